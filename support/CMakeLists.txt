@@ -1,0 +1,1 @@
+kiln_layer(support PkgConfig::sleef PkgConfig::xxhash PkgConfig::zip m)

@@ -1,0 +1,44 @@
+/* Small definitions that every layer uses. */
+#ifndef KILN_SUPPORT_BASE_H
+#define KILN_SUPPORT_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+static inline int64_t min_i64(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t max_i64(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline int64_t abs_i64(int64_t a)
+{
+    return a < 0 ? -a : a;
+}
+
+/* Rounds towards plus infinity; `b` is positive. */
+static inline int64_t ceil_div(int64_t a, int64_t b)
+{
+    return a / b + (a % b > 0);
+}
+
+/* Rounds towards minus infinity; `b` is positive. */
+static inline int64_t floor_div(int64_t a, int64_t b)
+{
+    return a / b - (a % b < 0);
+}
+
+static inline int64_t round_up(int64_t a, int64_t multiple)
+{
+    return ceil_div(a, multiple) * multiple;
+}
+
+#endif

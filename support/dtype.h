@@ -1,0 +1,115 @@
+/* Element types and single values of them. */
+#ifndef KILN_SUPPORT_DTYPE_H
+#define KILN_SUPPORT_DTYPE_H
+
+#include <string.h>
+
+#include "support/text.h"
+
+typedef enum {
+    DTYPE_KIND_FLOAT,
+    DTYPE_KIND_SIGNED,
+    DTYPE_KIND_UNSIGNED,
+    DTYPE_KIND_BOOL
+} DTypeKind;
+
+/* The numbers are ONNX's, and program files store them. A bool is one byte, 0 or 1. */
+// clang-format off
+#define DTYPES(X) /* id, number, text, bytes, kind */ \
+    X(F32,   1, "f32",  4, FLOAT)    \
+    X(U8,    2, "u8",   1, UNSIGNED) \
+    X(I8,    3, "i8",   1, SIGNED)   \
+    X(U16,   4, "u16",  2, UNSIGNED) \
+    X(I16,   5, "i16",  2, SIGNED)   \
+    X(I32,   6, "i32",  4, SIGNED)   \
+    X(I64,   7, "i64",  8, SIGNED)   \
+    X(BOOL,  9, "bool", 1, BOOL)     \
+    X(F16,  10, "f16",  2, FLOAT)    \
+    X(F64,  11, "f64",  8, FLOAT)    \
+    X(U32,  12, "u32",  4, UNSIGNED) \
+    X(U64,  13, "u64",  8, UNSIGNED) \
+    X(BF16, 16, "bf16", 2, FLOAT)
+// clang-format on
+
+#define AS_ENUM(id, number, ...) DTYPE_##id = (number),
+typedef enum { DTYPE_NONE = 0, DTYPES(AS_ENUM) DTYPE_LIMIT } DType;
+#undef AS_ENUM
+
+typedef struct {
+    const char *name; /* NULL where no type has the number */
+    int bytes;
+    DTypeKind kind;
+} DTypeInfo;
+
+extern const DTypeInfo dtype_info[DTYPE_LIMIT];
+
+static inline bool dtype_is_valid(int64_t number)
+{
+    return number > 0 && number < DTYPE_LIMIT && dtype_info[number].name;
+}
+
+static inline const char *dtype_name(DType dtype)
+{
+    return dtype_is_valid(dtype) ? dtype_info[dtype].name : "?";
+}
+
+static inline int64_t dtype_size(DType dtype)
+{
+    return dtype_info[dtype].bytes;
+}
+
+static inline bool dtype_is_float(DType dtype)
+{
+    return dtype_info[dtype].kind == DTYPE_KIND_FLOAT;
+}
+
+static inline bool dtype_is_signed(DType dtype)
+{
+    return dtype_info[dtype].kind == DTYPE_KIND_SIGNED;
+}
+
+static inline bool dtype_is_integer(DType dtype)
+{
+    return dtype_is_signed(dtype) || dtype_info[dtype].kind == DTYPE_KIND_UNSIGNED;
+}
+
+/* DTYPE_NONE if no type has that name. */
+DType dtype_from_name(const char *name, size_t length);
+
+/* The type in which products of `dtype` are summed: f32 for the narrow floats, i32 for the
+ * integers narrower than that, otherwise the type itself. */
+DType dtype_accumulator(DType dtype);
+
+/* Widening is exact. Narrowing rounds to nearest even and gives the canonical NaN. */
+float f16_to_f32(uint16_t bits);
+uint16_t f32_to_f16(float value);
+float bf16_to_f32(uint16_t bits);
+uint16_t f32_to_bf16(float value);
+
+/* One value. Hosts are little-endian, so `&bits` points at an element of `dtype`; the bytes above
+ * it are zero. */
+typedef struct {
+    DType dtype;
+    uint64_t bits;
+} Scalar;
+
+Scalar scalar_load(DType dtype, const void *data, int64_t index);
+void scalar_store(Scalar value, void *data, int64_t index);
+
+/* Conversions follow the `cast` operation of scalar.h. */
+Scalar scalar_from_double(DType dtype, double value);
+Scalar scalar_from_int(DType dtype, int64_t value);
+double scalar_to_double(Scalar value);
+int64_t scalar_to_int(Scalar value);
+
+/* The ends of a type's range; infinities for floats. */
+Scalar scalar_lowest(DType dtype);
+Scalar scalar_highest(DType dtype);
+
+/* Prints the shortest text that scalar_parse reads back to the same bits: `3`, `-0.5`, `1e-05`,
+ * `inf`, `nan`, `true`, or the bits in hexadecimal for a NaN that is not the canonical one. Neither
+ * depends on the locale. */
+void scalar_print(Text *text, Scalar value);
+bool scalar_parse(DType dtype, const char *string, size_t length, Scalar *value);
+
+#endif
