@@ -1,0 +1,159 @@
+/* The graph IR: SSA values in topological order, each made by one node.
+ *
+ * Only the builder adds nodes, so every node has passed its op's type rule. A node whose inputs are
+ * all constant is itself a constant, described by its recipe and evaluated when it is needed. */
+#ifndef KILN_IR_GRAPH_H
+#define KILN_IR_GRAPH_H
+
+#include "support/arena.h"
+#include "support/error.h"
+#include "support/file.h"
+#include "support/scalar.h"
+#include "support/shape.h"
+
+/* The index of a node. */
+typedef int32_t IrValue;
+enum { IR_NONE = -1 };
+
+enum {
+    IR_ELEMENTWISE = 1 << 0, /* operands have the result's rank or none, and sizes of 1 repeat */
+    IR_VIEW = 1 << 1,        /* only rearranges its first input */
+    IR_COMPOSITE = 1 << 2,   /* kept whole for the passes, and decomposed before fusion */
+};
+
+enum { IR_MAX_ATTRIBUTES = 5, IR_VARIADIC = -1 };
+
+/* Besides these, each ScalarOp is an elementwise op of the same name and number. Every attribute
+ * is a list of integers. */
+// clang-format off
+#define IR_OPS(X) /* id, text, inputs, traits, type rule, attributes, meaning */ \
+    X(INPUT,     "input",     0, 0, given, (0), "An input of the graph.") \
+    X(CONSTANT,  "constant",  0, 0, given, (0), "A tensor whose bytes are known.") \
+    X(IOTA,      "iota",      0, 0, iota, (0), "The i64 vector 0, 1, 2, ...") \
+    X(RESHAPE,   "reshape",   1, IR_VIEW, reshape, (0), "The same elements in row-major order, in the result's shape.") \
+    X(TRANSPOSE, "transpose", 1, IR_VIEW, transpose, ("order"), "Dimension d of the result is dimension order[d] of the input.") \
+    X(SLICE,     "slice",     1, IR_VIEW, slice, ("starts", "steps"), "Element i of each dimension is the input's start + i * step; steps may be negative.") \
+    X(BROADCAST, "broadcast", 1, IR_VIEW, broadcast, (0), "Repeats dimensions of size 1; the rank stays.") \
+    X(PAD,       "pad",       2, IR_VIEW, pad, ("before", "after"), "Surrounds the first input with the second, a scalar constant.") \
+    X(WINDOW,    "window",    1, IR_VIEW, window, ("axes", "sizes", "strides", "dilations"), "Each of the axes becomes the position of a sliding window, and a new last dimension the place within it.") \
+    X(CONCAT,    "concat",    IR_VARIADIC, 0, concat, ("axis"), "The inputs joined along an axis.") \
+    X(MATMUL,    "matmul",    IR_VARIADIC, 0, matmul, ("scales"), "[..., M, K] times [..., K, N], summed in the accumulator type; batch sizes of 1 repeat. Further inputs are scales and zero points.") \
+    X(CONV,      "conv",      2, IR_COMPOSITE, conv, ("strides", "dilations", "before", "after", "groups"), "[N, space..., C] convolved with [taps..., C / groups, O], padded with zeros and summed in the accumulator type.") \
+    X(REDUCE,    "reduce",    1, 0, reduce, ("op", "axes"), "Folds the axes with add, mul, max or min, leaving them with size 1.") \
+    X(GATHER,    "gather",    2, 0, gather, ("axis"), "The first input with its coordinate along the axis taken from the second, in which a negative index counts from the end. Other sizes of 1 repeat.") \
+    X(SOFTMAX,   "softmax",   1, IR_COMPOSITE, softmax, ("axes"), "exp(x) over its sum along the axes.") \
+    X(NORM,      "norm",      2, IR_COMPOSITE, norm, ("axes", "centred"), "x, less its mean along the axes if centred, over the root of its mean square plus the second input.")
+// clang-format on
+
+#define AS_SCALAR_ENUM(id, number, ...) IR_##id = (number),
+#define AS_ENUM(id, ...) IR_##id,
+typedef enum { SCALAR_OPS(AS_SCALAR_ENUM) IR_OPS(AS_ENUM) IR_OP_COUNT } IrOp;
+#undef AS_SCALAR_ENUM
+#undef AS_ENUM
+
+/* The positions of attributes, for the ops that have several. */
+enum { IR_SLICE_STARTS, IR_SLICE_STEPS };
+enum { IR_PAD_BEFORE, IR_PAD_AFTER };
+enum { IR_WINDOW_AXES, IR_WINDOW_SIZES, IR_WINDOW_STRIDES, IR_WINDOW_DILATIONS };
+enum { IR_CONV_STRIDES, IR_CONV_DILATIONS, IR_CONV_BEFORE, IR_CONV_AFTER, IR_CONV_GROUPS };
+enum { IR_REDUCE_OP, IR_REDUCE_AXES };
+enum { IR_NORM_AXES, IR_NORM_CENTRED };
+
+/* Input 2 + i of a matmul is described by four integers of `scales`, from 4 * i on. It has the
+ * operand's rank, and one element for each `block` elements along `axis`; its other sizes are the
+ * operand's or 1. The operand is read as (element - zero point) * scale, in f32. */
+enum { IR_SCALE_OPERAND, IR_SCALE_IS_ZERO_POINT, IR_SCALE_AXIS, IR_SCALE_BLOCK, IR_SCALE_FIELDS };
+
+typedef struct {
+    const char *name;
+    int input_count;
+    unsigned traits;
+    const char *attributes[IR_MAX_ATTRIBUTES]; /* up to the first NULL */
+    const char *meaning;
+} IrOpInfo;
+
+extern const IrOpInfo ir_op_info[IR_OP_COUNT];
+
+typedef struct {
+    DType dtype;
+    Shape shape; /* the maximum, in a dimension that has a run-time length */
+    /* 0 for a fixed dimension; otherwise 1 + the index of its length in the graph. */
+    uint8_t lengths[MAX_RANK];
+} IrType;
+
+typedef struct {
+    int count;
+    const int64_t *items;
+} IrInts;
+
+#define IR_INTS(...) ((IrInts){COUNT_OF(((int64_t[]){__VA_ARGS__})), (int64_t[]){__VA_ARGS__}})
+
+/* The names of the model's nodes that a value came from. */
+typedef struct {
+    int count;
+    const char *const *names;
+} IrOrigins;
+
+typedef struct {
+    IrOp op;
+    IrType type;
+    int input_count;
+    const IrValue *inputs;
+    IrInts attributes[IR_MAX_ATTRIBUTES];
+    const char *name; /* of an input */
+    const void *data; /* of a constant: dense, perhaps unaligned, and alive as long as the graph */
+    IrOrigins origins;
+    bool is_constant;
+    /* Set by fusion: the later value inside whose kernel this one is computed. 0 if there is none.
+     */
+    IrValue fused_into;
+} IrNode;
+
+typedef struct {
+    const char *name;
+    IrValue value;
+} IrOutput;
+
+typedef struct {
+    Arena arena;
+    const char *name; /* of the entry that it becomes */
+    ARRAY(IrNode *) nodes;
+    ARRAY(IrOutput) outputs; /* the inputs are the input nodes, in order */
+    ARRAY(const char *) lengths;
+    ARRAY(MappedFile) files; /* that constants borrow from */
+} IrGraph;
+
+IrGraph *ir_graph_create(Error *error);
+void ir_graph_destroy(IrGraph *graph);
+/* Maps a file for as long as the graph lives. */
+bool ir_graph_map_file(IrGraph *graph, const char *path, MappedFile *file, Error *error);
+
+/* Checks the order of the nodes, and each against its op's type rule. */
+bool ir_verify(const IrGraph *graph, Error *error);
+
+static inline const IrNode *ir_graph_node(const IrGraph *graph, IrValue value)
+{
+    return graph->nodes.items[value];
+}
+
+static inline bool ir_has_trait(const IrNode *node, unsigned traits)
+{
+    return (ir_op_info[node->op].traits & traits) != 0;
+}
+
+static inline int64_t ir_type_bytes(const IrType *type)
+{
+    return shape_elements(&type->shape) * dtype_size(type->dtype);
+}
+
+/* A set of axes as bits, from a list of them. */
+uint32_t ir_axis_mask(IrInts axes);
+
+/* How often each value is an input of a node that the outputs need, or an output itself. The
+ * caller frees the array. */
+int *ir_count_uses(const IrGraph *graph, Error *error);
+
+/* `first`, followed by the names of `second` that it lacks. False when memory runs out. */
+bool ir_merge_origins(Arena *arena, IrOrigins *first, IrOrigins second);
+
+#endif

@@ -1,0 +1,30 @@
+/* The functional engine: a simulated machine that runs a program's entries and gives their values.
+ */
+#ifndef KILN_RUNTIME_MACHINE_H
+#define KILN_RUNTIME_MACHINE_H
+
+#include "targets/program.h"
+
+typedef struct {
+    int threads;          /* 0: one for each processor */
+    const char *simd_cap; /* as host_create takes it */
+    bool check;           /* fail on a race or a read of unwritten memory; verify the constants */
+    int64_t max_steps;    /* the most instructions that one run may issue; 0 for no limit */
+} MachineOptions;
+
+/* Memories and threads, kept from run to run. One caller at a time. */
+typedef struct Machine Machine;
+
+/* Borrows a validated program whose constants are held. */
+Machine *machine_create(const Program *program, const MachineOptions *options, Error *error);
+void machine_destroy(Machine *machine);
+const char *machine_simd_name(const Machine *machine);
+int machine_thread_count(const Machine *machine);
+
+/* Takes a tensor for each input of the entry, in order; a wrong type or shape is an error that
+ * names the input. Fills in a tensor for each output, whose data lies in the machine's memory
+ * until the next run. */
+bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inputs, Tensor *outputs,
+                 Error *error);
+
+#endif

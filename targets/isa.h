@@ -1,0 +1,86 @@
+/* What the instruction sets share: the form of their tables, and decoded code.
+ *
+ * A family declares each instruction once, as a row of an IsaTable. The encoder, decoder,
+ * validator, assembler, disassembler and reference page are loops over that table. Instructions
+ * are a variable number of 32-bit words, and any integer in them may be a register. */
+#ifndef KILN_TARGETS_ISA_H
+#define KILN_TARGETS_ISA_H
+
+#include "support/arena.h"
+#include "support/error.h"
+#include "support/shape.h"
+
+enum { ISA_REGISTER_COUNT = 256, ISA_MAX_OPERANDS = 8 };
+
+/* At an entry r0 holds the chip's index and r1 the core's; the entry's run-time lengths follow,
+ * and every other register is zero. */
+enum { ISA_REGISTER_CHIP = 0, ISA_REGISTER_CORE = 1, ISA_REGISTER_FIRST_LENGTH = 2 };
+
+/* Where a tensor operand lies. Addresses are in bytes, from zero in each space. */
+typedef enum {
+    SPACE_IMMEDIATE = 0, /* one value, held in the instruction */
+    SPACE_DRAM = 1,      /* inputs, outputs and temporaries */
+    SPACE_CONSTANT = 2,  /* read-only DRAM, filled from the program file */
+    SPACE_STATE = 3,     /* DRAM that starts zeroed and lasts from call to call */
+    SPACE_SCRATCHPAD = 4,
+    SPACE_ACCUMULATOR = 5,
+    SPACE_COUNT
+} Space;
+
+typedef enum {
+    OPERAND_REGISTER, /* written by the instruction:  r7 */
+    OPERAND_VALUE,    /* an integer or a register:    128, r7 */
+    OPERAND_LIST,     /* up to MAX_RANK values:       [r7, 64] */
+    OPERAND_TENSOR,   /* address and strides:         spad.f32[r7: 64, 1], or f32(0.5) */
+    OPERAND_LABEL,    /* an instruction's index:      .loop */
+    OPERAND_UNIT,     /* one of the family's units:   matrix */
+    OPERAND_SEMAPHORE /*                              s3 */
+} OperandKind;
+
+/* A 64-bit integer, or the register that holds it. */
+typedef struct {
+    int64_t number;
+    bool is_register;
+} IsaValue;
+
+typedef struct {
+    /* A tensor's address, or the bits of an immediate one. Unused by a list. For the other kinds,
+     * the value, or the number of the register, instruction, unit or semaphore. */
+    IsaValue value;
+    Space space;
+    DType dtype;
+    int count; /* of `items`: a list's values, or a tensor's strides in elements */
+    const IsaValue *items;
+} IsaOperand;
+
+typedef struct IsaOpcode IsaOpcode;
+
+typedef struct {
+    const IsaOpcode *opcode;
+    int operand_count;
+    const IsaOperand *operands;
+} IsaInstruction;
+
+typedef ARRAY(IsaInstruction) IsaCode;
+
+typedef struct {
+    const char *name;
+    OperandKind kind;
+    unsigned spaces; /* for a tensor, bit (1 << space) for each that is allowed */
+    bool is_written;
+} IsaField;
+
+struct IsaOpcode {
+    const char *name;
+    int number;                        /* in program files, for ever */
+    int unit;                          /* whose queue it joins */
+    IsaField fields[ISA_MAX_OPERANDS]; /* up to the first without a name */
+    const char *meaning;
+};
+
+typedef struct IsaTable IsaTable;
+
+/* NULL if the table has no such instruction. */
+const IsaOpcode *isa_find(const IsaTable *table, int number);
+
+#endif

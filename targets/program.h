@@ -1,0 +1,80 @@
+/* A compiled program in memory, and its file. */
+#ifndef KILN_TARGETS_PROGRAM_H
+#define KILN_TARGETS_PROGRAM_H
+
+#include "support/file.h"
+#include "targets/isa.h"
+#include "targets/target.h"
+
+/* A dense input or output in SPACE_DRAM. */
+typedef struct {
+    const char *name;
+    DType dtype;
+    Shape shape; /* the maximum, in a dimension that has a run-time length */
+    /* 0 for a fixed dimension; otherwise 1 + the index of its length in the entry. */
+    uint8_t lengths[MAX_RANK];
+    int64_t address;
+} ProgramTensor;
+
+typedef struct {
+    const char *name;
+    int start; /* the index of its first instruction */
+    ARRAY(ProgramTensor) inputs, outputs;
+    ARRAY(const char *) lengths; /* the names of its run-time lengths */
+} ProgramEntry;
+
+/* A stretch of code, and the model's nodes that it computes. Kernels ascend and do not overlap. */
+typedef struct {
+    const char *name;
+    int start, end;
+    ARRAY(const char *) nodes;
+} ProgramKernel;
+
+/* The contents of SPACE_CONSTANT. A program fresh from the compiler has no `bytes` yet: `produce`
+ * then computes all `size_bytes` of them, in order. */
+typedef struct {
+    int64_t size_bytes;
+    const uint8_t *bytes;
+    bool (*produce)(void *context, const Sink *sink, Error *error);
+    void (*release)(void *context); /* called by program_destroy, if set */
+    void *context;
+} ProgramConstants;
+
+typedef struct {
+    Arena arena; /* holds everything below but the constants */
+    Target target;
+    IsaCode code;
+    ARRAY(ProgramEntry) entries;
+    ARRAY(ProgramKernel) kernels;
+    ARRAY(const char *) notes; /* what the compiler wants its user to know */
+    int64_t dram_bytes, state_bytes;
+    ProgramConstants constants;
+} Program;
+
+Program *program_create(const Target *target, Error *error);
+void program_destroy(Program *program);
+
+/* Checks all that can be known without running. After it a machine may trust each instruction's
+ * operand kinds, counts, spaces, types and ranks, every register, label, unit and semaphore
+ * number, and each entry's start and tensors; addresses and sizes are checked as it runs. */
+bool program_validate(const Program *program, Error *error);
+
+/* Maps a file, verifies every checksum but that of the constants, and validates the program. */
+Program *program_load(const char *path, Error *error);
+bool program_save(const Program *program, const char *path, Error *error);
+/* Whether these first bytes of a file are a program's. */
+bool program_has_magic(const uint8_t *bytes, size_t size);
+
+/* Makes `constants.bytes` available, producing them in memory if need be. */
+bool program_hold_constants(Program *program, Error *error);
+/* Verifies the checksum of constants that came from a file. */
+bool program_check_constants(const Program *program, Error *error);
+
+/* The entry of that name, or for NULL the first. */
+const ProgramEntry *program_entry(const Program *program, const char *name, Error *error);
+/* The kernel that holds an instruction, or NULL. */
+const ProgramKernel *program_kernel_at(const Program *program, int instruction);
+/* Appends one instruction as assembly, for messages. */
+void program_print_instruction(Text *text, const Program *program, int instruction);
+
+#endif

@@ -1,0 +1,31 @@
+/* What one instruction costs on a systolic machine. The timing engine charges these, and the tile
+ * search estimates with them. Every function is pure and quick. */
+#ifndef KILN_TARGETS_SYSTOLIC_COST_H
+#define KILN_TARGETS_SYSTOLIC_COST_H
+
+#include "support/shape.h"
+#include "targets/target.h"
+
+typedef struct {
+    double occupied; /* until the unit can start its next instruction */
+    double latency;  /* until the last result is written, from the start; at least `occupied` */
+} UnitCycles;
+
+/* A product of `sizes[ROLE_BATCH]` pairs of M x K and K x N matrices on the matrix unit. Under the
+ * ws dataflow the K x N operand is held. */
+UnitCycles systolic_matrix_cycles(const Target *target, const TargetFormat *format,
+                                  const int64_t sizes[ROLE_COUNT]);
+
+/* One operation, or one multiply-add, on each of `elements` elements. */
+double systolic_vector_cycles(const Target *target, int64_t elements, bool slow);
+/* Folding `elements` elements into `results` results. */
+double systolic_reduce_cycles(const Target *target, int64_t elements, int64_t results);
+
+/* The bytes that DRAM moves, in whole bursts, to reach a nest of elements whose first is at
+ * `address`. Strides are in elements, and in any order. */
+int64_t systolic_dram_bytes(const Target *target, int64_t address, DType dtype, const Shape *shape,
+                            const int64_t *strides);
+double systolic_dram_bytes_per_cycle(const Target *target);
+double systolic_dram_latency_cycles(const Target *target);
+
+#endif

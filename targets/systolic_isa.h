@@ -1,0 +1,72 @@
+/* The systolic family's instructions.
+ *
+ * A sequencer runs the integer and control instructions itself. It reads the registers of every
+ * other instruction and puts it in a unit's queue, waiting while that is full. Each unit does its
+ * queue in order; different units are ordered only by semaphores and fences.
+ *
+ * A tile instruction is a loop nest, `shape`, over tensors that have one stride for each of its
+ * dimensions. Sizes may be zero, and are never negative. Operands come in the order given below. */
+#ifndef KILN_TARGETS_SYSTOLIC_ISA_H
+#define KILN_TARGETS_SYSTOLIC_ISA_H
+
+#include "support/scalar.h"
+#include "targets/isa.h"
+
+typedef enum {
+    SYSTOLIC_SEQUENCER = 0,
+    SYSTOLIC_LOAD_UNIT = 1,
+    SYSTOLIC_STORE_UNIT = 2,
+    SYSTOLIC_MATRIX_UNIT = 3,
+    SYSTOLIC_VECTOR_UNIT = 4,
+    SYSTOLIC_UNIT_COUNT
+} SystolicUnit;
+
+enum { SYSTOLIC_SEMAPHORE_COUNT = 256 };
+
+/* "On chip" is the scratchpad or the accumulator; "off chip" is dram, const or state. */
+typedef enum {
+    SYSTOLIC_HALT = 0x01,      /* waits as fence does, and ends the entry */
+    SYSTOLIC_JUMP = 0x02,      /* target */
+    SYSTOLIC_BRANCH_LT = 0x03, /* a, b, target */
+    SYSTOLIC_BRANCH_NE = 0x04, /* a, b, target */
+    SYSTOLIC_SET = 0x08,       /* result, a */
+    SYSTOLIC_ADD = 0x09,       /* result, a, b; integers wrap */
+    SYSTOLIC_SUB = 0x0a,
+    SYSTOLIC_MIN = 0x0b,
+    SYSTOLIC_MAX = 0x0c,
+    SYSTOLIC_MUL_ADD = 0x0d, /* result, a, b, c: a * b + c */
+
+    /* Semaphores start at zero. A signal takes effect once all earlier instructions of the unit
+     * have finished; a wait holds the unit until it can subtract `count`. */
+    SYSTOLIC_SIGNAL = 0x10, /* unit, semaphore, count */
+    SYSTOLIC_WAIT = 0x11,   /* unit, semaphore, count */
+    SYSTOLIC_FENCE = 0x12,  /* the sequencer waits until every unit has finished its queue */
+
+    SYSTOLIC_LOAD = 0x20, /* result (on chip), source (off chip), shape */
+    /* result, source, shape, low, high, fill (immediate). Reads only where low <= index < high,
+     * each clamped to the shape, and writes `fill` elsewhere. The source's address is that of
+     * index zero, which may lie outside the memory. */
+    SYSTOLIC_LOAD_PADDED = 0x21,
+    /* result, source, shape, indices (on chip, i32 or i64), step, limit. Each element is read from
+     * index * step elements further on; a negative index counts back from `limit`, and one out of
+     * range is a fault. */
+    SYSTOLIC_GATHER = 0x22,
+    SYSTOLIC_STORE = 0x28, /* result (dram or state), source (on chip), shape */
+
+    /* result (accumulator), a, b (scratchpad), shape, accumulate. result += a * b, from zero if
+     * `accumulate` is zero. Strides give each dimension its role (contraction_role), and the unit
+     * steps through the array-sized tiles of b. The target must describe the format. */
+    SYSTOLIC_MATRIX_MULTIPLY = 0x30,
+
+    /* The vector unit's tensors are on chip; those of a map may also be immediates. */
+    SYSTOLIC_VECTOR_DOT = 0x40,  /* as the matrix multiply, on the lanes, for any number type */
+    SYSTOLIC_VECTOR_IOTA = 0x41, /* result, shape, start, steps */
+    /* Plus a ScalarOp that reduces: result, source, shape, accumulate. */
+    SYSTOLIC_VECTOR_REDUCE = 0x100,
+    /* Plus a ScalarOp: result, one to three operands, shape. */
+    SYSTOLIC_VECTOR_MAP = 0x200,
+} SystolicOpcode;
+
+extern const IsaTable systolic_isa;
+
+#endif

@@ -1,0 +1,65 @@
+/* A described machine, with every quantity resolved to base units. */
+#ifndef KILN_TARGETS_TARGET_H
+#define KILN_TARGETS_TARGET_H
+
+#include "support/dtype.h"
+#include "support/error.h"
+
+/* Program files store the numbers of these enumerations. */
+typedef enum { FAMILY_SYSTOLIC = 1 } Family;
+typedef enum { DATAFLOW_WS = 1, DATAFLOW_OS = 2, DATAFLOW_IS = 3 } Dataflow;
+typedef enum { PRELOAD_OVERLAPPED = 1, PRELOAD_SERIAL = 2 } Preload;
+
+enum { TARGET_NAME_BYTES = 64, TARGET_FORMAT_NAME_BYTES = 16, TARGET_MAX_FORMATS = 16 };
+
+/* The smallest memories for which every kernel compiles. */
+enum { TARGET_MIN_SCRATCHPAD_BYTES = 1024, TARGET_MIN_ACCUMULATOR_BYTES = 64 };
+
+typedef struct {
+    char input[TARGET_FORMAT_NAME_BYTES]; /* a format, such as tf32, need not be an element type */
+    char accumulate[TARGET_FORMAT_NAME_BYTES];
+    double rate;
+} TargetFormat;
+
+/* Plain data: it may be copied. */
+typedef struct {
+    char name[TARGET_NAME_BYTES];
+    Family family;
+    struct {
+        double frequency_hz;
+    } clock;
+    struct {
+        int64_t count;
+        int64_t queue; /* the instructions that each unit's queue holds */
+    } cores;
+    struct {
+        int64_t count, rows, cols;
+        Dataflow dataflow;
+        Preload preload;
+        int format_count;
+        TargetFormat formats[TARGET_MAX_FORMATS];
+    } matrix;
+    struct {
+        int64_t lanes, slow_cycles;
+    } vector;
+    struct {
+        int64_t size_bytes;
+    } accumulator, scratchpad;
+    struct {
+        int64_t size_bytes, burst_bytes;
+        double bytes_per_second, sustained, latency_seconds;
+    } dram;
+} Target;
+
+/* Loads a shipped description by name, or an XML file, then applies the settings, each
+ * "ELEMENT.ATTRIBUTE=VALUE", and checks that the machine is possible. */
+bool target_load(Target *target, const char *name_or_path, const char *const *settings,
+                 int setting_count, Error *error);
+
+/* The names of the shipped descriptions; NULL past the last. */
+const char *target_shipped_name(int index);
+
+/* The format in which the matrix unit multiplies `input` (i8 serves for u8 too), or NULL. */
+const TargetFormat *target_matrix_format(const Target *target, DType input);
+
+#endif
