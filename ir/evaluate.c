@@ -1,0 +1,304 @@
+/* What each op means: one node, computed from dense inputs. Composites are written out here
+ * directly, so that their decompositions have something independent to be tested against. */
+#include "ir/interpreter.h"
+#include "ir/reference.h"
+
+typedef struct {
+    const IrGraph *graph;
+    const IrNode *node;
+    const void *const *data;
+    Tensor result;
+    Arena scratch;
+    Error *error;
+} Evaluation;
+
+static Tensor input(const Evaluation *e, int index)
+{
+    const IrType *type = &ir_graph_node(e->graph, e->node->inputs[index])->type;
+    return (Tensor){type->dtype, type->shape, (void *)e->data[index]};
+}
+
+static const int64_t *attribute(const Evaluation *e, int index)
+{
+    return e->node->attributes[index].items;
+}
+
+/* Its data is NULL, with an error, when memory runs out. */
+static Tensor temporary(Evaluation *e, DType dtype, Shape shape)
+{
+    Tensor tensor = {dtype, shape};
+    if (shape_is_valid(&shape))
+        tensor.data = arena_alloc(&e->scratch, (size_t)tensor_bytes(&tensor), 1);
+    if (!tensor.data)
+        error_no_memory(e->error);
+    return tensor;
+}
+
+/* A view in which sizes of 1 repeat. */
+static View repeating(Tensor tensor)
+{
+    View view = tensor_view(&tensor);
+    for (int d = 0; d < tensor.shape.rank; d++)
+        view.strides[d] = tensor.shape.dims[d] == 1 ? 0 : view.strides[d];
+    return view;
+}
+
+static void apply(Evaluation *e, ScalarOp op, Tensor result, Tensor x, Tensor y)
+{
+    View out = tensor_view(&result);
+    if (!error_failed(e->error))
+        reference_map(op, &result.shape, &out, (View[]){repeating(x), repeating(y)});
+}
+
+static Tensor converted(Evaluation *e, Tensor x, DType dtype)
+{
+    Tensor copy = temporary(e, dtype, x.shape);
+    apply(e, SCALAR_CAST, copy, x, x);
+    return copy;
+}
+
+static void fold(Evaluation *e, ScalarOp op, Tensor result, Tensor x)
+{
+    if (error_failed(e->error))
+        return;
+    View out = tensor_view(&result), source = tensor_view(&x);
+    reference_fill(&result.shape, &out, scalar_identity(op, x.dtype));
+    out = repeating(result);
+    reference_reduce(op, &x.shape, &out, &source, true);
+}
+
+static Tensor folded(Evaluation *e, ScalarOp op, Tensor x, IrInts axes)
+{
+    Shape shape = x.shape;
+    for (int i = 0; i < axes.count; i++)
+        shape.dims[axes.items[i]] = 1;
+    Tensor result = temporary(e, x.dtype, shape);
+    fold(e, op, result, x);
+    return result;
+}
+
+/* Copies `part` into `whole`, with its first element at the index `corner`. */
+static void place(Tensor whole, Tensor part, const int64_t *corner)
+{
+    View out = tensor_view(&whole), source = tensor_view(&part);
+    out.data = view_at(&out, strided_offset(out.strides, whole.shape.rank, corner));
+    reference_map(SCALAR_COPY, &part.shape, &out, &source);
+}
+
+static void pad(Tensor result, Tensor x, const int64_t *before, Scalar fill)
+{
+    View out = tensor_view(&result);
+    reference_fill(&result.shape, &out, fill);
+    place(result, x, before);
+}
+
+static void evaluate_elementwise(Evaluation *e)
+{
+    View out = tensor_view(&e->result), operands[SCALAR_MAX_OPERANDS];
+    for (int i = 0; i < e->node->input_count; i++)
+        operands[i] = repeating(input(e, i));
+    reference_map((ScalarOp)e->node->op, &e->result.shape, &out, operands);
+}
+
+static void evaluate_view(Evaluation *e)
+{
+    View out = tensor_view(&e->result), x = repeating(input(e, 0)), view = x;
+    int rank = input(e, 0).shape.rank;
+    if (e->node->op == IR_RESHAPE)
+        memcpy(view.strides, out.strides, sizeof view.strides);
+    for (int d = 0; d < rank && e->node->op == IR_TRANSPOSE; d++)
+        view.strides[d] = x.strides[attribute(e, 0)[d]];
+    for (int d = 0; d < rank && e->node->op == IR_SLICE; d++) {
+        view.data = view_at(&view, attribute(e, IR_SLICE_STARTS)[d] * x.strides[d]);
+        view.strides[d] *= e->result.shape.dims[d] > 1 ? attribute(e, IR_SLICE_STEPS)[d] : 0;
+    }
+    for (int i = 0; e->node->op == IR_WINDOW && i < e->node->attributes[0].count; i++) {
+        int64_t axis = attribute(e, IR_WINDOW_AXES)[i];
+        const int64_t *sizes = e->result.shape.dims;
+        view.strides[axis] *= sizes[axis] > 1 ? attribute(e, IR_WINDOW_STRIDES)[i] : 0;
+        view.strides[rank + i] =
+            sizes[rank + i] > 1 ? x.strides[axis] * attribute(e, IR_WINDOW_DILATIONS)[i] : 0;
+    }
+    reference_map(SCALAR_COPY, &e->result.shape, &out, &view);
+}
+
+static void evaluate_concat(Evaluation *e)
+{
+    int64_t corner[MAX_RANK] = {0}, axis = attribute(e, 0)[0];
+    for (int i = 0; i < e->node->input_count; i++) {
+        place(e->result, input(e, i), corner);
+        corner[axis] += input(e, i).shape.dims[axis];
+    }
+}
+
+/* Applies one scale or zero point to `x`, a block at a time. */
+static void apply_scale(Tensor x, Tensor scale, const int64_t *fields)
+{
+    ScalarOp op = fields[IR_SCALE_IS_ZERO_POINT] ? SCALAR_SUB : SCALAR_MUL;
+    int64_t axis = fields[IR_SCALE_AXIS], block = fields[IR_SCALE_BLOCK];
+    for (int64_t i = 0; i < scale.shape.dims[axis]; i++) {
+        View views[] = {tensor_view(&x), repeating(scale)};
+        views[0].data = view_at(&views[0], i * block * views[0].strides[axis]);
+        views[1].data = view_at(&views[1], i * views[1].strides[axis]);
+        views[1].strides[axis] = 0;
+        Shape shape = x.shape;
+        shape.dims[axis] = min_i64(block, x.shape.dims[axis] - i * block);
+        reference_map(op, &shape, &views[0], views);
+    }
+}
+
+static Tensor matmul_operand(Evaluation *e, int operand)
+{
+    Tensor x = input(e, operand);
+    if (x.dtype != e->result.dtype || e->node->input_count > 2)
+        x = converted(e, x, e->result.dtype);
+    for (int is_zero_point = 1; is_zero_point >= 0; is_zero_point--) {
+        for (int i = 2; i < e->node->input_count; i++) {
+            const int64_t *fields = attribute(e, 0) + (ptrdiff_t)IR_SCALE_FIELDS * (i - 2);
+            if (fields[IR_SCALE_OPERAND] != operand ||
+                fields[IR_SCALE_IS_ZERO_POINT] != is_zero_point)
+                continue;
+            Tensor scale = converted(e, input(e, i), DTYPE_F32);
+            if (!error_failed(e->error))
+                apply_scale(x, scale, fields);
+        }
+    }
+    return x;
+}
+
+static void evaluate_matmul(Evaluation *e)
+{
+    Tensor x = matmul_operand(e, 0), y = matmul_operand(e, 1);
+    if (error_failed(e->error))
+        return;
+    int batch = x.shape.rank - 2;
+    int64_t m = x.shape.dims[batch], k = x.shape.dims[batch + 1], n = y.shape.dims[batch + 1];
+    View out = tensor_view(&e->result), a = repeating(x), b = repeating(y);
+    int64_t index[MAX_RANK] = {0};
+    do {
+        View c_matrix = {
+            view_at(&out, strided_offset(out.strides, batch, index)), out.dtype, {n, 0, 1}};
+        View a_matrix = {view_at(&a, strided_offset(a.strides, batch, index)), a.dtype, {k, 1, 0}};
+        View b_matrix = {view_at(&b, strided_offset(b.strides, batch, index)), b.dtype, {0, n, 1}};
+        reference_contract(&SHAPE(m, k, n), &c_matrix, &a_matrix, &b_matrix, false);
+    } while (shape_next(&e->result.shape, batch, index));
+}
+
+static Tensor padded_conv_input(Evaluation *e)
+{
+    Tensor x = converted(e, input(e, 0), e->result.dtype);
+    Shape shape = x.shape;
+    int64_t before[MAX_RANK] = {0};
+    for (int i = 0; i < shape.rank - 2; i++) {
+        before[1 + i] = attribute(e, IR_CONV_BEFORE)[i];
+        shape.dims[1 + i] += before[1 + i] + attribute(e, IR_CONV_AFTER)[i];
+    }
+    Tensor padded = temporary(e, x.dtype, shape);
+    if (!error_failed(e->error))
+        pad(padded, x, before, (Scalar){x.dtype, 0});
+    return padded;
+}
+
+/* The nest is [N, positions..., taps..., group, input channel, output channel]. */
+static void evaluate_conv(Evaluation *e)
+{
+    Tensor x = padded_conv_input(e), weights = converted(e, input(e, 1), e->result.dtype);
+    if (error_failed(e->error))
+        return;
+    View out = tensor_view(&e->result), a = tensor_view(&x), w = tensor_view(&weights);
+    View b = {w.data, w.dtype};
+    int space = x.shape.rank - 2, group = 1 + 2 * space;
+    Shape nest = e->result.shape;
+    nest.rank = group + 3;
+    for (int i = 0; i < space; i++) {
+        int position = 1 + i, tap = 1 + space + i;
+        nest.dims[tap] = weights.shape.dims[i];
+        out.strides[tap] = 0;
+        int64_t dilation = nest.dims[tap] > 1 ? attribute(e, IR_CONV_DILATIONS)[i] : 0;
+        a.strides[tap] = a.strides[position] * dilation;
+        a.strides[position] *= nest.dims[position] > 1 ? attribute(e, IR_CONV_STRIDES)[i] : 0;
+        b.strides[tap] = w.strides[i];
+    }
+    int64_t groups = attribute(e, IR_CONV_GROUPS)[0], inputs = weights.shape.dims[space];
+    int64_t outputs = weights.shape.dims[space + 1] / groups;
+    const size_t size = 3 * sizeof(int64_t);
+    memcpy(nest.dims + group, (int64_t[]){groups, inputs, outputs}, size);
+    memcpy(out.strides + group, (int64_t[]){outputs, 0, 1}, size);
+    memcpy(a.strides + group, (int64_t[]){inputs, 1, 0}, size);
+    memcpy(b.strides + group, (int64_t[]){outputs, groups * outputs, 1}, size);
+    reference_contract(&nest, &out, &a, &b, false);
+}
+
+static void evaluate_gather(Evaluation *e)
+{
+    View out = tensor_view(&e->result), x = repeating(input(e, 0)), at = repeating(input(e, 1));
+    int64_t axis = attribute(e, 0)[0], step = x.strides[axis];
+    x.strides[axis] = 0;
+    reference_gather(&e->result.shape, &out, &x, &at, step, input(e, 0).shape.dims[axis], e->error);
+}
+
+static void evaluate_softmax(Evaluation *e)
+{
+    IrInts axes = e->node->attributes[0];
+    Tensor x = converted(e, input(e, 0), DTYPE_F64);
+    apply(e, SCALAR_SUB, x, x, folded(e, SCALAR_MAX, x, axes));
+    apply(e, SCALAR_EXP, x, x, x);
+    apply(e, SCALAR_DIV, x, x, folded(e, SCALAR_ADD, x, axes));
+    apply(e, SCALAR_CAST, e->result, x, x);
+}
+
+static Tensor mean(Evaluation *e, Tensor x, IrInts axes)
+{
+    Tensor sum = folded(e, SCALAR_ADD, x, axes);
+    double count = (double)shape_elements(&x.shape) / (double)shape_elements(&sum.shape);
+    apply(e, SCALAR_DIV, sum, sum, (Tensor){DTYPE_F64, {0}, &count});
+    return sum;
+}
+
+static void evaluate_norm(Evaluation *e)
+{
+    IrInts axes = e->node->attributes[IR_NORM_AXES];
+    Tensor x = converted(e, input(e, 0), DTYPE_F64);
+    if (attribute(e, IR_NORM_CENTRED)[0])
+        apply(e, SCALAR_SUB, x, x, mean(e, x, axes));
+    Tensor squares = temporary(e, DTYPE_F64, x.shape);
+    apply(e, SCALAR_MUL, squares, x, x);
+    Tensor spread = mean(e, squares, axes);
+    apply(e, SCALAR_ADD, spread, spread, converted(e, input(e, 1), DTYPE_F64));
+    apply(e, SCALAR_SQRT, spread, spread, spread);
+    apply(e, SCALAR_DIV, x, x, spread);
+    apply(e, SCALAR_CAST, e->result, x, x);
+}
+
+static void evaluate(Evaluation *e)
+{
+    const IrNode *node = e->node;
+    View out = tensor_view(&e->result);
+    switch (node->op) {
+    case IR_INPUT: error_set(e->error, ERROR_INTERNAL, "an input has no value"); break;
+    case IR_CONSTANT: memcpy(out.data, node->data, (size_t)tensor_bytes(&e->result)); break;
+    case IR_IOTA: reference_iota(&e->result.shape, &out, 0, out.strides); break;
+    case IR_PAD:
+        pad(e->result, input(e, 0), attribute(e, IR_PAD_BEFORE),
+            scalar_load(out.dtype, e->data[1], 0));
+        break;
+    case IR_CONCAT: evaluate_concat(e); break;
+    case IR_MATMUL: evaluate_matmul(e); break;
+    case IR_CONV: evaluate_conv(e); break;
+    case IR_REDUCE: fold(e, (ScalarOp)attribute(e, IR_REDUCE_OP)[0], e->result, input(e, 0)); break;
+    case IR_GATHER: evaluate_gather(e); break;
+    case IR_SOFTMAX: evaluate_softmax(e); break;
+    case IR_NORM: evaluate_norm(e); break;
+    default: (ir_has_trait(node, IR_VIEW) ? evaluate_view : evaluate_elementwise)(e);
+    }
+}
+
+bool ir_evaluate_node(const IrGraph *graph, const IrNode *node, const void *const *inputs,
+                      void *result, Error *error)
+{
+    Evaluation e = {graph, node, inputs, {node->type.dtype, node->type.shape, result}, {0}, error};
+    if (shape_elements(&node->type.shape) > 0)
+        evaluate(&e);
+    arena_free(&e.scratch);
+    return !error_failed(error);
+}

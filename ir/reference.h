@@ -1,0 +1,25 @@
+/* Plain loop nests over strided views, on which both interpreters stand. They share nothing with
+ * the runtime's kernels but the scalar operations, so each checks the other. */
+#ifndef KILN_IR_REFERENCE_H
+#define KILN_IR_REFERENCE_H
+
+#include "support/error.h"
+#include "support/scalar.h"
+#include "support/shape.h"
+
+void reference_map(ScalarOp op, const Shape *shape, const View *result, const View *operands);
+void reference_fill(const Shape *shape, const View *result, Scalar value);
+void reference_iota(const Shape *shape, const View *result, int64_t start, const int64_t *steps);
+
+/* These two fold along the dimensions in which the result's stride is zero. Unless `accumulate` is
+ * set, they start from the identity. */
+void reference_reduce(ScalarOp op, const Shape *shape, const View *result, const View *source,
+                      bool accumulate);
+void reference_contract(const Shape *shape, const View *result, const View *a, const View *b,
+                        bool accumulate);
+
+/* Reads each element of `source` from index * `step` elements further on. */
+bool reference_gather(const Shape *shape, const View *result, const View *source,
+                      const View *indices, int64_t step, int64_t limit, Error *error);
+
+#endif

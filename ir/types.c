@@ -1,0 +1,405 @@
+/* A rule starts from the type of the first input and changes it into the result's. It returns NULL,
+ * or what is wrong; the caller adds the op and the operands' types to the message. Rules trust
+ * nothing, because models and IR text reach them unchecked. */
+#include "ir/types.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    const IrGraph *graph;
+    const IrNode *node;
+    IrType *type;
+} Inference;
+
+static const IrType *input(const Inference *in, int index)
+{
+    return &ir_graph_node(in->graph, in->node->inputs[index])->type;
+}
+
+/* Whether an attribute has `count` elements, each from `low` to `high`. */
+static bool ints_within(IrInts list, int count, int64_t low, int64_t high)
+{
+    for (int i = 0; i < list.count; i++) {
+        if (list.items[i] < low || list.items[i] > high)
+            return false;
+    }
+    return list.count == count;
+}
+
+static bool are_axes(IrInts axes, int rank)
+{
+    return ints_within(axes, axes.count, 0, rank - 1) &&
+           __builtin_popcount(ir_axis_mask(axes)) == axes.count;
+}
+
+/* Joins dimension d of `other` into `type`, where a fixed size of 1 repeats. */
+static bool join_dimension(IrType *type, const IrType *other, int d)
+{
+    if (type->shape.dims[d] == 1 && !type->lengths[d]) {
+        type->shape.dims[d] = other->shape.dims[d];
+        type->lengths[d] = other->lengths[d];
+    }
+    return (other->shape.dims[d] == 1 && !other->lengths[d]) ||
+           (other->shape.dims[d] == type->shape.dims[d] && other->lengths[d] == type->lengths[d]);
+}
+
+static const char *infer_elementwise(const Inference *in)
+{
+    DType dtypes[SCALAR_MAX_OPERANDS];
+    for (int i = 0; i < in->node->input_count; i++) {
+        const IrType *operand = input(in, i);
+        dtypes[i] = operand->dtype;
+        if (in->type->shape.rank == 0)
+            *in->type = *operand;
+        if (operand->shape.rank != 0 && operand->shape.rank != in->type->shape.rank)
+            return "the ranks differ";
+        for (int d = 0; d < operand->shape.rank; d++) {
+            if (!join_dimension(in->type, operand, d))
+                return "the shapes do not broadcast";
+        }
+    }
+    in->type->dtype = scalar_result_type((ScalarOp)in->node->op, dtypes, in->node->type.dtype);
+    return in->type->dtype == DTYPE_NONE ? "the element types do not suit the op" : NULL;
+}
+
+static const char *infer_given(const Inference *in)
+{
+    *in->type = in->node->type;
+    for (int d = 0; d < MAX_RANK; d++) {
+        if (in->type->lengths[d] > (in->node->op == IR_INPUT ? in->graph->lengths.count : 0))
+            return "a run-time length must start at an input";
+    }
+    return NULL;
+}
+
+static const char *infer_iota(const Inference *in)
+{
+    *in->type = (IrType){DTYPE_I64, in->node->type.shape};
+    return in->type->shape.rank == 1 ? NULL : "the result must have rank 1";
+}
+
+static const char *infer_reshape(const Inference *in)
+{
+    const Shape *shape = &in->node->type.shape;
+    bool fits = shape_is_valid(shape) && shape_elements(shape) == shape_elements(&in->type->shape);
+    in->type->shape = *shape;
+    return fits ? NULL : "the new shape has another number of elements";
+}
+
+static const char *infer_transpose(const Inference *in)
+{
+    IrInts order = in->node->attributes[0];
+    const IrType *x = input(in, 0);
+    if (order.count != x->shape.rank || !are_axes(order, order.count))
+        return "the order is not a permutation of the axes";
+    for (int d = 0; d < order.count; d++) {
+        in->type->shape.dims[d] = x->shape.dims[order.items[d]];
+        in->type->lengths[d] = x->lengths[order.items[d]];
+    }
+    return NULL;
+}
+
+static const char *infer_slice(const Inference *in)
+{
+    IrInts starts = in->node->attributes[IR_SLICE_STARTS];
+    IrInts steps = in->node->attributes[IR_SLICE_STEPS];
+    const Shape *x = &input(in, 0)->shape, *shape = &in->node->type.shape;
+    if (shape->rank != x->rank || !shape_is_valid(shape) ||
+        !ints_within(starts, x->rank, 0, MAX_ELEMENTS) ||
+        !ints_within(steps, x->rank, -MAX_ELEMENTS, MAX_ELEMENTS))
+        return "each dimension needs a start, a step and a size in range";
+    for (int d = 0; d < x->rank; d++) {
+        int64_t start = starts.items[d], step = steps.items[d];
+        if (step == 0)
+            return "a step is zero";
+        int64_t room = step > 0 ? x->dims[d] - 1 - start : start;
+        if (shape->dims[d] && (start >= x->dims[d] || shape->dims[d] - 1 > room / abs_i64(step)))
+            return "the slice leaves the input";
+    }
+    in->type->shape = *shape;
+    return NULL;
+}
+
+static const char *infer_broadcast(const Inference *in)
+{
+    const Shape *x = &input(in, 0)->shape;
+    in->type->shape = in->node->type.shape;
+    if (in->type->shape.rank != x->rank)
+        return "the new shape has another rank";
+    for (int d = 0; d < x->rank; d++) {
+        if (x->dims[d] != 1 && x->dims[d] != in->type->shape.dims[d])
+            return "only a size of 1 can repeat";
+    }
+    return NULL;
+}
+
+static const char *infer_pad(const Inference *in)
+{
+    IrInts before = in->node->attributes[IR_PAD_BEFORE], after = in->node->attributes[IR_PAD_AFTER];
+    const IrNode *fill = ir_graph_node(in->graph, in->node->inputs[1]);
+    Shape *shape = &in->type->shape;
+    if (fill->op != IR_CONSTANT || fill->type.shape.rank || fill->type.dtype != in->type->dtype)
+        return "the fill must be a scalar constant of the input's type";
+    if (!ints_within(before, shape->rank, 0, MAX_ELEMENTS) ||
+        !ints_within(after, shape->rank, 0, MAX_ELEMENTS))
+        return "each dimension needs two amounts of zero or more";
+    for (int d = 0; d < shape->rank; d++)
+        shape->dims[d] += before.items[d] + after.items[d];
+    return NULL;
+}
+
+/* Turns `*size` into the number of positions at which a window fits. */
+static const char *slide(int64_t *size, int64_t taps, int64_t stride, int64_t dilation)
+{
+    if (taps < 1 || *size < 1 || taps - 1 > (*size - 1) / dilation)
+        return "the window is empty, or larger than the padded input";
+    *size = (*size - 1 - (taps - 1) * dilation) / stride + 1;
+    return NULL;
+}
+
+static const char *infer_window(const Inference *in)
+{
+    const IrInts *lists = in->node->attributes;
+    IrInts axes = lists[IR_WINDOW_AXES];
+    Shape *shape = &in->type->shape;
+    if (!are_axes(axes, shape->rank) || shape->rank + axes.count > MAX_RANK)
+        return "the axes are out of range, or too many";
+    for (int i = IR_WINDOW_SIZES; i <= IR_WINDOW_DILATIONS; i++) {
+        if (!ints_within(lists[i], axes.count, 1, MAX_ELEMENTS))
+            return "each axis needs a positive size, stride and dilation";
+    }
+    const char *problem = NULL;
+    for (int i = 0; i < axes.count && !problem; i++) {
+        shape->dims[shape->rank++] = lists[IR_WINDOW_SIZES].items[i];
+        problem = slide(&shape->dims[axes.items[i]], lists[IR_WINDOW_SIZES].items[i],
+                        lists[IR_WINDOW_STRIDES].items[i], lists[IR_WINDOW_DILATIONS].items[i]);
+    }
+    return problem;
+}
+
+static const char *infer_concat(const Inference *in)
+{
+    Shape *shape = &in->type->shape;
+    if (in->node->input_count < 1 || !ints_within(in->node->attributes[0], 1, 0, shape->rank - 1))
+        return "the axis is out of range";
+    int64_t axis = in->node->attributes[0].items[0];
+    for (int i = 1; i < in->node->input_count && shape->dims[axis] <= MAX_ELEMENTS; i++) {
+        IrType part = *input(in, i);
+        shape->dims[axis] += part.shape.dims[axis];
+        part.shape.dims[axis] = shape->dims[axis];
+        if (part.dtype != in->type->dtype || !shape_equal(&part.shape, shape))
+            return "the parts may differ only along the axis";
+    }
+    return NULL;
+}
+
+static bool is_byte_integer(DType dtype)
+{
+    return dtype == DTYPE_I8 || dtype == DTYPE_U8;
+}
+
+static const char *infer_product_type(const Inference *in)
+{
+    DType x = input(in, 0)->dtype, y = input(in, 1)->dtype;
+    in->type->dtype = dtype_accumulator(x);
+    bool agree = (x == y && x != DTYPE_BOOL) || (is_byte_integer(x) && is_byte_integer(y));
+    return agree ? NULL : "the operands must be numbers of one type";
+}
+
+static const char *check_scale(const Inference *in, int index)
+{
+    const int64_t *scale = in->node->attributes[0].items + (ptrdiff_t)IR_SCALE_FIELDS * index;
+    if (!ints_within((IrInts){2, scale}, 2, 0, 1))
+        return "a scale's operand and kind are 0 or 1";
+    const Shape *x = &input(in, (int)scale[IR_SCALE_OPERAND])->shape;
+    const Shape *shape = &input(in, 2 + index)->shape;
+    int64_t axis = scale[IR_SCALE_AXIS], block = scale[IR_SCALE_BLOCK];
+    if (shape->rank != x->rank || axis < 0 || axis >= x->rank || block < 1 || block > MAX_ELEMENTS)
+        return "a scale needs its operand's rank, an axis and a positive block size";
+    for (int d = 0; d < x->rank; d++) {
+        if (d == axis ? shape->dims[d] != ceil_div(x->dims[d], block)
+                      : shape->dims[d] != 1 && shape->dims[d] != x->dims[d])
+            return "a scale's shape does not suit its operand";
+    }
+    return NULL;
+}
+
+static const char *infer_scaled_type(const Inference *in)
+{
+    const char *problem = NULL;
+    for (int i = 0; i < in->node->input_count - 2 && !problem; i++)
+        problem = check_scale(in, i);
+    in->type->dtype = DTYPE_F32;
+    return problem;
+}
+
+static const char *infer_matmul(const Inference *in)
+{
+    int scales = in->node->input_count - 2;
+    if (scales < 0 || in->node->attributes[0].count != IR_SCALE_FIELDS * scales)
+        return "it takes two operands, and four integers for each scale";
+    const IrType *x = input(in, 0), *y = input(in, 1);
+    int rank = x->shape.rank;
+    if (rank < 2 || y->shape.rank != rank)
+        return "the operands need one rank, of 2 or more";
+    if (x->shape.dims[rank - 1] != y->shape.dims[rank - 2] ||
+        x->lengths[rank - 1] != y->lengths[rank - 2])
+        return "the inner sizes differ";
+    for (int d = 0; d < rank - 2; d++) {
+        if (!join_dimension(in->type, y, d))
+            return "the batch sizes do not broadcast";
+    }
+    in->type->shape.dims[rank - 1] = y->shape.dims[rank - 1];
+    in->type->lengths[rank - 1] = y->lengths[rank - 1];
+    return scales ? infer_scaled_type(in) : infer_product_type(in);
+}
+
+static const char *infer_conv(const Inference *in)
+{
+    const IrInts *lists = in->node->attributes;
+    const Shape *weights = &input(in, 1)->shape;
+    Shape *shape = &in->type->shape;
+    int space = shape->rank - 2;
+    if (space < 1 || 2 * space + 4 > MAX_RANK || weights->rank != shape->rank)
+        return "the operands need one rank, from 3 to 8";
+    for (int i = IR_CONV_STRIDES; i <= IR_CONV_AFTER; i++) {
+        if (!ints_within(lists[i], space, i < IR_CONV_BEFORE, MAX_ELEMENTS))
+            return "strides and dilations must be positive, and padding not negative";
+    }
+    if (!ints_within(lists[IR_CONV_GROUPS], 1, 1, MAX_ELEMENTS))
+        return "the number of groups must be positive";
+    int64_t groups = lists[IR_CONV_GROUPS].items[0], channels = shape->dims[space + 1];
+    if (channels % groups || channels / groups != weights->dims[space] ||
+        weights->dims[space + 1] % groups)
+        return "the channels do not match the weights and the groups";
+    shape->dims[space + 1] = weights->dims[space + 1];
+    const char *problem = infer_product_type(in);
+    for (int i = 0; i < space && !problem; i++) {
+        shape->dims[1 + i] += lists[IR_CONV_BEFORE].items[i] + lists[IR_CONV_AFTER].items[i];
+        problem = slide(&shape->dims[1 + i], weights->dims[i], lists[IR_CONV_STRIDES].items[i],
+                        lists[IR_CONV_DILATIONS].items[i]);
+    }
+    return problem;
+}
+
+static const char *infer_reduce(const Inference *in)
+{
+    IrInts op = in->node->attributes[IR_REDUCE_OP], axes = in->node->attributes[IR_REDUCE_AXES];
+    DType operands[] = {in->type->dtype, in->type->dtype};
+    if (!ints_within(op, 1, 0, SCALAR_OP_COUNT - 1) ||
+        !(scalar_op_info[op.items[0]].traits & SCALAR_REDUCES) ||
+        scalar_result_type((ScalarOp)op.items[0], operands, DTYPE_NONE) == DTYPE_NONE)
+        return "the op must be add, mul, max or min, and suit the element type";
+    if (!are_axes(axes, in->type->shape.rank))
+        return "an axis is out of range or repeated";
+    for (int i = 0; i < axes.count; i++) {
+        in->type->shape.dims[axes.items[i]] = 1;
+        in->type->lengths[axes.items[i]] = 0;
+    }
+    return NULL;
+}
+
+static const char *infer_gather(const Inference *in)
+{
+    const IrType *indices = input(in, 1);
+    int rank = in->type->shape.rank;
+    if (indices->dtype != DTYPE_I32 && indices->dtype != DTYPE_I64)
+        return "indices must be i32 or i64";
+    if (indices->shape.rank != rank || !ints_within(in->node->attributes[0], 1, 0, rank - 1))
+        return "the indices need the input's rank, and the axis must be in range";
+    in->type->shape.dims[in->node->attributes[0].items[0]] = 1;
+    for (int d = 0; d < rank; d++) {
+        if (!join_dimension(in->type, indices, d))
+            return "the shapes do not broadcast beside the axis";
+    }
+    return NULL;
+}
+
+static const char *infer_softmax(const Inference *in)
+{
+    if (!dtype_is_float(in->type->dtype))
+        return "the input must be a float";
+    return are_axes(in->node->attributes[0], in->type->shape.rank)
+               ? NULL
+               : "an axis is out of range or repeated";
+}
+
+static const char *infer_norm(const Inference *in)
+{
+    if (input(in, 1)->shape.rank || input(in, 1)->dtype != dtype_accumulator(in->type->dtype) ||
+        !ints_within(in->node->attributes[IR_NORM_CENTRED], 1, 0, 1))
+        return "it needs a scalar epsilon of the accumulator type, and centred must be 0 or 1";
+    return infer_softmax(in);
+}
+
+typedef const char *Rule(const Inference *in);
+#define AS_SCALAR_RULE(id, ...) [IR_##id] = infer_elementwise,
+#define AS_RULE(id, text, inputs, traits, rule, ...) [IR_##id] = infer_##rule,
+static Rule *const rules[IR_OP_COUNT] = {SCALAR_OPS(AS_SCALAR_RULE) IR_OPS(AS_RULE)};
+
+/* These rules compute with sizes, so they need them fixed. */
+static bool needs_fixed_sizes(Rule *rule)
+{
+    return rule != infer_elementwise && rule != infer_transpose && rule != infer_matmul &&
+           rule != infer_reduce && rule != infer_softmax && rule != infer_norm;
+}
+
+static const char *apply_rule(const Inference *in)
+{
+    const IrNode *node = in->node;
+    int wanted = ir_op_info[node->op].input_count;
+    if (wanted != IR_VARIADIC && node->input_count != wanted)
+        return "the number of inputs is wrong";
+    for (int i = 0; i < node->input_count && needs_fixed_sizes(rules[node->op]); i++) {
+        if (memcmp(input(in, i)->lengths, (uint8_t[MAX_RANK]){0}, MAX_RANK) != 0)
+            return "the op needs fixed sizes";
+    }
+    *in->type = node->input_count ? *input(in, 0) : (IrType){0};
+    const char *problem = rules[node->op](in);
+    if (!problem && !dtype_is_valid(in->type->dtype))
+        return "the element type is unknown";
+    if (!problem && !shape_is_valid(&in->type->shape))
+        return "the result has a negative size, or more than 2^40 elements or 16 dimensions";
+    return problem;
+}
+
+bool ir_infer_type(const IrGraph *graph, const IrNode *node, IrType *type, Error *error)
+{
+    Inference in = {graph, node, type};
+    const char *problem = apply_rule(&in);
+    if (!problem)
+        return true;
+    Text text = {0};
+    for (int i = 0; i < node->input_count && i < 8; i++) {
+        text_add(&text, i ? ", " : " of ");
+        ir_type_print(&text, graph, input(&in, i));
+    }
+    if (node->input_count && node->type.shape.rank > 0 && node->type.shape.rank <= MAX_RANK) {
+        text_add(&text, " to ");
+        shape_print(&text, &node->type.shape);
+    }
+    error_set(error, ERROR_INPUT, "%s%s: %s", ir_op_info[node->op].name, text_string(&text),
+              problem);
+    text_free(&text);
+    return false;
+}
+
+bool ir_type_equal(const IrType *a, const IrType *b)
+{
+    return a->dtype == b->dtype && shape_equal(&a->shape, &b->shape) &&
+           memcmp(a->lengths, b->lengths, (size_t)a->shape.rank) == 0;
+}
+
+void ir_type_print(Text *text, const IrGraph *graph, const IrType *type)
+{
+    text_format(text, "%s[", dtype_name(type->dtype));
+    for (int d = 0; d < type->shape.rank; d++) {
+        text_add(text, d ? "," : "");
+        if (type->lengths[d]) {
+            text_quote(text, graph->lengths.items[type->lengths[d] - 1]);
+            text_add(text, "<=");
+        }
+        text_format(text, "%" PRId64, type->shape.dims[d]);
+    }
+    text_add(text, "]");
+}

@@ -1,0 +1,15 @@
+/* The type rule of each op, shared by the builder and the verifier. */
+#ifndef KILN_IR_TYPES_H
+#define KILN_IR_TYPES_H
+
+#include "ir/graph.h"
+
+/* Works out the type of `node`, whose inputs are in `graph`, and checks its attributes. */
+bool ir_infer_type(const IrGraph *graph, const IrNode *node, IrType *type, Error *error);
+
+bool ir_type_equal(const IrType *a, const IrType *b);
+
+/* Prints as f32[1,128,768]; a run-time length as f32[1,"past"<=2048]. */
+void ir_type_print(Text *text, const IrGraph *graph, const IrType *type);
+
+#endif
