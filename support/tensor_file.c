@@ -1,0 +1,149 @@
+/* Tells the formats apart, and walks .npz archives, which are zip files of .npy files. */
+#include "support/tensor_file.h"
+
+#include <zip.h>
+
+#include "support/file.h"
+#include "support/npy.h"
+#include "support/wire_tensor.h"
+
+static bool append(NamedTensors *tensors, Arena *arena, NamedTensor tensor, Error *error)
+{
+    return ARRAY_PUSH(arena, tensors, tensor) || error_no_memory(error);
+}
+
+static bool read_npy(const void *bytes, size_t size, const char *name, Arena *arena,
+                     NamedTensors *tensors, Error *error)
+{
+    NamedTensor read = {name};
+    return npy_decode(bytes, size, arena, &read.tensor, error) &&
+           append(tensors, arena, read, error);
+}
+
+/* Reads until the data ends rather than trusting the size that the archive states. */
+static bool unzip(zip_t *archive, zip_uint64_t index, Text *contents, Error *error)
+{
+    zip_file_t *member = zip_fopen_index(archive, index, 0);
+    if (!member)
+        return error_set(error, ERROR_INPUT, "cannot unpack it: %s", zip_strerror(archive));
+    char chunk[16384];
+    zip_int64_t size;
+    while ((size = zip_fread(member, chunk, sizeof chunk)) > 0 && !contents->failed)
+        text_append(contents, chunk, (size_t)size);
+    if (size < 0)
+        error_set(error, ERROR_INPUT, "cannot unpack it: %s", zip_file_strerror(member));
+    zip_fclose(member);
+    return contents->failed ? error_no_memory(error) : size == 0;
+}
+
+static bool read_member(zip_t *archive, zip_uint64_t index, Arena *arena, NamedTensors *tensors,
+                        Error *error)
+{
+    const char *file_name = zip_get_name(archive, index, 0);
+    char *name = arena_string(arena, file_name ? file_name : "");
+    if (!name)
+        return error_no_memory(error);
+    char *extension = strrchr(name, '.');
+    if (extension && strcmp(extension, ".npy") == 0)
+        *extension = '\0';
+    Text contents = {0}, quoted = {0};
+    bool ok = unzip(archive, index, &contents, error) &&
+              read_npy(text_string(&contents), contents.length, name, arena, tensors, error);
+    if (!ok) {
+        text_quote(&quoted, name);
+        error_prefix(error, "member %s", text_string(&quoted));
+    }
+    text_free(&quoted);
+    text_free(&contents);
+    return ok;
+}
+
+static zip_t *open_archive(const MappedFile *file, Error *error)
+{
+    zip_error_t cause;
+    zip_error_init(&cause);
+    zip_source_t *source = zip_source_buffer_create(file->data, file->size, 0, &cause);
+    zip_t *archive = source ? zip_open_from_source(source, ZIP_RDONLY, &cause) : NULL;
+    if (!archive) {
+        error_set(error, ERROR_INPUT, "the .npz archive is damaged: %s",
+                  zip_error_strerror(&cause));
+        zip_source_free(source);
+    }
+    zip_error_fini(&cause);
+    return archive;
+}
+
+static bool read_npz(const MappedFile *file, Arena *arena, NamedTensors *tensors, Error *error)
+{
+    zip_t *archive = open_archive(file, error);
+    if (!archive)
+        return false;
+    bool ok = true;
+    for (zip_int64_t i = 0; ok && i < zip_get_num_entries(archive, 0); i++)
+        ok = read_member(archive, (zip_uint64_t)i, arena, tensors, error);
+    zip_discard(archive);
+    return ok;
+}
+
+static bool read_pb(const MappedFile *file, Arena *arena, NamedTensors *tensors, Error *error)
+{
+    WireTensor proto;
+    if (!wire_tensor_parse((WireBytes){file->data, file->size}, &proto, error))
+        return error_prefix(error, "it is neither .npy nor .npz, nor a valid ONNX tensor (.pb)");
+    if (proto.is_external)
+        return error_set(error, ERROR_UNSUPPORTED, "its elements are in another file");
+    Arena scratch = {0};
+    Tensor tensor;
+    bool ok = wire_tensor_decode(&proto, &scratch, &tensor, error);
+    if (ok)
+        tensor.data = arena_copy(arena, tensor.data, (size_t)tensor_bytes(&tensor), 1);
+    arena_free(&scratch);
+    if (ok && !tensor.data)
+        return error_no_memory(error);
+    return ok && append(tensors, arena, (NamedTensor){.tensor = tensor}, error);
+}
+
+static bool read_any(const MappedFile *file, Arena *arena, NamedTensors *tensors, Error *error)
+{
+    if (file->size == 0)
+        return error_set(error, ERROR_INPUT, "the file is empty");
+    if (npy_has_magic(file->data, file->size))
+        return read_npy(file->data, file->size, NULL, arena, tensors, error);
+    if (file->size >= 2 && memcmp(file->data, "PK", 2) == 0)
+        return read_npz(file, arena, tensors, error);
+    return read_pb(file, arena, tensors, error);
+}
+
+bool tensor_file_read(const char *path, Arena *arena, NamedTensors *tensors, Error *error)
+{
+    MappedFile file;
+    if (!file_map(&file, path, error))
+        return false;
+    bool ok = read_any(&file, arena, tensors, error);
+    file_unmap(&file);
+    return ok || error_prefix(error, "%s", path);
+}
+
+static bool write_parts(const char *path, const Text *header, const Tensor *tensor, Error *error)
+{
+    OutputFile file;
+    if (!output_open(&file, path, error))
+        return false;
+    Sink sink = output_sink(&file);
+    if (sink_write(&sink, header->data, header->length, error))
+        sink_write(&sink, tensor->data, (size_t)tensor_bytes(tensor), error);
+    return output_finish(&file, error);
+}
+
+bool tensor_file_write(const char *path, TensorFormat format, const char *name,
+                       const Tensor *tensor, Error *error)
+{
+    Text header = {0};
+    if (format == TENSOR_FORMAT_NPY)
+        npy_put_header(&header, tensor);
+    else
+        wire_tensor_put_header(&header, name, tensor);
+    bool ok = header.failed ? error_no_memory(error) : write_parts(path, &header, tensor, error);
+    text_free(&header);
+    return ok;
+}
