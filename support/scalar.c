@@ -1,0 +1,40 @@
+/* The table of elementwise operations and their type rules. scalar_apply.c computes them. */
+#include "support/scalar.h"
+
+#define AS_INFO(id, number, ...) [SCALAR_##id] = {__VA_ARGS__},
+const ScalarOpInfo scalar_op_info[SCALAR_OP_COUNT] = {SCALAR_OPS(AS_INFO)};
+
+static unsigned trait_for(DType dtype)
+{
+    if (!dtype_is_valid(dtype))
+        return 0;
+    if (dtype_is_float(dtype))
+        return SCALAR_ON_FLOAT;
+    return dtype_is_integer(dtype) ? SCALAR_ON_INTEGER : SCALAR_ON_BOOL;
+}
+
+DType scalar_result_type(ScalarOp op, const DType *operands, DType cast_to)
+{
+    if ((unsigned)op >= SCALAR_OP_COUNT || (op == SCALAR_SELECT && operands[0] != DTYPE_BOOL))
+        return DTYPE_NONE;
+    const ScalarOpInfo *info = &scalar_op_info[op];
+    DType dtype = operands[info->operand_count - 1];
+    if (!(info->traits & trait_for(dtype)))
+        return DTYPE_NONE;
+    for (int i = op == SCALAR_SELECT; i < info->operand_count; i++)
+        if (operands[i] != dtype)
+            return DTYPE_NONE;
+    if (op == SCALAR_CAST)
+        return dtype_is_valid(cast_to) ? cast_to : DTYPE_NONE;
+    return info->traits & SCALAR_PREDICATE ? DTYPE_BOOL : dtype;
+}
+
+Scalar scalar_identity(ScalarOp op, DType dtype)
+{
+    switch (op) {
+    case SCALAR_MUL: return scalar_from_int(dtype, 1);
+    case SCALAR_MAX: return scalar_lowest(dtype);
+    case SCALAR_MIN: return scalar_highest(dtype);
+    default: return (Scalar){dtype, 0};
+    }
+}
