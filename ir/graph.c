@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#define UNPACK(...) __VA_ARGS__
 #define AS_SCALAR_INFO(id, number, text, operands, traits, meaning) \
     [IR_##id] = {text, operands, IR_ELEMENTWISE, {0}, meaning},
 #define AS_INFO(id, text, inputs, traits, rule, attributes, meaning) \

@@ -134,20 +134,17 @@ static bool bind_inputs(Run *run, const Tensor *inputs)
     return true;
 }
 
-static bool copy_outputs(const Run *run, Tensor *outputs)
+bool ir_copy_output(Tensor *outputs, int index, Tensor value, Error *error)
 {
-    for (int i = 0; i < run->graph->outputs.count; i++) {
-        IrValue value = run->graph->outputs.items[i].value;
-        const IrType *type = &ir_graph_node(run->graph, value)->type;
-        outputs[i] = (Tensor){type->dtype, type->shape, malloc((size_t)ir_type_bytes(type) + 1)};
-        if (!outputs[i].data) {
-            while (i--)
-                free(outputs[i].data);
-            return error_no_memory(run->error);
-        }
-        memcpy(outputs[i].data, find_slot(run, value)->data, (size_t)ir_type_bytes(type));
+    outputs[index] = value;
+    outputs[index].data = malloc((size_t)tensor_bytes(&value) + 1);
+    if (outputs[index].data) {
+        memcpy(outputs[index].data, value.data, (size_t)tensor_bytes(&value));
+        return true;
     }
-    return true;
+    while (index--)
+        free(outputs[index].data);
+    return error_no_memory(error);
 }
 
 bool ir_interpret(const IrGraph *graph, const Tensor *inputs, Tensor *outputs, Error *error)
@@ -159,7 +156,11 @@ bool ir_interpret(const IrGraph *graph, const Tensor *inputs, Tensor *outputs, E
     ok = ok && add_ancestors(&run) && bind_inputs(&run, inputs);
     for (int s = 0; s < run.slots.count && ok; s++)
         ok = evaluate_slot(&run, &run.slots.items[s], NULL);
-    if (ok)
-        copy_outputs(&run, outputs);
+    for (int i = 0; i < graph->outputs.count && ok; i++) {
+        const Slot *slot = find_slot(&run, graph->outputs.items[i].value);
+        const IrType *type = &ir_graph_node(graph, slot->value)->type;
+        ok = ir_copy_output(outputs, i, (Tensor){type->dtype, type->shape, (void *)slot->data},
+                            error);
+    }
     return finish(&run);
 }

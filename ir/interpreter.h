@@ -15,4 +15,7 @@ bool ir_evaluate_constant(const IrGraph *graph, IrValue value, void *result, Err
  * frees the data of each output. */
 bool ir_interpret(const IrGraph *graph, const Tensor *inputs, Tensor *outputs, Error *error);
 
+/* For the interpreters: sets an output to a copy of `value`, or frees the outputs before it. */
+bool ir_copy_output(Tensor *outputs, int index, Tensor value, Error *error);
+
 #endif

@@ -193,17 +193,10 @@ static const char *infer_concat(const Inference *in)
     return NULL;
 }
 
-static bool is_byte_integer(DType dtype)
-{
-    return dtype == DTYPE_I8 || dtype == DTYPE_U8;
-}
-
 static const char *infer_product_type(const Inference *in)
 {
-    DType x = input(in, 0)->dtype, y = input(in, 1)->dtype;
-    in->type->dtype = dtype_accumulator(x);
-    bool agree = (x == y && x != DTYPE_BOOL) || (is_byte_integer(x) && is_byte_integer(y));
-    return agree ? NULL : "the operands must be numbers of one type";
+    in->type->dtype = dtype_product(input(in, 0)->dtype, input(in, 1)->dtype);
+    return in->type->dtype == DTYPE_NONE ? "the operands must be numbers of one type" : NULL;
 }
 
 static const char *check_scale(const Inference *in, int index)

@@ -7,6 +7,8 @@
 #include <stdint.h>
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
+/* `UNPACK list` takes the brackets off a list that was passed as one macro argument. */
+#define UNPACK(...) __VA_ARGS__
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 static inline int64_t min_i64(int64_t a, int64_t b)

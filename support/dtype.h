@@ -80,6 +80,14 @@ DType dtype_from_name(const char *name, size_t length);
  * integers narrower than that, otherwise the type itself. */
 DType dtype_accumulator(DType dtype);
 
+/* The type of a sum of products of `a` and `b`, which are one number type or each i8 or u8.
+ * Otherwise DTYPE_NONE. */
+static inline DType dtype_product(DType a, DType b)
+{
+    bool are_bytes = (a == DTYPE_I8 || a == DTYPE_U8) && (b == DTYPE_I8 || b == DTYPE_U8);
+    return are_bytes || (a == b && a != DTYPE_BOOL) ? dtype_accumulator(a) : DTYPE_NONE;
+}
+
 /* Widening is exact. Narrowing rounds to nearest even and gives the canonical NaN. */
 float f16_to_f32(uint16_t bits);
 uint16_t f32_to_f16(float value);

@@ -1,0 +1,161 @@
+/* Prints a module, a node to a line, in columns: value, type, op and where it came from. */
+#include <inttypes.h>
+
+#include "ir/text.h"
+#include "ir/types.h"
+
+enum { INLINE_ELEMENTS = 16, SIDE_FILE_ALIGNMENT = 64, ORIGIN_WIDTH = 56 };
+
+typedef struct {
+    Text *text;
+    const IrGraph *graph;
+    IrSideFile *side;
+    size_t type_column, op_column;
+    Error *error;
+} Printer;
+
+void ir_print_origins(Text *text, IrOrigins origins, size_t column)
+{
+    if (origins.count)
+        text_pad_to(text, column);
+    for (int i = 0; i < origins.count; i++) {
+        text_add(text, i ? ", " : " from ");
+        text_quote(text, origins.names[i]);
+    }
+}
+
+static int64_t side_file_offset(IrSideFile *side, const IrNode *node, Error *error)
+{
+    size_t bytes = (size_t)ir_type_bytes(&node->type);
+    uintptr_t key[] = {(uintptr_t)node->data, bytes};
+    int64_t offset = table_get(&side->offsets, key, sizeof key);
+    if (offset != TABLE_MISSING || error_failed(error))
+        return offset;
+    offset = round_up(side->size_bytes, SIDE_FILE_ALIGNMENT);
+    if (sink_write_zeros(&side->sink, (size_t)(offset - side->size_bytes), error) &&
+        sink_write(&side->sink, node->data, bytes, error) &&
+        !table_put(&side->offsets, &side->arena, key, sizeof key, offset))
+        error_no_memory(error);
+    side->size_bytes = offset + (int64_t)bytes;
+    return offset;
+}
+
+static void print_constant(Printer *p, const IrNode *node)
+{
+    int64_t count = shape_elements(&node->type.shape);
+    if (p->side && count > INLINE_ELEMENTS) {
+        text_add(p->text, " ");
+        text_quote(p->text, p->side->name);
+        text_format(p->text, " at %" PRId64, side_file_offset(p->side, node, p->error));
+        return;
+    }
+    text_add(p->text, " [");
+    for (int64_t i = 0; i < count; i++) {
+        text_add(p->text, i ? ", " : "");
+        scalar_print(p->text, scalar_load(node->type.dtype, node->data, i));
+    }
+    text_add(p->text, "]");
+}
+
+static void print_attributes(Text *text, const IrNode *node)
+{
+    const char *const *names = ir_op_info[node->op].attributes;
+    for (int a = 0; a < IR_MAX_ATTRIBUTES && names[a]; a++) {
+        IrInts list = node->attributes[a];
+        if (list.count == 0)
+            continue;
+        text_format(text, " %s=", names[a]);
+        if (node->op == IR_REDUCE && a == IR_REDUCE_OP) {
+            text_add(text, scalar_op_info[list.items[0]].name);
+            continue;
+        }
+        for (int i = 0; i < list.count; i++)
+            text_format(text, "%s%" PRId64, i ? "," : "[", list.items[i]);
+        text_add(text, "]");
+    }
+}
+
+static void print_node(Printer *p, IrValue value)
+{
+    const IrNode *node = ir_graph_node(p->graph, value);
+    Text *text = p->text;
+    text_format(text, "  %%%d", value);
+    text_pad_to(text, p->type_column);
+    text_add(text, " : ");
+    ir_type_print(text, p->graph, &node->type);
+    text_pad_to(text, p->op_column);
+    text_format(text, " = %s", ir_op_info[node->op].name);
+    for (int i = 0; i < node->input_count; i++)
+        text_format(text, "%s %%%d", i ? "," : "", node->inputs[i]);
+    if (node->op == IR_INPUT) {
+        text_add(text, " ");
+        text_quote(text, node->name);
+    }
+    if (node->op == IR_CONSTANT)
+        print_constant(p, node);
+    print_attributes(text, node);
+    if (node->fused_into)
+        text_format(text, " inside %%%d", node->fused_into);
+    ir_print_origins(text, node->origins, p->op_column + ORIGIN_WIDTH);
+    text_add(text, "\n");
+}
+
+static void measure_columns(Printer *p)
+{
+    Text cell = {0};
+    text_format(&cell, "  %%%d", (int)max_i64(p->graph->nodes.count - 1, 0));
+    p->type_column = cell.length;
+    for (IrValue v = 0; v < p->graph->nodes.count; v++) {
+        cell.length = 0;
+        ir_type_print(&cell, p->graph, &ir_graph_node(p->graph, v)->type);
+        if (p->type_column + 3 + cell.length > p->op_column)
+            p->op_column = p->type_column + 3 + cell.length;
+    }
+    text_free(&cell);
+}
+
+bool ir_print(Text *text, const IrModule *module, IrSideFile *side, Error *error)
+{
+    const IrGraph *graph = module->graph;
+    Printer printer = {text, graph, side, .error = error};
+    measure_columns(&printer);
+    text_add(text, "graph ");
+    text_quote(text, graph->name);
+    text_add(text, " {\n");
+    for (IrValue v = 0; v < graph->nodes.count; v++)
+        print_node(&printer, v);
+    for (int i = 0; i < graph->outputs.count; i++) {
+        text_add(text, "  output ");
+        text_quote(text, graph->outputs.items[i].name);
+        text_format(text, " = %%%d\n", graph->outputs.items[i].value);
+    }
+    text_add(text, "}\n");
+    if (module->tiles)
+        tile_print(text, module->tiles);
+    return text->failed ? error_no_memory(error) : !error_failed(error);
+}
+
+static void print_reference_row(Text *text, const char *name, const char *const *lists, int limit,
+                                const char *meaning)
+{
+    text_format(text, "| `%s` |", name);
+    for (int i = 0; i < limit && lists[i]; i++)
+        text_format(text, "%s `%s`", i ? "," : "", lists[i] + (lists[i][0] == '*'));
+    text_format(text, " | %s |\n", meaning);
+}
+
+void ir_print_reference(Text *text)
+{
+    const char *rule = "|---|---|---|\n";
+    text_format(text,
+                "# IR reference\n\nGenerated from the tables in `ir/graph.h`, `ir/tile.h` and "
+                "`support/scalar.h`. [The IR](ir.md) explains the text.\n\n"
+                "## Graph ops\n\nThe inputs of an elementwise op are a, b and c.\n\n"
+                "| Op | Attributes | Result |\n%s",
+                rule);
+    for (const IrOpInfo *op = ir_op_info; op < ir_op_info + IR_OP_COUNT; op++)
+        print_reference_row(text, op->name, op->attributes, IR_MAX_ATTRIBUTES, op->meaning);
+    text_format(text, "\n## Tile statements\n\n| Statement | Lists | Effect |\n%s", rule);
+    for (const TileOpInfo *op = tile_op_info; op < tile_op_info + TILE_OP_COUNT; op++)
+        print_reference_row(text, op->name, op->lists, TILE_MAX_LISTS, op->meaning);
+}

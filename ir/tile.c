@@ -1,0 +1,102 @@
+/* The tile IR's tables, queries and builder. */
+#include "ir/tile.h"
+
+const char *const tile_tensor_kind_names[] = {"input", "output", "constant", "temporary", NULL};
+const char *const tile_memory_names[] = {"scratchpad", "accumulator", NULL};
+const char *const tile_unit_names[] = {"none", "load", "store", "matrix", "vector", NULL};
+const char *const tile_loop_kind_names[] = {"sequential", "parallel", "reduction", NULL};
+
+#define AS_INFO(id, text, operands, unit, lists, meaning) \
+    [TILE_##id] = {text, operands, unit, {UNPACK lists}, meaning},
+const TileOpInfo tile_op_info[TILE_OP_COUNT] = {TILE_OPS(AS_INFO)};
+
+int tile_ref_count(const TileStatement *statement)
+{
+    if (statement->op == TILE_MAP)
+        return 1 + scalar_op_info[statement->scalar_op].operand_count;
+    return (int)strlen(tile_op_info[statement->op].operands);
+}
+
+DType tile_ref_dtype(const TileProgram *program, const TileKernel *kernel, const TileRef *ref)
+{
+    if (ref->kind == REF_IMMEDIATE)
+        return ref->immediate.dtype;
+    return ref->kind == REF_TENSOR ? program->tensors.items[ref->index].dtype
+                                   : kernel->buffers.items[ref->index].dtype;
+}
+
+int tile_loop_end(const TileKernel *kernel, int index)
+{
+    for (int depth = 0;; index++) {
+        TileOp op = kernel->statements.items[index].op;
+        depth += (op == TILE_FOR) - (op == TILE_END);
+        if (depth == 0)
+            return index;
+    }
+}
+
+int64_t tile_tensor_bytes(const TileTensor *tensor)
+{
+    return shape_elements(&tensor->shape) * dtype_size(tensor->dtype);
+}
+
+/* Small buffers pack tightly, so that any kernel fits the smallest scratchpad. */
+int64_t tile_padded_bytes(int64_t bytes)
+{
+    return bytes < 256 ? (bytes + 7) & ~(int64_t)7 : (bytes + 63) & ~(int64_t)63;
+}
+
+int64_t tile_buffer_copy_bytes(const TileBuffer *buffer)
+{
+    return tile_padded_bytes(shape_elements(&buffer->shape) * dtype_size(buffer->dtype));
+}
+
+int64_t tile_kernel_bytes(const TileKernel *kernel, TileMemory memory)
+{
+    int64_t bytes = 0;
+    for (int i = 0; i < kernel->buffers.count; i++) {
+        const TileBuffer *buffer = &kernel->buffers.items[i];
+        if (buffer->memory == memory)
+            bytes += buffer->copies * tile_buffer_copy_bytes(buffer);
+    }
+    return bytes;
+}
+
+static void *keep(TileBuilder *b, const void *items, int count, size_t size)
+{
+    void *copy = count ? arena_copy(b->arena, items, (size_t)count, size) : NULL;
+    if (count && !copy)
+        error_no_memory(b->error);
+    return copy;
+}
+
+TileExpr tile_add_term(TileBuilder *b, TileExpr expr, TileTerm term)
+{
+    if (term.factor == 0)
+        return expr;
+    TileTerm *terms = ARENA_NEW(b->arena, TileTerm, expr.count + 1);
+    if (!terms) {
+        error_no_memory(b->error);
+        return expr;
+    }
+    for (int i = 0; i < expr.count; i++)
+        terms[i] = expr.terms[i];
+    terms[expr.count] = term;
+    return (TileExpr){expr.constant, expr.count + 1, terms};
+}
+
+void tile_emit(TileBuilder *b, const TileStatement *statement)
+{
+    TileStatement copy = *statement;
+    int ref_count = tile_ref_count(statement);
+    TileRef *refs = keep(b, statement->refs, ref_count, sizeof(TileRef));
+    for (int i = 0; refs && i < ref_count; i++) {
+        IrInts *strides = &refs[i].strides;
+        strides->items = keep(b, strides->items, strides->count, sizeof(int64_t));
+    }
+    copy.refs = refs;
+    for (int i = 0; i < TILE_MAX_LISTS; i++)
+        copy.lists[i].items = keep(b, copy.lists[i].items, copy.lists[i].count, sizeof(TileExpr));
+    if (!error_failed(b->error) && !ARRAY_PUSH(b->arena, b->statements, copy))
+        error_no_memory(b->error);
+}

@@ -1,0 +1,179 @@
+/* The tile IR: kernels as loops over tiles, with buffers in named memories, transfers and tile
+ * computations.
+ *
+ * A kernel is a flat list of statements in which `for` and `end` nest. Running the statements one
+ * after another always gives the right values. In a kernel that is `overlapped` the units run
+ * concurrently instead, and its signals and waits keep the values the same. */
+#ifndef KILN_IR_TILE_H
+#define KILN_IR_TILE_H
+
+#include "ir/graph.h"
+
+/* Loops are numbered by depth. Each has two variables: the first index of its current tile, and
+ * the number of indices in that tile, which is less than the step in a ragged last one. */
+typedef struct {
+    int loop;
+    bool is_count;
+    int64_t factor;
+} TileTerm;
+
+typedef struct {
+    int64_t constant;
+    int count;
+    const TileTerm *terms;
+} TileExpr;
+
+typedef struct {
+    int count;
+    const TileExpr *items;
+} TileList;
+
+typedef enum { TILE_INPUT, TILE_OUTPUT, TILE_CONSTANT, TILE_TEMPORARY } TileTensorKind;
+typedef enum { TILE_SCRATCHPAD, TILE_ACCUMULATOR, TILE_MEMORY_COUNT } TileMemory;
+typedef enum { UNIT_NONE, UNIT_LOAD, UNIT_STORE, UNIT_MATRIX, UNIT_VECTOR } TileUnit;
+typedef enum { LOOP_SEQUENTIAL, LOOP_PARALLEL, LOOP_REDUCTION } TileLoopKind;
+
+/* The words for those enumerations, each list ending in NULL. */
+extern const char *const tile_tensor_kind_names[],
+    *const tile_memory_names[], *const tile_unit_names[], *const tile_loop_kind_names[];
+
+enum { TILE_UNPLANNED = -1, TILE_MAX_COPIES = 8, TILE_MAX_LOOPS = MAX_RANK };
+
+/* A dense tensor off chip. Inputs and outputs stand in the order of the entry's signature. */
+typedef struct {
+    TileTensorKind kind;
+    const char *name;
+    DType dtype;
+    Shape shape;
+    IrValue value;   /* a constant's recipe in the module's graph */
+    int64_t address; /* among the constants, or among the other tensors */
+} TileTensor;
+
+/* On-chip storage. `fresh` moves on to the next of its copies, whose contents are unspecified. */
+typedef struct {
+    TileMemory memory;
+    DType dtype;
+    Shape shape;
+    int copies;
+    int64_t address;
+} TileBuffer;
+
+typedef enum { REF_TENSOR, REF_BUFFER, REF_IMMEDIATE } TileRefKind;
+
+/* An operand. The offset and the strides, one for each dimension of the statement's shape, count
+ * elements. */
+typedef struct {
+    TileRefKind kind;
+    int index;
+    Scalar immediate;
+    TileExpr offset;
+    IrInts strides;
+} TileRef;
+
+enum { TILE_MAX_REFS = 1 + SCALAR_MAX_OPERANDS, TILE_MAX_LISTS = 3 };
+
+/* Operands are written t (tensor), b (buffer), i (immediate) or v (buffer or immediate), result
+ * first; a map has as many as its op takes. A list whose name starts with * has an element for each
+ * dimension, and the others have one. */
+// clang-format off
+#define TILE_OPS(X) /* id, text, operands, unit, lists, meaning */ \
+    X(FOR,         "for",      "",     UNIT_NONE,   ("to", "step"), "Runs the statements up to its closing brace for each tile of the indices from 0.") \
+    X(END,         "}",        "",     UNIT_NONE,   (0), "Closes a loop.") \
+    X(FRESH,       "fresh",    "b",    UNIT_NONE,   (0), "Discards a buffer's contents and moves on to its next copy.") \
+    X(LOAD,        "load",     "bt",   UNIT_LOAD,   ("*shape"), "Copies a tile on chip.") \
+    X(LOAD_PADDED, "load.pad", "bti",  UNIT_LOAD,   ("*shape", "*low", "*high"), "Loads the indices from low to below high, and fills in the rest.") \
+    X(GATHER,      "gather",   "btb",  UNIT_LOAD,   ("*shape", "step", "limit"), "Loads each element from its index times step further on.") \
+    X(STORE,       "store",    "tb",   UNIT_STORE,  ("*shape"), "Copies a tile off chip.") \
+    X(IOTA,        "iota",     "b",    UNIT_VECTOR, ("*shape", "start", "*steps"), "Writes start plus each index times its step.") \
+    X(MAP,         "map",      "bvvv", UNIT_VECTOR, ("*shape"), "Applies an elementwise op.") \
+    X(REDUCE,      "reduce",   "bb",   UNIT_VECTOR, ("*shape", "accumulate"), "Folds along the dimensions in which the result's stride is 0, from the identity if accumulate is 0.") \
+    X(MULTIPLY,    "multiply", "bbb",  UNIT_MATRIX, ("*shape", "accumulate"), "Sums products in the same way, on the matrix unit.") \
+    X(DOT,         "dot",      "bbb",  UNIT_VECTOR, ("*shape", "accumulate"), "The same on the vector unit.") \
+    X(SIGNAL,      "signal",   "",     UNIT_NONE,   ("semaphore", "count"), "Adds to a semaphore once the unit's earlier statements have finished.") \
+    X(WAIT,        "wait",     "",     UNIT_NONE,   ("semaphore", "count"), "Holds the unit until it can subtract from a semaphore.")
+// clang-format on
+
+#define AS_ENUM(id, ...) TILE_##id,
+typedef enum { TILE_OPS(AS_ENUM) TILE_OP_COUNT } TileOp;
+#undef AS_ENUM
+
+typedef struct {
+    const char *name;
+    const char *operands;
+    TileUnit unit;
+    const char *lists[TILE_MAX_LISTS];
+    const char *meaning;
+} TileOpInfo;
+
+extern const TileOpInfo tile_op_info[TILE_OP_COUNT];
+
+typedef struct {
+    TileOp op;
+    ScalarOp scalar_op;     /* of a map or a reduction */
+    TileUnit unit;          /* of a signal or a wait */
+    TileLoopKind loop_kind; /* of a loop */
+    const TileRef *refs;
+    TileList lists[TILE_MAX_LISTS];
+} TileStatement;
+
+typedef ARRAY(TileStatement) TileStatements;
+
+typedef struct {
+    const char *name;
+    IrOrigins origins;
+    bool is_overlapped;
+    ARRAY(TileBuffer) buffers;
+    TileStatements statements;
+} TileKernel;
+
+/* Kernels run in order, each after the last has finished. */
+typedef struct {
+    ARRAY(TileTensor) tensors;
+    ARRAY(TileKernel) kernels;
+} TileProgram;
+
+/* What the passes work on. Once it is tiled, the graph holds only the constants' recipes, and its
+ * arena holds the tiles. */
+typedef struct {
+    IrGraph *graph;
+    TileProgram *tiles;
+} IrModule;
+
+int tile_ref_count(const TileStatement *statement);
+DType tile_ref_dtype(const TileProgram *program, const TileKernel *kernel, const TileRef *ref);
+/* The index of the `end` that closes the loop at `index`. */
+int tile_loop_end(const TileKernel *kernel, int index);
+
+int64_t tile_tensor_bytes(const TileTensor *tensor);
+/* The room that one copy of a buffer of this many bytes takes. */
+int64_t tile_padded_bytes(int64_t bytes);
+int64_t tile_buffer_copy_bytes(const TileBuffer *buffer);
+/* All copies of all of a kernel's buffers in one memory. */
+int64_t tile_kernel_bytes(const TileKernel *kernel, TileMemory memory);
+
+/* Adds statements to a list. The first error sticks, as in the graph's builder. */
+typedef struct {
+    Arena *arena;
+    TileStatements *statements;
+    Error *error;
+} TileBuilder;
+
+static inline TileExpr tile_number(int64_t number)
+{
+    return (TileExpr){number};
+}
+
+TileExpr tile_add_term(TileBuilder *b, TileExpr expr, TileTerm term);
+#define TILE_ONE(expr) ((TileList){1, (TileExpr[]){expr}})
+/* Copies the statement's operands, their strides and its lists. */
+void tile_emit(TileBuilder *b, const TileStatement *statement);
+
+/* Checks nesting, operands, types and ranks. Bounds are checked as a program runs. */
+bool tile_verify(const IrModule *module, Error *error);
+bool tile_verify_statement(const TileProgram *program, const TileKernel *kernel,
+                           const TileStatement *statement, int depth, Error *error);
+
+/* As ir_interpret. Planned addresses are honoured, so tensors that share memory really do. */
+bool tile_interpret(const IrModule *module, const Tensor *inputs, Tensor *outputs, Error *error);
+
+#endif

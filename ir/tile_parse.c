@@ -1,0 +1,220 @@
+/* Parses the tensors and kernels of a tiled module, verifying each statement at its line. */
+#include <stdio.h>
+
+#include "ir/text.h"
+
+typedef struct {
+    Lexer *lexer;
+    Arena *arena;
+    TileProgram *program;
+    TileKernel kernel;
+    TileBuilder builder;
+    int depth;
+} Parser;
+
+static int parse_choice(Lexer *lexer, const char *const *names)
+{
+    Text choices = {0};
+    int found = 0;
+    for (; names[found] && !lexer_accept(lexer, names[found]); found++)
+        text_format(&choices, "%s%s", !found ? "" : names[found + 1] ? ", " : " or ", names[found]);
+    if (!names[found])
+        found = lexer_expected(lexer, text_string(&choices));
+    text_free(&choices);
+    return found;
+}
+
+static bool accept_variable(Lexer *lexer, int loop, bool is_count)
+{
+    char name[16];
+    snprintf(name, sizeof name, "%c%d", is_count ? 'n' : 'i', loop);
+    return lexer_accept(lexer, name);
+}
+
+static TileTerm parse_variable(Parser *p, int64_t factor)
+{
+    for (int i = 0; i < 2 * p->depth; i++) {
+        if (accept_variable(p->lexer, i / 2, i % 2))
+            return (TileTerm){i / 2, i % 2, factor};
+    }
+    lexer_expected(p->lexer, "a number, or a variable of an enclosing loop");
+    return (TileTerm){0};
+}
+
+static TileExpr parse_expr(Parser *p)
+{
+    Lexer *lexer = p->lexer;
+    TileExpr expr = {0};
+    for (int part = 0; part <= 2 * TILE_MAX_LOOPS; part++) {
+        int64_t factor = lexer_accept(lexer, "-") ? -1 : 1;
+        if (part && factor > 0 && !lexer_accept(lexer, "+"))
+            break;
+        bool has_number = lexer->token.kind == TOKEN_NUMBER;
+        if (has_number)
+            factor *= lexer_integer_in(lexer, 0, INT64_MAX >> 8, "a number");
+        if (!has_number || lexer_accept(lexer, "*"))
+            expr = tile_add_term(&p->builder, expr, parse_variable(p, factor));
+        else
+            expr.constant += factor;
+    }
+    return expr;
+}
+
+static TileRef parse_ref(Parser *p)
+{
+    Lexer *lexer = p->lexer;
+    TileRef ref = {lexer_accept(lexer, "@")   ? REF_TENSOR
+                   : lexer_accept(lexer, "$") ? REF_BUFFER
+                                              : REF_IMMEDIATE};
+    if (ref.kind == REF_IMMEDIATE) {
+        DType dtype = lexer_dtype(lexer);
+        lexer_expect(lexer, "(");
+        ref.immediate = lexer_scalar(lexer, dtype);
+        lexer_expect(lexer, ")");
+        return ref;
+    }
+    ref.index = (int)lexer_integer_in(lexer, 0, INT32_MAX, "the number");
+    if (lexer_accept(lexer, "[")) {
+        ref.offset = parse_expr(p);
+        lexer_expect(lexer, ":");
+        ref.strides = ir_parse_ints(lexer, p->arena);
+    }
+    return ref;
+}
+
+static TileList parse_list(Parser *p, const char *name)
+{
+    bool bracketed = name[0] == '*';
+    lexer_expect(p->lexer, name + bracketed);
+    lexer_expect(p->lexer, "=");
+    if (bracketed)
+        lexer_expect(p->lexer, "[");
+    ARRAY(TileExpr) list = {0};
+    while (bracketed ? lexer_more(p->lexer, "]", list.count) : list.count == 0) {
+        TileExpr expr = parse_expr(p);
+        if (!ARRAY_PUSH(p->arena, &list, expr)) {
+            lexer_no_memory(p->lexer);
+            break;
+        }
+    }
+    return (TileList){list.count, list.items};
+}
+
+/* The statement's name, and the words that go with it. */
+static TileStatement parse_head(Parser *p)
+{
+    Lexer *lexer = p->lexer;
+    const char *names[TILE_OP_COUNT + 1] = {0};
+    for (int op = 0; op < TILE_OP_COUNT; op++)
+        names[op] = tile_op_info[op].name;
+    TileStatement statement = {(TileOp)parse_choice(lexer, names)};
+    if (statement.op == TILE_FOR) {
+        if (!accept_variable(lexer, p->depth, false) || !lexer_accept(lexer, ",") ||
+            !accept_variable(lexer, p->depth, true))
+            lexer_fail_at(lexer, lexer->token, "this loop's variables are i%d, n%d", p->depth,
+                          p->depth);
+        statement.loop_kind = (TileLoopKind)parse_choice(lexer, tile_loop_kind_names);
+    }
+    if (statement.op == TILE_MAP || statement.op == TILE_REDUCE)
+        statement.scalar_op = ir_parse_scalar_op(lexer);
+    if (statement.op == TILE_SIGNAL || statement.op == TILE_WAIT)
+        statement.unit = (TileUnit)parse_choice(lexer, tile_unit_names);
+    return statement;
+}
+
+static void parse_statement(Parser *p)
+{
+    Lexer *lexer = p->lexer;
+    Token start = lexer->token;
+    TileStatement statement = parse_head(p);
+    TileRef refs[TILE_MAX_REFS];
+    for (int i = 0; i < tile_ref_count(&statement); i++) {
+        if (i)
+            lexer_expect(lexer, ",");
+        refs[i] = parse_ref(p);
+    }
+    statement.refs = refs;
+    for (int l = 0; l < TILE_MAX_LISTS && tile_op_info[statement.op].lists[l]; l++)
+        statement.lists[l] = parse_list(p, tile_op_info[statement.op].lists[l]);
+    if (statement.op == TILE_FOR)
+        lexer_expect(lexer, "{");
+    Error error = {0};
+    if (!error_failed(lexer->error) &&
+        !tile_verify_statement(p->program, &p->kernel, &statement, p->depth, &error))
+        lexer_fail_at(lexer, start, "%s", error_message(&error));
+    error_clear(&error);
+    tile_emit(&p->builder, &statement);
+    p->depth += (statement.op == TILE_FOR) - (statement.op == TILE_END);
+}
+
+/* Tensors and buffers are numbered in order. */
+static void parse_number(Lexer *lexer, const char *mark, int number)
+{
+    lexer_expect(lexer, mark);
+    lexer_integer_in(lexer, number, number, "the number");
+}
+
+static int64_t parse_address(Lexer *lexer)
+{
+    return lexer_accept(lexer, "at") ? lexer_integer_in(lexer, 0, MAX_ELEMENTS << 8, "the address")
+                                     : TILE_UNPLANNED;
+}
+
+static void parse_buffer(Parser *p)
+{
+    Lexer *lexer = p->lexer;
+    parse_number(lexer, "$", p->kernel.buffers.count);
+    TileBuffer buffer = {(TileMemory)parse_choice(lexer, tile_memory_names), .copies = 1};
+    buffer.dtype = lexer_dtype(lexer);
+    buffer.shape = lexer_shape(lexer);
+    if (lexer_accept(lexer, "copies") && lexer_expect(lexer, "="))
+        buffer.copies = (int)lexer_integer_in(lexer, 1, TILE_MAX_COPIES, "the number of copies");
+    buffer.address = parse_address(lexer);
+    if (!ARRAY_PUSH(p->arena, &p->kernel.buffers, buffer))
+        lexer_no_memory(lexer);
+}
+
+static void parse_kernel(Parser *p)
+{
+    Lexer *lexer = p->lexer;
+    p->kernel = (TileKernel){lexer_string(lexer, p->arena)};
+    p->kernel.is_overlapped = lexer_accept(lexer, "overlapped");
+    p->kernel.origins = ir_parse_origins(lexer, p->arena);
+    lexer_expect(lexer, "{");
+    while (lexer_accept(lexer, "buffer"))
+        parse_buffer(p);
+    while (!error_failed(lexer->error) && (p->depth || !lexer_accept(lexer, "}")))
+        parse_statement(p);
+    if (!ARRAY_PUSH(p->arena, &p->program->kernels, p->kernel))
+        lexer_no_memory(lexer);
+}
+
+static void parse_tensor(Parser *p, const Table *values)
+{
+    Lexer *lexer = p->lexer;
+    parse_number(lexer, "@", p->program->tensors.count);
+    TileTensor tensor = {(TileTensorKind)parse_choice(lexer, tile_tensor_kind_names)};
+    tensor.dtype = lexer_dtype(lexer);
+    tensor.shape = lexer_shape(lexer);
+    tensor.address = parse_address(lexer);
+    tensor.name = lexer_string(lexer, p->arena);
+    if (tensor.kind == TILE_CONSTANT && lexer_expect(lexer, "="))
+        tensor.value = ir_parse_value(lexer, values);
+    if (!ARRAY_PUSH(p->arena, &p->program->tensors, tensor))
+        lexer_no_memory(lexer);
+}
+
+TileProgram *tile_parse(Lexer *lexer, IrGraph *graph, const Table *values)
+{
+    Parser parser = {lexer, &graph->arena, ARENA_NEW(&graph->arena, TileProgram, 1)};
+    parser.builder = (TileBuilder){parser.arena, &parser.kernel.statements, lexer->error};
+    if (!parser.program)
+        lexer_no_memory(lexer);
+    lexer_expect(lexer, "{");
+    while (lexer_accept(lexer, "tensor"))
+        parse_tensor(&parser, values);
+    while (lexer_accept(lexer, "kernel"))
+        parse_kernel(&parser);
+    lexer_expect(lexer, "}");
+    return parser.program;
+}

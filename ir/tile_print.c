@@ -1,0 +1,132 @@
+/* Prints the tensors and kernels of a tiled module. */
+#include <inttypes.h>
+
+#include "ir/text.h"
+
+static void print_expr(Text *text, const TileExpr *expr)
+{
+    for (int i = 0; i < expr->count; i++) {
+        const TileTerm *term = &expr->terms[i];
+        text_add(text, term->factor < 0 ? "-" : i ? "+" : "");
+        if (abs_i64(term->factor) != 1)
+            text_format(text, "%" PRId64 "*", abs_i64(term->factor));
+        text_format(text, "%c%d", term->is_count ? 'n' : 'i', term->loop);
+    }
+    if (!expr->count || expr->constant)
+        text_format(text, expr->count ? "%+" PRId64 : "%" PRId64, expr->constant);
+}
+
+static void print_ref(Text *text, const TileRef *ref)
+{
+    if (ref->kind == REF_IMMEDIATE) {
+        text_format(text, "%s(", dtype_name(ref->immediate.dtype));
+        scalar_print(text, ref->immediate);
+        text_add(text, ")");
+        return;
+    }
+    text_format(text, "%c%d", ref->kind == REF_TENSOR ? '@' : '$', ref->index);
+    if (!ref->strides.count && !ref->offset.count && !ref->offset.constant)
+        return;
+    text_add(text, "[");
+    print_expr(text, &ref->offset);
+    text_add(text, ":");
+    for (int d = 0; d < ref->strides.count; d++)
+        text_format(text, "%s%" PRId64, d ? "," : " ", ref->strides.items[d]);
+    text_add(text, "]");
+}
+
+static void print_lists(Text *text, const TileStatement *statement)
+{
+    const char *const *names = tile_op_info[statement->op].lists;
+    for (int l = 0; l < TILE_MAX_LISTS && names[l]; l++) {
+        bool bracketed = names[l][0] == '*';
+        text_format(text, " %s=%s", names[l] + bracketed, bracketed ? "[" : "");
+        for (int i = 0; i < statement->lists[l].count; i++) {
+            text_add(text, i ? "," : "");
+            print_expr(text, &statement->lists[l].items[i]);
+        }
+        text_add(text, bracketed ? "]" : "");
+    }
+}
+
+static void print_statement(Text *text, const TileStatement *statement, int depth)
+{
+    enum { OPERAND_COLUMN = 13 };
+    TileOp op = statement->op;
+    int indent = 4 + 2 * depth;
+    text_format(text, "%*s%s", indent, "", tile_op_info[op].name);
+    if (op == TILE_FOR)
+        text_format(text, " i%d, n%d %s", depth, depth, tile_loop_kind_names[statement->loop_kind]);
+    if (op == TILE_MAP || op == TILE_REDUCE)
+        text_format(text, " %s", scalar_op_info[statement->scalar_op].name);
+    if (op == TILE_SIGNAL || op == TILE_WAIT)
+        text_format(text, " %s", tile_unit_names[statement->unit]);
+    if (op != TILE_END)
+        text_pad_to(text, (size_t)indent + OPERAND_COLUMN);
+    for (int i = 0; i < tile_ref_count(statement); i++) {
+        text_add(text, i ? ", " : " ");
+        print_ref(text, &statement->refs[i]);
+    }
+    print_lists(text, statement);
+    text_add(text, op == TILE_FOR ? " {\n" : "\n");
+}
+
+static void print_storage(Text *text, const char *kind, DType dtype, const Shape *shape)
+{
+    text_pad_to(text, 15);
+    text_format(text, " %-11s %s", kind, dtype_name(dtype));
+    shape_print(text, shape);
+}
+
+static void print_address(Text *text, int64_t address)
+{
+    if (address != TILE_UNPLANNED) {
+        text_pad_to(text, 52);
+        text_format(text, " at %" PRId64, address);
+    }
+}
+
+static void print_kernel(Text *text, const TileKernel *kernel)
+{
+    text_add(text, "\n  kernel ");
+    text_quote(text, kernel->name);
+    text_add(text, kernel->is_overlapped ? " overlapped" : "");
+    ir_print_origins(text, kernel->origins, 0);
+    text_add(text, " {\n");
+    for (int i = 0; i < kernel->buffers.count; i++) {
+        const TileBuffer *buffer = &kernel->buffers.items[i];
+        text_format(text, "    buffer $%d", i);
+        print_storage(text, tile_memory_names[buffer->memory], buffer->dtype, &buffer->shape);
+        if (buffer->copies != 1)
+            text_format(text, " copies=%d", buffer->copies);
+        print_address(text, buffer->address);
+        text_add(text, "\n");
+    }
+    for (int i = 0, depth = 0; i < kernel->statements.count; i++) {
+        const TileStatement *statement = &kernel->statements.items[i];
+        depth -= statement->op == TILE_END;
+        print_statement(text, statement, depth);
+        depth += statement->op == TILE_FOR;
+    }
+    text_add(text, "  }\n");
+}
+
+void tile_print(Text *text, const TileProgram *program)
+{
+    text_add(text, "\ntiles {\n");
+    for (int i = 0; i < program->tensors.count; i++) {
+        const TileTensor *tensor = &program->tensors.items[i];
+        text_format(text, "  tensor @%d", i);
+        print_storage(text, tile_tensor_kind_names[tensor->kind], tensor->dtype, &tensor->shape);
+        print_address(text, tensor->address);
+        text_pad_to(text, tensor->address == TILE_UNPLANNED ? 52 : 66);
+        text_add(text, " ");
+        text_quote(text, tensor->name);
+        if (tensor->kind == TILE_CONSTANT)
+            text_format(text, " = %%%d", tensor->value);
+        text_add(text, "\n");
+    }
+    for (int i = 0; i < program->kernels.count; i++)
+        print_kernel(text, &program->kernels.items[i]);
+    text_add(text, "}\n");
+}

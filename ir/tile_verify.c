@@ -1,0 +1,193 @@
+/* Checks a tiled module. Each check returns NULL, or what is wrong. */
+#include "ir/tile.h"
+
+/* Far above any real offset, and low enough that sums of products fit 128 bits. */
+#define LARGEST_NUMBER (MAX_ELEMENTS << 8)
+
+typedef struct {
+    const TileProgram *program;
+    const TileKernel *kernel;
+    const TileStatement *statement;
+    int depth;
+} Place;
+
+static bool is_small(int64_t number)
+{
+    return number >= -LARGEST_NUMBER && number <= LARGEST_NUMBER;
+}
+
+static const char *check_expr(const Place *at, const TileExpr *expr)
+{
+    bool small = is_small(expr->constant) && expr->count <= 2 * TILE_MAX_LOOPS;
+    for (int i = 0; i < expr->count; i++) {
+        if (expr->terms[i].loop < 0 || expr->terms[i].loop >= at->depth)
+            return "a variable is used outside its loop";
+        small &= is_small(expr->terms[i].factor);
+    }
+    return small ? NULL : "an expression is too large";
+}
+
+static int rank_of(const TileStatement *statement)
+{
+    const char *first = tile_op_info[statement->op].lists[0];
+    return first && first[0] == '*' ? statement->lists[0].count : 0;
+}
+
+static const char *check_lists(const Place *at)
+{
+    const TileStatement *statement = at->statement;
+    if (rank_of(statement) > MAX_RANK)
+        return "the shape has too many dimensions";
+    for (int l = 0; l < TILE_MAX_LISTS; l++) {
+        const char *name = tile_op_info[statement->op].lists[l];
+        const TileList *list = &statement->lists[l];
+        if (list->count != (!name ? 0 : name[0] == '*' ? rank_of(statement) : 1))
+            return "a list has the wrong length";
+        for (int i = 0; i < list->count; i++) {
+            const char *problem = check_expr(at, &list->items[i]);
+            if (problem)
+                return problem;
+        }
+    }
+    return NULL;
+}
+
+static const char *check_ref(const Place *at, const TileRef *ref, char wanted)
+{
+    static const char *const suits[] = {
+        [REF_TENSOR] = "t", [REF_BUFFER] = "bv", [REF_IMMEDIATE] = "iv"};
+    if (!strchr(suits[ref->kind], wanted))
+        return "an operand is of the wrong kind";
+    if (ref->kind == REF_IMMEDIATE)
+        return NULL;
+    int count = ref->kind == REF_TENSOR ? at->program->tensors.count : at->kernel->buffers.count;
+    if (ref->index < 0 || ref->index >= count)
+        return "an operand is not declared";
+    if (ref->strides.count != rank_of(at->statement))
+        return "an operand needs a stride for each dimension of the shape";
+    for (int d = 0; d < ref->strides.count; d++) {
+        if (!is_small(ref->strides.items[d]))
+            return "a stride is too large";
+    }
+    return check_expr(at, &ref->offset);
+}
+
+static bool types_suit(const TileStatement *statement, const DType *types)
+{
+    switch (statement->op) {
+    case TILE_LOAD:
+    case TILE_STORE: return types[0] == types[1];
+    case TILE_LOAD_PADDED: return types[0] == types[1] && types[0] == types[2];
+    case TILE_GATHER:
+        return types[0] == types[1] && (types[2] == DTYPE_I32 || types[2] == DTYPE_I64);
+    case TILE_MAP: return scalar_result_type(statement->scalar_op, types + 1, types[0]) == types[0];
+    case TILE_REDUCE:
+        return (scalar_op_info[statement->scalar_op].traits & SCALAR_REDUCES) &&
+               scalar_result_type(statement->scalar_op, types, DTYPE_NONE) == types[0];
+    case TILE_MULTIPLY:
+    case TILE_DOT: return dtype_product(types[1], types[2]) == types[0];
+    default: return true;
+    }
+}
+
+static const char *check_operands(const Place *at)
+{
+    const TileStatement *statement = at->statement;
+    DType types[TILE_MAX_REFS] = {DTYPE_NONE};
+    for (int i = 0; i < tile_ref_count(statement); i++) {
+        const TileRef *ref = &statement->refs[i];
+        const char *problem = check_ref(at, ref, tile_op_info[statement->op].operands[i]);
+        if (problem)
+            return problem;
+        types[i] = tile_ref_dtype(at->program, at->kernel, ref);
+    }
+    if (statement->op == TILE_STORE) {
+        TileTensorKind kind = at->program->tensors.items[statement->refs[0].index].kind;
+        if (kind == TILE_INPUT || kind == TILE_CONSTANT)
+            return "inputs and constants cannot be written";
+    }
+    return types_suit(statement, types) ? NULL : "the operands' types do not suit the statement";
+}
+
+static bool is_number_from(const TileExpr *expr, int64_t least)
+{
+    return expr->count == 0 && expr->constant >= least;
+}
+
+static const char *check_control(const Place *at)
+{
+    const TileStatement *statement = at->statement;
+    switch (statement->op) {
+    case TILE_FOR:
+        if (at->depth == TILE_MAX_LOOPS)
+            return "the loops nest too deeply";
+        return is_number_from(statement->lists[1].items, 1) ? NULL : "a step is a positive number";
+    case TILE_END: return at->depth ? NULL : "no loop is open";
+    case TILE_SIGNAL:
+    case TILE_WAIT:
+        if (!at->kernel->is_overlapped || statement->unit == UNIT_NONE)
+            return "it needs an overlapped kernel and a unit";
+        return is_number_from(statement->lists[0].items, 0) ? NULL : "a semaphore is a number";
+    default: return NULL;
+    }
+}
+
+bool tile_verify_statement(const TileProgram *program, const TileKernel *kernel,
+                           const TileStatement *statement, int depth, Error *error)
+{
+    Place at = {program, kernel, statement, depth};
+    const char *problem = check_lists(&at);
+    problem = problem ? problem : check_operands(&at);
+    problem = problem ? problem : check_control(&at);
+    return !problem ||
+           error_set(error, ERROR_INPUT, "%s: %s", tile_op_info[statement->op].name, problem);
+}
+
+static bool is_address(int64_t address)
+{
+    return address >= TILE_UNPLANNED && is_small(address);
+}
+
+static bool verify_kernel(const TileProgram *program, const TileKernel *kernel, Error *error)
+{
+    for (int i = 0; i < kernel->buffers.count; i++) {
+        const TileBuffer *buffer = &kernel->buffers.items[i];
+        if (buffer->copies < 1 || buffer->copies > TILE_MAX_COPIES ||
+            !shape_is_valid(&buffer->shape) || !is_address(buffer->address))
+            return error_set(error, ERROR_INPUT, "$%d has impossible sizes", i);
+    }
+    int depth = 0;
+    for (int i = 0; i < kernel->statements.count; i++) {
+        const TileStatement *statement = &kernel->statements.items[i];
+        if (!tile_verify_statement(program, kernel, statement, depth, error))
+            return error_prefix(error, "statement %d", i);
+        depth += (statement->op == TILE_FOR) - (statement->op == TILE_END);
+    }
+    return depth == 0 || error_set(error, ERROR_INPUT, "a loop is not closed");
+}
+
+static bool has_recipe(const IrGraph *graph, const TileTensor *tensor)
+{
+    if (tensor->value < 0 || tensor->value >= graph->nodes.count)
+        return false;
+    const IrNode *node = ir_graph_node(graph, tensor->value);
+    return node->is_constant && node->type.dtype == tensor->dtype &&
+           shape_equal(&node->type.shape, &tensor->shape);
+}
+
+bool tile_verify(const IrModule *module, Error *error)
+{
+    const TileProgram *program = module->tiles;
+    for (int i = 0; i < program->tensors.count; i++) {
+        const TileTensor *tensor = &program->tensors.items[i];
+        if (!shape_is_valid(&tensor->shape) || !is_address(tensor->address))
+            return error_set(error, ERROR_INPUT, "@%d has impossible sizes", i);
+        if (tensor->kind == TILE_CONSTANT && !has_recipe(module->graph, tensor))
+            return error_set(error, ERROR_INPUT, "@%d needs a constant of its own type", i);
+    }
+    for (int i = 0; i < program->kernels.count; i++) {
+        if (!verify_kernel(program, &program->kernels.items[i], error))
+            return error_prefix(error, "kernel %d", i);
+    }
+    return true;
+}
