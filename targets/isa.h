@@ -9,6 +9,7 @@
 #include "support/arena.h"
 #include "support/error.h"
 #include "support/shape.h"
+#include "targets/target.h"
 
 enum { ISA_REGISTER_COUNT = 256, ISA_MAX_OPERANDS = 8 };
 
@@ -68,6 +69,7 @@ typedef struct {
     OperandKind kind;
     unsigned spaces; /* for a tensor, bit (1 << space) for each that is allowed */
     bool is_written;
+    bool is_count; /* its values are never negative */
 } IsaField;
 
 struct IsaOpcode {
@@ -76,11 +78,39 @@ struct IsaOpcode {
     int unit;                          /* whose queue it joins */
     IsaField fields[ISA_MAX_OPERANDS]; /* up to the first without a name */
     const char *meaning;
+    /* The rules that the fields do not express, for an instruction that fits them. May be NULL. */
+    bool (*check)(const IsaInstruction *instruction, const Target *target, Error *error);
+    bool ends_flow; /* control never passes from it to the next instruction */
 };
 
-typedef struct IsaTable IsaTable;
+typedef struct IsaTable {
+    const IsaOpcode *opcodes; /* a row without a name is a gap; walk them with isa_next */
+    int opcode_count;
+    const char *const *unit_names; /* unit 0 issues the instructions and has no queue */
+    int unit_count;
+    int semaphore_count;
+} IsaTable;
+
+const IsaTable *isa_of_target(const Target *target);
 
 /* NULL if the table has no such instruction. */
 const IsaOpcode *isa_find(const IsaTable *table, int number);
+/* The row after `opcode`, or for NULL the first; NULL after the last. */
+const IsaOpcode *isa_next(const IsaTable *table, const IsaOpcode *opcode);
+int isa_field_count(const IsaOpcode *opcode);
+
+/* As assembly writes it: "dram", "const", "state", "spad" or "acc". */
+const char *isa_space_name(Space space);
+/* Appends the names in a field's set of spaces, as "spad or acc". */
+void isa_print_spaces(Text *text, unsigned spaces);
+
+/* Checks one instruction of `code` against its row and the target. An immediate tensor has no
+ * strides; every other tensor and list of an instruction has one item for each dimension. */
+bool isa_validate(const Target *target, const IsaCode *code, int index, Error *error);
+
+/* Appends the operands of a valid instruction as assembly. The label of instruction 7 is .L7. */
+void isa_print_operands(Text *text, const IsaTable *table, const IsaInstruction *instruction);
+/* Appends a Markdown table of the instructions of one unit. */
+void isa_print_reference(Text *text, const IsaTable *table, int unit);
 
 #endif

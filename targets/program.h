@@ -49,6 +49,13 @@ typedef struct {
     ARRAY(const char *) notes; /* what the compiler wants its user to know */
     int64_t dram_bytes, state_bytes;
     ProgramConstants constants;
+    /* What `constants.bytes` may point into. Only the functions below use it. */
+    struct {
+        void *held;
+        MappedFile file;
+        const char *path; /* NULL unless the program came from a file */
+        uint64_t constants_hash;
+    } storage;
 } Program;
 
 Program *program_create(const Target *target, Error *error);
@@ -58,6 +65,8 @@ void program_destroy(Program *program);
  * operand kinds, counts, spaces, types and ranks, every register, label, unit and semaphore
  * number, and each entry's start and tensors; addresses and sizes are checked as it runs. */
 bool program_validate(const Program *program, Error *error);
+/* The part of that which concerns one entry. */
+bool program_validate_entry(const Program *program, const ProgramEntry *entry, Error *error);
 
 /* Maps a file, verifies every checksum but that of the constants, and validates the program. */
 Program *program_load(const char *path, Error *error);
@@ -67,6 +76,8 @@ bool program_has_magic(const uint8_t *bytes, size_t size);
 
 /* Makes `constants.bytes` available, producing them in memory if need be. */
 bool program_hold_constants(Program *program, Error *error);
+/* Streams the constants, whether they are held or still to be produced. */
+bool program_write_constants(const Program *program, const Sink *sink, Error *error);
 /* Verifies the checksum of constants that came from a file. */
 bool program_check_constants(const Program *program, Error *error);
 

@@ -22,7 +22,8 @@ double systolic_vector_cycles(const Target *target, int64_t elements, bool slow)
 double systolic_reduce_cycles(const Target *target, int64_t elements, int64_t results);
 
 /* The bytes that DRAM moves, in whole bursts, to reach a nest of elements whose first is at
- * `address`. Strides are in elements, and in any order. */
+ * `address`. Strides are in elements, and in any order. An element that the nest visits twice is
+ * moved once. The result saturates far beyond any memory's size rather than overflow. */
 int64_t systolic_dram_bytes(const Target *target, int64_t address, DType dtype, const Shape *shape,
                             const int64_t *strides);
 double systolic_dram_bytes_per_cycle(const Target *target);

@@ -69,4 +69,7 @@ typedef enum {
 
 extern const IsaTable systolic_isa;
 
+/* Appends the reference page, in Markdown. */
+void systolic_print_reference(Text *text);
+
 #endif

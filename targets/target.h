@@ -61,5 +61,37 @@ const char *target_shipped_name(int index);
 
 /* The format in which the matrix unit multiplies `input` (i8 serves for u8 too), or NULL. */
 const TargetFormat *target_matrix_format(const Target *target, DType input);
+/* The dense peak of the whole chip in a format: every matrix unit of every core, every cycle. */
+double target_peak_macs_per_cycle(const Target *target, const TargetFormat *format);
+
+/* The steps of target_load. A description may be incomplete until it is validated. target_read
+ * takes a relative path from the directory of the file `beside`, unless that is NULL. */
+void target_start(Target *target);
+bool target_read(Target *target, const char *name_or_path, const char *beside, Error *error);
+bool target_set(Target *target, const char *setting, Error *error);
+bool target_validate(const Target *target, Error *error);
+
+/* One value of a description. */
+typedef struct {
+    char path[64];              /* as a setting names it: "matrix.format[i8].rate" */
+    const char *element, *name; /* "matrix.format" and "rate" */
+    const char *key;            /* "i8"; NULL in an element that does not repeat */
+    const char *meaning;
+    const char *word; /* a name or a choice; NULL for a number */
+    double number;    /* in `unit`, and exact */
+    bool is_integer;
+    const char *unit; /* "B", "Hz", "s", "B/s", "cycles" or "" */
+    const struct TargetField *field;
+} TargetAttribute;
+
+/* Gives the attributes of a valid target in the order of its XML; false past the last. Strings
+ * are borrowed from `target`. */
+bool target_attribute(const Target *target, int index, TargetAttribute *attribute);
+/* Appends a value with its unit, such as "16 MiB". A setting reads it back exactly. */
+void target_print_value(Text *text, const TargetAttribute *attribute);
+/* Appends a description that needs no other and loads as the same target. */
+void target_print_xml(Text *text, const Target *target);
+/* Appends a Markdown table of every attribute. */
+void target_print_reference(Text *text);
 
 #endif

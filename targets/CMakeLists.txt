@@ -1,0 +1,15 @@
+kiln_layer(targets kiln_support)
+target_link_libraries(kiln_targets PRIVATE PkgConfig::xml PkgConfig::xxhash m)
+
+# Each chips/NAME.xml becomes a string in the table that shipped.h declares.
+file(GLOB chips CONFIGURE_DEPENDS chips/*.xml)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${chips})
+set(rows "")
+foreach(chip ${chips})
+  get_filename_component(name ${chip} NAME_WLE)
+  file(READ ${chip} hex HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
+  string(APPEND rows "    {\"${name}\", \"${escaped}\"},\n")
+endforeach()
+configure_file(shipped.c.in shipped.c @ONLY)
+target_sources(kiln_targets PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/shipped.c)

@@ -1,0 +1,167 @@
+/* Looking instructions up in a family's table, and checking them against it. */
+#include "targets/isa.h"
+
+#include <inttypes.h>
+
+#include "targets/systolic_isa.h"
+
+const IsaTable *isa_of_target(const Target *target)
+{
+    static const IsaTable *const tables[] = {[FAMILY_SYSTOLIC] = &systolic_isa};
+    return tables[target->family];
+}
+
+const IsaOpcode *isa_next(const IsaTable *table, const IsaOpcode *opcode)
+{
+    const IsaOpcode *end = table->opcodes + table->opcode_count;
+    for (opcode = opcode ? opcode + 1 : table->opcodes; opcode < end; opcode++)
+        if (opcode->name)
+            return opcode;
+    return NULL;
+}
+
+const IsaOpcode *isa_find(const IsaTable *table, int number)
+{
+    for (const IsaOpcode *opcode = NULL; (opcode = isa_next(table, opcode));)
+        if (opcode->number == number)
+            return opcode;
+    return NULL;
+}
+
+int isa_field_count(const IsaOpcode *opcode)
+{
+    int count = 0;
+    while (count < ISA_MAX_OPERANDS && opcode->fields[count].name)
+        count++;
+    return count;
+}
+
+static bool check_index(int64_t number, int low, int count, const char *what, Error *error)
+{
+    return (number >= low && number < count) ||
+           error_set(error, ERROR_INPUT, "there is no %s %" PRId64 "; expected %d to %d", what,
+                     number, low, count - 1);
+}
+
+/* For what must be known before the program runs. */
+static bool check_fixed(IsaValue value, int low, int count, const char *what, Error *error)
+{
+    if (value.is_register)
+        return error_set(error, ERROR_INPUT, "a %s cannot come from a register", what);
+    return check_index(value.number, low, count, what, error);
+}
+
+static bool check_value(const IsaField *field, IsaValue value, Error *error)
+{
+    if (value.is_register)
+        return check_index(value.number, 0, ISA_REGISTER_COUNT, "register", error);
+    return !field->is_count || value.number >= 0 ||
+           error_set(error, ERROR_INPUT, "%" PRId64 " is negative", value.number);
+}
+
+static bool check_items(const IsaField *field, const IsaOperand *operand, Error *error)
+{
+    if (operand->count < 0 || operand->count > MAX_RANK)
+        return error_set(error, ERROR_INPUT, "it has %d dimensions, expected at most %d",
+                         operand->count, MAX_RANK);
+    for (int d = 0; d < operand->count; d++)
+        if (!check_value(field, operand->items[d], error))
+            return false;
+    return true;
+}
+
+static bool check_space(const IsaField *field, Space space, Error *error)
+{
+    if ((unsigned)space < SPACE_COUNT && field->spaces >> space & 1)
+        return true;
+    Text allowed = {0};
+    isa_print_spaces(&allowed, field->spaces);
+    error_set(error, ERROR_INPUT, "its space is %s, expected %s", isa_space_name(space),
+              text_string(&allowed));
+    text_free(&allowed);
+    return false;
+}
+
+static bool check_immediate(const IsaOperand *operand, Error *error)
+{
+    if (operand->count != 0)
+        return error_set(error, ERROR_INPUT, "an immediate has no strides");
+    int64_t width = operand->dtype == DTYPE_BOOL ? 1 : 8 * dtype_size(operand->dtype);
+    uint64_t bits = (uint64_t)operand->value.number;
+    return operand->value.is_register || width == 64 || bits >> width == 0 ||
+           error_set(error, ERROR_INPUT, "the bits 0x%" PRIx64 " are not a value of type %s", bits,
+                     dtype_name(operand->dtype));
+}
+
+static bool check_tensor(const IsaField *field, const IsaOperand *operand, Error *error)
+{
+    if (!dtype_is_valid(operand->dtype))
+        return error_set(error, ERROR_INPUT, "there is no element type %d", (int)operand->dtype);
+    if (!check_space(field, operand->space, error) || !check_value(field, operand->value, error))
+        return false;
+    return operand->space == SPACE_IMMEDIATE ? check_immediate(operand, error)
+                                             : check_items(field, operand, error);
+}
+
+static bool check_operand(const IsaTable *table, const IsaCode *code, const IsaField *field,
+                          const IsaOperand *operand, Error *error)
+{
+    IsaValue value = operand->value;
+    switch (field->kind) {
+    case OPERAND_REGISTER:
+        return check_index(value.number, 0, ISA_REGISTER_COUNT, "register", error);
+    case OPERAND_VALUE: return check_value(field, value, error);
+    case OPERAND_LIST: return check_items(field, operand, error);
+    case OPERAND_TENSOR: return check_tensor(field, operand, error);
+    case OPERAND_LABEL: return check_fixed(value, 0, code->count, "instruction", error);
+    case OPERAND_UNIT: return check_fixed(value, 1, table->unit_count, "queue", error);
+    case OPERAND_SEMAPHORE:
+        return check_fixed(value, 0, table->semaphore_count, "semaphore", error);
+    }
+    return false;
+}
+
+/* The first list of an instruction is its shape. */
+static bool check_ranks(const IsaInstruction *instruction, Error *error)
+{
+    const IsaField *fields = instruction->opcode->fields;
+    const IsaOperand *operands = instruction->operands;
+    int shape = 0;
+    while (shape < instruction->operand_count && fields[shape].kind != OPERAND_LIST)
+        shape++;
+    for (int i = 0; i < instruction->operand_count && shape < instruction->operand_count; i++) {
+        bool is_strided = fields[i].kind == OPERAND_TENSOR && operands[i].space != SPACE_IMMEDIATE;
+        if ((is_strided || fields[i].kind == OPERAND_LIST) &&
+            operands[i].count != operands[shape].count)
+            return error_set(error, ERROR_INPUT, "%s has rank %d, but %s has rank %d",
+                             fields[i].name, operands[i].count, fields[shape].name,
+                             operands[shape].count);
+    }
+    return true;
+}
+
+static bool check_instruction(const Target *target, const IsaCode *code, int index, Error *error)
+{
+    const IsaInstruction *instruction = &code->items[index];
+    const IsaOpcode *opcode = instruction->opcode;
+    if (instruction->operand_count != isa_field_count(opcode))
+        return error_set(error, ERROR_INPUT, "it has %d operands, expected %d",
+                         instruction->operand_count, isa_field_count(opcode));
+    for (int i = 0; i < instruction->operand_count; i++)
+        if (!check_operand(isa_of_target(target), code, &opcode->fields[i],
+                           &instruction->operands[i], error))
+            return error_prefix(error, "%s", opcode->fields[i].name);
+    if (!check_ranks(instruction, error) ||
+        (opcode->check && !opcode->check(instruction, target, error)))
+        return false;
+    return index + 1 < code->count || opcode->ends_flow ||
+           error_set(error, ERROR_INPUT, "control would run off the end of the code; add a halt");
+}
+
+bool isa_validate(const Target *target, const IsaCode *code, int index, Error *error)
+{
+    const IsaOpcode *opcode = code->items[index].opcode;
+    if (!opcode)
+        return error_set(error, ERROR_INPUT, "it has no opcode");
+    return check_instruction(target, code, index, error) || error_prefix(error, "%s", opcode->name);
+}

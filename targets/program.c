@@ -1,0 +1,121 @@
+/* A program's life in memory: making it, reaching its constants, and looking things up in it. */
+#include "targets/program.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+Program *program_create(const Target *target, Error *error)
+{
+    Program *program = calloc(1, sizeof *program);
+    if (program)
+        program->target = *target;
+    else
+        error_no_memory(error);
+    return program;
+}
+
+void program_destroy(Program *program)
+{
+    if (!program)
+        return;
+    if (program->constants.release)
+        program->constants.release(program->constants.context);
+    free(program->storage.held);
+    file_unmap(&program->storage.file);
+    arena_free(&program->arena);
+    free(program);
+}
+
+/* Holds a producer to the size that it promised. */
+typedef struct {
+    const Sink *sink;
+    uint64_t left;
+} Meter;
+
+static bool write_metered(void *context, const void *bytes, size_t size, Error *error)
+{
+    Meter *meter = context;
+    if (size > meter->left)
+        return error_set(error, ERROR_INTERNAL, "the constants are longer than declared");
+    meter->left -= size;
+    return sink_write(meter->sink, bytes, size, error);
+}
+
+bool program_write_constants(const Program *program, const Sink *sink, Error *error)
+{
+    const ProgramConstants *constants = &program->constants;
+    if (constants->bytes || constants->size_bytes == 0)
+        return sink_write(sink, constants->bytes, (size_t)constants->size_bytes, error);
+    if (!constants->produce)
+        return error_set(error, ERROR_INPUT, "the program's constants are absent");
+    Meter meter = {sink, (uint64_t)constants->size_bytes};
+    if (!constants->produce(constants->context, &(Sink){write_metered, &meter}, error))
+        return error_set(error, ERROR_INTERNAL, "the constants could not be produced");
+    if (meter.left)
+        error_set(error, ERROR_INTERNAL, "the constants are %" PRIu64 " bytes short", meter.left);
+    return !error_failed(error);
+}
+
+static bool write_memory(void *context, const void *bytes, size_t size, Error *error)
+{
+    (void)error;
+    char **next = context;
+    memcpy(*next, bytes, size);
+    *next += size;
+    return true;
+}
+
+bool program_hold_constants(Program *program, Error *error)
+{
+    enum { CACHE_LINE_BYTES = 64 };
+    if (program->constants.bytes)
+        return true;
+    void *held;
+    if (posix_memalign(&held, CACHE_LINE_BYTES, (size_t)max_i64(program->constants.size_bytes, 1)))
+        return error_no_memory(error);
+    char *next = held;
+    if (!program_write_constants(program, &(Sink){write_memory, &next}, error)) {
+        free(held);
+        return false;
+    }
+    program->constants.bytes = program->storage.held = held;
+    return true;
+}
+
+const ProgramEntry *program_entry(const Program *program, const char *name, Error *error)
+{
+    for (int i = 0; i < program->entries.count; i++)
+        if (!name || strcmp(program->entries.items[i].name, name) == 0)
+            return &program->entries.items[i];
+    Text text = {0};
+    text_quote(&text, name ? name : "");
+    for (int i = 0; i < program->entries.count; i++) {
+        text_add(&text, i ? ", " : "; it has ");
+        text_quote(&text, program->entries.items[i].name);
+    }
+    error_set(error, ERROR_INPUT, "the program has no entry %s", text_string(&text));
+    text_free(&text);
+    return NULL;
+}
+
+const ProgramKernel *program_kernel_at(const Program *program, int instruction)
+{
+    for (int low = 0, high = program->kernels.count; low < high;) {
+        int middle = low + (high - low) / 2;
+        const ProgramKernel *kernel = &program->kernels.items[middle];
+        if (instruction < kernel->start)
+            high = middle;
+        else if (instruction >= kernel->end)
+            low = middle + 1;
+        else
+            return kernel;
+    }
+    return NULL;
+}
+
+void program_print_instruction(Text *text, const Program *program, int instruction)
+{
+    const IsaInstruction *printed = &program->code.items[instruction];
+    text_format(text, "%s%s", printed->opcode->name, printed->operand_count ? " " : "");
+    isa_print_operands(text, isa_of_target(&program->target), printed);
+}

@@ -1,0 +1,289 @@
+/* Saving and loading programs: what each section of the container holds. Every part has a writer
+ * and a reader side by side. Readers allocate only for bytes that they have read, so a count in a
+ * damaged file costs no memory. */
+#include <limits.h>
+
+#include "targets/container.h"
+#include "targets/encoding.h"
+#include "targets/program.h"
+
+static void write_target(Text *out, const Program *program)
+{
+    target_encode(out, &program->target);
+}
+
+/* The target is validated at once, because it chooses the table that decodes the code. */
+static void read_target(WireReader *in, Program *program)
+{
+    if (target_decode(in, &program->target))
+        target_validate(&program->target, in->error);
+}
+
+static void write_memory(Text *out, const Program *program)
+{
+    wire_put_u64(out, (uint64_t)program->dram_bytes);
+    wire_put_u64(out, (uint64_t)program->state_bytes);
+}
+
+static void read_memory(WireReader *in, Program *program)
+{
+    program->dram_bytes = (int64_t)wire_u64(in);
+    program->state_bytes = (int64_t)wire_u64(in);
+}
+
+static void write_strings(Text *out, const char *const *strings, int count)
+{
+    wire_put_u32(out, (uint32_t)count);
+    for (int i = 0; i < count; i++)
+        wire_put_string(out, strings[i]);
+}
+
+/* Reads a count, and appends that many results of `read(in, arena)` to an ARRAY. */
+#define READ_LIST(in, arena, array, read)                                                  \
+    do {                                                                                   \
+        for (uint32_t left = wire_u32(in); left > 0 && !error_failed((in)->error); left--) \
+            if (!ARRAY_PUSH(arena, array, read(in, arena)))                                \
+                error_no_memory((in)->error);                                              \
+    } while (0)
+
+static void write_tensors(Text *out, const ProgramTensor *tensors, int count)
+{
+    wire_put_u32(out, (uint32_t)count);
+    for (int i = 0; i < count; i++) {
+        const ProgramTensor *tensor = &tensors[i];
+        wire_put_string(out, tensor->name);
+        wire_put_u32(out, tensor->dtype);
+        wire_put_u64(out, (uint64_t)tensor->address);
+        wire_put_u32(out, (uint32_t)tensor->shape.rank);
+        for (int d = 0; d < tensor->shape.rank; d++) {
+            wire_put_u64(out, (uint64_t)tensor->shape.dims[d]);
+            wire_put_u32(out, tensor->lengths[d]);
+        }
+    }
+}
+
+static ProgramTensor read_tensor(WireReader *in, Arena *arena)
+{
+    ProgramTensor tensor = {.name = wire_string(in, arena)};
+    tensor.dtype = (DType)wire_int(in, UINT16_MAX, "an element type");
+    tensor.address = (int64_t)wire_u64(in);
+    tensor.shape.rank = wire_int(in, MAX_RANK, "a rank");
+    for (int d = 0; d < tensor.shape.rank; d++) {
+        tensor.shape.dims[d] = (int64_t)wire_u64(in);
+        tensor.lengths[d] = (uint8_t)wire_int(in, UINT8_MAX, "the number of a length");
+    }
+    return tensor;
+}
+
+static void write_entries(Text *out, const Program *program)
+{
+    wire_put_u32(out, (uint32_t)program->entries.count);
+    for (int i = 0; i < program->entries.count; i++) {
+        const ProgramEntry *entry = &program->entries.items[i];
+        wire_put_string(out, entry->name);
+        wire_put_u32(out, (uint32_t)entry->start);
+        write_strings(out, entry->lengths.items, entry->lengths.count);
+        write_tensors(out, entry->inputs.items, entry->inputs.count);
+        write_tensors(out, entry->outputs.items, entry->outputs.count);
+    }
+}
+
+static ProgramEntry read_entry(WireReader *in, Arena *arena)
+{
+    ProgramEntry entry = {.name = wire_string(in, arena)};
+    entry.start = wire_int(in, INT_MAX, "an entry's start");
+    READ_LIST(in, arena, &entry.lengths, wire_string);
+    READ_LIST(in, arena, &entry.inputs, read_tensor);
+    READ_LIST(in, arena, &entry.outputs, read_tensor);
+    return entry;
+}
+
+static void read_entries(WireReader *in, Program *program)
+{
+    READ_LIST(in, &program->arena, &program->entries, read_entry);
+}
+
+static void write_code(Text *out, const Program *program)
+{
+    isa_encode(out, &program->code);
+}
+
+static void read_code(WireReader *in, Program *program)
+{
+    isa_decode(in, isa_of_target(&program->target), &program->arena, &program->code);
+}
+
+static void write_kernels(Text *out, const Program *program)
+{
+    wire_put_u32(out, (uint32_t)program->kernels.count);
+    for (int i = 0; i < program->kernels.count; i++) {
+        const ProgramKernel *kernel = &program->kernels.items[i];
+        wire_put_string(out, kernel->name);
+        wire_put_u32(out, (uint32_t)kernel->start);
+        wire_put_u32(out, (uint32_t)kernel->end);
+        write_strings(out, kernel->nodes.items, kernel->nodes.count);
+    }
+}
+
+static ProgramKernel read_kernel(WireReader *in, Arena *arena)
+{
+    ProgramKernel kernel = {.name = wire_string(in, arena)};
+    kernel.start = wire_int(in, INT_MAX, "a kernel's start");
+    kernel.end = wire_int(in, INT_MAX, "a kernel's end");
+    READ_LIST(in, arena, &kernel.nodes, wire_string);
+    return kernel;
+}
+
+static void read_kernels(WireReader *in, Program *program)
+{
+    READ_LIST(in, &program->arena, &program->kernels, read_kernel);
+}
+
+static void write_notes(Text *out, const Program *program)
+{
+    write_strings(out, program->notes.items, program->notes.count);
+}
+
+static void read_notes(WireReader *in, Program *program)
+{
+    READ_LIST(in, &program->arena, &program->notes, wire_string);
+}
+
+static bool stream_constants(const void *program, const Sink *sink, Error *error)
+{
+    return program_write_constants(program, sink, error);
+}
+
+static void read_constants(WireReader *in, Program *program)
+{
+    program->constants.size_bytes = (int64_t)in->left;
+    program->constants.bytes = wire_bytes(in, in->left);
+}
+
+typedef struct {
+    char tag[5];
+    uint32_t flags;
+    void (*write)(Text *out, const Program *program); /* NULL for the constants, which stream */
+    void (*read)(WireReader *in, Program *program);
+} Part;
+
+/* In the order of writing and of reading. */
+static const Part parts[] = {
+    {"TRGT", 0, write_target, read_target},         {"MEMS", 0, write_memory, read_memory},
+    {"ENTR", 0, write_entries, read_entries},       {"CODE", 0, write_code, read_code},
+    {"KERN", 0, write_kernels, read_kernels},       {"NOTE", 0, write_notes, read_notes},
+    {"CNST", SECTION_MAPPED, NULL, read_constants},
+};
+
+static Section make_section(const Part *part, const Program *program, Text *contents)
+{
+    Section section = {.flags = part->flags};
+    memcpy(section.tag, part->tag, sizeof section.tag);
+    if (part->write) {
+        part->write(contents, program);
+        section.bytes = (const uint8_t *)contents->data;
+        section.size = contents->length;
+    } else {
+        section.stream = stream_constants;
+        section.context = program;
+        section.size = (uint64_t)program->constants.size_bytes;
+    }
+    return section;
+}
+
+bool program_save(const Program *program, const char *path, Error *error)
+{
+    /* Damaged constants must not be given a fresh checksum. */
+    if (!program_validate(program, error) || !program_check_constants(program, error))
+        return false;
+    Container container = {.count = COUNT_OF(parts)};
+    Text contents[COUNT_OF(parts)] = {{0}};
+    for (int i = 0; i < COUNT_OF(parts); i++) {
+        container.sections[i] = make_section(&parts[i], program, &contents[i]);
+        if (contents[i].failed)
+            error_no_memory(error);
+    }
+    OutputFile file;
+    if (!error_failed(error) && output_open(&file, path, error)) {
+        Sink sink = output_sink(&file);
+        container_write(&container, &sink, error);
+        output_finish(&file, error);
+    }
+    for (int i = 0; i < COUNT_OF(parts); i++)
+        text_free(&contents[i]);
+    return !error_failed(error);
+}
+
+/* Finds the section of each part, and passes over optional ones that no part reads. */
+static bool match_sections(const Container *container, const Section **found, Error *error)
+{
+    for (int i = 0; i < container->count; i++) {
+        const Section *section = &container->sections[i];
+        int part = 0;
+        while (part < COUNT_OF(parts) && strcmp(parts[part].tag, section->tag) != 0)
+            part++;
+        if (part == COUNT_OF(parts) && section->flags & SECTION_OPTIONAL)
+            continue;
+        if (part == COUNT_OF(parts) || section->flags != parts[part].flags)
+            return error_set(error, ERROR_UNSUPPORTED, "section %s needs a newer Kiln",
+                             section->tag);
+        if (found[part])
+            return error_set(error, ERROR_INPUT, "section %s appears twice", section->tag);
+        found[part] = section;
+    }
+    return true;
+}
+
+static bool read_parts(Program *program, const MappedFile *file, Error *error)
+{
+    Container container;
+    const Section *found[COUNT_OF(parts)] = {0};
+    if (!container_read(&container, file->data, file->size, error) ||
+        !match_sections(&container, found, error))
+        return false;
+    for (int i = 0; i < COUNT_OF(parts); i++) {
+        if (!found[i])
+            return error_set(error, ERROR_INPUT, "section %s is missing", parts[i].tag);
+        WireReader in = {found[i]->bytes, found[i]->size, error};
+        parts[i].read(&in, program);
+        if (wire_more(&in))
+            error_set(error, ERROR_INPUT, "there are bytes after its last record");
+        if (error_failed(error))
+            return error_prefix(error, "section %s", parts[i].tag);
+        if (parts[i].read == read_constants)
+            program->storage.constants_hash = found[i]->hash;
+    }
+    return true;
+}
+
+Program *program_load(const char *path, Error *error)
+{
+    Program *program = program_create(&(Target){0}, error);
+    if (program && file_map(&program->storage.file, path, error)) {
+        program->storage.path = arena_string(&program->arena, path);
+        if (!program->storage.path)
+            error_no_memory(error);
+        else if (read_parts(program, &program->storage.file, error) &&
+                 program_validate(program, error))
+            return program;
+        error_prefix(error, "%s", path);
+    }
+    program_destroy(program);
+    return NULL;
+}
+
+bool program_has_magic(const uint8_t *bytes, size_t size)
+{
+    return container_has_magic(bytes, size);
+}
+
+bool program_check_constants(const Program *program, Error *error)
+{
+    const ProgramConstants *constants = &program->constants;
+    if (!program->storage.path || container_hash(constants->bytes, (size_t)constants->size_bytes) ==
+                                      program->storage.constants_hash)
+        return true;
+    return error_set(error, ERROR_INPUT,
+                     "%s: the file is damaged: the constants fail their checksum",
+                     program->storage.path);
+}

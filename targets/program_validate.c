@@ -1,0 +1,162 @@
+/* Checks a program as untrusted input: target, memory sizes, kernels, code, then entries, so that
+ * each step may rely on those before it. */
+#include <inttypes.h>
+
+#include "support/table.h"
+#include "targets/program.h"
+
+/* Puts `what "NAME"` before the message. */
+static bool blame(const char *what, const char *name, Error *error)
+{
+    Text text = {0};
+    text_quote(&text, name);
+    error_prefix(error, "%s %s", what, text_string(&text));
+    text_free(&text);
+    return false;
+}
+
+static bool check_memory(const Program *program, Error *error)
+{
+    const int64_t sizes[] = {program->dram_bytes, program->constants.size_bytes,
+                             program->state_bytes};
+    const char *const uses[] = {" for tensors, ", " for constants and ", " for state"};
+    int64_t left = program->target.dram.size_bytes;
+    for (int i = 0; i < COUNT_OF(sizes); i++) {
+        if (sizes[i] < 0)
+            return error_set(error, ERROR_INPUT, "the size of a memory is negative");
+        left = sizes[i] <= left ? left - sizes[i] : -1;
+    }
+    if (left >= 0)
+        return true;
+    Text text = {0};
+    for (int i = 0; i < COUNT_OF(sizes); i++) {
+        text_bytes(&text, sizes[i]);
+        text_add(&text, uses[i]);
+    }
+    text_format(&text, ", but %s has ", program->target.name);
+    text_bytes(&text, program->target.dram.size_bytes);
+    error_set(error, ERROR_UNSUPPORTED, "the program needs %s of DRAM; raise dram.size",
+              text_string(&text));
+    text_free(&text);
+    return false;
+}
+
+static bool check_kernels(const Program *program, Error *error)
+{
+    for (int i = 0, free_from = 0; i < program->kernels.count; i++) {
+        const ProgramKernel *kernel = &program->kernels.items[i];
+        if (kernel->start < free_from || kernel->end < kernel->start ||
+            kernel->end > program->code.count) {
+            error_set(error, ERROR_INPUT, "it spans %d to %d, expected a range within %d to %d",
+                      kernel->start, kernel->end, free_from, program->code.count);
+            return blame("kernel", kernel->name, error);
+        }
+        free_from = kernel->end;
+    }
+    return true;
+}
+
+static bool check_code(const Program *program, Error *error)
+{
+    for (int i = 0; i < program->code.count; i++) {
+        if (isa_validate(&program->target, &program->code, i, error))
+            continue;
+        const ProgramKernel *kernel = program_kernel_at(program, i);
+        error_prefix(error, "instruction %d", i);
+        return kernel && blame("kernel", kernel->name, error);
+    }
+    return true;
+}
+
+static bool check_tensor(const Program *program, const ProgramEntry *entry,
+                         const ProgramTensor *tensor, Error *error)
+{
+    if (!dtype_is_valid(tensor->dtype))
+        return error_set(error, ERROR_INPUT, "there is no element type %d", (int)tensor->dtype);
+    if (!shape_is_valid(&tensor->shape))
+        return error_set(error, ERROR_INPUT, "its shape is negative or too large");
+    for (int d = 0; d < tensor->shape.rank; d++)
+        if (tensor->lengths[d] > entry->lengths.count)
+            return error_set(error, ERROR_INPUT, "dimension %d has a length that is not declared",
+                             d);
+    int64_t size = shape_elements(&tensor->shape) * dtype_size(tensor->dtype);
+    return (tensor->address >= 0 && tensor->address <= program->dram_bytes - size) ||
+           error_set(error, ERROR_INPUT,
+                     "its %" PRId64 " bytes at %" PRId64 " lie outside the program's %" PRId64
+                     " bytes of dram",
+                     size, tensor->address, program->dram_bytes);
+}
+
+static bool is_given_by_input(const ProgramEntry *entry, int length)
+{
+    for (int i = 0; i < entry->inputs.count; i++) {
+        const ProgramTensor *input = &entry->inputs.items[i];
+        if (memchr(input->lengths, length + 1, (size_t)input->shape.rank))
+            return true;
+    }
+    return false;
+}
+
+static bool check_lengths(const ProgramEntry *entry, Error *error)
+{
+    enum { MAX_LENGTHS = ISA_REGISTER_COUNT - ISA_REGISTER_FIRST_LENGTH };
+    if (entry->lengths.count > MAX_LENGTHS)
+        return error_set(error, ERROR_INPUT, "it has more than %d lengths", MAX_LENGTHS);
+    for (int i = 0; i < entry->lengths.count; i++) {
+        for (int j = 0; j < i; j++)
+            if (strcmp(entry->lengths.items[i], entry->lengths.items[j]) == 0)
+                error_set(error, ERROR_INPUT, "it is declared twice");
+        if (!is_given_by_input(entry, i))
+            error_set(error, ERROR_INPUT, "no input has it, so nothing gives it a value");
+        if (error_failed(error))
+            return blame("length", entry->lengths.items[i], error);
+    }
+    return true;
+}
+
+static bool check_entry(const Program *program, const ProgramEntry *entry, Error *error)
+{
+    if (entry->start < 0 || entry->start >= program->code.count)
+        return error_set(error, ERROR_INPUT, "it starts at instruction %d, but the code has %d",
+                         entry->start, program->code.count);
+    for (int i = 0; i < entry->inputs.count; i++)
+        if (!check_tensor(program, entry, &entry->inputs.items[i], error))
+            return blame("input", entry->inputs.items[i].name, error);
+    for (int i = 0; i < entry->outputs.count; i++)
+        if (!check_tensor(program, entry, &entry->outputs.items[i], error))
+            return blame("output", entry->outputs.items[i].name, error);
+    return check_lengths(entry, error);
+}
+
+bool program_validate_entry(const Program *program, const ProgramEntry *entry, Error *error)
+{
+    return check_entry(program, entry, error) || blame("entry", entry->name, error);
+}
+
+static bool check_entries(const Program *program, Error *error)
+{
+    if (program->entries.count == 0)
+        return error_set(error, ERROR_INPUT, "the program has no entry");
+    Arena arena = {0};
+    Table names = {0};
+    for (int i = 0; i < program->entries.count && !error_failed(error); i++) {
+        const ProgramEntry *entry = &program->entries.items[i];
+        if (table_get_name(&names, entry->name) != TABLE_MISSING) {
+            error_set(error, ERROR_INPUT, "it is declared twice");
+            blame("entry", entry->name, error);
+        } else if (!table_put_name(&names, &arena, entry->name, i)) {
+            error_no_memory(error);
+        } else {
+            program_validate_entry(program, entry, error);
+        }
+    }
+    arena_free(&arena);
+    return !error_failed(error);
+}
+
+bool program_validate(const Program *program, Error *error)
+{
+    return target_validate(&program->target, error) && check_memory(program, error) &&
+           check_kernels(program, error) && check_code(program, error) &&
+           check_entries(program, error);
+}

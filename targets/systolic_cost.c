@@ -1,0 +1,165 @@
+/* The systolic family's costs in closed form. docs/targets.md states them for users, with what
+ * they leave out. */
+#include "targets/systolic_cost.h"
+
+#include <math.h>
+
+/* How a dataflow lays a product on the array. */
+typedef struct {
+    ContractionRole along_rows, along_cols, streamed;
+    bool holds_operand; /* otherwise it holds results, which start at zero without a preload */
+} Mapping;
+
+static const Mapping mappings[] = {
+    [DATAFLOW_WS] = {ROLE_K, ROLE_N, ROLE_M, true},
+    [DATAFLOW_OS] = {ROLE_M, ROLE_N, ROLE_K, false},
+    [DATAFLOW_IS] = {ROLE_K, ROLE_M, ROLE_N, true},
+};
+
+/* A tile on its own is preloaded a row a cycle, streams its vectors, and ends when the last has
+ * crossed the array; a ragged tile costs as much as a full one. With serial preload that is
+ * SCALE-Sim's model. With overlapped preload a tile follows the one before as soon as that has
+ * streamed and the held values have been exchanged, which also takes a cycle a row. */
+UnitCycles systolic_matrix_cycles(const Target *target, const TargetFormat *format,
+                                  const int64_t sizes[ROLE_COUNT])
+{
+    const Mapping *mapping = &mappings[target->matrix.dataflow];
+    int64_t rows = target->matrix.rows, cols = target->matrix.cols;
+    double tiles = (double)sizes[ROLE_BATCH] * (double)ceil_div(sizes[mapping->along_rows], rows) *
+                   (double)ceil_div(sizes[mapping->along_cols], cols);
+    if (tiles == 0 || sizes[mapping->streamed] == 0)
+        return (UnitCycles){0};
+    double stream = fmax(1, (double)sizes[mapping->streamed] / format->rate);
+    double alone = stream + (double)((mapping->holds_operand ? rows : 0) + rows + cols - 2);
+    double interval = target->matrix.preload == PRELOAD_SERIAL ? alone : fmax(stream, (double)rows);
+    double occupied = tiles * interval;
+    return (UnitCycles){occupied, occupied + (alone - interval)};
+}
+
+double systolic_vector_cycles(const Target *target, int64_t elements, bool slow)
+{
+    double passes = (double)ceil_div(elements, target->vector.lanes);
+    return slow ? passes * (double)target->vector.slow_cycles : passes;
+}
+
+/* The trees of successive results are pipelined, so an instruction pays for the depth of one. */
+double systolic_reduce_cycles(const Target *target, int64_t elements, int64_t results)
+{
+    int64_t width = min_i64(ceil_div(elements, max_i64(results, 1)), target->vector.lanes);
+    int depth = 0;
+    while ((int64_t)1 << depth < width)
+        depth++;
+    return systolic_vector_cycles(target, elements, false) + depth;
+}
+
+/* Sizes and strides may come from registers, so the arithmetic on them saturates. */
+#define SATURATED ((int64_t)1 << 60)
+
+static int64_t times(int64_t a, int64_t b)
+{
+    int64_t product;
+    return __builtin_mul_overflow(a, b, &product) ? SATURATED : min_i64(product, SATURATED);
+}
+
+static int64_t plus(int64_t a, int64_t b)
+{
+    return min_i64(a + b, SATURATED);
+}
+
+static int64_t gcd(int64_t a, int64_t b)
+{
+    while (b) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+typedef struct {
+    int64_t count, stride_bytes;
+} Axis;
+
+/* The same elements as a nest, walked upwards by ascending strides. */
+typedef struct {
+    Axis axes[MAX_RANK];
+    int rank;
+    int64_t offset;     /* of the lowest element within its burst */
+    int64_t span_bytes; /* from the lowest byte to the highest */
+} Footprint;
+
+/* False if the nest is empty. */
+static bool find_footprint(Footprint *footprint, int64_t burst, int64_t address,
+                           int64_t element_bytes, const Shape *shape, const int64_t *strides)
+{
+    int64_t below = 0;
+    footprint->rank = 0;
+    footprint->span_bytes = element_bytes;
+    for (int d = 0; d < shape->rank; d++) {
+        if (shape->dims[d] <= 0)
+            return false;
+        if (shape->dims[d] == 1 || strides[d] == 0)
+            continue;
+        Axis axis = {min_i64(shape->dims[d], SATURATED),
+                     times(abs_i64(max_i64(strides[d], -SATURATED)), element_bytes)};
+        int64_t reach = times(axis.count - 1, axis.stride_bytes);
+        footprint->span_bytes = plus(footprint->span_bytes, reach);
+        below = strides[d] < 0 ? plus(below, reach) : below;
+        int at = footprint->rank++;
+        for (; at > 0 && footprint->axes[at - 1].stride_bytes > axis.stride_bytes; at--)
+            footprint->axes[at] = footprint->axes[at - 1];
+        footprint->axes[at] = axis;
+    }
+    int64_t offset = (address % burst - below) % burst;
+    footprint->offset = offset < 0 ? offset + burst : offset;
+    return true;
+}
+
+/* Counts the distinct points of some axes. An axis that steps along the one before it, as a
+ * window's does along an image's, only lengthens that one. */
+static int64_t count_points(const Axis *axes, int rank)
+{
+    int64_t points = 1;
+    for (int d = 0; d < rank;) {
+        Axis line = axes[d++];
+        for (; d < rank && axes[d].stride_bytes % line.stride_bytes == 0; d++) {
+            int64_t step = axes[d].stride_bytes / line.stride_bytes;
+            if (step > line.count)
+                break;
+            line.count = plus(line.count, times(axes[d].count - 1, step));
+        }
+        points = times(points, line.count);
+    }
+    return points;
+}
+
+/* The inner axes form a run for as long as no gap could hold a burst, and the outer axes repeat
+ * it. Runs then start at every multiple of `grain` past one offset, and each is charged the mean
+ * over those starts. That is exact when all start alike, and otherwise within a burst a run. */
+int64_t systolic_dram_bytes(const Target *target, int64_t address, DType dtype, const Shape *shape,
+                            const int64_t *strides)
+{
+    int64_t burst = target->dram.burst_bytes, run = dtype_size(dtype);
+    Footprint footprint;
+    if (!find_footprint(&footprint, burst, address, run, shape, strides))
+        return 0;
+    const Axis *axis = footprint.axes, *end = axis + footprint.rank;
+    for (; axis < end && axis->stride_bytes - run < burst; axis++)
+        run = plus(run, times(axis->count - 1, axis->stride_bytes));
+    int64_t runs = count_points(axis, (int)(end - axis)), grain = burst;
+    for (; axis < end; axis++)
+        grain = gcd(axis->stride_bytes, grain);
+    int64_t mean = round_up(footprint.offset % grain + run, grain) + burst - grain;
+    return round_up(min_i64(times(runs, mean), footprint.offset + footprint.span_bytes), burst);
+}
+
+double systolic_dram_bytes_per_cycle(const Target *target)
+{
+    return target->dram.bytes_per_second * target->dram.sustained / target->clock.frequency_hz;
+}
+
+/* Rounded to a millionth of a cycle, so that 400 ns at 1 GHz is 400 and not a hair more. */
+double systolic_dram_latency_cycles(const Target *target)
+{
+    return round(target->dram.latency_seconds * target->clock.frequency_hz * 1e6) / 1e6;
+}

@@ -1,0 +1,91 @@
+/* A target in binary is a run of records, each a field's number, a size and a value. The record of
+ * a key opens an item of a repeated element, and the element's later records belong to that item.
+ */
+#include <inttypes.h>
+
+#include "targets/encoding.h"
+#include "targets/target_schema.h"
+
+static void encode_slot(Text *out, const Target *target, TargetSlot slot)
+{
+    const void *data = slot_const_data(target, slot);
+    wire_put_u32(out, (uint32_t)slot.field->number);
+    if (slot.field->kind == FIELD_WORD) {
+        wire_put_string(out, data);
+        return;
+    }
+    uint64_t bits;
+    if (slot.field->kind == FIELD_CHOICE)
+        bits = (uint64_t) * (const int *)data;
+    else
+        memcpy(&bits, data, sizeof bits);
+    wire_put_u32(out, sizeof bits);
+    wire_put_u64(out, bits);
+}
+
+void target_encode(Text *out, const Target *target)
+{
+    for (int i = 0; schema_element(i); i++) {
+        const TargetElement *element = schema_element(i);
+        for (int item = 0; item < schema_item_count(target, element); item++)
+            for (int j = 0; j < element->field_count; j++)
+                encode_slot(out, target, (TargetSlot){element, &element->fields[j], item});
+    }
+}
+
+/* The field with that number, in the latest item of its element. */
+static bool find_slot(const Target *target, uint32_t number, TargetSlot *slot, Error *error)
+{
+    for (int i = 0; schema_element(i); i++) {
+        const TargetElement *element = schema_element(i);
+        for (int j = 0; j < element->field_count; j++) {
+            *slot =
+                (TargetSlot){element, &element->fields[j], schema_item_count(target, element) - 1};
+            if ((uint32_t)slot->field->number == number)
+                return true;
+        }
+    }
+    return error_set(error, ERROR_UNSUPPORTED, "field %" PRIu32 " needs a newer Kiln", number);
+}
+
+static void decode_number(WireReader *in, const TargetField *field, void *data)
+{
+    if (wire_u32(in) != sizeof(uint64_t))
+        error_set(in->error, ERROR_INPUT, "field %d has the wrong size", field->number);
+    uint64_t bits = wire_u64(in);
+    if (field->kind == FIELD_CHOICE)
+        *(int *)data = bits < INT32_MAX ? (int)bits : INT32_MAX;
+    else
+        memcpy(data, &bits, sizeof bits);
+}
+
+static void decode_record(WireReader *in, Target *target, Arena *arena)
+{
+    TargetSlot slot;
+    if (!find_slot(target, wire_u32(in), &slot, in->error))
+        return;
+    if (slot.element->capacity && slot.field == slot.element->fields) {
+        const char *key = wire_string(in, arena);
+        if (!error_failed(in->error) &&
+            slot_open_item(target, slot.element, key, in->error) != slot.item + 1)
+            error_set(in->error, ERROR_INPUT, "%s[%s] appears twice", slot.element->name, key);
+    } else if (slot.item < 0) {
+        error_set(in->error, ERROR_INPUT, "field %d comes before its key", slot.field->number);
+    } else if (slot.field->kind == FIELD_WORD) {
+        const char *word = wire_string(in, arena);
+        if (!error_failed(in->error))
+            slot_parse(target, slot, word, in->error);
+    } else {
+        decode_number(in, slot.field, slot_data(target, slot));
+    }
+}
+
+bool target_decode(WireReader *in, Target *target)
+{
+    Arena arena = {0};
+    target_start(target);
+    while (wire_more(in))
+        decode_record(in, target, &arena);
+    arena_free(&arena);
+    return !error_failed(in->error);
+}

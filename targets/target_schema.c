@@ -1,0 +1,230 @@
+/* The tables of elements and attributes, and looking things up in them. */
+#include "targets/target_schema.h"
+
+#include <stdio.h>
+
+#define MEMBER(type, member) offsetof(type, member), sizeof(((type *)0)->member)
+#define AT(member) MEMBER(Target, member)
+#define NUMBER(quantity, low, high) FIELD_NUMBER, QUANTITY_##quantity, (low), (high)
+#define CHOICE(list) FIELD_CHOICE, .choices = (list)
+#define WORD(list) FIELD_WORD, .choices = (list)
+#define REQUIRED NULL
+
+#define KIB 0x1p10
+#define GIB 0x1p30
+
+static const char *const families[] = {[FAMILY_SYSTOLIC - 1] = "systolic", NULL};
+static const char *const dataflows[] = {
+    [DATAFLOW_WS - 1] = "ws", [DATAFLOW_OS - 1] = "os", [DATAFLOW_IS - 1] = "is", NULL};
+static const char *const preloads[] = {
+    [PRELOAD_OVERLAPPED - 1] = "overlapped", [PRELOAD_SERIAL - 1] = "serial", NULL};
+static const char *const formats[] = {"f64", "f32", "tf32", "bf16", "f16", "f8",
+                                      "i8",  "i16", "i32",  "i64",  NULL};
+
+/* The instruction set fixes the type of the sums. The formats that are not element types are
+ * narrow floats. */
+static const char *accumulator_of(const char *format)
+{
+    DType input = dtype_from_name(format, strlen(format));
+    return dtype_name(input == DTYPE_NONE ? DTYPE_F32 : dtype_accumulator(input));
+}
+
+/* Each row: number, name, default, meaning, member, values. Numbers leave room in each element. */
+// clang-format off
+static const TargetField root_fields[] = {
+    {1, "name", "custom", "What reports call the machine; a file's name stands in for it",
+     AT(name), WORD(NULL)},
+    {2, "family", REQUIRED, "The kind of machine, and so its instruction set",
+     AT(family), CHOICE(families)},
+};
+static const TargetField clock_fields[] = {
+    {100, "frequency", REQUIRED, "Cycles a second",
+     AT(clock.frequency_hz), NUMBER(FREQUENCY, 1e3, 1e11)},
+};
+static const TargetField cores_fields[] = {
+    {200, "count", "1", "Cores on the chip",
+     AT(cores.count), NUMBER(COUNT, 1, 65536)},
+    {201, "queue", "64", "Instructions that each unit's queue holds",
+     AT(cores.queue), NUMBER(COUNT, 1, 65536)},
+};
+static const TargetField matrix_fields[] = {
+    {300, "count", "1", "Matrix units in a core",
+     AT(matrix.count), NUMBER(COUNT, 1, 1024)},
+    {301, "rows", REQUIRED, "Rows of the array",
+     AT(matrix.rows), NUMBER(COUNT, 1, 16384)},
+    {302, "cols", REQUIRED, "Columns of the array",
+     AT(matrix.cols), NUMBER(COUNT, 1, 16384)},
+    {303, "dataflow", "ws", "What stays in the array: weights, outputs or inputs",
+     AT(matrix.dataflow), CHOICE(dataflows)},
+    {304, "preload", "overlapped", "Whether the next tile is loaded while this one computes",
+     AT(matrix.preload), CHOICE(preloads)},
+};
+static const TargetField format_fields[] = {
+    {400, "input", REQUIRED, "The format of the operands; `i8` serves for `u8` too",
+     MEMBER(TargetFormat, input), WORD(formats)},
+    {401, "accumulate", NULL, "The type of the sums: `f32` or `i32`, or a 64-bit input's own",
+     MEMBER(TargetFormat, accumulate), WORD(NULL), .implied = accumulator_of},
+    {402, "rate", "1", "Multiply-adds a cycle in each cell",
+     MEMBER(TargetFormat, rate), NUMBER(RATIO, 0.0001, 1024)},
+};
+static const TargetField vector_fields[] = {
+    {500, "lanes", REQUIRED, "Operations a cycle",
+     AT(vector.lanes), NUMBER(COUNT, 1, 1048576)},
+    {501, "slow", "8 cycles", "A lane's time for a division or a transcendental function",
+     AT(vector.slow_cycles), NUMBER(CYCLES, 1, 4096)},
+};
+static const TargetField accumulator_fields[] = {
+    {600, "size", REQUIRED, "A core's memory for the matrix unit's results",
+     AT(accumulator.size_bytes), NUMBER(SIZE, TARGET_MIN_ACCUMULATOR_BYTES, 64 * GIB)},
+};
+static const TargetField scratchpad_fields[] = {
+    {700, "size", REQUIRED, "A core's memory for operands",
+     AT(scratchpad.size_bytes), NUMBER(SIZE, TARGET_MIN_SCRATCHPAD_BYTES, 64 * GIB)},
+};
+static const TargetField dram_fields[] = {
+    {800, "size", REQUIRED, "Memory for inputs, outputs, temporaries, constants and state",
+     AT(dram.size_bytes), NUMBER(SIZE, KIB, 65536 * GIB)},
+    {801, "bandwidth", REQUIRED, "The peak, shared by reads and writes",
+     AT(dram.bytes_per_second), NUMBER(BANDWIDTH, 1e3, 1e17)},
+    {802, "sustained", "1", "The fraction of the peak that transfers reach",
+     AT(dram.sustained), NUMBER(RATIO, 0.001, 1)},
+    {803, "latency", "100 ns", "From a request to its first byte",
+     AT(dram.latency_seconds), NUMBER(TIME, 0, 0.1)},
+    {804, "burst", "64 B", "The aligned block in which data moves",
+     AT(dram.burst_bytes), NUMBER(SIZE, 1, 64 * KIB)},
+};
+// clang-format on
+
+#define FIELDS(list) (list), COUNT_OF(list)
+
+static const TargetElement elements[] = {
+    {"target", FIELDS(root_fields)},
+    {"clock", FIELDS(clock_fields)},
+    {"cores", FIELDS(cores_fields)},
+    {"matrix", FIELDS(matrix_fields)},
+    {"matrix.format", FIELDS(format_fields), TARGET_MAX_FORMATS, offsetof(Target, matrix.formats),
+     sizeof(TargetFormat), offsetof(Target, matrix.format_count)},
+    {"vector", FIELDS(vector_fields)},
+    {"accumulator", FIELDS(accumulator_fields)},
+    {"scratchpad", FIELDS(scratchpad_fields)},
+    {"dram", FIELDS(dram_fields)},
+};
+
+_Static_assert(sizeof(Family) == sizeof(int) && sizeof(Dataflow) == sizeof(int) &&
+                   sizeof(Preload) == sizeof(int),
+               "a choice is read and written as an int");
+
+const TargetElement *schema_element(int index)
+{
+    return index < COUNT_OF(elements) ? &elements[index] : NULL;
+}
+
+bool schema_fail_nearest(const Nearest *nearest, const char *problem, Error *error)
+{
+    Text word = {0};
+    text_quote(&word, nearest->word);
+    error_set(error, ERROR_INPUT, "%s %s; did you mean \"%s\"?", problem, text_string(&word),
+              nearest->best);
+    text_free(&word);
+    return false;
+}
+
+const TargetElement *schema_find_element(const char *name, Error *error)
+{
+    Nearest nearest = {.word = name};
+    for (int i = 0; i < COUNT_OF(elements); i++) {
+        if (strcmp(elements[i].name, name) == 0)
+            return &elements[i];
+        nearest_offer(&nearest, elements[i].name);
+    }
+    schema_fail_nearest(&nearest, "unknown element", error);
+    return NULL;
+}
+
+const TargetField *schema_find_field(const TargetElement *element, const char *name, Error *error)
+{
+    Nearest nearest = {.word = name};
+    for (int i = 0; i < element->field_count; i++) {
+        if (strcmp(element->fields[i].name, name) == 0)
+            return &element->fields[i];
+        nearest_offer(&nearest, element->fields[i].name);
+    }
+    schema_fail_nearest(&nearest, "unknown attribute", error);
+    error_prefix(error, "%s", element->name);
+    return NULL;
+}
+
+int schema_item_count(const Target *target, const TargetElement *element)
+{
+    return element->capacity ? *(const int *)((const char *)target + element->count_offset) : 1;
+}
+
+static size_t slot_offset(TargetSlot slot)
+{
+    return slot.element->items_offset + (size_t)slot.item * slot.element->item_size +
+           slot.field->offset;
+}
+
+void *slot_data(Target *target, TargetSlot slot)
+{
+    return (char *)target + slot_offset(slot);
+}
+
+const void *slot_const_data(const Target *target, TargetSlot slot)
+{
+    return (const char *)target + slot_offset(slot);
+}
+
+const char *slot_key(const Target *target, TargetSlot slot)
+{
+    slot.field = &slot.element->fields[0];
+    return slot.element->capacity ? slot_const_data(target, slot) : NULL;
+}
+
+static const char *choice_name(const TargetField *field, int value)
+{
+    for (int i = 0; field->choices[i]; i++)
+        if (value == i + 1)
+            return field->choices[i];
+    return "?";
+}
+
+void slot_describe(const Target *target, TargetSlot slot, TargetAttribute *attribute)
+{
+    const TargetField *field = slot.field;
+    const char *element = slot.element->name, *key = slot_key(target, slot);
+    *attribute = (TargetAttribute){.element = element,
+                                   .name = field->name,
+                                   .key = key,
+                                   .meaning = field->meaning,
+                                   .unit = quantity_base_unit(field->quantity),
+                                   .field = field};
+    if (key && *key)
+        snprintf(attribute->path, sizeof attribute->path, "%s[%s].%s", element, key, field->name);
+    else
+        snprintf(attribute->path, sizeof attribute->path, "%s.%s", element, field->name);
+
+    const void *data = slot_const_data(target, slot);
+    if (field->kind == FIELD_NUMBER) {
+        attribute->is_integer = quantity_is_integer(field->quantity);
+        attribute->number =
+            attribute->is_integer ? (double)*(const int64_t *)data : *(const double *)data;
+    } else {
+        attribute->word = field->kind == FIELD_WORD ? data : choice_name(field, *(const int *)data);
+    }
+}
+
+bool target_attribute(const Target *target, int index, TargetAttribute *attribute)
+{
+    for (int i = 0; i < COUNT_OF(elements) && index >= 0; i++) {
+        const TargetElement *element = &elements[i];
+        int item = index / element->field_count;
+        if (item < schema_item_count(target, element)) {
+            const TargetField *field = &element->fields[index % element->field_count];
+            slot_describe(target, (TargetSlot){element, field, item}, attribute);
+            return true;
+        }
+        index -= schema_item_count(target, element) * element->field_count;
+    }
+    return false;
+}
