@@ -33,7 +33,9 @@
 #endif
 
 /* For functions that are only fast once their constant arguments are folded in. */
+#ifndef ALWAYS_INLINE
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+#endif
 
 typedef float Vec __attribute__((vector_size(4 * VEC_LANES)));
 typedef int32_t VecInt __attribute__((vector_size(4 * VEC_LANES)));

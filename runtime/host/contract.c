@@ -1,0 +1,164 @@
+/* Plans a contraction: sorts its dimensions by role, chooses which of them to vectorise, and
+ * shares the result among threads. K is never split or reordered, so no choice changes a bit. */
+#include "runtime/host/contract.h"
+
+/* A few microseconds of multiply-adds. A depthwise one loads an operand for each. */
+enum { GRAIN = 128 * 1024, DEPTHWISE_GRAIN = 32 * 1024 };
+
+typedef struct {
+    Nest roles[ROLE_COUNT];
+    Nest channels; /* the columns of a depthwise contraction */
+    Contraction contraction;
+    Host *host;
+    int row_parts, column_parts;
+} Plan;
+
+#define NEST_VIEWS(nest) ((const View *[]){&(nest)->views[0], &(nest)->views[1], &(nest)->views[2]})
+
+static int64_t last_stride(const Nest *nest, int view)
+{
+    return nest->views[view].strides[nest->shape.rank - 1];
+}
+
+static void group_by_role(Nest *roles, const Shape *shape, const View *const *views)
+{
+    for (int role = 0; role < ROLE_COUNT; role++)
+        nest_start(&roles[role], views, 3);
+    for (int d = 0; d < shape->rank; d++) {
+        ContractionRole role =
+            contraction_role(views[0]->strides[d], views[1]->strides[d], views[2]->strides[d]);
+        nest_append(&roles[role], views, shape->dims[d], d);
+    }
+    /* The result does not move along K, so that keeps its order. */
+    for (int role = 0; role < ROLE_COUNT; role++)
+        nest_simplify(&roles[role]);
+}
+
+/* Rough cycles for one matrix of the batch, with `columns` of view `b` vectorised. */
+static double estimate(const Plan *plan, int64_t rows, const Nest *columns, int64_t column_count,
+                       int b)
+{
+    const double call = 100, scattered_result = 2, dense_pack = 0.2, scattered_pack = 1;
+    int lanes = plan->host->kernels->lanes;
+    double depth = (double)plan->contraction.depth_count;
+    double vectors = (double)column_count / lanes + 0.5;
+    double multiply = (double)rows * vectors * depth / 2;
+    double store = last_stride(columns, 0) == 1 ? 0 : (double)rows * scattered_result;
+    double pack = depth * (last_stride(columns, b) == 1 ? dense_pack : scattered_pack);
+    return call + multiply + (store + pack) * (double)column_count;
+}
+
+/* Vectorises the last batch dimension instead, if `a` is dense in it and that is cheaper than
+ * `cost`. What were the columns join the batch. */
+static bool try_depthwise(Plan *plan, int a, double cost)
+{
+    Nest *batch = &plan->roles[ROLE_BATCH];
+    const Nest *rows = &plan->roles[a == 1 ? ROLE_M : ROLE_N];
+    const Nest *others = &plan->roles[a == 1 ? ROLE_N : ROLE_M];
+    int last = batch->shape.rank - 1;
+    int64_t channels = batch->shape.dims[last], repeats = shape_elements(&others->shape);
+    if (last_stride(batch, a) != 1 ||
+        (double)repeats * estimate(plan, shape_elements(&rows->shape), batch, channels, 3 - a) >=
+            (double)channels * cost)
+        return false;
+    nest_start(&plan->channels, NEST_VIEWS(batch), 3);
+    nest_append(&plan->channels, NEST_VIEWS(batch), channels, last);
+    batch->shape.rank--;
+    for (int d = 0; d < others->shape.rank; d++)
+        nest_append(batch, NEST_VIEWS(others), others->shape.dims[d], d);
+    plan->contraction.a = a;
+    return true;
+}
+
+static void choose_columns(Plan *plan)
+{
+    Contraction *c = &plan->contraction;
+    const Nest *m = &plan->roles[ROLE_M], *n = &plan->roles[ROLE_N];
+    int64_t m_count = shape_elements(&m->shape), n_count = shape_elements(&n->shape);
+    c->depth = &plan->roles[ROLE_K];
+    c->depth_count = shape_elements(&c->depth->shape);
+    double along_n = estimate(plan, m_count, n, n_count, 2);
+    double along_m = estimate(plan, n_count, m, m_count, 1);
+    c->a = along_n <= along_m ? 1 : 2;
+    c->depthwise = try_depthwise(plan, m_count >= n_count ? 1 : 2, c->a == 1 ? along_n : along_m);
+    c->b = 3 - c->a;
+    c->batch = &plan->roles[ROLE_BATCH];
+    c->rows = c->a == 1 ? m : n;
+    c->columns = c->depthwise ? &plan->channels : c->a == 1 ? n : m;
+    c->batch_count = shape_elements(&c->batch->shape);
+    c->row_count = c->a == 1 ? m_count : n_count;
+    c->column_count = shape_elements(&c->columns->shape);
+}
+
+/* Threads form a grid over the rows of the whole batch and the panels of columns. Splitting rows
+ * makes each thread pack the same `b`. Splitting columns makes each read the same `a`, and leaves
+ * rows of the result in several caches, which the next operation pays for. */
+static void choose_grid(Plan *plan, int parts)
+{
+    const double pack_cost = 6, row_cost = 12; /* in multiply-adds of one row and one column */
+    const Contraction *c = &plan->contraction;
+    int64_t width = plan->host->kernels->panel_width, panels = ceil_div(c->column_count, width);
+    double best = 0;
+    for (int across = 1; across <= parts; across++) {
+        int down = parts / across;
+        double rows = (double)ceil_div(c->batch_count * c->row_count, down);
+        double columns = (double)min_i64(ceil_div(panels, across) * width, c->column_count);
+        double packed = (double)ceil_div(c->batch_count, down) * columns;
+        double cost = rows * columns + pack_cost * packed + (across > 1 ? row_cost * rows : 0);
+        if (across == 1 || cost < best) {
+            best = cost;
+            plan->row_parts = down;
+            plan->column_parts = across;
+        }
+    }
+}
+
+static void run_part(void *context, size_t number)
+{
+    const Plan *plan = context;
+    const Contraction *c = &plan->contraction;
+    const Kernels *kernels = plan->host->kernels;
+    int down = (int)number / plan->column_parts, across = (int)number % plan->column_parts;
+    int64_t width = kernels->panel_width, panels = ceil_div(c->column_count, width);
+    ContractionPart part;
+    part.column_begin = width * part_start(panels, across, plan->column_parts);
+    part.column_end =
+        min_i64(c->column_count, width * part_start(panels, across + 1, plan->column_parts));
+    int64_t row = part_start(c->batch_count * c->row_count, down, plan->row_parts);
+    int64_t end = part_start(c->batch_count * c->row_count, down + 1, plan->row_parts);
+    for (; row < end && part.column_begin < part.column_end; row += part.row_end - part.row_begin) {
+        for (int v = 0; v < 3; v++) {
+            int64_t offset;
+            nest_offsets(c->batch, v, row / c->row_count, 1, &offset);
+            part.data[v] = (char *)c->batch->views[v].data + offset;
+        }
+        part.row_begin = row % c->row_count;
+        part.row_end = min_i64(c->row_count, part.row_begin + end - row);
+        if (dtype_size(c->batch->views[0].dtype) == 4)
+            contract_packed(kernels, c, &part,
+                            plan->host->workspaces + number * HOST_WORKSPACE_BYTES);
+        else
+            contract_plain(c, &part);
+    }
+}
+
+void host_contract(Host *host, const Shape *shape, const View *result, const View *a, const View *b,
+                   bool accumulate)
+{
+    int64_t work = shape_elements(shape);
+    if (work == 0) {
+        if (!accumulate)
+            map_fill(host, shape, result, (Scalar){result->dtype, 0});
+        return;
+    }
+    Plan plan;
+    plan.host = host;
+    plan.contraction.accumulate = accumulate;
+    group_by_role(plan.roles, shape, (const View *[]){result, a, b});
+    choose_columns(&plan);
+    /* A product with few rows is bound by reading `b`, which takes as long as several would. */
+    work += STRIP_ROWS * (work / plan.contraction.row_count);
+    choose_grid(&plan,
+                host_part_count(host, work, plan.contraction.depthwise ? DEPTHWISE_GRAIN : GRAIN));
+    host_run_parts(host, plan.row_parts * plan.column_parts, run_part, &plan);
+}

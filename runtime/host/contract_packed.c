@@ -1,0 +1,203 @@
+/* One thread's share of a contraction, blocked for the caches.
+ *
+ * A block of `b` is packed into panels that stay in L2. Strips of a few rows of `a`, which stay in
+ * L1, then sweep across it. `a` is read where it lies, through a pointer for each row and an offset
+ * for each k, so a convolution's window costs no copy and no special case. */
+#include "runtime/host/contract.h"
+
+enum {
+    BLOCK_ELEMENTS = 48 * 1024,
+    BLOCK_COLUMNS = 128, /* at the least, unless the part has fewer */
+    BLOCK_DEPTH = MAX_PACKED_COLUMNS,
+    ROW_RUN = 32 * STRIP_ROWS,
+};
+
+typedef struct {
+    float b[BLOCK_ELEMENTS];
+    float a[STRIP_ROWS][BLOCK_DEPTH + MAX_LANES];
+    float results[STRIP_ROWS][MAX_PACKED_COLUMNS];
+    /* Offsets in bytes, named by view and axis. */
+    int64_t a_depth[BLOCK_DEPTH], b_depth[BLOCK_DEPTH], packed_a_depth[BLOCK_DEPTH];
+    int64_t b_columns[MAX_PACKED_COLUMNS], result_columns[MAX_PACKED_COLUMNS];
+    int64_t a_rows[ROW_RUN], result_rows[ROW_RUN];
+} Workspace;
+
+_Static_assert(sizeof(Workspace) <= HOST_WORKSPACE_BYTES, "a thread's workspace is too small");
+
+/* The block being worked on. */
+typedef struct {
+    const Kernels *kernels;
+    const Contraction *contraction;
+    const ContractionPart *part;
+    Workspace *space;
+    bool packs_a, dense_result;
+    const char *a;
+    SumKind sum;
+    Strip strip;
+} Sweep;
+
+/* Moves a strip's results between their places and dense rows. */
+static void stage_results(const Sweep *sweep, const int64_t *rows, bool inwards)
+{
+    Workspace *space = sweep->space;
+    for (int r = 0; r < sweep->strip.rows; r++) {
+        for (int64_t i = 0; i < sweep->strip.columns; i++) {
+            void *home = sweep->part->data[0] + rows[r] + space->result_columns[i];
+            void *staged = &space->results[r][i];
+            memcpy(inwards ? staged : home, inwards ? home : staged, sizeof(float));
+        }
+    }
+}
+
+static void pack_a(Sweep *sweep, const int64_t *rows)
+{
+    Workspace *space = sweep->space;
+    Packing packing = {.source = sweep->a,
+                       .dtype = sweep->strip.a_dtype,
+                       .rows = sweep->strip.rows,
+                       .columns = sweep->strip.depth,
+                       .row_offsets = rows,
+                       .column_offsets = space->a_depth,
+                       .packed = space->a[0],
+                       .row_step = COUNT_OF(space->a[0]),
+                       .panel_step = sweep->kernels->panel_width};
+    sweep->strip.sum = sweep->kernels->pack(&packing) ? SUM_BF16_FLUSHING : sweep->sum;
+}
+
+static void multiply_strip(Sweep *sweep, const int64_t *a_rows, const int64_t *result_rows)
+{
+    Workspace *space = sweep->space;
+    Strip *strip = &sweep->strip;
+    char *result = sweep->part->data[0] + space->result_columns[0];
+    for (int i = 0; i < STRIP_ROWS; i++) {
+        int64_t r = min_i64(i, strip->rows - 1);
+        strip->a_rows[i] = sweep->packs_a ? (char *)space->a[r] : sweep->a + a_rows[r];
+        strip->results[i] =
+            sweep->dense_result ? result + result_rows[r] : (char *)space->results[r];
+    }
+    if (sweep->packs_a)
+        pack_a(sweep, a_rows);
+    if (!sweep->dense_result && strip->accumulate)
+        stage_results(sweep, result_rows, true);
+    sweep->kernels->multiply(strip);
+    if (!sweep->dense_result)
+        stage_results(sweep, result_rows, false);
+}
+
+static void sweep_rows(Sweep *sweep)
+{
+    const Contraction *c = sweep->contraction;
+    Workspace *space = sweep->space;
+    for (int64_t first = sweep->part->row_begin; first < sweep->part->row_end; first += ROW_RUN) {
+        int64_t count = min_i64(ROW_RUN, sweep->part->row_end - first);
+        nest_offsets(c->rows, c->a, first, count, space->a_rows);
+        nest_offsets(c->rows, 0, first, count, space->result_rows);
+        for (int64_t r = 0; r < count; r += sweep->strip.rows) {
+            /* The last two strips share their rows, since a short one waits on its own sums. */
+            int64_t left = count - r;
+            sweep->strip.rows =
+                (int)min_i64(STRIP_ROWS, left <= STRIP_ROWS ? left : (left + 1) / 2);
+            multiply_strip(sweep, &space->a_rows[r], &space->result_rows[r]);
+        }
+    }
+}
+
+/* Puts the odd element of each whole pair first. */
+static void swap_pairs(int64_t *offsets, int64_t count)
+{
+    for (int64_t k = 0; k + 1 < count; k += 2) {
+        int64_t even = offsets[k];
+        offsets[k] = offsets[k + 1];
+        offsets[k + 1] = even;
+    }
+}
+
+static void pack_b(Sweep *sweep)
+{
+    Workspace *space = sweep->space;
+    int b = sweep->contraction->b;
+    int64_t width = sweep->kernels->panel_width, depth = sweep->strip.depth;
+    Packing packing = {.source = sweep->part->data[b],
+                       .dtype = sweep->contraction->depth->views[b].dtype,
+                       .rows = depth,
+                       .columns = sweep->strip.columns,
+                       .row_offsets = space->b_depth,
+                       .column_offsets = space->b_columns,
+                       .packed = space->b,
+                       .row_step = width,
+                       .panel_step = width * depth};
+    bool tiny = sweep->kernels->pack(&packing);
+    if (packing.dtype != DTYPE_BF16)
+        sweep->sum = dtype_is_float(packing.dtype) ? SUM_FLOAT : SUM_INTEGER;
+    else /* a depthwise `a` is not packed, so nothing has looked at it */
+        sweep->sum = tiny || sweep->strip.depthwise ? SUM_BF16_FLUSHING : SUM_BF16;
+    sweep->strip.sum = sweep->sum;
+}
+
+static void set_depth(Sweep *sweep, int64_t first, int64_t count)
+{
+    const Contraction *c = sweep->contraction;
+    Workspace *space = sweep->space;
+    bool pairs = sweep->strip.a_dtype == DTYPE_BF16;
+    sweep->strip.depth = count;
+    sweep->strip.accumulate = c->accumulate || first > 0;
+    sweep->strip.a_offsets = sweep->packs_a ? space->packed_a_depth : space->a_depth;
+    nest_offsets(c->depth, c->a, first, count, space->a_depth);
+    nest_offsets(c->depth, c->b, first, count, space->b_depth);
+    for (int64_t k = 0; k < count && sweep->packs_a; k++)
+        space->packed_a_depth[k] = k * (int64_t)sizeof(float);
+    if (pairs) {
+        swap_pairs(sweep->packs_a ? space->packed_a_depth : space->a_depth, count);
+        swap_pairs(space->b_depth, count);
+    }
+}
+
+static void set_columns(Sweep *sweep, int64_t first, int64_t count)
+{
+    const Contraction *c = sweep->contraction;
+    int64_t *results = sweep->space->result_columns;
+    sweep->strip.columns = count;
+    sweep->a =
+        sweep->part->data[c->a] + (c->depthwise ? first * dtype_size(sweep->strip.a_dtype) : 0);
+    nest_offsets(c->columns, c->b, first, count, sweep->space->b_columns);
+    nest_offsets(c->columns, 0, first, count, results);
+    sweep->dense_result = offsets_are_dense(results, count, sizeof(float));
+}
+
+/* Packing pays where `a` needs widening, or where each k is on a cache line of its own and several
+ * panels would read it. */
+static bool should_pack_a(const Contraction *c, int64_t panels)
+{
+    const View *a = &c->depth->views[c->a];
+    bool scattered = abs_i64(a->strides[c->depth->shape.rank - 1]) * 4 >= CACHE_LINE;
+    return !c->depthwise && (dtype_size(a->dtype) != 4 || (scattered && panels > 2));
+}
+
+/* The size of equal pieces, in whole units, that are no larger than `limit`. */
+static int64_t piece_size(int64_t total, int64_t limit, int64_t unit)
+{
+    limit -= limit % unit;
+    return total <= limit ? total : round_up(ceil_div(total, ceil_div(total, limit)), unit);
+}
+
+void contract_packed(const Kernels *kernels, const Contraction *c, const ContractionPart *part,
+                     void *workspace)
+{
+    int64_t width = kernels->panel_width, total = part->column_end - part->column_begin;
+    int64_t panels = ceil_div(total, width);
+    int64_t deepest = min_i64(BLOCK_DEPTH, BLOCK_ELEMENTS / min_i64(panels * width, BLOCK_COLUMNS));
+    int64_t depth = piece_size(c->depth_count, deepest, MAX_LANES);
+    int64_t columns = piece_size(total, min_i64(MAX_PACKED_COLUMNS, BLOCK_ELEMENTS / depth), width);
+    Sweep sweep = {kernels, c, part, workspace, should_pack_a(c, panels)};
+    sweep.strip.b = sweep.space->b;
+    sweep.strip.depthwise = c->depthwise;
+    sweep.strip.a_dtype = c->depth->views[c->a].dtype;
+    for (int64_t column = part->column_begin; column < part->column_end; column += columns) {
+        set_columns(&sweep, column, min_i64(columns, part->column_end - column));
+        for (int64_t k = 0; k < c->depth_count; k += depth) {
+            set_depth(&sweep, k, min_i64(depth, c->depth_count - k));
+            pack_b(&sweep);
+            sweep_rows(&sweep);
+        }
+    }
+}

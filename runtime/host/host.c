@@ -1,0 +1,133 @@
+/* Chooses a SIMD level, and owns the threads and their working memory. */
+#include <pthreadpool.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "runtime/host/internal.h"
+
+enum { MAX_THREADS = 1024 };
+
+static const Kernels *find_avx512(void)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
+        return &kernels_avx512;
+#endif
+    return NULL;
+}
+
+static const Kernels *find_avx2(void)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        return &kernels_avx2;
+#endif
+    return NULL;
+}
+
+static const Kernels *find_neon(void)
+{
+#ifdef __aarch64__
+    return &kernels_neon;
+#else
+    return NULL;
+#endif
+}
+
+static const Kernels *find_scalar(void)
+{
+    return &kernels_scalar;
+}
+
+/* Best first; the last runs anywhere. `find` gives NULL if the processor lacks the level. */
+static const struct {
+    const char *name;
+    const Kernels *(*find)(void);
+} levels[] = {
+    {"avx512", find_avx512}, {"avx2", find_avx2}, {"neon", find_neon}, {"scalar", find_scalar}};
+
+static bool choose_level(Host *host, const char *cap, Error *error)
+{
+    bool allowed = !cap || !*cap;
+    for (int i = 0; i < COUNT_OF(levels); i++) {
+        allowed = allowed || strcmp(cap, levels[i].name) == 0;
+        host->simd_name = levels[i].name;
+        host->kernels = allowed ? levels[i].find() : NULL;
+        if (host->kernels)
+            return true;
+    }
+    Text name = {0};
+    text_quote(&name, cap);
+    error_set(error, ERROR_INPUT, "unknown SIMD level %s; use scalar, avx2, avx512 or neon",
+              text_string(&name));
+    text_free(&name);
+    return false;
+}
+
+static int usable_processors(void)
+{
+#ifdef __linux__
+    cpu_set_t set;
+    if (sched_getaffinity(0, sizeof set, &set) == 0)
+        return CPU_COUNT(&set);
+#endif
+    return (int)min_i64(max_i64(sysconf(_SC_NPROCESSORS_ONLN), 1), MAX_THREADS);
+}
+
+static bool start_threads(Host *host, int threads, Error *error)
+{
+    if (threads < 0 || threads > MAX_THREADS)
+        return error_set(error, ERROR_INPUT,
+                         "cannot run on %d threads; use 1 to %d, or 0 for one on each processor",
+                         threads, MAX_THREADS);
+    host->thread_count = threads ? threads : usable_processors();
+    host->workspaces = aligned_alloc(CACHE_LINE, (size_t)host->thread_count * HOST_WORKSPACE_BYTES);
+    if (!host->workspaces)
+        return error_no_memory(error);
+    if (host->thread_count == 1)
+        return true;
+    host->pool = pthreadpool_create((size_t)host->thread_count);
+    return host->pool || error_no_memory(error);
+}
+
+Host *host_create(int threads, const char *simd_cap, Error *error)
+{
+    Host *host = calloc(1, sizeof *host);
+    if (!host)
+        error_no_memory(error);
+    else if (choose_level(host, simd_cap, error) && start_threads(host, threads, error))
+        return host;
+    host_destroy(host);
+    return NULL;
+}
+
+void host_destroy(Host *host)
+{
+    if (!host)
+        return;
+    if (host->pool)
+        pthreadpool_destroy(host->pool);
+    free(host->workspaces);
+    free(host);
+}
+
+const char *host_simd_name(const Host *host)
+{
+    return host->simd_name;
+}
+
+int host_thread_count(const Host *host)
+{
+    return host->thread_count;
+}
+
+void host_run_parts(Host *host, int count, void (*run)(void *context, size_t part), void *context)
+{
+    /* Without flags the workers spin between calls and leave the denormal mode alone. */
+    if (count == 1)
+        run(context, 0);
+    else
+        pthreadpool_parallelize_1d(host->pool, run, context, (size_t)count, 0);
+}

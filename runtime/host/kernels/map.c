@@ -1,0 +1,160 @@
+/* Elementwise kernels.
+ *
+ * Each operation has one loop, over planes of 32-bit lanes that are dense or repeat an element
+ * along a row. Other strides and narrower types are staged through such lanes in chunks. */
+#include "runtime/host/kernels/lanes.h"
+
+enum { CHUNK = 256 };
+
+#define MAP_OPS(X) VEC_OPS(X) X(EQ) X(NE) X(LT) X(LE) X(SELECT)
+
+ALWAYS_INLINE Vec compute(ScalarOp op, const Vec *x)
+{
+    switch (op) {
+    case SCALAR_EQ: return (Vec) - (x[0] == x[1]);
+    case SCALAR_NE: return (Vec) - (x[0] != x[1]);
+    case SCALAR_LT: return (Vec) - (x[0] < x[1]);
+    case SCALAR_LE: return (Vec) - (x[0] <= x[1]);
+    case SCALAR_SELECT: return vec_select((VecInt)x[0] != 0, x[1], x[2]);
+    default: return vec_canonical(vec_apply(op, x[0], x[1]));
+    }
+}
+
+/* The table's count, in a form that the compiler can fold. */
+ALWAYS_INLINE int operand_count(ScalarOp op)
+{
+#define AS_COUNT(id, number, text, operands, ...) [SCALAR_##id] = (operands),
+    static const int counts[] = {SCALAR_OPS(AS_COUNT)};
+    return counts[op];
+}
+
+/* A repeated element is spread over a vector in memory and read with a step of zero, which saves
+ * a loop for each combination of operands. */
+ALWAYS_INLINE void map_rows(ScalarOp op, const Block *block)
+{
+    const int count = operand_count(op);
+    int64_t whole = block->columns & -VEC_LANES, rest = block->columns - whole;
+    for (int64_t row = 0; row < block->rows; row++) {
+        Vec repeated[SCALAR_MAX_OPERANDS], x[SCALAR_MAX_OPERANDS] = {{0}};
+        const char *from[SCALAR_MAX_OPERANDS];
+        int64_t steps[SCALAR_MAX_OPERANDS];
+        UNROLLED
+        for (int i = 0; i < count; i++) {
+            const Plane *plane = &block->planes[1 + i];
+            from[i] = plane->data + row * plane->row_stride * 4;
+            steps[i] = plane->stride * VEC_BYTES;
+            if (steps[i] == 0) {
+                repeated[i] = vec_broadcast(from[i]);
+                from[i] = (const char *)&repeated[i];
+            }
+        }
+        char *to = block->planes[0].data + row * block->planes[0].row_stride * 4;
+        for (char *end = to + whole * 4; to < end; to += VEC_BYTES) {
+            UNROLLED
+            for (int i = 0; i < count; i++) {
+                x[i] = vec_load(from[i]);
+                from[i] += steps[i];
+            }
+            vec_store(to, compute(op, x));
+        }
+        if (rest) {
+            UNROLLED
+            for (int i = 0; i < count; i++)
+                x[i] = load_first(from[i], rest);
+            store_first(to, compute(op, x), rest);
+        }
+    }
+}
+
+typedef void MapLoop(const Block *block);
+
+#define AS_LOOP(id)                           \
+    static void loop_##id(const Block *block) \
+    {                                         \
+        map_rows(SCALAR_##id, block);         \
+    }
+MAP_OPS(AS_LOOP)
+
+#define AS_ENTRY(id) [SCALAR_##id] = loop_##id,
+static MapLoop *const loops[SCALAR_OP_COUNT] = {MAP_OPS(AS_ENTRY)};
+
+/* Whether the loops can use plane `i` where it lies. */
+static bool is_direct(const Block *block, int i)
+{
+    const Plane *plane = &block->planes[i];
+    return dtype_size(plane->dtype) == 4 &&
+           (plane->stride == 1 || block->columns == 1 || (plane->stride == 0 && i > 0));
+}
+
+static void widen(Vec *lanes, Plane from, int64_t count)
+{
+    char dense[CHUNK * 4];
+    int64_t size = dtype_size(from.dtype);
+    if (from.stride != 1 || count % VEC_LANES) {
+        vec_store(dense + ((count - 1) & -VEC_LANES) * size, (Vec){0});
+        SIMD_NAME(kernel_copy)(&(Block){1, count, {{dense, from.dtype, 0, 1}, from}});
+        from.data = dense;
+    }
+    for (int64_t i = 0; i * VEC_LANES < count; i++)
+        lanes[i] = load_lanes(from.dtype, from.data + i * VEC_LANES * size);
+}
+
+static void narrow(Plane to, const Vec *lanes, int64_t count)
+{
+    char dense[CHUNK * 4];
+    int64_t size = dtype_size(to.dtype);
+    char *target = to.stride != 1 || count % VEC_LANES ? dense : to.data;
+    for (int64_t i = 0; i * VEC_LANES < count; i++)
+        store_lanes(to.dtype, target + i * VEC_LANES * size, lanes[i]);
+    if (target == dense)
+        SIMD_NAME(kernel_copy)(&(Block){1, count, {to, {dense, to.dtype, 0, 1}}});
+}
+
+static void map_chunk(ScalarOp op, const Block *block, int64_t row, int64_t column)
+{
+    Vec lanes[1 + SCALAR_MAX_OPERANDS][CHUNK / VEC_LANES];
+    Block chunk = {1, min_i64(CHUNK, block->columns - column)};
+    Plane homes[1 + SCALAR_MAX_OPERANDS];
+    for (int i = 0; i <= operand_count(op); i++) {
+        homes[i] = block->planes[i];
+        homes[i].data = plane_at(&homes[i], row, column);
+        /* Selecting moves bits, even those of a NaN. */
+        if (op == SCALAR_SELECT && dtype_size(homes[i].dtype) == 2)
+            homes[i].dtype = DTYPE_U16;
+        chunk.planes[i] = homes[i];
+        if (is_direct(block, i))
+            continue;
+        bool repeats = i > 0 && homes[i].stride == 0;
+        chunk.planes[i] = (Plane){(char *)lanes[i], DTYPE_F32, 0, !repeats};
+        if (i > 0)
+            widen(lanes[i], homes[i], repeats ? 1 : chunk.columns);
+    }
+    lanes[0][(chunk.columns - 1) / VEC_LANES] = (Vec){0};
+    loops[op](&chunk);
+    if (!is_direct(block, 0))
+        narrow(homes[0], lanes[0], chunk.columns);
+}
+
+static bool has_loop(ScalarOp op, DType result, DType operand)
+{
+    if (op == SCALAR_SELECT)
+        return dtype_size(result) <= 4;
+    return loops[op] && vec_holds(operand) && (op != SCALAR_CAST || vec_holds(result));
+}
+
+bool SIMD_NAME(kernel_map)(ScalarOp op, const Block *block)
+{
+    if (!has_loop(op, block->planes[0].dtype, block->planes[1].dtype))
+        return false;
+    bool direct = true;
+    for (int i = 0; i <= operand_count(op); i++)
+        direct = direct && is_direct(block, i);
+    if (direct) {
+        loops[op](block);
+        return true;
+    }
+    for (int64_t row = 0; row < block->rows; row++)
+        for (int64_t column = 0; column < block->columns; column += CHUNK)
+            map_chunk(op, block, row, column);
+    return true;
+}

@@ -1,0 +1,188 @@
+/* The microkernel of contractions.
+ *
+ * One body computes a tile of up to STRIP_ROWS rows by TILE_VECTORS vectors with its sums in
+ * registers. It is instantiated for each shape of the common kinds of strip, and once, for a
+ * single row, with its kind read at run time. A lane is one result, so the order of a sum does not
+ * depend on the width. */
+#include "runtime/host/kernels/lanes.h"
+
+typedef struct {
+    int rows;
+    SumKind sum;
+    bool depthwise;
+    DType a_dtype; /* if depthwise */
+} TileKind;
+
+/* `last_lanes` is how many lanes of the tile's last vector are in use. */
+typedef struct {
+    int64_t column;
+    int vectors;
+    int64_t last_lanes;
+    bool ragged;
+} TileSpan;
+
+ALWAYS_INLINE Vec multiply_add(SumKind kind, Vec a, Vec b, Vec sum)
+{
+    if (kind == SUM_INTEGER)
+        return (Vec)((VecBits)a * (VecBits)b + (VecBits)sum);
+    if (kind == SUM_BF16_FLUSHING)
+        return vec_flush(vec_fma(vec_flush(a), vec_flush(b), vec_flush(sum)));
+    return vec_fma(a, b, sum);
+}
+
+ALWAYS_INLINE int64_t lanes_of(TileSpan span, int v)
+{
+    return span.ragged && v == span.vectors - 1 ? span.last_lanes : VEC_LANES;
+}
+
+ALWAYS_INLINE void tile_step(TileKind kind, TileSpan span, Vec sums[][TILE_VECTORS],
+                             const char *const *a_rows, int64_t offset, const float *b)
+{
+    int64_t size = kind.a_dtype == DTYPE_F32 ? 4 : dtype_size(kind.a_dtype);
+    Vec b_row[TILE_VECTORS];
+    UNROLLED
+    for (int v = 0; v < span.vectors; v++)
+        b_row[v] = vec_load(b + v * VEC_LANES);
+    UNROLLED
+    for (int r = 0; r < kind.rows; r++) {
+        UNROLLED
+        for (int v = 0; v < span.vectors; v++) {
+            Vec a;
+            if (kind.depthwise)
+                a = load_some_lanes(kind.a_dtype,
+                                    a_rows[r] + (offset + (span.column + v * VEC_LANES) * size),
+                                    lanes_of(span, v));
+            else
+                a = vec_broadcast(a_rows[r] + offset);
+            sums[r][v] = multiply_add(kind.sum, a, b_row[v], sums[r][v]);
+        }
+    }
+}
+
+ALWAYS_INLINE void tile_load(TileKind kind, TileSpan span, Vec sums[][TILE_VECTORS],
+                             const Strip *strip)
+{
+    UNROLLED
+    for (int r = 0; r < kind.rows; r++) {
+        const char *result = strip->results[r] + span.column * 4;
+        UNROLLED
+        for (int v = 0; v < span.vectors; v++) {
+            if (v * VEC_BYTES % CACHE_LINE == 0)
+                prefetch(result, PANEL_WIDTH * 4 + v * VEC_BYTES);
+            sums[r][v] = strip->accumulate
+                             ? load_some_lanes(DTYPE_F32, result + v * VEC_BYTES, lanes_of(span, v))
+                             : (Vec){0};
+        }
+    }
+}
+
+ALWAYS_INLINE void tile_store(TileKind kind, TileSpan span, Vec sums[][TILE_VECTORS],
+                              const Strip *strip)
+{
+    UNROLLED
+    for (int r = 0; r < kind.rows; r++) {
+        char *result = strip->results[r] + span.column * 4;
+        UNROLLED
+        for (int v = 0; v < span.vectors; v++) {
+            Vec sum = kind.sum == SUM_INTEGER ? sums[r][v] : vec_canonical(sums[r][v]);
+            store_first(result + v * VEC_BYTES, sum, lanes_of(span, v));
+        }
+    }
+}
+
+ALWAYS_INLINE void tile(TileKind kind, TileSpan span, const Strip *strip)
+{
+    Vec sums[STRIP_ROWS][TILE_VECTORS];
+    const char *a_rows[STRIP_ROWS];
+    UNROLLED
+    for (int r = 0; r < kind.rows; r++)
+        a_rows[r] = strip->a_rows[r];
+    tile_load(kind, span, sums, strip);
+    const float *b = strip->b + span.column * strip->depth;
+    const int64_t *offset = strip->a_offsets, *end = offset + strip->depth;
+    do {
+        /* The missing half of a last bf16 pair turns a sum of -0 into +0. */
+        if (kind.sum == SUM_BF16_FLUSHING && offset + 1 == end && strip->depth % 2) {
+            UNROLLED
+            for (int v = 0; v < span.vectors; v++)
+                sums[0][v] = multiply_add(kind.sum, (Vec){0}, (Vec){0}, sums[0][v]);
+        }
+        tile_step(kind, span, sums, a_rows, *offset, b);
+        b += PANEL_WIDTH;
+    } while (++offset < end);
+    tile_store(kind, span, sums, strip);
+}
+
+ALWAYS_INLINE void sweep_tiles(TileKind kind, const Strip *strip)
+{
+    int64_t column = 0;
+    for (; column + PANEL_WIDTH <= strip->columns; column += PANEL_WIDTH)
+        tile(kind, (TileSpan){column, TILE_VECTORS, VEC_LANES, false}, strip);
+    int64_t rest = strip->columns - column, last_lanes = ((rest - 1) & (VEC_LANES - 1)) + 1;
+    if (rest == 0)
+        return;
+    if (rest <= VEC_LANES)
+        tile(kind, (TileSpan){column, 1, last_lanes, true}, strip);
+    else if (rest <= 2 * VEC_LANES || TILE_VECTORS == 2)
+        tile(kind, (TileSpan){column, 2, last_lanes, true}, strip);
+    else if (rest <= 3 * VEC_LANES)
+        tile(kind, (TileSpan){column, TILE_VECTORS - 1, last_lanes, true}, strip);
+    else
+        tile(kind, (TileSpan){column, TILE_VECTORS, last_lanes, true}, strip);
+}
+
+#define DEFINE_STRIP(name, rows, sum, depthwise)                         \
+    __attribute__((noinline)) static void name(const Strip *strip)       \
+    {                                                                    \
+        sweep_tiles((TileKind){rows, sum, depthwise, DTYPE_F32}, strip); \
+    }
+
+DEFINE_STRIP(strip_f32_1, 1, SUM_FLOAT, false)
+DEFINE_STRIP(strip_f32_2, 2, SUM_FLOAT, false)
+DEFINE_STRIP(strip_f32_3, 3, SUM_FLOAT, false)
+DEFINE_STRIP(strip_f32_4, 4, SUM_FLOAT, false)
+DEFINE_STRIP(strip_f32_5, 5, SUM_FLOAT, false)
+DEFINE_STRIP(strip_f32_6, 6, SUM_FLOAT, false)
+DEFINE_STRIP(strip_i32_6, 6, SUM_INTEGER, false)
+DEFINE_STRIP(strip_depthwise_f32_6, 6, SUM_FLOAT, true)
+
+static void strip_any(const Strip *strip, SumKind sum)
+{
+    Strip row = *strip;
+    for (int r = 0; r < strip->rows; r++) {
+        row.a_rows[0] = strip->a_rows[r];
+        row.results[0] = strip->results[r];
+        sweep_tiles((TileKind){1, sum, strip->depthwise, strip->a_dtype}, &row);
+    }
+}
+
+/* Whether a bf16 strip may differ from an f32 one, although its operands are not tiny: through a
+ * tiny starting sum, or one of -0 meeting the padding of an odd depth. */
+static bool starts_need_flushing(const Strip *strip)
+{
+    VecInt found = {0};
+    for (int r = 0; r < strip->rows && strip->accumulate; r++) {
+        for (int64_t c = 0; c < strip->columns; c += VEC_LANES) {
+            Vec sum = load_first(strip->results[r] + c * 4, min_i64(VEC_LANES, strip->columns - c));
+            found |= lanes_tiny(sum) | ((VecBits)sum == F32_SIGN);
+        }
+    }
+    return vec_any(found);
+}
+
+void SIMD_NAME(kernel_multiply)(const Strip *strip)
+{
+    static void (*const by_rows[STRIP_ROWS])(const Strip *) = {
+        strip_f32_1, strip_f32_2, strip_f32_3, strip_f32_4, strip_f32_5, strip_f32_6};
+    SumKind sum = strip->sum;
+    if (sum == SUM_BF16)
+        sum = starts_need_flushing(strip) ? SUM_BF16_FLUSHING : SUM_FLOAT;
+    if (sum == SUM_FLOAT && !strip->depthwise)
+        by_rows[strip->rows - 1](strip);
+    else if (sum == SUM_INTEGER && !strip->depthwise && strip->rows > 1)
+        strip_i32_6(strip);
+    else if (strip->depthwise && strip->a_dtype == DTYPE_F32 && strip->rows > 1)
+        strip_depthwise_f32_6(strip);
+    else
+        strip_any(strip, sum);
+}
