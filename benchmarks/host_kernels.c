@@ -3,13 +3,14 @@
  * Usage: host_kernels [THREADS [SIMD_LEVEL [PART_OF_A_NAME]]]
  *
  * Each figure is the best of many runs, so operands that fit a cache are warm. */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
 #include "runtime/host/host.h"
 
-enum { REGION_BYTES = 16 << 20, WEIGHT_BYTES = 256 << 20 };
+enum { REGION_BYTES = 16 << 20, WEIGHT_BYTES = 256 << 20, ROUNDS = 12 };
 
 typedef enum { CONTRACT, MAP, REDUCE, STREAM } Call;
 
@@ -97,26 +98,8 @@ static void call(Host *host, const Case *test, View *views)
         host_map(host, test->op, &test->shape, &views[0], &views[1]);
 }
 
-static double best_seconds(Host *host, const Case *test, View *views, char *weights)
-{
-    int repeats = shape_elements(&test->shape) < 10000 ? 100 : 1;
-    double best = 1e9;
-    int64_t position = 0;
-    for (double start = now(); now() - start < 0.2;) {
-        if (test->call == STREAM) {
-            position += test->shape.dims[0] * test->strides[1][0] * 4 + 1024;
-            views[1].data = weights + position % (WEIGHT_BYTES - REGION_BYTES);
-        }
-        double before = now();
-        for (int i = 0; i < repeats; i++)
-            call(host, test, views);
-        double seconds = (now() - before) / repeats;
-        best = seconds < best ? seconds : best;
-    }
-    return best;
-}
-
-static void measure(Host *host, const Case *test, char *regions, char *weights)
+/* `streamed` counts the bytes of weights, which follow the regions, that earlier runs have passed. */
+static double best_seconds(Host *host, const Case *test, char *regions, int64_t *streamed)
 {
     View views[3];
     for (int v = 0; v < 3; v++) {
@@ -124,11 +107,39 @@ static void measure(Host *host, const Case *test, char *regions, char *weights)
         views[v] = (View){regions + v * REGION_BYTES + v * 1088, dtype ? dtype : DTYPE_F32};
         memcpy(views[v].strides, test->strides[v], sizeof views[v].strides);
     }
-    double seconds = best_seconds(host, test, views, weights);
-    double rate = (double)shape_elements(&test->shape) / seconds * 1e-9;
-    printf("%-34s %10.2f us %8.1f %s\n", test->name, seconds * 1e6,
-           test->call == CONTRACT ? 2 * rate : rate,
-           test->call == CONTRACT ? "GFLOP/s" : "G elements/s");
+    int repeats = shape_elements(&test->shape) < 10000 ? 100 : 1;
+    double best = INFINITY;
+    for (double start = now(); now() - start < 0.02;) {
+        if (test->call == STREAM) {
+            *streamed += test->shape.dims[0] * test->strides[1][0] * 4 + 1024;
+            views[1].data = regions + 3 * REGION_BYTES + *streamed % (WEIGHT_BYTES - REGION_BYTES);
+        }
+        double before = now();
+        for (int i = 0; i < repeats; i++)
+            call(host, test, views);
+        best = fmin(best, (now() - before) / repeats);
+    }
+    return best;
+}
+
+/* The cases take turns, so that a busy spell on the machine does not fall on just one. */
+static void measure(Host *host, char *regions, const char *filter)
+{
+    double best[COUNT_OF(cases)];
+    int64_t streamed = 0;
+    for (int round = 1; round <= ROUNDS; round++) {
+        for (int i = 0; i < COUNT_OF(cases); i++) {
+            if (!strstr(cases[i].name, filter))
+                continue;
+            double seconds = best_seconds(host, &cases[i], regions, &streamed);
+            best[i] = round == 1 ? seconds : fmin(best[i], seconds);
+            double rate = (double)shape_elements(&cases[i].shape) / best[i] * 1e-9;
+            bool flops = cases[i].call == CONTRACT;
+            if (round == ROUNDS)
+                printf("%-34s %10.2f us %8.1f %s\n", cases[i].name, best[i] * 1e6,
+                       flops ? 2 * rate : rate, flops ? "GFLOP/s" : "G elements/s");
+        }
+    }
 }
 
 int main(int argc, char **argv)
@@ -143,9 +154,7 @@ int main(int argc, char **argv)
     /* These bytes are an ordinary number in every type. */
     memset(regions, 0x3c, 3 * REGION_BYTES + WEIGHT_BYTES);
     printf("%s, %d threads\n", host_simd_name(host), host_thread_count(host));
-    for (int i = 0; i < COUNT_OF(cases); i++)
-        if (argc <= 3 || strstr(cases[i].name, argv[3]))
-            measure(host, &cases[i], regions, regions + 3 * REGION_BYTES);
+    measure(host, regions, argc > 3 ? argv[3] : "");
     free(regions);
     host_destroy(host);
     return 0;

@@ -11,6 +11,16 @@
 
 #include "support/base.h"
 
+/* For code that is only fast once its constant arguments are folded in. Specialising vectors that
+ * the processor lacks would take minutes to compile. */
+#ifdef VEC_LANES
+#define ALWAYS_INLINE static inline
+#define UNROLLED
+#else
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+#endif
+
 #if defined(VEC_LANES)
 #elif defined(__AVX512F__)
 #include <immintrin.h>
@@ -30,11 +40,6 @@
 #define VEC_NEON
 #else
 #define VEC_LANES 4
-#endif
-
-/* For functions that are only fast once their constant arguments are folded in. */
-#ifndef ALWAYS_INLINE
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
 #endif
 
 typedef float Vec __attribute__((vector_size(4 * VEC_LANES)));

@@ -13,7 +13,7 @@
 ALWAYS_INLINE Vec vec_polynomial(Vec x, const float *terms, int count)
 {
     Vec sum = vec_splat(terms[count - 1]);
-#pragma GCC unroll 8
+    UNROLLED
     for (int i = count - 2; i >= 0; i--)
         sum = sum * x + terms[i];
     return sum;

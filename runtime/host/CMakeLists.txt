@@ -17,5 +17,10 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   kiln_simd_level(neon)
 endif()
 
+# The lanes and tile shapes of AVX-512 in portable code, so that any processor can test them.
+if(KILN_TESTS)
+  kiln_simd_level(wide -DVEC_LANES=16 -Wno-psabi)
+endif()
+
 add_executable(host_kernels EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/benchmarks/host_kernels.c)
 target_link_libraries(host_kernels PRIVATE kiln_host)

@@ -2,11 +2,12 @@
 #include <pthreadpool.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "runtime/host/internal.h"
 
-enum { MAX_THREADS = 1024 };
+enum { MAX_THREADS = 1024, HUGE_PAGE_BYTES = 2 << 20 };
 
 static const Kernels *find_avx512(void)
 {
@@ -76,6 +77,18 @@ static int usable_processors(void)
     return (int)min_i64(max_i64(sysconf(_SC_NPROCESSORS_ONLN), 1), MAX_THREADS);
 }
 
+/* L2 is indexed by physical address, so only on a huge page is a packed block sure to fit it. */
+static char *allocate_workspaces(int threads)
+{
+    size_t bytes = (size_t)round_up((int64_t)threads * HOST_WORKSPACE_BYTES, HUGE_PAGE_BYTES);
+    char *memory = aligned_alloc(HUGE_PAGE_BYTES, bytes);
+#ifdef MADV_HUGEPAGE
+    if (memory)
+        madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+    return memory;
+}
+
 static bool start_threads(Host *host, int threads, Error *error)
 {
     if (threads < 0 || threads > MAX_THREADS)
@@ -83,7 +96,7 @@ static bool start_threads(Host *host, int threads, Error *error)
                          "cannot run on %d threads; use 1 to %d, or 0 for one on each processor",
                          threads, MAX_THREADS);
     host->thread_count = threads ? threads : usable_processors();
-    host->workspaces = aligned_alloc(CACHE_LINE, (size_t)host->thread_count * HOST_WORKSPACE_BYTES);
+    host->workspaces = allocate_workspaces(host->thread_count);
     if (!host->workspaces)
         return error_no_memory(error);
     if (host->thread_count == 1)

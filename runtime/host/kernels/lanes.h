@@ -26,10 +26,6 @@ enum { TILE_VECTORS = 2 };
 #endif
 enum { PANEL_WIDTH = TILE_VECTORS * VEC_LANES, VEC_BYTES = sizeof(Vec) };
 
-#ifndef UNROLLED
-#define UNROLLED _Pragma("GCC unroll 16")
-#endif
-
 typedef uint8_t VecBytes __attribute__((vector_size(VEC_LANES)));
 
 ALWAYS_INLINE VecInt lanes_below(int64_t count)
@@ -70,6 +66,12 @@ ALWAYS_INLINE void store_first(char *data, Vec value, int64_t count)
 #endif
 }
 
+/* dtype_size, in a form that the compiler can fold for f32. */
+ALWAYS_INLINE int64_t element_size(DType dtype)
+{
+    return dtype == DTYPE_F32 ? 4 : dtype_size(dtype);
+}
+
 /* Loads VEC_LANES elements of at most four bytes. */
 ALWAYS_INLINE Vec load_lanes(DType dtype, const void *data)
 {
@@ -97,7 +99,7 @@ ALWAYS_INLINE Vec load_some_lanes(DType dtype, const char *data, int64_t count)
 {
     if (count == VEC_LANES)
         return load_lanes(dtype, data);
-    if (dtype_size(dtype) == 4)
+    if (element_size(dtype) == 4)
         return load_first(data, count);
     Vec elements = {0};
     memcpy(&elements, data, (size_t)(count * dtype_size(dtype)));

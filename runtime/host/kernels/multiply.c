@@ -38,7 +38,7 @@ ALWAYS_INLINE int64_t lanes_of(TileSpan span, int v)
 ALWAYS_INLINE void tile_step(TileKind kind, TileSpan span, Vec sums[][TILE_VECTORS],
                              const char *const *a_rows, int64_t offset, const float *b)
 {
-    int64_t size = kind.a_dtype == DTYPE_F32 ? 4 : dtype_size(kind.a_dtype);
+    int64_t size = element_size(kind.a_dtype);
     Vec b_row[TILE_VECTORS];
     UNROLLED
     for (int v = 0; v < span.vectors; v++)

@@ -14,7 +14,7 @@ ALWAYS_INLINE float *packed_at(const Packing *p, int64_t row, int64_t column)
 ALWAYS_INLINE Vec gather_lanes(DType dtype, const char *row, const int64_t *offsets, int64_t count)
 {
     char elements[VEC_BYTES] = {0};
-    int64_t size = dtype_size(dtype);
+    int64_t size = element_size(dtype);
     for (int64_t i = 0; i < count; i++) {
         if (size == 4)
             memcpy(elements + i * 4, row + offsets[i], 4);
@@ -34,7 +34,7 @@ ALWAYS_INLINE bool pack_vectors(DType dtype, const Packing *packing, int64_t fir
     bool dense[MAX_PACKED_COLUMNS / VEC_LANES];
     for (int64_t c = first_column; c < p.columns; c += VEC_LANES)
         dense[c / VEC_LANES] = offsets_are_dense(
-            &p.column_offsets[c], min_i64(VEC_LANES, p.columns - c), dtype_size(dtype));
+            &p.column_offsets[c], min_i64(VEC_LANES, p.columns - c), element_size(dtype));
     VecInt tiny = {0};
     for (int64_t group = first_row; group < p.rows; group += ROW_GROUP) {
         int64_t end = min_i64(group + ROW_GROUP, p.rows);
