@@ -1,0 +1,313 @@
+/* Assembles whole programs in one pass: the target, then directives, labels and instructions in
+ * any order. Labels are resolved at the end, and the program's own validators then run piece by
+ * piece so that each failure can be given its place in the text. */
+#include "targets/assembler.h"
+#include "targets/assembly.h"
+
+static const char *read_kept_string(Assembler *assembler)
+{
+    return lexer_string(&assembler->lexer, &assembler->program->arena);
+}
+
+/* .target ["NAME"], then any number of .set "SETTING". */
+static void read_target(Assembler *assembler, const Target *override)
+{
+    Lexer *lexer = &assembler->lexer;
+    Target *target = &assembler->program->target;
+    Token first = lexer->token;
+    target_start(target);
+    if (!lexer_accept(lexer, ".target") && !override)
+        lexer_expected(lexer, "a first line such as .target \"systolic\"");
+    for (bool is_name = lexer->token.kind == TOKEN_STRING; is_name || lexer_accept(lexer, ".set");
+         is_name = false) {
+        Token token = lexer->token;
+        const char *string = lexer_string(lexer, &assembler->arena);
+        if (override || error_failed(assembler->error))
+            continue;
+        if (!(is_name ? target_read(target, string, lexer->name, assembler->error)
+                      : target_set(target, string, assembler->error)))
+            assembler_locate(assembler, token);
+    }
+    if (override)
+        *target = *override;
+    if (error_failed(assembler->error))
+        return;
+    if (target_validate(target, assembler->error))
+        assembler->isa = isa_of_target(target);
+    else
+        assembler_locate(assembler, first);
+}
+
+static void read_misplaced(Assembler *assembler)
+{
+    lexer_fail_at(&assembler->lexer, assembler->lexer.token,
+                  "one .target and its .set lines come before everything else");
+}
+
+static void read_omitted(Assembler *assembler)
+{
+    lexer_fail_at(&assembler->lexer, assembler->lexer.token,
+                  "the constants were left out of this text; disassemble again with a side file "
+                  "for them, or replace .omitted with .zero if only the timing matters");
+}
+
+static void read_note(Assembler *assembler)
+{
+    Program *program = assembler->program;
+    if (!ARRAY_PUSH(&program->arena, &program->notes, read_kept_string(assembler)))
+        lexer_no_memory(&assembler->lexer);
+}
+
+static void read_dram(Assembler *assembler)
+{
+    assembler->dram_directive = assembler->lexer.token;
+    assembler->program->dram_bytes =
+        assembler_count(assembler, assembler->program->target.dram.size_bytes, "the size");
+}
+
+static void read_state(Assembler *assembler)
+{
+    assembler->program->state_bytes =
+        assembler_count(assembler, assembler->program->target.dram.size_bytes, "the size");
+}
+
+static void read_define(Assembler *assembler)
+{
+    Token name = lexer_word(&assembler->lexer, "a name");
+    Symbol term = assembler_term(assembler);
+    assembler_define(assembler, name, term.kind, term.number);
+}
+
+static void read_constant(Assembler *assembler)
+{
+    Token name = lexer_word(&assembler->lexer, "a name");
+    assembler_define(assembler, name, SYMBOL_NUMBER, assembler->program->constants.size_bytes);
+}
+
+static bool add_entry(Assembler *assembler, const char *name, int start, EntrySource source)
+{
+    Program *program = assembler->program;
+    return (ARRAY_PUSH(&assembler->arena, &assembler->entries, source) &&
+            ARRAY_PUSH(&program->arena, &program->entries, (ProgramEntry){name, start})) ||
+           lexer_no_memory(&assembler->lexer);
+}
+
+/* .entry "NAME" [at LABEL] */
+static void read_entry(Assembler *assembler)
+{
+    EntrySource source = {.directive = assembler->lexer.token};
+    const char *name = read_kept_string(assembler);
+    if (lexer_accept(&assembler->lexer, "at"))
+        source.label = lexer_word(&assembler->lexer, "a label");
+    add_entry(assembler, name, assembler->program->code.count, source);
+}
+
+/* The entry declared last. A text that declares none has one, "main", at the start. */
+static ProgramEntry *current_entry(Assembler *assembler)
+{
+    Program *program = assembler->program;
+    if (!program->entries.count &&
+        !add_entry(assembler, "main", 0, (EntrySource){.directive = assembler->lexer.token}))
+        return NULL;
+    return &program->entries.items[program->entries.count - 1];
+}
+
+/* Reads a length's name, declaring it if it is new, and returns 1 + its index. */
+static uint8_t read_length_of(Assembler *assembler, ProgramEntry *entry)
+{
+    Token token = assembler->lexer.token;
+    const char *name = read_kept_string(assembler);
+    for (int i = 0; i < entry->lengths.count; i++)
+        if (strcmp(entry->lengths.items[i], name) == 0)
+            return (uint8_t)(i + 1);
+    if (entry->lengths.count == ISA_REGISTER_COUNT - ISA_REGISTER_FIRST_LENGTH)
+        return lexer_fail_at(&assembler->lexer, token, "there are more lengths than registers");
+    if (!ARRAY_PUSH(&assembler->program->arena, &entry->lengths, name))
+        lexer_no_memory(&assembler->lexer);
+    return (uint8_t)entry->lengths.count;
+}
+
+static void read_length(Assembler *assembler)
+{
+    ProgramEntry *entry = current_entry(assembler);
+    if (entry)
+        read_length_of(assembler, entry);
+}
+
+/* "NAME" f32["tokens" <= 64, 32] at ADDRESS */
+static ProgramTensor read_signature(Assembler *assembler, ProgramEntry *entry)
+{
+    Lexer *lexer = &assembler->lexer;
+    ProgramTensor tensor = {.name = read_kept_string(assembler)};
+    Shape *shape = &tensor.shape;
+    tensor.dtype = lexer_dtype(lexer);
+    Token opener = lexer->token;
+    lexer_expect(lexer, "[");
+    for (; lexer_more(lexer, "]", shape->rank) && shape->rank < MAX_RANK; shape->rank++) {
+        if (lexer->token.kind == TOKEN_STRING) {
+            tensor.lengths[shape->rank] = read_length_of(assembler, entry);
+            lexer_expect(lexer, "<");
+            lexer_expect(lexer, "=");
+        }
+        shape->dims[shape->rank] = assembler_count(assembler, MAX_ELEMENTS, "a size");
+    }
+    if (!shape_is_valid(shape) || (shape->rank == MAX_RANK && !token_is(lexer->token, "at")))
+        lexer_fail_at(lexer, opener, "the shape has too many elements or dimensions");
+    lexer_expect(lexer, "at");
+    tensor.address =
+        assembler_count(assembler, assembler->program->target.dram.size_bytes, "the address");
+    if (!error_failed(assembler->error) && assembler->dram_directive.kind == TOKEN_END) {
+        int64_t end = tensor.address + shape_elements(shape) * dtype_size(tensor.dtype);
+        assembler->program->dram_bytes = max_i64(assembler->program->dram_bytes, end);
+    }
+    return tensor;
+}
+
+static void read_input(Assembler *assembler)
+{
+    ProgramEntry *entry = current_entry(assembler);
+    if (entry &&
+        !ARRAY_PUSH(&assembler->program->arena, &entry->inputs, read_signature(assembler, entry)))
+        lexer_no_memory(&assembler->lexer);
+}
+
+static void read_output(Assembler *assembler)
+{
+    ProgramEntry *entry = current_entry(assembler);
+    if (entry &&
+        !ARRAY_PUSH(&assembler->program->arena, &entry->outputs, read_signature(assembler, entry)))
+        lexer_no_memory(&assembler->lexer);
+}
+
+static void end_kernel(Assembler *assembler)
+{
+    Program *program = assembler->program;
+    if (assembler->in_kernel)
+        program->kernels.items[program->kernels.count - 1].end = program->code.count;
+    assembler->in_kernel = false;
+}
+
+/* .kernel "NAME" [nodes "NODE", ...] */
+static void read_kernel(Assembler *assembler)
+{
+    Program *program = assembler->program;
+    end_kernel(assembler);
+    ProgramKernel kernel = {read_kept_string(assembler), program->code.count};
+    for (const char *lead = "nodes"; lexer_accept(&assembler->lexer, lead); lead = ",")
+        if (!ARRAY_PUSH(&program->arena, &kernel.nodes, read_kept_string(assembler)))
+            lexer_no_memory(&assembler->lexer);
+    assembler->in_kernel = ARRAY_PUSH(&program->arena, &program->kernels, kernel) ||
+                           lexer_no_memory(&assembler->lexer);
+}
+
+static const struct {
+    const char *name;
+    void (*read)(Assembler *assembler);
+} directives[] = {
+    {".target", read_misplaced}, {".set", read_misplaced},      {".note", read_note},
+    {".dram", read_dram},        {".state", read_state},        {".define", read_define},
+    {".entry", read_entry},      {".length", read_length},      {".input", read_input},
+    {".output", read_output},    {".kernel", read_kernel},      {".end", end_kernel},
+    {".data", assembler_data},   {".hex", assembler_hex},       {".zero", assembler_zero},
+    {".align", assembler_align}, {".incbin", assembler_incbin}, {".constant", read_constant},
+    {".omitted", read_omitted},
+};
+
+static void read_directive(Assembler *assembler, Token name)
+{
+    for (int i = 0; i < COUNT_OF(directives); i++) {
+        if (token_is(name, directives[i].name)) {
+            directives[i].read(assembler);
+            return;
+        }
+    }
+    Nearest nearest = {.word = assembler_word(assembler, name)};
+    for (int i = 0; i < COUNT_OF(directives); i++)
+        nearest_offer(&nearest, directives[i].name);
+    assembler_unknown(assembler, name, "directive", &nearest);
+}
+
+static void read_statement(Assembler *assembler)
+{
+    Token word = lexer_word(&assembler->lexer, "an instruction, a directive or a label");
+    if (error_failed(assembler->error))
+        return;
+    if (lexer_accept(&assembler->lexer, ":"))
+        assembler_define(assembler, word, SYMBOL_LABEL, assembler->program->code.count);
+    else if (word.start[0] == '.')
+        read_directive(assembler, word);
+    else
+        assembler_instruction(assembler, word);
+}
+
+static bool resolve_labels(Assembler *assembler)
+{
+    for (int i = 0; i < assembler->label_uses.count && !error_failed(assembler->error); i++) {
+        LabelUse use = assembler->label_uses.items[i];
+        use.operand->value.number = assembler_label(assembler, use.label);
+    }
+    for (int i = 0; i < assembler->entries.count && !error_failed(assembler->error); i++) {
+        Token label = assembler->entries.items[i].label;
+        if (label.kind != TOKEN_END)
+            assembler->program->entries.items[i].start = assembler_label(assembler, label);
+    }
+    return !error_failed(assembler->error);
+}
+
+static bool validate(Assembler *assembler)
+{
+    const Program *program = assembler->program;
+    if (program->code.count == 0)
+        return lexer_expected(&assembler->lexer, "at least one instruction, such as halt");
+    for (int i = 0; i < program->code.count; i++)
+        if (!isa_validate(&program->target, &program->code, i, assembler->error))
+            return assembler_locate(assembler, assembler->mnemonics.items[i]);
+    for (int i = 0; i < program->entries.count; i++)
+        if (!program_validate_entry(program, &program->entries.items[i], assembler->error))
+            return assembler_locate(assembler, assembler->entries.items[i].directive);
+    return program_validate(program, assembler->error) ||
+           error_prefix(assembler->error, "%s", assembler->lexer.name);
+}
+
+static Program *assemble(const char *name, const char *text, size_t size, const Target *target,
+                         Error *error)
+{
+    const Target unread = {0};
+    Assembler assembler = {.error = error, .program = program_create(&unread, error)};
+    if (!assembler.program)
+        return NULL;
+    lexer_start(&assembler.lexer, name, text, size, error);
+    read_target(&assembler, target);
+    while (assembler.lexer.token.kind != TOKEN_END)
+        read_statement(&assembler);
+    end_kernel(&assembler);
+    bool ok = current_entry(&assembler) && resolve_labels(&assembler) && validate(&assembler);
+    arena_free(&assembler.arena);
+    if (ok)
+        return assembler.program;
+    program_destroy(assembler.program);
+    return NULL;
+}
+
+Program *assembly_parse(const char *name, const char *text, const Target *target, Error *error)
+{
+    Program *program = assemble(name, text, strlen(text), target, error);
+    if (!program || program_hold_constants(program, error))
+        return program;
+    program_destroy(program);
+    return NULL;
+}
+
+Program *assembly_load(const char *path, const Target *target, Error *error)
+{
+    MappedFile file;
+    if (!file_map(&file, path, error))
+        return NULL;
+    Program *program = NULL;
+    if (program_has_magic(file.data, file.size))
+        error_set(error, ERROR_INPUT, "%s is a compiled program, not assembly", path);
+    else
+        program = assemble(path, (const char *)file.data, file.size, target, error);
+    file_unmap(&file);
+    return program;
+}

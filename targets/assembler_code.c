@@ -1,0 +1,275 @@
+/* Assembles instructions: a mnemonic chooses a row of the table, and the row's fields say how each
+ * operand is read. Names for numbers, registers, semaphores and labels are kept here too. */
+#include <inttypes.h>
+
+#include "targets/assembler.h"
+
+bool assembler_locate(Assembler *assembler, Token token)
+{
+    error_prefix(assembler->error, "%s:%d:%d", assembler->lexer.name, token.line, token.column);
+    lexer_next(&assembler->lexer);
+    return false;
+}
+
+const char *assembler_word(Assembler *assembler, Token token)
+{
+    const char *word = arena_substring(&assembler->arena, token.start, token.length);
+    if (!word)
+        lexer_no_memory(&assembler->lexer);
+    return word ? word : "";
+}
+
+bool assembler_unknown(Assembler *assembler, Token token, const char *what, const Nearest *nearest)
+{
+    if (!nearest->best)
+        return lexer_fail_at(&assembler->lexer, token, "unknown %s \"%.80s\"", what, nearest->word);
+    return lexer_fail_at(&assembler->lexer, token, "unknown %s \"%.80s\"; did you mean \"%s\"?",
+                         what, nearest->word, nearest->best);
+}
+
+/* The number in a word such as r7 or s3, or -1. */
+static int64_t numbered(Token token, char letter)
+{
+    if (token.kind != TOKEN_WORD || token.start[0] != letter || token.length < 2)
+        return -1;
+    int64_t number = 0;
+    for (size_t i = 1; i < token.length; i++) {
+        if (token.start[i] < '0' || token.start[i] > '9')
+            return -1;
+        number = min_i64(10 * number + (token.start[i] - '0'), INT32_MAX);
+    }
+    return number;
+}
+
+static const Symbol *find_symbol(const Assembler *assembler, Token name)
+{
+    int64_t index = table_get(&assembler->symbol_indices, name.start, name.length);
+    return index == TABLE_MISSING ? NULL : &assembler->symbols.items[index];
+}
+
+void assembler_define(Assembler *assembler, Token name, SymbolKind kind, int64_t number)
+{
+    const Symbol *earlier = find_symbol(assembler, name);
+    if (earlier)
+        lexer_fail_at(&assembler->lexer, name, "%s is already defined on line %d",
+                      assembler_word(assembler, name), earlier->name.line);
+    else if (numbered(name, 'r') >= 0 || numbered(name, 's') >= 0)
+        lexer_fail_at(&assembler->lexer, name, "%s is the name of a register or a semaphore",
+                      assembler_word(assembler, name));
+    else if (!table_put(&assembler->symbol_indices, &assembler->arena, name.start, name.length,
+                        assembler->symbols.count) ||
+             !ARRAY_PUSH(&assembler->arena, &assembler->symbols, (Symbol){name, kind, number}))
+        lexer_no_memory(&assembler->lexer);
+}
+
+static Symbol look_up(Assembler *assembler, Token name, bool is_label)
+{
+    const Symbol *symbol = find_symbol(assembler, name);
+    if (symbol && (symbol->kind == SYMBOL_LABEL) == is_label)
+        return *symbol;
+    Nearest nearest = {.word = assembler_word(assembler, name)};
+    for (int i = 0; i < assembler->symbols.count; i++)
+        if ((assembler->symbols.items[i].kind == SYMBOL_LABEL) == is_label)
+            nearest_offer(&nearest, assembler_word(assembler, assembler->symbols.items[i].name));
+    assembler_unknown(assembler, name, is_label ? "label" : "name", &nearest);
+    return (Symbol){0};
+}
+
+int assembler_label(Assembler *assembler, Token label)
+{
+    return (int)look_up(assembler, label, true).number;
+}
+
+Symbol assembler_term(Assembler *assembler)
+{
+    Token token = assembler->lexer.token;
+    if (token.kind != TOKEN_WORD)
+        return (Symbol){token, SYMBOL_NUMBER, lexer_integer(&assembler->lexer)};
+    lexer_next(&assembler->lexer);
+    if (numbered(token, 'r') >= 0)
+        return (Symbol){token, SYMBOL_REGISTER, numbered(token, 'r')};
+    if (numbered(token, 's') >= 0)
+        return (Symbol){token, SYMBOL_SEMAPHORE, numbered(token, 's')};
+    return look_up(assembler, token, false);
+}
+
+static int64_t read_term_of(Assembler *assembler, SymbolKind kind, const char *what)
+{
+    Token token = assembler->lexer.token;
+    Symbol term = assembler_term(assembler);
+    if (term.kind != kind)
+        return lexer_fail_at(&assembler->lexer, token, "expected %s", what);
+    return term.number;
+}
+
+int64_t assembler_count(Assembler *assembler, int64_t high, const char *what)
+{
+    Token token = assembler->lexer.token;
+    int64_t number = read_term_of(assembler, SYMBOL_NUMBER, "a number");
+    if (number >= 0 && number <= high)
+        return number;
+    return lexer_fail_at(&assembler->lexer, token, "%s is %" PRId64 ", expected 0 to %" PRId64,
+                         what, number, high);
+}
+
+static IsaValue read_value(Assembler *assembler)
+{
+    Token token = assembler->lexer.token;
+    Symbol term = assembler_term(assembler);
+    if (term.kind == SYMBOL_SEMAPHORE)
+        lexer_fail_at(&assembler->lexer, token, "expected a number or a register");
+    return (IsaValue){term.number, term.kind == SYMBOL_REGISTER};
+}
+
+/* Reads values up to and including a closing bracket. */
+static void read_items(Assembler *assembler, IsaOperand *operand)
+{
+    Lexer *lexer = &assembler->lexer;
+    IsaValue items[MAX_RANK];
+    while (lexer_more(lexer, "]", operand->count)) {
+        if (operand->count == MAX_RANK)
+            lexer_fail_at(lexer, lexer->token, "there may be at most %d dimensions", MAX_RANK);
+        else
+            items[operand->count++] = read_value(assembler);
+    }
+    operand->items =
+        arena_copy(&assembler->program->arena, items, (size_t)operand->count, sizeof *items);
+    if (!operand->items)
+        lexer_no_memory(lexer);
+}
+
+/* f32(0.5), or i64(r7) for the bits in a register. */
+static void read_immediate(Assembler *assembler, IsaOperand *operand)
+{
+    Lexer *lexer = &assembler->lexer;
+    operand->dtype = lexer_dtype(lexer);
+    lexer_expect(lexer, "(");
+    if (numbered(lexer->token, 'r') >= 0 || find_symbol(assembler, lexer->token)) {
+        operand->value = read_value(assembler);
+        if (!operand->value.is_register)
+            operand->value.number =
+                (int64_t)scalar_from_int(operand->dtype, operand->value.number).bits;
+    } else {
+        operand->value.number = (int64_t)lexer_scalar(lexer, operand->dtype).bits;
+    }
+    lexer_expect(lexer, ")");
+}
+
+static Space find_space(Assembler *assembler, Token name)
+{
+    Nearest nearest = {.word = assembler_word(assembler, name)};
+    for (Space space = SPACE_IMMEDIATE + 1; space < SPACE_COUNT; space++) {
+        if (token_is(name, isa_space_name(space)))
+            return space;
+        nearest_offer(&nearest, isa_space_name(space));
+    }
+    assembler_unknown(assembler, name, "space", &nearest);
+    return SPACE_IMMEDIATE;
+}
+
+/* spad.f32[r7: 64, 1], or an immediate. */
+static void read_tensor(Assembler *assembler, IsaOperand *operand)
+{
+    Lexer *lexer = &assembler->lexer;
+    Token word = lexer->token, space = word;
+    if (dtype_from_name(word.start, word.length) != DTYPE_NONE) {
+        read_immediate(assembler, operand);
+        return;
+    }
+    const char *dot = word.kind == TOKEN_WORD ? memchr(word.start, '.', word.length) : NULL;
+    if (!dot) {
+        lexer_expected(lexer, "a tensor such as spad.f32[0: 8, 1] or f32(0.5)");
+        return;
+    }
+    space.length = (size_t)(dot - word.start);
+    operand->space = find_space(assembler, space);
+    operand->dtype = dtype_from_name(dot + 1, word.length - space.length - 1);
+    if (operand->dtype == DTYPE_NONE)
+        lexer_expected(lexer, "an element type such as f32 after the dot");
+    lexer_next(lexer);
+    lexer_expect(lexer, "[");
+    operand->value = read_value(assembler);
+    if (!token_is(lexer->token, "]"))
+        lexer_expect(lexer, ":");
+    read_items(assembler, operand);
+}
+
+static int read_unit(Assembler *assembler)
+{
+    Token name = lexer_word(&assembler->lexer, "the name of a unit");
+    Nearest nearest = {.word = assembler_word(assembler, name)};
+    for (int unit = 1; unit < assembler->isa->unit_count; unit++) {
+        if (token_is(name, assembler->isa->unit_names[unit]))
+            return unit;
+        nearest_offer(&nearest, assembler->isa->unit_names[unit]);
+    }
+    return assembler_unknown(assembler, name, "queue", &nearest);
+}
+
+static void read_operand(Assembler *assembler, OperandKind kind, IsaOperand *operand)
+{
+    Lexer *lexer = &assembler->lexer;
+    switch (kind) {
+    case OPERAND_REGISTER:
+        operand->value = (IsaValue){read_term_of(assembler, SYMBOL_REGISTER, "a register"), true};
+        break;
+    case OPERAND_VALUE: operand->value = read_value(assembler); break;
+    case OPERAND_LIST:
+        lexer_expect(lexer, "[");
+        read_items(assembler, operand);
+        break;
+    case OPERAND_TENSOR: read_tensor(assembler, operand); break;
+    case OPERAND_LABEL:
+        if (!ARRAY_PUSH(&assembler->arena, &assembler->label_uses,
+                        (LabelUse){lexer_word(lexer, "a label"), operand}))
+            lexer_no_memory(lexer);
+        break;
+    case OPERAND_UNIT: operand->value.number = read_unit(assembler); break;
+    case OPERAND_SEMAPHORE:
+        operand->value.number = read_term_of(assembler, SYMBOL_SEMAPHORE, "a semaphore such as s0");
+        break;
+    }
+}
+
+static const IsaOpcode *find_opcode(Assembler *assembler, Token mnemonic)
+{
+    const IsaOpcode *opcode = NULL;
+    while ((opcode = isa_next(assembler->isa, opcode)))
+        if (token_is(mnemonic, opcode->name))
+            return opcode;
+    Nearest nearest = {.word = assembler_word(assembler, mnemonic)};
+    while ((opcode = isa_next(assembler->isa, opcode)))
+        nearest_offer(&nearest, opcode->name);
+    assembler_unknown(assembler, mnemonic, "instruction", &nearest);
+    return NULL;
+}
+
+static void wrong_operand_count(Assembler *assembler, Token mnemonic, const IsaOpcode *opcode)
+{
+    Text names = {0};
+    for (int i = 0; i < isa_field_count(opcode); i++)
+        text_format(&names, "%s%s", i ? ", " : ": ", opcode->fields[i].name);
+    lexer_fail_at(&assembler->lexer, mnemonic, "%s takes %d operands, between commas%s",
+                  opcode->name, isa_field_count(opcode), text_string(&names));
+    text_free(&names);
+}
+
+void assembler_instruction(Assembler *assembler, Token mnemonic)
+{
+    Program *program = assembler->program;
+    const IsaOpcode *opcode = find_opcode(assembler, mnemonic);
+    if (!opcode)
+        return;
+    int count = isa_field_count(opcode);
+    IsaOperand *operands = ARENA_NEW(&program->arena, IsaOperand, count);
+    if (!operands || !ARRAY_PUSH(&assembler->arena, &assembler->mnemonics, mnemonic) ||
+        !ARRAY_PUSH(&program->arena, &program->code, (IsaInstruction){opcode, count, operands})) {
+        lexer_no_memory(&assembler->lexer);
+        return;
+    }
+    for (int i = 0; i < count; i++) {
+        read_operand(assembler, opcode->fields[i].kind, &operands[i]);
+        if (lexer_accept(&assembler->lexer, ",") != (i + 1 < count))
+            wrong_operand_count(assembler, mnemonic, opcode);
+    }
+}
