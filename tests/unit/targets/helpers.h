@@ -1,0 +1,28 @@
+/* What the tests of this layer share. */
+#ifndef KILN_TESTS_TARGETS_HELPERS_H
+#define KILN_TESTS_TARGETS_HELPERS_H
+
+#include "targets/assembly.h"
+#include "tests/unit/testing.h"
+
+/* The reference machine with settings: SYSTOLIC("matrix.rows=8"), or SYSTOLIC(NULL). */
+#define SYSTOLIC(...) systolic_with((const char *[]){__VA_ARGS__, NULL})
+Target systolic_with(const char *const *settings);
+
+/* Assembles a text that must be valid, for the reference machine unless it has a `.target`. */
+Program *assemble(const char *text);
+/* A program that uses every section of the file. */
+extern const char sample_program[];
+
+/* The caller frees these. */
+Text read_bytes(const char *path);
+Text saved_bytes(const Program *program);
+
+void assert_same_bytes(const Text *a, const Text *b);
+/* Disassembling and assembling must give the same file. */
+void assert_round_trip(const Program *program);
+/* A page under docs/ must end, from where `heading` is, with `expected`. KILN_UPDATE_DOCS=1 makes
+ * it so. */
+void assert_page_ends_with(const char *page, const char *heading, const char *expected);
+
+#endif

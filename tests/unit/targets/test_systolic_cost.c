@@ -1,0 +1,159 @@
+/* The cost model against SCALE-Sim, counts worked out by hand, and counting bursts one by one. */
+#include <stdio.h>
+
+#include "targets/systolic_cost.h"
+#include "tests/unit/targets/helpers.h"
+
+static UnitCycles product(const Target *target, DType dtype, int64_t batch, int64_t m, int64_t n,
+                          int64_t k)
+{
+    const int64_t sizes[] = {[ROLE_BATCH] = batch, [ROLE_M] = m, [ROLE_N] = n, [ROLE_K] = k};
+    return systolic_matrix_cycles(target, target_matrix_format(target, dtype), sizes);
+}
+
+START_TEST(serial_preload_matches_scalesim)
+{
+    FILE *file = fopen(KILN_SOURCE_DIR "/tests/unit/targets/scalesim_gemm.csv", "r");
+    ck_assert_ptr_nonnull(file);
+    int compared = 0;
+    for (char line[200]; fgets(line, sizeof line, file);) {
+        char dataflow[] = "matrix.dataflow=??";
+        int rows, cols, m, n, k, last_cycle;
+        if (sscanf(line, "%2c,%d,%d,%d,%d,%d,%d", strchr(dataflow, '?'), &rows, &cols, &m, &n, &k,
+                   &last_cycle) != 7)
+            continue;
+        Target target = SYSTOLIC(dataflow, "matrix.preload=serial");
+        target.matrix.rows = rows;
+        target.matrix.cols = cols;
+        UnitCycles serial = product(&target, DTYPE_BF16, 1, m, n, k);
+        ck_assert_msg(serial.occupied == last_cycle + 1 && serial.latency == last_cycle + 1, "%s",
+                      line);
+        target.matrix.preload = PRELOAD_OVERLAPPED;
+        UnitCycles overlapped = product(&target, DTYPE_BF16, 1, m, n, k);
+        ck_assert(overlapped.occupied <= overlapped.latency &&
+                  overlapped.latency <= serial.latency);
+        compared++;
+    }
+    fclose(file);
+    ck_assert_int_eq(compared, 108);
+}
+END_TEST
+
+START_TEST(overlapped_preload_hides_behind_streaming)
+{
+    Target target = SYSTOLIC("matrix.rows=16", "matrix.cols=8");
+    /* 2 x 3 tiles of 100 rows, after a preload of 16 and before 22 cycles to cross the array. */
+    UnitCycles cycles = product(&target, DTYPE_BF16, 1, 100, 17, 32);
+    ck_assert(cycles.occupied == 600 && cycles.latency == 16 + 600 + 22);
+    /* One row cannot hide a preload. */
+    cycles = product(&target, DTYPE_BF16, 1, 1, 17, 32);
+    ck_assert(cycles.occupied == 6 * 16 && cycles.latency == 6 * 16 + 1 + 22);
+    /* f32 streams at a quarter of the rate, and each batch has tiles of its own. */
+    ck_assert(product(&target, DTYPE_F32, 5, 100, 17, 32).occupied == 5 * 6 * 400);
+    ck_assert(product(&target, DTYPE_F32, 1, 0, 17, 32).latency == 0);
+}
+END_TEST
+
+START_TEST(vector_and_dram_rates)
+{
+    Target target = SYSTOLIC("vector.lanes=64", "dram.sustained=0.5");
+    ck_assert(systolic_vector_cycles(&target, 0, true) == 0);
+    ck_assert(systolic_vector_cycles(&target, 65, false) == 2);
+    ck_assert(systolic_vector_cycles(&target, 65, true) == 16);
+    ck_assert(systolic_reduce_cycles(&target, 640, 1) == 10 + 6);
+    ck_assert(systolic_reduce_cycles(&target, 640, 128) == 10 + 3);
+    ck_assert(systolic_reduce_cycles(&target, 0, 0) == 0);
+    ck_assert(systolic_dram_bytes_per_cycle(&target) == 300);
+    ck_assert(systolic_dram_latency_cycles(&target) == 400);
+}
+END_TEST
+
+/* Of f32 elements, in bursts of 64 bytes. */
+static const struct {
+    int64_t address;
+    Shape shape;
+    int64_t strides[MAX_RANK], bytes;
+} transfers[] = {
+    {0, {0}, {0}, 64},
+    {0, {2, {4, 0}}, {8, 1}, 0},
+    {0, {2, {8, 16}}, {16, 1}, 512},
+    {0, {2, {16, 8}}, {1, 16}, 512},          /* transposed */
+    {4, {1, {16}}, {1}, 128},                 /* misaligned */
+    {-4, {1, {16}}, {1}, 128},                /* as a padded load may start */
+    {60, {1, {16}}, {-1}, 64},                /* reversed */
+    {0, {2, {1000, 16}}, {0, 1}, 64},         /* broadcast */
+    {0, {1, {64}}, {2}, 512},                 /* small gaps */
+    {0, {1, {10}}, {1024}, 640},              /* a column */
+    {32, {2, {10, 16}}, {1024, 1}, 1280},     /* every row misaligned */
+    {0, {2, {16, 16}}, {65, 1}, 31 * 64},     /* one row in 16 aligned */
+    {0, {3, {8, 3, 16}}, {256, 256, 1}, 640}, /* windows that overlap */
+};
+
+START_TEST(dram_moves_whole_bursts)
+{
+    Target target = SYSTOLIC(NULL);
+    ck_assert_int_eq(systolic_dram_bytes(&target, transfers[_i].address, DTYPE_F32,
+                                         &transfers[_i].shape, transfers[_i].strides),
+                     transfers[_i].bytes);
+}
+END_TEST
+
+static int64_t count_bursts(int64_t address, const Shape *shape, const int64_t *strides)
+{
+    bool touched[4096] = {0};
+    int64_t index[MAX_RANK] = {0}, count = 0;
+    do {
+        int64_t burst = (address + 4 * strided_offset(strides, shape->rank, index)) / 64;
+        count += !touched[burst];
+        touched[burst] = true;
+    } while (shape_next(shape, shape->rank, index));
+    return count;
+}
+
+START_TEST(tiles_of_tensors_agree_with_counting)
+{
+    Target target = SYSTOLIC(NULL);
+    uint64_t seed = 7;
+    int64_t all_counted = 0, all_charged = 0;
+    for (int trial = 0; trial < 2000; trial++) {
+        Shape whole = {3}, tile = {3};
+        int64_t strides[MAX_RANK], corner[MAX_RANK];
+        for (int d = 0; d < 3; d++) {
+            whole.dims[d] = 1 + (int64_t)(test_random(&seed) % (d == 2 ? 200 : 12));
+            whole.dims[d] = d == 2 && trial % 2 ? round_up(whole.dims[d], 16) : whole.dims[d];
+            corner[d] = (int64_t)(test_random(&seed) % (uint64_t)whole.dims[d]);
+            tile.dims[d] =
+                1 + (int64_t)(test_random(&seed) % (uint64_t)(whole.dims[d] - corner[d]));
+        }
+        shape_strides(&whole, strides);
+        int64_t address = 4 * strided_offset(strides, 3, corner);
+        int64_t counted = count_bursts(address, &tile, strides);
+        int64_t charged = systolic_dram_bytes(&target, address, DTYPE_F32, &tile, strides) / 64;
+        ck_assert_int_le(abs_i64(charged - counted), trial % 2 ? 0 : tile.dims[0] * tile.dims[1]);
+        ck_assert_int_ge(64 * charged, 4 * shape_elements(&tile));
+        all_counted += counted;
+        all_charged += charged;
+    }
+    ck_assert_int_le(100 * abs_i64(all_charged - all_counted), 2 * all_counted);
+}
+END_TEST
+
+START_TEST(absurd_transfers_saturate)
+{
+    Target target = SYSTOLIC(NULL);
+    int64_t strides[] = {INT64_MIN, INT64_MAX, 100};
+    Shape shape = SHAPE(INT64_MAX, INT64_MAX, INT64_MAX);
+    ck_assert_int_gt(systolic_dram_bytes(&target, INT64_MIN, DTYPE_F64, &shape, strides),
+                     target.dram.size_bytes);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, serial_preload_matches_scalesim);
+    tcase_add_test(tests, overlapped_preload_hides_behind_streaming);
+    tcase_add_test(tests, vector_and_dram_rates);
+    tcase_add_loop_test(tests, dram_moves_whole_bursts, 0, COUNT_OF(transfers));
+    tcase_add_test(tests, tiles_of_tensors_agree_with_counting);
+    tcase_add_test(tests, absurd_transfers_saturate);
+}
