@@ -120,7 +120,7 @@ static uint8_t read_length_of(Assembler *assembler, ProgramEntry *entry)
     for (int i = 0; i < entry->lengths.count; i++)
         if (strcmp(entry->lengths.items[i], name) == 0)
             return (uint8_t)(i + 1);
-    if (entry->lengths.count == ISA_REGISTER_COUNT - ISA_REGISTER_FIRST_LENGTH)
+    if (entry->lengths.count == ISA_MAX_LENGTHS)
         return lexer_fail_at(&assembler->lexer, token, "there are more lengths than registers");
     if (!ARRAY_PUSH(&assembler->program->arena, &entry->lengths, name))
         lexer_no_memory(&assembler->lexer);

@@ -99,9 +99,8 @@ static bool is_given_by_input(const ProgramEntry *entry, int length)
 
 static bool check_lengths(const ProgramEntry *entry, Error *error)
 {
-    enum { MAX_LENGTHS = ISA_REGISTER_COUNT - ISA_REGISTER_FIRST_LENGTH };
-    if (entry->lengths.count > MAX_LENGTHS)
-        return error_set(error, ERROR_INPUT, "it has more than %d lengths", MAX_LENGTHS);
+    if (entry->lengths.count > ISA_MAX_LENGTHS)
+        return error_set(error, ERROR_INPUT, "it has more than %d lengths", ISA_MAX_LENGTHS);
     for (int i = 0; i < entry->lengths.count; i++) {
         for (int j = 0; j < i; j++)
             if (strcmp(entry->lengths.items[i], entry->lengths.items[j]) == 0)

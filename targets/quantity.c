@@ -237,7 +237,7 @@ void quantity_print(Text *text, Quantity quantity, double value)
         const Unit *unit = best_unit(quantity, value);
         Decimal decimal = shortest_decimal(ldexp(value, -unit->twos));
         print_decimal(text, &decimal, unit->tens);
-        unit_name = unit->name;
+        unit_name = quantity == QUANTITY_CYCLES && value == 1 ? "cycle" : unit->name;
     }
     if (*unit_name)
         text_format(text, " %s", unit_name);

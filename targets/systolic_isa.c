@@ -106,7 +106,8 @@ enum {
 #define LABEL               {"target", OPERAND_LABEL}
 #define RESULT(spaces)      {"result", OPERAND_TENSOR, spaces, .is_written = true}
 #define READS(name, spaces) {name, OPERAND_TENSOR, spaces}
-#define SYNCHRONISES        {"queue", OPERAND_UNIT}, {"semaphore", OPERAND_SEMAPHORE}, COUNT("count")
+#define SEMAPHORE           {"semaphore", OPERAND_SEMAPHORE}
+#define SYNCHRONISES        {"queue", OPERAND_UNIT}, SEMAPHORE, COUNT("count")
 
 #define MAP_OPERANDS_1 READS("a", ON_CHIP | IMMEDIATE)
 #define MAP_OPERANDS_2 MAP_OPERANDS_1, READS("b", ON_CHIP | IMMEDIATE)

@@ -67,7 +67,7 @@ static const struct {
     {QUANTITY_BANDWIDTH, "8 Gbit/s", 1e9, "1 GB/s"},
     {QUANTITY_BANDWIDTH, "1 GiB/s", 1073741824, "1.073741824 GB/s"},
     {QUANTITY_RATIO, "+25E-3", 0.025, "0.025"},
-    {QUANTITY_CYCLES, "1 cycle", 1, "1 cycles"},
+    {QUANTITY_CYCLES, "1 cycle", 1, "1 cycle"},
 };
 
 START_TEST(quantities_read_and_print)
