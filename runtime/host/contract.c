@@ -38,11 +38,12 @@ static void group_by_role(Nest *roles, const Shape *shape, const View *const *vi
 static double estimate(const Plan *plan, int64_t rows, const Nest *columns, int64_t column_count,
                        int b)
 {
-    const double call = 100, scattered_result = 2, dense_pack = 0.2, scattered_pack = 1;
+    const double call = 100, dense_pack = 0.3, scattered_pack = 0.8;
     int lanes = plan->host->kernels->lanes;
     double depth = (double)plan->contraction.depth_count;
     double vectors = (double)column_count / lanes + 0.5;
     double multiply = (double)rows * vectors * depth / 2;
+    double scattered_result = 3 + depth / 64; /* moved out and in for each block of K */
     double store = last_stride(columns, 0) == 1 ? 0 : (double)rows * scattered_result;
     double pack = depth * (last_stride(columns, b) == 1 ? dense_pack : scattered_pack);
     return call + multiply + (store + pack) * (double)column_count;

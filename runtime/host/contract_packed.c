@@ -36,13 +36,15 @@ typedef struct {
     Strip strip;
 } Sweep;
 
-/* Moves a strip's results between their places and dense rows. */
+/* Moves a strip's results between their places and dense rows. They are probably transposed. */
 static void stage_results(const Sweep *sweep, const int64_t *rows, bool inwards)
 {
     Workspace *space = sweep->space;
-    for (int r = 0; r < sweep->strip.rows; r++) {
-        for (int64_t i = 0; i < sweep->strip.columns; i++) {
-            void *home = sweep->part->data[0] + rows[r] + space->result_columns[i];
+    char *result = sweep->part->data[0];
+    int64_t row_count = sweep->strip.rows, column_count = sweep->strip.columns;
+    for (int64_t i = 0; i < column_count; i++) {
+        for (int64_t r = 0; r < row_count; r++) {
+            void *home = result + (rows[r] + space->result_columns[i]);
             void *staged = &space->results[r][i];
             memcpy(inwards ? staged : home, inwards ? home : staged, sizeof(float));
         }

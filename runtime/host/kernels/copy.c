@@ -92,7 +92,7 @@ static void transpose_tile(const Block *block, int64_t row, int64_t column, int6
             const char *first = from + r * 4 + c * step;
             transpose_quads(
                 to + r * to_step + c * 4, to_step,
-                (const char *[]){first, first + step, first + 2 * step, first + 3 * step});
+                (const char *[]){first, first + step, first + 2 * step, first + 3 * step}, 0);
         }
     }
     copy_elements(block, row, column + quad_columns, quad_rows, columns - quad_columns);

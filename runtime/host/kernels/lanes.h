@@ -137,13 +137,14 @@ typedef uint32_t Quad __attribute__((vector_size(16)));
 #define QUAD_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (Quad){__VA_ARGS__})
 #endif
 
-/* Transposes four rows of four 32-bit elements into rows that are `to_step` bytes apart. */
-ALWAYS_INLINE void transpose_quads(char *to, int64_t to_step, const char *const *from)
+/* Transposes the four 32-bit elements at each from[i] + offset into rows `to_step` bytes apart. */
+ALWAYS_INLINE void transpose_quads(char *to, int64_t to_step, const char *const *from,
+                                   int64_t offset)
 {
     Quad rows[4];
     UNROLLED
     for (int i = 0; i < 4; i++)
-        memcpy(&rows[i], from[i], sizeof(Quad));
+        memcpy(&rows[i], from[i] + offset, sizeof(Quad));
     Quad low[2] = {QUAD_SHUFFLE(rows[0], rows[1], 0, 4, 1, 5),
                    QUAD_SHUFFLE(rows[2], rows[3], 0, 4, 1, 5)};
     Quad high[2] = {QUAD_SHUFFLE(rows[0], rows[1], 2, 6, 3, 7),

@@ -78,20 +78,25 @@ static void pack_dense_panels(const Packing *packing, int64_t columns)
     }
 }
 
-/* 32-bit elements from dense columns, for multiples of four rows and columns. */
+/* 32-bit elements from dense columns, for multiples of four rows and columns. A square of a cache
+ * line's side is finished at a time, so that neither side comes back to a line. */
 static void pack_transposed(const Packing *packing, int64_t rows, int64_t columns)
 {
+    enum { SIDE = CACHE_LINE / 4 };
     const Packing p = *packing;
-    const char *source = p.source + p.row_offsets[0];
-    for (int64_t c = 0; c < columns; c += 4) {
-        const int64_t *offsets = &p.column_offsets[c];
-        for (int64_t r = 0; r < rows; r += 4) {
-            const char *from[4];
-            UNROLLED
-            for (int i = 0; i < 4; i++)
-                from[i] = source + offsets[i] + r * 4;
-            prefetch(from[r >> 2 & 3], 2 * (offsets[2] - offsets[0]));
-            transpose_quads((char *)packed_at(&p, r, c), p.row_step * 4, from);
+    for (int64_t left = 0; left < columns; left += SIDE) {
+        for (int64_t top = 0; top < rows; top += SIDE) {
+            for (int64_t c = left; c < min_i64(left + SIDE, columns); c += 4) {
+                const char *from[4];
+                UNROLLED
+                for (int i = 0; i < 4; i++) {
+                    from[i] = p.source + (p.row_offsets[top] + p.column_offsets[c + i]);
+                    prefetch(from[i], 2 * CACHE_LINE);
+                }
+                float *to = packed_at(&p, top, c);
+                for (int64_t r = 0; r < min_i64(SIDE, rows - top); r += 4)
+                    transpose_quads((char *)(to + r * p.row_step), p.row_step * 4, from, r * 4);
+            }
         }
     }
 }

@@ -1,0 +1,43 @@
+/* Runs the random cases on the SIMD level that the argument names, and prints a hash of each
+ * family's results. scripts/test-neon builds this for two processors and compares what they print.
+ */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "tests/unit/host/cases.h"
+#include "tests/unit/testing.h"
+
+/* The usual one comes with Check. */
+uint64_t test_random(uint64_t *state)
+{
+    *state = *state * 6364136223846793005u + 1442695040888963407u;
+    uint64_t mixed = (*state ^ *state >> 32) * 0xd6e8feb86659fd93u;
+    return mixed ^ mixed >> 32;
+}
+
+static bool run_family(Host *host, const CaseFamily *family)
+{
+    uint64_t hash = 0;
+    for (int number = 0; number < family->count; number++) {
+        if (!family->run(host, number, &hash)) {
+            fprintf(stderr, "%s %d is wrong on %s\n", family->name, number, host_simd_name(host));
+            return false;
+        }
+    }
+    printf("%016" PRIx64 " %s\n", hash, family->name);
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    Error error = {0};
+    Host *host = argc == 2 ? host_create(2, argv[1], &error) : NULL;
+    bool passed = host && strcmp(host_simd_name(host), argv[1]) == 0;
+    if (!passed)
+        fprintf(stderr, "give one SIMD level that this processor has\n");
+    for (int i = 0; i < CASE_FAMILIES && passed; i++)
+        passed = run_family(host, &case_families[i]);
+    host_destroy(host);
+    error_clear(&error);
+    return !passed;
+}
