@@ -1,0 +1,172 @@
+#include "compiler/onnx/compose.h"
+
+#include <inttypes.h>
+
+int64_t onnx_elements(const IrBuilder *b, IrValue x, uint32_t axes)
+{
+    int64_t product = 1;
+    for (int d = 0; d < ir_rank(b, x); d++)
+        product *= axes >> d & 1 ? ir_dim(b, x, d) : 1;
+    return product;
+}
+
+IrValue onnx_replace_axes(IrBuilder *b, IrValue x, int first, int count, Shape sizes)
+{
+    Shape shape = {ir_rank(b, x) - count + sizes.rank};
+    if (onnx_failed(b))
+        return IR_NONE;
+    if (shape.rank > MAX_RANK)
+        return onnx_unsupported(b, "it needs a tensor of more than %d dimensions", MAX_RANK);
+    for (int d = 0; d < shape.rank; d++) {
+        bool is_new = d >= first && d < first + sizes.rank;
+        shape.dims[d] =
+            is_new ? sizes.dims[d - first] : ir_dim(b, x, d < first ? d : d - sizes.rank + count);
+    }
+    return ir_reshape(b, x, shape);
+}
+
+IrValue onnx_merge_axes(IrBuilder *b, IrValue x, int first, int count)
+{
+    int64_t size = onnx_elements(b, x, onnx_axis_range(first, first + count));
+    return onnx_replace_axes(b, x, first, count, SHAPE(size));
+}
+
+IrValue onnx_drop_axes(IrBuilder *b, IrValue x, uint32_t axes)
+{
+    Shape shape = {0};
+    for (int d = 0; d < ir_rank(b, x); d++) {
+        if (!(axes >> d & 1))
+            shape.dims[shape.rank++] = ir_dim(b, x, d);
+    }
+    return ir_reshape(b, x, shape);
+}
+
+IrValue onnx_place_at(IrBuilder *b, IrValue x, int axis, int rank)
+{
+    if (rank > MAX_RANK)
+        return onnx_unsupported(b, "it needs a tensor of more than %d dimensions", MAX_RANK);
+    if (axis + ir_rank(b, x) > rank)
+        return ir_fail(b, "an operand of rank %d does not fit at axis %d of rank %d", ir_rank(b, x),
+                       axis, rank);
+    Shape shape = {rank};
+    for (int d = 0; d < rank; d++)
+        shape.dims[d] = ir_dim(b, x, d - axis);
+    return ir_reshape(b, x, shape);
+}
+
+IrValue onnx_coordinate(IrBuilder *b, IrValue x, int axis)
+{
+    return onnx_place_at(b, ir_iota(b, ir_dim(b, x, axis)), axis, ir_rank(b, x));
+}
+
+IrValue onnx_pad_axis(IrBuilder *b, IrValue x, int axis, int64_t before, int64_t after, Scalar fill)
+{
+    int64_t befores[MAX_RANK] = {0}, afters[MAX_RANK] = {0};
+    befores[axis] = before;
+    afters[axis] = after;
+    return ir_pad(b, x, befores, afters, fill);
+}
+
+IrValue onnx_reverse_axis(IrBuilder *b, IrValue x, int axis)
+{
+    return ir_slice_axis(b, x, axis, ir_dim(b, x, axis) - 1, ir_dim(b, x, axis), -1);
+}
+
+/* Broadcasts along a new axis at `position`, which is just before or after `axis`. */
+static IrValue repeat(IrBuilder *b, IrValue x, int axis, int position, int64_t times)
+{
+    if (times == 1)
+        return x;
+    x = onnx_replace_axes(b, x, position, 0, SHAPE(1));
+    if (onnx_failed(b))
+        return IR_NONE;
+    Shape shape = ir_shape(b, x);
+    shape.dims[position] = times;
+    return onnx_merge_axes(b, ir_broadcast(b, x, shape), axis, 2);
+}
+
+IrValue onnx_tile_axis(IrBuilder *b, IrValue x, int axis, int64_t times)
+{
+    return repeat(b, x, axis, axis, times);
+}
+
+IrValue onnx_repeat_elements(IrBuilder *b, IrValue x, int axis, int64_t times)
+{
+    return repeat(b, x, axis, axis + 1, times);
+}
+
+IrValue onnx_channels_last(IrBuilder *b, IrValue x)
+{
+    return ir_move_axis(b, x, 1, ir_rank(b, x) - 1);
+}
+
+IrValue onnx_channels_first(IrBuilder *b, IrValue x)
+{
+    return ir_move_axis(b, x, ir_rank(b, x) - 1, 1);
+}
+
+IrValue onnx_apply(IrBuilder *b, IrOp op, IrValue x, IrValue y)
+{
+    IrValue result = ir_binary(b, op, x, y);
+    Shape before = ir_shape(b, x), after = ir_shape(b, result), operand = ir_shape(b, y);
+    if (shape_equal(&before, &after))
+        return result;
+    Text text = {0};
+    shape_print(&text, &operand);
+    text_add(&text, " does not broadcast to ");
+    shape_print(&text, &before);
+    ir_fail(b, "an operand of shape %s", text_string(&text));
+    text_free(&text);
+    return IR_NONE;
+}
+
+IrValue onnx_scale(IrBuilder *b, IrValue x, double factor)
+{
+    return factor == 1 ? x : ir_binary_number(b, IR_MUL, x, factor);
+}
+
+IrValue onnx_divide(IrBuilder *b, IrValue x, double divisor)
+{
+    return divisor == 1 ? x : ir_binary_number(b, IR_DIV, x, divisor);
+}
+
+IrValue onnx_square(IrBuilder *b, IrValue x)
+{
+    return ir_binary(b, IR_MUL, x, x);
+}
+
+IrValue onnx_reciprocal(IrBuilder *b, IrValue x)
+{
+    return ir_binary(b, IR_DIV, ir_number(b, ir_dtype(b, x), 1), x);
+}
+
+IrValue onnx_mean(IrBuilder *b, IrValue x, uint32_t axes)
+{
+    return onnx_divide(b, ir_reduce(b, IR_ADD, x, axes), (double)onnx_elements(b, x, axes));
+}
+
+IrValue onnx_lp_norm(IrBuilder *b, IrValue x, uint32_t axes, int64_t p)
+{
+    if (p < 1)
+        return ir_fail(b, "p is %" PRId64 ", but must be positive", p);
+    if (p == 1)
+        return ir_reduce(b, IR_ADD, ir_unary(b, IR_ABS, x), axes);
+    x = onnx_to_real(b, x);
+    if (p == 2)
+        return ir_unary(b, IR_SQRT, ir_reduce(b, IR_ADD, onnx_square(b, x), axes));
+    IrValue powers = ir_binary_number(b, IR_POW, ir_unary(b, IR_ABS, x), (double)p);
+    return ir_binary_number(b, IR_POW, ir_reduce(b, IR_ADD, powers, axes), 1 / (double)p);
+}
+
+IrValue onnx_to_real(IrBuilder *b, IrValue x)
+{
+    return dtype_is_integer(ir_dtype(b, x)) ? ir_cast(b, x, DTYPE_F64) : x;
+}
+
+IrValue onnx_is_peak(IrBuilder *b, IrValue x, IrValue peak)
+{
+    IrValue is_equal = ir_binary(b, IR_EQ, x, peak);
+    if (!dtype_is_float(ir_dtype(b, x)))
+        return is_equal;
+    return ir_binary(b, IR_OR, is_equal, ir_binary(b, IR_NE, x, x));
+}

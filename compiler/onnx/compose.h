@@ -1,0 +1,50 @@
+/* Small combinations of IR ops that several lowerings use. */
+#ifndef KILN_COMPILER_ONNX_COMPOSE_H
+#define KILN_COMPILER_ONNX_COMPOSE_H
+
+#include "compiler/onnx/node.h"
+
+/* The axes from `first` up to, but not including, `end`. */
+static inline uint32_t onnx_axis_range(int first, int end)
+{
+    return first < end ? (1u << end) - (1u << first) : 0;
+}
+
+/* The product of the sizes of those axes. */
+int64_t onnx_elements(const IrBuilder *b, IrValue x, uint32_t axes);
+
+/* Reshapes the `count` axes from `first` on into `sizes`. */
+IrValue onnx_replace_axes(IrBuilder *b, IrValue x, int first, int count, Shape sizes);
+IrValue onnx_merge_axes(IrBuilder *b, IrValue x, int first, int count);
+IrValue onnx_drop_axes(IrBuilder *b, IrValue x, uint32_t axes); /* which have size 1 */
+/* Surrounds the dimensions of `x` with sizes of 1, so that they start at `axis` of `rank`. */
+IrValue onnx_place_at(IrBuilder *b, IrValue x, int axis, int rank);
+/* The i64 coordinate along `axis` of `x`, ready to broadcast against it. */
+IrValue onnx_coordinate(IrBuilder *b, IrValue x, int axis);
+
+IrValue onnx_pad_axis(IrBuilder *b, IrValue x, int axis, int64_t before, int64_t after,
+                      Scalar fill);
+IrValue onnx_reverse_axis(IrBuilder *b, IrValue x, int axis);
+/* Repeats a whole axis (abab), or each of its elements (aabb). */
+IrValue onnx_tile_axis(IrBuilder *b, IrValue x, int axis, int64_t times);
+IrValue onnx_repeat_elements(IrBuilder *b, IrValue x, int axis, int64_t times);
+
+IrValue onnx_channels_last(IrBuilder *b, IrValue x);
+IrValue onnx_channels_first(IrBuilder *b, IrValue x);
+
+/* x op y, where only y may be broadcast. */
+IrValue onnx_apply(IrBuilder *b, IrOp op, IrValue x, IrValue y);
+/* These emit nothing where the number would change nothing. */
+IrValue onnx_scale(IrBuilder *b, IrValue x, double factor);
+IrValue onnx_divide(IrBuilder *b, IrValue x, double divisor);
+IrValue onnx_square(IrBuilder *b, IrValue x);
+IrValue onnx_reciprocal(IrBuilder *b, IrValue x);
+IrValue onnx_mean(IrBuilder *b, IrValue x, uint32_t axes);
+/* The p-norm over `axes`. */
+IrValue onnx_lp_norm(IrBuilder *b, IrValue x, uint32_t axes, int64_t p);
+/* Integers become f64, for a formula that needs fractions. */
+IrValue onnx_to_real(IrBuilder *b, IrValue x);
+/* Where `x` is the `peak` that a max or min reduction found, which may be a NaN. */
+IrValue onnx_is_peak(IrBuilder *b, IrValue x, IrValue peak);
+
+#endif

@@ -1,0 +1,179 @@
+/* Reductions, and what is built on them: arg max, the softmax family and running sums. */
+#include <math.h>
+
+#include "compiler/onnx/compose.h"
+#include "compiler/onnx/operators.h"
+
+static uint32_t reduced_axes(IrBuilder *b, const OnnxNode *node)
+{
+    int rank = ir_rank(b, node->inputs[0]);
+    IrInts axes = onnx_ints_or_input(b, node, "axes", 1);
+    bool keeps_all = onnx_flag(b, node, "noop_with_empty_axes", false);
+    return axes.count || keeps_all ? onnx_axis_mask(b, axes, rank) : onnx_axis_range(0, rank);
+}
+
+static IrValue keep_or_drop(IrBuilder *b, const OnnxNode *node, IrValue y, uint32_t axes)
+{
+    return onnx_flag(b, node, "keepdims", true) ? y : onnx_drop_axes(b, y, axes);
+}
+
+static IrValue lower_reduce(IrBuilder *b, const OnnxNode *node)
+{
+    uint32_t axes = reduced_axes(b, node);
+    return keep_or_drop(b, node, ir_reduce(b, node->op->op, node->inputs[0], axes), axes);
+}
+
+/* A sum of integers may not fit where their mean does. */
+static IrValue lower_reduce_mean(IrBuilder *b, const OnnxNode *node)
+{
+    IrValue x = node->inputs[0];
+    uint32_t axes = reduced_axes(b, node);
+    if (dtype_is_integer(ir_dtype(b, x)) && ir_dtype(b, x) != DTYPE_U64)
+        x = ir_cast(b, x, DTYPE_I64);
+    return keep_or_drop(b, node, onnx_mean(b, x, axes), axes);
+}
+
+static IrValue lower_reduce_l1(IrBuilder *b, const OnnxNode *node)
+{
+    uint32_t axes = reduced_axes(b, node);
+    return keep_or_drop(b, node, onnx_lp_norm(b, node->inputs[0], axes, 1), axes);
+}
+
+static IrValue lower_reduce_l2(IrBuilder *b, const OnnxNode *node)
+{
+    uint32_t axes = reduced_axes(b, node);
+    return keep_or_drop(b, node, onnx_lp_norm(b, node->inputs[0], axes, 2), axes);
+}
+
+static IrValue lower_reduce_sum_square(IrBuilder *b, const OnnxNode *node)
+{
+    uint32_t axes = reduced_axes(b, node);
+    return keep_or_drop(b, node, ir_reduce(b, IR_ADD, onnx_square(b, node->inputs[0]), axes), axes);
+}
+
+static IrValue lower_reduce_log_sum(IrBuilder *b, const OnnxNode *node)
+{
+    uint32_t axes = reduced_axes(b, node);
+    IrValue sum = ir_reduce(b, IR_ADD, onnx_to_real(b, node->inputs[0]), axes);
+    return keep_or_drop(b, node, ir_unary(b, IR_LOG, sum), axes);
+}
+
+static IrValue log_sum_exp(IrBuilder *b, IrValue x, uint32_t axes)
+{
+    return ir_unary(b, IR_LOG, ir_reduce(b, IR_ADD, ir_unary(b, IR_EXP, x), axes));
+}
+
+/* Shifting by the peak keeps exp in range. An infinite peak would give a NaN, and needs no help. */
+static IrValue lower_reduce_log_sum_exp(IrBuilder *b, const OnnxNode *node)
+{
+    uint32_t axes = reduced_axes(b, node);
+    IrValue x = onnx_to_real(b, node->inputs[0]), peak = ir_reduce(b, IR_MAX, x, axes);
+    IrValue is_finite = ir_binary_number(b, IR_LT, ir_unary(b, IR_ABS, peak), INFINITY);
+    IrValue shift = ir_select(b, is_finite, peak, ir_number(b, ir_dtype(b, x), 0));
+    IrValue rest = log_sum_exp(b, ir_binary(b, IR_SUB, x, shift), axes);
+    return keep_or_drop(b, node, ir_binary(b, IR_ADD, rest, shift), axes);
+}
+
+/* The first or last coordinate along `axis` at which `x` has its max or min. */
+static IrValue find_peak(IrBuilder *b, IrOp op, IrValue x, int axis, bool takes_last)
+{
+    IrValue is_peak = onnx_is_peak(b, x, ir_reduce(b, op, x, 1u << axis));
+    IrValue coordinate = onnx_coordinate(b, x, axis);
+    IrValue elsewhere = ir_number(b, DTYPE_I64, takes_last ? -1 : (double)ir_dim(b, x, axis));
+    IrValue candidates = ir_select(b, is_peak, coordinate, elsewhere);
+    return ir_reduce(b, takes_last ? IR_MAX : IR_MIN, candidates, 1u << axis);
+}
+
+static IrValue lower_arg_peak(IrBuilder *b, const OnnxNode *node)
+{
+    IrValue x = node->inputs[0];
+    int axis = onnx_axis(b, node, 0, ir_rank(b, x));
+    if (ir_dim(b, x, axis) == 0)
+        return ir_fail(b, "axis %d is empty", axis);
+    bool takes_last = onnx_flag(b, node, "select_last_index", false);
+    return keep_or_drop(b, node, find_peak(b, node->op->op, x, axis, takes_last), 1u << axis);
+}
+
+/* One axis from opset 13 on. Before that, the given axis and all after it. */
+static uint32_t softmax_axes(IrBuilder *b, const OnnxNode *node)
+{
+    int rank = ir_rank(b, node->inputs[0]);
+    int axis = onnx_axis(b, node, node->opset < 13 ? 1 : -1, rank);
+    return onnx_axis_range(axis, node->opset < 13 ? rank : axis + 1);
+}
+
+static IrValue lower_softmax(IrBuilder *b, const OnnxNode *node)
+{
+    return ir_softmax(b, node->inputs[0], softmax_axes(b, node));
+}
+
+static IrValue lower_log_softmax(IrBuilder *b, const OnnxNode *node)
+{
+    IrValue x = node->inputs[0];
+    uint32_t axes = softmax_axes(b, node);
+    IrValue shifted = ir_binary(b, IR_SUB, x, ir_reduce(b, IR_MAX, x, axes));
+    return ir_binary(b, IR_SUB, shifted, log_sum_exp(b, shifted, axes));
+}
+
+static IrValue lower_hardmax(IrBuilder *b, const OnnxNode *node)
+{
+    IrValue x = node->inputs[0];
+    uint32_t axes = softmax_axes(b, node);
+    if (onnx_failed(b))
+        return IR_NONE;
+    int axis = __builtin_ctz(axes);
+    IrValue rows = onnx_merge_axes(b, x, axis, __builtin_popcount(axes));
+    IrValue first = find_peak(b, IR_MAX, rows, axis, false);
+    IrValue is_first = ir_binary(b, IR_EQ, onnx_coordinate(b, rows, axis), first);
+    return ir_reshape(b, ir_cast(b, is_first, ir_dtype(b, x)), ir_shape(b, x));
+}
+
+/* Moves the elements `distance` places up an axis, or down it if that is negative. */
+static IrValue shift(IrBuilder *b, IrValue x, int axis, int64_t distance, Scalar fill)
+{
+    int64_t up = max_i64(distance, 0), down = max_i64(-distance, 0);
+    IrValue kept = ir_slice_axis(b, x, axis, down, ir_dim(b, x, axis) - up - down, 1);
+    return onnx_pad_axis(b, kept, axis, up, down, fill);
+}
+
+/* The scan of Hillis and Steele: each step doubles the span that an element has folded in. */
+static IrValue lower_cumulative(IrBuilder *b, const OnnxNode *node)
+{
+    IrValue x = node->inputs[0];
+    int64_t given_axis = scalar_to_int(onnx_constant_scalar(b, node, 1));
+    int axis = onnx_resolve_axis(b, given_axis, ir_rank(b, x));
+    int64_t size = ir_dim(b, x, axis), direction = onnx_flag(b, node, "reverse", false) ? -1 : 1;
+    Scalar identity = scalar_identity((ScalarOp)node->op->op, ir_dtype(b, x));
+    if (onnx_flag(b, node, "exclusive", false) && size > 0)
+        x = shift(b, x, axis, direction, scalar_from_int(identity.dtype, node->op->op == IR_MUL));
+    for (int64_t span = 1; span < size; span *= 2)
+        x = ir_binary(b, node->op->op, x, shift(b, x, axis, direction * span, identity));
+    return x;
+}
+
+#define ARG_ATTRIBUTES "axis keepdims select_last_index"
+#define REDUCE_ATTRIBUTES "axes keepdims noop_with_empty_axes"
+#define SCAN_NOTE "Takes log2(n) passes over an axis of size n."
+
+static const OnnxOperator operators[] = {
+    {"ArgMax", lower_arg_peak, 1, 1, ARG_ATTRIBUTES, IR_MAX, .note = "A NaN wins."},
+    {"ArgMin", lower_arg_peak, 1, 1, ARG_ATTRIBUTES, IR_MIN, .note = "A NaN wins."},
+    {"CumProd", lower_cumulative, 2, 2, "exclusive reverse", IR_MUL, .is_wide = true,
+     .note = SCAN_NOTE},
+    {"CumSum", lower_cumulative, 2, 2, "exclusive reverse", IR_ADD, .is_wide = true,
+     .note = SCAN_NOTE},
+    {"Hardmax", lower_hardmax, 1, 1, "axis"},
+    {"LogSoftmax", lower_log_softmax, 1, 1, "axis", .is_wide = true},
+    {"ReduceL1", lower_reduce_l1, 1, 2, REDUCE_ATTRIBUTES, .is_wide = true},
+    {"ReduceL2", lower_reduce_l2, 1, 2, REDUCE_ATTRIBUTES, .is_wide = true},
+    {"ReduceLogSum", lower_reduce_log_sum, 1, 2, REDUCE_ATTRIBUTES, .is_wide = true},
+    {"ReduceLogSumExp", lower_reduce_log_sum_exp, 1, 2, REDUCE_ATTRIBUTES, .is_wide = true},
+    {"ReduceMax", lower_reduce, 1, 2, REDUCE_ATTRIBUTES, IR_MAX},
+    {"ReduceMean", lower_reduce_mean, 1, 2, REDUCE_ATTRIBUTES, .is_wide = true},
+    {"ReduceMin", lower_reduce, 1, 2, REDUCE_ATTRIBUTES, IR_MIN},
+    {"ReduceProd", lower_reduce, 1, 2, REDUCE_ATTRIBUTES, IR_MUL, .is_wide = true},
+    {"ReduceSum", lower_reduce, 1, 2, REDUCE_ATTRIBUTES, IR_ADD, .is_wide = true},
+    {"ReduceSumSquare", lower_reduce_sum_square, 1, 2, REDUCE_ATTRIBUTES, .is_wide = true},
+    {"Softmax", lower_softmax, 1, 1, "axis", .is_wide = true},
+};
+const OnnxOperatorGroup onnx_reductions = {"Reductions", operators, COUNT_OF(operators)};

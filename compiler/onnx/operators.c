@@ -1,0 +1,183 @@
+/* All that reads the operator tables: look-up, the checks that every node gets, and the manual. */
+#include "compiler/onnx/operators.h"
+
+static const OnnxOperatorGroup *const groups[] = {
+    &onnx_arithmetic, &onnx_functions,      &onnx_activations, &onnx_products, &onnx_convolutions,
+    &onnx_pools,      &onnx_normalisations, &onnx_reductions,  &onnx_shapes,   &onnx_slices,
+    &onnx_resizes,    &onnx_gathers,        &onnx_constants,
+};
+
+const OnnxOperator *onnx_find_operator(const char *name)
+{
+    for (int g = 0; g < COUNT_OF(groups); g++) {
+        for (int i = 0; i < groups[g]->count; i++) {
+            if (strcmp(groups[g]->operators[i].name, name) == 0)
+                return &groups[g]->operators[i];
+        }
+    }
+    return NULL;
+}
+
+typedef struct {
+    char name[40];
+    bool is_required;
+} Declared;
+
+/* Reads the next attribute of a row's list, and moves past it. */
+static bool next_declared(const char **list, Declared *declared)
+{
+    if (!*list || !**list)
+        return false;
+    size_t length = strcspn(*list, "! ");
+    *declared = (Declared){.is_required = (*list)[length] == '!'};
+    memcpy(declared->name, *list, (size_t)min_i64((int64_t)length, sizeof declared->name - 1));
+    *list += length + strspn(*list + length, "! ");
+    return true;
+}
+
+static void print_attributes(Text *text, const OnnxOperator *op, const char *quote)
+{
+    const char *list = op->attributes, *separator = "";
+    for (Declared declared; next_declared(&list, &declared); separator = ", ")
+        text_format(text, "%s%s%s%s", separator, quote, declared.name, quote);
+}
+
+static bool is_declared(const OnnxOperator *op, const char *name)
+{
+    const char *list = op->attributes;
+    for (Declared declared; next_declared(&list, &declared);) {
+        if (strcmp(declared.name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void fail_unknown_attribute(IrBuilder *b, const OnnxNode *node, const char *name)
+{
+    Text known = {0};
+    print_attributes(&known, node->op, "");
+    onnx_unsupported(b, "the attribute %s is unknown or not supported; the operator takes %s",
+                     onnx_quote(node->model, name), known.length ? known.data : "none");
+    text_free(&known);
+}
+
+static void check_attributes(IrBuilder *b, const OnnxNode *node)
+{
+    Onnx__Attribute *const *given = node->proto->attribute;
+    for (size_t i = 0; i < node->proto->n_attribute && !onnx_failed(b); i++) {
+        if (!is_declared(node->op, given[i]->name))
+            fail_unknown_attribute(b, node, given[i]->name);
+        for (size_t earlier = 0; earlier < i; earlier++) {
+            if (strcmp(given[earlier]->name, given[i]->name) == 0)
+                ir_fail(b, "the attribute %s is given twice", given[i]->name);
+        }
+    }
+    const char *list = node->op->attributes;
+    for (Declared declared; next_declared(&list, &declared);) {
+        if (declared.is_required && !onnx_has(node, declared.name))
+            ir_fail(b, "the attribute %s is missing", declared.name);
+    }
+}
+
+static void print_range(Text *text, int lowest, int highest)
+{
+    text_format(text, "%d", lowest);
+    if (highest == ONNX_MANY)
+        text_add(text, " or more");
+    else if (highest > lowest)
+        text_format(text, " to %d", highest);
+}
+
+static int max_outputs(const OnnxOperator *op)
+{
+    return op->extra_outputs == ONNX_MANY ? ONNX_MANY : 1 + op->extra_outputs;
+}
+
+static void check_arity(IrBuilder *b, const char *what, int count, int lowest, int highest)
+{
+    if (count >= lowest && count <= highest)
+        return;
+    Text range = {0};
+    print_range(&range, lowest, highest);
+    ir_fail(b, "the number of %s is %d, but must be %s", what, count, text_string(&range));
+    text_free(&range);
+}
+
+static bool check_node(IrBuilder *b, const OnnxNode *node)
+{
+    const OnnxOperator *op = node->op;
+    check_arity(b, "inputs", node->input_count, op->min_inputs, op->max_inputs);
+    check_arity(b, "outputs", node->output_count, 1, max_outputs(op));
+    int required = op->max_inputs == ONNX_MANY ? node->input_count : op->min_inputs;
+    for (int i = 0; i < required; i++) {
+        if (onnx_input(node, i) == IR_NONE)
+            ir_fail(b, "input %d is required, but omitted", i);
+    }
+    check_attributes(b, node);
+    return !onnx_failed(b);
+}
+
+bool onnx_lower_node(IrBuilder *b, const OnnxNode *node)
+{
+    if (!check_node(b, node))
+        return false;
+    DType dtype = ir_dtype(b, onnx_input(node, 0));
+    for (int i = 0; i < node->input_count && node->op->is_wide; i++)
+        node->inputs[i] = ir_widen(b, node->inputs[i]);
+    IrValue result = node->op->lower(b, node);
+    node->outputs[0] = node->op->is_wide ? ir_cast(b, result, dtype) : result;
+    return !onnx_failed(b);
+}
+
+static void print_introduction(Text *text)
+{
+    int count = 0;
+    for (int g = 0; g < COUNT_OF(groups); g++)
+        count += groups[g]->count;
+    text_format(text,
+                "# ONNX operators\n\n"
+                "<!-- Generated from compiler/onnx/lower_*.c. To rewrite it, run the unit tests "
+                "with KILN_UPDATE_DOCS=1. -->\n\n"
+                "Kiln imports these %d operators of the default domain, with the meaning that each "
+                "has in opsets 6 to %d.\nA model that uses any other is refused, with a list of "
+                "all the nodes concerned. So is a node with an\nattribute that is not listed "
+                "here.\n\nThe element types are",
+                count, ONNX_NEWEST_OPSET);
+    const char *separator = " ";
+    for (DType dtype = 0; dtype < DTYPE_LIMIT; dtype++) {
+        if (dtype_is_valid(dtype)) {
+            text_format(text, "%s`%s`", separator, dtype_name(dtype));
+            separator = ", ";
+        }
+    }
+    text_format(text,
+                ".\nFormulas and sums on `f16` and `bf16` are computed in `f32` and rounded once. "
+                "A tensor has at most %d\ndimensions.\n\n"
+                "Every shape is fixed at compile time. An operand that decides one, such as the "
+                "second of `Reshape`, may\nbe computed from constants and from other shapes. If it "
+                "depends on an input of the model, bind that\ninput with `--const NAME=FILE`.\n",
+                MAX_RANK);
+}
+
+static void print_row(Text *text, const OnnxOperator *op)
+{
+    text_format(text, "| `%s` | ", op->name);
+    print_range(text, op->min_inputs, op->max_inputs);
+    text_add(text, " | ");
+    print_range(text, 1, max_outputs(op));
+    text_add(text, " | ");
+    print_attributes(text, op, "`");
+    text_format(text, " | %s |\n", op->note ? op->note : "");
+}
+
+void onnx_print_operator_reference(Text *text)
+{
+    print_introduction(text);
+    for (int g = 0; g < COUNT_OF(groups); g++) {
+        text_format(text, "\n## %s\n\n", groups[g]->title);
+        text_add(text, "| Operator | Inputs | Outputs | Attributes | Notes |\n");
+        text_add(text, "|---|---|---|---|---|\n");
+        for (int i = 0; i < groups[g]->count; i++)
+            print_row(text, &groups[g]->operators[i]);
+    }
+}

@@ -1,0 +1,16 @@
+/* The pass over a model's bytes that comes before protobuf-c. */
+#ifndef KILN_COMPILER_ONNX_SCAN_H
+#define KILN_COMPILER_ONNX_SCAN_H
+
+#include "support/error.h"
+#include "support/wire.h"
+
+/* Checks `file` against the schema, and appends to `lean` a copy that protobuf-c can unpack safely
+ * and cheaply: it has only the schema's fields, and a TensorSpan in place of each tensor. */
+bool onnx_scan(WireBytes file, Text *lean, Error *error);
+
+/* Appends a string as the scan copies it. A NUL would end a C string early, so it takes the
+ * two-byte form of modified UTF-8. */
+void onnx_put_string(Text *lean, WireBytes string);
+
+#endif

@@ -1,0 +1,105 @@
+/* Elements are borrowed from the model's file, or from an external file in its folder. A model is
+ * untrusted, so it may not name any other file: the bytes would end up in the program. */
+#include "compiler/onnx/tensors.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+/* Whether `path`, which has no links, lies under the folder that holds `neighbour`. */
+static bool is_under_folder_of(const char *path, const char *neighbour)
+{
+    char *unresolved = neighbour ? file_beside(neighbour, ".") : NULL;
+    char *folder = unresolved ? realpath(unresolved, NULL) : NULL;
+    size_t length = folder ? strlen(folder) : 0;
+    bool is_under =
+        folder && strncmp(path, folder, length) == 0 && (length == 1 || path[length] == '/');
+    free(folder);
+    free(unresolved);
+    return is_under;
+}
+
+/* Download caches link both files into one store, so the folder that a linked model really lies in
+ * counts too. */
+static bool is_beside_model(const char *path, const OnnxModel *model)
+{
+    char *real_model = realpath(model->path, NULL);
+    bool is_beside = is_under_folder_of(path, model->path) || is_under_folder_of(path, real_model);
+    free(real_model);
+    return is_beside;
+}
+
+static bool map_data_file(IrBuilder *b, OnnxModel *model, const char *location)
+{
+    char *path = file_beside(model->path, location);
+    if (!path)
+        return error_no_memory(b->error);
+    struct stat status;
+    MappedFile file;
+    char *real = realpath(path, NULL);
+    if (!real)
+        error_set(b->error, ERROR_FILE, "cannot find it beside the model: %s", strerror(errno));
+    else if (location[0] == '/' || !is_beside_model(real, model))
+        ir_fail(b, "it must be a relative path that stays within the model's folder");
+    else if (stat(real, &status) != 0 || !S_ISREG(status.st_mode))
+        ir_fail(b, "it is not a regular file");
+    else if (ir_graph_map_file(b->graph, real, &file, b->error) &&
+             !table_put_name(&model->data_files, &model->arena, location,
+                             b->graph->files.count - 1))
+        error_no_memory(b->error);
+    free(real);
+    free(path);
+    return !error_failed(b->error);
+}
+
+/* Leaves `count` alone if there are no digits. */
+static bool parse_count(WireBytes digits, size_t *count)
+{
+    for (size_t i = 0; i < digits.size; i++) {
+        unsigned digit = digits.data[i] - (unsigned)'0';
+        if (digit > 9 || __builtin_mul_overflow(i ? *count : 0, (size_t)10, count) ||
+            __builtin_add_overflow(*count, digit, count))
+            return false;
+    }
+    return true;
+}
+
+static bool locate_elements(const MappedFile *file, WireTensor *proto, Error *error)
+{
+    size_t offset = 0;
+    size_t length = (size_t)wire_tensor_bytes(proto->type, shape_elements(&proto->shape));
+    if (!parse_count(proto->offset, &offset) || !parse_count(proto->length, &length))
+        return error_set(error, ERROR_INPUT, "the offset or length is not a number of bytes");
+    if (offset > file->size || length > file->size - offset)
+        return error_set(error, ERROR_INPUT,
+                         "it has %zu bytes, too few for a tensor of %zu bytes at offset %zu",
+                         file->size, length, offset);
+    proto->raw_data = (WireBytes){file->data + offset, length};
+    return true;
+}
+
+static bool attach_external_data(IrBuilder *b, OnnxModel *model, WireTensor *proto)
+{
+    const char *location =
+        arena_substring(&model->arena, (const char *)proto->location.data, proto->location.size);
+    if (!location)
+        return error_no_memory(b->error);
+    if (table_get_name(&model->data_files, location) != TABLE_MISSING ||
+        map_data_file(b, model, location)) {
+        int64_t index = table_get_name(&model->data_files, location);
+        if (locate_elements(&b->graph->files.items[index], proto, b->error))
+            return true;
+    }
+    return error_prefix(b->error, "external data %s", onnx_quote(model, location));
+}
+
+IrValue onnx_import_tensor(IrBuilder *b, OnnxModel *model, const Onnx__TensorSpan *span)
+{
+    WireTensor proto;
+    Tensor tensor;
+    if (!onnx_parse_tensor(model, span, &proto, b->error) ||
+        (proto.is_external && !attach_external_data(b, model, &proto)) ||
+        !wire_tensor_decode(&proto, &b->graph->arena, &tensor, b->error))
+        return IR_NONE;
+    return ir_borrowed_constant(b, tensor.dtype, tensor.shape, tensor.data);
+}
