@@ -154,7 +154,7 @@ static Tensor matmul_operand(Evaluation *e, int operand)
         x = converted(e, x, e->result.dtype);
     for (int is_zero_point = 1; is_zero_point >= 0; is_zero_point--) {
         for (int i = 2; i < e->node->input_count; i++) {
-            const int64_t *fields = attribute(e, 0) + (ptrdiff_t)IR_SCALE_FIELDS * (i - 2);
+            const int64_t *fields = ir_scale_fields(e->node, i);
             if (fields[IR_SCALE_OPERAND] != operand ||
                 fields[IR_SCALE_IS_ZERO_POINT] != is_zero_point)
                 continue;

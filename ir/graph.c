@@ -92,3 +92,14 @@ bool ir_merge_origins(Arena *arena, IrOrigins *first, IrOrigins second)
     *first = merged;
     return true;
 }
+
+bool ir_blame_node(const IrNode *node, Error *error)
+{
+    if (!node->origins.count)
+        return false;
+    Text name = {0};
+    text_quote(&name, node->origins.names[0]);
+    error_prefix(error, "node %s", text_string(&name));
+    text_free(&name);
+    return false;
+}

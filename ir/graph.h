@@ -146,6 +146,15 @@ static inline int64_t ir_type_bytes(const IrType *type)
     return shape_elements(&type->shape) * dtype_size(type->dtype);
 }
 
+/* The four integers that describe input `index` of a matmul. */
+static inline const int64_t *ir_scale_fields(const IrNode *matmul, int index)
+{
+    return matmul->attributes[0].items + (ptrdiff_t)IR_SCALE_FIELDS * (index - 2);
+}
+
+/* Puts the model's node in front of a failed error's message, and returns false. */
+bool ir_blame_node(const IrNode *node, Error *error);
+
 /* A set of axes as bits, from a list of them. */
 uint32_t ir_axis_mask(IrInts axes);
 

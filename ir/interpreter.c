@@ -59,17 +59,6 @@ static bool add_ancestors(Run *run)
     return true;
 }
 
-static bool name_origin(const IrNode *node, Error *error)
-{
-    if (!node->origins.count)
-        return false;
-    Text name = {0};
-    text_quote(&name, node->origins.names[0]);
-    error_prefix(error, "node %s", text_string(&name));
-    text_free(&name);
-    return false;
-}
-
 /* Computes a slot's value into `result`, or into memory of its own if that is NULL. */
 static bool evaluate_slot(Run *run, Slot *slot, void *result)
 {
@@ -86,7 +75,7 @@ static bool evaluate_slot(Run *run, Slot *slot, void *result)
     for (int i = 0; i < node->input_count; i++)
         inputs[i] = find_slot(run, node->inputs[i])->data;
     if (!ir_evaluate_node(run->graph, node, inputs, result, run->error))
-        return name_origin(node, run->error);
+        return ir_blame_node(node, run->error);
     slot->data = result;
     for (int i = 0; i < node->input_count; i++) {
         Slot *operand = find_slot(run, node->inputs[i]);

@@ -25,6 +25,12 @@ DType tile_ref_dtype(const TileProgram *program, const TileKernel *kernel, const
                                    : kernel->buffers.items[ref->index].dtype;
 }
 
+TileRef *tile_tensor_ref(const TileStatement *statement)
+{
+    const char *operands = tile_op_info[statement->op].operands, *tensor = strchr(operands, 't');
+    return tensor ? &statement->refs[tensor - operands] : NULL;
+}
+
 int tile_loop_end(const TileKernel *kernel, int index)
 {
     for (int depth = 0;; index++) {

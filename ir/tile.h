@@ -112,7 +112,7 @@ typedef struct {
     ScalarOp scalar_op;     /* of a map or a reduction */
     TileUnit unit;          /* of a signal or a wait */
     TileLoopKind loop_kind; /* of a loop */
-    const TileRef *refs;
+    TileRef *refs;
     TileList lists[TILE_MAX_LISTS];
 } TileStatement;
 
@@ -141,6 +141,8 @@ typedef struct {
 
 int tile_ref_count(const TileStatement *statement);
 DType tile_ref_dtype(const TileProgram *program, const TileKernel *kernel, const TileRef *ref);
+/* The tensor that a transfer reads or writes, or NULL for any other statement. */
+TileRef *tile_tensor_ref(const TileStatement *statement);
 /* The index of the `end` that closes the loop at `index`. */
 int tile_loop_end(const TileKernel *kernel, int index);
 

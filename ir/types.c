@@ -201,11 +201,11 @@ static const char *infer_product_type(const Inference *in)
 
 static const char *check_scale(const Inference *in, int index)
 {
-    const int64_t *scale = in->node->attributes[0].items + (ptrdiff_t)IR_SCALE_FIELDS * index;
+    const int64_t *scale = ir_scale_fields(in->node, index);
     if (!ints_within((IrInts){2, scale}, 2, 0, 1))
         return "a scale's operand and kind are 0 or 1";
     const Shape *x = &input(in, (int)scale[IR_SCALE_OPERAND])->shape;
-    const Shape *shape = &input(in, 2 + index)->shape;
+    const Shape *shape = &input(in, index)->shape;
     int64_t axis = scale[IR_SCALE_AXIS], block = scale[IR_SCALE_BLOCK];
     if (shape->rank != x->rank || axis < 0 || axis >= x->rank || block < 1 || block > MAX_ELEMENTS)
         return "a scale needs its operand's rank, an axis and a positive block size";
@@ -220,7 +220,7 @@ static const char *check_scale(const Inference *in, int index)
 static const char *infer_scaled_type(const Inference *in)
 {
     const char *problem = NULL;
-    for (int i = 0; i < in->node->input_count - 2 && !problem; i++)
+    for (int i = 2; i < in->node->input_count && !problem; i++)
         problem = check_scale(in, i);
     in->type->dtype = DTYPE_F32;
     return problem;
@@ -344,7 +344,7 @@ static const char *apply_rule(const Inference *in)
     if (wanted != IR_VARIADIC && node->input_count != wanted)
         return "the number of inputs is wrong";
     for (int i = 0; i < node->input_count && needs_fixed_sizes(rules[node->op]); i++) {
-        if (memcmp(input(in, i)->lengths, (uint8_t[MAX_RANK]){0}, MAX_RANK) != 0)
+        if (!ir_type_is_fixed(input(in, i)))
             return "the op needs fixed sizes";
     }
     *in->type = node->input_count ? *input(in, 0) : (IrType){0};
@@ -375,6 +375,11 @@ bool ir_infer_type(const IrGraph *graph, const IrNode *node, IrType *type, Error
               problem);
     text_free(&text);
     return false;
+}
+
+bool ir_type_is_fixed(const IrType *type)
+{
+    return memcmp(type->lengths, (uint8_t[MAX_RANK]){0}, MAX_RANK) == 0;
 }
 
 bool ir_type_equal(const IrType *a, const IrType *b)

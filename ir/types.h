@@ -7,6 +7,8 @@
 /* Works out the type of `node`, whose inputs are in `graph`, and checks its attributes. */
 bool ir_infer_type(const IrGraph *graph, const IrNode *node, IrType *type, Error *error);
 
+/* Whether no dimension has a run-time length. */
+bool ir_type_is_fixed(const IrType *type);
 bool ir_type_equal(const IrType *a, const IrType *b);
 
 /* Prints as f32[1,128,768]; a run-time length as f32[1,"past"<=2048]. */

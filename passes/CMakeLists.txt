@@ -1,0 +1,1 @@
+kiln_layer(passes kiln_ir kiln_targets)

@@ -1,0 +1,183 @@
+/* Decompose: leaves only the ops that kernels are made of. Composites are expanded, and nothing
+ * that runs has an empty operand. Constants stay as they are, since the interpreter knows them. */
+#include "passes/pass.h"
+#include "passes/rewrite.h"
+
+static bool is_empty(const IrBuilder *b, IrValue x)
+{
+    return shape_elements(&ir_node(b, x)->type.shape) == 0;
+}
+
+static IrValue drop_empty_parts(IrBuilder *b, const IrNode *node)
+{
+    IrValue *parts = ARENA_NEW(&b->graph->arena, IrValue, node->input_count);
+    int count = 0;
+    if (!parts) {
+        error_no_memory(b->error);
+        return IR_NONE;
+    }
+    for (int i = 0; i < node->input_count; i++) {
+        if (!is_empty(b, node->inputs[i]))
+            parts[count++] = node->inputs[i];
+    }
+    return ir_concat(b, parts, count, (int)node->attributes[0].items[0]);
+}
+
+/* An op on an empty operand gives one value throughout, if anything. */
+static IrValue remove_empty(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
+{
+    (void)rewriter;
+    const IrType *type = &node->type;
+    if (node->input_count && shape_elements(&type->shape) == 0)
+        return ir_constant(b, type->dtype, type->shape, NULL);
+    bool found = false;
+    for (int i = 0; i < node->input_count; i++)
+        found |= is_empty(b, node->inputs[i]);
+    if (!found)
+        return IR_NONE;
+    if (node->op == IR_CONCAT)
+        return drop_empty_parts(b, node);
+    if (node->op == IR_GATHER)
+        return ir_fail(b, "every index is out of range, because the tensor is empty");
+    if (node->op == IR_PAD)
+        return ir_broadcast(b, node->inputs[1], type->shape);
+    Scalar value = {type->dtype, 0};
+    if (node->op == IR_REDUCE)
+        value = scalar_identity((ScalarOp)node->attributes[IR_REDUCE_OP].items[0], type->dtype);
+    return ir_broadcast(b, ir_scalar(b, value), type->shape);
+}
+
+/* [N, space..., C] -> [N, positions..., groups, 1, taps * C / groups], all by views. */
+static IrValue conv_patches(IrBuilder *b, const IrNode *conv, int64_t groups)
+{
+    IrValue x = conv->inputs[0], weights = conv->inputs[1];
+    IrWindow window = {ir_rank(b, x) - 2};
+    int channel = window.rank + 1;
+    int64_t depth = ir_dim(b, weights, window.rank);
+    for (int i = 0; i < window.rank; i++) {
+        window.sizes[i] = ir_dim(b, weights, i);
+        window.strides[i] = conv->attributes[IR_CONV_STRIDES].items[i];
+        window.dilations[i] = conv->attributes[IR_CONV_DILATIONS].items[i];
+        window.before[i] = conv->attributes[IR_CONV_BEFORE].items[i];
+        window.after[i] = conv->attributes[IR_CONV_AFTER].items[i];
+    }
+    x = ir_window(b, x, 1, &window, (Scalar){ir_dtype(b, x), 0});
+    Shape shape = conv->type.shape;
+    shape.rank = channel + 3;
+    shape.dims[channel] = groups;
+    shape.dims[channel + 1] = depth;
+    shape.dims[channel + 2] =
+        shape_elements(&ir_node(b, weights)->type.shape) / depth / conv->type.shape.dims[channel];
+    x = ir_move_axis(b, ir_reshape(b, x, shape), channel + 1, channel + 2);
+    shape.dims[channel + 1] = 1;
+    shape.dims[channel + 2] *= depth;
+    return ir_reshape(b, x, shape);
+}
+
+/* A conv is a matmul of its patches. The patches are views that a kernel reads through, so they are
+ * never stored, and K walks the flattened (taps, channel). */
+static IrValue expand_conv(IrBuilder *b, const IrNode *node)
+{
+    int64_t groups = node->attributes[IR_CONV_GROUPS].items[0];
+    int64_t outputs = node->type.shape.dims[node->type.shape.rank - 1] / groups;
+    IrValue patches = conv_patches(b, node, groups);
+    int64_t depth = ir_dim(b, patches, ir_rank(b, patches) - 1);
+    IrValue weights = ir_reshape(b, node->inputs[1], SHAPE(depth, groups, outputs));
+    weights = groups == 1 ? ir_reshape(b, weights, SHAPE(1, depth, outputs))
+                          : ir_move_axis(b, weights, 1, 0);
+    return ir_reshape(b, ir_matmul(b, patches, weights), node->type.shape);
+}
+
+/* Division is slow on the lanes, so a row is multiplied by one reciprocal. */
+static IrValue divide_rows(IrBuilder *b, IrValue x, IrValue divisors)
+{
+    IrValue one = ir_number(b, ir_dtype(b, x), 1);
+    return ir_binary(b, IR_MUL, x, ir_binary(b, IR_DIV, one, divisors));
+}
+
+/* Shifting by the peak keeps exp from overflowing. */
+static IrValue expand_softmax(IrBuilder *b, const IrNode *node)
+{
+    uint32_t axes = ir_axis_mask(node->attributes[0]);
+    IrValue x = ir_widen(b, node->inputs[0]);
+    x = ir_unary(b, IR_EXP, ir_binary(b, IR_SUB, x, ir_reduce(b, IR_MAX, x, axes)));
+    return ir_cast(b, divide_rows(b, x, ir_reduce(b, IR_ADD, x, axes)), node->type.dtype);
+}
+
+static IrValue mean(IrBuilder *b, IrValue x, uint32_t axes)
+{
+    int64_t count = 1;
+    for (int d = 0; d < ir_rank(b, x); d++)
+        count *= axes >> d & 1 ? ir_dim(b, x, d) : 1;
+    return ir_binary_number(b, IR_DIV, ir_reduce(b, IR_ADD, x, axes), (double)count);
+}
+
+static IrValue expand_norm(IrBuilder *b, const IrNode *node)
+{
+    uint32_t axes = ir_axis_mask(node->attributes[IR_NORM_AXES]);
+    IrValue x = ir_widen(b, node->inputs[0]);
+    if (node->attributes[IR_NORM_CENTRED].items[0])
+        x = ir_binary(b, IR_SUB, x, mean(b, x, axes));
+    IrValue spread =
+        ir_binary(b, IR_ADD, mean(b, ir_binary(b, IR_MUL, x, x), axes), node->inputs[1]);
+    return ir_cast(b, divide_rows(b, x, ir_unary(b, IR_SQRT, spread)), node->type.dtype);
+}
+
+/* Repeats each element of a scale over its block, to `size` elements along the axis. */
+static IrValue spread_scale(IrBuilder *b, IrValue scale, int axis, int64_t block, int64_t size)
+{
+    Shape shape = ir_shape(b, scale);
+    if (block == 1 || shape.dims[axis] == 1)
+        return scale;
+    int64_t outer = 1;
+    for (int d = 0; d <= axis; d++)
+        outer *= shape.dims[d];
+    int64_t inner = shape_elements(&shape) / outer;
+    scale =
+        ir_broadcast(b, ir_reshape(b, scale, SHAPE(outer, 1, inner)), SHAPE(outer, block, inner));
+    shape.dims[axis] *= block;
+    return ir_slice_axis(b, ir_reshape(b, scale, shape), axis, 0, size, 1);
+}
+
+/* Scales and zero points become arithmetic on the operands, in f32. */
+static IrValue expand_scales(IrBuilder *b, const IrNode *node)
+{
+    IrValue operands[2];
+    for (int i = 0; i < 2; i++)
+        operands[i] = ir_cast(b, node->inputs[i], DTYPE_F32);
+    for (int is_zero_point = 1; is_zero_point >= 0; is_zero_point--) {
+        for (int i = 2; i < node->input_count; i++) {
+            const int64_t *fields = ir_scale_fields(node, i);
+            if (fields[IR_SCALE_IS_ZERO_POINT] != is_zero_point)
+                continue;
+            IrValue *x = &operands[fields[IR_SCALE_OPERAND]];
+            int axis = (int)fields[IR_SCALE_AXIS];
+            IrValue scale = spread_scale(b, ir_cast(b, node->inputs[i], DTYPE_F32), axis,
+                                         fields[IR_SCALE_BLOCK], ir_dim(b, *x, axis));
+            *x = ir_binary(b, is_zero_point ? IR_SUB : IR_MUL, *x, scale);
+        }
+    }
+    return ir_matmul(b, operands[0], operands[1]);
+}
+
+static IrValue expand(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
+{
+    (void)rewriter;
+    if (node->is_constant)
+        return IR_NONE;
+    switch (node->op) {
+    case IR_CONV: return expand_conv(b, node);
+    case IR_SOFTMAX: return expand_softmax(b, node);
+    case IR_NORM: return expand_norm(b, node);
+    case IR_MATMUL: return node->input_count > 2 ? expand_scales(b, node) : IR_NONE;
+    default: return IR_NONE;
+    }
+}
+
+static const Rule rules[] = {{RULE_ANY_OP, remove_empty}, {RULE_ANY_OP, expand}};
+
+bool pass_decompose(IrModule *module, const PassContext *context, Error *error)
+{
+    (void)context;
+    return rewrite_graph(module->graph, &(RuleSet){rules, COUNT_OF(rules), .max_rounds = 1}, error);
+}

@@ -1,0 +1,25 @@
+/* Fuse: marks each op that can be computed inside a later value's kernel. The marks are all that
+ * tiling needs to form the same kernels again; without them every op is a kernel of its own. Views
+ * need no mark, since kernels always read through them. */
+#include "passes/kernel.h"
+#include "passes/pass.h"
+
+static bool mark_members(void *context, const Kernel *kernel, Error *error)
+{
+    (void)error;
+    IrGraph *graph = context;
+    for (int i = 0; i < kernel->member_count; i++) {
+        IrNode *node = graph->nodes.items[kernel->members[i]];
+        if (kernel->members[i] != kernel->root && !ir_has_trait(node, IR_VIEW))
+            node->fused_into = kernel->root;
+    }
+    return true;
+}
+
+bool pass_fuse(IrModule *module, const PassContext *context, Error *error)
+{
+    (void)context;
+    for (IrValue v = 0; v < module->graph->nodes.count; v++)
+        module->graph->nodes.items[v]->fused_into = 0;
+    return kernels_visit(module->graph, true, mark_members, module->graph, error);
+}

@@ -1,0 +1,103 @@
+/* Kernels: what fusion makes of a graph, and what tiling takes.
+ *
+ * A kernel is a loop nest, operands read through index maps, a scalar body and one store. Its body
+ * holds one contraction, or a few reductions over the same axes, or neither; maps, row reductions,
+ * contractions with epilogues and gathers are all this one form. */
+#ifndef KILN_PASSES_KERNEL_H
+#define KILN_PASSES_KERNEL_H
+
+#include "ir/graph.h"
+
+/* These keep a kernel's buffers within the smallest scratchpad, and its semaphores and registers
+ * within a machine's. */
+enum { KERNEL_MAX_STEPS = 56, KERNEL_MAX_LOADS = 12, KERNEL_MAX_REDUCTIONS = 3 };
+
+/* One dimension of a tile. Its position is the sum of its axes' indices times their factors. */
+typedef struct {
+    uint32_t axes;
+    int64_t stride; /* in the tensor, in elements for each position */
+    bool is_padded;
+    int64_t low, high; /* the positions that the tensor has, if padded */
+} KernelDim;
+
+/* The layout of a value's tiles on chip, and where a transfer finds them in a tensor. */
+typedef struct {
+    IrValue tensor;
+    int64_t offset;
+    int rank;
+    KernelDim dims[MAX_RANK];
+    int64_t factors[MAX_RANK]; /* by axis */
+    Scalar fill;
+} KernelAccess;
+
+typedef enum {
+    STEP_IMMEDIATE,
+    STEP_LOAD,
+    STEP_GATHER, /* its input is the indices */
+    STEP_IOTA,   /* the value is what would be the access's index */
+    STEP_MAP,
+    STEP_REDUCE,
+    STEP_CONTRACT,
+} KernelStepKind;
+
+typedef struct {
+    KernelStepKind kind;
+    ScalarOp op;
+    DType dtype;
+    int input_count, inputs[SCALAR_MAX_OPERANDS]; /* earlier steps */
+    uint32_t axes;                                /* along which the value varies */
+    Scalar immediate;
+    int64_t index_step, index_limit; /* of a gather */
+    KernelAccess access;
+} KernelStep;
+
+enum { KERNEL_NO_COPY = -1 };
+
+typedef struct {
+    Shape nest;       /* no extent is below 2 */
+    uint32_t reduced; /* the axes of the reductions, or K */
+    int step_count;   /* the last step's value is stored */
+    KernelStep steps[KERNEL_MAX_STEPS];
+    int contraction; /* its step, or -1 */
+    KernelAccess store;
+    /* The graph output that this kernel fills with a copy, or KERNEL_NO_COPY if it computes all or
+     * part of `store.tensor`. A computed value is written straight into the first output that it
+     * is. */
+    int copy_to_output;
+    IrValue root, anchor; /* the value that it is for, and the one that names it */
+    int member_count;
+    const IrValue *members; /* the values that it computes or reads through, last first */
+} Kernel;
+
+/* The kernel lasts until the visitor returns. */
+typedef bool KernelVisitor(void *context, const Kernel *kernel, Error *error);
+
+/* Splits a decomposed graph into kernels, and visits them from the last to the first. With `choose`
+ * it fuses all that it can; otherwise only the nodes that are marked as fused. */
+bool kernels_visit(const IrGraph *graph, bool choose, KernelVisitor *visit, void *context,
+                   Error *error);
+
+static inline bool axes_have(uint32_t axes, int axis)
+{
+    return axes >> axis & 1;
+}
+
+static inline bool kernel_step_is_transfer(const KernelStep *step)
+{
+    return step->kind == STEP_LOAD || step->kind == STEP_GATHER;
+}
+
+static inline bool kernel_step_reduces(const KernelStep *step)
+{
+    return step->kind == STEP_REDUCE || step->kind == STEP_CONTRACT;
+}
+
+/* The role of an axis in the kernel's contraction. */
+ContractionRole kernel_axis_role(const Kernel *kernel, int axis);
+/* The axis along which the kernel's largest operand is most nearly contiguous, or -1. */
+int kernel_streaming_axis(const Kernel *kernel);
+
+/* The size of each dimension of an access's tile, given the tile's size along each axis. */
+Shape kernel_tile_shape(const KernelAccess *access, const int64_t *sizes);
+
+#endif

@@ -1,0 +1,75 @@
+#include "passes/pass.h"
+
+#include "ir/text.h"
+
+static const Pass simplify = {"simplify", pass_simplify, 1, 0,
+                              "Folds constants and batch norms, applies algebraic rules, and drops "
+                              "dead and repeated values."};
+static const Pass layout = {
+    "layout", pass_layout, 1, 0,
+    "Moves transposes towards the outputs, so that they cancel and channels stay last."};
+static const Pass decompose = {"decompose", pass_decompose, 0, 0,
+                               "Expands composite ops, and removes empty tensors."};
+static const Pass fuse = {"fuse", pass_fuse, 1, 0,
+                          "Groups elementwise chains, epilogues and row reductions into kernels."};
+static const Pass tile = {
+    "tile", pass_tile, 0, PASS_NEEDS_TARGET,
+    "Chooses each kernel's tiles and loop order, and lowers the graph to the tile IR."};
+static const Pass schedule = {
+    "schedule", pass_schedule, 2, PASS_ON_TILES | PASS_NEEDS_TARGET,
+    "Doubles buffers and adds the semaphores with which the units overlap."};
+static const Pass plan_memory = {
+    "plan-memory", pass_plan_memory, 0, PASS_ON_TILES | PASS_NEEDS_TARGET,
+    "Gives tensors and buffers their addresses, reusing what is dead."};
+
+static const Pass *const pipeline[] = {&simplify, &layout, &simplify, &decompose,
+                                       &fuse,     &tile,   &schedule, &plan_memory};
+
+const Pass *pass_at(int index)
+{
+    return index < COUNT_OF(pipeline) ? pipeline[index] : NULL;
+}
+
+const Pass *pass_find(const char *name, Error *error)
+{
+    Nearest nearest = {.word = name};
+    for (int i = 0; i < COUNT_OF(pipeline); i++) {
+        if (strcmp(pipeline[i]->name, name) == 0)
+            return pipeline[i];
+        nearest_offer(&nearest, pipeline[i]->name);
+    }
+    Text shown = {0};
+    text_quote(&shown, name);
+    error_set(error, ERROR_INPUT, "there is no pass %s; did you mean %s?", text_string(&shown),
+              nearest.best);
+    text_free(&shown);
+    return NULL;
+}
+
+bool pass_run(const Pass *pass, IrModule *module, const PassContext *context, Error *error)
+{
+    if ((pass->traits & PASS_ON_TILES) && !module->tiles)
+        return error_set(error, ERROR_INPUT, "the pass %s needs tile IR; run tile first",
+                         pass->name);
+    if (!(pass->traits & PASS_ON_TILES) && module->tiles)
+        return error_set(error, ERROR_INPUT,
+                         "the pass %s needs graph IR, but this is already tiled", pass->name);
+    if ((pass->traits & PASS_NEEDS_TARGET) && !context->target)
+        return error_set(error, ERROR_INPUT, "the pass %s needs a target; add -t TARGET",
+                         pass->name);
+    if (!pass->run(module, context, error))
+        return false;
+#ifndef NDEBUG
+    if (!ir_verify_module(module, error)) {
+        error->code = ERROR_INTERNAL;
+        return error_prefix(error, "after the pass %s", pass->name);
+    }
+#endif
+    return true;
+}
+
+int64_t pass_capacity_bytes(const Target *target, TileMemory memory)
+{
+    return memory == TILE_ACCUMULATOR ? target->accumulator.size_bytes
+                                      : target->scratchpad.size_bytes;
+}

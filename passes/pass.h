@@ -1,0 +1,42 @@
+/* The passes, and the order in which a compilation runs them. */
+#ifndef KILN_PASSES_PASS_H
+#define KILN_PASSES_PASS_H
+
+#include "ir/tile.h"
+#include "targets/target.h"
+
+typedef struct {
+    const Target *target; /* NULL will do for the passes that need none */
+    bool search_tiles;    /* otherwise tiles are the literal ones of -O0 */
+    bool will_overlap;    /* tiles should leave room for double buffering */
+} PassContext;
+
+enum {
+    PASS_ON_TILES = 1 << 0, /* takes a tiled module; the others take a graph */
+    PASS_NEEDS_TARGET = 1 << 1,
+};
+
+typedef bool PassFunction(IrModule *module, const PassContext *context, Error *error);
+
+typedef struct {
+    const char *name;
+    PassFunction *run;
+    int level; /* the lowest -O that runs it; a pass of level 0 cannot be disabled */
+    unsigned traits;
+    const char *summary;
+} Pass;
+
+PassFunction pass_simplify, pass_layout, pass_decompose, pass_fuse, pass_tile, pass_schedule,
+    pass_plan_memory;
+
+/* The pipeline, in which a pass may stand more than once; NULL past its end. */
+const Pass *pass_at(int index);
+const Pass *pass_find(const char *name, Error *error);
+
+/* Refuses a module at the wrong stage. In debug builds it verifies the result. After a failure the
+ * module may only be destroyed. */
+bool pass_run(const Pass *pass, IrModule *module, const PassContext *context, Error *error);
+
+int64_t pass_capacity_bytes(const Target *target, TileMemory memory);
+
+#endif

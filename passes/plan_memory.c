@@ -1,0 +1,137 @@
+/* Plan memory: gives every tensor and buffer an address.
+ *
+ * Constants follow one another. Inputs and outputs keep their places throughout. A temporary lives
+ * from the first kernel that touches it to the last, and takes the smallest gap that it fits. On
+ * chip a kernel has the memories to itself. */
+#include <stdlib.h>
+
+#include "passes/pass.h"
+
+typedef struct {
+    int64_t start, end;
+    int last_kernel;
+} Block;
+
+typedef struct {
+    Block *blocks; /* the live ones, by address */
+    int count;
+    int64_t base, peak;
+} Heap;
+
+static void release_dead(Heap *heap, int kernel)
+{
+    int kept = 0;
+    for (int i = 0; i < heap->count; i++) {
+        if (heap->blocks[i].last_kernel >= kernel)
+            heap->blocks[kept++] = heap->blocks[i];
+    }
+    heap->count = kept;
+}
+
+static int64_t allocate(Heap *heap, int64_t bytes, int last_kernel)
+{
+    int at = heap->count;
+    int64_t tightest = INT64_MAX;
+    for (int i = 0; i < heap->count; i++) {
+        int64_t gap = heap->blocks[i].start - (i ? heap->blocks[i - 1].end : heap->base);
+        if (gap >= bytes && gap < tightest)
+            at = i, tightest = gap;
+    }
+    int64_t start = at ? heap->blocks[at - 1].end : heap->base;
+    memmove(&heap->blocks[at + 1], &heap->blocks[at], (size_t)(heap->count++ - at) * sizeof(Block));
+    heap->blocks[at] = (Block){start, start + bytes, last_kernel};
+    heap->peak = max_i64(heap->peak, start + bytes);
+    return start;
+}
+
+/* Each tensor starts a burst, and a line of the host's cache. */
+static int64_t aligned_bytes(const TileTensor *tensor, const Target *target)
+{
+    return round_up(tile_tensor_bytes(tensor), round_up(target->dram.burst_bytes, 64));
+}
+
+static void place_temporaries(TileProgram *program, Heap *heap, int *last_kernel,
+                              const Target *target)
+{
+    for (int pass = 0; pass < 2; pass++) { /* find the last uses, then allocate at the first */
+        for (int k = 0; k < program->kernels.count; k++) {
+            const TileStatements *statements = &program->kernels.items[k].statements;
+            release_dead(heap, k);
+            for (int s = 0; s < statements->count; s++) {
+                const TileRef *ref = tile_tensor_ref(&statements->items[s]);
+                TileTensor *tensor = ref ? &program->tensors.items[ref->index] : NULL;
+                if (ref && pass == 0)
+                    last_kernel[ref->index] = k;
+                else if (ref && tensor->address == TILE_UNPLANNED)
+                    tensor->address =
+                        allocate(heap, aligned_bytes(tensor, target), last_kernel[ref->index]);
+            }
+        }
+    }
+}
+
+static bool does_not_fit(Error *error, const char *what, int64_t needed, int64_t available,
+                         const char *setting)
+{
+    Text text = {0};
+    text_format(&text, "%s needs ", what);
+    text_bytes(&text, needed);
+    text_format(&text, ", but %s.size is ", setting);
+    text_bytes(&text, available);
+    error_set(error, ERROR_UNSUPPORTED, "%s", text_string(&text));
+    text_free(&text);
+    return false;
+}
+
+static bool plan_tensors(TileProgram *program, const Target *target, Error *error)
+{
+    Heap heap = {calloc((size_t)program->tensors.count + 1, sizeof(Block))};
+    int *last_kernel = calloc((size_t)program->tensors.count + 1, sizeof(int));
+    int64_t constant_bytes = 0;
+    for (int i = 0; i < program->tensors.count; i++) {
+        TileTensor *tensor = &program->tensors.items[i];
+        int64_t *end = tensor->kind == TILE_CONSTANT ? &constant_bytes : &heap.base;
+        tensor->address = tensor->kind == TILE_TEMPORARY ? TILE_UNPLANNED : *end;
+        *end += tensor->kind == TILE_TEMPORARY ? 0 : aligned_bytes(tensor, target);
+    }
+    heap.peak = heap.base;
+    bool ok = heap.blocks && last_kernel;
+    if (ok)
+        place_temporaries(program, &heap, last_kernel, target);
+    free(heap.blocks);
+    free(last_kernel);
+    if (ok && constant_bytes + heap.peak > target->dram.size_bytes)
+        return does_not_fit(error, "the program", constant_bytes + heap.peak,
+                            target->dram.size_bytes, "dram");
+    return ok || error_no_memory(error);
+}
+
+/* Buffers whose sizes keep the others aligned go first. */
+static bool plan_buffers(TileKernel *kernel, const Target *target, Error *error)
+{
+    int64_t ends[TILE_MEMORY_COUNT] = {0};
+    for (int is_odd = 0; is_odd < 2; is_odd++) {
+        for (int i = 0; i < kernel->buffers.count; i++) {
+            TileBuffer *buffer = &kernel->buffers.items[i];
+            if ((tile_buffer_copy_bytes(buffer) % 64 != 0) != is_odd)
+                continue;
+            buffer->address = ends[buffer->memory];
+            ends[buffer->memory] += buffer->copies * tile_buffer_copy_bytes(buffer);
+        }
+    }
+    for (int m = 0; m < TILE_MEMORY_COUNT; m++) {
+        int64_t capacity = pass_capacity_bytes(target, (TileMemory)m);
+        if (ends[m] > capacity)
+            return does_not_fit(error, "it", ends[m], capacity, tile_memory_names[m]);
+    }
+    return true;
+}
+
+bool pass_plan_memory(IrModule *module, const PassContext *context, Error *error)
+{
+    for (int k = 0; k < module->tiles->kernels.count; k++) {
+        if (!plan_buffers(&module->tiles->kernels.items[k], context->target, error))
+            return error_prefix(error, "kernel %d", k);
+    }
+    return plan_tensors(module->tiles, context->target, error);
+}

@@ -1,0 +1,204 @@
+#include "passes/rewrite.h"
+
+#include <stdlib.h>
+
+#include "ir/types.h"
+#include "support/table.h"
+
+struct Rewriter {
+    const RuleSet *set;
+    IrBuilder builder;
+    Arena scratch;
+    ARRAY(int) uses; /* of the new values; one that a rule made on the way counts none */
+    Table known;     /* from a node's key to its value */
+    Text key;
+    bool changed;
+};
+
+bool rewrite_is_shared(const Rewriter *rewriter, IrValue value)
+{
+    return value < rewriter->uses.count && rewriter->uses.items[value] > 1;
+}
+
+IrValue rewrite_with_inputs(IrBuilder *b, const IrNode *node, const IrValue *inputs)
+{
+    IrNode copy = *node;
+    copy.inputs = inputs;
+    return ir_emit(b, &copy);
+}
+
+IrValue rewrite_transpose(IrBuilder *b, IrValue x, const int64_t *order)
+{
+    const IrNode *inner = ir_match(b, x, IR_TRANSPOSE);
+    if (!inner)
+        return ir_transpose(b, x, order);
+    int64_t merged[MAX_RANK];
+    for (int d = 0; d < inner->type.shape.rank; d++)
+        merged[d] = inner->attributes[0].items[order[d]];
+    return ir_transpose(b, inner->inputs[0], merged);
+}
+
+IrValue rewrite_merge_transposes(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
+{
+    (void)rewriter;
+    if (!ir_match(b, node->inputs[0], IR_TRANSPOSE))
+        return IR_NONE;
+    return rewrite_transpose(b, node->inputs[0], node->attributes[0].items);
+}
+
+/* Equal keys mean equal values. Large constants are told apart by address, to leave them unread. */
+static void make_key(Text *key, const IrNode *node)
+{
+    enum { COMPARED_BYTES = 256 };
+    const IrType *type = &node->type;
+    int head[] = {node->op, type->dtype, type->shape.rank, node->input_count};
+    key->length = 0;
+    text_append(key, head, sizeof head);
+    text_append(key, type->shape.dims, (size_t)type->shape.rank * sizeof(int64_t));
+    text_append(key, node->inputs, (size_t)node->input_count * sizeof(IrValue));
+    for (const IrInts *list = node->attributes; list < node->attributes + IR_MAX_ATTRIBUTES;
+         list++) {
+        text_append(key, &list->count, sizeof list->count);
+        text_append(key, list->items, (size_t)list->count * sizeof(int64_t));
+    }
+    if (node->op == IR_CONSTANT && ir_type_bytes(type) <= COMPARED_BYTES)
+        text_append(key, node->data, (size_t)ir_type_bytes(type));
+    else
+        text_append(key, &node->data, sizeof node->data);
+}
+
+static IrValue emit_or_share(Rewriter *r, const IrNode *node)
+{
+    IrBuilder *b = &r->builder;
+    if (!r->set->shares_equal_values || node->op == IR_INPUT)
+        return ir_emit(b, node);
+    make_key(&r->key, node);
+    if (r->key.failed) {
+        error_no_memory(b->error);
+        return IR_NONE;
+    }
+    IrValue value = (IrValue)table_get(&r->known, r->key.data, r->key.length);
+    bool ok;
+    if (value == TABLE_MISSING) {
+        value = ir_emit(b, node);
+        ok = table_put(&r->known, &r->scratch, r->key.data, r->key.length, value);
+    } else {
+        IrNode *twin = b->graph->nodes.items[value];
+        ok = twin->is_constant || ir_merge_origins(&b->graph->arena, &twin->origins, node->origins);
+    }
+    if (!ok)
+        error_no_memory(b->error);
+    return value;
+}
+
+static bool applies(const Rule *rule, const IrNode *node)
+{
+    if (rule->op == RULE_ELEMENTWISE)
+        return ir_has_trait(node, IR_ELEMENTWISE);
+    return rule->op == RULE_ANY_OP || rule->op == (int)node->op;
+}
+
+/* Rules compute with sizes, so they leave alone what has a run-time length. */
+static bool has_fixed_sizes(const IrBuilder *b, const IrNode *node)
+{
+    for (int i = 0; i < node->input_count; i++) {
+        if (!ir_type_is_fixed(&ir_node(b, node->inputs[i])->type))
+            return false;
+    }
+    return true;
+}
+
+static IrValue rewrite_node(Rewriter *r, const IrNode *node)
+{
+    IrBuilder *b = &r->builder;
+    int rule_count = has_fixed_sizes(b, node) ? r->set->rule_count : 0;
+    for (const Rule *rule = r->set->rules; rule < r->set->rules + rule_count; rule++) {
+        b->origins = node->origins;
+        IrValue value = applies(rule, node) ? rule->apply(b, node, r) : IR_NONE;
+        if (value != IR_NONE) {
+            r->changed = true;
+            return value;
+        }
+    }
+    b->origins = node->origins;
+    return emit_or_share(r, node);
+}
+
+static bool add_uses(Rewriter *r, IrValue value, int count)
+{
+    while (r->uses.count <= value) {
+        if (!ARRAY_PUSH(&r->scratch, &r->uses, 0))
+            return error_no_memory(r->builder.error);
+    }
+    r->uses.items[value] += count;
+    return true;
+}
+
+/* The old nodes are dropped afterwards, so their inputs may be overwritten. */
+static void renumber_inputs(const IrNode *node, const IrValue *numbers)
+{
+    for (int i = 0; i < node->input_count; i++)
+        ((IrValue *)node->inputs)[i] = numbers[node->inputs[i]];
+}
+
+static void renumber_outputs(IrGraph *graph, const IrValue *numbers)
+{
+    for (int i = 0; i < graph->outputs.count; i++)
+        graph->outputs.items[i].value = numbers[graph->outputs.items[i].value];
+}
+
+/* `table` comes in with each old value's uses, and goes out with its new value. */
+static bool rebuild(Rewriter *r, int *table)
+{
+    IrGraph *graph = r->builder.graph;
+    IrNode **old = graph->nodes.items;
+    int count = graph->nodes.count;
+    memset(&graph->nodes, 0, sizeof graph->nodes);
+    for (IrValue v = 0; v < count; v++) {
+        if (!table[v] && old[v]->op != IR_INPUT)
+            continue;
+        renumber_inputs(old[v], table);
+        IrValue value = rewrite_node(r, old[v]);
+        if (error_failed(r->builder.error))
+            return ir_blame_node(old[v], r->builder.error);
+        if (!add_uses(r, value, table[v]))
+            return false;
+        table[v] = value;
+    }
+    renumber_outputs(graph, table);
+    return true;
+}
+
+bool rewrite_graph(IrGraph *graph, const RuleSet *set, Error *error)
+{
+    bool again = true;
+    for (int round = 0; round < set->max_rounds && again; round++) {
+        Rewriter rewriter = {set, {graph, error}};
+        int *table = ir_count_uses(graph, error);
+        again = table && rebuild(&rewriter, table) && rewriter.changed;
+        free(table);
+        text_free(&rewriter.key);
+        arena_free(&rewriter.scratch);
+    }
+    return !error_failed(error) && rewrite_drop_dead(graph, true, error);
+}
+
+bool rewrite_drop_dead(IrGraph *graph, bool keep_inputs, Error *error)
+{
+    int *table = ir_count_uses(graph, error), kept = 0;
+    if (!table)
+        return false;
+    for (IrValue v = 0; v < graph->nodes.count; v++) {
+        IrNode *node = graph->nodes.items[v];
+        if (!table[v] && !(keep_inputs && node->op == IR_INPUT))
+            continue;
+        renumber_inputs(node, table);
+        node->fused_into = 0;
+        table[v] = kept;
+        graph->nodes.items[kept++] = node;
+    }
+    graph->nodes.count = kept;
+    renumber_outputs(graph, table);
+    free(table);
+    return true;
+}

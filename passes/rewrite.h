@@ -1,0 +1,46 @@
+/* The driver of the passes that rewrite a graph by rules.
+ *
+ * It builds the graph afresh, node by node. A rule sees a node whose inputs are already rewritten,
+ * and either emits a replacement or declines. Dead values are dropped at the end. */
+#ifndef KILN_PASSES_REWRITE_H
+#define KILN_PASSES_REWRITE_H
+
+#include "ir/builder.h"
+
+typedef struct Rewriter Rewriter;
+
+/* Returns a value of the node's type, or IR_NONE to decline. */
+typedef IrValue RuleFunction(IrBuilder *b, const IrNode *node, const Rewriter *rewriter);
+
+/* What a rule applies to, beside one IrOp. */
+enum { RULE_ANY_OP = IR_OP_COUNT, RULE_ELEMENTWISE };
+
+typedef struct {
+    int op;
+    RuleFunction *apply;
+} Rule;
+
+typedef struct {
+    const Rule *rules; /* the first that fires wins */
+    int rule_count;
+    int max_rounds; /* it stops sooner once nothing fires */
+    bool shares_equal_values;
+} RuleSet;
+
+bool rewrite_graph(IrGraph *graph, const RuleSet *set, Error *error);
+
+/* Whether a value has any user but the node being rewritten. */
+bool rewrite_is_shared(const Rewriter *rewriter, IrValue value);
+
+/* Emits a node like `node` on other inputs. */
+IrValue rewrite_with_inputs(IrBuilder *b, const IrNode *node, const IrValue *inputs);
+
+/* As ir_transpose, but a transpose of a transpose becomes one, or none. */
+IrValue rewrite_transpose(IrBuilder *b, IrValue x, const int64_t *order);
+/* The rule that does so. */
+RuleFunction rewrite_merge_transposes;
+
+/* Drops what no output needs, and the inputs too unless `keep_inputs` is set. */
+bool rewrite_drop_dead(IrGraph *graph, bool keep_inputs, Error *error);
+
+#endif

@@ -1,0 +1,204 @@
+/* Tile: lowers a graph to the tile IR. Each stored value becomes a tensor, and each kernel loops
+ * over tiles. Kernels of one form are searched once. */
+#include "passes/rewrite.h"
+#include "passes/tiling.h"
+#include "support/table.h"
+
+typedef struct {
+    IrGraph *graph;
+    const PassContext *context;
+    TileProgram *program;
+    Arena scratch;
+    int *tensors; /* for each value, or -1 */
+    int first_output;
+    Table forms; /* from a kernel's key to its tiling */
+    ARRAY(Tiling) tilings;
+    Text key;
+} Lowering;
+
+static const char *origin_of(const IrNode *node, const char *otherwise)
+{
+    return node->origins.count ? node->origins.names[0] : otherwise;
+}
+
+static bool add_tensor(Lowering *l, TileTensorKind kind, const char *name, IrValue value)
+{
+    const IrType *type = &ir_graph_node(l->graph, value)->type;
+    TileTensor tensor = {
+        kind, name, type->dtype, type->shape, kind == TILE_CONSTANT ? value : 0, TILE_UNPLANNED};
+    bool is_home = kind != TILE_OUTPUT || !ir_graph_node(l->graph, value)->is_constant;
+    if (l->tensors[value] < 0 && is_home)
+        l->tensors[value] = l->program->tensors.count;
+    return ARRAY_PUSH(&l->graph->arena, &l->program->tensors, tensor);
+}
+
+static bool need_tensor(Lowering *l, IrValue value)
+{
+    const IrNode *node = ir_graph_node(l->graph, value);
+    return l->tensors[value] >= 0 ||
+           add_tensor(l, node->is_constant ? TILE_CONSTANT : TILE_TEMPORARY, origin_of(node, ""),
+                      value);
+}
+
+static bool add_signature(Lowering *l)
+{
+    bool ok = true;
+    for (IrValue v = 0; v < l->graph->nodes.count && ok; v++) {
+        const IrNode *node = ir_graph_node(l->graph, v);
+        l->tensors[v] = -1;
+        ok = node->op != IR_INPUT || add_tensor(l, TILE_INPUT, node->name, v);
+    }
+    l->first_output = l->program->tensors.count;
+    for (int i = 0; i < l->graph->outputs.count && ok; i++)
+        ok = add_tensor(l, TILE_OUTPUT, l->graph->outputs.items[i].name,
+                        l->graph->outputs.items[i].value);
+    return ok;
+}
+
+static void add_to_key(Text *key, const int64_t *numbers, int count)
+{
+    text_append(key, numbers, (size_t)count * sizeof *numbers);
+}
+
+static void add_access_to_key(Text *key, const KernelAccess *access, int axis_count)
+{
+    add_to_key(key, (int64_t[]){access->rank}, 1);
+    add_to_key(key, access->factors, axis_count);
+    for (const KernelDim *dim = access->dims; dim < access->dims + access->rank; dim++)
+        add_to_key(key, (int64_t[]){dim->axes, dim->stride, dim->is_padded, dim->low, dim->high},
+                   5);
+}
+
+/* Everything that the search looks at. */
+static void make_key(Text *key, const Kernel *kernel)
+{
+    key->length = 0;
+    add_to_key(key, (int64_t[]){kernel->nest.rank, kernel->reduced}, 2);
+    add_to_key(key, kernel->nest.dims, kernel->nest.rank);
+    add_access_to_key(key, &kernel->store, kernel->nest.rank);
+    for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count;
+         step++) {
+        add_to_key(key, (int64_t[]){step->kind, step->op, step->dtype}, 3);
+        text_append(key, step->inputs, (size_t)step->input_count * sizeof(int));
+        add_access_to_key(key, &step->access, kernel->nest.rank);
+    }
+}
+
+static const Tiling *find_tiling(Lowering *l, const Kernel *kernel, Error *error)
+{
+    make_key(&l->key, kernel);
+    int64_t known =
+        l->key.failed ? TABLE_MISSING : table_get(&l->forms, l->key.data, l->key.length);
+    if (known != TABLE_MISSING)
+        return &l->tilings.items[known];
+    Tiling tiling;
+    if (!tiling_choose(&tiling, kernel, l->context))
+        error_set(error, ERROR_UNSUPPORTED,
+                  "not even tiles of one element fit the on-chip memories");
+    else if (l->key.failed ||
+             !table_put(&l->forms, &l->scratch, l->key.data, l->key.length, l->tilings.count) ||
+             !ARRAY_PUSH(&l->scratch, &l->tilings, tiling))
+        error_no_memory(error);
+    return error_failed(error) ? NULL : &l->tilings.items[l->tilings.count - 1];
+}
+
+/* Lists each origin of the kernel's members once, in the model's order. */
+static bool collect_origins(Lowering *l, const Kernel *kernel, IrOrigins *origins)
+{
+    Arena arena = {0};
+    Table seen = {0};
+    ARRAY(const char *) names = {0};
+    bool ok = true;
+    for (int m = kernel->member_count - 1; m >= 0; m--) {
+        const IrOrigins *from = &ir_graph_node(l->graph, kernel->members[m])->origins;
+        for (int i = 0; i < from->count && ok; i++) {
+            ok = table_get_name(&seen, from->names[i]) != TABLE_MISSING ||
+                 (table_put_name(&seen, &arena, from->names[i], 0) &&
+                  ARRAY_PUSH(&l->graph->arena, &names, from->names[i]));
+        }
+    }
+    arena_free(&arena);
+    *origins = (IrOrigins){names.count, names.items};
+    return ok;
+}
+
+static bool lower_kernel(void *context, const Kernel *kernel, Error *error)
+{
+    Lowering *l = context;
+    const IrNode *anchor = ir_graph_node(l->graph, kernel->anchor);
+    bool is_copy = kernel->copy_to_output != KERNEL_NO_COPY;
+    TileKernel out = {is_copy ? l->graph->outputs.items[kernel->copy_to_output].name
+                              : origin_of(anchor, ir_op_info[anchor->op].name)};
+    bool ok = collect_origins(l, kernel, &out.origins);
+    for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count; step++)
+        ok = ok && (!kernel_step_is_transfer(step) || need_tensor(l, step->access.tensor));
+    if (!ok)
+        return error_no_memory(error);
+    int destination = is_copy ? l->first_output + kernel->copy_to_output : l->tensors[kernel->root];
+    const Tiling *tiling = find_tiling(l, kernel, error);
+    if (!tiling ||
+        !tiling_emit(&out, kernel, tiling, l->tensors, destination, &l->graph->arena, error))
+        return ir_blame_node(anchor, error);
+    return ARRAY_PUSH(&l->graph->arena, &l->program->kernels, out) || error_no_memory(error);
+}
+
+/* Kernels arrive last first, and so do the tensors that they read. This turns both round. */
+static void put_in_order(TileProgram *program, int first_free_tensor)
+{
+    for (int i = 0, j = program->kernels.count - 1; i < j; i++, j--) {
+        TileKernel kernel = program->kernels.items[i];
+        program->kernels.items[i] = program->kernels.items[j];
+        program->kernels.items[j] = kernel;
+    }
+    int mirror = first_free_tensor + program->tensors.count - 1;
+    for (int i = first_free_tensor; i < mirror - i; i++) {
+        TileTensor tensor = program->tensors.items[i];
+        program->tensors.items[i] = program->tensors.items[mirror - i];
+        program->tensors.items[mirror - i] = tensor;
+    }
+    for (int k = 0; k < program->kernels.count; k++) {
+        const TileStatements *statements = &program->kernels.items[k].statements;
+        for (int s = 0; s < statements->count; s++) {
+            TileRef *ref = tile_tensor_ref(&statements->items[s]);
+            if (ref && ref->index >= first_free_tensor)
+                ref->index = mirror - ref->index;
+        }
+    }
+}
+
+/* Leaves in the graph only the recipes of the constants. */
+static bool keep_recipes(IrGraph *graph, TileProgram *program, Error *error)
+{
+    TileTensor *tensors = program->tensors.items;
+    graph->outputs.count = 0;
+    for (int i = 0; i < program->tensors.count; i++) {
+        if (tensors[i].kind == TILE_CONSTANT &&
+            !ARRAY_PUSH(&graph->arena, &graph->outputs, (IrOutput){"", tensors[i].value}))
+            return error_no_memory(error);
+    }
+    if (!rewrite_drop_dead(graph, false, error))
+        return false;
+    for (int i = 0, next = 0; i < program->tensors.count; i++) {
+        if (tensors[i].kind == TILE_CONSTANT)
+            tensors[i].value = graph->outputs.items[next++].value;
+    }
+    graph->outputs.count = 0;
+    return true;
+}
+
+bool pass_tile(IrModule *module, const PassContext *context, Error *error)
+{
+    IrGraph *graph = module->graph;
+    Lowering l = {graph, context, ARENA_NEW(&graph->arena, TileProgram, 1)};
+    l.tensors = ARENA_NEW(&l.scratch, int, graph->nodes.count);
+    bool ok = (l.program && l.tensors && add_signature(&l)) || error_no_memory(error);
+    ok = ok && kernels_visit(graph, false, lower_kernel, &l, error);
+    if (ok) {
+        put_in_order(l.program, l.first_output + graph->outputs.count);
+        ok = keep_recipes(graph, l.program, error);
+        module->tiles = l.program;
+    }
+    text_free(&l.key);
+    arena_free(&l.scratch);
+    return ok;
+}

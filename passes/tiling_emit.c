@@ -1,0 +1,311 @@
+/* Writes a tiled kernel as tile IR: a loop for each axis that is split, each transfer as far out as
+ * it can go, and the plan's ops in order. */
+#include "passes/tiling.h"
+
+typedef struct {
+    TileBuilder b;
+    const Kernel *kernel;
+    const Tiling *tiling;
+    const int *tensors;
+    TilePlan plan;
+    int depth;
+    int loops[MAX_RANK]; /* 1 + the open loop over each axis */
+} Emitter;
+
+/* Adds `factor` times the first index of the current tile along an axis. */
+static TileExpr add_index(Emitter *e, TileExpr expr, int axis, int64_t factor)
+{
+    return e->loops[axis]
+               ? tile_add_term(&e->b, expr, (TileTerm){e->loops[axis] - 1, false, factor})
+               : expr;
+}
+
+/* Adds `factor` times the size of the current tile, which varies only if the last is ragged. */
+static TileExpr add_size(Emitter *e, TileExpr expr, int axis, int64_t factor)
+{
+    if (e->loops[axis] && e->kernel->nest.dims[axis] % e->tiling->sizes[axis])
+        return tile_add_term(&e->b, expr, (TileTerm){e->loops[axis] - 1, true, factor});
+    expr.constant += factor * e->tiling->sizes[axis];
+    return expr;
+}
+
+/* Adds `factor` times the position at which the current tile starts in a dimension. */
+static TileExpr add_start(Emitter *e, TileExpr expr, const KernelAccess *access, int dim,
+                          int64_t factor)
+{
+    for (int a = 0; a < e->kernel->nest.rank; a++) {
+        if (axes_have(access->dims[dim].axes, a))
+            expr = add_index(e, expr, a, factor * access->factors[a]);
+    }
+    return expr;
+}
+
+static TileExpr tensor_offset(Emitter *e, const KernelAccess *access)
+{
+    TileExpr offset = tile_number(access->offset);
+    for (int d = 0; d < access->rank; d++)
+        offset = add_start(e, offset, access, d, access->dims[d].stride);
+    return offset;
+}
+
+static void open_loop(Emitter *e, int axis)
+{
+    if (!tiling_splits(e->tiling, e->kernel, axis))
+        return;
+    TileStatement loop = {
+        TILE_FOR, .loop_kind = axes_have(e->kernel->reduced, axis) ? LOOP_REDUCTION : LOOP_PARALLEL,
+        .lists = {TILE_ONE(tile_number(e->kernel->nest.dims[axis])),
+                  TILE_ONE(tile_number(e->tiling->sizes[axis]))}};
+    tile_emit(&e->b, &loop);
+    e->loops[axis] = ++e->depth;
+}
+
+static void close_loops(Emitter *e, int depth)
+{
+    for (; e->depth > depth; e->depth--)
+        tile_emit(&e->b, &(TileStatement){TILE_END});
+    for (int a = 0; a < MAX_RANK; a++)
+        e->loops[a] = e->loops[a] > depth ? 0 : e->loops[a];
+}
+
+static void emit_fresh(Emitter *e, int buffer)
+{
+    if (e->plan.buffers[buffer].is_handed_over)
+        tile_emit(&e->b, &(TileStatement){TILE_FRESH, .refs = &(TileRef){REF_BUFFER, buffer}});
+}
+
+/* A load walks its own dimensions, so that overlapping windows are fetched once. */
+static void emit_load(Emitter *e, const PlanOp *op)
+{
+    const KernelStep *step = &e->kernel->steps[op->step];
+    const KernelAccess *access = &step->access;
+    Shape tile = kernel_tile_shape(access, e->tiling->sizes);
+    int64_t dense[MAX_RANK], near[MAX_RANK], far[MAX_RANK];
+    TileExpr sizes[MAX_RANK], low[MAX_RANK], high[MAX_RANK];
+    shape_strides(&tile, dense);
+    int rank = 0;
+    bool is_padded = false;
+    for (int d = 0; d < access->rank; d++) {
+        const KernelDim *dim = &access->dims[d];
+        if (tile.dims[d] == 1 && !dim->is_padded)
+            continue;
+        sizes[rank] = tile_number(1);
+        for (int a = 0; a < e->kernel->nest.rank; a++) {
+            int64_t factor = axes_have(dim->axes, a) ? access->factors[a] : 0;
+            sizes[rank] = add_size(e, sizes[rank], a, factor);
+            sizes[rank].constant -= factor;
+        }
+        low[rank] =
+            add_start(e, tile_number(dim->is_padded ? dim->low : 0), access, d, -dim->is_padded);
+        high[rank] = add_start(e, tile_number(dim->is_padded ? dim->high : tile.dims[d]), access, d,
+                               -dim->is_padded);
+        near[rank] = dense[d];
+        far[rank++] = dim->stride;
+        is_padded |= dim->is_padded;
+    }
+    TileRef refs[] = {{REF_BUFFER, op->buffer, .strides = {rank, near}},
+                      {REF_TENSOR, e->tensors[access->tensor], .offset = tensor_offset(e, access),
+                       .strides = {rank, far}},
+                      {REF_IMMEDIATE, .immediate = {step->dtype, access->fill.bits}}};
+    int bounds = is_padded ? rank : 0;
+    tile_emit(&e->b, &(TileStatement){is_padded ? TILE_LOAD_PADDED : TILE_LOAD, .refs = refs,
+                                      .lists = {{rank, sizes}, {bounds, low}, {bounds, high}}});
+}
+
+/* A statement that walks some of the kernel's axes, leaving out those whose tiles have size 1. */
+typedef struct {
+    TileStatement statement;
+    int rank, axes[MAX_RANK], ref_count;
+    TileExpr sizes[MAX_RANK];
+    TileRef refs[TILE_MAX_REFS];
+    int64_t strides[TILE_MAX_REFS][MAX_RANK];
+} Nest;
+
+static void start_nest(Emitter *e, Nest *nest, TileOp op, uint32_t axes)
+{
+    nest->rank = nest->ref_count = 0;
+    for (int a = 0; a < e->kernel->nest.rank; a++) {
+        if (axes_have(axes, a) && e->tiling->sizes[a] > 1) {
+            nest->sizes[nest->rank] = add_size(e, tile_number(0), a, 1);
+            nest->axes[nest->rank++] = a;
+        }
+    }
+    nest->statement = (TileStatement){op, .refs = nest->refs, .lists = {{nest->rank, nest->sizes}}};
+}
+
+/* Adds an operand in which each position of dimension d of `access` is `strides[d]` further on. */
+static TileRef *add_ref(Nest *nest, TileRef ref, const KernelAccess *access, const int64_t *strides)
+{
+    int64_t *out = nest->strides[nest->ref_count];
+    for (int i = 0; i < nest->rank; i++) {
+        out[i] = 0;
+        for (int d = 0; d < access->rank; d++) {
+            if (axes_have(access->dims[d].axes, nest->axes[i]))
+                out[i] = strides[d] * access->factors[nest->axes[i]];
+        }
+    }
+    ref.strides = (IrInts){nest->rank, out};
+    nest->refs[nest->ref_count] = ref;
+    return &nest->refs[nest->ref_count++];
+}
+
+static void add_buffer(Emitter *e, Nest *nest, int buffer)
+{
+    const KernelAccess *access = &e->kernel->steps[e->plan.buffers[buffer].step].access;
+    Shape tile = kernel_tile_shape(access, e->tiling->sizes);
+    int64_t strides[MAX_RANK];
+    shape_strides(&tile, strides);
+    add_ref(nest, (TileRef){REF_BUFFER, buffer}, access, strides);
+}
+
+static TileRef *add_tensor(Emitter *e, Nest *nest, int tensor, const KernelAccess *access)
+{
+    int64_t strides[MAX_RANK];
+    for (int d = 0; d < access->rank; d++)
+        strides[d] = access->dims[d].stride;
+    return add_ref(nest, (TileRef){REF_TENSOR, tensor, .offset = tensor_offset(e, access)}, access,
+                   strides);
+}
+
+static void add_inputs(Emitter *e, Nest *nest, const PlanOp *op)
+{
+    const KernelStep *step = &e->kernel->steps[op->step];
+    bool swapped = step->kind == STEP_CONTRACT && e->tiling->mapping == MAP_MATRIX_SWAPPED;
+    for (int n = 0; n < step->input_count; n++) {
+        int i = swapped ? 1 - n : n;
+        if (op->inputs[i] == PLAN_IMMEDIATE)
+            nest->refs[nest->ref_count++] =
+                (TileRef){REF_IMMEDIATE, .immediate = e->kernel->steps[step->inputs[i]].immediate};
+        else
+            add_buffer(e, nest, op->inputs[i]);
+    }
+}
+
+/* Zero on a sweep's first turn only. */
+static TileExpr sweep_progress(Emitter *e)
+{
+    TileExpr progress = {0};
+    for (int a = 0; a < e->kernel->nest.rank; a++)
+        progress = add_index(e, progress, a, axes_have(e->kernel->reduced, a));
+    return progress;
+}
+
+static void emit_computation(Emitter *e, const PlanOp *op)
+{
+    static const TileOp statements[] = {[STEP_GATHER] = TILE_GATHER,
+                                        [STEP_IOTA] = TILE_IOTA,
+                                        [STEP_MAP] = TILE_MAP,
+                                        [STEP_REDUCE] = TILE_REDUCE,
+                                        [STEP_CONTRACT] = TILE_MULTIPLY};
+    const KernelStep *step = &e->kernel->steps[op->step];
+    bool is_dot = step->kind == STEP_CONTRACT && e->tiling->mapping == MAP_VECTOR;
+    Nest nest;
+    start_nest(e, &nest, is_dot ? TILE_DOT : statements[step->kind],
+               step->axes | (kernel_step_reduces(step) ? e->kernel->reduced : 0));
+    nest.statement.scalar_op = step->op;
+    add_buffer(e, &nest, op->buffer);
+    TileExpr second, third[MAX_RANK];
+    TileList *lists = nest.statement.lists;
+    if (step->kind == STEP_GATHER) {
+        add_tensor(e, &nest, e->tensors[step->access.tensor], &step->access);
+        second = tile_number(step->index_step);
+        third[0] = tile_number(step->index_limit);
+        lists[2] = (TileList){1, third};
+    } else if (step->kind == STEP_IOTA) {
+        const TileRef *position = add_tensor(e, &nest, 0, &step->access);
+        second = position->offset;
+        for (int i = 0; i < nest.rank; i++)
+            third[i] = tile_number(position->strides.items[i]);
+        lists[2] = (TileList){nest.rank, third};
+    } else {
+        second = step->kind == STEP_MAP ? tile_number(0) : sweep_progress(e);
+    }
+    lists[1] = (TileList){step->kind != STEP_MAP, &second};
+    add_inputs(e, &nest, op);
+    tile_emit(&e->b, &nest.statement);
+}
+
+static void emit_op(Emitter *e, const PlanOp *op)
+{
+    const KernelStep *step = &e->kernel->steps[op->step];
+    if (!op->sweep || !kernel_step_reduces(step))
+        emit_fresh(e, op->buffer);
+    (step->kind == STEP_LOAD ? emit_load : emit_computation)(e, op);
+}
+
+static void open_row_loops(Emitter *e, uint32_t axes)
+{
+    for (int a = 0; a < e->kernel->nest.rank; a++) {
+        if (axes_have(axes & e->kernel->reduced, a))
+            open_loop(e, a);
+    }
+}
+
+static void emit_store(Emitter *e, int destination)
+{
+    const KernelAccess *store = &e->kernel->store;
+    const PlanOp *last = &e->plan.ops[e->plan.op_count - 1];
+    uint32_t axes = 0;
+    for (int d = 0; d < store->rank; d++)
+        axes |= store->dims[d].axes;
+    if (!last->sweep || kernel_step_reduces(&e->kernel->steps[last->step]))
+        open_row_loops(e, axes); /* a result that is repeated along its row */
+    Nest nest;
+    start_nest(e, &nest, TILE_STORE, axes);
+    add_tensor(e, &nest, destination, store);
+    add_buffer(e, &nest, last->buffer);
+    tile_emit(&e->b, &nest.statement);
+}
+
+/* Emits the sweep that starts at `op`, and returns its last op. The final sweep of a kernel that
+ * stores whole rows stays open for the store. */
+static const PlanOp *emit_sweep(Emitter *e, const PlanOp *op)
+{
+    const PlanOp *last = op;
+    while (last + 1 < e->plan.ops + e->plan.op_count && last[1].sweep == op->sweep)
+        last++;
+    bool reduces = kernel_step_reduces(&e->kernel->steps[last->step]);
+    int depth = e->depth;
+    if (reduces)
+        emit_fresh(e, last->buffer);
+    open_row_loops(e, e->kernel->reduced);
+    for (; op <= last; op++)
+        emit_op(e, op);
+    if (reduces)
+        close_loops(e, depth);
+    return last;
+}
+
+static void emit_statements(Emitter *e, int destination)
+{
+    for (int depth = 0; depth <= e->tiling->order_count; depth++) {
+        if (depth)
+            open_loop(e, e->tiling->order[depth - 1]);
+        for (const PlanOp *op = e->plan.ops; op < e->plan.ops + e->plan.op_count; op++) {
+            if (tiling_depth(e->tiling, e->kernel, op) != depth)
+                continue;
+            if (op->sweep)
+                op = emit_sweep(e, op);
+            else
+                emit_op(e, op);
+        }
+    }
+    emit_store(e, destination);
+    close_loops(e, 0);
+}
+
+bool tiling_emit(TileKernel *out, const Kernel *kernel, const Tiling *tiling, const int *tensors,
+                 int destination, Arena *arena, Error *error)
+{
+    Emitter e = {{arena, &out->statements, error}, kernel, tiling, tensors};
+    tile_plan(&e.plan, kernel, tiling_splits_rows(tiling, kernel), tiling->mapping != MAP_VECTOR);
+    for (int i = 0; i < e.plan.buffer_count; i++) {
+        const KernelStep *step = &kernel->steps[e.plan.buffers[i].step];
+        TileBuffer buffer = {e.plan.buffers[i].memory, step->dtype,
+                             kernel_tile_shape(&step->access, tiling->sizes), 1, TILE_UNPLANNED};
+        if (!ARRAY_PUSH(arena, &out->buffers, buffer))
+            return error_no_memory(error);
+    }
+    emit_statements(&e, destination);
+    return !error_failed(error);
+}
