@@ -98,7 +98,8 @@ static void call(Host *host, const Case *test, View *views)
         host_map(host, test->op, &test->shape, &views[0], &views[1]);
 }
 
-/* `streamed` counts the bytes of weights, which follow the regions, that earlier runs have passed. */
+/* `streamed` counts the bytes of weights, which follow the regions, that earlier runs have passed.
+ */
 static double best_seconds(Host *host, const Case *test, char *regions, int64_t *streamed)
 {
     View views[3];

@@ -12,12 +12,20 @@
 #include "support/base.h"
 
 /* For code that is only fast once its constant arguments are folded in. Specialising vectors that
- * the processor lacks would take minutes to compile. */
+ * the processor lacks, or instrumented code, would take minutes to compile. */
 #ifdef VEC_LANES
 #define ALWAYS_INLINE static inline
-#define UNROLLED
 #else
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+#endif
+
+#if defined(VEC_LANES) || defined(__SANITIZE_ADDRESS__)
+#define UNROLLED
+#elif defined(__clang__)
+/* Given a count, Clang unrolls before the constants arrive and leaves arrays in memory. */
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#pragma clang diagnostic ignored "-Wpass-failed"
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
 #endif
 

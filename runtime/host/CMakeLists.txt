@@ -14,7 +14,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   kiln_simd_level(avx2 -mavx2 -mfma)
   kiln_simd_level(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
-  kiln_simd_level(neon)
+  # GCC would load a step's operands early, and run out of registers for the sums.
+  kiln_simd_level(neon $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
 endif()
 
 # The lanes and tile shapes of AVX-512 in portable code, so that any processor can test them.

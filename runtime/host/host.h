@@ -5,7 +5,10 @@
  * unaligned. Results are the same bits for every SIMD level and thread count, provided that no two
  * points of the nest write one element (reduced dimensions apart) and the result overlaps no
  * operand (a map may work exactly in place). Otherwise the values are unspecified, but nothing
- * outside the views is touched. */
+ * outside the views is touched.
+ *
+ * A reduction or contraction that is empty only in reduced dimensions still writes its starting
+ * value, so its result must be in bounds. */
 #ifndef KILN_RUNTIME_HOST_HOST_H
 #define KILN_RUNTIME_HOST_HOST_H
 
