@@ -18,7 +18,7 @@ WireReader wire_reader(WireBytes message)
 static bool skip(WireReader *reader, uint64_t size)
 {
     if (size > (uint64_t)(reader->end - reader->next))
-        return damaged(reader, "a field is cut short");
+        return damaged(reader, "the bytes run out within the field");
     reader->next += size;
     return true;
 }
@@ -74,6 +74,7 @@ static bool read_field(WireReader *reader, WireField *field)
 bool wire_next(WireReader *reader, WireField *field)
 {
     const uint8_t *start = reader->next;
+    field->number = 0;
     if (!reader->damage && start != reader->end && read_field(reader, field))
         return true;
     reader->next = start;

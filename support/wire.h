@@ -26,7 +26,8 @@ typedef struct {
 
 WireReader wire_reader(WireBytes message);
 
-/* Both return false at the end of the message, and at damage. */
+/* Both return false at the end of the message, and at damage. A damaged field has only its number
+ * and type, or the number 0 if even those are unreadable. */
 bool wire_next(WireReader *reader, WireField *field);
 /* Reads a number that has no tag, as the items of a packed list are. */
 bool wire_next_number(WireReader *reader, WireType type, uint64_t *value);

@@ -14,6 +14,8 @@ static IrValue lower_matmul(IrBuilder *b, const OnnxNode *node)
     IrValue left = is_row ? onnx_place_at(b, x, 1, 2) : x;
     IrValue right = is_column ? onnx_place_at(b, y, 0, 2) : y;
     IrValue product = ir_cast(b, ir_matmul(b, left, right), ir_dtype(b, x));
+    if (onnx_failed(b))
+        return IR_NONE;
     int rank = ir_rank(b, product);
     return onnx_drop_axes(b, product, onnx_axis_range(rank - 1 - is_row, rank - 1 + is_column));
 }

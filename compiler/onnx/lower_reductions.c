@@ -174,6 +174,6 @@ static const OnnxOperator operators[] = {
     {"ReduceProd", lower_reduce, 1, 2, REDUCE_ATTRIBUTES, IR_MUL, .is_wide = true},
     {"ReduceSum", lower_reduce, 1, 2, REDUCE_ATTRIBUTES, IR_ADD, .is_wide = true},
     {"ReduceSumSquare", lower_reduce_sum_square, 1, 2, REDUCE_ATTRIBUTES, .is_wide = true},
-    {"Softmax", lower_softmax, 1, 1, "axis", .is_wide = true},
+    {"Softmax", lower_softmax, 1, 1, "axis"},
 };
 const OnnxOperatorGroup onnx_reductions = {"Reductions", operators, COUNT_OF(operators)};

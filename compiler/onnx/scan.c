@@ -109,7 +109,8 @@ static bool copy_message(Scan *scan, WireBytes bytes, const ProtobufCMessageDesc
         return fail_at(scan, bytes.data, "messages are nested too deeply");
     uint64_t seen = 0;
     WireReader reader = wire_reader(bytes);
-    for (WireField field; wire_next(&reader, &field);) {
+    WireField field;
+    while (wire_next(&reader, &field)) {
         const ProtobufCFieldDescriptor *known =
             protobuf_c_message_descriptor_get_field(message, field.number);
         if (!known)
@@ -124,7 +125,13 @@ static bool copy_message(Scan *scan, WireBytes bytes, const ProtobufCMessageDesc
             return false;
         scan->depth--;
     }
-    return !reader.damage || fail_at(scan, reader.next, reader.damage);
+    if (!reader.damage)
+        return true;
+    const ProtobufCFieldDescriptor *damaged =
+        protobuf_c_message_descriptor_get_field(message, field.number);
+    if (damaged)
+        scan->path[scan->depth++] = damaged->name;
+    return fail_at(scan, reader.next, reader.damage);
 }
 
 bool onnx_scan(WireBytes file, Text *lean, Error *error)
