@@ -5,6 +5,7 @@ from pathlib import Path
 
 import onnx
 import pytest
+
 from graphs import ROOT, assert_close, compile_and_run, load_tensor
 
 DATA = Path(onnx.__file__).parent / "backend/test/data"
@@ -15,12 +16,12 @@ TYPE_NAMES = "BOOL FLOAT16 BFLOAT16 FLOAT DOUBLE INT8 INT16 INT32 INT64 UINT8 UI
 TYPES = {onnx.TensorProto.DataType.Value(name) for name in TYPE_NAMES.split()}
 
 # These operators read their inputs at compile time, from the given position on.
-FIRST_CONSTANT_INPUT = {"ConstantOfShape": 0, "Range": 0} | dict.fromkeys(
-    ["CumProd", "CumSum", "Dropout", "Expand", "Reshape", "Resize", "Slice", "Split", "Squeeze"]
-    + ["Tile", "Unsqueeze", "Upsample"]
-    + [name for name in OPERATORS if name.startswith("Reduce")],
-    1,
+FROM_SECOND = (
+    "CumProd CumSum Dropout Expand Reshape Resize Slice Split Squeeze Tile Unsqueeze Upsample"
 )
+FIRST_CONSTANT_INPUT = {"ConstantOfShape": 0, "Range": 0} | {
+    name: 1 for name in OPERATORS if name in FROM_SECOND.split() or name.startswith("Reduce")
+}
 
 
 def constant_operands(node: onnx.NodeProto) -> list[str]:
@@ -50,7 +51,10 @@ def is_supported(folder: Path) -> bool:
 
 
 CASES = [
-    folder for suite in SUITES for folder in sorted((DATA / suite).iterdir()) if is_supported(folder)
+    folder
+    for suite in SUITES
+    for folder in sorted((DATA / suite).iterdir())
+    if is_supported(folder)
 ]
 
 
