@@ -17,7 +17,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # Results must not depend on the C compiler, so it may fuse no multiply-add by itself.
 add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wstrict-prototypes
                     -Wmissing-prototypes -Wvla -Wno-missing-field-initializers)
-add_compile_definitions(_GNU_SOURCE)
+add_compile_definitions(_GNU_SOURCE KILN_VERSION="${PROJECT_VERSION}")
 if(KILN_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -120,7 +120,8 @@ typedef struct {
     ARRAY(IrNode *) nodes;
     ARRAY(IrOutput) outputs; /* the inputs are the input nodes, in order */
     ARRAY(const char *) lengths;
-    ARRAY(MappedFile) files; /* that constants borrow from */
+    ARRAY(MappedFile) files;        /* that constants borrow from */
+    ARRAY(const char *) file_names; /* for a graph read from text, as that names them */
 } IrGraph;
 
 IrGraph *ir_graph_create(Error *error);

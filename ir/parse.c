@@ -133,7 +133,8 @@ static const MappedFile *side_file(Parser *p, const char *name, Token token)
     char *path = file_beside(p->lexer.name, name);
     MappedFile file;
     Error error = {0};
-    if (!path || !table_put_name(&p->files, p->arena, name, p->graph->files.count))
+    if (!path || !table_put_name(&p->files, p->arena, name, p->graph->files.count) ||
+        !ARRAY_PUSH(p->arena, &p->graph->file_names, name))
         lexer_no_memory(&p->lexer);
     else if (!ir_graph_map_file(p->graph, path, &file, &error))
         lexer_fail_at(&p->lexer, token, "%s", error_message(&error));

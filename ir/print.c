@@ -40,13 +40,33 @@ static int64_t side_file_offset(IrSideFile *side, const IrNode *node, Error *err
     return offset;
 }
 
+/* The name of the side file that holds a constant, or NULL. */
+static const char *find_home(Printer *p, const IrNode *node, int64_t *offset)
+{
+    if (p->side) {
+        *offset = side_file_offset(p->side, node, p->error);
+        return p->side->name;
+    }
+    for (int i = 0; i < p->graph->file_names.count; i++) {
+        const MappedFile *file = &p->graph->files.items[i];
+        uintptr_t distance = (uintptr_t)node->data - (uintptr_t)file->data;
+        if (distance < file->size) {
+            *offset = (int64_t)distance;
+            return p->graph->file_names.items[i];
+        }
+    }
+    return NULL;
+}
+
 static void print_constant(Printer *p, const IrNode *node)
 {
     int64_t count = shape_elements(&node->type.shape);
-    if (p->side && count > INLINE_ELEMENTS) {
+    int64_t offset = 0;
+    const char *file = count > INLINE_ELEMENTS ? find_home(p, node, &offset) : NULL;
+    if (file) {
         text_add(p->text, " ");
-        text_quote(p->text, p->side->name);
-        text_format(p->text, " at %" PRId64, side_file_offset(p->side, node, p->error));
+        text_quote(p->text, file);
+        text_format(p->text, " at %" PRId64, offset);
         return;
     }
     text_add(p->text, " [");

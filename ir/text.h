@@ -16,7 +16,8 @@ typedef struct {
     Arena arena; /* the owner frees it */
 } IrSideFile;
 
-/* Without a side file, every constant is written out in the text. */
+/* Without a side file, a constant that was read from one refers to it again, and every other is
+ * written out in the text. */
 bool ir_print(Text *text, const IrModule *module, IrSideFile *side, Error *error);
 
 /* `path` is for messages and for finding side files. The module is verified; the caller destroys

@@ -215,3 +215,9 @@ char *file_beside(const char *path, const char *name)
     text_add(&text, name);
     return text_take(&text);
 }
+
+bool file_has_extension(const char *path, const char *extension)
+{
+    size_t length = strlen(path), tail = strlen(extension);
+    return length >= tail && strcasecmp(path + length - tail, extension) == 0;
+}

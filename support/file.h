@@ -50,4 +50,7 @@ bool file_make_directory(const char *path, Error *error);
  * is kept. NULL when memory runs out. */
 char *file_beside(const char *path, const char *name);
 
+/* Whether a path ends in `extension`, such as ".kir", in either case. */
+bool file_has_extension(const char *path, const char *extension);
+
 #endif

@@ -76,7 +76,7 @@ static size_t printable_length(const unsigned char *s)
     return code >= smallest[length] && code <= 0x10ffff && !surrogate ? length : 0;
 }
 
-static void escape(Text *text, const char *string, bool quotes)
+static void escape(Text *text, const char *string, char quote)
 {
     for (const unsigned char *s = (const unsigned char *)string; *s;) {
         size_t length = printable_length(s);
@@ -84,7 +84,7 @@ static void escape(Text *text, const char *string, bool quotes)
             text_format(text, "\\x%02x", *s++);
             continue;
         }
-        if (*s == '\\' || (quotes && *s == '"'))
+        if (*s == '\\' || *s == (unsigned char)quote)
             text_add(text, "\\");
         text_append(text, s, length);
         s += length;
@@ -93,14 +93,34 @@ static void escape(Text *text, const char *string, bool quotes)
 
 void text_escape(Text *text, const char *string)
 {
-    escape(text, string, false);
+    escape(text, string, '\0');
 }
 
 void text_quote(Text *text, const char *string)
 {
     text_add(text, "\"");
-    escape(text, string, true);
+    escape(text, string, '"');
     text_add(text, "\"");
+}
+
+/* Single quotes hold anything printable but themselves. The rest needs $'...', which has escapes.
+ */
+void text_shell_word(Text *text, const char *string)
+{
+    bool is_plain = *string != '\0', is_literal = true;
+    for (const unsigned char *s = (const unsigned char *)string; *s && is_literal;) {
+        size_t length = printable_length(s);
+        is_plain &= length == 1 && (isalnum(*s) || strchr("_-+.,:/=@%", *s));
+        is_literal = length && *s != '\'';
+        s += length;
+    }
+    if (is_literal) {
+        text_format(text, is_plain ? "%s" : "'%s'", string);
+        return;
+    }
+    text_add(text, "$'");
+    escape(text, string, '\'');
+    text_add(text, "'");
 }
 
 void text_pad_to(Text *text, size_t column)

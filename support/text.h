@@ -23,6 +23,8 @@ void text_format_va(Text *text, const char *format, va_list arguments);
 void text_escape(Text *text, const char *string);
 /* The same between double quotes, with those escaped too. The lexer reads it back. */
 void text_quote(Text *text, const char *string);
+/* Appends `string` as one word of a shell command, quoted only if it needs that. */
+void text_shell_word(Text *text, const char *string);
 /* Appends spaces until the last line is `column` bytes long. */
 void text_pad_to(Text *text, size_t column);
 /* Appends a size for people, such as "48 KiB" or "97.4 MiB". */

@@ -47,8 +47,8 @@ static void read_misplaced(Assembler *assembler)
 static void read_omitted(Assembler *assembler)
 {
     lexer_fail_at(&assembler->lexer, assembler->lexer.token,
-                  "the constants were left out of this text; disassemble again with a side file "
-                  "for them, or replace .omitted with .zero if only the timing matters");
+                  "the constants were left out of this text; disassemble again with -o FILE, "
+                  "or replace .omitted with .zero if only the timing matters");
 }
 
 static void read_note(Assembler *assembler)

@@ -19,20 +19,10 @@ typedef struct {
     Error *error;
 } Binder;
 
-static void print_word(Text *text, const char *name)
-{
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./:-";
-    if (name[strspn(name, plain)])
-        text_quote(text, name);
-    else
-        text_add(text, name);
-}
-
 void onnx_print_flag(Text *text, const char *flag, const char *name, const char *value)
 {
     text_format(text, " %s ", flag);
-    print_word(text, name);
+    text_shell_word(text, name);
     text_format(text, "=%s", value);
 }
 
@@ -41,7 +31,7 @@ static const char *flag_text(const Binder *binder, const char *flag, const char 
 {
     Text text = {0};
     text_format(&text, "%s ", flag);
-    print_word(&text, name);
+    text_shell_word(&text, name);
     return onnx_keep_text(binder->model, &text);
 }
 

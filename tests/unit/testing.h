@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "support/error.h"
+#include "support/random.h"
 
 void add_tests(TCase *tests);
 
@@ -13,9 +14,6 @@ void add_tests(TCase *tests);
 const char *test_path(const char *name);
 /* Writes `text` there, and returns the path. */
 const char *test_file(const char *name, const char *text);
-
-/* The next number of a seeded sequence (SplitMix64). */
-uint64_t test_random(uint64_t *state);
 
 #define ASSERT_OK(result, error)                                   \
     do {                                                           \

@@ -7,7 +7,7 @@
 
 int64_t random_between(uint64_t *seed, int64_t low, int64_t high)
 {
-    return low + (int64_t)(test_random(seed) % (uint64_t)(high - low + 1));
+    return low + (int64_t)(random_next(seed) % (uint64_t)(high - low + 1));
 }
 
 bool random_chance(uint64_t *seed, int one_in)
@@ -71,7 +71,7 @@ static Scalar special_value(uint64_t *seed, DType dtype)
 
 static Scalar random_value(uint64_t *seed, DType dtype, Values values)
 {
-    uint64_t bits = test_random(seed);
+    uint64_t bits = random_next(seed);
     if (values == VALUES_SPECIAL && bits % 16 == 0)
         return special_value(seed, dtype);
     if (!dtype_is_float(dtype))
@@ -86,7 +86,7 @@ static void fill(uint64_t *seed, DType dtype, Values values, char *data, int64_t
     enum { POOL = 512 };
     for (int64_t i = 0; i < count; i++)
         scalar_store(i < POOL ? random_value(seed, dtype, values)
-                              : scalar_load(dtype, data, (int64_t)(test_random(seed) % POOL)),
+                              : scalar_load(dtype, data, (int64_t)(random_next(seed) % POOL)),
                      data, i);
 }
 

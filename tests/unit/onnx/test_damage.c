@@ -61,7 +61,7 @@ END_TEST
 
 static int below(uint64_t *seed, int limit)
 {
-    return (int)(test_random(seed) % (uint64_t)limit);
+    return (int)(random_next(seed) % (uint64_t)limit);
 }
 
 /* Mostly small, so that a node gets past its first checks. */

@@ -120,7 +120,7 @@ START_TEST(prints_and_parses)
         wrong += !reads_back((Scalar){DTYPE_F16, bits}, NULL) +
                  !reads_back((Scalar){DTYPE_BF16, bits}, NULL);
     for (int i = 0; i < 5000; i++) {
-        uint64_t bits = test_random(&seed);
+        uint64_t bits = random_next(&seed);
         wrong += !reads_back((Scalar){DTYPE_F64, bits}, NULL) +
                  !reads_back((Scalar){DTYPE_F32, bits >> 32}, NULL);
     }

@@ -129,7 +129,7 @@ START_TEST(f64_functions_are_accurate)
     uint64_t seed = 1;
     double worst = 0;
     for (int i = 0; i < 50000; i++) {
-        uint64_t bits = test_random(&seed);
+        uint64_t bits = random_next(&seed);
         double x = (double)(int64_t)bits * 0x1p-58, y;
         if (i % 2)
             memcpy(&x, &bits, sizeof x);

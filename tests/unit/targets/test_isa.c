@@ -5,10 +5,10 @@
 
 static IsaValue random_value(uint64_t *seed, bool is_count)
 {
-    uint64_t bits = test_random(seed);
+    uint64_t bits = random_next(seed);
     if (bits % 3 == 0)
         return (IsaValue){(int64_t)(bits >> 56), true};
-    int64_t number = (int64_t)(bits >> (1 + test_random(seed) % 63));
+    int64_t number = (int64_t)(bits >> (1 + random_next(seed) % 63));
     return (IsaValue){is_count || bits % 2 ? number : -number - 1};
 }
 
@@ -25,14 +25,14 @@ static IsaOperand random_operand(Arena *arena, const IsaField *field, int rank, 
     if (field->kind != OPERAND_TENSOR)
         return operand;
     static const DType types[] = {DTYPE_F32, DTYPE_I32, DTYPE_BOOL};
-    operand.dtype = types[test_random(seed) % COUNT_OF(types)];
+    operand.dtype = types[random_next(seed) % COUNT_OF(types)];
     do
-        operand.space = (Space)(test_random(seed) % SPACE_COUNT);
+        operand.space = (Space)(random_next(seed) % SPACE_COUNT);
     while (!(field->spaces >> operand.space & 1));
     if (operand.space == SPACE_IMMEDIATE) {
         operand.count = 0;
         operand.value.number =
-            (uint32_t)test_random(seed) >> (operand.dtype == DTYPE_BOOL ? 31 : 0);
+            (uint32_t)random_next(seed) >> (operand.dtype == DTYPE_BOOL ? 31 : 0);
     }
     return operand;
 }

@@ -119,11 +119,11 @@ START_TEST(tiles_of_tensors_agree_with_counting)
         Shape whole = {3}, tile = {3};
         int64_t strides[MAX_RANK], corner[MAX_RANK];
         for (int d = 0; d < 3; d++) {
-            whole.dims[d] = 1 + (int64_t)(test_random(&seed) % (d == 2 ? 200 : 12));
+            whole.dims[d] = 1 + (int64_t)(random_next(&seed) % (d == 2 ? 200 : 12));
             whole.dims[d] = d == 2 && trial % 2 ? round_up(whole.dims[d], 16) : whole.dims[d];
-            corner[d] = (int64_t)(test_random(&seed) % (uint64_t)whole.dims[d]);
+            corner[d] = (int64_t)(random_next(&seed) % (uint64_t)whole.dims[d]);
             tile.dims[d] =
-                1 + (int64_t)(test_random(&seed) % (uint64_t)(whole.dims[d] - corner[d]));
+                1 + (int64_t)(random_next(&seed) % (uint64_t)(whole.dims[d] - corner[d]));
         }
         shape_strides(&whole, strides);
         int64_t address = 4 * strided_offset(strides, 3, corner);

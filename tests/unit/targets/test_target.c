@@ -87,7 +87,7 @@ START_TEST(any_double_survives_printing)
 {
     uint64_t seed = 1;
     for (int i = 0; i < 2000; i++) {
-        double value = ldexp((double)(test_random(&seed) >> 11), i % 200 - 150), again;
+        double value = ldexp((double)(random_next(&seed) >> 11), i % 200 - 150), again;
         Quantity quantity = i % 2 ? QUANTITY_TIME : QUANTITY_BANDWIDTH;
         Text text = {0};
         Error error = {0};

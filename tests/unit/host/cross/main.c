@@ -8,13 +8,6 @@
 #include "tests/unit/testing.h"
 
 /* The usual one comes with Check. */
-uint64_t test_random(uint64_t *state)
-{
-    *state = *state * 6364136223846793005u + 1442695040888963407u;
-    uint64_t mixed = (*state ^ *state >> 32) * 0xd6e8feb86659fd93u;
-    return mixed ^ mixed >> 32;
-}
-
 static bool run_family(Host *host, const CaseFamily *family)
 {
     uint64_t hash = 0;

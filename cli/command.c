@@ -1,0 +1,109 @@
+#include "cli/command.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "cli/report.h"
+
+bool call_bad_usage(Invocation *call, const char *format, ...)
+{
+    call->is_bad_usage |= !error_failed(&call->error);
+    va_list arguments;
+    va_start(arguments, format);
+    error_set_va(&call->error, ERROR_INPUT, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool call_count(Invocation *call, Option option, int64_t low, int64_t high, int64_t *count)
+{
+    const char *value = call_option(call, option);
+    if (!value || (parse_count(value, strlen(value), count) && *count >= low && *count <= high))
+        return true;
+    return call_bad_usage(call,
+                          "--%s is \"%s\", expected a whole number from %" PRId64 " to %" PRId64,
+                          option_name(option), value, low, high);
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+const char *call_output_path(Invocation *call, const char *extension)
+{
+    const char *path = call_option(call, OPTION_OUTPUT_FILE);
+    if (!path) {
+        const char *slash = strrchr(call->operand, '/'), *leaf = slash ? slash + 1 : call->operand;
+        const char *dot = strrchr(leaf, '.');
+        Text name = {0};
+        text_append(&name, leaf, dot && dot != leaf ? (size_t)(dot - leaf) : strlen(leaf));
+        text_add(&name, extension);
+        path = name.failed ? NULL : arena_string(&call->arena, name.data);
+        text_free(&name);
+    }
+    if (!path)
+        error_no_memory(&call->error);
+    else if (is_same_file(path, call->operand))
+        call_bad_usage(call, "the output would overwrite %s; choose another with -o",
+                       call->operand);
+    return error_failed(&call->error) ? NULL : path;
+}
+
+bool call_list(Invocation *call, Option option, Words *items)
+{
+    const Words *values = &call->arguments.values[option];
+    for (int i = 0; i < values->count; i++) {
+        for (const char *at = values->items[i]; *(at += strspn(at, ", "));) {
+            size_t length = strcspn(at, ", ");
+            const char *item = arena_substring(&call->arena, at, length);
+            if (!item || !ARRAY_PUSH(&call->arena, items, item))
+                return error_no_memory(&call->error);
+            at += length;
+        }
+    }
+    return true;
+}
+
+bool call_deliver_text(Invocation *call, TextPrinter *print)
+{
+    if (!call_option(call, OPTION_OUTPUT_FILE)) {
+        if (print(call, NULL, &call->text))
+            report_set(call->json, "text", report_string(text_string(&call->text)));
+        return !error_failed(&call->error);
+    }
+    const char *path = call_output_path(call, "");
+    OutputFile file;
+    if (!path || !output_open(&file, path, &call->error))
+        return false;
+    Text side_path = {0}, text = {0};
+    text_format(&side_path, "%s.bin", path);
+    Sink sink = output_sink(&file);
+    if (side_path.failed)
+        error_no_memory(&call->error);
+    else if (print(call, file.destination ? side_path.data : NULL,
+                   &text)) /* a device has no side */
+        sink_write(&sink, text.data, text.length, &call->error);
+    text_free(&side_path);
+    text_free(&text);
+    report_set(call->json, "file", report_string(path));
+    return output_finish(&file, &call->error);
+}
+
+void call_say(Invocation *call, const char *label, const char *message)
+{
+    progress_clear(&call->progress);
+    Text line = {0};
+    text_format(&line, "kiln: %s: ", label);
+    for (const char *at = message; *at; at++) {
+        if (((unsigned char)*at < ' ' && *at != '\n') || *at == '\x7f')
+            text_format(&line, "\\x%02x", *at);
+        else
+            text_append(&line, at, 1);
+    }
+    fprintf(stderr, "%s\n", line.failed ? "kiln: out of memory" : line.data);
+    text_free(&line);
+}

@@ -1,0 +1,218 @@
+#include "cli/inputs.h"
+
+#include <unistd.h>
+
+#include "cli/source.h"
+#include "support/random.h"
+
+/* Names and paths may both hold `=`, so the split is where a file exists. NULL if there is no name.
+ */
+static const char *find_name_end(const char *word)
+{
+    if (access(word, F_OK) == 0)
+        return NULL;
+    for (const char *equals = strchr(word, '='); equals; equals = strchr(equals + 1, '=')) {
+        if (access(equals + 1, F_OK) == 0)
+            return equals;
+    }
+    return strchr(word, '=');
+}
+
+/* NumPy calls the arrays that it was given without names arr_0, arr_1, ... */
+static bool is_placeholder(const char *name)
+{
+    int64_t number;
+    return strncmp(name, "arr_", 4) == 0 && parse_count(name + 4, strlen(name + 4), &number);
+}
+
+bool inputs_read_word(Invocation *call, const char *word, NamedTensors *tensors)
+{
+    const char *equals = find_name_end(word), *path = equals ? equals + 1 : word;
+    int first = tensors->count;
+    if (!tensor_file_read(path, &call->arena, tensors, &call->error))
+        return false;
+    if (!equals)
+        return true;
+    const char *name = arena_substring(&call->arena, word, (size_t)(equals - word));
+    if (!name)
+        return error_no_memory(&call->error);
+    for (int i = first; i < tensors->count; i++) {
+        if (tensors->count == first + 1 || strcmp(tensors->items[i].name, name) == 0) {
+            tensors->items[first] = (NamedTensor){name, tensors->items[i].tensor};
+            tensors->count = first + 1;
+            return true;
+        }
+    }
+    return error_set(&call->error, ERROR_INPUT, "%s holds %d tensors, and none is called \"%s\"",
+                     path, tensors->count - first, name);
+}
+
+static bool fail_with_names(Invocation *call, const Words *names, const char *problem,
+                            const char *name)
+{
+    Text text = {0};
+    text_add(&text, problem);
+    if (name)
+        text_quote(&text, name);
+    for (int i = 0; i < names->count; i++) {
+        text_add(&text, i ? ", " : "; the inputs are ");
+        text_quote(&text, names->items[i]);
+    }
+    error_set(&call->error, ERROR_INPUT, "%s", text_string(&text));
+    text_free(&text);
+    return false;
+}
+
+static int find_word(const Words *words, const char *word)
+{
+    for (int i = 0; word && i < words->count; i++) {
+        if (strcmp(words->items[i], word) == 0)
+            return i;
+    }
+    return -1;
+}
+
+/* Returns the tensor for each name, whose type is DTYPE_NONE where none was given; or NULL. */
+static Tensor *match(Invocation *call, const NamedTensors *given, const Words *names)
+{
+    Tensor *matched = ARENA_NEW(&call->arena, Tensor, names->count);
+    bool ok = matched || error_no_memory(&call->error);
+    for (int i = 0; i < given->count && ok; i++) {
+        const char *name = given->items[i].name;
+        int at = find_word(names, name);
+        if (at >= 0 && matched[at].dtype != DTYPE_NONE)
+            ok = fail_with_names(call, &(Words){0}, "two tensors are given for the input ", name);
+        else if (at >= 0)
+            matched[at] = given->items[i].tensor;
+        else if (name && !is_placeholder(name))
+            ok = fail_with_names(call, names, "there is no input ", name);
+    }
+    for (int i = 0, at = 0; i < given->count && ok; i++) {
+        if (find_word(names, given->items[i].name) >= 0)
+            continue;
+        while (at < names->count && matched[at].dtype != DTYPE_NONE)
+            at++;
+        if (at == names->count)
+            ok = fail_with_names(call, names, "more tensors are given than there are inputs", NULL);
+        else
+            matched[at] = given->items[i].tensor;
+    }
+    return ok ? matched : NULL;
+}
+
+static bool is_open(const OnnxPort *port)
+{
+    bool open = port->shape.rank < 0;
+    for (int d = 0; d < port->shape.rank; d++)
+        open |= port->shape.dims[d] < 0;
+    return open;
+}
+
+static bool is_constant(const OnnxBindings *bindings, const char *name)
+{
+    for (int i = 0; i < bindings->constant_count; i++) {
+        if (strcmp(bindings->constants[i].input, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool has_shape(const OnnxBindings *bindings, const char *name)
+{
+    for (int i = 0; i < bindings->shape_count; i++) {
+        if (strcmp(bindings->shapes[i].input, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool bind_given_shapes(Invocation *call, const NamedTensors *given)
+{
+    CompileOptions options;
+    OnnxSummary model;
+    if (!api_compile_options(call->options, &options, &call->error) ||
+        !onnx_summarize(call->operand, &call->arena, &model, &call->error))
+        return false;
+    Words names = {0};
+    for (int i = 0; i < model.inputs.count; i++) {
+        const char *name = model.inputs.items[i].name;
+        if (!is_constant(&options.bindings, name) && !ARRAY_PUSH(&call->arena, &names, name))
+            return error_no_memory(&call->error);
+    }
+    const Tensor *matched = match(call, given, &names);
+    for (int i = 0; matched && i < model.inputs.count; i++) {
+        const OnnxPort *port = &model.inputs.items[i];
+        int at = find_word(&names, port->name);
+        if (at < 0 || matched[at].dtype == DTYPE_NONE || !is_open(port) ||
+            has_shape(&options.bindings, port->name))
+            continue;
+        const Shape *shape = &matched[at].shape;
+        if (!api_succeeded(
+                kiln_options_bind_shape(call->options, port->name, shape->rank, shape->dims),
+                &call->error))
+            return false;
+    }
+    return matched != NULL;
+}
+
+static bool invent(Invocation *call, kiln_tensor *input, uint64_t *state)
+{
+    DType dtype = (DType)input->dtype;
+    int64_t count = kiln_tensor_bytes(input) / dtype_size(dtype);
+    void *data = arena_alloc(&call->arena, (size_t)count, (size_t)dtype_size(dtype));
+    for (int64_t i = 0; data && i < count; i++) {
+        uint64_t bits = random_next(state);
+        double value =
+            dtype_is_float(dtype) ? (double)(bits >> 11) * 0x1p-52 - 1 : (double)(bits >> 63);
+        scalar_store(scalar_from_double(dtype, value), data, i);
+    }
+    input->data = data;
+    return data || error_no_memory(&call->error);
+}
+
+static kiln_tensor *complete(Invocation *call, const NamedTensors *given, bool may_invent,
+                             uint64_t seed)
+{
+    Words names = {0};
+    for (const char *name; (name = kiln_program_input(call->program, NULL, names.count, NULL));) {
+        if (!ARRAY_PUSH(&call->arena, &names, name))
+            return error_no_memory(&call->error), NULL;
+    }
+    const Tensor *matched = match(call, given, &names);
+    kiln_tensor *inputs = ARENA_NEW(&call->arena, kiln_tensor, names.count);
+    bool ok = (matched && inputs) || error_no_memory(&call->error);
+    Text missing = {0};
+    for (int i = 0; i < names.count && ok; i++) {
+        kiln_program_input(call->program, NULL, i, &inputs[i]);
+        if (matched[i].dtype != DTYPE_NONE) {
+            inputs[i] = api_public_tensor(&matched[i]);
+        } else if (may_invent) {
+            ok = invent(call, &inputs[i], &seed);
+        } else {
+            text_add(&missing, missing.length ? ", " : "");
+            text_quote(&missing, names.items[i]);
+        }
+    }
+    if (missing.length)
+        ok = error_set(&call->error, ERROR_INPUT,
+                       "no tensor is given for %s; add -i NAME=FILE, or --random-inputs",
+                       missing.data);
+    text_free(&missing);
+    return ok ? inputs : NULL;
+}
+
+kiln_tensor *inputs_open_program(Invocation *call, bool may_invent)
+{
+    const Words *words = &call->arguments.values[OPTION_INPUT];
+    NamedTensors given = {0};
+    int64_t seed = 0;
+    bool ok = call_count(call, OPTION_SEED, 0, INT64_MAX, &seed);
+    for (int i = 0; i < words->count && ok; i++)
+        ok = inputs_read_word(call, words->items[i], &given);
+    if (ok && given.count && !source_is_program(call->operand) &&
+        !file_has_extension(call->operand, ".kir"))
+        ok = source_read_options(call) && bind_given_shapes(call, &given) && source_compile(call);
+    else
+        ok = ok && source_open(call);
+    return ok ? complete(call, &given, may_invent, (uint64_t)seed) : NULL;
+}

@@ -1,0 +1,16 @@
+/* Reads the tensors named on the command line, and matches them with a model's inputs. */
+#ifndef KILN_CLI_INPUTS_H
+#define KILN_CLI_INPUTS_H
+
+#include "cli/command.h"
+#include "support/tensor_file.h"
+
+/* Appends the tensors of one [NAME=]FILE. */
+bool inputs_read_word(Invocation *call, const char *word, NamedTensors *tensors);
+
+/* Opens the operand as source_open does, but a model takes its unbound shapes from the -i files.
+ * Returns a tensor for each input of the program, or NULL. With `may_invent`, those that were not
+ * given are made up: floats from -1 to 1, and integers 0 or 1, which are safe as indices. */
+kiln_tensor *inputs_open_program(Invocation *call, bool may_invent);
+
+#endif

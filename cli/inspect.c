@@ -1,0 +1,133 @@
+/* kiln inspect */
+#include <inttypes.h>
+
+#include "cli/report.h"
+#include "cli/source.h"
+#include "support/table.h"
+
+static json_t *report_port(Text *text, const char *label, const OnnxPort *port)
+{
+    text_format(text, "%-11s ", label);
+    text_escape(text, port->name);
+    text_pad_to(text, 32);
+    text_format(text, " %s[%s", port->type, port->shape.rank < 0 ? "..." : "");
+    json_t *dims = port->shape.rank < 0 ? json_null() : json_array();
+    for (int d = 0; d < port->shape.rank; d++) {
+        int64_t size = port->shape.dims[d];
+        text_add(text, d ? "," : "");
+        if (size >= 0)
+            text_format(text, "%" PRId64, size);
+        else
+            text_escape(text, port->symbols[d] ? port->symbols[d] : "?");
+        report_append(dims, size >= 0          ? json_integer(size)
+                            : port->symbols[d] ? report_string(port->symbols[d])
+                                               : json_null());
+    }
+    text_add(text, "]\n");
+    return json_pack("{sossso}", "name", report_string(port->name), "type", port->type, "shape",
+                     dims);
+}
+
+/* Lists a flag that the model needs, unless it is listed already. */
+static void need_flag(Invocation *call, Table *listed, const char *flag, const char *name,
+                      const char *value)
+{
+    if (table_get_name(listed, name) != TABLE_MISSING)
+        return;
+    if (!table_put_name(listed, &call->arena, name, 0))
+        error_no_memory(&call->error);
+    Text word = {0};
+    text_format(&word, "%s=%s", name, value);
+    text_format(&call->text, "needs       --%s ", flag);
+    text_shell_word(&call->text, text_string(&word));
+    text_add(&call->text, "\n");
+    text_free(&word);
+    report_append(json_object_get(call->json, flag[0] == 'd' ? "unbound_dims" : "unbound_shapes"),
+                  report_string(name));
+}
+
+static void report_bindings(Invocation *call, const OnnxSummary *model)
+{
+    Table dims = {0}, shapes = {0};
+    report_array(call->json, "unbound_dims");
+    report_array(call->json, "unbound_shapes");
+    for (int i = 0; i < model->inputs.count; i++) {
+        const OnnxPort *port = &model->inputs.items[i];
+        bool needs_shape = port->shape.rank < 0;
+        for (int d = 0; d < port->shape.rank; d++) {
+            if (port->shape.dims[d] < 0 && port->symbols[d])
+                need_flag(call, &dims, "dim", port->symbols[d], "N");
+            needs_shape |= port->shape.dims[d] < 0 && !port->symbols[d];
+        }
+        if (needs_shape)
+            need_flag(call, &shapes, "shape", port->name, "SHAPE");
+    }
+}
+
+static void report_operators(Invocation *call, const OnnxSummary *model)
+{
+    json_t *array = report_array(call->json, "operators");
+    for (int i = 0; i < model->operators.count; i++) {
+        const OnnxOperatorUse *use = &model->operators.items[i];
+        text_format(&call->text, "%-11s %6" PRId64 " ", i ? "" : "operators", use->count);
+        text_escape(&call->text, use->name);
+        text_add(&call->text, use->is_supported ? "\n" : "  (not supported)\n");
+        report_append(array, json_pack("{sosIsb}", "name", report_string(use->name), "count",
+                                       (json_int_t)use->count, "supported", use->is_supported));
+    }
+}
+
+static bool inspect_model(Invocation *call)
+{
+    OnnxSummary model;
+    if (!onnx_summarize(call->operand, &call->arena, &model, &call->error))
+        return false;
+    Text *text = &call->text;
+    text_format(text, "model       opset %" PRId64 ", %" PRId64 " nodes%s", model.opset,
+                model.node_count, *model.producer ? ", from " : "");
+    text_escape(text, model.producer);
+    text_add(text, "\nparameters  ");
+    report_count(text, model.parameter_count);
+    text_add(text, " in ");
+    text_bytes(text, model.parameter_bytes);
+    text_add(text, "\n");
+    json_object_update_new(
+        call->json,
+        json_pack("{sssosIsIsIsI}", "kind", "model", "producer", report_string(model.producer),
+                  "opset", (json_int_t)model.opset, "node_count", (json_int_t)model.node_count,
+                  "parameter_count", (json_int_t)model.parameter_count, "parameter_bytes",
+                  (json_int_t)model.parameter_bytes));
+    json_t *inputs = report_array(call->json, "inputs"),
+           *outputs = report_array(call->json, "outputs");
+    for (int i = 0; i < model.inputs.count; i++)
+        report_append(inputs, report_port(text, "input", &model.inputs.items[i]));
+    for (int i = 0; i < model.outputs.count; i++)
+        report_append(outputs, report_port(text, "output", &model.outputs.items[i]));
+    report_bindings(call, &model);
+    report_operators(call, &model);
+    return !error_failed(&call->error);
+}
+
+static bool inspect(Invocation *call)
+{
+    if (!source_is_program(call->operand))
+        return inspect_model(call);
+    if (!source_open(call))
+        return false;
+    report_set(call->json, "kind", json_string("program"));
+    report_program(&call->text, call->json, api_program(call->program));
+    for (int i = 0; kiln_program_note(call->program, i); i++) {
+        text_add(&call->text, "note        ");
+        text_escape(&call->text, kiln_program_note(call->program, i));
+        text_add(&call->text, "\n");
+    }
+    return true;
+}
+
+const Command command_inspect = {
+    "inspect",
+    "FILE",
+    "Show what a model or a program holds and needs.",
+    "For a model that includes the dimensions to bind, and any operators that Kiln lacks.",
+    0,
+    inspect};

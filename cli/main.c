@@ -1,0 +1,159 @@
+/* The kiln command: finds the subcommand, parses its options, runs it and prints the result. */
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "cli/command.h"
+#include "cli/report.h"
+
+enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_BAD_USAGE = 2 };
+
+static const Command *const commands[] = {&command_compile, &command_run,     &command_verify,
+                                          &command_profile, &command_inspect, &command_opt,
+                                          &command_asm,     &command_disasm,  &command_targets};
+
+static OptionSet options_of(const Command *command)
+{
+    return command->options | WITH(JSON) | WITH(HELP);
+}
+
+static void print_overview(Text *text)
+{
+    text_add(
+        text,
+        "Kiln compiles ONNX models for described accelerators, and runs and times the programs.\n\n"
+        "usage: kiln COMMAND [ARGUMENT...]\n\n");
+    for (int i = 0; i < COUNT_OF(commands); i++)
+        text_format(text, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    text_add(
+        text,
+        "\n`kiln COMMAND --help` lists a command's options, and `kiln --version` the version.\n");
+}
+
+static void print_help(Text *text, const Command *command)
+{
+    text_format(text, "usage: kiln %s %s [OPTION...]\n\n%s\n%s\n\n", command->name,
+                command->operand, command->summary, command->details);
+    options_print_help(text, options_of(command));
+}
+
+static const Command *find_command(Invocation *call, const char *name)
+{
+    Nearest nearest = {.word = name};
+    for (int i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(commands[i]->name, name) == 0)
+            return commands[i];
+        nearest_offer(&nearest, commands[i]->name);
+    }
+    call_bad_usage(call, "unknown command \"%s\"; did you mean %s? `kiln --help` lists them", name,
+                   nearest.best);
+    return NULL;
+}
+
+static void run_command(Invocation *call, const Command *command, int count, char **words)
+{
+    const Words *operands = &call->arguments.operands;
+    if (!options_parse(&call->arguments, options_of(command), count, words, &call->arena,
+                       &call->error)) {
+        call->is_bad_usage = true;
+    } else if (call_option(call, OPTION_HELP)) {
+        print_help(&call->text, command);
+        report_set(call->json, "help", report_string(text_string(&call->text)));
+    } else if (operands->count > 1) {
+        call_bad_usage(call, "%s takes one %s, but \"%s\" is a second", command->name,
+                       command->operand, operands->items[1]);
+    } else if (operands->count == 0 && command->operand[0] != '[') {
+        call_bad_usage(call, "%s needs a %s; see `kiln %s --help`", command->name, command->operand,
+                       command->name);
+    } else {
+        call->operand = operands->count ? operands->items[0] : NULL;
+        progress_start(&call->progress);
+        command->run(call);
+        progress_stop(&call->progress);
+    }
+}
+
+static void dispatch(Invocation *call, int count, char **words)
+{
+    bool wants_help = strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0 ||
+                      strcmp(words[0], "help") == 0;
+    if (strcmp(words[0], "--version") == 0) {
+        text_format(&call->text, "kiln %s\n", kiln_version());
+        report_set(call->json, "version", json_string(kiln_version()));
+    } else if (wants_help && (count == 1 || words[1][0] == '-')) {
+        print_overview(&call->text);
+        report_set(call->json, "help", report_string(text_string(&call->text)));
+    } else {
+        const Command *command = find_command(call, words[wants_help]);
+        if (command && wants_help)
+            run_command(call, command, 1, (char *[]){"--help"});
+        else if (command)
+            run_command(call, command, count - 1, words + 1);
+    }
+}
+
+/* Looks at the words themselves, so that even bad usage is answered in JSON. */
+static bool wants_json(int count, char **words)
+{
+    for (int i = 0; i < count && strcmp(words[i], "--") != 0; i++) {
+        if (strcmp(words[i], "--json") == 0)
+            return true;
+    }
+    return false;
+}
+
+static void print_result(Invocation *call, bool as_json)
+{
+    static const char *const kinds[] = {
+        [ERROR_INPUT] = "input",         [ERROR_UNSUPPORTED] = "unsupported",
+        [ERROR_FILE] = "file",           [ERROR_MEMORY] = "memory",
+        [ERROR_EXECUTION] = "execution", [ERROR_INTERNAL] = "internal"};
+    if (call->text.failed)
+        error_no_memory(&call->error);
+    if (error_failed(&call->error))
+        report_set(call->json, "error",
+                   json_pack("{ssso}", "kind",
+                             call->is_bad_usage ? "usage" : kinds[call->error.code], "message",
+                             report_string(error_message(&call->error))));
+    if (as_json) {
+        json_dumpf(call->json, stdout, JSON_INDENT(2));
+        putchar('\n');
+    } else {
+        fputs(text_string(&call->text), stdout);
+    }
+    if (fflush(stdout) != 0 || ferror(stdout))
+        error_set(&call->error, ERROR_FILE, "cannot write to standard output: %s", strerror(errno));
+    if (error_failed(&call->error))
+        call_say(call, "error", error_message(&call->error));
+}
+
+static void release(Invocation *call)
+{
+    kiln_machine_destroy(call->machine);
+    kiln_program_destroy(call->program);
+    kiln_options_destroy(call->options);
+    ir_graph_destroy(call->module.graph);
+    json_decref(call->json);
+    text_free(&call->text);
+    arena_free(&call->arena);
+    error_clear(&call->error);
+}
+
+int main(int argc, char **argv)
+{
+    signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes is then an error, like a full disk */
+    Invocation call = {.json = json_object()};
+    int status = EXIT_BAD_USAGE;
+    if (argc < 2) {
+        print_overview(&call.text);
+        fputs(text_string(&call.text), stderr);
+    } else {
+        dispatch(&call, argc - 1, argv + 1);
+        print_result(&call, wants_json(argc - 1, argv + 1));
+        status = !error_failed(&call.error) ? EXIT_DONE
+                 : call.is_bad_usage        ? EXIT_BAD_USAGE
+                                            : EXIT_FAILED;
+    }
+    release(&call);
+    return status;
+}

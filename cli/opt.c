@@ -1,0 +1,69 @@
+/* kiln opt */
+#include "cli/report.h"
+#include "cli/source.h"
+#include "ir/text.h"
+
+static bool run_passes(Invocation *call, const PassContext *context)
+{
+    Words names = {0};
+    json_t *array = report_array(call->json, "passes");
+    if (!call_list(call, OPTION_PASSES, &names))
+        return false;
+    for (int i = 0; i < names.count; i++) {
+        const Pass *pass = pass_find(names.items[i], &call->error);
+        call->is_bad_usage = !pass;
+        if (!pass)
+            return false;
+        progress_update(&call->progress, pass->name, 0);
+        if (!pass_run(pass, &call->module, context, &call->error))
+            return error_prefix(&call->error, "%s", call->operand);
+        report_append(array, json_string(pass->name));
+    }
+    return true;
+}
+
+/* The side file is made only if a constant goes into it. */
+typedef struct {
+    const char *path;
+    OutputFile file;
+    bool is_open;
+} LazyFile;
+
+static bool write_lazily(void *context, const void *bytes, size_t size, Error *error)
+{
+    LazyFile *lazy = context;
+    lazy->is_open = lazy->is_open || output_open(&lazy->file, lazy->path, error);
+    Sink sink = output_sink(&lazy->file);
+    return lazy->is_open && sink_write(&sink, bytes, size, error);
+}
+
+static bool print_module(Invocation *call, const char *side_path, Text *text)
+{
+    if (!side_path)
+        return ir_print(text, &call->module, NULL, &call->error);
+    LazyFile lazy = {side_path};
+    const char *slash = strrchr(side_path, '/');
+    IrSideFile side = {slash ? slash + 1 : side_path, {write_lazily, &lazy}};
+    bool ok = ir_print(text, &call->module, &side, &call->error);
+    arena_free(&side.arena);
+    return lazy.is_open ? output_finish(&lazy.file, &call->error) : ok;
+}
+
+static bool opt(Invocation *call)
+{
+    Target target;
+    const char *name = call_option(call, OPTION_TARGET);
+    PassContext context = {name ? &target : NULL, .search_tiles = true, .will_overlap = true};
+    return source_optional_target(call, &target) &&
+           ir_parse_file(&call->module, call->operand, &call->error) &&
+           run_passes(call, &context) && call_deliver_text(call, print_module);
+}
+
+const Command command_opt = {"opt",
+                             "FILE.kir",
+                             "Run passes on IR text, and print the result.",
+                             "The passes are simplify, layout, decompose, fuse, tile, schedule and "
+                             "plan-memory; the last three\n"
+                             "need -t. With -o, large constants go to FILE.bin beside the text.",
+                             WITH_TARGET | WITH(PASSES) | WITH(OUTPUT_FILE),
+                             opt};

@@ -1,0 +1,64 @@
+/* The command line's options, declared once for the parser and for the help. */
+#ifndef KILN_CLI_OPTIONS_H
+#define KILN_CLI_OPTIONS_H
+
+#include "support/arena.h"
+#include "support/error.h"
+#include "support/text.h"
+
+// clang-format off
+#define OPTIONS(X) /* id, name, letter, value, help */ \
+    X(TARGET,        "target",        't', "TARGET",       "A shipped description's name, or an XML file.") \
+    X(SET,           "set",           0,   "NAME=VALUE",   "Override one value of the description, as in scratchpad.size=2MiB.") \
+    X(DIM,           "dim",           0,   "NAME=N",       "Bind a symbolic dimension.") \
+    X(SHAPE,         "shape",         0,   "INPUT=SHAPE",  "Bind an input's shape, as in image=1x3x224x224.") \
+    X(CONST,         "const",         0,   "INPUT=FILE",   "Make an input a constant; it leaves the signature.") \
+    X(LEVEL,         "level",         'O', "N",            "Optimise at level 0, 1 or 2 (default 2).") \
+    X(DISABLE,       "disable",       0,   "PASS",         "Skip simplify, layout, fuse, tile-search or schedule.") \
+    X(DUMP_IR,       "dump-ir",       0,   "DIR",          "Write the IR after each pass as numbered .kir files.") \
+    X(OUTPUT_FILE,   "output",        'o', "FILE",         "Write the result to this file.") \
+    X(INPUT,         "input",         'i', "[NAME=]FILE",  "Inputs as .npy, .npz or .pb files; unnamed ones go in the model's order.") \
+    X(RANDOM_INPUTS, "random-inputs", 0,   NULL,           "Make up the inputs that are not given.") \
+    X(SEED,          "seed",          0,   "N",            "The seed of made-up inputs (default 0).") \
+    X(OUTPUT_DIR,    "output",        'o', "DIR",          "Write output_0.npy, output_1.npy, ... into this directory.") \
+    X(OUTPUT_FORMAT, "output-format", 0,   "npy|pb",       "The format of those files (default npy).") \
+    X(THREADS,       "threads",       0,   "N",            "Host threads (default: one for each processor).") \
+    X(REPEAT,        "repeat",        0,   "N",            "Do all the work N times over.") \
+    X(CHECK,         "check",         0,   NULL,           "Fail on a race, a read of unwritten memory or damaged weights.") \
+    X(ALL,           "all",           0,   NULL,           "List every kernel in order, not only the costliest.") \
+    X(PASSES,        "passes",        0,   "A,B",          "The passes to run, in order.") \
+    X(JSON,          "json",          0,   NULL,           "Print one JSON object on standard output.") \
+    X(HELP,          "help",          'h', NULL,           "Show this help.")
+// clang-format on
+
+#define AS_ENUM(id, ...) OPTION_##id,
+typedef enum { OPTIONS(AS_ENUM) OPTION_COUNT } Option;
+#undef AS_ENUM
+
+typedef uint64_t OptionSet;
+#define WITH(id) ((OptionSet)1 << OPTION_##id)
+#define WITH_TARGET (WITH(TARGET) | WITH(SET))
+#define WITH_BINDINGS (WITH(DIM) | WITH(SHAPE) | WITH(CONST))
+#define WITH_COMPILING (WITH_TARGET | WITH_BINDINGS | WITH(LEVEL) | WITH(DISABLE) | WITH(DUMP_IR))
+
+typedef ARRAY(const char *) Words;
+
+typedef struct {
+    Words operands;
+    Words values[OPTION_COUNT]; /* one for each time that the option was given */
+} Arguments;
+
+/* Takes `--name value`, `--name=value`, `-x value` and `-xvalue`; `--` ends the options. Once there
+ * is an operand, the words that follow `-i FILE` are further inputs. */
+bool options_parse(Arguments *arguments, OptionSet allowed, int count, char **words, Arena *arena,
+                   Error *error);
+void options_print_help(Text *text, OptionSet allowed);
+const char *option_name(Option option);
+
+/* The value given last, or NULL. An option that takes none has the empty string. */
+const char *option_value(const Arguments *arguments, Option option);
+
+/* Whether all of `length` characters are a decimal number that is not negative. */
+bool parse_count(const char *string, size_t length, int64_t *count);
+
+#endif

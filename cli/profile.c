@@ -1,0 +1,165 @@
+/* kiln profile */
+#include <stdlib.h>
+
+#include "cli/report.h"
+#include "cli/source.h"
+
+enum { SHOWN_KERNELS = 10 };
+
+static const char *const counter_keys[] = {
+    [KILN_CYCLES] = "cycles",
+    [KILN_MACS] = "macs",
+    [KILN_DRAM_BYTES] = "dram_bytes",
+    [KILN_MATRIX_BUSY_CYCLES] = "matrix_busy_cycles",
+    [KILN_VECTOR_BUSY_CYCLES] = "vector_busy_cycles",
+    [KILN_DRAM_BUSY_CYCLES] = "dram_busy_cycles",
+    [KILN_INSTRUCTIONS] = "instructions",
+};
+
+static void add_counters(json_t *object, const kiln_profile *profile, int kernel)
+{
+    for (int c = 0; c < COUNT_OF(counter_keys); c++)
+        report_set(object, counter_keys[c],
+                   json_integer(kiln_profile_counter(profile, kernel, (kiln_counter)c)));
+    json_t *by_type = json_object();
+    for (int dtype = 0; dtype < DTYPE_LIMIT; dtype++) {
+        int64_t macs = kiln_profile_macs_of_type(profile, kernel, (kiln_dtype)dtype);
+        if (macs)
+            report_set(by_type, dtype_name((DType)dtype), json_integer(macs));
+    }
+    report_set(object, "macs_by_type", by_type);
+}
+
+static void fill_json(json_t *json, const kiln_program *program, const kiln_profile *profile)
+{
+    report_set(json, "target", report_string(kiln_program_target_name(program)));
+    add_counters(json, profile, KILN_WHOLE_ENTRY);
+    report_set(json, "seconds", report_real(kiln_profile_seconds(profile)));
+    report_set(json, "energy_joules", json_null());
+    report_set(json, "mfu", report_real(kiln_profile_mfu(profile)));
+    json_t *assumptions = report_array(json, "assumptions"),
+           *kernels = report_array(json, "kernels");
+    for (int i = 0; kiln_profile_assumption(profile, i); i++)
+        report_append(assumptions, report_string(kiln_profile_assumption(profile, i)));
+    for (int k = 0; k < kiln_profile_kernel_count(profile); k++) {
+        json_t *kernel =
+            json_pack("{so}", "name", report_string(kiln_profile_kernel_name(profile, k)));
+        json_t *nodes = report_array(kernel, "nodes");
+        for (int i = 0; kiln_profile_kernel_node(profile, k, i); i++)
+            report_append(nodes, report_string(kiln_profile_kernel_node(profile, k, i)));
+        add_counters(kernel, profile, k);
+        report_append(kernels, kernel);
+    }
+}
+
+static double percent(int64_t part, int64_t whole)
+{
+    return whole ? 100 * (double)part / (double)whole : 0;
+}
+
+/* How busy the matrix unit, the vector unit and DRAM were. */
+static void print_loads(Text *text, const char *const labels[3], const kiln_profile *profile,
+                        int kernel, int width)
+{
+    static const kiln_counter counters[] = {KILN_MATRIX_BUSY_CYCLES, KILN_VECTOR_BUSY_CYCLES,
+                                            KILN_DRAM_BUSY_CYCLES};
+    int64_t cycles = kiln_profile_counter(profile, kernel, KILN_CYCLES);
+    for (int i = 0; i < COUNT_OF(counters); i++)
+        text_format(text, "%s%*.0f%%", labels[i], width,
+                    percent(kiln_profile_counter(profile, kernel, counters[i]), cycles));
+}
+
+static void print_summary(Text *text, const kiln_program *program, const kiln_profile *profile)
+{
+    text_add(text, "target      ");
+    text_escape(text, kiln_program_target_name(program));
+    text_add(text, " (every figure is simulated)\nlatency     ");
+    report_seconds(text, kiln_profile_seconds(profile));
+    text_add(text, ", ");
+    report_count(text, kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_CYCLES));
+    text_add(text, " cycles\nwork        ");
+    report_count(text, kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_MACS));
+    text_format(text, " multiply-adds, %.1f%% of the peak\nDRAM        ",
+                100 * kiln_profile_mfu(profile));
+    text_bytes(text, kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_DRAM_BYTES));
+    print_loads(text, (const char *[]){" moved\nbusy        matrix ", ", vector ", ", DRAM "},
+                profile, KILN_WHOLE_ENTRY, 0);
+    text_add(text, "\n");
+    for (int i = 0; kiln_profile_assumption(profile, i); i++)
+        text_format(text, "assumes     %s\n", kiln_profile_assumption(profile, i));
+}
+
+typedef struct {
+    int kernel;
+    int64_t cycles;
+} Row;
+
+static int costliest_first(const void *a, const void *b)
+{
+    const Row *first = a, *second = b;
+    if (first->cycles != second->cycles)
+        return first->cycles > second->cycles ? -1 : 1;
+    return first->kernel - second->kernel;
+}
+
+static void print_row(Text *text, const kiln_profile *profile, Row row)
+{
+    Text cycles = {0};
+    report_count(&cycles, row.cycles);
+    text_format(text, "%13s %6.1f%%", text_string(&cycles),
+                percent(row.cycles, kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_CYCLES)));
+    text_free(&cycles);
+    print_loads(text, (const char *[]){"", "", ""}, profile, row.kernel, 7);
+    text_add(text, "  ");
+    text_escape(text, kiln_profile_kernel_name(profile, row.kernel));
+    int nodes = 0;
+    while (kiln_profile_kernel_node(profile, row.kernel, nodes))
+        nodes++;
+    if (nodes > 1)
+        text_format(text, " (%d nodes)", nodes);
+    text_add(text, "\n");
+}
+
+static bool print_kernels(Invocation *call, const kiln_profile *profile)
+{
+    int count = kiln_profile_kernel_count(profile), shown = count;
+    Row *rows = ARENA_NEW(&call->arena, Row, count);
+    if (!rows)
+        return error_no_memory(&call->error);
+    for (int k = 0; k < count; k++)
+        rows[k] = (Row){k, kiln_profile_counter(profile, k, KILN_CYCLES)};
+    if (!call_option(call, OPTION_ALL)) {
+        qsort(rows, (size_t)count, sizeof *rows, costliest_first);
+        shown = (int)min_i64(count, SHOWN_KERNELS);
+    }
+    if (count)
+        text_add(&call->text, "\n       cycles   share  matrix  vector    DRAM  kernel\n");
+    for (int i = 0; i < shown; i++)
+        print_row(&call->text, profile, rows[i]);
+    if (shown < count)
+        text_format(&call->text, "and %d more kernels; --all lists them\n", count - shown);
+    return true;
+}
+
+static bool profile(Invocation *call)
+{
+    kiln_profile *result;
+    if (!source_open(call))
+        return false;
+    progress_update(&call->progress, "simulate", 0);
+    if (!api_succeeded(kiln_profile_create(call->program, NULL, &result), &call->error))
+        return error_prefix(&call->error, "%s", call->operand);
+    fill_json(call->json, call->program, result);
+    print_summary(&call->text, call->program, result);
+    bool ok = print_kernels(call, result);
+    kiln_profile_destroy(result);
+    return ok;
+}
+
+const Command command_profile = {
+    "profile",
+    "PROGRAM",
+    "Simulate a program's cycles and traffic on its target.",
+    "A model with compile options can stand for PROGRAM. No values are computed.",
+    WITH_COMPILING | WITH(ALL),
+    profile};

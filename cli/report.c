@@ -1,0 +1,116 @@
+#include "cli/report.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+void report_set(json_t *object, const char *key, json_t *value)
+{
+    json_object_set_new(object, key, value);
+}
+
+void report_append(json_t *array, json_t *value)
+{
+    json_array_append_new(array, value);
+}
+
+json_t *report_array(json_t *object, const char *key)
+{
+    report_set(object, key, json_array());
+    return json_object_get(object, key);
+}
+
+json_t *report_string(const char *string)
+{
+    json_t *value = json_string(string);
+    if (value)
+        return value;
+    Text escaped = {0};
+    text_escape(&escaped, string);
+    value = json_string(text_string(&escaped));
+    text_free(&escaped);
+    return value;
+}
+
+json_t *report_real(double number)
+{
+    return isfinite(number) ? json_real(number) : json_null();
+}
+
+json_t *report_tensor(Text *text, const char *label, const char *name, DType dtype,
+                      const Shape *shape)
+{
+    text_format(text, "%-11s ", label);
+    text_escape(text, name);
+    text_pad_to(text, 32);
+    text_format(text, " %s", dtype_name(dtype));
+    shape_print(text, shape);
+    json_t *object = json_pack("{soss}", "name", report_string(name), "type", dtype_name(dtype));
+    json_t *dims = report_array(object, "shape");
+    for (int d = 0; d < shape->rank; d++)
+        report_append(dims, json_integer(shape->dims[d]));
+    return object;
+}
+
+void report_count(Text *text, int64_t count)
+{
+    if (count >= 1000)
+        report_count(text, count / 1000);
+    text_format(text, count >= 1000 ? ",%03" PRId64 : "%" PRId64, count % 1000);
+}
+
+void report_seconds(Text *text, double seconds)
+{
+    static const char *const units[] = {"s", "ms", "us", "ns"};
+    int unit = 0;
+    for (; seconds < 1 && unit + 1 < COUNT_OF(units); unit++)
+        seconds *= 1000;
+    text_format(text, "%.*f %s", seconds < 10 ? 2 : seconds < 100, seconds, units[unit]);
+}
+
+static void report_ports(Text *text, json_t *array, const char *label, const ProgramTensor *ports,
+                         int count)
+{
+    for (int i = 0; i < count; i++) {
+        report_append(array,
+                      report_tensor(text, label, ports[i].name, ports[i].dtype, &ports[i].shape));
+        text_add(text, "\n");
+    }
+}
+
+static void report_entry(Text *text, json_t *entries, const ProgramEntry *entry)
+{
+    json_t *object = json_pack("{so}", "name", report_string(entry->name));
+    text_add(text, "entry       ");
+    text_escape(text, entry->name);
+    text_add(text, "\n");
+    report_ports(text, report_array(object, "inputs"), "  input", entry->inputs.items,
+                 entry->inputs.count);
+    report_ports(text, report_array(object, "outputs"), "  output", entry->outputs.items,
+                 entry->outputs.count);
+    report_append(entries, object);
+}
+
+void report_program(Text *text, json_t *object, const Program *program)
+{
+    text_add(text, "target      ");
+    text_escape(text, program->target.name);
+    text_add(text, "\n");
+    report_set(object, "target", report_string(program->target.name));
+    json_t *entries = report_array(object, "entries");
+    for (int i = 0; i < program->entries.count; i++)
+        report_entry(text, entries, &program->entries.items[i]);
+    text_format(text, "code        %d instructions in %d kernels\nDRAM        ",
+                program->code.count, program->kernels.count);
+    text_bytes(text, program->constants.size_bytes);
+    text_add(text, " of constants, ");
+    text_bytes(text, program->dram_bytes + program->state_bytes);
+    text_add(text, " of other tensors\n");
+    report_set(object, "instruction_count", json_integer(program->code.count));
+    report_set(object, "kernel_count", json_integer(program->kernels.count));
+    report_set(object, "constant_bytes", json_integer(program->constants.size_bytes));
+    report_set(object, "working_bytes", json_integer(program->dram_bytes));
+    report_set(object, "state_bytes", json_integer(program->state_bytes));
+    json_t *notes = report_array(object, "notes");
+    for (int i = 0; i < program->notes.count; i++)
+        report_append(notes, report_string(program->notes.items[i]));
+}

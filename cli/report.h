@@ -1,0 +1,31 @@
+/* Pieces of the commands' reports, as text for people and as JSON. */
+#ifndef KILN_CLI_REPORT_H
+#define KILN_CLI_REPORT_H
+
+#include <jansson.h>
+
+#include "targets/program.h"
+
+/* Both take over `value`. */
+void report_set(json_t *object, const char *key, json_t *value);
+void report_append(json_t *array, json_t *value);
+/* Adds an empty array under `key`, and returns it. */
+json_t *report_array(json_t *object, const char *key);
+
+/* A name that is not UTF-8 comes out escaped, and a number that is not finite as null. */
+json_t *report_string(const char *string);
+json_t *report_real(double number);
+
+/* Starts a row with a name and a type in columns, and returns the same as an object. */
+json_t *report_tensor(Text *text, const char *label, const char *name, DType dtype,
+                      const Shape *shape);
+
+/* As 1,234,567. */
+void report_count(Text *text, int64_t count);
+/* Three figures, and a unit from ns to s. */
+void report_seconds(Text *text, double seconds);
+
+/* What a program holds and needs. */
+void report_program(Text *text, json_t *object, const Program *program);
+
+#endif

@@ -1,0 +1,131 @@
+/* kiln run */
+#include <inttypes.h>
+#include <math.h>
+
+#include "cli/report.h"
+#include "cli/runner.h"
+#include "support/tensor_file.h"
+
+enum { SHOWN_VALUES = 8, MAX_REPEATS = 10000000 };
+
+static void summarize_values(Text *text, json_t *object, const Tensor *tensor)
+{
+    int64_t count = shape_elements(&tensor->shape), nans = 0;
+    double least = NAN, most = NAN, sum = 0;
+    for (int64_t i = 0; i < count; i++) {
+        double value = scalar_to_double(scalar_load(tensor->dtype, tensor->data, i));
+        nans += isnan(value) != 0;
+        sum += isnan(value) ? 0 : value;
+        least = fmin(least, value);
+        most = fmax(most, value);
+    }
+    double mean = count > nans ? sum / (double)(count - nans) : NAN;
+    report_set(object, "min", report_real(least));
+    report_set(object, "max", report_real(most));
+    report_set(object, "mean", report_real(mean));
+    report_set(object, "nan_count", json_integer(nans));
+    if (count > nans)
+        text_format(text, "  min %.6g  max %.6g  mean %.6g", least, most, mean);
+    if (nans)
+        text_format(text, "  %" PRId64 " NaN", nans);
+    text_add(text, "\n            [");
+    for (int64_t i = 0; i < min_i64(count, SHOWN_VALUES); i++) {
+        text_add(text, i ? ", " : "");
+        scalar_print(text, scalar_load(tensor->dtype, tensor->data, i));
+    }
+    text_add(text, count > SHOWN_VALUES ? ", ...]\n" : "]\n");
+}
+
+static bool save_output(Invocation *call, json_t *object, int index, const Tensor *tensor,
+                        const char *format)
+{
+    Text path = {0};
+    text_format(&path, "%s/output_%d.%s", call_option(call, OPTION_OUTPUT_DIR), index, format);
+    bool ok = (!path.failed || error_no_memory(&call->error)) &&
+              tensor_file_write(
+                  path.data, strcmp(format, "pb") == 0 ? TENSOR_FORMAT_PB : TENSOR_FORMAT_NPY,
+                  kiln_program_output(call->program, NULL, index, NULL), tensor, &call->error);
+    if (ok) {
+        text_add(&call->text, "  ");
+        text_escape(&call->text, path.data);
+        report_set(object, "file", report_string(path.data));
+    }
+    text_add(&call->text, "\n");
+    text_free(&path);
+    return ok;
+}
+
+static bool report_outputs(Invocation *call, const kiln_tensor *outputs, int count,
+                           const char *format)
+{
+    const char *directory = call_option(call, OPTION_OUTPUT_DIR);
+    bool ok = !directory || file_make_directory(directory, &call->error);
+    json_t *array = report_array(call->json, "outputs");
+    for (int i = 0; i < count && ok; i++) {
+        Tensor tensor;
+        api_private_tensor(&outputs[i], &tensor, &call->error);
+        json_t *object =
+            report_tensor(&call->text, "output", kiln_program_output(call->program, NULL, i, NULL),
+                          tensor.dtype, &tensor.shape);
+        if (directory)
+            ok = save_output(call, object, i, &tensor, format);
+        else
+            summarize_values(&call->text, object, &tensor);
+        report_append(array, object);
+    }
+    return ok;
+}
+
+static void report_host_time(Invocation *call, double fastest, int64_t repeats)
+{
+    int threads = kiln_machine_thread_count(call->machine);
+    const char *simd = kiln_machine_simd_name(call->machine);
+    report_set(call->json, "threads", json_integer(threads));
+    report_set(call->json, "simd", json_string(simd));
+    text_add(&call->text, "host time   ");
+    report_seconds(&call->text, fastest);
+    if (repeats > 1)
+        text_format(&call->text, ", the fastest of %" PRId64, repeats);
+    text_format(&call->text, " (measured; %d thread%s, %s)\n", threads, threads == 1 ? "" : "s",
+                simd);
+}
+
+static bool run(Invocation *call)
+{
+    int64_t repeats = 1;
+    const char *format = call_option(call, OPTION_OUTPUT_FORMAT);
+    format = format ? format : "npy";
+    if (strcmp(format, "npy") != 0 && strcmp(format, "pb") != 0)
+        return call_bad_usage(call, "--output-format is \"%s\", expected npy or pb", format);
+    Runner runner;
+    if (!call_count(call, OPTION_REPEAT, 1, MAX_REPEATS, &repeats) ||
+        !runner_start(call, &runner, call_option(call, OPTION_RANDOM_INPUTS),
+                      call_option(call, OPTION_CHECK)))
+        return false;
+    json_t *times = report_array(call->json, "run_seconds");
+    double fastest = INFINITY;
+    for (int64_t i = 0; i < repeats; i++) {
+        progress_update(&call->progress, "run", (double)i / (double)repeats);
+        double start = monotonic_seconds();
+        if (!runner_run(call, &runner))
+            return false;
+        double seconds = monotonic_seconds() - start;
+        fastest = fmin(fastest, seconds);
+        report_append(times, json_real(seconds));
+    }
+    if (!report_outputs(call, runner.outputs, runner.output_count, format))
+        return false;
+    report_host_time(call, fastest, repeats);
+    return true;
+}
+
+const Command command_run = {"run",
+                             "PROGRAM",
+                             "Run a program, and write or summarise its outputs.",
+                             "A model with compile options can stand for PROGRAM, and takes "
+                             "unbound shapes from the inputs.\n"
+                             "Nothing is timed on the described chip here: that is `kiln profile`.",
+                             WITH_COMPILING | WITH(INPUT) | WITH(RANDOM_INPUTS) | WITH(SEED) |
+                                 WITH(OUTPUT_DIR) | WITH(OUTPUT_FORMAT) | WITH(THREADS) |
+                                 WITH(REPEAT) | WITH(CHECK),
+                             run};

@@ -1,0 +1,189 @@
+#include "cli/source.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "cli/inputs.h"
+#include "cli/report.h"
+
+bool source_is_program(const char *path)
+{
+    uint8_t start[16];
+    size_t size = 0;
+    struct stat status;
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rb") : NULL;
+    if (file) {
+        size = fread(start, 1, sizeof start, file);
+        fclose(file);
+    }
+    return program_has_magic(start, size) || file_has_extension(path, ".kiln");
+}
+
+/* Splits at the last `=`, since a name may hold one and a number may not. */
+static const char *split_binding(Invocation *call, Option option, const char *word,
+                                 const char **value)
+{
+    const char *equals = strrchr(word, '=');
+    const char *name = equals ? arena_substring(&call->arena, word, (size_t)(equals - word)) : NULL;
+    if (!equals)
+        call_bad_usage(call, "--%s %s lacks an =, as in %s", option_name(option), word,
+                       option == OPTION_DIM ? "--dim batch=1" : "--shape image=1x3x224x224");
+    else if (!name)
+        error_no_memory(&call->error);
+    *value = equals ? equals + 1 : "";
+    return name;
+}
+
+static bool bind_dim(Invocation *call, const char *word)
+{
+    const char *value, *name = split_binding(call, OPTION_DIM, word, &value);
+    int64_t size;
+    if (!name || !parse_count(value, strlen(value), &size))
+        return call_bad_usage(call, "--dim %s: the size must be a whole number", word);
+    return api_succeeded(kiln_options_bind_dim(call->options, name, size), &call->error);
+}
+
+/* Reads 1x3x224x224, and the forms that Python prints: (1, 3), [1,3] and (3,). */
+static bool parse_shape(const char *text, Shape *shape)
+{
+    *shape = (Shape){0};
+    text += strspn(text, "([ ");
+    while (text[strspn(text, ")] ")]) {
+        size_t length = strspn(text, "0123456789");
+        if (shape->rank == MAX_RANK || !parse_count(text, length, &shape->dims[shape->rank++]))
+            return false;
+        text += length + strspn(text + length, " ");
+        if (*text && strchr("xX,", *text))
+            text += 1 + strspn(text + 1, " ");
+        else if (text[strspn(text, ")] ")])
+            return false;
+    }
+    return true;
+}
+
+static bool bind_shape(Invocation *call, const char *word)
+{
+    const char *value, *name = split_binding(call, OPTION_SHAPE, word, &value);
+    Shape shape;
+    if (!name || !parse_shape(value, &shape))
+        return call_bad_usage(
+            call, "--shape %s: the shape must be up to %d whole numbers, as in 1x3x224x224", word,
+            MAX_RANK);
+    return api_succeeded(kiln_options_bind_shape(call->options, name, shape.rank, shape.dims),
+                         &call->error);
+}
+
+static bool bind_constant(Invocation *call, const char *word)
+{
+    if (!strchr(word, '='))
+        return call_bad_usage(
+            call, "--const %s lacks the input's name, as in --const axes=axes.npy", word);
+    NamedTensors tensors = {0};
+    if (!inputs_read_word(call, word, &tensors))
+        return false;
+    for (int i = 0; i < tensors.count; i++) {
+        kiln_tensor value = api_public_tensor(&tensors.items[i].tensor);
+        const char *name = tensors.items[i].name;
+        if (!api_succeeded(kiln_options_bind_constant(call->options, name ? name : word, &value),
+                           &call->error))
+            return false;
+    }
+    return true;
+}
+
+static bool set_attribute(Invocation *call, const char *word)
+{
+    return api_succeeded(kiln_options_set_attribute(call->options, word), &call->error);
+}
+
+static bool disable_passes(Invocation *call)
+{
+    Words names = {0};
+    bool ok = call_list(call, OPTION_DISABLE, &names);
+    for (int i = 0; i < names.count && ok; i++) {
+        ok = api_succeeded(kiln_options_disable_pass(call->options, names.items[i]), &call->error);
+        call->is_bad_usage = !ok;
+    }
+    return ok;
+}
+
+static bool set_dump_directory(Invocation *call, const char *word)
+{
+    return api_succeeded(kiln_options_set_dump_directory(call->options, word), &call->error);
+}
+
+static bool (*const appliers[OPTION_COUNT])(Invocation *call, const char *word) = {
+    [OPTION_SET] = set_attribute,          [OPTION_DIM] = bind_dim,
+    [OPTION_SHAPE] = bind_shape,           [OPTION_CONST] = bind_constant,
+    [OPTION_DUMP_IR] = set_dump_directory,
+};
+
+bool source_read_options(Invocation *call)
+{
+    const char *target = call_option(call, OPTION_TARGET);
+    int64_t level = COMPILE_DEFAULT_LEVEL;
+    if (!target)
+        return call_bad_usage(
+            call, "compiling %s needs a target, such as -t %s; `kiln targets` lists them",
+            call->operand, target_shipped_name(0));
+    if (!call_count(call, OPTION_LEVEL, 0, COMPILE_MAX_LEVEL, &level) ||
+        !api_succeeded(kiln_options_create(target, &call->options), &call->error) ||
+        !api_succeeded(kiln_options_set_level(call->options, (int)level), &call->error))
+        return false;
+    kiln_options_set_progress(call->options, progress_update, &call->progress);
+    for (int o = 0; o < OPTION_COUNT; o++) {
+        for (int i = 0; appliers[o] && i < call->arguments.values[o].count; i++) {
+            if (!appliers[o](call, call->arguments.values[o].items[i]))
+                return false;
+        }
+    }
+    return disable_passes(call);
+}
+
+bool source_compile(Invocation *call)
+{
+    if (!api_succeeded(kiln_compile(call->operand, call->options, &call->program), &call->error))
+        return false;
+    for (int i = 0; kiln_program_note(call->program, i); i++)
+        call_say(call, "note", kiln_program_note(call->program, i));
+    return true;
+}
+
+bool source_open(Invocation *call)
+{
+    if (!source_is_program(call->operand))
+        return source_read_options(call) && source_compile(call);
+    for (int o = 0; o < OPTION_COUNT; o++) {
+        if ((WITH_COMPILING >> o & 1) && call_option(call, (Option)o))
+            return call_bad_usage(
+                call, "%s is already compiled, so --%s does not apply; give the model instead",
+                call->operand, option_name((Option)o));
+    }
+    return api_succeeded(kiln_program_load(call->operand, &call->program), &call->error);
+}
+
+bool source_load_target(Invocation *call, const char *name, Target *target)
+{
+    const Words *settings = &call->arguments.values[OPTION_SET];
+    return target_load(target, name, settings->items, settings->count, &call->error);
+}
+
+bool source_optional_target(Invocation *call, Target *target)
+{
+    const char *name = call_option(call, OPTION_TARGET);
+    if (!name && call_option(call, OPTION_SET))
+        return call_bad_usage(call, "--set needs a target to change; add -t TARGET");
+    return !name || source_load_target(call, name, target);
+}
+
+bool source_save(Invocation *call, const char *path)
+{
+    if (!api_succeeded(kiln_program_save(call->program, path), &call->error))
+        return false;
+    text_add(&call->text, "wrote       ");
+    text_escape(&call->text, path);
+    text_add(&call->text, "\n");
+    report_set(call->json, "program", report_string(path));
+    report_program(&call->text, call->json, api_program(call->program));
+    return true;
+}

@@ -1,0 +1,26 @@
+/* Turns a command's operand and compile options into a program. */
+#ifndef KILN_CLI_SOURCE_H
+#define KILN_CLI_SOURCE_H
+
+#include "cli/command.h"
+
+/* Whether a file is a program, by its first bytes or else by its name. */
+bool source_is_program(const char *path);
+
+/* Sets `call->options` from the command line. */
+bool source_read_options(Invocation *call);
+/* Compiles the operand into `call->program`, and passes on the compiler's notes. */
+bool source_compile(Invocation *call);
+/* Loads the operand if it is a program, and otherwise does both of the above. */
+bool source_open(Invocation *call);
+
+/* Saves `call->program`, and reports what it holds. */
+bool source_save(Invocation *call, const char *path);
+
+/* Loads a description with the command line's --set options applied. */
+bool source_load_target(Invocation *call, const char *name, Target *target);
+
+/* The same for -t, where that may be left out. */
+bool source_optional_target(Invocation *call, Target *target);
+
+#endif

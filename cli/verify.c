@@ -1,0 +1,85 @@
+/* kiln verify */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "cli/report.h"
+#include "cli/runner.h"
+#include "cli/source.h"
+#include "ir/compare.h"
+#include "ir/interpreter.h"
+
+static bool report_comparison(Invocation *call, json_t *array, const char *name, const Tensor *got,
+                              const Tensor *expected)
+{
+    Comparison comparison = compare_tensors(got, expected);
+    json_t *object = report_tensor(&call->text, comparison.mismatches ? "DIFFERS" : "matches", name,
+                                   got->dtype, &got->shape);
+    text_format(&call->text, "  largest error %.3g, largest value %.3g\n", comparison.largest_error,
+                comparison.largest_value);
+    if (comparison.mismatches) {
+        text_format(&call->text, "            %" PRId64 " elements differ; element %" PRId64 " is ",
+                    comparison.mismatches, comparison.first_mismatch);
+        scalar_print(&call->text, scalar_load(got->dtype, got->data, comparison.first_mismatch));
+        text_add(&call->text, ", expected ");
+        scalar_print(&call->text,
+                     scalar_load(got->dtype, expected->data, comparison.first_mismatch));
+        text_add(&call->text, "\n");
+    }
+    report_set(object, "mismatches", json_integer(comparison.mismatches));
+    report_set(object, "largest_error", report_real(comparison.largest_error));
+    report_set(object, "largest_value", report_real(comparison.largest_value));
+    report_append(array, object);
+    return comparison.mismatches == 0;
+}
+
+/* Interprets the model as it was read, before any pass. */
+static bool interpret(Invocation *call, const Runner *runner, Tensor *outputs)
+{
+    CompileOptions options;
+    Tensor *inputs = ARENA_NEW(&call->arena, Tensor, runner->input_count);
+    bool ok = (inputs && outputs) || error_no_memory(&call->error);
+    for (int i = 0; i < runner->input_count && ok; i++)
+        ok = api_private_tensor(&runner->inputs[i], &inputs[i], &call->error);
+    progress_update(&call->progress, "interpret", 0);
+    if (!ok || !api_compile_options(call->options, &options, &call->error) ||
+        !compile_read(&call->module, call->operand, &options.bindings, &call->error))
+        return false;
+    return call->module.tiles ? tile_interpret(&call->module, inputs, outputs, &call->error)
+                              : ir_interpret(call->module.graph, inputs, outputs, &call->error);
+}
+
+static bool verify(Invocation *call)
+{
+    if (source_is_program(call->operand))
+        return call_bad_usage(call, "verify needs the model, but %s is a compiled program",
+                              call->operand);
+    Runner runner;
+    bool may_invent = call_option(call, OPTION_RANDOM_INPUTS) || !call_option(call, OPTION_INPUT);
+    if (!runner_start(call, &runner, may_invent, true))
+        return false;
+    progress_update(&call->progress, "run", 0);
+    Tensor *expected = ARENA_NEW(&call->arena, Tensor, runner.output_count);
+    if (!runner_run(call, &runner) || !interpret(call, &runner, expected))
+        return false;
+    json_t *array = report_array(call->json, "outputs");
+    int differing = 0;
+    for (int i = 0; i < runner.output_count; i++) {
+        Tensor got;
+        api_private_tensor(&runner.outputs[i], &got, &call->error);
+        differing += !report_comparison(
+            call, array, kiln_program_output(call->program, NULL, i, NULL), &got, &expected[i]);
+        free(expected[i].data);
+    }
+    report_set(call->json, "matches", json_boolean(differing == 0));
+    return differing == 0 || error_set(&call->error, ERROR_EXECUTION,
+                                       "%s: %d of %d outputs differ from the interpreter's",
+                                       call->operand, differing, runner.output_count);
+}
+
+const Command command_verify = {
+    "verify",
+    "MODEL",
+    "Compare a compiled model's outputs with the interpreter's.",
+    "The program runs as under `run --check`. Without -i the inputs are made up.",
+    WITH_COMPILING | WITH(INPUT) | WITH(RANDOM_INPUTS) | WITH(SEED) | WITH(THREADS),
+    verify};

@@ -1,0 +1,3 @@
+kiln_layer(compiler kiln_onnx kiln_passes kiln_runtime)
+file(GLOB backends CONFIGURE_DEPENDS systolic/*.c)
+target_sources(kiln_compiler PRIVATE ${backends})

@@ -1,0 +1,138 @@
+/* The public options and kiln_compile. */
+#include "compiler/api.h"
+
+#include <stdlib.h>
+
+struct kiln_options {
+    Arena arena;
+    Target target;
+    CompileOptions compile; /* but for its lists, which are below */
+    ARRAY(const char *) disabled;
+    ARRAY(OnnxDimBinding) dims;
+    ARRAY(OnnxShapeBinding) shapes;
+    ARRAY(OnnxConstantBinding) constants;
+};
+
+static kiln_error *unless_out_of_memory(bool ok)
+{
+    return api_result(&(Error){ok ? ERROR_NONE : ERROR_MEMORY});
+}
+
+kiln_error *kiln_options_create(const char *target, kiln_options **options)
+{
+    Error error = {0};
+    *options = calloc(1, sizeof **options);
+    if (!*options)
+        return unless_out_of_memory(false);
+    (*options)->compile.level = COMPILE_DEFAULT_LEVEL;
+    target_start(&(*options)->target);
+    if (!target_read(&(*options)->target, target, NULL, &error)) {
+        kiln_options_destroy(*options);
+        *options = NULL;
+    }
+    return api_result(&error);
+}
+
+void kiln_options_destroy(kiln_options *options)
+{
+    if (options)
+        arena_free(&options->arena);
+    free(options);
+}
+
+kiln_error *kiln_options_set_attribute(kiln_options *options, const char *setting)
+{
+    Error error = {0};
+    Target changed = options->target;
+    if (target_set(&changed, setting, &error))
+        options->target = changed;
+    return api_result(&error);
+}
+
+kiln_error *kiln_options_set_level(kiln_options *options, int level)
+{
+    Error error = {0};
+    if (compile_pass_context(&(CompileOptions){.level = level}, &(PassContext){0}, &error))
+        options->compile.level = level;
+    return api_result(&error);
+}
+
+kiln_error *kiln_options_disable_pass(kiln_options *options, const char *pass)
+{
+    Error error = {0};
+    if (!compile_pass_context(&(CompileOptions){.disabled = &pass, .disabled_count = 1},
+                              &(PassContext){0}, &error))
+        return api_result(&error);
+    pass = arena_string(&options->arena, pass);
+    return unless_out_of_memory(pass && ARRAY_PUSH(&options->arena, &options->disabled, pass));
+}
+
+kiln_error *kiln_options_set_dump_directory(kiln_options *options, const char *directory)
+{
+    options->compile.dump_directory = directory ? arena_string(&options->arena, directory) : NULL;
+    return unless_out_of_memory(!directory || options->compile.dump_directory);
+}
+
+kiln_error *kiln_options_bind_dim(kiln_options *options, const char *name, int64_t size)
+{
+    OnnxDimBinding binding = {arena_string(&options->arena, name), size};
+    return unless_out_of_memory(binding.name &&
+                                ARRAY_PUSH(&options->arena, &options->dims, binding));
+}
+
+kiln_error *kiln_options_bind_shape(kiln_options *options, const char *input, int rank,
+                                    const int64_t *dims)
+{
+    OnnxShapeBinding binding = {arena_string(&options->arena, input), {rank}};
+    for (int d = 0; d < rank && d < MAX_RANK; d++)
+        binding.shape.dims[d] = dims[d];
+    Error error = {0};
+    if (!shape_is_valid(&binding.shape))
+        error_set(&error, ERROR_INPUT,
+                  "a shape has at most %d sizes, none negative, and at most 2^40 elements",
+                  MAX_RANK);
+    else if (!binding.input || !ARRAY_PUSH(&options->arena, &options->shapes, binding))
+        error_no_memory(&error);
+    return api_result(&error);
+}
+
+kiln_error *kiln_options_bind_constant(kiln_options *options, const char *input,
+                                       const kiln_tensor *value)
+{
+    Error error = {0};
+    OnnxConstantBinding binding = {arena_string(&options->arena, input)};
+    if (!api_private_tensor(value, &binding.value, &error))
+        return api_result(&error);
+    binding.value.data =
+        arena_copy(&options->arena, value->data, (size_t)tensor_bytes(&binding.value), 1);
+    return unless_out_of_memory(binding.input && binding.value.data &&
+                                ARRAY_PUSH(&options->arena, &options->constants, binding));
+}
+
+void kiln_options_set_progress(kiln_options *options, kiln_progress *progress, void *context)
+{
+    options->compile.progress = progress;
+    options->compile.progress_context = context;
+}
+
+bool api_compile_options(const kiln_options *options, CompileOptions *result, Error *error)
+{
+    *result = options->compile;
+    result->target = &options->target;
+    result->disabled = options->disabled.items;
+    result->disabled_count = options->disabled.count;
+    result->bindings =
+        (OnnxBindings){options->dims.items, options->shapes.items, options->constants.items,
+                       options->dims.count, options->shapes.count, options->constants.count};
+    return target_validate(&options->target, error);
+}
+
+kiln_error *kiln_compile(const char *path, const kiln_options *options, kiln_program **program)
+{
+    Error error = {0};
+    CompileOptions resolved;
+    *program = NULL;
+    if (api_compile_options(options, &resolved, &error))
+        *program = (kiln_program *)compile_file(path, &resolved, &error);
+    return api_result(&error);
+}

@@ -1,0 +1,11 @@
+/* What stands behind the public options, for the command's tools. */
+#ifndef KILN_COMPILER_API_H
+#define KILN_COMPILER_API_H
+
+#include "compiler/compile.h"
+#include "runtime/api.h"
+
+/* Borrows from `options`. Fails if the settings have made the machine impossible. */
+bool api_compile_options(const kiln_options *options, CompileOptions *result, Error *error);
+
+#endif

@@ -1,0 +1,138 @@
+/* The part of building a program that every family shares: the signature, the map from code to
+ * kernels, and the constants, whose recipes are evaluated one at a time as they are written. */
+#include "compiler/backend.h"
+
+#include <stdlib.h>
+
+#include "ir/interpreter.h"
+
+static const Backend *const backends[] = {[FAMILY_SYSTOLIC] = &systolic_backend};
+
+typedef struct {
+    IrModule module;
+    int64_t size_bytes;
+    void (*progress)(void *, const char *, double);
+    void *progress_context;
+} Recipes;
+
+static bool write_constant(const IrGraph *graph, const TileTensor *tensor, void *room,
+                           const Sink *sink, Error *error)
+{
+    const IrNode *node = ir_graph_node(graph, tensor->value);
+    if (node->op != IR_CONSTANT && !ir_evaluate_constant(graph, tensor->value, room, error))
+        return false;
+    return sink_write(sink, node->op == IR_CONSTANT ? node->data : room,
+                      (size_t)tile_tensor_bytes(tensor), error);
+}
+
+/* The planner lays constants out in the order of the tensors. */
+static bool produce_constants(void *context, const Sink *sink, Error *error)
+{
+    const Recipes *recipes = context;
+    const TileProgram *tiles = recipes->module.tiles;
+    const TileTensor *begin = tiles->tensors.items, *end = begin + tiles->tensors.count;
+    int64_t largest = 0, written = 0;
+    for (const TileTensor *tensor = begin; tensor < end; tensor++) {
+        if (tensor->kind == TILE_CONSTANT &&
+            ir_graph_node(recipes->module.graph, tensor->value)->op != IR_CONSTANT)
+            largest = max_i64(largest, tile_tensor_bytes(tensor));
+    }
+    void *room = malloc((size_t)largest + 1);
+    bool ok = room || error_no_memory(error);
+    for (const TileTensor *tensor = begin; tensor < end && ok; tensor++) {
+        if (tensor->kind != TILE_CONSTANT)
+            continue;
+        ok = sink_write_zeros(sink, (size_t)(tensor->address - written), error) &&
+             write_constant(recipes->module.graph, tensor, room, sink, error);
+        written = tensor->address + tile_tensor_bytes(tensor);
+        if (recipes->progress && written)
+            recipes->progress(recipes->progress_context, "constants",
+                              (double)written / (double)recipes->size_bytes);
+    }
+    free(room);
+    return ok;
+}
+
+static void release_recipes(void *context)
+{
+    ir_graph_destroy(((Recipes *)context)->module.graph);
+}
+
+static bool add_entry(Program *program, const IrModule *module)
+{
+    Arena *arena = &program->arena;
+    ProgramEntry entry = {module->graph->name};
+    bool ok = true;
+    for (int i = 0; i < module->tiles->tensors.count && ok; i++) {
+        const TileTensor *tensor = &module->tiles->tensors.items[i];
+        int64_t *size =
+            tensor->kind == TILE_CONSTANT ? &program->constants.size_bytes : &program->dram_bytes;
+        if (tensor->address != TILE_UNPLANNED)
+            *size = max_i64(*size, tensor->address + tile_tensor_bytes(tensor));
+        ProgramTensor port = {tensor->name, tensor->dtype, tensor->shape,
+                              .address = tensor->address};
+        if (tensor->kind == TILE_INPUT)
+            ok = ARRAY_PUSH(arena, &entry.inputs, port);
+        if (tensor->kind == TILE_OUTPUT)
+            ok = ARRAY_PUSH(arena, &entry.outputs, port);
+    }
+    return ok && ARRAY_PUSH(arena, &program->entries, entry);
+}
+
+static bool add_kernels(Program *program, const TileProgram *tiles, const Backend *backend,
+                        Error *error)
+{
+    if (tiles->kernels.count == 0)
+        return backend->emit_kernel(program, tiles, &(TileKernel){0}, true, error);
+    for (int k = 0; k < tiles->kernels.count; k++) {
+        const TileKernel *kernel = &tiles->kernels.items[k];
+        ProgramKernel range = {kernel->name, program->code.count};
+        if (!backend->emit_kernel(program, tiles, kernel, k == tiles->kernels.count - 1, error))
+            return error_prefix(error, "kernel %d", k);
+        range.end = program->code.count;
+        range.nodes.items = (const char **)kernel->origins.names;
+        range.nodes.count = range.nodes.capacity = kernel->origins.count;
+        if (!ARRAY_PUSH(&program->arena, &program->kernels, range))
+            return error_no_memory(error);
+    }
+    return true;
+}
+
+/* Names are borrowed from the graph, which lives as long as the program. */
+Program *backend_link(IrModule module, const Target *target,
+                      void (*progress)(void *, const char *, double), void *context, Error *error)
+{
+    Program *program = program_create(target, error);
+    Recipes *recipes = ARENA_NEW(&module.graph->arena, Recipes, 1);
+    if (!program || !recipes || !add_entry(program, &module)) {
+        error_no_memory(error);
+        program_destroy(program);
+        ir_graph_destroy(module.graph);
+        return NULL;
+    }
+    *recipes = (Recipes){module, program->constants.size_bytes, progress, context};
+    program->constants =
+        (ProgramConstants){recipes->size_bytes, NULL, produce_constants, release_recipes, recipes};
+    const Backend *backend = backends[target->family];
+    if (add_kernels(program, module.tiles, backend, error) &&
+        backend->add_notes(program, module.tiles, error) && program_validate(program, error))
+        return program;
+    program_destroy(program);
+    return NULL;
+}
+
+bool backend_note(Program *program, Error *error, const char *format, ...)
+{
+    Text text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_format_va(&text, format, arguments);
+    va_end(arguments);
+    bool is_known = false;
+    for (int i = 0; i < program->notes.count; i++)
+        is_known |= strcmp(program->notes.items[i], text_string(&text)) == 0;
+    const char *note = is_known || text.failed ? NULL : arena_string(&program->arena, text.data);
+    text_free(&text);
+    return is_known || (note && ARRAY_PUSH(&program->arena, &program->notes, note)) ||
+           error_no_memory(error);
+}

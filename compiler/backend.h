@@ -1,0 +1,27 @@
+/* What a family's backend does: it turns one kernel of planned tile IR into instructions. */
+#ifndef KILN_COMPILER_BACKEND_H
+#define KILN_COMPILER_BACKEND_H
+
+#include "ir/tile.h"
+#include "targets/program.h"
+
+typedef struct {
+    /* Appends to `program->code`. The kernel's work is done before the code after it starts, and
+     * the last kernel ends the entry. */
+    bool (*emit_kernel)(Program *program, const TileProgram *tiles, const TileKernel *kernel,
+                        bool is_last, Error *error);
+    /* Adds to `program->notes` what the user should know about how the machine is used. */
+    bool (*add_notes)(Program *program, const TileProgram *tiles, Error *error);
+} Backend;
+
+extern const Backend systolic_backend;
+
+/* Builds a program with one entry from a planned module, which it takes over even when it fails.
+ * `progress` is as in CompileOptions. */
+Program *backend_link(IrModule module, const Target *target,
+                      void (*progress)(void *, const char *, double), void *context, Error *error);
+
+/* Adds a note, unless the program has it already. */
+bool backend_note(Program *program, Error *error, const char *format, ...) PRINTF_LIKE(3);
+
+#endif

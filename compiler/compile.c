@@ -1,0 +1,116 @@
+#include "compiler/compile.h"
+
+#include "compiler/backend.h"
+#include "compiler/dump.h"
+
+/* Not a pass, since every kernel needs some tiling, but it is switched off like one. */
+#define TILE_SEARCH "tile-search"
+enum { TILE_SEARCH_LEVEL = 2 };
+
+static bool is_enabled(const CompileOptions *options, const char *name, int level)
+{
+    for (int i = 0; i < options->disabled_count; i++) {
+        if (strcmp(options->disabled[i], name) == 0)
+            return false;
+    }
+    return options->level >= level;
+}
+
+static bool check_disabled(const char *name, Error *error)
+{
+    Text known = {0};
+    bool found = strcmp(name, TILE_SEARCH) == 0;
+    for (int i = 0; pass_at(i); i++) {
+        const Pass *pass = pass_at(i);
+        found |= pass->level > 0 && strcmp(pass->name, name) == 0;
+        if (pass->level > 0 && !strstr(text_string(&known), pass->name))
+            text_format(&known, "%s, ", pass->name);
+    }
+    Text shown = {0};
+    text_quote(&shown, name);
+    if (!found)
+        error_set(error, ERROR_INPUT, "%s cannot be disabled; these can: %s" TILE_SEARCH,
+                  text_string(&shown), text_string(&known));
+    text_free(&shown);
+    text_free(&known);
+    return found;
+}
+
+bool compile_pass_context(const CompileOptions *options, PassContext *context, Error *error)
+{
+    if (options->level < 0 || options->level > COMPILE_MAX_LEVEL)
+        return error_set(error, ERROR_INPUT, "the optimisation level is %d, expected 0 to %d",
+                         options->level, COMPILE_MAX_LEVEL);
+    for (int i = 0; i < options->disabled_count; i++) {
+        if (!check_disabled(options->disabled[i], error))
+            return false;
+    }
+    const Pass *schedule = pass_find("schedule", error);
+    *context = (PassContext){options->target, is_enabled(options, TILE_SEARCH, TILE_SEARCH_LEVEL),
+                             is_enabled(options, schedule->name, schedule->level)};
+    return true;
+}
+
+static void report(const CompileOptions *options, const char *stage)
+{
+    if (options->progress)
+        options->progress(options->progress_context, stage, 0);
+}
+
+static bool run_passes(IrModule *module, const CompileOptions *options, Error *error)
+{
+    PassContext context;
+    Dumper dumper;
+    if (!compile_pass_context(options, &context, error) ||
+        !dump_start(&dumper, options->dump_directory, error))
+        return false;
+    bool ok = dump_stage(&dumper, module, "import", error);
+    for (int i = 0; pass_at(i) && ok; i++) {
+        const Pass *pass = pass_at(i);
+        if (!is_enabled(options, pass->name, pass->level) ||
+            (module->tiles && !(pass->traits & PASS_ON_TILES)))
+            continue;
+        report(options, pass->name);
+        ok = pass_run(pass, module, &context, error) &&
+             dump_stage(&dumper, module, pass->name, error);
+    }
+    return dump_finish(&dumper, error);
+}
+
+Program *compile_module(IrModule module, const CompileOptions *options, Error *error)
+{
+    if (!run_passes(&module, options, error)) {
+        ir_graph_destroy(module.graph);
+        return NULL;
+    }
+    report(options, "backend");
+    return backend_link(module, options->target, options->progress, options->progress_context,
+                        error);
+}
+
+bool compile_read(IrModule *module, const char *path, const OnnxBindings *bindings, Error *error)
+{
+    *module = (IrModule){0};
+    if (!file_has_extension(path, ".kir")) {
+        module->graph = onnx_import(path, bindings, error);
+        return module->graph != NULL;
+    }
+    if (bindings->dim_count || bindings->shape_count || bindings->constant_count)
+        return error_set(error, ERROR_INPUT, "%s: IR text has no dimensions or inputs left to bind",
+                         path);
+    return ir_parse_file(module, path, error);
+}
+
+Program *compile_file(const char *path, const CompileOptions *options, Error *error)
+{
+    if (!compile_pass_context(options, &(PassContext){0}, error))
+        return NULL;
+    report(options, "import");
+    IrModule module;
+    if (!compile_read(&module, path, &options->bindings, error))
+        return NULL;
+    Program *program = compile_module(module, options, error);
+    if (!program && error->code != ERROR_FILE)
+        error_prefix(error, "%s", path);
+    return program;
+}

@@ -1,0 +1,37 @@
+/* The pipeline: from a model, through the passes, to a program. */
+#ifndef KILN_COMPILER_COMPILE_H
+#define KILN_COMPILER_COMPILE_H
+
+#include "compiler/onnx/import.h"
+#include "passes/pass.h"
+#include "targets/program.h"
+
+enum { COMPILE_DEFAULT_LEVEL = 2, COMPILE_MAX_LEVEL = 2 };
+
+typedef struct {
+    const Target *target;
+    OnnxBindings bindings;
+    int level;
+    const char *const *disabled; /* optional passes, or "tile-search" */
+    int disabled_count;
+    const char *dump_directory; /* gets a numbered .kir file for each pass, if not NULL */
+    /* Called as the work goes on, if not NULL, with the share of the stage that is done. It is also
+     * called while the program's constants are produced, so its context must last that long. */
+    void (*progress)(void *context, const char *stage, double fraction);
+    void *progress_context;
+} CompileOptions;
+
+/* What the options ask of the passes. Fails on an unknown level or name. */
+bool compile_pass_context(const CompileOptions *options, PassContext *context, Error *error);
+
+/* Reads IR text if the name ends in .kir, and otherwise imports an ONNX model. */
+bool compile_read(IrModule *module, const char *path, const OnnxBindings *bindings, Error *error);
+
+/* The program's constants are produced when it is saved or made ready to run. Until it is destroyed
+ * it keeps the model's file mapped. */
+Program *compile_file(const char *path, const CompileOptions *options, Error *error);
+
+/* The same from IR at any stage, which it takes over even when it fails. */
+Program *compile_module(IrModule module, const CompileOptions *options, Error *error);
+
+#endif

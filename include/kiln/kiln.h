@@ -1,0 +1,184 @@
+/* Kiln: compile ONNX models for described accelerators, run the programs, and time them.
+ *
+ * A function that can fail returns NULL on success, and otherwise an error that the caller
+ * destroys. Each `_create`, and kiln_compile and kiln_program_load, is paired with a `_destroy`,
+ * which accepts NULL. Strings and arrays that are passed in are not kept; those that are handed out
+ * last as long as the object that they came from. An index that is out of range gives NULL or zero.
+ *
+ * The library never prints or exits, and has no global state. Use an object from one thread at a
+ * time; a program that has been loaded may be shared by any number of machines and profiles. */
+#ifndef KILN_KILN_H
+#define KILN_KILN_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+const char *kiln_version(void);
+
+/* Errors */
+
+typedef struct kiln_error kiln_error;
+
+typedef enum {
+    KILN_OK = 0,
+    KILN_ERROR_INPUT = 1,       /* a malformed model, description, program, tensor or option */
+    KILN_ERROR_UNSUPPORTED = 2, /* valid, but beyond Kiln or beyond the described machine */
+    KILN_ERROR_FILE = 3,        /* the operating system refused a read or a write */
+    KILN_ERROR_MEMORY = 4,
+    KILN_ERROR_EXECUTION = 5, /* a running program faulted or failed a check */
+    KILN_ERROR_INTERNAL = 6   /* a bug in Kiln */
+} kiln_status;
+
+kiln_status kiln_error_status(const kiln_error *error);
+const char *kiln_error_message(const kiln_error *error);
+void kiln_error_destroy(kiln_error *error);
+
+/* Tensors */
+
+/* The numbers are those of ONNX. */
+typedef enum {
+    KILN_F32 = 1,
+    KILN_U8 = 2,
+    KILN_I8 = 3,
+    KILN_U16 = 4,
+    KILN_I16 = 5,
+    KILN_I32 = 6,
+    KILN_I64 = 7,
+    KILN_BOOL = 9,
+    KILN_F16 = 10,
+    KILN_F64 = 11,
+    KILN_U32 = 12,
+    KILN_U64 = 13,
+    KILN_BF16 = 16
+} kiln_dtype;
+
+#define KILN_MAX_RANK 16
+
+/* Dense, row-major and little-endian. A bool is one byte, 0 or 1. */
+typedef struct {
+    kiln_dtype dtype;
+    int rank;
+    int64_t dims[KILN_MAX_RANK];
+    const void *data;
+} kiln_tensor;
+
+/* -1 if the type or the shape is not valid. */
+int64_t kiln_tensor_bytes(const kiln_tensor *tensor);
+
+/* Compiling */
+
+typedef struct kiln_options kiln_options;
+typedef struct kiln_program kiln_program;
+
+/* `target` is the name of a shipped description, or the path of an XML file. */
+kiln_error *kiln_options_create(const char *target, kiln_options **options);
+void kiln_options_destroy(kiln_options *options);
+
+/* Overrides one value of the description, as in "scratchpad.size=2MiB". */
+kiln_error *kiln_options_set_attribute(kiln_options *options, const char *setting);
+/* 0, 1 or 2; the default is 2. */
+kiln_error *kiln_options_set_level(kiln_options *options, int level);
+kiln_error *kiln_options_disable_pass(kiln_options *options, const char *pass);
+kiln_error *kiln_options_set_dump_directory(kiln_options *options, const char *directory);
+
+kiln_error *kiln_options_bind_dim(kiln_options *options, const char *name, int64_t size);
+kiln_error *kiln_options_bind_shape(kiln_options *options, const char *input, int rank,
+                                    const int64_t *dims);
+/* The input becomes a constant and leaves the signature. */
+kiln_error *kiln_options_bind_constant(kiln_options *options, const char *input,
+                                       const kiln_tensor *value);
+
+/* Called with the share of a stage that is done. A compiled program's weights are worked out when
+ * it is saved or first given to a machine, so `context` must last until then. */
+typedef void kiln_progress(void *context, const char *stage, double fraction);
+void kiln_options_set_progress(kiln_options *options, kiln_progress *progress, void *context);
+
+/* Compiles an ONNX model, or IR text if the name ends in .kir. The file must not change while the
+ * program exists. */
+kiln_error *kiln_compile(const char *path, const kiln_options *options, kiln_program **program);
+
+/* Programs */
+
+/* The file is mapped, and must not change while the program exists. */
+kiln_error *kiln_program_load(const char *path, kiln_program **program);
+/* An existing file is replaced only once the new one is whole. */
+kiln_error *kiln_program_save(const kiln_program *program, const char *path);
+void kiln_program_destroy(kiln_program *program);
+
+const char *kiln_program_target_name(const kiln_program *program);
+/* What the compiler wants its user to know, such as a product that runs on the vector unit. */
+const char *kiln_program_note(const kiln_program *program, int index);
+const char *kiln_program_entry_name(const kiln_program *program, int index);
+
+/* An `entry` of NULL means the first. These two give the name of an input or an output, and put its
+ * type and shape in `tensor` unless that is NULL. */
+const char *kiln_program_input(const kiln_program *program, const char *entry, int index,
+                               kiln_tensor *tensor);
+const char *kiln_program_output(const kiln_program *program, const char *entry, int index,
+                                kiln_tensor *tensor);
+int kiln_program_input_count(const kiln_program *program, const char *entry);
+int kiln_program_output_count(const kiln_program *program, const char *entry);
+
+/* Running */
+
+/* The simulated machine's memories and the host's threads, kept from run to run. */
+typedef struct kiln_machine kiln_machine;
+
+/* Fail on a race or a read of unwritten memory, and verify the weights' checksum. */
+#define KILN_MACHINE_CHECK 1u
+
+/* `threads` of 0 means one for each processor. The environment variable KILN_SIMD caps the host's
+ * SIMD level. The program must outlive the machine. */
+kiln_error *kiln_machine_create(kiln_program *program, int threads, unsigned flags,
+                                kiln_machine **machine);
+void kiln_machine_destroy(kiln_machine *machine);
+int kiln_machine_thread_count(const kiln_machine *machine);
+const char *kiln_machine_simd_name(const kiln_machine *machine);
+
+/* Takes the entry's inputs in order, and fills in its outputs. Their data belongs to the machine,
+ * and lasts until its next run. */
+kiln_error *kiln_machine_run(kiln_machine *machine, const char *entry, const kiln_tensor *inputs,
+                             int input_count, kiln_tensor *outputs, int output_count);
+
+/* Profiling: every figure is simulated from the program's instructions. */
+
+typedef struct kiln_profile kiln_profile;
+
+typedef enum {
+    KILN_CYCLES = 0,
+    KILN_MACS = 1, /* useful multiply-adds, without the array's padding */
+    KILN_DRAM_BYTES = 2,
+    KILN_MATRIX_BUSY_CYCLES = 3, /* with preload, fill and drain */
+    KILN_VECTOR_BUSY_CYCLES = 4,
+    KILN_DRAM_BUSY_CYCLES = 5,
+    KILN_INSTRUCTIONS = 6
+} kiln_counter;
+
+/* In place of a kernel's index. */
+#define KILN_WHOLE_ENTRY (-1)
+
+/* The program must outlive the profile. */
+kiln_error *kiln_profile_create(const kiln_program *program, const char *entry,
+                                kiln_profile **profile);
+void kiln_profile_destroy(kiln_profile *profile);
+
+int64_t kiln_profile_counter(const kiln_profile *profile, int kernel, kiln_counter counter);
+int64_t kiln_profile_macs_of_type(const kiln_profile *profile, int kernel, kiln_dtype dtype);
+double kiln_profile_seconds(const kiln_profile *profile);
+/* Useful multiply-adds over the dense peak for their format. */
+double kiln_profile_mfu(const kiln_profile *profile);
+const char *kiln_profile_assumption(const kiln_profile *profile, int index);
+
+int kiln_profile_kernel_count(const kiln_profile *profile);
+const char *kiln_profile_kernel_name(const kiln_profile *profile, int kernel);
+/* The model's nodes that a kernel computes. */
+const char *kiln_profile_kernel_node(const kiln_profile *profile, int kernel, int index);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

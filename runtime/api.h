@@ -1,0 +1,24 @@
+/* What stands behind the public handles, for the rest of the API and for the command's tools. */
+#ifndef KILN_RUNTIME_API_H
+#define KILN_RUNTIME_API_H
+
+#include <kiln/kiln.h>
+
+#include "targets/program.h"
+
+/* A kiln_program is a Program under another name. */
+static inline Program *api_program(const kiln_program *program)
+{
+    return (Program *)program;
+}
+
+/* Takes over a failed error; gives NULL for one that has not failed. */
+kiln_error *api_result(Error *error);
+/* The other way: moves a result into `error`, and returns whether it was a success. */
+bool api_succeeded(kiln_error *result, Error *error);
+
+kiln_tensor api_public_tensor(const Tensor *tensor);
+/* Checks a caller's tensor. */
+bool api_private_tensor(const kiln_tensor *given, Tensor *tensor, Error *error);
+
+#endif

@@ -1,0 +1,105 @@
+/* The public face of the timing engine. */
+#include <stdlib.h>
+
+#include "runtime/api.h"
+#include "runtime/timing.h"
+
+struct kiln_profile {
+    const Program *program;
+    Arena arena;
+    Timing timing;
+};
+
+kiln_error *kiln_profile_create(const kiln_program *program, const char *entry,
+                                kiln_profile **profile)
+{
+    Error error = {0};
+    const ProgramEntry *found = program_entry(api_program(program), entry, &error);
+    kiln_profile *made = calloc(1, sizeof *made);
+    *profile = NULL;
+    if (!made)
+        error_no_memory(&error);
+    if (made && found &&
+        timing_simulate(api_program(program), found, 0, &made->arena, &made->timing, &error)) {
+        made->program = api_program(program);
+        *profile = made;
+    } else {
+        kiln_profile_destroy(made);
+    }
+    return api_result(&error);
+}
+
+void kiln_profile_destroy(kiln_profile *profile)
+{
+    if (profile)
+        arena_free(&profile->arena);
+    free(profile);
+}
+
+int kiln_profile_kernel_count(const kiln_profile *profile)
+{
+    return profile->program->kernels.count;
+}
+
+static bool has_kernel(const kiln_profile *profile, int kernel)
+{
+    return kernel >= 0 && kernel < kiln_profile_kernel_count(profile);
+}
+
+static const TimingCounts *counts_of(const kiln_profile *profile, int kernel)
+{
+    static const TimingCounts none;
+    if (kernel == KILN_WHOLE_ENTRY)
+        return &profile->timing.total;
+    return has_kernel(profile, kernel) ? &profile->timing.kernels[kernel] : &none;
+}
+
+int64_t kiln_profile_counter(const kiln_profile *profile, int kernel, kiln_counter counter)
+{
+    const TimingCounts *counts = counts_of(profile, kernel);
+    switch (counter) {
+    case KILN_CYCLES: return counts->cycles;
+    case KILN_MACS: return counts->macs;
+    case KILN_DRAM_BYTES: return counts->dram_bytes;
+    case KILN_MATRIX_BUSY_CYCLES: return counts->matrix_busy_cycles;
+    case KILN_VECTOR_BUSY_CYCLES: return counts->vector_busy_cycles;
+    case KILN_DRAM_BUSY_CYCLES: return counts->dram_busy_cycles;
+    case KILN_INSTRUCTIONS: return counts->instructions;
+    }
+    return 0;
+}
+
+int64_t kiln_profile_macs_of_type(const kiln_profile *profile, int kernel, kiln_dtype dtype)
+{
+    return dtype_is_valid(dtype) ? counts_of(profile, kernel)->macs_by_type[dtype] : 0;
+}
+
+double kiln_profile_seconds(const kiln_profile *profile)
+{
+    return profile->timing.seconds;
+}
+
+double kiln_profile_mfu(const kiln_profile *profile)
+{
+    return profile->timing.mfu;
+}
+
+const char *kiln_profile_assumption(const kiln_profile *profile, int index)
+{
+    const Timing *timing = &profile->timing;
+    return index >= 0 && index < timing->assumptions.count ? timing->assumptions.items[index]
+                                                           : NULL;
+}
+
+const char *kiln_profile_kernel_name(const kiln_profile *profile, int kernel)
+{
+    return has_kernel(profile, kernel) ? profile->program->kernels.items[kernel].name : NULL;
+}
+
+const char *kiln_profile_kernel_node(const kiln_profile *profile, int kernel, int index)
+{
+    if (!has_kernel(profile, kernel))
+        return NULL;
+    const ProgramKernel *found = &profile->program->kernels.items[kernel];
+    return index >= 0 && index < found->nodes.count ? found->nodes.items[index] : NULL;
+}
