@@ -1,0 +1,13 @@
+/* The list of families. */
+#include "runtime/family.h"
+
+#include "runtime/systolic/engines.h"
+
+static const RuntimeFamily families[] = {
+    [FAMILY_SYSTOLIC] = {systolic_run, systolic_time, systolic_peak_macs_per_cycle},
+};
+
+const RuntimeFamily *family_of_target(const Target *target)
+{
+    return &families[target->family];
+}

@@ -1,0 +1,30 @@
+/* What the engines ask of a family of machines. Everything else in this directory is shared. */
+#ifndef KILN_RUNTIME_FAMILY_H
+#define KILN_RUNTIME_FAMILY_H
+
+#include "runtime/host/host.h"
+#include "runtime/ledger.h"
+#include "runtime/memory.h"
+#include "runtime/shadow.h"
+
+/* One run of an entry. */
+typedef struct {
+    const Program *program;
+    const ProgramEntry *entry;
+    int64_t max_steps; /* 0 for no limit */
+    int64_t lengths[ISA_MAX_LENGTHS];
+} Launch;
+
+typedef struct {
+    /* Computes the entry's values in `memories`. `shadow` is NULL unless the run is checked. */
+    bool (*run)(const Launch *launch, const Memories *memories, Host *host, Shadow *shadow,
+                Error *error);
+    /* Charges every instruction of the run to `ledger`. */
+    bool (*time)(const Launch *launch, Ledger *ledger, Error *error);
+    /* The most multiply-adds of this type that the chip can do in a cycle. */
+    double (*peak_macs_per_cycle)(const Target *target, DType dtype);
+} RuntimeFamily;
+
+const RuntimeFamily *family_of_target(const Target *target);
+
+#endif

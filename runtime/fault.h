@@ -1,0 +1,19 @@
+/* The errors of a running program: a cause, then a line for each instruction involved. */
+#ifndef KILN_RUNTIME_FAULT_H
+#define KILN_RUNTIME_FAULT_H
+
+#include "targets/program.h"
+
+/* Appends a line with an instruction's index, kernel and text. */
+void fault_cite(Text *message, const Program *program, int instruction);
+/* Appends the model's nodes that an instruction computes, as `, in node "a"`, if it has any. */
+void fault_name_nodes(Text *message, const Program *program, int instruction);
+
+/* These return false. fault_raise frees `message`. */
+bool fault_raise(Text *message, Error *error);
+bool fault_at(const Program *program, int instruction, Error *error, const char *format, ...)
+    PRINTF_LIKE(4);
+bool fault_between(const Program *program, int first, int second, Error *error, const char *format,
+                   ...) PRINTF_LIKE(5);
+
+#endif

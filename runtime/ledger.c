@@ -1,0 +1,82 @@
+/* Visits are charged in order, each once all its instructions have a known end. */
+#include "runtime/ledger.h"
+
+typedef struct {
+    TimingCounts *counts;
+    int64_t unfinished, end_cycle;
+} Visit;
+
+Ledger ledger_start(const Program *program, TimingCounts *counts)
+{
+    return (Ledger){.program = program, .counts = counts};
+}
+
+static void charge_finished_visits(Ledger *ledger)
+{
+    for (; ledger->visits.count; ring_pop(&ledger->visits), ledger->first_visit++) {
+        const Visit *visit = RING_AT(&ledger->visits, Visit, 0);
+        if (visit->unfinished)
+            return;
+        int64_t end_cycle = max_i64(visit->end_cycle, ledger->charged_until);
+        visit->counts->cycles += end_cycle - ledger->charged_until;
+        ledger->charged_until = end_cycle;
+    }
+}
+
+/* Outside kernels, each instruction is a visit of its own. */
+static bool start_visit(Ledger *ledger, int instruction)
+{
+    charge_finished_visits(ledger);
+    const Program *program = ledger->program;
+    const ProgramKernel *kernel = program_kernel_at(program, instruction);
+    ledger->start = kernel ? kernel->start : instruction;
+    ledger->end = kernel ? kernel->end : instruction + 1;
+    ptrdiff_t index = kernel ? kernel - program->kernels.items : program->kernels.count;
+    Visit *visit = RING_PUSH(&ledger->visits, Visit);
+    if (visit)
+        *visit = (Visit){.counts = &ledger->counts[index]};
+    return visit != NULL;
+}
+
+bool ledger_issue(Ledger *ledger, int instruction, Ticket *ticket)
+{
+    bool continues = instruction >= ledger->start && instruction < ledger->end;
+    if (!continues && !start_visit(ledger, instruction))
+        return false;
+    int64_t last = ledger->visits.count - 1;
+    Visit *visit = RING_AT(&ledger->visits, Visit, last);
+    visit->unfinished++;
+    visit->counts->instructions++;
+    *ticket = (Ticket){visit->counts, ledger->first_visit + last};
+    return true;
+}
+
+void ledger_finish(Ledger *ledger, Ticket ticket, int64_t cycle)
+{
+    Visit *visit = RING_AT(&ledger->visits, Visit, ticket.visit - ledger->first_visit);
+    visit->unfinished--;
+    visit->end_cycle = max_i64(visit->end_cycle, cycle);
+}
+
+static void add_counts(TimingCounts *sum, const TimingCounts *counts)
+{
+    sum->cycles += counts->cycles;
+    sum->macs += counts->macs;
+    for (int dtype = 0; dtype < DTYPE_LIMIT; dtype++)
+        sum->macs_by_type[dtype] += counts->macs_by_type[dtype];
+    sum->dram_bytes += counts->dram_bytes;
+    sum->matrix_busy_cycles += counts->matrix_busy_cycles;
+    sum->vector_busy_cycles += counts->vector_busy_cycles;
+    sum->dram_busy_cycles += counts->dram_busy_cycles;
+    sum->instructions += counts->instructions;
+}
+
+TimingCounts ledger_close(Ledger *ledger)
+{
+    charge_finished_visits(ledger);
+    ring_free(&ledger->visits);
+    TimingCounts total = {0};
+    for (int i = 0; i <= ledger->program->kernels.count; i++)
+        add_counts(&total, &ledger->counts[i]);
+    return total;
+}

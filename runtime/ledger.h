@@ -1,0 +1,37 @@
+/* Shares a timed run's cycles and counts among its kernels.
+ *
+ * Kernels can overlap in time. A visit is a stretch of the run that stays in one kernel, and is
+ * charged the cycles by which it ends later than every visit before it. So the charges add up to
+ * the total, and do not depend on which side of a boundary a fence stands. */
+#ifndef KILN_RUNTIME_LEDGER_H
+#define KILN_RUNTIME_LEDGER_H
+
+#include "runtime/ring.h"
+#include "runtime/timing.h"
+
+typedef struct {
+    const Program *program;
+    TimingCounts *counts; /* for each kernel, then for the code outside them */
+    Ring visits;          /* those not yet charged */
+    int64_t first_visit;  /* the number of the oldest of them */
+    int64_t charged_until;
+    int start, end; /* the instructions that continue the last visit */
+    bool assumes_scattered_indices;
+} Ledger;
+
+/* Stands for an instruction between its issue and its end. */
+typedef struct {
+    TimingCounts *counts; /* of its kernel; the family adds all but cycles and instructions */
+    int64_t visit;
+} Ticket;
+
+/* `counts` is zeroed and borrowed, and one longer than the program's kernels. */
+Ledger ledger_start(const Program *program, TimingCounts *counts);
+/* Called in program order. False when memory runs out. */
+bool ledger_issue(Ledger *ledger, int instruction, Ticket *ticket);
+/* Called once for each ticket, in any order. */
+void ledger_finish(Ledger *ledger, Ticket ticket, int64_t cycle);
+/* Charges the last visits, frees the ledger's memory, and gives the sum of the counts. */
+TimingCounts ledger_close(Ledger *ledger);
+
+#endif

@@ -1,0 +1,119 @@
+/* The part of the functional engine that the families share: memories and threads, and getting
+ * tensors in and out. */
+#include "runtime/machine.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "runtime/family.h"
+#include "runtime/fault.h"
+#include "runtime/signature.h"
+
+struct Machine {
+    const Program *program;
+    bool check;
+    int64_t max_steps;
+    Memories memories;
+    Host *host;
+};
+
+Machine *machine_create(const Program *program, const MachineOptions *options, Error *error)
+{
+    if (options->check && !program_check_constants(program, error))
+        return NULL;
+    Machine *machine = malloc(sizeof *machine);
+    if (!machine) {
+        error_no_memory(error);
+        return NULL;
+    }
+    *machine = (Machine){program, options->check, options->max_steps};
+    if (memories_create(&machine->memories, program, error) &&
+        (machine->host = host_create(options->threads, options->simd_cap, error)))
+        return machine;
+    machine_destroy(machine);
+    return NULL;
+}
+
+void machine_destroy(Machine *machine)
+{
+    if (!machine)
+        return;
+    if (machine->host)
+        host_destroy(machine->host);
+    memories_destroy(&machine->memories, machine->program);
+    free(machine);
+}
+
+const char *machine_simd_name(const Machine *machine)
+{
+    return host_simd_name(machine->host);
+}
+
+int machine_thread_count(const Machine *machine)
+{
+    return host_thread_count(machine->host);
+}
+
+static Tensor tensor_in_dram(const Machine *machine, const Launch *launch,
+                             const ProgramTensor *tensor)
+{
+    return (Tensor){tensor->dtype, signature_shape(tensor, launch->lengths),
+                    machine->memories.bytes[SPACE_DRAM] + tensor->address};
+}
+
+static void copy_inputs(const Machine *machine, const Launch *launch, const Tensor *inputs,
+                        Shadow *shadow)
+{
+    for (int i = 0; i < launch->entry->inputs.count; i++) {
+        const ProgramTensor *input = &launch->entry->inputs.items[i];
+        int64_t size = tensor_bytes(&inputs[i]);
+        if (size)
+            memmove(tensor_in_dram(machine, launch, input).data, inputs[i].data, (size_t)size);
+        if (shadow)
+            shadow_set_written(shadow, SPACE_DRAM, input->address, size);
+    }
+}
+
+static bool check_written(const Shadow *shadow, const ProgramTensor *output, int64_t size_bytes,
+                          Error *error)
+{
+    int64_t address = shadow_find_unwritten(shadow, SPACE_DRAM, output->address, size_bytes);
+    if (address < 0)
+        return true;
+    Text message = {0};
+    text_add(&message, "output ");
+    text_quote(&message, output->name);
+    text_format(&message,
+                " is unwritten at halt, first in element %" PRId64 " (dram address %" PRId64 ")",
+                (address - output->address) / dtype_size(output->dtype), address);
+    return fault_raise(&message, error);
+}
+
+static bool find_outputs(const Machine *machine, const Launch *launch, const Shadow *shadow,
+                         Tensor *outputs, Error *error)
+{
+    for (int i = 0; i < launch->entry->outputs.count; i++) {
+        const ProgramTensor *output = &launch->entry->outputs.items[i];
+        outputs[i] = tensor_in_dram(machine, launch, output);
+        if (shadow && !check_written(shadow, output, tensor_bytes(&outputs[i]), error))
+            return false;
+    }
+    return true;
+}
+
+bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inputs, Tensor *outputs,
+                 Error *error)
+{
+    Launch launch = {machine->program, entry, machine->max_steps};
+    if (!signature_bind(entry, inputs, launch.lengths, error))
+        return false;
+    Shadow *shadow = NULL;
+    if (machine->check && !(shadow = shadow_create(machine->program, error)))
+        return false;
+    copy_inputs(machine, &launch, inputs, shadow);
+    const RuntimeFamily *family = family_of_target(&machine->program->target);
+    bool succeeded = family->run(&launch, &machine->memories, machine->host, shadow, error) &&
+                     find_outputs(machine, &launch, shadow, outputs, error);
+    shadow_destroy(shadow);
+    return succeeded;
+}

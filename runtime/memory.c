@@ -1,0 +1,82 @@
+/* Memories are anonymous mappings, so a description may give the machine far more than the host
+ * has, as long as the program does not use it. */
+#include "runtime/memory.h"
+
+#include <sys/mman.h>
+
+enum { HUGE_PAGE_BYTES = 2 << 20 };
+
+/* The kernel aligns a mapping for huge pages if its length is a multiple of one. */
+static size_t mapped_bytes(int64_t size_bytes)
+{
+    return (size_t)(size_bytes < HUGE_PAGE_BYTES ? max_i64(size_bytes, 1)
+                                                 : round_up(size_bytes, HUGE_PAGE_BYTES));
+}
+
+void *memory_reserve(int64_t size_bytes)
+{
+    void *bytes = mmap(NULL, mapped_bytes(size_bytes), PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (bytes == MAP_FAILED)
+        return NULL;
+#ifdef MADV_HUGEPAGE
+    /* Strided tiles touch many pages. This is only advice, so a refusal does not matter. */
+    if (size_bytes >= HUGE_PAGE_BYTES)
+        madvise(bytes, mapped_bytes(size_bytes), MADV_HUGEPAGE);
+#endif
+    return bytes;
+}
+
+void memory_release(void *bytes, int64_t size_bytes)
+{
+    if (bytes)
+        munmap(bytes, mapped_bytes(size_bytes));
+}
+
+int64_t memory_size(const Program *program, Space space)
+{
+    switch (space) {
+    case SPACE_DRAM: return program->dram_bytes;
+    case SPACE_CONSTANT: return program->constants.size_bytes;
+    case SPACE_STATE: return program->state_bytes;
+    case SPACE_SCRATCHPAD: return program->target.scratchpad.size_bytes;
+    case SPACE_ACCUMULATOR: return program->target.accumulator.size_bytes;
+    default: return 0;
+    }
+}
+
+static bool is_borrowed(const Program *program, Space space)
+{
+    return space == SPACE_CONSTANT && program->constants.size_bytes > 0;
+}
+
+static bool cannot_reserve(const Program *program, Space space, Error *error)
+{
+    Text size = {0};
+    text_bytes(&size, memory_size(program, space));
+    error_set(error, ERROR_MEMORY, "the host cannot reserve %s for the machine's %s",
+              text_string(&size), isa_space_name(space));
+    text_free(&size);
+    return false;
+}
+
+bool memories_create(Memories *memories, const Program *program, Error *error)
+{
+    if (is_borrowed(program, SPACE_CONSTANT) && !program->constants.bytes)
+        return error_set(error, ERROR_INTERNAL, "the program's constants are not held");
+    for (Space space = SPACE_DRAM; space < SPACE_COUNT; space++) {
+        memories->bytes[space] = is_borrowed(program, space)
+                                     ? (uint8_t *)program->constants.bytes
+                                     : memory_reserve(memory_size(program, space));
+        if (!memories->bytes[space])
+            return cannot_reserve(program, space, error);
+    }
+    return true;
+}
+
+void memories_destroy(Memories *memories, const Program *program)
+{
+    for (Space space = SPACE_DRAM; space < SPACE_COUNT; space++)
+        if (!is_borrowed(program, space))
+            memory_release(memories->bytes[space], memory_size(program, space));
+}

@@ -1,0 +1,23 @@
+/* The memories of a simulated machine, which take host memory only where they are touched. */
+#ifndef KILN_RUNTIME_MEMORY_H
+#define KILN_RUNTIME_MEMORY_H
+
+#include "targets/program.h"
+
+/* Page-aligned zeros, or NULL. */
+void *memory_reserve(int64_t size_bytes);
+/* Does nothing to NULL. */
+void memory_release(void *bytes, int64_t size_bytes);
+
+/* The addresses of a space run from zero to below this. */
+int64_t memory_size(const Program *program, Space space);
+
+typedef struct {
+    uint8_t *bytes[SPACE_COUNT]; /* those of SPACE_CONSTANT are the program's own, and read-only */
+} Memories;
+
+/* `memories` starts zeroed, and is destroyed even after a failure. */
+bool memories_create(Memories *memories, const Program *program, Error *error);
+void memories_destroy(Memories *memories, const Program *program);
+
+#endif

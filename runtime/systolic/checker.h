@@ -1,0 +1,20 @@
+/* Checks that a run would give the same values however fast each unit went. The functional engine
+ * reports each command as it takes effect, in any order that the program allows. */
+#ifndef KILN_RUNTIME_SYSTOLIC_CHECKER_H
+#define KILN_RUNTIME_SYSTOLIC_CHECKER_H
+
+#include "runtime/systolic/sequencer.h"
+
+typedef struct Checker Checker;
+
+/* For one run. NULL when memory runs out. */
+Checker *checker_create(const Program *program, Shadow *shadow);
+void checker_destroy(Checker *checker);
+
+bool checker_signal(Checker *checker, const Command *signal, Error *error);
+bool checker_wait(Checker *checker, const Command *wait, Error *error);
+void checker_fence(Checker *checker);
+/* Comes before the command computes. Its views have their data. */
+bool checker_tile(Checker *checker, const Command *command, Error *error);
+
+#endif

@@ -1,0 +1,98 @@
+/* An instruction as it joins a unit's queue: its registers read, and its accesses in bounds. */
+#ifndef KILN_RUNTIME_SYSTOLIC_COMMAND_H
+#define KILN_RUNTIME_SYSTOLIC_COMMAND_H
+
+#include "targets/program.h"
+#include "targets/systolic_isa.h"
+
+/* A command's tensors are in the order of its operands. */
+enum {
+    TENSOR_RESULT = 0,
+    TENSOR_SOURCE = 1,
+    TENSOR_A = 1,
+    TENSOR_B = 2,
+    TENSOR_FILL = 2,
+    TENSOR_INDICES = 2,
+    MAX_TENSORS = 1 + SCALAR_MAX_OPERANDS
+};
+
+/* What a signal or a wait does. */
+typedef struct {
+    int instruction, semaphore;
+    int64_t count;
+} Sync;
+
+typedef struct {
+    Space space;
+    union {
+        int64_t address; /* for the source of a padded load, that of index `low` */
+        uint64_t bits;   /* of an immediate */
+    };
+} Place;
+
+/* Strides that move nothing, in an empty nest or a dimension of size 1, are reduced to 0 or 1. They
+ * keep their roles, and no arithmetic on a command's addresses can overflow. */
+typedef struct {
+    int instruction;
+    SystolicOpcode opcode; /* of a map or a reduction, without its `op` */
+    SystolicUnit unit;
+    ScalarOp op;
+    Shape shape;
+    int tensor_count;
+    Place places[MAX_TENSORS];
+    View views[MAX_TENSORS]; /* without data */
+    union {
+        Sync sync;
+        struct {
+            int64_t low[MAX_RANK], high[MAX_RANK];
+            Shape valid;
+        } padding;
+        struct {
+            int64_t step, limit;
+        } gather;
+        struct {
+            int64_t start, steps[MAX_RANK];
+        } iota;
+        struct {
+            bool accumulate;
+            Shape kept; /* the nest, with size 1 in the dimensions that are folded away */
+        } fold;
+    };
+} Command;
+
+static inline int64_t command_value(IsaValue value, const int64_t *registers)
+{
+    return value.is_register ? registers[value.number] : value.number;
+}
+
+/* Each fills in the rest of a command whose `instruction` and `opcode` are set. */
+bool command_resolve_sync(Command *command, const Program *program, const int64_t *registers,
+                          Error *error);
+bool command_resolve_tile(Command *command, const Program *program, const int64_t *registers,
+                          Error *error);
+
+/* Whether it is a product or a reduction, and so has `fold`. */
+static inline bool command_folds(const Command *command)
+{
+    return command->opcode == SYSTOLIC_MATRIX_MULTIPLY || command->opcode == SYSTOLIC_VECTOR_DOT ||
+           command->opcode == SYSTOLIC_VECTOR_REDUCE;
+}
+
+/* The nest over which a tensor is touched. */
+static inline const Shape *command_reach(const Command *command, int tensor)
+{
+    if (tensor == TENSOR_RESULT && command_folds(command))
+        return &command->fold.kept;
+    if (tensor == TENSOR_SOURCE && command->opcode == SYSTOLIC_LOAD_PADDED)
+        return &command->padding.valid;
+    return &command->shape;
+}
+
+/* Splits a gather's nest in two of the same rank: the points that each have an index of their own,
+ * and the row that is read for one index. */
+void command_split_gather(const Command *command, Shape *lookups, Shape *row);
+
+/* The name of the operand that holds a tensor, for messages. */
+const char *command_tensor_name(const Command *command, const Program *program, int tensor);
+
+#endif

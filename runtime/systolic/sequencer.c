@@ -1,0 +1,106 @@
+/* Runs the integer and control instructions, and resolves the others into commands. */
+#include "runtime/systolic/sequencer.h"
+
+#include <inttypes.h>
+
+#include "runtime/fault.h"
+
+void sequencer_start(Sequencer *sequencer, const Launch *launch)
+{
+    *sequencer = (Sequencer){.program = launch->program,
+                             .next = launch->entry->start,
+                             .max_steps = launch->max_steps > 0 ? launch->max_steps : INT64_MAX};
+    for (int i = 0; i < launch->entry->lengths.count; i++)
+        sequencer->registers[ISA_REGISTER_FIRST_LENGTH + i] = launch->lengths[i];
+}
+
+static int64_t calculate(SystolicOpcode opcode, int64_t a, int64_t b, int64_t c)
+{
+    switch (opcode) {
+    case SYSTOLIC_ADD: return (int64_t)((uint64_t)a + (uint64_t)b);
+    case SYSTOLIC_SUB: return (int64_t)((uint64_t)a - (uint64_t)b);
+    case SYSTOLIC_MIN: return min_i64(a, b);
+    case SYSTOLIC_MAX: return max_i64(a, b);
+    case SYSTOLIC_MUL_ADD: return (int64_t)((uint64_t)a * (uint64_t)b + (uint64_t)c);
+    default: return a;
+    }
+}
+
+static Step run_local(Sequencer *sequencer, const IsaInstruction *instruction)
+{
+    int64_t values[4] = {0};
+    for (int i = 0; i < instruction->operand_count; i++)
+        values[i] = command_value(instruction->operands[i].value, sequencer->registers);
+    SystolicOpcode opcode = (SystolicOpcode)instruction->opcode->number;
+    switch (opcode) {
+    case SYSTOLIC_JUMP: sequencer->next = (int)values[0]; break;
+    case SYSTOLIC_BRANCH_LT:
+    case SYSTOLIC_BRANCH_NE:
+        if (opcode == SYSTOLIC_BRANCH_LT ? values[0] < values[1] : values[0] != values[1])
+            sequencer->next = (int)values[2];
+        break;
+    default:
+        sequencer->registers[instruction->operands[0].value.number] =
+            calculate(opcode, values[1], values[2], values[3]);
+    }
+    return STEP_LOCAL;
+}
+
+Step sequencer_step(Sequencer *sequencer, Command *command, Error *error)
+{
+    const Program *program = sequencer->program;
+    const int64_t *registers = sequencer->registers;
+    command->instruction = sequencer->next++;
+    if (sequencer->steps++ == sequencer->max_steps) {
+        fault_at(program, command->instruction, error,
+                 "the run has not halted within its limit of %" PRId64 " instructions",
+                 sequencer->max_steps);
+        return STEP_FAULT;
+    }
+    const IsaInstruction *instruction = &program->code.items[command->instruction];
+    command->opcode = (SystolicOpcode)instruction->opcode->number;
+    if (instruction->opcode->unit != SYSTOLIC_SEQUENCER)
+        return command_resolve_tile(command, program, registers, error) ? STEP_QUEUED : STEP_FAULT;
+    switch (command->opcode) {
+    case SYSTOLIC_HALT: return STEP_HALT;
+    case SYSTOLIC_FENCE: return STEP_FENCE;
+    case SYSTOLIC_SIGNAL:
+    case SYSTOLIC_WAIT:
+        return command_resolve_sync(command, program, registers, error) ? STEP_QUEUED : STEP_FAULT;
+    default: return run_local(sequencer, instruction);
+    }
+}
+
+bool sequencer_signal(Sequencer *sequencer, const Sync *signal, Error *error)
+{
+    int64_t *value = &sequencer->semaphores[signal->semaphore];
+    return !__builtin_add_overflow(*value, signal->count, value) ||
+           fault_at(sequencer->program, signal->instruction, error, "s%d overflows 64 bits",
+                    signal->semaphore);
+}
+
+bool sequencer_deadlock(const Sequencer *sequencer, int instruction,
+                        const Sync *const waits[SYSTOLIC_UNIT_COUNT], Error *error)
+{
+    const Program *program = sequencer->program;
+    int opcode = program->code.items[instruction].opcode->number;
+    Text message = {0};
+    text_add(&message, "deadlock: ");
+    for (int unit = FIRST_UNIT; unit < SYSTOLIC_UNIT_COUNT; unit++)
+        if (waits[unit])
+            text_format(&message,
+                        "the %s unit waits for %" PRId64 " of s%d, which holds %" PRId64 "; ",
+                        systolic_isa.unit_names[unit], waits[unit]->count, waits[unit]->semaphore,
+                        sequencer->semaphores[waits[unit]->semaphore]);
+    if (opcode == SYSTOLIC_FENCE || opcode == SYSTOLIC_HALT)
+        text_add(&message, "the sequencer waits for the units to finish");
+    else
+        text_format(&message,
+                    "the sequencer waits for room in a full queue (cores.queue is %" PRId64 ")",
+                    program->target.cores.queue);
+    for (int unit = FIRST_UNIT; unit < SYSTOLIC_UNIT_COUNT; unit++)
+        if (waits[unit])
+            fault_cite(&message, program, waits[unit]->instruction);
+    fault_cite(&message, program, instruction);
+    return fault_raise(&message, error);
+}

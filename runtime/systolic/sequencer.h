@@ -1,0 +1,49 @@
+/* The sequencer and the semaphores, which every engine shares. An engine steps the sequencer, and
+ * decides when each command that comes out of it takes effect. */
+#ifndef KILN_RUNTIME_SYSTOLIC_SEQUENCER_H
+#define KILN_RUNTIME_SYSTOLIC_SEQUENCER_H
+
+#include "runtime/family.h"
+#include "runtime/systolic/command.h"
+
+/* The units with a queue run from here to SYSTOLIC_UNIT_COUNT. */
+#define FIRST_UNIT SYSTOLIC_LOAD_UNIT
+
+typedef struct {
+    const Program *program;
+    int next;
+    int64_t steps, max_steps;
+    int64_t registers[ISA_REGISTER_COUNT];
+    int64_t semaphores[SYSTOLIC_SEMAPHORE_COUNT];
+} Sequencer;
+
+typedef enum {
+    STEP_FAULT,
+    STEP_LOCAL,  /* the sequencer did it all */
+    STEP_QUEUED, /* the command is for a unit's queue */
+    STEP_FENCE,
+    STEP_HALT,
+} Step;
+
+void sequencer_start(Sequencer *sequencer, const Launch *launch);
+/* Issues one instruction. The command's `instruction` is always set. */
+Step sequencer_step(Sequencer *sequencer, Command *command, Error *error);
+
+bool sequencer_signal(Sequencer *sequencer, const Sync *signal, Error *error);
+
+static inline bool sequencer_can_pass(const Sequencer *sequencer, const Sync *wait)
+{
+    return sequencer->semaphores[wait->semaphore] >= wait->count;
+}
+
+static inline void sequencer_pass(Sequencer *sequencer, const Sync *wait)
+{
+    sequencer->semaphores[wait->semaphore] -= wait->count;
+}
+
+/* Fails because the sequencer is held at `instruction` for ever. `waits` has the wait that blocks
+ * each unit, or NULL. */
+bool sequencer_deadlock(const Sequencer *sequencer, int instruction,
+                        const Sync *const waits[SYSTOLIC_UNIT_COUNT], Error *error);
+
+#endif

@@ -1,0 +1,111 @@
+/* Applies targets/systolic_cost.h to a command, rounding every time up to a whole cycle. */
+#include "runtime/systolic/work.h"
+
+#include <math.h>
+
+#include "runtime/systolic/engines.h"
+#include "targets/systolic_cost.h"
+
+double systolic_peak_macs_per_cycle(const Target *target, DType dtype)
+{
+    const TargetFormat *format = target_matrix_format(target, dtype);
+    return format ? target_peak_macs_per_cycle(target, format)
+                  : (double)(target->cores.count * target->vector.lanes);
+}
+
+static int64_t whole_cycles(double cycles)
+{
+    return cycles < (double)WORK_LIMIT ? (int64_t)ceil(cycles) : WORK_LIMIT;
+}
+
+static Work occupy(double occupied, double latency)
+{
+    return (Work){max_i64(whole_cycles(occupied), 1), max_i64(whole_cycles(latency), 1)};
+}
+
+static int64_t common_divisor(int64_t a, int64_t b)
+{
+    return b ? common_divisor(b, a % b) : abs_i64(a);
+}
+
+/* The indices are unknown, so no two rows share a burst, and each starts as late in its burst as
+ * the step and the strides allow. */
+static int64_t gathered_bytes(const Target *target, const Command *command)
+{
+    const View *source = &command->views[TENSOR_SOURCE];
+    int64_t size = dtype_size(source->dtype), burst = target->dram.burst_bytes;
+    Shape lookups, row;
+    command_split_gather(command, &lookups, &row);
+    int64_t grain = common_divisor(burst, command->gather.step * size);
+    for (int d = 0; d < lookups.rank; d++)
+        if (lookups.dims[d] > 1)
+            grain = common_divisor(grain, source->strides[d] * size);
+    int64_t offset = burst - grain + command->places[TENSOR_SOURCE].address % grain;
+    return shape_elements(&lookups) *
+           systolic_dram_bytes(target, offset, source->dtype, &row, source->strides);
+}
+
+static int64_t moved_bytes(const Target *target, const Command *command)
+{
+    if (command->opcode == SYSTOLIC_GATHER)
+        return gathered_bytes(target, command);
+    int tensor = command->opcode == SYSTOLIC_STORE ? TENSOR_RESULT : TENSOR_SOURCE;
+    const View *view = &command->views[tensor];
+    return systolic_dram_bytes(target, command->places[tensor].address, view->dtype,
+                               command_reach(command, tensor), view->strides);
+}
+
+static Work transfer_work(const Target *target, const Command *command)
+{
+    int64_t bytes = moved_bytes(target, command);
+    double in_dram = (double)bytes / systolic_dram_bytes_per_cycle(target);
+    double on_chip = systolic_vector_cycles(target, shape_elements(&command->shape), false);
+    double occupied = ceil(fmax(in_dram, on_chip));
+    Work work = occupy(occupied, occupied + (bytes ? systolic_dram_latency_cycles(target) : 0));
+    work.dram_bytes = bytes;
+    work.dram_cycles = whole_cycles(in_dram);
+    return work;
+}
+
+/* Starting results afresh costs a pass over them, even if there is nothing to fold in. */
+static Work matrix_work(const Target *target, const Command *command)
+{
+    const View *views = command->views;
+    int64_t sizes[ROLE_COUNT] = {1, 1, 1, 1};
+    for (int d = 0; d < command->shape.rank; d++)
+        sizes[contraction_role(views[TENSOR_RESULT].strides[d], views[TENSOR_A].strides[d],
+                               views[TENSOR_B].strides[d])] *= command->shape.dims[d];
+    if (!command->fold.accumulate)
+        sizes[ROLE_K] = max_i64(sizes[ROLE_K], 1);
+    const TargetFormat *format = target_matrix_format(target, views[TENSOR_A].dtype);
+    UnitCycles cycles = systolic_matrix_cycles(target, format, sizes);
+    return occupy(cycles.occupied, cycles.latency);
+}
+
+static Work vector_work(const Target *target, const Command *command)
+{
+    int64_t elements = shape_elements(&command->shape);
+    int64_t results = shape_elements(command_reach(command, TENSOR_RESULT));
+    if (command_folds(command) && !command->fold.accumulate)
+        elements = max_i64(elements, results);
+    bool slow = command->opcode == SYSTOLIC_VECTOR_MAP &&
+                (scalar_op_info[command->op].traits & SCALAR_SLOW);
+    double cycles = command->opcode == SYSTOLIC_VECTOR_REDUCE
+                        ? systolic_reduce_cycles(target, elements, results)
+                        : systolic_vector_cycles(target, elements, slow);
+    return occupy(cycles, cycles);
+}
+
+Work work_of_command(const Target *target, const Command *command)
+{
+    if (command->unit == SYSTOLIC_LOAD_UNIT || command->unit == SYSTOLIC_STORE_UNIT)
+        return transfer_work(target, command);
+    bool on_array = command->unit == SYSTOLIC_MATRIX_UNIT;
+    Work work = on_array ? matrix_work(target, command) : vector_work(target, command);
+    if (on_array || command->opcode == SYSTOLIC_VECTOR_DOT) {
+        DType dtype = command->views[TENSOR_A].dtype;
+        work.macs = shape_elements(&command->shape);
+        work.mac_type = dtype == DTYPE_U8 ? DTYPE_I8 : dtype;
+    }
+    return work;
+}

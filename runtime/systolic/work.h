@@ -1,0 +1,20 @@
+/* What a tile command asks of the machine when it has that to itself, in whole cycles. */
+#ifndef KILN_RUNTIME_SYSTOLIC_WORK_H
+#define KILN_RUNTIME_SYSTOLIC_WORK_H
+
+#include "runtime/systolic/command.h"
+
+/* No figure of a command exceeds this, so a few can be added without overflow. */
+#define WORK_LIMIT ((int64_t)1 << 60)
+
+typedef struct {
+    int64_t occupied; /* until its unit can start another; at least 1 */
+    int64_t latency;  /* until it is complete, from the same start; at least `occupied` */
+    int64_t dram_bytes, dram_cycles;
+    int64_t macs;
+    DType mac_type;
+} Work;
+
+Work work_of_command(const Target *target, const Command *command);
+
+#endif

@@ -1,0 +1,52 @@
+/* The part of timing that the families share: the launch, and the figures that follow from the
+ * counts. docs/timing.md gives the model. */
+#include "runtime/timing.h"
+
+#include <inttypes.h>
+
+#include "runtime/family.h"
+#include "runtime/signature.h"
+
+static bool assume_length(const Launch *launch, int length, Arena *arena, Timing *timing)
+{
+    Text text = {0};
+    text_add(&text, "length ");
+    text_quote(&text, launch->entry->lengths.items[length]);
+    text_format(&text, " at its maximum of %" PRId64, launch->lengths[length]);
+    const char *assumption = text.failed ? NULL : arena_string(arena, text_string(&text));
+    text_free(&text);
+    return assumption && ARRAY_PUSH(arena, &timing->assumptions, assumption);
+}
+
+static double find_mfu(const Target *target, const TimingCounts *total)
+{
+    double cycles_at_peak = 0;
+    for (DType dtype = 0; dtype < DTYPE_LIMIT; dtype++)
+        if (total->macs_by_type[dtype])
+            cycles_at_peak += (double)total->macs_by_type[dtype] /
+                              family_of_target(target)->peak_macs_per_cycle(target, dtype);
+    return cycles_at_peak / (double)total->cycles;
+}
+
+bool timing_simulate(const Program *program, const ProgramEntry *entry, int64_t max_steps,
+                     Arena *arena, Timing *timing, Error *error)
+{
+    *timing = (Timing){.kernels = ARENA_NEW(arena, TimingCounts, program->kernels.count + 1)};
+    if (!timing->kernels)
+        return error_no_memory(error);
+    Launch launch = {program, entry, max_steps};
+    for (int i = 0; i < entry->lengths.count; i++) {
+        launch.lengths[i] = signature_max_length(entry, i);
+        if (!assume_length(&launch, i, arena, timing))
+            return error_no_memory(error);
+    }
+    Ledger ledger = ledger_start(program, timing->kernels);
+    bool halted = family_of_target(&program->target)->time(&launch, &ledger, error);
+    timing->total = ledger_close(&ledger);
+    if (!halted)
+        return false;
+    timing->seconds = (double)timing->total.cycles / program->target.clock.frequency_hz;
+    timing->mfu = find_mfu(&program->target, &timing->total);
+    return !ledger.assumes_scattered_indices ||
+           ARRAY_PUSH(arena, &timing->assumptions, "scattered indices") || error_no_memory(error);
+}
