@@ -30,23 +30,6 @@ Shape signature_shape(const ProgramTensor *tensor, const int64_t *lengths)
     return shape;
 }
 
-bool signature_check_count(const ProgramEntry *entry, int count, Error *error)
-{
-    if (count == entry->inputs.count)
-        return true;
-    Text text = {0};
-    text_quote(&text, entry->name);
-    text_format(&text, " was given %d input%s, expected %d", count, count == 1 ? "" : "s",
-                entry->inputs.count);
-    for (int i = 0; i < entry->inputs.count; i++) {
-        text_add(&text, i ? ", " : ": ");
-        text_quote(&text, entry->inputs.items[i].name);
-    }
-    error_set(error, ERROR_INPUT, "entry %s", text_string(&text));
-    text_free(&text);
-    return false;
-}
-
 static bool bind_input(const ProgramEntry *entry, const ProgramTensor *input, const Tensor *given,
                        int64_t *lengths)
 {

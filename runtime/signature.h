@@ -5,8 +5,6 @@
 
 #include "targets/program.h"
 
-/* Fails unless the entry takes `count` inputs, listing those that it does take. */
-bool signature_check_count(const ProgramEntry *entry, int count, Error *error);
 /* Checks a tensor for each input, and fills in each of the entry's lengths. */
 bool signature_bind(const ProgramEntry *entry, const Tensor *inputs, int64_t *lengths,
                     Error *error);

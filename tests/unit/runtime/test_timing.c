@@ -1,0 +1,202 @@
+/* Cycle counts worked out by hand from docs/timing.md. */
+#include "targets/assembly.h"
+#include "tests/unit/runtime/running.h"
+
+/* A burst of 16 f32 a cycle, 100 cycles of latency, an 8 x 4 array and 16 lanes. */
+#define MACHINE                                                                               \
+    ".set \"dram.bandwidth=64GB/s\"  .set \"dram.latency=100ns\"  .set \"vector.lanes=16\"\n" \
+    ".set \"matrix.rows=8\"  .set \"matrix.cols=4\"  .set \"matrix.format[f32].rate=1\"\n"
+
+/* Each transfer keeps DRAM busy for 10 cycles, and ADD takes 50. */
+#define LOAD "dma.load spad.f32[0: 1], dram.f32[0: 1], [160]\n"
+#define STORE "dma.store dram.f32[0: 1], spad.f32[0: 1], [160]\n"
+#define ADD "vec.add acc.f32[0: 1], acc.f32[0: 1], f32(1), [800]\n"
+/* Alone, a tile with M rows takes 8 + M + 8 + 4 - 2 cycles. */
+#define MULTIPLY(m, n, k)                                                                    \
+    "mat.mul acc.f32[0: 8, 1, 0], spad.f32[0: 16, 0, 1], spad.f32[0: 0, 1, 8], [" #m ", " #n \
+    ", " #k "], 0\n"
+#define SERIAL ".set \"matrix.preload=serial\"\n"
+
+static Timing time_program(Program *program, Arena *arena)
+{
+    Error error = {0};
+    Timing timing;
+    ASSERT_OK(timing_simulate(program, program->entries.items, 0, arena, &timing, &error), &error);
+    program_destroy(program);
+    return timing;
+}
+
+static Timing time_code(const char *code, Arena *arena)
+{
+    return time_program(program_of(MACHINE "%s\n.dram 65536", code), arena);
+}
+
+static const struct {
+    const char *code;
+    int64_t cycles, dram_bytes, matrix_busy;
+} cases[] = {
+    {"", 1},
+    {".loop: add r3, r3, 1  branch.lt r3, 10, .loop  fence", 20 + 1 + 1},
+
+    {LOAD, 1 + 10 + 100, 640},
+    {STORE, 1 + 10 + 100, 640},
+    {LOAD LOAD LOAD, 1 + 30 + 100, 1920},
+    {LOAD "fence\n" LOAD, 2 * 111, 1280},
+    {LOAD STORE LOAD STORE, 1 + 40 + 100, 2560},
+    /* The load is issued first, but the store is ready first and takes DRAM from 5 to 15. */
+    {"wait load, s0, 1\n" LOAD "set r3, 0  set r3, 0\n" STORE "signal vector, s0, 1\n"
+     "signal store, s1, 1  wait vector, s1, 1\n" ADD,
+     15 + 100 + 50, 1280},
+    {"dma.load spad.f32[0: 1], dram.f32[60: 1], [2]", 1 + 2 + 100, 128},
+    {"dma.load spad.f32[0: 1], dram.f32[0: 32], [20]", 1 + 20 + 100, 1280},
+    {"dma.load spad.f32[0: 1], dram.f32[0: 0], [320]", 1 + 20 + 100, 64},
+    {"dma.load.pad spad.f32[0: 1], dram.f32[-64: 1], [160], [16], [48], f32(0)", 1 + 10 + 100, 128},
+    {"dma.load.pad spad.f32[0: 1], dram.f32[0: 1], [160], [0], [0], f32(0)", 1 + 10},
+    /* Five aligned rows of two bursts; then five rows of 40 bytes that may each straddle two. */
+    {LOAD "dma.gather acc.f32[0: 32, 1], dram.f32[0: 0, 1], [5, 32], spad.i32[0: 1, 0], 32, 99",
+     111 + 10 + 100, 1280},
+    {"dma.gather acc.f32[0: 10, 1], dram.f32[0: 0, 1], [5, 10], spad.i32[0: 1, 0], 10, 99", 111,
+     640},
+
+    {MULTIPLY(20, 4, 8), 1 + 38, 0, 38},
+    {MULTIPLY(20, 5, 9), 1 + 3 * 20 + 38, 0, 98},
+    {MULTIPLY(20, 4, 8) MULTIPLY(20, 4, 8), 1 + 20 + 38, 0, 58},
+    {MULTIPLY(2, 4, 8) MULTIPLY(2, 4, 8), 1 + 8 + 20, 0, 28},
+    {MULTIPLY(20, 4, 8) "fence\n" MULTIPLY(20, 4, 8), 2 * 39, 0, 76},
+    {SERIAL MULTIPLY(20, 5, 9) MULTIPLY(2, 4, 8), 1 + 4 * 38 + 20, 0, 172},
+    {MULTIPLY(20, 4, 0), 1 + 38, 0, 38},
+    {MULTIPLY(0, 4, 8), 1 + 1, 0, 1},
+
+    {ADD ADD, 1 + 100},
+    {"vec.exp acc.f32[0: 1], acc.f32[0: 1], [17]", 1 + 2 * 8},
+    {"vec.reduce.add acc.f32[0: 1, 0], spad.f32[0: 32, 1], [5, 32], 0", 1 + 10 + 4},
+    {"vec.dot acc.f32[0: 1, 0], spad.f32[0: 32, 1], spad.f32[0: 0, 1], [5, 32], 0", 1 + 10},
+    {"vec.iota acc.f32[0: 1], [33], 0, [1]", 1 + 3},
+
+    /* A signal waits for the first load to land, without holding up the second. */
+    {LOAD "signal load, s0, 1\n" LOAD "signal load, s0, 1  wait vector, s0, 1\n" ADD
+          "wait vector, s0, 1\n" ADD,
+     111 + 100, 1280},
+    {LOAD "fence\n" ADD "fence\n" LOAD "fence\n" ADD, 2 * (111 + 51), 1280},
+    /* With room for one, the third add is issued when the second starts, at 51. */
+    {ADD ADD ADD LOAD, 1 + 150, 640},
+    {".set \"cores.queue=1\"\n" ADD ADD ADD LOAD, 51 + 1 + 111, 640},
+};
+
+START_TEST(each_case)
+{
+    Arena arena = {0};
+    TimingCounts total = time_code(cases[_i].code, &arena).total;
+    ck_assert_int_eq(total.cycles, cases[_i].cycles);
+    ck_assert_int_eq(total.dram_bytes, cases[_i].dram_bytes);
+    ck_assert_int_eq(total.dram_busy_cycles, cases[_i].dram_bytes / 64);
+    ck_assert_int_eq(total.matrix_busy_cycles, cases[_i].matrix_busy);
+    arena_free(&arena);
+}
+END_TEST
+
+/* The table in docs/timing.md. */
+START_TEST(the_worked_example)
+{
+    Arena arena = {0};
+    Timing timing =
+        time_code(LOAD "signal load, s0, 1\n" LOAD "signal load, s0, 1\n"
+                       "wait matrix, s0, 1\n" MULTIPLY(20, 4, 8) "wait matrix, s0, 1\n" MULTIPLY(
+                           20, 4, 8) "signal matrix, s1, 1  wait store, s1, 1\n" STORE,
+                  &arena);
+    ck_assert_int_eq(timing.total.cycles, 279);
+    ck_assert_int_eq(timing.total.instructions, 12);
+    ck_assert_int_eq(timing.total.macs, 1280);
+    ck_assert_int_eq(timing.total.matrix_busy_cycles, 58);
+    ck_assert_double_eq_tol(timing.seconds, 279e-9, 1e-18);
+    ck_assert_double_eq_tol(timing.mfu, 1280.0 / (279 * 32), 1e-12);
+    ck_assert_int_eq(timing.assumptions.count, 0);
+    arena_free(&arena);
+}
+END_TEST
+
+START_TEST(kernels_add_up)
+{
+    const struct {
+        const char *code;
+        int64_t first, second;
+    } splits[] = {
+        {".kernel \"a\"" LOAD "fence  .kernel \"b\"" ADD, 111, 51},
+        {".kernel \"a\"" LOAD ".kernel \"b\"  fence\n" ADD, 111, 51},
+        {".kernel \"a\"" LOAD ".kernel \"b\"" ADD ADD ADD, 111, 152 - 111},
+        {".kernel \"a\"" LOAD ".kernel \"b\"" ADD, 111, 0},
+        {".kernel \"a\" .loop:" LOAD "fence .kernel \"b\"" ADD
+         "fence  add r3, r3, 1  branch.lt r3, 3, .loop",
+         3 * 111, 3 * 53 + 1},
+    };
+    Arena arena = {0};
+    for (int i = 0; i < COUNT_OF(splits); i++) {
+        Timing timing = time_code(splits[i].code, &arena);
+        ck_assert_int_eq(timing.kernels[0].cycles, splits[i].first);
+        ck_assert_int_eq(timing.kernels[1].cycles, splits[i].second);
+        ck_assert_int_eq(timing.total.cycles, splits[i].first + splits[i].second);
+        ck_assert_int_eq(timing.kernels[0].dram_bytes, timing.total.dram_bytes);
+        ck_assert_int_eq(timing.kernels[1].vector_busy_cycles, timing.total.vector_busy_cycles);
+    }
+    arena_free(&arena);
+}
+END_TEST
+
+/* Two cores double each peak: 2 x 32 x 4 for i8 on the array, and 2 x 16 for f64 on the lanes. */
+START_TEST(multiply_adds_by_type)
+{
+    Arena arena = {0};
+    Timing timing =
+        time_code(".set \"cores.count=2\"  .set \"matrix.format[i8].rate=4\"\n"
+                  "mat.mul acc.i32[0: 1, 0], spad.u8[0: 8, 1], spad.i8[0: 0, 1], [64, 8], 0\n"
+                  "vec.dot acc.f64[0: 0], spad.f64[0: 1], spad.f64[0: 1], [96], 0",
+                  &arena);
+    ck_assert_int_eq(timing.total.cycles, 1 + 8 + 16 + 10);
+    ck_assert_int_eq(timing.total.macs, 608);
+    ck_assert_int_eq(timing.total.macs_by_type[DTYPE_I8], 512);
+    ck_assert_int_eq(timing.total.macs_by_type[DTYPE_F64], 96);
+    ck_assert_int_eq(timing.total.vector_busy_cycles, 6);
+    ck_assert_double_eq_tol(timing.mfu, (2.0 + 3.0) / 35, 1e-12);
+    arena_free(&arena);
+}
+END_TEST
+
+START_TEST(assumptions_are_listed)
+{
+    Arena arena = {0};
+    Timing timing =
+        time_code(".input \"x\" i32[\"n\" <= 7] at 0\n"
+                  "dma.gather acc.f32[0: 1], dram.f32[0: 0], [r2], spad.i32[0: 1], 1, 99",
+                  &arena);
+    ck_assert_int_eq(timing.total.cycles, 1 + 7 + 100);
+    ck_assert_int_eq(timing.assumptions.count, 2);
+    ck_assert_str_eq(timing.assumptions.items[0], "length \"n\" at its maximum of 7");
+    ck_assert_str_eq(timing.assumptions.items[1], "scattered indices");
+    arena_free(&arena);
+}
+END_TEST
+
+START_TEST(constants_need_not_be_held)
+{
+    Error error = {0};
+    Arena arena = {0};
+    const char *path =
+        test_file("lazy.kasm", ".target \"systolic\"" MACHINE ".zero 640\n"
+                               "dma.load spad.f32[0: 1], const.f32[0: 1], [160]  halt");
+    Program *program = assembly_load(path, NULL, &error);
+    ASSERT_OK(program, &error);
+    ASSERT_FAILS(machine_create(program, &(MachineOptions){0}, &error), &error, "not held");
+    ck_assert_int_eq(time_program(program, &arena).total.cycles, 111);
+    arena_free(&arena);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, each_case, 0, COUNT_OF(cases));
+    tcase_add_test(tests, the_worked_example);
+    tcase_add_test(tests, kernels_add_up);
+    tcase_add_test(tests, multiply_adds_by_type);
+    tcase_add_test(tests, assumptions_are_listed);
+    tcase_add_test(tests, constants_need_not_be_held);
+}
