@@ -4,7 +4,8 @@
  * pass on and to query (it reads as an f32 scalar), so a caller checks `error` once, at the end.
  * C leaves the order of arguments open: put at most one emitting call in an argument list.
  *
- * A view that would change nothing returns its input. Axes are never negative here. */
+ * A view that would change nothing returns its input, and a reshape of a reshape is one reshape.
+ * Axes are never negative here. */
 #ifndef KILN_IR_BUILDER_H
 #define KILN_IR_BUILDER_H
 

@@ -63,7 +63,7 @@ int *ir_count_uses(const IrGraph *graph, Error *error)
     return uses;
 }
 
-static bool has_origin(IrOrigins origins, const char *name)
+bool ir_has_origin(IrOrigins origins, const char *name)
 {
     for (int i = 0; i < origins.count; i++) {
         if (origins.names[i] == name || strcmp(origins.names[i], name) == 0)
@@ -76,7 +76,7 @@ bool ir_merge_origins(Arena *arena, IrOrigins *first, IrOrigins second)
 {
     int fresh = 0;
     for (int i = 0; i < second.count; i++)
-        fresh += !has_origin(*first, second.names[i]);
+        fresh += !ir_has_origin(*first, second.names[i]);
     if (!fresh)
         return true;
     const char **names = ARENA_NEW(arena, const char *, first->count + fresh);
@@ -86,7 +86,7 @@ bool ir_merge_origins(Arena *arena, IrOrigins *first, IrOrigins second)
     for (int i = 0; i < first->count; i++)
         names[i] = first->names[i];
     for (int i = 0; i < second.count; i++) {
-        if (!has_origin(merged, second.names[i]))
+        if (!ir_has_origin(merged, second.names[i]))
             names[merged.count++] = second.names[i];
     }
     *first = merged;

@@ -163,6 +163,7 @@ uint32_t ir_axis_mask(IrInts axes);
  * caller frees the array. */
 int *ir_count_uses(const IrGraph *graph, Error *error);
 
+bool ir_has_origin(IrOrigins origins, const char *name);
 /* `first`, followed by the names of `second` that it lacks. False when memory runs out. */
 bool ir_merge_origins(Arena *arena, IrOrigins *first, IrOrigins second);
 

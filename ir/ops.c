@@ -87,6 +87,9 @@ IrValue ir_widen(IrBuilder *b, IrValue x)
 
 IrValue ir_reshape(IrBuilder *b, IrValue x, Shape shape)
 {
+    const IrNode *inner = ir_match(b, x, IR_RESHAPE);
+    if (inner && !has_shape(b, x, &shape))
+        x = inner->inputs[0];
     return has_shape(b, x, &shape) ? x : emit_on(b, x, (IrNode){IR_RESHAPE, {.shape = shape}});
 }
 

@@ -269,8 +269,10 @@ static void parse_graph(Parser *p)
     lexer_expect(lexer, "}");
     for (int i = 0; i < p->fusions.count && !error_failed(lexer->error); i++) {
         const Fusion *fusion = &p->fusions.items[i];
-        p->graph->nodes.items[fusion->value]->fused_into =
-            look_up(lexer, &p->values, fusion->target);
+        IrValue target = look_up(lexer, &p->values, fusion->target);
+        if (target <= fusion->value)
+            lexer_fail_at(lexer, fusion->target, "a value can only be inside a later one");
+        p->graph->nodes.items[fusion->value]->fused_into = target;
     }
 }
 

@@ -4,7 +4,7 @@
 #include "ir/text.h"
 #include "ir/types.h"
 
-enum { INLINE_ELEMENTS = 16, SIDE_FILE_ALIGNMENT = 64, ORIGIN_WIDTH = 56 };
+enum { INLINE_ELEMENTS = 8, SIDE_FILE_ALIGNMENT = 64, ORIGIN_WIDTH = 56 };
 
 typedef struct {
     Text *text;

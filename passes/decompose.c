@@ -47,45 +47,50 @@ static IrValue remove_empty(IrBuilder *b, const IrNode *node, const Rewriter *re
     return ir_broadcast(b, ir_scalar(b, value), type->shape);
 }
 
-/* [N, space..., C] -> [N, positions..., groups, 1, taps * C / groups], all by views. */
-static IrValue conv_patches(IrBuilder *b, const IrNode *conv, int64_t groups)
+/* [N, space..., C] -> [N, positions..., C, taps...] */
+static IrValue conv_windows(IrBuilder *b, const IrNode *conv)
 {
-    IrValue x = conv->inputs[0], weights = conv->inputs[1];
+    IrValue x = conv->inputs[0];
     IrWindow window = {ir_rank(b, x) - 2};
-    int channel = window.rank + 1;
-    int64_t depth = ir_dim(b, weights, window.rank);
     for (int i = 0; i < window.rank; i++) {
-        window.sizes[i] = ir_dim(b, weights, i);
+        window.sizes[i] = ir_dim(b, conv->inputs[1], i);
         window.strides[i] = conv->attributes[IR_CONV_STRIDES].items[i];
         window.dilations[i] = conv->attributes[IR_CONV_DILATIONS].items[i];
         window.before[i] = conv->attributes[IR_CONV_BEFORE].items[i];
         window.after[i] = conv->attributes[IR_CONV_AFTER].items[i];
     }
-    x = ir_window(b, x, 1, &window, (Scalar){ir_dtype(b, x), 0});
-    Shape shape = conv->type.shape;
-    shape.rank = channel + 3;
-    shape.dims[channel] = groups;
-    shape.dims[channel + 1] = depth;
-    shape.dims[channel + 2] =
-        shape_elements(&ir_node(b, weights)->type.shape) / depth / conv->type.shape.dims[channel];
-    x = ir_move_axis(b, ir_reshape(b, x, shape), channel + 1, channel + 2);
-    shape.dims[channel + 1] = 1;
-    shape.dims[channel + 2] *= depth;
-    return ir_reshape(b, x, shape);
+    return ir_window(b, x, 1, &window, (Scalar){ir_dtype(b, x), 0});
 }
 
-/* A conv is a matmul of its patches. The patches are views that a kernel reads through, so they are
- * never stored, and K walks the flattened (taps, channel). */
+/* The conv's result with other dimensions in place of its channels. */
+static Shape at_each_position(const IrNode *conv, Shape tail)
+{
+    Shape shape = conv->type.shape;
+    shape.rank--;
+    for (int d = 0; d < tail.rank; d++)
+        shape.dims[shape.rank++] = tail.dims[d];
+    return shape;
+}
+
+/* A conv is a matmul of its patches, with the groups as a batch. The patches are views that a
+ * kernel reads through, so they are never stored, and K walks the flattened (taps, channel). */
 static IrValue expand_conv(IrBuilder *b, const IrNode *node)
 {
+    IrValue x = conv_windows(b, node), weights = node->inputs[1];
+    int last = node->type.shape.rank - 1;
     int64_t groups = node->attributes[IR_CONV_GROUPS].items[0];
-    int64_t outputs = node->type.shape.dims[node->type.shape.rank - 1] / groups;
-    IrValue patches = conv_patches(b, node, groups);
-    int64_t depth = ir_dim(b, patches, ir_rank(b, patches) - 1);
-    IrValue weights = ir_reshape(b, node->inputs[1], SHAPE(depth, groups, outputs));
-    weights = groups == 1 ? ir_reshape(b, weights, SHAPE(1, depth, outputs))
-                          : ir_move_axis(b, weights, 1, 0);
-    return ir_reshape(b, ir_matmul(b, patches, weights), node->type.shape);
+    int64_t outputs = node->type.shape.dims[last], inputs = ir_dim(b, weights, last - 1);
+    int64_t depth = shape_elements(&ir_node(b, weights)->type.shape) / outputs;
+    if (groups == 1) {
+        x = ir_move_axis(b, x, last, ir_rank(b, x) - 1);
+        x = ir_reshape(b, x, at_each_position(node, SHAPE(depth)));
+        return ir_matmul(b, x, ir_reshape(b, weights, SHAPE(depth, outputs)));
+    }
+    x = ir_reshape(b, x, at_each_position(node, SHAPE(groups, inputs, depth / inputs)));
+    x = ir_move_axis(b, x, last + 1, last + 2);
+    x = ir_reshape(b, x, at_each_position(node, SHAPE(groups, 1, depth)));
+    weights = ir_move_axis(b, ir_reshape(b, weights, SHAPE(depth, groups, outputs / groups)), 1, 0);
+    return ir_reshape(b, ir_matmul(b, x, weights), node->type.shape);
 }
 
 /* Division is slow on the lanes, so a row is multiplied by one reciprocal. */

@@ -116,11 +116,6 @@ void index_map_repeat(IndexMap *map, const Shape *shape)
     }
 }
 
-static int64_t gcd(int64_t a, int64_t b)
-{
-    return b ? gcd(b, a % b) : a;
-}
-
 /* The track along which `coordinate` moves, on which it lies in [0, size) if `size` is not zero. */
 static bool make_track(const Affine *coordinate, int64_t size, Track *track)
 {
@@ -130,7 +125,7 @@ static bool make_track(const Affine *coordinate, int64_t size, Track *track)
         if (step && sign && (step < 0) != (sign < 0))
             return false;
         sign = step ? step / abs_i64(step) : sign;
-        unit = gcd(unit, abs_i64(step));
+        unit = gcd_i64(unit, abs_i64(step));
     }
     unit = max_i64(unit, 1);
     sign = sign ? sign : 1;

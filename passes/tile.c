@@ -102,6 +102,16 @@ static const Tiling *find_tiling(Lowering *l, const Kernel *kernel, Error *error
     return error_failed(error) ? NULL : &l->tilings.items[l->tilings.count - 1];
 }
 
+/* A view that ends the lowering of another kernel's node does not make that node this kernel's. */
+static bool is_upstream(const IrGraph *graph, const IrNode *node, const char *origin)
+{
+    if (!ir_has_trait(node, IR_VIEW))
+        return false;
+    while (ir_has_trait(node, IR_VIEW))
+        node = ir_graph_node(graph, node->inputs[0]);
+    return ir_has_origin(node->origins, origin);
+}
+
 /* Lists each origin of the kernel's members once, in the model's order. */
 static bool collect_origins(Lowering *l, const Kernel *kernel, IrOrigins *origins)
 {
@@ -110,11 +120,13 @@ static bool collect_origins(Lowering *l, const Kernel *kernel, IrOrigins *origin
     ARRAY(const char *) names = {0};
     bool ok = true;
     for (int m = kernel->member_count - 1; m >= 0; m--) {
-        const IrOrigins *from = &ir_graph_node(l->graph, kernel->members[m])->origins;
-        for (int i = 0; i < from->count && ok; i++) {
-            ok = table_get_name(&seen, from->names[i]) != TABLE_MISSING ||
-                 (table_put_name(&seen, &arena, from->names[i], 0) &&
-                  ARRAY_PUSH(&l->graph->arena, &names, from->names[i]));
+        const IrNode *node = ir_graph_node(l->graph, kernel->members[m]);
+        for (int i = 0; i < node->origins.count && ok; i++) {
+            const char *name = node->origins.names[i];
+            if (table_get_name(&seen, name) == TABLE_MISSING &&
+                (kernel->members[m] == kernel->root || !is_upstream(l->graph, node, name)))
+                ok = table_put_name(&seen, &arena, name, 0) &&
+                     ARRAY_PUSH(&l->graph->arena, &names, name);
         }
     }
     arena_free(&arena);

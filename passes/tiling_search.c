@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include "passes/tiling.h"
+#include "targets/systolic_cost.h"
 
 enum { MAX_RUNGS = 96, COARSE_STEP = 3, CLIMB_REACH = 2 };
 
@@ -255,6 +256,26 @@ static bool choose_literally(Search *s, ContractionMapping mapping)
     return true;
 }
 
+/* The lanes are for products whose shape leaves most of the array idle, such as a depthwise conv's.
+ * A dense product stays on the array however small that is: the lanes' rate of one multiply-add a
+ * cycle says nothing of whether a real vector unit could be fed for it. */
+static bool wastes_the_array(const Search *s)
+{
+    const double least_use = 0.25;
+    const TargetFormat *format = tiling_matrix_format(s->kernel, s->target);
+    int64_t sizes[ROLE_COUNT] = {1, 1, 1, 1};
+    double macs = 1;
+    for (int a = 0; a < s->kernel->nest.rank; a++) {
+        sizes[s->classes[a]] *= s->kernel->nest.dims[a];
+        macs *= (double)s->kernel->nest.dims[a];
+    }
+    const int64_t swapped[] = {sizes[ROLE_BATCH], sizes[ROLE_N], sizes[ROLE_M], sizes[ROLE_K]};
+    double cycles = fmin(systolic_matrix_cycles(s->target, format, sizes).occupied,
+                         systolic_matrix_cycles(s->target, format, swapped).occupied);
+    return macs < least_use * cycles * format->rate *
+                      (double)(s->target->matrix.rows * s->target->matrix.cols);
+}
+
 bool tiling_choose(Tiling *tiling, const Kernel *kernel, const PassContext *context)
 {
     Search s = {kernel, context->target, .best_cost = INFINITY};
@@ -265,8 +286,12 @@ bool tiling_choose(Tiling *tiling, const Kernel *kernel, const PassContext *cont
             found = choose_literally(&s, has_format ? MAP_MATRIX : MAP_VECTOR);
             continue;
         }
-        for (int mapping = has_format ? MAP_MATRIX : MAP_VECTOR; mapping <= MAP_VECTOR; mapping++)
-            search_mapping(&s, (ContractionMapping)mapping);
+        if (has_format) {
+            search_mapping(&s, MAP_MATRIX);
+            search_mapping(&s, MAP_MATRIX_SWAPPED);
+        }
+        if (!has_format || wastes_the_array(&s))
+            search_mapping(&s, MAP_VECTOR);
         found = s.best_cost < INFINITY;
     }
     *tiling = s.best;

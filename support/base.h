@@ -38,6 +38,17 @@ static inline int64_t floor_div(int64_t a, int64_t b)
     return a / b - (a % b < 0);
 }
 
+/* Not negative. */
+static inline int64_t gcd_i64(int64_t a, int64_t b)
+{
+    while (b) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return abs_i64(a);
+}
+
 static inline int64_t round_up(int64_t a, int64_t multiple)
 {
     return ceil_div(a, multiple) * multiple;

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "targets/wire.h"
+#include "targets/record.h"
 
 /* The high bit and the line ending show up a transfer in text mode. */
 static const uint8_t magic[8] = {0x89, 'K', 'I', 'L', 'N', '\r', '\n', 0x1a};
@@ -89,7 +89,7 @@ static bool write_section(Writer *writer, const Section *section, Error *error)
 /* Writes a block and then its checksum. */
 static bool write_sealed(Text *block, const Sink *sink, Error *error)
 {
-    wire_put_u64(block, container_hash(block->data, block->length));
+    record_put_u64(block, container_hash(block->data, block->length));
     return block->failed ? error_no_memory(error)
                          : sink_write(sink, block->data, block->length, error);
 }
@@ -103,14 +103,14 @@ static bool write_front(const Container *container, const Sink *sink, Error *err
     }
     Text front = {0};
     text_append(&front, magic, sizeof magic);
-    wire_put_u32(&front, CONTAINER_VERSION);
-    wire_put_u32(&front, (uint32_t)container->count);
-    wire_put_u64(&front, end + trailer_bytes(container->count));
+    record_put_u32(&front, CONTAINER_VERSION);
+    record_put_u32(&front, (uint32_t)container->count);
+    record_put_u64(&front, end + trailer_bytes(container->count));
     for (int i = 0; i < container->count; i++) {
         text_append(&front, container->sections[i].tag, TAG_BYTES);
-        wire_put_u32(&front, container->sections[i].flags);
-        wire_put_u64(&front, offsets[i]);
-        wire_put_u64(&front, container->sections[i].size);
+        record_put_u32(&front, container->sections[i].flags);
+        record_put_u64(&front, offsets[i]);
+        record_put_u64(&front, container->sections[i].size);
     }
     bool ok = write_sealed(&front, sink, error);
     text_free(&front);
@@ -128,7 +128,7 @@ bool container_write(const Container *container, const Sink *sink, Error *error)
         uint64_t offset = place(section, end);
         ok = sink_write_zeros(sink, offset - end, error) && write_section(&writer, section, error);
         if (ok)
-            wire_put_u64(&trailer, XXH3_64bits_digest(writer.hash));
+            record_put_u64(&trailer, XXH3_64bits_digest(writer.hash));
         end = offset + section->size;
     }
     ok = ok && write_sealed(&trailer, sink, error);
@@ -152,8 +152,8 @@ static bool truncated(size_t size, uint64_t needed, const char *bound, Error *er
 
 static bool is_sealed(const uint8_t *block, uint64_t size, Error *error)
 {
-    WireReader seal = {block + size - HASH_BYTES, HASH_BYTES, error};
-    return wire_u64(&seal) == container_hash(block, size - HASH_BYTES);
+    RecordReader seal = {block + size - HASH_BYTES, HASH_BYTES, error};
+    return record_u64(&seal) == container_hash(block, size - HASH_BYTES);
 }
 
 static bool check_identity(const uint8_t *bytes, size_t size, Error *error)
@@ -164,7 +164,7 @@ static bool check_identity(const uint8_t *bytes, size_t size, Error *error)
         return error_set(error, ERROR_INPUT, "not a Kiln program; make one with `kiln compile`");
     if (size < HEADER_BYTES)
         return truncated(size, HEADER_BYTES, "at least ", error);
-    uint32_t version = wire_u32(&(WireReader){bytes + sizeof magic, 4, error});
+    uint32_t version = record_u32(&(RecordReader){bytes + sizeof magic, 4, error});
     if (version > CONTAINER_VERSION)
         return error_set(error, ERROR_UNSUPPORTED,
                          "the file has format version %" PRIu32 ", and this Kiln reads up to "
@@ -174,10 +174,10 @@ static bool check_identity(const uint8_t *bytes, size_t size, Error *error)
 }
 
 /* Reads the rest of the header, and checks the file's size and the two sealed blocks. */
-static bool read_header(Container *container, WireReader *in, const uint8_t *bytes, size_t size)
+static bool read_header(Container *container, RecordReader *in, const uint8_t *bytes, size_t size)
 {
-    uint32_t count = wire_u32(in);
-    uint64_t declared = wire_u64(in);
+    uint32_t count = record_u32(in);
+    uint64_t declared = record_u64(in);
     if (count > CONTAINER_MAX_SECTIONS)
         return damaged("it claims too many sections", in->error);
     container->count = (int)count;
@@ -195,13 +195,13 @@ static bool read_header(Container *container, WireReader *in, const uint8_t *byt
 }
 
 /* Reads a directory entry, for a section that lies between `*end` and `limit`. Moves `*end`. */
-static bool read_section(Section *section, WireReader *in, const uint8_t *bytes, uint64_t *end,
+static bool read_section(Section *section, RecordReader *in, const uint8_t *bytes, uint64_t *end,
                          uint64_t limit)
 {
-    memcpy(section->tag, wire_bytes(in, TAG_BYTES), TAG_BYTES);
-    section->flags = wire_u32(in);
-    uint64_t offset = wire_u64(in);
-    section->size = wire_u64(in);
+    memcpy(section->tag, record_bytes(in, TAG_BYTES), TAG_BYTES);
+    section->flags = record_u32(in);
+    uint64_t offset = record_u64(in);
+    section->size = record_u64(in);
     if (strspn(section->tag, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") != TAG_BYTES ||
         offset != place(section, *end) || offset > limit || section->size > limit - offset)
         return damaged("the directory is malformed", in->error);
@@ -221,14 +221,14 @@ bool container_read(Container *container, const uint8_t *bytes, size_t size, Err
 {
     if (error_failed(error) || !check_identity(bytes, size, error))
         return false;
-    WireReader in = {bytes, size, error};
-    wire_bytes(&in, sizeof magic + sizeof(uint32_t));
+    RecordReader in = {bytes, size, error};
+    record_bytes(&in, sizeof magic + sizeof(uint32_t));
     if (!read_header(container, &in, bytes, size))
         return false;
     uint64_t end = front_bytes(container->count), limit = size - trailer_bytes(container->count);
-    WireReader hashes = {bytes + limit, size - limit, error};
+    RecordReader hashes = {bytes + limit, size - limit, error};
     for (int i = 0; i < container->count; i++) {
-        container->sections[i] = (Section){.hash = wire_u64(&hashes)};
+        container->sections[i] = (Section){.hash = record_u64(&hashes)};
         if (!read_section(&container->sections[i], &in, bytes, &end, limit))
             return false;
     }

@@ -4,13 +4,13 @@
 #define KILN_TARGETS_ENCODING_H
 
 #include "targets/isa.h"
-#include "targets/wire.h"
+#include "targets/record.h"
 
 void target_encode(Text *out, const Target *target);
 /* An attribute that the bytes lack keeps its default. */
-bool target_decode(WireReader *in, Target *target);
+bool target_decode(RecordReader *in, Target *target);
 
 void isa_encode(Text *out, const IsaCode *code);
-bool isa_decode(WireReader *in, const IsaTable *table, Arena *arena, IsaCode *code);
+bool isa_decode(RecordReader *in, const IsaTable *table, Arena *arena, IsaCode *code);
 
 #endif

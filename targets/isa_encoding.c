@@ -20,21 +20,22 @@ static void encode_value(Text *out, IsaValue value)
 {
     if (is_small(value.number)) {
         uint32_t tag = value.is_register ? TAG_REGISTER : TAG_SMALL;
-        wire_put_u32(out, (uint32_t)value.number << TAG_BITS | tag);
+        record_put_u32(out, (uint32_t)value.number << TAG_BITS | tag);
     } else {
-        wire_put_u32(out, TAG_WIDE);
-        wire_put_u64(out, (uint64_t)value.number);
+        record_put_u32(out, TAG_WIDE);
+        record_put_u64(out, (uint64_t)value.number);
     }
 }
 
 static void encode_operand(Text *out, OperandKind kind, const IsaOperand *operand)
 {
     if (kind == OPERAND_TENSOR) {
-        wire_put_u32(out, (uint32_t)operand->count | (uint32_t)operand->space << FORM_SPACE_SHIFT |
-                              (uint32_t)operand->dtype << FORM_DTYPE_SHIFT);
+        record_put_u32(out, (uint32_t)operand->count |
+                                (uint32_t)operand->space << FORM_SPACE_SHIFT |
+                                (uint32_t)operand->dtype << FORM_DTYPE_SHIFT);
         encode_value(out, operand->value);
     } else if (kind == OPERAND_LIST) {
-        wire_put_u32(out, (uint32_t)operand->count);
+        record_put_u32(out, (uint32_t)operand->count);
     } else {
         bool is_register = kind == OPERAND_REGISTER || operand->value.is_register;
         encode_value(out, (IsaValue){operand->value.number, is_register});
@@ -48,25 +49,25 @@ void isa_encode(Text *out, const IsaCode *code)
 {
     for (int i = 0; i < code->count; i++) {
         const IsaInstruction *instruction = &code->items[i];
-        wire_put_u32(out, (uint32_t)instruction->opcode->number |
-                              (uint32_t)instruction->operand_count << HEAD_COUNT_SHIFT);
+        record_put_u32(out, (uint32_t)instruction->opcode->number |
+                                (uint32_t)instruction->operand_count << HEAD_COUNT_SHIFT);
         for (int j = 0; j < instruction->operand_count; j++)
             encode_operand(out, instruction->opcode->fields[j].kind, &instruction->operands[j]);
     }
 }
 
-static IsaValue decode_value(WireReader *in)
+static IsaValue decode_value(RecordReader *in)
 {
-    uint32_t word = wire_u32(in), tag = word & ((1u << TAG_BITS) - 1);
+    uint32_t word = record_u32(in), tag = word & ((1u << TAG_BITS) - 1);
     if (tag == TAG_SMALL || tag == TAG_REGISTER)
         return (IsaValue){(int32_t)(word - tag) / (1 << TAG_BITS), tag == TAG_REGISTER};
-    IsaValue value = {(int64_t)wire_u64(in)};
+    IsaValue value = {(int64_t)record_u64(in)};
     if (word != TAG_WIDE || is_small(value.number))
         error_set(in->error, ERROR_INPUT, "a value is malformed");
     return value;
 }
 
-static void decode_items(WireReader *in, Arena *arena, IsaOperand *operand)
+static void decode_items(RecordReader *in, Arena *arena, IsaOperand *operand)
 {
     IsaValue *items = ARENA_NEW(arena, IsaValue, operand->count);
     if (!items)
@@ -76,17 +77,17 @@ static void decode_items(WireReader *in, Arena *arena, IsaOperand *operand)
     operand->items = items;
 }
 
-static void decode_operand(WireReader *in, Arena *arena, OperandKind kind, IsaOperand *operand)
+static void decode_operand(RecordReader *in, Arena *arena, OperandKind kind, IsaOperand *operand)
 {
     if (kind == OPERAND_TENSOR) {
-        uint32_t form = wire_u32(in);
+        uint32_t form = record_u32(in);
         operand->count = (uint8_t)form;
         operand->space = (Space)(uint8_t)(form >> FORM_SPACE_SHIFT);
         operand->dtype = (DType)(form >> FORM_DTYPE_SHIFT);
         operand->value = decode_value(in);
         decode_items(in, arena, operand);
     } else if (kind == OPERAND_LIST) {
-        operand->count = wire_int(in, MAX_RANK, "the length of a list");
+        operand->count = record_int(in, MAX_RANK, "the length of a list");
         decode_items(in, arena, operand);
     } else {
         operand->value = decode_value(in);
@@ -95,9 +96,9 @@ static void decode_operand(WireReader *in, Arena *arena, OperandKind kind, IsaOp
     }
 }
 
-static bool decode_instruction(WireReader *in, const IsaTable *table, Arena *arena, IsaCode *code)
+static bool decode_instruction(RecordReader *in, const IsaTable *table, Arena *arena, IsaCode *code)
 {
-    uint32_t head = wire_u32(in);
+    uint32_t head = record_u32(in);
     int number = (uint16_t)head, count = (int)(head >> HEAD_COUNT_SHIFT);
     const IsaOpcode *opcode = isa_find(table, number);
     if (!opcode)
@@ -117,9 +118,9 @@ static bool decode_instruction(WireReader *in, const IsaTable *table, Arena *are
            error_no_memory(in->error);
 }
 
-bool isa_decode(WireReader *in, const IsaTable *table, Arena *arena, IsaCode *code)
+bool isa_decode(RecordReader *in, const IsaTable *table, Arena *arena, IsaCode *code)
 {
-    while (wire_more(in))
+    while (record_more(in))
         if (!decode_instruction(in, table, arena, code))
             return error_prefix(in->error, "instruction %d", code->count);
     return !error_failed(in->error);

@@ -13,7 +13,7 @@ static void write_target(Text *out, const Program *program)
 }
 
 /* The target is validated at once, because it chooses the table that decodes the code. */
-static void read_target(WireReader *in, Program *program)
+static void read_target(RecordReader *in, Program *program)
 {
     if (target_decode(in, &program->target))
         target_validate(&program->target, in->error);
@@ -21,84 +21,84 @@ static void read_target(WireReader *in, Program *program)
 
 static void write_memory(Text *out, const Program *program)
 {
-    wire_put_u64(out, (uint64_t)program->dram_bytes);
-    wire_put_u64(out, (uint64_t)program->state_bytes);
+    record_put_u64(out, (uint64_t)program->dram_bytes);
+    record_put_u64(out, (uint64_t)program->state_bytes);
 }
 
-static void read_memory(WireReader *in, Program *program)
+static void read_memory(RecordReader *in, Program *program)
 {
-    program->dram_bytes = (int64_t)wire_u64(in);
-    program->state_bytes = (int64_t)wire_u64(in);
+    program->dram_bytes = (int64_t)record_u64(in);
+    program->state_bytes = (int64_t)record_u64(in);
 }
 
 static void write_strings(Text *out, const char *const *strings, int count)
 {
-    wire_put_u32(out, (uint32_t)count);
+    record_put_u32(out, (uint32_t)count);
     for (int i = 0; i < count; i++)
-        wire_put_string(out, strings[i]);
+        record_put_string(out, strings[i]);
 }
 
 /* Reads a count, and appends that many results of `read(in, arena)` to an ARRAY. */
-#define READ_LIST(in, arena, array, read)                                                  \
-    do {                                                                                   \
-        for (uint32_t left = wire_u32(in); left > 0 && !error_failed((in)->error); left--) \
-            if (!ARRAY_PUSH(arena, array, read(in, arena)))                                \
-                error_no_memory((in)->error);                                              \
+#define READ_LIST(in, arena, array, read)                                                    \
+    do {                                                                                     \
+        for (uint32_t left = record_u32(in); left > 0 && !error_failed((in)->error); left--) \
+            if (!ARRAY_PUSH(arena, array, read(in, arena)))                                  \
+                error_no_memory((in)->error);                                                \
     } while (0)
 
 static void write_tensors(Text *out, const ProgramTensor *tensors, int count)
 {
-    wire_put_u32(out, (uint32_t)count);
+    record_put_u32(out, (uint32_t)count);
     for (int i = 0; i < count; i++) {
         const ProgramTensor *tensor = &tensors[i];
-        wire_put_string(out, tensor->name);
-        wire_put_u32(out, tensor->dtype);
-        wire_put_u64(out, (uint64_t)tensor->address);
-        wire_put_u32(out, (uint32_t)tensor->shape.rank);
+        record_put_string(out, tensor->name);
+        record_put_u32(out, tensor->dtype);
+        record_put_u64(out, (uint64_t)tensor->address);
+        record_put_u32(out, (uint32_t)tensor->shape.rank);
         for (int d = 0; d < tensor->shape.rank; d++) {
-            wire_put_u64(out, (uint64_t)tensor->shape.dims[d]);
-            wire_put_u32(out, tensor->lengths[d]);
+            record_put_u64(out, (uint64_t)tensor->shape.dims[d]);
+            record_put_u32(out, tensor->lengths[d]);
         }
     }
 }
 
-static ProgramTensor read_tensor(WireReader *in, Arena *arena)
+static ProgramTensor read_tensor(RecordReader *in, Arena *arena)
 {
-    ProgramTensor tensor = {.name = wire_string(in, arena)};
-    tensor.dtype = (DType)wire_int(in, UINT16_MAX, "an element type");
-    tensor.address = (int64_t)wire_u64(in);
-    tensor.shape.rank = wire_int(in, MAX_RANK, "a rank");
+    ProgramTensor tensor = {.name = record_string(in, arena)};
+    tensor.dtype = (DType)record_int(in, UINT16_MAX, "an element type");
+    tensor.address = (int64_t)record_u64(in);
+    tensor.shape.rank = record_int(in, MAX_RANK, "a rank");
     for (int d = 0; d < tensor.shape.rank; d++) {
-        tensor.shape.dims[d] = (int64_t)wire_u64(in);
-        tensor.lengths[d] = (uint8_t)wire_int(in, UINT8_MAX, "the number of a length");
+        tensor.shape.dims[d] = (int64_t)record_u64(in);
+        tensor.lengths[d] = (uint8_t)record_int(in, UINT8_MAX, "the number of a length");
     }
     return tensor;
 }
 
 static void write_entries(Text *out, const Program *program)
 {
-    wire_put_u32(out, (uint32_t)program->entries.count);
+    record_put_u32(out, (uint32_t)program->entries.count);
     for (int i = 0; i < program->entries.count; i++) {
         const ProgramEntry *entry = &program->entries.items[i];
-        wire_put_string(out, entry->name);
-        wire_put_u32(out, (uint32_t)entry->start);
+        record_put_string(out, entry->name);
+        record_put_u32(out, (uint32_t)entry->start);
         write_strings(out, entry->lengths.items, entry->lengths.count);
         write_tensors(out, entry->inputs.items, entry->inputs.count);
         write_tensors(out, entry->outputs.items, entry->outputs.count);
     }
 }
 
-static ProgramEntry read_entry(WireReader *in, Arena *arena)
+static ProgramEntry read_entry(RecordReader *in, Arena *arena)
 {
-    ProgramEntry entry = {.name = wire_string(in, arena)};
-    entry.start = wire_int(in, INT_MAX, "an entry's start");
-    READ_LIST(in, arena, &entry.lengths, wire_string);
+    ProgramEntry entry = {.name = record_string(in, arena)};
+    entry.start = record_int(in, INT_MAX, "an entry's start");
+    READ_LIST(in, arena, &entry.lengths, record_string);
     READ_LIST(in, arena, &entry.inputs, read_tensor);
     READ_LIST(in, arena, &entry.outputs, read_tensor);
     return entry;
 }
 
-static void read_entries(WireReader *in, Program *program)
+static void read_entries(RecordReader *in, Program *program)
 {
     READ_LIST(in, &program->arena, &program->entries, read_entry);
 }
@@ -108,33 +108,33 @@ static void write_code(Text *out, const Program *program)
     isa_encode(out, &program->code);
 }
 
-static void read_code(WireReader *in, Program *program)
+static void read_code(RecordReader *in, Program *program)
 {
     isa_decode(in, isa_of_target(&program->target), &program->arena, &program->code);
 }
 
 static void write_kernels(Text *out, const Program *program)
 {
-    wire_put_u32(out, (uint32_t)program->kernels.count);
+    record_put_u32(out, (uint32_t)program->kernels.count);
     for (int i = 0; i < program->kernels.count; i++) {
         const ProgramKernel *kernel = &program->kernels.items[i];
-        wire_put_string(out, kernel->name);
-        wire_put_u32(out, (uint32_t)kernel->start);
-        wire_put_u32(out, (uint32_t)kernel->end);
+        record_put_string(out, kernel->name);
+        record_put_u32(out, (uint32_t)kernel->start);
+        record_put_u32(out, (uint32_t)kernel->end);
         write_strings(out, kernel->nodes.items, kernel->nodes.count);
     }
 }
 
-static ProgramKernel read_kernel(WireReader *in, Arena *arena)
+static ProgramKernel read_kernel(RecordReader *in, Arena *arena)
 {
-    ProgramKernel kernel = {.name = wire_string(in, arena)};
-    kernel.start = wire_int(in, INT_MAX, "a kernel's start");
-    kernel.end = wire_int(in, INT_MAX, "a kernel's end");
-    READ_LIST(in, arena, &kernel.nodes, wire_string);
+    ProgramKernel kernel = {.name = record_string(in, arena)};
+    kernel.start = record_int(in, INT_MAX, "a kernel's start");
+    kernel.end = record_int(in, INT_MAX, "a kernel's end");
+    READ_LIST(in, arena, &kernel.nodes, record_string);
     return kernel;
 }
 
-static void read_kernels(WireReader *in, Program *program)
+static void read_kernels(RecordReader *in, Program *program)
 {
     READ_LIST(in, &program->arena, &program->kernels, read_kernel);
 }
@@ -144,9 +144,9 @@ static void write_notes(Text *out, const Program *program)
     write_strings(out, program->notes.items, program->notes.count);
 }
 
-static void read_notes(WireReader *in, Program *program)
+static void read_notes(RecordReader *in, Program *program)
 {
-    READ_LIST(in, &program->arena, &program->notes, wire_string);
+    READ_LIST(in, &program->arena, &program->notes, record_string);
 }
 
 static bool stream_constants(const void *program, const Sink *sink, Error *error)
@@ -154,17 +154,17 @@ static bool stream_constants(const void *program, const Sink *sink, Error *error
     return program_write_constants(program, sink, error);
 }
 
-static void read_constants(WireReader *in, Program *program)
+static void read_constants(RecordReader *in, Program *program)
 {
     program->constants.size_bytes = (int64_t)in->left;
-    program->constants.bytes = wire_bytes(in, in->left);
+    program->constants.bytes = record_bytes(in, in->left);
 }
 
 typedef struct {
     char tag[5];
     uint32_t flags;
     void (*write)(Text *out, const Program *program); /* NULL for the constants, which stream */
-    void (*read)(WireReader *in, Program *program);
+    void (*read)(RecordReader *in, Program *program);
 } Part;
 
 /* In the order of writing and of reading. */
@@ -244,9 +244,9 @@ static bool read_parts(Program *program, const MappedFile *file, Error *error)
     for (int i = 0; i < COUNT_OF(parts); i++) {
         if (!found[i])
             return error_set(error, ERROR_INPUT, "section %s is missing", parts[i].tag);
-        WireReader in = {found[i]->bytes, found[i]->size, error};
+        RecordReader in = {found[i]->bytes, found[i]->size, error};
         parts[i].read(&in, program);
-        if (wire_more(&in))
+        if (record_more(&in))
             error_set(error, ERROR_INPUT, "there are bytes after its last record");
         if (error_failed(error))
             return error_prefix(error, "section %s", parts[i].tag);

@@ -66,16 +66,6 @@ static int64_t plus(int64_t a, int64_t b)
     return min_i64(a + b, SATURATED);
 }
 
-static int64_t gcd(int64_t a, int64_t b)
-{
-    while (b) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 typedef struct {
     int64_t count, stride_bytes;
 } Axis;
@@ -148,7 +138,7 @@ int64_t systolic_dram_bytes(const Target *target, int64_t address, DType dtype, 
         run = plus(run, times(axis->count - 1, axis->stride_bytes));
     int64_t runs = count_points(axis, (int)(end - axis)), grain = burst;
     for (; axis < end; axis++)
-        grain = gcd(axis->stride_bytes, grain);
+        grain = gcd_i64(axis->stride_bytes, grain);
     int64_t mean = round_up(footprint.offset % grain + run, grain) + burst - grain;
     return round_up(min_i64(times(runs, mean), footprint.offset + footprint.span_bytes), burst);
 }
@@ -156,6 +146,13 @@ int64_t systolic_dram_bytes(const Target *target, int64_t address, DType dtype, 
 double systolic_dram_bytes_per_cycle(const Target *target)
 {
     return target->dram.bytes_per_second * target->dram.sustained / target->clock.frequency_hz;
+}
+
+double systolic_port_cycles(const Target *target, DType dtype, int64_t elements)
+{
+    double bytes = (double)elements * (double)dtype_size(dtype);
+    return fmin(systolic_vector_cycles(target, elements, false),
+                bytes / systolic_dram_bytes_per_cycle(target));
 }
 
 /* Rounded to a millionth of a cycle, so that 400 ns at 1 GHz is 400 and not a hair more. */

@@ -26,6 +26,9 @@ double systolic_reduce_cycles(const Target *target, int64_t elements, int64_t re
  * moved once. The result saturates far beyond any memory's size rather than overflow. */
 int64_t systolic_dram_bytes(const Target *target, int64_t address, DType dtype, const Shape *shape,
                             const int64_t *strides);
+/* The on-chip side of a transfer, padding and repeats included. The port is as wide as the lanes,
+ * or as DRAM if that is wider. */
+double systolic_port_cycles(const Target *target, DType dtype, int64_t elements);
 double systolic_dram_bytes_per_cycle(const Target *target);
 double systolic_dram_latency_cycles(const Target *target);
 

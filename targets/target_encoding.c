@@ -9,9 +9,9 @@
 static void encode_slot(Text *out, const Target *target, TargetSlot slot)
 {
     const void *data = slot_const_data(target, slot);
-    wire_put_u32(out, (uint32_t)slot.field->number);
+    record_put_u32(out, (uint32_t)slot.field->number);
     if (slot.field->kind == FIELD_WORD) {
-        wire_put_string(out, data);
+        record_put_string(out, data);
         return;
     }
     uint64_t bits;
@@ -19,8 +19,8 @@ static void encode_slot(Text *out, const Target *target, TargetSlot slot)
         bits = (uint64_t) * (const int *)data;
     else
         memcpy(&bits, data, sizeof bits);
-    wire_put_u32(out, sizeof bits);
-    wire_put_u64(out, bits);
+    record_put_u32(out, sizeof bits);
+    record_put_u64(out, bits);
 }
 
 void target_encode(Text *out, const Target *target)
@@ -48,31 +48,31 @@ static bool find_slot(const Target *target, uint32_t number, TargetSlot *slot, E
     return error_set(error, ERROR_UNSUPPORTED, "field %" PRIu32 " needs a newer Kiln", number);
 }
 
-static void decode_number(WireReader *in, const TargetField *field, void *data)
+static void decode_number(RecordReader *in, const TargetField *field, void *data)
 {
-    if (wire_u32(in) != sizeof(uint64_t))
+    if (record_u32(in) != sizeof(uint64_t))
         error_set(in->error, ERROR_INPUT, "field %d has the wrong size", field->number);
-    uint64_t bits = wire_u64(in);
+    uint64_t bits = record_u64(in);
     if (field->kind == FIELD_CHOICE)
         *(int *)data = bits < INT32_MAX ? (int)bits : INT32_MAX;
     else
         memcpy(data, &bits, sizeof bits);
 }
 
-static void decode_record(WireReader *in, Target *target, Arena *arena)
+static void decode_record(RecordReader *in, Target *target, Arena *arena)
 {
     TargetSlot slot;
-    if (!find_slot(target, wire_u32(in), &slot, in->error))
+    if (!find_slot(target, record_u32(in), &slot, in->error))
         return;
     if (slot.element->capacity && slot.field == slot.element->fields) {
-        const char *key = wire_string(in, arena);
+        const char *key = record_string(in, arena);
         if (!error_failed(in->error) &&
             slot_open_item(target, slot.element, key, in->error) != slot.item + 1)
             error_set(in->error, ERROR_INPUT, "%s[%s] appears twice", slot.element->name, key);
     } else if (slot.item < 0) {
         error_set(in->error, ERROR_INPUT, "field %d comes before its key", slot.field->number);
     } else if (slot.field->kind == FIELD_WORD) {
-        const char *word = wire_string(in, arena);
+        const char *word = record_string(in, arena);
         if (!error_failed(in->error))
             slot_parse(target, slot, word, in->error);
     } else {
@@ -80,11 +80,11 @@ static void decode_record(WireReader *in, Target *target, Arena *arena)
     }
 }
 
-bool target_decode(WireReader *in, Target *target)
+bool target_decode(RecordReader *in, Target *target)
 {
     Arena arena = {0};
     target_start(target);
-    while (wire_more(in))
+    while (record_more(in))
         decode_record(in, target, &arena);
     arena_free(&arena);
     return !error_failed(in->error);

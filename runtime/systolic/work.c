@@ -23,11 +23,6 @@ static Work occupy(double occupied, double latency)
     return (Work){max_i64(whole_cycles(occupied), 1), max_i64(whole_cycles(latency), 1)};
 }
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    return b ? common_divisor(b, a % b) : abs_i64(a);
-}
-
 /* The indices are unknown, so no two rows share a burst, and each starts as late in its burst as
  * the step and the strides allow. */
 static int64_t gathered_bytes(const Target *target, const Command *command)
@@ -36,10 +31,10 @@ static int64_t gathered_bytes(const Target *target, const Command *command)
     int64_t size = dtype_size(source->dtype), burst = target->dram.burst_bytes;
     Shape lookups, row;
     command_split_gather(command, &lookups, &row);
-    int64_t grain = common_divisor(burst, command->gather.step * size);
+    int64_t grain = gcd_i64(burst, command->gather.step * size);
     for (int d = 0; d < lookups.rank; d++)
         if (lookups.dims[d] > 1)
-            grain = common_divisor(grain, source->strides[d] * size);
+            grain = gcd_i64(grain, source->strides[d] * size);
     int64_t offset = burst - grain + command->places[TENSOR_SOURCE].address % grain;
     return shape_elements(&lookups) *
            systolic_dram_bytes(target, offset, source->dtype, &row, source->strides);
@@ -59,7 +54,8 @@ static Work transfer_work(const Target *target, const Command *command)
 {
     int64_t bytes = moved_bytes(target, command);
     double in_dram = (double)bytes / systolic_dram_bytes_per_cycle(target);
-    double on_chip = systolic_vector_cycles(target, shape_elements(&command->shape), false);
+    double on_chip = systolic_port_cycles(target, command->views[TENSOR_RESULT].dtype,
+                                          shape_elements(&command->shape));
     double occupied = ceil(fmax(in_dram, on_chip));
     Work work = occupy(occupied, occupied + (bytes ? systolic_dram_latency_cycles(target) : 0));
     work.dram_bytes = bytes;

@@ -33,6 +33,28 @@ const char *test_file(const char *name, const char *text)
     return path;
 }
 
+void assert_page_ends_with(const char *page, const char *heading, const char *expected)
+{
+    Error error = {0};
+    Text path = {0}, found = {0}, wanted = {0};
+    MappedFile file;
+    text_format(&path, "%s/docs/%s", KILN_SOURCE_DIR, page);
+    ASSERT_OK(file_map(&file, path.data, &error), &error);
+    text_append(&found, file.data, file.size);
+    file_unmap(&file);
+    const char *start = strstr(found.data, heading), *update = getenv("KILN_UPDATE_DOCS");
+    ck_assert_ptr_nonnull(start);
+    text_format(&wanted, "%.*s%s%s", (int)(start - found.data), found.data, heading, expected);
+    if (update && strcmp(update, "1") == 0)
+        ASSERT_OK(file_write(path.data, wanted.data, wanted.length, &error), &error);
+    else
+        ck_assert_msg(strcmp(found.data, wanted.data) == 0,
+                      "docs/%s is stale; run this test with KILN_UPDATE_DOCS=1", page);
+    text_free(&path);
+    text_free(&found);
+    text_free(&wanted);
+}
+
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
 {
     (void)status, (void)kind, (void)walk;

@@ -15,6 +15,10 @@ const char *test_path(const char *name);
 /* Writes `text` there, and returns the path. */
 const char *test_file(const char *name, const char *text);
 
+/* A page under docs/ must have `expected` from just after `heading` to its end; an empty heading
+ * stands for its start. With KILN_UPDATE_DOCS=1 the page is rewritten instead. */
+void assert_page_ends_with(const char *page, const char *heading, const char *expected);
+
 #define ASSERT_OK(result, error)                                   \
     do {                                                           \
         bool succeeded = (result);                                 \

@@ -83,22 +83,3 @@ void assert_round_trip(const Program *program)
     text_free(&before);
     text_free(&after);
 }
-
-void assert_page_ends_with(const char *page, const char *heading, const char *expected)
-{
-    Text path = {0}, wanted = {0};
-    text_format(&path, "%s/docs/%s", KILN_SOURCE_DIR, page);
-    Text found = read_bytes(path.data);
-    const char *start = strstr(found.data, heading), *update = getenv("KILN_UPDATE_DOCS");
-    ck_assert_ptr_nonnull(start);
-    text_format(&wanted, "%.*s%s%s", (int)(start - found.data), found.data, heading, expected);
-    Error error = {0};
-    if (update && strcmp(update, "1") == 0)
-        ASSERT_OK(file_write(path.data, wanted.data, wanted.length, &error), &error);
-    else
-        ck_assert_msg(strcmp(found.data, wanted.data) == 0,
-                      "docs/%s is stale; run this test with KILN_UPDATE_DOCS=1", page);
-    text_free(&path);
-    text_free(&wanted);
-    text_free(&found);
-}

@@ -21,8 +21,5 @@ Text saved_bytes(const Program *program);
 void assert_same_bytes(const Text *a, const Text *b);
 /* Disassembling and assembling must give the same file. */
 void assert_round_trip(const Program *program);
-/* A page under docs/ must end, from where `heading` is, with `expected`. KILN_UPDATE_DOCS=1 makes
- * it so. */
-void assert_page_ends_with(const char *page, const char *heading, const char *expected);
 
 #endif

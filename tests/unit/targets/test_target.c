@@ -245,7 +245,7 @@ START_TEST(printed_xml_and_binary_give_the_same_target)
 
     Error error = {0};
     target_encode(&binary, &target);
-    WireReader in = {(const uint8_t *)binary.data, binary.length, &error};
+    RecordReader in = {(const uint8_t *)binary.data, binary.length, &error};
     ASSERT_OK(target_decode(&in, &again), &error);
     ck_assert_mem_eq(&again, &target, sizeof target);
     text_free(&xml);
@@ -258,10 +258,10 @@ START_TEST(binary_fields_have_fixed_numbers_and_defaults)
     uint8_t rows[] = {0x2d, 1, 0, 0, 8, 0, 0, 0, 24, 0, 0, 0, 0, 0, 0, 0};
     Target target;
     Error error = {0};
-    ASSERT_OK(target_decode(&(WireReader){rows, sizeof rows, &error}, &target), &error);
+    ASSERT_OK(target_decode(&(RecordReader){rows, sizeof rows, &error}, &target), &error);
     ck_assert(target.matrix.rows == 24 && target.cores.queue == 64);
     rows[1] = 0x40;
-    ASSERT_FAILS(target_decode(&(WireReader){rows, sizeof rows, &error}, &target), &error,
+    ASSERT_FAILS(target_decode(&(RecordReader){rows, sizeof rows, &error}, &target), &error,
                  "field 16429 needs a newer Kiln");
 }
 END_TEST

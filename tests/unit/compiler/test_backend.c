@@ -1,0 +1,82 @@
+/* Tile IR that the tile pass does not write, but a person may: the backend must still give what the
+ * tile interpreter defines. */
+#include <stdlib.h>
+
+#include "ir/text.h"
+#include "runtime/machine.h"
+#include "tests/unit/compiler/trial.h"
+
+/* Running sums of 1 to 6. The inner loop's end is a variable, so it is empty on the first turn;
+ * `sum` has three copies; and the kernel reads back what it stores, so it stays unscheduled. */
+static const char running_sums[] =
+    "graph \"main\" {} tiles { tensor @0 temporary i32[6] \"t\" tensor @1 output i32[6] \"y\""
+    "kernel \"k\" { buffer $0 scratchpad i32[] copies=3 buffer $1 scratchpad i32[]"
+    "  for i0, n0 sequential to=6 step=1 {"
+    "    fresh $0"
+    "    iota $0 shape=[] start=i0+1 steps=[]"
+    "    store @0[i0:], $0 shape=[]"
+    "    for i1, n1 reduction to=i0 step=1 {"
+    "      load $1, @0[i1:] shape=[]"
+    "      map add $0, $0, $1 shape=[] }"
+    "    store @1[i0:], $0 shape=[] } } }";
+
+START_TEST(hand_written_tiles_compile)
+{
+    const int32_t expected[] = {1, 3, 6, 10, 15, 21};
+    Error error = {0};
+    IrModule module;
+    Tensor y;
+    ASSERT_OK(ir_parse(&module, "case", running_sums, strlen(running_sums), &error) &&
+                  tile_interpret(&module, NULL, &y, &error),
+              &error);
+    ck_assert_mem_eq(y.data, expected, sizeof expected);
+    free(y.data);
+
+    Target target = trial_target(NULL);
+    Program *program = compile_module(module, &(CompileOptions){&target, .level = 2}, &error);
+    ASSERT_OK(program && program_hold_constants(program, &error), &error);
+    Machine *machine =
+        machine_create(program, &(MachineOptions){.threads = 1, .check = true}, &error);
+    ASSERT_OK(machine && machine_run(machine, program->entries.items, NULL, &y, &error), &error);
+    ck_assert_mem_eq(y.data, expected, sizeof expected);
+    machine_destroy(machine);
+    program_destroy(program);
+}
+
+static Program *compile_product(DType dtype, int64_t size, const char *setting)
+{
+    Error error = {0};
+    IrBuilder b = trial_builder(&error);
+    IrValue x = ir_input(&b, "x", dtype, SHAPE(size, size));
+    ir_output(&b, "y", ir_matmul(&b, x, x));
+    Target target = trial_target((const char *[]){"scratchpad.size=64KiB", setting, NULL});
+    Program *program =
+        compile_module((IrModule){b.graph}, &(CompileOptions){&target, .level = 2}, &error);
+    ASSERT_OK(program, &error);
+    return program;
+}
+
+START_TEST(code_size_does_not_follow_the_number_of_tiles)
+{
+    Program *program = compile_product(DTYPE_F32, 16384, NULL);
+    ck_assert_int_lt(program->code.count, 64);
+    ck_assert_int_eq(program->notes.count, 0);
+    program_destroy(program);
+}
+
+START_TEST(the_user_is_told_what_the_machine_cannot_do)
+{
+    Program *program = compile_product(DTYPE_F64, 64, "cores.count=4");
+    ck_assert_int_eq(program->notes.count, 2);
+    ASSERT_CONTAINS(program->notes.items[0], "one of the 4 matrix units");
+    ASSERT_CONTAINS(program->notes.items[1],
+                    "no f64 format, so those products run on the vector unit");
+    program_destroy(program);
+}
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, hand_written_tiles_compile);
+    tcase_add_test(tests, code_size_does_not_follow_the_number_of_tiles);
+    tcase_add_test(tests, the_user_is_told_what_the_machine_cannot_do);
+}

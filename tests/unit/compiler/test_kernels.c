@@ -1,0 +1,231 @@
+/* Each kind of kernel on ragged operands of at least eight times the on-chip capacity, on several
+ * small machines and at every level. A new kind of kernel is one more row of `kinds`. */
+#include "tests/unit/compiler/trial.h"
+
+static const char *const *const machines[] = {
+    (const char *const[]){"scratchpad.size=1KiB", "accumulator.size=64B", "matrix.rows=3",
+                          "matrix.cols=5", NULL},
+    (const char *const[]){"scratchpad.size=6KiB", "accumulator.size=2KiB", "matrix.rows=24",
+                          "matrix.cols=8", NULL},
+    (const char *const[]){"scratchpad.size=7KiB", "accumulator.size=1KiB", "matrix.dataflow=os",
+                          "matrix.preload=serial", NULL},
+};
+
+enum { CAPACITY_BYTES = 8 * 1024 }; /* the most that any of them has */
+
+static IrValue large_input(IrBuilder *b, const char *name, DType dtype, Shape shape)
+{
+    ck_assert_int_ge(shape_elements(&shape) * dtype_size(dtype), (int64_t)8 * CAPACITY_BYTES);
+    return ir_input(b, name, dtype, shape);
+}
+
+static IrValue map_chain(IrBuilder *b)
+{
+    IrValue x = large_input(b, "x", DTYPE_F32, SHAPE(7, 53, 61));
+    IrValue y = ir_move_axis(b, large_input(b, "y", DTYPE_F32, SHAPE(61, 7, 53)), 0, 2);
+    IrValue sum = ir_binary(b, IR_ADD, x, ir_input(b, "row", DTYPE_F32, SHAPE(53, 1)));
+    return ir_binary(b, IR_MUL, ir_unary(b, IR_TANH, sum), y);
+}
+
+static IrValue map_padded_concat(IrBuilder *b)
+{
+    IrValue x = large_input(b, "x", DTYPE_I16, SHAPE(211, 157));
+    IrValue padded = ir_pad(b, ir_slice_axis(b, x, 0, 210, 100, -2), (int64_t[]){3, 0},
+                            (int64_t[]){108, 2}, scalar_from_int(DTYPE_I16, 7));
+    return ir_concat(b, (IrValue[]){ir_unary(b, IR_NEG, x), padded}, 2, 1);
+}
+
+/* One row alone is eight times the capacity. */
+static IrValue softmax_of_long_rows(IrBuilder *b)
+{
+    return ir_softmax(b, large_input(b, "x", DTYPE_F32, SHAPE(2, 16411)), 1u << 1);
+}
+
+static IrValue norm_of_many_rows(IrBuilder *b)
+{
+    IrValue x = ir_norm(b, large_input(b, "x", DTYPE_F16, SHAPE(499, 67)), 1u << 1, 1e-5, true);
+    return ir_binary(b, IR_MUL, x, ir_input(b, "gain", DTYPE_F16, SHAPE(67)));
+}
+
+static IrValue sum_down_columns(IrBuilder *b)
+{
+    return ir_reduce(b, IR_ADD, large_input(b, "x", DTYPE_I64, SHAPE(97, 3, 31)), 1u << 0);
+}
+
+static const IrWindow strided = {2, {3, 2}, {2, 1}, {1, 2}, {1, 0}, {1, 3}};
+
+static IrValue max_pool(IrBuilder *b)
+{
+    IrValue x = large_input(b, "x", DTYPE_F32, SHAPE(1, 37, 41, 11));
+    return ir_reduce(b, IR_MAX, ir_window(b, x, 1, &strided, scalar_lowest(DTYPE_F32)), 3u << 4);
+}
+
+static IrValue matmul_of(IrBuilder *b, DType dtype, int64_t m, int64_t k, int64_t n)
+{
+    IrValue x = large_input(b, "x", dtype, SHAPE(m, k));
+    IrValue product = ir_matmul(b, x, large_input(b, "y", dtype, SHAPE(k, n)));
+    IrValue bias = ir_input(b, "bias", ir_dtype(b, product), SHAPE(n));
+    return ir_binary_number(b, IR_MAX, ir_binary(b, IR_ADD, product, bias), 0);
+}
+
+static IrValue matmul_f32(IrBuilder *b)
+{
+    return matmul_of(b, DTYPE_F32, 131, 127, 137);
+}
+
+static IrValue matmul_bf16(IrBuilder *b)
+{
+    return matmul_of(b, DTYPE_BF16, 13, 3011, 11);
+}
+
+static IrValue matmul_i8(IrBuilder *b)
+{
+    return matmul_of(b, DTYPE_I8, 7, 13109, 5);
+}
+
+static IrValue matmul_on_the_lanes(IrBuilder *b)
+{
+    return matmul_of(b, DTYPE_I64, 19, 487, 17);
+}
+
+static IrValue grouped_conv(IrBuilder *b)
+{
+    IrValue x = large_input(b, "x", DTYPE_F32, SHAPE(2, 23, 19, 22));
+    return ir_conv(b, x, ir_input(b, "w", DTYPE_F32, SHAPE(3, 2, 11, 14)), &strided, 2);
+}
+
+static IrValue depthwise_conv(IrBuilder *b)
+{
+    IrValue x = large_input(b, "x", DTYPE_F32, SHAPE(1, 23, 19, 39));
+    return ir_conv(b, x, ir_input(b, "w", DTYPE_F32, SHAPE(3, 2, 1, 39)), &strided, 39);
+}
+
+/* Indices from -8 to 8, spread over the whole of a dimension of this size. */
+static IrValue spread(IrBuilder *b, IrValue indices, int64_t size)
+{
+    int64_t step = (size - 1) / 8;
+    return ir_binary_number(b, IR_MUL, indices, (double)step);
+}
+
+static IrValue gather_rows(IrBuilder *b)
+{
+    IrValue table = large_input(b, "table", DTYPE_F32, SHAPE(17, 2503));
+    IrValue rows =
+        ir_gather(b, table, spread(b, ir_input(b, "at", DTYPE_I64, SHAPE(11, 1)), 17), 0);
+    return ir_binary_number(b, IR_ADD, rows, 1);
+}
+
+static IrValue gather_elements(IrBuilder *b)
+{
+    IrValue table = large_input(b, "table", DTYPE_F32, SHAPE(3, 16411));
+    return ir_gather(b, table, spread(b, large_input(b, "at", DTYPE_I32, SHAPE(3, 5471)), 16411),
+                     1);
+}
+
+static IrValue (*const kinds[])(IrBuilder *) = {
+    map_chain,    map_padded_concat, softmax_of_long_rows, norm_of_many_rows, sum_down_columns,
+    max_pool,     matmul_f32,        matmul_bf16,          matmul_i8,         matmul_on_the_lanes,
+    grouped_conv, depthwise_conv,    gather_rows,          gather_elements};
+
+START_TEST(kernels_outgrow_the_chip)
+{
+    for (int level = 0; level <= COMPILE_MAX_LEVEL; level += 2) {
+        Error error = {0};
+        IrBuilder b = trial_builder(&error);
+        ir_output(&b, "result", kinds[_i / COUNT_OF(machines)](&b));
+        Target target = trial_target(machines[_i % COUNT_OF(machines)]);
+        ck_assert_int_le(target.scratchpad.size_bytes + target.accumulator.size_bytes,
+                         CAPACITY_BYTES);
+        ck_assert_int_ge(trial_run(&b, &target, level, 1).dram_bytes, (int64_t)8 * CAPACITY_BYTES);
+    }
+}
+
+/* More operands, steps and reductions than one kernel may have, on the smallest machine. */
+START_TEST(oversized_kernels_are_cut)
+{
+    Error error = {0};
+    IrBuilder b = trial_builder(&error);
+    uint64_t seed = 5;
+    IrValue x = ir_input(&b, "x", DTYPE_F64, SHAPE(3, 70));
+    for (int i = 0; i < 90; i++) {
+        x = ir_binary(&b, i % 2 ? IR_ADD : IR_MAX, x,
+                      trial_constant(&b, DTYPE_F64, SHAPE(3, 70), &seed));
+        x = i % 3 || i > 30 ? x : ir_binary(&b, IR_SUB, x, ir_reduce(&b, IR_MAX, x, 1u << 1));
+    }
+    for (int i = 0; i < 100; i++)
+        x = ir_binary_number(&b, i % 2 ? IR_ADD : IR_MUL, x, i % 2 ? 0.5 : -1);
+    ir_output(&b, "result", x);
+    Target target = trial_target(machines[0]);
+    ck_assert_int_gt(trial_run(&b, &target, 2, 1).cycles, 0);
+}
+
+static TimingCounts time_product(int level, int64_t m, int64_t k, int64_t n,
+                                 const char *const *settings)
+{
+    Error error = {0};
+    IrBuilder b = trial_builder(&error);
+    IrValue x = ir_input(&b, "x", DTYPE_BF16, SHAPE(m, k));
+    ir_output(&b, "result", ir_matmul(&b, x, ir_input(&b, "y", DTYPE_BF16, SHAPE(k, n))));
+    Target target = trial_target(settings);
+    return trial_run(&b, &target, level, 1);
+}
+
+/* 9 x 4 array tiles, each 8 cycles to preload, 33 to stream and 14 to cross the array. */
+START_TEST(the_literal_translation_streams_m_once_through_each_tile)
+{
+    const char *const settings[] = {"matrix.rows=8", "matrix.cols=8", "matrix.preload=serial",
+                                    "scratchpad.size=2KiB", NULL};
+    TimingCounts counts = time_product(0, 33, 65, 31, settings);
+    ck_assert_int_eq(counts.matrix_busy_cycles, (int64_t)9 * 4 * (8 + 33 + 14));
+    ck_assert_int_eq(counts.macs, (int64_t)33 * 65 * 31);
+}
+
+START_TEST(the_search_holds_the_better_operand)
+{
+    const char *const settings[] = {"matrix.rows=32", "matrix.cols=4", "vector.lanes=4", NULL};
+    /* Holding y takes 4 x 256 tiles of at least 32 cycles; holding x takes 4 tiles of 1,024. */
+    ck_assert_int_ge(time_product(0, 4, 128, 1024, settings).matrix_busy_cycles,
+                     (int64_t)4 * 256 * 32);
+    ck_assert_int_lt(time_product(2, 4, 128, 1024, settings).cycles, (int64_t)2 * 4 * 1024);
+}
+
+/* The array needs 8 x 8 tiles of 256 cycles. With overlap, the 512 KiB or so that move take no
+ * more. */
+START_TEST(transfers_hide_behind_the_array)
+{
+    const char *const settings[] = {"matrix.rows=32", "matrix.cols=32", "dram.bandwidth=50GB/s",
+                                    "dram.latency=50ns", NULL};
+    int64_t array_cycles = (int64_t)8 * 8 * 256, dram_cycles = 256 * 256 * (2 + 2 + 4) / 50;
+    ck_assert_int_ge(time_product(0, 256, 256, 256, settings).cycles, array_cycles + dram_cycles);
+    ck_assert_int_lt(time_product(2, 256, 256, 256, settings).cycles,
+                     array_cycles + dram_cycles / 2);
+}
+
+/* Scales and zero points in blocks of 4 along K, with a ragged last block. */
+START_TEST(scaled_products_compile)
+{
+    Error error = {0};
+    IrBuilder b = trial_builder(&error);
+    uint64_t seed = 3;
+    IrValue inputs[5];
+    inputs[0] = ir_input(&b, "x", DTYPE_I8, SHAPE(5, 10));
+    inputs[1] = trial_constant(&b, DTYPE_I8, SHAPE(10, 7), &seed);
+    inputs[2] = ir_input(&b, "scale", DTYPE_F32, SHAPE(5, 3));
+    inputs[3] = trial_constant(&b, DTYPE_F32, SHAPE(3, 7), &seed);
+    inputs[4] = trial_constant(&b, DTYPE_I8, SHAPE(1, 7), &seed);
+    IrNode node = {IR_MATMUL, .input_count = 5, .inputs = inputs,
+                   .attributes = {IR_INTS(0, 0, 1, 4, 1, 0, 0, 4, 1, 1, 1, 1)}};
+    ir_output(&b, "result", ir_emit(&b, &node));
+    Target target = trial_target(NULL);
+    ck_assert_int_eq(trial_run(&b, &target, 2, 1).macs, (int64_t)5 * 10 * 7);
+}
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, kernels_outgrow_the_chip, 0, COUNT_OF(kinds) * COUNT_OF(machines));
+    tcase_add_test(tests, oversized_kernels_are_cut);
+    tcase_add_test(tests, the_literal_translation_streams_m_once_through_each_tile);
+    tcase_add_test(tests, the_search_holds_the_better_operand);
+    tcase_add_test(tests, transfers_hide_behind_the_array);
+    tcase_add_test(tests, scaled_products_compile);
+}

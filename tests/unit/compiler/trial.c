@@ -1,0 +1,160 @@
+#include "tests/unit/compiler/trial.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "compiler/backend.h"
+#include "ir/compare.h"
+#include "ir/interpreter.h"
+#include "ir/text.h"
+#include "runtime/machine.h"
+
+enum { MAX_PORTS = 64 };
+
+typedef struct {
+    Arena arena;
+    Error *error;
+    Text original;
+    Tensor inputs[MAX_PORTS], expected[MAX_PORTS];
+    int output_count;
+} Trial;
+
+Target trial_target(const char *const *settings)
+{
+    Error error = {0};
+    Target target;
+    int count = 0;
+    while (settings && settings[count])
+        count++;
+    ASSERT_OK(target_load(&target, "systolic", settings, count, &error), &error);
+    return target;
+}
+
+IrBuilder trial_builder(Error *error)
+{
+    return (IrBuilder){ir_graph_create(error), error};
+}
+
+static void *seeded_data(Arena *arena, DType dtype, const Shape *shape, uint64_t *seed)
+{
+    void *data = arena_alloc(arena, (size_t)shape_elements(shape), (size_t)dtype_size(dtype));
+    for (int64_t i = 0; i < shape_elements(shape); i++) {
+        double value = (double)(random_next(seed) % 17) - 8;
+        value = dtype == DTYPE_BOOL ? value > 0 : dtype_is_float(dtype) ? value / 4 : value;
+        scalar_store(scalar_from_double(dtype, value), data, i);
+    }
+    return data;
+}
+
+IrValue trial_constant(IrBuilder *b, DType dtype, Shape shape, uint64_t *seed)
+{
+    return ir_borrowed_constant(b, dtype, shape,
+                                seeded_data(&b->graph->arena, dtype, &shape, seed));
+}
+
+/* Check's messages are short, so the graph goes to standard error. */
+static void require(const Trial *trial, bool ok, const char *stage)
+{
+    if (ok)
+        return;
+    fprintf(stderr, "%.20000s", text_string(&trial->original));
+    ck_abort_msg("after %s: %.1000s", stage, error_message(trial->error));
+}
+
+static void compare_outputs(Trial *trial, const Tensor *outputs, const char *stage)
+{
+    for (int i = 0; i < trial->output_count; i++) {
+        const Tensor *got = &outputs[i], *expected = &trial->expected[i];
+        require(trial, got->dtype == expected->dtype && shape_equal(&got->shape, &expected->shape),
+                stage);
+        Comparison comparison = compare_tensors(got, expected);
+        int64_t at = comparison.first_mismatch;
+        if (comparison.mismatches)
+            error_set(trial->error, ERROR_EXECUTION, "output %d has %g at %" PRId64 ", expected %g",
+                      i, scalar_to_double(scalar_load(got->dtype, got->data, at)), at,
+                      scalar_to_double(scalar_load(got->dtype, expected->data, at)));
+        require(trial, !comparison.mismatches, stage);
+    }
+}
+
+static void check_stage(Trial *trial, const IrModule *module, const char *stage)
+{
+    Text text = {0}, again = {0};
+    IrModule parsed = {0};
+    Tensor outputs[MAX_PORTS];
+    require(trial,
+            ir_verify_module(module, trial->error) && ir_print(&text, module, NULL, trial->error) &&
+                ir_parse(&parsed, "dump", text.data, text.length, trial->error) &&
+                ir_print(&again, &parsed, NULL, trial->error) && strcmp(text.data, again.data) == 0,
+            stage);
+    require(trial,
+            parsed.tiles ? tile_interpret(&parsed, trial->inputs, outputs, trial->error)
+                         : ir_interpret(parsed.graph, trial->inputs, outputs, trial->error),
+            stage);
+    compare_outputs(trial, outputs, stage);
+    for (int i = 0; i < trial->output_count; i++)
+        free(outputs[i].data);
+    ir_graph_destroy(parsed.graph);
+    text_free(&text);
+    text_free(&again);
+}
+
+static void start(Trial *trial, const IrModule *module, uint64_t seed)
+{
+    const IrGraph *graph = module->graph;
+    ASSERT_OK(!error_failed(trial->error) && ir_print(&trial->original, module, NULL, trial->error),
+              trial->error);
+    for (int v = 0, count = 0; v < graph->nodes.count; v++) {
+        const IrType *type = &ir_graph_node(graph, v)->type;
+        if (ir_graph_node(graph, v)->op == IR_INPUT)
+            trial->inputs[count++] =
+                (Tensor){type->dtype, type->shape,
+                         seeded_data(&trial->arena, type->dtype, &type->shape, &seed)};
+    }
+    trial->output_count = graph->outputs.count;
+    require(trial, ir_interpret(graph, trial->inputs, trial->expected, trial->error), "building");
+}
+
+static TimingCounts run_program(Trial *trial, Program *program)
+{
+    require(trial, program && program_hold_constants(program, trial->error), "the backend");
+    Machine *machine =
+        machine_create(program, &(MachineOptions){.threads = 1, .check = true}, trial->error);
+    Tensor outputs[MAX_PORTS];
+    Timing timing;
+    require(trial,
+            machine &&
+                machine_run(machine, program->entries.items, trial->inputs, outputs, trial->error),
+            "running");
+    compare_outputs(trial, outputs, "running");
+    require(
+        trial,
+        timing_simulate(program, program->entries.items, 0, &trial->arena, &timing, trial->error),
+        "timing");
+    machine_destroy(machine);
+    program_destroy(program);
+    return timing.total;
+}
+
+TimingCounts trial_run(IrBuilder *b, const Target *target, int level, uint64_t seed)
+{
+    Trial trial = {.error = b->error};
+    IrModule module = {b->graph};
+    PassContext context;
+    start(&trial, &module, seed);
+    ASSERT_OK(compile_pass_context(&(CompileOptions){target, .level = level}, &context, b->error),
+              b->error);
+    for (int i = 0; pass_at(i); i++) {
+        if (pass_at(i)->level > level)
+            continue;
+        require(&trial, pass_run(pass_at(i), &module, &context, b->error), pass_at(i)->name);
+        check_stage(&trial, &module, pass_at(i)->name);
+    }
+    TimingCounts counts = run_program(&trial, backend_link(module, target, NULL, NULL, b->error));
+    for (int i = 0; i < trial.output_count; i++)
+        free(trial.expected[i].data);
+    text_free(&trial.original);
+    arena_free(&trial.arena);
+    return counts;
+}
