@@ -83,11 +83,13 @@ static bool add_kernels(Program *program, const TileProgram *tiles, const Backen
                         Error *error)
 {
     if (tiles->kernels.count == 0)
-        return backend->emit_kernel(program, tiles, &(TileKernel){0}, true, error);
+        return backend->emit_kernel(program, tiles, &(TileKernel){0}, true, &(ProgramTasks){0},
+                                    error);
     for (int k = 0; k < tiles->kernels.count; k++) {
         const TileKernel *kernel = &tiles->kernels.items[k];
         ProgramKernel range = {kernel->name, program->code.count};
-        if (!backend->emit_kernel(program, tiles, kernel, k == tiles->kernels.count - 1, error))
+        if (!backend->emit_kernel(program, tiles, kernel, k == tiles->kernels.count - 1,
+                                  &range.tasks, error))
             return error_prefix(error, "kernel %d", k);
         range.end = program->code.count;
         range.nodes.items = (const char **)kernel->origins.names;

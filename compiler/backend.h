@@ -7,9 +7,9 @@
 
 typedef struct {
     /* Appends to `program->code`. The kernel's work is done before the code after it starts, and
-     * the last kernel ends the entry. */
+     * the last kernel ends the entry. It marks the tasks that the kernel has, if any. */
     bool (*emit_kernel)(Program *program, const TileProgram *tiles, const TileKernel *kernel,
-                        bool is_last, Error *error);
+                        bool is_last, ProgramTasks *tasks, Error *error);
     /* Adds to `program->notes` what the user should know about how the machine is used. */
     bool (*add_notes)(Program *program, const TileProgram *tiles, Error *error);
 } Backend;

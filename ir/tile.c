@@ -41,6 +41,42 @@ int tile_loop_end(const TileKernel *kernel, int index)
     }
 }
 
+/* The only loop among some statements, if the others do no work but loading; or -1. */
+static int find_lone_loop(const TileKernel *kernel, int begin, int end)
+{
+    int loop = -1;
+    for (int i = begin; i < end; i++) {
+        TileOp op = kernel->statements.items[i].op;
+        if ((op == TILE_FOR && loop >= 0) ||
+            (tile_op_info[op].unit != UNIT_NONE && tile_op_info[op].unit != UNIT_LOAD))
+            return -1;
+        if (op == TILE_FOR) {
+            loop = i;
+            i = tile_loop_end(kernel, i);
+        }
+    }
+    return loop;
+}
+
+int tile_task_loop(const TileKernel *kernel, int64_t *count)
+{
+    enum { PLENTY = 32 };
+    int chosen = -1;
+    *count = 1;
+    for (int end = kernel->statements.count; *count < PLENTY; end = tile_loop_end(kernel, chosen)) {
+        int index = find_lone_loop(kernel, chosen + 1, end);
+        const TileStatement *loop = index < 0 ? NULL : &kernel->statements.items[index];
+        if (!loop || loop->loop_kind != LOOP_PARALLEL || loop->lists[0].items->count ||
+            loop->lists[0].items->constant < 1)
+            break;
+        *count = min_i64(
+            *count * ceil_div(loop->lists[0].items->constant, loop->lists[1].items->constant),
+            MAX_ELEMENTS);
+        chosen = index;
+    }
+    return chosen;
+}
+
 int64_t tile_tensor_bytes(const TileTensor *tensor)
 {
     return shape_elements(&tensor->shape) * dtype_size(tensor->dtype);

@@ -146,6 +146,10 @@ TileRef *tile_tensor_ref(const TileStatement *statement);
 /* The index of the `end` that closes the loop at `index`. */
 int tile_loop_end(const TileKernel *kernel, int index);
 
+/* The `for` whose turns make the best independent tasks, and how many there are in all; or -1. It
+ * is the outermost parallel loop that gives plenty, and outside it the kernel only loads. */
+int tile_task_loop(const TileKernel *kernel, int64_t *count);
+
 int64_t tile_tensor_bytes(const TileTensor *tensor);
 /* The room that one copy of a buffer of this many bytes takes. */
 int64_t tile_padded_bytes(int64_t bytes);

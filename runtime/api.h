@@ -16,6 +16,7 @@ static inline Program *api_program(const kiln_program *program)
 kiln_error *api_result(Error *error);
 /* The other way: moves a result into `error`, and returns whether it was a success. */
 bool api_succeeded(kiln_error *result, Error *error);
+kiln_error *api_null_argument(const char *function);
 
 kiln_tensor api_public_tensor(const Tensor *tensor);
 /* Checks a caller's tensor. */

@@ -55,3 +55,11 @@ void footprint_find(Footprint *footprint, int64_t address, const View *view, con
         footprint->steps[d] = lines[last - d].step;
     }
 }
+
+int64_t footprint_end(const Footprint *footprint)
+{
+    int64_t end = footprint->address + footprint->run_bytes;
+    for (int d = 0; d < footprint->runs.rank; d++)
+        end += (footprint->runs.dims[d] - 1) * footprint->steps[d];
+    return end;
+}

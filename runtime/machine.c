@@ -27,8 +27,8 @@ Machine *machine_create(const Program *program, const MachineOptions *options, E
         return NULL;
     }
     *machine = (Machine){program, options->check, options->max_steps};
-    if (memories_create(&machine->memories, program, error) &&
-        (machine->host = host_create(options->threads, options->simd_cap, error)))
+    if ((machine->host = host_create(options->threads, options->simd_cap, error)) &&
+        memories_create(&machine->memories, program, host_thread_count(machine->host), error))
         return machine;
     machine_destroy(machine);
     return NULL;

@@ -2,6 +2,7 @@
  * has, as long as the program does not use it. */
 #include "runtime/memory.h"
 
+#include <stdlib.h>
 #include <sys/mman.h>
 
 enum { HUGE_PAGE_BYTES = 2 << 20 };
@@ -60,7 +61,31 @@ static bool cannot_reserve(const Program *program, Space space, Error *error)
     return false;
 }
 
-bool memories_create(Memories *memories, const Program *program, Error *error)
+/* The most of a memory that any kernel uses for staging. */
+static int64_t staging_size(const Program *program, Space space)
+{
+    int64_t size = 0;
+    for (int i = 0; i < program->kernels.count; i++)
+        size = max_i64(size, program->kernels.items[i].tasks.staging_bytes[space]);
+    return size;
+}
+
+/* They are as large as the real ones, so that a false mark cannot reach outside them. */
+static bool reserve_spares(Memories *memories, const Program *program, int count, Error *error)
+{
+    if (!(memories->spares = calloc((size_t)count + 1, sizeof *memories->spares)))
+        return error_no_memory(error);
+    memories->spare_count = count;
+    for (Space space = SPACE_DRAM; space < SPACE_COUNT; space++) {
+        for (int i = staging_size(program, space) ? 0 : count; i < count; i++) {
+            if (!(memories->spares[i][space] = memory_reserve(memory_size(program, space))))
+                return cannot_reserve(program, space, error);
+        }
+    }
+    return true;
+}
+
+bool memories_create(Memories *memories, const Program *program, int threads, Error *error)
 {
     if (is_borrowed(program, SPACE_CONSTANT) && !program->constants.bytes)
         return error_set(error, ERROR_INTERNAL, "the program's constants are not held");
@@ -71,11 +96,15 @@ bool memories_create(Memories *memories, const Program *program, Error *error)
         if (!memories->bytes[space])
             return cannot_reserve(program, space, error);
     }
-    return true;
+    return reserve_spares(memories, program, threads - 1, error);
 }
 
 void memories_destroy(Memories *memories, const Program *program)
 {
+    for (int i = 0; i < memories->spare_count; i++)
+        for (Space space = SPACE_DRAM; space < SPACE_COUNT; space++)
+            memory_release(memories->spares[i][space], memory_size(program, space));
+    free(memories->spares);
     for (Space space = SPACE_DRAM; space < SPACE_COUNT; space++)
         if (!is_borrowed(program, space))
             memory_release(memories->bytes[space], memory_size(program, space));

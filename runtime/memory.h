@@ -14,10 +14,13 @@ int64_t memory_size(const Program *program, Space space);
 
 typedef struct {
     uint8_t *bytes[SPACE_COUNT]; /* those of SPACE_CONSTANT are the program's own, and read-only */
+    /* The on-chip memories again for each further thread, which uses their staging parts. */
+    int spare_count;
+    uint8_t *(*spares)[SPACE_COUNT];
 } Memories;
 
 /* `memories` starts zeroed, and is destroyed even after a failure. */
-bool memories_create(Memories *memories, const Program *program, Error *error);
+bool memories_create(Memories *memories, const Program *program, int threads, Error *error);
 void memories_destroy(Memories *memories, const Program *program);
 
 #endif

@@ -10,7 +10,7 @@
 
 #include "runtime/memory.h"
 
-enum { BLOCK_BYTES = 64, NO_MARK = 0 };
+enum { BLOCK_BYTES = FOOTPRINT_BLOCK_BYTES, NO_MARK = 0 };
 
 typedef struct {
     uint64_t bytes;
@@ -73,37 +73,30 @@ void shadow_fence(Shadow *shadow)
     shadow->last_mark = shadow->first_free = NO_MARK;
 }
 
-/* The bits of the bytes from `address` to `end` that lie in the block of `address`. */
-static uint64_t bytes_in_block(int64_t address, int64_t end)
-{
-    uint64_t ones = UINT64_MAX >> (BLOCK_BYTES - min_i64(end - address, BLOCK_BYTES));
-    return ones << (address & (BLOCK_BYTES - 1));
-}
-
-static int64_t next_block(int64_t address)
-{
-    return (address | (BLOCK_BYTES - 1)) + 1;
-}
-
-static int64_t first_address(int64_t block, uint64_t bytes)
-{
-    return block * BLOCK_BYTES + __builtin_ctzll(bytes);
-}
-
 void shadow_set_written(Shadow *shadow, Space space, int64_t address, int64_t size_bytes)
 {
-    for (int64_t end = address + size_bytes; address < end; address = next_block(address))
-        shadow->blocks[space][address / BLOCK_BYTES].written |= bytes_in_block(address, end);
+    for (int64_t end = address + size_bytes; address < end; address = footprint_next_block(address))
+        shadow->blocks[space][address / BLOCK_BYTES].written |=
+            footprint_bytes_in_block(address, end);
+}
+
+void shadow_set_unwritten(Shadow *shadow, Space space, int64_t size_bytes)
+{
+    for (int64_t address = 0; address < size_bytes; address += BLOCK_BYTES)
+        shadow->blocks[space][address / BLOCK_BYTES].written &=
+            ~footprint_bytes_in_block(address, size_bytes);
 }
 
 int64_t shadow_find_unwritten(const Shadow *shadow, Space space, int64_t address,
                               int64_t size_bytes)
 {
-    for (int64_t end = address + size_bytes; address < end; address = next_block(address)) {
+    for (int64_t end = address + size_bytes; address < end;
+         address = footprint_next_block(address)) {
         int64_t block = address / BLOCK_BYTES;
-        uint64_t missing = bytes_in_block(address, end) & ~shadow->blocks[space][block].written;
+        uint64_t missing =
+            footprint_bytes_in_block(address, end) & ~shadow->blocks[space][block].written;
         if (missing)
-            return first_address(block, missing);
+            return footprint_first_address(block, missing);
     }
     return -1;
 }
@@ -142,14 +135,13 @@ typedef struct {
     ShadowAccess access;
     const int64_t *clock;
     Conflict *conflict;
-    /* Short runs in one block are gathered, and visited together. */
-    int64_t block;
+    int64_t block; /* being visited, and which of its bytes */
     uint64_t bytes;
 } Walk;
 
 static bool report(const Walk *walk, ConflictKind kind, uint64_t bytes, const ShadowAccess *earlier)
 {
-    *walk->conflict = (Conflict){kind, first_address(walk->block, bytes), *earlier};
+    *walk->conflict = (Conflict){kind, footprint_first_address(walk->block, bytes), *earlier};
     return false;
 }
 
@@ -188,8 +180,11 @@ static bool visit_marks(const Walk *walk, Block *block)
     return true;
 }
 
-static bool visit_block(const Walk *walk)
+static bool visit_block(void *context, int64_t index, uint64_t bytes)
 {
+    Walk *walk = context;
+    walk->block = index;
+    walk->bytes = bytes;
     Shadow *shadow = walk->shadow;
     Block *block = &shadow->blocks[walk->space][walk->block];
     if (block->epoch != shadow->epoch) {
@@ -205,33 +200,11 @@ static bool visit_block(const Walk *walk)
             report(walk, CONFLICT_NO_MEMORY, walk->bytes, &walk->access));
 }
 
-static bool visit_run(Walk *walk, int64_t address, int64_t end)
-{
-    for (; address < end; address = next_block(address)) {
-        uint64_t bytes = bytes_in_block(address, end);
-        if (address / BLOCK_BYTES != walk->block || (bytes & walk->bytes)) {
-            if (!visit_block(walk))
-                return false;
-            walk->block = address / BLOCK_BYTES;
-            walk->bytes = 0;
-        }
-        walk->bytes |= bytes;
-    }
-    return true;
-}
-
 bool shadow_access(Shadow *shadow, Space space, const Footprint *footprint,
                    const ShadowAccess *access, const int64_t *clock, Conflict *conflict)
 {
     if (!shadow->blocks[space])
         return true;
-    Walk walk = {shadow, space, *access, clock, conflict, footprint->address / BLOCK_BYTES, 0};
-    const Shape *runs = &footprint->runs;
-    int64_t index[MAX_RANK] = {0};
-    do {
-        int64_t address = footprint->address + strided_offset(footprint->steps, runs->rank, index);
-        if (!visit_run(&walk, address, address + footprint->run_bytes))
-            return false;
-    } while (shape_next(runs, runs->rank, index));
-    return visit_block(&walk);
+    return footprint_visit_blocks(footprint, visit_block,
+                                  &(Walk){shadow, space, *access, clock, conflict});
 }

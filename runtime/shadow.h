@@ -14,6 +14,8 @@ void shadow_destroy(Shadow *shadow);
 
 /* For the inputs and outputs, which the host reaches while no agent runs. */
 void shadow_set_written(Shadow *shadow, Space space, int64_t address, int64_t size_bytes);
+/* The start of a memory. */
+void shadow_set_unwritten(Shadow *shadow, Space space, int64_t size_bytes);
 /* The first address of the range that is not written, or -1. */
 int64_t shadow_find_unwritten(const Shadow *shadow, Space space, int64_t address,
                               int64_t size_bytes);

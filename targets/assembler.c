@@ -179,9 +179,46 @@ static void read_output(Assembler *assembler)
         lexer_no_memory(&assembler->lexer);
 }
 
+static ProgramTasks *current_tasks(Assembler *assembler)
+{
+    Program *program = assembler->program;
+    return assembler->in_kernel ? &program->kernels.items[program->kernels.count - 1].tasks : NULL;
+}
+
+/* .tasks COUNT staging SPAD_BYTES, ACC_BYTES */
+static void read_tasks(Assembler *assembler)
+{
+    ProgramTasks *tasks = current_tasks(assembler);
+    Token token = assembler->lexer.token;
+    int64_t count = assembler_count(assembler, MAX_ELEMENTS, "the number of tasks");
+    if (!tasks || tasks->count || !count) {
+        lexer_fail_at(&assembler->lexer, token,
+                      ".tasks needs a positive count, and stands once in a .kernel");
+        return;
+    }
+    *tasks = (ProgramTasks){count, assembler->program->code.count};
+    lexer_expect(&assembler->lexer, "staging");
+    tasks->staging_bytes[SPACE_SCRATCHPAD] = assembler_count(assembler, INT64_MAX, "a size");
+    lexer_expect(&assembler->lexer, ",");
+    tasks->staging_bytes[SPACE_ACCUMULATOR] = assembler_count(assembler, INT64_MAX, "a size");
+}
+
+static void end_tasks(Assembler *assembler)
+{
+    ProgramTasks *tasks = current_tasks(assembler);
+    if (tasks && tasks->count && !tasks->end)
+        tasks->end = assembler->program->code.count;
+    else
+        lexer_fail_at(&assembler->lexer, assembler->lexer.token, "no .tasks is open before this");
+}
+
 static void end_kernel(Assembler *assembler)
 {
     Program *program = assembler->program;
+    const ProgramTasks *tasks = current_tasks(assembler);
+    if (tasks && tasks->count && !tasks->end)
+        lexer_fail_at(&assembler->lexer, assembler->lexer.token,
+                      "the kernel before this lacks its .endtasks");
     if (assembler->in_kernel)
         program->kernels.items[program->kernels.count - 1].end = program->code.count;
     assembler->in_kernel = false;
@@ -210,7 +247,7 @@ static const struct {
     {".output", read_output},    {".kernel", read_kernel},      {".end", end_kernel},
     {".data", assembler_data},   {".hex", assembler_hex},       {".zero", assembler_zero},
     {".align", assembler_align}, {".incbin", assembler_incbin}, {".constant", read_constant},
-    {".omitted", read_omitted},
+    {".omitted", read_omitted},  {".tasks", read_tasks},        {".endtasks", end_tasks},
 };
 
 static void read_directive(Assembler *assembler, Token name)

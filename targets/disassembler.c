@@ -107,6 +107,16 @@ static void find_places(const Program *program, Place *places)
             places[places[i].loop_end].loops_ending++;
 }
 
+static void print_task_marks(Text *text, const ProgramTasks *tasks, int instruction)
+{
+    if (tasks->count && tasks->start == instruction)
+        text_format(text, ".tasks %" PRId64 " staging %" PRId64 ", %" PRId64 "\n", tasks->count,
+                    tasks->staging_bytes[SPACE_SCRATCHPAD],
+                    tasks->staging_bytes[SPACE_ACCUMULATOR]);
+    if (tasks->count && tasks->end == instruction)
+        text_add(text, ".endtasks\n");
+}
+
 /* Ends and starts the kernels that do so before an instruction. `*next` is the first kernel that
  * has not been ended. */
 static void print_kernel_marks(Text *text, const Program *program, int instruction, int *next)
@@ -115,6 +125,7 @@ static void print_kernel_marks(Text *text, const Program *program, int instructi
         const ProgramKernel *kernel = &program->kernels.items[*next];
         if (kernel->start == instruction)
             print_kernel(text, kernel);
+        print_task_marks(text, &kernel->tasks, instruction);
         if (kernel->end > instruction)
             return;
         if (*next + 1 == program->kernels.count || kernel[1].start > instruction)

@@ -23,11 +23,22 @@ typedef struct {
     ARRAY(const char *) lengths; /* the names of its run-time lengths */
 } ProgramEntry;
 
+/* Marks a stretch of a kernel's code, usually a loop's body, whose turns are independent tasks. The
+ * mark changes nothing on the machine: it lets the host run the tasks side by side. */
+typedef struct {
+    int64_t count;  /* how many turns to expect; 0 if there is no mark */
+    int start, end; /* a task begins at `start`, and lasts while control stays within these */
+    /* So many bytes at the start of each on-chip memory are staging: each thread has its own copy,
+     * which is unwritten before and after the kernel. */
+    int64_t staging_bytes[SPACE_COUNT];
+} ProgramTasks;
+
 /* A stretch of code, and the model's nodes that it computes. Kernels ascend and do not overlap. */
 typedef struct {
     const char *name;
     int start, end;
     ARRAY(const char *) nodes;
+    ProgramTasks tasks;
 } ProgramKernel;
 
 /* The contents of SPACE_CONSTANT. A program fresh from the compiler has no `bytes` yet: `produce`

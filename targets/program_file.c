@@ -113,6 +113,29 @@ static void read_code(RecordReader *in, Program *program)
     isa_decode(in, isa_of_target(&program->target), &program->arena, &program->code);
 }
 
+static void write_tasks(Text *out, const ProgramTasks *tasks)
+{
+    record_put_u64(out, (uint64_t)tasks->count);
+    if (!tasks->count)
+        return;
+    record_put_u32(out, (uint32_t)tasks->start);
+    record_put_u32(out, (uint32_t)tasks->end);
+    record_put_u64(out, (uint64_t)tasks->staging_bytes[SPACE_SCRATCHPAD]);
+    record_put_u64(out, (uint64_t)tasks->staging_bytes[SPACE_ACCUMULATOR]);
+}
+
+static ProgramTasks read_tasks(RecordReader *in)
+{
+    ProgramTasks tasks = {(int64_t)record_u64(in)};
+    if (!tasks.count)
+        return tasks;
+    tasks.start = record_int(in, INT_MAX, "a task's start");
+    tasks.end = record_int(in, INT_MAX, "a task's end");
+    tasks.staging_bytes[SPACE_SCRATCHPAD] = (int64_t)record_u64(in);
+    tasks.staging_bytes[SPACE_ACCUMULATOR] = (int64_t)record_u64(in);
+    return tasks;
+}
+
 static void write_kernels(Text *out, const Program *program)
 {
     record_put_u32(out, (uint32_t)program->kernels.count);
@@ -122,6 +145,7 @@ static void write_kernels(Text *out, const Program *program)
         record_put_u32(out, (uint32_t)kernel->start);
         record_put_u32(out, (uint32_t)kernel->end);
         write_strings(out, kernel->nodes.items, kernel->nodes.count);
+        write_tasks(out, &kernel->tasks);
     }
 }
 
@@ -131,6 +155,7 @@ static ProgramKernel read_kernel(RecordReader *in, Arena *arena)
     kernel.start = record_int(in, INT_MAX, "a kernel's start");
     kernel.end = record_int(in, INT_MAX, "a kernel's end");
     READ_LIST(in, arena, &kernel.nodes, record_string);
+    kernel.tasks = read_tasks(in);
     return kernel;
 }
 

@@ -41,6 +41,23 @@ static bool check_memory(const Program *program, Error *error)
     return false;
 }
 
+static bool check_tasks(const Target *target, const ProgramKernel *kernel, Error *error)
+{
+    const ProgramTasks *tasks = &kernel->tasks;
+    const int64_t *staging = tasks->staging_bytes;
+    if (tasks->count < 0 || tasks->count > MAX_ELEMENTS || tasks->start < kernel->start ||
+        tasks->end <= tasks->start || tasks->end > kernel->end)
+        return error_set(error, ERROR_INPUT,
+                         "its tasks need a count of at most 2^40, and some of its own code");
+    if (staging[SPACE_SCRATCHPAD] < 0 ||
+        staging[SPACE_SCRATCHPAD] > target->scratchpad.size_bytes ||
+        staging[SPACE_ACCUMULATOR] < 0 ||
+        staging[SPACE_ACCUMULATOR] > target->accumulator.size_bytes)
+        return error_set(error, ERROR_INPUT,
+                         "its tasks' staging memory is larger than the machine's");
+    return true;
+}
+
 static bool check_kernels(const Program *program, Error *error)
 {
     for (int i = 0, free_from = 0; i < program->kernels.count; i++) {
@@ -51,6 +68,8 @@ static bool check_kernels(const Program *program, Error *error)
                       kernel->start, kernel->end, free_from, program->code.count);
             return blame("kernel", kernel->name, error);
         }
+        if (kernel->tasks.count && !check_tasks(&program->target, kernel, error))
+            return blame("kernel", kernel->name, error);
         free_from = kernel->end;
     }
     return true;

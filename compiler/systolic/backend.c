@@ -21,6 +21,11 @@ typedef struct {
     unsigned busy;   /* a bit for each unit that may have been given work since the last fence */
 } Lowering;
 
+static Space space_of(TileMemory memory)
+{
+    return memory == TILE_ACCUMULATOR ? SPACE_ACCUMULATOR : SPACE_SCRATCHPAD;
+}
+
 static IsaOperand lower_ref(Lowering *l, const TileRef *ref)
 {
     DType dtype = tile_ref_dtype(l->tiles, l->kernel, ref);
@@ -33,8 +38,7 @@ static IsaOperand lower_ref(Lowering *l, const TileRef *ref)
         operand.space = tensor->kind == TILE_CONSTANT ? SPACE_CONSTANT : SPACE_DRAM;
         base = emitter_number(tensor->address);
     } else {
-        bool accumulates = l->kernel->buffers.items[ref->index].memory == TILE_ACCUMULATOR;
-        operand.space = accumulates ? SPACE_ACCUMULATOR : SPACE_SCRATCHPAD;
+        operand.space = space_of(l->kernel->buffers.items[ref->index].memory);
         base = l->bases[ref->index];
     }
     operand.dtype = dtype;
@@ -158,8 +162,29 @@ static void lower_statement(Lowering *l, int index)
     l->e.next_register = first_free;
 }
 
+/* A kernel's buffers are its own, so all of them are staging memory. */
+static void lower_statements(Lowering *l, ProgramTasks *tasks)
+{
+    const TileKernel *kernel = l->kernel;
+    int64_t count;
+    int loop = tile_task_loop(kernel, &count), end = loop < 0 ? -1 : tile_loop_end(kernel, loop);
+    for (int s = 0; s < kernel->statements.count && !error_failed(l->e.error); s++) {
+        lower_statement(l, s);
+        if (s == loop)
+            *tasks = (ProgramTasks){count, l->e.loops[l->e.depth - 1].top};
+        if (s == end)
+            tasks->end = l->e.program->code.count;
+    }
+    for (int i = 0; i < kernel->buffers.count && tasks->count; i++) {
+        const TileBuffer *buffer = &kernel->buffers.items[i];
+        int64_t *staging = &tasks->staging_bytes[space_of(buffer->memory)];
+        *staging =
+            max_i64(*staging, buffer->address + buffer->copies * tile_buffer_copy_bytes(buffer));
+    }
+}
+
 static bool emit_kernel(Program *program, const TileProgram *tiles, const TileKernel *kernel,
-                        bool is_last, Error *error)
+                        bool is_last, ProgramTasks *tasks, Error *error)
 {
     Lowering l = {{program, error, ISA_REGISTER_FIRST_LENGTH},
                   tiles,
@@ -173,8 +198,7 @@ static bool emit_kernel(Program *program, const TileProgram *tiles, const TileKe
         if (buffer->copies > 1)
             EMIT(&l.e, SYSTOLIC_SET, l.bases[i], emitter_number(buffer->address));
     }
-    for (int s = 0; s < kernel->statements.count && !error_failed(error); s++)
-        lower_statement(&l, s);
+    lower_statements(&l, tasks);
     emitter_add(&l.e, is_last ? SYSTOLIC_HALT : SYSTOLIC_FENCE, NULL, 0);
     return !error_failed(error);
 }

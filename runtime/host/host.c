@@ -144,3 +144,24 @@ void host_run_parts(Host *host, int count, void (*run)(void *context, size_t par
     else
         pthreadpool_parallelize_1d(host->pool, run, context, (size_t)count, 0);
 }
+
+typedef struct {
+    const Host *host;
+    void (*run)(void *context, int part, Host *alone);
+    void *context;
+} Parts;
+
+static void run_alone(void *context, size_t part)
+{
+    const Parts *parts = context;
+    const Host *host = parts->host;
+    Host alone = {host->simd_name, host->kernels, 1, NULL,
+                  host->workspaces + part * HOST_WORKSPACE_BYTES};
+    parts->run(parts->context, (int)part, &alone);
+}
+
+void host_run_each(Host *host, int count, void (*run)(void *context, int part, Host *alone),
+                   void *context)
+{
+    host_run_parts(host, count, run_alone, &(Parts){host, run, context});
+}

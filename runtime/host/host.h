@@ -27,6 +27,11 @@ void host_destroy(Host *host);
 const char *host_simd_name(const Host *host);
 int host_thread_count(const Host *host);
 
+/* Calls `run` for parts 0 to count - 1 side by side; there are no more of them than threads. Each
+ * gets a host of its own that has only the calling thread. */
+void host_run_each(Host *host, int count, void (*run)(void *context, int part, Host *alone),
+                   void *context);
+
 /* result = op(operands...), as scalar_apply defines it. SCALAR_COPY is the strided copy. */
 void host_map(Host *host, ScalarOp op, const Shape *shape, const View *result,
               const View *operands);

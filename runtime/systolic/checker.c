@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "runtime/fault.h"
+#include "runtime/task_shadow.h"
 
 typedef struct {
     int64_t times[SYSTOLIC_UNIT_COUNT];
@@ -34,6 +35,8 @@ typedef struct {
 struct Checker {
     const Program *program;
     Shadow *shadow;
+    TaskShadow *task_shadow;
+    const ProgramTasks *tasks; /* of the current kernel, or NULL */
     int64_t time;
     Clock clocks[SYSTOLIC_UNIT_COUNT];
     Semaphore semaphores[SYSTOLIC_SEMAPHORE_COUNT];
@@ -42,17 +45,23 @@ struct Checker {
 Checker *checker_create(const Program *program, Shadow *shadow)
 {
     Checker *checker = calloc(1, sizeof *checker);
-    if (checker) {
-        checker->program = program;
-        checker->shadow = shadow;
-    }
-    return checker;
+    if (!checker)
+        return NULL;
+    checker->program = program;
+    checker->shadow = shadow;
+    if ((checker->task_shadow = task_shadow_create(program)))
+        return checker;
+    free(checker);
+    return NULL;
 }
 
 void checker_destroy(Checker *checker)
 {
-    for (int i = 0; checker && i < SYSTOLIC_SEMAPHORE_COUNT; i++)
+    if (!checker)
+        return;
+    for (int i = 0; i < SYSTOLIC_SEMAPHORE_COUNT; i++)
         ring_free(&checker->semaphores[i].signals);
+    task_shadow_destroy(checker->task_shadow);
     free(checker);
 }
 
@@ -115,6 +124,19 @@ void checker_fence(Checker *checker)
     shadow_fence(checker->shadow);
 }
 
+void checker_enter_kernel(Checker *checker, const ProgramTasks *tasks)
+{
+    for (Space space = SPACE_DRAM; checker->tasks && space < SPACE_COUNT; space++)
+        shadow_set_unwritten(checker->shadow, space, checker->tasks->staging_bytes[space]);
+    checker->tasks = tasks;
+    task_shadow_enter(checker->task_shadow, tasks);
+}
+
+void checker_switch_task(Checker *checker, bool is_task)
+{
+    task_shadow_switch(checker->task_shadow, is_task);
+}
+
 static const char *verb_of(bool writes)
 {
     return writes ? "writes" : "reads";
@@ -154,9 +176,16 @@ static bool touch_footprint(Checker *checker, const Command *command, int tensor
 {
     ShadowAccess access = {checker->time, command->instruction, (uint16_t)command->unit, writes};
     Conflict conflict;
-    return shadow_access(checker->shadow, command->places[tensor].space, footprint, &access,
-                         checker->clocks[command->unit].times, &conflict) ||
-           explain(checker, command, tensor, writes, &conflict, error);
+    const Place *place = &command->places[tensor];
+    if (!shadow_access(checker->shadow, place->space, footprint, &access,
+                       checker->clocks[command->unit].times, &conflict))
+        return explain(checker, command, tensor, writes, &conflict, error);
+    int64_t address;
+    const char *rule = task_shadow_access(checker->task_shadow, place->space, place->address,
+                                          footprint, writes, &address);
+    return !rule || fault_at(checker->program, command->instruction, error,
+                             "the tasks are not independent at %s address %" PRId64 ": %s",
+                             isa_space_name(place->space), address, rule);
 }
 
 static bool touch(Checker *checker, const Command *command, int tensor, bool writes, Error *error)

@@ -17,4 +17,9 @@ void checker_fence(Checker *checker);
 /* Comes before the command computes. Its views have their data. */
 bool checker_tile(Checker *checker, const Command *command, Error *error);
 
+/* `tasks` is NULL for code that has none. */
+void checker_enter_kernel(Checker *checker, const ProgramTasks *tasks);
+/* A task begins, or the code between tasks does. */
+void checker_switch_task(Checker *checker, bool is_task);
+
 #endif

@@ -1,12 +1,18 @@
 /* Computes a run's values. A command takes effect as soon as it is issued, unless its unit is
  * blocked by a wait; then it is held in the unit's queue until a signal frees that. So everything
  * that can run has run before the next issue, and a sequencer that would have to wait is in
- * deadlock. */
+ * deadlock.
+ *
+ * At a kernel that has tasks the engine is copied for each thread. Every copy runs the kernel's
+ * control and the code between tasks, but computes only its own run of tasks. The copy with the
+ * last run then carries on alone. */
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "runtime/fault.h"
 #include "runtime/systolic/checker.h"
 #include "runtime/systolic/engines.h"
+#include "runtime/tasks.h"
 
 typedef struct {
     Sequencer sequencer;
@@ -14,6 +20,11 @@ typedef struct {
     Host *host;
     Checker *checker;               /* NULL unless the run is checked */
     Ring held[SYSTOLIC_UNIT_COUNT]; /* of Command; the first is a wait that cannot pass */
+    TaskCursor cursor;
+    /* While it shares a kernel with other threads: */
+    bool is_sharing;
+    int64_t first_task, end_task;
+    uint8_t *const *staging; /* NULL if it uses the machine's own */
 } Engine;
 
 static void attach_data(const Engine *engine, Command *command)
@@ -22,6 +33,9 @@ static void attach_data(const Engine *engine, Command *command)
         Place *place = &command->places[i];
         if (place->space == SPACE_IMMEDIATE)
             command->views[i].data = &place->bits;
+        else if (engine->staging && engine->staging[place->space] &&
+                 place->address < engine->cursor.tasks->staging_bytes[place->space])
+            command->views[i].data = engine->staging[place->space] + place->address;
         else
             command->views[i].data = engine->memories->bytes[place->space] + place->address;
     }
@@ -134,34 +148,135 @@ static bool submit(Engine *engine, Command *command, Error *error)
     return true;
 }
 
-static bool fence(Engine *engine, int instruction, Error *error)
+static bool holds_commands(const Engine *engine)
 {
     for (int unit = FIRST_UNIT; unit < SYSTOLIC_UNIT_COUNT; unit++)
         if (engine->held[unit].count)
-            return deadlock(engine, instruction, error);
+            return true;
+    return false;
+}
+
+static void free_queues(Engine *engine)
+{
+    for (int unit = FIRST_UNIT; unit < SYSTOLIC_UNIT_COUNT; unit++)
+        ring_free(&engine->held[unit]);
+}
+
+static bool fence(Engine *engine, int instruction, Error *error)
+{
+    if (holds_commands(engine))
+        return deadlock(engine, instruction, error);
     if (engine->checker)
         checker_fence(engine->checker);
     return true;
 }
 
-static bool run_to_halt(Engine *engine, Error *error)
+/* A held command would take effect in some other task's turn. */
+static bool require_idle_units(const Engine *engine, Error *error)
+{
+    return !holds_commands(engine) ||
+           fault_at(engine->sequencer.program, engine->sequencer.next, error,
+                    "a unit is blocked where a task, or a kernel that has tasks, begins or ends");
+}
+
+static bool run(Engine *engine, Error *error);
+
+typedef struct {
+    Engine engine;
+    Error error;
+} Worker;
+
+static void run_worker(void *context, int part, Host *alone)
+{
+    Worker *worker = (Worker *)context + part;
+    worker->engine.host = alone;
+    run(&worker->engine, &worker->error);
+}
+
+static bool share_tasks(Engine *engine, TaskShares shares, Error *error)
+{
+    Worker *workers = malloc((size_t)shares.parts * sizeof *workers);
+    if (!workers)
+        return error_no_memory(error);
+    free_queues(engine);
+    for (int part = 0; part < shares.parts; part++) {
+        Engine *copy = &workers[part].engine;
+        workers[part] = (Worker){*engine};
+        copy->is_sharing = true;
+        copy->first_task = tasks_part_start(shares, part);
+        copy->end_task = tasks_part_start(shares, part + 1);
+        copy->staging = part + 1 < shares.parts ? engine->memories->spares[part] : NULL;
+    }
+    Host *host = engine->host;
+    host_run_each(host, shares.parts, run_worker, workers);
+    *engine = workers[shares.parts - 1].engine;
+    engine->host = host;
+    engine->is_sharing = engine->sequencer.skips_tiles = false;
+    engine->first_task = 0;
+    for (int part = 0; part < shares.parts;
+         part++) { /* the first error is the one a lone thread meets */
+        if (error_failed(&workers[part].error))
+            error_set(error, workers[part].error.code, "%s", error_message(&workers[part].error));
+        error_clear(&workers[part].error);
+        if (part + 1 < shares.parts)
+            free_queues(&workers[part].engine);
+    }
+    free(workers);
+    return !error_failed(error);
+}
+
+static bool enter_kernel(Engine *engine, Error *error)
+{
+    bool had_tasks = engine->cursor.tasks != NULL;
+    cursor_enter_kernel(&engine->cursor, engine->sequencer.program, engine->sequencer.next);
+    const ProgramTasks *tasks = engine->cursor.tasks;
+    if ((had_tasks || tasks) && !require_idle_units(engine, error))
+        return false;
+    if (engine->checker)
+        checker_enter_kernel(engine->checker, tasks);
+    if (!tasks || engine->checker)
+        return true;
+    TaskShares shares = tasks_share(tasks, host_thread_count(engine->host));
+    return shares.parts < 2 || share_tasks(engine, shares, error);
+}
+
+static bool switch_task(Engine *engine, Error *error)
+{
+    const TaskCursor *cursor = &engine->cursor;
+    engine->sequencer.skips_tiles = cursor->is_in_task && cursor->begun <= engine->first_task;
+    if (engine->checker)
+        checker_switch_task(engine->checker, cursor->is_in_task);
+    return require_idle_units(engine, error);
+}
+
+static bool has_done_its_share(const Engine *engine)
+{
+    int next = engine->sequencer.next;
+    return cursor_has_left_kernel(&engine->cursor, next) ||
+           (cursor_meets_task(&engine->cursor, next) && engine->cursor.begun == engine->end_task) ||
+           engine->sequencer.program->code.items[next].opcode->number == SYSTOLIC_HALT;
+}
+
+/* Runs to the halt, or to the end of a thread's share. */
+static bool run(Engine *engine, Error *error)
 {
     Command command;
-    for (;;) {
-        switch (sequencer_step(&engine->sequencer, &command, error)) {
-        case STEP_FAULT: return false;
-        case STEP_LOCAL: break;
-        case STEP_QUEUED:
-            if (!submit(engine, &command, error))
+    while (!engine->is_sharing || !has_done_its_share(engine)) {
+        if (cursor_has_left_kernel(&engine->cursor, engine->sequencer.next)) {
+            if (!enter_kernel(engine, error))
                 return false;
-            break;
-        case STEP_FENCE:
-            if (!fence(engine, command.instruction, error))
-                return false;
-            break;
-        case STEP_HALT: return fence(engine, command.instruction, error);
+            continue;
         }
+        if (cursor_move(&engine->cursor, engine->sequencer.next) && !switch_task(engine, error))
+            return false;
+        Step step = sequencer_step(&engine->sequencer, &command, error);
+        if (step == STEP_HALT)
+            return fence(engine, command.instruction, error);
+        if (step == STEP_FAULT || (step == STEP_QUEUED && !submit(engine, &command, error)) ||
+            (step == STEP_FENCE && !fence(engine, command.instruction, error)))
+            return false;
     }
+    return true;
 }
 
 bool systolic_run(const Launch *launch, const Memories *memories, Host *host, Shadow *shadow,
@@ -171,9 +286,8 @@ bool systolic_run(const Launch *launch, const Memories *memories, Host *host, Sh
     if (shadow && !(engine.checker = checker_create(launch->program, shadow)))
         return error_no_memory(error);
     sequencer_start(&engine.sequencer, launch);
-    bool halted = run_to_halt(&engine, error);
-    for (int unit = FIRST_UNIT; unit < SYSTOLIC_UNIT_COUNT; unit++)
-        ring_free(&engine.held[unit]);
+    bool halted = run(&engine, error);
+    free_queues(&engine);
     checker_destroy(engine.checker);
     return halted;
 }

@@ -59,6 +59,8 @@ Step sequencer_step(Sequencer *sequencer, Command *command, Error *error)
     }
     const IsaInstruction *instruction = &program->code.items[command->instruction];
     command->opcode = (SystolicOpcode)instruction->opcode->number;
+    if (instruction->opcode->unit != SYSTOLIC_SEQUENCER && sequencer->skips_tiles)
+        return STEP_LOCAL;
     if (instruction->opcode->unit != SYSTOLIC_SEQUENCER)
         return command_resolve_tile(command, program, registers, error) ? STEP_QUEUED : STEP_FAULT;
     switch (command->opcode) {

@@ -12,6 +12,7 @@
 typedef struct {
     const Program *program;
     int next;
+    bool skips_tiles; /* as a thread does in the tasks of others */
     int64_t steps, max_steps;
     int64_t registers[ISA_REGISTER_COUNT];
     int64_t semaphores[SYSTOLIC_SEMAPHORE_COUNT];

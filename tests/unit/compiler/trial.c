@@ -116,6 +116,18 @@ static void start(Trial *trial, const IrModule *module, uint64_t seed)
     require(trial, ir_interpret(graph, trial->inputs, trial->expected, trial->error), "building");
 }
 
+static void compare_with_threads(Trial *trial, const Program *program, const Tensor *checked)
+{
+    Machine *machine = machine_create(program, &(MachineOptions){.threads = 2}, trial->error);
+    Tensor outputs[MAX_PORTS];
+    bool same = machine &&
+                machine_run(machine, program->entries.items, trial->inputs, outputs, trial->error);
+    for (int i = 0; i < trial->output_count && same; i++)
+        same = memcmp(outputs[i].data, checked[i].data, (size_t)tensor_bytes(&checked[i])) == 0;
+    require(trial, same, "running on two threads");
+    machine_destroy(machine);
+}
+
 static TimingCounts run_program(Trial *trial, Program *program)
 {
     require(trial, program && program_hold_constants(program, trial->error), "the backend");
@@ -128,6 +140,7 @@ static TimingCounts run_program(Trial *trial, Program *program)
                 machine_run(machine, program->entries.items, trial->inputs, outputs, trial->error),
             "running");
     compare_outputs(trial, outputs, "running");
+    compare_with_threads(trial, program, outputs);
     require(
         trial,
         timing_simulate(program, program->entries.items, 0, &trial->arena, &timing, trial->error),

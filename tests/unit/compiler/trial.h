@@ -17,7 +17,8 @@ IrValue trial_constant(IrBuilder *b, DType dtype, Shape shape, uint64_t *seed);
 
 /* Takes over the builder's graph, and gives it seeded inputs like those constants. After each pass
  * the IR must verify, print and parse back unchanged, and interpret to the same values; then the
- * program must give them under --check. Returns what the timing engine counts. */
+ * program must give them under --check, and the same bits on two threads. Returns what the timing
+ * engine counts. */
 TimingCounts trial_run(IrBuilder *b, const Target *target, int level, uint64_t seed);
 
 #endif

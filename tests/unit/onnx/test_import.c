@@ -178,7 +178,7 @@ START_TEST(names_every_unbound_size)
     assert_refused(open_model(), NULL,
                    "\n  \"batch\" (axis 0 of input \"ids\"): add --dim batch=N"
                    "\n  \"length\" (axis 1 of input \"ids\"): add --dim length=N"
-                   "\n  the shape of input \"the image\": add --shape \"the image\"=Nx3xN"
+                   "\n  the shape of input \"the image\": add --shape 'the image'=Nx3xN"
                    "\n  the shape of input \"any\": add --shape any=AxBx...");
 }
 END_TEST

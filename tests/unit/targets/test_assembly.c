@@ -85,7 +85,7 @@ START_TEST(large_constants_need_a_side_file)
     Error error = {0};
     ASSERT_OK(assembly_print(&text, program, NULL, &error), &error);
     ASSERT_CONTAINS(text.data, ".omitted 4097");
-    ASSERT_FAILS(assembly_parse("t", text.data, NULL, &error), &error, "with a side file");
+    ASSERT_FAILS(assembly_parse("t", text.data, NULL, &error), &error, "with -o FILE");
     ASSERT_FAILS(assembly_print(&text, program, &(AssemblySideFile){"/dev/full"}, &error), &error,
                  "No space left");
     text_free(&text);
