@@ -20,6 +20,10 @@ static kiln_error *unless_out_of_memory(bool ok)
 
 kiln_error *kiln_options_create(const char *target, kiln_options **options)
 {
+    if (options)
+        *options = NULL;
+    if (!target || !options)
+        return api_null_argument(__func__);
     Error error = {0};
     *options = calloc(1, sizeof **options);
     if (!*options)
@@ -42,6 +46,8 @@ void kiln_options_destroy(kiln_options *options)
 
 kiln_error *kiln_options_set_attribute(kiln_options *options, const char *setting)
 {
+    if (!options || !setting)
+        return api_null_argument(__func__);
     Error error = {0};
     Target changed = options->target;
     if (target_set(&changed, setting, &error))
@@ -51,6 +57,8 @@ kiln_error *kiln_options_set_attribute(kiln_options *options, const char *settin
 
 kiln_error *kiln_options_set_level(kiln_options *options, int level)
 {
+    if (!options)
+        return api_null_argument(__func__);
     Error error = {0};
     if (compile_pass_context(&(CompileOptions){.level = level}, &(PassContext){0}, &error))
         options->compile.level = level;
@@ -59,6 +67,8 @@ kiln_error *kiln_options_set_level(kiln_options *options, int level)
 
 kiln_error *kiln_options_disable_pass(kiln_options *options, const char *pass)
 {
+    if (!options || !pass)
+        return api_null_argument(__func__);
     Error error = {0};
     if (!compile_pass_context(&(CompileOptions){.disabled = &pass, .disabled_count = 1},
                               &(PassContext){0}, &error))
@@ -69,12 +79,16 @@ kiln_error *kiln_options_disable_pass(kiln_options *options, const char *pass)
 
 kiln_error *kiln_options_set_dump_directory(kiln_options *options, const char *directory)
 {
+    if (!options)
+        return api_null_argument(__func__);
     options->compile.dump_directory = directory ? arena_string(&options->arena, directory) : NULL;
     return unless_out_of_memory(!directory || options->compile.dump_directory);
 }
 
 kiln_error *kiln_options_bind_dim(kiln_options *options, const char *name, int64_t size)
 {
+    if (!options || !name)
+        return api_null_argument(__func__);
     OnnxDimBinding binding = {arena_string(&options->arena, name), size};
     return unless_out_of_memory(binding.name &&
                                 ARRAY_PUSH(&options->arena, &options->dims, binding));
@@ -83,6 +97,8 @@ kiln_error *kiln_options_bind_dim(kiln_options *options, const char *name, int64
 kiln_error *kiln_options_bind_shape(kiln_options *options, const char *input, int rank,
                                     const int64_t *dims)
 {
+    if (!options || !input || (rank > 0 && !dims))
+        return api_null_argument(__func__);
     OnnxShapeBinding binding = {arena_string(&options->arena, input), {rank}};
     for (int d = 0; d < rank && d < MAX_RANK; d++)
         binding.shape.dims[d] = dims[d];
@@ -99,6 +115,8 @@ kiln_error *kiln_options_bind_shape(kiln_options *options, const char *input, in
 kiln_error *kiln_options_bind_constant(kiln_options *options, const char *input,
                                        const kiln_tensor *value)
 {
+    if (!options || !input || !value)
+        return api_null_argument(__func__);
     Error error = {0};
     OnnxConstantBinding binding = {arena_string(&options->arena, input)};
     if (!api_private_tensor(value, &binding.value, &error))
@@ -129,9 +147,12 @@ bool api_compile_options(const kiln_options *options, CompileOptions *result, Er
 
 kiln_error *kiln_compile(const char *path, const kiln_options *options, kiln_program **program)
 {
+    if (program)
+        *program = NULL;
+    if (!path || !options || !program)
+        return api_null_argument(__func__);
     Error error = {0};
     CompileOptions resolved;
-    *program = NULL;
     if (api_compile_options(options, &resolved, &error))
         *program = (kiln_program *)compile_file(path, &resolved, &error);
     return api_result(&error);

@@ -40,6 +40,13 @@ kiln_error *api_result(Error *error)
     return result;
 }
 
+kiln_error *api_null_argument(const char *function)
+{
+    Error error = {0};
+    error_set(&error, ERROR_INPUT, "%s was given NULL for a pointer that it needs", function);
+    return api_result(&error);
+}
+
 bool api_succeeded(kiln_error *result, Error *error)
 {
     if (!result)
@@ -99,6 +106,10 @@ kiln_tensor api_public_tensor(const Tensor *tensor)
 
 kiln_error *kiln_program_load(const char *path, kiln_program **program)
 {
+    if (program)
+        *program = NULL;
+    if (!path || !program)
+        return api_null_argument(__func__);
     Error error = {0};
     *program = (kiln_program *)program_load(path, &error);
     return api_result(&error);
@@ -106,6 +117,8 @@ kiln_error *kiln_program_load(const char *path, kiln_program **program)
 
 kiln_error *kiln_program_save(const kiln_program *program, const char *path)
 {
+    if (!program || !path)
+        return api_null_argument(__func__);
     Error error = {0};
     program_save(api_program(program), path, &error);
     return api_result(&error);

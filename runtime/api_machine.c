@@ -12,8 +12,11 @@ struct kiln_machine {
 kiln_error *kiln_machine_create(kiln_program *program, int threads, unsigned flags,
                                 kiln_machine **machine)
 {
+    if (machine)
+        *machine = NULL;
+    if (!program || !machine)
+        return api_null_argument(__func__);
     Error error = {0};
-    *machine = NULL;
     if (flags & ~KILN_MACHINE_CHECK)
         error_set(&error, ERROR_INPUT, "the flags %#x are unknown", flags & ~KILN_MACHINE_CHECK);
     MachineOptions options = {threads, getenv("KILN_SIMD"), (flags & KILN_MACHINE_CHECK) != 0};
@@ -69,6 +72,8 @@ static bool run_entry(Machine *machine, const ProgramEntry *entry, const kiln_te
 kiln_error *kiln_machine_run(kiln_machine *machine, const char *entry, const kiln_tensor *inputs,
                              int input_count, kiln_tensor *outputs, int output_count)
 {
+    if (!machine || (input_count > 0 && !inputs) || (output_count > 0 && !outputs))
+        return api_null_argument(__func__);
     Error error = {0};
     const ProgramEntry *found = program_entry(machine->program, entry, &error);
     if (found && (input_count != found->inputs.count || output_count != found->outputs.count))

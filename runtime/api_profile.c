@@ -13,10 +13,13 @@ struct kiln_profile {
 kiln_error *kiln_profile_create(const kiln_program *program, const char *entry,
                                 kiln_profile **profile)
 {
+    if (profile)
+        *profile = NULL;
+    if (!program || !profile)
+        return api_null_argument(__func__);
     Error error = {0};
     const ProgramEntry *found = program_entry(api_program(program), entry, &error);
     kiln_profile *made = calloc(1, sizeof *made);
-    *profile = NULL;
     if (!made)
         error_no_memory(&error);
     if (made && found &&

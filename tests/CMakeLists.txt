@@ -5,7 +5,10 @@ add_library(kiln_testing STATIC unit/testing.c)
 target_link_libraries(kiln_testing PUBLIC kiln_support PkgConfig::check)
 target_compile_definitions(kiln_testing PUBLIC KILN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
-foreach(layer support ir targets passes host runtime onnx compiler)
+# The public API is spread over the runtime and the compiler, which links it.
+add_library(kiln_api ALIAS kiln_compiler)
+
+foreach(layer support ir targets passes host runtime onnx compiler api)
   file(GLOB tests CONFIGURE_DEPENDS unit/${layer}/test_*.c)
   file(GLOB helpers CONFIGURE_DEPENDS unit/${layer}/*.c)
   list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$")
@@ -22,3 +25,24 @@ foreach(layer support ir targets passes host runtime onnx compiler)
     add_test(NAME ${layer}_${name} COMMAND ${layer}_${name})
   endforeach()
 endforeach()
+
+# The example sees the public header and nothing else. Its classes must be those of labels.txt.
+add_executable(classify ${PROJECT_SOURCE_DIR}/examples/api/classify.c)
+set_target_properties(classify PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(classify PRIVATE kiln_compiler)
+add_test(NAME example_classify COMMAND classify model.onnx images.npy
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/examples/fashion-mnist)
+set_tests_properties(example_classify PROPERTIES
+                     PASS_REGULAR_EXPRESSION "^classes: 9 2 1 1 6 1 4 6\nsimulated: [1-9][^\n]*\n$")
+
+# A locale with a decimal comma, made here because few machines have one installed.
+set(locales ${CMAKE_CURRENT_BINARY_DIR}/locales)
+if(NOT EXISTS ${locales}/de_DE/LC_NUMERIC)
+  file(MAKE_DIRECTORY ${locales})
+  execute_process(COMMAND localedef -i de_DE -f ISO-8859-1 ${locales}/de_DE
+                  OUTPUT_QUIET ERROR_QUIET)
+endif()
+target_compile_definitions(api_test_locale PRIVATE KILN_LOCALE_DIR="${locales}")
+if(NOT EXISTS ${locales}/de_DE/LC_NUMERIC)
+  set_tests_properties(api_test_locale PROPERTIES DISABLED ON)
+endif()

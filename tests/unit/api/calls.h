@@ -1,0 +1,23 @@
+/* What the tests of the public API share. */
+#ifndef KILN_TESTS_API_CALLS_H
+#define KILN_TESTS_API_CALLS_H
+
+#include <kiln/kiln.h>
+
+#include "tests/unit/testing.h"
+
+#define DEMO_MODEL KILN_SOURCE_DIR "/examples/fashion-mnist/model.onnx"
+
+void assert_succeeds(kiln_error *error);
+/* The call must have failed with that status, and a message that contains `part`. */
+void assert_refused(kiln_error *error, kiln_status status, const char *part);
+
+kiln_options *systolic_options(void);
+/* These two destroy the options. */
+kiln_program *compile_path(const char *path, kiln_options *options);
+/* y = x * [[1,2],[3,4],[5,6]] + 0.5, for x of f32[2,3]. */
+kiln_program *compile_affine(kiln_options *options);
+/* Runs that program, and compares its result with one worked out by hand. */
+void assert_is_affine(kiln_program *program);
+
+#endif

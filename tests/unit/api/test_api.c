@@ -1,0 +1,168 @@
+/* The public API, used as its header describes. */
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "tests/unit/api/calls.h"
+
+START_TEST(a_program_runs_before_and_after_a_trip_through_a_file)
+{
+    kiln_options *options = systolic_options();
+    assert_succeeds(kiln_options_set_level(options, _i));
+    kiln_program *program = compile_affine(options);
+    assert_is_affine(program);
+    assert_succeeds(kiln_program_save(program, test_path("a.kiln")));
+    kiln_program_destroy(program);
+    assert_succeeds(kiln_program_load(test_path("a.kiln"), &program));
+    assert_is_affine(program);
+    kiln_program_destroy(program);
+}
+END_TEST
+
+START_TEST(a_program_describes_its_signature)
+{
+    kiln_program *program = compile_affine(systolic_options());
+    ck_assert_str_eq(kiln_program_target_name(program), "systolic");
+    ck_assert_str_eq(kiln_program_entry_name(program, 0), "main");
+    ck_assert_int_eq(kiln_program_input_count(program, "main"), 1);
+    ck_assert_int_eq(kiln_program_output_count(program, NULL), 1);
+    kiln_tensor x;
+    ck_assert_str_eq(kiln_program_input(program, NULL, 0, &x), "x");
+    ck_assert(x.dtype == KILN_F32 && x.rank == 2 && x.dims[0] == 2 && x.dims[1] == 3 && !x.data);
+    ck_assert_str_eq(kiln_program_output(program, "main", 0, NULL), "y");
+    kiln_program_destroy(program);
+}
+END_TEST
+
+START_TEST(a_profile_counts_the_work_and_names_the_nodes)
+{
+    kiln_program *program = compile_affine(systolic_options());
+    kiln_profile *profile;
+    assert_succeeds(kiln_profile_create(program, "main", &profile));
+    ck_assert_int_eq(kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_MACS), 12);
+    ck_assert_int_eq(kiln_profile_macs_of_type(profile, 0, KILN_F32), 12);
+    ck_assert_int_eq(kiln_profile_macs_of_type(profile, 0, KILN_I8), 0);
+    ck_assert_int_eq(kiln_profile_kernel_count(profile), 1);
+    ck_assert_str_eq(kiln_profile_kernel_name(profile, 0), "product");
+    ck_assert_str_eq(kiln_profile_kernel_node(profile, 0, 1), "bias");
+
+    /* The target has a 1 GHz clock, 400 ns of DRAM latency, and a quarter rate for f32. */
+    double cycles = (double)kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_CYCLES);
+    ck_assert_double_gt(cycles, 400);
+    ck_assert_double_eq_tol(kiln_profile_seconds(profile), cycles * 1e-9, 1e-15);
+    ck_assert_double_eq_tol(kiln_profile_mfu(profile), 12 / (cycles * 128 * 128 / 4), 1e-15);
+    kiln_profile_destroy(profile);
+    kiln_program_destroy(program);
+}
+END_TEST
+
+START_TEST(options_copy_what_they_are_given)
+{
+    char name[] = "image";
+    int64_t dims[] = {3, 1, 28, 28};
+    kiln_options *options = systolic_options();
+    assert_succeeds(kiln_options_bind_shape(options, name, 4, dims));
+    name[0] = '?';
+    dims[0] = 5;
+    kiln_program *program = compile_path(DEMO_MODEL, options);
+    kiln_tensor logits;
+    ck_assert_str_eq(kiln_program_output(program, NULL, 0, &logits), "logits");
+    ck_assert(logits.rank == 2 && logits.dims[0] == 3 && logits.dims[1] == 10);
+    kiln_program_destroy(program);
+}
+END_TEST
+
+START_TEST(a_constant_leaves_the_signature)
+{
+    kiln_options *options = systolic_options();
+    float *pixels = calloc((size_t)28 * 28, sizeof *pixels);
+    kiln_tensor image = {KILN_F32, 4, {1, 1, 28, 28}, pixels}, logits;
+    assert_succeeds(kiln_options_bind_constant(options, "image", &image));
+    free(pixels);
+    kiln_program *program = compile_path(DEMO_MODEL, options);
+    ck_assert_int_eq(kiln_program_input_count(program, NULL), 0);
+    kiln_machine *machine;
+    assert_succeeds(kiln_machine_create(program, 1, 0, &machine));
+    assert_succeeds(kiln_machine_run(machine, NULL, NULL, 0, &logits, 1));
+    ck_assert_int_eq(kiln_tensor_bytes(&logits), 40);
+    kiln_machine_destroy(machine);
+    kiln_program_destroy(program);
+}
+END_TEST
+
+static void record_stage(void *context, const char *stage, double fraction)
+{
+    char *stages = context;
+    ck_assert(fraction >= 0 && fraction <= 1);
+    if (!strstr(stages, stage))
+        strncat(stages, stage, 20);
+}
+
+START_TEST(progress_names_the_passes_that_run)
+{
+    char stages[500] = "";
+    kiln_options *options = systolic_options();
+    kiln_options_set_progress(options, record_stage, stages);
+    assert_succeeds(kiln_options_disable_pass(options, "layout"));
+    kiln_program_destroy(compile_affine(options));
+    ASSERT_CONTAINS(stages, "importsimplify");
+    ck_assert_ptr_null(strstr(stages, "layout"));
+}
+END_TEST
+
+START_TEST(a_machine_obeys_its_settings)
+{
+    kiln_program *program = compile_affine(systolic_options());
+    kiln_machine *machine;
+    setenv("KILN_SIMD", "scalar", 1);
+    assert_succeeds(kiln_machine_create(program, 3, 0, &machine));
+    ck_assert_int_eq(kiln_machine_thread_count(machine), 3);
+    ck_assert_str_eq(kiln_machine_simd_name(machine), "scalar");
+    kiln_machine_destroy(machine);
+    kiln_program_destroy(program);
+}
+END_TEST
+
+/* Check's assertions are for one thread, so this returns the program if every result was right. */
+static void *run_many_times(void *program)
+{
+    kiln_machine *machine;
+    kiln_error *error = kiln_machine_create(program, 1, 0, &machine);
+    bool is_right = true;
+    for (int i = 0; i < 200 && !error && is_right; i++) {
+        kiln_tensor x = {KILN_F32, 2, {2, 3}, (float[6]){(float)i}}, y;
+        error = kiln_machine_run(machine, NULL, &x, 1, &y, 1);
+        is_right = !error && ((const float *)y.data)[1] == 2 * (float)i + 0.5f;
+    }
+    kiln_machine_destroy(machine);
+    return !error && is_right ? program : NULL;
+}
+
+START_TEST(threads_share_a_loaded_program)
+{
+    kiln_program *program = compile_affine(systolic_options());
+    assert_succeeds(kiln_program_save(program, test_path("a.kiln")));
+    kiln_program_destroy(program);
+    assert_succeeds(kiln_program_load(test_path("a.kiln"), &program));
+    pthread_t threads[3];
+    for (int i = 0; i < COUNT_OF(threads); i++)
+        ck_assert_int_eq(pthread_create(&threads[i], NULL, run_many_times, program), 0);
+    for (int i = 0; i < COUNT_OF(threads); i++) {
+        void *result;
+        pthread_join(threads[i], &result);
+        ck_assert_ptr_eq(result, program);
+    }
+    kiln_program_destroy(program);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, a_program_runs_before_and_after_a_trip_through_a_file, 0, 3);
+    tcase_add_test(tests, a_program_describes_its_signature);
+    tcase_add_test(tests, a_profile_counts_the_work_and_names_the_nodes);
+    tcase_add_test(tests, options_copy_what_they_are_given);
+    tcase_add_test(tests, a_constant_leaves_the_signature);
+    tcase_add_test(tests, progress_names_the_passes_that_run);
+    tcase_add_test(tests, a_machine_obeys_its_settings);
+    tcase_add_test(tests, threads_share_a_loaded_program);
+}
