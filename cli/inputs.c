@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "cli/report.h"
 #include "cli/source.h"
 #include "support/random.h"
 
@@ -126,6 +127,25 @@ static bool has_shape(const OnnxBindings *bindings, const char *name)
     return false;
 }
 
+/* The importer checks this too, but would blame a --shape that the user did not write. */
+static bool check_fit(Invocation *call, const OnnxPort *port, const Tensor *tensor)
+{
+    bool fits = port->shape.rank < 0 || port->shape.rank == tensor->shape.rank;
+    for (int d = 0; d < port->shape.rank && fits; d++)
+        fits = port->shape.dims[d] < 0 || port->shape.dims[d] == tensor->shape.dims[d];
+    if (fits)
+        return true;
+    Text text = {0};
+    text_quote(&text, port->name);
+    text_format(&text, " is %s", dtype_name(tensor->dtype));
+    shape_print(&text, &tensor->shape);
+    text_add(&text, ", expected ");
+    report_port_type(&text, port);
+    error_set(&call->error, ERROR_INPUT, "%s: input %s", call->operand, text_string(&text));
+    text_free(&text);
+    return false;
+}
+
 static bool bind_given_shapes(Invocation *call, const NamedTensors *given)
 {
     CompileOptions options;
@@ -147,7 +167,8 @@ static bool bind_given_shapes(Invocation *call, const NamedTensors *given)
             has_shape(&options.bindings, port->name))
             continue;
         const Shape *shape = &matched[at].shape;
-        if (!api_succeeded(
+        if (!check_fit(call, port, &matched[at]) ||
+            !api_succeeded(
                 kiln_options_bind_shape(call->options, port->name, shape->rank, shape->dims),
                 &call->error))
             return false;
@@ -209,8 +230,8 @@ kiln_tensor *inputs_open_program(Invocation *call, bool may_invent)
     bool ok = call_count(call, OPTION_SEED, 0, INT64_MAX, &seed);
     for (int i = 0; i < words->count && ok; i++)
         ok = inputs_read_word(call, words->items[i], &given);
-    if (ok && given.count && !source_is_program(call->operand) &&
-        !file_has_extension(call->operand, ".kir"))
+    if (ok && given.count && call_option(call, OPTION_TARGET) &&
+        !source_is_program(call->operand) && !file_has_extension(call->operand, ".kir"))
         ok = source_read_options(call) && bind_given_shapes(call, &given) && source_compile(call);
     else
         ok = ok && source_open(call);

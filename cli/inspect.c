@@ -10,20 +10,16 @@ static json_t *report_port(Text *text, const char *label, const OnnxPort *port)
     text_format(text, "%-11s ", label);
     text_escape(text, port->name);
     text_pad_to(text, 32);
-    text_format(text, " %s[%s", port->type, port->shape.rank < 0 ? "..." : "");
+    text_add(text, " ");
+    report_port_type(text, port);
+    text_add(text, "\n");
     json_t *dims = port->shape.rank < 0 ? json_null() : json_array();
     for (int d = 0; d < port->shape.rank; d++) {
         int64_t size = port->shape.dims[d];
-        text_add(text, d ? "," : "");
-        if (size >= 0)
-            text_format(text, "%" PRId64, size);
-        else
-            text_escape(text, port->symbols[d] ? port->symbols[d] : "?");
         report_append(dims, size >= 0          ? json_integer(size)
                             : port->symbols[d] ? report_string(port->symbols[d])
                                                : json_null());
     }
-    text_add(text, "]\n");
     return json_pack("{sossso}", "name", report_string(port->name), "type", port->type, "shape",
                      dims);
 }

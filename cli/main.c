@@ -116,7 +116,7 @@ static void print_result(Invocation *call, bool as_json)
                              call->is_bad_usage ? "usage" : kinds[call->error.code], "message",
                              report_string(error_message(&call->error))));
     if (as_json) {
-        json_dumpf(call->json, stdout, JSON_INDENT(2));
+        json_dumpf(call->json, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
         putchar('\n');
     } else {
         fputs(text_string(&call->text), stdout);

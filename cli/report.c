@@ -51,6 +51,19 @@ json_t *report_tensor(Text *text, const char *label, const char *name, DType dty
     return object;
 }
 
+void report_port_type(Text *text, const OnnxPort *port)
+{
+    text_format(text, "%s[%s", port->type, port->shape.rank < 0 ? "..." : "");
+    for (int d = 0; d < port->shape.rank; d++) {
+        text_add(text, d ? "," : "");
+        if (port->shape.dims[d] >= 0)
+            text_format(text, "%" PRId64, port->shape.dims[d]);
+        else
+            text_escape(text, port->symbols[d] ? port->symbols[d] : "?");
+    }
+    text_add(text, "]");
+}
+
 void report_count(Text *text, int64_t count)
 {
     if (count >= 1000)

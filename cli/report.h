@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 
+#include "compiler/onnx/import.h"
 #include "targets/program.h"
 
 /* Both take over `value`. */
@@ -20,6 +21,8 @@ json_t *report_real(double number);
 json_t *report_tensor(Text *text, const char *label, const char *name, DType dtype,
                       const Shape *shape);
 
+/* As f32[batch,3]. */
+void report_port_type(Text *text, const OnnxPort *port);
 /* As 1,234,567. */
 void report_count(Text *text, int64_t count);
 /* Three figures, and a unit from ns to s. */

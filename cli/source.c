@@ -1,7 +1,9 @@
 #include "cli/source.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "cli/inputs.h"
 #include "cli/report.h"
@@ -151,6 +153,10 @@ bool source_compile(Invocation *call)
 
 bool source_open(Invocation *call)
 {
+    /* A mistyped program would otherwise be taken for a model that lacks its target. */
+    if (access(call->operand, R_OK) != 0)
+        return error_set(&call->error, ERROR_FILE, "cannot open %s: %s", call->operand,
+                         strerror(errno));
     if (!source_is_program(call->operand))
         return source_read_options(call) && source_compile(call);
     for (int o = 0; o < OPTION_COUNT; o++) {
