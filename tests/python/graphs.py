@@ -1,10 +1,5 @@
-"""Builds small ONNX models, runs them through the `kiln` command, and compares the results.
+"""Builds small ONNX models, runs them through the `kiln` command, and compares the results."""
 
-KILN names the binary; the default is build/kiln.
-"""
-
-import os
-import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +10,8 @@ import onnxruntime
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from onnx import helper, numpy_helper
 
-ROOT = Path(__file__).resolve().parents[2]
+from command import ROOT as ROOT
+from command import attempt
 
 Array = NDArray[Any]
 Tensors = Mapping[str, Array]
@@ -92,9 +88,8 @@ class Graph:
 
 
 def kiln(*arguments: str | Path) -> None:
-    command = [os.environ.get("KILN", ROOT / "build/kiln"), *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
-    if done.returncode == 1 and "Sanitizer" not in done.stderr:
+    done = attempt(*arguments)
+    if done.returncode == 1:
         raise KilnError(done.stderr)
     assert done.returncode == 0, done.stderr
 
