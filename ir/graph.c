@@ -75,7 +75,7 @@ bool ir_has_origin(IrOrigins origins, const char *name)
 bool ir_merge_origins(Arena *arena, IrOrigins *first, IrOrigins second)
 {
     int fresh = 0;
-    for (int i = 0; i < second.count; i++)
+    for (int i = 0; i < second.count && first->count + fresh < IR_MAX_MERGED_ORIGINS; i++)
         fresh += !ir_has_origin(*first, second.names[i]);
     if (!fresh)
         return true;
@@ -85,7 +85,7 @@ bool ir_merge_origins(Arena *arena, IrOrigins *first, IrOrigins second)
     IrOrigins merged = {first->count, names};
     for (int i = 0; i < first->count; i++)
         names[i] = first->names[i];
-    for (int i = 0; i < second.count; i++) {
+    for (int i = 0; i < second.count && merged.count < first->count + fresh; i++) {
         if (!ir_has_origin(merged, second.names[i]))
             names[merged.count++] = second.names[i];
     }

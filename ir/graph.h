@@ -21,7 +21,7 @@ enum {
     IR_COMPOSITE = 1 << 2,   /* kept whole for the passes, and decomposed before fusion */
 };
 
-enum { IR_MAX_ATTRIBUTES = 5, IR_VARIADIC = -1 };
+enum { IR_MAX_ATTRIBUTES = 5, IR_VARIADIC = -1, IR_MAX_MERGED_ORIGINS = 64 };
 
 /* Besides these, each ScalarOp is an elementwise op of the same name and number. Every attribute
  * is a list of integers. */
@@ -164,7 +164,8 @@ uint32_t ir_axis_mask(IrInts axes);
 int *ir_count_uses(const IrGraph *graph, Error *error);
 
 bool ir_has_origin(IrOrigins origins, const char *name);
-/* `first`, followed by the names of `second` that it lacks. False when memory runs out. */
+/* `first`, followed by the names of `second` that it lacks, up to IR_MAX_MERGED_ORIGINS in all so
+ * that merging stays cheap. False when memory runs out. */
 bool ir_merge_origins(Arena *arena, IrOrigins *first, IrOrigins second);
 
 #endif

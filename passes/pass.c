@@ -2,25 +2,14 @@
 
 #include "ir/text.h"
 
-static const Pass simplify = {"simplify", pass_simplify, 1, 0,
-                              "Folds constants and batch norms, applies algebraic rules, and drops "
-                              "dead and repeated values."};
-static const Pass layout = {
-    "layout", pass_layout, 1, 0,
-    "Moves transposes towards the outputs, so that they cancel and channels stay last."};
-static const Pass decompose = {"decompose", pass_decompose, 0, 0,
-                               "Expands composite ops, and removes empty tensors."};
-static const Pass fuse = {"fuse", pass_fuse, 1, 0,
-                          "Groups elementwise chains, epilogues and row reductions into kernels."};
-static const Pass tile = {
-    "tile", pass_tile, 0, PASS_NEEDS_TARGET,
-    "Chooses each kernel's tiles and loop order, and lowers the graph to the tile IR."};
-static const Pass schedule = {
-    "schedule", pass_schedule, 2, PASS_ON_TILES | PASS_NEEDS_TARGET,
-    "Doubles buffers and adds the semaphores with which the units overlap."};
-static const Pass plan_memory = {
-    "plan-memory", pass_plan_memory, 0, PASS_ON_TILES | PASS_NEEDS_TARGET,
-    "Gives tensors and buffers their addresses, reusing what is dead."};
+static const Pass simplify = {"simplify", pass_simplify, 1, 0};
+static const Pass layout = {"layout", pass_layout, 1, 0};
+static const Pass decompose = {"decompose", pass_decompose, 0, 0};
+static const Pass fuse = {"fuse", pass_fuse, 1, 0};
+static const Pass tile = {"tile", pass_tile, 0, PASS_NEEDS_TARGET};
+static const Pass schedule = {"schedule", pass_schedule, 2, PASS_ON_TILES | PASS_NEEDS_TARGET};
+static const Pass plan_memory = {"plan-memory", pass_plan_memory, 0,
+                                 PASS_ON_TILES | PASS_NEEDS_TARGET};
 
 static const Pass *const pipeline[] = {&simplify, &layout, &simplify, &decompose,
                                        &fuse,     &tile,   &schedule, &plan_memory};

@@ -23,7 +23,7 @@ typedef struct {
     PassFunction *run;
     int level; /* the lowest -O that runs it; a pass of level 0 cannot be disabled */
     unsigned traits;
-    const char *summary;
+
 } Pass;
 
 PassFunction pass_simplify, pass_layout, pass_decompose, pass_fuse, pass_tile, pass_schedule,

@@ -107,7 +107,7 @@ static bool is_upstream(const IrGraph *graph, const IrNode *node, const char *or
 {
     if (!ir_has_trait(node, IR_VIEW))
         return false;
-    while (ir_has_trait(node, IR_VIEW))
+    while (ir_has_trait(node, IR_VIEW) && ir_has_origin(node->origins, origin))
         node = ir_graph_node(graph, node->inputs[0]);
     return ir_has_origin(node->origins, origin);
 }
