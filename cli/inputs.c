@@ -201,7 +201,9 @@ static kiln_tensor *complete(Invocation *call, const NamedTensors *given, bool m
     }
     const Tensor *matched = match(call, given, &names);
     kiln_tensor *inputs = ARENA_NEW(&call->arena, kiln_tensor, names.count);
-    bool ok = (matched && inputs) || error_no_memory(&call->error);
+    if (!matched || !inputs)
+        return error_no_memory(&call->error), NULL;
+    bool ok = true;
     Text missing = {0};
     for (int i = 0; i < names.count && ok; i++) {
         kiln_program_input(call->program, NULL, i, &inputs[i]);

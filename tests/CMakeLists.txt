@@ -26,6 +26,9 @@ foreach(layer support ir targets passes host runtime onnx compiler api)
   endforeach()
 endforeach()
 
+# Its threads spin as they wait for each other, so sharing processors makes it several times slower.
+set_tests_properties(host_test_operations PROPERTIES PROCESSORS 2)
+
 # The example sees the public header and nothing else. Its classes must be those of labels.txt.
 add_executable(classify ${PROJECT_SOURCE_DIR}/examples/api/classify.c)
 set_target_properties(classify PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/include)

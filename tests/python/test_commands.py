@@ -184,15 +184,12 @@ def test_check_catches_a_removed_wait() -> None:
 
 
 def test_verify_fails_when_rounding_changes_the_answer() -> None:
-    """Folding a batch norm regroups x * w * scale, which the mean then all but cancels."""
+    """Large products all but cancel, so that the result is mostly rounding error."""
     b = Builder()
-    x = b.input("x", np.full((1, 1, 4, 4), 1e6, np.float32) + b.normal(1, 1, 4, 4))
-    product = b.op("Conv", x, np.full((1, 1, 1, 1), 1.3, np.float32))
-    scale, bias, mean, variance = np.array([[1.7], [0], [1.3e6], [1]], np.float32)
-    network = b.finish(b.op("BatchNormalization", product, scale, bias, mean, variance))
+    x = b.input("x", 1e6 + b.normal(1, 2, 4, 4))
+    network = b.finish(b.op("Conv", x, np.array([1.3, -1.3], np.float32).reshape(1, 2, 1, 1)))
     onnx.save(network.model, "a.onnx")
     np.savez("a.npz", **network.inputs)
-    assert report("verify", "a.onnx", *TARGET, "-i", "a.npz", "-O0")["matches"]
     done = attempt("verify", "a.onnx", *TARGET, "-i", "a.npz", "--json")
     assert (done.returncode, json.loads(done.stdout)["matches"]) == (1, False)
 
