@@ -4,7 +4,8 @@
  * A transposed convolution puts x[i] * w[k] at position i * stride + k. Write a position as
  * q * stride + phase and a tap as t * stride + phase: then position (q, phase) is the sum over t of
  * x[q - t] * w[t, phase]. That is an ordinary convolution with stride 1 and reversed taps, with the
- * phases as extra output channels, so nothing is spent on the zeros of a dilated input. */
+ * phases as extra output channels, so nothing is spent on the zeros of a dilated input. Where the
+ * phases have different taps, each is a convolution of its own. */
 #include <inttypes.h>
 
 #include "compiler/onnx/compose.h"
@@ -88,28 +89,18 @@ static void plan_inner_window(const IrBuilder *b, IrValue x, Transposed *conv)
         int64_t reach = ceil_div(onnx_window_extent(given, i), stride) - 1;
         int64_t last = first + conv->sizes[i] - 1;
         inner->strides[i] = 1;
-        inner->dilations[i] = stride == 1 ? given->dilations[i] : 1;
+        inner->dilations[i] = given->dilations[i];
         inner->before[i] = max_i64(reach - first / stride, 0);
         inner->after[i] = max_i64(last / stride + 1 - ir_dim(b, x, 2 + i), 0);
         conv->starts[i] = first - (reach - inner->before[i]) * stride;
     }
 }
 
-/* Splits an axis of taps into reversed taps and phases, spreading them out first if dilated. */
-static IrValue split_phases(IrBuilder *b, IrValue weights, int axis, int64_t stride,
-                            int64_t dilation)
+/* Splits an axis of taps into reversed taps and phases. */
+static IrValue split_phases(IrBuilder *b, IrValue weights, int axis, int64_t stride)
 {
-    Scalar zero = {ir_dtype(b, weights)};
-    int64_t size = ir_dim(b, weights, axis);
-    if (stride > 1 && dilation > 1) {
-        weights = onnx_replace_axes(b, weights, axis, 1, SHAPE(size, 1));
-        weights = onnx_pad_axis(b, weights, axis + 1, 0, dilation - 1, zero);
-        size = (size - 1) * dilation + 1;
-        weights = ir_slice_axis(b, onnx_merge_axes(b, weights, axis, 2), axis, 0, size, 1);
-    }
-    int64_t taps = ceil_div(size, stride);
-    weights = onnx_pad_axis(b, weights, axis, 0, taps * stride - size, zero);
-    return onnx_reverse_axis(b, onnx_replace_axes(b, weights, axis, 1, SHAPE(taps, stride)), axis);
+    Shape split = SHAPE(ir_dim(b, weights, axis) / stride, stride);
+    return onnx_reverse_axis(b, onnx_replace_axes(b, weights, axis, 1, split), axis);
 }
 
 /* From [C, O / groups, taps...] to [taps..., C / groups, (groups, phases..., O / groups)]. */
@@ -117,7 +108,7 @@ static IrValue phase_weights(IrBuilder *b, IrValue weights, const Transposed *co
 {
     int rank = conv->given.rank;
     for (int i = rank - 1; i >= 0; i--)
-        weights = split_phases(b, weights, 2 + i, conv->given.strides[i], conv->given.dilations[i]);
+        weights = split_phases(b, weights, 2 + i, conv->given.strides[i]);
     Shape grouped = SHAPE(conv->groups, ir_dim(b, weights, 0) / conv->groups);
     weights = onnx_replace_axes(b, weights, 0, 1, grouped);
     int64_t order[MAX_RANK] = {0}; /* of [groups, C / groups, O / groups, (taps, phases)...] */
@@ -171,6 +162,91 @@ static IrValue interleave_phases(IrBuilder *b, IrValue y, const Transposed *conv
     return y;
 }
 
+static IrValue convolve_all_phases(IrBuilder *b, const OnnxNode *node, Transposed *conv)
+{
+    IrValue x = node->inputs[0], weights = node->inputs[1];
+    plan_inner_window(b, x, conv);
+    Shape channels = phase_channels(conv, ir_dim(b, weights, 1));
+    weights = phase_weights(b, weights, conv);
+    IrValue sum = ir_conv(b, onnx_channels_last(b, x), weights, &conv->inner, conv->groups);
+    if (onnx_failed(b))
+        return IR_NONE;
+    if (onnx_input(node, 2) != IR_NONE)
+        sum = ir_binary(b, IR_ADD, sum, phase_bias(b, node, channels));
+    return interleave_phases(b, ir_cast(b, sum, ir_dtype(b, x)), conv, channels);
+}
+
+/* Narrows the input and the reversed weights, both with channels last, to what the outputs
+ * `phase`, `phase` + stride, ... of one axis use. False if that is nothing. */
+static bool select_phase(IrBuilder *b, Transposed *conv, int i, int64_t phase, IrValue *x,
+                         IrValue *weights)
+{
+    const IrWindow *given = &conv->given;
+    int64_t stride = given->strides[i], dilation = given->dilations[i],
+            common = gcd_i64(stride, dilation);
+    int64_t position = phase + given->before[i], tap = given->sizes[i] - 1;
+    while (tap >= 0 && (position - tap * dilation) % stride)
+        tap--;
+    if (tap < 0)
+        return false;
+    int64_t taps = tap / (stride / common) + 1, first = (position - tap * dilation) / stride;
+    int64_t end = first + ceil_div(conv->sizes[i], stride) + (taps - 1) * (dilation / common);
+    int64_t low = max_i64(first, 0), high = min_i64(end, ir_dim(b, *x, 1 + i));
+    if (low >= high)
+        return false;
+    conv->inner.strides[i] = 1;
+    conv->inner.dilations[i] = dilation / common;
+    conv->inner.before[i] = low - first;
+    conv->inner.after[i] = end - high;
+    *x = ir_slice_axis(b, *x, 1 + i, low, high - low, 1);
+    *weights = ir_slice_axis(b, *weights, i, given->sizes[i] - 1 - tap, taps, stride / common);
+    return true;
+}
+
+static IrValue convolve_phase(IrBuilder *b, const OnnxNode *node, Transposed *conv,
+                              const int64_t *phases, IrValue x, IrValue weights)
+{
+    int rank = conv->inner.rank = conv->given.rank;
+    Shape shape = ir_shape(b, x);
+    shape.dims[rank + 1] = ir_dim(b, weights, rank + 1);
+    bool has_taps = true;
+    for (int i = 0; i < rank; i++) {
+        shape.dims[1 + i] = ceil_div(conv->sizes[i], conv->given.strides[i]);
+        has_taps = has_taps && select_phase(b, conv, i, phases[i], &x, &weights);
+    }
+    IrValue sum = has_taps ? ir_conv(b, x, weights, &conv->inner, conv->groups)
+                           : ir_number(b, dtype_accumulator(ir_dtype(b, x)), 0);
+    if (onnx_input(node, 2) != IR_NONE)
+        sum = ir_binary(b, IR_ADD, sum, read_bias(b, node, shape.dims[rank + 1]));
+    return ir_broadcast(b, ir_cast(b, sum, ir_dtype(b, x)), shape);
+}
+
+static IrValue convolve_each_phase(IrBuilder *b, const OnnxNode *node, Transposed *conv)
+{
+    enum { MAX_PHASES = 1 << 16 };
+    Shape phases = {conv->given.rank};
+    Transposed unstrided = *conv, joined = *conv;
+    for (int i = 0; i < phases.rank; i++) {
+        joined.given.strides[i] = phases.dims[i] = min_i64(conv->given.strides[i], conv->sizes[i]);
+        unstrided.given.strides[i] = 1;
+    }
+    if (!shape_is_valid(&phases) || shape_elements(&phases) > MAX_PHASES)
+        return ir_fail(b, "the strides multiply to more than %d", MAX_PHASES);
+    IrValue *parts = ARENA_NEW(&b->graph->arena, IrValue, shape_elements(&phases));
+    if (!parts)
+        return error_no_memory(b->error), IR_NONE;
+    IrValue x = onnx_channels_last(b, node->inputs[0]),
+            weights = phase_weights(b, node->inputs[1], &unstrided);
+    int64_t index[MAX_RANK] = {0};
+    int count = 0;
+    do
+        parts[count++] = convolve_phase(b, node, conv, index, x, weights);
+    while (shape_next(&phases, phases.rank, index));
+    joined.groups = 1; /* each part holds all the groups of one phase */
+    Shape channels = phase_channels(&joined, ir_dim(b, weights, phases.rank + 1));
+    return interleave_phases(b, ir_concat(b, parts, count, phases.rank + 1), &joined, channels);
+}
+
 static IrValue lower_conv_transpose(IrBuilder *b, const OnnxNode *node)
 {
     IrValue x = node->inputs[0], weights = node->inputs[1];
@@ -179,23 +255,23 @@ static IrValue lower_conv_transpose(IrBuilder *b, const OnnxNode *node)
     if (ir_dim(b, x, 1) != ir_dim(b, weights, 0) || ir_dim(b, x, 1) % conv.groups)
         return fail_channels(b, node, conv.groups);
     choose_output_sizes(b, node, &conv);
-    plan_inner_window(b, x, &conv);
-    Shape channels = phase_channels(&conv, ir_dim(b, weights, 1));
-    weights = phase_weights(b, weights, &conv);
-    IrValue sum = ir_conv(b, onnx_channels_last(b, x), weights, &conv.inner, conv.groups);
     if (onnx_failed(b))
         return IR_NONE;
-    if (onnx_input(node, 2) != IR_NONE)
-        sum = ir_binary(b, IR_ADD, sum, phase_bias(b, node, channels));
-    IrValue y = interleave_phases(b, ir_cast(b, sum, ir_dtype(b, x)), &conv, channels);
-    return onnx_channels_first(b, y);
+    bool are_alike = true;
+    for (int i = 0; i < conv.given.rank; i++) {
+        int64_t stride = conv.given.strides[i];
+        are_alike &=
+            stride == 1 || (conv.given.sizes[i] % stride == 0 && conv.given.dilations[i] == 1);
+    }
+    return onnx_channels_first(
+        b, (are_alike ? convolve_all_phases : convolve_each_phase)(b, node, &conv));
 }
 
 static const OnnxOperator operators[] = {
     {"Conv", lower_conv, 2, 3, ONNX_WINDOW_ATTRIBUTES " group kernel_shape"},
     {"ConvTranspose", lower_conv_transpose, 2, 3,
      ONNX_WINDOW_ATTRIBUTES " group kernel_shape output_padding output_shape",
-     .note = "Where the stride does not divide the kernel, the kernel is padded with zeros, which "
-             "an infinite input turns into NaNs."},
+     .note = "It becomes ordinary convolutions, whose multiply-adds at the borders include those "
+             "on padding, as `Conv`'s do."},
 };
 const OnnxOperatorGroup onnx_convolutions = {"Convolutions", operators, COUNT_OF(operators)};

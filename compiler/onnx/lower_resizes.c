@@ -96,9 +96,9 @@ static void plan_crop(IrBuilder *b, Plan *plan, OnnxReals region)
     }
 }
 
-static IrValue resize(IrBuilder *b, const OnnxNode *node, OnnxSampling sampling, const Plan *plan)
+static IrValue resample_axes(IrBuilder *b, const OnnxNode *node, IrValue y, OnnxSampling sampling,
+                             const Plan *plan)
 {
-    IrValue y = node->inputs[0];
     DType dtype = ir_dtype(b, y);
     if (sampling.filter != RESAMPLE_NEAREST)
         y = ir_widen(b, onnx_to_real(b, y));
@@ -115,6 +115,24 @@ static IrValue resize(IrBuilder *b, const OnnxNode *node, OnnxSampling sampling,
     if (sampling.filter != RESAMPLE_NEAREST && dtype_is_integer(dtype))
         y = ir_unary(b, IR_ROUND, y);
     return ir_cast(b, y, dtype);
+}
+
+/* Where axis 1 keeps its size it is taken for channels and put last, so that each lookup fetches a
+ * whole row of them instead of one element. */
+static IrValue resize(IrBuilder *b, const OnnxNode *node, OnnxSampling sampling, const Plan *plan)
+{
+    IrValue x = node->inputs[0];
+    int last = ir_rank(b, x) - 1;
+    bool has_channels = last >= 2;
+    Plan moved = *plan;
+    for (OnnxResampledAxis *item = moved.items; item < moved.items + moved.count; item++) {
+        has_channels &= item->axis != 1 || item->to == item->from;
+        item->axis = item->axis == 1 ? last : item->axis - (item->axis > 1);
+    }
+    if (!has_channels)
+        return resample_axes(b, node, x, sampling, plan);
+    return onnx_channels_first(b,
+                               resample_axes(b, node, onnx_channels_last(b, x), sampling, &moved));
 }
 
 static IrValue lower_upsample(IrBuilder *b, const OnnxNode *node)

@@ -102,8 +102,9 @@ static void place_taps(const OnnxSampling *sampling, const OnnxResampledAxis *ax
 {
     double position = source_position(sampling->mapping, axis, output), total = 0;
     double *weights = taps->weights + output * taps->count;
+    int64_t first = 1 - taps->count / 2;
     for (int64_t t = 0; t < taps->count; t++) {
-        double tap = floor(position) + (double)(t + 1 - taps->count / 2);
+        double tap = floor(position) + (double)(first + t);
         int64_t index = taps->indices[output * taps->count + t] = clamp_to_axis(tap, axis);
         bool is_excluded = sampling->excludes_outside && (double)index != tap;
         weights[t] = is_excluded ? 0 : filter_weight(sampling, (tap - position) / taps->stretch);
