@@ -6,9 +6,9 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "runtime/host/host.h"
+#include "support/clock.h"
 
 enum { REGION_BYTES = 16 << 20, WEIGHT_BYTES = 256 << 20, ROUNDS = 12 };
 
@@ -81,13 +81,6 @@ static const Case cases[] = {
 };
 // clang-format on
 
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 static void call(Host *host, const Case *test, View *views)
 {
     if (test->call == CONTRACT)
@@ -110,15 +103,15 @@ static double best_seconds(Host *host, const Case *test, char *regions, int64_t 
     }
     int repeats = shape_elements(&test->shape) < 10000 ? 100 : 1;
     double best = INFINITY;
-    for (double start = now(); now() - start < 0.02;) {
+    for (double start = clock_seconds(); clock_seconds() - start < 0.02;) {
         if (test->call == STREAM) {
             *streamed += test->shape.dims[0] * test->strides[1][0] * 4 + 1024;
             views[1].data = regions + 3 * REGION_BYTES + *streamed % (WEIGHT_BYTES - REGION_BYTES);
         }
-        double before = now();
+        double before = clock_seconds();
         for (int i = 0; i < repeats; i++)
             call(host, test, views);
-        best = fmin(best, (now() - before) / repeats);
+        best = fmin(best, (clock_seconds() - before) / repeats);
     }
     return best;
 }
@@ -146,7 +139,8 @@ static void measure(Host *host, char *regions, const char *filter)
 int main(int argc, char **argv)
 {
     Error error = {0};
-    Host *host = host_create(argc > 1 ? atoi(argv[1]) : 0, argc > 2 ? argv[2] : NULL, &error);
+    int threads = argc > 1 ? (int)strtol(argv[1], NULL, 10) : 0;
+    Host *host = host_create(threads, argc > 2 ? argv[2] : NULL, &error);
     char *regions = aligned_alloc(4096, 3 * REGION_BYTES + WEIGHT_BYTES);
     if (!host || !regions) {
         fprintf(stderr, "host_kernels: %s\n", host ? "out of memory" : error_message(&error));

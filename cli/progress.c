@@ -9,17 +9,9 @@
 #define WIPE_LINE "\r\033[K"
 enum { BAR_WIDTH = 20, REDRAW_NANOSECONDS = 250000000, NANOSECONDS = 1000000000 };
 
-double monotonic_seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / NANOSECONDS;
-}
-
 static void draw(Progress *progress)
 {
-    fprintf(stderr, WIPE_LINE "%5.1f s  %s", monotonic_seconds() - progress->started,
-            progress->stage);
+    fprintf(stderr, WIPE_LINE "%5.1f s  %s", clock_seconds() - progress->started, progress->stage);
     if (progress->fraction > 0) {
         int filled = (int)(progress->fraction * BAR_WIDTH);
         fprintf(stderr, " [%-*.*s] %.0f%%", BAR_WIDTH, filled, "####################",
@@ -54,7 +46,7 @@ void progress_start(Progress *progress)
     *progress = (Progress){.is_running = true,
                            .lock = PTHREAD_MUTEX_INITIALIZER,
                            .stopped = PTHREAD_COND_INITIALIZER,
-                           .started = monotonic_seconds()};
+                           .started = clock_seconds()};
     if (pthread_create(&progress->thread, NULL, redraw_until_stopped, progress) != 0)
         progress->is_running = false;
 }

@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include "support/base.h"
+#include "support/clock.h"
 
 /* A thread redraws the line, so that it moves even while one long step runs. Starts zeroed. */
 typedef struct {
@@ -16,8 +17,6 @@ typedef struct {
     const char *stage; /* NULL while there is nothing to say */
     double fraction, started;
 } Progress;
-
-double monotonic_seconds(void);
 
 void progress_start(Progress *progress);
 /* A kiln_progress. `stage` must last until the next update; a fraction of 0 shows no bar. */

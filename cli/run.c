@@ -106,10 +106,10 @@ static bool run(Invocation *call)
     double fastest = INFINITY;
     for (int64_t i = 0; i < repeats; i++) {
         progress_update(&call->progress, "run", (double)i / (double)repeats);
-        double start = monotonic_seconds();
+        double start = clock_seconds();
         if (!runner_run(call, &runner))
             return false;
-        double seconds = monotonic_seconds() - start;
+        double seconds = clock_seconds() - start;
         fastest = fmin(fastest, seconds);
         report_append(times, json_real(seconds));
     }

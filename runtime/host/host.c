@@ -1,4 +1,6 @@
 /* Chooses a SIMD level, and owns the threads and their working memory. */
+#include <math.h>
+#include <pthread.h>
 #include <pthreadpool.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -6,6 +8,7 @@
 #include <unistd.h>
 
 #include "runtime/host/internal.h"
+#include "support/clock.h"
 
 enum { MAX_THREADS = 1024, HUGE_PAGE_BYTES = 2 << 20 };
 
@@ -99,9 +102,12 @@ static bool start_threads(Host *host, int threads, Error *error)
     host->workspaces = allocate_workspaces(host->thread_count);
     if (!host->workspaces)
         return error_no_memory(error);
-    if (host->thread_count == 1)
+    /* Workers spin, so one more than there are processors would hold up all the others. The work is
+     * still cut for `thread_count` threads, and the parts take turns. */
+    int workers = (int)min_i64(host->thread_count, usable_processors());
+    if (workers == 1)
         return true;
-    host->pool = pthreadpool_create((size_t)host->thread_count);
+    host->pool = pthreadpool_create((size_t)workers);
     return host->pool || error_no_memory(error);
 }
 
@@ -136,13 +142,51 @@ int host_thread_count(const Host *host)
     return host->thread_count;
 }
 
+typedef struct {
+    void (*run)(void *context, size_t part);
+    void *context;
+    pthread_t caller;
+    int left_to_others; /* the parts that the caller has not run itself */
+    double finished;    /* when that became zero */
+} Call;
+
+static void run_part(void *context, size_t part)
+{
+    Call *call = context;
+    call->run(call->context, part);
+    if (pthread_equal(pthread_self(), call->caller) && --call->left_to_others == 0)
+        call->finished = clock_seconds();
+}
+
+/* The pool returns only once every worker has looked in, and one that shares its processor with
+ * another program may take milliseconds over that. So a caller that did all the work and then had
+ * to wait goes on alone, for longer each time that this happens again soon. */
+static void rest_after_a_stall(Host *host, double finished)
+{
+    const double stall = 0.5e-3, soon = 0.05, longest_factor = 32;
+    double now = clock_seconds();
+    if (now - finished < stall)
+        return;
+    host->rest_factor =
+        now - host->rest_end < soon ? fmin(4 * host->rest_factor, longest_factor) : 1;
+    host->rest_end = now + fmin(now - finished, soon) * host->rest_factor;
+    host->is_resting = true;
+}
+
 void host_run_parts(Host *host, int count, void (*run)(void *context, size_t part), void *context)
 {
+    if (count > 1 && host->is_resting)
+        host->is_resting = clock_seconds() < host->rest_end;
+    if (count == 1 || !host->pool || host->is_resting) {
+        for (int part = 0; part < count; part++)
+            run(context, (size_t)part);
+        return;
+    }
     /* Without flags the workers spin between calls and leave the denormal mode alone. */
-    if (count == 1)
-        run(context, 0);
-    else
-        pthreadpool_parallelize_1d(host->pool, run, context, (size_t)count, 0);
+    Call call = {run, context, pthread_self(), count};
+    pthreadpool_parallelize_1d(host->pool, run_part, &call, (size_t)count, 0);
+    if (call.left_to_others == 0)
+        rest_after_a_stall(host, call.finished);
 }
 
 typedef struct {
@@ -155,8 +199,8 @@ static void run_alone(void *context, size_t part)
 {
     const Parts *parts = context;
     const Host *host = parts->host;
-    Host alone = {host->simd_name, host->kernels, 1, NULL,
-                  host->workspaces + part * HOST_WORKSPACE_BYTES};
+    Host alone = {host->simd_name, host->kernels, 1,
+                  .workspaces = host->workspaces + part * HOST_WORKSPACE_BYTES};
     parts->run(parts->context, (int)part, &alone);
 }
 

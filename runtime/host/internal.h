@@ -13,6 +13,9 @@ struct Host {
     const Kernels *kernels;
     int thread_count;
     struct pthreadpool *pool; /* NULL for one thread */
+    /* After a worker has been kept from its processor, the caller works alone for a while. */
+    bool is_resting;
+    double rest_end, rest_factor;
     char *workspaces;
 };
 
