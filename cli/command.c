@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "cli/report.h"
 
@@ -26,11 +25,20 @@ bool call_count(Invocation *call, Option option, int64_t low, int64_t high, int6
                           option_name(option), value, low, high);
 }
 
-static bool is_same_file(const char *a, const char *b)
+/* The file that the command reads and that `path` names, or NULL. */
+static const char *find_input_file(const Invocation *call, const char *path)
 {
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+    const char *target = call_option(call, OPTION_TARGET);
+    if (target && file_is_same(path, target))
+        return target;
+    const Words *constants = &call->arguments.values[OPTION_CONST];
+    for (int i = 0; i < constants->count; i++) {
+        for (const char *at = constants->items[i]; (at = strchr(at, '='));) {
+            if (file_is_same(path, ++at))
+                return at;
+        }
+    }
+    return file_is_same(path, call->operand) ? call->operand : NULL;
 }
 
 const char *call_output_path(Invocation *call, const char *extension)
@@ -47,9 +55,9 @@ const char *call_output_path(Invocation *call, const char *extension)
     }
     if (!path)
         error_no_memory(&call->error);
-    else if (is_same_file(path, call->operand))
+    else if (find_input_file(call, path))
         call_bad_usage(call, "the output would overwrite %s; choose another with -o",
-                       call->operand);
+                       find_input_file(call, path));
     return error_failed(&call->error) ? NULL : path;
 }
 

@@ -49,7 +49,7 @@ bool call_bad_usage(Invocation *call, const char *format, ...) PRINTF_LIKE(2);
 /* Leaves `*count` as it is if the option was not given. */
 bool call_count(Invocation *call, Option option, int64_t low, int64_t high, int64_t *count);
 /* The file given with -o, or else the operand's name with `extension`, in the current directory.
- * NULL, with an error, if that is the operand itself. */
+ * NULL, with an error, if that is a file named as an input. */
 const char *call_output_path(Invocation *call, const char *extension);
 /* Appends the comma-separated items of every value of an option. */
 bool call_list(Invocation *call, Option option, Words *items);

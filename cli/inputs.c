@@ -127,6 +127,18 @@ static bool has_shape(const OnnxBindings *bindings, const char *name)
     return false;
 }
 
+static OnnxPort with_bound_dims(const OnnxPort *port, const OnnxBindings *bindings)
+{
+    OnnxPort bound = *port;
+    for (int d = 0; d < port->shape.rank; d++) {
+        for (int i = 0; i < bindings->dim_count && port->symbols[d]; i++) {
+            if (strcmp(bindings->dims[i].name, port->symbols[d]) == 0)
+                bound.shape.dims[d] = bindings->dims[i].size;
+        }
+    }
+    return bound;
+}
+
 /* The importer checks this too, but would blame a --shape that the user did not write. */
 static bool check_fit(Invocation *call, const OnnxPort *port, const Tensor *tensor)
 {
@@ -167,7 +179,8 @@ static bool bind_given_shapes(Invocation *call, const NamedTensors *given)
             has_shape(&options.bindings, port->name))
             continue;
         const Shape *shape = &matched[at].shape;
-        if (!check_fit(call, port, &matched[at]) ||
+        OnnxPort bound = with_bound_dims(port, &options.bindings);
+        if (!check_fit(call, &bound, &matched[at]) ||
             !api_succeeded(
                 kiln_options_bind_shape(call->options, port->name, shape->rank, shape->dims),
                 &call->error))

@@ -106,6 +106,10 @@ static bool inspect_model(Invocation *call)
 
 static bool inspect(Invocation *call)
 {
+    if (file_has_extension(call->operand, ".kir") || file_has_extension(call->operand, ".kasm"))
+        return call_bad_usage(
+            call, "%s is text, to be read as it is; inspect takes an ONNX model or a program",
+            call->operand);
     if (!source_is_program(call->operand))
         return inspect_model(call);
     if (!source_open(call))

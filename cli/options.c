@@ -36,8 +36,13 @@ static int find_option(const char *word, OptionSet allowed, const char **joined,
             return o;
         nearest_offer(&nearest, options[o].name);
     }
-    error_set(error, ERROR_INPUT, "unknown option %.*s; did you mean --%s?",
-              (int)strcspn(word, "="), word, nearest.best);
+    int shown = (int)strcspn(word, "=");
+    if (nearest.distance <= 2 && nearest.distance < (int)strlen(name) - 1)
+        error_set(error, ERROR_INPUT, "unknown option %.*s; did you mean --%s?", shown, word,
+                  nearest.best);
+    else
+        error_set(error, ERROR_INPUT, "this command has no option %.*s; --help lists its options",
+                  shown, word);
     return -1;
 }
 

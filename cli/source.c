@@ -124,6 +124,9 @@ bool source_read_options(Invocation *call)
 {
     const char *target = call_option(call, OPTION_TARGET);
     int64_t level = COMPILE_DEFAULT_LEVEL;
+    if (file_has_extension(call->operand, ".kasm"))
+        return call_bad_usage(call, "%s is assembly; `kiln asm` makes a program of it",
+                              call->operand);
     if (!target)
         return call_bad_usage(
             call, "compiling %s needs a target, such as -t %s; `kiln targets` lists them",

@@ -19,10 +19,10 @@ static bool write_constant(const IrGraph *graph, const TileTensor *tensor, void 
                            const Sink *sink, Error *error)
 {
     const IrNode *node = ir_graph_node(graph, tensor->value);
-    if (node->op != IR_CONSTANT && !ir_evaluate_constant(graph, tensor->value, room, error))
+    if (!node->data && !ir_evaluate_constant(graph, tensor->value, room, error))
         return false;
-    return sink_write(sink, node->op == IR_CONSTANT ? node->data : room,
-                      (size_t)tile_tensor_bytes(tensor), error);
+    return sink_write(sink, node->data ? node->data : room, (size_t)tile_tensor_bytes(tensor),
+                      error);
 }
 
 /* The planner lays constants out in the order of the tensors. */
@@ -34,7 +34,7 @@ static bool produce_constants(void *context, const Sink *sink, Error *error)
     int64_t largest = 0, written = 0;
     for (const TileTensor *tensor = begin; tensor < end; tensor++) {
         if (tensor->kind == TILE_CONSTANT &&
-            ir_graph_node(recipes->module.graph, tensor->value)->op != IR_CONSTANT)
+            !ir_graph_node(recipes->module.graph, tensor->value)->data)
             largest = max_i64(largest, tile_tensor_bytes(tensor));
     }
     void *room = malloc((size_t)largest + 1);

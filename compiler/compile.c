@@ -1,5 +1,7 @@
 #include "compiler/compile.h"
 
+#include <stdlib.h>
+
 #include "compiler/backend.h"
 #include "compiler/dump.h"
 
@@ -101,9 +103,26 @@ bool compile_read(IrModule *module, const char *path, const OnnxBindings *bindin
     return ir_parse_file(module, path, error);
 }
 
+/* The dumps would replace the text that is being compiled, or its side file. */
+static bool check_dump_directory(const char *path, const char *directory, Error *error)
+{
+    if (!directory || !file_has_extension(path, ".kir"))
+        return true;
+    char *home = file_beside(path, ".");
+    if (!home)
+        error_no_memory(error);
+    else if (file_is_same(home, directory))
+        error_set(error, ERROR_INPUT,
+                  "%s lies in %s, which the dumps would overwrite; dump into another directory",
+                  path, directory);
+    free(home);
+    return !error_failed(error);
+}
+
 Program *compile_file(const char *path, const CompileOptions *options, Error *error)
 {
-    if (!compile_pass_context(options, &(PassContext){0}, error))
+    if (!compile_pass_context(options, &(PassContext){0}, error) ||
+        !check_dump_directory(path, options->dump_directory, error))
         return NULL;
     report(options, "import");
     IrModule module;

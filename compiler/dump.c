@@ -21,14 +21,14 @@ static bool is_dump_name(const char *name)
     return false;
 }
 
-/* Dumps of an earlier compilation would point into the new side file, and read wrong weights. */
-static void remove_stale_dumps(const char *directory)
+/* An earlier compilation may have run other passes, and left dumps under other names. */
+static void remove_stale_dumps(const Dumper *dumper)
 {
-    DIR *listing = opendir(directory);
+    DIR *listing = opendir(dumper->directory);
     if (!listing)
         return;
     for (const struct dirent *entry; (entry = readdir(listing));) {
-        if (is_dump_name(entry->d_name))
+        if (is_dump_name(entry->d_name) && !strstr(text_string(&dumper->written), entry->d_name))
             unlinkat(dirfd(listing), entry->d_name, 0);
     }
     closedir(listing);
@@ -47,7 +47,7 @@ bool dump_start(Dumper *dumper, const char *directory, Error *error)
         text_free(&dumper->side_path);
         return false;
     }
-    remove_stale_dumps(directory);
+
     dumper->side.sink = output_sink(&dumper->side_output);
     return true;
 }
@@ -61,6 +61,7 @@ bool dump_stage(Dumper *dumper, const IrModule *module, const char *stage, Error
     bool ok = (!path.failed || error_no_memory(error)) &&
               ir_print(&text, module, &dumper->side, error) &&
               file_write(path.data, text.data, text.length, error);
+    text_add(&dumper->written, text_string(&path) + (ok ? strlen(dumper->directory) : path.length));
     text_free(&path);
     text_free(&text);
     return ok;
@@ -70,10 +71,14 @@ bool dump_finish(Dumper *dumper, Error *error)
 {
     if (!dumper->directory)
         return !error_failed(error);
-    Error own = {0};
-    if (!output_finish(&dumper->side_output, &own))
+    bool has_constants = dumper->side.size_bytes > 0;
+    Error own = {has_constants ? ERROR_NONE : ERROR_FILE}; /* an error discards the file */
+    if (!output_finish(&dumper->side_output, &own) && has_constants)
         error_set(error, own.code, "%s", error_message(&own));
     error_clear(&own);
+    if (!error_failed(error) && !dumper->written.failed)
+        remove_stale_dumps(dumper);
+    text_free(&dumper->written);
     text_free(&dumper->side_path);
     arena_free(&dumper->side.arena);
     return !error_failed(error);

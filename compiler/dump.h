@@ -8,7 +8,7 @@
 typedef struct {
     const char *directory;
     int count;
-    Text side_path;
+    Text side_path, written; /* the second has the dumps' names */
     OutputFile side_output;
     IrSideFile side;
 } Dumper;

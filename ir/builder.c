@@ -54,11 +54,12 @@ IrValue ir_emit(IrBuilder *b, const IrNode *node)
     IrGraph *graph = b->graph;
     if (error_failed(b->error))
         return IR_NONE;
-    bool is_constant = node->op != IR_INPUT;
+    bool is_constant = node->op != IR_INPUT, is_absent = node->op == IR_CONSTANT && !node->data;
     for (int i = 0; i < node->input_count; i++) {
         if (node->inputs[i] < 0 || node->inputs[i] >= graph->nodes.count)
             return ir_fail(b, "%s lacks input %d", ir_op_info[node->op].name, i);
         is_constant &= ir_is_constant(b, node->inputs[i]);
+        is_absent |= ir_node(b, node->inputs[i])->is_absent;
     }
     IrType type;
     if (!ir_infer_type(graph, node, &type, b->error))
@@ -69,6 +70,7 @@ IrValue ir_emit(IrBuilder *b, const IrNode *node)
     copy->type = type;
     copy->origins = b->origins;
     copy->is_constant = is_constant;
+    copy->is_absent = is_constant && is_absent;
     copy->fused_into = 0;
     return graph->nodes.count - 1;
 }
@@ -115,6 +117,8 @@ const void *ir_constant_data(IrBuilder *b, IrValue x)
 {
     if (!ir_is_constant(b, x))
         ir_fail(b, "a value that is needed at compile time depends on an input");
+    if (ir_node(b, x)->is_absent)
+        ir_fail(b, "a value that is needed at compile time is absent");
     if (error_failed(b->error))
         return NULL;
     IrNode *node = b->graph->nodes.items[x];

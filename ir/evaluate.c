@@ -297,7 +297,10 @@ bool ir_evaluate_node(const IrGraph *graph, const IrNode *node, const void *cons
                       void *result, Error *error)
 {
     Evaluation e = {graph, node, inputs, {node->type.dtype, node->type.shape, result}, {0}, error};
-    if (shape_elements(&node->type.shape) > 0)
+    if (node->is_absent)
+        error_set(error, ERROR_INPUT,
+                  "the values of a constant are absent, so it can only be profiled");
+    else if (shape_elements(&node->type.shape) > 0)
         evaluate(&e);
     arena_free(&e.scratch);
     return !error_failed(error);

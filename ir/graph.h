@@ -28,7 +28,7 @@ enum { IR_MAX_ATTRIBUTES = 5, IR_VARIADIC = -1, IR_MAX_MERGED_ORIGINS = 64 };
 // clang-format off
 #define IR_OPS(X) /* id, text, inputs, traits, type rule, attributes, meaning */ \
     X(INPUT,     "input",     0, 0, given, (0), "An input of the graph.") \
-    X(CONSTANT,  "constant",  0, 0, given, (0), "A tensor whose bytes are known.") \
+    X(CONSTANT,  "constant",  0, 0, given, (0), "A tensor whose bytes are known, or absent.") \
     X(IOTA,      "iota",      0, 0, iota, (0), "The i64 vector 0, 1, 2, ...") \
     X(RESHAPE,   "reshape",   1, IR_VIEW, reshape, (0), "The same elements in row-major order, in the result's shape.") \
     X(TRANSPOSE, "transpose", 1, IR_VIEW, transpose, ("order"), "Dimension d of the result is dimension order[d] of the input.") \
@@ -104,6 +104,7 @@ typedef struct {
     const void *data; /* of a constant: dense, perhaps unaligned, and alive as long as the graph */
     IrOrigins origins;
     bool is_constant;
+    bool is_absent; /* a constant that has no data, or is made from one: it can be timed, not run */
     /* Set by fusion: the later value inside whose kernel this one is computed. 0 if there is none.
      */
     IrValue fused_into;

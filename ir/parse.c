@@ -149,17 +149,25 @@ static const void *parse_stored_data(Parser *p, const IrType *type)
     const char *name = lexer_string(&p->lexer, p->arena);
     lexer_expect(&p->lexer, "at");
     int64_t offset = lexer_integer_in(&p->lexer, 0, INT64_MAX / 2, "the offset");
+    int64_t hash = lexer_accept(&p->lexer, "hash")
+                       ? lexer_integer_in(&p->lexer, 0, UINT32_MAX, "the hash")
+                       : -1;
     const MappedFile *file = error_failed(p->lexer.error) ? NULL : side_file(p, name, token);
-    if (file && (size_t)(offset + ir_type_bytes(type)) <= file->size)
-        return file->data + offset;
-    lexer_fail_at(&p->lexer, token, "the side file is too short for the constant");
-    return NULL;
+    if (!file || (size_t)(offset + ir_type_bytes(type)) > file->size)
+        lexer_fail_at(&p->lexer, token, "the side file is too short for the constant");
+    else if (hash >= 0 && hash != ir_hash_data(file->data + offset, type))
+        lexer_fail_at(&p->lexer, token,
+                      "the side file holds other values than when this was written; it may be "
+                      "another model's");
+    return error_failed(p->lexer.error) ? NULL : file->data + offset;
 }
 
 static const void *parse_data(Parser *p, const IrType *type)
 {
     Lexer *lexer = &p->lexer;
     Token start = lexer->token;
+    if (lexer_accept(lexer, "absent"))
+        return NULL;
     if (start.kind == TOKEN_STRING)
         return parse_stored_data(p, type);
     Text bytes = {0};

@@ -1,5 +1,6 @@
 /* Prints a module, a node to a line, in columns: value, type, op and where it came from. */
 #include <inttypes.h>
+#include <xxhash.h>
 
 #include "ir/text.h"
 #include "ir/types.h"
@@ -13,6 +14,11 @@ typedef struct {
     size_t type_column, op_column;
     Error *error;
 } Printer;
+
+uint32_t ir_hash_data(const void *data, const IrType *type)
+{
+    return (uint32_t)XXH3_64bits(data, (size_t)ir_type_bytes(type));
+}
 
 void ir_print_origins(Text *text, IrOrigins origins, size_t column)
 {
@@ -61,12 +67,17 @@ static const char *find_home(Printer *p, const IrNode *node, int64_t *offset)
 static void print_constant(Printer *p, const IrNode *node)
 {
     int64_t count = shape_elements(&node->type.shape);
+    if (node->is_absent) {
+        text_add(p->text, " absent");
+        return;
+    }
     int64_t offset = 0;
     const char *file = count > INLINE_ELEMENTS ? find_home(p, node, &offset) : NULL;
     if (file) {
         text_add(p->text, " ");
         text_quote(p->text, file);
-        text_format(p->text, " at %" PRId64, offset);
+        text_format(p->text, " at %" PRId64 " hash 0x%08" PRIx32, offset,
+                    ir_hash_data(node->data, &node->type));
         return;
     }
     text_add(p->text, " [");

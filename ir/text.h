@@ -31,6 +31,7 @@ bool ir_verify_module(const IrModule *module, Error *error);
 void ir_print_reference(Text *text);
 
 /* What the two halves of the printer and of the parser share. */
+uint32_t ir_hash_data(const void *data, const IrType *type);
 void ir_print_origins(Text *text, IrOrigins origins, size_t column);
 void tile_print(Text *text, const TileProgram *program);
 IrOrigins ir_parse_origins(Lexer *lexer, Arena *arena);

@@ -138,7 +138,7 @@ static const char *infer_pad(const Inference *in)
     IrInts before = in->node->attributes[IR_PAD_BEFORE], after = in->node->attributes[IR_PAD_AFTER];
     const IrNode *fill = ir_graph_node(in->graph, in->node->inputs[1]);
     Shape *shape = &in->type->shape;
-    if (fill->op != IR_CONSTANT || fill->type.shape.rank || fill->type.dtype != in->type->dtype)
+    if (!fill->data || fill->type.shape.rank || fill->type.dtype != in->type->dtype)
         return "the fill must be a scalar constant of the input's type";
     if (!ints_within(before, shape->rank, 0, MAX_ELEMENTS) ||
         !ints_within(after, shape->rank, 0, MAX_ELEMENTS))
@@ -351,9 +351,15 @@ static const char *apply_rule(const Inference *in)
     const char *problem = rules[node->op](in);
     if (!problem && !dtype_is_valid(in->type->dtype))
         return "the element type is unknown";
-    if (!problem && !shape_is_valid(&in->type->shape))
-        return "the result has a negative size, or more than 2^40 elements or 16 dimensions";
-    return problem;
+    if (problem || shape_is_valid(&in->type->shape))
+        return problem;
+    if (in->type->shape.rank < 0 || in->type->shape.rank > MAX_RANK)
+        return "a tensor may have at most 16 dimensions";
+    for (int d = 0; d < in->type->shape.rank; d++) {
+        if (in->type->shape.dims[d] < 0)
+            return "a size is negative";
+    }
+    return "a tensor may have at most 2^40 elements";
 }
 
 bool ir_infer_type(const IrGraph *graph, const IrNode *node, IrType *type, Error *error)

@@ -17,7 +17,8 @@ static bool verify_node(const IrGraph *graph, IrValue value, Error *error)
         return error_set(error, ERROR_INPUT, "its type is not the one that its op gives");
     if (is_constant != node->is_constant)
         return error_set(error, ERROR_INPUT, "it is wrong about being constant");
-    if (node->op == IR_CONSTANT ? !node->data : node->op == IR_INPUT && !node->name)
+    if (node->op == IR_CONSTANT ? !node->data != node->is_absent
+                                : node->op == IR_INPUT && !node->name)
         return error_set(error, ERROR_INPUT, "it lacks its data or its name");
     if (node->fused_into && (node->fused_into <= value || node->fused_into >= graph->nodes.count))
         return error_set(error, ERROR_INPUT, "it is not fused into a later value");

@@ -70,7 +70,8 @@ static void make_key(Text *key, const IrNode *node)
 static IrValue emit_or_share(Rewriter *r, const IrNode *node)
 {
     IrBuilder *b = &r->builder;
-    if (!r->set->shares_equal_values || node->op == IR_INPUT)
+    if (!r->set->shares_equal_values || node->op == IR_INPUT ||
+        (node->op == IR_CONSTANT && !node->data))
         return ir_emit(b, node);
     make_key(&r->key, node);
     if (r->key.failed) {

@@ -12,8 +12,8 @@ enum { FOLDED_ELEMENTS = 256 };
 static IrValue fold_small_constant(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
     (void)rewriter;
-    if (!node->is_constant || node->op == IR_CONSTANT || node->op == IR_BROADCAST ||
-        shape_elements(&node->type.shape) > FOLDED_ELEMENTS)
+    if (!node->is_constant || node->is_absent || node->op == IR_CONSTANT ||
+        node->op == IR_BROADCAST || shape_elements(&node->type.shape) > FOLDED_ELEMENTS)
         return IR_NONE;
     IrValue value = ir_emit(b, node);
     return ir_constant_data(b, value) ? value : IR_NONE;
@@ -24,7 +24,8 @@ static IrValue reshape_constant(IrBuilder *b, const IrNode *node, const Rewriter
 {
     (void)rewriter;
     const IrNode *x = ir_match(b, node->inputs[0], IR_CONSTANT);
-    return x ? ir_borrowed_constant(b, x->type.dtype, node->type.shape, x->data) : IR_NONE;
+    return x && x->data ? ir_borrowed_constant(b, x->type.dtype, node->type.shape, x->data)
+                        : IR_NONE;
 }
 
 /* reshape(reshape(x)) -> reshape(x), and a reshape that changes nothing -> x. */

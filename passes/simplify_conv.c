@@ -51,15 +51,16 @@ static int channel_axis(const IrBuilder *b, const ConvChain *chain)
     return axis;
 }
 
-/* A weight of zero times an infinite scale would give a NaN that the model does not. */
-static bool is_finite(IrBuilder *b, IrValue x)
+/* A huge scale could overflow the weights, where the model itself stays finite. */
+static bool is_moderate(IrBuilder *b, IrValue x)
 {
-    const void *data = ir_constant_data(b, x);
+    const double largest = 0x1p24;
+    const void *data = ir_node(b, x)->is_absent ? NULL : ir_constant_data(b, x);
     for (int64_t i = 0; data && i < shape_elements(&ir_node(b, x)->type.shape); i++) {
-        if (!isfinite(scalar_to_double(scalar_load(ir_dtype(b, x), data, i))))
+        if (!(fabs(scalar_to_double(scalar_load(ir_dtype(b, x), data, i))) <= largest))
             return false;
     }
-    return data != NULL;
+    return !error_failed(b->error);
 }
 
 static IrValue fold(IrBuilder *b, IrOp op, ConvChain chain, IrValue constant)
@@ -89,7 +90,7 @@ IrValue simplify_into_conv(IrBuilder *b, const IrNode *node, const Rewriter *rew
         if (!match_chain(b, x, rewriter, &chain) || (node->op == IR_ADD && chain.bias == IR_NONE))
             continue;
         int axis = channel_axis(b, &chain);
-        if (is_per_channel(b, constant, axis, ir_dim(b, x, axis)) && is_finite(b, constant))
+        if (is_per_channel(b, constant, axis, ir_dim(b, x, axis)) && is_moderate(b, constant))
             return fold(b, node->op, chain, constant);
     }
     return IR_NONE;

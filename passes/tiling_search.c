@@ -256,9 +256,9 @@ static bool choose_literally(Search *s, ContractionMapping mapping)
     return true;
 }
 
-/* The lanes are for products whose shape leaves most of the array idle, such as a depthwise conv's.
- * A dense product stays on the array however small that is: the lanes' rate of one multiply-add a
- * cycle says nothing of whether a real vector unit could be fed for it. */
+/* The lanes are for products by a vector, such as a depthwise conv's, and others that leave most of
+ * the array idle. A dense product stays on the array however small that is: the lanes' rate of one
+ * multiply-add a cycle says nothing of whether a real vector unit could be fed for it. */
 static bool wastes_the_array(const Search *s)
 {
     const double least_use = 0.25;
@@ -272,7 +272,8 @@ static bool wastes_the_array(const Search *s)
     const int64_t swapped[] = {sizes[ROLE_BATCH], sizes[ROLE_N], sizes[ROLE_M], sizes[ROLE_K]};
     double cycles = fmin(systolic_matrix_cycles(s->target, format, sizes).occupied,
                          systolic_matrix_cycles(s->target, format, swapped).occupied);
-    return macs < least_use * cycles * format->rate *
+    return sizes[ROLE_M] == 1 || sizes[ROLE_N] == 1 ||
+           macs < least_use * cycles * format->rate *
                       (double)(s->target->matrix.rows * s->target->matrix.cols);
 }
 

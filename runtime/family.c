@@ -4,7 +4,7 @@
 #include "runtime/systolic/engines.h"
 
 static const RuntimeFamily families[] = {
-    [FAMILY_SYSTOLIC] = {systolic_run, systolic_time, systolic_peak_macs_per_cycle},
+    [FAMILY_SYSTOLIC] = {systolic_run, systolic_time},
 };
 
 const RuntimeFamily *family_of_target(const Target *target)

@@ -21,8 +21,6 @@ typedef struct {
                 Error *error);
     /* Charges every instruction of the run to `ledger`. */
     bool (*time)(const Launch *launch, Ledger *ledger, Error *error);
-    /* The most multiply-adds of this type that the chip can do in a cycle. */
-    double (*peak_macs_per_cycle)(const Target *target, DType dtype);
 } RuntimeFamily;
 
 const RuntimeFamily *family_of_target(const Target *target);

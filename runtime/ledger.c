@@ -62,6 +62,7 @@ static void add_counts(TimingCounts *sum, const TimingCounts *counts)
 {
     sum->cycles += counts->cycles;
     sum->macs += counts->macs;
+    sum->peak_cycles += counts->peak_cycles;
     for (int dtype = 0; dtype < DTYPE_LIMIT; dtype++)
         sum->macs_by_type[dtype] += counts->macs_by_type[dtype];
     sum->dram_bytes += counts->dram_bytes;

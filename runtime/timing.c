@@ -18,16 +18,6 @@ static bool assume_length(const Launch *launch, int length, Arena *arena, Timing
     return assumption && ARRAY_PUSH(arena, &timing->assumptions, assumption);
 }
 
-static double find_mfu(const Target *target, const TimingCounts *total)
-{
-    double cycles_at_peak = 0;
-    for (DType dtype = 0; dtype < DTYPE_LIMIT; dtype++)
-        if (total->macs_by_type[dtype])
-            cycles_at_peak += (double)total->macs_by_type[dtype] /
-                              family_of_target(target)->peak_macs_per_cycle(target, dtype);
-    return cycles_at_peak / (double)total->cycles;
-}
-
 bool timing_simulate(const Program *program, const ProgramEntry *entry, int64_t max_steps,
                      Arena *arena, Timing *timing, Error *error)
 {
@@ -46,7 +36,7 @@ bool timing_simulate(const Program *program, const ProgramEntry *entry, int64_t 
     if (!halted)
         return false;
     timing->seconds = (double)timing->total.cycles / program->target.clock.frequency_hz;
-    timing->mfu = find_mfu(&program->target, &timing->total);
+    timing->mfu = timing->total.peak_cycles / (double)timing->total.cycles;
     return !ledger.assumes_scattered_indices ||
            ARRAY_PUSH(arena, &timing->assumptions, "scattered indices") || error_no_memory(error);
 }

@@ -14,6 +14,7 @@ typedef struct {
     int64_t vector_busy_cycles;
     int64_t dram_busy_cycles;
     int64_t instructions; /* issued */
+    double peak_cycles;   /* that the multiply-adds would take at the dense peak for their format */
 } TimingCounts;
 
 typedef struct {

@@ -50,6 +50,9 @@ bool file_make_directory(const char *path, Error *error);
  * is kept. NULL when memory runs out. */
 char *file_beside(const char *path, const char *name);
 
+/* Whether two paths name one regular file, or one directory. */
+bool file_is_same(const char *a, const char *b);
+
 /* Whether a path ends in `extension`, such as ".kir", in either case. */
 bool file_has_extension(const char *path, const char *extension);
 

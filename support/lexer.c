@@ -24,9 +24,10 @@ static void skip_space(Lexer *lexer)
     while (lexer->next < lexer->end) {
         char c = *lexer->next;
         if (c == '/' && lexer->next + 1 < lexer->end && lexer->next[1] == '/') {
-            while (lexer->next < lexer->end && *lexer->next != '\n')
+            while (lexer->next < lexer->end && *lexer->next != '\n' && *lexer->next != '\r')
                 lexer->next++;
-        } else if (c == '\n') {
+        } else if (c == '\n' ||
+                   (c == '\r' && (lexer->next + 1 == lexer->end || lexer->next[1] != '\n'))) {
             lexer->line++;
             lexer->line_start = ++lexer->next;
         } else if (c == ' ' || c == '\t' || c == '\r') {

@@ -172,7 +172,7 @@ static float round_to_odd_single(double value)
         return nearest;
     uint32_t bits;
     memcpy(&bits, &nearest, sizeof bits);
-    bits = (bits - (fabs(nearest) > fabs(value))) | 1;
+    bits = (bits - (fabsf(nearest) > fabs(value))) | 1;
     memcpy(&nearest, &bits, sizeof bits);
     return nearest;
 }

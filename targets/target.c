@@ -142,7 +142,8 @@ void target_start(Target *target)
 static int find_item(const Target *target, const TargetElement *element, const char *key)
 {
     TargetSlot slot = {element, element->fields, 0};
-    while (slot.item < schema_item_count(target, element) && strcmp(slot_key(target, slot), key))
+    while (slot.item < schema_item_count(target, element) &&
+           strcmp(slot_key(target, slot), key) != 0)
         slot.item++;
     return slot.item;
 }

@@ -203,6 +203,28 @@ static bool emit_kernel(Program *program, const TileProgram *tiles, const TileKe
     return !error_failed(error);
 }
 
+static bool note_product(Program *program, const TileProgram *tiles, const TileKernel *kernel,
+                         const TileStatement *statement, Error *error)
+{
+    if (statement->op != TILE_DOT && statement->op != TILE_MULTIPLY)
+        return true;
+    const Target *target = &program->target;
+    DType dtype = tile_ref_dtype(tiles, kernel, &statement->refs[1]);
+    const TargetFormat *format = target_matrix_format(target, dtype);
+    if (!format)
+        return backend_note(
+            program, error,
+            "the matrix unit has no %s format, so those products run on the vector unit",
+            dtype_name(dtype));
+    double rate = format->rate * (double)(target->matrix.rows * target->matrix.cols);
+    return statement->op == TILE_DOT || rate >= (double)target->vector.lanes ||
+           backend_note(
+               program, error,
+               "dense products stay on the array, although at %s it is slower than the %" PRId64
+               " vector lanes",
+               dtype_name(dtype), target->vector.lanes);
+}
+
 static bool add_notes(Program *program, const TileProgram *tiles, Error *error)
 {
     const Target *target = &program->target;
@@ -214,15 +236,7 @@ static bool add_notes(Program *program, const TileProgram *tiles, Error *error)
     for (int k = 0; k < tiles->kernels.count; k++) {
         const TileKernel *kernel = &tiles->kernels.items[k];
         for (int s = 0; s < kernel->statements.count; s++) {
-            const TileStatement *statement = &kernel->statements.items[s];
-            DType dtype = statement->op == TILE_DOT
-                              ? tile_ref_dtype(tiles, kernel, &statement->refs[1])
-                              : DTYPE_NONE;
-            if (dtype != DTYPE_NONE && !target_matrix_format(target, dtype) &&
-                !backend_note(
-                    program, error,
-                    "the matrix unit has no %s format, so those products run on the vector unit",
-                    dtype_name(dtype)))
+            if (!note_product(program, tiles, kernel, &kernel->statements.items[s], error))
                 return false;
         }
     }

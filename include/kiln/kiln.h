@@ -3,7 +3,8 @@
  * A function that can fail returns NULL on success, and otherwise an error that the caller
  * destroys. Each `_create`, and kiln_compile and kiln_program_load, is paired with a `_destroy`,
  * which accepts NULL. Strings and arrays that are passed in are not kept; those that are handed out
- * last as long as the object that they came from. An index that is out of range gives NULL or zero.
+ * last as long as the object that they came from. An index that is out of range gives NULL or zero,
+ * and a function that can fail does so when a pointer that it needs is NULL.
  *
  * The library never prints or exits, and has no global state. Use an object from one thread at a
  * time; a program that has been loaded may be shared by any number of machines and profiles. */

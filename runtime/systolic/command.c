@@ -2,6 +2,7 @@
  * is where an untrusted program is kept inside its memories, for every engine. */
 #include "runtime/systolic/command.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "runtime/fault.h"
@@ -73,6 +74,7 @@ static const IsaOperand *read_nest(Command *command, const IsaInstruction *instr
         else if (kind == OPERAND_LIST && !shape)
             shape = &instruction->operands[i];
     }
+    assert(shape);
     command->shape.rank = shape->count;
     read_list(shape, registers, command->shape.dims);
     return shape + 1;

@@ -7,6 +7,5 @@
 bool systolic_run(const Launch *launch, const Memories *memories, Host *host, Shadow *shadow,
                   Error *error);
 bool systolic_time(const Launch *launch, Ledger *ledger, Error *error);
-double systolic_peak_macs_per_cycle(const Target *target, DType dtype);
 
 #endif

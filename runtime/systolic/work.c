@@ -3,14 +3,14 @@
 
 #include <math.h>
 
-#include "runtime/systolic/engines.h"
 #include "targets/systolic_cost.h"
 
-double systolic_peak_macs_per_cycle(const Target *target, DType dtype)
+/* Work on the lanes is measured against them only where they are the faster unit. */
+static double peak_macs_per_cycle(const Target *target, DType dtype, bool on_array)
 {
     const TargetFormat *format = target_matrix_format(target, dtype);
-    return format ? target_peak_macs_per_cycle(target, format)
-                  : (double)(target->cores.count * target->vector.lanes);
+    return fmax(format ? target_peak_macs_per_cycle(target, format) : 0,
+                on_array ? 0 : (double)(target->cores.count * target->vector.lanes));
 }
 
 static int64_t whole_cycles(double cycles)
@@ -102,6 +102,7 @@ Work work_of_command(const Target *target, const Command *command)
         DType dtype = command->views[TENSOR_A].dtype;
         work.macs = shape_elements(&command->shape);
         work.mac_type = dtype == DTYPE_U8 ? DTYPE_I8 : dtype;
+        work.peak_cycles = (double)work.macs / peak_macs_per_cycle(target, dtype, on_array);
     }
     return work;
 }

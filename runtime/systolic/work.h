@@ -13,6 +13,7 @@ typedef struct {
     int64_t dram_bytes, dram_cycles;
     int64_t macs;
     DType mac_type;
+    double peak_cycles; /* as in TimingCounts */
 } Work;
 
 Work work_of_command(const Target *target, const Command *command);

@@ -161,3 +161,16 @@ def test_an_output_survives_a_killed_compile(number: int) -> None:
     assert output.read_text() == "the old program"
     succeed("compile", "a.onnx", *TARGET, "-o", output)
     succeed("run", output, "--random-inputs", "--check")
+
+
+def test_dumps_do_not_overwrite_the_text_being_compiled() -> None:
+    succeed("compile", DEMO, *DEMO_OPTIONS, "--dump-ir", "ir")
+    before = {path: path.read_bytes() for path in Path("ir").iterdir()}
+    message = refusal("compile", "ir/01-simplify.kir", *TARGET, "--dump-ir", "./ir/")
+    assert "dump into another directory" in message
+    assert {path: path.read_bytes() for path in Path("ir").iterdir()} == before
+
+
+def test_an_input_that_contradicts_a_bound_dimension() -> None:
+    message = refusal("run", DEMO, *TARGET, "--dim", "batch=2", "-i", IMAGES)
+    assert '"image" is f32[8,1,28,28], expected f32[2,1,28,28]' in message

@@ -72,10 +72,41 @@ START_TEST(the_user_is_told_what_the_machine_cannot_do)
     ASSERT_CONTAINS(program->notes.items[1],
                     "no f64 format, so those products run on the vector unit");
     program_destroy(program);
+    program = compile_product(DTYPE_F32, 128, "vector.lanes=8192");
+    ASSERT_CONTAINS(program->notes.items[0], "at f32 it is slower than the 8192 vector lanes");
+    program_destroy(program);
+}
+
+/* Two absent constants of one type are still two. */
+START_TEST(absent_weights_can_be_timed_but_not_run)
+{
+    const char *text =
+        "graph \"main\" { %x : f32[8,8] = input \"x\" %v : f32[64] = constant absent"
+        " %w : f32[64] = constant absent %d : f32[64] = sub %v, %w"
+        " %r : f32[8,8] = reshape %d %y : f32[8,8] = matmul %x, %r output \"y\" = %y }";
+    Error error = {0};
+    IrModule module;
+    Timing timing;
+    Text printed = {0};
+    Target target = trial_target(NULL);
+    ASSERT_OK(ir_parse(&module, "case", text, strlen(text), &error) &&
+                  pass_simplify(&module, NULL, &error) && ir_print(&printed, &module, NULL, &error),
+              &error);
+    ASSERT_CONTAINS(printed.data, "constant absent\n  %3 : f32[64]  = sub %1, %2");
+    text_free(&printed);
+    Program *program = compile_module(module, &(CompileOptions){&target, .level = 2}, &error);
+    ASSERT_OK(program && timing_simulate(program, program->entries.items, 0, &program->arena,
+                                         &timing, &error),
+              &error);
+    ck_assert_int_eq(timing.total.macs, 512);
+    ASSERT_FAILS(program_hold_constants(program, &error), &error,
+                 "absent, so it can only be profiled");
+    program_destroy(program);
 }
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, absent_weights_can_be_timed_but_not_run);
     tcase_add_test(tests, hand_written_tiles_compile);
     tcase_add_test(tests, code_size_does_not_follow_the_number_of_tiles);
     tcase_add_test(tests, the_user_is_told_what_the_machine_cannot_do);

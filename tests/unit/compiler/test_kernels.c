@@ -201,6 +201,16 @@ START_TEST(transfers_hide_behind_the_array)
                      array_cycles + dram_cycles / 2);
 }
 
+START_TEST(a_depthwise_conv_takes_the_lanes_on_any_array)
+{
+    Error error = {0};
+    IrBuilder b = trial_builder(&error);
+    Target target = trial_target(NULL);
+    target.matrix.rows = target.matrix.cols = (int64_t)1 << _i;
+    ir_output(&b, "result", depthwise_conv(&b));
+    ck_assert_int_eq(trial_run(&b, &target, 2, 1).matrix_busy_cycles, 0);
+}
+
 /* Scales and zero points in blocks of 4 along K, with a ragged last block. */
 START_TEST(scaled_products_compile)
 {
@@ -227,5 +237,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_literal_translation_streams_m_once_through_each_tile);
     tcase_add_test(tests, the_search_holds_the_better_operand);
     tcase_add_test(tests, transfers_hide_behind_the_array);
+    tcase_add_loop_test(tests, a_depthwise_conv_takes_the_lanes_on_any_array, 0, 8);
     tcase_add_test(tests, scaled_products_compile);
 }

@@ -78,6 +78,9 @@ START_TEST(large_constants_go_to_the_side_file_once)
     ir_print(&third, &parsed, NULL, &error);
     ck_assert_str_eq(third.data, first.data);
     ir_graph_destroy(parsed.graph);
+    test_file("side.bin", "123456789");
+    ASSERT_FAILS(ir_parse_file(&parsed, test_path("out.kir"), &error), &error,
+                 "holds other values");
     test_file("side.bin", "short");
     ASSERT_FAILS(ir_parse_file(&parsed, test_path("out.kir"), &error), &error, "too short");
     text_free(&first), text_free(&second), text_free(&third);
@@ -93,6 +96,7 @@ START_TEST(large_constants_go_to_the_side_file_once)
 static const char *const refusals[][2] = {
     {"", "in.kir:1:1: expected \"graph\", found the end of the file"},
     {GRAPH("%y : f32[2,3] = tahn %x"), "in.kir:3:17: unknown op tahn; did you mean tanh?"},
+    {"// ends in CR\rgraph \"g\" {\r%", "in.kir:3:2: expected a name"},
     {GRAPH("%y : f32[2,3] = exp %z"), "in.kir:3:22: %z is not defined"},
     {GRAPH("%x : f32[2,3] = exp %x"), "%x is defined twice"},
     {GRAPH("%y : f32[3,2] = exp %x"), "in.kir:3:2: the op gives the type f32[2,3]"},

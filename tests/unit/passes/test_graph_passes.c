@@ -44,10 +44,10 @@ static const PassCase simplified[] = {
      "%h : f32[1,2,1] = constant [10,20] %y : f32[1,2,4] = add %m, %h",
      CONV_INPUT "%w : f32[1,1,2] = constant [3,10] " CONV("%w") "%b : f32[1,1,2] = constant [13,25] "
      "%a : f32[1,4,2] = add %c, %b %y : f32[1,2,4] = transpose %a order=[0,2,1]"},
-    /* but not along positions, nor when the conv has another user, nor by infinity */
+    /* but not along positions, nor when the conv has another user, nor by a huge scale */
     {CONV_INPUT WEIGHTS CONV("%w") "%s : f32[1,4,1] = constant [2,3,4,5] %y : f32[1,4,2] = mul %c, %s"},
     {CONV_INPUT WEIGHTS CONV("%w") "%s : f32[1,1,2] = constant [3,5] %m : f32[1,4,2] = mul %c, %s %y : f32[1,4,2] = sub %m, %c"},
-    {CONV_INPUT WEIGHTS CONV("%w") "%s : f32[1,1,2] = constant [inf,5] %y : f32[1,4,2] = mul %c, %s"},
+    {CONV_INPUT WEIGHTS CONV("%w") "%s : f32[1,1,2] = constant [1e20,5] %y : f32[1,4,2] = mul %c, %s"},
 };
 
 #define CUBE "%x : f32[2,3,4] = input \"x\" "

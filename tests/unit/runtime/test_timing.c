@@ -142,6 +142,18 @@ START_TEST(kernels_add_up)
 }
 END_TEST
 
+/* 160 multiply-adds take the 16 lanes 10 cycles, where this array could do 1 a cycle. */
+START_TEST(lanes_that_outrun_the_array_are_their_own_peak)
+{
+    Arena arena = {0};
+    Timing timing = time_code(".set \"matrix.format[f32].rate=0.03125\"\n"
+                              "vec.dot acc.f32[0: 0], spad.f32[0: 1], spad.f32[0: 1], [160], 0",
+                              &arena);
+    ck_assert_double_eq_tol(timing.mfu, 10.0 / 11, 1e-12);
+    arena_free(&arena);
+}
+END_TEST
+
 /* Two cores double each peak: 2 x 32 x 4 for i8 on the array, and 2 x 16 for f64 on the lanes. */
 START_TEST(multiply_adds_by_type)
 {
@@ -197,6 +209,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_worked_example);
     tcase_add_test(tests, kernels_add_up);
     tcase_add_test(tests, multiply_adds_by_type);
+    tcase_add_test(tests, lanes_that_outrun_the_array_are_their_own_peak);
     tcase_add_test(tests, assumptions_are_listed);
     tcase_add_test(tests, constants_need_not_be_held);
 }
