@@ -11,7 +11,7 @@
 static bool report_comparison(Invocation *call, json_t *array, const char *name, const Tensor *got,
                               const Tensor *expected)
 {
-    Comparison comparison = compare_tensors(got, expected);
+    Comparison comparison = compare_tensors(got, expected, compare_coarseness(&call->module));
     json_t *object = report_tensor(&call->text, comparison.mismatches ? "DIFFERS" : "matches", name,
                                    got->dtype, &got->shape);
     text_format(&call->text, "  largest error %.3g, largest value %.3g\n", comparison.largest_error,

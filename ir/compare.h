@@ -2,17 +2,20 @@
 #ifndef KILN_IR_COMPARE_H
 #define KILN_IR_COMPARE_H
 
-#include "support/shape.h"
+#include "ir/tile.h"
 
 typedef struct {
     int64_t mismatches, first_mismatch;
     double largest_error, largest_value; /* among the finite elements */
 } Comparison;
 
+/* The relative size of two units in the last place of the narrowest float that a module computes
+ * in, if that is f16 or bf16; otherwise 0. An f32 output is no more exact than that. */
+double compare_coarseness(const IrModule *module);
+
 /* The tensors have one type and shape. Integers, infinities and NaNs must be equal. Sums round
  * differently in different orders, so other floats may differ by 1e-3 of their value, plus 1e-4 of
- * the tensor's largest, plus 1e-6. For f16 and bf16 the first two are each two units in the last
- * place. */
-Comparison compare_tensors(const Tensor *got, const Tensor *expected);
+ * the tensor's largest, plus 1e-6. `coarseness` replaces each of the first two if it is larger. */
+Comparison compare_tensors(const Tensor *got, const Tensor *expected, double coarseness);
 
 #endif

@@ -18,6 +18,7 @@ typedef struct {
     Text original;
     Tensor inputs[MAX_PORTS], expected[MAX_PORTS];
     int output_count;
+    double coarseness;
 } Trial;
 
 Target trial_target(const char *const *settings)
@@ -68,7 +69,7 @@ static void compare_outputs(Trial *trial, const Tensor *outputs, const char *sta
         const Tensor *got = &outputs[i], *expected = &trial->expected[i];
         require(trial, got->dtype == expected->dtype && shape_equal(&got->shape, &expected->shape),
                 stage);
-        Comparison comparison = compare_tensors(got, expected);
+        Comparison comparison = compare_tensors(got, expected, trial->coarseness);
         int64_t at = comparison.first_mismatch;
         if (comparison.mismatches)
             error_set(trial->error, ERROR_EXECUTION, "output %d has %g at %" PRId64 ", expected %g",
@@ -113,6 +114,7 @@ static void start(Trial *trial, const IrModule *module, uint64_t seed)
                          seeded_data(&trial->arena, type->dtype, &type->shape, &seed)};
     }
     trial->output_count = graph->outputs.count;
+    trial->coarseness = compare_coarseness(module);
     require(trial, ir_interpret(graph, trial->inputs, trial->expected, trial->error), "building");
 }
 

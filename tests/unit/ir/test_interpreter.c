@@ -86,7 +86,8 @@ START_TEST(ops_give_the_worked_values)
     ASSERT_OK(interpret(&module, outputs, &error), &error);
     ck_assert(outputs[0].dtype == outputs[1].dtype &&
               shape_equal(&outputs[0].shape, &outputs[1].shape));
-    ck_assert_msg(compare_tensors(&outputs[0], &outputs[1]).mismatches == 0, "%s", cases[_i].lines);
+    ck_assert_msg(compare_tensors(&outputs[0], &outputs[1], 0).mismatches == 0, "%s",
+                  cases[_i].lines);
     free(outputs[0].data);
     free(outputs[1].data);
     ir_graph_destroy(module.graph);
@@ -144,12 +145,22 @@ START_TEST(comparison_is_strict_where_it_can_be)
                    (float[]){100.1f, 1.01f, 0.009f, __builtin_inff(), __builtin_nanf("")}};
     Tensor far = {DTYPE_F32, SHAPE(5),
                   (float[]){100, 1.02f, __builtin_nanf(""), -__builtin_inff(), 0}};
-    ck_assert_int_eq(compare_tensors(&near, &want).mismatches, 0);
-    ck_assert_int_eq(compare_tensors(&far, &want).mismatches, 4);
-    ck_assert_int_eq(compare_tensors(&far, &want).first_mismatch, 1);
+    ck_assert_int_eq(compare_tensors(&near, &want, 0).mismatches, 0);
+    ck_assert_int_eq(compare_tensors(&far, &want, 0).mismatches, 4);
+    ck_assert_int_eq(compare_tensors(&far, &want, 0).first_mismatch, 1);
     Tensor large = {DTYPE_I64, {0}, (int64_t[]){INT64_MAX}},
            off = {DTYPE_I64, {0}, (int64_t[]){INT64_MAX - 1}};
-    ck_assert_int_eq(compare_tensors(&off, &large).mismatches, 1);
+    ck_assert_int_eq(compare_tensors(&off, &large, 0).mismatches, 1);
+}
+
+START_TEST(an_f32_output_is_as_coarse_as_what_it_was_computed_in)
+{
+    IrModule computed = parse("%h : f16[2,3] = cast %x %y : f32[2,3] = cast %h", "i32[]", "0");
+    IrModule stored = parse("%h : bf16[] = constant [1] %y : f32[] = cast %h", "i32[]", "0");
+    ck_assert_double_eq(compare_coarseness(&computed), 2.0 / 1024);
+    ck_assert_double_eq(compare_coarseness(&stored), 0);
+    ir_graph_destroy(computed.graph);
+    ir_graph_destroy(stored.graph);
 }
 
 START_TEST(the_builder_keeps_its_first_error)
@@ -187,6 +198,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, an_index_out_of_range_names_its_node);
     tcase_add_test(tests, tiles_run_with_a_ragged_end_and_stay_in_their_buffers);
     tcase_add_test(tests, comparison_is_strict_where_it_can_be);
+    tcase_add_test(tests, an_f32_output_is_as_coarse_as_what_it_was_computed_in);
     tcase_add_test(tests, the_builder_keeps_its_first_error);
     tcase_add_test(tests, constants_are_lazy_until_they_are_asked_for);
 }
