@@ -159,7 +159,9 @@ static const void *parse_stored_data(Parser *p, const IrType *type)
         lexer_fail_at(&p->lexer, token,
                       "the side file holds other values than when this was written; it may be "
                       "another model's");
-    return error_failed(p->lexer.error) ? NULL : file->data + offset;
+    else
+        return file->data + offset;
+    return NULL;
 }
 
 static const void *parse_data(Parser *p, const IrType *type)
