@@ -53,11 +53,11 @@ const char *call_output_path(Invocation *call, const char *extension)
         path = name.failed ? NULL : arena_string(&call->arena, name.data);
         text_free(&name);
     }
+    const char *input = path ? find_input_file(call, path) : NULL;
     if (!path)
         error_no_memory(&call->error);
-    else if (find_input_file(call, path))
-        call_bad_usage(call, "the output would overwrite %s; choose another with -o",
-                       find_input_file(call, path));
+    else if (input)
+        call_bad_usage(call, "the output would overwrite %s; choose another with -o", input);
     return error_failed(&call->error) ? NULL : path;
 }
 

@@ -1,13 +1,12 @@
 #include "cli/runner.h"
 
 #include "cli/inputs.h"
-
-enum { MAX_THREADS = 1024 };
+#include "runtime/host/host.h"
 
 bool runner_start(Invocation *call, Runner *runner, bool may_invent, bool check)
 {
     int64_t threads = 0;
-    if (!call_count(call, OPTION_THREADS, 1, MAX_THREADS, &threads))
+    if (!call_count(call, OPTION_THREADS, 1, HOST_MAX_THREADS, &threads))
         return false;
     *runner = (Runner){inputs_open_program(call, may_invent)};
     if (!runner->inputs)

@@ -31,16 +31,11 @@ static bool check_gather(const IsaInstruction *instruction, const Target *target
     return check_transfer(instruction, target, error);
 }
 
-static bool is_byte(DType dtype)
-{
-    return dtype == DTYPE_I8 || dtype == DTYPE_U8;
-}
-
 static bool check_dot(const IsaInstruction *instruction, const Target *target, Error *error)
 {
     (void)target;
     DType a = instruction->operands[1].dtype, b = instruction->operands[2].dtype;
-    if (a == DTYPE_BOOL || (a != b && !(is_byte(a) && is_byte(b))))
+    if (dtype_product(a, b) == DTYPE_NONE)
         return error_set(error, ERROR_INPUT, "cannot multiply %s by %s", dtype_name(a),
                          dtype_name(b));
     return expect_type(instruction, 0, dtype_accumulator(a), error);

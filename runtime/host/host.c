@@ -10,7 +10,7 @@
 #include "runtime/host/internal.h"
 #include "support/clock.h"
 
-enum { MAX_THREADS = 1024, HUGE_PAGE_BYTES = 2 << 20 };
+enum { HUGE_PAGE_BYTES = 2 << 20 };
 
 static const Kernels *find_avx512(void)
 {
@@ -77,7 +77,7 @@ static int usable_processors(void)
     if (sched_getaffinity(0, sizeof set, &set) == 0)
         return CPU_COUNT(&set);
 #endif
-    return (int)min_i64(max_i64(sysconf(_SC_NPROCESSORS_ONLN), 1), MAX_THREADS);
+    return (int)min_i64(max_i64(sysconf(_SC_NPROCESSORS_ONLN), 1), HOST_MAX_THREADS);
 }
 
 /* L2 is indexed by physical address, so only on a huge page is a packed block sure to fit it. */
@@ -94,10 +94,10 @@ static char *allocate_workspaces(int threads)
 
 static bool start_threads(Host *host, int threads, Error *error)
 {
-    if (threads < 0 || threads > MAX_THREADS)
+    if (threads < 0 || threads > HOST_MAX_THREADS)
         return error_set(error, ERROR_INPUT,
                          "cannot run on %d threads; use 1 to %d, or 0 for one on each processor",
-                         threads, MAX_THREADS);
+                         threads, HOST_MAX_THREADS);
     host->thread_count = threads ? threads : usable_processors();
     host->workspaces = allocate_workspaces(host->thread_count);
     if (!host->workspaces)

@@ -16,6 +16,8 @@
 #include "support/scalar.h"
 #include "support/shape.h"
 
+enum { HOST_MAX_THREADS = 1024 };
+
 /* Threads, a table of kernels and working memory. One caller at a time. */
 typedef struct Host Host;
 
