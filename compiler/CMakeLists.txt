@@ -1,3 +1,3 @@
 kiln_layer(compiler kiln_onnx kiln_passes kiln_runtime)
-file(GLOB backends CONFIGURE_DEPENDS systolic/*.c)
+file(GLOB backends CONFIGURE_DEPENDS systolic/*.c simt/*.c)
 target_sources(kiln_compiler PRIVATE ${backends})

@@ -1,4 +1,4 @@
 kiln_layer(runtime kiln_host kiln_targets m)
 
-file(GLOB systolic CONFIGURE_DEPENDS systolic/*.c)
-target_sources(kiln_runtime PRIVATE ${systolic})
+file(GLOB families CONFIGURE_DEPENDS systolic/*.c simt/*.c)
+target_sources(kiln_runtime PRIVATE ${families})

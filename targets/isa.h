@@ -30,14 +30,29 @@ typedef enum {
 } Space;
 
 typedef enum {
-    OPERAND_REGISTER, /* written by the instruction:  r7 */
-    OPERAND_VALUE,    /* an integer or a register:    128, r7 */
-    OPERAND_LIST,     /* up to MAX_RANK values:       [r7, 64] */
-    OPERAND_TENSOR,   /* address and strides:         spad.f32[r7: 64, 1], or f32(0.5) */
-    OPERAND_LABEL,    /* an instruction's index:      .loop */
-    OPERAND_UNIT,     /* one of the family's units:   matrix */
-    OPERAND_SEMAPHORE /*                              s3 */
+    OPERAND_REGISTER,  /* written by the instruction:  r7 */
+    OPERAND_VALUE,     /* an integer or a register:    128, r7 */
+    OPERAND_LIST,      /* up to MAX_RANK values:       [r7, 64] */
+    OPERAND_TENSOR,    /* address and strides:         spad.f32[r7: 64, 1], or f32(0.5) */
+    OPERAND_LABEL,     /* an instruction's index:      .loop */
+    OPERAND_UNIT,      /* one of the family's units:   matrix */
+    OPERAND_SEMAPHORE, /*                             s3 */
+    OPERAND_LANES,     /* a value for each lane:      v4, v[8:15], p0, !p0, r7, 0.5 */
+    OPERAND_ADDRESS,   /* an address for each lane:   global[r7 + v2 + 64] */
+    OPERAND_FRAGMENT,  /* a warp's matrix:            frag.f32(v[8:39], 32x32, v2, v3) */
 } OperandKind;
+
+enum { ISA_LANE_REGISTER_COUNT = 255, ISA_PREDICATE_COUNT = 8 };
+
+/* Consecutive lane registers of 32 bits, or one predicate. There are none if `count` is zero. */
+typedef struct {
+    uint8_t first, count;
+    bool is_predicate;
+    bool is_negated; /* only a guard or a condition may be */
+} IsaLanes;
+
+/* The items of a fragment: its size, and the lane registers that hold its first row and column. */
+enum { FRAGMENT_ROWS, FRAGMENT_COLUMNS, FRAGMENT_ROW_AT, FRAGMENT_COLUMN_AT, FRAGMENT_ITEMS };
 
 /* A 64-bit integer, or the register that holds it. */
 typedef struct {
@@ -45,6 +60,13 @@ typedef struct {
     bool is_register;
 } IsaValue;
 
+/* OPERAND_LANES is `lanes`; or without any, `value`: the bits of an immediate of type `dtype`, or
+ * the register whose low bits serve every lane. `dtype` follows from the instruction's types.
+ *
+ * OPERAND_ADDRESS is, in bytes of `space`, the sum of the number `value`, of the register in
+ * `items` if `count` is 1, and of `lanes`: none, one register as an i32, or two as an i64.
+ *
+ * OPERAND_FRAGMENT is `lanes`, which hold elements of `dtype`, and FRAGMENT_ITEMS plain numbers. */
 typedef struct {
     /* A tensor's address, or the bits of an immediate one. Unused by a list. For the other kinds,
      * the value, or the number of the register, instruction, unit or semaphore. */
@@ -53,6 +75,7 @@ typedef struct {
     DType dtype;
     int count; /* of `items`: a list's values, or a tensor's strides in elements */
     const IsaValue *items;
+    IsaLanes lanes;
 } IsaOperand;
 
 typedef struct IsaOpcode IsaOpcode;
@@ -61,6 +84,10 @@ typedef struct {
     const IsaOpcode *opcode;
     int operand_count;
     const IsaOperand *operands;
+    /* The types after the mnemonic, as in cast.f32.i64, if its row has any. Where only one is
+     * written, the second is the same. */
+    DType types[2];
+    IsaLanes guard; /* a predicate: only the lanes in which it holds take part */
 } IsaInstruction;
 
 typedef ARRAY(IsaInstruction) IsaCode;

@@ -6,7 +6,7 @@
 #include "support/error.h"
 
 /* Program files store the numbers of these enumerations. */
-typedef enum { FAMILY_SYSTOLIC = 1 } Family;
+typedef enum { FAMILY_SYSTOLIC = 1, FAMILY_SIMT = 2 } Family;
 typedef enum { DATAFLOW_WS = 1, DATAFLOW_OS = 2, DATAFLOW_IS = 3 } Dataflow;
 typedef enum { PRELOAD_OVERLAPPED = 1, PRELOAD_SERIAL = 2 } Preload;
 
@@ -21,7 +21,7 @@ typedef struct {
     double rate;
 } TargetFormat;
 
-/* Plain data: it may be copied. */
+/* Plain data: it may be copied. What a family does not have is zero. */
 typedef struct {
     char name[TARGET_NAME_BYTES];
     Family family;
@@ -31,20 +31,34 @@ typedef struct {
     struct {
         int64_t count;
         int64_t queue; /* the instructions that each unit's queue holds */
+        /* SIMT: the lanes of a warp, and the most threads in a block. */
+        int64_t warp, threads;
+        int64_t warps, blocks, register_bytes; /* what a core holds at once */
+        int64_t issue;                         /* instructions a cycle, each for another warp */
+        double launch_seconds;
     } cores;
     struct {
         int64_t count, rows, cols;
         Dataflow dataflow;
         Preload preload;
+        int64_t macs;     /* SIMT: a unit's multiply-adds a cycle */
+        int64_t shape[3]; /* SIMT: the M, N and K of one step */
         int format_count;
         TargetFormat formats[TARGET_MAX_FORMATS];
     } matrix;
     struct {
-        int64_t lanes, slow_cycles;
+        int64_t lanes, slow_cycles, latency_cycles;
     } vector;
     struct {
         int64_t size_bytes;
-    } accumulator, scratchpad;
+    } accumulator;
+    struct {
+        int64_t size_bytes, banks, latency_cycles;
+    } scratchpad;
+    struct {
+        int64_t size_bytes, latency_cycles;
+        double bytes_per_second;
+    } cache;
     struct {
         int64_t size_bytes, burst_bytes;
         double bytes_per_second, sustained, latency_seconds;
