@@ -13,6 +13,7 @@ typedef struct {
     const ProgramEntry *entry;
     int64_t max_steps; /* 0 for no limit */
     int64_t lengths[ISA_MAX_LENGTHS];
+    void *prepared; /* by the family, for a functional run */
 } Launch;
 
 typedef struct {
@@ -21,6 +22,9 @@ typedef struct {
                 Error *error);
     /* Charges every instruction of the run to `ledger`. */
     bool (*time)(const Launch *launch, Ledger *ledger, Error *error);
+    /* What a machine keeps from run to run, such as decoded code. Both may be NULL. */
+    void *(*prepare)(const Program *program, int threads, Error *error);
+    void (*release)(void *prepared);
 } RuntimeFamily;
 
 const RuntimeFamily *family_of_target(const Target *target);

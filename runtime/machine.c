@@ -15,7 +15,17 @@ struct Machine {
     int64_t max_steps;
     Memories memories;
     Host *host;
+    void *prepared;
 };
+
+static bool prepare(Machine *machine, Error *error)
+{
+    const RuntimeFamily *family = family_of_target(&machine->program->target);
+    if (!family->prepare)
+        return true;
+    machine->prepared = family->prepare(machine->program, machine_thread_count(machine), error);
+    return machine->prepared != NULL;
+}
 
 Machine *machine_create(const Program *program, const MachineOptions *options, Error *error)
 {
@@ -28,7 +38,8 @@ Machine *machine_create(const Program *program, const MachineOptions *options, E
     }
     *machine = (Machine){program, options->check, options->max_steps};
     if ((machine->host = host_create(options->threads, options->simd_cap, error)) &&
-        memories_create(&machine->memories, program, host_thread_count(machine->host), error))
+        memories_create(&machine->memories, program, host_thread_count(machine->host), error) &&
+        prepare(machine, error))
         return machine;
     machine_destroy(machine);
     return NULL;
@@ -38,6 +49,8 @@ void machine_destroy(Machine *machine)
 {
     if (!machine)
         return;
+    if (machine->prepared)
+        family_of_target(&machine->program->target)->release(machine->prepared);
     if (machine->host)
         host_destroy(machine->host);
     memories_destroy(&machine->memories, machine->program);
@@ -104,7 +117,7 @@ static bool find_outputs(const Machine *machine, const Launch *launch, const Sha
 bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inputs, Tensor *outputs,
                  Error *error)
 {
-    Launch launch = {machine->program, entry, machine->max_steps};
+    Launch launch = {machine->program, entry, machine->max_steps, .prepared = machine->prepared};
     if (!signature_bind(entry, inputs, launch.lengths, error))
         return false;
     Shadow *shadow = NULL;

@@ -2,7 +2,7 @@
 #ifndef KILN_RUNTIME_SYSTOLIC_COMMAND_H
 #define KILN_RUNTIME_SYSTOLIC_COMMAND_H
 
-#include "targets/program.h"
+#include "runtime/operand.h"
 #include "targets/systolic_isa.h"
 
 /* A command's tensors are in the order of its operands. */
@@ -22,16 +22,7 @@ typedef struct {
     int64_t count;
 } Sync;
 
-typedef struct {
-    Space space;
-    union {
-        int64_t address; /* for the source of a padded load, that of index `low` */
-        uint64_t bits;   /* of an immediate */
-    };
-} Place;
-
-/* Strides that move nothing, in an empty nest or a dimension of size 1, are reduced to 0 or 1. They
- * keep their roles, and no arithmetic on a command's addresses can overflow. */
+/* Its strides are tamed, so no arithmetic on its addresses can overflow. */
 typedef struct {
     int instruction;
     SystolicOpcode opcode; /* of a map or a reduction, without its `op` */
@@ -43,10 +34,7 @@ typedef struct {
     View views[MAX_TENSORS]; /* without data */
     union {
         Sync sync;
-        struct {
-            int64_t low[MAX_RANK], high[MAX_RANK];
-            Shape valid;
-        } padding;
+        Padding padding;
         struct {
             int64_t step, limit;
         } gather;
@@ -59,11 +47,6 @@ typedef struct {
         } fold;
     };
 } Command;
-
-static inline int64_t command_value(IsaValue value, const int64_t *registers)
-{
-    return value.is_register ? registers[value.number] : value.number;
-}
 
 /* Each fills in the rest of a command whose `instruction` and `opcode` are set. */
 bool command_resolve_sync(Command *command, const Program *program, const int64_t *registers,

@@ -30,7 +30,7 @@ static Step run_local(Sequencer *sequencer, const IsaInstruction *instruction)
 {
     int64_t values[4] = {0};
     for (int i = 0; i < instruction->operand_count; i++)
-        values[i] = command_value(instruction->operands[i].value, sequencer->registers);
+        values[i] = operand_value(instruction->operands[i].value, sequencer->registers);
     SystolicOpcode opcode = (SystolicOpcode)instruction->opcode->number;
     switch (opcode) {
     case SYSTOLIC_JUMP: sequencer->next = (int)values[0]; break;
