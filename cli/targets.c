@@ -14,7 +14,7 @@ static json_t *target_json(const Target *target)
                    : attribute.is_integer ? json_integer((json_int_t)attribute.number)
                                           : report_real(attribute.number));
     }
-    for (int i = 0; i < target->matrix.format_count; i++) {
+    for (int i = 0; target_has_matrix_unit(target) && i < target->matrix.format_count; i++) {
         const TargetFormat *format = &target->matrix.formats[i];
         report_set(
             peaks, format->input,
@@ -24,18 +24,42 @@ static json_t *target_json(const Target *target)
                      "peak_macs_per_second", peaks);
 }
 
+static void print_matrix_unit(Text *text, const Target *target)
+{
+    if (target->family == FAMILY_SYSTOLIC)
+        text_format(text, "%" PRId64 " x %" PRId64 " array", target->matrix.rows,
+                    target->matrix.cols);
+    else if (target_has_matrix_unit(target))
+        text_format(text, "%" PRId64 " x %" PRId64 " MACs", target->matrix.count,
+                    target->matrix.macs);
+    else
+        text_add(text, "none");
+}
+
+static const char header[] =
+    "name         family    cores  matrix units     clock     scratchpad  DRAM\n";
+
+/* Moves to the column under a heading. */
+static void start_column(Text *text, const char *heading)
+{
+    text_add(text, " ");
+    text_pad_to(text, (size_t)(strstr(header, heading) - header));
+}
+
 static void print_row(Text *text, const Target *target)
 {
     text_escape(text, target->name);
-    text_pad_to(text, 14);
-    text_format(text, " %" PRId64 " x %" PRId64, target->matrix.rows, target->matrix.cols);
-    text_pad_to(text, 27);
-    text_format(text, " %g GHz", target->clock.frequency_hz / 1e9);
-    text_pad_to(text, 38);
-    text_add(text, " ");
+    start_column(text, "family");
+    text_add(text, target_family_name(target->family));
+    start_column(text, "cores");
+    text_format(text, "%" PRId64, target->cores.count);
+    start_column(text, "matrix");
+    print_matrix_unit(text, target);
+    start_column(text, "clock");
+    text_format(text, "%g GHz", target->clock.frequency_hz / 1e9);
+    start_column(text, "scratchpad");
     text_bytes(text, target->scratchpad.size_bytes);
-    text_pad_to(text, 51);
-    text_add(text, " ");
+    start_column(text, "DRAM");
     text_bytes(text, target->dram.size_bytes);
     text_format(text, " at %g GB/s\n", target->dram.bytes_per_second / 1e9);
 }
@@ -55,7 +79,7 @@ static bool targets(Invocation *call)
         return call_bad_usage(call,
                               "--set needs a target to change, as in `kiln targets %s --set ...`",
                               target_shipped_name(0));
-    text_add(&call->text, "name           array        clock      scratchpad   DRAM\n");
+    text_add(&call->text, header);
     for (int i = 0; target_shipped_name(i); i++) {
         if (!source_load_target(call, target_shipped_name(i), &target))
             return false;

@@ -2,7 +2,9 @@
  * comes from XML, a setting or a program file. */
 #include "targets/target.h"
 
+#include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "support/arena.h"
 #include "targets/target_schema.h"
@@ -19,11 +21,8 @@ static int find_choice(const TargetField *field, const char *word, Error *error)
         nearest_offer(&nearest, field->choices[i]);
         text_format(&all, "%s%s", i ? ", " : "", field->choices[i]);
     }
-    if (field->choices[1])
-        error_set(error, ERROR_INPUT, "not one of %s; did you mean \"%s\"?", text_string(&all),
-                  nearest.best);
-    else
-        error_set(error, ERROR_UNSUPPORTED, "not supported; Kiln has only \"%s\"", nearest.best);
+    error_set(error, ERROR_INPUT, "not one of %s; did you mean \"%s\"?", text_string(&all),
+              nearest.best);
     text_free(&all);
     return -1;
 }
@@ -44,8 +43,24 @@ static bool check_name(const TargetField *field, const char *name, Error *error)
                      field->size - 1);
 }
 
+static bool parse_shape(const TargetField *field, const char *word, int64_t sides[3], Error *error)
+{
+    for (int i = 0; i < 3; i++) {
+        size_t digits = strspn(word, "0123456789");
+        sides[i] = digits ? strtoll(word, NULL, 10) : 0;
+        if ((double)sides[i] < field->low || (double)sides[i] > field->high ||
+            word[digits] != (i < 2 ? 'x' : '\0'))
+            return error_set(error, ERROR_INPUT, "expected three sizes from %.0f to %.0f, as in %s",
+                             field->low, field->high, field->fallback);
+        word += digits + 1;
+    }
+    return true;
+}
+
 static bool check_word(const TargetField *field, const char *key, const char *word, Error *error)
 {
+    if (field->kind == FIELD_SHAPE)
+        return parse_shape(field, word, (int64_t[3]){0}, error);
     if (field->choices)
         return find_choice(field, word, error) >= 0;
     if (!field->implied)
@@ -93,6 +108,28 @@ static bool store_number(const TargetField *field, const char *value, void *data
     return true;
 }
 
+static void store_defaults(Target *target, const TargetElement *element, int item, Family family);
+
+/* Stores the defaults that only this family has, or for 0 those that all have. */
+static void start_family(Target *target, Family family)
+{
+    target->family = family;
+    for (int i = 0; schema_element(i); i++)
+        if (!schema_element(i)->capacity)
+            store_defaults(target, schema_element(i), 0, family);
+}
+
+static bool choose_family(Target *target, Family family, Error *error)
+{
+    if (!target->family)
+        start_family(target, family);
+    return target->family == family ||
+           error_set(error, ERROR_INPUT,
+                     "a machine's family cannot change from %s to %s; start from a description "
+                     "of the family that you want",
+                     target_family_name(target->family), target_family_name(family));
+}
+
 static bool store(Target *target, TargetSlot slot, const char *value, Error *error)
 {
     const TargetField *field = slot.field;
@@ -101,8 +138,12 @@ static bool store(Target *target, TargetSlot slot, const char *value, Error *err
         return store_number(field, value, data, error);
     if (!check_word(field, slot_key(target, slot), value, error))
         return false;
+    if (data == &target->family)
+        return choose_family(target, (Family)(1 + find_choice(field, value, error)), error);
     if (field->kind == FIELD_CHOICE)
         *(int *)data = 1 + find_choice(field, value, error);
+    else if (field->kind == FIELD_SHAPE)
+        parse_shape(field, value, data, error);
     else
         strncpy(data, value, field->size);
     return true;
@@ -117,11 +158,13 @@ bool slot_parse(Target *target, TargetSlot slot, const char *value, Error *error
     return blame(attribute.path, value, error);
 }
 
-static void store_defaults(Target *target, const TargetElement *element, int item)
+static void store_defaults(Target *target, const TargetElement *element, int item, Family family)
 {
     Error error = {0}; /* a default that could not be stored shows as a missing value */
     for (int i = 0; i < element->field_count; i++) {
         TargetSlot slot = {element, &element->fields[i], item};
+        if (slot.field->family != family)
+            continue;
         if (slot.field->implied)
             store(target, slot, slot.field->implied(slot_key(target, slot)), &error);
         else if (slot.field->fallback)
@@ -133,9 +176,7 @@ static void store_defaults(Target *target, const TargetElement *element, int ite
 void target_start(Target *target)
 {
     memset(target, 0, sizeof *target);
-    for (int i = 0; schema_element(i); i++)
-        if (!schema_element(i)->capacity)
-            store_defaults(target, schema_element(i), 0);
+    start_family(target, 0);
 }
 
 /* The first item with that key, or the count of items. */
@@ -160,7 +201,7 @@ int slot_open_item(Target *target, const TargetElement *element, const char *key
     if (!slot_parse(target, (TargetSlot){element, element->fields, item}, key, error))
         return -1;
     ++*(int *)((char *)target + element->count_offset);
-    store_defaults(target, element, item);
+    store_defaults(target, element, item, 0);
     return item;
 }
 
@@ -178,7 +219,7 @@ static bool open_element(Target *target, char *path, TargetSlot *slot, Error *er
     char *key = strchr(path, '['), *last = path + strlen(path) - 1;
     if (key && *last == ']')
         *key++ = *last = '\0';
-    const TargetElement *element = schema_find_element(path, error);
+    const TargetElement *element = schema_find_element(target, path, error);
     if (!element)
         return false;
     if (key && !element->capacity)
@@ -207,7 +248,7 @@ static bool apply_setting(Target *target, char *setting, Error *error)
     TargetSlot slot;
     if (!open_element(target, trim(setting), &slot, error))
         return false;
-    slot.field = schema_find_field(slot.element, trim(dot + 1), error);
+    slot.field = schema_find_field(target, slot.element, trim(dot + 1), error);
     if (slot.element->capacity && slot.field == slot.element->fields)
         return error_set(error, ERROR_INPUT, "the %s of a %s is set by the brackets",
                          slot.field->name, slot.element->name);
@@ -259,7 +300,8 @@ static bool validate_element(const Target *target, const TargetElement *element,
         return error_set(error, ERROR_INPUT, "%s appears %d times", element->name, count);
     for (int item = 0; item < count; item++) {
         for (int i = 0; i < element->field_count; i++)
-            if (!validate_slot(target, (TargetSlot){element, &element->fields[i], item}, error))
+            if (field_applies(&element->fields[i], target) &&
+                !validate_slot(target, (TargetSlot){element, &element->fields[i], item}, error))
                 return false;
         const char *key = slot_key(target, (TargetSlot){element, element->fields, item});
         if (key && find_item(target, element, key) != item)
@@ -268,11 +310,34 @@ static bool validate_element(const Target *target, const TargetElement *element,
     return true;
 }
 
+static bool validate_simt(const Target *target, Error *error)
+{
+    int64_t warp = target->cores.warp, least_bytes = warp * TARGET_MIN_LANE_REGISTERS * 4;
+    if (warp & (warp - 1))
+        return error_set(error, ERROR_INPUT, "cores.warp is %" PRId64 ", expected a power of two",
+                         warp);
+    if (target->cores.threads < warp)
+        return error_set(error, ERROR_INPUT, "cores.threads is less than cores.warp");
+    if (target->cores.register_bytes < least_bytes)
+        return error_set(error, ERROR_INPUT,
+                         "cores.registers is less than %" PRId64
+                         " KiB, which is %d for each lane of one warp",
+                         least_bytes / 1024, TARGET_MIN_LANE_REGISTERS);
+    if (target_has_matrix_unit(target) && target->matrix.shape[0] * target->matrix.shape[1] % warp)
+        return error_set(
+            error, ERROR_INPUT,
+            "the M x N of matrix.shape is not a multiple of cores.warp, which is %" PRId64, warp);
+    return !target->cache.size_bytes || target->cache.bytes_per_second >= 1e3 ||
+           error_set(error, ERROR_INPUT, "a cache needs a cache.bandwidth of at least 1 kB/s");
+}
+
 bool target_validate(const Target *target, Error *error)
 {
     for (int i = 0; schema_element(i); i++)
         if (!validate_element(target, schema_element(i), error))
             return false;
+    if (target->family == FAMILY_SIMT && !validate_simt(target, error))
+        return false;
     return target->dram.burst_bytes <= target->dram.size_bytes ||
            error_set(error, ERROR_INPUT, "dram.burst is larger than dram.size");
 }
@@ -280,7 +345,7 @@ bool target_validate(const Target *target, Error *error)
 const TargetFormat *target_matrix_format(const Target *target, DType input)
 {
     const char *name = dtype_name(input == DTYPE_U8 ? DTYPE_I8 : input);
-    for (int i = 0; i < target->matrix.format_count; i++)
+    for (int i = 0; target->matrix.count && i < target->matrix.format_count; i++)
         if (strcmp(target->matrix.formats[i].input, name) == 0)
             return &target->matrix.formats[i];
     return NULL;
@@ -289,5 +354,7 @@ const TargetFormat *target_matrix_format(const Target *target, DType input)
 double target_peak_macs_per_cycle(const Target *target, const TargetFormat *format)
 {
     int64_t units = target->cores.count * target->matrix.count;
-    return (double)(units * target->matrix.rows * target->matrix.cols) * format->rate;
+    int64_t macs = target->family == FAMILY_SIMT ? target->matrix.macs
+                                                 : target->matrix.rows * target->matrix.cols;
+    return (double)(units * macs) * format->rate;
 }

@@ -14,6 +14,7 @@ enum { TARGET_NAME_BYTES = 64, TARGET_FORMAT_NAME_BYTES = 16, TARGET_MAX_FORMATS
 
 /* The smallest memories for which every kernel compiles. */
 enum { TARGET_MIN_SCRATCHPAD_BYTES = 1024, TARGET_MIN_ACCUMULATOR_BYTES = 64 };
+enum { TARGET_MIN_LANE_REGISTERS = 64 }; /* for each lane of one warp */
 
 typedef struct {
     char input[TARGET_FORMAT_NAME_BYTES]; /* a format, such as tf32, need not be an element type */
@@ -73,12 +74,21 @@ bool target_load(Target *target, const char *name_or_path, const char *const *se
 /* The names of the shipped descriptions; NULL past the last. */
 const char *target_shipped_name(int index);
 
+const char *target_family_name(Family family);
+
+/* A machine with no units, or none of whose formats is described, has none. */
+static inline bool target_has_matrix_unit(const Target *target)
+{
+    return target->matrix.count > 0 && target->matrix.format_count > 0;
+}
+
 /* The format in which the matrix unit multiplies `input` (i8 serves for u8 too), or NULL. */
 const TargetFormat *target_matrix_format(const Target *target, DType input);
 /* The dense peak of the whole chip in a format: every matrix unit of every core, every cycle. */
 double target_peak_macs_per_cycle(const Target *target, const TargetFormat *format);
 
-/* The steps of target_load. A description may be incomplete until it is validated. target_read
+/* The steps of target_load. A description may be incomplete until it is validated. Its family
+ * comes before any attribute that depends on the family, and never changes. target_read
  * takes a relative path from the directory of the file `beside`, unless that is NULL. */
 void target_start(Target *target);
 bool target_read(Target *target, const char *name_or_path, const char *beside, Error *error);
@@ -96,10 +106,11 @@ typedef struct {
     bool is_integer;
     const char *unit; /* "B", "Hz", "s", "B/s", "cycles" or "" */
     const struct TargetField *field;
+    char spelling[64]; /* what `word` points to for a shape */
 } TargetAttribute;
 
 /* Gives the attributes of a valid target in the order of its XML; false past the last. Strings
- * are borrowed from `target`. */
+ * are borrowed from `target` and `attribute`. */
 bool target_attribute(const Target *target, int index, TargetAttribute *attribute);
 /* Appends a value with its unit, such as "16 MiB". A setting reads it back exactly. */
 void target_print_value(Text *text, const TargetAttribute *attribute);

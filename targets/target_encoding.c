@@ -6,12 +6,19 @@
 #include "targets/encoding.h"
 #include "targets/target_schema.h"
 
+static bool is_string(const TargetField *field)
+{
+    return field->kind == FIELD_WORD || field->kind == FIELD_SHAPE;
+}
+
 static void encode_slot(Text *out, const Target *target, TargetSlot slot)
 {
     const void *data = slot_const_data(target, slot);
     record_put_u32(out, (uint32_t)slot.field->number);
-    if (slot.field->kind == FIELD_WORD) {
-        record_put_string(out, data);
+    if (is_string(slot.field)) {
+        TargetAttribute attribute;
+        slot_describe(target, slot, &attribute);
+        record_put_string(out, attribute.word);
         return;
     }
     uint64_t bits;
@@ -29,7 +36,8 @@ void target_encode(Text *out, const Target *target)
         const TargetElement *element = schema_element(i);
         for (int item = 0; item < schema_item_count(target, element); item++)
             for (int j = 0; j < element->field_count; j++)
-                encode_slot(out, target, (TargetSlot){element, &element->fields[j], item});
+                if (field_applies(&element->fields[j], target))
+                    encode_slot(out, target, (TargetSlot){element, &element->fields[j], item});
     }
 }
 
@@ -41,22 +49,40 @@ static bool find_slot(const Target *target, uint32_t number, TargetSlot *slot, E
         for (int j = 0; j < element->field_count; j++) {
             *slot =
                 (TargetSlot){element, &element->fields[j], schema_item_count(target, element) - 1};
-            if ((uint32_t)slot->field->number == number)
-                return true;
+            if ((uint32_t)slot->field->number == number) {
+                slot->field = schema_find_field(target, element, slot->field->name, error);
+                return slot->field;
+            }
         }
     }
     return error_set(error, ERROR_UNSUPPORTED, "field %" PRIu32 " needs a newer Kiln", number);
 }
 
-static void decode_number(RecordReader *in, const TargetField *field, void *data)
+static void decode_choice(RecordReader *in, Target *target, TargetSlot slot, uint64_t number)
 {
+    for (uint64_t i = 0; slot.field->choices[i]; i++) {
+        if (number == i + 1) {
+            slot_parse(target, slot, slot.field->choices[i], in->error);
+            return;
+        }
+    }
+    error_set(in->error, ERROR_UNSUPPORTED,
+              "%s.%s is number %" PRIu64 ", which may need a newer Kiln", slot.element->name,
+              slot.field->name, number);
+}
+
+static void decode_number(RecordReader *in, Target *target, TargetSlot slot)
+{
+    const TargetField *field = slot.field;
     if (record_u32(in) != sizeof(uint64_t))
         error_set(in->error, ERROR_INPUT, "field %d has the wrong size", field->number);
     uint64_t bits = record_u64(in);
+    if (error_failed(in->error))
+        return;
     if (field->kind == FIELD_CHOICE)
-        *(int *)data = bits < INT32_MAX ? (int)bits : INT32_MAX;
+        decode_choice(in, target, slot, bits);
     else
-        memcpy(data, &bits, sizeof bits);
+        memcpy(slot_data(target, slot), &bits, sizeof bits);
 }
 
 static void decode_record(RecordReader *in, Target *target, Arena *arena)
@@ -71,12 +97,12 @@ static void decode_record(RecordReader *in, Target *target, Arena *arena)
             error_set(in->error, ERROR_INPUT, "%s[%s] appears twice", slot.element->name, key);
     } else if (slot.item < 0) {
         error_set(in->error, ERROR_INPUT, "field %d comes before its key", slot.field->number);
-    } else if (slot.field->kind == FIELD_WORD) {
+    } else if (is_string(slot.field)) {
         const char *word = record_string(in, arena);
         if (!error_failed(in->error))
             slot_parse(target, slot, word, in->error);
     } else {
-        decode_number(in, slot.field, slot_data(target, slot));
+        decode_number(in, target, slot);
     }
 }
 

@@ -23,6 +23,8 @@ static void print_xml_attributes(Text *text, const Target *target, const TargetE
                                  int item)
 {
     for (int i = 0; i < element->field_count; i++) {
+        if (!field_applies(&element->fields[i], target))
+            continue;
         TargetAttribute attribute;
         slot_describe(target, (TargetSlot){element, &element->fields[i], item}, &attribute);
         text_format(text, " %s=\"", attribute.name);
@@ -78,6 +80,8 @@ static void print_allowed(Text *text, const TargetField *field)
         quantity_print(text, field->quantity, field->low);
         text_add(text, " to ");
         quantity_print(text, field->quantity, field->high);
+    } else if (field->kind == FIELD_SHAPE) {
+        text_format(text, "each %.0f to %.0f", field->low, field->high);
     } else if (field->choices) {
         for (int i = 0; field->choices[i]; i++)
             text_format(text, "%s`%s`", i ? ", " : "", field->choices[i]);
@@ -90,12 +94,14 @@ static void print_allowed(Text *text, const TargetField *field)
 
 void target_print_reference(Text *text)
 {
-    text_add(text, "| Attribute | Meaning | Values | Default | Field |\n|---|---|---|---|---|\n");
+    text_add(text, "| Attribute | Family | Meaning | Values | Default | Field |\n"
+                   "|---|---|---|---|---|---|\n");
     for (int i = 0; schema_element(i); i++) {
         const TargetElement *element = schema_element(i);
         for (int j = 0; j < element->field_count; j++) {
             const TargetField *field = &element->fields[j];
-            text_format(text, "| `%s.%s` | %s | ", element->name, field->name, field->meaning);
+            text_format(text, "| `%s.%s` | %s | %s | ", element->name, field->name,
+                        field->family ? target_family_name(field->family) : "all", field->meaning);
             print_allowed(text, field);
             if (field->implied)
                 text_format(text, " | from `%s`", element->fields->name);

@@ -1,7 +1,10 @@
 /* The tables of elements and attributes, and looking things up in them. */
 #include "targets/target_schema.h"
 
+#include <inttypes.h>
 #include <stdio.h>
+
+#include "targets/simt_isa.h"
 
 #define MEMBER(type, member) offsetof(type, member), sizeof(((type *)0)->member)
 #define AT(member) MEMBER(Target, member)
@@ -9,11 +12,14 @@
 #define CHOICE(list) FIELD_CHOICE, .choices = (list)
 #define WORD(list) FIELD_WORD, .choices = (list)
 #define REQUIRED NULL
+#define SYSTOLIC .family = FAMILY_SYSTOLIC
+#define SIMT .family = FAMILY_SIMT
 
 #define KIB 0x1p10
 #define GIB 0x1p30
 
-static const char *const families[] = {[FAMILY_SYSTOLIC - 1] = "systolic", NULL};
+static const char *const families[] = {
+    [FAMILY_SYSTOLIC - 1] = "systolic", [FAMILY_SIMT - 1] = "simt", NULL};
 static const char *const dataflows[] = {
     [DATAFLOW_WS - 1] = "ws", [DATAFLOW_OS - 1] = "os", [DATAFLOW_IS - 1] = "is", NULL};
 static const char *const preloads[] = {
@@ -29,7 +35,8 @@ static const char *accumulator_of(const char *format)
     return dtype_name(input == DTYPE_NONE ? DTYPE_F32 : dtype_accumulator(input));
 }
 
-/* Each row: number, name, default, meaning, member, values. Numbers leave room in each element. */
+/* Each row: number, name, default, meaning, member, values, family. Numbers leave room in each
+ * element. */
 // clang-format off
 static const TargetField root_fields[] = {
     {1, "name", "custom", "What reports call the machine; a file's name stands in for it",
@@ -45,26 +52,46 @@ static const TargetField cores_fields[] = {
     {200, "count", "1", "Cores on the chip",
      AT(cores.count), NUMBER(COUNT, 1, 65536)},
     {201, "queue", "64", "Instructions that each unit's queue holds",
-     AT(cores.queue), NUMBER(COUNT, 1, 65536)},
+     AT(cores.queue), NUMBER(COUNT, 1, 65536), SYSTOLIC},
+    {210, "warp", "32", "Lanes in a warp: a power of two",
+     AT(cores.warp), NUMBER(COUNT, 4, SIMT_MAX_WARP), SIMT},
+    {211, "warps", "64", "Warps that a core holds at once",
+     AT(cores.warps), NUMBER(COUNT, 1, 4096), SIMT},
+    {212, "registers", "256 KiB", "A core's lane registers: at least 64 for each lane of one warp",
+     AT(cores.register_bytes), NUMBER(SIZE, KIB, GIB), SIMT},
+    {213, "launch", "2 us", "The time that starting a launch takes",
+     AT(cores.launch_seconds), NUMBER(TIME, 0, 0.1), SIMT},
+    {214, "threads", "1024", "The most threads in a block: at least one warp",
+     AT(cores.threads), NUMBER(COUNT, 4, SIMT_MAX_THREADS), SIMT},
+    {215, "blocks", "32", "Blocks that a core holds at once",
+     AT(cores.blocks), NUMBER(COUNT, 1, 4096), SIMT},
+    {216, "issue", "4", "Instructions that a core issues in a cycle, each for another warp",
+     AT(cores.issue), NUMBER(COUNT, 1, 4096), SIMT},
 };
 static const TargetField matrix_fields[] = {
     {300, "count", "1", "Matrix units in a core",
-     AT(matrix.count), NUMBER(COUNT, 1, 1024)},
+     AT(matrix.count), NUMBER(COUNT, 1, 1024), SYSTOLIC},
+    {300, "count", "1", "Matrix units in a core; with 0, or without a format, there is none",
+     AT(matrix.count), NUMBER(COUNT, 0, 1024), SIMT},
     {301, "rows", REQUIRED, "Rows of the array",
-     AT(matrix.rows), NUMBER(COUNT, 1, 16384)},
+     AT(matrix.rows), NUMBER(COUNT, 1, 16384), SYSTOLIC},
     {302, "cols", REQUIRED, "Columns of the array",
-     AT(matrix.cols), NUMBER(COUNT, 1, 16384)},
+     AT(matrix.cols), NUMBER(COUNT, 1, 16384), SYSTOLIC},
     {303, "dataflow", "ws", "What stays in the array: weights, outputs or inputs",
-     AT(matrix.dataflow), CHOICE(dataflows)},
+     AT(matrix.dataflow), CHOICE(dataflows), SYSTOLIC},
     {304, "preload", "overlapped", "Whether the next tile is loaded while this one computes",
-     AT(matrix.preload), CHOICE(preloads)},
+     AT(matrix.preload), CHOICE(preloads), SYSTOLIC},
+    {310, "macs", "256", "A unit's multiply-adds a cycle",
+     AT(matrix.macs), NUMBER(COUNT, 1, 1048576), SIMT},
+    {311, "shape", "16x8x16", "The M, N and K of one step; M x N is a multiple of `cores.warp`",
+     AT(matrix.shape), FIELD_SHAPE, .low = 1, .high = 256, SIMT},
 };
 static const TargetField format_fields[] = {
     {400, "input", REQUIRED, "The format of the operands; `i8` serves for `u8` too",
      MEMBER(TargetFormat, input), WORD(formats)},
     {401, "accumulate", NULL, "The type of the sums: `f32` or `i32`, or a 64-bit input's own",
      MEMBER(TargetFormat, accumulate), WORD(NULL), .implied = accumulator_of},
-    {402, "rate", "1", "Multiply-adds a cycle in each cell",
+    {402, "rate", "1", "Scales the multiply-adds a cycle: one for each cell, or `matrix.macs`",
      MEMBER(TargetFormat, rate), NUMBER(RATIO, 0.0001, 1024)},
 };
 static const TargetField vector_fields[] = {
@@ -72,14 +99,28 @@ static const TargetField vector_fields[] = {
      AT(vector.lanes), NUMBER(COUNT, 1, 1048576)},
     {501, "slow", "8 cycles", "A lane's time for a division or a transcendental function",
      AT(vector.slow_cycles), NUMBER(CYCLES, 1, 4096)},
+    {510, "latency", "4 cycles", "From an operation to one that can use its result",
+     AT(vector.latency_cycles), NUMBER(CYCLES, 1, 4096), SIMT},
 };
 static const TargetField accumulator_fields[] = {
     {600, "size", REQUIRED, "A core's memory for the matrix unit's results",
-     AT(accumulator.size_bytes), NUMBER(SIZE, TARGET_MIN_ACCUMULATOR_BYTES, 64 * GIB)},
+     AT(accumulator.size_bytes), NUMBER(SIZE, TARGET_MIN_ACCUMULATOR_BYTES, 64 * GIB), SYSTOLIC},
 };
 static const TargetField scratchpad_fields[] = {
-    {700, "size", REQUIRED, "A core's memory for operands",
+    {700, "size", REQUIRED, "A core's memory for operands; on `simt`, its shared memory",
      AT(scratchpad.size_bytes), NUMBER(SIZE, TARGET_MIN_SCRATCHPAD_BYTES, 64 * GIB)},
+    {710, "banks", "32", "Banks, each of which delivers 4 bytes a cycle",
+     AT(scratchpad.banks), NUMBER(COUNT, 1, 1024), SIMT},
+    {711, "latency", "24 cycles", "From a load to its value",
+     AT(scratchpad.latency_cycles), NUMBER(CYCLES, 1, 4096), SIMT},
+};
+static const TargetField cache_fields[] = {
+    {900, "size", "0 B", "The L2 cache that all cores share; with 0 there is none",
+     AT(cache.size_bytes), NUMBER(SIZE, 0, 64 * GIB), SIMT},
+    {901, "bandwidth", "0 B/s", "Its peak, for all cores together; a cache needs at least 1 kB/s",
+     AT(cache.bytes_per_second), NUMBER(BANDWIDTH, 0, 1e17), SIMT},
+    {902, "latency", "200 cycles", "From a load that hits to its value",
+     AT(cache.latency_cycles), NUMBER(CYCLES, 1, 65536), SIMT},
 };
 static const TargetField dram_fields[] = {
     {800, "size", REQUIRED, "Memory for inputs, outputs, temporaries, constants and state",
@@ -107,6 +148,7 @@ static const TargetElement elements[] = {
     {"vector", FIELDS(vector_fields)},
     {"accumulator", FIELDS(accumulator_fields)},
     {"scratchpad", FIELDS(scratchpad_fields)},
+    {"cache", FIELDS(cache_fields)},
     {"dram", FIELDS(dram_fields)},
 };
 
@@ -129,34 +171,79 @@ bool schema_fail_nearest(const Nearest *nearest, const char *problem, Error *err
     return false;
 }
 
-const TargetElement *schema_find_element(const char *name, Error *error)
+const char *target_family_name(Family family)
+{
+    return families[family - 1];
+}
+
+static bool element_applies(const TargetElement *element, const Target *target)
+{
+    for (int i = 0; i < element->field_count; i++)
+        if (field_applies(&element->fields[i], target))
+            return true;
+    return false;
+}
+
+static void fail_foreign(const Target *target, const char *element, const char *attribute,
+                         Family owner, Error *error)
+{
+    const char *dot = *attribute ? "." : "";
+    if (target->family)
+        error_set(error, ERROR_INPUT, "%s%s%s belongs to the %s family, and this machine is %s",
+                  element, dot, attribute, target_family_name(owner),
+                  target_family_name(target->family));
+    else
+        error_set(error, ERROR_INPUT, "target.family is missing, and must come before %s%s%s",
+                  element, dot, attribute);
+}
+
+const TargetElement *schema_find_element(const Target *target, const char *name, Error *error)
 {
     Nearest nearest = {.word = name};
     for (int i = 0; i < COUNT_OF(elements); i++) {
-        if (strcmp(elements[i].name, name) == 0)
-            return &elements[i];
-        nearest_offer(&nearest, elements[i].name);
+        bool is_named = strcmp(elements[i].name, name) == 0;
+        if (element_applies(&elements[i], target)) {
+            if (is_named)
+                return &elements[i];
+            nearest_offer(&nearest, elements[i].name);
+        } else if (is_named) {
+            fail_foreign(target, name, "", elements[i].fields->family, error);
+            return NULL;
+        }
     }
     schema_fail_nearest(&nearest, "unknown element", error);
     return NULL;
 }
 
-const TargetField *schema_find_field(const TargetElement *element, const char *name, Error *error)
+const TargetField *schema_find_field(const Target *target, const TargetElement *element,
+                                     const char *name, Error *error)
 {
     Nearest nearest = {.word = name};
+    const TargetField *foreign = NULL;
     for (int i = 0; i < element->field_count; i++) {
-        if (strcmp(element->fields[i].name, name) == 0)
-            return &element->fields[i];
-        nearest_offer(&nearest, element->fields[i].name);
+        const TargetField *field = &element->fields[i];
+        if (strcmp(field->name, name) == 0) {
+            if (field_applies(field, target))
+                return field;
+            foreign = field;
+        }
+        if (field_applies(field, target) || !target->family)
+            nearest_offer(&nearest, field->name);
     }
-    schema_fail_nearest(&nearest, "unknown attribute", error);
-    error_prefix(error, "%s", element->name);
+    if (foreign) {
+        fail_foreign(target, element->name, name, foreign->family, error);
+    } else {
+        schema_fail_nearest(&nearest, "unknown attribute", error);
+        error_prefix(error, "%s", element->name);
+    }
     return NULL;
 }
 
 int schema_item_count(const Target *target, const TargetElement *element)
 {
-    return element->capacity ? *(const int *)((const char *)target + element->count_offset) : 1;
+    if (element->capacity)
+        return *(const int *)((const char *)target + element->count_offset);
+    return element_applies(element, target);
 }
 
 static size_t slot_offset(TargetSlot slot)
@@ -209,6 +296,11 @@ void slot_describe(const Target *target, TargetSlot slot, TargetAttribute *attri
         attribute->is_integer = quantity_is_integer(field->quantity);
         attribute->number =
             attribute->is_integer ? (double)*(const int64_t *)data : *(const double *)data;
+    } else if (field->kind == FIELD_SHAPE) {
+        const int64_t *sides = data;
+        snprintf(attribute->spelling, sizeof attribute->spelling,
+                 "%" PRId64 "x%" PRId64 "x%" PRId64, sides[0], sides[1], sides[2]);
+        attribute->word = attribute->spelling;
     } else {
         attribute->word = field->kind == FIELD_WORD ? data : choice_name(field, *(const int *)data);
     }
@@ -216,15 +308,16 @@ void slot_describe(const Target *target, TargetSlot slot, TargetAttribute *attri
 
 bool target_attribute(const Target *target, int index, TargetAttribute *attribute)
 {
-    for (int i = 0; i < COUNT_OF(elements) && index >= 0; i++) {
+    for (int i = 0; i < COUNT_OF(elements); i++) {
         const TargetElement *element = &elements[i];
-        int item = index / element->field_count;
-        if (item < schema_item_count(target, element)) {
-            const TargetField *field = &element->fields[index % element->field_count];
-            slot_describe(target, (TargetSlot){element, field, item}, attribute);
-            return true;
+        for (int j = 0; j < schema_item_count(target, element) * element->field_count; j++) {
+            TargetSlot slot = {element, &element->fields[j % element->field_count],
+                               j / element->field_count};
+            if (field_applies(slot.field, target) && index-- == 0) {
+                slot_describe(target, slot, attribute);
+                return true;
+            }
         }
-        index -= schema_item_count(target, element) * element->field_count;
     }
     return false;
 }

@@ -1,7 +1,8 @@
 /* The elements and attributes of a description, and where each lies in a Target.
  *
  * XML, settings, printing, validation and the binary form are all loops over these tables. To add
- * an attribute, give it a member of Target and a row in target_schema.c. */
+ * an attribute, give it a member of Target and a row in target_schema.c. A row may belong to one
+ * family; where the families differ in its default or range, it has a row for each. */
 #ifndef KILN_TARGETS_TARGET_SCHEMA_H
 #define KILN_TARGETS_TARGET_SCHEMA_H
 
@@ -14,6 +15,7 @@ typedef enum {
     FIELD_NUMBER, /* an int64_t or a double, as its quantity says */
     FIELD_CHOICE, /* an enumeration: 1 + the index of one of `choices` */
     FIELD_WORD,   /* a string: one of `choices`, if it has any */
+    FIELD_SHAPE,  /* three int64_t, written as a word: 16x8x16 */
 } FieldKind;
 
 typedef struct TargetField {
@@ -28,7 +30,13 @@ typedef struct TargetField {
     const char *const *choices; /* up to a NULL */
     /* For a word that its item's key decides: the default, and the only value allowed. */
     const char *(*implied)(const char *key);
+    Family family; /* the only one that has it, or 0 */
 } TargetField;
+
+static inline bool field_applies(const TargetField *field, const Target *target)
+{
+    return !field->family || field->family == target->family;
+}
 
 typedef struct {
     const char *name; /* with its parents below the root: "matrix.format" */
@@ -42,10 +50,12 @@ typedef struct {
 
 /* The root first, and every parent before its children. NULL past the last. */
 const TargetElement *schema_element(int index);
-/* These two fail with the nearest valid name. */
-const TargetElement *schema_find_element(const char *name, Error *error);
-const TargetField *schema_find_field(const TargetElement *element, const char *name, Error *error);
+/* These two fail with the nearest valid name, or with the family that has the name. */
+const TargetElement *schema_find_element(const Target *target, const char *name, Error *error);
+const TargetField *schema_find_field(const Target *target, const TargetElement *element,
+                                     const char *name, Error *error);
 
+/* Zero for an element that the target's family lacks. */
 int schema_item_count(const Target *target, const TargetElement *element);
 
 /* One field of one item. */

@@ -111,8 +111,9 @@ static bool apply_attributes(Reader *reader, const TargetElement *element, int i
 {
     for (int i = 0; i < attributes->count; i++) {
         Attribute attribute = attributes->items[i];
-        TargetSlot slot = {element, schema_find_field(element, attribute.name, reader->error),
-                           item};
+        TargetSlot slot = {
+            element, schema_find_field(reader->target, element, attribute.name, reader->error),
+            item};
         if (!slot.field || !slot_parse(reader->target, slot, attribute.value, reader->error))
             return fail_in_tag(reader, attribute.name);
     }
@@ -126,7 +127,8 @@ static void name_after_file(Reader *reader)
     const char *dot = strrchr(leaf, '.');
     char *stem = arena_substring(&reader->arena, leaf, dot ? (size_t)(dot - leaf) : strlen(leaf));
     Error ignored = {0};
-    TargetSlot slot = {schema_element(0), schema_find_field(schema_element(0), "name", &ignored)};
+    TargetSlot slot = {schema_element(0),
+                       schema_find_field(reader->target, schema_element(0), "name", &ignored)};
     if (!stem || !slot_parse(reader->target, slot, stem, &ignored))
         slot_parse(reader->target, slot, slot.field->fallback, &ignored);
     error_clear(&ignored);
@@ -174,6 +176,11 @@ static bool read_root(Reader *reader, const char *tag, Attributes *attributes)
     if (!check_version(reader, take(attributes, "version")) ||
         !check_root_attributes(reader, attributes))
         return false;
+    /* The family comes first, since a base that has none may need it. */
+    Attribute family = {"family", take(attributes, "family")};
+    if (family.value &&
+        !apply_attributes(reader, root, 0, &(Attributes){.items = &family, .count = 1}))
+        return false;
     const char *base = take(attributes, "extends");
     if (base && !read_description(reader->target, base, reader->name, reader, reader->error))
         return fail_in_tag(reader, "extends");
@@ -190,7 +197,7 @@ static int open_item(Reader *reader, const TargetElement *element, Attributes *a
     if (key)
         return slot_open_item(reader->target, element, key, reader->error);
     for (int i = 0; i < attributes->count; i++) /* a misspelt key is the likelier mistake */
-        schema_find_field(element, attributes->items[i].name, reader->error);
+        schema_find_field(reader->target, element, attributes->items[i].name, reader->error);
     error_set(reader->error, ERROR_INPUT, "%s needs the attribute \"%s\"", element->name,
               element->fields->name);
     return -1;
@@ -213,7 +220,8 @@ static bool read_child(Reader *reader, const char *tag, Attributes *attributes)
     text_format(&reader->path, "%s%s", reader->path.length ? "." : "", tag);
     if (reader->path.failed)
         return error_no_memory(reader->error);
-    const TargetElement *element = schema_find_element(text_string(&reader->path), reader->error);
+    const TargetElement *element =
+        schema_find_element(reader->target, text_string(&reader->path), reader->error);
     if (element && (element == schema_element(0) || strchr(tag, '.')))
         error_set(reader->error, ERROR_INPUT, "<%s> cannot stand here", tag);
     int item = error_failed(reader->error) ? -1 : open_item(reader, element, attributes);
