@@ -78,8 +78,8 @@ static double transfer_cycles(const Estimate *e, const KernelAccess *access, DTy
         }
     }
     int64_t bytes =
-        systolic_dram_bytes(e->target, second_tile * dtype_size(dtype), dtype, &tile, strides);
-    return (double)scattered * (double)bytes / systolic_dram_bytes_per_cycle(e->target);
+        cost_dram_bytes(e->target, second_tile * dtype_size(dtype), dtype, &tile, strides);
+    return (double)scattered * (double)bytes / cost_dram_bytes_per_cycle(e->target);
 }
 
 static UnitCycles matrix_cycles(const Estimate *e)
@@ -164,7 +164,7 @@ double tiling_cost(const Tiling *tiling, const Kernel *kernel, const TilePlan *p
            transfer_cycles(&e, &kernel->store, kernel->steps[kernel->step_count - 1].dtype, false),
            stores);
 
-    double latency = systolic_dram_latency_cycles(target), waits = turns * (latency + e.drain);
+    double latency = cost_dram_latency_cycles(target), waits = turns * (latency + e.drain);
     if (!overlaps)
         return e.dram.total + e.matrix.total + e.vector.total + e.issue + waits + stores * latency;
     double round_trips =

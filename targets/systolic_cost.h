@@ -3,8 +3,7 @@
 #ifndef KILN_TARGETS_SYSTOLIC_COST_H
 #define KILN_TARGETS_SYSTOLIC_COST_H
 
-#include "support/shape.h"
-#include "targets/target.h"
+#include "targets/cost.h"
 
 typedef struct {
     double occupied; /* until the unit can start its next instruction */
@@ -21,15 +20,8 @@ double systolic_vector_cycles(const Target *target, int64_t elements, bool slow)
 /* Folding `elements` elements into `results` results. */
 double systolic_reduce_cycles(const Target *target, int64_t elements, int64_t results);
 
-/* The bytes that DRAM moves, in whole bursts, to reach a nest of elements whose first is at
- * `address`. Strides are in elements, and in any order. An element that the nest visits twice is
- * moved once. The result saturates far beyond any memory's size rather than overflow. */
-int64_t systolic_dram_bytes(const Target *target, int64_t address, DType dtype, const Shape *shape,
-                            const int64_t *strides);
 /* The on-chip side of a transfer, padding and repeats included. The port is as wide as the lanes,
  * or as DRAM if that is wider. */
 double systolic_port_cycles(const Target *target, DType dtype, int64_t elements);
-double systolic_dram_bytes_per_cycle(const Target *target);
-double systolic_dram_latency_cycles(const Target *target);
 
 #endif

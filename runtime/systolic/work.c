@@ -5,14 +5,6 @@
 
 #include "targets/systolic_cost.h"
 
-/* Work on the lanes is measured against them only where they are the faster unit. */
-static double peak_macs_per_cycle(const Target *target, DType dtype, bool on_array)
-{
-    const TargetFormat *format = target_matrix_format(target, dtype);
-    return fmax(format ? target_peak_macs_per_cycle(target, format) : 0,
-                on_array ? 0 : (double)(target->cores.count * target->vector.lanes));
-}
-
 static int64_t whole_cycles(double cycles)
 {
     return cycles < (double)WORK_LIMIT ? (int64_t)ceil(cycles) : WORK_LIMIT;
@@ -37,7 +29,7 @@ static int64_t gathered_bytes(const Target *target, const Command *command)
             grain = gcd_i64(grain, source->strides[d] * size);
     int64_t offset = burst - grain + command->places[TENSOR_SOURCE].address % grain;
     return shape_elements(&lookups) *
-           systolic_dram_bytes(target, offset, source->dtype, &row, source->strides);
+           cost_dram_bytes(target, offset, source->dtype, &row, source->strides);
 }
 
 static int64_t moved_bytes(const Target *target, const Command *command)
@@ -46,18 +38,18 @@ static int64_t moved_bytes(const Target *target, const Command *command)
         return gathered_bytes(target, command);
     int tensor = command->opcode == SYSTOLIC_STORE ? TENSOR_RESULT : TENSOR_SOURCE;
     const View *view = &command->views[tensor];
-    return systolic_dram_bytes(target, command->places[tensor].address, view->dtype,
-                               command_reach(command, tensor), view->strides);
+    return cost_dram_bytes(target, command->places[tensor].address, view->dtype,
+                           command_reach(command, tensor), view->strides);
 }
 
 static Work transfer_work(const Target *target, const Command *command)
 {
     int64_t bytes = moved_bytes(target, command);
-    double in_dram = (double)bytes / systolic_dram_bytes_per_cycle(target);
+    double in_dram = (double)bytes / cost_dram_bytes_per_cycle(target);
     double on_chip = systolic_port_cycles(target, command->views[TENSOR_RESULT].dtype,
                                           shape_elements(&command->shape));
     double occupied = ceil(fmax(in_dram, on_chip));
-    Work work = occupy(occupied, occupied + (bytes ? systolic_dram_latency_cycles(target) : 0));
+    Work work = occupy(occupied, occupied + (bytes ? cost_dram_latency_cycles(target) : 0));
     work.dram_bytes = bytes;
     work.dram_cycles = whole_cycles(in_dram);
     return work;
@@ -102,7 +94,7 @@ Work work_of_command(const Target *target, const Command *command)
         DType dtype = command->views[TENSOR_A].dtype;
         work.macs = shape_elements(&command->shape);
         work.mac_type = dtype == DTYPE_U8 ? DTYPE_I8 : dtype;
-        work.peak_cycles = (double)work.macs / peak_macs_per_cycle(target, dtype, on_array);
+        work.peak_cycles = (double)work.macs / cost_peak_macs_per_cycle(target, dtype, on_array);
     }
     return work;
 }

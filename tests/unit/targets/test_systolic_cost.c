@@ -63,8 +63,8 @@ START_TEST(vector_and_dram_rates)
     ck_assert(systolic_reduce_cycles(&target, 640, 1) == 10 + 6);
     ck_assert(systolic_reduce_cycles(&target, 640, 128) == 10 + 3);
     ck_assert(systolic_reduce_cycles(&target, 0, 0) == 0);
-    ck_assert(systolic_dram_bytes_per_cycle(&target) == 300);
-    ck_assert(systolic_dram_latency_cycles(&target) == 400);
+    ck_assert(cost_dram_bytes_per_cycle(&target) == 300);
+    ck_assert(cost_dram_latency_cycles(&target) == 400);
 }
 END_TEST
 
@@ -92,8 +92,8 @@ static const struct {
 START_TEST(dram_moves_whole_bursts)
 {
     Target target = SYSTOLIC(NULL);
-    ck_assert_int_eq(systolic_dram_bytes(&target, transfers[_i].address, DTYPE_F32,
-                                         &transfers[_i].shape, transfers[_i].strides),
+    ck_assert_int_eq(cost_dram_bytes(&target, transfers[_i].address, DTYPE_F32,
+                                     &transfers[_i].shape, transfers[_i].strides),
                      transfers[_i].bytes);
 }
 END_TEST
@@ -128,7 +128,7 @@ START_TEST(tiles_of_tensors_agree_with_counting)
         shape_strides(&whole, strides);
         int64_t address = 4 * strided_offset(strides, 3, corner);
         int64_t counted = count_bursts(address, &tile, strides);
-        int64_t charged = systolic_dram_bytes(&target, address, DTYPE_F32, &tile, strides) / 64;
+        int64_t charged = cost_dram_bytes(&target, address, DTYPE_F32, &tile, strides) / 64;
         ck_assert_int_le(abs_i64(charged - counted), trial % 2 ? 0 : tile.dims[0] * tile.dims[1]);
         ck_assert_int_ge(64 * charged, 4 * shape_elements(&tile));
         all_counted += counted;
@@ -143,7 +143,7 @@ START_TEST(absurd_transfers_saturate)
     Target target = SYSTOLIC(NULL);
     int64_t strides[] = {INT64_MIN, INT64_MAX, 100};
     Shape shape = SHAPE(INT64_MAX, INT64_MAX, INT64_MAX);
-    ck_assert_int_gt(systolic_dram_bytes(&target, INT64_MIN, DTYPE_F64, &shape, strides),
+    ck_assert_int_gt(cost_dram_bytes(&target, INT64_MIN, DTYPE_F64, &shape, strides),
                      target.dram.size_bytes);
 }
 END_TEST

@@ -1,0 +1,51 @@
+/* The SIMT family's costs in closed form. docs/timing-simt.md states them for users. */
+#include "targets/simt_cost.h"
+
+#include <math.h>
+
+#include "targets/simt_isa.h"
+
+MmaCost simt_mma_cost(const Target *target, DType dtype, int64_t rows, int64_t columns,
+                      int64_t depth)
+{
+    const int64_t *shape = target->matrix.shape;
+    double steps = (double)ceil_div(rows, shape[0]) * (double)ceil_div(columns, shape[1]) *
+                   (double)ceil_div(depth, shape[2]);
+    double macs = steps * (double)(shape[0] * shape[1] * shape[2]);
+    double bytes = (double)(rows + columns) * (double)depth * (double)dtype_size(dtype);
+    return (MmaCost){
+        macs / ((double)target->matrix.macs * target_matrix_format(target, dtype)->rate),
+        bytes / simt_shared_bytes_per_cycle(target),
+        steps + ceil(bytes / (SIMT_PIECES_PER_SLOT * SIMT_PIECE_LINES * SIMT_PIECE_LINE_BYTES))};
+}
+
+double simt_lane_cycles(const Target *target, DType dtype, bool slow)
+{
+    int64_t passes = simt_words(dtype) * (slow ? target->vector.slow_cycles : 1);
+    return (double)(target->cores.warp * passes) / (double)target->vector.lanes;
+}
+
+double simt_shared_bytes_per_cycle(const Target *target)
+{
+    return (double)(target->scratchpad.banks * SIMT_BANK_BYTES);
+}
+
+double simt_port_bytes_per_cycle(const Target *target)
+{
+    if (!target->cache.size_bytes)
+        return cost_dram_bytes_per_cycle(target);
+    return target->cache.bytes_per_second / target->clock.frequency_hz /
+           (double)target->cores.count;
+}
+
+double simt_global_latency_cycles(const Target *target, bool hits)
+{
+    if (!target->cache.size_bytes)
+        return cost_dram_latency_cycles(target);
+    return fmax((double)target->cache.latency_cycles, hits ? 0 : cost_dram_latency_cycles(target));
+}
+
+double simt_launch_cycles(const Target *target)
+{
+    return fmax(1, cost_cycles_in(target, target->cores.launch_seconds));
+}
