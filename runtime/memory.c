@@ -56,7 +56,7 @@ static bool cannot_reserve(const Program *program, Space space, Error *error)
     Text size = {0};
     text_bytes(&size, memory_size(program, space));
     error_set(error, ERROR_MEMORY, "the host cannot reserve %s for the machine's %s",
-              text_string(&size), isa_space_name(space));
+              text_string(&size), program_space_name(program, space));
     text_free(&size);
     return false;
 }

@@ -65,7 +65,8 @@ void operand_describe_extent(Text *message, const OperandSite *site, Extent exte
         text_format(message,
                     "%s reaches addresses %" PRId64 " to %" PRId64 ", outside the %" PRId64
                     " bytes of %s",
-                    site->name, extent.lowest, last, site->size_bytes, isa_space_name(site->space));
+                    site->name, extent.lowest, last, site->size_bytes,
+                    program_space_name(site->program, site->space));
 }
 
 void operand_describe_shape(Text *message, const Shape *shape)

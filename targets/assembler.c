@@ -74,14 +74,16 @@ static void read_state(Assembler *assembler)
 static void read_define(Assembler *assembler)
 {
     Token name = lexer_word(&assembler->lexer, "a name");
-    Symbol term = assembler_term(assembler);
-    assembler_define(assembler, name, term.kind, term.number);
+    Symbol term = assembler_lanes_term(assembler);
+    term.name = name;
+    assembler_define(assembler, term);
 }
 
 static void read_constant(Assembler *assembler)
 {
     Token name = lexer_word(&assembler->lexer, "a name");
-    assembler_define(assembler, name, SYMBOL_NUMBER, assembler->program->constants.size_bytes);
+    assembler_define(assembler,
+                     (Symbol){name, SYMBOL_NUMBER, assembler->program->constants.size_bytes});
 }
 
 static bool add_entry(Assembler *assembler, const char *name, int start, EntrySource source)
@@ -191,6 +193,9 @@ static void read_tasks(Assembler *assembler)
     ProgramTasks *tasks = current_tasks(assembler);
     Token token = assembler->lexer.token;
     int64_t count = assembler_count(assembler, MAX_ELEMENTS, "the number of tasks");
+    if (!assembler->isa->has_tasks)
+        lexer_fail_at(&assembler->lexer, token, "the %s family does not have .tasks",
+                      target_family_name(assembler->program->target.family));
     if (!tasks || tasks->count || !count) {
         lexer_fail_at(&assembler->lexer, token,
                       ".tasks needs a positive count, and stands once in a .kernel");
@@ -266,15 +271,20 @@ static void read_directive(Assembler *assembler, Token name)
 
 static void read_statement(Assembler *assembler)
 {
+    if (assembler->isa->has_lanes && lexer_accept(&assembler->lexer, "@")) {
+        IsaLanes guard = assembler_condition(assembler);
+        assembler_instruction(assembler, guard, lexer_word(&assembler->lexer, "an instruction"));
+        return;
+    }
     Token word = lexer_word(&assembler->lexer, "an instruction, a directive or a label");
     if (error_failed(assembler->error))
         return;
     if (lexer_accept(&assembler->lexer, ":"))
-        assembler_define(assembler, word, SYMBOL_LABEL, assembler->program->code.count);
+        assembler_define(assembler, (Symbol){word, SYMBOL_LABEL, assembler->program->code.count});
     else if (word.start[0] == '.')
         read_directive(assembler, word);
     else
-        assembler_instruction(assembler, word);
+        assembler_instruction(assembler, (IsaLanes){0}, word);
 }
 
 static bool resolve_labels(Assembler *assembler)
@@ -296,9 +306,9 @@ static bool validate(Assembler *assembler)
     const Program *program = assembler->program;
     if (program->code.count == 0)
         return lexer_expected(&assembler->lexer, "at least one instruction, such as halt");
-    for (int i = 0; i < program->code.count; i++)
-        if (!isa_validate(&program->target, &program->code, i, assembler->error))
-            return assembler_locate(assembler, assembler->mnemonics.items[i]);
+    int culprit;
+    if (!program_validate_code(program, &culprit, assembler->error))
+        return assembler_locate(assembler, assembler->mnemonics.items[culprit]);
     for (int i = 0; i < program->entries.count; i++)
         if (!program_validate_entry(program, &program->entries.items[i], assembler->error))
             return assembler_locate(assembler, assembler->entries.items[i].directive);

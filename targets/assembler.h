@@ -1,4 +1,4 @@
-/* What the assembler's three files share. Each function reads from the lexer and reports through
+/* What the assembler's files share. Each function reads from the lexer and reports through
  * it, so after a failure the text seems to end. */
 #ifndef KILN_TARGETS_ASSEMBLER_H
 #define KILN_TARGETS_ASSEMBLER_H
@@ -7,12 +7,19 @@
 #include "support/table.h"
 #include "targets/program.h"
 
-typedef enum { SYMBOL_NUMBER, SYMBOL_REGISTER, SYMBOL_SEMAPHORE, SYMBOL_LABEL } SymbolKind;
+typedef enum {
+    SYMBOL_NUMBER,
+    SYMBOL_REGISTER,
+    SYMBOL_SEMAPHORE,
+    SYMBOL_LANES,
+    SYMBOL_LABEL
+} SymbolKind;
 
 typedef struct {
     Token name; /* where it was defined */
     SymbolKind kind;
     int64_t number;
+    IsaLanes lanes;
 } Symbol;
 
 /* A label in an operand, which may be defined further on. */
@@ -48,15 +55,29 @@ const char *assembler_word(Assembler *assembler, Token token);
 /* Fails with the nearest of the names that have been offered, if there were any. */
 bool assembler_unknown(Assembler *assembler, Token token, const char *what, const Nearest *nearest);
 
-void assembler_define(Assembler *assembler, Token name, SymbolKind kind, int64_t number);
-/* Reads a number, a register, a semaphore, or a name for one. */
+void assembler_define(Assembler *assembler, Symbol symbol);
+bool assembler_is_defined(const Assembler *assembler, Token name);
+/* Reads a number, a register, a semaphore, a lane register, a predicate, or a name for one. */
 Symbol assembler_term(Assembler *assembler);
 /* Reads a number, or a name for one, from zero to `high`. */
 int64_t assembler_count(Assembler *assembler, int64_t high, const char *what);
 /* The instruction that a label marks. Call it once all the text has been read. */
 int assembler_label(Assembler *assembler, Token label);
+Space assembler_space(Assembler *assembler, Token name);
+/* Gives an operand a copy of the items, which the program keeps. */
+void assembler_keep_items(Assembler *assembler, IsaOperand *operand, const IsaValue *items,
+                          int count);
 /* Reads the operands that follow a mnemonic, and appends the instruction. */
-void assembler_instruction(Assembler *assembler, Token mnemonic);
+void assembler_instruction(Assembler *assembler, IsaLanes guard, Token mnemonic);
+
+/* Reads a term, or a range of lane registers. */
+Symbol assembler_lanes_term(Assembler *assembler);
+/* Reads a predicate, which may be negated. */
+IsaLanes assembler_condition(Assembler *assembler);
+/* Each reads an operand of its kind. An OPERAND_LANES has its type already. */
+void assembler_lanes(Assembler *assembler, IsaOperand *operand);
+void assembler_address(Assembler *assembler, IsaOperand *address);
+void assembler_fragment(Assembler *assembler, IsaOperand *fragment);
 
 /* The directives that append to the constants, each called just past its name. */
 void assembler_data(Assembler *assembler);

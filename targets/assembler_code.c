@@ -1,6 +1,7 @@
 /* Assembles instructions: a mnemonic chooses a row of the table, and the row's fields say how each
  * operand is read. Names for numbers, registers, semaphores and labels are kept here too. */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "targets/assembler.h"
 
@@ -47,18 +48,52 @@ static const Symbol *find_symbol(const Assembler *assembler, Token name)
     return index == TABLE_MISSING ? NULL : &assembler->symbols.items[index];
 }
 
-void assembler_define(Assembler *assembler, Token name, SymbolKind kind, int64_t number)
+bool assembler_is_defined(const Assembler *assembler, Token name)
 {
+    return find_symbol(assembler, name);
+}
+
+/* Whether a word is one of the family's own, such as r7, s3, v4 or p0. */
+static bool is_built_in(const Assembler *assembler, Token word, Symbol *symbol)
+{
+    const IsaTable *isa = assembler->isa;
+    if (numbered(word, 'r') >= 0)
+        *symbol = (Symbol){word, SYMBOL_REGISTER, numbered(word, 'r')};
+    else if (isa->semaphore_count && numbered(word, 's') >= 0)
+        *symbol = (Symbol){word, SYMBOL_SEMAPHORE, numbered(word, 's')};
+    else if (isa->has_lanes && (numbered(word, 'v') >= 0 || numbered(word, 'p') >= 0))
+        *symbol = (Symbol){word, SYMBOL_LANES, numbered(word, word.start[0])};
+    else
+        return false;
+    return true;
+}
+
+static Symbol name_lanes(Assembler *assembler, Symbol symbol)
+{
+    bool is_predicate = symbol.name.start[0] == 'p';
+    int count = is_predicate ? ISA_PREDICATE_COUNT : ISA_LANE_REGISTER_COUNT;
+    if (symbol.number >= count)
+        lexer_fail_at(&assembler->lexer, symbol.name,
+                      "there is no %s %" PRId64 "; expected 0 to %d",
+                      is_predicate ? "predicate" : "lane register", symbol.number, count - 1);
+    symbol.lanes = (IsaLanes){(uint8_t)symbol.number, 1, is_predicate};
+    return symbol;
+}
+
+void assembler_define(Assembler *assembler, Symbol symbol)
+{
+    Token name = symbol.name;
     const Symbol *earlier = find_symbol(assembler, name);
     if (earlier)
         lexer_fail_at(&assembler->lexer, name, "%s is already defined on line %d",
                       assembler_word(assembler, name), earlier->name.line);
-    else if (numbered(name, 'r') >= 0 || numbered(name, 's') >= 0)
-        lexer_fail_at(&assembler->lexer, name, "%s is the name of a register or a semaphore",
-                      assembler_word(assembler, name));
+    else if (is_built_in(assembler, name, &(Symbol){0}))
+        lexer_fail_at(&assembler->lexer, name, "%s is the name of a register or a %s",
+                      assembler_word(assembler, name),
+                      assembler->isa->has_lanes ? "predicate" : "semaphore");
     else if (!table_put(&assembler->symbol_indices, &assembler->arena, name.start, name.length,
                         assembler->symbols.count) ||
-             !ARRAY_PUSH(&assembler->arena, &assembler->symbols, (Symbol){name, kind, number}))
+             !ARRAY_PUSH(&assembler->arena, &assembler->symbols, symbol))
         lexer_no_memory(&assembler->lexer);
 }
 
@@ -86,11 +121,10 @@ Symbol assembler_term(Assembler *assembler)
     if (token.kind != TOKEN_WORD)
         return (Symbol){token, SYMBOL_NUMBER, lexer_integer(&assembler->lexer)};
     lexer_next(&assembler->lexer);
-    if (numbered(token, 'r') >= 0)
-        return (Symbol){token, SYMBOL_REGISTER, numbered(token, 'r')};
-    if (numbered(token, 's') >= 0)
-        return (Symbol){token, SYMBOL_SEMAPHORE, numbered(token, 's')};
-    return look_up(assembler, token, false);
+    Symbol symbol;
+    if (!is_built_in(assembler, token, &symbol))
+        return look_up(assembler, token, false);
+    return symbol.kind == SYMBOL_LANES ? name_lanes(assembler, symbol) : symbol;
 }
 
 static int64_t read_term_of(Assembler *assembler, SymbolKind kind, const char *what)
@@ -116,9 +150,18 @@ static IsaValue read_value(Assembler *assembler)
 {
     Token token = assembler->lexer.token;
     Symbol term = assembler_term(assembler);
-    if (term.kind == SYMBOL_SEMAPHORE)
+    if (term.kind != SYMBOL_NUMBER && term.kind != SYMBOL_REGISTER)
         lexer_fail_at(&assembler->lexer, token, "expected a number or a register");
     return (IsaValue){term.number, term.kind == SYMBOL_REGISTER};
+}
+
+void assembler_keep_items(Assembler *assembler, IsaOperand *operand, const IsaValue *items,
+                          int count)
+{
+    operand->count = count;
+    operand->items = arena_copy(&assembler->program->arena, items, (size_t)count, sizeof *items);
+    if (!operand->items)
+        lexer_no_memory(&assembler->lexer);
 }
 
 /* Reads values up to and including a closing bracket. */
@@ -132,10 +175,7 @@ static void read_items(Assembler *assembler, IsaOperand *operand)
         else
             items[operand->count++] = read_value(assembler);
     }
-    operand->items =
-        arena_copy(&assembler->program->arena, items, (size_t)operand->count, sizeof *items);
-    if (!operand->items)
-        lexer_no_memory(lexer);
+    assembler_keep_items(assembler, operand, items, operand->count);
 }
 
 /* f32(0.5), or i64(r7) for the bits in a register. */
@@ -155,13 +195,15 @@ static void read_immediate(Assembler *assembler, IsaOperand *operand)
     lexer_expect(lexer, ")");
 }
 
-static Space find_space(Assembler *assembler, Token name)
+Space assembler_space(Assembler *assembler, Token name)
 {
     Nearest nearest = {.word = assembler_word(assembler, name)};
     for (Space space = SPACE_IMMEDIATE + 1; space < SPACE_COUNT; space++) {
-        if (token_is(name, isa_space_name(space)))
+        const char *known = assembler->isa->space_names[space];
+        if (known && token_is(name, known))
             return space;
-        nearest_offer(&nearest, isa_space_name(space));
+        if (known)
+            nearest_offer(&nearest, known);
     }
     assembler_unknown(assembler, name, "space", &nearest);
     return SPACE_IMMEDIATE;
@@ -178,11 +220,14 @@ static void read_tensor(Assembler *assembler, IsaOperand *operand)
     }
     const char *dot = word.kind == TOKEN_WORD ? memchr(word.start, '.', word.length) : NULL;
     if (!dot) {
-        lexer_expected(lexer, "a tensor such as spad.f32[0: 8, 1] or f32(0.5)");
+        char example[64];
+        snprintf(example, sizeof example, "a tensor such as %s.f32[0: 8, 1] or f32(0.5)",
+                 isa_space_name(assembler->isa, SPACE_SCRATCHPAD));
+        lexer_expected(lexer, example);
         return;
     }
     space.length = (size_t)(dot - word.start);
-    operand->space = find_space(assembler, space);
+    operand->space = assembler_space(assembler, space);
     operand->dtype = dtype_from_name(dot + 1, word.length - space.length - 1);
     if (operand->dtype == DTYPE_NONE)
         lexer_expected(lexer, "an element type such as f32 after the dot");
@@ -228,7 +273,27 @@ static void read_operand(Assembler *assembler, OperandKind kind, IsaOperand *ope
     case OPERAND_SEMAPHORE:
         operand->value.number = read_term_of(assembler, SYMBOL_SEMAPHORE, "a semaphore such as s0");
         break;
+    case OPERAND_LANES: assembler_lanes(assembler, operand); break;
+    case OPERAND_ADDRESS: assembler_address(assembler, operand); break;
+    case OPERAND_FRAGMENT: assembler_fragment(assembler, operand); break;
     }
+}
+
+/* Takes up to two types off the end of a mnemonic, and returns how many. */
+static int cut_types(Token *mnemonic, DType types[2])
+{
+    int count = 0;
+    for (const char *dot; count < 2 && (dot = memrchr(mnemonic->start, '.', mnemonic->length));
+         count++) {
+        size_t length = (size_t)(dot - mnemonic->start);
+        DType dtype = dtype_from_name(dot + 1, mnemonic->length - length - 1);
+        if (dtype == DTYPE_NONE)
+            break;
+        types[0] = dtype;
+        types[1] = count ? types[1] : dtype;
+        mnemonic->length = length;
+    }
+    return count;
 }
 
 static const IsaOpcode *find_opcode(Assembler *assembler, Token mnemonic)
@@ -244,6 +309,27 @@ static const IsaOpcode *find_opcode(Assembler *assembler, Token mnemonic)
     return NULL;
 }
 
+/* Sets an instruction's opcode and types. */
+static bool read_mnemonic(Assembler *assembler, Token mnemonic, IsaInstruction *instruction)
+{
+    static const struct {
+        int least, most;
+        const char *rule;
+    } suffixes[] = {
+        [SUFFIX_NONE] = {0, 0, "no type"},
+        [SUFFIX_ONE] = {1, 1, "one type, such as .i32"},
+        [SUFFIX_ONE_OR_TWO] = {1, 2, "one type or two, such as .f32 or .i8.u8"},
+        [SUFFIX_TWO] = {2, 2, "two types, the result's first, such as .f32.i32"},
+    };
+    int count = cut_types(&mnemonic, instruction->types);
+    const IsaOpcode *opcode = instruction->opcode = find_opcode(assembler, mnemonic);
+    if (!opcode)
+        return false;
+    return (count >= suffixes[opcode->suffix].least && count <= suffixes[opcode->suffix].most) ||
+           lexer_fail_at(&assembler->lexer, mnemonic, "%s takes %s", opcode->name,
+                         suffixes[opcode->suffix].rule);
+}
+
 static void wrong_operand_count(Assembler *assembler, Token mnemonic, const IsaOpcode *opcode)
 {
     Text names = {0};
@@ -254,20 +340,24 @@ static void wrong_operand_count(Assembler *assembler, Token mnemonic, const IsaO
     text_free(&names);
 }
 
-void assembler_instruction(Assembler *assembler, Token mnemonic)
+void assembler_instruction(Assembler *assembler, IsaLanes guard, Token mnemonic)
 {
     Program *program = assembler->program;
-    const IsaOpcode *opcode = find_opcode(assembler, mnemonic);
-    if (!opcode)
+    IsaInstruction instruction = {.guard = guard};
+    if (!read_mnemonic(assembler, mnemonic, &instruction))
         return;
-    int count = isa_field_count(opcode);
+    const IsaOpcode *opcode = instruction.opcode;
+    int count = instruction.operand_count = isa_field_count(opcode);
     IsaOperand *operands = ARENA_NEW(&program->arena, IsaOperand, count);
+    instruction.operands = operands;
     if (!operands || !ARRAY_PUSH(&assembler->arena, &assembler->mnemonics, mnemonic) ||
-        !ARRAY_PUSH(&program->arena, &program->code, (IsaInstruction){opcode, count, operands})) {
+        !ARRAY_PUSH(&program->arena, &program->code, instruction)) {
         lexer_no_memory(&assembler->lexer);
         return;
     }
     for (int i = 0; i < count; i++) {
+        if (opcode->fields[i].kind == OPERAND_LANES)
+            operands[i].dtype = isa_lanes_type(&instruction, i);
         read_operand(assembler, opcode->fields[i].kind, &operands[i]);
         if (lexer_accept(&assembler->lexer, ",") != (i + 1 < count))
             wrong_operand_count(assembler, mnemonic, opcode);

@@ -1,6 +1,6 @@
 /* Prints whole programs as assembly. Nothing is left to a default or to a shipped description, so
  * the text means the same to every later Kiln. A backward branch makes a loop, whose body is
- * indented. */
+ * indented, as a region is. */
 #include <inttypes.h>
 
 #include "targets/assembly.h"
@@ -144,12 +144,11 @@ static void print_code(Text *text, const Program *program, const Place *places)
         if (places[i].has_label)
             text_format(text, "%*s.L%d:\n", outer + (places[i].loop_end ? INDENT : 0), "", i);
         depth += places[i].loop_end != 0;
-        text_format(text, "%*s", INDENT * (1 + (int)min_i64(depth, MAX_LOOP_DEPTH)), "");
-        if (instruction->operand_count)
-            text_format(text, "%-*s ", MNEMONIC_COLUMNS, instruction->opcode->name);
-        else
-            text_add(text, instruction->opcode->name);
-        isa_print_operands(text, isa_of_target(&program->target), instruction);
+        IsaNesting nesting = instruction->opcode->nesting;
+        int level = depth - (nesting == NESTING_DIVIDES || nesting == NESTING_CLOSES);
+        depth += isa_depth_change(instruction->opcode);
+        text_format(text, "%*s", INDENT * (1 + (int)min_i64(level, MAX_LOOP_DEPTH)), "");
+        isa_print(text, isa_of_target(&program->target), instruction, MNEMONIC_COLUMNS);
         text_add(text, "\n");
     }
     print_kernel_marks(text, program, program->code.count, &kernel);

@@ -3,11 +3,14 @@
 
 #include <inttypes.h>
 
+#include "targets/isa_lanes.h"
+#include "targets/simt_isa.h"
 #include "targets/systolic_isa.h"
 
 const IsaTable *isa_of_target(const Target *target)
 {
-    static const IsaTable *const tables[] = {[FAMILY_SYSTOLIC] = &systolic_isa};
+    static const IsaTable *const tables[] = {
+        [FAMILY_SYSTOLIC] = &systolic_isa, [FAMILY_SIMT] = &simt_isa};
     return tables[target->family];
 }
 
@@ -70,13 +73,13 @@ static bool check_items(const IsaField *field, const IsaOperand *operand, Error 
     return true;
 }
 
-static bool check_space(const IsaField *field, Space space, Error *error)
+static bool check_space(const IsaTable *table, const IsaField *field, Space space, Error *error)
 {
     if ((unsigned)space < SPACE_COUNT && field->spaces >> space & 1)
         return true;
     Text allowed = {0};
-    isa_print_spaces(&allowed, field->spaces);
-    error_set(error, ERROR_INPUT, "its space is %s, expected %s", isa_space_name(space),
+    isa_print_spaces(&allowed, table, field->spaces);
+    error_set(error, ERROR_INPUT, "its space is %s, expected %s", isa_space_name(table, space),
               text_string(&allowed));
     text_free(&allowed);
     return false;
@@ -84,8 +87,6 @@ static bool check_space(const IsaField *field, Space space, Error *error)
 
 static bool check_immediate(const IsaOperand *operand, Error *error)
 {
-    if (operand->count != 0)
-        return error_set(error, ERROR_INPUT, "an immediate has no strides");
     int64_t width = operand->dtype == DTYPE_BOOL ? 1 : 8 * dtype_size(operand->dtype);
     uint64_t bits = (uint64_t)operand->value.number;
     return operand->value.is_register || width == 64 || bits >> width == 0 ||
@@ -93,30 +94,50 @@ static bool check_immediate(const IsaOperand *operand, Error *error)
                      dtype_name(operand->dtype));
 }
 
-static bool check_tensor(const IsaField *field, const IsaOperand *operand, Error *error)
+static bool check_dtype(DType dtype, Error *error)
 {
-    if (!dtype_is_valid(operand->dtype))
-        return error_set(error, ERROR_INPUT, "there is no element type %d", (int)operand->dtype);
-    if (!check_space(field, operand->space, error) || !check_value(field, operand->value, error))
-        return false;
-    return operand->space == SPACE_IMMEDIATE ? check_immediate(operand, error)
-                                             : check_items(field, operand, error);
+    return dtype_is_valid(dtype) ||
+           error_set(error, ERROR_INPUT, "there is no element type %d", (int)dtype);
 }
 
-static bool check_operand(const IsaTable *table, const IsaCode *code, const IsaField *field,
-                          const IsaOperand *operand, Error *error)
+static bool check_tensor(const IsaTable *table, const IsaField *field, const IsaOperand *operand,
+                         Error *error)
 {
+    if (!check_dtype(operand->dtype, error) || !check_space(table, field, operand->space, error) ||
+        !check_value(field, operand->value, error))
+        return false;
+    if (operand->space != SPACE_IMMEDIATE)
+        return check_items(field, operand, error);
+    return operand->count ? error_set(error, ERROR_INPUT, "an immediate has no strides")
+                          : check_immediate(operand, error);
+}
+
+static bool check_operand(const Target *target, const IsaCode *code,
+                          const IsaInstruction *instruction, int index, Error *error)
+{
+    const IsaTable *table = isa_of_target(target);
+    const IsaField *field = &instruction->opcode->fields[index];
+    const IsaOperand *operand = &instruction->operands[index];
     IsaValue value = operand->value;
     switch (field->kind) {
     case OPERAND_REGISTER:
         return check_index(value.number, 0, ISA_REGISTER_COUNT, "register", error);
     case OPERAND_VALUE: return check_value(field, value, error);
     case OPERAND_LIST: return check_items(field, operand, error);
-    case OPERAND_TENSOR: return check_tensor(field, operand, error);
+    case OPERAND_TENSOR: return check_tensor(table, field, operand, error);
     case OPERAND_LABEL: return check_fixed(value, 0, code->count, "instruction", error);
     case OPERAND_UNIT: return check_fixed(value, 1, table->unit_count, "queue", error);
     case OPERAND_SEMAPHORE:
         return check_fixed(value, 0, table->semaphore_count, "semaphore", error);
+    case OPERAND_LANES:
+        return isa_check_lanes(instruction, index, error) &&
+               (operand->lanes.count ||
+                (check_value(field, value, error) && check_immediate(operand, error)));
+    case OPERAND_ADDRESS:
+        return check_space(table, field, operand->space, error) &&
+               check_items(field, operand, error) && isa_check_address(operand, error);
+    case OPERAND_FRAGMENT:
+        return check_dtype(operand->dtype, error) && isa_check_fragment(operand, target, error);
     }
     return false;
 }
@@ -147,11 +168,13 @@ static bool check_instruction(const Target *target, const IsaCode *code, int ind
     if (instruction->operand_count != isa_field_count(opcode))
         return error_set(error, ERROR_INPUT, "it has %d operands, expected %d",
                          instruction->operand_count, isa_field_count(opcode));
+    if (!isa_check_mode(instruction, error))
+        return false;
     for (int i = 0; i < instruction->operand_count; i++)
-        if (!check_operand(isa_of_target(target), code, &opcode->fields[i],
-                           &instruction->operands[i], error))
+        if (!check_operand(target, code, instruction, i, error))
             return error_prefix(error, "%s", opcode->fields[i].name);
-    if (!check_ranks(instruction, error) ||
+    if ((!opcode->has_several_nests && !check_ranks(instruction, error)) ||
+        !isa_check_ranges(instruction, error) ||
         (opcode->check && !opcode->check(instruction, target, error)))
         return false;
     return index + 1 < code->count || opcode->ends_flow ||

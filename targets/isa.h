@@ -92,12 +92,32 @@ typedef struct {
 
 typedef ARRAY(IsaInstruction) IsaCode;
 
+/* The types that follow a mnemonic. */
+typedef enum { SUFFIX_NONE, SUFFIX_ONE, SUFFIX_ONE_OR_TWO, SUFFIX_TWO } IsaSuffix;
+
+/* The type of an OPERAND_LANES: one of the instruction's, that of their products, or a fixed one. A
+ * condition is a predicate, which may be negated. */
+typedef enum {
+    LANES_FIRST,
+    LANES_SECOND,
+    LANES_PRODUCT,
+    LANES_I32,
+    LANES_BOOL,
+    LANES_CONDITION
+} IsaLanesType;
+
+/* What an instruction does to the regions of structured code. */
+typedef enum { NESTING_NONE, NESTING_OPENS, NESTING_DIVIDES, NESTING_CLOSES } IsaNesting;
+
+typedef bool IsaCheck(const IsaInstruction *instruction, const Target *target, Error *error);
+
 typedef struct {
     const char *name;
     OperandKind kind;
-    unsigned spaces; /* for a tensor, bit (1 << space) for each that is allowed */
+    unsigned spaces; /* for a tensor or an address, bit (1 << space) for each that is allowed */
     bool is_written;
     bool is_count; /* its values are never negative */
+    IsaLanesType type;
 } IsaField;
 
 struct IsaOpcode {
@@ -107,8 +127,12 @@ struct IsaOpcode {
     IsaField fields[ISA_MAX_OPERANDS]; /* up to the first without a name */
     const char *meaning;
     /* The rules that the fields do not express, for an instruction that fits them. May be NULL. */
-    bool (*check)(const IsaInstruction *instruction, const Target *target, Error *error);
-    bool ends_flow; /* control never passes from it to the next instruction */
+    IsaCheck *check;
+    bool ends_flow;         /* control never passes from it to the next instruction */
+    bool has_several_nests; /* its lists differ in rank, and `check` matches strides to them */
+    bool takes_guard;
+    IsaSuffix suffix;
+    IsaNesting nesting;
 };
 
 typedef struct IsaTable {
@@ -117,6 +141,11 @@ typedef struct IsaTable {
     const char *const *unit_names; /* unit 0 issues the instructions and has no queue */
     int unit_count;
     int semaphore_count;
+    const char *space_names[SPACE_COUNT]; /* NULL for a space that the family lacks */
+    bool has_lanes, has_tasks;
+    /* The rules between instructions that are each valid. On failure `*culprit` is the index of
+     * one. May be NULL. */
+    bool (*check_structure)(const IsaCode *code, int *culprit, Error *error);
 } IsaTable;
 
 const IsaTable *isa_of_target(const Target *target);
@@ -127,17 +156,35 @@ const IsaOpcode *isa_find(const IsaTable *table, int number);
 const IsaOpcode *isa_next(const IsaTable *table, const IsaOpcode *opcode);
 int isa_field_count(const IsaOpcode *opcode);
 
-/* As assembly writes it: "dram", "const", "state", "spad" or "acc". */
-const char *isa_space_name(Space space);
+/* By how much an instruction deepens the regions around the next one. */
+static inline int isa_depth_change(const IsaOpcode *opcode)
+{
+    return (opcode->nesting == NESTING_OPENS) - (opcode->nesting == NESTING_CLOSES);
+}
+
+/* The lane registers that one value of a type takes. */
+static inline int isa_lane_words(DType dtype)
+{
+    return dtype_size(dtype) > 4 ? 2 : 1;
+}
+
+/* The type that the instruction's types give to an OPERAND_LANES. */
+DType isa_lanes_type(const IsaInstruction *instruction, int index);
+/* The values that a lane has in an OPERAND_LANES or an OPERAND_FRAGMENT. */
+int isa_value_count(const IsaOperand *operand);
+
+/* As the family's assembly writes it, such as "spad" or "shared". */
+const char *isa_space_name(const IsaTable *table, Space space);
 /* Appends the names in a field's set of spaces, as "spad or acc". */
-void isa_print_spaces(Text *text, unsigned spaces);
+void isa_print_spaces(Text *text, const IsaTable *table, unsigned spaces);
 
 /* Checks one instruction of `code` against its row and the target. An immediate tensor has no
  * strides; every other tensor and list of an instruction has one item for each dimension. */
 bool isa_validate(const Target *target, const IsaCode *code, int index, Error *error);
 
-/* Appends the operands of a valid instruction as assembly. The label of instruction 7 is .L7. */
-void isa_print_operands(Text *text, const IsaTable *table, const IsaInstruction *instruction);
+/* Appends a valid instruction as assembly, with its guard, mnemonic and types padded to `columns`
+ * before any operands. The label of instruction 7 is .L7. */
+void isa_print(Text *text, const IsaTable *table, const IsaInstruction *instruction, int columns);
 /* Appends a Markdown table of the instructions of one unit. */
 void isa_print_reference(Text *text, const IsaTable *table, int unit);
 

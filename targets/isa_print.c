@@ -1,24 +1,21 @@
-/* Instructions as text: the operands of one for assembly, and a table's rows for its reference. */
+/* Instructions as text: one for assembly, and a table's rows for its reference. */
 #include <inttypes.h>
 
 #include "targets/isa.h"
 
-const char *isa_space_name(Space space)
+const char *isa_space_name(const IsaTable *table, Space space)
 {
-    static const char *const names[SPACE_COUNT] = {
-        [SPACE_IMMEDIATE] = "immediate", [SPACE_DRAM] = "dram",       [SPACE_CONSTANT] = "const",
-        [SPACE_STATE] = "state",         [SPACE_SCRATCHPAD] = "spad", [SPACE_ACCUMULATOR] = "acc",
-    };
-    return (unsigned)space < SPACE_COUNT ? names[space] : "unknown";
+    const char *name = (unsigned)space < SPACE_COUNT ? table->space_names[space] : NULL;
+    return name ? name : "unknown";
 }
 
-void isa_print_spaces(Text *text, unsigned spaces)
+void isa_print_spaces(Text *text, const IsaTable *table, unsigned spaces)
 {
     for (int space = 0; space < SPACE_COUNT; space++) {
         if (!(spaces >> space & 1))
             continue;
         int later = __builtin_popcount(spaces >> (space + 1));
-        text_add(text, isa_space_name((Space)space));
+        text_add(text, isa_space_name(table, (Space)space));
         text_add(text, later > 1 ? ", " : later ? " or " : "");
     }
 }
@@ -37,54 +34,139 @@ static void print_items(Text *text, const IsaOperand *operand)
     text_add(text, "]");
 }
 
-static void print_tensor(Text *text, const IsaOperand *operand)
+static void print_immediate(Text *text, const IsaOperand *operand)
+{
+    if (operand->value.is_register)
+        print_value(text, operand->value);
+    else
+        scalar_print(text, (Scalar){operand->dtype, (uint64_t)operand->value.number});
+}
+
+static void print_tensor(Text *text, const IsaTable *table, const IsaOperand *operand)
 {
     if (operand->space != SPACE_IMMEDIATE) {
-        text_format(text, "%s.%s[", isa_space_name(operand->space), dtype_name(operand->dtype));
+        text_format(text, "%s.%s[", isa_space_name(table, operand->space),
+                    dtype_name(operand->dtype));
         print_value(text, operand->value);
         text_add(text, operand->count ? ": " : "");
         print_items(text, operand);
         return;
     }
     text_format(text, "%s(", dtype_name(operand->dtype));
-    if (operand->value.is_register)
-        print_value(text, operand->value);
-    else
-        scalar_print(text, (Scalar){operand->dtype, (uint64_t)operand->value.number});
+    print_immediate(text, operand);
     text_add(text, ")");
 }
 
-void isa_print_operands(Text *text, const IsaTable *table, const IsaInstruction *instruction)
+static void print_lanes(Text *text, IsaLanes lanes)
 {
-    for (int i = 0; i < instruction->operand_count; i++) {
-        const IsaOperand *operand = &instruction->operands[i];
-        int64_t number = operand->value.number;
-        text_add(text, i ? ", " : "");
-        switch (instruction->opcode->fields[i].kind) {
-        case OPERAND_REGISTER: text_format(text, "r%" PRId64, number); break;
-        case OPERAND_VALUE: print_value(text, operand->value); break;
-        case OPERAND_LIST:
-            text_add(text, "[");
-            print_items(text, operand);
-            break;
-        case OPERAND_TENSOR: print_tensor(text, operand); break;
-        case OPERAND_LABEL: text_format(text, ".L%" PRId64, number); break;
-        case OPERAND_UNIT: text_add(text, table->unit_names[number]); break;
-        case OPERAND_SEMAPHORE: text_format(text, "s%" PRId64, number); break;
-        }
+    if (lanes.count > 1)
+        text_format(text, "v[%d:%d]", lanes.first, lanes.first + lanes.count - 1);
+    else
+        text_format(text, "%s%c%d", lanes.is_negated ? "!" : "", lanes.is_predicate ? 'p' : 'v',
+                    lanes.first);
+}
+
+static void print_address(Text *text, const IsaTable *table, const IsaOperand *address)
+{
+    int64_t number = address->value.number;
+    text_format(text, "%s[", isa_space_name(table, address->space));
+    if (address->count)
+        print_value(text, address->items[0]);
+    if (address->lanes.count) {
+        text_add(text, address->count ? " + " : "");
+        print_lanes(text, address->lanes);
+    }
+    if (!address->count && !address->lanes.count)
+        print_value(text, address->value);
+    else if (number)
+        text_format(text, " %c %" PRIu64, number < 0 ? '-' : '+',
+                    number < 0 ? 0 - (uint64_t)number : (uint64_t)number);
+    text_add(text, "]");
+}
+
+static void print_fragment(Text *text, const IsaOperand *fragment)
+{
+    const IsaValue *items = fragment->items;
+    text_format(text, "frag.%s(", dtype_name(fragment->dtype));
+    print_lanes(text, fragment->lanes);
+    text_format(text, ", %" PRId64 "x%" PRId64 ", v%" PRId64 ", v%" PRId64 ")",
+                items[FRAGMENT_ROWS].number, items[FRAGMENT_COLUMNS].number,
+                items[FRAGMENT_ROW_AT].number, items[FRAGMENT_COLUMN_AT].number);
+}
+
+static void print_operand(Text *text, const IsaTable *table, OperandKind kind,
+                          const IsaOperand *operand)
+{
+    int64_t number = operand->value.number;
+    switch (kind) {
+    case OPERAND_REGISTER: text_format(text, "r%" PRId64, number); break;
+    case OPERAND_VALUE: print_value(text, operand->value); break;
+    case OPERAND_LIST:
+        text_add(text, "[");
+        print_items(text, operand);
+        break;
+    case OPERAND_TENSOR: print_tensor(text, table, operand); break;
+    case OPERAND_LABEL: text_format(text, ".L%" PRId64, number); break;
+    case OPERAND_UNIT: text_add(text, table->unit_names[number]); break;
+    case OPERAND_SEMAPHORE: text_format(text, "s%" PRId64, number); break;
+    case OPERAND_LANES:
+        if (operand->lanes.count)
+            print_lanes(text, operand->lanes);
+        else
+            print_immediate(text, operand);
+        break;
+    case OPERAND_ADDRESS: print_address(text, table, operand); break;
+    case OPERAND_FRAGMENT: print_fragment(text, operand); break;
     }
 }
 
-static void print_field(Text *text, const IsaField *field)
+static void print_mnemonic(Text *text, const IsaInstruction *instruction)
+{
+    const DType *types = instruction->types;
+    IsaSuffix suffix = instruction->opcode->suffix;
+    if (instruction->guard.count) {
+        text_add(text, "@");
+        print_lanes(text, instruction->guard);
+        text_add(text, " ");
+    }
+    text_add(text, instruction->opcode->name);
+    if (suffix != SUFFIX_NONE)
+        text_format(text, ".%s", dtype_name(types[0]));
+    if (suffix == SUFFIX_TWO || types[1] != types[0])
+        text_format(text, ".%s", dtype_name(types[1]));
+}
+
+void isa_print(Text *text, const IsaTable *table, const IsaInstruction *instruction, int columns)
+{
+    size_t start = text->length;
+    print_mnemonic(text, instruction);
+    if (instruction->operand_count)
+        text_format(text, "%*s ", (int)max_i64(0, columns - (int64_t)(text->length - start)), "");
+    for (int i = 0; i < instruction->operand_count; i++) {
+        text_add(text, i ? ", " : "");
+        print_operand(text, table, instruction->opcode->fields[i].kind, &instruction->operands[i]);
+    }
+}
+
+static void print_field(Text *text, const IsaTable *table, const IsaOpcode *opcode, int index)
 {
     static const char *const kinds[] = {
         [OPERAND_REGISTER] = "register", [OPERAND_VALUE] = "value",
         [OPERAND_LIST] = "list",         [OPERAND_LABEL] = "label",
         [OPERAND_UNIT] = "unit",         [OPERAND_SEMAPHORE] = "semaphore",
+        [OPERAND_FRAGMENT] = "fragment",
     };
+    static const char *const types[] = {
+        [LANES_FIRST] = "T", [LANES_SECOND] = "U",  [LANES_PRODUCT] = "sum",
+        [LANES_I32] = "i32", [LANES_BOOL] = "bool", [LANES_CONDITION] = "predicate",
+    };
+    const IsaField *field = &opcode->fields[index];
+    bool is_first = field->type == LANES_SECOND && opcode->suffix == SUFFIX_ONE;
     text_format(text, "`%s` (", field->name);
-    if (field->kind == OPERAND_TENSOR)
-        isa_print_spaces(text, field->spaces);
+    if (field->spaces)
+        isa_print_spaces(text, table, field->spaces);
+    else if (field->kind == OPERAND_LANES)
+        text_add(text, types[is_first ? LANES_FIRST : field->type]);
     else
         text_add(text, kinds[field->kind]);
     text_add(text, ")");
@@ -96,10 +178,11 @@ void isa_print_reference(Text *text, const IsaTable *table, int unit)
     for (const IsaOpcode *opcode = NULL; (opcode = isa_next(table, opcode));) {
         if (opcode->unit != unit)
             continue;
-        text_format(text, "| `%s` | 0x%03x | ", opcode->name, (unsigned)opcode->number);
+        text_format(text, "| `%s%s%s` | 0x%03x | ", opcode->name, opcode->suffix ? ".T" : "",
+                    opcode->suffix > SUFFIX_ONE ? ".U" : "", (unsigned)opcode->number);
         for (int i = 0; i < isa_field_count(opcode); i++) {
             text_add(text, i ? ", " : "");
-            print_field(text, &opcode->fields[i]);
+            print_field(text, table, opcode, i);
         }
         text_format(text, " | %s |\n", opcode->meaning);
     }

@@ -115,7 +115,5 @@ const ProgramKernel *program_kernel_at(const Program *program, int instruction)
 
 void program_print_instruction(Text *text, const Program *program, int instruction)
 {
-    const IsaInstruction *printed = &program->code.items[instruction];
-    text_format(text, "%s%s", printed->opcode->name, printed->operand_count ? " " : "");
-    isa_print_operands(text, isa_of_target(&program->target), printed);
+    isa_print(text, isa_of_target(&program->target), &program->code.items[instruction], 0);
 }

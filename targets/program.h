@@ -74,9 +74,12 @@ void program_destroy(Program *program);
 
 /* Checks all that can be known without running. After it a machine may trust each instruction's
  * operand kinds, counts, spaces, types and ranks, every register, label, unit and semaphore
- * number, and each entry's start and tensors; addresses and sizes are checked as it runs. */
+ * number, the nesting of regions, and each entry's start and tensors; addresses and sizes are
+ * checked as it runs. */
 bool program_validate(const Program *program, Error *error);
-/* The part of that which concerns one entry. */
+/* The parts of that which concern the code, and one entry. On failure `*culprit` is the index of an
+ * instruction. */
+bool program_validate_code(const Program *program, int *culprit, Error *error);
 bool program_validate_entry(const Program *program, const ProgramEntry *entry, Error *error);
 
 /* Maps a file, verifies every checksum but that of the constants, and validates the program. */
@@ -98,5 +101,10 @@ const ProgramEntry *program_entry(const Program *program, const char *name, Erro
 const ProgramKernel *program_kernel_at(const Program *program, int instruction);
 /* Appends one instruction as assembly, for messages. */
 void program_print_instruction(Text *text, const Program *program, int instruction);
+
+static inline const char *program_space_name(const Program *program, Space space)
+{
+    return isa_space_name(isa_of_target(&program->target), space);
+}
 
 #endif

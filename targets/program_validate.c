@@ -45,6 +45,9 @@ static bool check_tasks(const Target *target, const ProgramKernel *kernel, Error
 {
     const ProgramTasks *tasks = &kernel->tasks;
     const int64_t *staging = tasks->staging_bytes;
+    if (!isa_of_target(target)->has_tasks)
+        return error_set(error, ERROR_INPUT, "it marks tasks, which the %s family does not have",
+                         target_family_name(target->family));
     if (tasks->count < 0 || tasks->count > MAX_ELEMENTS || tasks->start < kernel->start ||
         tasks->end <= tasks->start || tasks->end > kernel->end)
         return error_set(error, ERROR_INPUT,
@@ -75,16 +78,48 @@ static bool check_kernels(const Program *program, Error *error)
     return true;
 }
 
+static bool check_starts(const Program *program, int *culprit, Error *error)
+{
+    Arena arena = {0};
+    int *depths = ARENA_NEW(&arena, int, program->code.count + 1);
+    if (!depths)
+        return error_no_memory(error);
+    for (int i = 0; i < program->code.count; i++)
+        depths[i + 1] = depths[i] + isa_depth_change(program->code.items[i].opcode);
+    for (int i = 0; i < program->entries.count && !error_failed(error); i++) {
+        const ProgramEntry *entry = &program->entries.items[i];
+        if (entry->start < 0 || entry->start >= program->code.count || !depths[entry->start])
+            continue;
+        *culprit = entry->start;
+        error_set(error, ERROR_INPUT, "it starts inside a region");
+        blame("entry", entry->name, error);
+    }
+    arena_free(&arena);
+    return !error_failed(error);
+}
+
+bool program_validate_code(const Program *program, int *culprit, Error *error)
+{
+    const IsaTable *table = isa_of_target(&program->target);
+    for (*culprit = 0; *culprit < program->code.count; ++*culprit)
+        if (!isa_validate(&program->target, &program->code, *culprit, error))
+            return false;
+    if (!table->check_structure)
+        return true;
+    if (!table->check_structure(&program->code, culprit, error))
+        return false;
+    *culprit = 0;
+    return check_starts(program, culprit, error);
+}
+
 static bool check_code(const Program *program, Error *error)
 {
-    for (int i = 0; i < program->code.count; i++) {
-        if (isa_validate(&program->target, &program->code, i, error))
-            continue;
-        const ProgramKernel *kernel = program_kernel_at(program, i);
-        error_prefix(error, "instruction %d", i);
-        return kernel && blame("kernel", kernel->name, error);
-    }
-    return true;
+    int culprit;
+    if (program_validate_code(program, &culprit, error))
+        return true;
+    const ProgramKernel *kernel = program_kernel_at(program, culprit);
+    error_prefix(error, "instruction %d", culprit);
+    return kernel && blame("kernel", kernel->name, error);
 }
 
 static bool check_tensor(const Program *program, const ProgramEntry *entry,

@@ -9,7 +9,7 @@
  * closes. The last two are divergent: they choose which lanes are active.
  *
  * The registers r0 to r255 are uniform: 64 bits, the same in all threads of a block. A block starts
- * with a copy of the stream's. They cannot be written in a divergent region.
+ * with a copy of the stream's. In a divergent region only a `for` writes one: its counter.
  *
  * Each thread has lane registers of 32 bits, and predicates, which start unwritten, as shared
  * memory does. A value of 64 bits takes two registers, the low half first, from an even one. A
@@ -44,7 +44,8 @@ enum {
 };
 
 /* Operands come in the order given. Mnemonics are in quotes, and .T is a type. Only what has no
- * lanes may stand outside a launch: halt, launch, padding, for, if.lt, else, end and "u.*". */
+ * lanes may stand outside a launch: halt, launch, padding, for, if.lt, else, end and "u.*". The
+ * first three stand nowhere else. The ids and the atomics have one value, never a range. */
 typedef enum {
     SIMT_HALT = 0x01, /* "halt": ends the entry; it stands in no region */
     /* "launch" grid, threads, registers, shared. `grid` lists up to three sizes, x first, and x
@@ -159,7 +160,7 @@ extern const IsaTable simt_isa;
 /* The lane registers that one value of a type takes. */
 static inline int simt_words(DType dtype)
 {
-    return dtype_size(dtype) > 4 ? 2 : 1;
+    return isa_lane_words(dtype);
 }
 
 /* Appends the reference page, in Markdown. */

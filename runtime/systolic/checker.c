@@ -147,7 +147,7 @@ static bool explain(const Checker *checker, const Command *command, int tensor, 
 {
     const Program *program = checker->program;
     const ShadowAccess *earlier = &conflict->earlier;
-    const char *space = isa_space_name(command->places[tensor].space);
+    const char *space = isa_space_name(&systolic_isa, command->places[tensor].space);
     const char *unit = systolic_isa.unit_names[command->unit];
     switch (conflict->kind) {
     case CONFLICT_UNWRITTEN:
@@ -185,7 +185,7 @@ static bool touch_footprint(Checker *checker, const Command *command, int tensor
                                           footprint, writes, &address);
     return !rule || fault_at(checker->program, command->instruction, error,
                              "the tasks are not independent at %s address %" PRId64 ": %s",
-                             isa_space_name(place->space), address, rule);
+                             isa_space_name(&systolic_isa, place->space), address, rule);
 }
 
 static bool touch(Checker *checker, const Command *command, int tensor, bool writes, Error *error)
@@ -200,7 +200,7 @@ static bool touch(Checker *checker, const Command *command, int tensor, bool wri
         return fault_at(
             checker->program, command->instruction, error,
             "two points of the nest write one element of the result at %s address %" PRId64,
-            isa_space_name(place->space), place->address);
+            isa_space_name(&systolic_isa, place->space), place->address);
     return touch_footprint(checker, command, tensor, writes, &footprint, error);
 }
 

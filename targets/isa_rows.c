@@ -1,0 +1,46 @@
+/* The rules for operands' types that instructions of several families follow. */
+#include "targets/isa_rows.h"
+
+bool isa_expect_type(const IsaInstruction *instruction, int index, DType expected, Error *error)
+{
+    DType found = instruction->operands[index].dtype;
+    return found == expected || error_set(error, ERROR_INPUT, "%s has type %s, expected %s",
+                                          instruction->opcode->fields[index].name,
+                                          dtype_name(found), dtype_name(expected));
+}
+
+bool isa_check_factors(DType a, DType b, Error *error)
+{
+    return dtype_product(a, b) != DTYPE_NONE ||
+           error_set(error, ERROR_INPUT, "cannot multiply %s by %s", dtype_name(a), dtype_name(b));
+}
+
+bool isa_check_transfer(const IsaInstruction *instruction, const Target *target, Error *error)
+{
+    (void)target;
+    return isa_expect_type(instruction, 0, instruction->operands[1].dtype, error) ||
+           error_prefix(error, "a transfer keeps the type");
+}
+
+bool isa_check_padded(const IsaInstruction *instruction, const Target *target, Error *error)
+{
+    return isa_check_transfer(instruction, target, error) &&
+           isa_expect_type(instruction, 5, instruction->operands[1].dtype, error);
+}
+
+bool isa_check_product(const IsaInstruction *instruction, const Target *target, Error *error)
+{
+    (void)target;
+    DType a = instruction->operands[1].dtype, b = instruction->operands[2].dtype;
+    return isa_check_factors(a, b, error) &&
+           isa_expect_type(instruction, 0, dtype_accumulator(a), error);
+}
+
+bool isa_check_format(const IsaInstruction *instruction, const Target *target,
+                      const char *otherwise, Error *error)
+{
+    DType input = instruction->operands[1].dtype;
+    return target_matrix_format(target, input) ||
+           error_set(error, ERROR_UNSUPPORTED, "the matrix unit of %s has no format for %s; use %s",
+                     target->name, dtype_name(input), otherwise);
+}
