@@ -87,8 +87,8 @@ static void copy_inputs(const Machine *machine, const Launch *launch, const Tens
     }
 }
 
-static bool check_written(const Shadow *shadow, const ProgramTensor *output, int64_t size_bytes,
-                          Error *error)
+static bool check_written(const Program *program, const Shadow *shadow, const ProgramTensor *output,
+                          int64_t size_bytes, Error *error)
 {
     int64_t address = shadow_find_unwritten(shadow, SPACE_DRAM, output->address, size_bytes);
     if (address < 0)
@@ -97,8 +97,9 @@ static bool check_written(const Shadow *shadow, const ProgramTensor *output, int
     text_add(&message, "output ");
     text_quote(&message, output->name);
     text_format(&message,
-                " is unwritten at halt, first in element %" PRId64 " (dram address %" PRId64 ")",
-                (address - output->address) / dtype_size(output->dtype), address);
+                " is unwritten at halt, first in element %" PRId64 " (%s address %" PRId64 ")",
+                (address - output->address) / dtype_size(output->dtype),
+                program_space_name(program, SPACE_DRAM), address);
     return fault_raise(&message, error);
 }
 
@@ -108,7 +109,8 @@ static bool find_outputs(const Machine *machine, const Launch *launch, const Sha
     for (int i = 0; i < launch->entry->outputs.count; i++) {
         const ProgramTensor *output = &launch->entry->outputs.items[i];
         outputs[i] = tensor_in_dram(machine, launch, output);
-        if (shadow && !check_written(shadow, output, tensor_bytes(&outputs[i]), error))
+        if (shadow &&
+            !check_written(machine->program, shadow, output, tensor_bytes(&outputs[i]), error))
             return false;
     }
     return true;

@@ -185,7 +185,7 @@ bool isa_validate(const Target *target, const IsaCode *code, int index, Error *e
 /* Appends a valid instruction as assembly, with its guard, mnemonic and types padded to `columns`
  * before any operands. The label of instruction 7 is .L7. */
 void isa_print(Text *text, const IsaTable *table, const IsaInstruction *instruction, int columns);
-/* Appends a Markdown table of the instructions of one unit. */
-void isa_print_reference(Text *text, const IsaTable *table, int unit);
+/* Appends Markdown: each unit's introduction and instructions, and then the rules of arithmetic. */
+void isa_print_reference(Text *text, const IsaTable *table, const char *const *introductions);
 
 #endif

@@ -1,4 +1,4 @@
-/* Instructions as text: one for assembly, and a table's rows for its reference. */
+/* Instructions as assembly. */
 #include <inttypes.h>
 
 #include "targets/isa.h"
@@ -145,45 +145,5 @@ void isa_print(Text *text, const IsaTable *table, const IsaInstruction *instruct
     for (int i = 0; i < instruction->operand_count; i++) {
         text_add(text, i ? ", " : "");
         print_operand(text, table, instruction->opcode->fields[i].kind, &instruction->operands[i]);
-    }
-}
-
-static void print_field(Text *text, const IsaTable *table, const IsaOpcode *opcode, int index)
-{
-    static const char *const kinds[] = {
-        [OPERAND_REGISTER] = "register", [OPERAND_VALUE] = "value",
-        [OPERAND_LIST] = "list",         [OPERAND_LABEL] = "label",
-        [OPERAND_UNIT] = "unit",         [OPERAND_SEMAPHORE] = "semaphore",
-        [OPERAND_FRAGMENT] = "fragment",
-    };
-    static const char *const types[] = {
-        [LANES_FIRST] = "T", [LANES_SECOND] = "U",  [LANES_PRODUCT] = "sum",
-        [LANES_I32] = "i32", [LANES_BOOL] = "bool", [LANES_CONDITION] = "predicate",
-    };
-    const IsaField *field = &opcode->fields[index];
-    bool is_first = field->type == LANES_SECOND && opcode->suffix == SUFFIX_ONE;
-    text_format(text, "`%s` (", field->name);
-    if (field->spaces)
-        isa_print_spaces(text, table, field->spaces);
-    else if (field->kind == OPERAND_LANES)
-        text_add(text, types[is_first ? LANES_FIRST : field->type]);
-    else
-        text_add(text, kinds[field->kind]);
-    text_add(text, ")");
-}
-
-void isa_print_reference(Text *text, const IsaTable *table, int unit)
-{
-    text_add(text, "| Instruction | Opcode | Operands | Meaning |\n|---|---|---|---|\n");
-    for (const IsaOpcode *opcode = NULL; (opcode = isa_next(table, opcode));) {
-        if (opcode->unit != unit)
-            continue;
-        text_format(text, "| `%s%s%s` | 0x%03x | ", opcode->name, opcode->suffix ? ".T" : "",
-                    opcode->suffix > SUFFIX_ONE ? ".U" : "", (unsigned)opcode->number);
-        for (int i = 0; i < isa_field_count(opcode); i++) {
-            text_add(text, i ? ", " : "");
-            print_field(text, table, opcode, i);
-        }
-        text_format(text, " | %s |\n", opcode->meaning);
     }
 }

@@ -1,4 +1,4 @@
-/* The systolic family's reference page: prose around the tables that isa_print.c makes. */
+/* The systolic family's reference page: prose around the tables that isa_reference.c makes. */
 #include "targets/systolic_isa.h"
 
 static const char introduction[] =
@@ -62,24 +62,7 @@ static const char *const units[SYSTOLIC_UNIT_COUNT] = {
         "reduction folds the dimensions in which the result's stride is zero.\n",
 };
 
-static const char arithmetic[] =
-    "## Arithmetic\n"
-    "\n"
-    "These rules fix every bit of a result, whatever the host.\n"
-    "\n"
-    "**Floats.** f16 and bf16 compute in f32 and round once, to nearest even. Denormals are\n"
-    "kept. Every operation other than a copy or a select gives the canonical NaN (sign clear,\n"
-    "only the top fraction bit set) where its result is a NaN. Each transcendental function has\n"
-    "one implementation.\n"
-    "\n"
-    "**Integers** wrap. Division or remainder by zero gives zero. A shift's count is read as\n"
-    "unsigned, and a shift by the width or more shifts every bit out.\n"
-    "\n"
-    "**Products** (`mat.mul`, `vec.dot`). a and b have one type, or are each i8 or u8. The\n"
-    "result is f32 for f16 and bf16, i32 for integers narrower than that, and otherwise their\n"
-    "own type. Each result is a chain of fused multiply-adds over its K dimensions in row-major\n"
-    "order. bf16 alone differs: the flattened K goes in pairs, the odd element first and a\n"
-    "missing one as +0, and denormal operands and sums are flushed to zero.\n"
+static const char reductions[] =
     "\n"
     "**Reductions** keep the type, and start afresh from the operation's identity. The nest is\n"
     "walked in row-major order with result = op(result, x). If the last dimension is kept, x is\n"
@@ -87,39 +70,10 @@ static const char arithmetic[] =
     "16, each partial starting from the identity, and then partial[j] = op(partial[j], partial[j\n"
     "+ w]) for w = 8, 4, 2, 1.\n";
 
-static void print_accepted_types(Text *text)
-{
-    static const struct {
-        unsigned traits;
-        const char *name;
-    } groups[] = {
-        {SCALAR_ON_ANY, "Any type"},     {SCALAR_ON_NUMBER, "Floats and integers"},
-        {SCALAR_ON_FLOAT, "Floats"},     {SCALAR_ON_BITS, "Integers and bool"},
-        {SCALAR_ON_INTEGER, "Integers"},
-    };
-    text_add(text,
-             "| Operands | Operations; those in bold take `vector.slow` cycles |\n|---|---|\n");
-    for (int i = 0; i < COUNT_OF(groups); i++) {
-        text_format(text, "| %s |", groups[i].name);
-        for (int op = 0, listed = 0; op < SCALAR_OP_COUNT; op++) {
-            const ScalarOpInfo *info = &scalar_op_info[op];
-            const char *bold = info->traits & SCALAR_SLOW ? "**" : "";
-            if ((info->traits & SCALAR_ON_ANY) == groups[i].traits)
-                text_format(text, "%s %s%s%s", listed++ ? "," : "", bold, info->name, bold);
-        }
-        text_add(text, " |\n");
-    }
-}
-
 void systolic_print_reference(Text *text)
 {
     text_format(text, "%sThere are %d registers and %d semaphores.\n%s", introduction,
                 ISA_REGISTER_COUNT, SYSTOLIC_SEMAPHORE_COUNT, operands);
-    for (int unit = 0; unit < SYSTOLIC_UNIT_COUNT; unit++) {
-        text_format(text, "\n%s\n", units[unit]);
-        isa_print_reference(text, &systolic_isa, unit);
-    }
-    text_add(text, "\n");
-    print_accepted_types(text);
-    text_format(text, "\n%s", arithmetic);
+    isa_print_reference(text, &systolic_isa, units);
+    text_add(text, reductions);
 }

@@ -22,14 +22,14 @@ const char sample_program[] =
     ".entry \"second\"\n"
     "  halt\n";
 
-Target systolic_with(const char *const *settings)
+Target target_with(const char *name, const char *const *settings)
 {
     int count = 0;
     while (settings[count])
         count++;
     Target target;
     Error error = {0};
-    ASSERT_OK(target_load(&target, "systolic", settings, count, &error), &error);
+    ASSERT_OK(target_load(&target, name, settings, count, &error), &error);
     return target;
 }
 

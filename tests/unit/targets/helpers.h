@@ -5,9 +5,10 @@
 #include "targets/assembly.h"
 #include "tests/unit/testing.h"
 
-/* The reference machine with settings: SYSTOLIC("matrix.rows=8"), or SYSTOLIC(NULL). */
-#define SYSTOLIC(...) systolic_with((const char *[]){__VA_ARGS__, NULL})
-Target systolic_with(const char *const *settings);
+/* A reference machine with settings: SYSTOLIC("matrix.rows=8"), or SIMT(NULL). */
+#define SYSTOLIC(...) target_with("systolic", (const char *[]){__VA_ARGS__, NULL})
+#define SIMT(...) target_with("simt", (const char *[]){__VA_ARGS__, NULL})
+Target target_with(const char *name, const char *const *settings);
 
 /* Assembles a text that must be valid, for the reference machine unless it has a `.target`. */
 Program *assemble(const char *text);

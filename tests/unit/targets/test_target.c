@@ -39,6 +39,37 @@ START_TEST(the_reference_machine_has_its_values)
 }
 END_TEST
 
+START_TEST(the_simt_machine_has_its_values)
+{
+    Target target = load("simt");
+    ck_assert(target.family == FAMILY_SIMT && target.clock.frequency_hz == 1.4e9);
+    ck_assert(target.cores.count == 108 && target.cores.warp == 32 && target.cores.warps == 64);
+    ck_assert(target.cores.register_bytes == 256 << 10 && target.cores.launch_seconds == 2e-6);
+    ck_assert(target.cores.threads == 1024 && target.cores.blocks == 32 && target.cores.issue == 4);
+    ck_assert_mem_eq(target.matrix.shape, ((int64_t[]){16, 8, 16}), sizeof target.matrix.shape);
+    ck_assert(target.vector.lanes == 64 && target.vector.latency_cycles == 4);
+    ck_assert(target.scratchpad.size_bytes == 164 << 10 && target.scratchpad.banks == 32);
+    ck_assert(target.scratchpad.latency_cycles == 24 && target.cache.latency_cycles == 200);
+    ck_assert(target.cache.size_bytes == 40 << 20 && target.cache.bytes_per_second == 7e12);
+    ck_assert(!target.cores.queue && !target.matrix.dataflow && !target.accumulator.size_bytes);
+    ck_assert(target_peak_macs_per_cycle(&target, target_matrix_format(&target, DTYPE_U8)) ==
+              108 * 4 * 256 * 2);
+}
+END_TEST
+
+START_TEST(a_simt_machine_needs_no_matrix_unit_or_cache)
+{
+    Target target = SIMT("matrix.count=0", "matrix.shape=1x1x1");
+    ck_assert_ptr_null(target_matrix_format(&target, DTYPE_F16));
+    test_file("base.xml",
+              "<target><clock frequency='1 GHz'/><cores warp='8'/><vector lanes='8'/>"
+              "<scratchpad size='4 KiB'/><dram size='1 GiB' bandwidth='1 GB/s'/></target>");
+    target = load(test_file("bare.xml", "<target extends='base.xml' family='simt'/>"));
+    ck_assert(!target_has_matrix_unit(&target) && !target.cache.size_bytes);
+    ck_assert(target.cores.warp == 8 && target.cores.warps == 64);
+}
+END_TEST
+
 START_TEST(every_shipped_description_loads_under_its_name)
 {
     for (int i = 0; target_shipped_name(i); i++) {
@@ -138,8 +169,37 @@ static const char *const bad_settings[][2] = {
     {"dram.latency=4 GHz", "the unit is unknown"},
     {"dram.sustained=1.1", "out of range"},
     {"target.name=a\tb", "printable text"},
-    {"target.family=simt", "not supported"},
+    {"target.family=simt", "family cannot change from systolic to simt"},
+    {"cores.warp=32", "cores.warp belongs to the simt family, and this machine is systolic"},
+    {"cache.size=1MiB", "cache belongs to the simt family"},
+    {"matrix.count=0", "expected 1 to 1024"},
 };
+
+static const char *const bad_simt_settings[][2] = {
+    {"matrix.rows=8", "matrix.rows belongs to the systolic family, and this machine is simt"},
+    {"accumulator.size=1MiB", "accumulator belongs to the systolic family"},
+    {"matrix.row=8", "unknown attribute \"row\"; did you mean \"count\"?"},
+    {"cores.warp=48", "cores.warp is 48, expected a power of two"},
+    {"cores.warp=128", "expected 4 to 64"},
+    {"cores.threads=16", "cores.threads is less than cores.warp"},
+    {"cores.threads=8192", "expected 4 to 4096"},
+    {"cores.registers=8191", "less than 8 KiB, which is 64 for each lane of one warp"},
+    {"matrix.shape=4x4x4", "not a multiple of cores.warp, which is 32"},
+    {"matrix.shape=16x8", "expected three sizes from 1 to 256, as in 16x8x16"},
+    {"matrix.shape=16x8x16x", "expected three sizes"},
+    {"matrix.shape=16x0x16", "expected three sizes"},
+    {"matrix.shape=99999999999999999999x8x16", "expected three sizes"},
+    {"cache.bandwidth=0B/s", "a cache needs a cache.bandwidth"},
+};
+
+START_TEST(bad_simt_settings_are_explained)
+{
+    Target target;
+    Error error = {0};
+    ASSERT_FAILS(target_load(&target, "simt", bad_simt_settings[_i], 1, &error), &error,
+                 bad_simt_settings[_i][1]);
+}
+END_TEST
 
 START_TEST(bad_settings_are_explained)
 {
@@ -172,7 +232,10 @@ static const char *const bad_files[][2] = {
     {"<target extends=\"absent.xml\"/>", "cannot open"},
     {"<target extends=\"./chip.xml\"/>", "makes a cycle"},
     {"<target version=\"2\" colour=\"red\"/>", "has version 2"},
-    {"<target family=\"wafer\"><mesh/></target>", "family=\"wafer\": not supported"},
+    {"<target family=\"wafer\"><mesh/></target>", "family=\"wafer\": not one of systolic, simt"},
+    {"<target extends=\"systolic\" family=\"simt\"/>", "family cannot change"},
+    {"<target><cores warp=\"8\"/></target>", "target.family is missing, and must come before"},
+    {EXTENDS("<cache/>"), "chip.xml:2: cache belongs to the simt family"},
     {"<target family=\"systolic\"/>", "clock.frequency is missing"},
     {"<?xml version=\"1.0\" encoding=\"Shift_JIS\"?><target name=\"\x81\x20\xff\"/>", "not valid"},
     {"<?xml version=\"1.0\" encoding=\"nonsense\"?><target/>", "not valid XML"},
@@ -237,9 +300,12 @@ START_TEST(printed_xml_and_binary_give_the_same_target)
 {
     Target target = SYSTOLIC("target.name=<\"R&D\">", "dram.latency=33.3333333333333337 ns",
                              "matrix.format[f64].rate=0.1", "matrix.preload=serial");
+    if (_i)
+        target = SIMT("matrix.format[f64].rate=0.1", "matrix.shape=32x32x8", "cores.launch=0s");
     Text xml = {0}, binary = {0};
     target_print_xml(&xml, &target);
     ASSERT_CONTAINS(xml.data, "\n    <format input=\"f64\" accumulate=\"f64\" rate=\"0.1\"/>\n");
+    ck_assert_ptr_null(strstr(xml.data, _i ? "<accumulator" : "<cache"));
     Target again = load(test_file("printed.xml", xml.data));
     ck_assert_mem_eq(&again, &target, sizeof target);
 
@@ -255,14 +321,21 @@ END_TEST
 
 START_TEST(binary_fields_have_fixed_numbers_and_defaults)
 {
-    uint8_t rows[] = {0x2d, 1, 0, 0, 8, 0, 0, 0, 24, 0, 0, 0, 0, 0, 0, 0};
+    uint8_t rows[] = {0x02, 0, 0, 0, 8, 0, 0, 0, 1,  0, 0, 0, 0, 0, 0, 0, /* the family */
+                      0x2d, 1, 0, 0, 8, 0, 0, 0, 24, 0, 0, 0, 0, 0, 0, 0};
     Target target;
     Error error = {0};
     ASSERT_OK(target_decode(&(RecordReader){rows, sizeof rows, &error}, &target), &error);
     ck_assert(target.matrix.rows == 24 && target.cores.queue == 64);
-    rows[1] = 0x40;
+    rows[8] = FAMILY_SIMT;
+    ASSERT_FAILS(target_decode(&(RecordReader){rows, sizeof rows, &error}, &target), &error,
+                 "matrix.rows belongs to the systolic family");
+    rows[17] = 0x40;
     ASSERT_FAILS(target_decode(&(RecordReader){rows, sizeof rows, &error}, &target), &error,
                  "field 16429 needs a newer Kiln");
+    rows[8] = 9;
+    ASSERT_FAILS(target_decode(&(RecordReader){rows, sizeof rows, &error}, &target), &error,
+                 "target.family is number 9, which may need a newer Kiln");
 }
 END_TEST
 
@@ -294,6 +367,9 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, the_reference_machine_has_its_values);
+    tcase_add_test(tests, the_simt_machine_has_its_values);
+    tcase_add_test(tests, a_simt_machine_needs_no_matrix_unit_or_cache);
+    tcase_add_loop_test(tests, bad_simt_settings_are_explained, 0, COUNT_OF(bad_simt_settings));
     tcase_add_test(tests, every_shipped_description_loads_under_its_name);
     tcase_add_loop_test(tests, quantities_read_and_print, 0, COUNT_OF(quantities));
     tcase_add_test(tests, any_double_survives_printing);
@@ -303,7 +379,7 @@ void add_tests(TCase *tests)
                         COUNT_OF(bad_files));
     tcase_add_test(tests, extends_follows_paths_from_each_file);
     tcase_add_loop_test(tests, files_load_as_editors_save_them, 0, 3);
-    tcase_add_test(tests, printed_xml_and_binary_give_the_same_target);
+    tcase_add_loop_test(tests, printed_xml_and_binary_give_the_same_target, 0, 2);
     tcase_add_test(tests, binary_fields_have_fixed_numbers_and_defaults);
     tcase_add_test(tests, attributes_can_be_listed_and_have_distinct_numbers);
     tcase_add_test(tests, the_page_lists_every_attribute);

@@ -1,0 +1,96 @@
+/* What the families' reference pages share: the tables of instructions, and the arithmetic. */
+#include "support/scalar.h"
+#include "targets/isa.h"
+
+static const char arithmetic[] =
+    "## Arithmetic\n"
+    "\n"
+    "These rules fix every bit of a result, whatever the host.\n"
+    "\n"
+    "**Floats.** f16 and bf16 compute in f32 and round once, to nearest even. Denormals are\n"
+    "kept. Every operation other than a copy or a select gives the canonical NaN (sign clear,\n"
+    "only the top fraction bit set) where its result is a NaN. Each transcendental function has\n"
+    "one implementation.\n"
+    "\n"
+    "**Integers** wrap. Division or remainder by zero gives zero. A shift's count is read as\n"
+    "unsigned, and a shift by the width or more shifts every bit out.\n"
+    "\n"
+    "**Products.** a and b have one type, or are each i8 or u8. The result is f32 for f16 and\n"
+    "bf16, i32 for integers narrower than that, and otherwise their own type. Each result of a\n"
+    "matrix product is a chain of fused multiply-adds over its K dimensions in row-major order.\n"
+    "bf16 alone differs: the flattened K goes in pairs, the odd element first and a missing one\n"
+    "as +0, and denormal operands and sums are flushed to zero.\n";
+
+static void print_accepted_types(Text *text)
+{
+    static const struct {
+        unsigned traits;
+        const char *name;
+    } groups[] = {
+        {SCALAR_ON_ANY, "Any type"},     {SCALAR_ON_NUMBER, "Floats and integers"},
+        {SCALAR_ON_FLOAT, "Floats"},     {SCALAR_ON_BITS, "Integers and bool"},
+        {SCALAR_ON_INTEGER, "Integers"},
+    };
+    text_add(text,
+             "| Operands | Operations; those in bold take `vector.slow` cycles |\n|---|---|\n");
+    for (int i = 0; i < COUNT_OF(groups); i++) {
+        text_format(text, "| %s |", groups[i].name);
+        for (int op = 0, listed = 0; op < SCALAR_OP_COUNT; op++) {
+            const ScalarOpInfo *info = &scalar_op_info[op];
+            const char *bold = info->traits & SCALAR_SLOW ? "**" : "";
+            if ((info->traits & SCALAR_ON_ANY) == groups[i].traits)
+                text_format(text, "%s %s%s%s", listed++ ? "," : "", bold, info->name, bold);
+        }
+        text_add(text, " |\n");
+    }
+}
+
+static void print_field(Text *text, const IsaTable *table, const IsaOpcode *opcode, int index)
+{
+    static const char *const kinds[] = {
+        [OPERAND_REGISTER] = "register", [OPERAND_VALUE] = "value",
+        [OPERAND_LIST] = "list",         [OPERAND_LABEL] = "label",
+        [OPERAND_UNIT] = "unit",         [OPERAND_SEMAPHORE] = "semaphore",
+        [OPERAND_FRAGMENT] = "fragment",
+    };
+    static const char *const types[] = {
+        [LANES_FIRST] = "T", [LANES_SECOND] = "U",  [LANES_PRODUCT] = "sum",
+        [LANES_I32] = "i32", [LANES_BOOL] = "bool", [LANES_CONDITION] = "predicate",
+    };
+    const IsaField *field = &opcode->fields[index];
+    bool is_first = field->type == LANES_SECOND && opcode->suffix == SUFFIX_ONE;
+    text_format(text, "`%s` (", field->name);
+    if (field->spaces)
+        isa_print_spaces(text, table, field->spaces);
+    else if (field->kind == OPERAND_LANES)
+        text_add(text, types[is_first ? LANES_FIRST : field->type]);
+    else
+        text_add(text, kinds[field->kind]);
+    text_add(text, ")");
+}
+
+static void print_unit(Text *text, const IsaTable *table, int unit)
+{
+    text_add(text, "| Instruction | Opcode | Operands | Meaning |\n|---|---|---|---|\n");
+    for (const IsaOpcode *opcode = NULL; (opcode = isa_next(table, opcode));) {
+        if (opcode->unit != unit)
+            continue;
+        text_format(text, "| `%s%s%s` | 0x%03x | ", opcode->name, opcode->suffix ? ".T" : "",
+                    opcode->suffix > SUFFIX_ONE ? ".U" : "", (unsigned)opcode->number);
+        for (int i = 0; i < isa_field_count(opcode); i++) {
+            text_add(text, i ? ", " : "");
+            print_field(text, table, opcode, i);
+        }
+        text_format(text, " | %s |\n", opcode->meaning);
+    }
+}
+
+void isa_print_reference(Text *text, const IsaTable *table, const char *const *introductions)
+{
+    for (int unit = 0; unit < table->unit_count; unit++) {
+        text_format(text, "\n%s\n", introductions[unit]);
+        print_unit(text, table, unit);
+    }
+    text_format(text, "\n%s\n", arithmetic);
+    print_accepted_types(text);
+}
