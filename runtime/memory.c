@@ -46,6 +46,24 @@ int64_t memory_size(const Program *program, Space space)
     }
 }
 
+bool memory_reserve_shadows(MemoryShadows *shadows, const Program *program, int64_t span_bytes,
+                            int64_t item_bytes)
+{
+    for (Space space = SPACE_DRAM; space < SPACE_COUNT; space++) {
+        shadows->bytes[space] = ceil_div(memory_size(program, space), span_bytes) * item_bytes;
+        if (space != SPACE_CONSTANT &&
+            !(shadows->items[space] = memory_reserve(shadows->bytes[space])))
+            return false;
+    }
+    return true;
+}
+
+void memory_release_shadows(MemoryShadows *shadows)
+{
+    for (Space space = SPACE_DRAM; space < SPACE_COUNT; space++)
+        memory_release(shadows->items[space], shadows->bytes[space]);
+}
+
 static bool is_borrowed(const Program *program, Space space)
 {
     return space == SPACE_CONSTANT && program->constants.size_bytes > 0;

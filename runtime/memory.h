@@ -12,6 +12,17 @@ void memory_release(void *bytes, int64_t size_bytes);
 /* The addresses of a space run from zero to below this. */
 int64_t memory_size(const Program *program, Space space);
 
+/* Zeros that shadow each writable space, with an item for each `span_bytes` of it. */
+typedef struct {
+    void *items[SPACE_COUNT]; /* NULL for a space that cannot be written */
+    int64_t bytes[SPACE_COUNT];
+} MemoryShadows;
+
+/* `shadows` starts zeroed, and is released even after a failure. */
+bool memory_reserve_shadows(MemoryShadows *shadows, const Program *program, int64_t span_bytes,
+                            int64_t item_bytes);
+void memory_release_shadows(MemoryShadows *shadows);
+
 typedef struct {
     uint8_t *bytes[SPACE_COUNT]; /* those of SPACE_CONSTANT are the program's own, and read-only */
     /* The on-chip memories again for each further thread, which uses their staging parts. */

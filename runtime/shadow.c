@@ -1,6 +1,6 @@
 /* Memory is shadowed in blocks of 64 bytes, with a bit for each byte. A block has a list of marks,
- * each an access and the bytes for which that is still the last write, or the agent's last read
- * since. So a dense tile costs one step a block, and interleaved tiles are still told apart.
+ * each an access and the bytes for which no other mark stands in for it. So a dense tile costs one
+ * step a block, and interleaved tiles are still told apart.
  *
  * A fence empties the pool of marks and starts a new epoch; a block drops its list when it is next
  * touched and finds its own epoch stale. */
@@ -25,44 +25,32 @@ typedef struct {
 } Block;
 
 struct Shadow {
-    const Program *program;
-    Block *blocks[SPACE_COUNT];
+    MemoryShadows blocks;
     int64_t epoch;
     Mark *marks; /* from index 1 */
     uint32_t last_mark, mark_capacity, first_free;
 };
 
-static int64_t blocks_size(const Program *program, Space space)
+static Block *block_at(const Shadow *shadow, Space space, int64_t index)
 {
-    return ceil_div(memory_size(program, space), BLOCK_BYTES) * (int64_t)sizeof(Block);
+    return (Block *)shadow->blocks.items[space] + index;
 }
 
 Shadow *shadow_create(const Program *program, Error *error)
 {
     Shadow *shadow = calloc(1, sizeof *shadow);
-    if (!shadow) {
-        error_no_memory(error);
-        return NULL;
-    }
-    shadow->program = program;
-    for (Space space = SPACE_DRAM; space < SPACE_COUNT; space++) {
-        if (space == SPACE_CONSTANT)
-            continue;
-        if (!(shadow->blocks[space] = memory_reserve(blocks_size(program, space)))) {
-            shadow_destroy(shadow);
-            error_no_memory(error);
-            return NULL;
-        }
-    }
-    return shadow;
+    if (shadow && memory_reserve_shadows(&shadow->blocks, program, BLOCK_BYTES, sizeof(Block)))
+        return shadow;
+    shadow_destroy(shadow);
+    error_no_memory(error);
+    return NULL;
 }
 
 void shadow_destroy(Shadow *shadow)
 {
     if (!shadow)
         return;
-    for (Space space = SPACE_DRAM; space < SPACE_COUNT; space++)
-        memory_release(shadow->blocks[space], blocks_size(shadow->program, space));
+    memory_release_shadows(&shadow->blocks);
     free(shadow->marks);
     free(shadow);
 }
@@ -76,15 +64,17 @@ void shadow_fence(Shadow *shadow)
 void shadow_set_written(Shadow *shadow, Space space, int64_t address, int64_t size_bytes)
 {
     for (int64_t end = address + size_bytes; address < end; address = footprint_next_block(address))
-        shadow->blocks[space][address / BLOCK_BYTES].written |=
+        block_at(shadow, space, address / BLOCK_BYTES)->written |=
             footprint_bytes_in_block(address, end);
 }
 
 void shadow_set_unwritten(Shadow *shadow, Space space, int64_t size_bytes)
 {
-    for (int64_t address = 0; address < size_bytes; address += BLOCK_BYTES)
-        shadow->blocks[space][address / BLOCK_BYTES].written &=
-            ~footprint_bytes_in_block(address, size_bytes);
+    for (int64_t address = 0; address < size_bytes; address += BLOCK_BYTES) {
+        Block *block = block_at(shadow, space, address / BLOCK_BYTES);
+        if (block->written) /* untouched pages stay so */
+            block->written &= ~footprint_bytes_in_block(address, size_bytes);
+    }
 }
 
 int64_t shadow_find_unwritten(const Shadow *shadow, Space space, int64_t address,
@@ -94,7 +84,7 @@ int64_t shadow_find_unwritten(const Shadow *shadow, Space space, int64_t address
          address = footprint_next_block(address)) {
         int64_t block = address / BLOCK_BYTES;
         uint64_t missing =
-            footprint_bytes_in_block(address, end) & ~shadow->blocks[space][block].written;
+            footprint_bytes_in_block(address, end) & ~block_at(shadow, space, block)->written;
         if (missing)
             return footprint_first_address(block, missing);
     }
@@ -132,11 +122,11 @@ static bool add_mark(Shadow *shadow, Block *block, uint64_t bytes, const ShadowA
 typedef struct {
     Shadow *shadow;
     Space space;
-    ShadowAccess access;
-    const int64_t *clock;
+    const ShadowProbe *probe;
     Conflict *conflict;
     int64_t block; /* being visited, and which of its bytes */
     uint64_t bytes;
+    uint64_t covered, half_covered; /* those for which earlier marks stand in */
 } Walk;
 
 static bool report(const Walk *walk, ConflictKind kind, uint64_t bytes, const ShadowAccess *earlier)
@@ -145,29 +135,32 @@ static bool report(const Walk *walk, ConflictKind kind, uint64_t bytes, const Sh
     return false;
 }
 
-/* Checks the access against a mark that shares bytes with it, and takes from the mark those bytes
- * for which the access now stands in. */
-static bool supersede(const Walk *walk, Mark *mark)
+/* Checks the access against a mark that shares bytes with it. */
+static bool meet(Walk *walk, Mark *mark)
 {
-    const ShadowAccess *access = &walk->access, *earlier = &mark->access;
-    if (access->writes || earlier->writes) {
-        if (earlier->time == access->time)
-            return report(walk, CONFLICT_OVERLAP, mark->bytes & walk->bytes, earlier);
-        if (earlier->time > walk->clock[earlier->agent])
-            return report(walk, CONFLICT_RACE, mark->bytes & walk->bytes, earlier);
+    const ShadowProbe *probe = walk->probe;
+    uint64_t common = mark->bytes & walk->bytes;
+    switch (probe->judge(probe->context, walk->space, &mark->access, &probe->access)) {
+    case VERDICT_RACE: return report(walk, CONFLICT_RACE, common, &mark->access);
+    case VERDICT_OVERLAP: return report(walk, CONFLICT_OVERLAP, common, &mark->access);
+    case VERDICT_KEEP_LATER: mark->bytes &= ~common; break;
+    case VERDICT_KEEP_EARLIER: walk->covered |= common; break;
+    case VERDICT_KEEP_ANY_TWO:
+        walk->covered |= walk->half_covered & common;
+        walk->half_covered |= common;
+        break;
+    case VERDICT_KEEP_BOTH: break;
     }
-    if (access->writes || (!earlier->writes && earlier->agent == access->agent))
-        mark->bytes &= ~walk->bytes;
     return true;
 }
 
-static bool visit_marks(const Walk *walk, Block *block)
+static bool visit_marks(Walk *walk, Block *block)
 {
     Shadow *shadow = walk->shadow;
     for (uint32_t *link = &block->first_mark; *link != NO_MARK;) {
         uint32_t index = *link;
         Mark *mark = &shadow->marks[index];
-        if ((mark->bytes & walk->bytes) && !supersede(walk, mark))
+        if ((mark->bytes & walk->bytes) && !meet(walk, mark))
             return false;
         if (mark->bytes) {
             link = &mark->next;
@@ -185,26 +178,35 @@ static bool visit_block(void *context, int64_t index, uint64_t bytes)
     Walk *walk = context;
     walk->block = index;
     walk->bytes = bytes;
+    walk->covered = walk->half_covered = 0;
     Shadow *shadow = walk->shadow;
-    Block *block = &shadow->blocks[walk->space][walk->block];
+    const ShadowAccess *access = &walk->probe->access;
+    Block *block = block_at(shadow, walk->space, index);
     if (block->epoch != shadow->epoch) {
         block->epoch = shadow->epoch;
         block->first_mark = NO_MARK;
     }
-    if (walk->access.writes)
-        block->written |= walk->bytes;
-    else if ((walk->bytes & ~block->written) && walk->space != SPACE_STATE)
-        return report(walk, CONFLICT_UNWRITTEN, walk->bytes & ~block->written, &walk->access);
-    return visit_marks(walk, block) &&
-           (add_mark(shadow, block, walk->bytes, &walk->access) ||
-            report(walk, CONFLICT_NO_MEMORY, walk->bytes, &walk->access));
+    if (access->writes && !access->is_atomic)
+        block->written |= bytes;
+    else if ((bytes & ~block->written) && walk->space != SPACE_STATE)
+        return report(walk, CONFLICT_UNWRITTEN, bytes & ~block->written, access);
+    if (!visit_marks(walk, block))
+        return false;
+    return walk->covered == bytes || add_mark(shadow, block, bytes & ~walk->covered, access) ||
+           report(walk, CONFLICT_NO_MEMORY, bytes, access);
 }
 
 bool shadow_access(Shadow *shadow, Space space, const Footprint *footprint,
-                   const ShadowAccess *access, const int64_t *clock, Conflict *conflict)
+                   const ShadowProbe *probe, Conflict *conflict)
 {
-    if (!shadow->blocks[space])
-        return true;
-    return footprint_visit_blocks(footprint, visit_block,
-                                  &(Walk){shadow, space, *access, clock, conflict});
+    return !shadow->blocks.items[space] ||
+           footprint_visit_blocks(footprint, visit_block, &(Walk){shadow, space, probe, conflict});
+}
+
+bool shadow_access_aligned(Shadow *shadow, Space space, int64_t address, int64_t size_bytes,
+                           const ShadowProbe *probe, Conflict *conflict)
+{
+    return !shadow->blocks.items[space] ||
+           visit_block(&(Walk){shadow, space, probe, conflict}, address / BLOCK_BYTES,
+                       footprint_bytes_in_block(address, address + size_bytes));
 }

@@ -1,5 +1,5 @@
 /* Shadow memory for a checked run: which bytes are written, and who has touched each since the
- * last fence. The family says what is ordered before what, with vector clocks over its agents. */
+ * last fence. The family says what is ordered before what, by judging pairs of accesses. */
 #ifndef KILN_RUNTIME_SHADOW_H
 #define KILN_RUNTIME_SHADOW_H
 
@@ -25,7 +25,27 @@ typedef struct {
     int instruction;
     uint16_t agent;
     bool writes;
+    bool is_atomic; /* a write that needs its bytes to be written already */
+    int64_t group;  /* of the agent, where the family has several */
 } ShadowAccess;
+
+/* What two accesses to one byte mean. Unless they conflict, the verdict says which must be kept so
+ * that whatever conflicts with either is still found. */
+typedef enum {
+    VERDICT_RACE,
+    VERDICT_OVERLAP,
+    VERDICT_KEEP_BOTH,
+    VERDICT_KEEP_LATER,
+    VERDICT_KEEP_EARLIER,
+    VERDICT_KEEP_ANY_TWO, /* the later is not needed once two earlier ones have this verdict */
+} Verdict;
+
+typedef struct {
+    ShadowAccess access;
+    Verdict (*judge)(const void *context, Space space, const ShadowAccess *earlier,
+                     const ShadowAccess *later);
+    const void *context;
+} ShadowProbe;
 
 typedef enum {
     CONFLICT_UNWRITTEN,
@@ -40,10 +60,12 @@ typedef struct {
     ShadowAccess earlier; /* of a race or an overlap */
 } Conflict;
 
-/* Records an access, or returns false with the first conflict. Each agent's accesses up to the time
- * `clock[agent]` are ordered before this one. Of one instruction, the reads come first. */
+/* Records an access, or returns false with the first conflict. */
 bool shadow_access(Shadow *shadow, Space space, const Footprint *footprint,
-                   const ShadowAccess *access, const int64_t *clock, Conflict *conflict);
+                   const ShadowProbe *probe, Conflict *conflict);
+/* The same for a few bytes: a power of two that divides the address and FOOTPRINT_BLOCK_BYTES. */
+bool shadow_access_aligned(Shadow *shadow, Space space, int64_t address, int64_t size_bytes,
+                           const ShadowProbe *probe, Conflict *conflict);
 /* Orders all accesses so far before all later ones, in constant time. */
 void shadow_fence(Shadow *shadow);
 

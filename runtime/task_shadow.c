@@ -14,38 +14,26 @@ typedef struct {
 } Block;
 
 struct TaskShadow {
-    const Program *program;
     const ProgramTasks *tasks;
-    Block *blocks[SPACE_COUNT];
+    MemoryShadows blocks;
     int64_t turn, first_turn; /* the second is the kernel's */
     bool is_task;
 };
 
-static int64_t blocks_size(const Program *program, Space space)
-{
-    return ceil_div(memory_size(program, space), FOOTPRINT_BLOCK_BYTES) * (int64_t)sizeof(Block);
-}
-
 TaskShadow *task_shadow_create(const Program *program)
 {
     TaskShadow *shadow = calloc(1, sizeof *shadow);
-    if (!shadow)
-        return NULL;
-    shadow->program = program;
-    for (Space space = SPACE_DRAM; space < SPACE_COUNT; space++) {
-        if (space != SPACE_CONSTANT &&
-            !(shadow->blocks[space] = memory_reserve(blocks_size(program, space)))) {
-            task_shadow_destroy(shadow);
-            return NULL;
-        }
-    }
-    return shadow;
+    if (shadow &&
+        memory_reserve_shadows(&shadow->blocks, program, FOOTPRINT_BLOCK_BYTES, sizeof(Block)))
+        return shadow;
+    task_shadow_destroy(shadow);
+    return NULL;
 }
 
 void task_shadow_destroy(TaskShadow *shadow)
 {
-    for (Space space = SPACE_DRAM; shadow && space < SPACE_COUNT; space++)
-        memory_release(shadow->blocks[space], blocks_size(shadow->program, space));
+    if (shadow)
+        memory_release_shadows(&shadow->blocks);
     free(shadow);
 }
 
@@ -118,10 +106,11 @@ static bool visit(void *context, int64_t index, uint64_t bytes)
 const char *task_shadow_access(TaskShadow *shadow, Space space, int64_t base,
                                const Footprint *footprint, bool writes, int64_t *address)
 {
-    if (!shadow->tasks || !shadow->blocks[space])
+    if (!shadow->tasks || !shadow->blocks.items[space])
         return NULL;
     int64_t boundary = shadow->tasks->staging_bytes[space];
-    Access access = {shadow, shadow->blocks[space], boundary, base < boundary, writes, address};
+    Access access = {shadow, shadow->blocks.items[space], boundary, base < boundary, writes,
+                     address};
     *address = footprint->address;
     if (access.is_staging ? footprint_end(footprint) > boundary : footprint->address < boundary)
         return "a tensor lies partly in staging memory";

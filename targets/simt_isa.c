@@ -19,7 +19,7 @@
     {name, number, SIMT_LANE_UNIT, {OUT(I32)}, meaning, simt_check_id, GUARDED(NONE)}
 #define SHUFFLE(name, number, lane)                                                     \
     {name, number, SIMT_LANE_UNIT, {OUT(FIRST), IN("source", FIRST), IN("which", I32)}, \
-     "result = source as it is in lane " lane, GUARDED(ONE)}
+     "result = source as it is in lane " lane, simt_check_shuffle, GUARDED(ONE)}
 #define ATOMIC(name, number)                                                            \
     {"atom." name, number, SIMT_MEMORY_UNIT, {TO, IN("source", FIRST)},                 \
      "Folds source into memory with `" name "`", simt_check_atomic, GUARDED(ONE)}
@@ -106,7 +106,7 @@ static const IsaOpcode opcodes[] = {
 
     TILE_LOAD_ROWS("cp.async", SIMT_COPY, SIMT_COPY_UNIT, SCRATCHPAD),
     {"cp.commit", SIMT_COPY_COMMIT, SIMT_COPY_UNIT, {{0}},
-     "The copies since the last `cp.commit`, if any, become a group"},
+     "The copies since the last `cp.commit` become a group, even if there are none"},
     {"cp.wait", SIMT_COPY_WAIT, SIMT_COPY_UNIT, {COUNT("count")},
      "All but the newest count groups finish; count is a number", simt_check_wait},
 

@@ -45,7 +45,7 @@ enum {
 
 /* Operands come in the order given. Mnemonics are in quotes, and .T is a type. Only what has no
  * lanes may stand outside a launch: halt, launch, padding, for, if.lt, else, end and "u.*". The
- * first three stand nowhere else. The ids and the atomics have one value, never a range. */
+ * first three stand nowhere else. The ids, the atomics and a shuffle's `which` have one value. */
 typedef enum {
     SIMT_HALT = 0x01, /* "halt": ends the entry; it stands in no region */
     /* "launch" grid, threads, registers, shared. `grid` lists up to three sizes, x first, and x
@@ -120,7 +120,8 @@ typedef enum {
      * not stand in a divergent region. The operands are those of dma.load and dma.load.pad. */
     SIMT_COPY = 0x40,        /* "cp.async" result, source, shape */
     SIMT_COPY_PADDED = 0x41, /* "cp.async.pad" result, source, shape, low, high, fill */
-    SIMT_COPY_COMMIT = 0x42, /* "cp.commit": the copies since the last one, if any, are a group */
+    SIMT_COPY_COMMIT =
+        0x42, /* "cp.commit": the copies since the last one, even none, are a group */
     /* "cp.wait" count (a number): all but the newest `count` groups finish. Each thread did a part,
      * so a barrier must follow before any reads the tile. */
     SIMT_COPY_WAIT = 0x43,

@@ -61,7 +61,8 @@ static const char *const units[SIMT_UNIT_COUNT] = {
         "is read. `sum` is the type of the products of T and U; see [Arithmetic](#arithmetic).\n\n"
         "A range such as `v[4:7]` holds several values, and the instruction is done, and charged,\n"
         "once for each. Its other operands have as many values, or one that serves for all. A\n"
-        "result is exactly an operand's registers or overlaps none of them. An id is one value.\n\n"
+        "result is exactly an operand's registers or overlaps none of them. An id is one value,\n"
+        "and so is a shuffle's `which`.\n\n"
         "With a guard, `@p0` or `@!p0`, only the active lanes where it holds take part. Where\n"
         "`shfl.xor`, `shfl.up` or `shfl.down` names no lane of the warp, a lane reads its own.\n"
         "What a shuffle takes from a lane that takes no part is unwritten.\n",

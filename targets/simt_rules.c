@@ -93,6 +93,12 @@ bool simt_check_id(const IsaInstruction *instruction, const Target *target, Erro
     return check_count(instruction, 0, 1, error);
 }
 
+bool simt_check_shuffle(const IsaInstruction *instruction, const Target *target, Error *error)
+{
+    (void)target;
+    return check_count(instruction, 2, 1, error);
+}
+
 bool simt_check_map(const IsaInstruction *instruction, const Target *target, Error *error)
 {
     (void)target;

@@ -7,7 +7,7 @@
 /* Each is the `check` of some rows. */
 IsaCheck simt_check_launch, simt_check_for, simt_check_block_id, simt_check_wait;
 IsaCheck simt_check_id, simt_check_map, simt_check_fma, simt_check_mad, simt_check_index;
-IsaCheck simt_check_load, simt_check_store, simt_check_atomic;
+IsaCheck simt_check_shuffle, simt_check_load, simt_check_store, simt_check_atomic;
 IsaCheck simt_check_mma, simt_check_fragment_transfer, simt_check_fragment_places;
 
 /* The table's `check_structure`. */

@@ -171,14 +171,30 @@ static bool explain(const Checker *checker, const Command *command, int tensor, 
     }
 }
 
+/* A byte keeps its last write, and each unit's last read since. */
+static Verdict judge(const void *context, Space space, const ShadowAccess *earlier,
+                     const ShadowAccess *later)
+{
+    (void)space;
+    const Clock *clock = context;
+    if (!earlier->writes && !later->writes)
+        return earlier->agent == later->agent ? VERDICT_KEEP_LATER : VERDICT_KEEP_BOTH;
+    if (earlier->time == later->time)
+        return VERDICT_OVERLAP;
+    if (earlier->time > clock->times[earlier->agent])
+        return VERDICT_RACE;
+    return later->writes ? VERDICT_KEEP_LATER : VERDICT_KEEP_BOTH;
+}
+
 static bool touch_footprint(Checker *checker, const Command *command, int tensor, bool writes,
                             const Footprint *footprint, Error *error)
 {
-    ShadowAccess access = {checker->time, command->instruction, (uint16_t)command->unit, writes};
+    ShadowProbe probe = {{checker->time, command->instruction, (uint16_t)command->unit, writes},
+                         judge,
+                         &checker->clocks[command->unit]};
     Conflict conflict;
     const Place *place = &command->places[tensor];
-    if (!shadow_access(checker->shadow, place->space, footprint, &access,
-                       checker->clocks[command->unit].times, &conflict))
+    if (!shadow_access(checker->shadow, place->space, footprint, &probe, &conflict))
         return explain(checker, command, tensor, writes, &conflict, error);
     int64_t address;
     const char *rule = task_shadow_access(checker->task_shadow, place->space, place->address,

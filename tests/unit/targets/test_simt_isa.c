@@ -233,6 +233,7 @@ static const char *const invalid_in_kernel[][2] = {
     {"shfl.up.f32 v[0:3], v[1:4], 1", "result overlaps source"},
     {"cast.f32.f64 v[0:1], v[0:1]", "result overlaps a"},
     {"thread.id v[0:1]", "result has 2 values, expected 1"},
+    {"shfl.up.f32 v[0:1], v[2:3], v[4:5]", "which has 2 values, expected 1"},
     {"exp.i32 v0, v0", "does not take operands of type i32"},
     {"fma.f16.bf16 v0, v1, v2, v0", "cannot multiply f16 by bf16"},
     {"mad.f32 v0, v1, v2, v0", "expected an integer of 32 or 64 bits"},
