@@ -2,9 +2,9 @@
 #include "ir/tile.h"
 
 const char *const tile_tensor_kind_names[] = {"input", "output", "constant", "temporary", NULL};
-const char *const tile_memory_names[] = {"scratchpad", "accumulator", NULL};
+const char *const tile_memory_names[] = {"scratchpad", "accumulator", "registers", NULL};
 const char *const tile_unit_names[] = {"none", "load", "store", "matrix", "vector", NULL};
-const char *const tile_loop_kind_names[] = {"sequential", "parallel", "reduction", NULL};
+const char *const tile_loop_kind_names[] = {"sequential", "parallel", "reduction", "blocks", "pipelined", NULL};
 
 #define AS_INFO(id, text, operands, unit, lists, meaning) \
     [TILE_##id] = {text, operands, unit, {UNPACK lists}, meaning},
@@ -39,6 +39,16 @@ int tile_loop_end(const TileKernel *kernel, int index)
         if (depth == 0)
             return index;
     }
+}
+
+int tile_innermost_loop(const TileKernel *kernel, int index)
+{
+    const TileStatement *statements = kernel->statements.items;
+    while (statements[index + 1].op == TILE_FOR &&
+           statements[index + 1].loop_kind == statements[index].loop_kind &&
+           tile_loop_end(kernel, index + 1) + 1 == tile_loop_end(kernel, index))
+        index++;
+    return index;
 }
 
 /* The only loop among some statements, if the others do no work but loading; or -1. */

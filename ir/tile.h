@@ -8,6 +8,7 @@
 #define KILN_IR_TILE_H
 
 #include "ir/graph.h"
+#include "ir/spread.h"
 
 /* Loops are numbered by depth. Each has two variables: the first index of its current tile, and
  * the number of indices in that tile, which is less than the step in a ragged last one. */
@@ -29,9 +30,15 @@ typedef struct {
 } TileList;
 
 typedef enum { TILE_INPUT, TILE_OUTPUT, TILE_CONSTANT, TILE_TEMPORARY } TileTensorKind;
-typedef enum { TILE_SCRATCHPAD, TILE_ACCUMULATOR, TILE_MEMORY_COUNT } TileMemory;
+typedef enum { TILE_SCRATCHPAD, TILE_ACCUMULATOR, TILE_REGISTERS, TILE_MEMORY_COUNT } TileMemory;
 typedef enum { UNIT_NONE, UNIT_LOAD, UNIT_STORE, UNIT_MATRIX, UNIT_VECTOR } TileUnit;
-typedef enum { LOOP_SEQUENTIAL, LOOP_PARALLEL, LOOP_REDUCTION } TileLoopKind;
+typedef enum {
+    LOOP_SEQUENTIAL,
+    LOOP_PARALLEL,
+    LOOP_REDUCTION,
+    LOOP_BLOCKS,    /* parallel over the blocks of a grid */
+    LOOP_PIPELINED, /* a reduction whose loads run as far ahead as their buffers have copies */
+} TileLoopKind;
 
 /* The words for those enumerations, each list ending in NULL. */
 extern const char *const tile_tensor_kind_names[],
@@ -122,6 +129,7 @@ typedef struct {
     const char *name;
     IrOrigins origins;
     bool is_overlapped;
+    Spread spread; /* of its buffers in registers */
     ARRAY(TileBuffer) buffers;
     TileStatements statements;
 } TileKernel;
@@ -145,6 +153,9 @@ DType tile_ref_dtype(const TileProgram *program, const TileKernel *kernel, const
 TileRef *tile_tensor_ref(const TileStatement *statement);
 /* The index of the `end` that closes the loop at `index`. */
 int tile_loop_end(const TileKernel *kernel, int index);
+
+/* The innermost of the loops of one kind that stand alone inside one another from `index` on. */
+int tile_innermost_loop(const TileKernel *kernel, int index);
 
 /* The `for` whose turns make the best independent tasks, and how many there are in all; or -1. It
  * is the outermost parallel loop that gives plenty, and outside it the kernel only loads. */

@@ -174,6 +174,40 @@ static void parse_buffer(Parser *p)
         lexer_no_memory(lexer);
 }
 
+static Shape parse_named_shape(Lexer *lexer, const char *name)
+{
+    lexer_expect(lexer, name);
+    lexer_expect(lexer, "=");
+    return lexer_shape(lexer);
+}
+
+static void parse_numbers(Lexer *lexer, const char *name, int64_t *numbers, int count)
+{
+    Token start = lexer->token;
+    Shape list = parse_named_shape(lexer, name);
+    if (list.rank != count)
+        lexer_fail_at(lexer, start, "%s needs %d numbers", name, count);
+    memcpy(numbers, list.dims, (size_t)count * sizeof *numbers);
+}
+
+static void parse_spread(Lexer *lexer, Spread *spread)
+{
+    Token start = lexer->token;
+    spread->kind = (SpreadKind)(SPREAD_LANES + parse_choice(lexer, &spread_kind_names[SPREAD_LANES]));
+    spread->shape = parse_named_shape(lexer, "shape");
+    if (spread->kind == SPREAD_LANES) {
+        parse_numbers(lexer, "threads", spread->threads, spread->shape.rank);
+        parse_numbers(lexer, "runs", spread->runs, spread->shape.rank);
+    } else {
+        parse_numbers(lexer, "ranks", spread->ranks, SIDE_COUNT);
+        parse_numbers(lexer, "warps", spread->warps, SIDE_COUNT);
+        parse_numbers(lexer, "fragment", spread->fragment, SIDE_COUNT);
+    }
+    const char *problem = spread_problem(spread);
+    if (problem)
+        lexer_fail_at(lexer, start, "spread: %s", problem);
+}
+
 static void parse_kernel(Parser *p)
 {
     Lexer *lexer = p->lexer;
@@ -181,6 +215,8 @@ static void parse_kernel(Parser *p)
     p->kernel.is_overlapped = lexer_accept(lexer, "overlapped");
     p->kernel.origins = ir_parse_origins(lexer, p->arena);
     lexer_expect(lexer, "{");
+    if (lexer_accept(lexer, "spread"))
+        parse_spread(lexer, &p->kernel.spread);
     while (lexer_accept(lexer, "buffer"))
         parse_buffer(p);
     while (!error_failed(lexer->error) && (p->depth || !lexer_accept(lexer, "}")))

@@ -86,6 +86,29 @@ static void print_address(Text *text, int64_t address)
     }
 }
 
+static void print_numbers(Text *text, const char *name, const int64_t *numbers, int count)
+{
+    Shape list = {count};
+    memcpy(list.dims, numbers, (size_t)count * sizeof *numbers);
+    text_format(text, " %s=", name);
+    shape_print(text, &list);
+}
+
+static void print_spread(Text *text, const Spread *spread)
+{
+    text_format(text, "    spread %s", spread_kind_names[spread->kind]);
+    print_numbers(text, "shape", spread->shape.dims, spread->shape.rank);
+    if (spread->kind == SPREAD_LANES) {
+        print_numbers(text, "threads", spread->threads, spread->shape.rank);
+        print_numbers(text, "runs", spread->runs, spread->shape.rank);
+    } else {
+        print_numbers(text, "ranks", spread->ranks, SIDE_COUNT);
+        print_numbers(text, "warps", spread->warps, SIDE_COUNT);
+        print_numbers(text, "fragment", spread->fragment, SIDE_COUNT);
+    }
+    text_add(text, "\n");
+}
+
 static void print_kernel(Text *text, const TileKernel *kernel)
 {
     text_add(text, "\n  kernel ");
@@ -93,6 +116,8 @@ static void print_kernel(Text *text, const TileKernel *kernel)
     text_add(text, kernel->is_overlapped ? " overlapped" : "");
     ir_print_origins(text, kernel->origins, 0);
     text_add(text, " {\n");
+    if (kernel->spread.kind != SPREAD_NONE)
+        print_spread(text, &kernel->spread);
     for (int i = 0; i < kernel->buffers.count; i++) {
         const TileBuffer *buffer = &kernel->buffers.items[i];
         text_format(text, "    buffer $%d", i);

@@ -52,6 +52,21 @@ static const char *check_lists(const Place *at)
     return NULL;
 }
 
+/* Each thread has its own part of a buffer in registers, so a statement cannot rearrange one. */
+static const char *check_register_ref(const Place *at, const TileRef *ref)
+{
+    const Shape *shape = &at->kernel->buffers.items[ref->index].shape;
+    if (!spread_holds(&at->kernel->spread, shape))
+        return "a buffer in registers needs a spread, and its shape but for sizes of 1";
+    int64_t strides[MAX_RANK];
+    shape_strides(shape, strides);
+    bool is_whole = ref->strides.count == shape->rank && !ref->offset.count && !ref->offset.constant;
+    for (int d = 0; d < shape->rank && is_whole; d++)
+        is_whole = ref->strides.items[d] == (shape->dims[d] > 1 ? strides[d] : 0);
+    return is_whole ? NULL
+                    : "an operand in registers needs an offset of 0 and its buffer's own strides";
+}
+
 static const char *check_ref(const Place *at, const TileRef *ref, char wanted)
 {
     static const char *const suits[] = {
@@ -69,6 +84,8 @@ static const char *check_ref(const Place *at, const TileRef *ref, char wanted)
         if (!is_small(ref->strides.items[d]))
             return "a stride is too large";
     }
+    if (ref->kind == REF_BUFFER && at->kernel->buffers.items[ref->index].memory == TILE_REGISTERS)
+        return check_register_ref(at, ref);
     return check_expr(at, &ref->offset);
 }
 
@@ -121,6 +138,8 @@ static const char *check_control(const Place *at)
     case TILE_FOR:
         if (at->depth == TILE_MAX_LOOPS)
             return "the loops nest too deeply";
+        if (statement->loop_kind >= LOOP_BLOCKS && at->kernel->spread.kind == SPREAD_NONE)
+            return "a loop of this kind needs a kernel with a spread";
         return is_number_from(statement->lists[1].items, 1) ? NULL : "a step is a positive number";
     case TILE_END: return at->depth ? NULL : "no loop is open";
     case TILE_SIGNAL:
@@ -150,6 +169,9 @@ static bool is_address(int64_t address)
 
 static bool verify_kernel(const TileProgram *program, const TileKernel *kernel, Error *error)
 {
+    const char *problem = spread_problem(&kernel->spread);
+    if (problem)
+        return error_set(error, ERROR_INPUT, "spread: %s", problem);
     for (int i = 0; i < kernel->buffers.count; i++) {
         const TileBuffer *buffer = &kernel->buffers.items[i];
         if (buffer->copies < 1 || buffer->copies > TILE_MAX_COPIES ||
