@@ -31,6 +31,12 @@ TileRef *tile_tensor_ref(const TileStatement *statement)
     return tensor ? &statement->refs[tensor - operands] : NULL;
 }
 
+bool tile_loads_into(const TileKernel *kernel, const TileStatement *statement, TileMemory memory)
+{
+    return (statement->op == TILE_LOAD || statement->op == TILE_LOAD_PADDED) &&
+           kernel->buffers.items[statement->refs[0].index].memory == memory;
+}
+
 int tile_loop_end(const TileKernel *kernel, int index)
 {
     for (int depth = 0;; index++) {

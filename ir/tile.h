@@ -151,6 +151,7 @@ int tile_ref_count(const TileStatement *statement);
 DType tile_ref_dtype(const TileProgram *program, const TileKernel *kernel, const TileRef *ref);
 /* The tensor that a transfer reads or writes, or NULL for any other statement. */
 TileRef *tile_tensor_ref(const TileStatement *statement);
+bool tile_loads_into(const TileKernel *kernel, const TileStatement *statement, TileMemory memory);
 /* The index of the `end` that closes the loop at `index`. */
 int tile_loop_end(const TileKernel *kernel, int index);
 

@@ -92,10 +92,30 @@ static inline bool kernel_step_reduces(const KernelStep *step)
     return step->kind == STEP_REDUCE || step->kind == STEP_CONTRACT;
 }
 
+static inline uint32_t kernel_access_axes(const KernelAccess *access)
+{
+    uint32_t axes = 0;
+    for (int d = 0; d < access->rank; d++)
+        axes |= access->dims[d].axes;
+    return axes;
+}
+
 /* The role of an axis in the kernel's contraction. */
 ContractionRole kernel_axis_role(const Kernel *kernel, int axis);
 /* The axis along which the kernel's largest operand is most nearly contiguous, or -1. */
 int kernel_streaming_axis(const Kernel *kernel);
+
+/* Cuts a kernel with one contraction or reduction in two. The first kernel works out `count` partial
+ * results, each over an equal stretch of the reduced `axis`. The second folds them in order, so the
+ * outcome does not depend on which finished first, and does the rest of the work. */
+typedef struct {
+    int axis;      /* it does not matter if the count is 1 */
+    int64_t count; /* 0 for no split */
+} KernelSplit;
+
+bool kernel_can_split(const Kernel *kernel, KernelSplit split);
+/* The parts call the tensor between them `partials`; its shape is that of the second's nest. */
+void kernel_split(const Kernel *kernel, KernelSplit split, IrValue partials, Kernel parts[2]);
 
 /* The size of each dimension of an access's tile, given the tile's size along each axis. */
 Shape kernel_tile_shape(const KernelAccess *access, const int64_t *sizes);

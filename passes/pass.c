@@ -1,6 +1,7 @@
 #include "passes/pass.h"
 
 #include "ir/text.h"
+#include "passes/family.h"
 
 static const Pass simplify = {"simplify", pass_simplify, 1, 0};
 static const Pass layout = {"layout", pass_layout, 1, 0};
@@ -35,6 +36,37 @@ const Pass *pass_find(const char *name, Error *error)
     return NULL;
 }
 
+const PassFamily *pass_family(const Target *target)
+{
+    static const PassFamily *const families[] = {[FAMILY_SYSTOLIC] = &systolic_passes,
+                                                 [FAMILY_SIMT] = &simt_passes};
+    return families[target->family];
+}
+
+bool pass_schedule(IrModule *module, const PassContext *context, Error *error)
+{
+    for (int k = 0; k < module->tiles->kernels.count; k++) {
+        if (!pass_family(context->target)
+                 ->schedule(&module->tiles->kernels.items[k], context->target,
+                            &module->graph->arena, error))
+            return false;
+    }
+    return true;
+}
+
+static bool check_family(const TileProgram *tiles, const Target *target, Error *error)
+{
+    for (int k = 0; k < tiles->kernels.count; k++) {
+        bool spreads = tiles->kernels.items[k].spread.kind != SPREAD_NONE;
+        if (spreads != pass_family(target)->spreads)
+            return error_set(error, ERROR_INPUT,
+                             "kernel %d has %s spread, so it was tiled for another family of "
+                             "machines than %s; start from graph IR",
+                             k, spreads ? "a" : "no", target->name);
+    }
+    return true;
+}
+
 bool pass_run(const Pass *pass, IrModule *module, const PassContext *context, Error *error)
 {
     if ((pass->traits & PASS_ON_TILES) && !module->tiles)
@@ -46,7 +78,7 @@ bool pass_run(const Pass *pass, IrModule *module, const PassContext *context, Er
     if ((pass->traits & PASS_NEEDS_TARGET) && !context->target)
         return error_set(error, ERROR_INPUT, "the pass %s needs a target; add -t TARGET",
                          pass->name);
-    if (!pass->run(module, context, error))
+    if (((pass->traits & PASS_ON_TILES) && !check_family(module->tiles, context->target, error)) || !pass->run(module, context, error))
         return false;
 #ifndef NDEBUG
     if (!ir_verify_module(module, error)) {

@@ -2,7 +2,7 @@
  *
  * Constants follow one another. Inputs and outputs keep their places throughout. A temporary lives
  * from the first kernel that touches it to the last, and takes the smallest gap that it fits. On
- * chip a kernel has the memories to itself. */
+ * chip a kernel has the memories to itself. Registers are left to the backend. */
 #include <stdlib.h>
 
 #include "passes/pass.h"
@@ -113,7 +113,7 @@ static bool plan_buffers(TileKernel *kernel, const Target *target, Error *error)
     for (int is_odd = 0; is_odd < 2; is_odd++) {
         for (int i = 0; i < kernel->buffers.count; i++) {
             TileBuffer *buffer = &kernel->buffers.items[i];
-            if ((tile_buffer_copy_bytes(buffer) % 64 != 0) != is_odd)
+            if (buffer->memory == TILE_REGISTERS || (tile_buffer_copy_bytes(buffer) % 64 != 0) != is_odd)
                 continue;
             buffer->address = ends[buffer->memory];
             ends[buffer->memory] += buffer->copies * tile_buffer_copy_bytes(buffer);

@@ -1,7 +1,7 @@
 /* Tile: lowers a graph to the tile IR. Each stored value becomes a tensor, and each kernel loops
  * over tiles. Kernels of one form are searched once. */
+#include "passes/family.h"
 #include "passes/rewrite.h"
-#include "passes/tiling.h"
 #include "support/table.h"
 
 typedef struct {
@@ -9,10 +9,11 @@ typedef struct {
     const PassContext *context;
     TileProgram *program;
     Arena scratch;
-    int *tensors; /* for each value, or -1 */
+    int *tensors; /* for each value, or -1; and one more, for the partial results of a split */
+Kernel *kernels; /* room for one in the family's layout, and for its two parts */
     int first_output;
     Table forms; /* from a kernel's key to its tiling */
-    ARRAY(Tiling) tilings;
+    ARRAY(KernelTiling) tilings;
     Text key;
 } Lowering;
 
@@ -84,19 +85,17 @@ static void make_key(Text *key, const Kernel *kernel)
     }
 }
 
-static const Tiling *find_tiling(Lowering *l, const Kernel *kernel, Error *error)
+static const KernelTiling *find_tiling(Lowering *l, const Kernel *kernel, Error *error)
 {
     make_key(&l->key, kernel);
     int64_t known =
         l->key.failed ? TABLE_MISSING : table_get(&l->forms, l->key.data, l->key.length);
     if (known != TABLE_MISSING)
         return &l->tilings.items[known];
-    Tiling tiling;
-    if (!tiling_choose(&tiling, kernel, l->context))
-        error_set(error, ERROR_UNSUPPORTED,
-                  "not even tiles of one element fit the on-chip memories");
-    else if (l->key.failed ||
-             !table_put(&l->forms, &l->scratch, l->key.data, l->key.length, l->tilings.count) ||
+    KernelTiling tiling;
+    if (!pass_family(l->context->target)->choose(&tiling, kernel, l->context, error))
+        return NULL;
+    if (l->key.failed ||!table_put(&l->forms, &l->scratch, l->key.data, l->key.length, l->tilings.count) ||
              !ARRAY_PUSH(&l->scratch, &l->tilings, tiling))
         error_no_memory(error);
     return error_failed(error) ? NULL : &l->tilings.items[l->tilings.count - 1];
@@ -134,9 +133,49 @@ static bool collect_origins(Lowering *l, const Kernel *kernel, IrOrigins *origin
     return ok;
 }
 
-static bool lower_kernel(void *context, const Kernel *kernel, Error *error)
+/* `out` has its name and origins. */
+static bool add_kernel(Lowering *l, TileKernel out, const Kernel *kernel, const Tiling *tiling,
+                       int destination, Error *error)
 {
-    Lowering *l = context;
+    Placement placement;
+    pass_family(l->context->target)->place(&placement, kernel, tiling->mapping);
+    return tiling_emit(&out, kernel, tiling, &placement, l->tensors, destination, &l->graph->arena,
+                       error) &&
+           (ARRAY_PUSH(&l->graph->arena, &l->program->kernels, out) || error_no_memory(error));
+}
+
+static bool add_split_kernel(Lowering *l, TileKernel out, const Kernel *kernel,
+                             const KernelTiling *tiling, int destination, Error *error)
+{
+    Kernel *parts = &l->kernels[1];
+    IrValue partials = l->graph->nodes.count;
+    kernel_split(kernel, tiling->split, partials, parts);
+    TileTensor tensor = {TILE_TEMPORARY, out.name, parts[0].steps[parts[0].step_count - 1].dtype,
+                         parts[1].nest, .address = TILE_UNPLANNED};
+    l->tensors[partials] = l->program->tensors.count;
+    Text name = {0};
+    text_format(&name, "%s (finish)", out.name);
+    TileKernel finish = {name.failed ? NULL : arena_string(&l->graph->arena, name.data),
+                         out.origins};
+    text_free(&name);
+    if (!finish.name || !ARRAY_PUSH(&l->graph->arena, &l->program->tensors, tensor))
+        return error_no_memory(error);
+    return add_kernel(l, finish, &parts[1], &tiling->parts[1], destination, error) &&
+           add_kernel(l, out, &parts[0], &tiling->parts[0], l->tensors[partials], error);
+}
+
+static const Kernel *lay_out(Lowering *l, const Kernel *kernel)
+{
+    const PassFamily *family = pass_family(l->context->target);
+    if (!family->lay_out)
+        return kernel;
+    l->kernels[0] = *kernel;
+    family->lay_out(&l->kernels[0]);
+    return &l->kernels[0];
+}
+
+static bool lower_kernel(void *context, const Kernel *found, Error *error) { Lowering *l = context;
+const Kernel *kernel = lay_out(l, found);
     const IrNode *anchor = ir_graph_node(l->graph, kernel->anchor);
     bool is_copy = kernel->copy_to_output != KERNEL_NO_COPY;
     TileKernel out = {is_copy ? l->graph->outputs.items[kernel->copy_to_output].name
@@ -147,11 +186,11 @@ static bool lower_kernel(void *context, const Kernel *kernel, Error *error)
     if (!ok)
         return error_no_memory(error);
     int destination = is_copy ? l->first_output + kernel->copy_to_output : l->tensors[kernel->root];
-    const Tiling *tiling = find_tiling(l, kernel, error);
-    if (!tiling ||
-        !tiling_emit(&out, kernel, tiling, l->tensors, destination, &l->graph->arena, error))
-        return ir_blame_node(anchor, error);
-    return ARRAY_PUSH(&l->graph->arena, &l->program->kernels, out) || error_no_memory(error);
+    const KernelTiling *tiling = find_tiling(l, kernel, error);
+    ok = tiling &&
+         (tiling->split.count ? add_split_kernel(l, out, kernel, tiling, destination, error)
+                              : add_kernel(l, out, kernel, tiling->parts, destination, error));
+    return ok || ir_blame_node(anchor, error);
 }
 
 /* Kernels arrive last first, and so do the tensors that they read. This turns both round. */
@@ -202,8 +241,7 @@ bool pass_tile(IrModule *module, const PassContext *context, Error *error)
 {
     IrGraph *graph = module->graph;
     Lowering l = {graph, context, ARENA_NEW(&graph->arena, TileProgram, 1)};
-    l.tensors = ARENA_NEW(&l.scratch, int, graph->nodes.count);
-    bool ok = (l.program && l.tensors && add_signature(&l)) || error_no_memory(error);
+    l.tensors = ARENA_NEW(&l.scratch, int, graph->nodes.count + 1); l.kernels = ARENA_NEW(&l.scratch, Kernel, 3); bool ok = (l.program && l.tensors && l.kernels && add_signature(&l)) || error_no_memory(error);
     ok = ok && kernels_visit(graph, false, lower_kernel, &l, error);
     if (ok) {
         put_in_order(l.program, l.first_output + graph->outputs.count);

@@ -8,7 +8,7 @@
 
 typedef enum {
     MAP_MATRIX,         /* the operands keep their roles */
-    MAP_MATRIX_SWAPPED, /* they change places, so the array holds the other one */
+    MAP_MATRIX_SWAPPED, /* they change places */
     MAP_VECTOR,
 } ContractionMapping;
 
@@ -17,21 +17,45 @@ typedef struct {
     /* The axes that are not reduced, outermost first. Those of the reductions run inside them. */
     int order_count, order[MAX_RANK];
     ContractionMapping mapping;
+
+    /* With a spread, each tile of the results is a block's. */
+    Spread spread;
+    int spread_axes[MAX_RANK];         /* the axis of each of its dimensions */
+    int stages;                        /* copies of each tile that a sweep loads */
+    uint8_t padding[KERNEL_MAX_STEPS]; /* unused elements after each row of a step's tile */
 } Tiling;
 
+/* A kernel runs whole, or as the two parts that kernel_split makes of it. */
 typedef struct {
-    int step; /* whose type and layout it has */
+    KernelSplit split;
+    Tiling parts[2];
+} KernelTiling;
+
+typedef struct {
+    TileMemory memories[KERNEL_MAX_STEPS]; /* where each step puts its value */
+    /* Only a contraction reads the scratchpad in place; other steps fetch into registers. */
+    bool uses_registers;
+    uint32_t register_axes; /* which every buffer in registers has, whether it varies or not */
+} Placement;
+
+typedef struct {
+    int step; /* whose type it has, and outside registers whose layout */
+    uint32_t axes;
     TileMemory memory;
     bool is_handed_over; /* from one unit to another, so it may be doubled */
 } PlanBuffer;
 
-enum { PLAN_IMMEDIATE = -1, PLAN_MAX_OPS = (KERNEL_MAX_REDUCTIONS + 1) * KERNEL_MAX_STEPS };
+enum {
+    PLAN_IMMEDIATE = -1,
+    PLAN_MAX_OPS = (KERNEL_MAX_REDUCTIONS + 1) * (KERNEL_MAX_STEPS + KERNEL_MAX_LOADS)
+};
 
 typedef struct {
-    int step, buffer, inputs[SCALAR_MAX_OPERANDS];
+    int step, buffer, input_count, inputs[SCALAR_MAX_OPERANDS];
     /* 0 if it runs once for each tile of the results; otherwise the number of the sweep along the
      * reduced axes that it is part of. */
     int sweep;
+    bool is_fetch; /* it copies the step's value from the scratchpad into registers */
 } PlanOp;
 
 /* Where rows are split, each reduction sweeps them once, and what it needs is computed afresh. */
@@ -41,7 +65,7 @@ typedef struct {
     PlanBuffer buffers[PLAN_MAX_OPS];
 } TilePlan;
 
-void tile_plan(TilePlan *plan, const Kernel *kernel, bool splits_rows, bool on_matrix_unit);
+void tile_plan(TilePlan *plan, const Kernel *kernel, const Placement *placement, bool splits_rows);
 
 static inline bool tiling_splits(const Tiling *tiling, const Kernel *kernel, int axis)
 {
@@ -50,27 +74,24 @@ static inline bool tiling_splits(const Tiling *tiling, const Kernel *kernel, int
 
 bool tiling_splits_rows(const Tiling *tiling, const Kernel *kernel);
 
-/* How many of the axes in `order` an op runs inside. A transfer is hoisted out of the loops along
- * which it does not change. */
+/* How many of the axes in `order` an op runs inside. Unless those are a grid's, a transfer is
+ * hoisted out of the loops along which it does not change. */
 int tiling_depth(const Tiling *tiling, const Kernel *kernel, const PlanOp *op);
 
-/* Whether the buffers fit, with `copies` of those that are handed over. */
-bool tiling_fits(const Tiling *tiling, const Kernel *kernel, const TilePlan *plan, int copies,
-                 const Target *target);
+/* Of a buffer outside registers, with its padding. */
+Shape tiling_buffer_shape(const Tiling *tiling, const Kernel *kernel, const PlanBuffer *buffer);
+/* The dimensions of the spread that these axes are. */
+uint32_t tiling_spread_dims(const Tiling *tiling, uint32_t axes);
 
-/* Estimated cycles. They only rank tilings, and are never reported. */
-double tiling_cost(const Tiling *tiling, const Kernel *kernel, const TilePlan *plan, bool overlaps,
-                   const Target *target);
-
+/* The role of an axis in the kernel's contraction, once its operands are where `mapping` says. */
+ContractionRole tiling_role(const Kernel *kernel, ContractionMapping mapping, int axis);
 /* The matrix unit's format for the kernel's contraction, or NULL. */
 const TargetFormat *tiling_matrix_format(const Kernel *kernel, const Target *target);
 
-/* False if not even tiles of one element fit. */
-bool tiling_choose(Tiling *tiling, const Kernel *kernel, const PassContext *context);
-
 /* Adds the kernel's buffers and statements to `out`. `tensors` maps the graph's values to the
  * program's tensors, and `destination` is the tensor to store to. */
-bool tiling_emit(TileKernel *out, const Kernel *kernel, const Tiling *tiling, const int *tensors,
-                 int destination, Arena *arena, Error *error);
+bool tiling_emit(TileKernel *out, const Kernel *kernel, const Tiling *tiling,
+                 const Placement *placement, const int *tensors, int destination, Arena *arena,
+                 Error *error);
 
 #endif

@@ -52,8 +52,9 @@ static void open_loop(Emitter *e, int axis)
 {
     if (!tiling_splits(e->tiling, e->kernel, axis))
         return;
+    TileLoopKind parallel = e->tiling->spread.kind == SPREAD_NONE ? LOOP_PARALLEL : LOOP_BLOCKS;
     TileStatement loop = {
-        TILE_FOR, .loop_kind = axes_have(e->kernel->reduced, axis) ? LOOP_REDUCTION : LOOP_PARALLEL,
+        TILE_FOR, .loop_kind = axes_have(e->kernel->reduced, axis) ? LOOP_REDUCTION : parallel,
         .lists = {TILE_ONE(tile_number(e->kernel->nest.dims[axis])),
                   TILE_ONE(tile_number(e->tiling->sizes[axis]))}};
     tile_emit(&e->b, &loop);
@@ -74,6 +75,22 @@ static void emit_fresh(Emitter *e, int buffer)
         tile_emit(&e->b, &(TileStatement){TILE_FRESH, .refs = &(TileRef){REF_BUFFER, buffer}});
 }
 
+static bool is_in_registers(const Emitter *e, int buffer)
+{
+    return e->plan.buffers[buffer].memory == TILE_REGISTERS;
+}
+
+static Shape buffer_shape(const Emitter *e, int index)
+{
+    const PlanBuffer *buffer = &e->plan.buffers[index];
+    if (!is_in_registers(e, index))
+        return tiling_buffer_shape(e->tiling, e->kernel, buffer);
+    Shape shape = e->tiling->spread.shape;
+    for (int d = 0; d < shape.rank; d++)
+        shape.dims[d] = axes_have(buffer->axes, e->tiling->spread_axes[d]) ? shape.dims[d] : 1;
+    return shape;
+}
+
 /* A load walks its own dimensions, so that overlapping windows are fetched once. */
 static void emit_load(Emitter *e, const PlanOp *op)
 {
@@ -82,7 +99,8 @@ static void emit_load(Emitter *e, const PlanOp *op)
     Shape tile = kernel_tile_shape(access, e->tiling->sizes);
     int64_t dense[MAX_RANK], near[MAX_RANK], far[MAX_RANK];
     TileExpr sizes[MAX_RANK], low[MAX_RANK], high[MAX_RANK];
-    shape_strides(&tile, dense);
+    Shape room = buffer_shape(e, op->buffer);
+shape_strides(&room, dense);
     int rank = 0;
     bool is_padded = false;
     for (int d = 0; d < access->rank; d++) {
@@ -112,10 +130,12 @@ static void emit_load(Emitter *e, const PlanOp *op)
                                       .lists = {{rank, sizes}, {bounds, low}, {bounds, high}}});
 }
 
-/* A statement that walks some of the kernel's axes, leaving out those whose tiles have size 1. */
+/* A statement that walks some of the kernel's axes, leaving out those whose tiles have size 1. With
+ * a spread it has all of that's dimensions, and a size of 1 in those that it does not walk. */
 typedef struct {
     TileStatement statement;
     int rank, axes[MAX_RANK], ref_count;
+
     TileExpr sizes[MAX_RANK];
     TileRef refs[TILE_MAX_REFS];
     int64_t strides[TILE_MAX_REFS][MAX_RANK];
@@ -123,14 +143,20 @@ typedef struct {
 
 static void start_nest(Emitter *e, Nest *nest, TileOp op, uint32_t axes)
 {
-    nest->rank = nest->ref_count = 0;
-    for (int a = 0; a < e->kernel->nest.rank; a++) {
-        if (axes_have(axes, a) && e->tiling->sizes[a] > 1) {
-            nest->sizes[nest->rank] = add_size(e, tile_number(0), a, 1);
+    const Spread *spread = &e->tiling->spread;
+    nest->rank = spread->shape.rank;
+    nest->ref_count = 0;
+    
+    memcpy(nest->axes, e->tiling->spread_axes, sizeof nest->axes);
+    for (int a = 0; a < e->kernel->nest.rank && spread->kind == SPREAD_NONE; a++) {
+        if (axes_have(axes, a) && e->tiling->sizes[a] > 1)
             nest->axes[nest->rank++] = a;
-        }
     }
-    nest->statement = (TileStatement){op, .refs = nest->refs, .lists = {{nest->rank, nest->sizes}}};
+    for (int d = 0; d < nest->rank; d++)
+        nest->sizes[d] = axes_have(axes, nest->axes[d])
+                             ? add_size(e, tile_number(0), nest->axes[d], 1)
+                             : tile_number(1);
+nest->statement = (TileStatement){op, .refs = nest->refs, .lists = {{nest->rank, nest->sizes}}};
 }
 
 /* Adds an operand in which each position of dimension d of `access` is `strides[d]` further on. */
@@ -151,11 +177,18 @@ static TileRef *add_ref(Nest *nest, TileRef ref, const KernelAccess *access, con
 
 static void add_buffer(Emitter *e, Nest *nest, int buffer)
 {
-    const KernelAccess *access = &e->kernel->steps[e->plan.buffers[buffer].step].access;
-    Shape tile = kernel_tile_shape(access, e->tiling->sizes);
+    Shape shape = buffer_shape(e, buffer);
     int64_t strides[MAX_RANK];
-    shape_strides(&tile, strides);
-    add_ref(nest, (TileRef){REF_BUFFER, buffer}, access, strides);
+    shape_strides(&shape, strides);
+    if (!is_in_registers(e, buffer)) {
+        add_ref(nest, (TileRef){REF_BUFFER, buffer},
+                &e->kernel->steps[e->plan.buffers[buffer].step].access, strides);
+        return;
+    }
+    int64_t *out = nest->strides[nest->ref_count];
+    for (int d = 0; d < shape.rank; d++)
+        out[d] = shape.dims[d] > 1 ? strides[d] : 0;
+    nest->refs[nest->ref_count++] = (TileRef){REF_BUFFER, buffer, .strides = {shape.rank, out}};
 }
 
 static TileRef *add_tensor(Emitter *e, Nest *nest, int tensor, const KernelAccess *access)
@@ -171,7 +204,7 @@ static void add_inputs(Emitter *e, Nest *nest, const PlanOp *op)
 {
     const KernelStep *step = &e->kernel->steps[op->step];
     bool swapped = step->kind == STEP_CONTRACT && e->tiling->mapping == MAP_MATRIX_SWAPPED;
-    for (int n = 0; n < step->input_count; n++) {
+    for (int n = 0; n < op->input_count; n++) {
         int i = swapped ? 1 - n : n;
         if (op->inputs[i] == PLAN_IMMEDIATE)
             nest->refs[nest->ref_count++] =
@@ -201,7 +234,7 @@ static void emit_computation(Emitter *e, const PlanOp *op)
     bool is_dot = step->kind == STEP_CONTRACT && e->tiling->mapping == MAP_VECTOR;
     Nest nest;
     start_nest(e, &nest, is_dot ? TILE_DOT : statements[step->kind],
-               step->axes | (kernel_step_reduces(step) ? e->kernel->reduced : 0));
+               e->plan.buffers[op->buffer].axes | (kernel_step_reduces(step) ? e->kernel->reduced : 0));
     nest.statement.scalar_op = step->op;
     add_buffer(e, &nest, op->buffer);
     TileExpr second, third[MAX_RANK];
@@ -225,12 +258,30 @@ static void emit_computation(Emitter *e, const PlanOp *op)
     tile_emit(&e->b, &nest.statement);
 }
 
+/* From the scratchpad, or straight from the tensor. */
+static void emit_register_load(Emitter *e, const PlanOp *op)
+{
+    const KernelAccess *access = &e->kernel->steps[op->step].access;
+    Nest nest;
+    start_nest(e, &nest, op->is_fetch ? TILE_MAP : TILE_LOAD, e->plan.buffers[op->buffer].axes);
+    nest.statement.scalar_op = SCALAR_COPY;
+    add_buffer(e, &nest, op->buffer);
+    if (op->is_fetch)
+        add_inputs(e, &nest, op);
+    else
+        add_tensor(e, &nest, e->tensors[access->tensor], access);
+    tile_emit(&e->b, &nest.statement);
+}
+
 static void emit_op(Emitter *e, const PlanOp *op)
 {
     const KernelStep *step = &e->kernel->steps[op->step];
     if (!op->sweep || !kernel_step_reduces(step))
         emit_fresh(e, op->buffer);
-    (step->kind == STEP_LOAD ? emit_load : emit_computation)(e, op);
+    if (step->kind != STEP_LOAD)
+        emit_computation(e, op);
+    else
+        (is_in_registers(e, op->buffer) ? emit_register_load : emit_load)(e, op);
 }
 
 static void open_row_loops(Emitter *e, uint32_t axes)
@@ -245,9 +296,7 @@ static void emit_store(Emitter *e, int destination)
 {
     const KernelAccess *store = &e->kernel->store;
     const PlanOp *last = &e->plan.ops[e->plan.op_count - 1];
-    uint32_t axes = 0;
-    for (int d = 0; d < store->rank; d++)
-        axes |= store->dims[d].axes;
+    uint32_t axes = kernel_access_axes(store);
     if (!last->sweep || kernel_step_reduces(&e->kernel->steps[last->step]))
         open_row_loops(e, axes); /* a result that is repeated along its row */
     Nest nest;
@@ -294,15 +343,21 @@ static void emit_statements(Emitter *e, int destination)
     close_loops(e, 0);
 }
 
-bool tiling_emit(TileKernel *out, const Kernel *kernel, const Tiling *tiling, const int *tensors,
-                 int destination, Arena *arena, Error *error)
+bool tiling_emit(TileKernel *out, const Kernel *kernel, const Tiling *tiling,
+                 const Placement *placement, const int *tensors, int destination, Arena *arena,
+                 Error *error)
 {
     Emitter e = {{arena, &out->statements, error}, kernel, tiling, tensors};
-    tile_plan(&e.plan, kernel, tiling_splits_rows(tiling, kernel), tiling->mapping != MAP_VECTOR);
-    for (int i = 0; i < e.plan.buffer_count; i++) {
-        const KernelStep *step = &kernel->steps[e.plan.buffers[i].step];
-        TileBuffer buffer = {e.plan.buffers[i].memory, step->dtype,
-                             kernel_tile_shape(&step->access, tiling->sizes), 1, TILE_UNPLANNED};
+    tile_plan(&e.plan, kernel, placement, tiling_splits_rows(tiling, kernel));
+    out->spread = tiling->spread;
+    for (const PlanOp *op = e.plan.ops; op < e.plan.ops + e.plan.op_count; op++) {
+        if (op->buffer < out->buffers.count) /* an earlier op has it too */
+            continue;
+        const PlanBuffer *planned = &e.plan.buffers[op->buffer];
+        bool is_staged = tiling->stages && op->sweep && planned->is_handed_over;
+        TileBuffer buffer = {planned->memory, kernel->steps[planned->step].dtype,
+                             buffer_shape(&e, op->buffer), is_staged ? tiling->stages : 1,
+                             TILE_UNPLANNED};
         if (!ARRAY_PUSH(arena, &out->buffers, buffer))
             return error_no_memory(error);
     }

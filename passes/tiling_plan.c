@@ -1,12 +1,13 @@
-/* Orders a kernel's steps and gives each a buffer. The vector unit's temporaries share buffers, and
- * may be overwritten in place, once their last reader has run. */
+/* Orders a kernel's steps and gives each a buffer. Values in registers and the vector unit's
+ * temporaries share buffers, and may be overwritten in place, once their last reader has run. */
 #include "passes/tiling.h"
 
 typedef struct {
     TilePlan *plan;
     const Kernel *kernel;
-    bool splits_rows;
-    int sweep, sweep_count;
+    const Placement *placement;
+bool splits_rows;
+ int sweep, sweep_count;
     int ops[KERNEL_MAX_STEPS]; /* 1 + the op that holds each step's value now */
 } Planner;
 
@@ -16,18 +17,31 @@ static bool varies_along_rows(const Planner *p, int step)
     return p->splits_rows && (p->kernel->steps[step].axes & p->kernel->reduced);
 }
 
+static bool needs_fetch(const Planner *p, int step)
+{
+    const Kernel *kernel = p->kernel;
+    const int *operands = kernel->steps[max_i64(kernel->contraction, 0)].inputs;
+    bool is_multiplied = kernel->contraction >= 0 && (step == operands[0] || step == operands[1]);
+    return p->placement->uses_registers && p->placement->memories[step] != TILE_REGISTERS &&
+           !is_multiplied;
+}
+
 /* Until buffers are assigned, an op's inputs are ops. */
 static void add_op(Planner *p, int index)
 {
     const KernelStep *step = &p->kernel->steps[index];
     if (p->ops[index] || step->kind == STEP_IMMEDIATE)
         return;
-    PlanOp op = {index, .sweep = p->sweep};
+    PlanOp op = {index, .input_count = step->input_count, .sweep = p->sweep};
     for (int i = 0; i < step->input_count; i++) {
         add_op(p, step->inputs[i]);
         op.inputs[i] = p->ops[step->inputs[i]] - 1;
     }
     p->plan->ops[p->plan->op_count++] = op;
+    if (needs_fetch(p, index)) {
+        op = (PlanOp){index, 0, 1, {p->plan->op_count - 1}, p->sweep, .is_fetch = true};
+        p->plan->ops[p->plan->op_count++] = op;
+    }
     p->ops[index] = p->plan->op_count;
 }
 
@@ -57,67 +71,74 @@ static void add_sweep(Planner *p, int index)
     }
 }
 
-/* Whether a result belongs to the vector unit alone and is written in one go. */
-static bool is_temporary(const TilePlan *plan, const Kernel *kernel, int op)
+static PlanBuffer buffer_for(const Planner *p, int index)
 {
-    KernelStepKind kind = kernel->steps[plan->ops[op].step].kind;
-    return op != plan->op_count - 1 && (kind == STEP_MAP || kind == STEP_IOTA);
+    const PlanOp *op = &p->plan->ops[index];
+    const KernelStep *step = &p->kernel->steps[op->step];
+    TileMemory memory = op->is_fetch ? TILE_REGISTERS : p->placement->memories[op->step];
+    if (memory == TILE_REGISTERS)
+        return (PlanBuffer){op->step, step->axes | p->placement->register_axes, memory};
+    return (PlanBuffer){op->step, step->axes, memory,
+                        memory == TILE_ACCUMULATOR || kernel_step_is_transfer(step) ||
+                            index == p->plan->op_count - 1};
 }
 
-static int find_free_buffer(const TilePlan *plan, const Kernel *kernel, const bool *is_free, int op)
+/* Whether a result belongs to one unit, so that its buffer can be used again. */
+static bool is_temporary(const Planner *p, int op)
 {
-    const KernelStep *step = &kernel->steps[plan->ops[op].step];
-    for (int i = 0; i < plan->buffer_count && is_temporary(plan, kernel, op); i++) {
-        const KernelStep *owner = &kernel->steps[plan->buffers[i].step];
-        if (is_free[i] && owner->dtype == step->dtype && owner->axes == step->axes)
+    KernelStepKind kind = p->kernel->steps[p->plan->ops[op].step].kind;
+    return buffer_for(p, op).memory == TILE_REGISTERS ||
+           (op != p->plan->op_count - 1 && (kind == STEP_MAP || kind == STEP_IOTA));
+}
+
+/* Only what is written in one go, element by element, can take the place of its own input. */
+static int find_free_buffer(const Planner *p, const bool *is_free, int op)
+{
+    const TilePlan *plan = p->plan;
+    const KernelStep *step = &p->kernel->steps[plan->ops[op].step];
+    bool may_share = is_temporary(p, op) && !kernel_step_reduces(step) && step->kind != STEP_GATHER;
+    for (int i = 0; i < plan->buffer_count && may_share; i++) {
+        if (is_free[i] && p->kernel->steps[plan->buffers[i].step].dtype == step->dtype &&
+            plan->buffers[i].axes == buffer_for(p, op).axes)
             return i;
     }
     return plan->buffer_count;
 }
 
-static PlanBuffer new_buffer(const TilePlan *plan, const Kernel *kernel, int op,
-                             bool on_matrix_unit)
+static void assign_buffers(const Planner *p)
 {
-    const KernelStep *step = &kernel->steps[plan->ops[op].step];
-    bool accumulates = step->kind == STEP_CONTRACT && on_matrix_unit;
-    return (PlanBuffer){plan->ops[op].step, accumulates ? TILE_ACCUMULATOR : TILE_SCRATCHPAD,
-                        accumulates || kernel_step_is_transfer(step) || op == plan->op_count - 1};
-}
-
-static void assign_buffers(TilePlan *plan, const Kernel *kernel, bool on_matrix_unit)
-{
+    TilePlan *plan = p->plan;
     int last_reader[PLAN_MAX_OPS];
     bool is_free[PLAN_MAX_OPS] = {0};
     for (int o = 0; o < plan->op_count; o++) {
-        for (int i = 0; i < kernel->steps[plan->ops[o].step].input_count; i++) {
+        for (int i = 0; i < plan->ops[o].input_count; i++) {
             if (plan->ops[o].inputs[i] != PLAN_IMMEDIATE)
                 last_reader[plan->ops[o].inputs[i]] = o;
         }
     }
     for (int o = 0; o < plan->op_count; o++) {
         PlanOp *op = &plan->ops[o];
-        for (int i = 0; i < kernel->steps[op->step].input_count; i++) {
+        for (int i = 0; i < op->input_count; i++) {
             int source = op->inputs[i];
             if (source == PLAN_IMMEDIATE)
                 continue;
             op->inputs[i] = plan->ops[source].buffer;
             /* What a sweep reads from before it, it reads again on its next turn. */
-            is_free[op->inputs[i]] = last_reader[source] == o &&
-                                     is_temporary(plan, kernel, source) &&
+            is_free[op->inputs[i]] = last_reader[source] == o && is_temporary(p, source) &&
                                      (!op->sweep || op->sweep == plan->ops[source].sweep);
-            if (kernel->steps[op->step].kind == STEP_GATHER) /* indices stay with the load unit */
+            if (p->kernel->steps[op->step].kind == STEP_GATHER) /* indices stay with the load unit */
                 plan->buffers[op->inputs[i]].is_handed_over = false;
         }
-        op->buffer = find_free_buffer(plan, kernel, is_free, o);
+        op->buffer = find_free_buffer(p, is_free, o);
         if (op->buffer == plan->buffer_count)
-            plan->buffers[plan->buffer_count++] = new_buffer(plan, kernel, o, on_matrix_unit);
+            plan->buffers[plan->buffer_count++] = buffer_for(p, o);
         is_free[op->buffer] = false;
     }
 }
 
-void tile_plan(TilePlan *plan, const Kernel *kernel, bool splits_rows, bool on_matrix_unit)
+void tile_plan(TilePlan *plan, const Kernel *kernel, const Placement *placement, bool splits_rows)
 {
-    Planner planner = {plan, kernel, splits_rows};
+    Planner planner = {plan, kernel, placement, splits_rows};
     plan->op_count = plan->buffer_count = 0;
     for (int s = 0; s < kernel->step_count; s++) {
         if (kernel_step_reduces(&kernel->steps[s]))
@@ -125,25 +146,5 @@ void tile_plan(TilePlan *plan, const Kernel *kernel, bool splits_rows, bool on_m
     }
     int last = kernel->step_count - 1;
     (varies_along_rows(&planner, last) ? add_sweep : add_op)(&planner, last);
-    assign_buffers(plan, kernel, on_matrix_unit);
-}
-
-bool tiling_splits_rows(const Tiling *tiling, const Kernel *kernel)
-{
-    for (int a = 0; a < kernel->nest.rank; a++) {
-        if (axes_have(kernel->reduced, a) && tiling_splits(tiling, kernel, a))
-            return true;
-    }
-    return false;
-}
-
-int tiling_depth(const Tiling *tiling, const Kernel *kernel, const PlanOp *op)
-{
-    const KernelStep *step = &kernel->steps[op->step];
-    int depth = tiling->order_count;
-    while (depth > 0 && !op->sweep && kernel_step_is_transfer(step) &&
-           !(axes_have(step->axes, tiling->order[depth - 1]) &&
-             tiling_splits(tiling, kernel, tiling->order[depth - 1])))
-        depth--;
-    return depth;
+    assign_buffers(&planner);
 }

@@ -8,7 +8,7 @@
  * `empty` starts at the number of copies, so with two the producer works one tile ahead. The
  * sequencer runs ahead of the queues, so no loop needs peeling. Every wait follows its signal in
  * program order, so there can be no deadlock. A kernel of another form stays as it is. */
-#include "passes/pass.h"
+#include "passes/systolic/systolic.h"
 
 enum { COPIES = 2, MAX_CHANNELS = 128 };
 
@@ -184,15 +184,12 @@ static void add_semaphores(TileKernel *kernel, const Channels *channels, Arena *
     emit_credits(&b, TILE_WAIT, kernel, channels);
 }
 
-bool pass_schedule(IrModule *module, const PassContext *context, Error *error)
+bool systolic_schedule(TileKernel *kernel, const Target *target, Arena *arena, Error *error)
 {
     Channels channels;
-    for (int k = 0; k < module->tiles->kernels.count && !error_failed(error); k++) {
-        TileKernel *kernel = &module->tiles->kernels.items[k];
-        if (kernel->is_overlapped || !find_channels(kernel, &channels))
-            continue;
-        double_buffers(kernel, &channels, context->target);
-        add_semaphores(kernel, &channels, &module->graph->arena, error);
+    if (!kernel->is_overlapped && find_channels(kernel, &channels)) {
+        double_buffers(kernel, &channels, target);
+        add_semaphores(kernel, &channels, arena, error);
     }
     return !error_failed(error);
 }

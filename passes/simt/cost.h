@@ -1,0 +1,24 @@
+/* The cost model that guides the tile search on SIMT machines. */
+#ifndef KILN_PASSES_SIMT_COST_H
+#define KILN_PASSES_SIMT_COST_H
+
+#include "passes/tiling_counts.h"
+#include "passes/tiling_search.h"
+
+/* What is the same for every spread of a tiling's sizes. Bytes are a block's. */
+typedef struct {
+    const TileSpace *space;
+    const TilePlan *plan;
+    TileCounts counts;
+    double moved_bytes, staged_bytes; /* through the L2; and of those, into shared memory */
+    int64_t shared_bytes[2];          /* that are allocated once, and for each stage */
+    double least_dram_bytes;          /* of the whole grid */
+} TileSurvey;
+
+void simt_survey(TileSurvey *survey, const TileSpace *space, const TilePlan *plan,
+                 const Tiling *tiling);
+
+/* The estimated cycles of the launch, or infinity. It sets the best number of stages. */
+double simt_spread_cost(const TileSurvey *survey, Tiling *tiling);
+
+#endif

@@ -1,0 +1,85 @@
+/* Where a SIMT kernel keeps its values. Everything is computed in registers. A load goes through
+ * shared memory if threads reuse it, if it is padded, or if that is how it can be coalesced. */
+#include "passes/simt/simt.h"
+#include "targets/simt_cost.h"
+#include "targets/simt_isa.h"
+
+/* A thread walks a product's K alone, so that each sum has one order. */
+int simt_lane_axis(const Kernel *kernel)
+{
+    int axis = kernel->nest.rank - 1;
+    while (axis >= 0 && kernel->contraction >= 0 && axes_have(kernel->reduced, axis))
+        axis--;
+    return axis;
+}
+
+/* A tile copy cannot transpose, so a tile keeps its tensor's order. */
+void simt_lay_out(Kernel *kernel)
+{
+    for (KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count; step++) {
+        KernelDim *dims = step->access.dims;
+        for (int d = 1; d < step->access.rank && step->kind == STEP_LOAD; d++) {
+            KernelDim dim = dims[d];
+            int at = d;
+            for (; at > 0 && dim.axes && abs_i64(dims[at - 1].stride) < abs_i64(dim.stride); at--)
+                dims[at] = dims[at - 1];
+            dims[at] = dim;
+        }
+    }
+}
+
+static bool is_staged(const KernelAccess *access, int lane_axis)
+{
+    bool is_strided = false, is_dense_elsewhere = false;
+    for (const KernelDim *dim = access->dims; dim < access->dims + access->rank; dim++) {
+        if (dim->is_padded || __builtin_popcount(dim->axes) > 1)
+            return true;
+        if (lane_axis >= 0 && axes_have(dim->axes, lane_axis))
+            is_strided = abs_i64(dim->stride) > 1;
+        else
+            is_dense_elsewhere |= abs_i64(dim->stride) == 1;
+    }
+    return is_strided && is_dense_elsewhere;
+}
+
+void simt_place(Placement *placement, const Kernel *kernel, ContractionMapping mapping)
+{
+    *placement = (Placement){.uses_registers = true};
+    if (mapping != MAP_VECTOR)
+        placement->register_axes = ((1u << kernel->nest.rank) - 1) & ~kernel->reduced;
+    for (int s = 0; s < kernel->step_count; s++) {
+        const KernelStep *step = &kernel->steps[s];
+        bool stages = step->kind == STEP_LOAD && is_staged(&step->access, simt_lane_axis(kernel));
+        placement->memories[s] = stages ? TILE_SCRATCHPAD : TILE_REGISTERS;
+        for (int i = 0; i < step->input_count && step->kind == STEP_CONTRACT; i++)
+            placement->memories[step->inputs[i]] = TILE_SCRATCHPAD;
+    }
+}
+
+/* Rows that are read side by side start in different banks if they lie an odd number of `unit`
+ * bytes apart, where each gives that many. 0 if the lanes lie along the rows. */
+static int64_t row_unit(const Tiling *tiling, const Kernel *kernel, const KernelStep *step)
+{
+    int lane_axis = simt_lane_axis(kernel);
+    if (tiling->mapping != MAP_VECTOR || lane_axis < 0 || !axes_have(step->axes, lane_axis))
+        return SIMT_PIECE_LINE_BYTES;
+    if (axes_have(step->access.dims[step->access.rank - 1].axes, lane_axis))
+        return 0;
+    return max_i64(SIMT_BANK_BYTES, dtype_size(step->dtype));
+}
+
+void simt_pad_rows(Tiling *tiling, const Kernel *kernel, const TilePlan *plan)
+{
+    for (const PlanBuffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count;
+         buffer++) {
+        const KernelStep *step = &kernel->steps[buffer->step];
+        if (buffer->memory != TILE_SCRATCHPAD || step->access.rank < 2)
+            continue;
+        Shape tile = kernel_tile_shape(&step->access, tiling->sizes);
+        int64_t size = dtype_size(step->dtype), row = tile.dims[tile.rank - 1];
+        int64_t unit = row_unit(tiling, kernel, step), pitch = row * size;
+        if (unit && pitch >= 2 * unit && shape_elements(&tile) > row)
+            pitch = (ceil_div(pitch, unit) | 1) * unit;
+        tiling->padding[buffer->step] = (uint8_t)(pitch / size - row);
+    }
+}

@@ -1,0 +1,26 @@
+/* What a SIMT kernel needs beyond its buffers. The search leaves room for these, and the backend
+ * keeps within them. */
+#ifndef KILN_PASSES_SIMT_NEEDS_H
+#define KILN_PASSES_SIMT_NEEDS_H
+
+#include "ir/spread.h"
+
+enum {
+    /* Lane registers for addresses and shuffled values. Besides, a thread has its place along each
+     * dimension, and a product on the lanes has its operands for one k. */
+    SIMT_WORKING_REGISTERS = 12,
+    SIMT_SHUFFLED_VALUES = 4, /* that a reduction has in flight */
+    SIMT_MOST_VALUES = 256,   /* that a thread has of one statement, whose code is unrolled */
+};
+
+/* A reduction over `dims` that spans several warps passes each thread's `results` through shared
+ * memory. The areas are aligned as this rounds them. */
+static inline int64_t simt_exchange_bytes(const Spread *spread, uint32_t dims, int64_t results,
+                                          DType dtype, int64_t warp)
+{
+    if (spread_thread_bits(spread, dims) < warp)
+        return 0;
+    return round_up(spread_threads(spread, warp) * results * dtype_size(dtype), 8);
+}
+
+#endif

@@ -1,0 +1,12 @@
+/* The systolic family's part of the passes. */
+#ifndef KILN_PASSES_SYSTOLIC_SYSTOLIC_H
+#define KILN_PASSES_SYSTOLIC_SYSTOLIC_H
+
+#include "passes/tiling_search.h"
+
+/* As TileSpace.cost. */
+double systolic_tiling_cost(const TileSpace *space, const TilePlan *plan, Tiling *tiling);
+/* As PassFamily.schedule. */
+bool systolic_schedule(TileKernel *kernel, const Target *target, Arena *arena, Error *error);
+
+#endif
