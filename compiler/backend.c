@@ -6,7 +6,8 @@
 
 #include "ir/interpreter.h"
 
-static const Backend *const backends[] = {[FAMILY_SYSTOLIC] = &systolic_backend};
+static const Backend *const backends[] = {
+    [FAMILY_SYSTOLIC] = &systolic_backend, [FAMILY_SIMT] = &simt_backend};
 
 typedef struct {
     IrModule module;
@@ -137,4 +138,24 @@ bool backend_note(Program *program, Error *error, const char *format, ...)
     text_free(&text);
     return is_known || (note && ARRAY_PUSH(&program->arena, &program->notes, note)) ||
            error_no_memory(error);
+}
+
+bool backend_note_missing_formats(Program *program, const TileProgram *tiles, const char *unit,
+                                  Error *error)
+{
+    for (int k = 0; k < tiles->kernels.count; k++) {
+        const TileKernel *kernel = &tiles->kernels.items[k];
+        for (int s = 0; s < kernel->statements.count; s++) {
+            const TileStatement *statement = &kernel->statements.items[s];
+            if (statement->op != TILE_DOT)
+                continue;
+            DType dtype = tile_ref_dtype(tiles, kernel, &statement->refs[1]);
+            if (!target_matrix_format(&program->target, dtype) &&
+                !backend_note(program, error,
+                              "the matrix unit has no %s format, so those products run on %s",
+                              dtype_name(dtype), unit))
+                return false;
+        }
+    }
+    return true;
 }

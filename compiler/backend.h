@@ -14,7 +14,7 @@ typedef struct {
     bool (*add_notes)(Program *program, const TileProgram *tiles, Error *error);
 } Backend;
 
-extern const Backend systolic_backend;
+extern const Backend systolic_backend, simt_backend;
 
 /* Builds a program with one entry from a planned module, which it takes over even when it fails.
  * `progress` is as in CompileOptions. */
@@ -23,5 +23,9 @@ Program *backend_link(IrModule module, const Target *target,
 
 /* Adds a note, unless the program has it already. */
 bool backend_note(Program *program, Error *error, const char *format, ...) PRINTF_LIKE(3);
+
+/* Adds one for each type of product that the matrix unit lacks, and so runs on `unit`. */
+bool backend_note_missing_formats(Program *program, const TileProgram *tiles, const char *unit,
+                                  Error *error);
 
 #endif

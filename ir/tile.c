@@ -4,7 +4,8 @@
 const char *const tile_tensor_kind_names[] = {"input", "output", "constant", "temporary", NULL};
 const char *const tile_memory_names[] = {"scratchpad", "accumulator", "registers", NULL};
 const char *const tile_unit_names[] = {"none", "load", "store", "matrix", "vector", NULL};
-const char *const tile_loop_kind_names[] = {"sequential", "parallel", "reduction", "blocks", "pipelined", NULL};
+const char *const tile_loop_kind_names[] = {"sequential", "parallel",  "reduction",
+                                            "blocks",     "pipelined", NULL};
 
 #define AS_INFO(id, text, operands, unit, lists, meaning) \
     [TILE_##id] = {text, operands, unit, {UNPACK lists}, meaning},
@@ -31,6 +32,15 @@ TileRef *tile_tensor_ref(const TileStatement *statement)
     return tensor ? &statement->refs[tensor - operands] : NULL;
 }
 
+bool tile_mentions(const TileStatement *statement, int buffer)
+{
+    for (int i = 0; i < tile_ref_count(statement); i++) {
+        if (statement->refs[i].kind == REF_BUFFER && statement->refs[i].index == buffer)
+            return true;
+    }
+    return false;
+}
+
 bool tile_loads_into(const TileKernel *kernel, const TileStatement *statement, TileMemory memory)
 {
     return (statement->op == TILE_LOAD || statement->op == TILE_LOAD_PADDED) &&
@@ -55,6 +65,23 @@ int tile_innermost_loop(const TileKernel *kernel, int index)
            tile_loop_end(kernel, index + 1) + 1 == tile_loop_end(kernel, index))
         index++;
     return index;
+}
+
+int tile_loop_copies(const TileKernel *kernel, int loop)
+{
+    int copies = 0;
+    for (int s = loop + 1, end = tile_loop_end(kernel, loop); s < end; s++) {
+        const TileStatement *statement = &kernel->statements.items[s];
+        if (statement->op == TILE_FOR)
+            return 0;
+        if (!tile_loads_into(kernel, statement, TILE_SCRATCHPAD))
+            continue;
+        int own = kernel->buffers.items[statement->refs[0].index].copies;
+        if (copies && own != copies)
+            return 0;
+        copies = own;
+    }
+    return copies;
 }
 
 /* The only loop among some statements, if the others do no work but loading; or -1. */

@@ -151,12 +151,17 @@ int tile_ref_count(const TileStatement *statement);
 DType tile_ref_dtype(const TileProgram *program, const TileKernel *kernel, const TileRef *ref);
 /* The tensor that a transfer reads or writes, or NULL for any other statement. */
 TileRef *tile_tensor_ref(const TileStatement *statement);
+bool tile_mentions(const TileStatement *statement, int buffer);
 bool tile_loads_into(const TileKernel *kernel, const TileStatement *statement, TileMemory memory);
 /* The index of the `end` that closes the loop at `index`. */
 int tile_loop_end(const TileKernel *kernel, int index);
 
 /* The innermost of the loops of one kind that stand alone inside one another from `index` on. */
 int tile_innermost_loop(const TileKernel *kernel, int index);
+
+/* How many copies the scratchpad buffers have that a loop loads into; 0 if they differ, or if it
+ * holds another loop. */
+int tile_loop_copies(const TileKernel *kernel, int loop);
 
 /* The `for` whose turns make the best independent tasks, and how many there are in all; or -1. It
  * is the outermost parallel loop that gives plenty, and outside it the kernel only loads. */

@@ -193,7 +193,8 @@ static void parse_numbers(Lexer *lexer, const char *name, int64_t *numbers, int 
 static void parse_spread(Lexer *lexer, Spread *spread)
 {
     Token start = lexer->token;
-    spread->kind = (SpreadKind)(SPREAD_LANES + parse_choice(lexer, &spread_kind_names[SPREAD_LANES]));
+    spread->kind =
+        (SpreadKind)(SPREAD_LANES + parse_choice(lexer, &spread_kind_names[SPREAD_LANES]));
     spread->shape = parse_named_shape(lexer, "shape");
     if (spread->kind == SPREAD_LANES) {
         parse_numbers(lexer, "threads", spread->threads, spread->shape.rank);

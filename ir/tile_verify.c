@@ -60,7 +60,8 @@ static const char *check_register_ref(const Place *at, const TileRef *ref)
         return "a buffer in registers needs a spread, and its shape but for sizes of 1";
     int64_t strides[MAX_RANK];
     shape_strides(shape, strides);
-    bool is_whole = ref->strides.count == shape->rank && !ref->offset.count && !ref->offset.constant;
+    bool is_whole =
+        ref->strides.count == shape->rank && !ref->offset.count && !ref->offset.constant;
     for (int d = 0; d < shape->rank && is_whole; d++)
         is_whole = ref->strides.items[d] == (shape->dims[d] > 1 ? strides[d] : 0);
     return is_whole ? NULL

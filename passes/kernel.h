@@ -105,9 +105,9 @@ ContractionRole kernel_axis_role(const Kernel *kernel, int axis);
 /* The axis along which the kernel's largest operand is most nearly contiguous, or -1. */
 int kernel_streaming_axis(const Kernel *kernel);
 
-/* Cuts a kernel with one contraction or reduction in two. The first kernel works out `count` partial
- * results, each over an equal stretch of the reduced `axis`. The second folds them in order, so the
- * outcome does not depend on which finished first, and does the rest of the work. */
+/* Cuts a kernel with one contraction or reduction in two. The first kernel works out `count`
+ * partial results, each over an equal stretch of the reduced `axis`. The second folds them in
+ * order, so the outcome does not depend on which finished first, and does the rest of the work. */
 typedef struct {
     int axis;      /* it does not matter if the count is 1 */
     int64_t count; /* 0 for no split */

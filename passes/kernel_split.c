@@ -116,9 +116,10 @@ static int copy_step(Splitter *s, int index)
     KernelStep step = s->kernel->steps[index];
     for (int i = 0; i < step.input_count; i++)
         step.inputs[i] = copy_step(s, step.inputs[i]);
-    step.access = index == s->reduction
-                      ? dense_access(s, IR_NONE, ((1u << s->part->nest.rank) - 1) & ~s->part->reduced)
-                      : move_access(s, &step.access);
+    step.access =
+        index == s->reduction
+            ? dense_access(s, IR_NONE, ((1u << s->part->nest.rank) - 1) & ~s->part->reduced)
+            : move_access(s, &step.access);
     return append_step(s, index, &step);
 }
 
@@ -155,9 +156,10 @@ static void make_second_part(const Kernel *kernel, KernelSplit split, IrValue pa
                        .access = dense_access(&s, partials, all)};
     append_step(&s, s.reduction, &step);
     if (part->reduced) {
-        step = (KernelStep){STEP_REDUCE, reduction->kind == STEP_REDUCE ? reduction->op : SCALAR_ADD,
-                            reduction->dtype, .input_count = 1,
-                            .access = dense_access(&s, IR_NONE, all & ~part->reduced)};
+        step =
+            (KernelStep){STEP_REDUCE, reduction->kind == STEP_REDUCE ? reduction->op : SCALAR_ADD,
+                         reduction->dtype, .input_count = 1,
+                         .access = dense_access(&s, IR_NONE, all & ~part->reduced)};
         append_step(&s, s.reduction, &step);
     }
     copy_step(&s, kernel->step_count - 1);

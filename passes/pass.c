@@ -38,8 +38,8 @@ const Pass *pass_find(const char *name, Error *error)
 
 const PassFamily *pass_family(const Target *target)
 {
-    static const PassFamily *const families[] = {[FAMILY_SYSTOLIC] = &systolic_passes,
-                                                 [FAMILY_SIMT] = &simt_passes};
+    static const PassFamily *const families[] = {
+        [FAMILY_SYSTOLIC] = &systolic_passes, [FAMILY_SIMT] = &simt_passes};
     return families[target->family];
 }
 
@@ -78,7 +78,8 @@ bool pass_run(const Pass *pass, IrModule *module, const PassContext *context, Er
     if ((pass->traits & PASS_NEEDS_TARGET) && !context->target)
         return error_set(error, ERROR_INPUT, "the pass %s needs a target; add -t TARGET",
                          pass->name);
-    if (((pass->traits & PASS_ON_TILES) && !check_family(module->tiles, context->target, error)) || !pass->run(module, context, error))
+    if (((pass->traits & PASS_ON_TILES) && !check_family(module->tiles, context->target, error)) ||
+        !pass->run(module, context, error))
         return false;
 #ifndef NDEBUG
     if (!ir_verify_module(module, error)) {

@@ -113,7 +113,8 @@ static bool plan_buffers(TileKernel *kernel, const Target *target, Error *error)
     for (int is_odd = 0; is_odd < 2; is_odd++) {
         for (int i = 0; i < kernel->buffers.count; i++) {
             TileBuffer *buffer = &kernel->buffers.items[i];
-            if (buffer->memory == TILE_REGISTERS || (tile_buffer_copy_bytes(buffer) % 64 != 0) != is_odd)
+            if (buffer->memory == TILE_REGISTERS ||
+                (tile_buffer_copy_bytes(buffer) % 64 != 0) != is_odd)
                 continue;
             buffer->address = ends[buffer->memory];
             ends[buffer->memory] += buffer->copies * tile_buffer_copy_bytes(buffer);

@@ -9,8 +9,8 @@ typedef struct {
     const PassContext *context;
     TileProgram *program;
     Arena scratch;
-    int *tensors; /* for each value, or -1; and one more, for the partial results of a split */
-Kernel *kernels; /* room for one in the family's layout, and for its two parts */
+    int *tensors;    /* for each value, or -1; and one more, for the partial results of a split */
+    Kernel *kernels; /* room for one in the family's layout, and for its two parts */
     int first_output;
     Table forms; /* from a kernel's key to its tiling */
     ARRAY(KernelTiling) tilings;
@@ -95,8 +95,9 @@ static const KernelTiling *find_tiling(Lowering *l, const Kernel *kernel, Error 
     KernelTiling tiling;
     if (!pass_family(l->context->target)->choose(&tiling, kernel, l->context, error))
         return NULL;
-    if (l->key.failed ||!table_put(&l->forms, &l->scratch, l->key.data, l->key.length, l->tilings.count) ||
-             !ARRAY_PUSH(&l->scratch, &l->tilings, tiling))
+    if (l->key.failed ||
+        !table_put(&l->forms, &l->scratch, l->key.data, l->key.length, l->tilings.count) ||
+        !ARRAY_PUSH(&l->scratch, &l->tilings, tiling))
         error_no_memory(error);
     return error_failed(error) ? NULL : &l->tilings.items[l->tilings.count - 1];
 }
@@ -174,8 +175,10 @@ static const Kernel *lay_out(Lowering *l, const Kernel *kernel)
     return &l->kernels[0];
 }
 
-static bool lower_kernel(void *context, const Kernel *found, Error *error) { Lowering *l = context;
-const Kernel *kernel = lay_out(l, found);
+static bool lower_kernel(void *context, const Kernel *found, Error *error)
+{
+    Lowering *l = context;
+    const Kernel *kernel = lay_out(l, found);
     const IrNode *anchor = ir_graph_node(l->graph, kernel->anchor);
     bool is_copy = kernel->copy_to_output != KERNEL_NO_COPY;
     TileKernel out = {is_copy ? l->graph->outputs.items[kernel->copy_to_output].name
@@ -241,7 +244,9 @@ bool pass_tile(IrModule *module, const PassContext *context, Error *error)
 {
     IrGraph *graph = module->graph;
     Lowering l = {graph, context, ARENA_NEW(&graph->arena, TileProgram, 1)};
-    l.tensors = ARENA_NEW(&l.scratch, int, graph->nodes.count + 1); l.kernels = ARENA_NEW(&l.scratch, Kernel, 3); bool ok = (l.program && l.tensors && l.kernels && add_signature(&l)) || error_no_memory(error);
+    l.tensors = ARENA_NEW(&l.scratch, int, graph->nodes.count + 1);
+    l.kernels = ARENA_NEW(&l.scratch, Kernel, 3);
+    bool ok = (l.program && l.tensors && l.kernels && add_signature(&l)) || error_no_memory(error);
     ok = ok && kernels_visit(graph, false, lower_kernel, &l, error);
     if (ok) {
         put_in_order(l.program, l.first_output + graph->outputs.count);

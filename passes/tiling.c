@@ -13,7 +13,8 @@ bool tiling_splits_rows(const Tiling *tiling, const Kernel *kernel)
 int tiling_depth(const Tiling *tiling, const Kernel *kernel, const PlanOp *op)
 {
     const KernelStep *step = &kernel->steps[op->step];
-    bool may_hoist = !op->sweep && kernel_step_is_transfer(step) && tiling->spread.kind == SPREAD_NONE;
+    bool may_hoist =
+        !op->sweep && kernel_step_is_transfer(step) && tiling->spread.kind == SPREAD_NONE;
     int depth = tiling->order_count;
     while (depth > 0 && may_hoist &&
            !(axes_have(step->axes, tiling->order[depth - 1]) &&

@@ -2,11 +2,12 @@
 
 #include "targets/cost.h"
 
-void tile_counts(TileCounts *counts, const Tiling *tiling, const Kernel *kernel, const Target *target)
+void tile_counts(TileCounts *counts, const Tiling *tiling, const Kernel *kernel,
+                 const Target *target)
 {
- counts->tiling = tiling;
- counts->kernel = kernel;
- counts->target = target;
+    counts->tiling = tiling;
+    counts->kernel = kernel;
+    counts->target = target;
     const Shape *nest = &kernel->nest;
     int64_t trips[MAX_RANK];
     counts->trips[0] = counts->row_trips = 1;
@@ -20,7 +21,7 @@ void tile_counts(TileCounts *counts, const Tiling *tiling, const Kernel *kernel,
 }
 
 static double transfer_bytes(const TileCounts *counts, const KernelAccess *access, DType dtype,
-                              bool is_gather)
+                             bool is_gather)
 {
     Shape tile = kernel_tile_shape(access, counts->mean_sizes);
     int64_t strides[MAX_RANK], second_tile = 0, scattered = 1;
@@ -50,5 +51,6 @@ double tile_load_bytes(const TileCounts *counts, const KernelStep *step)
 double tile_store_bytes(const TileCounts *counts)
 {
     const Kernel *kernel = counts->kernel;
-    return transfer_bytes(counts, &kernel->store, kernel->steps[kernel->step_count - 1].dtype, false);
+    return transfer_bytes(counts, &kernel->store, kernel->steps[kernel->step_count - 1].dtype,
+                          false);
 }

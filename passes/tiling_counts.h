@@ -16,7 +16,8 @@ typedef struct {
 void tile_counts(TileCounts *counts, const Tiling *tiling, const Kernel *kernel,
                  const Target *target);
 
-/* The bytes, in whole bursts, that a mean tile of a load or a gather moves, and one of the store. */
+/* The bytes, in whole bursts, that a mean tile of a load or a gather moves, and one of the store.
+ */
 double tile_load_bytes(const TileCounts *counts, const KernelStep *step);
 double tile_store_bytes(const TileCounts *counts);
 

@@ -100,7 +100,7 @@ static void emit_load(Emitter *e, const PlanOp *op)
     int64_t dense[MAX_RANK], near[MAX_RANK], far[MAX_RANK];
     TileExpr sizes[MAX_RANK], low[MAX_RANK], high[MAX_RANK];
     Shape room = buffer_shape(e, op->buffer);
-shape_strides(&room, dense);
+    shape_strides(&room, dense);
     int rank = 0;
     bool is_padded = false;
     for (int d = 0; d < access->rank; d++) {
@@ -146,7 +146,7 @@ static void start_nest(Emitter *e, Nest *nest, TileOp op, uint32_t axes)
     const Spread *spread = &e->tiling->spread;
     nest->rank = spread->shape.rank;
     nest->ref_count = 0;
-    
+
     memcpy(nest->axes, e->tiling->spread_axes, sizeof nest->axes);
     for (int a = 0; a < e->kernel->nest.rank && spread->kind == SPREAD_NONE; a++) {
         if (axes_have(axes, a) && e->tiling->sizes[a] > 1)
@@ -156,7 +156,7 @@ static void start_nest(Emitter *e, Nest *nest, TileOp op, uint32_t axes)
         nest->sizes[d] = axes_have(axes, nest->axes[d])
                              ? add_size(e, tile_number(0), nest->axes[d], 1)
                              : tile_number(1);
-nest->statement = (TileStatement){op, .refs = nest->refs, .lists = {{nest->rank, nest->sizes}}};
+    nest->statement = (TileStatement){op, .refs = nest->refs, .lists = {{nest->rank, nest->sizes}}};
 }
 
 /* Adds an operand in which each position of dimension d of `access` is `strides[d]` further on. */
@@ -234,7 +234,8 @@ static void emit_computation(Emitter *e, const PlanOp *op)
     bool is_dot = step->kind == STEP_CONTRACT && e->tiling->mapping == MAP_VECTOR;
     Nest nest;
     start_nest(e, &nest, is_dot ? TILE_DOT : statements[step->kind],
-               e->plan.buffers[op->buffer].axes | (kernel_step_reduces(step) ? e->kernel->reduced : 0));
+               e->plan.buffers[op->buffer].axes |
+                   (kernel_step_reduces(step) ? e->kernel->reduced : 0));
     nest.statement.scalar_op = step->op;
     add_buffer(e, &nest, op->buffer);
     TileExpr second, third[MAX_RANK];

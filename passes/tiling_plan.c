@@ -6,8 +6,8 @@ typedef struct {
     TilePlan *plan;
     const Kernel *kernel;
     const Placement *placement;
-bool splits_rows;
- int sweep, sweep_count;
+    bool splits_rows;
+    int sweep, sweep_count;
     int ops[KERNEL_MAX_STEPS]; /* 1 + the op that holds each step's value now */
 } Planner;
 
@@ -126,7 +126,8 @@ static void assign_buffers(const Planner *p)
             /* What a sweep reads from before it, it reads again on its next turn. */
             is_free[op->inputs[i]] = last_reader[source] == o && is_temporary(p, source) &&
                                      (!op->sweep || op->sweep == plan->ops[source].sweep);
-            if (p->kernel->steps[op->step].kind == STEP_GATHER) /* indices stay with the load unit */
+            if (p->kernel->steps[op->step].kind ==
+                STEP_GATHER) /* indices stay with the load unit */
                 plan->buffers[op->inputs[i]].is_handed_over = false;
         }
         op->buffer = find_free_buffer(p, is_free, o);

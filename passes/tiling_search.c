@@ -16,7 +16,7 @@ typedef struct {
     int axis_count, axes[MAX_RANK]; /* innermost first */
     int rung_count;
     Rung rungs[MAX_RUNGS];
-    
+
 } Ladder;
 
 typedef struct {
@@ -163,7 +163,7 @@ static Point scan_box(Search *s, Rungs low, Rungs high, int step, Point best)
         for (int role = 0; role < ROLE_COUNT; role++)
             point.rungs.at[role] = (int)max_i64(high.at[role] - index[role] * step, low.at[role]);
         point.cost = try_rungs(s, point.rungs);
-best = point.cost < best.cost ? point : best;
+        best = point.cost < best.cost ? point : best;
     } while (shape_next(&box, ROLE_COUNT, index));
     return best;
 }
@@ -179,8 +179,8 @@ static Rungs top_rungs(const Search *s)
 static void search_order(Search *s, ContractionRole outer, RankedTiling *found)
 {
     set_order(s, outer);
-Rungs top = top_rungs(s);
- Point best = scan_box(s, (Rungs){{0}}, top, COARSE_STEP, (Point){.cost = INFINITY});
+    Rungs top = top_rungs(s);
+    Point best = scan_box(s, (Rungs){{0}}, top, COARSE_STEP, (Point){.cost = INFINITY});
     /* Climbing gains far less than this, so a start that is so much worse is hopeless. */
     for (double before = 4 * found->cost; best.cost < before;) {
         Rungs low, high;
@@ -210,7 +210,7 @@ void tiling_search(const TileSpace *space, ContractionRole outer, RankedTiling *
  * its size, then the others from the outside in. -1 once all are 1. */
 static int class_to_shrink(const Search *s, Rungs rungs, int64_t least)
 {
-const int64_t *granules = s->space->granules;
+    const int64_t *granules = s->space->granules;
     int choice = rungs.at[ROLE_BATCH] ? ROLE_BATCH : -1;
     int64_t most = 0;
     for (int role = ROLE_M; role < ROLE_COUNT && choice != ROLE_BATCH; role++) {
@@ -222,7 +222,7 @@ const int64_t *granules = s->space->granules;
     for (int role = ROLE_M; role < ROLE_COUNT && choice < 0; role++) {
         const Ladder *ladder = &s->ladders[role];
         if (!granules[role] && ladder->rungs[rungs.at[role]].elements > least)
-choice = role;
+            choice = role;
     }
     for (int role = ROLE_M, is_open = choice < 0; role < ROLE_COUNT && is_open; role++) {
         int64_t elements = s->ladders[role].rungs[rungs.at[role]].elements;

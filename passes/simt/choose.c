@@ -27,7 +27,8 @@ static void measure_product(const Kernel *kernel, double *sizes)
 static uint32_t find_taps(const Kernel *kernel)
 {
     uint32_t taps = 0;
-    for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count; step++) {
+    for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count;
+         step++) {
         for (int d = 0; d < step->access.rank && step->kind == STEP_LOAD; d++) {
             uint32_t axes = step->access.dims[d].axes;
             taps |= axes & ~kernel->reduced ? axes & kernel->reduced : 0;
@@ -92,7 +93,8 @@ static RankedTiling choose_whole(const Kernel *kernel, const PassContext *contex
         measure_product(kernel, sizes);
         bool is_thin = fmin(sizes[ROLE_M], sizes[ROLE_N]) < (double)target->matrix.shape[0];
         if (context->search_tiles &&
-            (is_thin || kernel_axis_role(kernel, (int)max_i64(simt_lane_axis(kernel), 0)) == ROLE_M))
+            (is_thin ||
+             kernel_axis_role(kernel, (int)max_i64(simt_lane_axis(kernel), 0)) == ROLE_M))
             try_mapping(kernel, context, MAP_MATRIX_SWAPPED, &best);
         double rate = format->rate * (double)(target->matrix.macs * target->matrix.count);
         tries_lanes = context->search_tiles && (is_thin || rate < (double)target->vector.lanes);

@@ -83,7 +83,8 @@ static void add_access(const Estimate *e, Work *work, uint32_t axes, DType dtype
     double warp = (double)e->target->cores.warp, run = 1, span = INFINITY;
     for (int d = 0; d < spread->shape.rank && spread->kind == SPREAD_LANES; d++) {
         if (!axes_have(axes, e->tiling->spread_axes[d]) ||
-            (e->kernel->contraction >= 0 && axes_have(e->kernel->reduced, e->tiling->spread_axes[d])))
+            (e->kernel->contraction >= 0 &&
+             axes_have(e->kernel->reduced, e->tiling->spread_axes[d])))
             continue;
         run = (double)spread->runs[d];
         span = spread_values_along(spread, d) > spread->runs[d]
@@ -92,7 +93,8 @@ static void add_access(const Estimate *e, Work *work, uint32_t axes, DType dtype
     }
     work->slots += values / run + ADDRESS_SLOTS;
     if (is_shared) {
-        work->shared += values * fmax(warp * size / simt_shared_bytes_per_cycle(e->target), 1 / run);
+        work->shared +=
+            values * fmax(warp * size / simt_shared_bytes_per_cycle(e->target), 1 / run);
         work->waits += times * (double)e->target->scratchpad.latency_cycles;
     } else {
         work->extra_bytes +=
@@ -113,9 +115,9 @@ static void add_product(Estimate *e, Work *work, const KernelStep *step)
     const Spread *spread = &e->tiling->spread;
     double depth = tile_depth(e);
     if (spread->kind == SPREAD_FRAGMENTS) {
-        MmaCost cost =
-            simt_mma_cost(e->target, e->kernel->steps[step->inputs[0]].dtype,
-                          spread->fragment[SIDE_ROWS], spread->fragment[SIDE_COLUMNS], (int64_t)depth);
+        MmaCost cost = simt_mma_cost(e->target, e->kernel->steps[step->inputs[0]].dtype,
+                                     spread->fragment[SIDE_ROWS], spread->fragment[SIDE_COLUMNS],
+                                     (int64_t)depth);
         work->slots += cost.issue_slots;
         work->matrix += cost.matrix_cycles;
         work->shared += cost.shared_cycles;
@@ -202,7 +204,8 @@ static double demand_of(const Target *target, const Work *work, double warps)
 
 static double path_of(const Target *target, const Work *work, double warps)
 {
-    double matrix = work->matrix > 0 ? work->matrix * ceil(warps / (double)target->matrix.count) : 0;
+    double matrix =
+        work->matrix > 0 ? work->matrix * ceil(warps / (double)target->matrix.count) : 0;
     return fmax(demand_of(target, work, warps), fmax(matrix, work->slots)) + work->waits +
            work->loads * simt_global_latency_cycles(target, true);
 }
@@ -213,7 +216,8 @@ static double dram_cycles(const TileSurvey *survey, double blocks)
     const Target *target = survey->space->target;
     double bytes = survey->least_dram_bytes, all = blocks * survey->moved_bytes;
     if (bytes > (double)target->cache.size_bytes)
-        bytes = fmax(bytes, all / (target->cache.size_bytes ? sqrt((double)target->cores.count) : 1));
+        bytes =
+            fmax(bytes, all / (target->cache.size_bytes ? sqrt((double)target->cores.count) : 1));
     return bytes / cost_dram_bytes_per_cycle(target);
 }
 
@@ -222,8 +226,9 @@ static double launch_cycles(const Estimate *e, double warps, int stages, double 
     const TileSurvey *survey = e->survey;
     const Target *target = e->target;
     double turns = survey->counts.row_trips, latency = simt_global_latency_cycles(target, false);
-    double port = (survey->moved_bytes + warps * (e->once.extra_bytes + turns * e->turn.extra_bytes)) /
-                  simt_port_bytes_per_cycle(target);
+    double port =
+        (survey->moved_bytes + warps * (e->once.extra_bytes + turns * e->turn.extra_bytes)) /
+        simt_port_bytes_per_cycle(target);
     double turn = path_of(target, &e->turn, warps);
     if (e->turn.staged_loads)
         turn = stages > 1 ? fmax(turn, (latency + port / turns) / (stages - 1))

@@ -2,23 +2,6 @@
  * have several copies. The backend then starts each load that many turns early, less one. */
 #include "passes/simt/simt.h"
 
-static bool loads_ahead(const TileKernel *kernel, int loop)
-{
-    int copies = 0;
-    for (int s = loop + 1, end = tile_loop_end(kernel, loop); s < end; s++) {
-        const TileStatement *statement = &kernel->statements.items[s];
-        if (statement->op == TILE_FOR)
-            return false;
-        if (!tile_loads_into(kernel, statement, TILE_SCRATCHPAD))
-            continue;
-        int own = kernel->buffers.items[statement->refs[0].index].copies;
-        if (copies && own != copies)
-            return false;
-        copies = own;
-    }
-    return copies > 1;
-}
-
 bool simt_schedule(TileKernel *kernel, const Target *target, Arena *arena, Error *error)
 {
     (void)target, (void)arena, (void)error;
@@ -27,7 +10,7 @@ bool simt_schedule(TileKernel *kernel, const Target *target, Arena *arena, Error
         if (statements[s].op != TILE_FOR || statements[s].loop_kind != LOOP_REDUCTION)
             continue;
         int innermost = tile_innermost_loop(kernel, s);
-        for (int i = s; i <= innermost && loads_ahead(kernel, innermost); i++)
+        for (int i = s; i <= innermost && tile_loop_copies(kernel, innermost) > 1; i++)
             statements[i].loop_kind = LOOP_PIPELINED;
     }
     return true;

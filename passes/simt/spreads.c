@@ -94,8 +94,10 @@ static int64_t deal_threads(Trials *t, int lane_dim, int64_t along_lanes, int64_
     threads /= give_threads(spread, lane_dim, along_lanes);
     for (int is_reduced = 0; is_reduced < 2; is_reduced++) {
         for (int d = spread->shape.rank - 1; d >= 0; d--) {
-            if (d != lane_dim && axes_have(t->kernel->reduced, t->tiling->spread_axes[d]) == is_reduced)
-                threads /= give_threads(spread, d, is_reduced && t->kernel->contraction >= 0 ? 1 : threads);
+            if (d != lane_dim &&
+                axes_have(t->kernel->reduced, t->tiling->spread_axes[d]) == is_reduced)
+                threads /= give_threads(spread, d,
+                                        is_reduced && t->kernel->contraction >= 0 ? 1 : threads);
         }
     }
     return threads;
@@ -106,7 +108,8 @@ static int64_t longest_run(const Trials *t, int axis)
 {
     const Kernel *kernel = t->kernel;
     int64_t size = dtype_size(kernel->steps[kernel->step_count - 1].dtype);
-    for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count; step++) {
+    for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count;
+         step++) {
         if (kernel_step_is_transfer(step) && axes_have(step->axes, axis))
             size = min_i64(size, dtype_size(step->dtype));
     }

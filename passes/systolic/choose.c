@@ -67,4 +67,5 @@ static bool choose(KernelTiling *choice, const Kernel *kernel, const PassContext
     return !isinf(best.cost) || tiling_fail(error);
 }
 
-const PassFamily systolic_passes = {.choose = choose, .place = place, .schedule = systolic_schedule};
+const PassFamily systolic_passes = {
+    .choose = choose, .place = place, .schedule = systolic_schedule};

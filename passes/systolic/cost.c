@@ -56,7 +56,7 @@ static UnitCycles matrix_cycles(const Estimate *e)
     int64_t sizes[ROLE_COUNT] = {1, 1, 1, 1};
     for (int a = 0; a < e->kernel->nest.rank; a++)
         sizes[tiling_role(e->kernel, e->tiling->mapping, a)] *= e->tiling->sizes[a];
-return systolic_matrix_cycles(e->target, tiling_matrix_format(e->kernel, e->target), sizes);
+    return systolic_matrix_cycles(e->target, tiling_matrix_format(e->kernel, e->target), sizes);
 }
 
 static double vector_cycles(const Estimate *e, const KernelStep *step)
@@ -78,7 +78,8 @@ static void charge(Stage *stage, double cycles, double runs)
 
 static double runs_of(const Estimate *e, const PlanOp *op)
 {
-    return e->counts.trips[tiling_depth(e->tiling, e->kernel, op)] * (op->sweep ? e->counts.row_trips : 1);
+    return e->counts.trips[tiling_depth(e->tiling, e->kernel, op)] *
+           (op->sweep ? e->counts.row_trips : 1);
 }
 
 static void charge_op(Estimate *e, const TilePlan *plan, const PlanOp *op)
@@ -105,7 +106,7 @@ double systolic_tiling_cost(const TileSpace *space, const TilePlan *plan, Tiling
     const Target *target = space->target;
     if (!fits(tiling, kernel, plan, space->copies, target))
         return INFINITY;
-Estimate e = {tiling, kernel, target};
+    Estimate e = {tiling, kernel, target};
     tile_counts(&e.counts, tiling, kernel, target);
     int sweeps = 1;
     for (const PlanOp *op = plan->ops; op < plan->ops + plan->op_count; op++) {
@@ -114,9 +115,7 @@ Estimate e = {tiling, kernel, target};
     }
     double tiles = e.counts.trips[tiling->order_count], turns = tiles * e.counts.row_trips * sweeps;
     double stores = plan->ops[plan->op_count - 1].sweep ? tiles * e.counts.row_trips : tiles;
-    charge(&e.dram,
-           tile_store_bytes(&e.counts) / cost_dram_bytes_per_cycle(target),
-           stores);
+    charge(&e.dram, tile_store_bytes(&e.counts) / cost_dram_bytes_per_cycle(target), stores);
 
     double latency = cost_dram_latency_cycles(target), waits = turns * (latency + e.drain);
     if (space->copies == 1)

@@ -35,15 +35,6 @@ static bool writes(const TileStatement *statement, int buffer)
            statement->refs[0].index == buffer;
 }
 
-static bool mentions(const TileStatement *statement, int buffer)
-{
-    for (int i = 0; i < tile_ref_count(statement); i++) {
-        if (statement->refs[i].kind == REF_BUFFER && statement->refs[i].index == buffer)
-            return true;
-    }
-    return false;
-}
-
 /* Records a use by the statement at `at`, which lies within the statements `first` to `last`. */
 static bool add_use(Channel *channel, const TileStatement *at, int first, int last)
 {
@@ -70,7 +61,7 @@ static bool find_channel(const TileKernel *kernel, Channel *channel)
             last = statements[i].op == TILE_FOR ? tile_loop_end(kernel, i) : i;
         }
         depth += (statements[i].op == TILE_FOR) - (statements[i].op == TILE_END);
-        if (!mentions(&statements[i], channel->buffer))
+        if (!tile_mentions(&statements[i], channel->buffer))
             continue;
         if (statements[i].op == TILE_FRESH) {
             fresh_count++, fresh_depth = depth, is_open = true;

@@ -1,0 +1,80 @@
+/* The SIMT backend. A kernel is one launch, whose blocks are the turns of its outer loops. Buffers
+ * in registers have theirs throughout, since the tile plan has already shared them by lifetime, and
+ * each statement borrows a few more. */
+#include "compiler/backend.h"
+
+#include "compiler/simt/lowering.h"
+#include <math.h>
+#include <stdlib.h>
+
+enum { LAUNCH_REGISTERS = 2, LAUNCH_SHARED_BYTES = 3 };
+
+static const IntegerOpcodes integers = {SIMT_U_ADD, SIMT_U_SUB, SIMT_U_MIN, SIMT_U_MUL_ADD};
+
+/* Wide types go first, so that none needs a gap to start at an even register. */
+static void place_buffers(Lowering *l)
+{
+    const TileKernel *kernel = l->e.kernel;
+    for (int words = 2; words > 0; words--) {
+        for (int i = 0; i < kernel->buffers.count; i++) {
+            const TileBuffer *buffer = &kernel->buffers.items[i];
+            if (buffer->memory != TILE_REGISTERS || simt_words(buffer->dtype) != words)
+                continue;
+            uint32_t dims = 0;
+            for (int d = 0; d < buffer->shape.rank; d++)
+                dims |= (uint32_t)(buffer->shape.dims[d] > 1) << d;
+            l->buffers[i].registers =
+                simt_allocate(l, buffer->dtype, spread_values(l->spread, dims, l->warp));
+        }
+    }
+    l->shared_bytes = tile_kernel_bytes(kernel, TILE_SCRATCHPAD);
+}
+
+/* The count is known only once the launch is written, but stands before it. */
+static void declare_padding(Lowering *l, int launch)
+{
+    int last = EMIT(&l->e, SIMT_PADDING, emitter_number((int64_t)fmin(l->padding, 0x1p62)));
+    if (error_failed(l->e.error))
+        return;
+    IsaInstruction *code = l->e.program->code.items, padding = code[last];
+    memmove(&code[launch + 1], &code[launch], (size_t)(last - launch) * sizeof *code);
+    code[launch] = padding;
+}
+
+static void lower_launch(Lowering *l)
+{
+    int launch = simt_open_grid(l);
+    place_buffers(l);
+    (l->spread->kind == SPREAD_LANES ? simt_start_lanes : simt_start_fragments)(l);
+    simt_lower_statements(l, l->grid_depth, l->e.kernel->statements.count - l->grid_depth);
+    simt_emit_plain(l, SIMT_END);
+    emitter_patch(&l->e, launch, LAUNCH_REGISTERS, l->lane_register_count);
+    emitter_patch(&l->e, launch, LAUNCH_SHARED_BYTES, l->shared_bytes);
+    if (l->padding > 0)
+        declare_padding(l, launch);
+}
+
+static bool emit_kernel(Program *program, const TileProgram *tiles, const TileKernel *kernel,
+                        bool is_last, ProgramTasks *tasks, Error *error)
+{
+    (void)tasks; /* blocks are independent as they are */
+    Lowering l = {.spread = &kernel->spread,
+                  .warp = program->target.cores.warp,
+                  .buffers = calloc((size_t)kernel->buffers.count + 1, sizeof(BufferState))};
+    if (!l.buffers)
+        return error_no_memory(error);
+    if (emitter_start(&l.e, program, &integers, tiles, kernel, error) && kernel->statements.count)
+        lower_launch(&l);
+    if (is_last)
+        simt_emit_plain(&l, SIMT_HALT);
+    free(l.buffers);
+    return !error_failed(error);
+}
+
+static bool add_notes(Program *program, const TileProgram *tiles, Error *error)
+{
+    return !program->target.matrix.count ||
+           backend_note_missing_formats(program, tiles, "the lanes", error);
+}
+
+const Backend simt_backend = {emit_kernel, add_notes};

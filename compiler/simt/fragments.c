@@ -1,0 +1,145 @@
+/* Statements in a kernel that is spread over fragments. Each is one instruction, which knows the
+ * edges of the matrix, so nothing here depends on which lane has which element. */
+#include "compiler/simt/walk.h"
+
+void simt_start_fragments(Lowering *l)
+{
+    const Spread *spread = l->spread;
+    IsaOperand across = simt_integer(DTYPE_I32, spread->warps[SIDE_COLUMNS]);
+    IsaOperand row = l->places[SIDE_ROWS] = simt_allocate(l, DTYPE_I32, 1);
+    IsaOperand column = l->places[SIDE_COLUMNS] = simt_allocate(l, DTYPE_I32, 1);
+    int64_t count = spread->warps[SIDE_COLUMNS];
+    SIMT_EMIT(l, SIMT_WARP_ID, column);
+    if (count & (count - 1)) {
+        SIMT_EMIT(l, SIMT_MAP + SCALAR_DIV, row, column, across);
+        SIMT_EMIT(l, SIMT_MAP + SCALAR_REM, column, column, across);
+    } else {
+        SIMT_EMIT(l, SIMT_MAP + SCALAR_SHR, row, column,
+                  simt_integer(DTYPE_I32, __builtin_ctzll((uint64_t)count)));
+        SIMT_EMIT(l, SIMT_MAP + SCALAR_AND, column, column, simt_integer(DTYPE_I32, count - 1));
+    }
+    for (int side = 0; side < SIDE_COUNT; side++)
+        SIMT_EMIT(l, SIMT_MAP + SCALAR_MUL, l->places[side], l->places[side],
+                  simt_integer(DTYPE_I32, spread->fragment[side]));
+}
+
+/* The dimensions of the spread from `first` to below `end`. */
+typedef struct {
+    int first, end;
+} Span;
+
+typedef struct {
+    Span rows, columns, depth;
+} Sides;
+
+static Sides find_sides(const Spread *spread)
+{
+    int rows = (int)spread->ranks[SIDE_ROWS], both = rows + (int)spread->ranks[SIDE_COLUMNS];
+    return (Sides){{0, rows}, {rows, both}, {both, spread->shape.rank}};
+}
+
+static uint32_t dims_of(Span span)
+{
+    return (1u << span.end) - (1u << span.first);
+}
+
+static IsaOperand fragment_of(Lowering *l, const TileRef *ref)
+{
+    const IsaValue items[FRAGMENT_ITEMS] = {
+        [FRAGMENT_ROWS] = {l->spread->fragment[SIDE_ROWS]},
+        [FRAGMENT_COLUMNS] = {l->spread->fragment[SIDE_COLUMNS]},
+        [FRAGMENT_ROW_AT] = {l->places[SIDE_ROWS].lanes.first},
+        [FRAGMENT_COLUMN_AT] = {l->places[SIDE_COLUMNS].lanes.first}};
+    IsaOperand fragment = emitter_items(&l->e, items, FRAGMENT_ITEMS);
+    IsaOperand registers = walk_values_of(l, ref).operand;
+    fragment.dtype = registers.dtype;
+    fragment.lanes = registers.lanes;
+    return fragment;
+}
+
+static IsaOperand sizes_of(Lowering *l, const Walk *walk, Span span)
+{
+    IsaValue sizes[MAX_RANK];
+    for (int d = span.first; d < span.end; d++)
+        sizes[d - span.first] = walk->extents[d].size;
+    return emitter_items(&l->e, sizes, span.end - span.first);
+}
+
+/* A tensor with only the strides of these two sides. */
+static IsaOperand matrix_of(Lowering *l, const TileRef *ref, Span down, Span across)
+{
+    int64_t strides[MAX_RANK];
+    TileRef matrix = *ref;
+    matrix.strides = (IrInts){0, strides};
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        Span span = side == SIDE_ROWS ? down : across;
+        for (int d = span.first; d < span.end; d++)
+            strides[matrix.strides.count++] = ref->strides.items[d];
+    }
+    return emitter_ref(&l->e, &matrix);
+}
+
+static void lower_move(Lowering *l, const Walk *walk, int opcode, const TileRef *registers,
+                       const TileRef *memory)
+{
+    Sides sides = find_sides(l->spread);
+    IsaOperand operands[4];
+    operands[opcode == SIMT_FRAGMENT_STORE] = fragment_of(l, registers);
+    operands[opcode == SIMT_FRAGMENT_LOAD] = matrix_of(l, memory, sides.rows, sides.columns);
+    operands[2] = sizes_of(l, walk, sides.rows);
+    operands[3] = sizes_of(l, walk, sides.columns);
+    emitter_add(&l->e, opcode, operands, COUNT_OF(operands));
+}
+
+static void lower_multiply(Lowering *l, const Walk *walk, const TileStatement *statement)
+{
+    Sides sides = find_sides(l->spread);
+    const TileRef *a = &statement->refs[1], *b = &statement->refs[2];
+    if (!simt_lies_in(l, a, TILE_SCRATCHPAD) || (walk_ref_dims(a) & dims_of(sides.columns)) ||
+        !simt_lies_in(l, b, TILE_SCRATCHPAD) || (walk_ref_dims(b) & dims_of(sides.rows))) {
+        simt_refuse(l, "a multiply reads its rows and then its columns from shared memory");
+        return;
+    }
+    IsaOperand operands[7] = {fragment_of(l, &statement->refs[0])};
+    operands[1] = matrix_of(l, a, sides.rows, sides.depth);
+    operands[2] = matrix_of(l, b, sides.depth, sides.columns);
+    operands[3] = sizes_of(l, walk, sides.rows);
+    operands[4] = sizes_of(l, walk, sides.columns);
+    operands[5] = sizes_of(l, walk, sides.depth);
+    operands[6] = emitter_list(&l->e, statement, 1);
+    emitter_add(&l->e, SIMT_MMA, operands, COUNT_OF(operands));
+}
+
+static void lower_map(Lowering *l, const Walk *walk, const TileStatement *statement)
+{
+    if (statement->scalar_op == SCALAR_COPY &&
+        simt_lies_in(l, &statement->refs[1], TILE_SCRATCHPAD)) {
+        lower_move(l, walk, SIMT_FRAGMENT_LOAD, &statement->refs[0], &statement->refs[1]);
+        return;
+    }
+    IsaOperand operands[TILE_MAX_REFS];
+    for (int i = 0; i < tile_ref_count(statement); i++)
+        operands[i] = walk_values_of(l, &statement->refs[i]).operand;
+    simt_emit(l, SIMT_UNGUARDED, SIMT_MAP + (int)statement->scalar_op, operands,
+              tile_ref_count(statement));
+}
+
+void simt_lower_on_fragments(Lowering *l, const TileStatement *statement)
+{
+    Walk walk;
+    const TileRef *refs = statement->refs;
+    if (!walk_start(&walk, l, statement))
+        return;
+    if (statement->op == TILE_MULTIPLY)
+        lower_multiply(l, &walk, statement);
+    else if (walk.dims & dims_of(find_sides(l->spread).depth))
+        simt_refuse(l, "only a multiply has the dimensions that fragments lack");
+    else if (statement->op == TILE_LOAD)
+        lower_move(l, &walk, SIMT_FRAGMENT_LOAD, &refs[0], &refs[1]);
+    else if (statement->op == TILE_STORE)
+        lower_move(l, &walk, SIMT_FRAGMENT_STORE, &refs[1], &refs[0]);
+    else if (statement->op == TILE_MAP)
+        lower_map(l, &walk, statement);
+    else
+        simt_refuse(l, "fragments take only load, store, map and multiply");
+}
