@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "runtime/host/internal.h"
+#include "runtime/host/warps.h"
 #include "support/clock.h"
 
 enum { HUGE_PAGE_BYTES = 2 << 20 };
@@ -135,6 +136,14 @@ void host_destroy(Host *host)
 const char *host_simd_name(const Host *host)
 {
     return host->simd_name;
+}
+
+const Kernels *host_kernels_within(const Host *host, int width)
+{
+    const Kernels *kernels = host ? host->kernels : &kernels_scalar;
+    for (int i = 0; !kernels || kernels->lanes > width; i++)
+        kernels = levels[i].find();
+    return kernels;
 }
 
 int host_thread_count(const Host *host)

@@ -95,6 +95,7 @@ typedef struct {
     /* Returns whether a bf16 element is tiny enough to lead to a denormal sum. */
     bool (*pack)(const Packing *packing);
     void (*multiply)(const Strip *strip);
+    const struct WarpKernels *warps; /* in warps.h */
 } Kernels;
 
 extern const Kernels kernels_scalar, kernels_neon, kernels_avx2, kernels_avx512;

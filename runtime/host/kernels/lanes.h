@@ -18,21 +18,37 @@ bool SIMD_NAME(kernel_fold)(ScalarOp op, const Block *block);
 bool SIMD_NAME(kernel_pack)(const Packing *packing);
 void SIMD_NAME(kernel_multiply)(const Strip *strip);
 
-/* A tile's sums, a row of `b` and an element of `a` fill the 32 or 16 vector registers. */
 #if VEC_LANES == 16 || defined(VEC_NEON)
-enum { TILE_VECTORS = 4 };
+#define VEC_REGISTERS 32
 #else
-enum { TILE_VECTORS = 2 };
+#define VEC_REGISTERS 16
 #endif
+
+/* A tile's sums, a row of `b` and an element of `a` fill the vector registers. */
+enum { TILE_VECTORS = VEC_REGISTERS / 8 };
 enum { PANEL_WIDTH = TILE_VECTORS * VEC_LANES, VEC_BYTES = sizeof(Vec) };
 
 typedef uint8_t VecBytes __attribute__((vector_size(VEC_LANES)));
 
-ALWAYS_INLINE VecInt lanes_below(int64_t count)
+/* The count in scalar_op_info, in a form that the compiler can fold. */
+ALWAYS_INLINE int operand_count(ScalarOp op)
+{
+#define AS_COUNT(id, number, text, operands, ...) [SCALAR_##id] = (operands),
+    static const int counts[] = {SCALAR_OPS(AS_COUNT)};
+#undef AS_COUNT
+    return counts[op];
+}
+
+ALWAYS_INLINE VecInt lane_numbers(void)
 {
     static const int32_t numbers[MAX_LANES] = {0, 1, 2,  3,  4,  5,  6,  7,
                                                8, 9, 10, 11, 12, 13, 14, 15};
-    return (VecInt)vec_load(numbers) < (int32_t)count;
+    return (VecInt)vec_load(numbers);
+}
+
+ALWAYS_INLINE VecInt lanes_below(int64_t count)
+{
+    return lane_numbers() < (int32_t)count;
 }
 
 /* Loads the first `count` lanes, up to all of them, and clears the others. */

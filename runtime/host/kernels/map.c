@@ -20,14 +20,6 @@ ALWAYS_INLINE Vec compute(ScalarOp op, const Vec *x)
     }
 }
 
-/* The table's count, in a form that the compiler can fold. */
-ALWAYS_INLINE int operand_count(ScalarOp op)
-{
-#define AS_COUNT(id, number, text, operands, ...) [SCALAR_##id] = (operands),
-    static const int counts[] = {SCALAR_OPS(AS_COUNT)};
-    return counts[op];
-}
-
 /* A repeated element is spread over a vector in memory and read with a step of zero, which saves
  * a loop for each combination of operands. */
 ALWAYS_INLINE void map_rows(ScalarOp op, const Block *block)

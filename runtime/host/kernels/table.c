@@ -1,4 +1,17 @@
-#include "runtime/host/kernels/lanes.h"
+#include "runtime/host/kernels/warp_lanes.h"
+
+static const WarpKernels warps = {
+    .loops = SIMD_NAME(warp_loops),
+    .spread_bits = SIMD_NAME(warp_spread_bits),
+    .gather_bits = SIMD_NAME(warp_gather_bits),
+    .exchange = SIMD_NAME(warp_exchange),
+    .load = SIMD_NAME(warp_load),
+    .store = SIMD_NAME(warp_store),
+    .copy_pieces = SIMD_NAME(warp_copy_pieces),
+    .load_rows = SIMD_NAME(warp_load_rows),
+    .store_rows = SIMD_NAME(warp_store_rows),
+    .multiply = SIMD_NAME(warp_multiply),
+};
 
 const Kernels SIMD_NAME(kernels) = {
     .lanes = VEC_LANES,
@@ -8,4 +21,5 @@ const Kernels SIMD_NAME(kernels) = {
     .fold = SIMD_NAME(kernel_fold),
     .pack = SIMD_NAME(kernel_pack),
     .multiply = SIMD_NAME(kernel_multiply),
+    .warps = &warps,
 };

@@ -1,0 +1,233 @@
+/* Loads and stores of lane registers, and copies of tiles.
+ *
+ * A vector of lanes moves in one go if its words are adjacent, or all one word. Accesses of four
+ * words move as they lie, at any addresses, and are transposed into four registers. */
+#include "runtime/host/kernels/warp_lanes.h"
+
+static bool offsets_are_valid(const Warps *warps, const uint64_t *masks, const WarpAccess *access)
+{
+    const Warps w = *warps;
+    const uint32_t low = (uint32_t)access->low, span = (uint32_t)access->high - low;
+    VecInt too_far = {0};
+    VecBits seen = {0};
+    for (int warp = 0; warp < w.count; warp++) {
+        const uint32_t *offsets = w.words + warp * w.warp_words + access->offsets;
+        for (int lane = 0; lane < w.width; lane += VEC_LANES) {
+            VecBits distance = (VecBits)vec_load(offsets + lane) - low;
+            if (masks[warp] != w.whole)
+                distance &= (VecBits)lanes_of_bits(masks[warp] >> lane);
+            too_far |= distance > span;
+            seen |= distance;
+        }
+    }
+    return !bits_of_lanes(too_far | ((seen & (uint32_t)(access->words * 4 - 1)) != 0));
+}
+
+/* One vector of lanes. */
+typedef struct {
+    uintptr_t base;
+    const uint32_t *offsets;
+    uint32_t *row;
+    int64_t width;
+} Lanes;
+
+ALWAYS_INLINE char *address_of(Lanes lanes, int lane)
+{
+    return (char *)(lanes.base + (uintptr_t)(int32_t)lanes.offsets[lane]);
+}
+
+ALWAYS_INLINE void move_lane(bool stores, int words, Lanes lanes, int lane)
+{
+    char *address = address_of(lanes, lane);
+    UNROLLED
+    for (int i = 0; i < words; i++) {
+        if (stores)
+            memcpy(address + i * 4, lanes.row + i * lanes.width + lane, 4);
+        else
+            memcpy(lanes.row + i * lanes.width + lane, address + i * 4, 4);
+    }
+}
+
+/* Within each group of four lanes, interleaves the first or the second halves of `a` and `b`. */
+ALWAYS_INLINE Vec interleave(Vec a, Vec b, bool second)
+{
+#if defined(VEC_X86)
+    return second ? VEC_X86(unpackhi_ps)(a, b) : VEC_X86(unpacklo_ps)(a, b);
+#elif defined(VEC_NEON)
+    return second ? vzip2q_f32(a, b) : vzip1q_f32(a, b);
+#else
+    VecBits result;
+    for (int i = 0; i < VEC_LANES; i++)
+        result[i] = ((VecBits)(i % 2 ? b : a))[(i & -4) + 2 * second + i % 4 / 2];
+    return (Vec)result;
+#endif
+}
+
+/* Transposes the square that four vectors have in each group of four lanes. */
+ALWAYS_INLINE void transpose_groups(Vec *v)
+{
+    Vec low[2] = {interleave(v[0], v[2], false), interleave(v[1], v[3], false)};
+    Vec high[2] = {interleave(v[0], v[2], true), interleave(v[1], v[3], true)};
+    v[0] = interleave(low[0], low[1], false);
+    v[1] = interleave(low[0], low[1], true);
+    v[2] = interleave(high[0], high[1], false);
+    v[3] = interleave(high[0], high[1], true);
+}
+
+/* The four words of every fourth lane, from `first` on. */
+ALWAYS_INLINE Vec load_quads(Lanes lanes, int first)
+{
+#define QUAD_OF(group) _mm_loadu_ps((const void *)address_of(lanes, first + 4 * (group)))
+#if defined(VEC_X86) && VEC_LANES == 16
+    Vec low = _mm512_insertf32x4(_mm512_broadcast_f32x4(QUAD_OF(0)), QUAD_OF(1), 1);
+    return _mm512_insertf32x4(_mm512_insertf32x4(low, QUAD_OF(2), 2), QUAD_OF(3), 3);
+#elif defined(VEC_X86) && VEC_LANES == 8
+    return _mm256_set_m128(QUAD_OF(1), QUAD_OF(0));
+#else
+    Vec value;
+    for (int lane = 0; lane < VEC_LANES; lane += 4)
+        memcpy((char *)&value + lane * 4, address_of(lanes, first + lane), sizeof(Quad));
+    return value;
+#endif
+}
+
+ALWAYS_INLINE void move_quads(bool stores, Lanes lanes)
+{
+    Vec v[4];
+    UNROLLED
+    for (int i = 0; i < 4; i++)
+        v[i] = stores ? vec_load(lanes.row + i * lanes.width) : load_quads(lanes, i);
+    transpose_groups(v);
+    if (stores) {
+        UNROLLED
+        for (int lane = 0; lane < VEC_LANES; lane++)
+            memcpy(address_of(lanes, lane), (char *)&v[lane % 4] + lane / 4 * sizeof(Quad),
+                   sizeof(Quad));
+    } else {
+        UNROLLED
+        for (int i = 0; i < 4; i++)
+            vec_store(lanes.row + i * lanes.width, v[i]);
+    }
+}
+
+/* Returns false, having done nothing, if the lanes are scattered. */
+ALWAYS_INLINE bool move_run(bool stores, Lanes lanes)
+{
+    VecBits distance = (VecBits)vec_load(lanes.offsets) - lanes.offsets[0];
+    /* Adjacent offsets that pass the largest i32 are not adjacent addresses. */
+    if (!bits_of_lanes(distance != (VecBits)lane_numbers() * 4) &&
+        (int32_t)lanes.offsets[0] <= INT32_MAX - VEC_BYTES) {
+        if (stores)
+            vec_store(address_of(lanes, 0), vec_load(lanes.row));
+        else
+            vec_store(lanes.row, vec_load(address_of(lanes, 0)));
+        return true;
+    }
+    if (stores || bits_of_lanes(distance != 0))
+        return false;
+    vec_store(lanes.row, vec_broadcast(address_of(lanes, 0)));
+    return true;
+}
+
+ALWAYS_INLINE void move_vector(bool stores, int words, Lanes lanes, uint64_t bits)
+{
+    if (bits != ALL_LANES) {
+        for (; bits; bits &= bits - 1)
+            move_lane(stores, words, lanes, __builtin_ctzll(bits));
+    } else if (words == 4) {
+        move_quads(stores, lanes);
+    } else if (words == 2 || !move_run(stores, lanes)) {
+        UNROLLED
+        for (int lane = 0; lane < VEC_LANES; lane++)
+            move_lane(stores, words, lanes, lane);
+    }
+}
+
+ALWAYS_INLINE void move_warps(bool stores, int words, const Warps *warps, const uint64_t *masks,
+                              const WarpAccess *access)
+{
+    const Warps w = *warps;
+    const WarpAccess a = *access;
+    for (int warp = 0; warp < w.count; warp++) {
+        uint32_t *own = w.words + warp * w.warp_words;
+        uint64_t mask = masks[warp];
+        for (int lane = 0; lane < w.width; lane += VEC_LANES)
+            move_vector(stores, words,
+                        (Lanes){a.base, own + a.offsets + lane, own + a.row + lane, w.width},
+                        mask >> lane & ALL_LANES);
+    }
+}
+
+ALWAYS_INLINE bool move(bool stores, const Warps *warps, const uint64_t *masks,
+                        const WarpAccess *access)
+{
+    if (!offsets_are_valid(warps, masks, access))
+        return false;
+    switch (access->words) {
+    case 1: move_warps(stores, 1, warps, masks, access); break;
+    case 2: move_warps(stores, 2, warps, masks, access); break;
+    default: move_warps(stores, 4, warps, masks, access); break;
+    }
+    return true;
+}
+
+bool SIMD_NAME(warp_load)(const Warps *warps, const uint64_t *masks, const WarpAccess *access)
+{
+    return move(false, warps, masks, access);
+}
+
+bool SIMD_NAME(warp_store)(const Warps *warps, const uint64_t *masks, const WarpAccess *access)
+{
+    return move(true, warps, masks, access);
+}
+
+ALWAYS_INLINE void copy_sized(int bytes, const Pieces *pieces, char *to, const char *from)
+{
+    for (const Piece *piece = pieces->items, *end = piece + pieces->count; piece < end; piece++) {
+        char *target = to + piece->to;
+        const char *source = from + piece->from;
+        if (bytes < VEC_BYTES)
+            memcpy(target, source, (size_t)bytes);
+        UNROLLED
+        for (int i = 0; i + VEC_BYTES <= bytes; i += VEC_BYTES)
+            vec_store(target + i, vec_load(source + i));
+    }
+}
+
+void SIMD_NAME(warp_copy_pieces)(const Pieces *pieces, char *to, const char *from)
+{
+    switch (pieces->bytes) {
+    case 64: copy_sized(64, pieces, to, from); break;
+    case 32: copy_sized(32, pieces, to, from); break;
+    case 16: copy_sized(16, pieces, to, from); break;
+    case 8: copy_sized(8, pieces, to, from); break;
+    case 4: copy_sized(4, pieces, to, from); break;
+    case 2: copy_sized(2, pieces, to, from); break;
+    default: copy_sized(1, pieces, to, from); break;
+    }
+}
+
+ALWAYS_INLINE void move_rows(bool stores, const TileRows *rows)
+{
+    const TileRows r = *rows;
+    const int64_t whole = r.bytes & -VEC_BYTES, rest = (r.bytes - whole) / 4;
+    for (int64_t row = 0; row < r.count; row++) {
+        char *tile = r.tile + row * r.tile_step, *memory = displaced(r.memory, r.offsets[row]);
+        char *to = stores ? memory : tile;
+        const char *from = stores ? tile : memory;
+        for (int64_t i = 0; i < whole; i += VEC_BYTES)
+            vec_store(to + i, vec_load(from + i));
+        if (rest)
+            store_first(to + whole, load_first(from + whole, rest), rest);
+    }
+}
+
+void SIMD_NAME(warp_load_rows)(const TileRows *rows)
+{
+    move_rows(false, rows);
+}
+
+void SIMD_NAME(warp_store_rows)(const TileRows *rows)
+{
+    move_rows(true, rows);
+}

@@ -1,0 +1,48 @@
+/* What the kernels of warps.h share: their names, and masks that have a bit for each lane. */
+#ifndef KILN_RUNTIME_HOST_KERNELS_WARP_LANES_H
+#define KILN_RUNTIME_HOST_KERNELS_WARP_LANES_H
+
+#include "runtime/host/kernels/lanes.h"
+#include "runtime/host/warps.h"
+
+extern WarpLoop *const SIMD_NAME(warp_loops)[WORD_TYPE_COUNT][WARP_OP_COUNT];
+WarpLoop SIMD_NAME(warp_exchange);
+void SIMD_NAME(warp_spread_bits)(const Warps *warps, const uint64_t *bits, int32_t row);
+void SIMD_NAME(warp_gather_bits)(const Warps *warps, const uint64_t *masks, int32_t row,
+                                 uint64_t *bits);
+bool SIMD_NAME(warp_load)(const Warps *warps, const uint64_t *masks, const WarpAccess *access);
+bool SIMD_NAME(warp_store)(const Warps *warps, const uint64_t *masks, const WarpAccess *access);
+void SIMD_NAME(warp_copy_pieces)(const Pieces *pieces, char *to, const char *from);
+void SIMD_NAME(warp_load_rows)(const TileRows *rows);
+void SIMD_NAME(warp_store_rows)(const TileRows *rows);
+void SIMD_NAME(warp_multiply)(const Product *product, const ProductData *data);
+
+enum { ALL_LANES = (1 << VEC_LANES) - 1 };
+
+/* The lanes whose bit is set among the low VEC_LANES. */
+ALWAYS_INLINE VecInt lanes_of_bits(uint64_t bits)
+{
+    return ((((VecInt){0} + 1) << lane_numbers()) & (int32_t)(bits & ALL_LANES)) != 0;
+}
+
+ALWAYS_INLINE uint64_t bits_of_lanes(VecInt mask)
+{
+#if defined(VEC_X86) && VEC_LANES == 16
+    return _mm512_movepi32_mask((__m512i)mask);
+#elif defined(VEC_X86)
+    return (uint64_t)VEC_X86(movemask_ps)((Vec)mask);
+#else
+    uint64_t bits = 0;
+    for (int i = 0; i < VEC_LANES; i++)
+        bits |= (uint64_t)(mask[i] & 1) << i;
+    return bits;
+#endif
+}
+
+/* Writes the lanes whose bit is set, and writes the others back as they were. */
+ALWAYS_INLINE void store_blended(void *data, Vec value, uint64_t bits)
+{
+    vec_store(data, vec_select(lanes_of_bits(bits), value, vec_load(data)));
+}
+
+#endif

@@ -1,0 +1,177 @@
+/* The microkernel of f32 fragments, which reads both operands where they lie.
+ *
+ * A warp's tile may be one vector wide, so the tiles here are taller and narrower than those of
+ * multiply.c. Rows and vectors are shared evenly among tiles, which leaves no thin remainder. */
+#include "runtime/host/kernels/warp_lanes.h"
+
+enum { MOST_ROWS = VEC_REGISTERS == 32 ? 8 : 6, MOST_VECTORS = VEC_REGISTERS == 32 ? 3 : 2 };
+
+typedef float Half __attribute__((vector_size(VEC_BYTES / 2)));
+
+ALWAYS_INLINE Vec load_halves(const char *first, const char *second)
+{
+#if defined(VEC_X86) && VEC_LANES == 16
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_loadu_ps((const void *)first)),
+                              _mm256_loadu_ps((const void *)second), 1);
+#elif defined(VEC_X86) && VEC_LANES == 8
+    return _mm256_loadu2_m128((const void *)second, (const void *)first);
+#else
+    Vec value;
+    memcpy(&value, first, sizeof(Half));
+    memcpy((char *)&value + sizeof(Half), second, sizeof(Half));
+    return value;
+#endif
+}
+
+ALWAYS_INLINE void store_halves(char *first, char *second, Vec value)
+{
+#if defined(VEC_X86) && VEC_LANES == 16
+    _mm256_storeu_ps((void *)second, _mm512_extractf32x8_ps(value, 1));
+#else
+    memcpy(second, (char *)&value + sizeof(Half), sizeof(Half));
+#endif
+    memcpy(first, &value, sizeof(Half));
+}
+
+typedef struct {
+    const Product *product;
+    const ProductData *data;
+    const ProductRow *rows;
+    const ProductVector *vectors;
+} Tile;
+
+ALWAYS_INLINE void move_sums(bool stores, bool is_split, int rows, int vectors,
+                             Vec sums[][MOST_VECTORS], Tile tile)
+{
+    char *result = tile.data->result;
+    ProductVector places[MOST_VECTORS];
+    UNROLLED
+    for (int v = 0; v < vectors; v++)
+        places[v] = tile.vectors[v];
+    UNROLLED
+    for (int r = 0; r < rows; r++) {
+        char *row = result + tile.rows[r].result;
+        UNROLLED
+        for (int v = 0; v < vectors; v++) {
+            char *first = row + places[v].halves[0], *second = row + places[v].halves[1];
+            if (!stores)
+                sums[r][v] = is_split ? load_halves(first, second) : vec_load(first);
+            else if (is_split)
+                store_halves(first, second, vec_canonical(sums[r][v]));
+            else
+                vec_store(first, vec_canonical(sums[r][v]));
+        }
+    }
+}
+
+/* The vectors of a tile are adjacent in `b`. */
+ALWAYS_INLINE void add_products(int rows, int vectors, Vec sums[][MOST_VECTORS], Tile tile)
+{
+    const char *a[MOST_ROWS], *b = tile.data->b + tile.vectors[0].b;
+    UNROLLED
+    for (int r = 0; r < rows; r++)
+        a[r] = tile.data->a + tile.rows[r].a;
+    const ProductStep *step = tile.product->steps, *end = step + tile.product->depth;
+    do {
+        Vec b_row[MOST_VECTORS];
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            b_row[v] = vec_load(b + step->b + v * VEC_BYTES);
+        UNROLLED
+        for (int r = 0; r < rows; r++) {
+            Vec element = vec_broadcast(a[r] + step->a);
+            UNROLLED
+            for (int v = 0; v < vectors; v++)
+                sums[r][v] = vec_fma(element, b_row[v], sums[r][v]);
+        }
+    } while (++step < end);
+}
+
+ALWAYS_INLINE void multiply_tile(int rows, int vectors, Tile tile)
+{
+    Vec sums[MOST_ROWS][MOST_VECTORS];
+    UNROLLED
+    for (int r = 0; r < rows; r++) {
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            sums[r][v] = (Vec){0};
+    }
+    if (tile.data->accumulate && tile.product->is_split)
+        move_sums(false, true, rows, vectors, sums, tile);
+    else if (tile.data->accumulate)
+        move_sums(false, false, rows, vectors, sums, tile);
+    add_products(rows, vectors, sums, tile);
+    if (tile.product->is_split)
+        move_sums(true, true, rows, vectors, sums, tile);
+    else
+        move_sums(true, false, rows, vectors, sums, tile);
+}
+
+typedef void TileFunction(const Product *product, const ProductData *data, const ProductRow *rows,
+                          const ProductVector *vectors);
+
+#if VEC_REGISTERS == 32
+#define EACH_WIDTH(X, rows) X(rows, 1) X(rows, 2) X(rows, 3)
+#define EACH_TALL_TILE(X) EACH_WIDTH(X, 7) EACH_WIDTH(X, 8)
+#else
+#define EACH_WIDTH(X, rows) X(rows, 1) X(rows, 2)
+#define EACH_TALL_TILE(X)
+#endif
+// clang-format off
+#define EACH_TILE(X) EACH_WIDTH(X, 1) EACH_WIDTH(X, 2) EACH_WIDTH(X, 3) EACH_WIDTH(X, 4) \
+                     EACH_WIDTH(X, 5) EACH_WIDTH(X, 6) EACH_TALL_TILE(X)
+// clang-format on
+
+#define AS_FUNCTION(height, width)                                                         \
+    static void tile_##height##x##width(const Product *product, const ProductData *data,   \
+                                        const ProductRow *rows, const ProductVector *vectors) \
+    {                                                                                      \
+        multiply_tile(height, width, (Tile){product, data, rows, vectors});                \
+    }
+EACH_TILE(AS_FUNCTION)
+
+#define AS_ENTRY(height, width) [(height)-1][(width)-1] = tile_##height##x##width,
+static TileFunction *const tiles[MOST_ROWS][MOST_VECTORS] = {EACH_TILE(AS_ENTRY)};
+
+/* How many of the vectors from `first` on make the next tile. */
+static int panel_width(const Product *product, int first)
+{
+    const ProductVector *vectors = product->vectors + first;
+    int left = product->vector_count - first, most = left == 4 ? 2 : MOST_VECTORS, width = 1;
+    while (width < left && width < most && vectors[width].b == vectors[0].b + width * VEC_BYTES)
+        width++;
+    return width;
+}
+
+/* Into L2 only: the rows of a tile often lie a multiple of a page apart, and share a set of L1. */
+ALWAYS_INLINE void look_ahead(const ProductData *data, int64_t count)
+{
+    for (int i = 0; i < data->lookahead_count && count > 0; i++) {
+        Lookahead *ahead = &data->lookaheads[i];
+        const Piece *piece = ahead->next, *end = piece + min_i64(count, ahead->end - piece);
+        count -= end - piece;
+        for (; piece < end; piece++)
+            __builtin_prefetch(ahead->source + piece->from, 0, 2);
+        ahead->next = end;
+    }
+}
+
+void SIMD_NAME(warp_multiply)(const Product *product, const ProductData *data)
+{
+    const int strips = (product->row_count + MOST_ROWS - 1) / MOST_ROWS;
+    const int height = product->row_count / strips, taller = product->row_count % strips;
+    int64_t pieces = 0;
+    for (int i = 0; i < data->lookahead_count; i++)
+        pieces += data->lookaheads[i].end - data->lookaheads[i].next;
+    const int64_t share = (int)pieces / (strips * product->vector_count) + 1;
+    for (int first = 0, width; first < product->vector_count; first += width) {
+        width = panel_width(product, first);
+        const ProductRow *rows = product->rows;
+        for (int strip = 0; strip < strips; strip++) {
+            int count = height + (strip < taller);
+            look_ahead(data, share * width);
+            tiles[count - 1][width - 1](product, data, rows, product->vectors + first);
+            rows += count;
+        }
+    }
+}

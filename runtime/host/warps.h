@@ -1,0 +1,124 @@
+/* Kernels for the SIMT engine, whose instructions are too small to plan one by one. They work on a
+ * block's lane registers and on tiles whose offsets were worked out beforehand. Each runs on the
+ * calling thread, and gives the bits that host.h and scalar.h define. */
+#ifndef KILN_RUNTIME_HOST_WARPS_H
+#define KILN_RUNTIME_HOST_WARPS_H
+
+#include "runtime/host/host.h"
+#include "runtime/host/kernels.h"
+
+/* An origin from which offsets count need not lie in its memory, where pointers may not go. */
+static inline char *displaced(const void *origin, int64_t offset)
+{
+    return (char *)((uintptr_t)origin + (uintptr_t)offset);
+}
+
+/* Registers of 32 bits, laid out [warp][register][lane]. A row is a register's offset in words from
+ * the start of its warp. The width is a multiple of the table's lanes. */
+typedef struct {
+    uint32_t *words;
+    int64_t warp_words;
+    int count, width;
+    uint64_t whole; /* the mask of every lane of a warp */
+} Warps;
+
+typedef enum { WORD_F32, WORD_I32, WORD_U32, WORD_TYPE_COUNT } WordType;
+
+/* The operations are those of ScalarOp, and a * b + c. A cast takes an f32 to i32 and an integer to
+ * f32. A bool is written as 0 or 1, and read from the low byte. */
+enum { WARP_MULTIPLY_ADD = SCALAR_OP_COUNT, WARP_OP_COUNT };
+
+/* Word i of the result comes from word (i & wrap) of each operand. So `wrap` is -1 for a range and
+ * the width less one for a single register. If it is zero, the operand is a uniform value. */
+typedef struct {
+    int32_t result, words;
+    int32_t rows[SCALAR_MAX_OPERANDS], wraps[SCALAR_MAX_OPERANDS];
+} WarpMap;
+
+/* Here and below, only the lanes in masks[warp] take part. */
+typedef void WarpLoop(const Warps *warps, const uint64_t *masks, const WarpMap *map,
+                      const uint32_t *uniform);
+
+/* Each lane moves 1, 2 or 4 words between the registers from `row` and the address `base` + its i32
+ * in `offsets`. That i32 must lie from `low` to `high`, and a whole number of accesses from `low`. */
+typedef struct {
+    uintptr_t base;
+    int32_t row, offsets, words;
+    int32_t low, high;
+} WarpAccess;
+
+/* A tile copy, cut into pieces of one size: a power of two, up to CACHE_LINE bytes. */
+typedef struct {
+    int32_t to, from;
+} Piece;
+
+typedef struct {
+    const Piece *items;
+    int count, bytes;
+} Pieces;
+
+/* Rows of a dense tile, and their places in memory. `bytes` is a multiple of four. */
+typedef struct {
+    char *tile, *memory;
+    int64_t tile_step, count, bytes;
+    const int64_t *offsets;
+} TileRows;
+
+/* The offsets, in bytes, that go with one row, one step of depth or one vector of columns. */
+typedef struct {
+    int32_t a, result;
+} ProductRow;
+
+typedef struct {
+    int32_t a, b;
+} ProductStep;
+
+typedef struct {
+    int32_t b, halves[2]; /* the two halves of a vector of results may lie apart, or coincide */
+} ProductVector;
+
+/* result(r, v) += a(r, k) * b(k, v) on f32, for ascending k. Nothing is empty. Where two halves
+ * coincide, the first is kept. */
+typedef struct {
+    const ProductRow *rows;
+    const ProductStep *steps;
+    const ProductVector *vectors;
+    int row_count, depth, vector_count;
+    bool is_split; /* whether any vector's halves are not adjacent */
+} Product;
+
+/* Sources of copies that are still to be done, which a product fetches into the cache as it goes. */
+typedef struct {
+    const char *source;
+    const Piece *next, *end;
+} Lookahead;
+
+typedef struct {
+    char *result;
+    const char *a, *b;
+    bool accumulate;
+    Lookahead *lookaheads;
+    int lookahead_count;
+} ProductData;
+
+typedef struct WarpKernels {
+    WarpLoop *const (*loops)[WARP_OP_COUNT]; /* by type; NULL where there is none */
+    /* Between a bit for each lane and a row of bools. `gather_bits` writes only masked bits. */
+    void (*spread_bits)(const Warps *warps, const uint64_t *bits, int32_t row);
+    void (*gather_bits)(const Warps *warps, const uint64_t *masks, int32_t row, uint64_t *bits);
+    /* Each lane reads the first operand, which has registers, in lane (its own ^ uniform[1]). */
+    WarpLoop *exchange;
+    /* These return false, having done nothing, if an offset breaks the rule. */
+    bool (*load)(const Warps *warps, const uint64_t *masks, const WarpAccess *access);
+    bool (*store)(const Warps *warps, const uint64_t *masks, const WarpAccess *access);
+    void (*copy_pieces)(const Pieces *pieces, char *to, const char *from);
+    void (*load_rows)(const TileRows *rows);
+    void (*store_rows)(const TileRows *rows);
+    void (*multiply)(const Product *product, const ProductData *data);
+} WarpKernels;
+
+/* The host's best table that has no more lanes than `width`, which is at least four. Without
+ * a host it is the portable one. */
+const Kernels *host_kernels_within(const Host *host, int width);
+
+#endif

@@ -1,0 +1,174 @@
+/* A block's storage, and the loops that run it. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "runtime/simt/interpreter.h"
+
+static Interpreter *interpreter_of(SimtBlock *block)
+{
+    return (Interpreter *)block;
+}
+
+SimtBlock *simt_block_create(const SimtCode *code, const Memories *memories, Error *error)
+{
+    Interpreter *in = calloc(1, sizeof *in);
+    if (!in || !(in->scratch = memory_reserve(sizeof(Scratch))) ||
+        !(in->plans.storage = memory_reserve(PLAN_STORAGE_BYTES))) {
+        simt_block_destroy((SimtBlock *)in);
+        error_no_memory(error);
+        return NULL;
+    }
+    SimtBlock *block = &in->block;
+    block->code = code;
+    block->width = (int)code->program->target.cores.warp;
+    for (Space space = SPACE_DRAM; space < SPACE_SCRATCHPAD; space++) {
+        block->memory[space] = memories ? memories->bytes[space] : NULL;
+        block->memory_bytes[space] = memory_size(code->program, space);
+    }
+    return block;
+}
+
+void simt_block_destroy(SimtBlock *block)
+{
+    Interpreter *in = interpreter_of(block);
+    if (!in)
+        return;
+    memory_release(in->storage, in->storage_bytes);
+    memory_release(in->plans.storage, PLAN_STORAGE_BYTES);
+    memory_release(in->scratch, sizeof(Scratch));
+    free(in);
+}
+
+/* Grows at least twofold, since a new mapping must be faulted in again. */
+static bool reserve_storage(Interpreter *in, int64_t size_bytes, Error *error)
+{
+    if (size_bytes <= in->storage_bytes)
+        return true;
+    memory_release(in->storage, in->storage_bytes);
+    in->storage_bytes = max_i64(size_bytes, 2 * in->storage_bytes);
+    if ((in->storage = memory_reserve(in->storage_bytes)))
+        return true;
+    in->storage_bytes = 0;
+    return error_no_memory(error);
+}
+
+/* The storage holds the masks, the registers and shared memory. A product reads whole vectors, so
+ * there is room for one after that. */
+static bool lay_out_storage(Interpreter *in, BlockNeeds needs, Error *error)
+{
+    enum { MASK_SETS = ISA_PREDICATE_COUNT + 3 + 2 * (SIMT_MAX_NESTING + 1) };
+    SimtBlock *block = &in->block;
+    int warps = block->warps;
+    bool has_memory = block->memory[SPACE_DRAM] != NULL;
+    int64_t lanes_at = round_up(MASK_SETS * warps * (int64_t)sizeof(LaneMask), CACHE_LINE);
+    int64_t shared_at = round_up(lanes_at + warps * block->warp_words * 4, CACHE_LINE);
+    if (!reserve_storage(in, shared_at + (has_memory ? needs.shared_bytes : 0) + CACHE_LINE, error))
+        return false;
+    block->predicates = in->storage;
+    block->active = block->predicates + ISA_PREDICATE_COUNT * warps;
+    in->existing = block->active + warps;
+    in->guarded = in->existing + warps;
+    in->saved = in->guarded + warps;
+    block->lanes = (uint32_t *)in->storage + lanes_at / 4 + SPARE_COUNT * block->width;
+    block->memory[SPACE_SCRATCHPAD] = has_memory ? (uint8_t *)in->storage + shared_at : NULL;
+    block->memory_bytes[SPACE_SCRATCHPAD] = needs.shared_bytes;
+    return true;
+}
+
+static void number_lanes(Interpreter *in, int warp, int threads)
+{
+    const SimtBlock *block = &in->block;
+    in->existing[warp] = UINT64_MAX >> (64 - threads);
+    for (int lane = 0; lane < block->width; lane++) {
+        simt_block_row(block, warp, SPARE_ZEROS)[lane] = 0;
+        simt_block_row(block, warp, SPARE_WARP_ID)[lane] = (uint32_t)warp;
+        simt_block_row(block, warp, SPARE_LANE_ID)[lane] = (uint32_t)lane;
+        simt_block_row(block, warp, SPARE_THREAD_ID)[lane] = (uint32_t)(warp * block->width + lane);
+    }
+}
+
+bool simt_block_bind(SimtBlock *block, const SimtLaunch *launch, Host *host, Error *error)
+{
+    Interpreter *in = interpreter_of(block);
+    int width = block->width;
+    block->launch = launch;
+    block->steps_left = launch->steps_left;
+    block->warps = (int)ceil_div(launch->needs.threads, width);
+    block->warp_words = (launch->needs.registers + SPARE_COUNT) * width;
+    if (!lay_out_storage(in, launch->needs, error))
+        return false;
+    in->warps =
+        (Warps){block->lanes, block->warp_words, block->warps, width, UINT64_MAX >> (64 - width)};
+    for (int warp = 0; warp < block->warps; warp++)
+        number_lanes(in, warp, (int)min_i64(width, launch->needs.threads - warp * width));
+    in->host = host;
+    in->tile_kernels = host_kernels_within(host, MAX_LANES);
+    in->kernels = host_kernels_within(host, width)->warps;
+    plans_clear(&in->plans);
+    return true;
+}
+
+void simt_block_start(SimtBlock *block, int64_t number)
+{
+    Interpreter *in = interpreter_of(block);
+    const SimtLaunch *launch = block->launch;
+    block->number = number;
+    for (int d = 0; d < SIMT_GRID_RANK; number /= launch->grid[d++])
+        block->id[d] = number % launch->grid[d];
+    block->next = launch->instruction + 1;
+    block->has_ended = in->is_idle = false;
+    block->is_converged = true;
+    memcpy(block->registers, launch->registers, sizeof block->registers);
+    for (int warp = 0; warp < block->warps; warp++)
+        block->active[warp] = in->existing[warp];
+    in->copies.count = 0;
+    in->copies.are_deferred = false;
+}
+
+static bool refuse_steps(const SimtBlock *block, Error *error)
+{
+    return block_fault(block, -1, error,
+                       "the run has not halted within its limit of %" PRId64 " instructions",
+                       block->launch->max_steps);
+}
+
+static inline bool step(Interpreter *in, const Routine *routines, Error *error)
+{
+    SimtBlock *block = &in->block;
+    const Routine *routine = &routines[block->next];
+    if (--block->steps_left < 0)
+        return refuse_steps(block, error);
+    in->following = block->next + 1;
+    if (!routine->run(in, routine, error))
+        return false;
+    block->next = in->following;
+    return true;
+}
+
+bool simt_block_step(SimtBlock *block, Error *error)
+{
+    return step(interpreter_of(block), block->code->routines, error);
+}
+
+bool simt_block_skip(SimtBlock *block, Error *error)
+{
+    if (--block->steps_left < 0)
+        return refuse_steps(block, error);
+    const SimtOp *ops = block->code->ops;
+    if (simt_opens_region(ops[block->next].opcode))
+        while (ops[block->next].opcode != SIMT_END)
+            block->next = ops[block->next].partner;
+    block->next++;
+    return true;
+}
+
+bool simt_block_run(SimtBlock *block, Error *error)
+{
+    Interpreter *in = interpreter_of(block);
+    const Routine *routines = block->code->routines;
+    in->copies.are_deferred = true;
+    while (!block->has_ended)
+        if (!step(in, routines, error))
+            return false;
+    return true;
+}

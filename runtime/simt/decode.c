@@ -1,0 +1,135 @@
+/* Decodes a program once: matches its regions, and gives each instruction a routine. */
+#include <stdlib.h>
+
+#include "runtime/simt/interpreter.h"
+
+/* The open regions, outermost first. */
+typedef struct {
+    int depth;
+    int openers[SIMT_MAX_NESTING + 1];
+    int branches[SIMT_MAX_NESTING + 1]; /* the opener, or its `else` */
+} Regions;
+
+static int innermost_loop(const Regions *regions, const SimtOp *ops)
+{
+    int depth = regions->depth - 1;
+    while (ops[regions->openers[depth]].opcode != SIMT_LOOP)
+        depth--;
+    return regions->openers[depth];
+}
+
+/* Leaves in `closer` the start of the instruction's branch, whose end is not yet known. */
+static void match(SimtCode *code, Regions *regions, int index)
+{
+    SimtOp *op = &code->ops[index];
+    bool closes = op->opcode == SIMT_ELSE || op->opcode == SIMT_END;
+    op->closer = regions->depth ? regions->branches[regions->depth - 1] : -1;
+    if (closes) {
+        code->ops[op->closer].partner = index;
+        op->partner = regions->openers[--regions->depth];
+    } else if (op->opcode == SIMT_BREAK) {
+        op->partner = innermost_loop(regions, code->ops);
+    }
+    code->routines[index].depth = regions->depth;
+    if (simt_opens_region(op->opcode))
+        regions->openers[regions->depth] = index;
+    if (simt_opens_region(op->opcode) || op->opcode == SIMT_ELSE)
+        regions->branches[regions->depth++] = index;
+}
+
+static void match_regions(SimtCode *code)
+{
+    const IsaCode *source = &code->program->code;
+    Regions regions = {0};
+    for (int i = 0; i < source->count; i++) {
+        int number = source->items[i].opcode->number;
+        SimtOpcode opcode = number >= SIMT_MAP ? SIMT_MAP : (SimtOpcode)number;
+        code->ops[i] = (SimtOp){&source->items[i], opcode, (ScalarOp)(number - (int)opcode)};
+        match(code, &regions, i);
+    }
+    for (int i = 0; i < source->count; i++) {
+        SimtOp *op = &code->ops[i];
+        if (op->opcode == SIMT_ELSE || op->opcode == SIMT_END)
+            op->closer = i;
+        else if (op->closer >= 0)
+            op->closer = code->ops[op->closer].partner;
+    }
+}
+
+/* A padded copy's bounds are left out, since many values of them mean the same. */
+static bool find_size_registers(Routine *routine, Arena *arena)
+{
+    const IsaInstruction *instruction = routine->op->instruction;
+    int count = routine->op->opcode == SIMT_MMA ? instruction->operand_count : 3;
+    for (int i = 0; i < count; i++) {
+        const IsaOperand *operand = &instruction->operands[i];
+        for (int item = 0; item < operand->count; item++)
+            if (operand->items[item].is_register &&
+                !ARRAY_PUSH(arena, &routine->sizes, (uint8_t)operand->items[item].number))
+                return false;
+    }
+    return true;
+}
+
+static bool choose_handler(SimtCode *code, Routine *routine)
+{
+    int width = (int)code->program->target.cores.warp;
+    SimtOpcode opcode = routine->op->opcode;
+    if (opcode < SIMT_THREAD_ID)
+        decode_control(routine, code->ops);
+    else if (opcode < SIMT_SHUFFLE_INDEX || opcode == SIMT_MAP)
+        decode_arithmetic(routine, width);
+    else if (opcode < SIMT_LOAD)
+        decode_shuffle(routine, width);
+    else if (opcode < SIMT_COPY)
+        decode_access(routine, width);
+    else if (opcode < SIMT_MMA)
+        decode_copy(routine);
+    else if (opcode == SIMT_MMA)
+        routine->run = run_product;
+    else
+        routine->run = opcode < SIMT_FRAGMENT_ROW ? run_fragment_move : run_fragment_places;
+    bool is_planned = opcode == SIMT_COPY || opcode == SIMT_COPY_PADDED || opcode == SIMT_MMA;
+    return !is_planned || find_size_registers(routine, &code->arena);
+}
+
+static bool decode(SimtCode *code)
+{
+    int count = code->program->code.count;
+    code->ops = ARENA_NEW(&code->arena, SimtOp, count);
+    code->routines = ARENA_NEW(&code->arena, Routine, count);
+    if (!code->ops || !code->routines)
+        return false;
+    match_regions(code);
+    for (int i = 0; i < count; i++) {
+        Routine *routine = &code->routines[i];
+        const IsaInstruction *instruction = code->ops[i].instruction;
+        routine->op = &code->ops[i];
+        routine->guard = instruction->guard;
+        for (int v = 0; v < instruction->operand_count && v < COUNT_OF(routine->values); v++)
+            routine->values[v] = instruction->operands[v].value;
+        if (!choose_handler(code, routine))
+            return false;
+    }
+    return true;
+}
+
+SimtCode *simt_code_create(const Program *program, Error *error)
+{
+    SimtCode *code = malloc(sizeof *code);
+    if (code) {
+        *code = (SimtCode){program};
+        if (decode(code))
+            return code;
+    }
+    simt_code_destroy(code);
+    error_no_memory(error);
+    return NULL;
+}
+
+void simt_code_destroy(SimtCode *code)
+{
+    if (code)
+        arena_free(&code->arena);
+    free(code);
+}

@@ -1,0 +1,135 @@
+/* Computes a run's values, with each launch's blocks spread over the host's threads.
+ *
+ * A thread starts on a range of blocks of its own, so that neighbours share a cache, and then helps
+ * with the others' ranges. After a fault the blocks below it still run, so the one that is reported
+ * is the lowest, as on one thread. */
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "runtime/host/kernels.h"
+#include "runtime/simt/engines.h"
+
+typedef struct {
+    alignas(CACHE_LINE) _Atomic int64_t next; /* of its range, which any thread may take from */
+    int64_t end;
+    alignas(CACHE_LINE) SimtBlock *block; /* made when it is first needed */
+    Error error;
+    int64_t faulty; /* the block that the error is from */
+} Worker;
+
+typedef struct {
+    SimtCode *code;
+    int worker_count;
+    Worker *workers;
+} Prepared;
+
+typedef struct {
+    const Prepared *prepared;
+    const Memories *memories;
+    Host *host;
+    bool is_limited;
+    const SimtLaunch *launch;
+    int parts;
+    _Atomic int64_t lowest_fault;
+} Run;
+
+void *simt_prepare(const Program *program, int threads, Error *error)
+{
+    Prepared *prepared = calloc(1, sizeof *prepared);
+    size_t bytes = (size_t)threads * sizeof(Worker);
+    if (!prepared || !(prepared->workers = aligned_alloc(CACHE_LINE, bytes))) {
+        error_no_memory(error);
+    } else if ((prepared->code = simt_code_create(program, error))) {
+        memset(prepared->workers, 0, bytes);
+        prepared->worker_count = threads;
+        return prepared;
+    }
+    simt_release(prepared);
+    return NULL;
+}
+
+void simt_release(void *storage)
+{
+    Prepared *prepared = storage;
+    if (!prepared)
+        return;
+    for (int i = 0; i < prepared->worker_count; i++)
+        simt_block_destroy(prepared->workers[i].block);
+    free(prepared->workers);
+    simt_code_destroy(prepared->code);
+    free(prepared);
+}
+
+/* A worker's faults come in descending order, since it takes no block above the lowest. */
+static void record_fault(Run *run, Worker *worker, int64_t number, Error error)
+{
+    error_clear(&worker->error);
+    worker->error = error;
+    worker->faulty = number;
+    int64_t lowest = run->lowest_fault;
+    while (number < lowest && !atomic_compare_exchange_weak(&run->lowest_fault, &lowest, number))
+        continue;
+}
+
+static void run_range(Run *run, Worker *worker, Worker *owner)
+{
+    for (int64_t number; (number = owner->next++) < owner->end && number < run->lowest_fault;) {
+        Error error = {0};
+        simt_block_start(worker->block, number);
+        if (!simt_block_run(worker->block, &error))
+            record_fault(run, worker, number, error);
+    }
+}
+
+static void run_worker(void *context, int part, Host *alone)
+{
+    Run *run = context;
+    Worker *workers = run->prepared->workers, *worker = &workers[part];
+    Error error = {0};
+    if (!worker->block)
+        worker->block = simt_block_create(run->prepared->code, run->memories, &error);
+    if (!worker->block || !simt_block_bind(worker->block, run->launch, alone, &error)) {
+        record_fault(run, worker, -1, error);
+        return;
+    }
+    for (int i = 0; i < run->parts; i++)
+        run_range(run, worker, &workers[(part + i) % run->parts]);
+}
+
+/* A limit on steps is counted on one thread, so that it is met at the same instruction. */
+static bool run_launch(void *context, SimtLaunch *launch, Error *error)
+{
+    Run *run = context;
+    Worker *workers = run->prepared->workers;
+    run->launch = launch;
+    run->lowest_fault = INT64_MAX;
+    run->parts = (int)min_i64(run->is_limited ? 1 : run->prepared->worker_count, launch->blocks);
+    for (int part = 0; part < run->parts; part++) {
+        workers[part].next = launch->blocks * part / run->parts;
+        workers[part].end = launch->blocks * (part + 1) / run->parts;
+    }
+    if (run->parts)
+        host_run_each(run->host, run->parts, run_worker, run);
+    for (int part = 0; part < run->parts; part++) {
+        Worker *worker = &workers[part];
+        if (error_failed(&worker->error) && worker->faulty == run->lowest_fault)
+            error_set(error, worker->error.code, "%s", error_message(&worker->error));
+        error_clear(&worker->error);
+    }
+    if (error_failed(error))
+        return false;
+    if (run->parts)
+        launch->steps_left = workers[0].block->steps_left;
+    return true;
+}
+
+bool simt_run(const Launch *launch, const Memories *memories, Host *host, Shadow *shadow,
+              Error *error)
+{
+    const Prepared *prepared = launch->prepared;
+    if (shadow)
+        return simt_run_checked(prepared->code, launch, memories, host, shadow, error);
+    Run run = {prepared, memories, host, launch->max_steps > 0};
+    return simt_walk(prepared->code, launch, run_launch, &run, error);
+}

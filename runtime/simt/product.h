@@ -1,0 +1,23 @@
+/* The plan of an f32 `mma`. */
+#ifndef KILN_RUNTIME_SIMT_PRODUCT_H
+#define KILN_RUNTIME_SIMT_PRODUCT_H
+
+#include "runtime/simt/interpreter.h"
+
+/* The work of some warps. Results are at offsets from the first warp's registers. */
+typedef struct ProductPart {
+    const struct ProductPart *next;
+    Product product;
+    Packing packing; /* of `b`, without its source; it has no rows if `b` is read in place */
+} ProductPart;
+
+typedef struct {
+    bool is_usable;
+    AddressRange a, b;
+    const ProductPart *parts;
+} ProductPlan;
+
+/* There must be room for a plan. */
+const ProductPlan *product_plan(Interpreter *in, const SimtTiles *tiles);
+
+#endif

@@ -1,0 +1,217 @@
+/* Plans an f32 `mma`. Warps that form a grid, sharing rows one way and columns the other, become one
+ * product, so that narrow tiles still fill the host's vectors and its microkernel. */
+#include "runtime/simt/product.h"
+
+enum { MAX_DEPTH = MAX_TILE_ELEMENTS / 2 };
+
+/* The warps `first` + r * down + c * across. */
+typedef struct {
+    int first, rows, columns, down, across;
+} WarpGrid;
+
+typedef struct {
+    Interpreter *in;
+    const SimtTiles *tiles;
+    int64_t tile_columns, lanes;
+    Extent a, b; /* of the offsets of rows of `a`, and of columns of `b` */
+} Planner;
+
+static SimtSpan span_of(const Planner *planner, int warp)
+{
+    return simt_tiles_span(&planner->in->block, planner->tiles, warp);
+}
+
+static void include(Extent *extent, const int64_t *offsets, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++) {
+        extent->lowest = min_i64(extent->lowest, offsets[i]);
+        extent->highest = max_i64(extent->highest, offsets[i]);
+    }
+}
+
+static int32_t register_offset(const Planner *planner, int warp, int64_t word)
+{
+    return (int32_t)(4 * (warp * planner->in->block.warp_words + word));
+}
+
+static bool plan_rows(Planner *planner, WarpGrid grid, Product *product)
+{
+    int64_t count = 0, *offsets = planner->in->scratch->rows;
+    int64_t first = planner->tiles->fragment->lanes.first * planner->in->block.width;
+    for (int r = 0; r < grid.rows; r++)
+        count += span_of(planner, grid.first + r * grid.down).rows;
+    ProductRow *row = plans_allocate(&planner->in->plans, count, sizeof *row);
+    product->rows = row;
+    product->row_count = (int)count;
+    for (int r = 0; row && r < grid.rows; r++) {
+        int warp = grid.first + r * grid.down;
+        SimtSpan span = span_of(planner, warp);
+        axis_offsets(&planner->tiles->matrices[0].rows, DTYPE_F32, span.row, span.rows, offsets);
+        include(&planner->a, offsets, span.rows);
+        for (int64_t i = 0; i < span.rows; i++)
+            *row++ = (ProductRow){(int32_t)offsets[i], register_offset(planner, warp, first + i * planner->tile_columns)};
+    }
+    return row != NULL;
+}
+
+/* Lists the offsets in `b` of the grid's columns, and the results of each half vector of them. Only
+ * the last warp may end within a half. Returns the number of columns, or 0 if that cannot be. */
+static int64_t list_columns(Planner *planner, WarpGrid grid, int64_t *offsets, int32_t *halves)
+{
+    int64_t count = 0, half = planner->lanes / 2;
+    for (int c = 0; c < grid.columns; c++) {
+        SimtSpan span = span_of(planner, grid.first + c * grid.across);
+        if (count % half || count + span.columns > MAX_PACKED_COLUMNS)
+            return 0;
+        axis_offsets(&planner->tiles->matrices[1].columns, DTYPE_F32, span.column, span.columns, offsets + count);
+        for (int64_t i = 0; i < span.columns; i += half)
+            halves[(count + i) / half] = register_offset(planner, c * grid.across, i);
+        count += span.columns;
+    }
+    include(&planner->b, offsets, count);
+    return count;
+}
+
+/* Where the columns of `b` are not adjacent, it is packed into rows of whole vectors. */
+static bool plan_packing(Planner *planner, const int64_t *offsets, int64_t columns, ProductPart *part)
+{
+    Interpreter *in = planner->in;
+    const SimtAxis *depth = &planner->tiles->matrices[1].rows;
+    int64_t width = round_up(columns, planner->lanes);
+    int64_t *tables = plans_allocate(&in->plans, depth->count + columns, sizeof *tables);
+    if (!tables || depth->count * width * 4 > SCRATCH_TILE_BYTES)
+        return false;
+    axis_offsets(depth, DTYPE_F32, 0, depth->count, tables);
+    memcpy(tables + depth->count, offsets, (size_t)columns * sizeof *tables);
+    part->packing = (Packing){NULL, DTYPE_F32, depth->count, columns, tables, tables + depth->count,
+                              (float *)in->scratch->tiles[0], width, in->tile_kernels->panel_width};
+    return true;
+}
+
+static bool plan_columns(Planner *planner, WarpGrid grid, ProductPart *part)
+{
+    int32_t halves[MAX_PACKED_COLUMNS / 2];
+    int64_t *offsets = planner->in->scratch->columns, lanes = planner->lanes;
+    int64_t count = list_columns(planner, grid, offsets, halves), vectors = ceil_div(count, lanes);
+    ProductVector *vector = plans_allocate(&planner->in->plans, vectors, sizeof *vector);
+    if (!count || !vector)
+        return false;
+    part->product.vectors = vector;
+    part->product.vector_count = (int)vectors;
+    bool is_dense = true;
+    for (int64_t c = 0; c < count; c += lanes)
+        is_dense &= offsets_are_dense(offsets + c, min_i64(lanes, count - c), 4);
+    for (int64_t c = 0; c < count; c += lanes, vector++) {
+        const int32_t *pair = &halves[c / lanes * 2];
+        *vector = (ProductVector){(int32_t)(is_dense ? offsets[c] : c * 4), {pair[0], pair[c + lanes / 2 < count]}};
+        part->product.is_split |= vector->halves[1] != vector->halves[0] + lanes * 2;
+    }
+    return is_dense || plan_packing(planner, offsets, count, part);
+}
+
+static bool plan_steps(Planner *planner, ProductPart *part)
+{
+    const SimtMatrix *matrices = planner->tiles->matrices;
+    int64_t depth = matrices[0].columns.count;
+    int64_t *a = planner->in->scratch->depth, *b = a + depth;
+    ProductStep *steps = plans_allocate(&planner->in->plans, depth, sizeof *steps);
+    if (!steps)
+        return false;
+    axis_offsets(&matrices[0].columns, DTYPE_F32, 0, depth, a);
+    axis_offsets(&matrices[1].rows, DTYPE_F32, 0, depth, b);
+    for (int64_t k = 0; k < depth; k++)
+        steps[k] = (ProductStep){(int32_t)a[k], (int32_t)(part->packing.rows ? k * part->packing.row_step * 4 : b[k])};
+    part->product.steps = steps;
+    part->product.depth = (int)depth;
+    return true;
+}
+
+static bool add_part(Planner *planner, WarpGrid grid, ProductPlan *plan)
+{
+    ProductPart *part = plans_allocate(&planner->in->plans, 1, sizeof *part);
+    if (!part)
+        return false;
+    *part = (ProductPart){plan->parts};
+    if (!plan_columns(planner, grid, part) || !plan_rows(planner, grid, &part->product) ||
+        !plan_steps(planner, part))
+        return false;
+    plan->parts = part;
+    return true;
+}
+
+/* Counts the warps with work that share a row, or a column, with the grid's first, and finds the
+ * distance to the nearest. */
+static int count_line(const Planner *planner, int first, bool along_row, int *distance)
+{
+    SimtSpan corner = span_of(planner, first);
+    int count = 1;
+    for (int warp = first + 1; warp < planner->in->block.warps; warp++) {
+        SimtSpan span = span_of(planner, warp);
+        if (span.rows && (along_row ? span.row == corner.row : span.column == corner.column) && count++ == 1)
+            *distance = warp - first;
+    }
+    return count;
+}
+
+/* Whether the warps that have work are just those of a grid that starts at the first of them. */
+static bool find_grid(const Planner *planner, WarpGrid *grid)
+{
+    int warps = planner->in->block.warps, busy = 0;
+    bool seen[SIMT_MAX_THREADS / 4] = {0};
+    for (int warp = warps - 1; warp >= 0; warp--) {
+        if (span_of(planner, warp).rows) {
+            grid->first = warp;
+            busy++;
+        }
+    }
+    grid->columns = count_line(planner, grid->first, true, &grid->across);
+    grid->rows = count_line(planner, grid->first, false, &grid->down);
+    if (busy != grid->rows * grid->columns)
+        return false;
+    for (int i = 0; i < busy; i++) {
+        int left = grid->first + i / grid->columns * grid->down, across = i % grid->columns * grid->across;
+        if (left + across >= warps || seen[left + across])
+            return false;
+        seen[left + across] = true;
+        SimtSpan span = span_of(planner, left + across);
+        if (!span.rows || span.row != span_of(planner, left).row ||
+            span.column != span_of(planner, grid->first + across).column)
+            return false;
+    }
+    return true;
+}
+
+static bool add_parts(Planner *planner, ProductPlan *plan)
+{
+    WarpGrid grid = {0};
+    if (find_grid(planner, &grid) && add_part(planner, grid, plan))
+        return true;
+    for (int warp = 0; warp < planner->in->block.warps; warp++)
+        if (span_of(planner, warp).rows && !add_part(planner, (WarpGrid){warp, 1, 1}, plan))
+            return false;
+    return plan->parts != NULL;
+}
+
+/* Adds the offsets of the depth to `extent`. False if any of them does not fit 32 bits. */
+static bool find_range(const Planner *planner, Extent extent, const SimtAxis *depth, AddressRange *range)
+{
+    for (int d = 0; d < depth->nest.rank; d++)
+        extent_widen(&extent, depth->nest.dims[d], depth->strides[d], DTYPE_F32);
+    *range = address_range(extent, 4, planner->in->block.memory_bytes[SPACE_SCRATCHPAD]);
+    return extent_is_near(extent);
+}
+
+const ProductPlan *product_plan(Interpreter *in, const SimtTiles *tiles)
+{
+    const Extent none = {INT64_MAX, INT64_MIN};
+    Planner planner = {in, tiles, tiles->fragment->items[FRAGMENT_COLUMNS].number,
+                       in->tile_kernels->lanes, none, none};
+    ProductPlan *plan = plans_allocate(&in->plans, 1, sizeof *plan);
+    int64_t depth = tiles->matrices[0].columns.count;
+    *plan = (ProductPlan){0};
+    plan->is_usable = depth > 0 && depth <= MAX_DEPTH && planner.tile_columns % (planner.lanes / 2) == 0 &&
+                      add_parts(&planner, plan) &&
+                      find_range(&planner, planner.a, &tiles->matrices[0].columns, &plan->a) &&
+                      find_range(&planner, planner.b, &tiles->matrices[1].rows, &plan->b);
+    return plan;
+}

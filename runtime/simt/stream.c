@@ -1,0 +1,78 @@
+/* The stream of launches, which runs as a block without warps. */
+#include "runtime/simt/interpreter.h"
+
+typedef struct {
+    Interpreter in;
+    SimtLaunch launch; /* the next one */
+    SimtLaunchFunction *function;
+    void *context;
+} Stream;
+
+static bool read_launch(const SimtBlock *block, SimtLaunch *launch, Error *error)
+{
+    const IsaOperand *operands = simt_block_op(block)->instruction->operands;
+    Shape grid = {operands[0].count, {1, 1, 1}};
+    operand_read_list(&operands[0], block->registers, grid.dims);
+    if (!shape_is_valid(&grid))
+        return block_refuse_shape(block, &grid, error);
+    launch->instruction = block->next;
+    memcpy(launch->grid, grid.dims, sizeof launch->grid);
+    launch->blocks = shape_elements(&grid);
+    launch->needs = (BlockNeeds){operands[1].value.number, operands[2].value.number,
+                                 operands[3].value.number};
+    return true;
+}
+
+static bool run_launch(Stream *stream, Error *error)
+{
+    SimtBlock *block = &stream->in.block;
+    SimtLaunch *launch = &stream->launch;
+    if (!read_launch(block, launch, error) || !simt_block_skip(block, error))
+        return false;
+    launch->stream_steps = launch->steps_left - block->steps_left;
+    launch->steps_left = block->steps_left;
+    if (!stream->function(stream->context, launch, error))
+        return false;
+    block->steps_left = launch->steps_left;
+    launch->padding = 0;
+    return true;
+}
+
+static bool add_padding(Stream *stream, Error *error)
+{
+    SimtBlock *block = &stream->in.block;
+    int64_t count = operand_value(simt_block_op(block)->instruction->operands[0].value, block->registers);
+    if (count < 0 || __builtin_add_overflow(stream->launch.padding, count, &stream->launch.padding))
+        return block_fault(block, -1, error, "the count is negative, or overflows 64 bits");
+    return simt_block_skip(block, error);
+}
+
+static bool run_stream(Stream *stream, Error *error)
+{
+    SimtBlock *block = &stream->in.block;
+    for (bool goes_on = true; goes_on;) {
+        switch (simt_block_op(block)->opcode) {
+        case SIMT_HALT: return simt_block_skip(block, error);
+        case SIMT_LAUNCH: goes_on = run_launch(stream, error); break;
+        case SIMT_PADDING: goes_on = add_padding(stream, error); break;
+        default: goes_on = simt_block_step(block, error);
+        }
+    }
+    return false;
+}
+
+bool simt_walk(const SimtCode *code, const Launch *entry, SimtLaunchFunction *function,
+               void *context, Error *error)
+{
+    Stream stream = {.function = function, .context = context};
+    SimtBlock *block = &stream.in.block;
+    int64_t steps = entry->max_steps > 0 ? entry->max_steps : INT64_MAX;
+    stream.launch = (SimtLaunch){code, .registers = block->registers, .steps_left = steps, .max_steps = steps};
+    block->code = code;
+    block->launch = &stream.launch;
+    block->next = entry->entry->start;
+    block->steps_left = steps;
+    for (int i = 0; i < entry->entry->lengths.count; i++)
+        block->registers[ISA_REGISTER_FIRST_LENGTH + i] = entry->lengths[i];
+    return run_stream(&stream, error);
+}

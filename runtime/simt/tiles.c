@@ -1,0 +1,202 @@
+/* Resolves the operands of tile copies and fragments, and keeps them inside their memories. */
+#include <inttypes.h>
+
+#include "runtime/simt/interpreter.h"
+
+static bool read_shape(const SimtBlock *block, const IsaOperand *list, Shape *shape, Error *error)
+{
+    shape->rank = list->count;
+    operand_read_list(list, block->registers, shape->dims);
+    return shape_is_valid(shape) || block_refuse_shape(block, shape, error);
+}
+
+static bool bound_tensor(const SimtBlock *block, int operand, const Shape *reach, Place *place,
+                         View *view, Error *error)
+{
+    bool is_empty = shape_elements(reach) == 0;
+    operand_tame_strides(reach, is_empty, view->strides);
+    if (is_empty) {
+        place->address = 0;
+        return true;
+    }
+    Extent extent = {place->address, place->address};
+    for (int d = 0; d < reach->rank; d++)
+        extent_widen(&extent, reach->dims[d], view->strides[d], view->dtype);
+    return extent_fits(extent, view->dtype, block->memory_bytes[place->space]) ||
+           block_refuse_extent(block, -1, operand, extent, view->dtype, error);
+}
+
+static bool read_padding(const SimtBlock *block, SimtCopy *copy, Error *error)
+{
+    const SimtOp *op = simt_block_op(block);
+    const IsaOperand *operands = op->instruction->operands;
+    DType dtype = copy->source_view.dtype;
+    if (op->opcode == SIMT_COPY_PADDED) {
+        copy->fill = operand_low_bits((uint64_t)operand_value(operands[5].value, block->registers), dtype);
+        return operand_read_padding(&operands[3], block->registers, &copy->shape, &copy->source_view,
+                                    &copy->source.address, &copy->padding) ||
+               block_refuse_extent(block, -1, 1, (Extent){.overflows = true}, dtype, error);
+    }
+    copy->fill = 0;
+    copy->padding.valid = copy->shape;
+    for (int d = 0; d < copy->shape.rank; d++) {
+        copy->padding.low[d] = 0;
+        copy->padding.high[d] = copy->shape.dims[d];
+    }
+    return true;
+}
+
+bool simt_resolve_copy(const SimtBlock *block, SimtCopy *copy, Error *error)
+{
+    const IsaOperand *operands = simt_block_op(block)->instruction->operands;
+    operand_read_tensor(&operands[0], block->registers, &copy->result, &copy->result_view);
+    operand_read_tensor(&operands[1], block->registers, &copy->source, &copy->source_view);
+    return read_shape(block, &operands[2], &copy->shape, error) && read_padding(block, copy, error) &&
+           bound_tensor(block, 0, &copy->shape, &copy->result, &copy->result_view, error) &&
+           bound_tensor(block, 1, &copy->padding.valid, &copy->source, &copy->source_view, error);
+}
+
+int64_t simt_axis_offset(const SimtAxis *axis, int64_t index)
+{
+    int64_t offset = 0;
+    for (int d = axis->nest.rank - 1; d > 0; index /= axis->nest.dims[d--])
+        offset += index % axis->nest.dims[d] * axis->strides[d];
+    return axis->nest.rank ? offset + index * axis->strides[0] : 0;
+}
+
+SimtSpan simt_tiles_span(const SimtBlock *block, const SimtTiles *tiles, int warp)
+{
+    const IsaOperand *fragment = tiles->fragment;
+    SimtSpan span = {(int32_t)fragment_place(block, fragment, warp, FRAGMENT_ROW_AT),
+                     (int32_t)fragment_place(block, fragment, warp, FRAGMENT_COLUMN_AT)};
+    if (block->active[warp] && span.row < tiles->rows && span.column < tiles->columns) {
+        span.rows = min_i64(fragment->items[FRAGMENT_ROWS].number, tiles->rows - span.row);
+        span.columns = min_i64(fragment->items[FRAGMENT_COLUMNS].number, tiles->columns - span.column);
+    }
+    return span;
+}
+
+static bool check_places(const SimtBlock *block, const SimtTiles *tiles, Error *error)
+{
+    for (int warp = 0; warp < block->warps; warp++) {
+        SimtSpan span = simt_tiles_span(block, tiles, warp);
+        if (block->active[warp] && (span.row < 0 || span.column < 0))
+            return block_fault(block, warp * block->width, error,
+                               "a fragment starts at row %" PRId64 " and column %" PRId64
+                               ", which may not be negative", span.row, span.column);
+    }
+    return true;
+}
+
+static bool read_axis(const SimtBlock *block, const IsaOperand *list, const IsaValue *strides,
+                      SimtAxis *axis, Error *error)
+{
+    if (!read_shape(block, list, &axis->nest, error))
+        return false;
+    axis->count = shape_elements(&axis->nest);
+    for (int d = 0; d < list->count; d++)
+        axis->strides[d] = operand_value(strides[d], block->registers);
+    operand_tame_strides(&axis->nest, axis->count == 0, axis->strides);
+    return true;
+}
+
+static bool read_matrix(const SimtBlock *block, const IsaOperand *tensor, const IsaOperand *rows,
+                        const IsaOperand *columns, SimtMatrix *matrix, Error *error)
+{
+    matrix->space = tensor->space;
+    matrix->dtype = tensor->dtype;
+    matrix->address = operand_value(tensor->value, block->registers);
+    return read_axis(block, rows, tensor->items, &matrix->rows, error) &&
+           read_axis(block, columns, tensor->items + rows->count, &matrix->columns, error);
+}
+
+static void widen_by_axis(Extent *extent, const SimtAxis *axis, DType dtype)
+{
+    for (int d = 0; d < axis->nest.rank; d++)
+        extent_widen(extent, axis->nest.dims[d], axis->strides[d], dtype);
+}
+
+static void widen_by_points(Extent *extent, const SimtAxis *axis, DType dtype, int64_t first,
+                            int64_t count)
+{
+    int64_t lowest = INT64_MAX, highest = INT64_MIN;
+    for (int64_t i = first; i < first + count; i++) {
+        int64_t offset = simt_axis_offset(axis, i) * dtype_size(dtype);
+        lowest = min_i64(lowest, offset);
+        highest = max_i64(highest, offset);
+    }
+    extent->lowest += lowest;
+    extent->highest += highest;
+}
+
+/* All of the depth is touched: the columns of `a`, and the rows of `b`. */
+static Extent extent_of_span(const SimtTiles *tiles, int index, SimtSpan span)
+{
+    const SimtMatrix *matrix = &tiles->matrices[index];
+    Extent extent = {matrix->address, matrix->address};
+    if (index == 1)
+        widen_by_axis(&extent, &matrix->rows, matrix->dtype);
+    else
+        widen_by_points(&extent, &matrix->rows, matrix->dtype, span.row, span.rows);
+    if (index == 0 && tiles->matrix_count == 2)
+        widen_by_axis(&extent, &matrix->columns, matrix->dtype);
+    else
+        widen_by_points(&extent, &matrix->columns, matrix->dtype, span.column, span.columns);
+    return extent;
+}
+
+/* A matrix that fits as a whole needs no look at the warps. One that comes near the ends of 64 bits
+ * counts as overflowing, so that its offsets can be added in any order. */
+static bool bound_matrix(const SimtBlock *block, const SimtTiles *tiles, int index, int operand,
+                         Error *error)
+{
+    const SimtMatrix *matrix = &tiles->matrices[index];
+    if (matrix->rows.count == 0 || matrix->columns.count == 0)
+        return true;
+    int64_t size = block->memory_bytes[matrix->space];
+    Extent whole = {matrix->address, matrix->address};
+    widen_by_axis(&whole, &matrix->rows, matrix->dtype);
+    widen_by_axis(&whole, &matrix->columns, matrix->dtype);
+    if (extent_fits(whole, matrix->dtype, size))
+        return true;
+    whole.overflows |= whole.lowest < INT64_MIN / 4 || whole.highest > INT64_MAX / 4;
+    for (int warp = 0; warp < block->warps; warp++) {
+        SimtSpan span = simt_tiles_span(block, tiles, warp);
+        if (span.rows == 0)
+            continue;
+        Extent extent = whole.overflows ? whole : extent_of_span(tiles, index, span);
+        if (!extent_fits(extent, matrix->dtype, size))
+            return block_refuse_extent(block, warp * block->width, operand, extent, matrix->dtype, error);
+    }
+    return true;
+}
+
+static bool read_product(const SimtBlock *block, const IsaOperand *operands, SimtTiles *tiles,
+                         Error *error)
+{
+    const IsaOperand *rows = &operands[3], *columns = &operands[4], *depth = &operands[5];
+    tiles->accumulate = operand_value(operands[6].value, block->registers) != 0;
+    return read_matrix(block, &operands[1], rows, depth, &tiles->matrices[0], error) &&
+           read_matrix(block, &operands[2], depth, columns, &tiles->matrices[1], error);
+}
+
+bool simt_resolve_tiles(const SimtBlock *block, SimtTiles *tiles, Error *error)
+{
+    const SimtOp *op = simt_block_op(block);
+    const IsaOperand *operands = op->instruction->operands;
+    int tensor = op->opcode != SIMT_FRAGMENT_STORE;
+    tiles->fragment = &operands[1 - tensor];
+    tiles->matrix_count = op->opcode == SIMT_MMA ? 2 : 1;
+    tiles->accumulate = false;
+    if (op->opcode == SIMT_MMA ? !read_product(block, operands, tiles, error)
+                               : !read_matrix(block, &operands[tensor], &operands[2], &operands[3], tiles->matrices, error))
+        return false;
+    tiles->rows = tiles->matrices[0].rows.count;
+    tiles->columns = tiles->matrices[tiles->matrix_count - 1].columns.count;
+    if (!block_require_whole_warps(block, error) || !check_places(block, tiles, error))
+        return false;
+    for (int i = 0; i < tiles->matrix_count; i++)
+        if (!bound_matrix(block, tiles, i, tensor + i, error))
+            return false;
+    return true;
+}
