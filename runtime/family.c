@@ -1,10 +1,12 @@
 /* The list of families. */
 #include "runtime/family.h"
 
+#include "runtime/simt/engines.h"
 #include "runtime/systolic/engines.h"
 
 static const RuntimeFamily families[] = {
     [FAMILY_SYSTOLIC] = {systolic_run, systolic_time},
+    [FAMILY_SIMT] = {simt_run, NULL, simt_prepare, simt_release},
 };
 
 const RuntimeFamily *family_of_target(const Target *target)

@@ -40,7 +40,8 @@ typedef void WarpLoop(const Warps *warps, const uint64_t *masks, const WarpMap *
                       const uint32_t *uniform);
 
 /* Each lane moves 1, 2 or 4 words between the registers from `row` and the address `base` + its i32
- * in `offsets`. That i32 must lie from `low` to `high`, and a whole number of accesses from `low`. */
+ * in `offsets`. That i32 must lie from `low` to `high`, and a whole number of accesses from `low`.
+ */
 typedef struct {
     uintptr_t base;
     int32_t row, offsets, words;
@@ -87,7 +88,8 @@ typedef struct {
     bool is_split; /* whether any vector's halves are not adjacent */
 } Product;
 
-/* Sources of copies that are still to be done, which a product fetches into the cache as it goes. */
+/* Sources of copies that are still to be done, which a product fetches into the cache as it goes.
+ */
 typedef struct {
     const char *source;
     const Piece *next, *end;

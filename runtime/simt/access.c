@@ -10,7 +10,8 @@ void simt_block_addresses(const SimtBlock *block, const IsaOperand *operand, int
     uint64_t base = (uint64_t)operand->value.number;
     if (operand->count)
         base += (uint64_t)operand_value(operand->items[0], block->registers);
-    const uint32_t *row = simt_block_row(block, warp, operand->lanes.count ? operand->lanes.first : SPARE_ZEROS);
+    const uint32_t *row =
+        simt_block_row(block, warp, operand->lanes.count ? operand->lanes.first : SPARE_ZEROS);
     const int width = block->width;
     if (operand->lanes.count == 2)
         for (int lane = 0; lane < width; lane++)
@@ -36,24 +37,26 @@ static bool refuse_address(const SimtBlock *block, const Routine *routine, int t
 {
     const IsaOperand *data = data_of(routine);
     Extent extent = {address, address};
-    extent_widen(&extent, value_count(data), 1, data->dtype);
+    extent_widen(&extent, isa_value_count(data), 1, data->dtype);
     if (!extent_fits(extent, data->dtype, block->memory_bytes[routine->access.space]))
-        return block_refuse_extent(block, thread, address_operand(routine), extent, data->dtype, error);
+        return block_refuse_extent(block, thread, address_operand(routine), extent, data->dtype,
+                                   error);
     return block_fault(block, thread, error,
-                       "a misaligned access: address %" PRId64 " is not a multiple of its %" PRId64 " bytes",
+                       "a misaligned access: address %" PRId64 " is not a multiple of its %" PRId64
+                       " bytes",
                        address, bytes);
 }
 
 /* Other threads of the host may be running other blocks. */
-#define DEFINE_ATOMIC(name, Word, Signed)                                                        \
-    static void name(SimtOpcode opcode, bool is_signed, Word *target, Word value)                \
-    {                                                                                            \
-        Word old = __atomic_load_n(target, __ATOMIC_RELAXED), new;                               \
-        do {                                                                                     \
-            bool is_less = is_signed ? (Signed)value < (Signed)old : value < old;                \
-            new = (Word)combine(opcode, old, value, is_less);                                    \
-        } while (!__atomic_compare_exchange_n(target, &old, new, true, __ATOMIC_RELAXED,         \
-                                              __ATOMIC_RELAXED));                                \
+#define DEFINE_ATOMIC(name, Word, Signed)                                                \
+    static void name(SimtOpcode opcode, bool is_signed, Word *target, Word value)        \
+    {                                                                                    \
+        Word old = __atomic_load_n(target, __ATOMIC_RELAXED), new;                       \
+        do {                                                                             \
+            bool is_less = is_signed ? (Signed)value < (Signed)old : value < old;        \
+            new = (Word)combine(opcode, old, value, is_less);                            \
+        } while (!__atomic_compare_exchange_n(target, &old, new, true, __ATOMIC_RELAXED, \
+                                              __ATOMIC_RELAXED));                        \
     }
 
 static uint64_t combine(SimtOpcode opcode, uint64_t old, uint64_t value, bool is_less)
@@ -76,7 +79,7 @@ static void access_lane(SimtBlock *block, const Routine *routine, int warp, int 
     const IsaOperand *data = data_of(routine);
     SimtOpcode opcode = routine->op->opcode;
     DType dtype = data->dtype;
-    for (int index = 0, count = value_count(data); index < count; index++) {
+    for (int index = 0, count = isa_value_count(data); index < count; index++) {
         if (opcode == SIMT_LOAD) {
             value_set(block, data, warp, lane, index, scalar_load(dtype, memory, index).bits);
             continue;
@@ -85,9 +88,9 @@ static void access_lane(SimtBlock *block, const Routine *routine, int warp, int 
         if (opcode == SIMT_STORE)
             scalar_store((Scalar){dtype, bits}, memory, index);
         else if (dtype_size(dtype) == 4)
-            update_32(opcode, dtype_is_signed(dtype), (uint32_t *)memory + index, (uint32_t)bits);
+            update_32(opcode, dtype_is_signed(dtype), memory, (uint32_t)bits);
         else
-            update_64(opcode, dtype_is_signed(dtype), (uint64_t *)memory + index, bits);
+            update_64(opcode, dtype_is_signed(dtype), memory, bits);
     }
 }
 
@@ -96,15 +99,17 @@ static bool run_by_lanes(Interpreter *in, const Routine *routine, Error *error)
     SimtBlock *block = &in->block;
     const LaneMask *masks = routine_masks(in, routine);
     Space space = routine->access.space;
-    int64_t bytes = value_count(data_of(routine)) * dtype_size(data_of(routine)->dtype);
+    int64_t bytes = isa_value_count(data_of(routine)) * dtype_size(data_of(routine)->dtype);
     int64_t addresses[SIMT_MAX_WARP], last = block->memory_bytes[space] - bytes;
     for (int warp = 0; warp < block->warps; warp++) {
-        simt_block_addresses(block, &routine_operands(routine)[address_operand(routine)], warp, addresses);
+        simt_block_addresses(block, &routine_operands(routine)[address_operand(routine)], warp,
+                             addresses);
         for (LaneMask left = masks[warp]; left; left &= left - 1) {
             int lane = __builtin_ctzll(left);
             int64_t address = addresses[lane];
             if (address < 0 || address > last || address & (bytes - 1))
-                return refuse_address(block, routine, warp * block->width + lane, address, bytes, error);
+                return refuse_address(block, routine, warp * block->width + lane, address, bytes,
+                                      error);
             access_lane(block, routine, warp, lane, block->memory[space] + address);
         }
     }
@@ -159,10 +164,10 @@ void decode_access(Routine *routine, int width)
     routine->access.space = address->space;
     routine->access.displacement = address->value.number;
     routine->access.base = address->count ? address->items[0] : (IsaValue){0};
-    routine->access.lanes = (WarpAccess){
-        .row = (data->lanes.count ? data->lanes.first : SPARE_RESULT) * width,
-        .offsets = (address->lanes.count ? address->lanes.first : SPARE_ZEROS) * width,
-        .words = data->lanes.count ? data->lanes.count : 1};
+    routine->access.lanes =
+        (WarpAccess){.row = (data->lanes.count ? data->lanes.first : SPARE_RESULT) * width,
+                     .offsets = (address->lanes.count ? address->lanes.first : SPARE_ZEROS) * width,
+                     .words = data->lanes.count ? data->lanes.count : 1};
     routine->run = run_by_lanes;
     if (opcode > SIMT_STORE || dtype_size(data->dtype) < 4 || address->lanes.count == 2)
         return;

@@ -14,7 +14,8 @@ static void multiply_add_staged(DType dtype, int64_t count, void *result, void *
         for (int v = 0; v < 3; v++)
             x[v] = scalar_load(dtype, operands[v], i);
         if (dtype == DTYPE_F64)
-            sum = scalar_from_double(dtype, fma(scalar_to_double(x[0]), scalar_to_double(x[1]), scalar_to_double(x[2])));
+            sum = scalar_from_double(
+                dtype, fma(scalar_to_double(x[0]), scalar_to_double(x[1]), scalar_to_double(x[2])));
         else
             sum.bits = x[0].bits * x[1].bits + x[2].bits;
         scalar_store(sum, result, i);
@@ -48,7 +49,7 @@ static bool run_staged(Interpreter *in, const Routine *routine, Error *error)
     const IsaInstruction *instruction = routine->op->instruction;
     const IsaOperand *operands = instruction->operands;
     const LaneMask *masks = routine_masks(in, routine);
-    int count = value_count(&operands[0]);
+    int count = isa_value_count(&operands[0]);
     Shape shape = SHAPE(count * in->block.width);
     View views[1 + SCALAR_MAX_OPERANDS] = {{0}};
     for (int v = 0; v < instruction->operand_count; v++)
@@ -86,7 +87,8 @@ static bool run_words_with_predicates(Interpreter *in, const Routine *routine, E
     for (int v = 1; v < instruction->operand_count; v++)
         if (instruction->operands[v].lanes.is_predicate)
             in->kernels->spread_bits(
-                &in->warps, simt_block_predicate(&in->block, 0, instruction->operands[v].lanes.first),
+                &in->warps,
+                simt_block_predicate(&in->block, 0, instruction->operands[v].lanes.first),
                 map->rows[v - 1]);
     run_words(in, routine, error);
     IsaLanes result = instruction->operands[0].lanes;
@@ -119,7 +121,8 @@ static bool run_logic(Interpreter *in, const Routine *routine, Error *error)
     const IsaInstruction *instruction = routine->op->instruction;
     const IsaOperand *operands = instruction->operands;
     for (int warp = 0; warp < in->block.warps; warp++) {
-        LaneMask x[SCALAR_MAX_OPERANDS] = {0}, mask = simt_block_mask(&in->block, warp, routine->guard);
+        LaneMask x[SCALAR_MAX_OPERANDS] = {0},
+                 mask = simt_block_mask(&in->block, warp, routine->guard);
         for (int v = 1; v < instruction->operand_count; v++)
             x[v - 1] = operands[v].lanes.count
                            ? *simt_block_predicate(&in->block, warp, operands[v].lanes.first)
@@ -147,7 +150,7 @@ static bool run_check(Interpreter *in, const Routine *routine, Error *error)
     const LaneMask *masks = routine_masks(in, routine);
     int count = 1;
     for (int v = 0; v < 3; v++)
-        count = (int)max_i64(count, value_count(&operands[v]));
+        count = (int)max_i64(count, isa_value_count(&operands[v]));
     for (int warp = 0; warp < block->warps; warp++) {
         for (LaneMask left = masks[warp]; left; left &= left - 1) {
             for (int index = 0, lane = __builtin_ctzll(left); index < count; index++) {
@@ -199,7 +202,8 @@ static int word_op(const SimtOp *op)
         return is_word(operands[1].dtype) ? WARP_MULTIPLY_ADD : -1;
     switch (op->op) {
     case SCALAR_CAST: return word_cast(operands[0].dtype, &operands[1]);
-    case SCALAR_SELECT: return is_word(operands[0].dtype) && operands[1].lanes.count ? SCALAR_SELECT : -1;
+    case SCALAR_SELECT:
+        return is_word(operands[0].dtype) && operands[1].lanes.count ? SCALAR_SELECT : -1;
     default: return is_word(operands[1].dtype) ? (int)op->op : -1;
     }
 }

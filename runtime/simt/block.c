@@ -155,7 +155,7 @@ bool simt_block_skip(SimtBlock *block, Error *error)
     if (--block->steps_left < 0)
         return refuse_steps(block, error);
     const SimtOp *ops = block->code->ops;
-    if (simt_opens_region(ops[block->next].opcode))
+    if (ops[block->next].instruction->opcode->nesting == NESTING_OPENS)
         while (ops[block->next].opcode != SIMT_END)
             block->next = ops[block->next].partner;
     block->next++;

@@ -27,12 +27,6 @@ typedef struct {
     Arena arena;
 } SimtCode;
 
-static inline bool simt_opens_region(SimtOpcode opcode)
-{
-    return opcode == SIMT_LAUNCH || opcode == SIMT_FOR || opcode == SIMT_IF_LT ||
-           opcode == SIMT_IF || opcode == SIMT_LOOP;
-}
-
 /* Borrows a validated program. */
 SimtCode *simt_code_create(const Program *program, Error *error);
 void simt_code_destroy(SimtCode *code);

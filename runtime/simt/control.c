@@ -204,7 +204,8 @@ void decode_control(Routine *routine, const SimtOp *ops)
     if (op->opcode == SIMT_IF || op->opcode == SIMT_BREAK) {
         routine->guard = op->instruction->operands[0].lanes;
     } else if (op->opcode == SIMT_ELSE) {
-        routine->run = ops[ops[op->partner].partner].opcode == SIMT_IF ? else_of_if : else_of_if_less;
+        routine->run =
+            ops[ops[op->partner].partner].opcode == SIMT_IF ? else_of_if : else_of_if_less;
     } else if (op->opcode == SIMT_END) {
         routine->run = handler_of_end(ops[op->partner].opcode);
         if (ops[op->partner].opcode == SIMT_FOR)

@@ -39,13 +39,15 @@ static bool cut_nest(Plans *plans, Shape shape, View *views, int64_t first, Piec
     pieces->count = (int)count;
     do
         piece = cut_run(piece, first + strided_offset(views[0].strides, shape.rank, index) * size,
-                        strided_offset(views[1].strides, shape.rank, index) * size, bytes, pieces->bytes);
+                        strided_offset(views[1].strides, shape.rank, index) * size, bytes,
+                        pieces->bytes);
     while (shape_next(&shape, shape.rank, index));
     return true;
 }
 
 /* False if the offsets do not fit 32 bits. */
-static bool find_range(const Shape *shape, const View *view, int64_t size_bytes, AddressRange *range)
+static bool find_range(const Shape *shape, const View *view, int64_t size_bytes,
+                       AddressRange *range)
 {
     Extent extent = {0};
     for (int d = 0; d < shape->rank; d++)
@@ -128,7 +130,8 @@ void make_room_for_plan(Interpreter *in)
 static uint64_t fill_pattern(const Interpreter *in, const Routine *routine)
 {
     const IsaOperand *fill = &routine_operands(routine)[5];
-    uint64_t bits = operand_low_bits((uint64_t)operand_value(fill->value, in->block.registers), fill->dtype);
+    uint64_t bits =
+        operand_low_bits((uint64_t)operand_value(fill->value, in->block.registers), fill->dtype);
     for (int64_t bytes = dtype_size(fill->dtype); bytes < 8; bytes *= 2)
         bits |= bits << 8 * bytes;
     return bits;
@@ -138,17 +141,19 @@ static uint64_t fill_pattern(const Interpreter *in, const Routine *routine)
 static bool issue(Interpreter *in, const Routine *routine, const CopyPlan *plan)
 {
     int64_t result = routine_value(in, routine, 0);
-    int64_t source = (int64_t)((uint64_t)routine_value(in, routine, 1) + (uint64_t)plan->source_shift);
-    if (!plan->is_usable || !address_is_in(result, plan->results) || !address_is_in(source, plan->sources))
+    int64_t source =
+        (int64_t)((uint64_t)routine_value(in, routine, 1) + (uint64_t)plan->source_shift);
+    if (!plan->is_usable || !address_is_in(result, plan->results) ||
+        !address_is_in(source, plan->sources))
         return false;
     PendingCopies *copies = &in->copies;
     uint8_t *const *memory = in->block.memory;
     copies->items[copies->count] =
         (PendingCopy){plan, (char *)memory[SPACE_SCRATCHPAD] + result,
                       plan->filled.count ? fill_pattern(in, routine) : 0, copies->groups};
-    copies->sources[copies->count++] =
-        (Lookahead){displaced(memory[routine_operands(routine)[1].space], source), plan->copied.items,
-                    plan->copied.count ? plan->copied.items + plan->copied.count : plan->copied.items};
+    copies->sources[copies->count++] = (Lookahead){
+        displaced(memory[routine_operands(routine)[1].space], source), plan->copied.items,
+        plan->copied.count ? plan->copied.items + plan->copied.count : plan->copied.items};
     if (!copies->are_deferred || copies->count == MAX_PENDING_COPIES)
         finish_copies(in, INT64_MAX);
     return true;
@@ -163,7 +168,8 @@ static const CopyPlan *find_plan(Interpreter *in, const Routine *routine)
         for (int bound = 1; bound <= 2; bound++) {
             IsaValue item = shape[bound].items[d];
             if (item.is_register)
-                plans_extend_key(&in->plans, min_i64(max_i64(in->block.registers[item.number], 0), size));
+                plans_extend_key(&in->plans,
+                                 min_i64(max_i64(in->block.registers[item.number], 0), size));
         }
     }
     return plans_find(&in->plans);
@@ -207,5 +213,7 @@ static bool run_wait(Interpreter *in, const Routine *routine, Error *error)
 void decode_copy(Routine *routine)
 {
     SimtOpcode opcode = routine->op->opcode;
-    routine->run = opcode == SIMT_COPY_COMMIT ? run_commit : opcode == SIMT_COPY_WAIT ? run_wait : run_copy;
+    routine->run = opcode == SIMT_COPY_COMMIT ? run_commit
+                   : opcode == SIMT_COPY_WAIT ? run_wait
+                                              : run_copy;
 }

@@ -22,18 +22,18 @@ static int innermost_loop(const Regions *regions, const SimtOp *ops)
 static void match(SimtCode *code, Regions *regions, int index)
 {
     SimtOp *op = &code->ops[index];
-    bool closes = op->opcode == SIMT_ELSE || op->opcode == SIMT_END;
+    IsaNesting nesting = op->instruction->opcode->nesting;
     op->closer = regions->depth ? regions->branches[regions->depth - 1] : -1;
-    if (closes) {
+    if (nesting == NESTING_DIVIDES || nesting == NESTING_CLOSES) {
         code->ops[op->closer].partner = index;
         op->partner = regions->openers[--regions->depth];
     } else if (op->opcode == SIMT_BREAK) {
         op->partner = innermost_loop(regions, code->ops);
     }
     code->routines[index].depth = regions->depth;
-    if (simt_opens_region(op->opcode))
+    if (nesting == NESTING_OPENS)
         regions->openers[regions->depth] = index;
-    if (simt_opens_region(op->opcode) || op->opcode == SIMT_ELSE)
+    if (nesting == NESTING_OPENS || nesting == NESTING_DIVIDES)
         regions->branches[regions->depth++] = index;
 }
 
@@ -107,7 +107,8 @@ static bool decode(SimtCode *code)
         routine->op = &code->ops[i];
         routine->guard = instruction->guard;
         for (int v = 0; v < instruction->operand_count && v < COUNT_OF(routine->values); v++)
-            routine->values[v] = instruction->operands[v].value;
+            if (!instruction->operands[v].lanes.count)
+                routine->values[v] = instruction->operands[v].value;
         if (!choose_handler(code, routine))
             return false;
     }

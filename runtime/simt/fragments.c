@@ -24,7 +24,8 @@ typedef struct {
 static Run run_at(const int64_t *offsets, int64_t first, int64_t end)
 {
     Run run = {1, first + 1 < end ? offsets[first + 1] - offsets[first] : 0};
-    while (first + run.count < end && offsets[first + run.count] - offsets[first + run.count - 1] == run.step)
+    while (first + run.count < end &&
+           offsets[first + run.count] - offsets[first + run.count - 1] == run.step)
         run.count++;
     return run;
 }
@@ -40,11 +41,14 @@ static void move_blocks(const Kernels *kernels, const Patch *patch, Plane tile, 
             Plane memory = {displaced(patch->memory, patch->rows[row] + patch->columns[column]),
                             patch->dtype, down.step / size, across.step / size};
             Plane part = {plane_at(&tile, row, column), tile.dtype, tile.row_stride, 1};
-            Block block = {down.count, across.count, {stores ? memory : part, stores ? part : memory}};
+            Block block = {
+                down.count, across.count, {stores ? memory : part, stores ? part : memory}};
             /* The kernel is quickest along the rows of the result. */
             if (stores && memory.row_stride == 1)
-                block = (Block){across.count, down.count,
-                                {{memory.data, tile.dtype, memory.stride, 1}, {part.data, tile.dtype, 1, part.row_stride}}};
+                block = (Block){across.count,
+                                down.count,
+                                {{memory.data, tile.dtype, memory.stride, 1},
+                                 {part.data, tile.dtype, 1, part.row_stride}}};
             kernels->copy(&block);
         }
     }
@@ -59,8 +63,12 @@ void patch_move(const Interpreter *in, const Patch *patch, void *tile, int64_t t
         move_blocks(kernels, patch, (Plane){tile, patch->dtype, tile_columns, 1}, stores);
         return;
     }
-    TileRows rows = {tile, displaced(patch->memory, patch->columns[0]), tile_columns * size,
-                     patch->row_count, bytes, patch->rows};
+    TileRows rows = {tile,
+                     displaced(patch->memory, patch->columns[0]),
+                     tile_columns * size,
+                     patch->row_count,
+                     bytes,
+                     patch->rows};
     (stores ? kernels->warps->store_rows : kernels->warps->load_rows)(&rows);
 }
 
@@ -68,7 +76,7 @@ void *fragment_open(Interpreter *in, const IsaOperand *fragment, int warp)
 {
     if (dtype_size(fragment->dtype) == 4)
         return simt_block_row(&in->block, warp, fragment->lanes.first);
-    values_read(&in->block, fragment, warp, value_count(fragment), in->scratch->tiles[0]);
+    values_read(&in->block, fragment, warp, isa_value_count(fragment), in->scratch->tiles[0]);
     return in->scratch->tiles[0];
 }
 
@@ -94,10 +102,15 @@ bool run_fragment_move(Interpreter *in, const Routine *routine, Error *error)
         if (span.row != last.row)
             axis_offsets(&matrix->rows, matrix->dtype, span.row, span.rows, scratch->rows);
         if (span.column != last.column)
-            axis_offsets(&matrix->columns, matrix->dtype, span.column, span.columns, scratch->columns);
+            axis_offsets(&matrix->columns, matrix->dtype, span.column, span.columns,
+                         scratch->columns);
         last = span;
-        Patch patch = {displaced(in->block.memory[matrix->space], matrix->address), matrix->dtype,
-                       scratch->rows, scratch->columns, span.rows, span.columns};
+        Patch patch = {displaced(in->block.memory[matrix->space], matrix->address),
+                       matrix->dtype,
+                       scratch->rows,
+                       scratch->columns,
+                       span.rows,
+                       span.columns};
         patch_move(in, &patch, fragment_open(in, tiles.fragment, warp),
                    tiles.fragment->items[FRAGMENT_COLUMNS].number, stores);
         if (!stores)
@@ -114,9 +127,11 @@ bool run_fragment_places(Interpreter *in, const Routine *routine, Error *error)
     const IsaOperand *operands = routine_operands(routine);
     const IsaValue *items = operands[1].items;
     bool of_rows = routine->op->opcode == SIMT_FRAGMENT_ROW;
-    uint32_t rows = (uint32_t)items[FRAGMENT_ROWS].number, columns = (uint32_t)items[FRAGMENT_COLUMNS].number;
+    uint32_t rows = (uint32_t)items[FRAGMENT_ROWS].number,
+             columns = (uint32_t)items[FRAGMENT_COLUMNS].number;
     for (int warp = 0; warp < block->warps; warp++) {
-        uint32_t first = fragment_place(block, &operands[1], warp, of_rows ? FRAGMENT_ROW_AT : FRAGMENT_COLUMN_AT);
+        uint32_t first = fragment_place(block, &operands[1], warp,
+                                        of_rows ? FRAGMENT_ROW_AT : FRAGMENT_COLUMN_AT);
         uint32_t *result = simt_block_row(block, warp, operands[0].lanes.first);
         for (uint32_t row = 0; row < rows && block->active[warp]; row++)
             for (uint32_t column = 0; column < columns; column++)

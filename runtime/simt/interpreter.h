@@ -148,8 +148,6 @@ static inline void routine_start_key(Interpreter *in, const Routine *routine)
 
 /* values.c: lane operands of any type, one value at a time or staged as dense arrays. */
 
-/* 1 for a predicate, a uniform register or an immediate. */
-int value_count(const IsaOperand *operand);
 void value_set(SimtBlock *block, const IsaOperand *result, int warp, int lane, int index,
                uint64_t bits);
 /* `dense` has an element of the operand's type for each lane of each of `count` values. */

@@ -14,11 +14,13 @@ static void multiply_span(Interpreter *in, const SimtTiles *tiles, SimtSpan span
     Scratch *scratch = in->scratch;
     const SimtMatrix *a = &tiles->matrices[0], *b = &tiles->matrices[1];
     uint8_t *shared = in->block.memory[SPACE_SCRATCHPAD];
-    View result = {sums, tiles->fragment->dtype, {tiles->fragment->items[FRAGMENT_COLUMNS].number, 1}};
+    View result = {
+        sums, tiles->fragment->dtype, {tiles->fragment->items[FRAGMENT_COLUMNS].number, 1}};
     int64_t depth = a->columns.count, most = depth_at_a_time(span, a->dtype);
     if (depth == 0) {
         host_contract(in->host, &SHAPE(span.rows, span.columns, 0), &result,
-                      &(View){sums, a->dtype, {1, 0, 1}}, &(View){sums, b->dtype, {0, 1, 1}}, tiles->accumulate);
+                      &(View){sums, a->dtype, {1, 0, 1}}, &(View){sums, b->dtype, {0, 1, 1}},
+                      tiles->accumulate);
         return;
     }
     axis_offsets(&a->rows, a->dtype, span.row, span.rows, scratch->rows);
@@ -26,14 +28,19 @@ static void multiply_span(Interpreter *in, const SimtTiles *tiles, SimtSpan span
     for (int64_t k = 0; k < depth; k += most) {
         int64_t count = min_i64(most, depth - k);
         axis_offsets(&a->columns, a->dtype, k, count, scratch->depth);
-        patch_move(in, &(Patch){displaced(shared, a->address), a->dtype, scratch->rows, scratch->depth, span.rows, count},
+        patch_move(in,
+                   &(Patch){displaced(shared, a->address), a->dtype, scratch->rows, scratch->depth,
+                            span.rows, count},
                    scratch->tiles[1], count, false);
         axis_offsets(&b->rows, b->dtype, k, count, scratch->depth);
-        patch_move(in, &(Patch){displaced(shared, b->address), b->dtype, scratch->depth, scratch->columns, count, span.columns},
+        patch_move(in,
+                   &(Patch){displaced(shared, b->address), b->dtype, scratch->depth,
+                            scratch->columns, count, span.columns},
                    scratch->tiles[2], span.columns, false);
         host_contract(in->host, &SHAPE(span.rows, span.columns, count), &result,
                       &(View){scratch->tiles[1], a->dtype, {count, 0, 1}},
-                      &(View){scratch->tiles[2], b->dtype, {0, 1, span.columns}}, tiles->accumulate || k > 0);
+                      &(View){scratch->tiles[2], b->dtype, {0, 1, span.columns}},
+                      tiles->accumulate || k > 0);
     }
 }
 
@@ -55,9 +62,12 @@ static bool multiply_planned(Interpreter *in, const Routine *routine, const Prod
     if (!plan->is_usable || !address_is_in(a, plan->a) || !address_is_in(b, plan->b))
         return false;
     uint8_t *shared = in->block.memory[SPACE_SCRATCHPAD];
-    ProductData data = {(char *)in->block.lanes, displaced(shared, a), NULL,
+    ProductData data = {(char *)in->block.lanes,
+                        displaced(shared, a),
+                        NULL,
                         operand_value(routine_operands(routine)[6].value, in->block.registers) != 0,
-                        in->copies.sources, in->copies.count};
+                        in->copies.sources,
+                        in->copies.count};
     for (const ProductPart *part = plan->parts; part; part = part->next) {
         data.b = displaced(shared, b);
         if (part->packing.rows) {

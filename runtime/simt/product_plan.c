@@ -1,5 +1,5 @@
-/* Plans an f32 `mma`. Warps that form a grid, sharing rows one way and columns the other, become one
- * product, so that narrow tiles still fill the host's vectors and its microkernel. */
+/* Plans an f32 `mma`. Warps that form a grid, sharing rows one way and columns the other, become
+ * one product, so that narrow tiles still fill the host's vectors and its microkernel. */
 #include "runtime/simt/product.h"
 
 enum { MAX_DEPTH = MAX_TILE_ELEMENTS / 2 };
@@ -49,7 +49,9 @@ static bool plan_rows(Planner *planner, WarpGrid grid, Product *product)
         axis_offsets(&planner->tiles->matrices[0].rows, DTYPE_F32, span.row, span.rows, offsets);
         include(&planner->a, offsets, span.rows);
         for (int64_t i = 0; i < span.rows; i++)
-            *row++ = (ProductRow){(int32_t)offsets[i], register_offset(planner, warp, first + i * planner->tile_columns)};
+            *row++ =
+                (ProductRow){(int32_t)offsets[i],
+                             register_offset(planner, warp, first + i * planner->tile_columns)};
     }
     return row != NULL;
 }
@@ -63,7 +65,8 @@ static int64_t list_columns(Planner *planner, WarpGrid grid, int64_t *offsets, i
         SimtSpan span = span_of(planner, grid.first + c * grid.across);
         if (count % half || count + span.columns > MAX_PACKED_COLUMNS)
             return 0;
-        axis_offsets(&planner->tiles->matrices[1].columns, DTYPE_F32, span.column, span.columns, offsets + count);
+        axis_offsets(&planner->tiles->matrices[1].columns, DTYPE_F32, span.column, span.columns,
+                     offsets + count);
         for (int64_t i = 0; i < span.columns; i += half)
             halves[(count + i) / half] = register_offset(planner, c * grid.across, i);
         count += span.columns;
@@ -73,7 +76,8 @@ static int64_t list_columns(Planner *planner, WarpGrid grid, int64_t *offsets, i
 }
 
 /* Where the columns of `b` are not adjacent, it is packed into rows of whole vectors. */
-static bool plan_packing(Planner *planner, const int64_t *offsets, int64_t columns, ProductPart *part)
+static bool plan_packing(Planner *planner, const int64_t *offsets, int64_t columns,
+                         ProductPart *part)
 {
     Interpreter *in = planner->in;
     const SimtAxis *depth = &planner->tiles->matrices[1].rows;
@@ -83,8 +87,15 @@ static bool plan_packing(Planner *planner, const int64_t *offsets, int64_t colum
         return false;
     axis_offsets(depth, DTYPE_F32, 0, depth->count, tables);
     memcpy(tables + depth->count, offsets, (size_t)columns * sizeof *tables);
-    part->packing = (Packing){NULL, DTYPE_F32, depth->count, columns, tables, tables + depth->count,
-                              (float *)in->scratch->tiles[0], width, in->tile_kernels->panel_width};
+    part->packing = (Packing){NULL,
+                              DTYPE_F32,
+                              depth->count,
+                              columns,
+                              tables,
+                              tables + depth->count,
+                              (float *)in->scratch->tiles[0],
+                              width,
+                              in->tile_kernels->panel_width};
     return true;
 }
 
@@ -103,7 +114,8 @@ static bool plan_columns(Planner *planner, WarpGrid grid, ProductPart *part)
         is_dense &= offsets_are_dense(offsets + c, min_i64(lanes, count - c), 4);
     for (int64_t c = 0; c < count; c += lanes, vector++) {
         const int32_t *pair = &halves[c / lanes * 2];
-        *vector = (ProductVector){(int32_t)(is_dense ? offsets[c] : c * 4), {pair[0], pair[c + lanes / 2 < count]}};
+        *vector = (ProductVector){(int32_t)(is_dense ? offsets[c] : c * 4),
+                                  {pair[0], pair[c + lanes / 2 < count]}};
         part->product.is_split |= vector->halves[1] != vector->halves[0] + lanes * 2;
     }
     return is_dense || plan_packing(planner, offsets, count, part);
@@ -120,7 +132,8 @@ static bool plan_steps(Planner *planner, ProductPart *part)
     axis_offsets(&matrices[0].columns, DTYPE_F32, 0, depth, a);
     axis_offsets(&matrices[1].rows, DTYPE_F32, 0, depth, b);
     for (int64_t k = 0; k < depth; k++)
-        steps[k] = (ProductStep){(int32_t)a[k], (int32_t)(part->packing.rows ? k * part->packing.row_step * 4 : b[k])};
+        steps[k] = (ProductStep){
+            (int32_t)a[k], (int32_t)(part->packing.rows ? k * part->packing.row_step * 4 : b[k])};
     part->product.steps = steps;
     part->product.depth = (int)depth;
     return true;
@@ -147,7 +160,8 @@ static int count_line(const Planner *planner, int first, bool along_row, int *di
     int count = 1;
     for (int warp = first + 1; warp < planner->in->block.warps; warp++) {
         SimtSpan span = span_of(planner, warp);
-        if (span.rows && (along_row ? span.row == corner.row : span.column == corner.column) && count++ == 1)
+        if (span.rows && (along_row ? span.row == corner.row : span.column == corner.column) &&
+            count++ == 1)
             *distance = warp - first;
     }
     return count;
@@ -169,7 +183,8 @@ static bool find_grid(const Planner *planner, WarpGrid *grid)
     if (busy != grid->rows * grid->columns)
         return false;
     for (int i = 0; i < busy; i++) {
-        int left = grid->first + i / grid->columns * grid->down, across = i % grid->columns * grid->across;
+        int left = grid->first + i / grid->columns * grid->down,
+            across = i % grid->columns * grid->across;
         if (left + across >= warps || seen[left + across])
             return false;
         seen[left + across] = true;
@@ -193,7 +208,8 @@ static bool add_parts(Planner *planner, ProductPlan *plan)
 }
 
 /* Adds the offsets of the depth to `extent`. False if any of them does not fit 32 bits. */
-static bool find_range(const Planner *planner, Extent extent, const SimtAxis *depth, AddressRange *range)
+static bool find_range(const Planner *planner, Extent extent, const SimtAxis *depth,
+                       AddressRange *range)
 {
     for (int d = 0; d < depth->nest.rank; d++)
         extent_widen(&extent, depth->nest.dims[d], depth->strides[d], DTYPE_F32);
@@ -204,12 +220,14 @@ static bool find_range(const Planner *planner, Extent extent, const SimtAxis *de
 const ProductPlan *product_plan(Interpreter *in, const SimtTiles *tiles)
 {
     const Extent none = {INT64_MAX, INT64_MIN};
-    Planner planner = {in, tiles, tiles->fragment->items[FRAGMENT_COLUMNS].number,
-                       in->tile_kernels->lanes, none, none};
+    Planner planner = {
+        in,   tiles, tiles->fragment->items[FRAGMENT_COLUMNS].number, in->tile_kernels->lanes,
+        none, none};
     ProductPlan *plan = plans_allocate(&in->plans, 1, sizeof *plan);
     int64_t depth = tiles->matrices[0].columns.count;
     *plan = (ProductPlan){0};
-    plan->is_usable = depth > 0 && depth <= MAX_DEPTH && planner.tile_columns % (planner.lanes / 2) == 0 &&
+    plan->is_usable = depth > 0 && depth <= MAX_DEPTH &&
+                      planner.tile_columns % (planner.lanes / 2) == 0 &&
                       add_parts(&planner, plan) &&
                       find_range(&planner, planner.a, &tiles->matrices[0].columns, &plan->a) &&
                       find_range(&planner, planner.b, &tiles->matrices[1].rows, &plan->b);

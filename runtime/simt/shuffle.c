@@ -11,16 +11,11 @@ static int source_lane(SimtOpcode opcode, int width, int lane, int64_t which)
     return source >= 0 && source < width ? (int)source : lane;
 }
 
-static int source_of_value(const SimtBlock *block, int warp, int lane, int index)
-{
-    const SimtOp *op = simt_block_op(block);
-    uint64_t which = simt_block_value(block, &op->instruction->operands[2], warp, lane, index);
-    return source_lane(op->opcode, block->width, lane, (int32_t)which);
-}
-
 int simt_block_shuffle_source(const SimtBlock *block, int warp, int lane)
 {
-    return source_of_value(block, warp, lane, 0);
+    const SimtOp *op = simt_block_op(block);
+    uint64_t which = simt_block_value(block, &op->instruction->operands[2], warp, lane, 0);
+    return source_lane(op->opcode, block->width, lane, (int32_t)which);
 }
 
 static bool run_any_shuffle(Interpreter *in, const Routine *routine, Error *error)
@@ -29,17 +24,18 @@ static bool run_any_shuffle(Interpreter *in, const Routine *routine, Error *erro
     SimtBlock *block = &in->block;
     const IsaOperand *operands = routine_operands(routine);
     const LaneMask *masks = routine_masks(in, routine);
-    int count = value_count(&operands[0]), width = block->width;
+    int count = isa_value_count(&operands[0]), width = block->width;
     size_t size = (size_t)dtype_size(operands[0].dtype);
     char *result = in->scratch->tiles[0], *source = in->scratch->tiles[1];
     for (int warp = 0; warp < block->warps; warp++) {
         if (!masks[warp])
             continue;
         values_read(block, &operands[1], warp, count, source);
-        for (int index = 0; index < count; index++)
-            for (int lane = 0; lane < width; lane++)
-                memcpy(result + (size_t)(index * width + lane) * size,
-                       source + (size_t)(index * width + source_of_value(block, warp, lane, index)) * size, size);
+        for (int lane = 0; lane < width; lane++) {
+            size_t to = (size_t)lane, from = (size_t)simt_block_shuffle_source(block, warp, lane);
+            for (size_t row = 0; row < (size_t)count * (size_t)width; row += (size_t)width)
+                memcpy(result + (row + to) * size, source + (row + from) * size, size);
+        }
         values_write(block, &operands[0], warp, masks[warp], result);
     }
     return true;
@@ -64,7 +60,8 @@ static bool run_uniform_shuffle(Interpreter *in, const Routine *routine, Error *
         for (int word = 0; word < map->words; word += width) {
             memcpy(row, words + map->rows[0] + (word & map->wraps[0]), (size_t)width * 4);
             for (LaneMask left = masks[warp]; left; left &= left - 1)
-                words[map->result + word + __builtin_ctzll(left)] = row[sources[__builtin_ctzll(left)]];
+                words[map->result + word + __builtin_ctzll(left)] =
+                    row[sources[__builtin_ctzll(left)]];
         }
     }
     return true;
@@ -73,7 +70,8 @@ static bool run_uniform_shuffle(Interpreter *in, const Routine *routine, Error *
 void decode_shuffle(Routine *routine, int width)
 {
     const IsaOperand *operands = routine_operands(routine);
-    bool is_uniform = dtype_size(operands[0].dtype) == 4 && operands[1].lanes.count && !operands[2].lanes.count;
+    bool is_uniform =
+        dtype_size(operands[0].dtype) == 4 && operands[1].lanes.count && !operands[2].lanes.count;
     decode_rows(&routine->lanes.map, routine->op->instruction, width);
     routine->run = is_uniform ? run_uniform_shuffle : run_any_shuffle;
 }

@@ -18,8 +18,8 @@ static bool read_launch(const SimtBlock *block, SimtLaunch *launch, Error *error
     launch->instruction = block->next;
     memcpy(launch->grid, grid.dims, sizeof launch->grid);
     launch->blocks = shape_elements(&grid);
-    launch->needs = (BlockNeeds){operands[1].value.number, operands[2].value.number,
-                                 operands[3].value.number};
+    launch->needs =
+        (BlockNeeds){operands[1].value.number, operands[2].value.number, operands[3].value.number};
     return true;
 }
 
@@ -41,7 +41,8 @@ static bool run_launch(Stream *stream, Error *error)
 static bool add_padding(Stream *stream, Error *error)
 {
     SimtBlock *block = &stream->in.block;
-    int64_t count = operand_value(simt_block_op(block)->instruction->operands[0].value, block->registers);
+    int64_t count =
+        operand_value(simt_block_op(block)->instruction->operands[0].value, block->registers);
     if (count < 0 || __builtin_add_overflow(stream->launch.padding, count, &stream->launch.padding))
         return block_fault(block, -1, error, "the count is negative, or overflows 64 bits");
     return simt_block_skip(block, error);
@@ -67,7 +68,8 @@ bool simt_walk(const SimtCode *code, const Launch *entry, SimtLaunchFunction *fu
     Stream stream = {.function = function, .context = context};
     SimtBlock *block = &stream.in.block;
     int64_t steps = entry->max_steps > 0 ? entry->max_steps : INT64_MAX;
-    stream.launch = (SimtLaunch){code, .registers = block->registers, .steps_left = steps, .max_steps = steps};
+    stream.launch =
+        (SimtLaunch){code, .registers = block->registers, .steps_left = steps, .max_steps = steps};
     block->code = code;
     block->launch = &stream.launch;
     block->next = entry->entry->start;

@@ -32,9 +32,10 @@ static bool read_padding(const SimtBlock *block, SimtCopy *copy, Error *error)
     const IsaOperand *operands = op->instruction->operands;
     DType dtype = copy->source_view.dtype;
     if (op->opcode == SIMT_COPY_PADDED) {
-        copy->fill = operand_low_bits((uint64_t)operand_value(operands[5].value, block->registers), dtype);
-        return operand_read_padding(&operands[3], block->registers, &copy->shape, &copy->source_view,
-                                    &copy->source.address, &copy->padding) ||
+        copy->fill =
+            operand_low_bits((uint64_t)operand_value(operands[5].value, block->registers), dtype);
+        return operand_read_padding(&operands[3], block->registers, &copy->shape,
+                                    &copy->source_view, &copy->source.address, &copy->padding) ||
                block_refuse_extent(block, -1, 1, (Extent){.overflows = true}, dtype, error);
     }
     copy->fill = 0;
@@ -51,7 +52,8 @@ bool simt_resolve_copy(const SimtBlock *block, SimtCopy *copy, Error *error)
     const IsaOperand *operands = simt_block_op(block)->instruction->operands;
     operand_read_tensor(&operands[0], block->registers, &copy->result, &copy->result_view);
     operand_read_tensor(&operands[1], block->registers, &copy->source, &copy->source_view);
-    return read_shape(block, &operands[2], &copy->shape, error) && read_padding(block, copy, error) &&
+    return read_shape(block, &operands[2], &copy->shape, error) &&
+           read_padding(block, copy, error) &&
            bound_tensor(block, 0, &copy->shape, &copy->result, &copy->result_view, error) &&
            bound_tensor(block, 1, &copy->padding.valid, &copy->source, &copy->source_view, error);
 }
@@ -71,7 +73,8 @@ SimtSpan simt_tiles_span(const SimtBlock *block, const SimtTiles *tiles, int war
                      (int32_t)fragment_place(block, fragment, warp, FRAGMENT_COLUMN_AT)};
     if (block->active[warp] && span.row < tiles->rows && span.column < tiles->columns) {
         span.rows = min_i64(fragment->items[FRAGMENT_ROWS].number, tiles->rows - span.row);
-        span.columns = min_i64(fragment->items[FRAGMENT_COLUMNS].number, tiles->columns - span.column);
+        span.columns =
+            min_i64(fragment->items[FRAGMENT_COLUMNS].number, tiles->columns - span.column);
     }
     return span;
 }
@@ -83,7 +86,8 @@ static bool check_places(const SimtBlock *block, const SimtTiles *tiles, Error *
         if (block->active[warp] && (span.row < 0 || span.column < 0))
             return block_fault(block, warp * block->width, error,
                                "a fragment starts at row %" PRId64 " and column %" PRId64
-                               ", which may not be negative", span.row, span.column);
+                               ", which may not be negative",
+                               span.row, span.column);
     }
     return true;
 }
@@ -166,7 +170,8 @@ static bool bound_matrix(const SimtBlock *block, const SimtTiles *tiles, int ind
             continue;
         Extent extent = whole.overflows ? whole : extent_of_span(tiles, index, span);
         if (!extent_fits(extent, matrix->dtype, size))
-            return block_refuse_extent(block, warp * block->width, operand, extent, matrix->dtype, error);
+            return block_refuse_extent(block, warp * block->width, operand, extent, matrix->dtype,
+                                       error);
     }
     return true;
 }
@@ -189,7 +194,8 @@ bool simt_resolve_tiles(const SimtBlock *block, SimtTiles *tiles, Error *error)
     tiles->matrix_count = op->opcode == SIMT_MMA ? 2 : 1;
     tiles->accumulate = false;
     if (op->opcode == SIMT_MMA ? !read_product(block, operands, tiles, error)
-                               : !read_matrix(block, &operands[tensor], &operands[2], &operands[3], tiles->matrices, error))
+                               : !read_matrix(block, &operands[tensor], &operands[2], &operands[3],
+                                              tiles->matrices, error))
         return false;
     tiles->rows = tiles->matrices[0].rows.count;
     tiles->columns = tiles->matrices[tiles->matrix_count - 1].columns.count;

@@ -1,17 +1,11 @@
 /* Reads and writes lane operands of any kind and type. */
 #include "runtime/simt/interpreter.h"
 
-int value_count(const IsaOperand *operand)
-{
-    IsaLanes lanes = operand->lanes;
-    return !lanes.count || lanes.is_predicate ? 1 : lanes.count / simt_words(operand->dtype);
-}
-
 static uint32_t *row_of(const SimtBlock *block, const IsaOperand *operand, int warp, int index)
 {
     int words = simt_words(operand->dtype);
-    return simt_block_row(block, warp,
-                          operand->lanes.first + (operand->lanes.count > words ? index * words : 0));
+    return simt_block_row(
+        block, warp, operand->lanes.first + (operand->lanes.count > words ? index * words : 0));
 }
 
 uint64_t simt_block_value(const SimtBlock *block, const IsaOperand *operand, int warp, int lane,
@@ -80,7 +74,8 @@ void values_read(const SimtBlock *block, const IsaOperand *operand, int warp, in
     for (int index = 0; index < count; index++) {
         if (operand->dtype == DTYPE_BOOL) {
             for (int lane = 0; lane < width; lane++)
-                put(dense, index * width + lane, 1, simt_block_value(block, operand, warp, lane, index));
+                put(dense, index * width + lane, 1,
+                    simt_block_value(block, operand, warp, lane, index));
             continue;
         }
         const uint32_t *row = row_of(block, operand, warp, index);
@@ -94,7 +89,7 @@ void values_write(SimtBlock *block, const IsaOperand *result, int warp, LaneMask
                   const void *dense)
 {
     const int64_t size = dtype_size(result->dtype), width = block->width;
-    for (int index = 0; index < value_count(result); index++) {
+    for (int index = 0; index < isa_value_count(result); index++) {
         uint32_t *row = result->lanes.is_predicate ? NULL : row_of(block, result, warp, index);
         for (LaneMask left = mask; left; left &= left - 1) {
             int lane = __builtin_ctzll(left);

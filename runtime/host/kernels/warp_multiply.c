@@ -122,11 +122,11 @@ typedef void TileFunction(const Product *product, const ProductData *data, const
                      EACH_WIDTH(X, 5) EACH_WIDTH(X, 6) EACH_TALL_TILE(X)
 // clang-format on
 
-#define AS_FUNCTION(height, width)                                                         \
-    static void tile_##height##x##width(const Product *product, const ProductData *data,   \
+#define AS_FUNCTION(height, width)                                                            \
+    static void tile_##height##x##width(const Product *product, const ProductData *data,      \
                                         const ProductRow *rows, const ProductVector *vectors) \
-    {                                                                                      \
-        multiply_tile(height, width, (Tile){product, data, rows, vectors});                \
+    {                                                                                         \
+        multiply_tile(height, width, (Tile){product, data, rows, vectors});                   \
     }
 EACH_TILE(AS_FUNCTION)
 
