@@ -59,8 +59,7 @@ static const char *const every_row[] = {
     "end",
     "if !p1",
     "break p0",
-    "mma frag.i32(v[8:39], 32x32, v2, v3), shared.u8[r5: 1, 2, 3], shared.i8[0: 4], [6, r2], [], "
-    "[32], r4",
+    "mma frag.i32(v[8:39], 32x32, v2, v3), shared.u8[r5: 1, 2], shared.i8[0: 4], [r2], [], [8], r4",
     "frag.ld frag.f64(v[8:15], 16x8, v0, v0), const.f64[0: 8, 1], [16], [8]",
     "frag.st state.f16[0: 8, 1], frag.f16(v[0:3], 16x8, v0, v1), [16], [8]",
     "frag.row v[8:11], frag.f32(v[8:11], 16x8, v0, v1)",
