@@ -6,10 +6,10 @@
 
 enum { MAX_STEPS = 100000, MAX_TENSORS = 4 };
 
-Program *program_of(const char *format, ...)
+Program *program_for(const char *target, const char *format, ...)
 {
     Text text = {0};
-    text_add(&text, ".target \"systolic\"\n");
+    text_format(&text, ".target \"%s\"\n", target);
     va_list arguments;
     va_start(arguments, format);
     text_format_va(&text, format, arguments);

@@ -6,9 +6,11 @@
 #include "runtime/timing.h"
 #include "tests/unit/testing.h"
 
-/* Assembles a valid text, given as a format, for the reference machine. It may start with `.set`
+/* Assembles a valid text, given as a format, for a reference machine. It may start with `.set`
  * lines. A final `halt` is added. */
-Program *program_of(const char *format, ...) PRINTF_LIKE(1);
+Program *program_for(const char *target, const char *format, ...) PRINTF_LIKE(2);
+#define program_of(...) program_for("systolic", __VA_ARGS__)
+#define simt_program_of(...) program_for("simt", __VA_ARGS__)
 
 typedef enum { PLAIN, CHECKED, TIMED, ENGINE_COUNT } Engine;
 
