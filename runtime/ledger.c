@@ -1,6 +1,8 @@
 /* Visits are charged in order, each once all its instructions have a known end. */
 #include "runtime/ledger.h"
 
+#include "runtime/fault.h"
+
 typedef struct {
     TimingCounts *counts;
     int64_t unfinished, end_cycle;
@@ -58,8 +60,33 @@ void ledger_finish(Ledger *ledger, Ticket ticket, int64_t cycle)
     visit->end_cycle = max_i64(visit->end_cycle, cycle);
 }
 
-static void add_counts(TimingCounts *sum, const TimingCounts *counts)
+bool ledger_overflows(const Ledger *ledger, int instruction, Error *error)
 {
+    return fault_at(ledger->program, instruction, error, "the run is too long to count in 60 bits");
+}
+
+static void add_grid_counts(GridCounts *sum, const GridCounts *counts)
+{
+    sum->launches += counts->launches;
+    sum->blocks += counts->blocks;
+    sum->waves += counts->waves;
+    for (int bound = 0; bound < BOUND_COUNT; bound++)
+        sum->bound_cycles[bound] += counts->bound_cycles[bound];
+    sum->issue_busy_cycles += counts->issue_busy_cycles;
+    sum->shared_busy_cycles += counts->shared_busy_cycles;
+    sum->l2_busy_cycles += counts->l2_busy_cycles;
+    sum->bank_conflict_cycles += counts->bank_conflict_cycles;
+    sum->l2_bytes += counts->l2_bytes;
+    sum->wanted_bytes += counts->wanted_bytes;
+    sum->l2_read_bytes += counts->l2_read_bytes;
+    sum->dram_read_bytes += counts->dram_read_bytes;
+    if (counts->longest.cycles > sum->longest.cycles)
+        sum->longest = counts->longest;
+}
+
+void timing_add_counts(TimingCounts *sum, const TimingCounts *counts)
+{
+    add_grid_counts(&sum->grid, &counts->grid);
     sum->cycles += counts->cycles;
     sum->macs += counts->macs;
     sum->peak_cycles += counts->peak_cycles;
@@ -78,6 +105,6 @@ TimingCounts ledger_close(Ledger *ledger)
     ring_free(&ledger->visits);
     TimingCounts total = {0};
     for (int i = 0; i <= ledger->program->kernels.count; i++)
-        add_counts(&total, &ledger->counts[i]);
+        timing_add_counts(&total, &ledger->counts[i]);
     return total;
 }

@@ -9,6 +9,17 @@
 #include "runtime/ring.h"
 #include "runtime/timing.h"
 
+/* What a run has had to assume about values in memory. */
+typedef enum {
+    ASSUMES_SCATTERED_INDICES,
+    ASSUMES_BOTH_BRANCHES,
+    ASSUMES_LOOP_TURNS,
+    ASSUMES_FIRST_TILE,
+    ASSUMPTION_COUNT
+} Assumption;
+
+#define ASSUMED_LOOP_TURNS 8
+
 typedef struct {
     const Program *program;
     TimingCounts *counts; /* for each kernel, then for the code outside them */
@@ -16,7 +27,7 @@ typedef struct {
     int64_t first_visit;  /* the number of the oldest of them */
     int64_t charged_until;
     int start, end; /* the instructions that continue the last visit */
-    bool assumes_scattered_indices;
+    bool assumes[ASSUMPTION_COUNT];
 } Ledger;
 
 /* Stands for an instruction between its issue and its end. */
@@ -33,5 +44,9 @@ bool ledger_issue(Ledger *ledger, int instruction, Ticket *ticket);
 void ledger_finish(Ledger *ledger, Ticket ticket, int64_t cycle);
 /* Charges the last visits, frees the ledger's memory, and gives the sum of the counts. */
 TimingCounts ledger_close(Ledger *ledger);
+
+void timing_add_counts(TimingCounts *sum, const TimingCounts *counts);
+/* The fault of a run whose counts reach TIMING_LIMIT. Returns false. */
+bool ledger_overflows(const Ledger *ledger, int instruction, Error *error);
 
 #endif

@@ -7,6 +7,16 @@
 #include "runtime/family.h"
 #include "runtime/signature.h"
 
+#define QUOTE(text) #text
+#define NUMERAL(number) QUOTE(number)
+
+static const char *const assumptions[ASSUMPTION_COUNT] = {
+    [ASSUMES_SCATTERED_INDICES] = "scattered indices",
+    [ASSUMES_BOTH_BRANCHES] = "every lane takes both sides of a branch on data",
+    [ASSUMES_LOOP_TURNS] = NUMERAL(ASSUMED_LOOP_TURNS) " turns of a loop that ends on data",
+    [ASSUMES_FIRST_TILE] = "a fragment placed by data lies at row and column 0",
+};
+
 static bool assume_length(const Launch *launch, int length, Arena *arena, Timing *timing)
 {
     Text text = {0};
@@ -36,7 +46,9 @@ bool timing_simulate(const Program *program, const ProgramEntry *entry, int64_t 
     if (!halted)
         return false;
     timing->seconds = (double)timing->total.cycles / program->target.clock.frequency_hz;
-    timing->mfu = timing->total.peak_cycles / (double)timing->total.cycles;
-    return !ledger.assumes_scattered_indices ||
-           ARRAY_PUSH(arena, &timing->assumptions, "scattered indices") || error_no_memory(error);
+    timing->mfu = timing->total.peak_cycles / (double)max_i64(timing->total.cycles, 1);
+    for (int i = 0; i < ASSUMPTION_COUNT; i++)
+        if (ledger.assumes[i] && !ARRAY_PUSH(arena, &timing->assumptions, assumptions[i]))
+            return error_no_memory(error);
+    return true;
 }

@@ -4,7 +4,45 @@
 #define KILN_RUNTIME_TIMING_H
 
 #include "targets/program.h"
+#include "targets/simt_isa.h"
+#include "targets/simt_occupancy.h"
 
+/* No count reaches this, so a few can be added without overflow. */
+#define TIMING_LIMIT ((int64_t)1 << 60)
+
+/* What a SIMT machine's time goes to. Each core has its own of those before DRAM. */
+typedef enum {
+    BOUND_ISSUE,
+    BOUND_LANES,
+    BOUND_MATRIX,
+    BOUND_SHARED,
+    BOUND_L2,
+    BOUND_DRAM,
+    BOUND_LATENCY,
+    BOUND_LAUNCH,
+    BOUND_COUNT,
+    CORE_UNIT_COUNT = BOUND_DRAM
+} Bound;
+
+typedef struct {
+    int64_t cycles;
+    int64_t grid[SIMT_GRID_RANK];
+    BlockNeeds needs;
+    Occupancy occupancy;
+} TimedLaunch;
+
+/* The counts that only SIMT machines have. */
+typedef struct {
+    int64_t launches, blocks, waves;
+    int64_t bound_cycles[BOUND_COUNT]; /* they add up to the cycles */
+    int64_t issue_busy_cycles, shared_busy_cycles, l2_busy_cycles;
+    int64_t bank_conflict_cycles; /* a part of the shared memory's */
+    int64_t l2_bytes, wanted_bytes; /* between the cores and the L2, and what lanes asked for */
+    int64_t l2_read_bytes, dram_read_bytes;
+    TimedLaunch longest;
+} GridCounts;
+
+/* On a SIMT machine a core's unit is busy for the mean of all cores' cycles. */
 typedef struct {
     int64_t cycles;
     int64_t macs; /* useful multiply-adds, on any unit */
@@ -15,6 +53,7 @@ typedef struct {
     int64_t dram_busy_cycles;
     int64_t instructions; /* issued */
     double peak_cycles;   /* that the multiply-adds would take at the dense peak for their format */
+    GridCounts grid;
 } TimingCounts;
 
 typedef struct {

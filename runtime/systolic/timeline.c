@@ -109,9 +109,8 @@ static bool start_work(Timeline *timeline, SystolicUnit which, const Entry *entr
     unit->done_at = done_at;
     ledger_finish(timeline->ledger, entry->ticket, done_at);
     timeline->counted += work->macs + work->dram_bytes;
-    return (done_at < WORK_LIMIT && timeline->counted < WORK_LIMIT) ||
-           fault_at(timeline->sequencer.program, entry->instruction, error,
-                    "the run is too long to count in 60 bits");
+    return (done_at < TIMING_LIMIT && timeline->counted < TIMING_LIMIT) ||
+           ledger_overflows(timeline->ledger, entry->instruction, error);
 }
 
 /* Signals and waits take none of a unit's time. */
@@ -179,7 +178,7 @@ static bool enqueue(Timeline *timeline, const Command *command, Ticket ticket, E
         entry->sync = command->sync;
     else
         entry->work = work_of_command(timeline->target, command);
-    timeline->ledger->assumes_scattered_indices |= command->opcode == SYSTOLIC_GATHER;
+    timeline->ledger->assumes[ASSUMES_SCATTERED_INDICES] |= command->opcode == SYSTOLIC_GATHER;
     return true;
 }
 

@@ -7,7 +7,7 @@
 
 static int64_t whole_cycles(double cycles)
 {
-    return cycles < (double)WORK_LIMIT ? (int64_t)ceil(cycles) : WORK_LIMIT;
+    return cycles < (double)TIMING_LIMIT ? (int64_t)ceil(cycles) : TIMING_LIMIT;
 }
 
 static Work occupy(double occupied, double latency)

@@ -3,10 +3,9 @@
 #define KILN_RUNTIME_SYSTOLIC_WORK_H
 
 #include "runtime/systolic/command.h"
+#include "runtime/timing.h"
 
-/* No figure of a command exceeds this, so a few can be added without overflow. */
-#define WORK_LIMIT ((int64_t)1 << 60)
-
+/* No figure exceeds TIMING_LIMIT. */
 typedef struct {
     int64_t occupied; /* until its unit can start another; at least 1 */
     int64_t latency;  /* until it is complete, from the same start; at least `occupied` */

@@ -1,0 +1,198 @@
+/* Sectors are kept by pages of 64, which age and leave together. A sector of an output or of state
+ * must reach DRAM sooner or later, so it is charged as it becomes dirty and not as it leaves. */
+#include "runtime/simt/timing/cache.h"
+
+#include <stdlib.h>
+
+/* A wave that overflows the cache with more pages than this loses its oldest, to bound memory. */
+enum { PAGE_SECTORS = 64, MAX_WAVE_PAGES = 1 << 22, SPACE_SHIFT = 56 };
+
+typedef struct CachePage {
+    int64_t key, wave;
+    uint64_t present, dirty, owed; /* the last are dirty and not yet charged */
+    int older, newer;
+    int next; /* in its bucket, or among the free */
+} CachePage;
+
+Cache cache_start(const Target *target, const ProgramEntry *entry)
+{
+    int64_t sector_bytes = target->dram.burst_bytes;
+    return (Cache){entry, sector_bytes, target->cache.size_bytes / sector_bytes};
+}
+
+void cache_free(Cache *cache)
+{
+    free(cache->pages);
+    free(cache->buckets);
+}
+
+/* Neighbouring pages have neighbouring buckets, which is kind to the host's own cache. */
+static int *bucket_of(const Cache *cache, int64_t key)
+{
+    uint64_t hash = ((uint64_t)(key >> 6) * 0x9e3779b97f4a7c15 >> 32) + (uint64_t)key;
+    return &cache->buckets[hash & (uint64_t)(cache->page_capacity - 1)];
+}
+
+static void add_to_bucket(Cache *cache, int index)
+{
+    int *bucket = bucket_of(cache, cache->pages[index].key);
+    cache->pages[index].next = *bucket;
+    *bucket = index;
+}
+
+/* No page is free. */
+static bool grow(Cache *cache)
+{
+    if (cache->page_capacity > INT32_MAX / 2)
+        return false;
+    int capacity = cache->page_capacity ? 2 * cache->page_capacity : 256;
+    CachePage *pages = realloc(cache->pages, (size_t)capacity * sizeof *pages);
+    if (!pages)
+        return false;
+    cache->pages = pages;
+    int *buckets = calloc((size_t)capacity, sizeof *buckets);
+    if (!buckets)
+        return false;
+    free(cache->buckets);
+    cache->buckets = buckets;
+    cache->page_capacity = capacity;
+    if (!cache->page_count)
+        pages[cache->page_count++] = (CachePage){.key = -1};
+    for (int i = 1; i < cache->page_count; i++)
+        add_to_bucket(cache, i);
+    return true;
+}
+
+static void unlink_page(CachePage *pages, int index)
+{
+    pages[pages[index].older].newer = pages[index].newer;
+    pages[pages[index].newer].older = pages[index].older;
+}
+
+static void link_as_newest(CachePage *pages, int index)
+{
+    pages[index].older = pages[0].older;
+    pages[index].newer = 0;
+    pages[pages[0].older].newer = index;
+    pages[0].older = index;
+}
+
+static int new_page(Cache *cache, int64_t key)
+{
+    int index = cache->first_free;
+    if (index)
+        cache->first_free = cache->pages[index].next;
+    else if (cache->page_count < cache->page_capacity || grow(cache))
+        index = cache->page_count++;
+    else
+        return 0;
+    cache->pages[index] = (CachePage){key, cache->wave};
+    add_to_bucket(cache, index);
+    link_as_newest(cache->pages, index);
+    return index;
+}
+
+/* Pages age by the order in which a wave first touches them. NULL when memory runs out. */
+static CachePage *use_page(Cache *cache, int64_t key)
+{
+    int index = cache->buckets ? *bucket_of(cache, key) : 0;
+    while (index && cache->pages[index].key != key)
+        index = cache->pages[index].next;
+    if (!index)
+        index = new_page(cache, key);
+    if (!index)
+        return NULL;
+    if (cache->pages[index].wave != cache->wave) {
+        cache->pages[index].wave = cache->wave;
+        unlink_page(cache->pages, index);
+        link_as_newest(cache->pages, index);
+    }
+    return &cache->pages[index];
+}
+
+static void make_room(Cache *cache)
+{
+    while (cache->held > cache->capacity) {
+        int index = cache->pages[0].newer;
+        CachePage *page = &cache->pages[index];
+        if (page->wave == cache->wave && (cache->first_free || cache->page_count < MAX_WAVE_PAGES))
+            return;
+        cache->held -= __builtin_popcountll(page->present);
+        cache->written_bytes += __builtin_popcountll(page->owed) * cache->sector_bytes;
+        unlink_page(cache->pages, index);
+        int *link = bucket_of(cache, page->key);
+        while (*link != index)
+            link = &cache->pages[*link].next;
+        *link = page->next;
+        page->next = cache->first_free;
+        cache->first_free = index;
+    }
+}
+
+/* The sectors from `first` to `last` that lie in a page. */
+static uint64_t sectors_in_page(int64_t page, int64_t first, int64_t last)
+{
+    first = max_i64(first - page * PAGE_SECTORS, 0);
+    last = min_i64(last - page * PAGE_SECTORS, PAGE_SECTORS - 1);
+    return first > last ? 0 : UINT64_MAX >> (PAGE_SECTORS - 1 - last + first) << first;
+}
+
+/* Those that outlast the run. */
+static uint64_t lasting_sectors(const Cache *cache, Space space, int64_t page)
+{
+    if (space == SPACE_STATE)
+        return UINT64_MAX;
+    uint64_t sectors = 0;
+    int64_t page_bytes = PAGE_SECTORS * cache->sector_bytes, start = page * page_bytes;
+    for (int i = 0; i < cache->entry->outputs.count; i++) {
+        const ProgramTensor *output = &cache->entry->outputs.items[i];
+        int64_t end = output->address + shape_elements(&output->shape) * dtype_size(output->dtype);
+        if (end > max_i64(start, output->address) && output->address < start + page_bytes)
+            sectors |= sectors_in_page(page, output->address / cache->sector_bytes,
+                                       (end - 1) / cache->sector_bytes);
+    }
+    return sectors;
+}
+
+static bool touch_page(Cache *cache, Space space, Use use, int64_t number, uint64_t sectors)
+{
+    CachePage *page = use_page(cache, (int64_t)space << SPACE_SHIFT | number);
+    if (!page)
+        return false;
+    uint64_t dirtied = use & USE_WRITE ? sectors & ~page->dirty : 0;
+    if (dirtied) {
+        uint64_t lasting = dirtied & lasting_sectors(cache, space, number);
+        cache->written_bytes += __builtin_popcountll(lasting) * cache->sector_bytes;
+        page->dirty |= dirtied;
+        page->owed |= dirtied & ~lasting;
+    }
+    if (sectors & ~page->present) {
+        int64_t missing = __builtin_popcountll(sectors & ~page->present);
+        cache->read_bytes += use & USE_READ ? missing * cache->sector_bytes : 0;
+        cache->held += missing;
+        page->present |= sectors;
+        make_room(cache);
+    }
+    return true;
+}
+
+bool cache_touch(Cache *cache, Space space, Use use, const Footprint *footprint, int64_t address)
+{
+    const Shape *runs = &footprint->runs;
+    int64_t index[MAX_RANK] = {0};
+    do {
+        int64_t start = address + strided_offset(footprint->steps, runs->rank, index);
+        int64_t first = start / cache->sector_bytes;
+        int64_t last = (start + footprint->run_bytes - 1) / cache->sector_bytes;
+        for (int64_t page = first / PAGE_SECTORS; page <= last / PAGE_SECTORS; page++)
+            if (!touch_page(cache, space, use, page, sectors_in_page(page, first, last)))
+                return false;
+    } while (shape_next(runs, runs->rank, index));
+    return true;
+}
+
+void cache_end_wave(Cache *cache)
+{
+    cache->wave++;
+    make_room(cache);
+}

@@ -1,0 +1,33 @@
+/* The L2: which sectors it holds, and the bytes that DRAM moves for it. What a wave touches stays
+ * until the wave ends, and the least recently used of the rest makes room. */
+#ifndef KILN_RUNTIME_SIMT_TIMING_CACHE_H
+#define KILN_RUNTIME_SIMT_TIMING_CACHE_H
+
+#include "runtime/footprint.h"
+#include "targets/program.h"
+
+/* Timing does not check the addresses of lanes. It takes them modulo this, which no memory nears.
+ */
+#define ADDRESS_MASK (((int64_t)1 << 50) - 1)
+
+typedef enum { USE_READ = 1, USE_WRITE = 2, USE_UPDATE = USE_READ | USE_WRITE } Use;
+
+typedef struct {
+    const ProgramEntry *entry;
+    int64_t sector_bytes, capacity, held; /* the last two in sectors */
+    /* Item 0 is no page: it closes the ring of pages by their last use. */
+    struct CachePage *pages;
+    int *buckets;
+    int page_count, page_capacity, first_free;
+    int64_t wave;
+    int64_t read_bytes, written_bytes; /* of DRAM; the caller may reset them */
+} Cache;
+
+Cache cache_start(const Target *target, const ProgramEntry *entry);
+void cache_free(Cache *cache);
+
+/* The footprint is moved to `address`. False when memory runs out. */
+bool cache_touch(Cache *cache, Space space, Use use, const Footprint *footprint, int64_t address);
+void cache_end_wave(Cache *cache);
+
+#endif

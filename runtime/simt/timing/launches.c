@@ -1,0 +1,147 @@
+/* Times an entry of a SIMT program, launch after launch. docs/timing-simt.md gives the model. */
+#include <math.h>
+
+#include "runtime/simt/engines.h"
+#include "runtime/simt/timing/waves.h"
+
+typedef struct {
+    const Target *target;
+    Ledger *ledger;
+    SimtBlock *block;
+    Host *host;
+    Cache cache;
+    TileMemo memo;
+    int64_t cycle;
+    double counted; /* more than any one count of the run */
+} Timer;
+
+static bool run_blocks(Timer *timer, SimtLaunch *launch, WaveTotals *totals, Error *error)
+{
+    if (!simt_block_bind(timer->block, launch, timer->host, error))
+        return false;
+    Arena arena = {0};
+    Sampler sampler = {timer->target, timer->block, &timer->memo, timer->ledger->assumes};
+    bool ok = (sampler_prepare(&sampler, &arena) || error_no_memory(error)) &&
+              waves_run(&sampler, &timer->cache, totals, error);
+    launch->steps_left = timer->block->steps_left;
+    sampler_free(&sampler);
+    arena_free(&arena);
+    return ok;
+}
+
+static bool can_be_counted(Timer *timer, const SimtLaunch *launch, const WaveTotals *totals)
+{
+    double dram_bytes = totals->dram_read_bytes + totals->dram_written_bytes;
+    timer->counted += dram_bytes + (double)launch->blocks;
+    for (int bound = 0; bound < BOUND_COUNT; bound++)
+        timer->counted += totals->bound_cycles[bound];
+    for (int item = 0; item < TALLY_COUNT; item++)
+        timer->counted += totals->tally[item];
+    return timer->counted < (double)TIMING_LIMIT;
+}
+
+static void add_macs(TimingCounts *counts, const Target *target, DType dtype, int64_t macs,
+                     bool on_matrix_unit)
+{
+    if (!macs)
+        return;
+    counts->macs += macs;
+    counts->macs_by_type[dtype] += macs;
+    counts->peak_cycles += (double)macs / cost_peak_macs_per_cycle(target, dtype, on_matrix_unit);
+}
+
+static void count_macs(TimingCounts *counts, const Target *target, const double *tally,
+                       int64_t padding)
+{
+    for (int dtype = 0; dtype < DTYPE_LIMIT; dtype++) {
+        int64_t on_lanes = (int64_t)tally[TALLY_LANE_MACS + dtype];
+        int64_t wasted = min_i64(max_i64(padding, 0), on_lanes);
+        padding -= wasted;
+        add_macs(counts, target, (DType)dtype, on_lanes - wasted, false);
+        add_macs(counts, target, (DType)dtype, (int64_t)tally[TALLY_MATRIX_MACS + dtype], true);
+    }
+}
+
+static int64_t mean_cycles(const Target *target, double cycles)
+{
+    return (int64_t)whole_cycles(cycles / (double)target->cores.count);
+}
+
+static GridCounts grid_counts(const Target *target, const SimtLaunch *launch,
+                              const WaveTotals *totals)
+{
+    const double *tally = totals->tally;
+    GridCounts counts = {
+        .launches = 1,
+        .blocks = launch->blocks,
+        .waves = totals->waves,
+        .issue_busy_cycles = mean_cycles(target, tally[BOUND_ISSUE]),
+        .shared_busy_cycles = mean_cycles(target, tally[BOUND_SHARED]),
+        .l2_busy_cycles = mean_cycles(target, tally[BOUND_L2]),
+        .bank_conflict_cycles = mean_cycles(target, tally[TALLY_CONFLICT_CYCLES]),
+        .l2_bytes = (int64_t)tally[TALLY_MOVED_BYTES],
+        .wanted_bytes = (int64_t)tally[TALLY_WANTED_BYTES],
+        .l2_read_bytes = (int64_t)tally[TALLY_READ_BYTES],
+        .dram_read_bytes = (int64_t)totals->dram_read_bytes,
+        .longest = {.needs = launch->needs, .occupancy = simt_occupancy(target, launch->needs)},
+    };
+    memcpy(counts.longest.grid, launch->grid, sizeof launch->grid);
+    for (int bound = 0; bound < BOUND_COUNT; bound++) {
+        counts.bound_cycles[bound] = (int64_t)totals->bound_cycles[bound];
+        counts.longest.cycles += counts.bound_cycles[bound];
+    }
+    return counts;
+}
+
+/* The ledger itself counts the cycles, and the `launch` among the instructions. */
+static TimingCounts launch_counts(const Target *target, const SimtLaunch *launch,
+                                  const WaveTotals *totals)
+{
+    double dram_bytes = totals->dram_read_bytes + totals->dram_written_bytes;
+    TimingCounts counts = {
+        .dram_bytes = (int64_t)dram_bytes,
+        .matrix_busy_cycles = mean_cycles(target, totals->tally[BOUND_MATRIX]),
+        .vector_busy_cycles = mean_cycles(target, totals->tally[BOUND_LANES]),
+        .dram_busy_cycles = (int64_t)whole_cycles(dram_bytes / cost_dram_bytes_per_cycle(target)),
+        .instructions = (int64_t)totals->tally[TALLY_SLOTS] + launch->stream_steps - 1,
+        .grid = grid_counts(target, launch, totals),
+    };
+    count_macs(&counts, target, totals->tally, launch->padding);
+    return counts;
+}
+
+static bool time_launch(void *context, SimtLaunch *launch, Error *error)
+{
+    Timer *timer = context;
+    WaveTotals totals = {0};
+    totals.bound_cycles[BOUND_LAUNCH] =
+        fmax(whole_cycles(simt_launch_cycles(timer->target)), (double)launch->stream_steps);
+    if (launch->blocks && !run_blocks(timer, launch, &totals, error))
+        return false;
+    if (!can_be_counted(timer, launch, &totals))
+        return ledger_overflows(timer->ledger, launch->instruction, error);
+    Ticket ticket;
+    if (!ledger_issue(timer->ledger, launch->instruction, &ticket))
+        return error_no_memory(error);
+    TimingCounts counts = launch_counts(timer->target, launch, &totals);
+    timing_add_counts(ticket.counts, &counts);
+    timer->cycle += counts.grid.longest.cycles;
+    ledger_finish(timer->ledger, ticket, timer->cycle);
+    return true;
+}
+
+bool simt_time(const Launch *launch, Ledger *ledger, Error *error)
+{
+    const Target *target = &launch->program->target;
+    Timer timer = {target, ledger, .cache = cache_start(target, launch->entry), .memo = {target}};
+    SimtCode *code = simt_code_create(launch->program, error);
+    timer.block = code ? simt_block_create(code, NULL, error) : NULL;
+    timer.host = timer.block ? host_create(1, NULL, error) : NULL;
+    bool ok = timer.host && simt_walk(code, launch, time_launch, &timer, error);
+    host_destroy(timer.host);
+    simt_block_destroy(timer.block);
+    simt_code_destroy(code);
+    cache_free(&timer.cache);
+    arena_free(&timer.memo.arena);
+    return ok;
+}

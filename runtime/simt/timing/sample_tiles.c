@@ -1,0 +1,140 @@
+/* Charges the instructions on fragments: mma, frag.ld and frag.st. */
+#include <math.h>
+
+#include "runtime/simt/timing/sample.h"
+
+/* Gives the terms of the registers that place the fragment, by FRAGMENT_ROW_AT and its next. */
+static void find_place(Sampler *sampler, const IsaOperand *fragment, Term *place)
+{
+    const SimtBlock *block = sampler->block;
+    for (int side = 0; side < 2; side++) {
+        int number = (int)fragment->items[FRAGMENT_ROW_AT + side].number;
+        place[side] = values_of_lanes(&sampler->values, (IsaLanes){(uint8_t)number, 1});
+        if (place[side] != TERM_UNKNOWN)
+            continue;
+        sampler->assumes[ASSUMES_FIRST_TILE] = true;
+        place[side] = TERM_SAME;
+        for (int w = 0; w < block->warps; w++)
+            if (block->active[w])
+                *simt_block_row(block, w, number) = 0;
+    }
+}
+
+/* Sets the conditions on the rows (side 0) or the columns (side 1), and gives the term of the
+ * tiles' first point. Along a single dimension the tiles may move, and the matrix may have any size
+ * that leaves each as whole, as ragged or as empty as it is. */
+static Term keep_side(Sampler *sampler, const IsaOperand *fragment, const IsaOperand *list, int side,
+                      Term place)
+{
+    const SimtBlock *block = sampler->block;
+    Terms *terms = sampler->values.terms;
+    if (list->count != 1) {
+        values_keep_items(&sampler->values, list);
+        term_keep(terms, place);
+        return TERM_SAME;
+    }
+    Term room = term_linear(terms, values_of_uniform(&sampler->values, list->items[0]), 1, place, -1);
+    int64_t size = operand_value(list->items[0], block->registers);
+    int64_t tile = fragment->items[FRAGMENT_ROWS + side].number;
+    int number = (int)fragment->items[FRAGMENT_ROW_AT + side].number;
+    for (int w = 0; (room != TERM_SAME || place != TERM_SAME) && w < block->warps; w++) {
+        if (!block->active[w])
+            continue;
+        int64_t first = (int32_t)*simt_block_row(block, w, number), left = size - first;
+        term_keep_within(terms, place, first, 0, INT32_MAX);
+        term_keep_within(terms, room, left, left <= 0 ? -MAX_ELEMENTS : tile,
+                         left <= 0 ? 0 : MAX_ELEMENTS);
+    }
+    return place;
+}
+
+/* The term of the address of the tiles in a matrix, given those of their first row and column. */
+static Term address_term(Sampler *sampler, const IsaOperand *tensor, const SimtMatrix *matrix,
+                         Term row, Term column)
+{
+    Terms *terms = sampler->values.terms;
+    const int64_t *registers = sampler->block->registers;
+    values_keep_items(&sampler->values, tensor);
+    int64_t row_stride = row ? operand_value(tensor->items[0], registers) : 0;
+    int64_t column_stride = column ? operand_value(tensor->items[tensor->count - 1], registers) : 0;
+    Term offset = term_linear(terms, row, row_stride, column, column_stride);
+    return term_linear(terms, values_of_uniform(&sampler->values, tensor->value), 1, offset,
+                       dtype_size(matrix->dtype));
+}
+
+static void keep_mma(Sampler *sampler, const SimtTiles *tiles, const Term *place)
+{
+    enum { A = 1, B, ROWS, COLUMNS, DEPTH };
+    const IsaOperand *operands = simt_block_op(sampler->block)->instruction->operands;
+    Term row = keep_side(sampler, tiles->fragment, &operands[ROWS], 0, place[0]);
+    Term column = keep_side(sampler, tiles->fragment, &operands[COLUMNS], 1, place[1]);
+    values_keep_items(&sampler->values, &operands[DEPTH]);
+    Term a = address_term(sampler, &operands[A], &tiles->matrices[0], row, TERM_SAME);
+    Term b = address_term(sampler, &operands[B], &tiles->matrices[1], TERM_SAME, column);
+    term_keep_aligned(sampler->values.terms, a, SIMT_BANK_BYTES);
+    term_keep_aligned(sampler->values.terms, b, SIMT_BANK_BYTES);
+}
+
+static void charge_mma(Sampler *sampler, const SimtTiles *tiles, Charge *charge)
+{
+    const Target *target = sampler->target;
+    const SimtMatrix *a = &tiles->matrices[0], *b = &tiles->matrices[1];
+    const IsaValue *tile = tiles->fragment->items;
+    int64_t depth = a->columns.count, results = 0;
+    Traffic traffic = {0};
+    for (int w = 0; w < sampler->block->warps; w++) {
+        SimtSpan span = simt_tiles_span(sampler->block, tiles, w);
+        results += span.rows * span.columns;
+        traffic_add(&traffic, traffic_of_mma_operand(sampler->memo, a, true, span.row, span.rows), 1);
+        traffic_add(&traffic,
+                    traffic_of_mma_operand(sampler->memo, b, false, span.column, span.columns), 1);
+    }
+    sampler->sample->tally[TALLY_MATRIX_MACS + mac_type(a->dtype)] += (double)results * (double)depth;
+    sampler_charge_traffic(sampler, charge, SPACE_SCRATCHPAD, USE_READ, traffic);
+    MmaCost cost = simt_mma_cost(target, a->dtype, tile[FRAGMENT_ROWS].number,
+                                 tile[FRAGMENT_COLUMNS].number, depth);
+    charge->slots *= fmax(cost.issue_slots, 1);
+    charge->busy[BOUND_MATRIX] = cost.matrix_cycles * charge->warps / (double)target->matrix.count;
+    charge->matrix_cycles = cost.matrix_cycles * (double)ceil_div(charge->warps, target->matrix.count);
+    charge->latency = fmax(charge->matrix_cycles, traffic.shared_cycles) +
+                      (double)target->scratchpad.latency_cycles;
+}
+
+static void charge_move(Sampler *sampler, const SimtTiles *tiles, const Term *place, Charge *charge)
+{
+    enum { ROWS = 2, COLUMNS };
+    const SimtOp *op = simt_block_op(sampler->block);
+    const IsaOperand *operands = op->instruction->operands;
+    const SimtMatrix *matrix = tiles->matrices;
+    Use use = op->opcode == SIMT_FRAGMENT_LOAD ? USE_READ : USE_WRITE;
+    Term row = keep_side(sampler, tiles->fragment, &operands[ROWS], 0, place[0]);
+    Term column = keep_side(sampler, tiles->fragment, &operands[COLUMNS], 1, place[1]);
+    Term term = address_term(sampler, &operands[use == USE_READ], matrix, row, column);
+    bool wants_sweeps = sampler_begin_sweeps(sampler, matrix->space, use, term);
+    Traffic traffic = {0};
+    for (int w = 0; w < sampler->block->warps; w++) {
+        SimtSpan span = simt_tiles_span(sampler->block, tiles, w);
+        traffic_add(&traffic, traffic_of_fragment(sampler->memo, tiles, span), 1);
+        if (wants_sweeps)
+            sweeps_add_tile(&sampler->sample->sweeps, matrix, span);
+    }
+    charge->slots *= value_count(tiles->fragment);
+    sampler_charge_traffic(sampler, charge, matrix->space, use, traffic);
+}
+
+bool sampler_charge_tiles(Sampler *sampler, Charge *charge, Error *error)
+{
+    const SimtOp *op = simt_block_op(sampler->block);
+    Term place[2];
+    find_place(sampler, &op->instruction->operands[op->opcode == SIMT_FRAGMENT_STORE], place);
+    SimtTiles tiles;
+    if (!simt_resolve_tiles(sampler->block, &tiles, error))
+        return false;
+    if (op->opcode == SIMT_MMA) {
+        keep_mma(sampler, &tiles, place);
+        charge_mma(sampler, &tiles, charge);
+    } else {
+        charge_move(sampler, &tiles, place, charge);
+    }
+    return true;
+}

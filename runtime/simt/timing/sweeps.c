@@ -1,0 +1,150 @@
+/* The nth footprint of a run of an instruction continues the nth of its run before, if it can. */
+#include "runtime/simt/timing/sweeps.h"
+
+bool sweeps_start(Sweeps *sweeps, Arena *arena, int instruction_count)
+{
+    *sweeps = (Sweeps){arena, .trails = ARENA_NEW(arena, SweepTrail, instruction_count)};
+    return sweeps->trails != NULL;
+}
+
+void sweeps_begin(Sweeps *sweeps, SweepSource source)
+{
+    sweeps->source = source;
+    sweeps->position = 0;
+    sweeps->has_begun_some = false;
+}
+
+static bool are_alike(const Footprint *a, const Footprint *b)
+{
+    return a->run_bytes == b->run_bytes && shape_equal(&a->runs, &b->runs) &&
+           memcmp(a->steps, b->steps, (size_t)a->runs.rank * sizeof *a->steps) == 0;
+}
+
+/* Folding takes a dimension for the turns and one for the bytes of a run. */
+static bool extend(Sweep *sweep, Term term, const Footprint *footprint)
+{
+    if (sweep->source.term != term || footprint->runs.rank + 2 > MAX_RANK ||
+        !are_alike(&sweep->footprint, footprint))
+        return false;
+    int64_t distance = footprint->address - sweep->footprint.address;
+    if (sweep->turns == 1)
+        sweep->step_bytes = distance;
+    if (distance != sweep->turns * sweep->step_bytes)
+        return false;
+    sweep->turns++;
+    return true;
+}
+
+static void add(Sweeps *sweeps, const Footprint *footprint)
+{
+    SweepTrail *trail = &sweeps->trails[sweeps->source.instruction];
+    int position = sweeps->position++;
+    if (!sweeps->has_begun_some && position < trail->count &&
+        extend(&sweeps->list.items[trail->first + position], sweeps->source.term, footprint))
+        return;
+    if (!sweeps->has_begun_some)
+        *trail = (SweepTrail){sweeps->list.count};
+    sweeps->has_begun_some = true;
+    if (ARRAY_PUSH(sweeps->arena, &sweeps->list, (Sweep){sweeps->source, 1, 0, *footprint}))
+        trail->count++;
+    else
+        sweeps->has_failed = true;
+}
+
+void sweeps_add_nest(Sweeps *sweeps, int64_t address, const View *view, const Shape *shape)
+{
+    Footprint footprint;
+    footprint_find(&footprint, address, view, shape);
+    add(sweeps, &footprint);
+}
+
+/* Joins the lanes from `*next` on for as long as they leave no sector between them untouched. */
+static int64_t take_run(const int64_t *addresses, int count, int *next, int64_t size_bytes,
+                        int64_t sector_bytes)
+{
+    int64_t start = addresses[*next], end = start;
+    for (; *next < count && addresses[*next] >= start && addresses[*next] - end < sector_bytes;
+         ++*next)
+        end = max_i64(end, addresses[*next] + size_bytes);
+    return end - start;
+}
+
+void sweeps_add_lanes(Sweeps *sweeps, const int64_t *addresses, int count, int64_t size_bytes,
+                      int64_t sector_bytes)
+{
+    Shape shape = SHAPE(0, 0);
+    View view = {.dtype = DTYPE_U8, .strides = {0, 1}};
+    int64_t first = 0;
+    for (int next = 0; next < count;) {
+        int64_t start = addresses[next];
+        int64_t length = take_run(addresses, count, &next, size_bytes, sector_bytes);
+        if (shape.dims[0] == 1)
+            view.strides[0] = start - first;
+        if (length != shape.dims[1] || start != first + shape.dims[0] * view.strides[0]) {
+            if (shape.dims[0])
+                sweeps_add_nest(sweeps, first, &view, &shape);
+            first = start;
+            shape = SHAPE(0, length);
+        }
+        shape.dims[0]++;
+    }
+    if (shape.dims[0])
+        sweeps_add_nest(sweeps, first, &view, &shape);
+}
+
+/* Appends to a nest the largest box of an axis that starts at point `first` and has at most `limit`
+ * points, and gives how many it has. */
+static int64_t take_box(const SimtAxis *axis, int64_t first, int64_t limit, Shape *shape,
+                        View *view)
+{
+    int64_t points = 1;
+    for (int d = axis->nest.rank - 1; d >= 0; d--) {
+        int64_t size = axis->nest.dims[d];
+        int64_t taken = min_i64(size - first / points % size, limit / points);
+        view->strides[shape->rank] = axis->strides[d];
+        shape->dims[shape->rank++] = taken;
+        points *= taken;
+        if (taken < size)
+            break;
+    }
+    return points;
+}
+
+void sweeps_add_tile(Sweeps *sweeps, const SimtMatrix *matrix, SimtSpan span)
+{
+    View view = {.dtype = matrix->dtype};
+    for (int64_t r = 0, rows; r < span.rows; r += rows) {
+        Shape shape = {0};
+        rows = take_box(&matrix->rows, span.row + r, span.rows - r, &shape, &view);
+        int row_rank = shape.rank;
+        for (int64_t c = 0, columns; c < span.columns; c += columns) {
+            shape.rank = row_rank;
+            columns = take_box(&matrix->columns, span.column + c, span.columns - c, &shape, &view);
+            int64_t offset = simt_axis_offset(&matrix->rows, span.row + r) +
+                             simt_axis_offset(&matrix->columns, span.column + c);
+            sweeps_add_nest(sweeps, matrix->address + offset * dtype_size(matrix->dtype), &view,
+                            &shape);
+        }
+    }
+}
+
+static void fold_turns(Sweep *sweep)
+{
+    Footprint *footprint = &sweep->footprint;
+    Shape shape = footprint->runs;
+    View view = {.dtype = DTYPE_U8};
+    memcpy(view.strides, footprint->steps, (size_t)shape.rank * sizeof *view.strides);
+    view.strides[shape.rank] = 1;
+    shape.dims[shape.rank++] = footprint->run_bytes;
+    view.strides[shape.rank] = sweep->step_bytes;
+    shape.dims[shape.rank++] = sweep->turns;
+    footprint_find(footprint, footprint->address, &view, &shape);
+}
+
+bool sweeps_finish(Sweeps *sweeps)
+{
+    for (int i = 0; i < sweeps->list.count; i++)
+        if (sweeps->list.items[i].turns > 1)
+            fold_turns(&sweeps->list.items[i]);
+    return !sweeps->has_failed;
+}

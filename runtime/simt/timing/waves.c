@@ -1,0 +1,208 @@
+/* A wave lasts as long as the longest of: a block's own path, a core's work on one of its units,
+ * and DRAM's. Between waves the blocks of a core drift apart and cover each other's waits, so only
+ * the first wave pays for filling the machine, and only the last for draining it. */
+#include "runtime/simt/timing/waves.h"
+
+#include <math.h>
+
+#include "runtime/simt/timing/kinds.h"
+
+enum {
+    MAX_KEPT_KINDS = 4 * RECENT_KINDS,
+    /* A footprint of fewer runs and bytes is touched again sooner than it is looked up. */
+    FEW_RUNS = 4,
+    FEW_BYTES = 1 << 14,
+};
+
+typedef struct {
+    const Target *target;
+    Cache *cache;
+    Kinds kinds;
+    int instruction_count;
+    /* By instruction: whether it has read in this wave, and from DRAM; and what follows from that.
+     */
+    bool *has_read, *has_missed, *hits;
+    Kind **blocks;
+    int64_t block_count;
+    bool is_first, is_last;
+    Arena arena; /* for this wave */
+    ARRAY(Kind *) distinct;
+    Table touched;
+} Wave;
+
+double whole_cycles(double cycles)
+{
+    return ceil(round(cycles * 1024) / 1024);
+}
+
+/* Many blocks share a panel of a matrix. If memory runs out it is only touched again. */
+static bool is_touched_again(Wave *wave, const Sweep *sweep, int64_t address)
+{
+    const Footprint *footprint = &sweep->footprint;
+    const Shape *runs = &footprint->runs;
+    if (footprint->run_bytes < FEW_BYTES &&
+        (runs->rank == 0 || (runs->rank == 1 && runs->dims[0] < FEW_RUNS)))
+        return false;
+    int64_t key[4 + 2 * MAX_RANK] = {sweep->source.space, sweep->source.use, address,
+                                     footprint->run_bytes};
+    for (int d = 0; d < runs->rank; d++) {
+        key[4 + 2 * d] = runs->dims[d];
+        key[5 + 2 * d] = footprint->steps[d];
+    }
+    size_t length = (size_t)(4 + 2 * runs->rank) * sizeof *key;
+    if (table_get(&wave->touched, key, length) != TABLE_MISSING)
+        return true;
+    table_put(&wave->touched, &wave->arena, key, length, 0);
+    return false;
+}
+
+static bool touch_memory(Wave *wave, const Sweeps *sweeps)
+{
+    for (int i = 0; i < sweeps->list.count; i++) {
+        const Sweep *sweep = &sweeps->list.items[i];
+        const SweepSource *source = &sweep->source;
+        int64_t moved = wave->kinds.differences[source->term] & ADDRESS_MASK;
+        int64_t address = (sweep->footprint.address + moved) & ADDRESS_MASK;
+        int64_t read_before = wave->cache->read_bytes;
+        if (!is_touched_again(wave, sweep, address) &&
+            !cache_touch(wave->cache, source->space, source->use, &sweep->footprint, address))
+            return false;
+        wave->has_read[source->instruction] |= source->use == USE_READ;
+        wave->has_missed[source->instruction] |= wave->cache->read_bytes > read_before;
+    }
+    return true;
+}
+
+/* Finds each block's kind, takes it through the cache, and then finds each kind's path. */
+static bool gather(Wave *wave, int64_t first_block, Error *error)
+{
+    for (int64_t i = 0; i < wave->block_count; i++) {
+        Kind *kind = wave->blocks[i] = kinds_find(&wave->kinds, first_block + i, wave->hits, error);
+        if (!kind)
+            return false;
+        if ((!kind->blocks++ && !ARRAY_PUSH(&wave->arena, &wave->distinct, kind)) ||
+            !touch_memory(wave, &kind->sample.sweeps))
+            return error_no_memory(error);
+    }
+    cache_end_wave(wave->cache);
+    for (int i = 0; i < wave->instruction_count; i++) {
+        wave->hits[i] = wave->has_read[i] && !wave->has_missed[i];
+        wave->has_read[i] = wave->has_missed[i] = false;
+    }
+    for (int k = 0; k < wave->distinct.count; k++)
+        if (!kinds_find_path(&wave->kinds, wave->distinct.items[k], wave->hits, error))
+            return false;
+    return true;
+}
+
+typedef struct {
+    double cycles;
+    double busy[BOUND_DRAM + 1]; /* on the busiest core */
+} WaveTime;
+
+/* Until the first data arrives a unit has only the early work of its blocks to do. After its last
+ * work, some block still has to end. */
+static void time_unit(const Wave *wave, int64_t core, Bound unit, WaveTime *time)
+{
+    double busy = 0, early = 0, first_data = INFINITY, tail = INFINITY;
+    for (int64_t i = core; i < wave->block_count; i += wave->target->cores.count) {
+        const Kind *kind = wave->blocks[i];
+        busy += kind->sample.tally[unit];
+        early += kind->path.early[unit];
+        if (kind->path.first_data < first_data)
+            first_data = kind->path.first_data;
+        if (kind->sample.tally[unit] > 0 && kind->path.tail[unit] < tail)
+            tail = kind->path.tail[unit];
+    }
+    if (busy == 0)
+        return;
+    double idle = wave->is_first && busy > early ? fmax(first_data - early, 0) : 0;
+    time->cycles = fmax(time->cycles, idle + busy + (wave->is_last ? tail : 0));
+    time->busy[unit] = fmax(time->busy[unit], busy);
+}
+
+static void time_dram(Wave *wave, WaveTime *time, WaveTotals *totals)
+{
+    double read = (double)wave->cache->read_bytes, written = (double)wave->cache->written_bytes;
+    wave->cache->read_bytes = wave->cache->written_bytes = 0;
+    for (int k = 0; k < wave->distinct.count; k++) {
+        const Kind *kind = wave->distinct.items[k];
+        read += (double)kind->blocks * kind->sample.tally[TALLY_UNCACHED_READ_BYTES];
+        written += (double)kind->blocks * kind->sample.tally[TALLY_UNCACHED_WRITTEN_BYTES];
+    }
+    totals->dram_read_bytes += read;
+    totals->dram_written_bytes += written;
+    time->busy[BOUND_DRAM] = (read + written) / cost_dram_bytes_per_cycle(wave->target);
+    double latency = wave->is_first && read > 0 ? cost_dram_latency_cycles(wave->target) : 0;
+    time->cycles = fmax(time->cycles, latency + time->busy[BOUND_DRAM]);
+}
+
+/* The busiest resource is blamed for its busy cycles, and latency for the rest. */
+static void time_wave(Wave *wave, WaveTotals *totals)
+{
+    WaveTime time = {0};
+    for (int k = 0; k < wave->distinct.count; k++) {
+        const Kind *kind = wave->distinct.items[k];
+        time.cycles = fmax(time.cycles, kind->path.cycles);
+        for (int item = 0; item < TALLY_COUNT; item++)
+            totals->tally[item] += (double)kind->blocks * kind->sample.tally[item];
+    }
+    for (int64_t core = 0; core < min_i64(wave->target->cores.count, wave->block_count); core++)
+        for (int unit = 0; unit < CORE_UNIT_COUNT; unit++)
+            time_unit(wave, core, (Bound)unit, &time);
+    time_dram(wave, &time, totals);
+    int busiest = 0;
+    for (int bound = 1; bound <= BOUND_DRAM; bound++)
+        busiest = time.busy[bound] > time.busy[busiest] ? bound : busiest;
+    totals->bound_cycles[busiest] += whole_cycles(time.busy[busiest]);
+    totals->bound_cycles[BOUND_LATENCY] +=
+        whole_cycles(time.cycles) - whole_cycles(time.busy[busiest]);
+    totals->waves++;
+}
+
+static void clear_wave(Wave *wave)
+{
+    for (int k = 0; k < wave->distinct.count; k++)
+        wave->distinct.items[k]->blocks = 0;
+    arena_free(&wave->arena);
+    memset(&wave->distinct, 0, sizeof wave->distinct);
+    wave->touched = (Table){0};
+    if (wave->kinds.made > MAX_KEPT_KINDS)
+        kinds_clear(&wave->kinds);
+}
+
+static bool run_all(Wave *wave, int64_t blocks, int64_t size, WaveTotals *totals, Error *error)
+{
+    for (int64_t first = 0; first < blocks; first += size) {
+        wave->block_count = min_i64(size, blocks - first);
+        wave->is_first = first == 0;
+        wave->is_last = first + size >= blocks;
+        bool is_gathered = gather(wave, first, error);
+        if (is_gathered)
+            time_wave(wave, totals);
+        clear_wave(wave);
+        if (!is_gathered)
+            return false;
+    }
+    return true;
+}
+
+bool waves_run(Sampler *sampler, Cache *cache, WaveTotals *totals, Error *error)
+{
+    const Target *target = sampler->target;
+    const SimtLaunch *launch = sampler->block->launch;
+    int64_t size = target->cores.count * simt_occupancy(target, launch->needs).blocks;
+    Arena arena = {0};
+    int count = sampler->instruction_count;
+    Wave wave = {target, cache, {sampler}, count};
+    wave.has_read = ARENA_NEW(&arena, bool, count);
+    wave.has_missed = ARENA_NEW(&arena, bool, count);
+    wave.hits = ARENA_NEW(&arena, bool, count);
+    wave.blocks = ARENA_NEW(&arena, Kind *, min_i64(size, launch->blocks));
+    bool ok = wave.has_read && wave.has_missed && wave.hits && wave.blocks
+                  ? run_all(&wave, launch->blocks, size, totals, error)
+                  : error_no_memory(error);
+    kinds_clear(&wave.kinds);
+    arena_free(&arena);
+    return ok;
+}
