@@ -1,7 +1,7 @@
 /* kiln profile */
 #include <stdlib.h>
 
-#include "cli/report.h"
+#include "cli/profile_simt.h"
 #include "cli/source.h"
 
 enum { SHOWN_KERNELS = 10 };
@@ -14,11 +14,25 @@ static const char *const counter_keys[] = {
     [KILN_VECTOR_BUSY_CYCLES] = "vector_busy_cycles",
     [KILN_DRAM_BUSY_CYCLES] = "dram_busy_cycles",
     [KILN_INSTRUCTIONS] = "instructions",
+    [KILN_LAUNCHES] = "launches",
+    [KILN_LAUNCH_CYCLES] = "launch_cycles",
+    [KILN_BLOCKS] = "blocks",
+    [KILN_WAVES] = "waves",
+    [KILN_ISSUE_BUSY_CYCLES] = "issue_busy_cycles",
+    [KILN_SHARED_BUSY_CYCLES] = "shared_busy_cycles",
+    [KILN_BANK_CONFLICT_CYCLES] = "bank_conflict_cycles",
+    [KILN_L2_BUSY_CYCLES] = "l2_busy_cycles",
+    [KILN_L2_BYTES] = "l2_bytes",
 };
 
-static void add_counters(json_t *object, const kiln_profile *profile, int kernel)
+static bool is_simt(const kiln_program *program)
 {
-    for (int c = 0; c < COUNT_OF(counter_keys); c++)
+    return api_program(program)->target.family == FAMILY_SIMT;
+}
+
+static void add_counters(json_t *object, const kiln_program *program, const kiln_profile *profile, int kernel)
+{
+    for (int c = 0; c < (is_simt(program) ? COUNT_OF(counter_keys) : KILN_LAUNCHES); c++)
         report_set(object, counter_keys[c],
                    json_integer(kiln_profile_counter(profile, kernel, (kiln_counter)c)));
     json_t *by_type = json_object();
@@ -28,12 +42,14 @@ static void add_counters(json_t *object, const kiln_profile *profile, int kernel
             report_set(by_type, dtype_name((DType)dtype), json_integer(macs));
     }
     report_set(object, "macs_by_type", by_type);
+    if (is_simt(program))
+        profile_simt_fill_json(object, profile, kernel);
 }
 
 static void fill_json(json_t *json, const kiln_program *program, const kiln_profile *profile)
 {
     report_set(json, "target", report_string(kiln_program_target_name(program)));
-    add_counters(json, profile, KILN_WHOLE_ENTRY);
+    add_counters(json, program, profile, KILN_WHOLE_ENTRY);
     report_set(json, "seconds", report_real(kiln_profile_seconds(profile)));
     report_set(json, "energy_joules", json_null());
     report_set(json, "mfu", report_real(kiln_profile_mfu(profile)));
@@ -47,14 +63,9 @@ static void fill_json(json_t *json, const kiln_program *program, const kiln_prof
         json_t *nodes = report_array(kernel, "nodes");
         for (int i = 0; kiln_profile_kernel_node(profile, k, i); i++)
             report_append(nodes, report_string(kiln_profile_kernel_node(profile, k, i)));
-        add_counters(kernel, profile, k);
+        add_counters(kernel, program, profile, k);
         report_append(kernels, kernel);
     }
-}
-
-static double percent(int64_t part, int64_t whole)
-{
-    return whole ? 100 * (double)part / (double)whole : 0;
 }
 
 /* How busy the matrix unit, the vector unit and DRAM were. */
@@ -66,7 +77,7 @@ static void print_loads(Text *text, const char *const labels[3], const kiln_prof
     int64_t cycles = kiln_profile_counter(profile, kernel, KILN_CYCLES);
     for (int i = 0; i < COUNT_OF(counters); i++)
         text_format(text, "%s%*.0f%%", labels[i], width,
-                    percent(kiln_profile_counter(profile, kernel, counters[i]), cycles));
+                    report_percent(kiln_profile_counter(profile, kernel, counters[i]), cycles));
 }
 
 static void print_summary(Text *text, const kiln_program *program, const kiln_profile *profile)
@@ -85,6 +96,8 @@ static void print_summary(Text *text, const kiln_program *program, const kiln_pr
     print_loads(text, (const char *[]){" moved\nbusy        matrix ", ", vector ", ", DRAM "},
                 profile, KILN_WHOLE_ENTRY, 0);
     text_add(text, "\n");
+    if (is_simt(program))
+        profile_simt_print_summary(text, profile);
     for (int i = 0; kiln_profile_assumption(profile, i); i++)
         text_format(text, "assumes     %s\n", kiln_profile_assumption(profile, i));
 }
@@ -102,22 +115,56 @@ static int costliest_first(const void *a, const void *b)
     return first->kernel - second->kernel;
 }
 
-static void print_row(Text *text, const kiln_profile *profile, Row row)
+static void print_time(Text *text, const kiln_profile *profile, int kernel)
 {
-    Text cycles = {0};
-    report_count(&cycles, row.cycles);
-    text_format(text, "%13s %6.1f%%", text_string(&cycles),
-                percent(row.cycles, kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_CYCLES)));
-    text_free(&cycles);
-    print_loads(text, (const char *[]){"", "", ""}, profile, row.kernel, 7);
-    text_add(text, "  ");
-    text_escape(text, kiln_profile_kernel_name(profile, row.kernel));
+    int64_t cycles = kiln_profile_counter(profile, kernel, KILN_CYCLES);
+    report_count_in(text, cycles, 13);
+    text_format(text, " %6.1f%%",
+                report_percent(cycles, kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_CYCLES)));
+    print_loads(text, (const char *[]){"", "", ""}, profile, kernel, 7);
+}
+
+static void print_simt_time(Text *text, const kiln_profile *profile, int kernel)
+{
+    print_time(text, profile, kernel);
+    profile_simt_print_time(text, profile, kernel);
+}
+
+static void print_name(Text *text, const kiln_profile *profile, int kernel)
+{
+    text_escape(text, kiln_profile_kernel_name(profile, kernel));
     int nodes = 0;
-    while (kiln_profile_kernel_node(profile, row.kernel, nodes))
+    while (kiln_profile_kernel_node(profile, kernel, nodes))
         nodes++;
     if (nodes > 1)
         text_format(text, " (%d nodes)", nodes);
-    text_add(text, "\n");
+}
+
+#define TIME_HEADING "       cycles   share  matrix  vector    DRAM"
+
+typedef struct {
+    Family family;
+    const char *heading;
+    void (*print)(Text *text, const kiln_profile *profile, int kernel);
+} KernelTable;
+
+static const KernelTable tables[] = {
+    {FAMILY_SYSTOLIC, TIME_HEADING, print_time},
+    {FAMILY_SIMT, TIME_HEADING PROFILE_SIMT_TIME_HEADING, print_simt_time},
+    {FAMILY_SIMT, PROFILE_SIMT_LAUNCH_HEADING, profile_simt_print_launch},
+    {FAMILY_SIMT, PROFILE_SIMT_MEMORY_HEADING, profile_simt_print_memory},
+};
+
+static void print_table(Text *text, const kiln_profile *profile, const KernelTable *table,
+                        const Row *rows, int count)
+{
+    text_format(text, "\n%s  kernel\n", table->heading);
+    for (int i = 0; i < count; i++) {
+        table->print(text, profile, rows[i].kernel);
+        text_add(text, "  ");
+        print_name(text, profile, rows[i].kernel);
+        text_add(text, "\n");
+    }
 }
 
 static bool print_kernels(Invocation *call, const kiln_profile *profile)
@@ -132,10 +179,9 @@ static bool print_kernels(Invocation *call, const kiln_profile *profile)
         qsort(rows, (size_t)count, sizeof *rows, costliest_first);
         shown = (int)min_i64(count, SHOWN_KERNELS);
     }
-    if (count)
-        text_add(&call->text, "\n       cycles   share  matrix  vector    DRAM  kernel\n");
-    for (int i = 0; i < shown; i++)
-        print_row(&call->text, profile, rows[i]);
+    for (int t = 0; count && t < COUNT_OF(tables); t++)
+        if (tables[t].family == api_program(call->program)->target.family)
+            print_table(&call->text, profile, &tables[t], rows, shown);
     if (shown < count)
         text_format(&call->text, "and %d more kernels; --all lists them\n", count - shown);
     return true;

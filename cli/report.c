@@ -71,6 +71,19 @@ void report_count(Text *text, int64_t count)
     text_format(text, count >= 1000 ? ",%03" PRId64 : "%" PRId64, count % 1000);
 }
 
+void report_count_in(Text *text, int64_t count, int width)
+{
+    Text digits = {0};
+    report_count(&digits, count);
+    text_format(text, "%*s", width, text_string(&digits));
+    text_free(&digits);
+}
+
+double report_percent(int64_t part, int64_t whole)
+{
+    return whole ? 100 * (double)part / (double)whole : 0;
+}
+
 void report_seconds(Text *text, double seconds)
 {
     static const char *const units[] = {"s", "ms", "us", "ns"};

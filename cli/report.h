@@ -25,6 +25,10 @@ json_t *report_tensor(Text *text, const char *label, const char *name, DType dty
 void report_port_type(Text *text, const OnnxPort *port);
 /* As 1,234,567. */
 void report_count(Text *text, int64_t count);
+/* The same, at the right of a column. */
+void report_count_in(Text *text, int64_t count, int width);
+/* Zero if the whole is. */
+double report_percent(int64_t part, int64_t whole);
 /* Three figures, and a unit from ns to s. */
 void report_seconds(Text *text, double seconds);
 

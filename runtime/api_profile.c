@@ -1,4 +1,5 @@
 /* The public face of the timing engine. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "runtime/api.h"
@@ -68,6 +69,15 @@ int64_t kiln_profile_counter(const kiln_profile *profile, int kernel, kiln_count
     case KILN_VECTOR_BUSY_CYCLES: return counts->vector_busy_cycles;
     case KILN_DRAM_BUSY_CYCLES: return counts->dram_busy_cycles;
     case KILN_INSTRUCTIONS: return counts->instructions;
+    case KILN_LAUNCHES: return counts->grid.launches;
+    case KILN_LAUNCH_CYCLES: return counts->grid.bound_cycles[BOUND_LAUNCH];
+    case KILN_BLOCKS: return counts->grid.blocks;
+    case KILN_WAVES: return counts->grid.waves;
+    case KILN_ISSUE_BUSY_CYCLES: return counts->grid.issue_busy_cycles;
+    case KILN_SHARED_BUSY_CYCLES: return counts->grid.shared_busy_cycles;
+    case KILN_BANK_CONFLICT_CYCLES: return counts->grid.bank_conflict_cycles;
+    case KILN_L2_BUSY_CYCLES: return counts->grid.l2_busy_cycles;
+    case KILN_L2_BYTES: return counts->grid.l2_bytes;
     }
     return 0;
 }
@@ -105,4 +115,63 @@ const char *kiln_profile_kernel_node(const kiln_profile *profile, int kernel, in
         return NULL;
     const ProgramKernel *found = &profile->program->kernels.items[kernel];
     return index >= 0 && index < found->nodes.count ? found->nodes.items[index] : NULL;
+}
+
+int kiln_profile_launch(const kiln_profile *profile, int kernel, kiln_launch *launch)
+{
+    static const char *const limits[LIMIT_COUNT] = {[LIMIT_BLOCKS] = "blocks",
+                                                    [LIMIT_WARPS] = "warps",
+                                                    [LIMIT_REGISTERS] = "registers",
+                                                    [LIMIT_SHARED] = "shared"};
+    const GridCounts *counts = &counts_of(profile, kernel)->grid;
+    if (!counts->launches || !launch)
+        return counts->launches != 0;
+    const Target *target = &profile->program->target;
+    const TimedLaunch *longest = &counts->longest;
+    int64_t warps = longest->occupancy.blocks * ceil_div(longest->needs.threads, target->cores.warp);
+    *launch = (kiln_launch){
+        .threads = longest->needs.threads,
+        .registers = longest->needs.registers,
+        .shared_bytes = longest->needs.shared_bytes,
+        .blocks_per_core = longest->occupancy.blocks,
+        .occupancy = (double)warps / (double)target->cores.warps,
+        .occupancy_limit = limits[longest->occupancy.limit],
+    };
+    memcpy(launch->grid, longest->grid, sizeof launch->grid);
+    return 1;
+}
+
+const char *kiln_profile_bound(const kiln_profile *profile, int kernel, int index, int64_t *cycles)
+{
+    static const char *const names[BOUND_COUNT] = {
+        [BOUND_ISSUE] = "issue",     [BOUND_LANES] = "lanes",  [BOUND_MATRIX] = "matrix",
+        [BOUND_SHARED] = "shared",   [BOUND_L2] = "l2",        [BOUND_DRAM] = "dram",
+        [BOUND_LATENCY] = "latency", [BOUND_LAUNCH] = "launch"};
+    const int64_t *shares = counts_of(profile, kernel)->grid.bound_cycles;
+    for (int bound = 0; bound < BOUND_COUNT; bound++) {
+        int ahead = 0;
+        for (int other = 0; other < BOUND_COUNT; other++)
+            ahead += shares[other] > shares[bound] || (shares[other] == shares[bound] && other < bound);
+        if (ahead != index || !shares[bound])
+            continue;
+        if (cycles)
+            *cycles = shares[bound];
+        return names[bound];
+    }
+    return NULL;
+}
+
+double kiln_profile_coalescing(const kiln_profile *profile, int kernel)
+{
+    const GridCounts *counts = &counts_of(profile, kernel)->grid;
+    return counts->l2_bytes ? (double)counts->wanted_bytes / (double)counts->l2_bytes : NAN;
+}
+
+/* A tile copy's sectors are counted as a mean over its rows, and may fall short of DRAM's. */
+double kiln_profile_l2_hit_rate(const kiln_profile *profile, int kernel)
+{
+    const GridCounts *counts = &counts_of(profile, kernel)->grid;
+    if (!counts->l2_read_bytes)
+        return NAN;
+    return fmax(0, 1 - (double)counts->dram_read_bytes / (double)counts->l2_read_bytes);
 }

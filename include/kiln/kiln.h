@@ -155,7 +155,17 @@ typedef enum {
     KILN_MATRIX_BUSY_CYCLES = 3, /* with preload, fill and drain */
     KILN_VECTOR_BUSY_CYCLES = 4,
     KILN_DRAM_BUSY_CYCLES = 5,
-    KILN_INSTRUCTIONS = 6
+    KILN_INSTRUCTIONS = 6,
+    /* Only SIMT machines have the rest. There a core's unit is busy for the mean over all cores. */
+    KILN_LAUNCHES = 7,
+    KILN_LAUNCH_CYCLES = 8,
+    KILN_BLOCKS = 9,
+    KILN_WAVES = 10,
+    KILN_ISSUE_BUSY_CYCLES = 11,
+    KILN_SHARED_BUSY_CYCLES = 12,
+    KILN_BANK_CONFLICT_CYCLES = 13, /* a part of those */
+    KILN_L2_BUSY_CYCLES = 14,
+    KILN_L2_BYTES = 15 /* between the cores and the L2 */
 } kiln_counter;
 
 /* In place of a kernel's index. */
@@ -177,6 +187,26 @@ int kiln_profile_kernel_count(const kiln_profile *profile);
 const char *kiln_profile_kernel_name(const kiln_profile *profile, int kernel);
 /* The model's nodes that a kernel computes. */
 const char *kiln_profile_kernel_node(const kiln_profile *profile, int kernel, int index);
+
+/* These are for SIMT machines. Like the counters, they also take KILN_WHOLE_ENTRY. */
+
+typedef struct {
+    int64_t grid[3];
+    int64_t threads, registers, shared_bytes; /* of a block, of a thread, of a block */
+    int64_t blocks_per_core;
+    double occupancy;            /* the share of a core's warps that those blocks fill */
+    const char *occupancy_limit; /* "blocks", "warps", "registers" or "shared" */
+} kiln_launch;
+
+/* Describes the longest launch, or returns zero if there is none. */
+int kiln_profile_launch(const kiln_profile *profile, int kernel, kiln_launch *launch);
+/* What the cycles went to, the most at index 0: "launch", "latency", "issue", "lanes", "matrix",
+ * "shared", "l2" or "dram". Puts how many in `cycles` unless that is NULL. */
+const char *kiln_profile_bound(const kiln_profile *profile, int kernel, int index, int64_t *cycles);
+/* The share of KILN_L2_BYTES that lanes asked for; NaN if there are none. */
+double kiln_profile_coalescing(const kiln_profile *profile, int kernel);
+/* The share of the bytes read from the L2 that did not come from DRAM; NaN if none were read. */
+double kiln_profile_l2_hit_rate(const kiln_profile *profile, int kernel);
 
 #ifdef __cplusplus
 }
