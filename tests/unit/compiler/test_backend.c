@@ -32,7 +32,7 @@ START_TEST(hand_written_tiles_compile)
     ck_assert_mem_eq(y.data, expected, sizeof expected);
     free(y.data);
 
-    Target target = trial_target(NULL);
+    Target target = trial_target("systolic", NULL);
     Program *program = compile_module(module, &(CompileOptions){&target, .level = 2}, &error);
     ASSERT_OK(program && program_hold_constants(program, &error), &error);
     Machine *machine =
@@ -49,7 +49,8 @@ static Program *compile_product(DType dtype, int64_t size, const char *setting)
     IrBuilder b = trial_builder(&error);
     IrValue x = ir_input(&b, "x", dtype, SHAPE(size, size));
     ir_output(&b, "y", ir_matmul(&b, x, x));
-    Target target = trial_target((const char *[]){"scratchpad.size=64KiB", setting, NULL});
+    Target target =
+        trial_target("systolic", (const char *[]){"scratchpad.size=64KiB", setting, NULL});
     Program *program =
         compile_module((IrModule){b.graph}, &(CompileOptions){&target, .level = 2}, &error);
     ASSERT_OK(program, &error);
@@ -88,7 +89,7 @@ START_TEST(absent_weights_can_be_timed_but_not_run)
     IrModule module;
     Timing timing;
     Text printed = {0};
-    Target target = trial_target(NULL);
+    Target target = trial_target("systolic", NULL);
     ASSERT_OK(ir_parse(&module, "case", text, strlen(text), &error) &&
                   pass_simplify(&module, NULL, &error) && ir_print(&printed, &module, NULL, &error),
               &error);

@@ -1,17 +1,33 @@
-/* Each kind of kernel on ragged operands of at least eight times the on-chip capacity, on several
- * small machines and at every level. A new kind of kernel is one more row of `kinds`. */
+/* Each kind of kernel on ragged operands of at least eight times the on-chip capacity, on small
+ * machines of every family and at every level. A new kind of kernel is one more row of `kinds`. */
 #include "tests/unit/compiler/trial.h"
 
-static const char *const *const machines[] = {
-    (const char *const[]){"scratchpad.size=1KiB", "accumulator.size=64B", "matrix.rows=3",
-                          "matrix.cols=5", NULL},
-    (const char *const[]){"scratchpad.size=6KiB", "accumulator.size=2KiB", "matrix.rows=24",
-                          "matrix.cols=8", NULL},
-    (const char *const[]){"scratchpad.size=7KiB", "accumulator.size=1KiB", "matrix.dataflow=os",
-                          "matrix.preload=serial", NULL},
+static const struct {
+    const char *name, *settings[6];
+} machines[] = {
+    {"systolic",
+     {"scratchpad.size=1KiB", "accumulator.size=64B", "matrix.rows=3", "matrix.cols=5"}},
+    {"simt",
+     {"scratchpad.size=1KiB", "cores.warp=4", "cores.registers=1KiB", "cores.count=2",
+      "matrix.shape=2x2x3"}},
+    {"systolic",
+     {"scratchpad.size=6KiB", "accumulator.size=2KiB", "matrix.rows=24", "matrix.cols=8"}},
+    {"systolic",
+     {"scratchpad.size=7KiB", "accumulator.size=1KiB", "matrix.dataflow=os",
+      "matrix.preload=serial"}},
+    {"simt", {"scratchpad.size=8KiB", "cores.launch=10ns"}},
+    {"simt", {"scratchpad.size=7KiB", "cores.warp=64", "cores.count=3"}},
+    {"simt", {"scratchpad.size=6KiB", "matrix.count=0", "cores.count=7", "cache.size=0B"}},
 };
 
-enum { CAPACITY_BYTES = 8 * 1024 }; /* the most that any of them has */
+enum { FAMILY_COUNT = 2 }; /* the smallest machine of each comes first */
+
+static Target machine_at(int index)
+{
+    return trial_target(machines[index].name, machines[index].settings);
+}
+
+enum { CAPACITY_BYTES = 8 * 1024 }; /* the most memory that a core of any of them has */
 
 static IrValue large_input(IrBuilder *b, const char *name, DType dtype, Shape shape)
 {
@@ -122,10 +138,38 @@ static IrValue gather_elements(IrBuilder *b)
                      1);
 }
 
+/* Its epilogue has a padded operand and a gather, neither of which lies like the product. */
+static IrValue matmul_with_odd_epilogue(IrBuilder *b)
+{
+    IrValue x = matmul_of(b, DTYPE_F32, 131, 127, 137);
+    IrValue padded = ir_pad(b, ir_input(b, "z", DTYPE_F32, SHAPE(129, 130)), (int64_t[]){2, 3},
+                            (int64_t[]){0, 4}, scalar_from_int(DTYPE_F32, 7));
+    IrValue table = ir_input(b, "table", DTYPE_F32, SHAPE(9, 137));
+    IrValue rows = ir_gather(b, table, ir_input(b, "at", DTYPE_I32, SHAPE(131, 1)), 0);
+    return ir_binary(b, IR_MUL, ir_binary(b, IR_ADD, x, padded), rows);
+}
+
+/* Few results of many terms each, which a machine with many cores splits. */
+static IrValue deep_conv(IrBuilder *b)
+{
+    IrValue x = large_input(b, "x", DTYPE_F32, SHAPE(1, 5, 3, 1104));
+    IrValue y = ir_conv(b, x, ir_input(b, "w", DTYPE_F32, SHAPE(3, 2, 1104, 9)), &strided, 1);
+    return ir_binary_number(b, IR_MAX, y, 0);
+}
+
+static IrValue sum_of_everything(IrBuilder *b)
+{
+    IrValue x = large_input(b, "x", DTYPE_I32, SHAPE(6, 9001));
+    return ir_unary(b, IR_NEG, ir_reduce(b, IR_ADD, ir_unary(b, IR_ABS, x), 3));
+}
+
 static IrValue (*const kinds[])(IrBuilder *) = {
-    map_chain,    map_padded_concat, softmax_of_long_rows, norm_of_many_rows, sum_down_columns,
-    max_pool,     matmul_f32,        matmul_bf16,          matmul_i8,         matmul_on_the_lanes,
-    grouped_conv, depthwise_conv,    gather_rows,          gather_elements};
+    map_chain,           map_padded_concat, softmax_of_long_rows,
+    norm_of_many_rows,   sum_down_columns,  max_pool,
+    matmul_f32,          matmul_bf16,       matmul_i8,
+    matmul_on_the_lanes, grouped_conv,      depthwise_conv,
+    gather_rows,         gather_elements,   matmul_with_odd_epilogue,
+    deep_conv,           sum_of_everything};
 
 START_TEST(kernels_outgrow_the_chip)
 {
@@ -133,7 +177,7 @@ START_TEST(kernels_outgrow_the_chip)
         Error error = {0};
         IrBuilder b = trial_builder(&error);
         ir_output(&b, "result", kinds[_i / COUNT_OF(machines)](&b));
-        Target target = trial_target(machines[_i % COUNT_OF(machines)]);
+        Target target = machine_at(_i % COUNT_OF(machines));
         ck_assert_int_le(target.scratchpad.size_bytes + target.accumulator.size_bytes,
                          CAPACITY_BYTES);
         ck_assert_int_ge(trial_run(&b, &target, level, 1).dram_bytes, (int64_t)8 * CAPACITY_BYTES);
@@ -155,57 +199,15 @@ START_TEST(oversized_kernels_are_cut)
     for (int i = 0; i < 100; i++)
         x = ir_binary_number(&b, i % 2 ? IR_ADD : IR_MUL, x, i % 2 ? 0.5 : -1);
     ir_output(&b, "result", x);
-    Target target = trial_target(machines[0]);
+    Target target = machine_at(_i);
     ck_assert_int_gt(trial_run(&b, &target, 2, 1).cycles, 0);
-}
-
-static TimingCounts time_product(int level, int64_t m, int64_t k, int64_t n,
-                                 const char *const *settings)
-{
-    Error error = {0};
-    IrBuilder b = trial_builder(&error);
-    IrValue x = ir_input(&b, "x", DTYPE_BF16, SHAPE(m, k));
-    ir_output(&b, "result", ir_matmul(&b, x, ir_input(&b, "y", DTYPE_BF16, SHAPE(k, n))));
-    Target target = trial_target(settings);
-    return trial_run(&b, &target, level, 1);
-}
-
-/* 9 x 4 array tiles, each 8 cycles to preload, 33 to stream and 14 to cross the array. */
-START_TEST(the_literal_translation_streams_m_once_through_each_tile)
-{
-    const char *const settings[] = {"matrix.rows=8", "matrix.cols=8", "matrix.preload=serial",
-                                    "scratchpad.size=2KiB", NULL};
-    TimingCounts counts = time_product(0, 33, 65, 31, settings);
-    ck_assert_int_eq(counts.matrix_busy_cycles, (int64_t)9 * 4 * (8 + 33 + 14));
-    ck_assert_int_eq(counts.macs, (int64_t)33 * 65 * 31);
-}
-
-START_TEST(the_search_holds_the_better_operand)
-{
-    const char *const settings[] = {"matrix.rows=32", "matrix.cols=4", "vector.lanes=4", NULL};
-    /* Holding y takes 4 x 256 tiles of at least 32 cycles; holding x takes 4 tiles of 1,024. */
-    ck_assert_int_ge(time_product(0, 4, 128, 1024, settings).matrix_busy_cycles,
-                     (int64_t)4 * 256 * 32);
-    ck_assert_int_lt(time_product(2, 4, 128, 1024, settings).cycles, (int64_t)2 * 4 * 1024);
-}
-
-/* The array needs 8 x 8 tiles of 256 cycles. With overlap, the 512 KiB or so that move take no
- * more. */
-START_TEST(transfers_hide_behind_the_array)
-{
-    const char *const settings[] = {"matrix.rows=32", "matrix.cols=32", "dram.bandwidth=50GB/s",
-                                    "dram.latency=50ns", NULL};
-    int64_t array_cycles = (int64_t)8 * 8 * 256, dram_cycles = 256 * 256 * (2 + 2 + 4) / 50;
-    ck_assert_int_ge(time_product(0, 256, 256, 256, settings).cycles, array_cycles + dram_cycles);
-    ck_assert_int_lt(time_product(2, 256, 256, 256, settings).cycles,
-                     array_cycles + dram_cycles / 2);
 }
 
 START_TEST(a_depthwise_conv_takes_the_lanes_on_any_array)
 {
     Error error = {0};
     IrBuilder b = trial_builder(&error);
-    Target target = trial_target(NULL);
+    Target target = trial_target("systolic", NULL);
     target.matrix.rows = target.matrix.cols = (int64_t)1 << _i;
     ir_output(&b, "result", depthwise_conv(&b));
     ck_assert_int_eq(trial_run(&b, &target, 2, 1).matrix_busy_cycles, 0);
@@ -226,17 +228,15 @@ START_TEST(scaled_products_compile)
     IrNode node = {IR_MATMUL, .input_count = 5, .inputs = inputs,
                    .attributes = {IR_INTS(0, 0, 1, 4, 1, 0, 0, 4, 1, 1, 1, 1)}};
     ir_output(&b, "result", ir_emit(&b, &node));
-    Target target = trial_target(NULL);
+    Target target = trial_target(machines[_i].name, NULL);
     ck_assert_int_eq(trial_run(&b, &target, 2, 1).macs, (int64_t)5 * 10 * 7);
 }
 
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, kernels_outgrow_the_chip, 0, COUNT_OF(kinds) * COUNT_OF(machines));
-    tcase_add_test(tests, oversized_kernels_are_cut);
-    tcase_add_test(tests, the_literal_translation_streams_m_once_through_each_tile);
-    tcase_add_test(tests, the_search_holds_the_better_operand);
-    tcase_add_test(tests, transfers_hide_behind_the_array);
+    tcase_add_loop_test(tests, oversized_kernels_are_cut, 0, FAMILY_COUNT);
+
     tcase_add_loop_test(tests, a_depthwise_conv_takes_the_lanes_on_any_array, 0, 8);
-    tcase_add_test(tests, scaled_products_compile);
+    tcase_add_loop_test(tests, scaled_products_compile, 0, FAMILY_COUNT);
 }

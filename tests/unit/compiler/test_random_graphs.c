@@ -244,11 +244,11 @@ static void add_value(Maker *m)
     error_clear(m->b.error);
 }
 
-static Target some_target(Maker *m)
+static Target some_systolic_target(Maker *m)
 {
     static const int64_t scratchpads[] = {TARGET_MIN_SCRATCHPAD_BYTES, 1500, 4096, 30000, 1 << 20};
     static const int64_t accumulators[] = {TARGET_MIN_ACCUMULATOR_BYTES, 200, 4096, 1 << 20};
-    Target target = trial_target(NULL);
+    Target target = trial_target("systolic", NULL);
     target.scratchpad.size_bytes = scratchpads[below(m, COUNT_OF(scratchpads))];
     target.accumulator.size_bytes = accumulators[below(m, COUNT_OF(accumulators))];
     target.matrix.rows = 1 + below(m, 9);
@@ -260,7 +260,28 @@ static Target some_target(Maker *m)
     return target;
 }
 
-static void try_graph(uint64_t seed)
+/* Small warps, few cores and cheap launches make small tensors meet what large ones would. */
+static Target some_simt_target(Maker *m)
+{
+    static const int64_t scratchpads[] = {TARGET_MIN_SCRATCHPAD_BYTES, 1500, 4096, 1 << 16};
+    Target target = trial_target("simt", NULL);
+    target.scratchpad.size_bytes = scratchpads[below(m, COUNT_OF(scratchpads))];
+    target.cores.warp = (int64_t)4 << below(m, 5);
+    target.cores.count = below(m, 3) ? 1 + below(m, 4) : 108;
+    target.cores.register_bytes = target.cores.warp * 256 << below(m, 8);
+    target.cores.launch_seconds = (double)below(m, 2) * 1e-6;
+    target.matrix.count = below(m, 4);
+    target.matrix.shape[0] = target.cores.warp / 4;
+    target.matrix.shape[1] = 4;
+    target.matrix.shape[2] = 1 + below(m, 8);
+    target.vector.lanes = 1 + below(m, 8);
+    target.dram.burst_bytes = (int64_t)4 << below(m, 4);
+    return target;
+}
+
+static Target (*const families[])(Maker *) = {some_systolic_target, some_simt_target};
+
+static void try_graph(uint64_t seed, Target (*some_target)(Maker *))
 {
     Error error = {0};
     Maker m = {trial_builder(&error), seed};
@@ -285,12 +306,14 @@ static void try_graph(uint64_t seed)
 START_TEST(random_graphs_match_the_interpreter)
 {
     const char *first = getenv("KILN_FIRST_SEED");
-    uint64_t seed = (first ? strtoull(first, NULL, 10) : 0) + (uint64_t)_i * GRAPHS_PER_BATCH;
+    uint64_t seed =
+        (first ? strtoull(first, NULL, 10) : 0) + (uint64_t)_i % BATCHES * GRAPHS_PER_BATCH;
     for (int i = 0; i < GRAPHS_PER_BATCH; i++)
-        try_graph(seed + (uint64_t)i);
+        try_graph(seed + (uint64_t)i, families[_i / BATCHES]);
 }
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, random_graphs_match_the_interpreter, 0, BATCHES);
+    tcase_add_loop_test(tests, random_graphs_match_the_interpreter, 0,
+                        BATCHES * COUNT_OF(families));
 }

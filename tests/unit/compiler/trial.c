@@ -21,14 +21,14 @@ typedef struct {
     double coarseness;
 } Trial;
 
-Target trial_target(const char *const *settings)
+Target trial_target(const char *name, const char *const *settings)
 {
     Error error = {0};
     Target target;
     int count = 0;
     while (settings && settings[count])
         count++;
-    ASSERT_OK(target_load(&target, "systolic", settings, count, &error), &error);
+    ASSERT_OK(target_load(&target, name, settings, count, &error), &error);
     return target;
 }
 

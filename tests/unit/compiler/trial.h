@@ -8,8 +8,8 @@
 #include "runtime/timing.h"
 #include "tests/unit/testing.h"
 
-/* The reference systolic machine with the settings that follow, which end in NULL. */
-Target trial_target(const char *const *settings);
+/* A shipped machine with these settings, which end in NULL. */
+Target trial_target(const char *name, const char *const *settings);
 
 IrBuilder trial_builder(Error *error);
 /* A constant of seeded values: multiples of 1/4 from -2 to 2, or of 1 from -8 to 8. */
