@@ -176,7 +176,7 @@ static void walk_depth(Lowering *l, Dot *dot, uint32_t depth_dims)
 }
 
 /* Threads work on all the results that they have room for, but only on the depth that there is. */
-static double count_padding(const Lowering *l, const Walk *walk, uint32_t result_dims)
+static double count_padding(const Lowering *l, const Walk *walk, uint32_t depth_dims)
 {
     double turns[TILE_MAX_LOOPS], issued = 1, useful = 1;
     for (int i = 0; i < l->e.depth; i++)
@@ -191,7 +191,7 @@ static double count_padding(const Lowering *l, const Walk *walk, uint32_t result
             turns[extent->loop] = 1;
         }
         useful *= size;
-        issued *= result_dims >> d & 1 ? room : size;
+        issued *= depth_dims >> d & 1 ? size : room;
     }
     double padding = issued - useful;
     for (int i = 0; i < l->e.depth; i++)
@@ -204,10 +204,11 @@ void simt_lower_dot(Lowering *l, const Walk *walk, const TileStatement *statemen
     Values result = walk_values_of(l, &statement->refs[0]);
     Dot dot = {walk_part(walk, result.dims), .values = {[0] = result, [3] = result}};
     dot.results.bounded = 0;
+    uint32_t depth_dims = walk->dims & ~result.dims;
     for (int i = 0; i < 2; i++) {
         const TileRef *ref = &statement->refs[1 + i];
-        if (!simt_lies_in(l, ref, TILE_SCRATCHPAD) || spread_thread_bits(l->spread, ~result.dims)) {
-            simt_refuse(l, "a dot reads shared memory, and each thread has results of its own");
+        if (!simt_lies_in(l, ref, TILE_SCRATCHPAD) || spread_thread_bits(l->spread, depth_dims)) {
+            simt_refuse(l, "a dot reads shared memory, and each thread walks all of its depth");
             return;
         }
         Walk *own = &dot.walks[i];
@@ -219,6 +220,6 @@ void simt_lower_dot(Lowering *l, const Walk *walk, const TileStatement *statemen
         dot.values[1 + i] = walk_values(l, registers, own->dims);
     }
     start_sum(l, statement, SCALAR_ADD, result.operand);
-    walk_depth(l, &dot, walk->dims & ~result.dims);
-    l->padding += count_padding(l, walk, result.dims);
+    walk_depth(l, &dot, depth_dims);
+    l->padding += count_padding(l, walk, depth_dims);
 }

@@ -12,6 +12,7 @@ KILN = Path(os.environ.get("KILN", ROOT / "build/kiln")).resolve()
 
 DEMO = ROOT / "examples/fashion-mnist/model.onnx"
 IMAGES = DEMO.with_name("images.npy")
+FAMILIES = ["systolic", "simt"]
 TARGET = ["-t", "systolic"]
 DEMO_OPTIONS = [*TARGET, "--dim", "batch=8"]
 

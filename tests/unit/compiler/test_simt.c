@@ -1,0 +1,186 @@
+/* What is particular to compiled SIMT code. Its values are tested with every family's. */
+#include "targets/simt_isa.h"
+#include "tests/unit/compiler/trial.h"
+
+static Program *compile(IrBuilder *b, IrValue result, int level, const char *const *settings)
+{
+    Target target = trial_target("simt", settings);
+    ir_output(b, "y", result);
+    Program *program =
+        compile_module((IrModule){b->graph}, &(CompileOptions){&target, .level = level}, b->error);
+    ASSERT_OK(program, b->error);
+    return program;
+}
+
+static IrValue product(IrBuilder *b, DType dtype, int64_t m, int64_t k, int64_t n)
+{
+    IrValue x = ir_input(b, "x", dtype, SHAPE(m, k));
+    return ir_matmul(b, x, ir_input(b, "w", dtype, SHAPE(k, n)));
+}
+
+static int count_of(const Program *program, int opcode)
+{
+    int count = 0;
+    for (int i = 0; i < program->code.count; i++)
+        count += program->code.items[i].opcode->number == opcode;
+    return count;
+}
+
+static const IsaOperand *operands_of_first(const Program *program, int opcode)
+{
+    ck_assert_int_gt(count_of(program, opcode), 0);
+    const IsaInstruction *instruction = program->code.items;
+    while (instruction->opcode->number != opcode)
+        instruction++;
+    return instruction->operands;
+}
+
+static TimingCounts time_and_destroy(Program *program)
+{
+    Error error = {0};
+    Timing timing;
+    ASSERT_OK(timing_simulate(program, program->entries.items, 0, &program->arena, &timing, &error),
+              &error);
+    program_destroy(program);
+    return timing.total;
+}
+
+START_TEST(a_matmul_is_a_pipeline_with_its_epilogue_in_registers)
+{
+    Error error = {0};
+    IrBuilder b = trial_builder(&error);
+    IrValue y = product(&b, DTYPE_F32, 1024, 1024, 1024);
+    y = ir_binary(&b, IR_ADD, y, ir_input(&b, "bias", DTYPE_F32, SHAPE(1024)));
+    Program *program = compile(&b, ir_unary(&b, IR_TANH, y), 2, NULL);
+    ck_assert_int_eq(count_of(program, SIMT_LAUNCH), 1);
+    ck_assert_int_eq(count_of(program, SIMT_COPY), 4); /* each operand, before the loop and in it */
+    ck_assert_int_eq(count_of(program, SIMT_BARRIER), 1);
+    ck_assert_int_eq(count_of(program, SIMT_MMA), 1);
+    ck_assert_int_eq(count_of(program, SIMT_FRAGMENT_STORE), 1);
+    ck_assert_int_eq(count_of(program, SIMT_STORE), 0);
+    ck_assert_int_lt(program->code.count, 80);
+    /* Eight rows of 16 bytes fall in 32 different banks if they lie an odd number of those apart.
+     */
+    for (int i = 1; i <= 2; i++)
+        ck_assert_int_eq(operands_of_first(program, SIMT_MMA)[i].items[0].number * 4 % 32, 16);
+    program_destroy(program);
+}
+
+/* 108 cores do 1,024 of these a cycle each, so nothing can take under 77,673 cycles. */
+START_TEST(a_large_matmul_keeps_the_matrix_units_busy)
+{
+    int64_t cycles[2];
+    for (int i = 0; i < 2; i++) {
+        Error error = {0};
+        IrBuilder b = trial_builder(&error);
+        IrValue y = product(&b, DTYPE_BF16, 2048, 2048, 2048);
+        cycles[i] = time_and_destroy(compile(&b, y, 2 * i, NULL)).cycles;
+    }
+    ck_assert_int_gt(cycles[1], 77673);
+    ck_assert_int_lt(cycles[1], 77673 * 3 / 2);
+    ck_assert_int_gt(cycles[0], cycles[1]);
+}
+
+START_TEST(a_softmax_is_shuffles_between_wide_loads_and_stores)
+{
+    Error error = {0};
+    IrBuilder b = trial_builder(&error);
+    IrValue x = ir_input(&b, "x", DTYPE_F32, SHAPE(4096, 512));
+    Program *program = compile(&b, ir_softmax(&b, x, 1u << 1), 2, NULL);
+    ck_assert_int_eq(count_of(program, SIMT_LAUNCH), 1);
+    ck_assert_int_gt(count_of(program, SIMT_SHUFFLE_XOR), 0);
+    ck_assert_int_eq(operands_of_first(program, SIMT_LOAD)[0].lanes.count, 4);
+    ck_assert_int_eq(operands_of_first(program, SIMT_STORE)[1].lanes.count, 4);
+    ck_assert_int_eq(time_and_destroy(program).dram_bytes, (int64_t)2 * 4096 * 512 * 4);
+}
+
+/* 32 x 32 results would keep eight of the 432 matrix units busy for 131,072 cycles. */
+START_TEST(a_deep_product_is_split_along_k_without_atomics)
+{
+    Error error = {0};
+    IrBuilder b = trial_builder(&error);
+    Program *program = compile(&b, product(&b, DTYPE_F32, 32, 65536, 32), 2, NULL);
+    ck_assert_int_eq(count_of(program, SIMT_LAUNCH), 2);
+    ck_assert_int_eq(count_of(program, SIMT_ATOMIC_ADD), 0);
+    TimingCounts counts = time_and_destroy(program);
+    ck_assert_int_lt(counts.cycles, 131072 / 4);
+    ck_assert_int_eq(counts.macs, (int64_t)32 * 65536 * 32);
+}
+
+START_TEST(a_conv_stores_no_patches)
+{
+    static const IrWindow window = {2, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}};
+    Error error = {0};
+    IrBuilder b = trial_builder(&error);
+    IrValue x = ir_input(&b, "x", DTYPE_F32, SHAPE(1, 56, 56, 64));
+    IrValue y = ir_conv(&b, x, ir_input(&b, "w", DTYPE_F32, SHAPE(3, 3, 64, 64)), &window, 1);
+    Program *program = compile(&b, y, 2, NULL);
+    ck_assert_int_eq(program->kernels.count, 1);
+    ck_assert_int_eq(program->dram_bytes, (int64_t)4 * (2 * 56 * 56 * 64 + 9 * 64 * 64));
+    ck_assert_int_eq(count_of(program, SIMT_MMA), 1);
+    program_destroy(program);
+}
+
+/* Threads past the ragged edges multiply too, but that is no useful work. */
+START_TEST(a_machine_with_no_matrix_unit_multiplies_on_its_lanes)
+{
+    Error error = {0};
+    IrBuilder b = trial_builder(&error);
+    Program *program = compile(&b, product(&b, DTYPE_F16, 197, 83, 211), 2 * _i,
+                               (const char *[]){"matrix.count=0", NULL});
+    ck_assert_int_eq(count_of(program, SIMT_MMA), 0);
+    ck_assert_int_gt(count_of(program, SIMT_FMA), 0);
+    ck_assert_int_eq(program->notes.count, 0);
+    ck_assert_int_eq(time_and_destroy(program).macs_by_type[DTYPE_F16], (int64_t)197 * 83 * 211);
+}
+
+START_TEST(the_user_is_told_of_a_missing_format)
+{
+    Error error = {0};
+    IrBuilder b = trial_builder(&error);
+    Program *program = compile(&b, product(&b, DTYPE_F64, 64, 64, 64), 2, NULL);
+    ck_assert_int_eq(program->notes.count, 1);
+    ASSERT_CONTAINS(program->notes.items[0], "no f64 format, so those products run on the lanes");
+    program_destroy(program);
+}
+
+START_TEST(a_small_register_file_is_kept_to)
+{
+    Error error = {0};
+    IrBuilder b = trial_builder(&error);
+    Program *program = compile(&b, ir_unary(&b, IR_ERF, product(&b, DTYPE_F32, 2048, 64, 2048)),
+                               2 * _i, (const char *[]){"cores.registers=8KiB", NULL});
+    const IsaOperand *launch = operands_of_first(program, SIMT_LAUNCH);
+    ck_assert_int_le(launch[1].value.number * launch[2].value.number * 4, 8192);
+    program_destroy(program);
+}
+
+/* Its last row lies 4 GiB from its first. */
+START_TEST(a_huge_table_gets_wide_addresses)
+{
+    Error error = {0};
+    IrBuilder b = trial_builder(&error);
+    IrValue table = ir_input(&b, "table", DTYPE_F32, SHAPE(1 << 20, 1024));
+    IrValue rows = ir_gather(&b, table, ir_input(&b, "at", DTYPE_I32, SHAPE(1, 1)), 0);
+    Program *program = compile(&b, rows, 2, NULL);
+    int widest = 0;
+    for (const IsaInstruction *at = program->code.items; at->opcode->number != SIMT_HALT; at++) {
+        if (at->opcode->number == SIMT_LOAD && at->types[0] == DTYPE_F32)
+            widest = at->operands[1].lanes.count;
+    }
+    ck_assert_int_eq(widest, 2);
+    program_destroy(program);
+}
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, a_matmul_is_a_pipeline_with_its_epilogue_in_registers);
+    tcase_add_test(tests, a_large_matmul_keeps_the_matrix_units_busy);
+    tcase_add_test(tests, a_softmax_is_shuffles_between_wide_loads_and_stores);
+    tcase_add_test(tests, a_deep_product_is_split_along_k_without_atomics);
+    tcase_add_test(tests, a_conv_stores_no_patches);
+    tcase_add_loop_test(tests, a_machine_with_no_matrix_unit_multiplies_on_its_lanes, 0, 2);
+    tcase_add_test(tests, the_user_is_told_of_a_missing_format);
+    tcase_add_loop_test(tests, a_small_register_file_is_kept_to, 0, 2);
+    tcase_add_test(tests, a_huge_table_gets_wide_addresses);
+}

@@ -1,0 +1,98 @@
+/* Tile IR for SIMT as a person may write it: the backend gives what the tile interpreter defines,
+ * or says why it cannot. */
+#include <stdlib.h>
+
+#include "ir/text.h"
+#include "runtime/machine.h"
+#include "tests/unit/compiler/trial.h"
+
+/* Sums the rows of x[i][j] = 20 i + j, in blocks of two rows and turns of eight columns. With warps
+ * of four, a row spans two of them. */
+static const char row_sums[] =
+    "graph \"main\" {} tiles { tensor @0 temporary i32[3,20] \"x\" tensor @1 output i32[3] \"y\""
+    "kernel \"fill\" { spread lanes shape=[60] threads=[8] runs=[4] buffer $0 registers i32[60]"
+    "  iota $0[0: 1] shape=[60] start=0 steps=[1]"
+    "  store @0[0: 1], $0[0: 1] shape=[60] }"
+    "kernel \"sum\" { spread lanes shape=[2,8] threads=[2,8] runs=[1,1]"
+    "  buffer $0 scratchpad i32[2,8] copies=3 buffer $1 registers i32[2,8]"
+    "  buffer $2 registers i32[2,1]"
+    "  for i0, n0 blocks to=3 step=2 {"
+    "    for i1, n1 reduction to=20 step=8 {"
+    "      fresh $0"
+    "      load $0[0: 8,1], @0[20*i0+i1: 20,1] shape=[n0,n1]"
+    "      map copy $1[0: 8,1], $0[0: 8,1] shape=[n0,n1]"
+    "      reduce add $2[0: 1,0], $1[0: 8,1] shape=[n0,n1] accumulate=i1 }"
+    "    store @1[i0: 1,0], $2[0: 1,0] shape=[n0,1] } } }";
+
+static Program *compile_text(const char *text, const Target *target, int level, Error *error)
+{
+    IrModule module;
+    if (!ir_parse(&module, "case", text, strlen(text), error))
+        return NULL;
+    return compile_module(module, &(CompileOptions){target, .level = level}, error);
+}
+
+START_TEST(hand_written_tiles_compile)
+{
+    const int32_t expected[] = {190, 590, 990};
+    Error error = {0};
+    Target target = trial_target("simt", (const char *[]){_i / 2 ? "cores.warp=4" : NULL, NULL});
+    Program *program = compile_text(row_sums, &target, _i % 2 * 2, &error);
+    ASSERT_OK(program && program_hold_constants(program, &error), &error);
+    Machine *machine =
+        machine_create(program, &(MachineOptions){.threads = 1, .check = true}, &error);
+    Tensor y;
+    ASSERT_OK(machine && machine_run(machine, program->entries.items, NULL, &y, &error), &error);
+    ck_assert_mem_eq(y.data, expected, sizeof expected);
+    machine_destroy(machine);
+    program_destroy(program);
+}
+
+static const struct {
+    const char *old, *new, *message;
+} mistakes[] = {
+    {"threads=[2,8]", "threads=[3,8]", "powers of two"},
+    {"threads=[2,8]", "threads=[2]", "threads needs 2 numbers"},
+    {"threads=[2,8]", "threads=[256,8]", "2048 threads"},
+    {"lanes shape=[2,8] threads=[2,8] runs=[1,1]",
+     "fragments shape=[2,8] ranks=[1,1] warps=[1,1] fragment=[16,4]", "do not cover the shape"},
+    {"spread lanes shape=[60] threads=[8] runs=[4]", "", "a buffer in registers needs a spread"},
+    {"copy $1[0: 8,1]", "copy $1[0: 1,2]", "its buffer's own strides"},
+    {"$0[0: 1] shape=[60] }", "$0[0: 1] shape=[59] }", "covers whole tiles"},
+    {"map copy", "map neg", "only a copy or a product reads shared memory"},
+    {"accumulate=i1", "accumulate=1", "accumulate is 0, or a sum"},
+    {"accumulate=i1", "accumulate=i1 map neg $2[0: 1,0], $2[0: 1,0] shape=[n0,1]",
+     "cannot be used before its loops have ended"},
+    {"reduction to=20", "blocks to=20", "loops over blocks stand alone"},
+    {"reduction to=20", "reduction to=i0", "a fixed number of turns"},
+    {"fresh $0", "fresh $0 map copy $1[0: 8,1], $0[0: 8,1] shape=[n0,n1]", "a pipelined loop"},
+};
+
+START_TEST(what_no_block_can_do_is_refused)
+{
+    const char *at = strstr(row_sums, mistakes[_i].old);
+    ck_assert_ptr_nonnull(at);
+    Text text = {0};
+    text_format(&text, "%.*s%s%s", (int)(at - row_sums), row_sums, mistakes[_i].new,
+                at + strlen(mistakes[_i].old));
+    Error error = {0};
+    Target target = trial_target("simt", NULL);
+    ASSERT_FAILS(compile_text(text_string(&text), &target, 2, &error), &error,
+                 mistakes[_i].message);
+    text_free(&text);
+}
+
+START_TEST(tiles_keep_to_their_family)
+{
+    Error error = {0};
+    Target target = trial_target(_i ? "simt" : "systolic", NULL);
+    const char *text = _i ? "graph \"main\" {} tiles { kernel \"k\" {} }" : row_sums;
+    ASSERT_FAILS(compile_text(text, &target, 0, &error), &error, "tiled for another family");
+}
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, hand_written_tiles_compile, 0, 4);
+    tcase_add_loop_test(tests, what_no_block_can_do_is_refused, 0, COUNT_OF(mistakes));
+    tcase_add_loop_test(tests, tiles_keep_to_their_family, 0, 2);
+}
