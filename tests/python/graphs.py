@@ -10,8 +10,8 @@ import onnxruntime
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from onnx import helper, numpy_helper
 
+from command import FAMILIES, attempt
 from command import ROOT as ROOT
-from command import attempt
 
 Array = NDArray[Any]
 Tensors = Mapping[str, Array]
@@ -75,16 +75,18 @@ class Graph:
         opsets = [helper.make_opsetid("", self.opset)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
-    def run(self, folder: Path) -> list[Array]:
+    def run(self, folder: Path, family: str) -> list[Array]:
         onnx.save(self.model(), folder / "model.onnx")
-        return compile_and_run(folder / "model.onnx", folder, self.feeds)
+        return compile_and_run(folder / "model.onnx", folder, family, self.feeds)
 
     def check(self, folder: Path, expected: Sequence[ArrayLike] | None = None) -> None:
-        """Compares Kiln with `expected`, which by default comes from ONNX Runtime."""
+        """Compares each family with `expected`, which by default comes from ONNX Runtime."""
         if expected is None:
             expected = onnx_runtime(self.model(), self.feeds)
         labels = [helper.printable_node(node) for node in self._nodes for _ in node.output]
-        assert_close(self.run(folder), expected, [str(label) for label in labels])
+        for family in FAMILIES:
+            named = [f"{label} on {family}" for label in labels]
+            assert_close(self.run(folder, family), expected, named)
 
 
 def kiln(*arguments: str | Path) -> None:
@@ -108,12 +110,12 @@ def _tensor_flags(flag: str, tensors: Tensors, folder: Path) -> list[str]:
 
 
 def compile_and_run(
-    model: Path, folder: Path, inputs: Tensors, constants: Tensors | None = None
+    model: Path, folder: Path, family: str, inputs: Tensors, constants: Tensors | None = None
 ) -> list[Array]:
-    """Works in `folder`, which holds no outputs yet."""
-    program, results = folder / "program.kiln", folder / "results"
+    """Works in `folder`, which holds no outputs of that family yet."""
+    program, results = folder / "program.kiln", folder / family
     bound = _tensor_flags("--const", constants or {}, folder)
-    kiln("compile", model, "-t", "systolic", "-o", program, *bound)
+    kiln("compile", model, "-t", family, "-o", program, *bound)
     fed = _tensor_flags("-i", inputs, folder)
     kiln("run", program, *fed, "-o", results, "--output-format", "pb", "--check")
     count = len(list(results.glob("output_*.pb")))

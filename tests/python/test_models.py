@@ -17,36 +17,54 @@ import onnx
 import pytest
 from huggingface_hub import hf_hub_download
 
-from command import DEMO, IMAGES, KILN, ROOT, TARGET, Word, report, succeed
+from command import DEMO, FAMILIES, IMAGES, KILN, ROOT, Word, report, succeed
 from graphs import Array, Tensors, onnx_runtime
 from networks import NETWORKS
 
-SMALL_CHIP = (
-    "--set scratchpad.size=48KiB --set accumulator.size=16KiB "
-    "--set matrix.rows=24 --set matrix.cols=8"
-)
+SETTINGS = {
+    "systolic": [
+        "scratchpad.size=48KiB accumulator.size=16KiB matrix.rows=24 matrix.cols=8",
+    ],
+    "simt": ["cores.warp=64 scratchpad.size=16KiB", "matrix.count=0"],
+}
 OPTIONAL_PASSES = ["simplify", "layout", "fuse", "tile-search", "schedule"]
-OPTIONS = ["-O2", "-O1", "-O0", *(f"--disable {name}" for name in OPTIONAL_PASSES), SMALL_CHIP]
+OPTIONS = ["-O2", "-O1", "-O0", *(f"--disable {name}" for name in OPTIONAL_PASSES)]
 
 FOLDER = os.environ.get("KILN_MODELS")
 EXPORTED = {path.name: path for path in Path(FOLDER).resolve().glob("*.onnx")} if FOLDER else {}
 SMALL = [*NETWORKS, "demo"]
-LARGE = [
-    pytest.param(name, marks=pytest.mark.release_only) for name in ["minilm", *sorted(EXPORTED)]
-]
-every_model = pytest.mark.parametrize("case", [*SMALL, *LARGE], indirect=True)
-small_models = pytest.mark.parametrize("case", SMALL, indirect=True)
+LARGE = ["minilm", *sorted(EXPORTED)]
+
+
+def for_models(names: list[str]) -> pytest.MarkDecorator:
+    cases = [
+        pytest.param(
+            (name, family),
+            id=f"{name}-{family}",
+            marks=[pytest.mark.release_only] if name in LARGE else [],
+        )
+        for name in names
+        for family in FAMILIES
+    ]
+    return pytest.mark.parametrize("case", cases, indirect=True)
+
+
+every_model, small_models = for_models([*SMALL, *LARGE]), for_models(SMALL)
 
 
 class Case(NamedTuple):
     model: Path
+    family: str
     inputs: Tensors
     archive: Path  # of the inputs
     expected: list[Array]
 
     def arguments(self) -> list[Word]:
         shapes = [f"--shape={name}={x.shape}" for name, x in self.inputs.items()]
-        return [self.model, *TARGET, *shapes]
+        return [self.model, "-t", self.family, *shapes]
+
+    def other_chips(self) -> list[list[str]]:
+        return [[f"--set={one}" for one in chip.split()] for chip in SETTINGS[self.family]]
 
     def run(self, *words: Word, **environment: str) -> list[Array]:
         result = report("run", *words, "-i", self.archive, "-o", ".", env=os.environ | environment)
@@ -88,16 +106,24 @@ def find_model(name: str, folder: Path) -> tuple[Path, Tensors]:
 
 @pytest.fixture(scope="module")
 def case(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Case:
-    folder = tmp_path_factory.mktemp(request.param)
-    model, inputs = find_model(request.param, folder)
+    name, family = request.param
+    folder = tmp_path_factory.mktemp(name)
+    model, inputs = find_model(name, folder)
     np.savez(folder / "inputs.npz", **inputs)
-    return Case(model, inputs, folder / "inputs.npz", onnx_runtime(onnx.load(model), inputs))
+    expected = onnx_runtime(onnx.load(model), inputs)
+    return Case(model, family, inputs, folder / "inputs.npz", expected)
 
 
 @every_model
 @pytest.mark.parametrize("options", OPTIONS)
 def test_matches_onnx_runtime(case: Case, options: str) -> None:
-    case.check(case.model, *TARGET, *options.split())
+    case.check(case.model, "-t", case.family, *options.split())
+
+
+@every_model
+def test_matches_onnx_runtime_on_other_chips(case: Case) -> None:
+    for settings in case.other_chips():
+        case.check(*case.arguments(), *settings)
 
 
 @every_model
@@ -114,7 +140,8 @@ def test_bits_do_not_depend_on_threads_or_simd(case: Case) -> None:
 def test_optimising_saves_cycles_and_traffic(case: Case) -> None:
     literal, optimised = (report("profile", *case.arguments(), level) for level in ["-O0", "-O2"])
     assert optimised["cycles"] < literal["cycles"]
-    assert optimised["dram_bytes"] < literal["dram_bytes"]
+    traffic = "dram_bytes" if case.family == "systolic" else "l2_bytes"  # all may fit the cache
+    assert optimised[traffic] < literal[traffic]
 
 
 def count_macs(case: Case) -> int:
@@ -139,8 +166,8 @@ def count_macs(case: Case) -> int:
 @every_model
 def test_macs_are_those_of_the_model(case: Case) -> None:
     expected = count_macs(case)
-    for options in ["-O2", "-O0", SMALL_CHIP]:
-        profile = report("profile", *case.arguments(), *options.split())
+    for options in [["-O2"], ["-O0"], *case.other_chips()]:
+        profile = report("profile", *case.arguments(), *options)
         assert profile["macs_by_type"] == {"f32": expected}
         assert profile["macs"] == sum(kernel["macs"] for kernel in profile["kernels"]) == expected
 
@@ -165,12 +192,12 @@ def test_another_c_compiler_gives_the_same_bytes(case: Case) -> None:
 
 
 @small_models
-@pytest.mark.parametrize("options", ["-O2", "-O0", SMALL_CHIP])
-def test_assembly_gives_back_the_same_bytes(case: Case, options: str) -> None:
-    succeed("compile", *case.arguments(), *options.split(), "-o", "a.kiln")
-    succeed("disasm", "a.kiln", "-o", "b.kasm")
-    succeed("asm", "b.kasm")
-    assert Path("a.kiln").read_bytes() == Path("b.kiln").read_bytes()
+def test_assembly_gives_back_the_same_bytes(case: Case) -> None:
+    for options in [["-O2"], ["-O0"], *case.other_chips()]:
+        succeed("compile", *case.arguments(), *options, "-o", "a.kiln")
+        succeed("disasm", "a.kiln", "-o", "b.kasm")
+        succeed("asm", "b.kasm")
+        assert Path("a.kiln").read_bytes() == Path("b.kiln").read_bytes()
 
 
 @small_models
@@ -180,7 +207,7 @@ def test_compiling_can_resume_from_every_dump(case: Case) -> None:
     assert (dumps[0].name, dumps[-1].name[3:]) == ("00-import.kir", "plan-memory.kir")
     for dump in dumps:
         assert succeed("opt", dump) == dump.read_text()
-        succeed("compile", dump, *TARGET, "-o", "a.kiln")
+        succeed("compile", dump, "-t", case.family, "-o", "a.kiln")
         case.check("a.kiln")
 
 
@@ -189,10 +216,10 @@ def test_opt_can_take_the_pipeline_one_pass_at_a_time(case: Case) -> None:
     succeed("compile", *case.arguments(), "--dump-ir", "ir", "-o", "whole.kiln")
     source, *later = sorted(Path("ir").glob("*.kir"))
     for dump in later:
-        succeed("opt", source, *TARGET, "--passes", dump.stem[3:], "-o", dump.name)
+        succeed("opt", source, "-t", case.family, "--passes", dump.stem[3:], "-o", dump.name)
         source = Path(dump.name)
-    case.check(source, *TARGET)
-    assert report("profile", source, *TARGET)["cycles"] == report("profile", "whole.kiln")["cycles"]
+    case.check(source, "-t", case.family)
+    assert report("profile", source, "-t", case.family)["cycles"] == report("profile", "whole.kiln")["cycles"]
 
 
 @pytest.mark.release_only

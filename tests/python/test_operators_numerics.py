@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from onnx import helper
 
+from command import FAMILIES
 from graphs import BFLOAT16, Graph, KilnError, onnx_runtime
 
 FLOATS = [np.dtype(np.float16), BFLOAT16, np.dtype(np.float32), np.dtype(np.float64)]
@@ -49,10 +50,11 @@ def test_float_formulas_round_once(dtype, tmp_path):
     exact = float_formulas(np.float32, dtype)
     expected = [y.astype(dtype) for y in onnx_runtime(exact.model(), exact.feeds)]
     if dtype == np.float64:  # the reference is only as good as f32
-        results = float_formulas(dtype, np.float32).run(tmp_path)
-        for got, want in zip(results, expected, strict=True):
-            assert got.dtype == dtype
-            np.testing.assert_allclose(got, want, 1e-4, 1e-4)
+        for family in FAMILIES:
+            results = float_formulas(dtype, np.float32).run(tmp_path, family)
+            for got, want in zip(results, expected, strict=True):
+                assert got.dtype == dtype
+                np.testing.assert_allclose(got, want, 1e-4, 1e-4)
     else:
         float_formulas(dtype, dtype).check(tmp_path, expected)
 
@@ -149,7 +151,8 @@ def test_relative_error_at_extremes(op, tmp_path):
     g.add(op, g.feed(x))
     with np.errstate(all="ignore"):
         expected = EXTREME_FUNCTIONS[op](x.astype(np.float64)).astype(np.float32)
-    np.testing.assert_allclose(g.run(tmp_path)[0], expected, 2e-6, 1e-36)
+    for family in FAMILIES:
+        np.testing.assert_allclose(g.run(tmp_path, family)[0], expected, 2e-6, 1e-36)
 
 
 def test_log_sum_exp_at_extremes(tmp_path):
@@ -229,5 +232,6 @@ def test_scalars_and_empty_tensors(tmp_path):
 def test_an_index_out_of_range_is_an_error(op, indices, tmp_path):
     g = Graph()
     g.add(op, g.input(3, 4), g.feed(indices))
-    with pytest.raises(KilnError, match="index"):
-        g.run(tmp_path)
+    for family in FAMILIES:
+        with pytest.raises(KilnError, match="index"):
+            g.run(tmp_path, family)

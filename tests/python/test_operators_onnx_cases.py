@@ -6,6 +6,7 @@ from pathlib import Path
 import onnx
 import pytest
 
+from command import FAMILIES
 from graphs import ROOT, assert_close, compile_and_run, load_tensor
 
 DATA = Path(onnx.__file__).parent / "backend/test/data"
@@ -73,4 +74,6 @@ def test_case(folder: Path, tmp_path: Path) -> None:
     needed = needed_at_compile_time(graph)
     constants = {name: inputs.pop(name) for name in names if name in needed}
     expected = [load_tensor(data / f"output_{i}.pb") for i in range(len(graph.output))]
-    assert_close(compile_and_run(folder / "model.onnx", tmp_path, inputs, constants), expected)
+    for family in FAMILIES:
+        results = compile_and_run(folder / "model.onnx", tmp_path, family, inputs, constants)
+        assert_close(results, expected, [f"{port.name} on {family}" for port in graph.output])
