@@ -239,7 +239,7 @@ bool derive_lanes(Values *values)
     for (int i = 0; i < value_count(result); i++) {
         Derivation d = {values, values->terms, result + 1, i};
         Term term = is_place ? place : result_term(&d, op);
-        values_write(values, result, i, term);
+        values_assign(values, result, i, term);
         is_known |= term != TERM_UNKNOWN;
     }
     return is_known;

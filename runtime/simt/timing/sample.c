@@ -67,7 +67,7 @@ static void forget_result(Sampler *sampler, const IsaInstruction *instruction)
         instruction->opcode->fields[0].kind == OPERAND_ADDRESS || !result->lanes.count)
         return;
     for (int i = 0; i < value_count(result); i++)
-        values_write(&sampler->values, result, i, TERM_UNKNOWN);
+        values_assign(&sampler->values, result, i, TERM_UNKNOWN);
 }
 
 /* For all that may have a guard, or a tile. Says whether the interpreter should run it. */

@@ -148,7 +148,7 @@ Term values_of_address(Values *values, const IsaOperand *operand)
     return term_linear(values->terms, uniform, 1, lanes, 1);
 }
 
-void values_write(Values *values, const IsaOperand *result, int index, Term term)
+void values_assign(Values *values, const IsaOperand *result, int index, Term term)
 {
     IsaLanes lanes = lanes_of_value(result, index);
     write_cell(values, first_cell(lanes), term);

@@ -54,7 +54,7 @@ static inline int value_count(const IsaOperand *operand)
     return operand->lanes.count > 1 ? operand->lanes.count / simt_words(operand->dtype) : 1;
 }
 
-void values_write(Values *values, const IsaOperand *result, int index, Term term);
+void values_assign(Values *values, const IsaOperand *result, int index, Term term);
 /* Makes unknown what has been written since `writes` had that value. */
 void values_forget_since(Values *values, int64_t writes);
 
