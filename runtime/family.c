@@ -6,7 +6,7 @@
 
 static const RuntimeFamily families[] = {
     [FAMILY_SYSTOLIC] = {systolic_run, systolic_time},
-    [FAMILY_SIMT] = {simt_run, NULL, simt_prepare, simt_release},
+    [FAMILY_SIMT] = {simt_run, simt_time, simt_prepare, simt_release},
 };
 
 const RuntimeFamily *family_of_target(const Target *target)

@@ -129,7 +129,7 @@ bool simt_run(const Launch *launch, const Memories *memories, Host *host, Shadow
 {
     const Prepared *prepared = launch->prepared;
     if (shadow)
-        return error_set(error, ERROR_UNSUPPORTED, "checked runs are not available for SIMT");
+        return simt_run_checked(prepared->code, launch, memories, host, shadow, error);
     Run run = {prepared, memories, host, launch->max_steps > 0};
     return simt_walk(prepared->code, launch, run_launch, &run, error);
 }
