@@ -30,7 +30,8 @@ static bool is_simt(const kiln_program *program)
     return api_program(program)->target.family == FAMILY_SIMT;
 }
 
-static void add_counters(json_t *object, const kiln_program *program, const kiln_profile *profile, int kernel)
+static void add_counters(json_t *object, const kiln_program *program, const kiln_profile *profile,
+                         int kernel)
 {
     for (int c = 0; c < (is_simt(program) ? COUNT_OF(counter_keys) : KILN_LAUNCHES); c++)
         report_set(object, counter_keys[c],
@@ -119,8 +120,9 @@ static void print_time(Text *text, const kiln_profile *profile, int kernel)
 {
     int64_t cycles = kiln_profile_counter(profile, kernel, KILN_CYCLES);
     report_count_in(text, cycles, 13);
-    text_format(text, " %6.1f%%",
-                report_percent(cycles, kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_CYCLES)));
+    text_format(
+        text, " %6.1f%%",
+        report_percent(cycles, kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_CYCLES)));
     print_loads(text, (const char *[]){"", "", ""}, profile, kernel, 7);
 }
 

@@ -128,7 +128,8 @@ int kiln_profile_launch(const kiln_profile *profile, int kernel, kiln_launch *la
         return counts->launches != 0;
     const Target *target = &profile->program->target;
     const TimedLaunch *longest = &counts->longest;
-    int64_t warps = longest->occupancy.blocks * ceil_div(longest->needs.threads, target->cores.warp);
+    int64_t warps =
+        longest->occupancy.blocks * ceil_div(longest->needs.threads, target->cores.warp);
     *launch = (kiln_launch){
         .threads = longest->needs.threads,
         .registers = longest->needs.registers,
@@ -151,7 +152,8 @@ const char *kiln_profile_bound(const kiln_profile *profile, int kernel, int inde
     for (int bound = 0; bound < BOUND_COUNT; bound++) {
         int ahead = 0;
         for (int other = 0; other < BOUND_COUNT; other++)
-            ahead += shares[other] > shares[bound] || (shares[other] == shares[bound] && other < bound);
+            ahead +=
+                shares[other] > shares[bound] || (shares[other] == shares[bound] && other < bound);
         if (ahead != index || !shares[bound])
             continue;
         if (cycles)

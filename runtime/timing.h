@@ -36,7 +36,7 @@ typedef struct {
     int64_t launches, blocks, waves;
     int64_t bound_cycles[BOUND_COUNT]; /* they add up to the cycles */
     int64_t issue_busy_cycles, shared_busy_cycles, l2_busy_cycles;
-    int64_t bank_conflict_cycles; /* a part of the shared memory's */
+    int64_t bank_conflict_cycles;   /* a part of the shared memory's */
     int64_t l2_bytes, wanted_bytes; /* between the cores and the L2, and what lanes asked for */
     int64_t l2_read_bytes, dram_read_bytes;
     TimedLaunch longest;

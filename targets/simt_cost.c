@@ -14,10 +14,10 @@ MmaCost simt_mma_cost(const Target *target, DType dtype, int64_t rows, int64_t c
     double macs = steps * (double)(shape[0] * shape[1] * shape[2]);
     double bytes = (double)(rows + columns) * (double)depth * (double)dtype_size(dtype);
     double piece_bytes = SIMT_PIECE_LINES * SIMT_PIECE_LINE_BYTES;
-    return (MmaCost){
-        macs / ((double)target->matrix.macs * target_matrix_format(target, dtype)->rate),
-        bytes / fmin(simt_shared_bytes_per_cycle(target), piece_bytes),
-        steps + ceil(bytes / (SIMT_PIECES_PER_SLOT * piece_bytes))};
+    return (MmaCost){macs /
+                         ((double)target->matrix.macs * target_matrix_format(target, dtype)->rate),
+                     bytes / fmin(simt_shared_bytes_per_cycle(target), piece_bytes),
+                     steps + ceil(bytes / (SIMT_PIECES_PER_SLOT * piece_bytes))};
 }
 
 double simt_lane_cycles(const Target *target, DType dtype, bool slow)

@@ -41,9 +41,9 @@ static int64_t lane_value(const Derivation *d, int operand, int warp, int lane)
     return source->dtype == DTYPE_I32 ? (int32_t)bits : (int64_t)bits;
 }
 
-#define FOR_EACH_LANE(d, warp, lane)                                                      \
-    for (int(warp) = 0; (warp) < (d)->values->block->warps; (warp)++)                     \
-        for (LaneMask left = (d)->values->taking[warp], (lane) = 0;                       \
+#define FOR_EACH_LANE(d, warp, lane)                                  \
+    for (int(warp) = 0; (warp) < (d)->values->block->warps; (warp)++) \
+        for (LaneMask left = (d)->values->taking[warp], (lane) = 0;   \
              left && ((lane) = (LaneMask)__builtin_ctzll(left), true); left &= left - 1)
 
 static Range range_of(const Derivation *d, int operand)
@@ -53,8 +53,8 @@ static Range range_of(const Derivation *d, int operand)
         widen(&range, lane_value(d, operand, 0, 0));
         return range;
     }
-    FOR_EACH_LANE (d, warp, lane)
-        widen(&range, lane_value(d, operand, warp, (int)lane));
+    FOR_EACH_LANE(d, warp, lane)
+    widen(&range, lane_value(d, operand, warp, (int)lane));
     return range;
 }
 
@@ -113,7 +113,8 @@ static Term divide(const Derivation *d, int64_t divisor, bool remainder)
         return opaque(d);
     Range remainders = empty_range;
     int64_t sample = 0;
-    FOR_EACH_LANE (d, warp, lane) {
+    FOR_EACH_LANE(d, warp, lane)
+    {
         sample = lane_value(d, 0, warp, (int)lane);
         widen(&remainders, sample % divisor);
     }
@@ -142,7 +143,8 @@ static Term by_constant(const Derivation *d, ScalarOp op)
 static void keep_sides(const Derivation *d, int64_t threshold, bool *below, bool *above)
 {
     Range sides[2] = {empty_range, empty_range};
-    FOR_EACH_LANE (d, warp, lane) {
+    FOR_EACH_LANE(d, warp, lane)
+    {
         int64_t gap = lane_value(d, 0, warp, (int)lane) - lane_value(d, 1, warp, (int)lane);
         widen(&sides[gap >= threshold], gap);
     }

@@ -8,8 +8,8 @@
 
 /* What one instruction asks, for all its warps together. */
 typedef struct {
-    int warps;    /* those with an active lane */
-    double slots; /* of issue */
+    int warps;                    /* those with an active lane */
+    double slots;                 /* of issue */
     double busy[CORE_UNIT_COUNT]; /* the core's cycles */
     double matrix_cycles;         /* until the last warp is done, since each has only one unit */
     double latency;               /* the least time from its start to its result */

@@ -48,7 +48,8 @@ static void charge_lanes(Sampler *sampler, const SimtOp *op, Charge *charge)
     int values = lane_values(instruction);
     charge->slots *= values;
     if (op->opcode >= SIMT_SHUFFLE_INDEX && op->opcode <= SIMT_SHUFFLE_DOWN) {
-        int64_t passes = simt_words(widest) * ceil_div(target->cores.warp, target->scratchpad.banks);
+        int64_t passes =
+            simt_words(widest) * ceil_div(target->cores.warp, target->scratchpad.banks);
         sampler_charge_traffic(sampler, charge, SPACE_SCRATCHPAD, USE_READ,
                                (Traffic){charge->slots * (double)passes});
         return;
@@ -160,7 +161,8 @@ static bool close_branch(Sampler *sampler, const SimtOp *op, Error *error)
 {
     SimtBlock *block = sampler->block;
     const SimtOp *ops = block->code->ops;
-    int here = block->next, opener = op->opcode == SIMT_END ? op->partner : ops[op->partner].partner;
+    int here = block->next,
+        opener = op->opcode == SIMT_END ? op->partner : ops[op->partner].partner;
     Site *site = sampler_site(sampler, opener);
     if (ops[opener].opcode == SIMT_IF && site->is_in_doubt) {
         values_forget_since(&sampler->values, site->writes);

@@ -29,9 +29,9 @@ typedef struct {
 
 /* What is kept for each instruction of the launch. */
 typedef struct {
-    Term term;         /* of a `for`'s first value */
-    bool is_in_doubt;  /* an `if` or a `loop` goes by data */
-    int doubts_around; /* the `if`s in doubt that a `loop` stands in */
+    Term term;             /* of a `for`'s first value */
+    bool is_in_doubt;      /* an `if` or a `loop` goes by data */
+    int doubts_around;     /* the `if`s in doubt that a `loop` stands in */
     int64_t writes, turns; /* Values.writes as the region opened, and a `loop`'s turns so far */
     /* A shared access of all threads costs `traffic` while these stay the same. */
     int64_t address_written_at, misalignment;
@@ -72,7 +72,8 @@ bool sampler_charge_copy(Sampler *sampler, Charge *charge, Error *error);
 bool sampler_charge_tiles(Sampler *sampler, Charge *charge, Error *error);
 
 /* Charges and tallies traffic, and adds the latency of its memory to the charge's. */
-void sampler_charge_traffic(Sampler *sampler, Charge *charge, Space space, Use use, Traffic traffic);
+void sampler_charge_traffic(Sampler *sampler, Charge *charge, Space space, Use use,
+                            Traffic traffic);
 /* Whether the footprints of a global access are wanted, in which case they follow. */
 bool sampler_begin_sweeps(Sampler *sampler, Space space, Use use, Term term);
 

@@ -23,7 +23,8 @@ static void charge_global(Sampler *sampler, Charge *charge, Use use, Traffic tra
     if (!charge->reads_global)
         return;
     bool hits = may_hit && sampler->hits[sampler->block->next - sampler->first_instruction];
-    charge->latency = simt_global_latency_cycles(target, hits) + charge->busy[BOUND_L2] / charge->warps;
+    charge->latency =
+        simt_global_latency_cycles(target, hits) + charge->busy[BOUND_L2] / charge->warps;
 }
 
 void sampler_charge_traffic(Sampler *sampler, Charge *charge, Space space, Use use, Traffic traffic)
@@ -88,7 +89,8 @@ static void charge_scattered(Sampler *sampler, Charge *charge, Access access, Us
     Traffic traffic = {0};
     for (int w = 0; w < sampler->block->warps; w++)
         traffic_add(&traffic,
-                    traffic_of_scattered_warp(sampler->target, access, sampler->values.taking[w]), 1);
+                    traffic_of_scattered_warp(sampler->target, access, sampler->values.taking[w]),
+                    1);
     sampler->assumes[ASSUMES_SCATTERED_INDICES] |= traffic.moved_bytes + traffic.shared_cycles > 0;
     if (access.space == SPACE_SCRATCHPAD)
         sampler_charge_traffic(sampler, charge, access.space, use, traffic);
@@ -99,7 +101,9 @@ static void charge_scattered(Sampler *sampler, Charge *charge, Access access, Us
 void sampler_charge_access(Sampler *sampler, Charge *charge)
 {
     const SimtOp *op = simt_block_op(sampler->block);
-    Use use = op->opcode == SIMT_LOAD ? USE_READ : op->opcode == SIMT_STORE ? USE_WRITE : USE_UPDATE;
+    Use use = op->opcode == SIMT_LOAD    ? USE_READ
+              : op->opcode == SIMT_STORE ? USE_WRITE
+                                         : USE_UPDATE;
     const IsaOperand *address = &op->instruction->operands[use == USE_READ];
     const IsaOperand *data = &op->instruction->operands[use != USE_READ];
     Access access = {address->space, value_count(data) * dtype_size(data->dtype),
@@ -127,8 +131,9 @@ static void keep_bounds(Sampler *sampler, const IsaOperand *bounds, const Shape 
 {
     for (int d = 0; d < bounds->count; d++) {
         int64_t bound = operand_value(bounds->items[d], sampler->block->registers);
-        term_keep_within(sampler->values.terms, values_of_uniform(&sampler->values, bounds->items[d]),
-                         bound, bound <= 0 ? INT64_MIN : shape->dims[d], bound <= 0 ? 0 : INT64_MAX);
+        term_keep_within(sampler->values.terms,
+                         values_of_uniform(&sampler->values, bounds->items[d]), bound,
+                         bound <= 0 ? INT64_MIN : shape->dims[d], bound <= 0 ? 0 : INT64_MAX);
     }
 }
 

@@ -23,8 +23,8 @@ static void find_place(Sampler *sampler, const IsaOperand *fragment, Term *place
 /* Sets the conditions on the rows (side 0) or the columns (side 1), and gives the term of the
  * tiles' first point. Along a single dimension the tiles may move, and the matrix may have any size
  * that leaves each as whole, as ragged or as empty as it is. */
-static Term keep_side(Sampler *sampler, const IsaOperand *fragment, const IsaOperand *list, int side,
-                      Term place)
+static Term keep_side(Sampler *sampler, const IsaOperand *fragment, const IsaOperand *list,
+                      int side, Term place)
 {
     const SimtBlock *block = sampler->block;
     Terms *terms = sampler->values.terms;
@@ -33,7 +33,8 @@ static Term keep_side(Sampler *sampler, const IsaOperand *fragment, const IsaOpe
         term_keep(terms, place);
         return TERM_SAME;
     }
-    Term room = term_linear(terms, values_of_uniform(&sampler->values, list->items[0]), 1, place, -1);
+    Term room =
+        term_linear(terms, values_of_uniform(&sampler->values, list->items[0]), 1, place, -1);
     int64_t size = operand_value(list->items[0], block->registers);
     int64_t tile = fragment->items[FRAGMENT_ROWS + side].number;
     int number = (int)fragment->items[FRAGMENT_ROW_AT + side].number;
@@ -85,17 +86,20 @@ static void charge_mma(Sampler *sampler, const SimtTiles *tiles, Charge *charge)
     for (int w = 0; w < sampler->block->warps; w++) {
         SimtSpan span = simt_tiles_span(sampler->block, tiles, w);
         results += span.rows * span.columns;
-        traffic_add(&traffic, traffic_of_mma_operand(sampler->memo, a, true, span.row, span.rows), 1);
+        traffic_add(&traffic, traffic_of_mma_operand(sampler->memo, a, true, span.row, span.rows),
+                    1);
         traffic_add(&traffic,
                     traffic_of_mma_operand(sampler->memo, b, false, span.column, span.columns), 1);
     }
-    sampler->sample->tally[TALLY_MATRIX_MACS + mac_type(a->dtype)] += (double)results * (double)depth;
+    sampler->sample->tally[TALLY_MATRIX_MACS + mac_type(a->dtype)] +=
+        (double)results * (double)depth;
     sampler_charge_traffic(sampler, charge, SPACE_SCRATCHPAD, USE_READ, traffic);
     MmaCost cost = simt_mma_cost(target, a->dtype, tile[FRAGMENT_ROWS].number,
                                  tile[FRAGMENT_COLUMNS].number, depth);
     charge->slots *= fmax(cost.issue_slots, 1);
     charge->busy[BOUND_MATRIX] = cost.matrix_cycles * charge->warps / (double)target->matrix.count;
-    charge->matrix_cycles = cost.matrix_cycles * (double)ceil_div(charge->warps, target->matrix.count);
+    charge->matrix_cycles =
+        cost.matrix_cycles * (double)ceil_div(charge->warps, target->matrix.count);
     charge->latency = fmax(charge->matrix_cycles, traffic.shared_cycles) +
                       (double)target->scratchpad.latency_cycles;
 }

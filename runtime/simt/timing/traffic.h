@@ -7,7 +7,7 @@
 
 typedef struct {
     double shared_cycles, conflict_cycles; /* the first includes the second */
-    double moved_bytes, wanted_bytes;      /* of global memory, in whole sectors and without waste */
+    double moved_bytes, wanted_bytes; /* of global memory, in whole sectors and without waste */
 } Traffic;
 
 static inline void traffic_add(Traffic *sum, Traffic traffic, double times)

@@ -39,7 +39,8 @@ static void run_example(const char *name, bool check, float *const *inputs, floa
             inputs[i][j] = (float)(random_next(&seed) % 8001) / 1000 - 4;
     }
     Error error = {0};
-    Machine *machine = machine_create(program, &(MachineOptions){.threads = 2, .check = check}, &error);
+    Machine *machine =
+        machine_create(program, &(MachineOptions){.threads = 2, .check = check}, &error);
     ASSERT_OK(machine && machine_run(machine, entry, tensors, &result, &error), &error);
     memcpy(output, result.data, (size_t)tensor_bytes(&result));
     machine_destroy(machine);
@@ -92,7 +93,8 @@ static char *next_synchronisation(char *from)
 {
     for (; (from = strstr(from, "\n ")); from++) {
         char *word = from + strspn(from, "\n ");
-        if (!strncmp(word, "bar", 3) || !strncmp(word, "cp.wait", 7) || !strncmp(word, "cp.commit", 9))
+        if (!strncmp(word, "bar", 3) || !strncmp(word, "cp.wait", 7) ||
+            !strncmp(word, "cp.commit", 9))
             return word;
     }
     return NULL;
@@ -115,5 +117,6 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, the_matmul_gives_the_bits_of_a_plain_loop, 0, 2);
     tcase_add_loop_test(tests, the_softmax_matches_its_formula, 0, 2);
-    tcase_add_loop_test(tests, each_removed_barrier_wait_and_commit_is_caught, 0, COUNT_OF(removals));
+    tcase_add_loop_test(tests, each_removed_barrier_wait_and_commit_is_caught, 0,
+                        COUNT_OF(removals));
 }

@@ -54,11 +54,12 @@ static const char *const bodies[] = {
     "cp.async.pad shared.f32[0: 8, 1], global.f32[r10: 50, 1], [8, 8], [r6, r4], [r7, r5], f32(0)\n"
     "cp.commit  cp.wait 0  bar" END,
     /* A product whose last tiles are ragged, placed in the whole matrix by the lanes. */
-    "warp.id v1  mul.i32 v2, v1, 8  mad.i32 v2, r2, 24, v2  mul.i32 v1, r3, 16\n"
-    "u.madd r4, r3, -16, 70  u.min r4, r4, 16  u.madd r5, r2, -24, 250  copy.i32 v3, 0\n"
+    "warp.id v1  mul.i32 v2, v1, 8  mad.i32 v2, r2, 16, v2  mul.i32 v1, r3, 16\n"
+    "u.madd r4, r3, -16, 70  u.min r4, r4, 16  copy.i32 v3, 0\n"
+    "lt.i32 p0, v0, 64  if p0\n"
     "mma frag.f32(v[4:7], 16x8, v3, v3), shared.f32[0: 20, 1], shared.f32[4096: 40, 1],\n"
     "[r4], [8], [16], 0\n"
-    "frag.st global.f32[0: 250, 1], frag.f32(v[4:7], 16x8, v1, v2), [70], [250]",
+    "frag.st global.f32[0: 250, 1], frag.f32(v[4:7], 16x8, v1, v2), [70], [170]" END,
 };
 
 START_TEST(typical_kernels)
@@ -115,7 +116,8 @@ static void add_random_statement(Text *body, uint64_t *state)
     else if (choice == 3)
         text_format(body, "%smad.i32 v%d, r%d, 72", guard, a, 2 + b);
     else
-        text_format(body, "%s%s.%s v%d, v%d", guard, lanes[pick(state, COUNT_OF(lanes))], type, a, b);
+        text_format(body, "%s%s.%s v%d, v%d", guard, lanes[pick(state, COUNT_OF(lanes))], type, a,
+                    b);
     add_operand(body, state, choice != 0, type[0] == 'i');
     text_add(body, "\n");
 }

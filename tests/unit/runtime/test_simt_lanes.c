@@ -30,7 +30,8 @@ static void fill_inputs(Bench *bench, int array, DType dtype)
     uint64_t seed = (uint64_t)array;
     for (int i = 0; i < COUNT; i++)
         if (random_next(&seed) % 3 || dtype == DTYPE_BOOL)
-            scalar_store(scalar_from_double(dtype, specials[random_next(&seed) % (dtype == DTYPE_BOOL ? 4 : 16)]),
+            scalar_store(scalar_from_double(
+                             dtype, specials[random_next(&seed) % (dtype == DTYPE_BOOL ? 4 : 16)]),
                          bench->image.before + array * ARRAY_BYTES, i);
     image_start_after(&bench->image);
 }
@@ -39,12 +40,14 @@ static void fill_inputs(Bench *bench, int array, DType dtype)
 static void add_registers(Bench *bench, int operand, DType dtype, int values)
 {
     int first = 4 + 4 * operand;
-    text_format(&bench->code, " v[%d:%d]", first, first + values * (dtype_size(dtype) == 8 ? 2 : 1) - 1);
+    text_format(&bench->code, " v[%d:%d]", first,
+                first + values * (dtype_size(dtype) == 8 ? 2 : 1) - 1);
 }
 
 static void add_address(Bench *bench, int array, DType dtype)
 {
-    text_format(&bench->code, "mul.i32 v1, v0, %d u.set r9, %d\n", 2 * (int)dtype_size(dtype), array * ARRAY_BYTES);
+    text_format(&bench->code, "mul.i32 v1, v0, %d u.set r9, %d\n", 2 * (int)dtype_size(dtype),
+                array * ARRAY_BYTES);
 }
 
 static void load(Bench *bench, int operand, int array, DType dtype)
@@ -75,7 +78,8 @@ static Bench bench_start(const DType *inputs)
 
 static void bench_finish(Bench *bench, int width)
 {
-    expect_image(&bench->image, ".set \"cores.warp=%d\" launch [1], %d, 20, 0\n%s end", width, THREADS, text_string(&bench->code));
+    expect_image(&bench->image, ".set \"cores.warp=%d\" launch [1], %d, 20, 0\n%s end", width,
+                 THREADS, text_string(&bench->code));
     text_free(&bench->code);
 }
 
@@ -97,11 +101,16 @@ static void expect_results(Bench *bench, const Operation *operation, Form form)
         ScalarRow rows[INPUTS];
         for (int v = 0; v < operation->count; v++) {
             bool is_last = v == operation->count - 1;
-            int index = is_last && form == SINGLE_LAST ? i & -2 : is_last && form == UNIFORM_LAST ? 5 : i;
-            rows[v] = (ScalarRow){array_of(bench, v) + index * dtype_size(operation->operands[v]), operation->operands[v]};
+            int index = is_last && form == SINGLE_LAST    ? i & -2
+                        : is_last && form == UNIFORM_LAST ? 5
+                                                          : i;
+            rows[v] = (ScalarRow){array_of(bench, v) + index * dtype_size(operation->operands[v]),
+                                  operation->operands[v]};
         }
         if (form != GUARDED || passes_guard(i / 2))
-            operation->compute(operation->op, (ScalarRow){array_of(bench, bench->arrays) + i * size, operation->result}, rows);
+            operation->compute(
+                operation->op,
+                (ScalarRow){array_of(bench, bench->arrays) + i * size, operation->result}, rows);
     }
 }
 
@@ -110,15 +119,18 @@ static void add_operation(Bench *bench, const Operation *operation, Form form)
 {
     int last = operation->count - 1;
     for (int i = 0; i < COUNT && operation->result == DTYPE_BOOL; i++)
-        array_of(bench, bench->arrays)[i] = bench->image.before[bench->arrays * ARRAY_BYTES + i] &= 1;
+        array_of(bench, bench->arrays)[i] = bench->image.before[bench->arrays * ARRAY_BYTES + i] &=
+            1;
     load(bench, INPUTS, bench->arrays, operation->result);
-    text_format(&bench->code, "u.set r8, %lld %s %s", (long long)scalar_load(operation->operands[last], array_of(bench, last), 5).bits,
+    text_format(&bench->code, "u.set r8, %lld %s %s",
+                (long long)scalar_load(operation->operands[last], array_of(bench, last), 5).bits,
                 form == GUARDED ? "@p0" : "", operation->mnemonic);
     add_registers(bench, INPUTS, operation->result, 2);
     for (int v = 0; v <= last; v++) {
         text_add(&bench->code, v == last && form == UNIFORM_LAST ? ", r8" : ",");
         if (v < last || form != UNIFORM_LAST)
-            add_registers(bench, v, operation->operands[v], v == last && form == SINGLE_LAST ? 1 : 2);
+            add_registers(bench, v, operation->operands[v],
+                          v == last && form == SINGLE_LAST ? 1 : 2);
     }
     text_format(&bench->code, "\nst.%s global[r9 + v1],", dtype_name(operation->result));
     add_registers(bench, INPUTS, operation->result, 2);
@@ -127,7 +139,8 @@ static void add_operation(Bench *bench, const Operation *operation, Form form)
     ck_assert_int_lt(++bench->arrays, MAX_ARRAYS);
 }
 
-static void add_forms(Bench *bench, Operation operation, const char *name, DType first, DType second)
+static void add_forms(Bench *bench, Operation operation, const char *name, DType first,
+                      DType second)
 {
     Text mnemonic = {0};
     text_format(&mnemonic, "%s.%s", name, dtype_name(first));
@@ -149,15 +162,19 @@ START_TEST(maps_match_scalar_apply)
     DType t = dtypes[_i / COUNT_OF(widths)];
     Bench bench = bench_start((DType[]){t, t, t});
     for (ScalarOp op = SCALAR_COPY; op < SCALAR_OP_COUNT; op++) {
-        Operation operation = {NULL, scalar_op_info[op].operand_count, .operands = {t, t, t}, apply, op};
-        if (op != SCALAR_SELECT && (operation.result = scalar_result_type(op, operation.operands, DTYPE_NONE)))
+        Operation operation = {NULL, scalar_op_info[op].operand_count, .operands = {t, t, t}, apply,
+                               op};
+        if (op != SCALAR_SELECT &&
+            (operation.result = scalar_result_type(op, operation.operands, DTYPE_NONE)))
             add_forms(&bench, operation, scalar_op_info[op].name, t, DTYPE_NONE);
     }
     for (int to = 0; to < COUNT_OF(dtypes); to++)
-        add_forms(&bench, (Operation){NULL, 1, dtypes[to], {t}, apply, SCALAR_CAST}, "cast", dtypes[to], t);
+        add_forms(&bench, (Operation){NULL, 1, dtypes[to], {t}, apply, SCALAR_CAST}, "cast",
+                  dtypes[to], t);
     bench_finish(&bench, widths[_i % COUNT_OF(widths)]);
     bench = bench_start((DType[]){DTYPE_BOOL, t, t});
-    add_forms(&bench, (Operation){NULL, 3, t, {DTYPE_BOOL, t, t}, apply, SCALAR_SELECT}, "select", t, DTYPE_NONE);
+    add_forms(&bench, (Operation){NULL, 3, t, {DTYPE_BOOL, t, t}, apply, SCALAR_SELECT}, "select",
+              t, DTYPE_NONE);
     bench_finish(&bench, widths[_i % COUNT_OF(widths)]);
 }
 END_TEST
@@ -174,7 +191,8 @@ static void multiply_add(ScalarOp op, ScalarRow result, const ScalarRow *operand
             x[v].bits = (uint64_t)scalar_to_int(x[v]);
     }
     if (sum.dtype == DTYPE_F32)
-        sum = scalar_from_double(DTYPE_F32, fmaf((float)reals[0], (float)reals[1], (float)reals[2]));
+        sum =
+            scalar_from_double(DTYPE_F32, fmaf((float)reals[0], (float)reals[1], (float)reals[2]));
     else if (sum.dtype == DTYPE_F64)
         sum = scalar_from_double(DTYPE_F64, fma(reals[0], reals[1], reals[2]));
     else
@@ -202,11 +220,19 @@ START_TEST(predicates_stand_for_bools)
     for (int t = 0; t < THREADS; t++) {
         bool odd = t & 1, late = t > 40, loaded = image.before[t * 32] != 0;
         float as_float = odd;
-        int32_t words[] = {odd ? t : -1, odd != late, odd ? late : true, late ? odd : t < 7, loaded, odd == late, 0, !odd};
+        int32_t words[] = {odd ? t : -1,
+                           odd != late,
+                           odd ? late : true,
+                           late ? odd : t < 7,
+                           loaded,
+                           odd == late,
+                           0,
+                           !odd};
         memcpy(&words[6], &as_float, 4);
         memcpy(image.after + t * 32, words, sizeof words);
     }
-    expect_image(&image, ".set \"cores.warp=%d\" launch [1], %d, 12, 0\n"
+    expect_image(&image,
+                 ".set \"cores.warp=%d\" launch [1], %d, 12, 0\n"
                  "thread.id v0 mul.i32 v1, v0, 32 and.i32 v2, v0, 1 cast.bool.i32 p0, v2\n"
                  "cast.f32.i32 v2, v0 lt.f32 p1, 40, v2 select.i32 v4, p0, v0, -1\n"
                  "xor.bool p2, p0, p1 cast.i32.bool v5, p2\n"
@@ -216,7 +242,8 @@ START_TEST(predicates_stand_for_bools)
                  "copy.bool v2, p1 eq.bool p2, p0, v2 cast.i32.bool v9, p2\n"
                  "cast.f32.bool v10, p0 not.bool p2, p0 copy.i32 v11, 0\n"
                  "st.i32 global[v1], v[4:7] st.i32 global[v1 + 16], v[8:11]\n"
-                 "st.bool global[v1 + 28], p2 end", widths[_i], THREADS);
+                 "st.bool global[v1 + 28], p2 end",
+                 widths[_i], THREADS);
 }
 END_TEST
 
@@ -238,16 +265,22 @@ START_TEST(shuffles_read_other_lanes)
     for (int c = 0; c < cases; c++) {
         int kind = c % 4, which = whiches[c / 8], varies = c / 4 % 2, at = (c + 1) * 128 * size;
         const char *range = size == 16 ? "v[4:7]" : "v[4:5]", *type = dtype_name(t);
-        text_format(&code, "u.set r5, %d add.i32 v2, v3, r5 ld.%s %s, global[v1]\n", which, type, range);
-        text_format(&code, "shfl.%s.%s %s, %s, %s\n", kinds[kind], type, range, range, varies ? "v2" : "r5");
+        text_format(&code, "u.set r5, %d add.i32 v2, v3, r5 ld.%s %s, global[v1]\n", which, type,
+                    range);
+        text_format(&code, "shfl.%s.%s %s, %s, %s\n", kinds[kind], type, range, range,
+                    varies ? "v2" : "r5");
         text_format(&code, "st.%s global[v1 + %d], %s\n", type, at, range);
         for (int thread = 0; thread < 128; thread++) {
-            int lane = thread % width, source = lane_read_by(kind, lane, which + varies * (thread % 3), width);
-            memcpy(image.after + at + thread * size, image.before + (thread - lane + source) * size, (size_t)size);
+            int lane = thread % width,
+                source = lane_read_by(kind, lane, which + varies * (thread % 3), width);
+            memcpy(image.after + at + thread * size, image.before + (thread - lane + source) * size,
+                   (size_t)size);
         }
     }
-    expect_image(&image, ".set \"cores.warp=%d\" launch [1], 128, 8, 0\n"
-                 "thread.id v0 mul.i32 v1, v0, %d rem.i32 v3, v0, 3\n%s end", width, size, text_string(&code));
+    expect_image(&image,
+                 ".set \"cores.warp=%d\" launch [1], 128, 8, 0\n"
+                 "thread.id v0 mul.i32 v1, v0, %d rem.i32 v3, v0, 3\n%s end",
+                 width, size, text_string(&code));
     text_free(&code);
 }
 END_TEST
@@ -256,10 +289,13 @@ START_TEST(guarded_shuffles_leave_other_lanes)
 {
     Image image = image_create(THREADS * 8);
     for (int t = 0; t < THREADS; t++)
-        memcpy(image.after + t * 8, (int32_t[]){t < 40 ? t ^ 1 : -1, t < 40 ? t / 32 * 32 + 2 : -1}, 8);
-    expect_image(&image, "launch [1], %d, 4, 0 thread.id v0 mul.i32 v1, v0, 8 lt.i32 p0, v0, 40\n"
+        memcpy(image.after + t * 8, (int32_t[]){t < 40 ? t ^ 1 : -1, t < 40 ? t / 32 * 32 + 2 : -1},
+               8);
+    expect_image(&image,
+                 "launch [1], %d, 4, 0 thread.id v0 mul.i32 v1, v0, 8 lt.i32 p0, v0, 40\n"
                  "copy.i32 v[2:3], -1 @p0 shfl.xor.i32 v2, v0, 1 @p0 shfl.idx.i32 v3, v0, 2\n"
-                 "st.i32 global[v1], v[2:3] end", THREADS);
+                 "st.i32 global[v1], v[2:3] end",
+                 THREADS);
 }
 END_TEST
 

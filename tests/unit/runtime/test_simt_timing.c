@@ -39,8 +39,9 @@
     "[" #rows "], [32], [" #depth "], 0" END
 
 /* Four values, each a warp's access to four rows of eight. It issues at 4. */
-#define FRAGMENT_LOAD(tensor) \
-    ONE_WARP "copy.i32 v[0:1], 0  frag.ld frag.f32(v[4:7], 16x8, v0, v1), " tensor ", [16], [8]" END
+#define FRAGMENT_LOAD(tensor)                                                                 \
+    ONE_WARP "copy.i32 v[0:1], 0  frag.ld frag.f32(v[4:7], 16x8, v0, v1), " tensor ", [16], " \
+                                                                                   "[8]" END
 
 static const struct {
     const char *code;
@@ -65,8 +66,9 @@ static const struct {
     {ONE_WARP SPREAD(0) "ld.f32 v1, global[v0]" END, 100 + 8 + 1 + 100, 32},
     /* With DRAM at a byte a cycle, its latency and its time outlast the path. */
     {SET("dram.bandwidth=1GB/s") ONE_WARP SPREAD(4) "ld.f32 v1, global[v0]" END, 100 + 228, 128},
-    /* 32 rounds of one sector, which is read once. */
-    {ONE_WARP "atom.add.i32 global[0], 1" END, 100 + 32, 32},
+    /* 32 rounds of one sector. From cold, DRAM's latency and that sector outlast them. */
+    {STORE_512(global, 0) ONE_WARP "atom.add.i32 global[0], 1" END, 124 + 100 + 32},
+    {ONE_WARP "atom.add.i32 global[0], 1" END, 100 + 101, 32},
 
     /* No bank conflict against a 2-way and a 32-way one; a broadcast; a padded row; four phases. */
     {ONE_WARP SPREAD(4) "ld.f32 v1, shared[v0]" END, 100 + 8 + 1 + 20},
@@ -113,7 +115,8 @@ static const struct {
     {ONE_WARP COPY(0) "for r2, 512, 2048, 512\n" COPY(r2) USE(1) END USE(0) END, 100 + 340 + 53,
      2048},
     /* A transposing copy moves single elements, in 32 slots that each meet in one bank. Its 128
-     * sectors come sooner than those 1024 cycles and their latency. With padded rows they do not. */
+     * sectors come sooner than those 1024 cycles and their latency. With padded rows they do not.
+     */
     {ONE_WARP "cp.async shared.f32[0: 1, 32], global.f32[0: 32, 1], [32, 32]" END, 100 + 1024 + 20,
      4096, 992},
     {ONE_WARP "cp.async shared.f32[0: 1, 33], global.f32[0: 32, 1], [32, 32]" END, 100 + 128 + 100,
@@ -193,7 +196,8 @@ static const struct {
     {ONE_WARP LOAD_ONE "ld.i32 v1, shared[v0]" END, 100 + 101 + 4 + 20, 32, "scattered"},
     {ON_DATA "if p0\n" WORK_10(1, 10) "else\n" WORK_10(11, 20) END END, 100 + 105 + 24, 32, "both"},
     /* An address made within the branch is known there. It is ready at 106 + 8. */
-    {ON_DATA "if p0\n" SPREAD(4) "ld.i32 v1, global[v0 + 128]" END END, 100 + 114 + 104, 160, "both"},
+    {ON_DATA "if p0\n" SPREAD(4) "ld.i32 v1, global[v0 + 128]" END END, 100 + 114 + 104, 160,
+     "both"},
     /* Eight turns of break and end, a last break, and end. */
     {ON_DATA "loop  break p0" END END, 100 + 105 + 16 + 2, 32, "8 turns"},
     {ON_DATA "loop  break !p0" END END, 100 + 105 + 16 + 2, 32, "8 turns"},
@@ -225,9 +229,10 @@ END_TEST
 
 START_TEST(a_register_that_held_data_can_hold_an_address)
 {
-    TimingCounts counts = counts_of(ONE_WARP LOAD_ONE "thread.id v1  lt.i32 p0, v1, 8\n"
-                                                      "@p0 mul.i32 v0, v1, 4  @!p0 copy.i32 v0, 64\n"
-                                                      "ld.i32 v2, global[v0]" END);
+    TimingCounts counts =
+        counts_of(ONE_WARP LOAD_ONE "thread.id v1  lt.i32 p0, v1, 8\n"
+                                    "@p0 mul.i32 v0, v1, 4  @!p0 copy.i32 v0, 64\n"
+                                    "ld.i32 v2, global[v0]" END);
     ck_assert_int_eq(counts.dram_bytes, 2 * 32);
 }
 END_TEST
