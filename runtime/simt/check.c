@@ -67,11 +67,14 @@ bool simt_run_checked(const SimtCode *code, const Launch *launch, const Memories
     const Target *target = &code->program->target;
     size_t most_warps = (size_t)ceil_div(target->cores.threads, target->cores.warp);
     SimtChecker checker = {simt_block_create(code, memories, error), host, shadow,
-                           calloc(most_warps, sizeof(UnwrittenLanes))};
-    bool succeeded = checker.block && (checker.unwritten || error_no_memory(error)) &&
+                           calloc(most_warps, sizeof(UnwrittenLanes)),
+                           calloc((size_t)target->cores.threads, sizeof(LaneAccess))};
+    bool succeeded = checker.block &&
+                     ((checker.unwritten && checker.accesses) || error_no_memory(error)) &&
                      simt_walk(code, launch, check_launch, &checker, error);
     ring_free(&checker.commit_times);
     free(checker.unwritten);
+    free(checker.accesses);
     simt_block_destroy(checker.block);
     return succeeded;
 }

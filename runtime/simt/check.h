@@ -6,8 +6,14 @@
 #include "runtime/ring.h"
 #include "runtime/simt/block.h"
 
-/* Who touches memory: a thread, a warp through a fragment, or a tile copy. */
-enum { AGENT_FIRST_WARP = SIMT_MAX_THREADS, AGENT_COPY = UINT16_MAX };
+/* Who touches memory: a thread, a warp through a fragment, several threads that load the same
+ * bytes, or a tile copy. */
+enum { AGENT_FIRST_WARP = SIMT_MAX_THREADS, AGENT_THREADS = UINT16_MAX - 1, AGENT_COPY };
+
+typedef struct {
+    int64_t address;
+    uint16_t agent;
+} LaneAccess;
 
 /* The lanes of a warp in which each register is unwritten. */
 typedef struct {
@@ -19,6 +25,7 @@ typedef struct {
     Host *host;
     Shadow *shadow;
     UnwrittenLanes *unwritten; /* [warp] */
+    LaneAccess *accesses;      /* room for each thread's */
     int64_t time;              /* counts the instructions of all blocks */
     int64_t block_time;        /* when the block started */
     int64_t barrier_time;

@@ -3,30 +3,67 @@
  * blocks that it touches and not its elements. */
 #include "runtime/simt/check.h"
 
-bool check_lane_accesses(SimtChecker *checker, Error *error)
+/* Threads that load one address count as one agent. A product on the lanes does little else, so
+ * this spares the shadow most of its work. A collision in `slots` only costs time. */
+static int merge_readers(LaneAccess *accesses, int count, int64_t size_bytes)
+{
+    enum { SLOT_BITS = 8 };
+    uint16_t slots[1 << SLOT_BITS] = {0};
+    int kept = 0;
+    for (int i = 0; i < count; i++) {
+        uint64_t item = (uint64_t)accesses[i].address >> __builtin_ctzll((uint64_t)size_bytes);
+        uint16_t *slot = &slots[item * 0x9e3779b97f4a7c15 >> (64 - SLOT_BITS)];
+        if (*slot < kept && accesses[*slot].address == accesses[i].address) {
+            accesses[*slot].agent = AGENT_THREADS;
+        } else {
+            *slot = (uint16_t)kept;
+            accesses[kept++] = accesses[i];
+        }
+    }
+    return kept;
+}
+
+/* Gives how many threads take part, up to the first for which the block is about to fault. */
+static int list_accesses(SimtChecker *checker, const IsaOperand *place, int64_t size_bytes)
 {
     const SimtBlock *block = checker->block;
-    const IsaInstruction *instruction = simt_block_op(block)->instruction;
-    bool writes = simt_block_op(block)->opcode != SIMT_LOAD;
-    const IsaOperand *place = &instruction->operands[!writes],
-                     *values = &instruction->operands[writes];
-    int64_t size = isa_value_count(values) * dtype_size(values->dtype);
-    int64_t last = block->memory_bytes[place->space] - size, addresses[SIMT_MAX_WARP];
-    ShadowProbe probe = check_probe(checker, 0, writes);
-    Conflict conflict;
-    for (int warp = 0; warp < block->warps && place->space != SPACE_CONSTANT; warp++) {
+    IsaLanes guard = simt_block_op(block)->instruction->guard;
+    int64_t last = block->memory_bytes[place->space] - size_bytes, addresses[SIMT_MAX_WARP];
+    int count = 0;
+    for (int warp = 0; warp < block->warps; warp++) {
         simt_block_addresses(block, place, warp, addresses);
-        for (LaneMask left = simt_block_mask(block, warp, instruction->guard); left;
-             left &= left - 1) {
+        for (LaneMask left = simt_block_mask(block, warp, guard); left; left &= left - 1) {
             int lane = __builtin_ctzll(left);
             int64_t address = addresses[lane];
-            if (address < 0 || address > last || address & (size - 1))
-                return true; /* the block is about to fault */
-            probe.access.agent = (uint16_t)(warp * block->width + lane);
-            if (!shadow_access_aligned(checker->shadow, place->space, address, size, &probe,
-                                       &conflict))
-                return check_explain(checker, place->space, &probe.access, &conflict, error);
+            if (address < 0 || address > last || address & (size_bytes - 1))
+                return count;
+            checker->accesses[count++] =
+                (LaneAccess){address, (uint16_t)(warp * block->width + lane)};
         }
+    }
+    return count;
+}
+
+bool check_lane_accesses(SimtChecker *checker, Error *error)
+{
+    const SimtOp *op = simt_block_op(checker->block);
+    bool writes = op->opcode != SIMT_LOAD;
+    const IsaOperand *place = &op->instruction->operands[!writes],
+                     *values = &op->instruction->operands[writes];
+    if (place->space == SPACE_CONSTANT)
+        return true;
+    int64_t size = isa_value_count(values) * dtype_size(values->dtype);
+    int count = list_accesses(checker, place, size);
+    if (!writes)
+        count = merge_readers(checker->accesses, count, size);
+    ShadowProbe probe = check_probe(checker, 0, writes);
+    Conflict conflict;
+    for (const LaneAccess *access = checker->accesses; access < checker->accesses + count;
+         access++) {
+        probe.access.agent = access->agent;
+        if (!shadow_access_aligned(checker->shadow, place->space, access->address, size, &probe,
+                                   &conflict))
+            return check_explain(checker, place->space, &probe.access, &conflict, error);
     }
     return true;
 }

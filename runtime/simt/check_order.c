@@ -66,11 +66,13 @@ static bool is_ordered(const SimtChecker *checker, const ShadowAccess *earlier,
 {
     if (earlier->agent == AGENT_COPY)
         return earlier->time <= checker->landed_time;
-    return earlier->time <= checker->barrier_time || earlier->agent == later->agent;
+    return earlier->time <= checker->barrier_time ||
+           (earlier->agent == later->agent && earlier->agent != AGENT_THREADS);
 }
 
-/* Of accesses that commute, a copy's is exposed to most: to every agent, and for longest. Whatever
- * races with a thread's or a warp's also races with one of any two others'. */
+/* Of accesses that commute, a copy's is exposed to most: to every agent, and for longest. That of
+ * several threads comes next. Whatever races with a thread's or a warp's also races with one of any
+ * two others'. */
 static Verdict judge(const void *context, Space space, const ShadowAccess *earlier,
                      const ShadowAccess *later)
 {
@@ -83,7 +85,9 @@ static Verdict judge(const void *context, Space space, const ShadowAccess *earli
     if (commute(checker, earlier, later)) {
         if (later->agent == AGENT_COPY || is_ordered(checker, earlier, later))
             return VERDICT_KEEP_LATER;
-        return earlier->agent == AGENT_COPY ? VERDICT_KEEP_EARLIER : VERDICT_KEEP_ANY_TWO;
+        if (earlier->agent >= AGENT_THREADS)
+            return VERDICT_KEEP_EARLIER;
+        return later->agent == AGENT_THREADS ? VERDICT_KEEP_LATER : VERDICT_KEEP_ANY_TWO;
     }
     if (earlier->time == later->time && earlier->agent == later->agent)
         return VERDICT_OVERLAP;
@@ -108,6 +112,8 @@ static void describe(Text *text, const SimtChecker *checker, const ShadowAccess 
 {
     if (access->agent == AGENT_COPY)
         text_add(text, "a tile copy");
+    else if (access->agent == AGENT_THREADS)
+        text_add(text, "more than one thread");
     else if (access->agent >= AGENT_FIRST_WARP)
         text_format(text, "warp %d", access->agent - AGENT_FIRST_WARP);
     else

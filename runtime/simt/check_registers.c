@@ -137,6 +137,11 @@ static LaneMask decided(const SimtBlock *block, int warp, int index, const LaneM
     return lanes;
 }
 
+static bool is_shuffle(const SimtOp *op)
+{
+    return op->opcode >= SIMT_SHUFFLE_INDEX && op->opcode <= SIMT_SHUFFLE_DOWN;
+}
+
 static LaneMask shuffled(const SimtBlock *block, int warp, LaneMask unwritten)
 {
     LaneMask moved = 0;
@@ -155,12 +160,23 @@ static LaneMask follow_value(const SimtChecker *checker, int warp, int index, La
     for (int i = 1; i < instruction->operand_count; i++)
         if (instruction->opcode->fields[i].kind == OPERAND_LANES)
             any |= unwritten[i] = find(checker, warp, part_of(&instruction->operands[i], index));
-    if (op->opcode >= SIMT_SHUFFLE_INDEX && op->opcode <= SIMT_SHUFFLE_DOWN) {
+    if (is_shuffle(op)) {
         LaneMask whole = UINT64_MAX >> (64 - block->width);
         return unwritten[2] | shuffled(block, warp, (unwritten[1] | ~taking_part) & whole);
     }
     any &= taking_part;
     return any && op->opcode == SIMT_MAP ? any & ~decided(block, warp, index, unwritten) : any;
+}
+
+/* The lanes in which any value that the instruction reads is unwritten. */
+static LaneMask find_in_sources(const SimtChecker *checker, int warp,
+                                const IsaInstruction *instruction)
+{
+    LaneMask unwritten = 0;
+    for (int i = 1; i < instruction->operand_count; i++)
+        if (instruction->opcode->fields[i].kind == OPERAND_LANES)
+            unwritten |= find(checker, warp, instruction->operands[i].lanes);
+    return unwritten;
 }
 
 void check_follow_lanes(SimtChecker *checker)
@@ -173,6 +189,11 @@ void check_follow_lanes(SimtChecker *checker)
     int count = isa_value_count(instruction->operands);
     for (int warp = 0; warp < block->warps; warp++) {
         LaneMask taking_part = simt_block_mask(block, warp, instruction->guard);
+        if (!is_shuffle(simt_block_op(block)) &&
+            !(find_in_sources(checker, warp, instruction) & taking_part)) {
+            assign(checker, warp, instruction->operands[0].lanes, taking_part, 0);
+            continue;
+        }
         for (int index = 0; taking_part && index < count; index++)
             assign(checker, warp, part_of(instruction->operands, index), taking_part,
                    follow_value(checker, warp, index, taking_part));

@@ -35,9 +35,11 @@ static const Twins races[] = {
      "thread 0 of block (0, 0, 0) writes it and thread 1"},
     {BLOCK "st.u8 shared[v0 + 1], 1  @p0 st.u16 shared[%s], 2", "64", "66",
      "shared address 64: thread 63"},
+    {BLOCK "@p0 st.f32 shared[0], 1  %s  ld.f32 v4, shared[0]", "", "bar",
+     "writes it and more than one thread of block (0, 0, 0) reads it"},
     /* Every reader counts, not only the first or the last. */
     {BLOCK FILLED "ld.f32 v4, shared[0]  @p0 ld.f32 v4, shared[0]  %s  @p0 st.f32 shared[0], 1", "",
-     "bar", "thread 1 of block (0, 0, 0) reads it and thread 0"},
+     "bar", "more than one thread of block (0, 0, 0) reads it and thread 0"},
     {BLOCK "st.f32 global[v1], 1  %s  ld.f32 v4, global[v3]", "", "bar",
      "a race at global address 4"},
     {BLOCK "ld.f32 v4, state[v3]  %s  st.f32 state[v1], v4", "", "bar", "a race at state"},
@@ -210,8 +212,9 @@ END_TEST
 enum { LOAD, STORE, ADD, MAX, TILE_COPY, BARRIER, COMMIT, WAIT, STEPS = 12 };
 
 typedef struct {
-    int kind, word, thread;
-    int block; /* the only one that does it, or 2 for both */
+    int kind, word;
+    int thread; /* the only one that does it; a load's 3 is all three */
+    int block;  /* the only one that does it, or 2 for both */
 } Step;
 
 /* The barrier that orders a step before later ones, or STEPS. A WAIT leaves `word` groups. */
@@ -236,7 +239,8 @@ static bool is_race(const Step *steps, int first, int second)
         return false;
     if (a.block != b.block || a.block == 2)
         return true;
-    bool is_one_thread = a.thread == b.thread && a.kind != TILE_COPY && b.kind != TILE_COPY;
+    bool is_one_thread =
+        a.thread == b.thread && a.thread != 3 && a.kind != TILE_COPY && b.kind != TILE_COPY;
     return first != second && !is_one_thread && ordered_at(steps, first) > second;
 }
 
@@ -256,8 +260,9 @@ static void print_step(Text *text, Step step, int index)
         text_format(text, "cp.async shared.i32[%d], state.i32[%d], [] end\n", 4 * index,
                     4 * step.word);
     else
-        text_format(text, "eq.i32 p0, v0, %d  @p0 %s state[%d]%s end\n", step.thread,
-                    accesses[step.kind][0], 4 * step.word, accesses[step.kind][1]);
+        text_format(text, "%s.i32 p0, v0, %d  @p0 %s state[%d]%s end\n",
+                    step.thread == 3 ? "lt" : "eq", step.thread, accesses[step.kind][0],
+                    4 * step.word, accesses[step.kind][1]);
 }
 
 static Step random_step(uint64_t *seed)
@@ -267,7 +272,8 @@ static Step random_step(uint64_t *seed)
                                 BARRIER, BARRIER, COMMIT,    COMMIT,  WAIT,    WAIT};
     uint64_t bits = random_next(seed);
     int block = (int)(bits >> 32 & 63);
-    return (Step){kinds[bits % COUNT_OF(kinds)], (bits >> 8 & 3) == 0, (int)((bits >> 16) % 3),
+    int kind = kinds[bits % COUNT_OF(kinds)];
+    return (Step){kind, (bits >> 8 & 3) == 0, (int)((bits >> 16) % (kind == LOAD ? 4 : 3)),
                   block < 3 ? block : 1};
 }
 
