@@ -26,8 +26,7 @@ enum { FOOTPRINT_BLOCK_BYTES = 64 };
 /* The bits of the bytes from `address` to `end` that lie in the block of `address`. */
 static inline uint64_t footprint_bytes_in_block(int64_t address, int64_t end)
 {
-    uint64_t ones =
-        UINT64_MAX >> (FOOTPRINT_BLOCK_BYTES - min_i64(end - address, FOOTPRINT_BLOCK_BYTES));
+    uint64_t ones = low_bits(min_i64(end - address, FOOTPRINT_BLOCK_BYTES));
     return ones << (address & (FOOTPRINT_BLOCK_BYTES - 1));
 }
 

@@ -40,7 +40,7 @@ static inline void operand_read_list(const IsaOperand *operand, const int64_t *r
 /* The value of a type that lies in the low bits of a register. */
 static inline uint64_t operand_low_bits(uint64_t bits, DType dtype)
 {
-    return dtype == DTYPE_BOOL ? bits & 1 : bits & UINT64_MAX >> (64 - 8 * dtype_size(dtype));
+    return dtype == DTYPE_BOOL ? bits & 1 : bits & low_bits(8 * dtype_size(dtype));
 }
 
 /* Leaves the view without data. */

@@ -49,6 +49,12 @@ static inline int64_t gcd_i64(int64_t a, int64_t b)
     return abs_i64(a);
 }
 
+/* A mask of the lowest 1 to 64 bits. */
+static inline uint64_t low_bits(int64_t count)
+{
+    return UINT64_MAX >> (64 - count);
+}
+
 static inline int64_t round_up(int64_t a, int64_t multiple)
 {
     return ceil_div(a, multiple) * multiple;

@@ -22,7 +22,7 @@ MmaCost simt_mma_cost(const Target *target, DType dtype, int64_t rows, int64_t c
 
 double simt_lane_cycles(const Target *target, DType dtype, bool slow)
 {
-    int64_t passes = simt_words(dtype) * (slow ? target->vector.slow_cycles : 1);
+    int64_t passes = isa_lane_words(dtype) * (slow ? target->vector.slow_cycles : 1);
     return (double)(target->cores.warp * passes) / (double)target->vector.lanes;
 }
 

@@ -158,10 +158,9 @@ typedef enum {
 
 extern const IsaTable simt_isa;
 
-/* The lane registers that one value of a type takes. */
-static inline int simt_words(DType dtype)
+static inline bool simt_is_shuffle(SimtOpcode opcode)
 {
-    return isa_lane_words(dtype);
+    return opcode >= SIMT_SHUFFLE_INDEX && opcode <= SIMT_SHUFFLE_DOWN;
 }
 
 /* Appends the reference page, in Markdown. */

@@ -18,7 +18,7 @@ static void place_buffers(Lowering *l)
     for (int words = 2; words > 0; words--) {
         for (int i = 0; i < kernel->buffers.count; i++) {
             const TileBuffer *buffer = &kernel->buffers.items[i];
-            if (buffer->memory != TILE_REGISTERS || simt_words(buffer->dtype) != words)
+            if (buffer->memory != TILE_REGISTERS || isa_lane_words(buffer->dtype) != words)
                 continue;
             uint32_t dims = 0;
             for (int d = 0; d < buffer->shape.rank; d++)

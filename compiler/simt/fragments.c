@@ -2,25 +2,28 @@
  * edges of the matrix, so nothing here depends on which lane has which element. */
 #include "compiler/simt/walk.h"
 
+/* Warps are numbered along the rows of their grid. */
 void simt_start_fragments(Lowering *l)
 {
-    const Spread *spread = l->spread;
-    IsaOperand across = simt_integer(DTYPE_I32, spread->warps[SIDE_COLUMNS]);
+    const int64_t *warps = l->spread->warps, across = warps[SIDE_COLUMNS];
     IsaOperand row = l->places[SIDE_ROWS] = simt_allocate(l, DTYPE_I32, 1);
     IsaOperand column = l->places[SIDE_COLUMNS] = simt_allocate(l, DTYPE_I32, 1);
-    int64_t count = spread->warps[SIDE_COLUMNS];
-    SIMT_EMIT(l, SIMT_WARP_ID, column);
-    if (count & (count - 1)) {
-        SIMT_EMIT(l, SIMT_MAP + SCALAR_DIV, row, column, across);
-        SIMT_EMIT(l, SIMT_MAP + SCALAR_REM, column, column, across);
-    } else {
-        SIMT_EMIT(l, SIMT_MAP + SCALAR_SHR, row, column,
-                  simt_integer(DTYPE_I32, __builtin_ctzll((uint64_t)count)));
-        SIMT_EMIT(l, SIMT_MAP + SCALAR_AND, column, column, simt_integer(DTYPE_I32, count - 1));
+    if (warps[SIDE_ROWS] > 1 || across > 1)
+        SIMT_EMIT(l, SIMT_WARP_ID, across > 1 ? column : row);
+    if (warps[SIDE_ROWS] > 1 && (across & (across - 1))) {
+        simt_apply(l, SCALAR_DIV, row, column, across);
+        simt_apply(l, SCALAR_REM, column, column, across);
+    } else if (warps[SIDE_ROWS] > 1 && across > 1) {
+        simt_apply(l, SCALAR_SHR, row, column, __builtin_ctzll((uint64_t)across));
+        simt_apply(l, SCALAR_AND, column, column, across - 1);
     }
-    for (int side = 0; side < SIDE_COUNT; side++)
-        SIMT_EMIT(l, SIMT_MAP + SCALAR_MUL, l->places[side], l->places[side],
-                  simt_integer(DTYPE_I32, spread->fragment[side]));
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        IsaOperand place = l->places[side];
+        if (warps[side] > 1)
+            simt_apply(l, SCALAR_MUL, place, place, l->spread->fragment[side]);
+        else
+            SIMT_EMIT(l, SIMT_MAP + SCALAR_COPY, place, simt_integer(DTYPE_I32, 0));
+    }
 }
 
 /* The dimensions of the spread from `first` to below `end`. */

@@ -2,12 +2,6 @@
  * any other, but never loaded, stored or added in. */
 #include "compiler/simt/walk.h"
 
-static void apply(Lowering *l, ScalarOp op, IsaOperand result, IsaOperand *value, int64_t number)
-{
-    SIMT_EMIT(l, SIMT_MAP + (int)op, result, *value, simt_integer(value->dtype, number));
-    *value = result;
-}
-
 void simt_start_lanes(Lowering *l)
 {
     const Spread *spread = l->spread;
@@ -25,9 +19,10 @@ void simt_start_lanes(Lowering *l)
         IsaOperand own = simt_allocate(l, DTYPE_I32, 1);
         int shift = __builtin_ctzll((uint64_t)spread->runs[d]) - __builtin_ctz(bits);
         if (bits != all && (bits <= all / 2 || spread->runs[d] > 1))
-            apply(l, SCALAR_AND, own, place, bits);
+            *place = simt_apply(l, SCALAR_AND, own, *place, bits);
         if (shift)
-            apply(l, shift > 0 ? SCALAR_SHL : SCALAR_SHR, own, place, abs_i64(shift));
+            *place =
+                simt_apply(l, shift > 0 ? SCALAR_SHL : SCALAR_SHR, own, *place, abs_i64(shift));
     }
 }
 

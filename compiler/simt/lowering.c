@@ -7,7 +7,7 @@ bool simt_refuse(Lowering *l, const char *reason)
 
 IsaOperand simt_allocate(Lowering *l, DType dtype, int64_t values)
 {
-    int words = simt_words(dtype);
+    int words = isa_lane_words(dtype);
     int64_t first = round_up(l->next_lane_register, words), end = first + values * words;
     if (end > ISA_LANE_REGISTER_COUNT) {
         error_set(l->e.error, ERROR_UNSUPPORTED, "a thread needs more than %d registers",
@@ -22,7 +22,7 @@ IsaOperand simt_allocate(Lowering *l, DType dtype, int64_t values)
 /* An immediate or a uniform value serves for every slice. */
 IsaOperand simt_slice(IsaOperand registers, int64_t first, int64_t values)
 {
-    int words = simt_words(registers.dtype);
+    int words = isa_lane_words(registers.dtype);
     if (registers.lanes.count)
         registers.lanes =
             (IsaLanes){(uint8_t)(registers.lanes.first + first * words), (uint8_t)(values * words)};

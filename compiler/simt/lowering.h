@@ -39,11 +39,6 @@ IsaOperand simt_slice(IsaOperand registers, int64_t first, int64_t values);
 IsaOperand simt_integer(DType dtype, int64_t value);
 IsaOperand simt_predicate(int number);
 
-static inline int64_t simt_value_count(IsaOperand registers)
-{
-    return registers.lanes.count / simt_words(registers.dtype);
-}
-
 #define SIMT_UNGUARDED ((IsaLanes){0})
 
 /* An instruction on lanes, whose types follow from its operands. */
@@ -52,6 +47,14 @@ void simt_emit(Lowering *l, IsaLanes guard, int opcode, const IsaOperand *operan
     simt_emit(l, guard, opcode, (IsaOperand[]){__VA_ARGS__}, \
               COUNT_OF(((IsaOperand[]){__VA_ARGS__})))
 #define SIMT_EMIT(l, opcode, ...) SIMT_GUARDED(l, SIMT_UNGUARDED, opcode, __VA_ARGS__)
+
+/* Emits result = op(value, number), and returns the result. */
+static inline IsaOperand simt_apply(Lowering *l, ScalarOp op, IsaOperand result, IsaOperand value,
+                                    int64_t number)
+{
+    SIMT_EMIT(l, SIMT_MAP + (int)op, result, value, simt_integer(value.dtype, number));
+    return result;
+}
 
 static inline void simt_emit_plain(Lowering *l, int opcode)
 {

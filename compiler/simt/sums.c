@@ -49,7 +49,7 @@ void simt_lower_reduce(Lowering *l, Walk *walk, const TileStatement *statement)
 
 static void fold_lanes(Lowering *l, int opcode, IsaOperand parts, IsaOperand spare, uint32_t bits)
 {
-    int64_t values = simt_value_count(parts);
+    int64_t values = isa_value_count(&parts);
     for (; bits; bits &= bits - 1) {
         for (int64_t first = 0; first < values; first += SIMT_SHUFFLED_VALUES) {
             int64_t count = min_i64(SIMT_SHUFFLED_VALUES, values - first);
@@ -73,12 +73,12 @@ static IsaOperand exchange_at(const Lowering *l, IsaOperand lanes, DType dtype, 
 static void fold_warps(Lowering *l, int opcode, IsaOperand parts, IsaOperand spare, uint32_t bits)
 {
     IsaOperand place = simt_allocate(l, DTYPE_I32, 1), held[SIMT_SHUFFLED_VALUES];
-    int64_t values = simt_value_count(parts), size = dtype_size(parts.dtype);
-    SIMT_EMIT(l, SIMT_MAP + SCALAR_MUL, place, l->thread, simt_integer(DTYPE_I32, size));
+    int64_t values = isa_value_count(&parts), size = dtype_size(parts.dtype);
+    simt_apply(l, SCALAR_MUL, place, l->thread, size);
     for (int64_t v = 0; v < values; v++)
         SIMT_EMIT(l, SIMT_STORE, exchange_at(l, place, parts.dtype, v, 0), simt_slice(parts, v, 1));
     simt_barrier(l);
-    SIMT_EMIT(l, SIMT_MAP + SCALAR_AND, place, place, simt_integer(DTYPE_I32, ~(bits * size)));
+    simt_apply(l, SCALAR_AND, place, place, ~(bits * size));
     for (int64_t v = 0; v < values; v++)
         SIMT_EMIT(l, SIMT_LOAD, simt_slice(parts, v, 1), exchange_at(l, place, parts.dtype, v, 0));
     int count = 0;
@@ -108,7 +108,7 @@ static void finish_reduction(Lowering *l, BufferState *buffer)
     fold_lanes(l, opcode, parts, spare, lane_bits);
     if (bits != lane_bits)
         fold_warps(l, opcode, parts, spare, bits & ~lane_bits);
-    l->shared_bytes += simt_exchange_bytes(l->spread, buffer->reduced_dims, simt_value_count(parts),
+    l->shared_bytes += simt_exchange_bytes(l->spread, buffer->reduced_dims, isa_value_count(&parts),
                                            parts.dtype, l->warp);
     l->next_lane_register = first_free;
     buffer->reduction = NULL;

@@ -128,7 +128,7 @@ static void add_product(Estimate *e, Work *work, const KernelStep *step)
         const KernelStep *operand = &e->kernel->steps[step->inputs[i]];
         uint32_t axes = operand->axes & ~e->kernel->reduced;
         add_access(e, work, axes, operand->dtype, true, depth);
-        e->operand_registers += values_of(e, axes) * simt_words(operand->dtype);
+        e->operand_registers += values_of(e, axes) * isa_lane_words(operand->dtype);
     }
     work->slots += depth * ADDRESS_SLOTS;
     add_arithmetic(e, work, depth * (double)values_of(e, step->axes), step->dtype, false);
@@ -141,7 +141,7 @@ static void add_reduction(Estimate *e, Work *work, const KernelStep *step)
     int64_t warp = e->target->cores.warp, results = values_of(e, step->axes);
     int64_t values = values_of(e, step->axes | e->kernel->reduced);
     add_arithmetic(e, work, (double)values, step->dtype, false);
-    work->waits += (double)(values / results * e->target->vector.latency_cycles);
+    work->waits += (double)(values * e->target->vector.latency_cycles) / (double)results;
 
     uint32_t dims = tiling_spread_dims(e->tiling, e->kernel->reduced);
     uint32_t bits = spread_thread_bits(spread, dims);
@@ -189,7 +189,8 @@ static int64_t count_registers(const Estimate *e)
     for (const PlanBuffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count;
          buffer++) {
         if (buffer->memory == TILE_REGISTERS)
-            count += values_of(e, buffer->axes) * simt_words(e->kernel->steps[buffer->step].dtype);
+            count +=
+                values_of(e, buffer->axes) * isa_lane_words(e->kernel->steps[buffer->step].dtype);
     }
     return count;
 }

@@ -78,7 +78,7 @@ static bool lay_out_storage(Interpreter *in, BlockNeeds needs, Error *error)
 static void number_lanes(Interpreter *in, int warp, int threads)
 {
     const SimtBlock *block = &in->block;
-    in->existing[warp] = UINT64_MAX >> (64 - threads);
+    in->existing[warp] = low_bits(threads);
     for (int lane = 0; lane < block->width; lane++) {
         simt_block_row(block, warp, SPARE_ZEROS)[lane] = 0;
         simt_block_row(block, warp, SPARE_WARP_ID)[lane] = (uint32_t)warp;
@@ -97,8 +97,7 @@ bool simt_block_bind(SimtBlock *block, const SimtLaunch *launch, Host *host, Err
     block->warp_words = (launch->needs.registers + SPARE_COUNT) * width;
     if (!lay_out_storage(in, launch->needs, error))
         return false;
-    in->warps =
-        (Warps){block->lanes, block->warp_words, block->warps, width, UINT64_MAX >> (64 - width)};
+    in->warps = (Warps){block->lanes, block->warp_words, block->warps, width, low_bits(width)};
     for (int warp = 0; warp < block->warps; warp++)
         number_lanes(in, warp, (int)min_i64(width, launch->needs.threads - warp * width));
     in->host = host;

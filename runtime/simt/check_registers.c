@@ -137,11 +137,6 @@ static LaneMask decided(const SimtBlock *block, int warp, int index, const LaneM
     return lanes;
 }
 
-static bool is_shuffle(const SimtOp *op)
-{
-    return op->opcode >= SIMT_SHUFFLE_INDEX && op->opcode <= SIMT_SHUFFLE_DOWN;
-}
-
 static LaneMask shuffled(const SimtBlock *block, int warp, LaneMask unwritten)
 {
     LaneMask moved = 0;
@@ -160,8 +155,8 @@ static LaneMask follow_value(const SimtChecker *checker, int warp, int index, La
     for (int i = 1; i < instruction->operand_count; i++)
         if (instruction->opcode->fields[i].kind == OPERAND_LANES)
             any |= unwritten[i] = find(checker, warp, part_of(&instruction->operands[i], index));
-    if (is_shuffle(op)) {
-        LaneMask whole = UINT64_MAX >> (64 - block->width);
+    if (simt_is_shuffle(op->opcode)) {
+        LaneMask whole = low_bits(block->width);
         return unwritten[2] | shuffled(block, warp, (unwritten[1] | ~taking_part) & whole);
     }
     any &= taking_part;
@@ -189,7 +184,7 @@ void check_follow_lanes(SimtChecker *checker)
     int count = isa_value_count(instruction->operands);
     for (int warp = 0; warp < block->warps; warp++) {
         LaneMask taking_part = simt_block_mask(block, warp, instruction->guard);
-        if (!is_shuffle(simt_block_op(block)) &&
+        if (!simt_is_shuffle(simt_block_op(block)->opcode) &&
             !(find_in_sources(checker, warp, instruction) & taking_part)) {
             assign(checker, warp, instruction->operands[0].lanes, taking_part, 0);
             continue;
@@ -214,7 +209,7 @@ static LaneMask lanes_within(const SimtBlock *block, const IsaOperand *fragment,
         int64_t low = max_i64(row * columns - first, 0);
         int64_t high = min_i64(row * columns + span.columns - first, block->width);
         if (low < high)
-            lanes |= UINT64_MAX >> (64 - (high - low)) << low;
+            lanes |= low_bits(high - low) << low;
     }
     return lanes;
 }

@@ -51,7 +51,7 @@ bool block_refuse_extent(const SimtBlock *block, int thread, int operand, Extent
 
 bool block_require_whole_warps(const SimtBlock *block, Error *error)
 {
-    LaneMask whole = UINT64_MAX >> (64 - block->width);
+    LaneMask whole = low_bits(block->width);
     for (int warp = 0; warp < block->warps; warp++)
         if (block->active[warp] && block->active[warp] != whole)
             return block_fault(block, warp * block->width + __builtin_ctzll(block->active[warp]),

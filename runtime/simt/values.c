@@ -3,7 +3,7 @@
 
 static uint32_t *row_of(const SimtBlock *block, const IsaOperand *operand, int warp, int index)
 {
-    int words = simt_words(operand->dtype);
+    int words = isa_lane_words(operand->dtype);
     return simt_block_row(
         block, warp, operand->lanes.first + (operand->lanes.count > words ? index * words : 0));
 }
@@ -18,7 +18,7 @@ uint64_t simt_block_value(const SimtBlock *block, const IsaOperand *operand, int
     if (lanes.is_predicate)
         return (*simt_block_predicate(block, warp, lanes.first) >> lane & 1) ^ lanes.is_negated;
     const uint32_t *word = row_of(block, operand, warp, index) + lane;
-    if (simt_words(operand->dtype) == 2)
+    if (isa_lane_words(operand->dtype) == 2)
         return word[0] | (uint64_t)word[block->width] << 32;
     return operand->dtype == DTYPE_BOOL ? (word[0] & 0xff) != 0
                                         : operand_low_bits(word[0], operand->dtype);
@@ -34,7 +34,7 @@ void value_set(SimtBlock *block, const IsaOperand *result, int warp, int lane, i
     }
     uint32_t *word = row_of(block, result, warp, index) + lane;
     word[0] = (uint32_t)bits;
-    if (simt_words(result->dtype) == 2)
+    if (isa_lane_words(result->dtype) == 2)
         word[block->width] = (uint32_t)(bits >> 32);
 }
 

@@ -50,3 +50,13 @@ def refusal(*words: Word, status: int = 1, **options: Any) -> str:
     assert error["kind"] != "internal"
     assert f"kiln: error: {error['message']}\n" in plain.stderr
     return str(error["message"])
+
+
+def keys_of(value: Any) -> set[str]:
+    """Those of a JSON report, but for those that are data: types and the attributes of a target."""
+    if isinstance(value, list):
+        return set().union(*map(keys_of, value))
+    if not isinstance(value, dict):
+        return set()
+    data = {"attributes", "macs_by_type", "peak_macs_per_second"}
+    return {*value} | keys_of([value[key] for key in value.keys() - data])

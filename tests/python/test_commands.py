@@ -7,7 +7,6 @@ import re
 import select
 import subprocess
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -21,6 +20,7 @@ from command import (
     ROOT,
     TARGET,
     attempt,
+    keys_of,
     refusal,
     report,
     succeed,
@@ -43,16 +43,6 @@ USES = {
     "disasm": ["demo.kiln"],
     "targets": [],
 }
-
-
-def keys_of(value: Any) -> set[str]:
-    """But for those that are data: types and the attributes of a target."""
-    if isinstance(value, list):
-        return set().union(*map(keys_of, value))
-    if not isinstance(value, dict):
-        return set()
-    data = {"attributes", "macs_by_type", "peak_macs_per_second"}
-    return {*value} | keys_of([value[key] for key in value.keys() - data])
 
 
 def test_the_overview_lists_every_command() -> None:
@@ -93,7 +83,7 @@ def test_exit_statuses(name: str) -> None:
     ("words", "part"),
     [
         ("compil MODEL", "did you mean compile?"),
-        ("compile MODEL", "-t systolic"),
+        ("compile MODEL", "needs a target, such as -t "),
         ("compile MODEL -target systolic", "did you mean --target?"),
         ("compile MODEL -t systolic -O3", "0 to 2"),
         ("compile MODEL -t systolic --dim batch", "--dim batch=1"),

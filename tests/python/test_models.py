@@ -137,11 +137,11 @@ def test_bits_do_not_depend_on_threads_or_simd(case: Case) -> None:
 
 
 @every_model
-def test_optimising_saves_cycles_and_traffic(case: Case) -> None:
+def test_optimising_saves_cycles_and_traffic_or_launches(case: Case) -> None:
     literal, optimised = (report("profile", *case.arguments(), level) for level in ["-O0", "-O2"])
     assert optimised["cycles"] < literal["cycles"]
-    traffic = "dram_bytes" if case.family == "systolic" else "l2_bytes"  # all may fit the cache
-    assert optimised[traffic] < literal[traffic]
+    saved = "dram_bytes" if case.family == "systolic" else "launches"  # temporaries stay in L2
+    assert optimised[saved] < literal[saved]
 
 
 def count_macs(case: Case) -> int:
@@ -219,7 +219,8 @@ def test_opt_can_take_the_pipeline_one_pass_at_a_time(case: Case) -> None:
         succeed("opt", source, "-t", case.family, "--passes", dump.stem[3:], "-o", dump.name)
         source = Path(dump.name)
     case.check(source, "-t", case.family)
-    assert report("profile", source, "-t", case.family)["cycles"] == report("profile", "whole.kiln")["cycles"]
+    cycles = report("profile", source, "-t", case.family)["cycles"]
+    assert cycles == report("profile", "whole.kiln")["cycles"]
 
 
 @pytest.mark.release_only

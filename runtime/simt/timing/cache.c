@@ -134,7 +134,7 @@ static uint64_t sectors_in_page(int64_t page, int64_t first, int64_t last)
 {
     first = max_i64(first - page * PAGE_SECTORS, 0);
     last = min_i64(last - page * PAGE_SECTORS, PAGE_SECTORS - 1);
-    return first > last ? 0 : UINT64_MAX >> (PAGE_SECTORS - 1 - last + first) << first;
+    return first > last ? 0 : low_bits(last - first + 1) << first;
 }
 
 /* Those that outlast the run. */

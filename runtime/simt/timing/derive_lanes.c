@@ -238,7 +238,7 @@ bool derive_lanes(Values *values)
     bool is_place = op->opcode == SIMT_FRAGMENT_ROW || op->opcode == SIMT_FRAGMENT_COLUMN;
     Term place = is_place ? place_term(values, op) : TERM_SAME;
     bool is_known = false;
-    for (int i = 0; i < value_count(result); i++) {
+    for (int i = 0; i < isa_value_count(result); i++) {
         Derivation d = {values, values->terms, result + 1, i};
         Term term = is_place ? place : result_term(&d, op);
         values_assign(values, result, i, term);

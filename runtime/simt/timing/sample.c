@@ -27,7 +27,7 @@ static int lane_values(const IsaInstruction *instruction)
     int count = 1;
     for (int i = 0; i < instruction->operand_count; i++)
         if (instruction->opcode->fields[i].kind == OPERAND_LANES)
-            count = (int)max_i64(count, value_count(&instruction->operands[i]));
+            count = (int)max_i64(count, isa_value_count(&instruction->operands[i]));
     return count;
 }
 
@@ -44,12 +44,12 @@ static void charge_lanes(Sampler *sampler, const SimtOp *op, Charge *charge)
     const Target *target = sampler->target;
     const IsaInstruction *instruction = op->instruction;
     const DType *types = instruction->types;
-    DType widest = simt_words(types[0]) > simt_words(types[1]) ? types[0] : types[1];
+    DType widest = isa_lane_words(types[0]) > isa_lane_words(types[1]) ? types[0] : types[1];
     int values = lane_values(instruction);
     charge->slots *= values;
-    if (op->opcode >= SIMT_SHUFFLE_INDEX && op->opcode <= SIMT_SHUFFLE_DOWN) {
+    if (simt_is_shuffle(op->opcode)) {
         int64_t passes =
-            simt_words(widest) * ceil_div(target->cores.warp, target->scratchpad.banks);
+            isa_lane_words(widest) * ceil_div(target->cores.warp, target->scratchpad.banks);
         sampler_charge_traffic(sampler, charge, SPACE_SCRATCHPAD, USE_READ,
                                (Traffic){charge->slots * (double)passes});
         return;
@@ -67,7 +67,7 @@ static void forget_result(Sampler *sampler, const IsaInstruction *instruction)
     if (!instruction->opcode->fields[0].is_written ||
         instruction->opcode->fields[0].kind == OPERAND_ADDRESS || !result->lanes.count)
         return;
-    for (int i = 0; i < value_count(result); i++)
+    for (int i = 0; i < isa_value_count(result); i++)
         values_assign(&sampler->values, result, i, TERM_UNKNOWN);
 }
 

@@ -106,7 +106,7 @@ void sampler_charge_access(Sampler *sampler, Charge *charge)
                                          : USE_UPDATE;
     const IsaOperand *address = &op->instruction->operands[use == USE_READ];
     const IsaOperand *data = &op->instruction->operands[use != USE_READ];
-    Access access = {address->space, value_count(data) * dtype_size(data->dtype),
+    Access access = {address->space, isa_value_count(data) * dtype_size(data->dtype),
                      use == USE_UPDATE};
     Term term = values_of_address(&sampler->values, address);
     if (term == TERM_UNKNOWN) {

@@ -122,7 +122,7 @@ static void charge_move(Sampler *sampler, const SimtTiles *tiles, const Term *pl
         if (wants_sweeps)
             sweeps_add_tile(&sampler->sample->sweeps, matrix, span);
     }
-    charge->slots *= value_count(tiles->fragment);
+    charge->slots *= isa_value_count(tiles->fragment);
     sampler_charge_traffic(sampler, charge, matrix->space, use, traffic);
 }
 

@@ -62,11 +62,6 @@ static int lanes_in_phase(const Target *target, Access access)
     return (int)min_i64(max_i64(lanes, 1), target->cores.warp);
 }
 
-static LaneMask first_lanes(int count)
-{
-    return UINT64_MAX >> (SIMT_MAX_WARP - count);
-}
-
 static Traffic shared_traffic(const Target *target, Access access, const int64_t *addresses,
                               LaneMask lanes)
 {
@@ -75,7 +70,7 @@ static Traffic shared_traffic(const Target *target, Access access, const int64_t
     for (int first = 0; first < target->cores.warp; first += width) {
         int64_t asked[SIMT_MAX_WARP];
         int count = 0;
-        for (LaneMask left = lanes >> first & first_lanes(width); left; left &= left - 1)
+        for (LaneMask left = lanes >> first & low_bits(width); left; left &= left - 1)
             asked[count++] = addresses[first + __builtin_ctzll(left)];
         traffic_add(&traffic, traffic_of_phase(target, access, asked, count), 1);
     }
@@ -122,7 +117,7 @@ Traffic traffic_of_scattered_warp(const Target *target, Access access, LaneMask 
     int width = lanes_in_phase(target, access);
     int64_t least = ceil_div(access.size_bytes, target->scratchpad.banks * SIMT_BANK_BYTES);
     for (int first = 0; first < target->cores.warp; first += width) {
-        int count = __builtin_popcountll(lanes >> first & first_lanes(width));
+        int count = __builtin_popcountll(lanes >> first & low_bits(width));
         int64_t ways = min_i64(count, SCATTERED_CONFLICT);
         traffic_add(&traffic, (Traffic){(double)ways, (double)max_i64(ways - 1, 0)}, (double)least);
     }

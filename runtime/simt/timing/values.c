@@ -108,8 +108,8 @@ Term values_of_lanes(Values *values, IsaLanes lanes)
 static IsaLanes lanes_of_value(const IsaOperand *operand, int index)
 {
     IsaLanes lanes = operand->lanes;
-    if (value_count(operand) > 1) {
-        lanes.count = (uint8_t)simt_words(operand->dtype);
+    if (isa_value_count(operand) > 1) {
+        lanes.count = (uint8_t)isa_lane_words(operand->dtype);
         lanes.first = (uint8_t)(lanes.first + index * lanes.count);
     }
     return lanes;

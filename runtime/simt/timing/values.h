@@ -49,11 +49,6 @@ static inline Term values_of_uniform(const Values *values, IsaValue value)
     return value.is_register ? values->uniform[value.number] : TERM_SAME;
 }
 
-static inline int value_count(const IsaOperand *operand)
-{
-    return operand->lanes.count > 1 ? operand->lanes.count / simt_words(operand->dtype) : 1;
-}
-
 void values_assign(Values *values, const IsaOperand *result, int index, Term term);
 /* Makes unknown what has been written since `writes` had that value. */
 void values_forget_since(Values *values, int64_t writes);

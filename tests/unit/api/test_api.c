@@ -55,6 +55,34 @@ START_TEST(a_profile_counts_the_work_and_names_the_nodes)
 }
 END_TEST
 
+START_TEST(a_simt_profile_describes_its_launch)
+{
+    kiln_options *options;
+    assert_succeeds(kiln_options_create("simt", &options));
+    kiln_program *program = compile_affine(options);
+    assert_is_affine(program);
+    kiln_profile *profile;
+    assert_succeeds(kiln_profile_create(program, NULL, &profile));
+    kiln_launch launch;
+    ck_assert(kiln_profile_launch(profile, 0, &launch));
+    int64_t blocks = launch.grid[0] * launch.grid[1] * launch.grid[2], cycles;
+    ck_assert_int_eq(kiln_profile_counter(profile, 0, KILN_BLOCKS), blocks);
+    ck_assert_str_eq(launch.occupancy_limit, "blocks");
+    /* 2 us at 1.4 GHz outlasts twelve multiply-adds. */
+    ck_assert_str_eq(kiln_profile_bound(profile, KILN_WHOLE_ENTRY, 0, &cycles), "launch");
+    ck_assert_int_eq(cycles, 2800);
+    for (int index = -2; index < 1000; index += 1000) {
+        ck_assert(!kiln_profile_launch(profile, index, &launch));
+        ck_assert_ptr_null(kiln_profile_bound(profile, index, 0, NULL));
+        ck_assert_ptr_null(kiln_profile_bound(profile, 0, index, NULL));
+        ck_assert_double_nan(kiln_profile_coalescing(profile, index));
+        ck_assert_double_nan(kiln_profile_l2_hit_rate(profile, index));
+    }
+    kiln_profile_destroy(profile);
+    kiln_program_destroy(program);
+}
+END_TEST
+
 START_TEST(options_copy_what_they_are_given)
 {
     char name[] = "image";
@@ -160,6 +188,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_program_runs_before_and_after_a_trip_through_a_file, 0, 3);
     tcase_add_test(tests, a_program_describes_its_signature);
     tcase_add_test(tests, a_profile_counts_the_work_and_names_the_nodes);
+    tcase_add_test(tests, a_simt_profile_describes_its_launch);
     tcase_add_test(tests, options_copy_what_they_are_given);
     tcase_add_test(tests, a_constant_leaves_the_signature);
     tcase_add_test(tests, progress_names_the_passes_that_run);

@@ -39,9 +39,9 @@
     "[" #rows "], [32], [" #depth "], 0" END
 
 /* Four values, each a warp's access to four rows of eight. It issues at 4. */
-#define FRAGMENT_LOAD(tensor)                                                                 \
-    ONE_WARP "copy.i32 v[0:1], 0  frag.ld frag.f32(v[4:7], 16x8, v0, v1), " tensor ", [16], " \
-                                                                                   "[8]" END
+#define FRAGMENT_LOAD(tensor)       \
+    ONE_WARP "copy.i32 v[0:1], 0\n" \
+             "frag.ld frag.f32(v[4:7], 16x8, v0, v1), " tensor ", [16], [8]" END
 
 static const struct {
     const char *code;
