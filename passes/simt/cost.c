@@ -234,8 +234,9 @@ static double launch_cycles(const Estimate *e, double warps, int stages, double 
     if (e->turn.staged_loads)
         turn = stages > 1 ? fmax(turn, (latency + port / turns) / (stages - 1))
                           : turn + latency + port / turns;
-    double ends = path_of(target, &e->once, warps) + (e->once.staged_loads || stages > 1) * latency;
-    double path = fmax(turns * turn, port) + ends;
+    double fill = latency + survey->staged_bytes / turns / simt_port_bytes_per_cycle(target);
+    double ends = path_of(target, &e->once, warps) + (e->once.staged_loads || stages > 1) * fill;
+    double path = fmax(turns * turn + ends, port + latency);
     double inside = turns * demand_of(target, &e->turn, warps);
     double demand = fmax(inside + demand_of(target, &e->once, warps), port);
 
@@ -247,7 +248,7 @@ static double launch_cycles(const Estimate *e, double warps, int stages, double 
     /* Of tilings that are otherwise alike, prefer less traffic and fewer instructions. */
     double slots = warps * (e->once.slots + turns * e->turn.slots) / (double)target->cores.issue;
     return simt_launch_cycles(target) + fmax(cycles, dram_cycles(survey, blocks) + latency) +
-           (slots + port) * blocks / (double)target->cores.count / 8;
+           (slots + port) * blocks / (double)target->cores.count / 16;
 }
 
 static void add_work(Estimate *e, double warps)
