@@ -39,12 +39,12 @@ typedef struct {
 typedef void WarpLoop(const Warps *warps, const uint64_t *masks, const WarpMap *map,
                       const uint32_t *uniform);
 
-/* Each lane moves 1, 2 or 4 words between the registers from `row` and the address `base` + its i32
- * in `offsets`. That i32 must lie from `low` to `high`, and a whole number of accesses from `low`.
- */
+/* Each lane moves `count` elements of 1, 2 or 4 bytes, and at most 16 bytes, between the registers
+ * from `row` and the address `base` + its i32 in `offsets`. That i32 must lie from `low` to `high`,
+ * and a whole number of accesses from `low`. */
 typedef struct {
     uintptr_t base;
-    int32_t row, offsets, words;
+    int32_t row, offsets, count, element_bytes;
     int32_t low, high;
 } WarpAccess;
 

@@ -1,4 +1,4 @@
-/* Loads, stores and atomics. Whole words at 32-bit offsets go to a kernel; the rest, and whatever
+/* Loads, stores and atomics. Numbers at 32-bit offsets go to a kernel; the rest, and whatever
  * the kernel refuses, go lane by lane. */
 #include <inttypes.h>
 
@@ -121,7 +121,8 @@ static inline bool bound_offsets(const SimtBlock *block, const Routine *routine,
 {
     int64_t base = (int64_t)((uint64_t)routine->access.displacement +
                              (uint64_t)operand_value(routine->access.base, block->registers));
-    int64_t size = block->memory_bytes[routine->access.space], bytes = access->words * 4;
+    int64_t size = block->memory_bytes[routine->access.space],
+            bytes = (int64_t)access->count * access->element_bytes;
     if (base < -INT32_MAX || base > size + INT32_MAX)
         return false;
     int64_t first = (max_i64(base + INT32_MIN, 0) + bytes - 1) & -bytes;
@@ -167,12 +168,13 @@ void decode_access(Routine *routine, int width)
     routine->access.lanes =
         (WarpAccess){.row = (data->lanes.count ? data->lanes.first : SPARE_RESULT) * width,
                      .offsets = (address->lanes.count ? address->lanes.first : SPARE_ZEROS) * width,
-                     .words = data->lanes.count ? data->lanes.count : 1};
+                     .count = data->lanes.count ? data->lanes.count : 1,
+                     .element_bytes = (int32_t)min_i64(dtype_size(data->dtype), 4)};
     routine->run = run_by_lanes;
-    if (opcode > SIMT_STORE || dtype_size(data->dtype) < 4 || address->lanes.count == 2)
+    if (opcode > SIMT_STORE || data->dtype == DTYPE_BOOL || address->lanes.count == 2)
         return;
     if (data->lanes.count)
         routine->run = opcode == SIMT_LOAD ? run_load : run_store;
-    else if (dtype_size(data->dtype) == 4)
+    else if (dtype_size(data->dtype) <= 4)
         routine->run = run_uniform_store;
 }

@@ -38,66 +38,60 @@ void value_set(SimtBlock *block, const IsaOperand *result, int warp, int lane, i
         word[block->width] = (uint32_t)(bits >> 32);
 }
 
-static inline void put(void *dense, int64_t index, int64_t size, uint64_t bits)
+/* Dense elements of up to 32 bits, from or to as many words of registers. Each size has a loop of
+ * its own, so that it is vectorised. */
+static void narrow(void *dense, const uint32_t *words, int64_t size, int64_t count)
 {
-    switch (size) {
-    case 1: ((uint8_t *)dense)[index] = (uint8_t)bits; break;
-    case 2: memcpy((char *)dense + index * 2, &bits, 2); break;
-    case 4: memcpy((char *)dense + index * 4, &bits, 4); break;
-    default: memcpy((char *)dense + index * 8, &bits, 8); break;
-    }
+    for (int64_t i = 0; size == 1 && i < count; i++)
+        ((uint8_t *)dense)[i] = (uint8_t)words[i];
+    for (int64_t i = 0; size == 2 && i < count; i++)
+        ((uint16_t *)dense)[i] = (uint16_t)words[i];
+    if (size == 4)
+        memcpy(dense, words, (size_t)count * 4);
 }
 
-static inline uint64_t get(const void *dense, int64_t index, int64_t size)
+static void widen(uint32_t *words, const void *dense, int64_t size, int64_t count)
 {
-    uint16_t half;
-    uint32_t word;
-    uint64_t bits;
-    switch (size) {
-    case 1: return ((const uint8_t *)dense)[index];
-    case 2: memcpy(&half, (const char *)dense + index * 2, 2); return half;
-    case 4: memcpy(&word, (const char *)dense + index * 4, 4); return word;
-    default: memcpy(&bits, (const char *)dense + index * 8, 8); return bits;
-    }
+    for (int64_t i = 0; size == 1 && i < count; i++)
+        words[i] = ((const uint8_t *)dense)[i];
+    for (int64_t i = 0; size == 2 && i < count; i++)
+        words[i] = ((const uint16_t *)dense)[i];
+    if (size == 4)
+        memcpy(words, dense, (size_t)count * 4);
 }
 
 void values_read(const SimtBlock *block, const IsaOperand *operand, int warp, int count,
                  void *dense)
 {
     const int64_t size = dtype_size(operand->dtype), width = block->width;
-    if (!operand->lanes.count) {
-        uint64_t bits = simt_block_value(block, operand, warp, 0, 0);
-        for (int64_t i = 0; i < count * width; i++)
-            put(dense, i, size, bits);
-        return;
-    }
-    for (int index = 0; index < count; index++) {
-        if (operand->dtype == DTYPE_BOOL) {
+    const int distinct = isa_value_count(operand);
+    if (operand->lanes.count && size <= 4 && operand->dtype != DTYPE_BOOL) {
+        narrow(dense, row_of(block, operand, warp, 0), size, distinct * width);
+    } else {
+        for (int index = 0; index < distinct; index++)
             for (int lane = 0; lane < width; lane++)
-                put(dense, index * width + lane, 1,
-                    simt_block_value(block, operand, warp, lane, index));
-            continue;
-        }
-        const uint32_t *row = row_of(block, operand, warp, index);
-        for (int lane = 0; lane < width; lane++)
-            put(dense, index * width + lane, size,
-                size == 8 ? row[lane] | (uint64_t)row[width + lane] << 32 : row[lane]);
+                scalar_store(
+                    (Scalar){operand->dtype, simt_block_value(block, operand, warp, lane, index)},
+                    dense, index * width + lane);
     }
+    for (int index = distinct; index < count; index++)
+        memcpy((char *)dense + index * width * size, dense, (size_t)(width * size));
 }
 
 void values_write(SimtBlock *block, const IsaOperand *result, int warp, LaneMask mask,
                   const void *dense)
 {
     const int64_t size = dtype_size(result->dtype), width = block->width;
-    for (int index = 0; index < isa_value_count(result); index++) {
-        uint32_t *row = result->lanes.is_predicate ? NULL : row_of(block, result, warp, index);
+    const int count = isa_value_count(result);
+    if (mask == low_bits(width) && size <= 4 && !result->lanes.is_predicate) {
+        widen(row_of(block, result, warp, 0), dense, size, count * width);
+        return;
+    }
+    for (int index = 0; index < count; index++) {
         for (LaneMask left = mask; left; left &= left - 1) {
             int lane = __builtin_ctzll(left);
-            uint64_t bits = get(dense, index * width + lane, size);
-            if (row && size <= 4)
-                row[lane] = (uint32_t)bits;
-            else
-                value_set(block, result, warp, lane, index, bits);
+            value_set(block, result, warp, lane, index,
+                      scalar_load(result->dtype, dense, index * width + lane).bits);
         }
     }
 }

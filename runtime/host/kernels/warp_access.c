@@ -20,7 +20,8 @@ static bool offsets_are_valid(const Warps *warps, const uint64_t *masks, const W
             seen |= distance;
         }
     }
-    return !bits_of_lanes(too_far | ((seen & (uint32_t)(access->words * 4 - 1)) != 0));
+    return !bits_of_lanes(too_far |
+                          ((seen & (uint32_t)(access->count * access->element_bytes - 1)) != 0));
 }
 
 /* One vector of lanes. */
@@ -158,16 +159,43 @@ ALWAYS_INLINE void move_warps(bool stores, int words, const Warps *warps, const 
     }
 }
 
+/* Elements that fill only the low part of a register. */
+ALWAYS_INLINE void move_narrow(bool stores, size_t size, const Warps *warps, const uint64_t *masks,
+                               const WarpAccess *access)
+{
+    const Warps w = *warps;
+    const WarpAccess a = *access;
+    for (int warp = 0; warp < w.count; warp++) {
+        uint32_t *own = w.words + warp * w.warp_words;
+        Lanes lanes = {a.base, own + a.offsets, own + a.row, w.width};
+        for (uint64_t bits = masks[warp]; bits; bits &= bits - 1) {
+            char *address = address_of(lanes, __builtin_ctzll(bits));
+            uint32_t *word = lanes.row + __builtin_ctzll(bits);
+            for (int i = 0; i < a.count; i++, address += size, word += w.width) {
+                uint32_t value = 0;
+                memcpy(stores ? (void *)address : &value, stores ? (void *)word : address, size);
+                if (!stores)
+                    *word = value;
+            }
+        }
+    }
+}
+
 ALWAYS_INLINE bool move(bool stores, const Warps *warps, const uint64_t *masks,
                         const WarpAccess *access)
 {
     if (!offsets_are_valid(warps, masks, access))
         return false;
-    switch (access->words) {
-    case 1: move_warps(stores, 1, warps, masks, access); break;
-    case 2: move_warps(stores, 2, warps, masks, access); break;
-    default: move_warps(stores, 4, warps, masks, access); break;
-    }
+    if (access->element_bytes == 1)
+        move_narrow(stores, 1, warps, masks, access);
+    else if (access->element_bytes == 2)
+        move_narrow(stores, 2, warps, masks, access);
+    else if (access->count == 1)
+        move_warps(stores, 1, warps, masks, access);
+    else if (access->count == 2)
+        move_warps(stores, 2, warps, masks, access);
+    else
+        move_warps(stores, 4, warps, masks, access);
     return true;
 }
 
