@@ -105,17 +105,22 @@ ContractionRole kernel_axis_role(const Kernel *kernel, int axis);
 /* The axis along which the kernel's largest operand is most nearly contiguous, or -1. */
 int kernel_streaming_axis(const Kernel *kernel);
 
-/* Cuts a kernel with one contraction or reduction in two. The first kernel works out `count`
- * partial results, each over an equal stretch of the reduced `axis`. The second folds them in
- * order, so the outcome does not depend on which finished first, and does the rest of the work. */
+/* Cuts a kernel with one contraction or reduction into parts. The first works out partial results,
+ * each over a stretch of the reduced `axis`. If that leaves a shorter stretch, another part does
+ * it. The finish folds them in order, so the outcome does not depend on which was ready first, and
+ * does the rest of the work. */
 typedef struct {
-    int axis;      /* it does not matter if the count is 1 */
-    int64_t count; /* 0 for no split */
+    int axis;
+    int64_t stretch; /* 0 for no split. With the whole axis there is one partial result. */
 } KernelSplit;
 
+typedef enum { PART_STRETCHES, PART_REST, PART_FINISH, PART_COUNT } KernelPart;
+
 bool kernel_can_split(const Kernel *kernel, KernelSplit split);
-/* The parts call the tensor between them `partials`; its shape is that of the second's nest. */
-void kernel_split(const Kernel *kernel, KernelSplit split, IrValue partials, Kernel parts[2]);
+/* The parts call the tensor between them `partials`; its shape is that of the finish's nest. A part
+ * that is not needed has no steps. */
+void kernel_split(const Kernel *kernel, KernelSplit split, IrValue partials,
+                  Kernel parts[PART_COUNT]);
 
 /* The size of each dimension of an access's tile, given the tile's size along each axis. */
 Shape kernel_tile_shape(const KernelAccess *access, const int64_t *sizes);

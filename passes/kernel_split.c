@@ -1,12 +1,18 @@
-/* Splits a kernel at its contraction or reduction. Both parts have a new first axis that counts the
- * partial results, unless there is only one. */
+/* Splits a kernel at its contraction or reduction. A part that has several partial results gets a
+ * new first axis, which counts them. */
 #include "passes/kernel.h"
 
 enum { NO_AXIS = -1, NO_STEP = -1 };
 
+/* What a part has of the axis that is cut: `count` stretches of `length`, from `start` on. */
+typedef struct {
+    int axis;
+    int64_t start, length, count;
+} Cut;
+
 typedef struct {
     const Kernel *kernel;
-    KernelSplit split;
+    Cut cut;
     int reduction; /* its step */
     Kernel *part;
     int axes[MAX_RANK];          /* the part's number for each axis, or NO_AXIS */
@@ -30,12 +36,13 @@ bool kernel_can_split(const Kernel *kernel, KernelSplit split)
         return false;
     const KernelStep *step = &kernel->steps[index];
     bool can = (step->axes | kernel->reduced) == (1u << kernel->nest.rank) - 1;
-    if (split.count == 1)
-        return can;
+    int64_t extent = kernel->nest.dims[split.axis];
+    if (split.stretch == extent)
+        return can && extent > 0;
     for (int i = 0; i < step->input_count; i++)
         can &= axes_have(kernel->steps[step->inputs[i]].axes & kernel->reduced, split.axis);
-    int64_t extent = kernel->nest.dims[split.axis];
-    return can && extent % split.count == 0 && extent > split.count &&
+    /* No extent of a nest is below 2. */
+    return can && split.stretch > 1 && extent / split.stretch > 1 && extent % split.stretch != 1 &&
            kernel->nest.rank < MAX_RANK && kernel->step_count < KERNEL_MAX_STEPS;
 }
 
@@ -50,7 +57,7 @@ static uint32_t move_axes(const Splitter *s, uint32_t axes)
 /* Adds the new axis, each index of which lies one stretch further along the axis that is cut. */
 static void add_stretches(const Splitter *s, KernelAccess *access)
 {
-    int cut = s->axes[s->split.axis];
+    int cut = s->axes[s->cut.axis];
     for (int d = 0; d < access->rank; d++) {
         KernelDim *dim = &access->dims[d];
         if (!axes_have(dim->axes, cut))
@@ -68,9 +75,21 @@ static void add_stretches(const Splitter *s, KernelAccess *access)
     }
 }
 
+static void skip_to_start(KernelAccess *access, Cut cut)
+{
+    for (KernelDim *dim = access->dims; dim < access->dims + access->rank; dim++) {
+        int64_t skipped =
+            axes_have(dim->axes, cut.axis) ? cut.start * access->factors[cut.axis] : 0;
+        access->offset += skipped * dim->stride;
+        dim->low = max_i64(dim->low - skipped, 0);
+        dim->high = max_i64(dim->high - skipped, 0);
+    }
+}
+
 static KernelAccess move_access(const Splitter *s, const KernelAccess *access)
 {
     KernelAccess moved = *access;
+    skip_to_start(&moved, s->cut);
     for (int d = 0; d < moved.rank; d++)
         moved.dims[d].axes = move_axes(s, access->dims[d].axes);
     memset(moved.factors, 0, sizeof moved.factors);
@@ -78,7 +97,7 @@ static KernelAccess move_access(const Splitter *s, const KernelAccess *access)
         if (s->axes[a] != NO_AXIS)
             moved.factors[s->axes[a]] = access->factors[a];
     }
-    if (s->split.count > 1 && s->axes[s->split.axis] != NO_AXIS)
+    if (s->cut.count > 1 && s->axes[s->cut.axis] != NO_AXIS)
         add_stretches(s, &moved);
     return moved;
 }
@@ -123,35 +142,34 @@ static int copy_step(Splitter *s, int index)
     return append_step(s, index, &step);
 }
 
-static Splitter start_part(const Kernel *kernel, KernelSplit split, uint32_t axes, Kernel *part)
+static Splitter start_part(const Kernel *kernel, Cut cut, uint32_t axes, Kernel *part)
 {
-    Splitter s = {kernel, split, find_only_reduction(kernel), part};
-    part->nest = (Shape){split.count > 1, {split.count}};
+    Splitter s = {kernel, cut, find_only_reduction(kernel), part};
+    part->nest = (Shape){cut.count > 1, {cut.count}};
     part->step_count = 0;
     part->contraction = -1;
     for (int a = 0; a < kernel->nest.rank; a++) {
         s.axes[a] = axes_have(axes, a) ? part->nest.rank++ : NO_AXIS;
         if (s.axes[a] != NO_AXIS)
-            part->nest.dims[s.axes[a]] = kernel->nest.dims[a] / (a == split.axis ? split.count : 1);
+            part->nest.dims[s.axes[a]] = a == cut.axis ? cut.length : kernel->nest.dims[a];
     }
     return s;
 }
 
-static void make_first_part(const Kernel *kernel, KernelSplit split, IrValue partials, Kernel *part)
+static void make_partial(const Kernel *kernel, Cut cut, IrValue partials, Kernel *part)
 {
-    Splitter s = start_part(kernel, split, ~0u, part);
+    Splitter s = start_part(kernel, cut, ~0u, part);
     part->reduced = move_axes(&s, kernel->reduced);
     part->store = part->steps[copy_step(&s, s.reduction)].access;
     part->store.tensor = partials;
 }
 
-static void make_second_part(const Kernel *kernel, KernelSplit split, IrValue partials,
-                             Kernel *part)
+static void make_finish(const Kernel *kernel, Cut cut, IrValue partials, Kernel *part)
 {
-    Splitter s = start_part(kernel, split, ~kernel->reduced, part);
+    Splitter s = start_part(kernel, cut, ~kernel->reduced, part);
     const KernelStep *reduction = &kernel->steps[s.reduction];
     uint32_t all = (1u << part->nest.rank) - 1;
-    part->reduced = split.count > 1;
+    part->reduced = cut.count > 1;
     KernelStep step = {STEP_LOAD, .dtype = reduction->dtype,
                        .access = dense_access(&s, partials, all)};
     append_step(&s, s.reduction, &step);
@@ -166,8 +184,18 @@ static void make_second_part(const Kernel *kernel, KernelSplit split, IrValue pa
     part->store = move_access(&s, &kernel->store);
 }
 
-void kernel_split(const Kernel *kernel, KernelSplit split, IrValue partials, Kernel parts[2])
+void kernel_split(const Kernel *kernel, KernelSplit split, IrValue partials,
+                  Kernel parts[PART_COUNT])
 {
-    make_first_part(kernel, split, partials, &parts[0]);
-    make_second_part(kernel, split, partials, &parts[1]);
+    int64_t extent = kernel->nest.dims[split.axis];
+    int64_t count = extent / split.stretch, rest = extent % split.stretch;
+    make_partial(kernel, (Cut){split.axis, 0, split.stretch, count}, partials,
+                 &parts[PART_STRETCHES]);
+    make_finish(kernel, (Cut){split.axis, 0, split.stretch, count + (rest > 0)}, partials,
+                &parts[PART_FINISH]);
+    parts[PART_REST].step_count = 0;
+    if (!rest)
+        return;
+    make_partial(kernel, (Cut){split.axis, extent - rest, rest, 1}, partials, &parts[PART_REST]);
+    parts[PART_REST].store.offset = count * parts[PART_STRETCHES].store.dims[0].stride;
 }

@@ -10,7 +10,7 @@ typedef struct {
     TileProgram *program;
     Arena scratch;
     int *tensors;    /* for each value, or -1; and one more, for the partial results of a split */
-    Kernel *kernels; /* room for one in the family's layout, and for its two parts */
+    Kernel *kernels; /* room for one in the family's layout, and for its parts */
     int first_output;
     Table forms; /* from a kernel's key to its tiling */
     ARRAY(KernelTiling) tilings;
@@ -145,24 +145,36 @@ static bool add_kernel(Lowering *l, TileKernel out, const Kernel *kernel, const 
            (ARRAY_PUSH(&l->graph->arena, &l->program->kernels, out) || error_no_memory(error));
 }
 
+static const char *name_part(Lowering *l, const char *whole, KernelPart part)
+{
+    static const char *const endings[PART_COUNT] = {"", " (rest)", " (finish)"};
+    Text text = {0};
+    text_format(&text, "%s%s", whole, endings[part]);
+    const char *name = text.failed ? NULL : arena_string(&l->graph->arena, text_string(&text));
+    text_free(&text);
+    return name;
+}
+
 static bool add_split_kernel(Lowering *l, TileKernel out, const Kernel *kernel,
                              const KernelTiling *tiling, int destination, Error *error)
 {
     Kernel *parts = &l->kernels[1];
     IrValue partials = l->graph->nodes.count;
     kernel_split(kernel, tiling->split, partials, parts);
-    TileTensor tensor = {TILE_TEMPORARY, out.name, parts[0].steps[parts[0].step_count - 1].dtype,
-                         parts[1].nest, .address = TILE_UNPLANNED};
+    const Kernel *first = &parts[PART_STRETCHES];
+    TileTensor tensor = {TILE_TEMPORARY, out.name, first->steps[first->step_count - 1].dtype,
+                         parts[PART_FINISH].nest, .address = TILE_UNPLANNED};
     l->tensors[partials] = l->program->tensors.count;
-    Text name = {0};
-    text_format(&name, "%s (finish)", out.name);
-    TileKernel finish = {name.failed ? NULL : arena_string(&l->graph->arena, name.data),
-                         out.origins};
-    text_free(&name);
-    if (!finish.name || !ARRAY_PUSH(&l->graph->arena, &l->program->tensors, tensor))
-        return error_no_memory(error);
-    return add_kernel(l, finish, &parts[1], &tiling->parts[1], destination, error) &&
-           add_kernel(l, out, &parts[0], &tiling->parts[0], l->tensors[partials], error);
+    bool ok = ARRAY_PUSH(&l->graph->arena, &l->program->tensors, tensor) || error_no_memory(error);
+    for (int p = PART_COUNT - 1; p >= 0 && ok; p--) {
+        if (!parts[p].step_count)
+            continue;
+        TileKernel part = {name_part(l, out.name, (KernelPart)p), out.origins};
+        ok = (part.name || error_no_memory(error)) &&
+             add_kernel(l, part, &parts[p], &tiling->parts[p],
+                        p == PART_FINISH ? destination : l->tensors[partials], error);
+    }
+    return ok;
 }
 
 static const Kernel *lay_out(Lowering *l, const Kernel *kernel)
@@ -191,8 +203,8 @@ static bool lower_kernel(void *context, const Kernel *found, Error *error)
     int destination = is_copy ? l->first_output + kernel->copy_to_output : l->tensors[kernel->root];
     const KernelTiling *tiling = find_tiling(l, kernel, error);
     ok = tiling &&
-         (tiling->split.count ? add_split_kernel(l, out, kernel, tiling, destination, error)
-                              : add_kernel(l, out, kernel, tiling->parts, destination, error));
+         (tiling->split.stretch ? add_split_kernel(l, out, kernel, tiling, destination, error)
+                                : add_kernel(l, out, kernel, tiling->parts, destination, error));
     return ok || ir_blame_node(anchor, error);
 }
 
@@ -245,7 +257,7 @@ bool pass_tile(IrModule *module, const PassContext *context, Error *error)
     IrGraph *graph = module->graph;
     Lowering l = {graph, context, ARENA_NEW(&graph->arena, TileProgram, 1)};
     l.tensors = ARENA_NEW(&l.scratch, int, graph->nodes.count + 1);
-    l.kernels = ARENA_NEW(&l.scratch, Kernel, 3);
+    l.kernels = ARENA_NEW(&l.scratch, Kernel, 1 + PART_COUNT);
     bool ok = (l.program && l.tensors && l.kernels && add_signature(&l)) || error_no_memory(error);
     ok = ok && kernels_visit(graph, false, lower_kernel, &l, error);
     if (ok) {

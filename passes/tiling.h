@@ -25,10 +25,10 @@ typedef struct {
     uint8_t padding[KERNEL_MAX_STEPS]; /* unused elements after each row of a step's tile */
 } Tiling;
 
-/* A kernel runs whole, or as the two parts that kernel_split makes of it. */
+/* A kernel runs whole, or as the parts that kernel_split makes of it. */
 typedef struct {
     KernelSplit split;
-    Tiling parts[2];
+    Tiling parts[PART_COUNT];
 } KernelTiling;
 
 typedef struct {

@@ -145,8 +145,8 @@ int kiln_profile_launch(const kiln_profile *profile, int kernel, kiln_launch *la
 const char *kiln_profile_bound(const kiln_profile *profile, int kernel, int index, int64_t *cycles)
 {
     static const char *const names[BOUND_COUNT] = {
-        [BOUND_ISSUE] = "issue",     [BOUND_LANES] = "lanes",  [BOUND_MATRIX] = "matrix",
-        [BOUND_SHARED] = "shared",   [BOUND_L2] = "l2",        [BOUND_DRAM] = "dram",
+        [BOUND_ISSUE] = "issue",     [BOUND_VECTOR] = "vector", [BOUND_MATRIX] = "matrix",
+        [BOUND_SHARED] = "shared",   [BOUND_L2] = "l2",         [BOUND_DRAM] = "dram",
         [BOUND_LATENCY] = "latency", [BOUND_LAUNCH] = "launch"};
     const int64_t *shares = counts_of(profile, kernel)->grid.bound_cycles;
     for (int bound = 0; bound < BOUND_COUNT; bound++) {

@@ -2,6 +2,8 @@
  * merged. A broadcast dimension vanishes, and a window's dimension only lengthens the image's. */
 #include "runtime/footprint.h"
 
+#include <string.h>
+
 typedef struct {
     int64_t count, step;
 } Axis;
@@ -62,4 +64,10 @@ int64_t footprint_end(const Footprint *footprint)
     for (int d = 0; d < footprint->runs.rank; d++)
         end += (footprint->runs.dims[d] - 1) * footprint->steps[d];
     return end;
+}
+
+bool footprints_step_alike(const Footprint *a, const Footprint *b)
+{
+    return shape_equal(&a->runs, &b->runs) &&
+           memcmp(a->steps, b->steps, (size_t)a->runs.rank * sizeof *a->steps) == 0;
 }

@@ -20,6 +20,9 @@ void footprint_find(Footprint *footprint, int64_t address, const View *view, con
 /* One past the last byte. */
 int64_t footprint_end(const Footprint *footprint);
 
+/* Whether they differ at most in their address and the length of a run. */
+bool footprints_step_alike(const Footprint *a, const Footprint *b);
+
 /* Shadows keep a bit for each byte, in blocks. */
 enum { FOOTPRINT_BLOCK_BYTES = 64 };
 

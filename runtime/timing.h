@@ -13,7 +13,7 @@
 /* What a SIMT machine's time goes to. Each core has its own of those before DRAM. */
 typedef enum {
     BOUND_ISSUE,
-    BOUND_LANES,
+    BOUND_VECTOR,
     BOUND_MATRIX,
     BOUND_SHARED,
     BOUND_L2,

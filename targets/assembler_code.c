@@ -256,7 +256,8 @@ static void read_operand(Assembler *assembler, OperandKind kind, IsaOperand *ope
     Lexer *lexer = &assembler->lexer;
     switch (kind) {
     case OPERAND_REGISTER:
-        operand->value = (IsaValue){read_term_of(assembler, SYMBOL_REGISTER, "a register"), true};
+        operand->value =
+            (IsaValue){read_term_of(assembler, SYMBOL_REGISTER, "a register such as r2"), true};
         break;
     case OPERAND_VALUE: operand->value = read_value(assembler); break;
     case OPERAND_LIST:
@@ -303,9 +304,20 @@ static const IsaOpcode *find_opcode(Assembler *assembler, Token mnemonic)
         if (token_is(mnemonic, opcode->name))
             return opcode;
     Nearest nearest = {.word = assembler_word(assembler, mnemonic)};
-    while ((opcode = isa_next(assembler->isa, opcode)))
+    const char *stem = NULL; /* a name that is followed by what can only be meant as a suffix */
+    while ((opcode = isa_next(assembler->isa, opcode))) {
+        size_t length = strlen(opcode->name);
+        if (strncmp(nearest.word, opcode->name, length) == 0 && nearest.word[length] == '.')
+            stem = opcode->name;
         nearest_offer(&nearest, opcode->name);
-    assembler_unknown(assembler, mnemonic, "instruction", &nearest);
+    }
+    if (stem && nearest.distance > 1)
+        lexer_fail_at(&assembler->lexer, mnemonic,
+                      "unknown instruction \"%.80s\"; only a type such as .i32, .u8 or .f32 can "
+                      "follow \"%s\"",
+                      nearest.word, stem);
+    else
+        assembler_unknown(assembler, mnemonic, "instruction", &nearest);
     return NULL;
 }
 

@@ -172,6 +172,18 @@ static inline int isa_lane_words(DType dtype)
 DType isa_lanes_type(const IsaInstruction *instruction, int index);
 /* The values that a lane has in an OPERAND_LANES or an OPERAND_FRAGMENT. */
 int isa_value_count(const IsaOperand *operand);
+/* The most that any OPERAND_LANES of the instruction has, which is how often it is done. */
+int isa_repeat_count(const IsaInstruction *instruction);
+
+/* The registers of value `index` of an operand, or of its only value. */
+static inline IsaLanes isa_value_lanes(const IsaOperand *operand, int index)
+{
+    IsaLanes lanes = operand->lanes;
+    int words = isa_lane_words(operand->dtype);
+    return lanes.count <= words
+               ? lanes
+               : (IsaLanes){(uint8_t)(lanes.first + index * words), (uint8_t)words};
+}
 
 /* As the family's assembly writes it, such as "spad" or "shared". */
 const char *isa_space_name(const IsaTable *table, Space space);

@@ -21,6 +21,15 @@ int isa_value_count(const IsaOperand *operand)
     return lanes.count ? lanes.count / isa_lane_words(operand->dtype) : 1;
 }
 
+int isa_repeat_count(const IsaInstruction *instruction)
+{
+    int count = 1;
+    for (int i = 0; i < instruction->operand_count; i++)
+        if (instruction->opcode->fields[i].kind == OPERAND_LANES)
+            count = (int)max_i64(count, isa_value_count(&instruction->operands[i]));
+    return count;
+}
+
 static bool check_predicate(IsaLanes lanes, Error *error)
 {
     if (!lanes.is_predicate || lanes.count != 1)

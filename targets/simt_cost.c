@@ -31,12 +31,13 @@ double simt_shared_bytes_per_cycle(const Target *target)
     return (double)(target->scratchpad.banks * SIMT_BANK_BYTES);
 }
 
-double simt_port_bytes_per_cycle(const Target *target)
+double simt_port_bytes_per_cycle(const Target *target, double blocks)
 {
-    if (!target->cache.size_bytes)
-        return cost_dram_bytes_per_cycle(target);
-    return target->cache.bytes_per_second / target->clock.frequency_hz /
-           (double)target->cores.count;
+    double share = cost_dram_bytes_per_cycle(target);
+    if (target->cache.size_bytes)
+        share = target->cache.bytes_per_second / target->clock.frequency_hz /
+                fmin(blocks, (double)target->cores.count);
+    return fmin(share, (double)target->cores.port_bytes);
 }
 
 double simt_global_latency_cycles(const Target *target, bool hits)

@@ -28,10 +28,10 @@ double simt_lane_cycles(const Target *target, DType dtype, bool slow);
 
 /* Of one core, without bank conflicts. */
 double simt_shared_bytes_per_cycle(const Target *target);
-/* What one core can move to and from global memory: its share of the L2's bandwidth, or without an
- * L2 all of DRAM's. The cores together are also held to cost_dram_bytes_per_cycle where they miss.
- */
-double simt_port_bytes_per_cycle(const Target *target);
+/* What one core can move to and from global memory in a launch of so many blocks: its port, or if
+ * that is less, its share of the L2's bandwidth among the cores at work. The cores together are
+ * also held to cost_dram_bytes_per_cycle where they miss. */
+double simt_port_bytes_per_cycle(const Target *target, double blocks);
 /* From a request to its first byte. Nothing hits on a machine without an L2. */
 double simt_global_latency_cycles(const Target *target, bool hits);
 double simt_launch_cycles(const Target *target);

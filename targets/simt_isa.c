@@ -61,7 +61,7 @@ static const IsaOpcode opcodes[] = {
     {"else", SIMT_ELSE, SIMT_CONTROL, {{0}},
      "Starts the other branch of an `if` or `if.lt`", .nesting = NESTING_DIVIDES},
     {"loop", SIMT_LOOP, SIMT_CONTROL, {{0}},
-     "Repeats the region until every lane has left by `break`", OPENS},
+     "Repeats the region until every lane has left by `break`, which it must hold", OPENS},
     {"break", SIMT_BREAK, SIMT_CONTROL, {CONDITION},
      "The active lanes where condition holds leave the innermost `loop`. No `for` lies between"},
     {"bar", SIMT_BARRIER, SIMT_CONTROL, {{0}},

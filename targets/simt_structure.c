@@ -7,7 +7,7 @@
 typedef struct {
     int start;
     SimtOpcode opener;
-    bool has_else;
+    bool has_else, has_break;
     bool is_divergent;            /* it, or one around it */
     const IsaInstruction *launch; /* it or the one around it; NULL in the stream */
 } Region;
@@ -122,16 +122,27 @@ static bool enter_else(Nest *nest, Error *error)
     return true;
 }
 
-static bool check_break(const Nest *nest, Error *error)
+static bool check_break(Nest *nest, Error *error)
 {
     const Region *counted = NULL;
-    for (const Region *region = &nest->regions[nest->depth]; region > nest->regions; region--) {
-        if (region->opener == SIMT_LOOP)
+    for (Region *region = &nest->regions[nest->depth]; region > nest->regions; region--) {
+        if (region->opener == SIMT_LOOP) {
+            region->has_break = true;
             return !counted || fail_in(nest, counted, "it cannot leave", "", error);
+        }
         if (region->opener == SIMT_FOR)
             counted = region;
     }
     return error_set(error, ERROR_INPUT, "it does not stand in a `loop`");
+}
+
+static bool close_region(Nest *nest, Error *error)
+{
+    const Region *region = &nest->regions[nest->depth];
+    if (nest->depth-- == 0)
+        return error_set(error, ERROR_INPUT, "no region is open");
+    return region->opener != SIMT_LOOP || region->has_break ||
+           fail_in(nest, region, "nothing can leave", ", which has no `break`", error);
 }
 
 static bool follow(Nest *nest, int index, Error *error)
@@ -144,8 +155,7 @@ static bool follow(Nest *nest, int index, Error *error)
     switch (instruction->opcode->nesting) {
     case NESTING_OPENS: return open_region(nest, index, error);
     case NESTING_DIVIDES: return enter_else(nest, error);
-    case NESTING_CLOSES:
-        return nest->depth-- > 0 || error_set(error, ERROR_INPUT, "no region is open");
+    case NESTING_CLOSES: return close_region(nest, error);
     default: return instruction->opcode->number != SIMT_BREAK || check_break(nest, error);
     }
 }

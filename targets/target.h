@@ -36,6 +36,7 @@ typedef struct {
         int64_t warp, threads;
         int64_t warps, blocks, register_bytes; /* what a core holds at once */
         int64_t issue;                         /* instructions a cycle, each for another warp */
+        int64_t port_bytes;                    /* a cycle, to and from global memory */
         double launch_seconds;
     } cores;
     struct {

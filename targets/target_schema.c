@@ -67,6 +67,8 @@ static const TargetField cores_fields[] = {
      AT(cores.blocks), NUMBER(COUNT, 1, 4096), SIMT},
     {216, "issue", "4", "Instructions that a core issues in a cycle, each for another warp",
      AT(cores.issue), NUMBER(COUNT, 1, 4096), SIMT},
+    {217, "port", "64 B", "The most that a core moves to or from global memory in a cycle",
+     AT(cores.port_bytes), NUMBER(SIZE, 1, GIB), SIMT},
 };
 static const TargetField matrix_fields[] = {
     {300, "count", "1", "Matrix units in a core",

@@ -200,7 +200,7 @@ typedef struct {
 
 /* Describes the longest launch, or returns zero if there is none. */
 int kiln_profile_launch(const kiln_profile *profile, int kernel, kiln_launch *launch);
-/* What the cycles went to, the most at index 0: "launch", "latency", "issue", "lanes", "matrix",
+/* What the cycles went to, the most at index 0: "launch", "latency", "issue", "vector", "matrix",
  * "shared", "l2" or "dram". Puts how many in `cycles` unless that is NULL. */
 const char *kiln_profile_bound(const kiln_profile *profile, int kernel, int index, int64_t *cycles);
 /* The share of KILN_L2_BYTES that lanes asked for; NaN if there are none. */

@@ -12,6 +12,7 @@ enum {
     LONGEST_SIDE = 256, /* of a block's product */
     MOST_ELEMENTS = 16384,
     MOST_PARTS = 1024,
+    STRETCH_GRANULE = 32,
 };
 
 /* The size of each class of the kernel's product. */
@@ -112,42 +113,70 @@ typedef struct {
     double cost;
 } Chooser;
 
-/* Returns its cost. */
+/* Returns its cost, or a lower bound if that is no improvement. */
 static double try_split(Chooser *c, KernelSplit split)
 {
     kernel_split(c->kernel, split, IR_NONE, c->parts);
-    RankedTiling first = choose_whole(&c->parts[0], c->context);
-    if (first.cost + simt_launch_cycles(c->context->target) >= c->cost)
-        return first.cost + simt_launch_cycles(c->context->target);
-    RankedTiling second = choose_whole(&c->parts[1], c->context);
-    if (first.cost + second.cost < c->cost) {
-        c->cost = first.cost + second.cost;
-        *c->choice = (KernelTiling){split, {first.tiling, second.tiling}};
+    KernelTiling tiling = {split};
+    double cost = 0, launch = simt_launch_cycles(c->context->target);
+    for (int p = 0; p < PART_COUNT; p++) {
+        if (!c->parts[p].step_count)
+            continue;
+        if (cost + launch >= c->cost)
+            return cost + launch;
+        RankedTiling best = choose_whole(&c->parts[p], c->context);
+        tiling.parts[p] = best.tiling;
+        cost += best.cost;
     }
-    return first.cost + second.cost;
+    if (cost < c->cost) {
+        c->cost = cost;
+        *c->choice = tiling;
+    }
+    return cost;
 }
 
-/* The fewest parts from `least` to below twice that, along the longest axis that gives any. */
-static KernelSplit find_split(const Kernel *kernel, int64_t least)
+/* The fewest equal parts from `least` to below twice that, along the longest axis that gives any.
+ */
+static KernelSplit find_even_split(const Kernel *kernel, int64_t least)
 {
     KernelSplit found = {0};
     for (int a = 0; a < kernel->nest.rank; a++) {
-        if (found.count && kernel->nest.dims[a] <= kernel->nest.dims[found.axis])
+        int64_t extent = kernel->nest.dims[a];
+        if (found.stretch && extent <= kernel->nest.dims[found.axis])
             continue;
-        for (KernelSplit split = {a, 2 * least - 1}; split.count >= least; split.count--)
-            found = kernel_can_split(kernel, split) ? split : found;
+        for (int64_t count = 2 * least - 1; count >= least; count--) {
+            KernelSplit split = {a, extent / count};
+            found = extent % count == 0 && kernel_can_split(kernel, split) ? split : found;
+        }
     }
     return found;
 }
 
-/* More parts fill more cores, until the partial results cost more than that gains. The second
- * launch must be earned back too. */
-static void try_splits(Chooser *c)
+/* At least so many parts and a rest, along the longest reduced axis. The stretches stay aligned. */
+static KernelSplit find_ragged_split(const Kernel *kernel, int64_t least)
 {
-    double last = INFINITY, floor = 2 * simt_launch_cycles(c->context->target);
+    KernelSplit split = {0};
+    int64_t extent = 0;
+    for (int a = 0; a < kernel->nest.rank; a++) {
+        if (axes_have(kernel->reduced, a) && kernel->nest.dims[a] > extent)
+            extent = kernel->nest.dims[split.axis = a];
+    }
+    split.stretch = extent / least / STRETCH_GRANULE * STRETCH_GRANULE;
+    if (split.stretch && extent % split.stretch == 1)
+        split.stretch -= STRETCH_GRANULE / 2;
+    return split.stretch && kernel_can_split(kernel, split) ? split : (KernelSplit){0};
+}
+
+/* More parts fill more cores, until the partial results cost more than that gains. The further
+ * launches must be earned back too. A ragged split is tried only for want of an even one. */
+static void try_splits(Chooser *c, bool is_ragged)
+{
+    double last = INFINITY, floor = (2 + is_ragged) * simt_launch_cycles(c->context->target);
     for (int64_t least = 2; least <= MOST_PARTS && c->cost > floor; least *= 2) {
-        KernelSplit split = find_split(c->kernel, least);
-        if (!split.count)
+        KernelSplit split = find_even_split(c->kernel, least);
+        if (is_ragged)
+            split = split.stretch ? (KernelSplit){0} : find_ragged_split(c->kernel, least);
+        if (!split.stretch)
             continue;
         double cost = try_split(c, split);
         if (cost >= last)
@@ -161,15 +190,15 @@ static bool choose(KernelTiling *choice, const Kernel *kernel, const PassContext
 {
     RankedTiling whole = choose_whole(kernel, context);
     *choice = (KernelTiling){.parts = {whole.tiling}};
-    Chooser c = {kernel, context, malloc(2 * sizeof(Kernel)), choice, whole.cost};
+    Chooser c = {kernel, context, malloc(PART_COUNT * sizeof(Kernel)), choice, whole.cost};
     if (!c.parts)
         return error_no_memory(error);
-    const KernelSplit detached = {.count = 1};
+    const KernelSplit detached = {0, kernel->nest.dims[0]};
     if (tiling_matrix_format(kernel, context->target) && !suits_fragments(kernel) &&
         kernel_can_split(kernel, detached))
         try_split(&c, detached);
-    if (context->search_tiles)
-        try_splits(&c);
+    for (int is_ragged = 0; is_ragged < 2 && context->search_tiles; is_ragged++)
+        try_splits(&c, is_ragged);
     free(c.parts);
     return !isinf(c.cost) || tiling_fail(error);
 }

@@ -227,20 +227,21 @@ static double launch_cycles(const Estimate *e, double warps, int stages, double 
     const TileSurvey *survey = e->survey;
     const Target *target = e->target;
     double turns = survey->counts.row_trips, latency = simt_global_latency_cycles(target, false);
+    double blocks = survey->counts.trips[e->tiling->order_count];
+    double port_rate = simt_port_bytes_per_cycle(target, blocks);
     double port =
         (survey->moved_bytes + warps * (e->once.extra_bytes + turns * e->turn.extra_bytes)) /
-        simt_port_bytes_per_cycle(target);
+        port_rate;
     double turn = path_of(target, &e->turn, warps);
     if (e->turn.staged_loads)
         turn = stages > 1 ? fmax(turn, (latency + port / turns) / (stages - 1))
                           : turn + latency + port / turns;
-    double fill = latency + survey->staged_bytes / turns / simt_port_bytes_per_cycle(target);
+    double fill = latency + survey->staged_bytes / turns / port_rate;
     double ends = path_of(target, &e->once, warps) + (e->once.staged_loads || stages > 1) * fill;
     double path = fmax(turns * turn + ends, port + latency);
     double inside = turns * demand_of(target, &e->turn, warps);
     double demand = fmax(inside + demand_of(target, &e->once, warps), port);
 
-    double blocks = survey->counts.trips[e->tiling->order_count];
     double per_core = ceil(blocks / (double)target->cores.count);
     double waves = floor(per_core / resident), rest = per_core - waves * resident;
     double cycles = waves * fmax(path, resident * demand + latency) +

@@ -25,7 +25,7 @@ typedef struct {
 typedef enum { WORD_F32, WORD_I32, WORD_U32, WORD_TYPE_COUNT } WordType;
 
 /* The operations are those of ScalarOp, and a * b + c. A cast takes an f32 to i32 and an integer to
- * f32. A bool is written as 0 or 1, and read from the low byte. */
+ * f32. A bool is written as 0 or 1, and read from the low bit. */
 enum { WARP_MULTIPLY_ADD = SCALAR_OP_COUNT, WARP_OP_COUNT };
 
 /* Word i of the result comes from word (i & wrap) of each operand. So `wrap` is -1 for a range and
@@ -110,6 +110,8 @@ typedef struct WarpKernels {
     void (*gather_bits)(const Warps *warps, const uint64_t *masks, int32_t row, uint64_t *bits);
     /* Each lane reads the first operand, which has registers, in lane (its own ^ uniform[1]). */
     WarpLoop *exchange;
+    /* a * b + c on dense arrays of f64, or of 64-bit integers. */
+    void (*multiply_add_wide)(bool is_float, int64_t count, void *result, void *const *operands);
     /* These return false, having done nothing, if an offset breaks the rule. */
     bool (*load)(const Warps *warps, const uint64_t *masks, const WarpAccess *access);
     bool (*store)(const Warps *warps, const uint64_t *masks, const WarpAccess *access);

@@ -3,24 +3,8 @@
  * Types of 32 bits go to a loop over the registers, with predicates spread into spare ones. The
  * rest are staged a warp at a time in dense arrays, for host_map. */
 #include <inttypes.h>
-#include <math.h>
 
 #include "runtime/simt/interpreter.h"
-
-static void multiply_add_staged(DType dtype, int64_t count, void *result, void *const *operands)
-{
-    for (int64_t i = 0; i < count; i++) {
-        Scalar x[3], sum = {dtype};
-        for (int v = 0; v < 3; v++)
-            x[v] = scalar_load(dtype, operands[v], i);
-        if (dtype == DTYPE_F64)
-            sum = scalar_from_double(
-                dtype, fma(scalar_to_double(x[0]), scalar_to_double(x[1]), scalar_to_double(x[2])));
-        else
-            sum.bits = x[0].bits * x[1].bits + x[2].bits;
-        scalar_store(sum, result, i);
-    }
-}
 
 static void multiply_add(Interpreter *in, const Shape *shape, const View *views)
 {
@@ -31,7 +15,8 @@ static void multiply_add(Interpreter *in, const Shape *shape, const View *views)
         host_map(in->host, SCALAR_CAST, shape, &(View){operands[v], dtype, {1}}, &views[1 + v]);
     }
     if (dtype_size(dtype) == 8) {
-        multiply_add_staged(dtype, shape->dims[0], views[0].data, operands);
+        in->tile_kernels->warps->multiply_add_wide(dtype == DTYPE_F64, shape->dims[0],
+                                                   views[0].data, operands);
         return;
     }
     /* The scratch tiles stand in for the registers of one warp. */
@@ -148,9 +133,7 @@ static bool run_check(Interpreter *in, const Routine *routine, Error *error)
     const SimtBlock *block = &in->block;
     const IsaOperand *operands = routine_operands(routine);
     const LaneMask *masks = routine_masks(in, routine);
-    int count = 1;
-    for (int v = 0; v < 3; v++)
-        count = (int)max_i64(count, isa_value_count(&operands[v]));
+    int count = isa_repeat_count(routine->op->instruction);
     for (int warp = 0; warp < block->warps; warp++) {
         for (LaneMask left = masks[warp]; left; left &= left - 1) {
             for (int index = 0, lane = __builtin_ctzll(left); index < count; index++) {

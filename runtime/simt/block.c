@@ -112,8 +112,7 @@ void simt_block_start(SimtBlock *block, int64_t number)
     Interpreter *in = interpreter_of(block);
     const SimtLaunch *launch = block->launch;
     block->number = number;
-    for (int d = 0; d < SIMT_GRID_RANK; number /= launch->grid[d++])
-        block->id[d] = number % launch->grid[d];
+    simt_find_block_id(launch, number, block->id);
     block->next = launch->instruction + 1;
     block->has_ended = in->is_idle = false;
     block->is_converged = true;

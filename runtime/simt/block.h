@@ -36,6 +36,7 @@ void simt_code_destroy(SimtCode *code);
 typedef struct {
     const SimtCode *code;
     int instruction;
+    bool is_halt;
     int64_t grid[SIMT_GRID_RANK]; /* x first; 1 where the launch gives no size */
     int64_t blocks;               /* from 0 to MAX_ELEMENTS */
     BlockNeeds needs;
@@ -47,10 +48,17 @@ typedef struct {
     int64_t steps_left, max_steps;
 } SimtLaunch;
 
+/* x varies fastest in a block's number. */
+static inline void simt_find_block_id(const SimtLaunch *launch, int64_t number, int64_t *id)
+{
+    for (int d = 0; d < SIMT_GRID_RANK; number /= launch->grid[d++])
+        id[d] = number % launch->grid[d];
+}
+
 typedef bool SimtLaunchFunction(void *context, SimtLaunch *launch, Error *error);
 
 /* Runs an entry's stream up to its halt, and calls `function` for each launch, even an empty one.
- */
+ * Last it calls it for the halt, which has no blocks. */
 bool simt_walk(const SimtCode *code, const Launch *entry, SimtLaunchFunction *function,
                void *context, Error *error);
 
@@ -86,7 +94,7 @@ void simt_block_destroy(SimtBlock *block);
 
 /* Readies the storage for a launch's blocks. It borrows both arguments until the next call. */
 bool simt_block_bind(SimtBlock *block, const SimtLaunch *launch, Host *host, Error *error);
-/* Starts a block, with x varying fastest in `number`. What starts unwritten keeps old contents. */
+/* What starts unwritten keeps old contents. */
 void simt_block_start(SimtBlock *block, int64_t number);
 
 /* Runs the instruction at `next`. A tile copy takes effect at once. When no lane is left active the
@@ -191,5 +199,11 @@ typedef struct {
 
 /* Both sizes are zero if either is, or if the warp is inactive. */
 SimtSpan simt_tiles_span(const SimtBlock *block, const SimtTiles *tiles, int warp);
+
+typedef bool SimtBoxVisitor(void *context, int64_t address, const View *view, const Shape *shape);
+
+/* Cuts a part of a matrix into whole loop nests, and visits them until `visit` returns false. */
+bool simt_visit_boxes(const SimtMatrix *matrix, SimtSpan span, SimtBoxVisitor *visit,
+                      void *context);
 
 #endif

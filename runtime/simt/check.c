@@ -50,6 +50,8 @@ static bool check_block(SimtChecker *checker, int64_t number, Error *error)
 static bool check_launch(void *context, SimtLaunch *launch, Error *error)
 {
     SimtChecker *checker = context;
+    if (!launch->blocks)
+        return true;
     if (!simt_block_bind(checker->block, launch, checker->host, error))
         return false;
     shadow_fence(checker->shadow);

@@ -94,68 +94,35 @@ bool check_copy(SimtChecker *checker, Error *error)
             touch(checker, &write, copy.result, &copy.result_view, &copy.shape, error));
 }
 
-/* Points of an axis, in row-major order. */
 typedef struct {
-    int64_t first, count;
-} Range;
+    SimtChecker *checker;
+    ShadowProbe probe;
+    Space space;
+    Error *error;
+} TileAccess;
 
-/* Gives the sizes of the largest box at the start of a range, and returns its points. */
-static int64_t first_box(const SimtAxis *axis, Range range, int64_t *sizes)
+static bool touch_box(void *context, int64_t address, const View *view, const Shape *shape)
 {
-    int64_t points = 1;
-    bool is_whole = true;
-    for (int d = axis->nest.rank - 1; d >= 0; d--) {
-        int64_t size = axis->nest.dims[d];
-        sizes[d] = is_whole ? min_i64(size - range.first / points % size, range.count / points) : 1;
-        is_whole &= sizes[d] == size;
-        points *= sizes[d];
-    }
-    return points;
-}
-
-static Range after(Range range, int64_t points)
-{
-    return (Range){range.first + points, range.count - points};
-}
-
-static bool touch_matrix(SimtChecker *checker, const ShadowProbe *probe, const SimtMatrix *matrix,
-                         Range rows, Range columns, Error *error)
-{
-    int row_rank = matrix->rows.nest.rank;
-    Shape box = {row_rank + matrix->columns.nest.rank};
-    View view = {.dtype = matrix->dtype};
-    for (int d = 0; d < box.rank; d++)
-        view.strides[d] =
-            d < row_rank ? matrix->rows.strides[d] : matrix->columns.strides[d - row_rank];
-    while (rows.count > 0) {
-        int64_t height = first_box(&matrix->rows, rows, box.dims);
-        for (Range left = columns; left.count > 0;) {
-            int64_t width = first_box(&matrix->columns, left, box.dims + row_rank);
-            int64_t offset = simt_axis_offset(&matrix->rows, rows.first) +
-                             simt_axis_offset(&matrix->columns, left.first);
-            Place place = {matrix->space, {matrix->address + offset * dtype_size(matrix->dtype)}};
-            if (!touch(checker, probe, place, &view, &box, error))
-                return false;
-            left = after(left, width);
-        }
-        rows = after(rows, height);
-    }
-    return true;
+    const TileAccess *access = context;
+    return touch(access->checker, &access->probe, (Place){access->space, {address}}, view, shape,
+                 access->error);
 }
 
 static bool touch_tile(SimtChecker *checker, const SimtTiles *tiles, int warp, Error *error)
 {
     SimtOpcode opcode = simt_block_op(checker->block)->opcode;
     SimtSpan span = simt_tiles_span(checker->block, tiles, warp);
-    ShadowProbe probe =
-        check_probe(checker, AGENT_FIRST_WARP + warp, opcode == SIMT_FRAGMENT_STORE);
     const SimtMatrix *matrices = tiles->matrices;
-    Range rows = {span.row, span.rows}, columns = {span.column, span.columns};
+    TileAccess access = {
+        checker, check_probe(checker, AGENT_FIRST_WARP + warp, opcode == SIMT_FRAGMENT_STORE),
+        matrices->space, error};
     if (opcode != SIMT_MMA)
-        return touch_matrix(checker, &probe, matrices, rows, columns, error);
-    Range depth = {0, matrices[0].columns.count};
-    return touch_matrix(checker, &probe, &matrices[0], rows, depth, error) &&
-           touch_matrix(checker, &probe, &matrices[1], depth, columns, error);
+        return simt_visit_boxes(matrices, span, touch_box, &access);
+    int64_t depth = matrices[0].columns.count;
+    return simt_visit_boxes(&matrices[0], (SimtSpan){span.row, 0, span.rows, depth}, touch_box,
+                            &access) &&
+           simt_visit_boxes(&matrices[1], (SimtSpan){0, span.column, depth, span.columns},
+                            touch_box, &access);
 }
 
 bool check_tile_accesses(SimtChecker *checker, const SimtTiles *tiles, Error *error)

@@ -118,10 +118,9 @@ static void describe(Text *text, const SimtChecker *checker, const ShadowAccess 
         text_format(text, "warp %d", access->agent - AGENT_FIRST_WARP);
     else
         text_format(text, "thread %d", access->agent);
-    const int64_t *grid = checker->block->launch->grid;
-    int64_t number = access->group;
-    text_format(text, " of block (%" PRId64 ", %" PRId64 ", %" PRId64 ")", number % grid[0],
-                number / grid[0] % grid[1], number / grid[0] / grid[1]);
+    int64_t id[SIMT_GRID_RANK];
+    simt_find_block_id(checker->block->launch, access->group, id);
+    text_format(text, " of block (%" PRId64 ", %" PRId64 ", %" PRId64 ")", id[0], id[1], id[2]);
     text_add(text, access->is_atomic ? " updates" : access->writes ? " writes" : " reads");
 }
 

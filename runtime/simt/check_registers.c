@@ -10,16 +10,6 @@ static LaneMask *mask_of(const SimtChecker *checker, int warp, IsaLanes lanes)
                               : &unwritten->registers[lanes.first];
 }
 
-/* The registers of value `index` of an operand, or of its only value. */
-static IsaLanes part_of(const IsaOperand *operand, int index)
-{
-    IsaLanes lanes = operand->lanes;
-    int words = isa_lane_words(operand->dtype);
-    if (lanes.count <= words)
-        return lanes;
-    return (IsaLanes){(uint8_t)(lanes.first + index * words), (uint8_t)words};
-}
-
 /* The lanes in which any of the registers is unwritten. */
 static LaneMask find(const SimtChecker *checker, int warp, IsaLanes lanes)
 {
@@ -154,7 +144,8 @@ static LaneMask follow_value(const SimtChecker *checker, int warp, int index, La
     LaneMask unwritten[1 + SCALAR_MAX_OPERANDS] = {0}, any = 0;
     for (int i = 1; i < instruction->operand_count; i++)
         if (instruction->opcode->fields[i].kind == OPERAND_LANES)
-            any |= unwritten[i] = find(checker, warp, part_of(&instruction->operands[i], index));
+            any |= unwritten[i] =
+                find(checker, warp, isa_value_lanes(&instruction->operands[i], index));
     if (simt_is_shuffle(op->opcode)) {
         LaneMask whole = low_bits(block->width);
         return unwritten[2] | shuffled(block, warp, (unwritten[1] | ~taking_part) & whole);
@@ -190,7 +181,7 @@ void check_follow_lanes(SimtChecker *checker)
             continue;
         }
         for (int index = 0; taking_part && index < count; index++)
-            assign(checker, warp, part_of(instruction->operands, index), taking_part,
+            assign(checker, warp, isa_value_lanes(instruction->operands, index), taking_part,
                    follow_value(checker, warp, index, taking_part));
     }
 }
@@ -224,7 +215,7 @@ bool check_follow_fragment(SimtChecker *checker, const SimtTiles *tiles, Error *
         SimtSpan span = simt_tiles_span(block, tiles, warp);
         LaneMask active = block->active[warp];
         for (int index = 0; active && index < count; index++) {
-            IsaLanes part = part_of(tiles->fragment, index);
+            IsaLanes part = isa_value_lanes(tiles->fragment, index);
             LaneMask within = lanes_within(block, tiles->fragment, span, index);
             if (opcode != SIMT_FRAGMENT_STORE)
                 assign(checker, warp, part, active,

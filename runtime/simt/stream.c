@@ -15,7 +15,6 @@ static bool read_launch(const SimtBlock *block, SimtLaunch *launch, Error *error
     operand_read_list(&operands[0], block->registers, grid.dims);
     if (!shape_is_valid(&grid))
         return block_refuse_shape(block, &grid, error);
-    launch->instruction = block->next;
     memcpy(launch->grid, grid.dims, sizeof launch->grid);
     launch->blocks = shape_elements(&grid);
     launch->needs =
@@ -27,7 +26,10 @@ static bool run_launch(Stream *stream, Error *error)
 {
     SimtBlock *block = &stream->in.block;
     SimtLaunch *launch = &stream->launch;
-    if (!read_launch(block, launch, error) || !simt_block_skip(block, error))
+    launch->instruction = block->next;
+    launch->is_halt = simt_block_op(block)->opcode == SIMT_HALT;
+    launch->blocks = 0;
+    if (!(launch->is_halt || read_launch(block, launch, error)) || !simt_block_skip(block, error))
         return false;
     launch->stream_steps = launch->steps_left - block->steps_left;
     launch->steps_left = block->steps_left;
@@ -53,7 +55,7 @@ static bool run_stream(Stream *stream, Error *error)
     SimtBlock *block = &stream->in.block;
     for (bool goes_on = true; goes_on;) {
         switch (simt_block_op(block)->opcode) {
-        case SIMT_HALT: return simt_block_skip(block, error);
+        case SIMT_HALT: return run_launch(stream, error);
         case SIMT_LAUNCH: goes_on = run_launch(stream, error); break;
         case SIMT_PADDING: goes_on = add_padding(stream, error); break;
         default: goes_on = simt_block_step(block, error);

@@ -206,3 +206,41 @@ bool simt_resolve_tiles(const SimtBlock *block, SimtTiles *tiles, Error *error)
             return false;
     return true;
 }
+
+/* Appends to a nest the largest box of an axis that starts at point `first` and has at most `limit`
+ * points, and gives how many it has. */
+static int64_t take_box(const SimtAxis *axis, int64_t first, int64_t limit, Shape *shape,
+                        View *view)
+{
+    int64_t points = 1;
+    for (int d = axis->nest.rank - 1; d >= 0; d--) {
+        int64_t size = axis->nest.dims[d];
+        int64_t taken = min_i64(size - first / points % size, limit / points);
+        view->strides[shape->rank] = axis->strides[d];
+        shape->dims[shape->rank++] = taken;
+        points *= taken;
+        if (taken < size)
+            break;
+    }
+    return points;
+}
+
+bool simt_visit_boxes(const SimtMatrix *matrix, SimtSpan span, SimtBoxVisitor *visit, void *context)
+{
+    View view = {.dtype = matrix->dtype};
+    for (int64_t r = 0, rows; r < span.rows; r += rows) {
+        Shape shape = {0};
+        rows = take_box(&matrix->rows, span.row + r, span.rows - r, &shape, &view);
+        int row_rank = shape.rank;
+        for (int64_t c = 0, columns; c < span.columns; c += columns) {
+            shape.rank = row_rank;
+            columns = take_box(&matrix->columns, span.column + c, span.columns - c, &shape, &view);
+            int64_t offset = simt_axis_offset(&matrix->rows, span.row + r) +
+                             simt_axis_offset(&matrix->columns, span.column + c);
+            if (!visit(context, matrix->address + offset * dtype_size(matrix->dtype), &view,
+                       &shape))
+                return false;
+        }
+    }
+    return true;
+}

@@ -3,9 +3,7 @@
 
 static uint32_t *row_of(const SimtBlock *block, const IsaOperand *operand, int warp, int index)
 {
-    int words = isa_lane_words(operand->dtype);
-    return simt_block_row(
-        block, warp, operand->lanes.first + (operand->lanes.count > words ? index * words : 0));
+    return simt_block_row(block, warp, isa_value_lanes(operand, index).first);
 }
 
 uint64_t simt_block_value(const SimtBlock *block, const IsaOperand *operand, int warp, int lane,
@@ -20,8 +18,7 @@ uint64_t simt_block_value(const SimtBlock *block, const IsaOperand *operand, int
     const uint32_t *word = row_of(block, operand, warp, index) + lane;
     if (isa_lane_words(operand->dtype) == 2)
         return word[0] | (uint64_t)word[block->width] << 32;
-    return operand->dtype == DTYPE_BOOL ? (word[0] & 0xff) != 0
-                                        : operand_low_bits(word[0], operand->dtype);
+    return operand_low_bits(word[0], operand->dtype);
 }
 
 void value_set(SimtBlock *block, const IsaOperand *result, int warp, int lane, int index,
@@ -38,26 +35,37 @@ void value_set(SimtBlock *block, const IsaOperand *result, int warp, int lane, i
         word[block->width] = (uint32_t)(bits >> 32);
 }
 
-/* Dense elements of up to 32 bits, from or to as many words of registers. Each size has a loop of
- * its own, so that it is vectorised. */
-static void narrow(void *dense, const uint32_t *words, int64_t size, int64_t count)
+/* Between `count` values in rows of registers and a dense array. Each size has a loop of its own,
+ * so that it is vectorised. */
+static void pack(void *dense, const uint32_t *words, int64_t size, int64_t count, int64_t width)
 {
-    for (int64_t i = 0; size == 1 && i < count; i++)
+    for (int64_t i = 0; size == 1 && i < count * width; i++)
         ((uint8_t *)dense)[i] = (uint8_t)words[i];
-    for (int64_t i = 0; size == 2 && i < count; i++)
+    for (int64_t i = 0; size == 2 && i < count * width; i++)
         ((uint16_t *)dense)[i] = (uint16_t)words[i];
     if (size == 4)
-        memcpy(dense, words, (size_t)count * 4);
+        memcpy(dense, words, (size_t)(count * width) * 4);
+    for (int64_t first = 0; size == 8 && first < count * width; first += width, words += 2 * width)
+        for (int64_t lane = 0; lane < width; lane++)
+            ((uint64_t *)dense)[first + lane] = words[lane] | (uint64_t)words[width + lane] << 32;
 }
 
-static void widen(uint32_t *words, const void *dense, int64_t size, int64_t count)
+static void unpack(uint32_t *words, const void *dense, int64_t size, int64_t count, int64_t width)
 {
-    for (int64_t i = 0; size == 1 && i < count; i++)
+    for (int64_t i = 0; size == 1 && i < count * width; i++)
         words[i] = ((const uint8_t *)dense)[i];
-    for (int64_t i = 0; size == 2 && i < count; i++)
+    for (int64_t i = 0; size == 2 && i < count * width; i++)
         words[i] = ((const uint16_t *)dense)[i];
     if (size == 4)
-        memcpy(words, dense, (size_t)count * 4);
+        memcpy(words, dense, (size_t)(count * width) * 4);
+    for (int64_t first = 0; size == 8 && first < count * width;
+         first += width, words += 2 * width) {
+        for (int64_t lane = 0; lane < width; lane++) {
+            uint64_t bits = ((const uint64_t *)dense)[first + lane];
+            words[lane] = (uint32_t)bits;
+            words[width + lane] = (uint32_t)(bits >> 32);
+        }
+    }
 }
 
 void values_read(const SimtBlock *block, const IsaOperand *operand, int warp, int count,
@@ -65,8 +73,8 @@ void values_read(const SimtBlock *block, const IsaOperand *operand, int warp, in
 {
     const int64_t size = dtype_size(operand->dtype), width = block->width;
     const int distinct = isa_value_count(operand);
-    if (operand->lanes.count && size <= 4 && operand->dtype != DTYPE_BOOL) {
-        narrow(dense, row_of(block, operand, warp, 0), size, distinct * width);
+    if (operand->lanes.count && operand->dtype != DTYPE_BOOL) {
+        pack(dense, row_of(block, operand, warp, 0), size, distinct, width);
     } else {
         for (int index = 0; index < distinct; index++)
             for (int lane = 0; lane < width; lane++)
@@ -83,8 +91,8 @@ void values_write(SimtBlock *block, const IsaOperand *result, int warp, LaneMask
 {
     const int64_t size = dtype_size(result->dtype), width = block->width;
     const int count = isa_value_count(result);
-    if (mask == low_bits(width) && size <= 4 && !result->lanes.is_predicate) {
-        widen(row_of(block, result, warp, 0), dense, size, count * width);
+    if (mask == low_bits(width) && !result->lanes.is_predicate) {
+        unpack(row_of(block, result, warp, 0), dense, size, count, width);
         return;
     }
     for (int index = 0; index < count; index++) {

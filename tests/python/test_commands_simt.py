@@ -64,10 +64,10 @@ def test_a_profile_adds_up_and_the_manual_has_its_keys() -> None:
     assert keys_of(profile) <= set(re.findall(r"`(\w+)`", (ROOT / "docs/commands.md").read_text()))
 
 
-def test_a_program_without_a_launch_takes_no_time() -> None:
+def test_a_program_without_a_launch_takes_only_its_halt() -> None:
     program = assemble('.target "simt" .kernel "idle" halt')
     profile = report("profile", program)
-    assert (profile["cycles"], profile["mfu"], profile["bound"]) == (0, 0, None)
+    assert (profile["cycles"], profile["mfu"], profile["bound"]) == (1, 0, "launch")
     assert profile["kernels"][0]["launch"] is None
     assert "nan" not in succeed("profile", program)
 

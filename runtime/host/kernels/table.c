@@ -5,6 +5,7 @@ static const WarpKernels warps = {
     .spread_bits = SIMD_NAME(warp_spread_bits),
     .gather_bits = SIMD_NAME(warp_gather_bits),
     .exchange = SIMD_NAME(warp_exchange),
+    .multiply_add_wide = SIMD_NAME(warp_multiply_add_wide),
     .load = SIMD_NAME(warp_load),
     .store = SIMD_NAME(warp_store),
     .copy_pieces = SIMD_NAME(warp_copy_pieces),

@@ -22,7 +22,7 @@ ALWAYS_INLINE VecBits compute_integer(int op, bool is_signed, VecBits a, VecBits
     case SCALAR_CAST:
         return (VecBits)(is_signed ? __builtin_convertvector((VecInt)a, Vec)
                                    : __builtin_convertvector(a, Vec));
-    case SCALAR_SELECT: return (VecBits)vec_select((a & 0xff) != 0, (Vec)b, (Vec)c);
+    case SCALAR_SELECT: return (VecBits)vec_select((a & 1) != 0, (Vec)b, (Vec)c);
     case SCALAR_ADD: return a + b;
     case SCALAR_SUB: return a - b;
     case SCALAR_MUL: return a * b;
@@ -148,6 +148,27 @@ WarpLoop *const SIMD_NAME(warp_loops)[WORD_TYPE_COUNT][WARP_OP_COUNT] = {
     [WORD_U32] = {ORDERED_OPS(AS_U32) WRAPPING_OPS(AS_U32) MOVING_OPS(AS_U32)},
 };
 
+void SIMD_NAME(warp_multiply_add_wide)(bool is_float, int64_t count, void *result,
+                                       void *const *operands)
+{
+    for (int64_t i = 0; i < count; i++) {
+        union {
+            uint64_t bits;
+            double real;
+        } x[3], sum;
+        UNROLLED
+        for (int v = 0; v < 3; v++)
+            memcpy(&x[v], (const char *)operands[v] + i * 8, 8);
+        if (is_float)
+            sum.real = __builtin_fma(x[0].real, x[1].real, x[2].real);
+        else
+            sum.bits = x[0].bits * x[1].bits + x[2].bits;
+        if (is_float && sum.real != sum.real)
+            sum.real = __builtin_nan("");
+        memcpy((char *)result + i * 8, &sum, 8);
+    }
+}
+
 ALWAYS_INLINE Vec permute(Vec value, VecInt from)
 {
 #if defined(VEC_X86) && VEC_LANES == 16
@@ -208,7 +229,7 @@ void SIMD_NAME(warp_gather_bits)(const Warps *warps, const uint64_t *masks, int3
         uint64_t found = 0;
         for (int lane = 0; lane < w.width; lane += VEC_LANES) {
             VecInt values = (VecInt)vec_load(w.words + warp * w.warp_words + row + lane);
-            found |= bits_of_lanes((values & 0xff) != 0) << lane;
+            found |= bits_of_lanes((values & 1) != 0) << lane;
         }
         bits[warp] = (bits[warp] & ~masks[warp]) | (found & masks[warp]);
     }

@@ -10,6 +10,7 @@ enum { PAGE_SECTORS = 64, MAX_WAVE_PAGES = 1 << 22, SPACE_SHIFT = 56 };
 typedef struct CachePage {
     int64_t key, wave;
     uint64_t present, dirty, owed; /* the last are dirty and not yet charged */
+    uint64_t updated;              /* in `wave` */
     int older, newer;
     int next; /* in its bucket, or among the free */
 } CachePage;
@@ -104,6 +105,7 @@ static CachePage *use_page(Cache *cache, int64_t key)
         return NULL;
     if (cache->pages[index].wave != cache->wave) {
         cache->pages[index].wave = cache->wave;
+        cache->pages[index].updated = 0;
         unlink_page(cache->pages, index);
         link_as_newest(cache->pages, index);
     }
@@ -159,6 +161,11 @@ static bool touch_page(Cache *cache, Space space, Use use, int64_t number, uint6
     CachePage *page = use_page(cache, (int64_t)space << SPACE_SHIFT | number);
     if (!page)
         return false;
+    if (use == USE_UPDATE) {
+        cache->updated_bytes +=
+            __builtin_popcountll(sectors & ~page->updated) * cache->sector_bytes;
+        page->updated |= sectors;
+    }
     uint64_t dirtied = use & USE_WRITE ? sectors & ~page->dirty : 0;
     if (dirtied) {
         uint64_t lasting = dirtied & lasting_sectors(cache, space, number);
@@ -176,12 +183,12 @@ static bool touch_page(Cache *cache, Space space, Use use, int64_t number, uint6
     return true;
 }
 
-bool cache_touch(Cache *cache, Space space, Use use, const Footprint *footprint, int64_t address)
+bool cache_touch(Cache *cache, Space space, Use use, const Footprint *footprint)
 {
     const Shape *runs = &footprint->runs;
     int64_t index[MAX_RANK] = {0};
     do {
-        int64_t start = address + strided_offset(footprint->steps, runs->rank, index);
+        int64_t start = footprint->address + strided_offset(footprint->steps, runs->rank, index);
         int64_t first = start / cache->sector_bytes;
         int64_t last = (start + footprint->run_bytes - 1) / cache->sector_bytes;
         for (int64_t page = first / PAGE_SECTORS; page <= last / PAGE_SECTORS; page++)

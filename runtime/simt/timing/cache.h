@@ -1,5 +1,6 @@
-/* The L2: which sectors it holds, and the bytes that DRAM moves for it. What a wave touches stays
- * until the wave ends, and the least recently used of the rest makes room. */
+/* The L2: which sectors it holds, and the bytes that DRAM moves for it. The least recently used
+ * make room, but `held` keeps all that a wave touches until it ends, so that reuse.c can see the
+ * excess. */
 #ifndef KILN_RUNTIME_SIMT_TIMING_CACHE_H
 #define KILN_RUNTIME_SIMT_TIMING_CACHE_H
 
@@ -20,14 +21,16 @@ typedef struct {
     int *buckets;
     int page_count, page_capacity, first_free;
     int64_t wave;
-    int64_t read_bytes, written_bytes; /* of DRAM; the caller may reset them */
+    /* The caller may reset these. */
+    int64_t read_bytes, written_bytes; /* of DRAM */
+    int64_t updated_bytes;             /* of the sectors that atomics have reached in this wave */
 } Cache;
 
 Cache cache_start(const Target *target, const ProgramEntry *entry);
 void cache_free(Cache *cache);
 
-/* The footprint is moved to `address`. False when memory runs out. */
-bool cache_touch(Cache *cache, Space space, Use use, const Footprint *footprint, int64_t address);
+/* False when memory runs out. */
+bool cache_touch(Cache *cache, Space space, Use use, const Footprint *footprint);
 void cache_end_wave(Cache *cache);
 
 #endif

@@ -5,6 +5,9 @@
 
 #include "runtime/simt/timing/values.h"
 
+/* Two values within this can be subtracted. */
+#define TAME ((int64_t)1 << 61)
+
 /* For u.*, and for `for` and `if.lt`, which must go the same way in every block of the kind. */
 void derive_uniform(Values *values);
 

@@ -5,9 +5,6 @@
 
 enum { MAX_LANE_OPERANDS = 3 };
 
-/* Two values within this can be subtracted. */
-#define TAME ((int64_t)1 << 61)
-
 /* One value of the instruction. */
 typedef struct {
     Values *values;

@@ -1,9 +1,6 @@
 /* The terms of uniform values. */
 #include "runtime/simt/timing/derive.h"
 
-/* Two values within this can be subtracted. */
-#define TAME ((int64_t)1 << 61)
-
 typedef struct {
     Term term;
     int64_t sample;

@@ -28,9 +28,8 @@ static Kind *make_kind(Kinds *kinds, int64_t number, const bool *hits, Error *er
 
 Kind *kinds_find(Kinds *kinds, int64_t number, const bool *hits, Error *error)
 {
-    const int64_t *grid = kinds->sampler->block->launch->grid;
-    int64_t id[SIMT_GRID_RANK] = {number % grid[0], number / grid[0] % grid[1],
-                                  number / grid[0] / grid[1]};
+    int64_t id[SIMT_GRID_RANK];
+    simt_find_block_id(kinds->sampler->block->launch, number, id);
     int at = 0;
     while (at < kinds->recent_count &&
            !terms_match(&kinds->recent[at]->sample.terms, id, kinds->differences))

@@ -11,8 +11,8 @@ typedef struct {
     Host *host;
     Cache cache;
     TileMemo memo;
-    int64_t cycle;
-    double counted; /* more than any one count of the run */
+    int64_t cycle, last_cycles; /* the latter of the last launch */
+    double counted;             /* more than any one count of the run */
 } Timer;
 
 static bool run_blocks(Timer *timer, SimtLaunch *launch, WaveTotals *totals, Error *error)
@@ -93,7 +93,6 @@ static GridCounts grid_counts(const Target *target, const SimtLaunch *launch,
     return counts;
 }
 
-/* The ledger itself counts the cycles, and the `launch` among the instructions. */
 static TimingCounts launch_counts(const Target *target, const SimtLaunch *launch,
                                   const WaveTotals *totals)
 {
@@ -101,7 +100,7 @@ static TimingCounts launch_counts(const Target *target, const SimtLaunch *launch
     TimingCounts counts = {
         .dram_bytes = (int64_t)dram_bytes,
         .matrix_busy_cycles = mean_cycles(target, totals->tally[BOUND_MATRIX]),
-        .vector_busy_cycles = mean_cycles(target, totals->tally[BOUND_LANES]),
+        .vector_busy_cycles = mean_cycles(target, totals->tally[BOUND_VECTOR]),
         .dram_busy_cycles = (int64_t)whole_cycles(dram_bytes / cost_dram_bytes_per_cycle(target)),
         .instructions = (int64_t)totals->tally[TALLY_SLOTS] + launch->stream_steps - 1,
         .grid = grid_counts(target, launch, totals),
@@ -110,9 +109,33 @@ static TimingCounts launch_counts(const Target *target, const SimtLaunch *launch
     return counts;
 }
 
+/* `counts` lacks what the ledger counts itself: the cycles, and the instruction. */
+static bool record(Timer *timer, int instruction, const TimingCounts *counts, int64_t cycles,
+                   Error *error)
+{
+    Ticket ticket;
+    if (!ledger_issue(timer->ledger, instruction, &ticket))
+        return error_no_memory(error);
+    timing_add_counts(ticket.counts, counts);
+    timer->cycle += timer->last_cycles = cycles;
+    ledger_finish(timer->ledger, ticket, timer->cycle);
+    return true;
+}
+
+/* The stream runs on to its halt while the last launch is at work. */
+static bool time_halt(Timer *timer, const SimtLaunch *halt, Error *error)
+{
+    int64_t cycles = max_i64(halt->stream_steps - timer->last_cycles, 0);
+    TimingCounts counts = {.instructions = halt->stream_steps - 1,
+                           .grid.bound_cycles[BOUND_LAUNCH] = cycles};
+    return record(timer, halt->instruction, &counts, cycles, error);
+}
+
 static bool time_launch(void *context, SimtLaunch *launch, Error *error)
 {
     Timer *timer = context;
+    if (launch->is_halt)
+        return time_halt(timer, launch, error);
     WaveTotals totals = {0};
     totals.bound_cycles[BOUND_LAUNCH] =
         fmax(whole_cycles(simt_launch_cycles(timer->target)), (double)launch->stream_steps);
@@ -120,14 +143,8 @@ static bool time_launch(void *context, SimtLaunch *launch, Error *error)
         return false;
     if (!can_be_counted(timer, launch, &totals))
         return ledger_overflows(timer->ledger, launch->instruction, error);
-    Ticket ticket;
-    if (!ledger_issue(timer->ledger, launch->instruction, &ticket))
-        return error_no_memory(error);
     TimingCounts counts = launch_counts(timer->target, launch, &totals);
-    timing_add_counts(ticket.counts, &counts);
-    timer->cycle += counts.grid.longest.cycles;
-    ledger_finish(timer->ledger, ticket, timer->cycle);
-    return true;
+    return record(timer, launch->instruction, &counts, counts.grid.longest.cycles, error);
 }
 
 bool simt_time(const Launch *launch, Ledger *ledger, Error *error)

@@ -60,7 +60,7 @@ static double issue_time(const WarpClock *warp, const SimtOp *op)
 static double serve(WarpClock *warp, const Charge *charge, double issued)
 {
     double started = issued, done = issued;
-    for (int unit = BOUND_LANES; unit < CORE_UNIT_COUNT; unit++) {
+    for (int unit = BOUND_VECTOR; unit < CORE_UNIT_COUNT; unit++) {
         if (charge->busy[unit] == 0)
             continue;
         double start = later(issued, warp->free_at[unit]);
@@ -69,7 +69,10 @@ static double serve(WarpClock *warp, const Charge *charge, double issued)
         started = later(started, start);
         done = later(done, warp->free_at[unit]);
     }
-    return later(done, started + charge->latency);
+    done = later(done, started + charge->latency);
+    if (charge->reads_global)
+        done = warp->loads_done = later(done, warp->loads_done);
+    return done;
 }
 
 static void hold_warps(Clocks *clocks, double until)

@@ -25,6 +25,7 @@ typedef struct {
 
 typedef struct {
     double next_issue;
+    double loads_done; /* from global memory, which return in order */
     double free_at[CORE_UNIT_COUNT];
     double ready_at[CELL_COUNT];
 } WarpClock;

@@ -22,15 +22,6 @@ void sampler_free(Sampler *sampler)
     clocks_free(&sampler->clocks);
 }
 
-static int lane_values(const IsaInstruction *instruction)
-{
-    int count = 1;
-    for (int i = 0; i < instruction->operand_count; i++)
-        if (instruction->opcode->fields[i].kind == OPERAND_LANES)
-            count = (int)max_i64(count, isa_value_count(&instruction->operands[i]));
-    return count;
-}
-
 static void count_lane_macs(Sampler *sampler, DType dtype, int values)
 {
     int64_t lanes = 0;
@@ -45,7 +36,7 @@ static void charge_lanes(Sampler *sampler, const SimtOp *op, Charge *charge)
     const IsaInstruction *instruction = op->instruction;
     const DType *types = instruction->types;
     DType widest = isa_lane_words(types[0]) > isa_lane_words(types[1]) ? types[0] : types[1];
-    int values = lane_values(instruction);
+    int values = isa_repeat_count(instruction);
     charge->slots *= values;
     if (simt_is_shuffle(op->opcode)) {
         int64_t passes =
@@ -55,7 +46,7 @@ static void charge_lanes(Sampler *sampler, const SimtOp *op, Charge *charge)
         return;
     }
     bool is_slow = op->opcode == SIMT_MAP && (scalar_op_info[op->op].traits & SCALAR_SLOW);
-    charge->busy[BOUND_LANES] = charge->slots * simt_lane_cycles(target, widest, is_slow);
+    charge->busy[BOUND_VECTOR] = charge->slots * simt_lane_cycles(target, widest, is_slow);
     charge->latency = (double)target->vector.latency_cycles;
     if (op->opcode == SIMT_FMA)
         count_lane_macs(sampler, types[0], values);
@@ -252,5 +243,5 @@ bool sampler_run(Sampler *sampler, int64_t number, const bool *hits, bool finds_
             return false;
     terms_finish(&sample->terms);
     sample->path = clocks_finish(&sampler->clocks);
-    return sweeps_finish(&sample->sweeps) || error_no_memory(error);
+    return sweeps_finish(&sample->sweeps, sampler->target) || error_no_memory(error);
 }

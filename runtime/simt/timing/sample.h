@@ -13,6 +13,7 @@ typedef enum {
     TALLY_MOVED_BYTES,
     TALLY_WANTED_BYTES,
     TALLY_READ_BYTES,
+    TALLY_UPDATED_BYTES,       /* by atomics whose addresses are known */
     TALLY_UNCACHED_READ_BYTES, /* these two go straight to DRAM */
     TALLY_UNCACHED_WRITTEN_BYTES,
     TALLY_LANE_MACS, /* by type */

@@ -13,10 +13,13 @@ static void charge_global(Sampler *sampler, Charge *charge, Use use, Traffic tra
 {
     const Target *target = sampler->target;
     double *tally = sampler->sample->tally;
-    charge->busy[BOUND_L2] = traffic.moved_bytes / simt_port_bytes_per_cycle(target);
+    charge->busy[BOUND_L2] =
+        traffic.moved_bytes /
+        simt_port_bytes_per_cycle(target, (double)sampler->block->launch->blocks);
     tally[TALLY_MOVED_BYTES] += traffic.moved_bytes;
     tally[TALLY_WANTED_BYTES] += traffic.wanted_bytes;
     tally[TALLY_READ_BYTES] += use & USE_READ ? traffic.moved_bytes : 0;
+    tally[TALLY_UPDATED_BYTES] += use == USE_UPDATE && may_hit ? traffic.moved_bytes : 0;
     if (!may_hit || !target->cache.size_bytes)
         tally_uncached(sampler, use, traffic.moved_bytes);
     charge->reads_global = use == USE_READ && traffic.moved_bytes > 0;

@@ -72,8 +72,8 @@ static void keep_mma(Sampler *sampler, const SimtTiles *tiles, const Term *place
     values_keep_items(&sampler->values, &operands[DEPTH]);
     Term a = address_term(sampler, &operands[A], &tiles->matrices[0], row, TERM_SAME);
     Term b = address_term(sampler, &operands[B], &tiles->matrices[1], TERM_SAME, column);
-    term_keep_aligned(sampler->values.terms, a, SIMT_BANK_BYTES);
-    term_keep_aligned(sampler->values.terms, b, SIMT_BANK_BYTES);
+    term_keep_aligned(sampler->values.terms, a, SIMT_PIECE_LINE_BYTES);
+    term_keep_aligned(sampler->values.terms, b, SIMT_PIECE_LINE_BYTES);
 }
 
 static void charge_mma(Sampler *sampler, const SimtTiles *tiles, Charge *charge)
@@ -96,7 +96,7 @@ static void charge_mma(Sampler *sampler, const SimtTiles *tiles, Charge *charge)
     sampler_charge_traffic(sampler, charge, SPACE_SCRATCHPAD, USE_READ, traffic);
     MmaCost cost = simt_mma_cost(target, a->dtype, tile[FRAGMENT_ROWS].number,
                                  tile[FRAGMENT_COLUMNS].number, depth);
-    charge->slots *= fmax(cost.issue_slots, 1);
+    charge->slots = charge->slots * fmax(cost.issue_slots, 1) + traffic.gather_slots;
     charge->busy[BOUND_MATRIX] = cost.matrix_cycles * charge->warps / (double)target->matrix.count;
     charge->matrix_cycles =
         cost.matrix_cycles * (double)ceil_div(charge->warps, target->matrix.count);

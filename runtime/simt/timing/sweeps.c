@@ -1,6 +1,8 @@
 /* The nth footprint of a run of an instruction continues the nth of its run before, if it can. */
 #include "runtime/simt/timing/sweeps.h"
 
+#include "targets/cost.h"
+
 bool sweeps_start(Sweeps *sweeps, Arena *arena, int instruction_count)
 {
     *sweeps = (Sweeps){arena, .trails = ARENA_NEW(arena, SweepTrail, instruction_count)};
@@ -10,21 +12,17 @@ bool sweeps_start(Sweeps *sweeps, Arena *arena, int instruction_count)
 void sweeps_begin(Sweeps *sweeps, SweepSource source)
 {
     sweeps->source = source;
+    sweeps->trails[source.instruction].runs++;
     sweeps->position = 0;
     sweeps->has_begun_some = false;
-}
-
-static bool are_alike(const Footprint *a, const Footprint *b)
-{
-    return a->run_bytes == b->run_bytes && shape_equal(&a->runs, &b->runs) &&
-           memcmp(a->steps, b->steps, (size_t)a->runs.rank * sizeof *a->steps) == 0;
 }
 
 /* Folding takes a dimension for the turns and one for the bytes of a run. */
 static bool extend(Sweep *sweep, Term term, const Footprint *footprint)
 {
     if (sweep->source.term != term || footprint->runs.rank + 2 > MAX_RANK ||
-        !are_alike(&sweep->footprint, footprint))
+        sweep->footprint.run_bytes != footprint->run_bytes ||
+        !footprints_step_alike(&sweep->footprint, footprint))
         return false;
     int64_t distance = footprint->address - sweep->footprint.address;
     if (sweep->turns == 1)
@@ -43,7 +41,7 @@ static void add(Sweeps *sweeps, const Footprint *footprint)
         extend(&sweeps->list.items[trail->first + position], sweeps->source.term, footprint))
         return;
     if (!sweeps->has_begun_some)
-        *trail = (SweepTrail){sweeps->list.count};
+        *trail = (SweepTrail){sweeps->list.count, 0, trail->runs};
     sweeps->has_begun_some = true;
     if (ARRAY_PUSH(sweeps->arena, &sweeps->list, (Sweep){sweeps->source, 1, 0, *footprint}))
         trail->count++;
@@ -92,59 +90,42 @@ void sweeps_add_lanes(Sweeps *sweeps, const int64_t *addresses, int count, int64
         sweeps_add_nest(sweeps, first, &view, &shape);
 }
 
-/* Appends to a nest the largest box of an axis that starts at point `first` and has at most `limit`
- * points, and gives how many it has. */
-static int64_t take_box(const SimtAxis *axis, int64_t first, int64_t limit, Shape *shape,
-                        View *view)
+static bool add_box(void *context, int64_t address, const View *view, const Shape *shape)
 {
-    int64_t points = 1;
-    for (int d = axis->nest.rank - 1; d >= 0; d--) {
-        int64_t size = axis->nest.dims[d];
-        int64_t taken = min_i64(size - first / points % size, limit / points);
-        view->strides[shape->rank] = axis->strides[d];
-        shape->dims[shape->rank++] = taken;
-        points *= taken;
-        if (taken < size)
-            break;
-    }
-    return points;
+    sweeps_add_nest(context, address, view, shape);
+    return true;
 }
 
 void sweeps_add_tile(Sweeps *sweeps, const SimtMatrix *matrix, SimtSpan span)
 {
-    View view = {.dtype = matrix->dtype};
-    for (int64_t r = 0, rows; r < span.rows; r += rows) {
-        Shape shape = {0};
-        rows = take_box(&matrix->rows, span.row + r, span.rows - r, &shape, &view);
-        int row_rank = shape.rank;
-        for (int64_t c = 0, columns; c < span.columns; c += columns) {
-            shape.rank = row_rank;
-            columns = take_box(&matrix->columns, span.column + c, span.columns - c, &shape, &view);
-            int64_t offset = simt_axis_offset(&matrix->rows, span.row + r) +
-                             simt_axis_offset(&matrix->columns, span.column + c);
-            sweeps_add_nest(sweeps, matrix->address + offset * dtype_size(matrix->dtype), &view,
-                            &shape);
-        }
-    }
+    simt_visit_boxes(matrix, span, add_box, sweeps);
 }
 
-static void fold_turns(Sweep *sweep)
+static void finish_sweep(Sweep *sweep, int64_t runs, const Target *target)
 {
     Footprint *footprint = &sweep->footprint;
     Shape shape = footprint->runs;
     View view = {.dtype = DTYPE_U8};
     memcpy(view.strides, footprint->steps, (size_t)shape.rank * sizeof *view.strides);
-    view.strides[shape.rank] = 1;
-    shape.dims[shape.rank++] = footprint->run_bytes;
+    if (shape.rank < MAX_RANK) { /* otherwise a run counts for the sector that it starts in */
+        view.strides[shape.rank] = 1;
+        shape.dims[shape.rank++] = footprint->run_bytes;
+    }
+    sweep->bytes = (double)sweep->turns * (double)cost_dram_bytes(target, footprint->address,
+                                                                  DTYPE_U8, &shape, view.strides);
+    sweep->turn_bytes = sweep->bytes / (double)runs;
+    if (sweep->turns == 1)
+        return;
     view.strides[shape.rank] = sweep->step_bytes;
     shape.dims[shape.rank++] = sweep->turns;
     footprint_find(footprint, footprint->address, &view, &shape);
 }
 
-bool sweeps_finish(Sweeps *sweeps)
+bool sweeps_finish(Sweeps *sweeps, const Target *target)
 {
-    for (int i = 0; i < sweeps->list.count; i++)
-        if (sweeps->list.items[i].turns > 1)
-            fold_turns(&sweeps->list.items[i]);
+    for (int i = 0; i < sweeps->list.count; i++) {
+        Sweep *sweep = &sweeps->list.items[i];
+        finish_sweep(sweep, sweeps->trails[sweep->source.instruction].runs, target);
+    }
     return !sweeps->has_failed;
 }

@@ -18,11 +18,14 @@ typedef struct {
     SweepSource source;
     int64_t turns, step_bytes; /* sweeps_finish folds these into the footprint */
     Footprint footprint;
+    /* It also sets these: the sectors of all turns, and its part of one run of the instruction. */
+    double bytes, turn_bytes;
 } Sweep;
 
 /* The sweeps that an instruction began the last time that it began any. */
 typedef struct {
     int first, count;
+    int64_t runs; /* of the instruction, ever */
 } SweepTrail;
 
 typedef struct {
@@ -46,6 +49,6 @@ void sweeps_add_lanes(Sweeps *sweeps, const int64_t *addresses, int count, int64
 void sweeps_add_tile(Sweeps *sweeps, const SimtMatrix *matrix, SimtSpan span);
 
 /* False if memory has run out. */
-bool sweeps_finish(Sweeps *sweeps);
+bool sweeps_finish(Sweeps *sweeps, const Target *target);
 
 #endif

@@ -79,13 +79,19 @@ static Traffic read_piece(const Target *target, const SimtMatrix *matrix, Side l
         offsets[i] = simt_axis_offset(along.axis, along.first + i);
     int64_t addresses[MAX_PHASE_ADDRESSES];
     int count = 0;
+    bool are_lines = true;
+    for (int i = 1; i < width; i++)
+        are_lines &= offsets[i] == offsets[0] + i;
     for (int64_t line = lines.first; line < min_i64(lines.first + SIMT_PIECE_LINES, lines.end);
          line++) {
         int64_t start = simt_axis_offset(lines.axis, line);
         for (int i = 0; i < width; i++)
             addresses[count++] = matrix->address + (start + offsets[i]) * size;
+        are_lines &= addresses[count - width] % SIMT_PIECE_LINE_BYTES == 0;
     }
-    return traffic_of_phase(target, (Access){SPACE_SCRATCHPAD, size}, addresses, count);
+    Traffic traffic = traffic_of_phase(target, (Access){SPACE_SCRATCHPAD, size}, addresses, count);
+    traffic.gather_slots = are_lines ? 0 : (double)ceil_div(count, target->cores.warp);
+    return traffic;
 }
 
 static Traffic read_pieces(const Target *target, const SimtMatrix *matrix, Side lines, Side along)
@@ -110,7 +116,7 @@ Traffic traffic_of_mma_operand(TileMemo *memo, const SimtMatrix *matrix, bool is
     int64_t size = dtype_size(matrix->dtype);
     int64_t address = matrix->address + simt_axis_offset(outer.axis, first) * size;
     Key key;
-    key_start(&key, SIMT_MMA, size, address % SIMT_BANK_BYTES);
+    key_start(&key, SIMT_MMA, size, address % SIMT_PIECE_LINE_BYTES);
     key_add_axis(&key, outer.axis, first, count);
     key_add_axis(&key, depth_axis, 0, depth_axis->count);
     if (recall(memo, &key, &traffic))
@@ -251,6 +257,28 @@ static Traffic write_copy(const Target *target, const CopyPlan *plan, int64_t ad
     return traffic;
 }
 
+/* Threads fetch an element as often as the copy visits it. So a dimension that steps back
+ * among the elements of those inside it pays for all of them again. */
+static double count_fetched_bytes(const Target *target, const SimtCopy *copy)
+{
+    const Shape *valid = &copy->padding.valid;
+    int64_t strides[MAX_RANK] = {0}, span = 1;
+    double repeats = 1;
+    int order[MAX_RANK];
+    for (int i = order_dimensions(copy, order) - 1; i >= 0 && shape_elements(valid); i--) {
+        int d = order[i];
+        if (valid->dims[d] == 1)
+            continue;
+        strides[d] = copy->source_view.strides[d];
+        if (abs_i64(strides[d]) >= span)
+            span += (valid->dims[d] - 1) * abs_i64(strides[d]);
+        else
+            repeats *= (double)valid->dims[d], strides[d] = 0;
+    }
+    return repeats * (double)cost_dram_bytes(target, copy->source.address, copy->source_view.dtype,
+                                             valid, strides);
+}
+
 Traffic traffic_of_copy(TileMemo *memo, const SimtCopy *copy, int64_t *thread_copies)
 {
     Traffic traffic = {0};
@@ -266,8 +294,7 @@ Traffic traffic_of_copy(TileMemo *memo, const SimtCopy *copy, int64_t *thread_co
         traffic = remember(memo, &key, write_copy(memo->target, &plan, copy->result.address));
     const View *source = &copy->source_view;
     const Shape *valid = &copy->padding.valid;
-    traffic.moved_bytes = (double)cost_dram_bytes(memo->target, copy->source.address, source->dtype,
-                                                  valid, source->strides);
+    traffic.moved_bytes = count_fetched_bytes(memo->target, copy);
     traffic.wanted_bytes =
         fmin(traffic.moved_bytes, (double)(shape_elements(valid) * dtype_size(source->dtype)));
     return traffic;

@@ -8,6 +8,7 @@
 typedef struct {
     double shared_cycles, conflict_cycles; /* the first includes the second */
     double moved_bytes, wanted_bytes; /* of global memory, in whole sectors and without waste */
+    double gather_slots; /* for the pieces of an mma that lanes must load element by element */
 } Traffic;
 
 static inline void traffic_add(Traffic *sum, Traffic traffic, double times)
@@ -15,6 +16,7 @@ static inline void traffic_add(Traffic *sum, Traffic traffic, double times)
     sum->shared_cycles += traffic.shared_cycles * times;
     sum->conflict_cycles += traffic.conflict_cycles * times;
     sum->moved_bytes += traffic.moved_bytes * times;
+    sum->gather_slots += traffic.gather_slots * times;
     sum->wanted_bytes += traffic.wanted_bytes * times;
 }
 

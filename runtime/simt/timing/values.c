@@ -105,19 +105,9 @@ Term values_of_lanes(Values *values, IsaLanes lanes)
     return high == term_high_half(values->terms, low) ? low : term_opaque(values->terms, low, high);
 }
 
-static IsaLanes lanes_of_value(const IsaOperand *operand, int index)
-{
-    IsaLanes lanes = operand->lanes;
-    if (isa_value_count(operand) > 1) {
-        lanes.count = (uint8_t)isa_lane_words(operand->dtype);
-        lanes.first = (uint8_t)(lanes.first + index * lanes.count);
-    }
-    return lanes;
-}
-
 Term values_of_operand(Values *values, const IsaOperand *operand, int index)
 {
-    return operand->lanes.count ? values_of_lanes(values, lanes_of_value(operand, index))
+    return operand->lanes.count ? values_of_lanes(values, isa_value_lanes(operand, index))
                                 : values_of_uniform(values, operand->value);
 }
 
@@ -150,7 +140,7 @@ Term values_of_address(Values *values, const IsaOperand *operand)
 
 void values_assign(Values *values, const IsaOperand *result, int index, Term term)
 {
-    IsaLanes lanes = lanes_of_value(result, index);
+    IsaLanes lanes = isa_value_lanes(result, index);
     write_cell(values, first_cell(lanes), term);
     if (lanes.count == 2)
         write_cell(values, lanes.first + 1,

@@ -6,28 +6,22 @@
 #include <math.h>
 
 #include "runtime/simt/timing/kinds.h"
+#include "runtime/simt/timing/reuse.h"
 
-enum {
-    MAX_KEPT_KINDS = 4 * RECENT_KINDS,
-    /* A footprint of fewer runs and bytes is touched again sooner than it is looked up. */
-    FEW_RUNS = 4,
-    FEW_BYTES = 1 << 14,
-};
+enum { MAX_KEPT_KINDS = 4 * RECENT_KINDS };
 
 typedef struct {
     const Target *target;
     Cache *cache;
     Kinds kinds;
     int instruction_count;
-    /* By instruction: whether it has read in this wave, and from DRAM; and what follows from that.
-     */
-    bool *has_read, *has_missed, *hits;
+    bool *hits; /* by instruction, in the last wave to be gathered */
     Kind **blocks;
     int64_t block_count;
     bool is_first, is_last;
     Arena arena; /* for this wave */
     ARRAY(Kind *) distinct;
-    Table touched;
+    ReuseOutcome traffic;
 } Wave;
 
 double whole_cycles(double cycles)
@@ -35,60 +29,22 @@ double whole_cycles(double cycles)
     return ceil(round(cycles * 1024) / 1024);
 }
 
-/* Many blocks share a panel of a matrix. If memory runs out it is only touched again. */
-static bool is_touched_again(Wave *wave, const Sweep *sweep, int64_t address)
-{
-    const Footprint *footprint = &sweep->footprint;
-    const Shape *runs = &footprint->runs;
-    if (footprint->run_bytes < FEW_BYTES &&
-        (runs->rank == 0 || (runs->rank == 1 && runs->dims[0] < FEW_RUNS)))
-        return false;
-    int64_t key[4 + 2 * MAX_RANK] = {sweep->source.space, sweep->source.use, address,
-                                     footprint->run_bytes};
-    for (int d = 0; d < runs->rank; d++) {
-        key[4 + 2 * d] = runs->dims[d];
-        key[5 + 2 * d] = footprint->steps[d];
-    }
-    size_t length = (size_t)(4 + 2 * runs->rank) * sizeof *key;
-    if (table_get(&wave->touched, key, length) != TABLE_MISSING)
-        return true;
-    table_put(&wave->touched, &wave->arena, key, length, 0);
-    return false;
-}
-
-static bool touch_memory(Wave *wave, const Sweeps *sweeps)
-{
-    for (int i = 0; i < sweeps->list.count; i++) {
-        const Sweep *sweep = &sweeps->list.items[i];
-        const SweepSource *source = &sweep->source;
-        int64_t moved = wave->kinds.differences[source->term] & ADDRESS_MASK;
-        int64_t address = (sweep->footprint.address + moved) & ADDRESS_MASK;
-        int64_t read_before = wave->cache->read_bytes;
-        if (!is_touched_again(wave, sweep, address) &&
-            !cache_touch(wave->cache, source->space, source->use, &sweep->footprint, address))
-            return false;
-        wave->has_read[source->instruction] |= source->use == USE_READ;
-        wave->has_missed[source->instruction] |= wave->cache->read_bytes > read_before;
-    }
-    return true;
-}
-
 /* Finds each block's kind, takes it through the cache, and then finds each kind's path. */
 static bool gather(Wave *wave, int64_t first_block, Error *error)
 {
+    Reuse reuse = {wave->cache, wave->instruction_count, &wave->arena};
+    if (!reuse_start(&reuse))
+        return error_no_memory(error);
     for (int64_t i = 0; i < wave->block_count; i++) {
         Kind *kind = wave->blocks[i] = kinds_find(&wave->kinds, first_block + i, wave->hits, error);
         if (!kind)
             return false;
         if ((!kind->blocks++ && !ARRAY_PUSH(&wave->arena, &wave->distinct, kind)) ||
-            !touch_memory(wave, &kind->sample.sweeps))
+            !reuse_add_block(&reuse, i, &kind->sample.sweeps, wave->kinds.differences))
             return error_no_memory(error);
     }
-    cache_end_wave(wave->cache);
-    for (int i = 0; i < wave->instruction_count; i++) {
-        wave->hits[i] = wave->has_read[i] && !wave->has_missed[i];
-        wave->has_read[i] = wave->has_missed[i] = false;
-    }
+    if (!reuse_finish(&reuse, wave->hits, &wave->traffic))
+        return error_no_memory(error);
     for (int k = 0; k < wave->distinct.count; k++)
         if (!kinds_find_path(&wave->kinds, wave->distinct.items[k], wave->hits, error))
             return false;
@@ -121,15 +77,19 @@ static void time_unit(const Wave *wave, int64_t core, Bound unit, WaveTime *time
     time->busy[unit] = fmax(time->busy[unit], busy);
 }
 
-static void time_dram(Wave *wave, WaveTime *time, WaveTotals *totals)
+static double sum_tallies(const Wave *wave, int item)
 {
-    double read = (double)wave->cache->read_bytes, written = (double)wave->cache->written_bytes;
-    wave->cache->read_bytes = wave->cache->written_bytes = 0;
-    for (int k = 0; k < wave->distinct.count; k++) {
-        const Kind *kind = wave->distinct.items[k];
-        read += (double)kind->blocks * kind->sample.tally[TALLY_UNCACHED_READ_BYTES];
-        written += (double)kind->blocks * kind->sample.tally[TALLY_UNCACHED_WRITTEN_BYTES];
-    }
+    double sum = 0;
+    for (int k = 0; k < wave->distinct.count; k++)
+        sum +=
+            (double)wave->distinct.items[k]->blocks * wave->distinct.items[k]->sample.tally[item];
+    return sum;
+}
+
+static void time_dram(const Wave *wave, WaveTime *time, WaveTotals *totals)
+{
+    double read = wave->traffic.read_bytes + sum_tallies(wave, TALLY_UNCACHED_READ_BYTES);
+    double written = wave->traffic.written_bytes + sum_tallies(wave, TALLY_UNCACHED_WRITTEN_BYTES);
     totals->dram_read_bytes += read;
     totals->dram_written_bytes += written;
     time->busy[BOUND_DRAM] = (read + written) / cost_dram_bytes_per_cycle(wave->target);
@@ -137,20 +97,29 @@ static void time_dram(Wave *wave, WaveTime *time, WaveTotals *totals)
     time->cycles = fmax(time->cycles, latency + time->busy[BOUND_DRAM]);
 }
 
+/* A sector takes one round of atomics a cycle. They are taken to be spread evenly. */
+static void time_atomics(const Wave *wave, WaveTime *time)
+{
+    if (!wave->traffic.updated_bytes)
+        return;
+    double rounds = sum_tallies(wave, TALLY_UPDATED_BYTES) / (double)wave->traffic.updated_bytes;
+    time->busy[BOUND_L2] = fmax(time->busy[BOUND_L2], rounds);
+    time->cycles = fmax(time->cycles, rounds);
+}
+
 /* The busiest resource is blamed for its busy cycles, and latency for the rest. */
 static void time_wave(Wave *wave, WaveTotals *totals)
 {
     WaveTime time = {0};
-    for (int k = 0; k < wave->distinct.count; k++) {
-        const Kind *kind = wave->distinct.items[k];
-        time.cycles = fmax(time.cycles, kind->path.cycles);
-        for (int item = 0; item < TALLY_COUNT; item++)
-            totals->tally[item] += (double)kind->blocks * kind->sample.tally[item];
-    }
+    for (int k = 0; k < wave->distinct.count; k++)
+        time.cycles = fmax(time.cycles, wave->distinct.items[k]->path.cycles);
+    for (int item = 0; item < TALLY_COUNT; item++)
+        totals->tally[item] += sum_tallies(wave, item);
     for (int64_t core = 0; core < min_i64(wave->target->cores.count, wave->block_count); core++)
         for (int unit = 0; unit < CORE_UNIT_COUNT; unit++)
             time_unit(wave, core, (Bound)unit, &time);
     time_dram(wave, &time, totals);
+    time_atomics(wave, &time);
     int busiest = 0;
     for (int bound = 1; bound <= BOUND_DRAM; bound++)
         busiest = time.busy[bound] > time.busy[busiest] ? bound : busiest;
@@ -166,7 +135,6 @@ static void clear_wave(Wave *wave)
         wave->distinct.items[k]->blocks = 0;
     arena_free(&wave->arena);
     memset(&wave->distinct, 0, sizeof wave->distinct);
-    wave->touched = (Table){0};
     if (wave->kinds.made > MAX_KEPT_KINDS)
         kinds_clear(&wave->kinds);
 }
@@ -195,13 +163,10 @@ bool waves_run(Sampler *sampler, Cache *cache, WaveTotals *totals, Error *error)
     Arena arena = {0};
     int count = sampler->instruction_count;
     Wave wave = {target, cache, {sampler}, count};
-    wave.has_read = ARENA_NEW(&arena, bool, count);
-    wave.has_missed = ARENA_NEW(&arena, bool, count);
     wave.hits = ARENA_NEW(&arena, bool, count);
     wave.blocks = ARENA_NEW(&arena, Kind *, min_i64(size, launch->blocks));
-    bool ok = wave.has_read && wave.has_missed && wave.hits && wave.blocks
-                  ? run_all(&wave, launch->blocks, size, totals, error)
-                  : error_no_memory(error);
+    bool ok = wave.hits && wave.blocks ? run_all(&wave, launch->blocks, size, totals, error)
+                                       : error_no_memory(error);
     kinds_clear(&wave.kinds);
     arena_free(&arena);
     return ok;

@@ -300,8 +300,7 @@ static void try_graph(uint64_t seed, Target (*some_target)(Maker *))
         ir_output(&m.b, "other", m.values[below(&m, m.value_count)]);
     Target target = some_target(&m);
     TimingCounts counts = trial_run(&m.b, &target, below(&m, 2) ? 2 : (int)below(&m, 2), seed);
-    /* A graph that only hands its inputs on needs no launch. */
-    ck_assert(counts.cycles > 0 || (target.family == FAMILY_SIMT && !counts.grid.launches));
+    ck_assert_int_gt(counts.cycles, 0);
 }
 
 START_TEST(random_graphs_match_the_interpreter)

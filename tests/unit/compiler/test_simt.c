@@ -107,6 +107,35 @@ START_TEST(a_deep_product_is_split_along_k_without_atomics)
     ck_assert_int_eq(counts.macs, (int64_t)32 * 65536 * 32);
 }
 
+static IrValue prime_product(IrBuilder *b)
+{
+    return product(b, DTYPE_I32, 3, 20011, 5);
+}
+
+static IrValue prime_sum(IrBuilder *b)
+{
+    IrValue x = ir_input(b, "x", DTYPE_I32, SHAPE(2, 200003));
+    return ir_reduce(b, IR_ADD, ir_unary(b, IR_ABS, x), 1u << 1);
+}
+
+/* Its window is the longest axis, and has padding at both ends. */
+static IrValue prime_window(IrBuilder *b)
+{
+    static const IrWindow window = {1, {20011}, {1}, {1}, {7}, {9}};
+    IrValue x = ir_input(b, "x", DTYPE_I32, SHAPE(1, 20000, 1));
+    return ir_conv(b, x, ir_input(b, "w", DTYPE_I32, SHAPE(20011, 1, 3)), &window, 1);
+}
+
+START_TEST(a_prime_length_is_split_with_a_rest)
+{
+    static IrValue (*const graphs[])(IrBuilder *) = {prime_product, prime_sum, prime_window};
+    Error error = {0};
+    IrBuilder b = trial_builder(&error);
+    ir_output(&b, "y", graphs[_i](&b));
+    Target target = trial_target("simt", NULL);
+    ck_assert_int_eq(trial_run(&b, &target, 2, 1).grid.launches, 3);
+}
+
 START_TEST(a_conv_stores_no_patches)
 {
     static const IrWindow window = {2, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}};
@@ -178,6 +207,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_large_matmul_keeps_the_matrix_units_busy);
     tcase_add_test(tests, a_softmax_is_shuffles_between_wide_loads_and_stores);
     tcase_add_test(tests, a_deep_product_is_split_along_k_without_atomics);
+    tcase_add_loop_test(tests, a_prime_length_is_split_with_a_rest, 0, 3);
     tcase_add_test(tests, a_conv_stores_no_patches);
     tcase_add_loop_test(tests, a_machine_with_no_matrix_unit_multiplies_on_its_lanes, 0, 2);
     tcase_add_test(tests, the_user_is_told_of_a_missing_format);

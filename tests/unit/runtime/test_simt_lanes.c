@@ -299,8 +299,22 @@ START_TEST(guarded_shuffles_leave_other_lanes)
 }
 END_TEST
 
+/* From a lane register and from a uniform one, to words and to narrow values. */
+START_TEST(a_bool_is_the_lowest_bit)
+{
+    Image image = image_create(12);
+    memcpy(image.after, (int32_t[]){_i & 1, _i & 1, _i & 1}, 12);
+    expect_image(&image,
+                 "launch [1], 1, 4, 0  u.set r2, %d  copy.i32 v0, r2  select.i32 v1, v0, 1, 0\n"
+                 "select.i32 v2, r2, 1, 0  cast.u8.bool v3, v0\n"
+                 "st.i32 global[0], v1  st.i32 global[4], v2  st.i32 global[8], v3  end",
+                 _i);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_bool_is_the_lowest_bit, 0, 4);
     tcase_add_loop_test(tests, maps_match_scalar_apply, 0, COUNT_OF(dtypes) * COUNT_OF(widths));
     tcase_add_loop_test(tests, multiply_adds_round_once, 0, COUNT_OF(dtypes));
     tcase_add_loop_test(tests, predicates_stand_for_bools, 0, COUNT_OF(widths));

@@ -47,10 +47,12 @@ static const struct {
     const char *code;
     int64_t cycles, dram_bytes, conflicts_on_both_cores;
 } cases[] = {
-    {"", 0},
+    {"", 1},
     {ONE_WARP END, 100 + 1},
     {"launch [0], 32, 1, 0" END, 100},
     {"for r2, 0, 3, 1\n" ONE_WARP END END, 3 * 101},
+    /* The stream's for, 500 ends and halt hide the last launch. */
+    {ONE_WARP END "for r2, 0, 500, 1" END, 1 + 500 + 1},
 
     /* Dependent operations are 4 apart. Ten slow ones take 40, and five of 64 bits take 10. */
     {ONE_WARP SPREAD(4) "add.i32 v0, v0, 1" END, 100 + 12},
@@ -69,6 +71,10 @@ static const struct {
     /* 32 rounds of one sector. From cold, DRAM's latency and that sector outlast them. */
     {STORE_512(global, 0) ONE_WARP "atom.add.i32 global[0], 1" END, 124 + 100 + 32},
     {ONE_WARP "atom.add.i32 global[0], 1" END, 100 + 101, 32},
+    /* Each core's port takes 8 x 32 rounds, and the one sector those of both. */
+    {"launch [2], 256, 1, 0  atom.add.i32 global[0], 1" END, 100 + 512, 32},
+    /* Loads return in order, so the second does not overtake the miss that fetches its sector. */
+    {ONE_WARP LOAD_ONE "ld.i32 v1, global[0]  add.i32 v1, v1, 1" END, 100 + 101 + 4, 32},
 
     /* No bank conflict against a 2-way and a 32-way one; a broadcast; a padded row; four phases. */
     {ONE_WARP SPREAD(4) "ld.f32 v1, shared[v0]" END, 100 + 8 + 1 + 20},
@@ -121,6 +127,12 @@ static const struct {
      4096, 992},
     {ONE_WARP "cp.async shared.f32[0: 1, 33], global.f32[0: 32, 1], [32, 32]" END, 100 + 128 + 100,
      4096},
+    /* A copy that repeats its source fetches it each time: 8 x 16 sectors. */
+    {ONE_WARP "cp.async shared.f32[0: 128, 1], global.f32[0: 0, 1], [8, 128]" END, 100 + 128 + 100,
+     512},
+    /* Windows of 4 sectors that start a sector apart. */
+    {ONE_WARP "cp.async shared.f32[0: 32, 1], global.f32[0: 8, 1], [13, 32]" END, 100 + 52 + 100,
+     512},
     /* Padding is written, in 4 phases, but not read. */
     {ONE_WARP "cp.async.pad shared.f32[0: 1], global.f32[0: 1], [128], [0], [64], f32(0)" END,
      100 + 8 + 100, 256},
@@ -158,8 +170,13 @@ static const struct {
     {SET("cache.size=1KiB") STORE_512(global, 0) LOAD_512(4096) LOAD_512(0) LOAD_512(8192)
          LOAD_512(0),
      124 + 2 * 224 + 2 * 174, 2 * 512},
-    /* Without a cache the port is as fast as DRAM, and every byte goes there. */
-    {SET("cache.size=0") STORE_512(global, 0) LOAD_512(0) LOAD_512(0), 116 + 2 * 216, 3 * 512},
+    /* Without a cache every byte goes to DRAM. */
+    {SET("cache.size=0") STORE_512(global, 0) LOAD_512(0) LOAD_512(0), 124 + 2 * 224, 3 * 512},
+    /* A wide port leaves a lone block all of the L2's two sectors a cycle, and two blocks one each.
+     */
+    {SET("cores.port=128") STORE_512(global, 0), 100 + 8 + 8},
+    {SET("cores.port=128") "launch [2], 32, 8, 0\n" SPREAD(16) "st.f32 global[v0], v[4:7]" END,
+     100 + 8 + 16},
 
     /* A warp of 64 takes two phases, eight sectors, and two cycles of the lanes: its branches keep
      * them busy from 9 to 49. */
@@ -181,6 +198,43 @@ START_TEST(each_case)
     for (int bound = 0; bound < BOUND_COUNT; bound++)
         blamed += counts.grid.bound_cycles[bound];
     ck_assert_int_eq(blamed, counts.cycles);
+}
+END_TEST
+
+/* Each block reads the same 64 KiB, in 64 turns, `passes` times over. */
+static int64_t dram_kib(const char *cache_size, int blocks, int passes)
+{
+    Text code = {0};
+    text_format(
+        &code,
+        SET("cache.size=%s") "launch [%d], 32, 1, 1024  for r2, 0, %d, 1  for r3, 0, 65536, 1024\n"
+                             "cp.async shared.f32[0: 1], global.f32[r3: 1], [256]  cp.commit  "
+                             "cp.wait 0" END END END,
+        cache_size, blocks, passes);
+    int64_t bytes = counts_of(text_string(&code)).dram_bytes;
+    text_free(&code);
+    return bytes / 1024;
+}
+
+START_TEST(a_wave_reuses_only_what_the_cache_can_hold)
+{
+    /* A second pass misses for the share of the 64 KiB that does not fit. */
+    ck_assert_int_eq(dram_kib("64KiB", 1, 2), 64);
+    ck_assert_int_eq(dram_kib("16KiB", 1, 2), 64 + 48);
+    /* Blocks in step need room only for a turn's 1 KiB. */
+    ck_assert_int_eq(dram_kib("1KiB", 4, 1), 64);
+    ck_assert_int_eq(dram_kib("512B", 4, 1), 64 + 3 * 32);
+    ck_assert_int_eq(dram_kib("1B", 4, 2), 4 * 2 * 64);
+    ck_assert_int_eq(dram_kib("0", 4, 2), 4 * 2 * 64);
+}
+END_TEST
+
+START_TEST(pieces_that_are_not_whole_lines_are_gathered)
+{
+    /* Each operand is 32 pieces of 64 elements, which take a warp two loads each. */
+    int64_t dense = counts_of(MMA(32, "72, 1", "1, 72", 32, 64)).instructions;
+    ck_assert_int_eq(counts_of(MMA(32, "144, 2", "1, 72", 32, 64)).instructions, dense + 64);
+    ck_assert_int_eq(counts_of(MMA(32, "72, 1", "1, 66", 32, 64)).instructions, dense + 64);
 }
 END_TEST
 
@@ -242,7 +296,7 @@ START_TEST(a_breaking_loop_runs_until_its_last_lane_leaves)
     /* Lane 31 makes 31 turns of four instructions, and then the first two. */
     TimingCounts counts = counts_of(ONE_WARP "thread.id v0  loop  le.i32 p0, v0, 0  break p0\n"
                                              "sub.i32 v0, v0, 1" END END);
-    ck_assert_int_eq(counts.instructions, 1 + 2 + 31 * 4 + 2 + 1);
+    ck_assert_int_eq(counts.instructions, 1 + 2 + 31 * 4 + 2 + 1 + 1);
 }
 END_TEST
 
@@ -279,7 +333,7 @@ START_TEST(cycles_are_blamed_on_the_busiest_unit)
 {
     GridCounts counts = counts_of(UNPIPELINED(6)).grid;
     ck_assert_int_eq(counts.bound_cycles[BOUND_LAUNCH], 100);
-    ck_assert_int_eq(counts.bound_cycles[BOUND_LANES], 600);
+    ck_assert_int_eq(counts.bound_cycles[BOUND_VECTOR], 600);
     ck_assert_int_eq(counts.bound_cycles[BOUND_LATENCY], 119);
     ck_assert_int_eq(counts.l2_bytes, 6 * 2048);
     ck_assert_int_eq(counts.l2_busy_cycles, 3 * 64);
@@ -288,7 +342,7 @@ START_TEST(cycles_are_blamed_on_the_busiest_unit)
 }
 END_TEST
 
-/* Each takes the launch's own slot, `end`, and one slot for each warp's worth of copies. */
+/* Each takes the launch's own slot, `end`, `halt`, and one slot for each warp's worth of copies. */
 START_TEST(a_copy_is_as_wide_as_its_alignment)
 {
     static const struct {
@@ -304,7 +358,7 @@ START_TEST(a_copy_is_as_wide_as_its_alignment)
     for (int i = 0; i < COUNT_OF(copies); i++) {
         Text code = {0};
         text_format(&code, ONE_WARP "cp.async %s" END, copies[i].operands);
-        ck_assert_int_eq(counts_of(text_string(&code)).instructions, 2 + copies[i].slots);
+        ck_assert_int_eq(counts_of(text_string(&code)).instructions, 3 + copies[i].slots);
         text_free(&code);
     }
 }
@@ -313,7 +367,7 @@ END_TEST
 START_TEST(bad_programs_fault)
 {
     static const char *const faults[][2] = {
-        {ONE_WARP "loop" END END, "limit of 1000 instructions"},
+        {ONE_WARP "copy.bool p0, false  loop  break p0" END END, "limit of 1000 instructions"},
         {ONE_WARP "cp.async shared.f32[0: 1], global.f32[-4: 1], [8]" END, "cp.async"},
         {ONE_WARP "thread.id v0  lt.i32 p0, v0, 3  if p0  bar" END END, "divergent barrier"},
         {SET("matrix.macs=1") SET("matrix.format[bf16].rate=0.0001")
@@ -341,5 +395,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, without_a_matrix_unit_the_lanes_are_the_peak);
     tcase_add_test(tests, cycles_are_blamed_on_the_busiest_unit);
     tcase_add_test(tests, a_copy_is_as_wide_as_its_alignment);
+    tcase_add_test(tests, a_wave_reuses_only_what_the_cache_can_hold);
+    tcase_add_test(tests, pieces_that_are_not_whole_lines_are_gathered);
     tcase_add_test(tests, bad_programs_fault);
 }

@@ -5,7 +5,7 @@
 static const char *const settings[] = {
     "clock.frequency=1GHz",  "cores.count=2",          "cores.launch=100ns", "vector.lanes=32",
     "scratchpad.latency=20", "cache.bandwidth=64GB/s", "cache.latency=50",   "dram.sustained=1",
-    "dram.bandwidth=64GB/s", "dram.latency=100ns",
+    "dram.bandwidth=64GB/s", "dram.latency=100ns",     "cores.port=32",
 };
 
 bool try_timing(const char *code, int64_t max_steps, Arena *arena, Timing *timing, Error *error)

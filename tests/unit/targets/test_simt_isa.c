@@ -287,6 +287,10 @@ static const char *const invalid_in_kernel[][2] = {
     {"else", "does not stand directly in an `if`"},
     {"if p0 else else end", "it is the second one of the `if` of instruction 1"},
     {"break p0", "does not stand in a `loop`"},
+    {"loop loop break p0 end end",
+     "nothing can leave the `loop` of instruction 1, which has no `break`"},
+    {"lt.s32 p0, v0, 1", "only a type such as .i32, .u8 or .f32 can follow \"lt\""},
+    {"bar.sync", "can follow \"bar\""},
     {"loop for r2, 0, 1, 1 break p0 end end", "it cannot leave the `for` of instruction 2"},
     {".entry \"inner\" bar", "entry \"inner\": it starts inside a region"},
     {".kernel \"k\" .tasks 4 staging 0, 0", "the simt family does not have .tasks"},
@@ -348,7 +352,7 @@ START_TEST(regions_nest_to_a_limit)
     Text body = {0};
     int depth = SIMT_MAX_NESTING - 1 + _i;
     for (int i = 0; i < 2 * depth; i++)
-        text_add(&body, i < depth ? "loop " : "end ");
+        text_add(&body, i < depth ? "if p0 " : "end ");
     Error error = {0};
     Program *program = parse_kernel(body.data, &error);
     if (_i)
