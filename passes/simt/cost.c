@@ -211,14 +211,19 @@ static double path_of(const Target *target, const Work *work, double warps)
            work->loads * simt_global_latency_cycles(target, true);
 }
 
-/* Blocks that run together share what they load through the L2, in two dimensions. */
-static double dram_cycles(const TileSurvey *survey, double blocks)
+/* Blocks that run together share what they load through the L2, in two dimensions, as far as it
+ * holds a turn's worth. */
+static double dram_cycles(const TileSurvey *survey, double blocks, double resident)
 {
     const Target *target = survey->space->target;
-    double bytes = survey->least_dram_bytes, all = blocks * survey->moved_bytes;
-    if (bytes > (double)target->cache.size_bytes)
-        bytes =
-            fmax(bytes, all / (target->cache.size_bytes ? sqrt((double)target->cores.count) : 1));
+    double bytes = survey->least_dram_bytes, capacity = (double)target->cache.size_bytes;
+    if (bytes > capacity) {
+        double sharers = sqrt((double)target->cores.count);
+        double together = fmin(blocks, resident * (double)target->cores.count);
+        double turn_bytes = together / sharers * survey->moved_bytes / survey->counts.row_trips;
+        double held = fmin(capacity / turn_bytes, 1);
+        bytes = fmax(bytes, blocks * survey->moved_bytes * (1 - held + held / sharers));
+    }
     return bytes / cost_dram_bytes_per_cycle(target);
 }
 
@@ -248,7 +253,8 @@ static double launch_cycles(const Estimate *e, double warps, int stages, double 
                     (rest > 0 ? fmax(path, rest * demand + latency) : 0);
     /* Of tilings that are otherwise alike, prefer less traffic and fewer instructions. */
     double slots = warps * (e->once.slots + turns * e->turn.slots) / (double)target->cores.issue;
-    return simt_launch_cycles(target) + fmax(cycles, dram_cycles(survey, blocks) + latency) +
+    return simt_launch_cycles(target) +
+           fmax(cycles, dram_cycles(survey, blocks, resident) + latency) +
            (slots + port) * blocks / (double)target->cores.count / 16;
 }
 
