@@ -59,6 +59,13 @@ void operand_tame_strides(const Shape *reach, bool is_empty, int64_t *strides);
 /* Widens an extent by a dimension that is not empty. */
 void extent_widen(Extent *extent, int64_t size, int64_t stride, DType dtype);
 
+static inline void extent_widen_by_nest(Extent *extent, const Shape *nest, const int64_t *strides,
+                                        DType dtype)
+{
+    for (int d = 0; d < nest->rank; d++)
+        extent_widen(extent, nest->dims[d], strides[d], dtype);
+}
+
 /* An operand of an instruction, for messages, and the size of its memory. */
 typedef struct {
     const Program *program;

@@ -94,7 +94,7 @@ static bool check_immediate(const IsaOperand *operand, Error *error)
                      dtype_name(operand->dtype));
 }
 
-static bool check_dtype(DType dtype, Error *error)
+bool isa_check_dtype(DType dtype, Error *error)
 {
     return dtype_is_valid(dtype) ||
            error_set(error, ERROR_INPUT, "there is no element type %d", (int)dtype);
@@ -103,7 +103,8 @@ static bool check_dtype(DType dtype, Error *error)
 static bool check_tensor(const IsaTable *table, const IsaField *field, const IsaOperand *operand,
                          Error *error)
 {
-    if (!check_dtype(operand->dtype, error) || !check_space(table, field, operand->space, error) ||
+    if (!isa_check_dtype(operand->dtype, error) ||
+        !check_space(table, field, operand->space, error) ||
         !check_value(field, operand->value, error))
         return false;
     if (operand->space != SPACE_IMMEDIATE)
@@ -137,7 +138,7 @@ static bool check_operand(const Target *target, const IsaCode *code,
         return check_space(table, field, operand->space, error) &&
                check_items(field, operand, error) && isa_check_address(operand, error);
     case OPERAND_FRAGMENT:
-        return check_dtype(operand->dtype, error) && isa_check_fragment(operand, target, error);
+        return isa_check_dtype(operand->dtype, error) && isa_check_fragment(operand, target, error);
     }
     return false;
 }

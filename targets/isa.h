@@ -168,6 +168,14 @@ static inline int isa_lane_words(DType dtype)
     return dtype_size(dtype) > 4 ? 2 : 1;
 }
 
+/* The lane registers or the predicate that a valid instruction writes; of count zero if none. */
+static inline IsaLanes isa_result_lanes(const IsaInstruction *instruction)
+{
+    const IsaField *field = instruction->opcode->fields;
+    bool has_result = field->is_written && field->kind != OPERAND_ADDRESS;
+    return has_result ? instruction->operands[0].lanes : (IsaLanes){0};
+}
+
 /* The type that the instruction's types give to an OPERAND_LANES. */
 DType isa_lanes_type(const IsaInstruction *instruction, int index);
 /* The values that a lane has in an OPERAND_LANES or an OPERAND_FRAGMENT. */
@@ -189,6 +197,8 @@ static inline IsaLanes isa_value_lanes(const IsaOperand *operand, int index)
 const char *isa_space_name(const IsaTable *table, Space space);
 /* Appends the names in a field's set of spaces, as "spad or acc". */
 void isa_print_spaces(Text *text, const IsaTable *table, unsigned spaces);
+
+bool isa_check_dtype(DType dtype, Error *error);
 
 /* Checks one instruction of `code` against its row and the target. An immediate tensor has no
  * strides; every other tensor and list of an instruction has one item for each dimension. */

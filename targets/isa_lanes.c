@@ -45,9 +45,8 @@ static bool check_types(const IsaInstruction *instruction, Error *error)
     IsaSuffix suffix = instruction->opcode->suffix;
     if (suffix == SUFFIX_NONE)
         return (!types[0] && !types[1]) || error_set(error, ERROR_INPUT, "it takes no type");
-    for (int i = 0; i < 2; i++)
-        if (!dtype_is_valid(types[i]))
-            return error_set(error, ERROR_INPUT, "there is no element type %d", (int)types[i]);
+    if (!isa_check_dtype(types[0], error) || !isa_check_dtype(types[1], error))
+        return false;
     return suffix != SUFFIX_ONE || types[0] == types[1] ||
            error_set(error, ERROR_INPUT, "it takes one type, not two");
 }

@@ -125,8 +125,8 @@ static bool check_code(const Program *program, Error *error)
 static bool check_tensor(const Program *program, const ProgramEntry *entry,
                          const ProgramTensor *tensor, Error *error)
 {
-    if (!dtype_is_valid(tensor->dtype))
-        return error_set(error, ERROR_INPUT, "there is no element type %d", (int)tensor->dtype);
+    if (!isa_check_dtype(tensor->dtype, error))
+        return false;
     if (!shape_is_valid(&tensor->shape))
         return error_set(error, ERROR_INPUT, "its shape is negative or too large");
     for (int d = 0; d < tensor->shape.rank; d++)

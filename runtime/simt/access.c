@@ -100,14 +100,14 @@ static bool run_by_lanes(Interpreter *in, const Routine *routine, Error *error)
     const LaneMask *masks = routine_masks(in, routine);
     Space space = routine->access.space;
     int64_t bytes = isa_value_count(data_of(routine)) * dtype_size(data_of(routine)->dtype);
-    int64_t addresses[SIMT_MAX_WARP], last = block->memory_bytes[space] - bytes;
+    int64_t addresses[SIMT_MAX_WARP];
     for (int warp = 0; warp < block->warps; warp++) {
         simt_block_addresses(block, &routine_operands(routine)[address_operand(routine)], warp,
                              addresses);
         for (LaneMask left = masks[warp]; left; left &= left - 1) {
             int lane = __builtin_ctzll(left);
             int64_t address = addresses[lane];
-            if (address < 0 || address > last || address & (bytes - 1))
+            if (!simt_block_can_access(block, space, address, bytes))
                 return refuse_address(block, routine, warp * block->width + lane, address, bytes,
                                       error);
             access_lane(block, routine, warp, lane, block->memory[space] + address);

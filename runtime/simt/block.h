@@ -144,6 +144,15 @@ uint64_t simt_block_value(const SimtBlock *block, const IsaOperand *operand, int
 /* An OPERAND_ADDRESS for each lane of a warp, active or not. The sums wrap, and are not checked. */
 void simt_block_addresses(const SimtBlock *block, const IsaOperand *operand, int warp,
                           int64_t *addresses);
+
+/* Whether a lane's access of `bytes`, a power of two, is in bounds and aligned. */
+static inline bool simt_block_can_access(const SimtBlock *block, Space space, int64_t address,
+                                         int64_t bytes)
+{
+    return address >= 0 && address <= block->memory_bytes[space] - bytes &&
+           !(address & (bytes - 1));
+}
+
 /* For the shuffle at `next`: the lane that a lane reads. */
 int simt_block_shuffle_source(const SimtBlock *block, int warp, int lane);
 

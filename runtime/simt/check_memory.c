@@ -28,14 +28,14 @@ static int list_accesses(SimtChecker *checker, const IsaOperand *place, int64_t 
 {
     const SimtBlock *block = checker->block;
     IsaLanes guard = simt_block_op(block)->instruction->guard;
-    int64_t last = block->memory_bytes[place->space] - size_bytes, addresses[SIMT_MAX_WARP];
+    int64_t addresses[SIMT_MAX_WARP];
     int count = 0;
     for (int warp = 0; warp < block->warps; warp++) {
         simt_block_addresses(block, place, warp, addresses);
         for (LaneMask left = simt_block_mask(block, warp, guard); left; left &= left - 1) {
             int lane = __builtin_ctzll(left);
             int64_t address = addresses[lane];
-            if (address < 0 || address > last || address & (size_bytes - 1))
+            if (!simt_block_can_access(block, place->space, address, size_bytes))
                 return count;
             checker->accesses[count++] =
                 (LaneAccess){address, (uint16_t)(warp * block->width + lane)};

@@ -50,8 +50,7 @@ static bool find_range(const Shape *shape, const View *view, int64_t size_bytes,
                        AddressRange *range)
 {
     Extent extent = {0};
-    for (int d = 0; d < shape->rank; d++)
-        extent_widen(&extent, shape->dims[d], view->strides[d], view->dtype);
+    extent_widen_by_nest(&extent, shape, view->strides, view->dtype);
     *range = address_range(extent, dtype_size(view->dtype), size_bytes);
     return extent_is_near(extent);
 }

@@ -211,8 +211,7 @@ static bool add_parts(Planner *planner, ProductPlan *plan)
 static bool find_range(const Planner *planner, Extent extent, const SimtAxis *depth,
                        AddressRange *range)
 {
-    for (int d = 0; d < depth->nest.rank; d++)
-        extent_widen(&extent, depth->nest.dims[d], depth->strides[d], DTYPE_F32);
+    extent_widen_by_nest(&extent, &depth->nest, depth->strides, DTYPE_F32);
     *range = address_range(extent, 4, planner->in->block.memory_bytes[SPACE_SCRATCHPAD]);
     return extent_is_near(extent);
 }

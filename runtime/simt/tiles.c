@@ -20,8 +20,7 @@ static bool bound_tensor(const SimtBlock *block, int operand, const Shape *reach
         return true;
     }
     Extent extent = {place->address, place->address};
-    for (int d = 0; d < reach->rank; d++)
-        extent_widen(&extent, reach->dims[d], view->strides[d], view->dtype);
+    extent_widen_by_nest(&extent, reach, view->strides, view->dtype);
     return extent_fits(extent, view->dtype, block->memory_bytes[place->space]) ||
            block_refuse_extent(block, -1, operand, extent, view->dtype, error);
 }
@@ -116,8 +115,7 @@ static bool read_matrix(const SimtBlock *block, const IsaOperand *tensor, const 
 
 static void widen_by_axis(Extent *extent, const SimtAxis *axis, DType dtype)
 {
-    for (int d = 0; d < axis->nest.rank; d++)
-        extent_widen(extent, axis->nest.dims[d], axis->strides[d], dtype);
+    extent_widen_by_nest(extent, &axis->nest, axis->strides, dtype);
 }
 
 static void widen_by_points(Extent *extent, const SimtAxis *axis, DType dtype, int64_t first,

@@ -139,8 +139,7 @@ static bool bound_tensor(Command *command, const Program *program, int tensor, E
     Extent extent = {place->address, place->address};
     if (is_gathered)
         extent_widen(&extent, command->gather.limit, command->gather.step, view->dtype);
-    for (int d = 0; d < reach->rank; d++)
-        extent_widen(&extent, reach->dims[d], view->strides[d], view->dtype);
+    extent_widen_by_nest(&extent, reach, view->strides, view->dtype);
     return extent_fits(extent, view->dtype, memory_size(program, place->space)) ||
            refuse_extent(command, program, tensor, extent, error);
 }

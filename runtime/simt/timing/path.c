@@ -110,13 +110,9 @@ static bool synchronise(Clocks *clocks, const SimtOp *op)
 static void deliver(Clocks *clocks, WarpClock *warp, const SimtOp *op, const Charge *charge,
                     double ready)
 {
-    const IsaInstruction *instruction = op->instruction;
-    if (instruction->operand_count && instruction->opcode->fields[0].is_written &&
-        instruction->opcode->fields[0].kind != OPERAND_ADDRESS) {
-        IsaLanes lanes = instruction->operands[0].lanes;
-        for (int i = 0; i < lanes.count; i++)
-            warp->ready_at[first_cell(lanes) + i] = ready;
-    }
+    IsaLanes lanes = isa_result_lanes(op->instruction);
+    for (int i = 0; i < lanes.count; i++)
+        warp->ready_at[first_cell(lanes) + i] = ready;
     if (op->opcode == SIMT_MMA)
         warp->next_issue = later(warp->next_issue, ready);
     if (op->opcode == SIMT_COPY || op->opcode == SIMT_COPY_PADDED)

@@ -55,8 +55,7 @@ static void charge_lanes(Sampler *sampler, const SimtOp *op, Charge *charge)
 static void forget_result(Sampler *sampler, const IsaInstruction *instruction)
 {
     const IsaOperand *result = instruction->operands;
-    if (!instruction->opcode->fields[0].is_written ||
-        instruction->opcode->fields[0].kind == OPERAND_ADDRESS || !result->lanes.count)
+    if (!isa_result_lanes(instruction).count)
         return;
     for (int i = 0; i < isa_value_count(result); i++)
         values_assign(&sampler->values, result, i, TERM_UNKNOWN);
