@@ -62,13 +62,13 @@ static void read_dram(Assembler *assembler)
 {
     assembler->dram_directive = assembler->lexer.token;
     assembler->program->dram_bytes =
-        assembler_count(assembler, assembler->program->target.dram.size_bytes, "the size");
+        assembler_count(assembler, target_off_chip_bytes(&assembler->program->target), "the size");
 }
 
 static void read_state(Assembler *assembler)
 {
     assembler->program->state_bytes =
-        assembler_count(assembler, assembler->program->target.dram.size_bytes, "the size");
+        assembler_count(assembler, target_off_chip_bytes(&assembler->program->target), "the size");
 }
 
 static void read_define(Assembler *assembler)
@@ -157,7 +157,7 @@ static ProgramTensor read_signature(Assembler *assembler, ProgramEntry *entry)
         lexer_fail_at(lexer, opener, "the shape has too many elements or dimensions");
     lexer_expect(lexer, "at");
     tensor.address =
-        assembler_count(assembler, assembler->program->target.dram.size_bytes, "the address");
+        assembler_count(assembler, target_off_chip_bytes(&assembler->program->target), "the address");
     if (!error_failed(assembler->error) && assembler->dram_directive.kind == TOKEN_END) {
         int64_t end = tensor.address + shape_elements(shape) * dtype_size(tensor.dtype);
         assembler->program->dram_bytes = max_i64(assembler->program->dram_bytes, end);

@@ -55,7 +55,7 @@ static Piece *open_piece(Assembler *assembler)
 static void grow(Assembler *assembler, Token token, size_t size)
 {
     Program *program = assembler->program;
-    if (size > (size_t)(program->target.dram.size_bytes - program->constants.size_bytes))
+    if (size > (size_t)(target_off_chip_bytes(&program->target) - program->constants.size_bytes))
         lexer_fail_at(&assembler->lexer, token, "the constants are larger than dram.size");
     else
         program->constants.size_bytes += (int64_t)size;

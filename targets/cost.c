@@ -114,5 +114,21 @@ double cost_peak_macs_per_cycle(const Target *target, DType dtype, bool on_matri
 {
     const TargetFormat *format = target_matrix_format(target, dtype);
     return fmax(format ? target_peak_macs_per_cycle(target, format) : 0,
-                on_matrix_unit ? 0 : (double)(target->cores.count * target->vector.lanes));
+                on_matrix_unit ? 0 : (double)(target_core_count(target) * target->vector.lanes));
+}
+
+double cost_vector_cycles(const Target *target, int64_t elements, bool slow)
+{
+    double passes = (double)ceil_div(elements, target->vector.lanes);
+    return slow ? passes * (double)target->vector.slow_cycles : passes;
+}
+
+/* The trees of successive results are pipelined, so an instruction pays for the depth of one. */
+double cost_reduce_cycles(const Target *target, int64_t elements, int64_t results)
+{
+    int64_t width = min_i64(ceil_div(elements, max_i64(results, 1)), target->vector.lanes);
+    int depth = 0;
+    while ((int64_t)1 << depth < width)
+        depth++;
+    return cost_vector_cycles(target, elements, false) + depth;
 }

@@ -15,6 +15,11 @@ double cost_dram_bytes_per_cycle(const Target *target);
 double cost_dram_latency_cycles(const Target *target);
 double cost_cycles_in(const Target *target, double seconds);
 
+/* One operation, or one multiply-add, on each of `elements` elements. */
+double cost_vector_cycles(const Target *target, int64_t elements, bool slow);
+/* Folding `elements` elements into `results` results. */
+double cost_reduce_cycles(const Target *target, int64_t elements, int64_t results);
+
 /* The peak of the whole chip against which products of `dtype` are measured. For those on the lanes
  * it is the lanes' own only where they are the faster unit. */
 double cost_peak_macs_per_cycle(const Target *target, DType dtype, bool on_matrix_unit);

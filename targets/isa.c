@@ -6,11 +6,12 @@
 #include "targets/isa_lanes.h"
 #include "targets/simt_isa.h"
 #include "targets/systolic_isa.h"
+#include "targets/wafer_isa.h"
 
 const IsaTable *isa_of_target(const Target *target)
 {
     static const IsaTable *const tables[] = {
-        [FAMILY_SYSTOLIC] = &systolic_isa, [FAMILY_SIMT] = &simt_isa};
+        [FAMILY_SYSTOLIC] = &systolic_isa, [FAMILY_SIMT] = &simt_isa, [FAMILY_WAFER] = &wafer_isa};
     return tables[target->family];
 }
 

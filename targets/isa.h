@@ -8,6 +8,7 @@
 
 #include "support/arena.h"
 #include "support/error.h"
+#include "support/scalar.h"
 #include "support/shape.h"
 #include "targets/target.h"
 
@@ -26,6 +27,7 @@ typedef enum {
     SPACE_STATE = 3,     /* DRAM that starts zeroed and lasts from call to call */
     SPACE_SCRATCHPAD = 4,
     SPACE_ACCUMULATOR = 5,
+    SPACE_MESSAGE = 6, /* no memory: the place of an element within a message between cores */
     SPACE_COUNT
 } Space;
 
@@ -145,7 +147,7 @@ typedef struct IsaTable {
     bool has_lanes, has_tasks;
     /* The rules between instructions that are each valid. On failure `*culprit` is the index of
      * one. May be NULL. */
-    bool (*check_structure)(const IsaCode *code, int *culprit, Error *error);
+    bool (*check_structure)(const Target *target, const IsaCode *code, int *culprit, Error *error);
 } IsaTable;
 
 const IsaTable *isa_of_target(const Target *target);
@@ -155,6 +157,27 @@ const IsaOpcode *isa_find(const IsaTable *table, int number);
 /* The row after `opcode`, or for NULL the first; NULL after the last. */
 const IsaOpcode *isa_next(const IsaTable *table, const IsaOpcode *opcode);
 int isa_field_count(const IsaOpcode *opcode);
+
+/* The opcodes of every family that has a vector unit. The last two are followed by one for each
+ * ScalarOp, as any multiple of ISA_OPS_APART may be. */
+enum {
+    ISA_VECTOR_DOT = 0x40,  /* result, a, b, shape, accumulate: result += a * b */
+    ISA_VECTOR_IOTA = 0x41, /* result, shape, start, steps */
+    ISA_OPS_APART = 0x100,
+    ISA_VECTOR_REDUCE = 0x100, /* result, source, shape, accumulate */
+    ISA_VECTOR_MAP = 0x200,    /* result, one to three operands, shape */
+};
+
+static inline ScalarOp isa_scalar_op(const IsaOpcode *opcode)
+{
+    return (ScalarOp)(opcode->number < ISA_OPS_APART ? 0 : opcode->number % ISA_OPS_APART);
+}
+
+/* An opcode's number without its ScalarOp. */
+static inline int isa_base_number(const IsaOpcode *opcode)
+{
+    return opcode->number - (int)isa_scalar_op(opcode);
+}
 
 /* By how much an instruction deepens the regions around the next one. */
 static inline int isa_depth_change(const IsaOpcode *opcode)
@@ -209,5 +232,7 @@ bool isa_validate(const Target *target, const IsaCode *code, int index, Error *e
 void isa_print(Text *text, const IsaTable *table, const IsaInstruction *instruction, int columns);
 /* Appends Markdown: each unit's introduction and instructions, and then the rules of arithmetic. */
 void isa_print_reference(Text *text, const IsaTable *table, const char *const *introductions);
+/* The paragraph that follows those on the page of a family with a vector unit. */
+extern const char isa_reductions_reference[];
 
 #endif

@@ -94,3 +94,11 @@ void isa_print_reference(Text *text, const IsaTable *table, const char *const *i
     text_format(text, "\n%s\n", arithmetic);
     print_accepted_types(text);
 }
+
+const char isa_reductions_reference[] =
+    "\n"
+    "**Reductions** keep the type, and start afresh from the operation's identity. The nest is\n"
+    "walked in row-major order with result = op(result, x). If the last dimension is kept, x is\n"
+    "one element. If it is reduced, x is the fold of a whole row: element i goes to partial i %\n"
+    "16, each partial starting from the identity, and then partial[j] = op(partial[j], partial[j\n"
+    "+ w]) for w = 8, 4, 2, 1.\n";

@@ -17,6 +17,7 @@ enum {
 #define COUNT(name)         {name, OPERAND_VALUE, .is_count = true}
 #define LIST(name)          {name, OPERAND_LIST}
 #define SIZES(name)         {name, OPERAND_LIST, .is_count = true}
+#define LABEL               {"target", OPERAND_LABEL}
 #define NEST                SIZES("shape")
 #define RESULT(spaces)      {"result", OPERAND_TENSOR, spaces, .is_written = true}
 #define READS(name, spaces) {name, OPERAND_TENSOR, spaces}
@@ -32,6 +33,14 @@ enum {
      "result = the greater of a and b"},                                                       \
     {prefix "madd", FAMILY##MUL_ADD, unit, {REGISTER, VALUE("a"), VALUE("b"), VALUE("c")},     \
      "result = a * b + c"}
+
+/* The rows of a family that has labels: FAMILY##JUMP and so on. */
+#define BRANCH_ROWS(FAMILY, unit)                                                              \
+    {"jump", FAMILY##JUMP, unit, {LABEL}, "Goes to target", .ends_flow = true},                \
+    {"branch.lt", FAMILY##BRANCH_LT, unit, {VALUE("a"), VALUE("b"), LABEL},                    \
+     "Goes to target if a < b"},                                                               \
+    {"branch.ne", FAMILY##BRANCH_NE, unit, {VALUE("a"), VALUE("b"), LABEL},                    \
+     "Goes to target if a != b"}
 
 /* The rows that copy a tile from DRAM into `spaces`, without and with padding. */
 #define TILE_LOAD_ROWS(name, NUMBER, unit, spaces)                                             \

@@ -20,7 +20,10 @@ static bool check_memory(const Program *program, Error *error)
     const int64_t sizes[] = {program->dram_bytes, program->constants.size_bytes,
                              program->state_bytes};
     const char *const uses[] = {" for tensors, ", " for constants and ", " for state"};
-    int64_t left = program->target.dram.size_bytes;
+    int64_t left = target_off_chip_bytes(&program->target);
+    if (program->state_bytes && !isa_of_target(&program->target)->space_names[SPACE_STATE])
+        return error_set(error, ERROR_INPUT, "it has state, which the %s family does not have",
+                         target_family_name(program->target.family));
     for (int i = 0; i < COUNT_OF(sizes); i++) {
         if (sizes[i] < 0)
             return error_set(error, ERROR_INPUT, "the size of a memory is negative");
@@ -34,7 +37,7 @@ static bool check_memory(const Program *program, Error *error)
         text_add(&text, uses[i]);
     }
     text_format(&text, ", but %s has ", program->target.name);
-    text_bytes(&text, program->target.dram.size_bytes);
+    text_bytes(&text, target_off_chip_bytes(&program->target));
     error_set(error, ERROR_UNSUPPORTED, "the program needs %s of DRAM; raise dram.size",
               text_string(&text));
     text_free(&text);
@@ -106,7 +109,7 @@ bool program_validate_code(const Program *program, int *culprit, Error *error)
             return false;
     if (!table->check_structure)
         return true;
-    if (!table->check_structure(&program->code, culprit, error))
+    if (!table->check_structure(&program->target, &program->code, culprit, error))
         return false;
     *culprit = 0;
     return check_starts(program, culprit, error);

@@ -23,6 +23,8 @@ static const Unit size_units[] = {
     {"B", 0, 0, true}, {"KiB", 0, 10, true}, {"MiB", 0, 20, true}, {"GiB", 0, 30, true},
     {"TiB", 0, 40, true}, {"KB", 0, 10}, {"MB", 0, 20}, {"GB", 0, 30}, {"TB", 0, 40},
     {"bytes"}, {""}, {0}};
+static const Unit width_units[] = {
+    {"bit", 0, 0, true}, {"bits"}, {"B", 0, 3}, {"byte", 0, 3}, {"bytes", 0, 3}, {0}};
 static const Unit frequency_units[] = {
     {"Hz", 0, 0, true}, {"kHz", 3, 0, true}, {"MHz", 6, 0, true}, {"GHz", 9, 0, true}, {0}};
 static const Unit time_units[] = {
@@ -43,6 +45,7 @@ static const struct {
     [QUANTITY_COUNT] = {no_units, "", true},
     [QUANTITY_CYCLES] = {cycle_units, "cycles", true},
     [QUANTITY_SIZE] = {size_units, "B", true},
+    [QUANTITY_WIDTH] = {width_units, "bit", true},
     [QUANTITY_RATIO] = {no_units, ""},
     [QUANTITY_FREQUENCY] = {frequency_units, "Hz"},
     [QUANTITY_TIME] = {time_units, "s"},
@@ -151,9 +154,10 @@ static const Unit *read_unit(Quantity quantity, const char *written, Error *erro
     const Unit *unit = find_unit(quantity, written);
     if (!unit) {
         wrong_unit(quantity, written, error);
-    } else if (might_mean_bits(unit, written)) {
+    } else if (might_mean_bits(unit, written) ||
+ (quantity == QUANTITY_WIDTH && strcmp(written, "b") == 0)) {
         error_set(error, ERROR_INPUT, "%s could mean bits or bytes; write %s for bytes%s", written,
-                  unit->name, quantity == QUANTITY_BANDWIDTH ? ", or Gbit/s for bits" : "");
+                  unit->name, quantity == QUANTITY_BANDWIDTH ? ", or Gbit/s for bits" : quantity == QUANTITY_WIDTH ? ", or bit for bits" : "");
         return NULL;
     }
     return unit;

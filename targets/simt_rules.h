@@ -11,6 +11,6 @@ IsaCheck simt_check_shuffle, simt_check_load, simt_check_store, simt_check_atomi
 IsaCheck simt_check_mma, simt_check_fragment_transfer, simt_check_fragment_places;
 
 /* The table's `check_structure`. */
-bool simt_check_structure(const IsaCode *code, int *culprit, Error *error);
+bool simt_check_structure(const Target *target, const IsaCode *code, int *culprit, Error *error);
 
 #endif

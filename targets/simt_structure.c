@@ -161,8 +161,9 @@ static bool follow(Nest *nest, int index, Error *error)
 }
 
 /* The last instruction is a halt, so no region can be left open. */
-bool simt_check_structure(const IsaCode *code, int *culprit, Error *error)
+bool simt_check_structure(const Target *target, const IsaCode *code, int *culprit, Error *error)
 {
+    (void)target;
     Nest nest = {code};
     for (*culprit = 0; *culprit < code->count; ++*culprit)
         if (!follow(&nest, *culprit, error))

@@ -36,25 +36,9 @@ UnitCycles systolic_matrix_cycles(const Target *target, const TargetFormat *form
     return (UnitCycles){occupied, occupied + (alone - interval)};
 }
 
-double systolic_vector_cycles(const Target *target, int64_t elements, bool slow)
-{
-    double passes = (double)ceil_div(elements, target->vector.lanes);
-    return slow ? passes * (double)target->vector.slow_cycles : passes;
-}
-
-/* The trees of successive results are pipelined, so an instruction pays for the depth of one. */
-double systolic_reduce_cycles(const Target *target, int64_t elements, int64_t results)
-{
-    int64_t width = min_i64(ceil_div(elements, max_i64(results, 1)), target->vector.lanes);
-    int depth = 0;
-    while ((int64_t)1 << depth < width)
-        depth++;
-    return systolic_vector_cycles(target, elements, false) + depth;
-}
-
 double systolic_port_cycles(const Target *target, DType dtype, int64_t elements)
 {
     double bytes = (double)elements * (double)dtype_size(dtype);
-    return fmin(systolic_vector_cycles(target, elements, false),
+    return fmin(cost_vector_cycles(target, elements, false),
                 bytes / cost_dram_bytes_per_cycle(target));
 }

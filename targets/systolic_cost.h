@@ -15,11 +15,6 @@ typedef struct {
 UnitCycles systolic_matrix_cycles(const Target *target, const TargetFormat *format,
                                   const int64_t sizes[ROLE_COUNT]);
 
-/* One operation, or one multiply-add, on each of `elements` elements. */
-double systolic_vector_cycles(const Target *target, int64_t elements, bool slow);
-/* Folding `elements` elements into `results` results. */
-double systolic_reduce_cycles(const Target *target, int64_t elements, int64_t results);
-
 /* The on-chip side of a transfer, padding and repeats included. The port is as wide as the lanes,
  * or as DRAM if that is wider. */
 double systolic_port_cycles(const Target *target, DType dtype, int64_t elements);

@@ -9,7 +9,6 @@
 #ifndef KILN_TARGETS_SYSTOLIC_ISA_H
 #define KILN_TARGETS_SYSTOLIC_ISA_H
 
-#include "support/scalar.h"
 #include "targets/isa.h"
 
 typedef enum {
@@ -59,12 +58,10 @@ typedef enum {
     SYSTOLIC_MATRIX_MULTIPLY = 0x30,
 
     /* The vector unit's tensors are on chip; those of a map may also be immediates. */
-    SYSTOLIC_VECTOR_DOT = 0x40,  /* as the matrix multiply, on the lanes, for any number type */
-    SYSTOLIC_VECTOR_IOTA = 0x41, /* result, shape, start, steps */
-    /* Plus a ScalarOp that reduces: result, source, shape, accumulate. */
-    SYSTOLIC_VECTOR_REDUCE = 0x100,
-    /* Plus a ScalarOp: result, one to three operands, shape. */
-    SYSTOLIC_VECTOR_MAP = 0x200,
+    SYSTOLIC_VECTOR_DOT = ISA_VECTOR_DOT,
+    SYSTOLIC_VECTOR_IOTA = ISA_VECTOR_IOTA,
+    SYSTOLIC_VECTOR_REDUCE = ISA_VECTOR_REDUCE,
+    SYSTOLIC_VECTOR_MAP = ISA_VECTOR_MAP,
 } SystolicOpcode;
 
 extern const IsaTable systolic_isa;

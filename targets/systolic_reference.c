@@ -62,18 +62,10 @@ static const char *const units[SYSTOLIC_UNIT_COUNT] = {
         "reduction folds the dimensions in which the result's stride is zero.\n",
 };
 
-static const char reductions[] =
-    "\n"
-    "**Reductions** keep the type, and start afresh from the operation's identity. The nest is\n"
-    "walked in row-major order with result = op(result, x). If the last dimension is kept, x is\n"
-    "one element. If it is reduced, x is the fold of a whole row: element i goes to partial i %\n"
-    "16, each partial starting from the identity, and then partial[j] = op(partial[j], partial[j\n"
-    "+ w]) for w = 8, 4, 2, 1.\n";
-
 void systolic_print_reference(Text *text)
 {
     text_format(text, "%sThere are %d registers and %d semaphores.\n%s", introduction,
                 ISA_REGISTER_COUNT, SYSTOLIC_SEMAPHORE_COUNT, operands);
     isa_print_reference(text, &systolic_isa, units);
-    text_add(text, reductions);
+    text_add(text, isa_reductions_reference);
 }

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "support/arena.h"
+#include "targets/core_list.h"
 #include "targets/target_schema.h"
 
 /* The index of `word`, or -1. */
@@ -61,6 +62,8 @@ static bool check_word(const TargetField *field, const char *key, const char *wo
 {
     if (field->kind == FIELD_SHAPE)
         return parse_shape(field, word, (int64_t[3]){0}, error);
+    if (field->kind == FIELD_CORES)
+        return true; /* it is read as it is stored, and again against the mesh */
     if (field->choices)
         return find_choice(field, word, error) >= 0;
     if (!field->implied)
@@ -86,10 +89,13 @@ static bool check_number(const TargetField *field, double value, Error *error)
 /* Puts `PATH="VALUE"` before the message. */
 static bool blame(const char *path, const char *value, Error *error)
 {
+    enum { LONGEST_SHOWN = 200 };
     Text text = {0};
     text_escape(&text, path);
-    text_add(&text, "=");
-    text_quote(&text, value);
+    if (strlen(value) <= LONGEST_SHOWN) {
+        text_add(&text, "=");
+        text_quote(&text, value);
+    }
     error_prefix(error, "%s", text_string(&text));
     text_free(&text);
     return false;
@@ -136,6 +142,8 @@ static bool store(Target *target, TargetSlot slot, const char *value, Error *err
     void *data = slot_data(target, slot);
     if (field->kind == FIELD_NUMBER)
         return store_number(field, value, data, error);
+    if (field->kind == FIELD_CORES)
+        return core_list_tidy(value, data, field->size, error);
     if (!check_word(field, slot_key(target, slot), value, error))
         return false;
     if (data == &target->family)
@@ -163,7 +171,7 @@ static void store_defaults(Target *target, const TargetElement *element, int ite
     Error error = {0}; /* a default that could not be stored shows as a missing value */
     for (int i = 0; i < element->field_count; i++) {
         TargetSlot slot = {element, &element->fields[i], item};
-        if (slot.field->family != family)
+        if (family ? !(slot.field->families >> family & 1) : slot.field->families)
             continue;
         if (slot.field->implied)
             store(target, slot, slot.field->implied(slot_key(target, slot)), &error);
@@ -201,7 +209,7 @@ int slot_open_item(Target *target, const TargetElement *element, const char *key
     if (!slot_parse(target, (TargetSlot){element, element->fields, item}, key, error))
         return -1;
     ++*(int *)((char *)target + element->count_offset);
-    store_defaults(target, element, item, 0);
+    store_defaults(target, element, item, target->family);
     return item;
 }
 
@@ -277,7 +285,7 @@ static bool validate_slot(const Target *target, TargetSlot slot, Error *error)
 {
     const TargetField *field = slot.field;
     const char *data = slot_const_data(target, slot);
-    if (field->kind == FIELD_WORD && !memchr(data, '\0', field->size))
+    if (field_is_string(field) && !memchr(data, '\0', field->size))
         return error_set(error, ERROR_INPUT, "%s.%s is too long", slot.element->name, field->name);
     TargetAttribute attribute;
     slot_describe(target, slot, &attribute);
@@ -336,6 +344,9 @@ bool target_validate(const Target *target, Error *error)
     for (int i = 0; schema_element(i); i++)
         if (!validate_element(target, schema_element(i), error))
             return false;
+    if (target->family == FAMILY_WAFER)
+        return core_list_check(target->defects.dead, target->mesh.cols, target->mesh.rows, error) ||
+               error_prefix(error, "defects.dead");
     if (target->family == FAMILY_SIMT && !validate_simt(target, error))
         return false;
     return target->dram.burst_bytes <= target->dram.size_bytes ||

@@ -6,11 +6,13 @@
 #include "support/error.h"
 
 /* Program files store the numbers of these enumerations. */
-typedef enum { FAMILY_SYSTOLIC = 1, FAMILY_SIMT = 2 } Family;
+typedef enum { FAMILY_SYSTOLIC = 1, FAMILY_SIMT = 2, FAMILY_WAFER = 3 } Family;
 typedef enum { DATAFLOW_WS = 1, DATAFLOW_OS = 2, DATAFLOW_IS = 3 } Dataflow;
 typedef enum { PRELOAD_OVERLAPPED = 1, PRELOAD_SERIAL = 2 } Preload;
+typedef enum { SYNC_DATAFLOW = 1, SYNC_BSP = 2 } MeshSync;
 
 enum { TARGET_NAME_BYTES = 64, TARGET_FORMAT_NAME_BYTES = 16, TARGET_MAX_FORMATS = 16 };
+enum { TARGET_MAX_MESH_SIDE = 2048, TARGET_CORE_LIST_BYTES = 32768 };
 
 /* The smallest memories for which every kernel compiles. */
 enum { TARGET_MIN_SCRATCHPAD_BYTES = 1024, TARGET_MIN_ACCUMULATOR_BYTES = 64 };
@@ -65,6 +67,18 @@ typedef struct {
         int64_t size_bytes, burst_bytes;
         double bytes_per_second, sustained, latency_seconds;
     } dram;
+    struct {
+        int64_t rows, cols, link_bits, hop_cycles;
+        MeshSync sync;
+    } mesh;
+    struct {
+        double rate;
+        int64_t seed;
+        char dead[TARGET_CORE_LIST_BYTES]; /* as core_list.h reads it */
+    } defects;
+    struct {
+        double bytes_per_second;
+    } io;
 } Target;
 
 /* Loads a shipped description by name, or an XML file, then applies the settings, each
@@ -76,6 +90,19 @@ bool target_load(Target *target, const char *name_or_path, const char *const *se
 const char *target_shipped_name(int index);
 
 const char *target_family_name(Family family);
+
+/* All the cores that are described, dead ones included. */
+static inline int64_t target_core_count(const Target *target)
+{
+    return target->family == FAMILY_WAFER ? target->mesh.rows * target->mesh.cols
+                                          : target->cores.count;
+}
+
+/* The room for a program's inputs, outputs and constants. A wafer's lie in the host. */
+static inline int64_t target_off_chip_bytes(const Target *target)
+{
+    return target->family == FAMILY_WAFER ? (int64_t)1 << 46 : target->dram.size_bytes;
+}
 
 /* A machine with no units, or none of whose formats is described, has none. */
 static inline bool target_has_matrix_unit(const Target *target)
@@ -105,7 +132,7 @@ typedef struct {
     const char *word; /* a name or a choice; NULL for a number */
     double number;    /* in `unit`, and exact */
     bool is_integer;
-    const char *unit; /* "B", "Hz", "s", "B/s", "cycles" or "" */
+    const char *unit; /* "B", "bit", "Hz", "s", "B/s", "cycles" or "" */
     const struct TargetField *field;
     char spelling[64]; /* what `word` points to for a shape */
 } TargetAttribute;

@@ -8,7 +8,7 @@
 
 static bool is_string(const TargetField *field)
 {
-    return field->kind == FIELD_WORD || field->kind == FIELD_SHAPE;
+    return field_is_string(field) || field->kind == FIELD_SHAPE;
 }
 
 static void encode_slot(Text *out, const Target *target, TargetSlot slot)

@@ -12,14 +12,17 @@
 #define CHOICE(list) FIELD_CHOICE, .choices = (list)
 #define WORD(list) FIELD_WORD, .choices = (list)
 #define REQUIRED NULL
-#define SYSTOLIC .family = FAMILY_SYSTOLIC
-#define SIMT .family = FAMILY_SIMT
+#define SYSTOLIC .families = 1 << FAMILY_SYSTOLIC
+#define SIMT .families = 1 << FAMILY_SIMT
+#define WAFER .families = 1 << FAMILY_WAFER
+#define NOT_WAFER .families = 1 << FAMILY_SYSTOLIC | 1 << FAMILY_SIMT
 
 #define KIB 0x1p10
 #define GIB 0x1p30
 
 static const char *const families[] = {
-    [FAMILY_SYSTOLIC - 1] = "systolic", [FAMILY_SIMT - 1] = "simt", NULL};
+    [FAMILY_SYSTOLIC - 1] = "systolic", [FAMILY_SIMT - 1] = "simt", [FAMILY_WAFER - 1] = "wafer", NULL};
+static const char *const syncs[] = {[SYNC_DATAFLOW - 1] = "dataflow", [SYNC_BSP - 1] = "bsp", NULL};
 static const char *const dataflows[] = {
     [DATAFLOW_WS - 1] = "ws", [DATAFLOW_OS - 1] = "os", [DATAFLOW_IS - 1] = "is", NULL};
 static const char *const preloads[] = {
@@ -50,7 +53,7 @@ static const TargetField clock_fields[] = {
 };
 static const TargetField cores_fields[] = {
     {200, "count", "1", "Cores on the chip",
-     AT(cores.count), NUMBER(COUNT, 1, 65536)},
+     AT(cores.count), NUMBER(COUNT, 1, 65536), NOT_WAFER},
     {201, "queue", "64", "Instructions that each unit's queue holds",
      AT(cores.queue), NUMBER(COUNT, 1, 65536), SYSTOLIC},
     {210, "warp", "32", "Lanes in a warp: a power of two",
@@ -90,11 +93,11 @@ static const TargetField matrix_fields[] = {
 };
 static const TargetField format_fields[] = {
     {400, "input", REQUIRED, "The format of the operands; `i8` serves for `u8` too",
-     MEMBER(TargetFormat, input), WORD(formats)},
+     MEMBER(TargetFormat, input), WORD(formats), NOT_WAFER},
     {401, "accumulate", NULL, "The type of the sums: `f32` or `i32`, or a 64-bit input's own",
-     MEMBER(TargetFormat, accumulate), WORD(NULL), .implied = accumulator_of},
+     MEMBER(TargetFormat, accumulate), WORD(NULL), .implied = accumulator_of, NOT_WAFER},
     {402, "rate", "1", "Scales the multiply-adds a cycle: one for each cell, or `matrix.macs`",
-     MEMBER(TargetFormat, rate), NUMBER(RATIO, 0.0001, 1024)},
+     MEMBER(TargetFormat, rate), NUMBER(RATIO, 0.0001, 1024), NOT_WAFER},
 };
 static const TargetField vector_fields[] = {
     {500, "lanes", REQUIRED, "Operations a cycle",
@@ -109,7 +112,7 @@ static const TargetField accumulator_fields[] = {
      AT(accumulator.size_bytes), NUMBER(SIZE, TARGET_MIN_ACCUMULATOR_BYTES, 64 * GIB), SYSTOLIC},
 };
 static const TargetField scratchpad_fields[] = {
-    {700, "size", REQUIRED, "A core's memory for operands; on `simt`, its shared memory",
+    {700, "size", REQUIRED, "A core's memory for operands; on `simt`, its shared memory; on `wafer`, all that it has, for code too",
      AT(scratchpad.size_bytes), NUMBER(SIZE, TARGET_MIN_SCRATCHPAD_BYTES, 64 * GIB)},
     {710, "banks", "32", "Banks, each of which delivers 4 bytes a cycle",
      AT(scratchpad.banks), NUMBER(COUNT, 1, 1024), SIMT},
@@ -126,15 +129,39 @@ static const TargetField cache_fields[] = {
 };
 static const TargetField dram_fields[] = {
     {800, "size", REQUIRED, "Memory for inputs, outputs, temporaries, constants and state",
-     AT(dram.size_bytes), NUMBER(SIZE, KIB, 65536 * GIB)},
+     AT(dram.size_bytes), NUMBER(SIZE, KIB, 65536 * GIB), NOT_WAFER},
     {801, "bandwidth", REQUIRED, "The peak, shared by reads and writes",
-     AT(dram.bytes_per_second), NUMBER(BANDWIDTH, 1e3, 1e17)},
+     AT(dram.bytes_per_second), NUMBER(BANDWIDTH, 1e3, 1e17), NOT_WAFER},
     {802, "sustained", "1", "The fraction of the peak that transfers reach",
-     AT(dram.sustained), NUMBER(RATIO, 0.001, 1)},
+     AT(dram.sustained), NUMBER(RATIO, 0.001, 1), NOT_WAFER},
     {803, "latency", "100 ns", "From a request to its first byte",
-     AT(dram.latency_seconds), NUMBER(TIME, 0, 0.1)},
+     AT(dram.latency_seconds), NUMBER(TIME, 0, 0.1), NOT_WAFER},
     {804, "burst", "64 B", "The aligned block in which data moves",
-     AT(dram.burst_bytes), NUMBER(SIZE, 1, 64 * KIB)},
+     AT(dram.burst_bytes), NUMBER(SIZE, 1, 64 * KIB), NOT_WAFER},
+};
+static const TargetField mesh_fields[] = {
+    {1000, "rows", REQUIRED, "Rows of cores",
+     AT(mesh.rows), NUMBER(COUNT, 1, TARGET_MAX_MESH_SIDE), WAFER},
+    {1001, "cols", REQUIRED, "Cores in a row",
+     AT(mesh.cols), NUMBER(COUNT, 1, TARGET_MAX_MESH_SIDE), WAFER},
+    {1002, "link", "32 bit", "What a link between neighbours carries in a cycle, each way",
+     AT(mesh.link_bits), NUMBER(WIDTH, 1, 1048576), WAFER},
+    {1003, "hop", "1 cycle", "The time that a word takes from one core to the next",
+     AT(mesh.hop_cycles), NUMBER(CYCLES, 0, 4096), WAFER},
+    {1004, "sync", "dataflow", "Whether data sets off work, or all cores compute and exchange in turn",
+     AT(mesh.sync), CHOICE(syncs), WAFER},
+};
+static const TargetField defects_fields[] = {
+    {1100, "rate", "0", "The chance that a core is dead",
+     AT(defects.rate), NUMBER(RATIO, 0, 1), WAFER},
+    {1101, "seed", "1", "Chooses which cores those are",
+     AT(defects.seed), NUMBER(COUNT, 0, 0x1p53), WAFER},
+    {1102, "dead", "", "More dead cores, each a column and a row from 0, as in `3,0 17,200`",
+     AT(defects.dead), FIELD_CORES, WAFER},
+};
+static const TargetField io_fields[] = {
+    {1200, "bandwidth", REQUIRED, "Between the host and the mesh's edge, shared by both directions",
+     AT(io.bytes_per_second), NUMBER(BANDWIDTH, 1e3, 1e17), WAFER},
 };
 // clang-format on
 
@@ -144,6 +171,7 @@ static const TargetElement elements[] = {
     {"target", FIELDS(root_fields)},
     {"clock", FIELDS(clock_fields)},
     {"cores", FIELDS(cores_fields)},
+    {"mesh", FIELDS(mesh_fields)},
     {"matrix", FIELDS(matrix_fields)},
     {"matrix.format", FIELDS(format_fields), TARGET_MAX_FORMATS, offsetof(Target, matrix.formats),
      sizeof(TargetFormat), offsetof(Target, matrix.format_count)},
@@ -152,10 +180,12 @@ static const TargetElement elements[] = {
     {"scratchpad", FIELDS(scratchpad_fields)},
     {"cache", FIELDS(cache_fields)},
     {"dram", FIELDS(dram_fields)},
+    {"defects", FIELDS(defects_fields)},
+    {"io", FIELDS(io_fields)},
 };
 
 _Static_assert(sizeof(Family) == sizeof(int) && sizeof(Dataflow) == sizeof(int) &&
-                   sizeof(Preload) == sizeof(int),
+                   sizeof(Preload) == sizeof(int) && sizeof(MeshSync) == sizeof(int),
                "a choice is read and written as an int");
 
 const TargetElement *schema_element(int index)
@@ -186,17 +216,33 @@ static bool element_applies(const TargetElement *element, const Target *target)
     return false;
 }
 
-static void fail_foreign(const Target *target, const char *element, const char *attribute,
-                         Family owner, Error *error)
+void field_print_families(Text *text, const TargetField *field)
+{
+    for (int i = 0, listed = 0; families[i]; i++)
+        if (field->families >> (i + 1) & 1)
+            text_format(text, "%s%s", listed++ ? " and " : "", families[i]);
+}
+
+/* `attribute` is empty if the machine lacks the whole element. */
+static void fail_foreign(const Target *target, const TargetElement *element, const char *attribute,
+                         Error *error)
 {
     const char *dot = *attribute ? "." : "";
+    TargetField owners = {0};
+    for (int i = 0; i < element->field_count; i++)
+        if (!*attribute || strcmp(element->fields[i].name, attribute) == 0)
+            owners.families |= element->fields[i].families;
+    Text names = {0};
+    field_print_families(&names, &owners);
     if (target->family)
-        error_set(error, ERROR_INPUT, "%s%s%s belongs to the %s family, and this machine is %s",
-                  element, dot, attribute, target_family_name(owner),
+        error_set(error, ERROR_INPUT, "%s%s%s belongs to the %s %s, and this machine is %s",
+                  element->name, dot, attribute, text_string(&names),
+                  __builtin_popcount(owners.families) > 1 ? "families" : "family",
                   target_family_name(target->family));
     else
         error_set(error, ERROR_INPUT, "target.family is missing, and must come before %s%s%s",
-                  element, dot, attribute);
+                  element->name, dot, attribute);
+    text_free(&names);
 }
 
 const TargetElement *schema_find_element(const Target *target, const char *name, Error *error)
@@ -209,7 +255,7 @@ const TargetElement *schema_find_element(const Target *target, const char *name,
                 return &elements[i];
             nearest_offer(&nearest, elements[i].name);
         } else if (is_named) {
-            fail_foreign(target, name, "", elements[i].fields->family, error);
+            fail_foreign(target, &elements[i], "", error);
             return NULL;
         }
     }
@@ -221,19 +267,19 @@ const TargetField *schema_find_field(const Target *target, const TargetElement *
                                      const char *name, Error *error)
 {
     Nearest nearest = {.word = name};
-    const TargetField *foreign = NULL;
+    bool is_foreign = false;
     for (int i = 0; i < element->field_count; i++) {
         const TargetField *field = &element->fields[i];
         if (strcmp(field->name, name) == 0) {
             if (field_applies(field, target))
                 return field;
-            foreign = field;
+            is_foreign = true;
         }
         if (field_applies(field, target) || !target->family)
             nearest_offer(&nearest, field->name);
     }
-    if (foreign) {
-        fail_foreign(target, element->name, name, foreign->family, error);
+    if (is_foreign) {
+        fail_foreign(target, element, name, error);
     } else {
         schema_fail_nearest(&nearest, "unknown attribute", error);
         error_prefix(error, "%s", element->name);
@@ -304,7 +350,7 @@ void slot_describe(const Target *target, TargetSlot slot, TargetAttribute *attri
                  "%" PRId64 "x%" PRId64 "x%" PRId64, sides[0], sides[1], sides[2]);
         attribute->word = attribute->spelling;
     } else {
-        attribute->word = field->kind == FIELD_WORD ? data : choice_name(field, *(const int *)data);
+        attribute->word = field_is_string(field) ? data : choice_name(field, *(const int *)data);
     }
 }
 

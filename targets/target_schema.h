@@ -1,8 +1,8 @@
 /* The elements and attributes of a description, and where each lies in a Target.
  *
  * XML, settings, printing, validation and the binary form are all loops over these tables. To add
- * an attribute, give it a member of Target and a row in target_schema.c. A row may belong to one
- * family; where the families differ in its default or range, it has a row for each. */
+ * an attribute, give it a member of Target and a row in target_schema.c. A row may belong to some
+ * families; where the families differ in its default or range, it has a row for each. */
 #ifndef KILN_TARGETS_TARGET_SCHEMA_H
 #define KILN_TARGETS_TARGET_SCHEMA_H
 
@@ -16,6 +16,7 @@ typedef enum {
     FIELD_CHOICE, /* an enumeration: 1 + the index of one of `choices` */
     FIELD_WORD,   /* a string: one of `choices`, if it has any */
     FIELD_SHAPE,  /* three int64_t, written as a word: 16x8x16 */
+    FIELD_CORES,  /* a string: a list of cores in its shortest spelling */
 } FieldKind;
 
 typedef struct TargetField {
@@ -30,13 +31,21 @@ typedef struct TargetField {
     const char *const *choices; /* up to a NULL */
     /* For a word that its item's key decides: the default, and the only value allowed. */
     const char *(*implied)(const char *key);
-    Family family; /* the only one that has it, or 0 */
+    unsigned families; /* bit (1 << family) for each that has it; 0 if all do */
 } TargetField;
 
 static inline bool field_applies(const TargetField *field, const Target *target)
 {
-    return !field->family || field->family == target->family;
+    return !field->families || field->families >> target->family & 1;
 }
+
+static inline bool field_is_string(const TargetField *field)
+{
+    return field->kind == FIELD_WORD || field->kind == FIELD_CORES;
+}
+
+/* Appends the families that have a field, as "systolic and simt". */
+void field_print_families(Text *text, const TargetField *field);
 
 typedef struct {
     const char *name; /* with its parents below the root: "matrix.format" */

@@ -144,22 +144,13 @@ static bool bound_tensor(Command *command, const Program *program, int tensor, E
            refuse_extent(command, program, tensor, extent, error);
 }
 
-static void split_opcode(Command *command)
-{
-    SystolicOpcode number = command->opcode;
-    if (number >= SYSTOLIC_VECTOR_MAP)
-        command->opcode = SYSTOLIC_VECTOR_MAP;
-    else if (number >= SYSTOLIC_VECTOR_REDUCE)
-        command->opcode = SYSTOLIC_VECTOR_REDUCE;
-    command->op = (ScalarOp)(number - command->opcode);
-}
-
 bool command_resolve_tile(Command *command, const Program *program, const int64_t *registers,
                           Error *error)
 {
     const IsaInstruction *instruction = &program->code.items[command->instruction];
     command->unit = (SystolicUnit)instruction->opcode->unit;
-    split_opcode(command);
+    command->opcode = (SystolicOpcode)isa_base_number(instruction->opcode);
+    command->op = isa_scalar_op(instruction->opcode);
     const IsaOperand *rest = read_nest(command, instruction, registers);
     if (!shape_is_valid(&command->shape))
         return refuse_shape(command, program, error);

@@ -79,8 +79,8 @@ static Work vector_work(const Target *target, const Command *command)
     bool slow = command->opcode == SYSTOLIC_VECTOR_MAP &&
                 (scalar_op_info[command->op].traits & SCALAR_SLOW);
     double cycles = command->opcode == SYSTOLIC_VECTOR_REDUCE
-                        ? systolic_reduce_cycles(target, elements, results)
-                        : systolic_vector_cycles(target, elements, slow);
+                        ? cost_reduce_cycles(target, elements, results)
+                        : cost_vector_cycles(target, elements, slow);
     return occupy(cycles, cycles);
 }
 

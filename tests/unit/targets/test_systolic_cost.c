@@ -57,12 +57,12 @@ END_TEST
 START_TEST(vector_and_dram_rates)
 {
     Target target = SYSTOLIC("vector.lanes=64", "dram.sustained=0.5");
-    ck_assert(systolic_vector_cycles(&target, 0, true) == 0);
-    ck_assert(systolic_vector_cycles(&target, 65, false) == 2);
-    ck_assert(systolic_vector_cycles(&target, 65, true) == 16);
-    ck_assert(systolic_reduce_cycles(&target, 640, 1) == 10 + 6);
-    ck_assert(systolic_reduce_cycles(&target, 640, 128) == 10 + 3);
-    ck_assert(systolic_reduce_cycles(&target, 0, 0) == 0);
+    ck_assert(cost_vector_cycles(&target, 0, true) == 0);
+    ck_assert(cost_vector_cycles(&target, 65, false) == 2);
+    ck_assert(cost_vector_cycles(&target, 65, true) == 16);
+    ck_assert(cost_reduce_cycles(&target, 640, 1) == 10 + 6);
+    ck_assert(cost_reduce_cycles(&target, 640, 128) == 10 + 3);
+    ck_assert(cost_reduce_cycles(&target, 0, 0) == 0);
     ck_assert(cost_dram_bytes_per_cycle(&target) == 300);
     ck_assert(cost_dram_latency_cycles(&target) == 400);
 }
