@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "cli/profile_simt.h"
+#include "cli/profile_wafer.h"
 #include "cli/source.h"
 
 enum { SHOWN_KERNELS = 10 };
@@ -23,19 +24,40 @@ static const char *const counter_keys[] = {
     [KILN_BANK_CONFLICT_CYCLES] = "bank_conflict_cycles",
     [KILN_L2_BUSY_CYCLES] = "l2_busy_cycles",
     [KILN_L2_BYTES] = "l2_bytes",
+    [KILN_CORES] = "cores",
+    [KILN_INTERVAL_CYCLES] = "interval_cycles",
+    [KILN_LINK_BYTES] = "link_bytes",
+    [KILN_IO_BYTES] = "io_bytes",
+    [KILN_IO_BUSY_CYCLES] = "io_busy_cycles",
 };
 
-static bool is_simt(const kiln_program *program)
+/* What a family adds to the report; its counters run from `first` to below `end`. */
+typedef struct {
+    int first, end;
+    void (*fill_json)(json_t *object, const kiln_profile *profile, int kernel);
+    void (*print_summary)(Text *text, const kiln_profile *profile);
+} FamilyReport;
+
+static const FamilyReport *family_report(const kiln_program *program)
 {
-    return api_program(program)->target.family == FAMILY_SIMT;
+    static const FamilyReport reports[] = {
+        [FAMILY_SIMT] = {KILN_LAUNCHES, KILN_CORES, profile_simt_fill_json,
+                         profile_simt_print_summary},
+        [FAMILY_WAFER] = {KILN_CORES, COUNT_OF(counter_keys), profile_wafer_fill_json,
+                          profile_wafer_print_summary},
+    };
+    return &reports[api_program(program)->target.family];
 }
 
 static void add_counters(json_t *object, const kiln_program *program, const kiln_profile *profile,
                          int kernel)
 {
-    for (int c = 0; c < (is_simt(program) ? COUNT_OF(counter_keys) : KILN_LAUNCHES); c++)
-        report_set(object, counter_keys[c],
-                   json_integer(kiln_profile_counter(profile, kernel, (kiln_counter)c)));
+    const FamilyReport *family = family_report(program);
+    for (int c = 0; c < COUNT_OF(counter_keys); c++) {
+        if (c < KILN_LAUNCHES || (c >= family->first && c < family->end))
+            report_set(object, counter_keys[c],
+                       json_integer(kiln_profile_counter(profile, kernel, (kiln_counter)c)));
+    }
     json_t *by_type = json_object();
     for (int dtype = 0; dtype < DTYPE_LIMIT; dtype++) {
         int64_t macs = kiln_profile_macs_of_type(profile, kernel, (kiln_dtype)dtype);
@@ -43,8 +65,8 @@ static void add_counters(json_t *object, const kiln_program *program, const kiln
             report_set(by_type, dtype_name((DType)dtype), json_integer(macs));
     }
     report_set(object, "macs_by_type", by_type);
-    if (is_simt(program))
-        profile_simt_fill_json(object, profile, kernel);
+    if (family->fill_json)
+        family->fill_json(object, profile, kernel);
 }
 
 static void fill_json(json_t *json, const kiln_program *program, const kiln_profile *profile)
@@ -52,6 +74,7 @@ static void fill_json(json_t *json, const kiln_program *program, const kiln_prof
     report_set(json, "target", report_string(kiln_program_target_name(program)));
     add_counters(json, program, profile, KILN_WHOLE_ENTRY);
     report_set(json, "seconds", report_real(kiln_profile_seconds(profile)));
+    report_set(json, "inputs_per_second", report_real(kiln_profile_throughput(profile)));
     report_set(json, "energy_joules", json_null());
     report_set(json, "mfu", report_real(kiln_profile_mfu(profile)));
     json_t *assumptions = report_array(json, "assumptions"),
@@ -91,14 +114,16 @@ static void print_summary(Text *text, const kiln_program *program, const kiln_pr
     report_count(text, kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_CYCLES));
     text_add(text, " cycles\nwork        ");
     report_count(text, kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_MACS));
-    text_format(text, " multiply-adds, %.1f%% of the peak\nDRAM        ",
-                100 * kiln_profile_mfu(profile));
-    text_bytes(text, kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_DRAM_BYTES));
-    print_loads(text, (const char *[]){" moved\nbusy        matrix ", ", vector ", ", DRAM "},
-                profile, KILN_WHOLE_ENTRY, 0);
-    text_add(text, "\n");
-    if (is_simt(program))
-        profile_simt_print_summary(text, profile);
+    text_format(text, " multiply-adds, %.1f%% of the peak\n", 100 * kiln_profile_mfu(profile));
+    if (api_program(program)->target.dram.size_bytes) {
+        text_add(text, "DRAM        ");
+        text_bytes(text, kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_DRAM_BYTES));
+        print_loads(text, (const char *[]){" moved\nbusy        matrix ", ", vector ", ", DRAM "},
+                    profile, KILN_WHOLE_ENTRY, 0);
+        text_add(text, "\n");
+    }
+    if (family_report(program)->print_summary)
+        family_report(program)->print_summary(text, profile);
     for (int i = 0; kiln_profile_assumption(profile, i); i++)
         text_format(text, "assumes     %s\n", kiln_profile_assumption(profile, i));
 }
@@ -116,13 +141,24 @@ static int costliest_first(const void *a, const void *b)
     return first->kernel - second->kernel;
 }
 
-static void print_time(Text *text, const kiln_profile *profile, int kernel)
+static void print_share(Text *text, const kiln_profile *profile, int kernel)
 {
     int64_t cycles = kiln_profile_counter(profile, kernel, KILN_CYCLES);
     report_count_in(text, cycles, 13);
     text_format(
         text, " %6.1f%%",
         report_percent(cycles, kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_CYCLES)));
+}
+
+static void print_wafer_time(Text *text, const kiln_profile *profile, int kernel)
+{
+    print_share(text, profile, kernel);
+    profile_wafer_print_time(text, profile, kernel);
+}
+
+static void print_time(Text *text, const kiln_profile *profile, int kernel)
+{
+    print_share(text, profile, kernel);
     print_loads(text, (const char *[]){"", "", ""}, profile, kernel, 7);
 }
 
@@ -142,7 +178,8 @@ static void print_name(Text *text, const kiln_profile *profile, int kernel)
         text_format(text, " (%d nodes)", nodes);
 }
 
-#define TIME_HEADING "       cycles   share  matrix  vector    DRAM"
+#define SHARE_HEADING "       cycles   share"
+#define TIME_HEADING SHARE_HEADING "  matrix  vector    DRAM"
 
 typedef struct {
     Family family;
@@ -155,6 +192,8 @@ static const KernelTable tables[] = {
     {FAMILY_SIMT, TIME_HEADING PROFILE_SIMT_TIME_HEADING, print_simt_time},
     {FAMILY_SIMT, PROFILE_SIMT_LAUNCH_HEADING, profile_simt_print_launch},
     {FAMILY_SIMT, PROFILE_SIMT_MEMORY_HEADING, profile_simt_print_memory},
+    {FAMILY_WAFER, SHARE_HEADING PROFILE_WAFER_TIME_HEADING, print_wafer_time},
+    {FAMILY_WAFER, PROFILE_WAFER_PLACE_HEADING, profile_wafer_print_place},
 };
 
 static void print_table(Text *text, const kiln_profile *profile, const KernelTable *table,

@@ -125,9 +125,10 @@ void report_program(Text *text, json_t *object, const Program *program)
     json_t *entries = report_array(object, "entries");
     for (int i = 0; i < program->entries.count; i++)
         report_entry(text, entries, &program->entries.items[i]);
-    text_format(text, "code        %d instruction%s in %d kernel%s\nDRAM        ",
-                program->code.count, program->code.count == 1 ? "" : "s", program->kernels.count,
-                program->kernels.count == 1 ? "" : "s");
+    text_format(text, "code        %d instruction%s in %d kernel%s\n%-12s", program->code.count,
+                program->code.count == 1 ? "" : "s", program->kernels.count,
+                program->kernels.count == 1 ? "" : "s",
+                program->target.dram.size_bytes ? "DRAM" : "host");
     text_bytes(text, program->constants.size_bytes);
     text_add(text, " of constants, ");
     text_bytes(text, program->dram_bytes + program->state_bytes);

@@ -37,7 +37,7 @@ static void print_matrix_unit(Text *text, const Target *target)
 }
 
 static const char header[] =
-    "name         family    cores  matrix units     clock     scratchpad  DRAM\n";
+    "name         family    cores   matrix units     clock     scratchpad  DRAM\n";
 
 /* Moves to the column under a heading. */
 static void start_column(Text *text, const char *heading)
@@ -52,7 +52,7 @@ static void print_row(Text *text, const Target *target)
     start_column(text, "family");
     text_add(text, target_family_name(target->family));
     start_column(text, "cores");
-    text_format(text, "%" PRId64, target->cores.count);
+    text_format(text, "%" PRId64, target_core_count(target));
     start_column(text, "matrix");
     print_matrix_unit(text, target);
     start_column(text, "clock");
@@ -60,6 +60,10 @@ static void print_row(Text *text, const Target *target)
     start_column(text, "scratchpad");
     text_bytes(text, target->scratchpad.size_bytes);
     start_column(text, "DRAM");
+    if (!target->dram.size_bytes) {
+        text_add(text, "none\n");
+        return;
+    }
     text_bytes(text, target->dram.size_bytes);
     text_format(text, " at %g GB/s\n", target->dram.bytes_per_second / 1e9);
 }

@@ -6,8 +6,9 @@
 
 #include "ir/interpreter.h"
 
-static const Backend *const backends[] = {
-    [FAMILY_SYSTOLIC] = &systolic_backend, [FAMILY_SIMT] = &simt_backend};
+static const Backend *const backends[] = {[FAMILY_SYSTOLIC] = &systolic_backend,
+                                          [FAMILY_SIMT] = &simt_backend,
+                                          [FAMILY_WAFER] = &wafer_backend};
 
 typedef struct {
     IrModule module;
@@ -83,14 +84,16 @@ static bool add_entry(Program *program, const IrModule *module)
 static bool add_kernels(Program *program, const TileProgram *tiles, const Backend *backend,
                         Error *error)
 {
+    Linking linking = {program, tiles};
+    if (backend->survey && !backend->survey(&linking, error))
+        return false;
     if (tiles->kernels.count == 0)
-        return backend->emit_kernel(program, tiles, &(TileKernel){0}, true, &(ProgramTasks){0},
-                                    error);
+        return backend->emit_kernel(&linking, &(TileKernel){0}, true, &(ProgramTasks){0}, error);
     for (int k = 0; k < tiles->kernels.count; k++) {
         const TileKernel *kernel = &tiles->kernels.items[k];
         ProgramKernel range = {kernel->name, program->code.count};
-        if (!backend->emit_kernel(program, tiles, kernel, k == tiles->kernels.count - 1,
-                                  &range.tasks, error))
+        if (!backend->emit_kernel(&linking, kernel, k == tiles->kernels.count - 1, &range.tasks,
+                                  error))
             return error_prefix(error, "kernel %d", k);
         range.end = program->code.count;
         range.nodes.items = (const char **)kernel->origins.names;
@@ -118,7 +121,8 @@ Program *backend_link(IrModule module, const Target *target,
         (ProgramConstants){recipes->size_bytes, NULL, produce_constants, release_recipes, recipes};
     const Backend *backend = backends[target->family];
     if (add_kernels(program, module.tiles, backend, error) &&
-        backend->add_notes(program, module.tiles, error) && program_validate(program, error))
+        backend->add_notes(program, module.tiles, error) && program_validate(program, error) &&
+        (!backend->check || backend->check(program, error)))
         return program;
     program_destroy(program);
     return NULL;

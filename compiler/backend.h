@@ -5,16 +5,28 @@
 #include "ir/tile.h"
 #include "targets/program.h"
 
+/* The program being built, and what a backend has worked out about all of its kernels. */
+typedef struct {
+    Program *program;
+    const TileProgram *tiles;
+    const void *survey;
+} Linking;
+
 typedef struct {
     /* Appends to `program->code`. The kernel's work is done before the code after it starts, and
      * the last kernel ends the entry. It marks the tasks that the kernel has, if any. */
-    bool (*emit_kernel)(Program *program, const TileProgram *tiles, const TileKernel *kernel,
-                        bool is_last, ProgramTasks *tasks, Error *error);
+    bool (*emit_kernel)(const Linking *linking, const TileKernel *kernel, bool is_last,
+                        ProgramTasks *tasks, Error *error);
     /* Adds to `program->notes` what the user should know about how the machine is used. */
     bool (*add_notes)(Program *program, const TileProgram *tiles, Error *error);
+    /* Sets `linking->survey`, in the program's memory, before any kernel is emitted. May be NULL.
+     */
+    bool (*survey)(Linking *linking, Error *error);
+    /* Checks what the validator cannot, in the finished program. May be NULL. */
+    bool (*check)(const Program *program, Error *error);
 } Backend;
 
-extern const Backend systolic_backend, simt_backend;
+extern const Backend systolic_backend, simt_backend, wafer_backend;
 
 /* Builds a program with one entry from a planned module, which it takes over even when it fails.
  * `progress` is as in CompileOptions. */

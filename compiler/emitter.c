@@ -136,7 +136,8 @@ IsaOperand emitter_ref(Emitter *e, const TileRef *ref)
     if (ref->kind == REF_TENSOR) {
         const TileTensor *tensor = &e->tiles->tensors.items[ref->index];
         operand.space = tensor->kind == TILE_CONSTANT ? SPACE_CONSTANT : SPACE_DRAM;
-        base = emitter_number(tensor->address);
+        operand.space = e->names_messages ? SPACE_MESSAGE : operand.space;
+        base = emitter_number(e->names_messages ? 0 : tensor->address);
     } else {
         operand.space = emitter_space(e->kernel->buffers.items[ref->index].memory);
         base = e->bases[ref->index];

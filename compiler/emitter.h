@@ -33,7 +33,8 @@ typedef struct {
     int next_register; /* registers are a stack: callers put this back to release theirs */
     int depth;
     EmitterLoop loops[TILE_MAX_LOOPS];
-    int hoisted_count; /* a stack too */
+    bool names_messages; /* a tensor then stands for the message that carries it between cores */
+    int hoisted_count;   /* a stack too */
     Hoisted hoisted[ISA_REGISTER_COUNT / 2];
 } Emitter;
 
@@ -64,9 +65,25 @@ IsaOperand emitter_ref(Emitter *e, const TileRef *ref);
 /* One of a statement's lists, or its value if it has one element by nature. */
 IsaOperand emitter_list(Emitter *e, const TileStatement *statement, int index);
 /* A statement's operands in the order of `pattern`, where a digit is one of its operands, `r` all
- * of them, and A, B and C are its lists. Returns how many there are. */
+ * of them, and A to D are its lists. Returns how many there are. */
 int emitter_operands(Emitter *e, const TileStatement *statement, const char *pattern,
                      IsaOperand *operands);
+
+/* How a statement becomes an instruction; `operands` is as emitter_operands takes it. */
+typedef struct {
+    int opcode;
+    const char *operands;
+} EmitterPattern;
+
+/* Those of a vector unit, for an array of patterns by TileOp. */
+#define EMITTER_VECTOR_PATTERNS                                                   \
+    [TILE_IOTA] = {ISA_VECTOR_IOTA, "rABC"}, [TILE_MAP] = {ISA_VECTOR_MAP, "rA"}, \
+    [TILE_REDUCE] = {ISA_VECTOR_REDUCE, "rAB"}, [TILE_DOT] = {ISA_VECTOR_DOT, "rAB"}
+
+static inline int emitter_opcode(const EmitterPattern *pattern, const TileStatement *statement)
+{
+    return pattern->opcode + (tile_has_scalar_op(statement->op) ? (int)statement->scalar_op : 0);
+}
 
 /* These return the instruction's index. The first copies the operands; the last is for instructions
  * that take only values. */

@@ -129,21 +129,50 @@ void reference_contract(const Shape *shape, const View *result, const View *a, c
     reference_map(SCALAR_ADD, &results, result, (View[]){*result, {&zero, result->dtype}});
 }
 
+/* Reads an index, and counts a negative one back from the limit. */
+static bool read_index(const View *indices, int rank, const int64_t *index, int64_t limit,
+                       int64_t *at, Error *error)
+{
+    *at = scalar_to_int(
+        scalar_load(indices->dtype, indices->data, strided_offset(indices->strides, rank, index)));
+    if (*at < -limit || *at >= limit)
+        return error_set(error, ERROR_EXECUTION,
+                         "index %" PRId64 " is out of range for a size of %" PRId64, *at, limit);
+    *at += *at < 0 ? limit : 0;
+    return true;
+}
+
+static void copy_element(const View *result, const View *source, int rank, const int64_t *index,
+                         int64_t shift)
+{
+    scalar_store(scalar_load(source->dtype, source->data,
+                             strided_offset(source->strides, rank, index) + shift),
+                 result->data, strided_offset(result->strides, rank, index));
+}
+
 bool reference_gather(const Shape *shape, const View *result, const View *source,
                       const View *indices, int64_t step, int64_t limit, Error *error)
 {
-    int64_t index[MAX_RANK] = {0};
+    int64_t index[MAX_RANK] = {0}, at;
     for (int64_t left = shape_elements(shape); left > 0; left--) {
-        int64_t at = scalar_to_int(scalar_load(
-            indices->dtype, indices->data, strided_offset(indices->strides, shape->rank, index)));
-        if (at < -limit || at >= limit)
-            return error_set(error, ERROR_EXECUTION,
-                             "index %" PRId64 " is out of range for a size of %" PRId64, at, limit);
-        int64_t offset = strided_offset(source->strides, shape->rank, index);
-        offset += (at < 0 ? at + limit : at) * step;
-        scalar_store(scalar_load(source->dtype, source->data, offset), result->data,
-                     strided_offset(result->strides, shape->rank, index));
+        if (!read_index(indices, shape->rank, index, limit, &at, error))
+            return false;
+        copy_element(result, source, shape->rank, index, at * step);
         shape_next(shape, shape->rank, index);
     }
+    return true;
+}
+
+bool reference_pick(const Shape *shape, const View *result, const View *table, const View *indices,
+                    int64_t first, int64_t limit, Error *error)
+{
+    int last = shape->rank - 1;
+    int64_t index[MAX_RANK] = {0}, at;
+    do {
+        if (!read_index(indices, last, index, limit, &at, error))
+            return false;
+        if (at >= first && at - first < shape->dims[last])
+            copy_element(result, table, last, index, (at - first) * table->strides[last]);
+    } while (shape_next(shape, last, index));
     return true;
 }

@@ -4,8 +4,8 @@
 const char *const tile_tensor_kind_names[] = {"input", "output", "constant", "temporary", NULL};
 const char *const tile_memory_names[] = {"scratchpad", "accumulator", "registers", NULL};
 const char *const tile_unit_names[] = {"none", "load", "store", "matrix", "vector", NULL};
-const char *const tile_loop_kind_names[] = {"sequential", "parallel",  "reduction",
-                                            "blocks",     "pipelined", NULL};
+const char *const tile_loop_kind_names[] = {"sequential", "parallel", "reduction", "blocks",
+                                            "pipelined",  "cores",    NULL};
 
 #define AS_INFO(id, text, operands, unit, lists, meaning) \
     [TILE_##id] = {text, operands, unit, {UNPACK lists}, meaning},
@@ -55,6 +55,21 @@ int tile_loop_end(const TileKernel *kernel, int index)
         if (depth == 0)
             return index;
     }
+}
+
+int tile_core_loops(const TileKernel *kernel)
+{
+    const TileStatement *statements = kernel->statements.items;
+    int count = 0;
+    while (count < kernel->statements.count && statements[count].op == TILE_FOR &&
+           statements[count].loop_kind == LOOP_CORES)
+        count++;
+    return count;
+}
+
+int64_t tile_loop_turns(const TileStatement *loop)
+{
+    return ceil_div(loop->lists[0].items->constant, loop->lists[1].items->constant);
 }
 
 int tile_innermost_loop(const TileKernel *kernel, int index)
@@ -112,9 +127,7 @@ int tile_task_loop(const TileKernel *kernel, int64_t *count)
         if (!loop || loop->loop_kind != LOOP_PARALLEL || loop->lists[0].items->count ||
             loop->lists[0].items->constant < 1)
             break;
-        *count = min_i64(
-            *count * ceil_div(loop->lists[0].items->constant, loop->lists[1].items->constant),
-            MAX_ELEMENTS);
+        *count = min_i64(*count * tile_loop_turns(loop), MAX_ELEMENTS);
         chosen = index;
     }
     return chosen;

@@ -38,13 +38,15 @@ typedef enum {
     LOOP_REDUCTION,
     LOOP_BLOCKS,    /* parallel over the blocks of a grid */
     LOOP_PIPELINED, /* a reduction whose loads run as far ahead as their buffers have copies */
+    LOOP_CORES,     /* its turns run at the same time, each on a core with buffers of its own */
 } TileLoopKind;
 
 /* The words for those enumerations, each list ending in NULL. */
 extern const char *const tile_tensor_kind_names[],
     *const tile_memory_names[], *const tile_unit_names[], *const tile_loop_kind_names[];
 
-enum { TILE_UNPLANNED = -1, TILE_MAX_COPIES = 8, TILE_MAX_LOOPS = MAX_RANK };
+enum { TILE_MAX_CORE_LOOPS = 8, TILE_MAX_LOOPS = TILE_MAX_CORE_LOOPS + MAX_RANK };
+enum { TILE_UNPLANNED = -1, TILE_MAX_COPIES = 8, TILE_MAX_PLACED_COPIES = 256 };
 
 /* A dense tensor off chip. Inputs and outputs stand in the order of the entry's signature. */
 typedef struct {
@@ -77,7 +79,7 @@ typedef struct {
     IrInts strides;
 } TileRef;
 
-enum { TILE_MAX_REFS = 1 + SCALAR_MAX_OPERANDS, TILE_MAX_LISTS = 3 };
+enum { TILE_MAX_REFS = 1 + SCALAR_MAX_OPERANDS, TILE_MAX_LISTS = 4 };
 
 /* Operands are written t (tensor), b (buffer), i (immediate) or v (buffer or immediate), result
  * first; a map has as many as its op takes. A list whose name starts with * has an element for each
@@ -96,6 +98,8 @@ enum { TILE_MAX_REFS = 1 + SCALAR_MAX_OPERANDS, TILE_MAX_LISTS = 3 };
     X(REDUCE,      "reduce",   "bb",   UNIT_VECTOR, ("*shape", "accumulate"), "Folds along the dimensions in which the result's stride is 0, from the identity if accumulate is 0.") \
     X(MULTIPLY,    "multiply", "bbb",  UNIT_MATRIX, ("*shape", "accumulate"), "Sums products in the same way, on the matrix unit.") \
     X(DOT,         "dot",      "bbb",  UNIT_VECTOR, ("*shape", "accumulate"), "The same on the vector unit.") \
+    X(PICK,        "pick",     "bbb",  UNIT_VECTOR, ("*shape", "accumulate", "first", "limit"), "Takes from a table, whose rows from first on are the last dimension, those that the indices name. The rest stay, or if accumulate is 0 are the type's lowest value.") \
+    X(COMBINE,     "combine",  "b",    UNIT_VECTOR, ("*shape", "loop"), "Folds a tile over the turns of a loop over cores, and gives each the result.") \
     X(SIGNAL,      "signal",   "",     UNIT_NONE,   ("semaphore", "count"), "Adds to a semaphore once the unit's earlier statements have finished.") \
     X(WAIT,        "wait",     "",     UNIT_NONE,   ("semaphore", "count"), "Holds the unit until it can subtract from a semaphore.")
 // clang-format on
@@ -125,11 +129,20 @@ typedef struct {
 
 typedef ARRAY(TileStatement) TileStatements;
 
+/* Where a kernel lies on a mesh: its cores fill rows of `width` from (x, y) on. A kernel without a
+ * place has a width of 0. */
+typedef struct {
+    int64_t x, y, width;
+    int64_t code_bytes; /* the room that is left for its code */
+    bool is_streamed;   /* its code and constants come from the host each time that it runs */
+} TilePlace;
+
 typedef struct {
     const char *name;
     IrOrigins origins;
     bool is_overlapped;
     Spread spread; /* of its buffers in registers */
+    TilePlace place;
     ARRAY(TileBuffer) buffers;
     TileStatements statements;
 } TileKernel;
@@ -147,6 +160,11 @@ typedef struct {
     TileProgram *tiles;
 } IrModule;
 
+static inline bool tile_has_scalar_op(TileOp op)
+{
+    return op == TILE_MAP || op == TILE_REDUCE || op == TILE_COMBINE;
+}
+
 int tile_ref_count(const TileStatement *statement);
 DType tile_ref_dtype(const TileProgram *program, const TileKernel *kernel, const TileRef *ref);
 /* The tensor that a transfer reads or writes, or NULL for any other statement. */
@@ -155,6 +173,17 @@ bool tile_mentions(const TileStatement *statement, int buffer);
 bool tile_loads_into(const TileKernel *kernel, const TileStatement *statement, TileMemory memory);
 /* The index of the `end` that closes the loop at `index`. */
 int tile_loop_end(const TileKernel *kernel, int index);
+
+/* In a kernel with a place, it is successive inputs that take a buffer's copies in turn. */
+static inline int tile_most_copies(const TileKernel *kernel)
+{
+    return kernel->place.width ? TILE_MAX_PLACED_COPIES : TILE_MAX_COPIES;
+}
+
+/* How many loops over cores a kernel has. They are its first statements, and hold all the rest. */
+int tile_core_loops(const TileKernel *kernel);
+/* The turns of a `for` whose end is a number. */
+int64_t tile_loop_turns(const TileStatement *loop);
 
 /* The innermost of the loops of one kind that stand alone inside one another from `index` on. */
 int tile_innermost_loop(const TileKernel *kernel, int index);

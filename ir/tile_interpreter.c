@@ -1,5 +1,6 @@
 /* Runs a tiled module one statement after another, which defines what the tile IR means. Every
- * access is checked against its own tensor or buffer, more strictly than a machine can. */
+ * access is checked against its own tensor or buffer, more strictly than a machine can. The cores
+ * that a `combine` joins take turns, each running up to the next one. */
 #include <stdlib.h>
 
 #include "ir/interpreter.h"
@@ -24,7 +25,7 @@ typedef struct {
     const TileKernel *kernel;
     Storage *tensors, *buffers;
     Loop loops[TILE_MAX_LOOPS];
-    int depth;
+    int depth, at; /* the open loops, and the next statement */
     Error *error;
 } Run;
 
@@ -101,6 +102,16 @@ static bool load_padded(Run *run, const TileStatement *statement, Region region)
     return true;
 }
 
+static bool pick(Run *run, const TileStatement *statement, const Shape *shape, const View *v)
+{
+    Shape results = *shape;
+    results.rank--;
+    if (!value_of(run, statement->lists[1].items))
+        reference_fill(&results, v, scalar_lowest(v->dtype));
+    return reference_pick(shape, v, v + 1, v + 2, value_of(run, statement->lists[2].items),
+                          value_of(run, statement->lists[3].items), run->error);
+}
+
 static bool compute(Run *run, const TileStatement *statement)
 {
     Region region = {list_values(run, &statement->lists[0])};
@@ -123,6 +134,7 @@ static bool compute(Run *run, const TileStatement *statement)
     switch (statement->op) {
     case TILE_GATHER:
         return reference_gather(shape, v, v + 1, v + 2, second.dims[0], third.dims[0], run->error);
+    case TILE_PICK: return pick(run, statement, shape, v);
     case TILE_IOTA: reference_iota(shape, v, second.dims[0], third.dims); break;
     case TILE_MAP: reference_map(statement->scalar_op, shape, v, v + 1); break;
     case TILE_REDUCE:
@@ -158,24 +170,78 @@ static void refresh(Run *run, int index)
            (size_t)bytes);
 }
 
-static bool run_statements(Run *run)
+/* Runs up to the statement `end`, or to a `combine`. */
+static bool run_statements(Run *run, int end)
 {
-    for (int i = 0; i < run->kernel->statements.count; i++) {
-        const TileStatement *statement = &run->kernel->statements.items[i];
+    for (; run->at < end; run->at++) {
+        const TileStatement *statement = &run->kernel->statements.items[run->at];
         if (statement->op == TILE_FOR) {
-            Loop loop = {i, .end = value_of(run, statement->lists[0].items),
+            Loop loop = {run->at, .end = value_of(run, statement->lists[0].items),
                          .step = value_of(run, statement->lists[1].items)};
             run->loops[run->depth++] = loop;
-            i = next_tile(run, tile_loop_end(run->kernel, i));
+            run->at = next_tile(run, tile_loop_end(run->kernel, run->at));
         } else if (statement->op == TILE_END) {
-            i = next_tile(run, i);
+            run->at = next_tile(run, run->at);
         } else if (statement->op == TILE_FRESH) {
             refresh(run, statement->refs[0].index);
+        } else if (statement->op == TILE_COMBINE) {
+            break;
         } else if (tile_op_info[statement->op].unit != UNIT_NONE && !compute(run, statement)) {
-            return error_prefix(run->error, "statement %d", i);
+            return error_prefix(run->error, "statement %d", run->at);
         }
     }
     return true;
+}
+
+/* Folds the tiles of `count` cores, which lie `step` apart, into the first and copies that back. */
+static bool combine(Run *first, int64_t count, int64_t step)
+{
+    const TileStatement *statement = &first->kernel->statements.items[first->at];
+    Region region = {list_values(first, &statement->lists[0])};
+    View tiles[2];
+    if (!shape_is_valid(&region.shape))
+        return error_set(first->error, ERROR_EXECUTION, "a size is negative or too large");
+    if (!resolve(first, statement->refs, &region, &tiles[0]))
+        return false;
+    for (int copies_back = 0; copies_back < 2; copies_back++) {
+        for (Run *other = first + step; other < first + count * step; other += step) {
+            Shape shape = list_values(other, &statement->lists[0]);
+            if (!shape_equal(&shape, &region.shape))
+                return error_set(first->error, ERROR_EXECUTION, "the cores' tiles differ in shape");
+            if (!resolve(other, statement->refs, &region, &tiles[1]))
+                return false;
+            if (copies_back)
+                reference_map(SCALAR_COPY, &shape, &tiles[1], &tiles[0]);
+            else
+                reference_map(statement->scalar_op, &shape, &tiles[0], tiles);
+        }
+    }
+    return true;
+}
+
+/* Runs the cores of a group, which has a size along each loop over cores, to their end. */
+static bool run_group(Run *cores, const Shape *group)
+{
+    const TileKernel *kernel = cores->kernel;
+    int64_t count = shape_elements(group), strides[MAX_RANK];
+    shape_strides(group, strides);
+    for (int end = kernel->statements.count - group->rank;;) {
+        for (Run *core = cores; core < cores + count; core++) {
+            if (!run_statements(core, end))
+                return false;
+            if (core->at != cores->at)
+                return error_set(core->error, ERROR_EXECUTION,
+                                 "the cores do not all reach one combine");
+        }
+        if (cores->at == end)
+            return true;
+        int64_t loop = kernel->statements.items[cores->at].lists[1].items->constant;
+        for (int64_t c = 0; c < count; cores[c++].at++) {
+            if (c / strides[loop] % group->dims[loop] == 0 &&
+                !combine(&cores[c], group->dims[loop], strides[loop]))
+                return error_prefix(cores->error, "statement %d", cores[c].at);
+        }
+    }
 }
 
 /* Memory at a planned address within `shared`, or else of its own. */
@@ -186,9 +252,9 @@ static char *locate(Arena *arena, char *shared, int64_t address, int64_t bytes)
     return shared ? shared + address : NULL;
 }
 
-static bool run_kernel(Run *run, const TileKernel *kernel)
+static bool add_buffers(Run *run, Arena *arena)
 {
-    Arena arena = {0};
+    const TileKernel *kernel = run->kernel;
     char *memories[TILE_MEMORY_COUNT];
     int64_t ends[TILE_MEMORY_COUNT] = {0};
     for (int i = 0; i < kernel->buffers.count; i++) {
@@ -197,19 +263,58 @@ static bool run_kernel(Run *run, const TileKernel *kernel)
         ends[buffer->memory] = max_i64(ends[buffer->memory], end);
     }
     for (int m = 0; m < TILE_MEMORY_COUNT; m++)
-        memories[m] = arena_alloc(&arena, (size_t)ends[m], 1);
-    run->kernel = kernel;
-    run->buffers = ARENA_NEW(&arena, Storage, kernel->buffers.count);
+        memories[m] = arena_alloc(arena, (size_t)ends[m], 1);
+    run->buffers = ARENA_NEW(arena, Storage, kernel->buffers.count);
     bool ok = run->buffers != NULL;
     for (int i = 0; i < kernel->buffers.count && ok; i++) {
         const TileBuffer *buffer = &kernel->buffers.items[i];
         int64_t bytes = buffer->copies * tile_buffer_copy_bytes(buffer);
-        run->buffers[i] =
-            (Storage){locate(&arena, memories[buffer->memory], buffer->address, bytes),
-                      shape_elements(&buffer->shape)};
+        run->buffers[i] = (Storage){locate(arena, memories[buffer->memory], buffer->address, bytes),
+                                    shape_elements(&buffer->shape)};
         ok = run->buffers[i].data != NULL;
     }
-    ok = ok ? run_statements(run) : error_no_memory(run->error);
+    return ok;
+}
+
+/* Puts each core of a group at the start of its turn; `origin` has the turns of the first. */
+static void start_group(Run *cores, const Shape *group, const int64_t *origin)
+{
+    int64_t member[MAX_RANK] = {0};
+    do {
+        for (int l = 0; l < group->rank; l++) {
+            const TileList *lists = cores->kernel->statements.items[l].lists;
+            int64_t step = lists[1].items->constant, index = (origin[l] + member[l]) * step;
+            cores->loops[l] = (Loop){l, index, min_i64(step, lists[0].items->constant - index)};
+        }
+        cores->depth = cores->at = group->rank;
+        cores++;
+    } while (shape_next(group, group->rank, member));
+}
+
+/* A kernel without loops over cores is one group of one. */
+static bool run_kernel(const Run *run, const TileKernel *kernel)
+{
+    Shape groups = {tile_core_loops(kernel)}, group = groups;
+    for (int l = 0; l < groups.rank; l++)
+        groups.dims[l] = tile_loop_turns(&kernel->statements.items[l]), group.dims[l] = 1;
+    for (int s = 0; s < kernel->statements.count; s++) {
+        const TileStatement *statement = &kernel->statements.items[s];
+        int64_t l = statement->op == TILE_COMBINE ? statement->lists[1].items->constant : -1;
+        if (l >= 0 && groups.dims[l] > 1)
+            group.dims[l] = groups.dims[l], groups.dims[l] = 1;
+    }
+    Arena arena = {0};
+    Run *cores = ARENA_NEW(&arena, Run, shape_elements(&group));
+    bool ok = cores != NULL;
+    for (int64_t c = 0; c < shape_elements(&group) && ok; c++) {
+        cores[c] = (Run){run->program, kernel, run->tensors, .error = run->error};
+        ok = add_buffers(&cores[c], &arena);
+    }
+    int64_t origin[MAX_RANK] = {0};
+    for (bool has_more = ok || error_no_memory(run->error); has_more;) {
+        start_group(cores, &group, origin);
+        has_more = (ok = run_group(cores, &group)) && shape_next(&groups, groups.rank, origin);
+    }
     arena_free(&arena);
     return ok;
 }

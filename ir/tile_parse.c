@@ -115,7 +115,7 @@ static TileStatement parse_head(Parser *p)
                           p->depth);
         statement.loop_kind = (TileLoopKind)parse_choice(lexer, tile_loop_kind_names);
     }
-    if (statement.op == TILE_MAP || statement.op == TILE_REDUCE)
+    if (tile_has_scalar_op(statement.op))
         statement.scalar_op = ir_parse_scalar_op(lexer);
     if (statement.op == TILE_SIGNAL || statement.op == TILE_WAIT)
         statement.unit = (TileUnit)parse_choice(lexer, tile_unit_names);
@@ -168,7 +168,8 @@ static void parse_buffer(Parser *p)
     buffer.dtype = lexer_dtype(lexer);
     buffer.shape = lexer_shape(lexer);
     if (lexer_accept(lexer, "copies") && lexer_expect(lexer, "="))
-        buffer.copies = (int)lexer_integer_in(lexer, 1, TILE_MAX_COPIES, "the number of copies");
+        buffer.copies =
+            (int)lexer_integer_in(lexer, 1, tile_most_copies(&p->kernel), "the number of copies");
     buffer.address = parse_address(lexer);
     if (!ARRAY_PUSH(p->arena, &p->kernel.buffers, buffer))
         lexer_no_memory(lexer);
@@ -209,6 +210,22 @@ static void parse_spread(Lexer *lexer, Spread *spread)
         lexer_fail_at(lexer, start, "spread: %s", problem);
 }
 
+static int64_t parse_named_number(Lexer *lexer, const char *name, int64_t least)
+{
+    lexer_expect(lexer, name);
+    lexer_expect(lexer, "=");
+    return lexer_integer_in(lexer, least, 1 << 30, name);
+}
+
+static void parse_place(Lexer *lexer, TilePlace *place)
+{
+    place->x = parse_named_number(lexer, "x", 0);
+    place->y = parse_named_number(lexer, "y", 0);
+    place->width = parse_named_number(lexer, "width", 1);
+    place->code_bytes = parse_named_number(lexer, "code", 0);
+    place->is_streamed = lexer_accept(lexer, "streamed");
+}
+
 static void parse_kernel(Parser *p)
 {
     Lexer *lexer = p->lexer;
@@ -218,6 +235,8 @@ static void parse_kernel(Parser *p)
     lexer_expect(lexer, "{");
     if (lexer_accept(lexer, "spread"))
         parse_spread(lexer, &p->kernel.spread);
+    else if (lexer_accept(lexer, "place"))
+        parse_place(lexer, &p->kernel.place);
     while (lexer_accept(lexer, "buffer"))
         parse_buffer(p);
     while (!error_failed(lexer->error) && (p->depth || !lexer_accept(lexer, "}")))

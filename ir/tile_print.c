@@ -57,7 +57,7 @@ static void print_statement(Text *text, const TileStatement *statement, int dept
     text_format(text, "%*s%s", indent, "", tile_op_info[op].name);
     if (op == TILE_FOR)
         text_format(text, " i%d, n%d %s", depth, depth, tile_loop_kind_names[statement->loop_kind]);
-    if (op == TILE_MAP || op == TILE_REDUCE)
+    if (tile_has_scalar_op(op))
         text_format(text, " %s", scalar_op_info[statement->scalar_op].name);
     if (op == TILE_SIGNAL || op == TILE_WAIT)
         text_format(text, " %s", tile_unit_names[statement->unit]);
@@ -118,6 +118,12 @@ static void print_kernel(Text *text, const TileKernel *kernel)
     text_add(text, " {\n");
     if (kernel->spread.kind != SPREAD_NONE)
         print_spread(text, &kernel->spread);
+    const TilePlace *place = &kernel->place;
+    if (place->width)
+        text_format(text,
+                    "    place x=%" PRId64 " y=%" PRId64 " width=%" PRId64 " code=%" PRId64 "%s\n",
+                    place->x, place->y, place->width, place->code_bytes,
+                    place->is_streamed ? " streamed" : "");
     for (int i = 0; i < kernel->buffers.count; i++) {
         const TileBuffer *buffer = &kernel->buffers.items[i];
         text_format(text, "    buffer $%d", i);

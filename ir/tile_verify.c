@@ -97,11 +97,14 @@ static bool types_suit(const TileStatement *statement, const DType *types)
     case TILE_STORE: return types[0] == types[1];
     case TILE_LOAD_PADDED: return types[0] == types[1] && types[0] == types[2];
     case TILE_GATHER:
-        return types[0] == types[1] && (types[2] == DTYPE_I32 || types[2] == DTYPE_I64);
+    case TILE_PICK: return types[0] == types[1] && (types[2] == DTYPE_I32 || types[2] == DTYPE_I64);
     case TILE_MAP: return scalar_result_type(statement->scalar_op, types + 1, types[0]) == types[0];
     case TILE_REDUCE:
+    case TILE_COMBINE:
         return (scalar_op_info[statement->scalar_op].traits & SCALAR_REDUCES) &&
-               scalar_result_type(statement->scalar_op, types, DTYPE_NONE) == types[0];
+               scalar_result_type(statement->scalar_op,
+                                  (DType[]){types[0], types[statement->op == TILE_REDUCE]},
+                                  DTYPE_NONE) == types[0];
     case TILE_MULTIPLY:
     case TILE_DOT: return dtype_product(types[1], types[2]) == types[0];
     default: return true;
@@ -137,12 +140,28 @@ static const char *check_control(const Place *at)
     const TileStatement *statement = at->statement;
     switch (statement->op) {
     case TILE_FOR:
-        if (at->depth == TILE_MAX_LOOPS)
+        if (at->depth == (at->kernel->place.width ? TILE_MAX_LOOPS : MAX_RANK))
             return "the loops nest too deeply";
-        if (statement->loop_kind >= LOOP_BLOCKS && at->kernel->spread.kind == SPREAD_NONE)
+        if (statement->loop_kind == LOOP_CORES &&
+            (!at->kernel->place.width || !is_number_from(statement->lists[0].items, 1)))
+            return "a loop over cores needs a kernel with a place, and a positive number for its "
+                   "end";
+        if ((statement->loop_kind == LOOP_BLOCKS || statement->loop_kind == LOOP_PIPELINED) &&
+            at->kernel->spread.kind == SPREAD_NONE)
             return "a loop of this kind needs a kernel with a spread";
         return is_number_from(statement->lists[1].items, 1) ? NULL : "a step is a positive number";
     case TILE_END: return at->depth ? NULL : "no loop is open";
+    case TILE_PICK:
+        if (!rank_of(statement) || statement->refs[0].strides.items[rank_of(statement) - 1] ||
+            statement->refs[2].strides.items[rank_of(statement) - 1])
+            return "it needs a last dimension, in which only the table moves";
+        return at->kernel->place.width ? NULL : "it needs a kernel with a place";
+    case TILE_COMBINE:
+        return is_number_from(statement->lists[1].items, 0) &&
+                       statement->lists[1].items->constant <
+                           min_i64(tile_core_loops(at->kernel), at->depth)
+                   ? NULL
+                   : "loop is not the number of an open loop over cores";
     case TILE_SIGNAL:
     case TILE_WAIT:
         if (!at->kernel->is_overlapped || statement->unit == UNIT_NONE)
@@ -168,6 +187,25 @@ static bool is_address(int64_t address)
     return address >= TILE_UNPLANNED && is_small(address);
 }
 
+static bool check_core_loops(const TileKernel *kernel, Error *error)
+{
+    const TileStatement *statements = kernel->statements.items;
+    int count = tile_core_loops(kernel);
+    bool is_sound = count <= TILE_MAX_CORE_LOOPS;
+    int64_t cores = 1;
+    for (int i = 0; i < kernel->statements.count && is_sound; i++) {
+        if (statements[i].op != TILE_FOR || statements[i].loop_kind != LOOP_CORES)
+            continue;
+        is_sound = i < count && tile_loop_end(kernel, i) == kernel->statements.count - 1 - i &&
+                   tile_loop_turns(&statements[i]) <= (1 << 30) / cores;
+        cores *= is_sound ? tile_loop_turns(&statements[i]) : 1;
+    }
+    return is_sound || error_set(error, ERROR_INPUT,
+                                 "loops over cores must hold all other statements; there may be "
+                                 "%d, with 2^30 turns in all",
+                                 TILE_MAX_CORE_LOOPS);
+}
+
 static bool verify_kernel(const TileProgram *program, const TileKernel *kernel, Error *error)
 {
     const char *problem = spread_problem(&kernel->spread);
@@ -175,7 +213,7 @@ static bool verify_kernel(const TileProgram *program, const TileKernel *kernel, 
         return error_set(error, ERROR_INPUT, "spread: %s", problem);
     for (int i = 0; i < kernel->buffers.count; i++) {
         const TileBuffer *buffer = &kernel->buffers.items[i];
-        if (buffer->copies < 1 || buffer->copies > TILE_MAX_COPIES ||
+        if (buffer->copies < 1 || buffer->copies > tile_most_copies(kernel) ||
             !shape_is_valid(&buffer->shape) || !is_address(buffer->address))
             return error_set(error, ERROR_INPUT, "$%d has impossible sizes", i);
     }
@@ -186,7 +224,8 @@ static bool verify_kernel(const TileProgram *program, const TileKernel *kernel, 
             return error_prefix(error, "statement %d", i);
         depth += (statement->op == TILE_FOR) - (statement->op == TILE_END);
     }
-    return depth == 0 || error_set(error, ERROR_INPUT, "a loop is not closed");
+    return depth ? error_set(error, ERROR_INPUT, "a loop is not closed")
+                 : check_core_loops(kernel, error);
 }
 
 static bool has_recipe(const IrGraph *graph, const TileTensor *tensor)

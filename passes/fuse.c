@@ -1,8 +1,7 @@
 /* Fuse: marks each op that can be computed inside a later value's kernel. The marks are all that
  * tiling needs to form the same kernels again; without them every op is a kernel of its own. Views
  * need no mark, since kernels always read through them. */
-#include "passes/kernel.h"
-#include "passes/pass.h"
+#include "passes/family.h"
 
 static bool mark_members(void *context, const Kernel *kernel, Error *error)
 {
@@ -18,8 +17,8 @@ static bool mark_members(void *context, const Kernel *kernel, Error *error)
 
 bool pass_fuse(IrModule *module, const PassContext *context, Error *error)
 {
-    (void)context;
+    unsigned rules = context->target ? pass_family(context->target)->kernel_rules : 0;
     for (IrValue v = 0; v < module->graph->nodes.count; v++)
         module->graph->nodes.items[v]->fused_into = 0;
-    return kernels_visit(module->graph, true, mark_members, module->graph, error);
+    return kernels_visit(module->graph, rules | KERNELS_CHOOSE, mark_members, module->graph, error);
 }

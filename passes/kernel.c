@@ -48,3 +48,30 @@ Shape kernel_tile_shape(const KernelAccess *access, const int64_t *sizes)
     }
     return shape;
 }
+
+static void add_to_key(Text *key, const int64_t *numbers, int count)
+{
+    text_append(key, numbers, (size_t)count * sizeof *numbers);
+}
+
+static void add_access_to_key(Text *key, const KernelAccess *access, int axis_count)
+{
+    add_to_key(key, (int64_t[]){access->rank}, 1);
+    add_to_key(key, access->factors, axis_count);
+    for (const KernelDim *dim = access->dims; dim < access->dims + access->rank; dim++)
+        add_to_key(key, (int64_t[]){dim->axes, dim->stride, dim->is_padded, dim->low, dim->high},
+                   5);
+}
+
+void kernel_add_to_key(Text *key, const Kernel *kernel)
+{
+    add_to_key(key, (int64_t[]){kernel->nest.rank, kernel->reduced}, 2);
+    add_to_key(key, kernel->nest.dims, kernel->nest.rank);
+    add_access_to_key(key, &kernel->store, kernel->nest.rank);
+    for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count;
+         step++) {
+        add_to_key(key, (int64_t[]){step->kind, step->op, step->dtype}, 3);
+        text_append(key, step->inputs, (size_t)step->input_count * sizeof(int));
+        add_access_to_key(key, &step->access, kernel->nest.rank);
+    }
+}

@@ -38,6 +38,8 @@ typedef enum {
     STEP_MAP,
     STEP_REDUCE,
     STEP_CONTRACT,
+    STEP_PICK, /* a gather as a reduction: its inputs are a table, whose rows are the last axis, and
+                  indices */
 } KernelStepKind;
 
 typedef struct {
@@ -47,7 +49,7 @@ typedef struct {
     int input_count, inputs[SCALAR_MAX_OPERANDS]; /* earlier steps */
     uint32_t axes;                                /* along which the value varies */
     Scalar immediate;
-    int64_t index_step, index_limit; /* of a gather */
+    int64_t index_step, index_limit; /* of a gather; a pick has the limit */
     KernelAccess access;
 } KernelStep;
 
@@ -72,9 +74,13 @@ typedef struct {
 /* The kernel lasts until the visitor returns. */
 typedef bool KernelVisitor(void *context, const Kernel *kernel, Error *error);
 
-/* Splits a decomposed graph into kernels, and visits them from the last to the first. With `choose`
- * it fuses all that it can; otherwise only the nodes that are marked as fused. */
-bool kernels_visit(const IrGraph *graph, bool choose, KernelVisitor *visit, void *context,
+enum {
+    KERNELS_CHOOSE = 1 << 0, /* fuse all that can be, and not only the nodes that are marked */
+    KERNELS_LONE_GATHERS = 1 << 1, /* a gather is a kernel of its own */
+};
+
+/* Splits a decomposed graph into kernels, and visits them from the last to the first. */
+bool kernels_visit(const IrGraph *graph, unsigned rules, KernelVisitor *visit, void *context,
                    Error *error);
 
 static inline bool axes_have(uint32_t axes, int axis)
@@ -89,7 +95,7 @@ static inline bool kernel_step_is_transfer(const KernelStep *step)
 
 static inline bool kernel_step_reduces(const KernelStep *step)
 {
-    return step->kind == STEP_REDUCE || step->kind == STEP_CONTRACT;
+    return step->kind == STEP_REDUCE || step->kind == STEP_CONTRACT || step->kind == STEP_PICK;
 }
 
 static inline uint32_t kernel_access_axes(const KernelAccess *access)
@@ -121,6 +127,9 @@ bool kernel_can_split(const Kernel *kernel, KernelSplit split);
  * that is not needed has no steps. */
 void kernel_split(const Kernel *kernel, KernelSplit split, IrValue partials,
                   Kernel parts[PART_COUNT]);
+
+/* Appends all that a search for tiles looks at, so that kernels of one form are searched once. */
+void kernel_add_to_key(Text *key, const Kernel *kernel);
 
 /* The size of each dimension of an access's tile, given the tile's size along each axis. */
 Shape kernel_tile_shape(const KernelAccess *access, const int64_t *sizes);

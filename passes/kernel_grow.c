@@ -19,7 +19,7 @@ typedef struct {
 
 typedef struct {
     const IrGraph *graph;
-    bool choose;
+    unsigned rules;
     KernelVisitor *visit;
     void *context;
     Error *error;
@@ -267,7 +267,9 @@ static bool has_room(const Grower *g, const IrNode *node)
 static bool join(Grower *g, Request *request)
 {
     const IrNode *node = node_of(g, request->value);
-    bool is_allowed = g->choose || node->fused_into || request->value == g->forced;
+    bool stands_alone = node->op == IR_GATHER && g->rules & KERNELS_LONE_GATHERS;
+    bool is_allowed = request->value == g->forced ||
+                      (!stands_alone && (g->rules & KERNELS_CHOOSE || node->fused_into));
     if (!is_allowed || node->is_constant || node->op == IR_INPUT || node->op == IR_CONCAT ||
         request->use != USE_BODY || request->map.track_count || !owns(g, request->value) ||
         !has_room(g, node) || !unflatten(g, request))
@@ -468,7 +470,7 @@ static bool check_node(const IrGraph *graph, const IrNode *node, Error *error)
                      ir_op_info[node->op].name);
 }
 
-bool kernels_visit(const IrGraph *graph, bool choose, KernelVisitor *visit, void *context,
+bool kernels_visit(const IrGraph *graph, unsigned rules, KernelVisitor *visit, void *context,
                    Error *error)
 {
     Grower *g = calloc(1, sizeof *g);
@@ -484,7 +486,7 @@ bool kernels_visit(const IrGraph *graph, bool choose, KernelVisitor *visit, void
              ir_blame_node(node, error);
     }
     if (ok) {
-        g->graph = graph, g->choose = choose, g->visit = visit, g->context = context;
+        g->graph = graph, g->rules = rules, g->visit = visit, g->context = context;
         g->error = error, g->values = values;
         ok = grow_all(g);
         arena_free(&g->arena);

@@ -38,31 +38,30 @@ const Pass *pass_find(const char *name, Error *error)
 
 const PassFamily *pass_family(const Target *target)
 {
-    static const PassFamily *const families[] = {
-        [FAMILY_SYSTOLIC] = &systolic_passes, [FAMILY_SIMT] = &simt_passes};
+    static const PassFamily *const families[] = {[FAMILY_SYSTOLIC] = &systolic_passes,
+                                                 [FAMILY_SIMT] = &simt_passes,
+                                                 [FAMILY_WAFER] = &wafer_passes};
     return families[target->family];
 }
 
 bool pass_schedule(IrModule *module, const PassContext *context, Error *error)
 {
-    for (int k = 0; k < module->tiles->kernels.count; k++) {
-        if (!pass_family(context->target)
-                 ->schedule(&module->tiles->kernels.items[k], context->target,
-                            &module->graph->arena, error))
-            return false;
-    }
-    return true;
+    return pass_family(context->target)
+        ->schedule(module->tiles, context->target, &module->graph->arena, error);
 }
 
 static bool check_family(const TileProgram *tiles, const Target *target, Error *error)
 {
     for (int k = 0; k < tiles->kernels.count; k++) {
         bool spreads = tiles->kernels.items[k].spread.kind != SPREAD_NONE;
-        if (spreads != pass_family(target)->spreads)
+        bool is_placed = tiles->kernels.items[k].place.width > 0;
+        bool has_wrong_spread = spreads != pass_family(target)->spreads;
+        if (has_wrong_spread || is_placed != pass_family(target)->places)
             return error_set(error, ERROR_INPUT,
-                             "kernel %d has %s spread, so it was tiled for another family of "
+                             "kernel %d has %s %s, so it was tiled for another family of "
                              "machines than %s; start from graph IR",
-                             k, spreads ? "a" : "no", target->name);
+                             k, (has_wrong_spread ? spreads : is_placed) ? "a" : "no",
+                             has_wrong_spread ? "spread" : "place", target->name);
     }
     return true;
 }

@@ -38,5 +38,8 @@ const Pass *pass_find(const char *name, Error *error);
 bool pass_run(const Pass *pass, IrModule *module, const PassContext *context, Error *error);
 
 int64_t pass_capacity_bytes(const Target *target, TileMemory memory);
+/* Fails with both sizes; `setting` is the element that has the smaller. */
+bool pass_does_not_fit(Error *error, const char *what, int64_t needed, int64_t available,
+                       const char *setting);
 
 #endif

@@ -2,52 +2,17 @@
  *
  * Constants follow one another. Inputs and outputs keep their places throughout. A temporary lives
  * from the first kernel that touches it to the last, and takes the smallest gap that it fits. On
- * chip a kernel has the memories to itself. Registers are left to the backend. */
+ * chip a kernel has the memories to itself. Registers are left to the backend. On a mesh,
+ * temporaries stay in the buffers that they are computed in, and the family plans those. */
 #include <stdlib.h>
 
-#include "passes/pass.h"
-
-typedef struct {
-    int64_t start, end;
-    int last_kernel;
-} Block;
-
-typedef struct {
-    Block *blocks; /* the live ones, by address */
-    int count;
-    int64_t base, peak;
-} Heap;
-
-static void release_dead(Heap *heap, int kernel)
-{
-    int kept = 0;
-    for (int i = 0; i < heap->count; i++) {
-        if (heap->blocks[i].last_kernel >= kernel)
-            heap->blocks[kept++] = heap->blocks[i];
-    }
-    heap->count = kept;
-}
-
-static int64_t allocate(Heap *heap, int64_t bytes, int last_kernel)
-{
-    int at = heap->count;
-    int64_t tightest = INT64_MAX;
-    for (int i = 0; i < heap->count; i++) {
-        int64_t gap = heap->blocks[i].start - (i ? heap->blocks[i - 1].end : heap->base);
-        if (gap >= bytes && gap < tightest)
-            at = i, tightest = gap;
-    }
-    int64_t start = at ? heap->blocks[at - 1].end : heap->base;
-    memmove(&heap->blocks[at + 1], &heap->blocks[at], (size_t)(heap->count++ - at) * sizeof(Block));
-    heap->blocks[at] = (Block){start, start + bytes, last_kernel};
-    heap->peak = max_i64(heap->peak, start + bytes);
-    return start;
-}
+#include "passes/family.h"
+#include "passes/heap.h"
 
 /* Each tensor starts a burst, and a line of the host's cache. */
 static int64_t aligned_bytes(const TileTensor *tensor, const Target *target)
 {
-    return round_up(tile_tensor_bytes(tensor), round_up(target->dram.burst_bytes, 64));
+    return round_up(tile_tensor_bytes(tensor), round_up(max_i64(target->dram.burst_bytes, 1), 64));
 }
 
 static void place_temporaries(TileProgram *program, Heap *heap, int *last_kernel,
@@ -56,7 +21,7 @@ static void place_temporaries(TileProgram *program, Heap *heap, int *last_kernel
     for (int pass = 0; pass < 2; pass++) { /* find the last uses, then allocate at the first */
         for (int k = 0; k < program->kernels.count; k++) {
             const TileStatements *statements = &program->kernels.items[k].statements;
-            release_dead(heap, k);
+            heap_release_dead(heap, k);
             for (int s = 0; s < statements->count; s++) {
                 const TileRef *ref = tile_tensor_ref(&statements->items[s]);
                 TileTensor *tensor = ref ? &program->tensors.items[ref->index] : NULL;
@@ -64,14 +29,14 @@ static void place_temporaries(TileProgram *program, Heap *heap, int *last_kernel
                     last_kernel[ref->index] = k;
                 else if (ref && tensor->address == TILE_UNPLANNED)
                     tensor->address =
-                        allocate(heap, aligned_bytes(tensor, target), last_kernel[ref->index]);
+                        heap_allocate(heap, aligned_bytes(tensor, target), last_kernel[ref->index]);
             }
         }
     }
 }
 
-static bool does_not_fit(Error *error, const char *what, int64_t needed, int64_t available,
-                         const char *setting)
+bool pass_does_not_fit(Error *error, const char *what, int64_t needed, int64_t available,
+                       const char *setting)
 {
     Text text = {0};
     text_format(&text, "%s needs ", what);
@@ -85,7 +50,7 @@ static bool does_not_fit(Error *error, const char *what, int64_t needed, int64_t
 
 static bool plan_tensors(TileProgram *program, const Target *target, Error *error)
 {
-    Heap heap = {calloc((size_t)program->tensors.count + 1, sizeof(Block))};
+    Heap heap = {calloc((size_t)program->tensors.count + 1, sizeof(HeapBlock))};
     int *last_kernel = calloc((size_t)program->tensors.count + 1, sizeof(int));
     int64_t constant_bytes = 0;
     for (int i = 0; i < program->tensors.count; i++) {
@@ -96,13 +61,13 @@ static bool plan_tensors(TileProgram *program, const Target *target, Error *erro
     }
     heap.peak = heap.base;
     bool ok = heap.blocks && last_kernel;
-    if (ok)
+    if (ok && !pass_family(target)->places)
         place_temporaries(program, &heap, last_kernel, target);
     free(heap.blocks);
     free(last_kernel);
-    if (ok && constant_bytes + heap.peak > target->dram.size_bytes)
-        return does_not_fit(error, "the program", constant_bytes + heap.peak,
-                            target->dram.size_bytes, "dram");
+    if (ok && constant_bytes + heap.peak > target_off_chip_bytes(target))
+        return pass_does_not_fit(error, "the program", constant_bytes + heap.peak,
+                                 target_off_chip_bytes(target), "dram");
     return ok || error_no_memory(error);
 }
 
@@ -123,14 +88,17 @@ static bool plan_buffers(TileKernel *kernel, const Target *target, Error *error)
     for (int m = 0; m < TILE_MEMORY_COUNT; m++) {
         int64_t capacity = pass_capacity_bytes(target, (TileMemory)m);
         if (ends[m] > capacity)
-            return does_not_fit(error, "it", ends[m], capacity, tile_memory_names[m]);
+            return pass_does_not_fit(error, "it", ends[m], capacity, tile_memory_names[m]);
     }
     return true;
 }
 
 bool pass_plan_memory(IrModule *module, const PassContext *context, Error *error)
 {
-    for (int k = 0; k < module->tiles->kernels.count; k++) {
+    const PassFamily *family = pass_family(context->target);
+    if (family->plan_buffers && !family->plan_buffers(module->tiles, context->target, error))
+        return false;
+    for (int k = 0; k < module->tiles->kernels.count && !family->plan_buffers; k++) {
         if (!plan_buffers(&module->tiles->kernels.items[k], context->target, error))
             return error_prefix(error, "kernel %d", k);
     }

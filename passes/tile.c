@@ -15,6 +15,7 @@ typedef struct {
     Table forms; /* from a kernel's key to its tiling */
     ARRAY(KernelTiling) tilings;
     Text key;
+    const KernelTiling *surveyed; /* the next kernel's, if the family chooses them all at once */
 } Lowering;
 
 static const char *origin_of(const IrNode *node, const char *otherwise)
@@ -56,38 +57,12 @@ static bool add_signature(Lowering *l)
     return ok;
 }
 
-static void add_to_key(Text *key, const int64_t *numbers, int count)
-{
-    text_append(key, numbers, (size_t)count * sizeof *numbers);
-}
-
-static void add_access_to_key(Text *key, const KernelAccess *access, int axis_count)
-{
-    add_to_key(key, (int64_t[]){access->rank}, 1);
-    add_to_key(key, access->factors, axis_count);
-    for (const KernelDim *dim = access->dims; dim < access->dims + access->rank; dim++)
-        add_to_key(key, (int64_t[]){dim->axes, dim->stride, dim->is_padded, dim->low, dim->high},
-                   5);
-}
-
-/* Everything that the search looks at. */
-static void make_key(Text *key, const Kernel *kernel)
-{
-    key->length = 0;
-    add_to_key(key, (int64_t[]){kernel->nest.rank, kernel->reduced}, 2);
-    add_to_key(key, kernel->nest.dims, kernel->nest.rank);
-    add_access_to_key(key, &kernel->store, kernel->nest.rank);
-    for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count;
-         step++) {
-        add_to_key(key, (int64_t[]){step->kind, step->op, step->dtype}, 3);
-        text_append(key, step->inputs, (size_t)step->input_count * sizeof(int));
-        add_access_to_key(key, &step->access, kernel->nest.rank);
-    }
-}
-
 static const KernelTiling *find_tiling(Lowering *l, const Kernel *kernel, Error *error)
 {
-    make_key(&l->key, kernel);
+    if (l->surveyed)
+        return l->surveyed++;
+    l->key.length = 0;
+    kernel_add_to_key(&l->key, kernel);
     int64_t known =
         l->key.failed ? TABLE_MISSING : table_get(&l->forms, l->key.data, l->key.length);
     if (known != TABLE_MISSING)
@@ -259,7 +234,10 @@ bool pass_tile(IrModule *module, const PassContext *context, Error *error)
     l.tensors = ARENA_NEW(&l.scratch, int, graph->nodes.count + 1);
     l.kernels = ARENA_NEW(&l.scratch, Kernel, 1 + PART_COUNT);
     bool ok = (l.program && l.tensors && l.kernels && add_signature(&l)) || error_no_memory(error);
-    ok = ok && kernels_visit(graph, false, lower_kernel, &l, error);
+    const PassFamily *family = pass_family(context->target);
+    ok =
+        ok && (!family->survey || (l.surveyed = family->survey(graph, context, &l.scratch, error)));
+    ok = ok && kernels_visit(graph, family->kernel_rules, lower_kernel, &l, error);
     if (ok) {
         put_in_order(l.program, l.first_output + graph->outputs.count);
         ok = keep_recipes(graph, l.program, error);

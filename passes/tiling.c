@@ -25,7 +25,9 @@ int tiling_depth(const Tiling *tiling, const Kernel *kernel, const PlanOp *op)
 
 Shape tiling_buffer_shape(const Tiling *tiling, const Kernel *kernel, const PlanBuffer *buffer)
 {
-    Shape shape = kernel_tile_shape(&kernel->steps[buffer->step].access, tiling->sizes);
+    Shape shape = kernel_tile_shape(&kernel->steps[buffer->step].access,
+                                    tiling_holds_whole(tiling, buffer->step) ? tiling->blocks
+                                                                             : tiling->sizes);
     if (shape.rank)
         shape.dims[shape.rank - 1] += tiling->padding[buffer->step];
     return shape;

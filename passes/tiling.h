@@ -23,6 +23,14 @@ typedef struct {
     int spread_axes[MAX_RANK];         /* the axis of each of its dimensions */
     int stages;                        /* copies of each tile that a sweep loads */
     uint8_t padding[KERNEL_MAX_STEPS]; /* unused elements after each row of a step's tile */
+
+    /* With a place, each core has a block of the nest, which it goes through tile by tile. */
+    TilePlace place;
+    int64_t blocks[MAX_RANK];
+    int core_order[MAX_RANK]; /* all the axes; cores that differ in the last lie closest */
+    /* A bit for each step whose value for the whole block stays in one buffer: a load, which is
+     * then done before any tile, or the last, which is stored after them all. */
+    uint64_t whole_steps;
 } Tiling;
 
 /* A kernel runs whole, or as the parts that kernel_split makes of it. */
@@ -67,9 +75,20 @@ typedef struct {
 
 void tile_plan(TilePlan *plan, const Kernel *kernel, const Placement *placement, bool splits_rows);
 
+/* How much of an axis one core has. */
+static inline int64_t tiling_block(const Tiling *tiling, const Kernel *kernel, int axis)
+{
+    return tiling->place.width ? tiling->blocks[axis] : kernel->nest.dims[axis];
+}
+
 static inline bool tiling_splits(const Tiling *tiling, const Kernel *kernel, int axis)
 {
-    return tiling->sizes[axis] < kernel->nest.dims[axis];
+    return tiling->sizes[axis] < tiling_block(tiling, kernel, axis);
+}
+
+static inline bool tiling_holds_whole(const Tiling *tiling, int step)
+{
+    return tiling->whole_steps >> step & 1;
 }
 
 bool tiling_splits_rows(const Tiling *tiling, const Kernel *kernel);

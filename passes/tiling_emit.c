@@ -1,5 +1,5 @@
 /* Writes a tiled kernel as tile IR: a loop for each axis that is split, each transfer as far out as
- * it can go, and the plan's ops in order. */
+ * it can go, and the plan's ops in order. On a mesh, the loops over cores stand around all that. */
 #include "passes/tiling.h"
 
 typedef struct {
@@ -8,24 +8,37 @@ typedef struct {
     const Tiling *tiling;
     const int *tensors;
     TilePlan plan;
-    int depth;
-    int loops[MAX_RANK]; /* 1 + the open loop over each axis */
+    int depth, core_depth;
+    /* 1 + the open loop over each axis: over tiles, and over cores. */
+    int loops[MAX_RANK], core_loops[MAX_RANK];
 } Emitter;
+
+static TileExpr add_variable(Emitter *e, TileExpr expr, int loop, bool is_count, int64_t factor)
+{
+    return loop ? tile_add_term(&e->b, expr, (TileTerm){loop - 1, is_count, factor}) : expr;
+}
 
 /* Adds `factor` times the first index of the current tile along an axis. */
 static TileExpr add_index(Emitter *e, TileExpr expr, int axis, int64_t factor)
 {
-    return e->loops[axis]
-               ? tile_add_term(&e->b, expr, (TileTerm){e->loops[axis] - 1, false, factor})
-               : expr;
+    expr = add_variable(e, expr, e->core_loops[axis], false, factor);
+    return add_variable(e, expr, e->loops[axis], false, factor);
+}
+
+/* The largest size of the current tile, which is the whole block until the axis's loop is open. */
+static int64_t current_size(const Emitter *e, int axis)
+{
+    return e->loops[axis] ? e->tiling->sizes[axis] : tiling_block(e->tiling, e->kernel, axis);
 }
 
 /* Adds `factor` times the size of the current tile, which varies only if the last is ragged. */
 static TileExpr add_size(Emitter *e, TileExpr expr, int axis, int64_t factor)
 {
-    if (e->loops[axis] && e->kernel->nest.dims[axis] % e->tiling->sizes[axis])
-        return tile_add_term(&e->b, expr, (TileTerm){e->loops[axis] - 1, true, factor});
-    expr.constant += factor * e->tiling->sizes[axis];
+    int64_t block = tiling_block(e->tiling, e->kernel, axis), size = current_size(e, axis);
+    if (e->kernel->nest.dims[axis] % block || block % size)
+        return add_variable(e, expr, e->loops[axis] ? e->loops[axis] : e->core_loops[axis], true,
+                            factor);
+    expr.constant += factor * size;
     return expr;
 }
 
@@ -48,17 +61,31 @@ static TileExpr tensor_offset(Emitter *e, const KernelAccess *access)
     return offset;
 }
 
+static int emit_loop(Emitter *e, TileLoopKind kind, TileExpr end, int64_t step)
+{
+    tile_emit(&e->b, &(TileStatement){TILE_FOR, .loop_kind = kind,
+                                      .lists = {TILE_ONE(end), TILE_ONE(tile_number(step))}});
+    return ++e->depth;
+}
+
 static void open_loop(Emitter *e, int axis)
 {
     if (!tiling_splits(e->tiling, e->kernel, axis))
         return;
     TileLoopKind parallel = e->tiling->spread.kind == SPREAD_NONE ? LOOP_PARALLEL : LOOP_BLOCKS;
-    TileStatement loop = {
-        TILE_FOR, .loop_kind = axes_have(e->kernel->reduced, axis) ? LOOP_REDUCTION : parallel,
-        .lists = {TILE_ONE(tile_number(e->kernel->nest.dims[axis])),
-                  TILE_ONE(tile_number(e->tiling->sizes[axis]))}};
-    tile_emit(&e->b, &loop);
-    e->loops[axis] = ++e->depth;
+    TileExpr end = add_size(e, tile_number(0), axis, 1);
+    e->loops[axis] = emit_loop(e, axes_have(e->kernel->reduced, axis) ? LOOP_REDUCTION : parallel,
+                               end, e->tiling->sizes[axis]);
+}
+
+static void open_core_loops(Emitter *e)
+{
+    for (int i = 0; i < e->kernel->nest.rank && e->tiling->place.width; i++) {
+        int axis = e->tiling->core_order[i];
+        int64_t extent = e->kernel->nest.dims[axis], block = e->tiling->blocks[axis];
+        if (block < extent)
+            e->core_loops[axis] = emit_loop(e, LOOP_CORES, tile_number(extent), block);
+    }
 }
 
 static void close_loops(Emitter *e, int depth)
@@ -69,10 +96,25 @@ static void close_loops(Emitter *e, int depth)
         e->loops[a] = e->loops[a] > depth ? 0 : e->loops[a];
 }
 
-static void emit_fresh(Emitter *e, int buffer)
+static bool holds_whole(const Emitter *e, int buffer)
 {
-    if (e->plan.buffers[buffer].is_handed_over)
-        tile_emit(&e->b, &(TileStatement){TILE_FRESH, .refs = &(TileRef){REF_BUFFER, buffer}});
+    return tiling_holds_whole(e->tiling, e->plan.buffers[buffer].step);
+}
+
+static void emit_discard(Emitter *e, int buffer)
+{
+    tile_emit(&e->b, &(TileStatement){TILE_FRESH, .refs = &(TileRef){REF_BUFFER, buffer}});
+}
+
+/* On a mesh every buffer is claimed anew, unless the op works in place. */
+static void emit_fresh(Emitter *e, const PlanOp *op)
+{
+    bool is_fresh = e->tiling->place.width ? !holds_whole(e, op->buffer)
+                                           : e->plan.buffers[op->buffer].is_handed_over;
+    for (int i = 0; i < op->input_count && e->tiling->place.width; i++)
+        is_fresh &= op->inputs[i] != op->buffer;
+    if (is_fresh)
+        emit_discard(e, op->buffer);
 }
 
 static bool is_in_registers(const Emitter *e, int buffer)
@@ -96,7 +138,8 @@ static void emit_load(Emitter *e, const PlanOp *op)
 {
     const KernelStep *step = &e->kernel->steps[op->step];
     const KernelAccess *access = &step->access;
-    Shape tile = kernel_tile_shape(access, e->tiling->sizes);
+    Shape tile = kernel_tile_shape(access, holds_whole(e, op->buffer) ? e->tiling->blocks
+                                                                      : e->tiling->sizes);
     int64_t dense[MAX_RANK], near[MAX_RANK], far[MAX_RANK];
     TileExpr sizes[MAX_RANK], low[MAX_RANK], high[MAX_RANK];
     Shape room = buffer_shape(e, op->buffer);
@@ -149,7 +192,8 @@ static void start_nest(Emitter *e, Nest *nest, TileOp op, uint32_t axes)
 
     memcpy(nest->axes, e->tiling->spread_axes, sizeof nest->axes);
     for (int a = 0; a < e->kernel->nest.rank && spread->kind == SPREAD_NONE; a++) {
-        if (axes_have(axes, a) && e->tiling->sizes[a] > 1)
+        if (axes_have(axes, a) &&
+            (current_size(e, a) > 1 || (op == TILE_PICK && axes_have(e->kernel->reduced, a))))
             nest->axes[nest->rank++] = a;
     }
     for (int d = 0; d < nest->rank; d++)
@@ -181,8 +225,14 @@ static void add_buffer(Emitter *e, Nest *nest, int buffer)
     int64_t strides[MAX_RANK];
     shape_strides(&shape, strides);
     if (!is_in_registers(e, buffer)) {
-        add_ref(nest, (TileRef){REF_BUFFER, buffer},
-                &e->kernel->steps[e->plan.buffers[buffer].step].access, strides);
+        const KernelAccess *access = &e->kernel->steps[e->plan.buffers[buffer].step].access;
+        TileRef *ref = add_ref(nest, (TileRef){REF_BUFFER, buffer}, access, strides);
+        for (int d = 0; d < access->rank && holds_whole(e, buffer); d++) {
+            for (int a = 0; a < e->kernel->nest.rank; a++)
+                ref->offset = add_variable(e, ref->offset, e->loops[a], false,
+                                           axes_have(access->dims[d].axes, a) * strides[d] *
+                                               access->factors[a]);
+        }
         return;
     }
     int64_t *out = nest->strides[nest->ref_count];
@@ -219,17 +269,15 @@ static TileExpr sweep_progress(Emitter *e)
 {
     TileExpr progress = {0};
     for (int a = 0; a < e->kernel->nest.rank; a++)
-        progress = add_index(e, progress, a, axes_have(e->kernel->reduced, a));
+        progress = add_variable(e, progress, e->loops[a], false, axes_have(e->kernel->reduced, a));
     return progress;
 }
 
 static void emit_computation(Emitter *e, const PlanOp *op)
 {
-    static const TileOp statements[] = {[STEP_GATHER] = TILE_GATHER,
-                                        [STEP_IOTA] = TILE_IOTA,
-                                        [STEP_MAP] = TILE_MAP,
-                                        [STEP_REDUCE] = TILE_REDUCE,
-                                        [STEP_CONTRACT] = TILE_MULTIPLY};
+    static const TileOp statements[] = {
+        [STEP_GATHER] = TILE_GATHER, [STEP_IOTA] = TILE_IOTA,         [STEP_MAP] = TILE_MAP,
+        [STEP_REDUCE] = TILE_REDUCE, [STEP_CONTRACT] = TILE_MULTIPLY, [STEP_PICK] = TILE_PICK};
     const KernelStep *step = &e->kernel->steps[op->step];
     bool is_dot = step->kind == STEP_CONTRACT && e->tiling->mapping == MAP_VECTOR;
     Nest nest;
@@ -254,6 +302,12 @@ static void emit_computation(Emitter *e, const PlanOp *op)
     } else {
         second = step->kind == STEP_MAP ? tile_number(0) : sweep_progress(e);
     }
+    if (step->kind == STEP_PICK) {
+        third[0] = add_index(e, tile_number(0), e->kernel->nest.rank - 1, 1);
+        third[1] = tile_number(step->index_limit);
+        lists[2] = (TileList){1, &third[0]};
+        lists[3] = (TileList){1, &third[1]};
+    }
     lists[1] = (TileList){step->kind != STEP_MAP, &second};
     add_inputs(e, &nest, op);
     tile_emit(&e->b, &nest.statement);
@@ -274,15 +328,50 @@ static void emit_register_load(Emitter *e, const PlanOp *op)
     tile_emit(&e->b, &nest.statement);
 }
 
+/* Finishes a reduction whose axes are shared among cores, along the closest of them first. */
+static void emit_combines(Emitter *e, const PlanOp *op)
+{
+    const KernelStep *step = &e->kernel->steps[op->step];
+    for (int i = e->kernel->nest.rank - 1; i >= 0 && e->tiling->place.width; i--) {
+        int axis = e->tiling->core_order[i];
+        if (!axes_have(e->kernel->reduced, axis) || !e->core_loops[axis])
+            continue;
+        Nest nest;
+        start_nest(e, &nest, TILE_COMBINE, step->axes);
+        nest.statement.scalar_op = step->kind == STEP_CONTRACT ? SCALAR_ADD : step->op;
+        TileExpr loop = tile_number(e->core_loops[axis] - 1);
+        nest.statement.lists[1] = (TileList){1, &loop};
+        add_buffer(e, &nest, op->buffer);
+        tile_emit(&e->b, &nest.statement);
+    }
+}
+
 static void emit_op(Emitter *e, const PlanOp *op)
 {
     const KernelStep *step = &e->kernel->steps[op->step];
     if (!op->sweep || !kernel_step_reduces(step))
-        emit_fresh(e, op->buffer);
+        emit_fresh(e, op);
     if (step->kind != STEP_LOAD)
         emit_computation(e, op);
     else
         (is_in_registers(e, op->buffer) ? emit_register_load : emit_load)(e, op);
+    if (!op->sweep && kernel_step_reduces(step))
+        emit_combines(e, op);
+}
+
+static bool is_preloaded(const Emitter *e, const PlanOp *op)
+{
+    return e->kernel->steps[op->step].kind == STEP_LOAD && holds_whole(e, op->buffer);
+}
+
+static void emit_whole_buffers(Emitter *e)
+{
+    for (const PlanOp *op = e->plan.ops; op < e->plan.ops + e->plan.op_count; op++) {
+        if (holds_whole(e, op->buffer))
+            emit_discard(e, op->buffer);
+        if (is_preloaded(e, op))
+            emit_load(e, op);
+    }
 }
 
 static void open_row_loops(Emitter *e, uint32_t axes)
@@ -298,7 +387,9 @@ static void emit_store(Emitter *e, int destination)
     const KernelAccess *store = &e->kernel->store;
     const PlanOp *last = &e->plan.ops[e->plan.op_count - 1];
     uint32_t axes = kernel_access_axes(store);
-    if (!last->sweep || kernel_step_reduces(&e->kernel->steps[last->step]))
+    if (holds_whole(e, last->buffer))
+        close_loops(e, e->core_depth);
+    else if (!last->sweep || kernel_step_reduces(&e->kernel->steps[last->step]))
         open_row_loops(e, axes); /* a result that is repeated along its row */
     Nest nest;
     start_nest(e, &nest, TILE_STORE, axes);
@@ -317,22 +408,29 @@ static const PlanOp *emit_sweep(Emitter *e, const PlanOp *op)
     bool reduces = kernel_step_reduces(&e->kernel->steps[last->step]);
     int depth = e->depth;
     if (reduces)
-        emit_fresh(e, last->buffer);
+        emit_fresh(e, last);
     open_row_loops(e, e->kernel->reduced);
-    for (; op <= last; op++)
-        emit_op(e, op);
-    if (reduces)
+    for (; op <= last; op++) {
+        if (!is_preloaded(e, op))
+            emit_op(e, op);
+    }
+    if (reduces) {
         close_loops(e, depth);
+        emit_combines(e, last);
+    }
     return last;
 }
 
 static void emit_statements(Emitter *e, int destination)
 {
+    open_core_loops(e);
+    e->core_depth = e->depth;
+    emit_whole_buffers(e);
     for (int depth = 0; depth <= e->tiling->order_count; depth++) {
         if (depth)
             open_loop(e, e->tiling->order[depth - 1]);
         for (const PlanOp *op = e->plan.ops; op < e->plan.ops + e->plan.op_count; op++) {
-            if (tiling_depth(e->tiling, e->kernel, op) != depth)
+            if (is_preloaded(e, op) || tiling_depth(e->tiling, e->kernel, op) != depth)
                 continue;
             if (op->sweep)
                 op = emit_sweep(e, op);
@@ -351,6 +449,7 @@ bool tiling_emit(TileKernel *out, const Kernel *kernel, const Tiling *tiling,
     Emitter e = {{arena, &out->statements, error}, kernel, tiling, tensors};
     tile_plan(&e.plan, kernel, placement, tiling_splits_rows(tiling, kernel));
     out->spread = tiling->spread;
+    out->place = tiling->place;
     for (const PlanOp *op = e.plan.ops; op < e.plan.ops + e.plan.op_count; op++) {
         if (op->buffer < out->buffers.count) /* an earlier op has it too */
             continue;

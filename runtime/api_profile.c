@@ -78,6 +78,11 @@ int64_t kiln_profile_counter(const kiln_profile *profile, int kernel, kiln_count
     case KILN_BANK_CONFLICT_CYCLES: return counts->grid.bank_conflict_cycles;
     case KILN_L2_BUSY_CYCLES: return counts->grid.l2_busy_cycles;
     case KILN_L2_BYTES: return counts->grid.l2_bytes;
+    case KILN_CORES: return counts->mesh.cores;
+    case KILN_INTERVAL_CYCLES: return counts->mesh.interval_cycles;
+    case KILN_LINK_BYTES: return counts->mesh.link_bytes;
+    case KILN_IO_BYTES: return counts->mesh.io_bytes;
+    case KILN_IO_BUSY_CYCLES: return counts->mesh.io_busy_cycles;
     }
     return 0;
 }
@@ -176,4 +181,31 @@ double kiln_profile_l2_hit_rate(const kiln_profile *profile, int kernel)
     if (!counts->l2_read_bytes)
         return NAN;
     return fmax(0, 1 - (double)counts->dram_read_bytes / (double)counts->l2_read_bytes);
+}
+
+int kiln_profile_placement(const kiln_profile *profile, int kernel, kiln_placement *placement)
+{
+    const MeshCounts *counts = &counts_of(profile, kernel)->mesh;
+    if (!counts->cores || !placement)
+        return counts->cores != 0;
+    *placement = (kiln_placement){
+        .x = counts->first.x,
+        .y = counts->first.y,
+        .width = counts->last.x - counts->first.x + 1,
+        .height = counts->last.y - counts->first.y + 1,
+        .fullest_core = {counts->fullest_core.x, counts->fullest_core.y},
+        .fullest_bytes = counts->fullest_bytes,
+        .link_from = {counts->busiest.from.x, counts->busiest.from.y},
+        .link_to = {counts->busiest.to.x, counts->busiest.to.y},
+        .link_cycles = counts->busiest.cycles,
+        .lane_use = counts->lane_cycles / (double)counts->cores / (double)counts->interval_cycles,
+    };
+    return 1;
+}
+
+double kiln_profile_throughput(const kiln_profile *profile)
+{
+    const TimingCounts *total = &profile->timing.total;
+    int64_t cycles = total->mesh.cores ? total->mesh.interval_cycles : total->cycles;
+    return profile->program->target.clock.frequency_hz / (double)cycles;
 }

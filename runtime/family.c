@@ -3,10 +3,12 @@
 
 #include "runtime/simt/engines.h"
 #include "runtime/systolic/engines.h"
+#include "runtime/wafer/engines.h"
 
 static const RuntimeFamily families[] = {
     [FAMILY_SYSTOLIC] = {systolic_run, systolic_time},
     [FAMILY_SIMT] = {simt_run, simt_time, simt_prepare, simt_release},
+    [FAMILY_WAFER] = {wafer_run, wafer_time, wafer_prepare, wafer_release},
 };
 
 const RuntimeFamily *family_of_target(const Target *target)

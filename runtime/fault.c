@@ -1,6 +1,8 @@
 /* Puts together the messages of fault.h. */
 #include "runtime/fault.h"
 
+#include <inttypes.h>
+
 void fault_cite(Text *message, const Program *program, int instruction)
 {
     const ProgramKernel *kernel = program_kernel_at(program, instruction);
@@ -41,6 +43,27 @@ bool fault_at(const Program *program, int instruction, Error *error, const char 
     va_end(arguments);
     fault_cite(&message, program, instruction);
     return fault_raise(&message, error);
+}
+
+bool fault_bad_index(const Program *program, int instruction, int64_t index, int64_t limit,
+                     Error *error)
+{
+    Text message = {0};
+    text_format(&message, "index %" PRId64 " is out of range for a size of %" PRId64, index, limit);
+    fault_name_nodes(&message, program, instruction);
+    fault_cite(&message, program, instruction);
+    return fault_raise(&message, error);
+}
+
+bool fault_too_many_steps(const Program *program, int instruction, int64_t limit, Error *error)
+{
+    return fault_at(program, instruction, error,
+                    "the run has not halted within its limit of %" PRId64 " instructions", limit);
+}
+
+bool fault_too_long(const Program *program, int instruction, Error *error)
+{
+    return fault_at(program, instruction, error, "the run is too long to count in 60 bits");
 }
 
 bool fault_between(const Program *program, int first, int second, Error *error, const char *format,

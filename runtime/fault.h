@@ -13,6 +13,11 @@ void fault_name_nodes(Text *message, const Program *program, int instruction);
 bool fault_raise(Text *message, Error *error);
 bool fault_at(const Program *program, int instruction, Error *error, const char *format, ...)
     PRINTF_LIKE(4);
+bool fault_bad_index(const Program *program, int instruction, int64_t index, int64_t limit,
+                     Error *error);
+bool fault_too_many_steps(const Program *program, int instruction, int64_t limit, Error *error);
+/* For a run whose counts reach TIMING_LIMIT. */
+bool fault_too_long(const Program *program, int instruction, Error *error);
 bool fault_between(const Program *program, int first, int second, Error *error, const char *format,
                    ...) PRINTF_LIKE(5);
 

@@ -1,8 +1,6 @@
 /* Visits are charged in order, each once all its instructions have a known end. */
 #include "runtime/ledger.h"
 
-#include "runtime/fault.h"
-
 typedef struct {
     TimingCounts *counts;
     int64_t unfinished, end_cycle;
@@ -60,11 +58,6 @@ void ledger_finish(Ledger *ledger, Ticket ticket, int64_t cycle)
     visit->end_cycle = max_i64(visit->end_cycle, cycle);
 }
 
-bool ledger_overflows(const Ledger *ledger, int instruction, Error *error)
-{
-    return fault_at(ledger->program, instruction, error, "the run is too long to count in 60 bits");
-}
-
 static void add_grid_counts(GridCounts *sum, const GridCounts *counts)
 {
     sum->launches += counts->launches;
@@ -84,8 +77,32 @@ static void add_grid_counts(GridCounts *sum, const GridCounts *counts)
         sum->longest = counts->longest;
 }
 
+static void add_mesh_counts(MeshCounts *sum, const MeshCounts *counts)
+{
+    if (counts->fullest_bytes) {
+        CorePlace first = sum->fullest_bytes ? sum->first : counts->first;
+        sum->first = (CorePlace){(int)min_i64(first.x, counts->first.x),
+                                 (int)min_i64(first.y, counts->first.y)};
+        sum->last = (CorePlace){(int)max_i64(sum->last.x, counts->last.x),
+                                (int)max_i64(sum->last.y, counts->last.y)};
+    }
+    if (counts->fullest_bytes > sum->fullest_bytes) {
+        sum->fullest_core = counts->fullest_core;
+        sum->fullest_bytes = counts->fullest_bytes;
+    }
+    if (counts->busiest.cycles > sum->busiest.cycles)
+        sum->busiest = counts->busiest;
+    sum->cores = max_i64(sum->cores, counts->cores);
+    sum->interval_cycles = max_i64(sum->interval_cycles, counts->interval_cycles);
+    sum->link_bytes = min_i64(sum->link_bytes + counts->link_bytes, TIMING_LIMIT);
+    sum->io_bytes = min_i64(sum->io_bytes + counts->io_bytes, TIMING_LIMIT);
+    sum->io_busy_cycles += counts->io_busy_cycles;
+    sum->lane_cycles += counts->lane_cycles;
+}
+
 void timing_add_counts(TimingCounts *sum, const TimingCounts *counts)
 {
+    add_mesh_counts(&sum->mesh, &counts->mesh);
     add_grid_counts(&sum->grid, &counts->grid);
     sum->cycles += counts->cycles;
     sum->macs += counts->macs;

@@ -46,7 +46,5 @@ void ledger_finish(Ledger *ledger, Ticket ticket, int64_t cycle);
 TimingCounts ledger_close(Ledger *ledger);
 
 void timing_add_counts(TimingCounts *sum, const TimingCounts *counts);
-/* The fault of a run whose counts reach TIMING_LIMIT. Returns false. */
-bool ledger_overflows(const Ledger *ledger, int instruction, Error *error);
 
 #endif

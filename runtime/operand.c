@@ -26,21 +26,27 @@ static bool advance(int64_t *address, int64_t count, int64_t stride, DType dtype
            !__builtin_add_overflow(*address, distance, address);
 }
 
-bool operand_read_padding(const IsaOperand *bounds, const int64_t *registers, const Shape *shape,
-                          const View *source, int64_t *address, Padding *padding)
+bool operand_clamp_padding(const Shape *shape, const int64_t *strides, DType dtype,
+                           int64_t *address, Padding *padding)
 {
     int64_t *low = padding->low, *high = padding->high;
-    operand_read_list(&bounds[0], registers, low);
-    operand_read_list(&bounds[1], registers, high);
     padding->valid.rank = shape->rank;
     bool fits = true;
     for (int d = 0; d < shape->rank; d++) {
         low[d] = min_i64(max_i64(low[d], 0), shape->dims[d]);
         high[d] = min_i64(max_i64(high[d], low[d]), shape->dims[d]);
         padding->valid.dims[d] = high[d] - low[d];
-        fits &= advance(address, low[d], source->strides[d], source->dtype);
+        fits &= advance(address, low[d], strides[d], dtype);
     }
     return fits || shape_elements(&padding->valid) == 0;
+}
+
+bool operand_read_padding(const IsaOperand *bounds, const int64_t *registers, const Shape *shape,
+                          const View *source, int64_t *address, Padding *padding)
+{
+    operand_read_list(&bounds[0], registers, padding->low);
+    operand_read_list(&bounds[1], registers, padding->high);
+    return operand_clamp_padding(shape, source->strides, source->dtype, address, padding);
 }
 
 void operand_tame_strides(const Shape *reach, bool is_empty, int64_t *strides)

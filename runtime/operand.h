@@ -51,6 +51,9 @@ void operand_read_tensor(const IsaOperand *operand, const int64_t *registers, Pl
  * overflows. */
 bool operand_read_padding(const IsaOperand *bounds, const int64_t *registers, const Shape *shape,
                           const View *source, int64_t *address, Padding *padding);
+/* The same for bounds that are read already. */
+bool operand_clamp_padding(const Shape *shape, const int64_t *strides, DType dtype,
+                           int64_t *address, Padding *padding);
 
 /* Reduces the strides that move nothing, in an empty nest or a dimension of size 1, to 0 or 1. They
  * keep their roles, and no arithmetic on them can overflow. */

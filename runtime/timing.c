@@ -3,6 +3,7 @@
 #include "runtime/timing.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "runtime/family.h"
 #include "runtime/signature.h"
@@ -45,6 +46,11 @@ bool timing_simulate(const Program *program, const ProgramEntry *entry, int64_t 
     timing->total = ledger_close(&ledger);
     if (!halted)
         return false;
+    for (int k = -1; k < program->kernels.count && timing->total.mesh.cores; k++) {
+        TimingCounts *counts = k < 0 ? &timing->total : &timing->kernels[k];
+        counts->vector_busy_cycles =
+            llround(counts->mesh.lane_cycles / (double)target_core_count(&program->target));
+    }
     timing->seconds = (double)timing->total.cycles / program->target.clock.frequency_hz;
     timing->mfu = timing->total.peak_cycles / (double)max_i64(timing->total.cycles, 1);
     for (int i = 0; i < ASSUMPTION_COUNT; i++)

@@ -3,6 +3,7 @@
 #ifndef KILN_RUNTIME_TIMING_H
 #define KILN_RUNTIME_TIMING_H
 
+#include "targets/core_list.h"
 #include "targets/program.h"
 #include "targets/simt_isa.h"
 #include "targets/simt_occupancy.h"
@@ -42,7 +43,27 @@ typedef struct {
     TimedLaunch longest;
 } GridCounts;
 
-/* On a SIMT machine a core's unit is busy for the mean of all cores' cycles. */
+/* A place outside the mesh is the host. */
+typedef struct {
+    CorePlace from, to;
+    int64_t cycles; /* for which one input holds it */
+} MeshLink;
+
+/* The counts that only wafers have. A kernel's are those of the programs that start in it. */
+typedef struct {
+    int64_t cores;
+    CorePlace first, last; /* the corners of the least rectangle around them */
+    CorePlace fullest_core;
+    int64_t fullest_bytes;
+    MeshLink busiest;
+    int64_t link_bytes; /* each byte once for every link that it crosses */
+    int64_t io_bytes, io_busy_cycles;
+    double lane_cycles; /* of all cores together */
+    /* Between successive inputs. For a kernel it is the least that its own work allows. */
+    int64_t interval_cycles;
+} MeshCounts;
+
+/* On a SIMT machine or a wafer, a core's unit is busy for the mean of all cores' cycles. */
 typedef struct {
     int64_t cycles;
     int64_t macs; /* useful multiply-adds, on any unit */
@@ -54,6 +75,7 @@ typedef struct {
     int64_t instructions; /* issued */
     double peak_cycles;   /* that the multiply-adds would take at the dense peak for their format */
     GridCounts grid;
+    MeshCounts mesh;
 } TimingCounts;
 
 typedef struct {

@@ -156,8 +156,8 @@ static ProgramTensor read_signature(Assembler *assembler, ProgramEntry *entry)
     if (!shape_is_valid(shape) || (shape->rank == MAX_RANK && !token_is(lexer->token, "at")))
         lexer_fail_at(lexer, opener, "the shape has too many elements or dimensions");
     lexer_expect(lexer, "at");
-    tensor.address =
-        assembler_count(assembler, target_off_chip_bytes(&assembler->program->target), "the address");
+    tensor.address = assembler_count(assembler, target_off_chip_bytes(&assembler->program->target),
+                                     "the address");
     if (!error_failed(assembler->error) && assembler->dram_directive.kind == TOKEN_END) {
         int64_t end = tensor.address + shape_elements(shape) * dtype_size(tensor.dtype);
         assembler->program->dram_bytes = max_i64(assembler->program->dram_bytes, end);

@@ -40,6 +40,14 @@ int isa_field_count(const IsaOpcode *opcode)
     return count;
 }
 
+const char *isa_tensor_name(const IsaOpcode *opcode, int tensor)
+{
+    const IsaField *field = opcode->fields;
+    while (field->kind != OPERAND_TENSOR || tensor-- > 0)
+        field++;
+    return field->name;
+}
+
 static bool check_index(int64_t number, int low, int count, const char *what, Error *error)
 {
     return (number >= low && number < count) ||

@@ -157,6 +157,8 @@ const IsaOpcode *isa_find(const IsaTable *table, int number);
 /* The row after `opcode`, or for NULL the first; NULL after the last. */
 const IsaOpcode *isa_next(const IsaTable *table, const IsaOpcode *opcode);
 int isa_field_count(const IsaOpcode *opcode);
+/* The name of the field that is its tensor number `tensor`, from 0. */
+const char *isa_tensor_name(const IsaOpcode *opcode, int tensor);
 
 /* The opcodes of every family that has a vector unit. The last two are followed by one for each
  * ScalarOp, as any multiple of ISA_OPS_APART may be. */

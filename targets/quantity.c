@@ -42,14 +42,10 @@ static const struct {
     const char *base_unit;
     bool is_integer;
 } quantities[] = {
-    [QUANTITY_COUNT] = {no_units, "", true},
-    [QUANTITY_CYCLES] = {cycle_units, "cycles", true},
-    [QUANTITY_SIZE] = {size_units, "B", true},
-    [QUANTITY_WIDTH] = {width_units, "bit", true},
-    [QUANTITY_RATIO] = {no_units, ""},
-    [QUANTITY_FREQUENCY] = {frequency_units, "Hz"},
-    [QUANTITY_TIME] = {time_units, "s"},
-    [QUANTITY_BANDWIDTH] = {bandwidth_units, "B/s"},
+    [QUANTITY_COUNT] = {no_units, "", true},   [QUANTITY_CYCLES] = {cycle_units, "cycles", true},
+    [QUANTITY_SIZE] = {size_units, "B", true}, [QUANTITY_WIDTH] = {width_units, "bit", true},
+    [QUANTITY_RATIO] = {no_units, ""},         [QUANTITY_FREQUENCY] = {frequency_units, "Hz"},
+    [QUANTITY_TIME] = {time_units, "s"},       [QUANTITY_BANDWIDTH] = {bandwidth_units, "B/s"},
 };
 
 bool quantity_is_integer(Quantity quantity)
@@ -155,9 +151,12 @@ static const Unit *read_unit(Quantity quantity, const char *written, Error *erro
     if (!unit) {
         wrong_unit(quantity, written, error);
     } else if (might_mean_bits(unit, written) ||
- (quantity == QUANTITY_WIDTH && strcmp(written, "b") == 0)) {
+               (quantity == QUANTITY_WIDTH && strcmp(written, "b") == 0)) {
         error_set(error, ERROR_INPUT, "%s could mean bits or bytes; write %s for bytes%s", written,
-                  unit->name, quantity == QUANTITY_BANDWIDTH ? ", or Gbit/s for bits" : quantity == QUANTITY_WIDTH ? ", or bit for bits" : "");
+                  unit->name,
+                  quantity == QUANTITY_BANDWIDTH ? ", or Gbit/s for bits"
+                  : quantity == QUANTITY_WIDTH   ? ", or bit for bits"
+                                                 : "");
         return NULL;
     }
     return unit;

@@ -100,14 +100,18 @@ void target_print_reference(Text *text)
         const TargetElement *element = schema_element(i);
         for (int j = 0; j < element->field_count; j++) {
             const TargetField *field = &element->fields[j];
-            text_format(text, "| `%s.%s` | %s", element->name, field->name, field->families ? "" : "all");
+            text_format(text, "| `%s.%s` | %s", element->name, field->name,
+                        field->families ? "" : "all");
             field_print_families(text, field);
             text_format(text, " | %s | ", field->meaning);
             print_allowed(text, field);
             if (field->implied)
                 text_format(text, " | from `%s`", element->fields->name);
             else
-                text_format(text, " | %s", !field->fallback ? "required" : *field->fallback ? field->fallback : "none");
+                text_format(text, " | %s",
+                            !field->fallback   ? "required"
+                            : *field->fallback ? field->fallback
+                                               : "none");
             text_format(text, " | %d |\n", field->number);
         }
     }

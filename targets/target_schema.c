@@ -20,8 +20,10 @@
 #define KIB 0x1p10
 #define GIB 0x1p30
 
-static const char *const families[] = {
-    [FAMILY_SYSTOLIC - 1] = "systolic", [FAMILY_SIMT - 1] = "simt", [FAMILY_WAFER - 1] = "wafer", NULL};
+static const char *const families[] = {[FAMILY_SYSTOLIC - 1] = "systolic",
+                                       [FAMILY_SIMT - 1] = "simt",
+                                       [FAMILY_WAFER - 1] = "wafer",
+                                       NULL};
 static const char *const syncs[] = {[SYNC_DATAFLOW - 1] = "dataflow", [SYNC_BSP - 1] = "bsp", NULL};
 static const char *const dataflows[] = {
     [DATAFLOW_WS - 1] = "ws", [DATAFLOW_OS - 1] = "os", [DATAFLOW_IS - 1] = "is", NULL};

@@ -1,5 +1,5 @@
-/* The instructions of a vector unit, for the tables of the families that have one. Where VECTOR_ROWS
- * stands, VECTOR_UNIT must name the unit and ON_CHIP the spaces that it reaches. */
+/* The instructions of a vector unit, for the tables of the families that have one. Where
+ * VECTOR_ROWS stands, VECTOR_UNIT must name the unit and ON_CHIP the spaces that it reaches. */
 #ifndef KILN_TARGETS_VECTOR_ROWS_H
 #define KILN_TARGETS_VECTOR_ROWS_H
 

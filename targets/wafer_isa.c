@@ -9,7 +9,8 @@ static bool check_pick(const IsaInstruction *instruction, const Target *target, 
 {
     (void)target;
     if (instruction->operands[3].count == 0)
-        return error_set(error, ERROR_INPUT, "its shape needs a last dimension, for the table's rows");
+        return error_set(error, ERROR_INPUT,
+                         "its shape needs a last dimension, for the table's rows");
     return isa_expect_type(instruction, 0, instruction->operands[1].dtype, error) &&
            isa_check_indices(instruction->operands[2].dtype, error);
 }
@@ -135,6 +136,29 @@ int grid_core_count(const CoreGrid *grid)
     for (int d = 0; d < grid->rank; d++)
         count *= grid->counts[d];
     return count;
+}
+
+typedef struct {
+    int left, top, right, bottom;
+} Area;
+
+/* The whole rows of a grid, and then what is left over. */
+static Area area_of(const CoreGrid *grid, bool is_rest)
+{
+    int cores = grid_core_count(grid), x = grid->corner.x, y = grid->corner.y + cores / grid->width;
+    return is_rest ? (Area){x, y, x + cores % grid->width, y + 1}
+                   : (Area){x, grid->corner.y, x + grid->width, y};
+}
+
+bool grids_meet(const CoreGrid *a, const CoreGrid *b)
+{
+    for (int pair = 0; pair < 4; pair++) {
+        Area p = area_of(a, pair & 1), q = area_of(b, pair & 2);
+        if (max_i64(p.left, q.left) < min_i64(p.right, q.right) &&
+            max_i64(p.top, q.top) < min_i64(p.bottom, q.bottom))
+            return true;
+    }
+    return false;
 }
 
 int64_t wafer_code_bytes(const IsaCode *code, int start, int end)

@@ -20,7 +20,7 @@ typedef enum {
     WAFER_UNIT_COUNT
 } WaferUnit;
 
-enum { WAFER_MAX_GRID_RANK = 8, WAFER_CHANNEL_COUNT = 1 << 20, WAFER_MAX_COPIES = 8 };
+enum { WAFER_MAX_GRID_RANK = 8, WAFER_CHANNEL_COUNT = 1 << 20, WAFER_MAX_COPIES = 256 };
 
 /* Which way a route goes first. */
 typedef enum { ROUTE_ROW_FIRST = 0, ROUTE_COLUMN_FIRST = 1 } Route;
@@ -76,6 +76,8 @@ typedef struct {
 /* Of a valid `cores` instruction. */
 CoreGrid wafer_grid(const IsaInstruction *instruction);
 int grid_core_count(const CoreGrid *grid);
+/* Whether two share a core. */
+bool grids_meet(const CoreGrid *a, const CoreGrid *b);
 
 static inline int grid_height(const CoreGrid *grid)
 {

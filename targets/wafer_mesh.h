@@ -23,8 +23,9 @@ bool mesh_build(Mesh *mesh, const Target *target, Arena *arena, Error *error);
 
 static inline CorePlace mesh_physical_place(const Mesh *mesh, CorePlace core)
 {
-    return mesh->rows ? (CorePlace){mesh->columns[core.y * mesh->width + core.x], mesh->rows[core.y]}
-                      : core;
+    return mesh->rows
+               ? (CorePlace){mesh->columns[core.y * mesh->width + core.x], mesh->rows[core.y]}
+               : core;
 }
 
 /* The hops between two cores of one logical row or column. */

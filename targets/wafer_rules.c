@@ -40,9 +40,10 @@ static bool check_grid(const IsaOperand *grid, Error *error)
         is_sound = !count.is_register && count.number > 0 && count.number <= most;
         most /= is_sound ? count.number : 1;
     }
-    return is_sound || error_set(error, ERROR_INPUT,
-                                 "grid needs at most %d positive numbers, whose product fits a mesh",
-                                 WAFER_MAX_GRID_RANK);
+    return is_sound ||
+           error_set(error, ERROR_INPUT,
+                     "grid needs at most %d positive numbers, whose product fits a mesh",
+                     WAFER_MAX_GRID_RANK);
 }
 
 static bool open_program(Checker *c, int index, Error *error)

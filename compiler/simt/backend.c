@@ -54,16 +54,17 @@ static void lower_launch(Lowering *l)
         declare_padding(l, launch);
 }
 
-static bool emit_kernel(Program *program, const TileProgram *tiles, const TileKernel *kernel,
-                        bool is_last, ProgramTasks *tasks, Error *error)
+static bool emit_kernel(const Linking *linking, const TileKernel *kernel, bool is_last,
+                        ProgramTasks *tasks, Error *error)
 {
     (void)tasks; /* blocks are independent as they are */
     Lowering l = {.spread = &kernel->spread,
-                  .warp = program->target.cores.warp,
+                  .warp = linking->program->target.cores.warp,
                   .buffers = calloc((size_t)kernel->buffers.count + 1, sizeof(BufferState))};
     if (!l.buffers)
         return error_no_memory(error);
-    if (emitter_start(&l.e, program, &integers, tiles, kernel, error) && kernel->statements.count)
+    if (emitter_start(&l.e, linking->program, &integers, linking->tiles, kernel, error) &&
+        kernel->statements.count)
         lower_launch(&l);
     if (is_last)
         simt_emit_plain(&l, SIMT_HALT);

@@ -30,35 +30,25 @@ static void land(Emitter *e, int branch)
     emitter_patch(e, branch, 2, e->program->code.count);
 }
 
-/* How a statement becomes an instruction; `operands` is as emitter_operands takes it. */
-typedef struct {
-    int opcode;
-    const char *operands;
-} Pattern;
-
-static const Pattern patterns[TILE_OP_COUNT] = {
+static const EmitterPattern patterns[TILE_OP_COUNT] = {
     [TILE_LOAD] = {SYSTOLIC_LOAD, "rA"},
     [TILE_LOAD_PADDED] = {SYSTOLIC_LOAD_PADDED, "01ABC2"},
     [TILE_GATHER] = {SYSTOLIC_GATHER, "01A2BC"},
     [TILE_STORE] = {SYSTOLIC_STORE, "rA"},
-    [TILE_IOTA] = {SYSTOLIC_VECTOR_IOTA, "rABC"},
-    [TILE_MAP] = {SYSTOLIC_VECTOR_MAP, "rA"},
-    [TILE_REDUCE] = {SYSTOLIC_VECTOR_REDUCE, "rAB"},
     [TILE_MULTIPLY] = {SYSTOLIC_MATRIX_MULTIPLY, "rAB"},
-    [TILE_DOT] = {SYSTOLIC_VECTOR_DOT, "rAB"},
+    EMITTER_VECTOR_PATTERNS,
 };
 
 static void lower_work(Lowering *l, const TileStatement *statement)
 {
-    const Pattern *pattern = &patterns[statement->op];
+    const EmitterPattern *pattern = &patterns[statement->op];
     IsaOperand operands[ISA_MAX_OPERANDS];
     int count = emitter_operands(&l->e, statement, pattern->operands, operands);
     unsigned unit = 1u << tile_op_info[statement->op].unit;
     if (!l->e.kernel->is_overlapped && (l->busy & ~unit))
         emitter_add(&l->e, SYSTOLIC_FENCE, NULL, 0);
     l->busy = unit;
-    bool has_op = statement->op == TILE_MAP || statement->op == TILE_REDUCE;
-    emitter_add(&l->e, pattern->opcode + (has_op ? (int)statement->scalar_op : 0), operands, count);
+    emitter_add(&l->e, emitter_opcode(pattern, statement), operands, count);
 }
 
 static void lower_fresh(Lowering *l, int index)
@@ -153,11 +143,11 @@ static void lower_statements(Lowering *l, ProgramTasks *tasks)
     }
 }
 
-static bool emit_kernel(Program *program, const TileProgram *tiles, const TileKernel *kernel,
-                        bool is_last, ProgramTasks *tasks, Error *error)
+static bool emit_kernel(const Linking *linking, const TileKernel *kernel, bool is_last,
+                        ProgramTasks *tasks, Error *error)
 {
     Lowering l = {.busy = 0};
-    if (!emitter_start(&l.e, program, &integers, tiles, kernel, error))
+    if (!emitter_start(&l.e, linking->program, &integers, linking->tiles, kernel, error))
         return false;
     for (int i = 0; i < kernel->buffers.count; i++) {
         const TileBuffer *buffer = &kernel->buffers.items[i];

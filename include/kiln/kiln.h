@@ -156,7 +156,8 @@ typedef enum {
     KILN_VECTOR_BUSY_CYCLES = 4,
     KILN_DRAM_BUSY_CYCLES = 5,
     KILN_INSTRUCTIONS = 6,
-    /* Only SIMT machines have the rest. There a core's unit is busy for the mean over all cores. */
+    /* Only SIMT machines have these. There, and on a wafer, a core's unit is busy for the mean over
+     * all cores. */
     KILN_LAUNCHES = 7,
     KILN_LAUNCH_CYCLES = 8,
     KILN_BLOCKS = 9,
@@ -165,7 +166,15 @@ typedef enum {
     KILN_SHARED_BUSY_CYCLES = 12,
     KILN_BANK_CONFLICT_CYCLES = 13, /* a part of those */
     KILN_L2_BUSY_CYCLES = 14,
-    KILN_L2_BYTES = 15 /* between the cores and the L2 */
+    KILN_L2_BYTES = 15, /* between the cores and the L2 */
+    /* Only wafers have the rest. */
+    KILN_CORES = 16,
+    /* Between successive inputs in the steady state. A kernel's is the time for which one input
+     * keeps its cores busy. */
+    KILN_INTERVAL_CYCLES = 17,
+    KILN_LINK_BYTES = 18, /* each byte once for every link that it crosses */
+    KILN_IO_BYTES = 19,   /* to and from the host, without what is loaded beforehand */
+    KILN_IO_BUSY_CYCLES = 20
 } kiln_counter;
 
 /* In place of a kernel's index. */
@@ -207,6 +216,21 @@ const char *kiln_profile_bound(const kiln_profile *profile, int kernel, int inde
 double kiln_profile_coalescing(const kiln_profile *profile, int kernel);
 /* The share of the bytes read from the L2 that did not come from DRAM; NaN if none were read. */
 double kiln_profile_l2_hit_rate(const kiln_profile *profile, int kernel);
+
+/* These are for wafers. A place is a column and a row of the logical mesh. */
+
+typedef struct {
+    int64_t x, y, width, height;            /* the least rectangle around the cores */
+    int64_t fullest_core[2], fullest_bytes; /* its code included */
+    /* The link that one input holds for longest, if any. An end outside the mesh is the host. */
+    int64_t link_from[2], link_to[2], link_cycles;
+    double lane_use; /* the share of KILN_INTERVAL_CYCLES for which those cores' lanes work */
+} kiln_placement;
+
+/* Takes KILN_WHOLE_ENTRY too. Returns zero if there are no cores to describe. */
+int kiln_profile_placement(const kiln_profile *profile, int kernel, kiln_placement *placement);
+/* Inputs a second in the steady state. On other machines, one input runs at a time. */
+double kiln_profile_throughput(const kiln_profile *profile);
 
 #ifdef __cplusplus
 }

@@ -203,4 +203,8 @@ static bool choose(KernelTiling *choice, const Kernel *kernel, const PassContext
     return !isinf(c.cost) || tiling_fail(error);
 }
 
-const PassFamily simt_passes = {true, simt_lay_out, choose, simt_place, simt_schedule};
+const PassFamily simt_passes = {.spreads = true,
+                                .lay_out = simt_lay_out,
+                                .choose = choose,
+                                .place = simt_place,
+                                .schedule = simt_schedule};

@@ -2,9 +2,8 @@
  * have several copies. The backend then starts each load that many turns early, less one. */
 #include "passes/simt/simt.h"
 
-bool simt_schedule(TileKernel *kernel, const Target *target, Arena *arena, Error *error)
+static void pipeline_loops(TileKernel *kernel)
 {
-    (void)target, (void)arena, (void)error;
     TileStatement *statements = kernel->statements.items;
     for (int s = 0; s < kernel->statements.count; s++) {
         if (statements[s].op != TILE_FOR || statements[s].loop_kind != LOOP_REDUCTION)
@@ -13,5 +12,12 @@ bool simt_schedule(TileKernel *kernel, const Target *target, Arena *arena, Error
         for (int i = s; i <= innermost && tile_loop_copies(kernel, innermost) > 1; i++)
             statements[i].loop_kind = LOOP_PIPELINED;
     }
+}
+
+bool simt_schedule(TileProgram *program, const Target *target, Arena *arena, Error *error)
+{
+    (void)target, (void)arena, (void)error;
+    for (int k = 0; k < program->kernels.count; k++)
+        pipeline_loops(&program->kernels.items[k]);
     return true;
 }

@@ -12,7 +12,7 @@ void simt_pad_rows(Tiling *tiling, const Kernel *kernel, const TilePlan *plan);
 /* These are as in PassFamily. */
 void simt_lay_out(Kernel *kernel);
 void simt_place(Placement *placement, const Kernel *kernel, ContractionMapping mapping);
-bool simt_schedule(TileKernel *kernel, const Target *target, Arena *arena, Error *error);
+bool simt_schedule(TileProgram *program, const Target *target, Arena *arena, Error *error);
 
 /* As TileSpace.cost: it tries the spreads and the numbers of stages, and keeps the best. */
 double simt_tiling_cost(const TileSpace *space, const TilePlan *plan, Tiling *tiling);

@@ -64,7 +64,7 @@ static double vector_cycles(const Estimate *e, const KernelStep *step)
     int64_t results = tile_elements(e, step->axes);
     if (step->kind == STEP_MAP || step->kind == STEP_IOTA)
         return cost_vector_cycles(e->target, results,
-                                      scalar_op_info[step->op].traits & SCALAR_SLOW);
+                                  scalar_op_info[step->op].traits & SCALAR_SLOW);
     int64_t elements = tile_elements(e, step->axes | e->kernel->reduced);
     return step->kind == STEP_REDUCE ? cost_reduce_cycles(e->target, elements, results)
                                      : cost_vector_cycles(e->target, elements, false);

@@ -175,12 +175,15 @@ static void add_semaphores(TileKernel *kernel, const Channels *channels, Arena *
     emit_credits(&b, TILE_WAIT, kernel, channels);
 }
 
-bool systolic_schedule(TileKernel *kernel, const Target *target, Arena *arena, Error *error)
+bool systolic_schedule(TileProgram *program, const Target *target, Arena *arena, Error *error)
 {
-    Channels channels;
-    if (!kernel->is_overlapped && find_channels(kernel, &channels)) {
-        double_buffers(kernel, &channels, target);
-        add_semaphores(kernel, &channels, arena, error);
+    for (int k = 0; k < program->kernels.count && !error_failed(error); k++) {
+        TileKernel *kernel = &program->kernels.items[k];
+        Channels channels;
+        if (!kernel->is_overlapped && find_channels(kernel, &channels)) {
+            double_buffers(kernel, &channels, target);
+            add_semaphores(kernel, &channels, arena, error);
+        }
     }
     return !error_failed(error);
 }

@@ -7,6 +7,6 @@
 /* As TileSpace.cost. */
 double systolic_tiling_cost(const TileSpace *space, const TilePlan *plan, Tiling *tiling);
 /* As PassFamily.schedule. */
-bool systolic_schedule(TileKernel *kernel, const Target *target, Arena *arena, Error *error);
+bool systolic_schedule(TileProgram *program, const Target *target, Arena *arena, Error *error);
 
 #endif

@@ -9,10 +9,7 @@
 
 const char *command_tensor_name(const Command *command, const Program *program, int tensor)
 {
-    const IsaField *field = program->code.items[command->instruction].opcode->fields;
-    while (field->kind != OPERAND_TENSOR || tensor-- > 0)
-        field++;
-    return field->name;
+    return isa_tensor_name(program->code.items[command->instruction].opcode, tensor);
 }
 
 void command_split_gather(const Command *command, Shape *lookups, Shape *row)

@@ -45,15 +45,11 @@ static bool gather(const Engine *engine, const Command *command, Error *error)
 {
     const View *views = command->views;
     int64_t index;
-    if (host_gather(engine->host, &command->shape, &views[TENSOR_RESULT], &views[TENSOR_SOURCE],
-                    &views[TENSOR_INDICES], command->gather.step, command->gather.limit, &index))
-        return true;
-    Text message = {0};
-    text_format(&message, "index %" PRId64 " is out of range for a size of %" PRId64, index,
-                command->gather.limit);
-    fault_name_nodes(&message, engine->sequencer.program, command->instruction);
-    fault_cite(&message, engine->sequencer.program, command->instruction);
-    return fault_raise(&message, error);
+    return host_gather(engine->host, &command->shape, &views[TENSOR_RESULT], &views[TENSOR_SOURCE],
+                       &views[TENSOR_INDICES], command->gather.step, command->gather.limit,
+                       &index) ||
+           fault_bad_index(engine->sequencer.program, command->instruction, index,
+                           command->gather.limit, error);
 }
 
 static bool compute(const Engine *engine, const Command *command, Error *error)

@@ -52,9 +52,7 @@ Step sequencer_step(Sequencer *sequencer, Command *command, Error *error)
     const int64_t *registers = sequencer->registers;
     command->instruction = sequencer->next++;
     if (sequencer->steps++ == sequencer->max_steps) {
-        fault_at(program, command->instruction, error,
-                 "the run has not halted within its limit of %" PRId64 " instructions",
-                 sequencer->max_steps);
+        fault_too_many_steps(program, command->instruction, sequencer->max_steps, error);
         return STEP_FAULT;
     }
     const IsaInstruction *instruction = &program->code.items[command->instruction];

@@ -110,7 +110,7 @@ static bool start_work(Timeline *timeline, SystolicUnit which, const Entry *entr
     ledger_finish(timeline->ledger, entry->ticket, done_at);
     timeline->counted += work->macs + work->dram_bytes;
     return (done_at < TIMING_LIMIT && timeline->counted < TIMING_LIMIT) ||
-           ledger_overflows(timeline->ledger, entry->instruction, error);
+           fault_too_long(timeline->ledger->program, entry->instruction, error);
 }
 
 /* Signals and waits take none of a unit's time. */

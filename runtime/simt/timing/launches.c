@@ -1,6 +1,7 @@
 /* Times an entry of a SIMT program, launch after launch. docs/timing-simt.md gives the model. */
 #include <math.h>
 
+#include "runtime/fault.h"
 #include "runtime/simt/engines.h"
 #include "runtime/simt/timing/waves.h"
 
@@ -142,7 +143,7 @@ static bool time_launch(void *context, SimtLaunch *launch, Error *error)
     if (launch->blocks && !run_blocks(timer, launch, &totals, error))
         return false;
     if (!can_be_counted(timer, launch, &totals))
-        return ledger_overflows(timer->ledger, launch->instruction, error);
+        return fault_too_long(timer->ledger->program, launch->instruction, error);
     TimingCounts counts = launch_counts(timer->target, launch, &totals);
     return record(timer, launch->instruction, &counts, counts.grid.longest.cycles, error);
 }

@@ -1,0 +1,337 @@
+/* The wafer backend. A kernel is one rectangle's program, whose grid is its loops over cores. A
+ * load becomes a preload, a transfer from the host or a receive, by where its tensor lies. A store
+ * becomes a send to each reader, and for an output a transfer to the host. A loop over tiles has as
+ * many turns as the fullest core needs, and a ragged last core sits the others out. */
+#include "compiler/backend.h"
+
+#include <inttypes.h>
+
+#include "compiler/emitter.h"
+#include "compiler/wafer/demand.h"
+#include "compiler/wafer/routing.h"
+#include "runtime/wafer/floor_plan.h"
+
+static const IntegerOpcodes integers = {WAFER_ADD, WAFER_SUB, WAFER_MIN, WAFER_MUL_ADD};
+
+/* The cores that take part, as `among` gives them. */
+typedef struct {
+    IsaValue low[WAFER_MAX_GRID_RANK], high[WAFER_MAX_GRID_RANK];
+} Among;
+
+typedef struct {
+    Emitter e;
+    const Flows *flows;
+    int index; /* of the kernel */
+    CoreGrid grid;
+    const uint32_t *demand;
+    Among working; /* the cores that have a tile in the open loops */
+    Among chosen;  /* by the last `among` */
+    bool knows_chosen;
+    struct {
+        int top;
+        int64_t end;
+        Among working; /* outside it */
+    } loops[TILE_MAX_LOOPS];
+} Lowering;
+
+static IsaOperand number(int64_t value)
+{
+    return (IsaOperand){emitter_number(value)};
+}
+
+static bool values_equal(IsaValue a, IsaValue b)
+{
+    return a.number == b.number && a.is_register == b.is_register;
+}
+
+/* Leaves what follows to the cores with a tile: all of them along `loops`, and otherwise the last.
+ */
+static void choose_cores(Lowering *l, uint32_t loops)
+{
+    Among among = l->working;
+    bool is_chosen = l->knows_chosen || !l->grid.rank;
+    for (int d = 0; d < l->grid.rank; d++) {
+        among.low[d] = emitter_number(loops >> d & 1 ? 0 : l->grid.counts[d] - 1);
+        is_chosen &= values_equal(among.low[d], l->chosen.low[d]) &&
+                     values_equal(among.high[d], l->chosen.high[d]);
+    }
+    if (is_chosen)
+        return;
+    IsaOperand operands[2];
+    operands[0] = emitter_items(&l->e, among.low, l->grid.rank);
+    operands[1] = emitter_items(&l->e, among.high, l->grid.rank);
+    emitter_add(&l->e, WAFER_AMONG, operands, 2);
+    l->chosen = among;
+    l->knows_chosen = true;
+}
+
+static void claim(Lowering *l, int index)
+{
+    const TileBuffer *buffer = &l->e.kernel->buffers.items[index];
+    IsaValue address = emitter_number(buffer->address),
+             bytes = emitter_number(tile_buffer_copy_bytes(buffer));
+    if (wafer_is_resident(l->e.tiles, l->e.kernel, index))
+        EMIT(&l->e, WAFER_RESIDENT, address, bytes);
+    else
+        EMIT(&l->e, WAFER_BUFFER, address, bytes, emitter_number(buffer->copies));
+}
+
+static void lower_load(Lowering *l, const TileStatement *load)
+{
+    const TensorFlow *flow = &l->flows->tensors[load->refs[1].index];
+    bool is_padded = load->op == TILE_LOAD_PADDED;
+    IsaOperand operands[ISA_MAX_OPERANDS];
+    l->e.names_messages = flow->writers.count > 0;
+    int count = emitter_operands(&l->e, load, is_padded ? "01ABC2" : "rA", operands);
+    if (wafer_is_resident(l->e.tiles, l->e.kernel, load->refs[0].index)) {
+        emitter_add(&l->e, WAFER_PRELOAD, operands, count);
+        return;
+    }
+    operands[count++] = number(route_of_load(l->e.tiles, l->flows, l->e.kernel, load));
+    for (int r = 0; r < flow->readers.count; r++) {
+        if (flow->readers.items[r].kernel == l->index)
+            operands[count++] = number(flow->readers.items[r].channel);
+    }
+    int opcode = flow->writers.count ? (is_padded ? WAFER_RECEIVE_PADDED : WAFER_RECEIVE)
+                                     : (is_padded ? WAFER_IN_PADDED : WAFER_IN);
+    emitter_add(&l->e, opcode, operands, count);
+}
+
+static void lower_store(Lowering *l, const TileStatement *store)
+{
+    const TensorFlow *flow = &l->flows->tensors[store->refs[0].index];
+    IsaOperand operands[ISA_MAX_OPERANDS];
+    l->e.names_messages = true;
+    int count = flow->readers.count ? emitter_operands(&l->e, store, "rA", operands) : 0;
+    for (int r = 0; r < flow->readers.count; r++) {
+        operands[count] = number(flow->readers.items[r].rounds);
+        operands[count + 1] = number(flow->readers.items[r].channel);
+        emitter_add(&l->e, WAFER_SEND, operands, count + 2);
+    }
+    if (l->e.tiles->tensors.items[store->refs[0].index].kind != TILE_OUTPUT)
+        return;
+    l->e.names_messages = false;
+    count = emitter_operands(&l->e, store, "rA", operands);
+    operands[count++] = number(route_of_edge(l->e.kernel));
+    emitter_add(&l->e, WAFER_OUT, operands, count);
+}
+
+static void lower_combine(Lowering *l, const TileStatement *combine, uint32_t demand)
+{
+    int loop = (int)combine->lists[1].items->constant;
+    IsaOperand operands[ISA_MAX_OPERANDS];
+    choose_cores(l, demand | 1u << loop);
+    int count = emitter_operands(&l->e, combine, "0A", operands);
+    operands[count] = number(loop);
+    emitter_add(&l->e, WAFER_REDUCE + (int)combine->scalar_op, operands, count + 1);
+    operands[count] = number(l->grid.counts[loop] - 1);
+    operands[count + 1] = number(loop);
+    if (demand >> loop & 1)
+        emitter_add(&l->e, WAFER_MULTICAST, operands, count + 2);
+}
+
+static void lower_vector(Lowering *l, const TileStatement *statement)
+{
+    static const EmitterPattern patterns[TILE_OP_COUNT] = {
+        EMITTER_VECTOR_PATTERNS, [TILE_PICK] = {WAFER_VECTOR_PICK, "rABCD"}};
+    IsaOperand operands[ISA_MAX_OPERANDS];
+    int count = emitter_operands(&l->e, statement, patterns[statement->op].operands, operands);
+    emitter_add(&l->e, emitter_opcode(&patterns[statement->op], statement), operands, count);
+}
+
+/* The last core of a dimension drops out once the index passes the end of its own block. */
+static void drop_ragged_core(Lowering *l, int dim, IsaValue index, int64_t step)
+{
+    const TileList *lists = l->e.kernel->statements.items[dim].lists;
+    int64_t block = lists[1].items->constant, count = l->grid.counts[dim];
+    int64_t last_block = lists[0].items->constant - (count - 1) * block;
+    if (ceil_div(last_block, step) == ceil_div(block, step))
+        return;
+    IsaValue high = emitter_register(&l->e);
+    EMIT(&l->e, WAFER_SUB, high, emitter_number(count - 1 + last_block), index);
+    EMIT(&l->e, WAFER_MAX, high, high, emitter_number(count - 1));
+    EMIT(&l->e, WAFER_MIN, high, high, l->working.high[dim]);
+    l->working.high[dim] = high;
+}
+
+/* Whether a loop over tiles may change which cores take part. */
+static bool may_choose_cores(const Lowering *l, int loop)
+{
+    const TileStatement *statements = l->e.kernel->statements.items;
+    bool may = false;
+    for (int s = loop, end = tile_loop_end(l->e.kernel, loop); s < end; s++) {
+        TileOp op = statements[s].op;
+        may |= op == TILE_FOR
+                   ? statements[s].lists[0].items->count > 0
+                   : op != TILE_END && op != TILE_FRESH && l->demand[s] != (1u << l->grid.rank) - 1;
+    }
+    return may;
+}
+
+static void open_loop(Lowering *l, int index)
+{
+    Emitter *e = &l->e;
+    const TileStatement *statement = &e->kernel->statements.items[index];
+    const TileExpr *end = statement->lists[0].items;
+    EmitterLoop loop = {emitter_register(e), .step = statement->lists[1].items->constant};
+    loop.end = emitter_list(e, statement, 0).value;
+    if (statement->loop_kind == LOOP_CORES) {
+        EMIT(e, WAFER_COORDINATE, loop.index, emitter_number(index));
+        if (loop.step > 1)
+            EMIT(e, WAFER_MUL_ADD, loop.index, loop.index, emitter_number(loop.step),
+                 emitter_number(0));
+    } else {
+        if (may_choose_cores(l, index))
+            l->knows_chosen = false;
+        else
+            choose_cores(l, ~0u);
+        EMIT(e, WAFER_SET, loop.index, emitter_number(0));
+        l->loops[e->depth].top = e->program->code.count;
+        l->loops[e->depth].end = wafer_loop_turns(e->kernel, statement) * loop.step;
+        l->loops[e->depth].working = l->working;
+        if (end->count)
+            drop_ragged_core(l, end->terms->loop, loop.index, loop.step);
+    }
+    emitter_enter_loop(e, index, loop);
+}
+
+static void close_loop(Lowering *l)
+{
+    Emitter *e = &l->e;
+    const EmitterLoop *loop = &e->loops[--e->depth];
+    if (e->depth < l->grid.rank)
+        return;
+    EMIT(e, WAFER_ADD, loop->index, loop->index, emitter_number(loop->step));
+    EMIT(e, WAFER_BRANCH_LT, loop->index, emitter_number(l->loops[e->depth].end),
+         emitter_number(l->loops[e->depth].top));
+    l->working = l->loops[e->depth].working;
+    e->next_register = (int)loop->index.number;
+    for (int d = 0; d < l->grid.rank; d++) /* its registers will be used again */
+        l->knows_chosen &=
+            !l->chosen.high[d].is_register || l->chosen.high[d].number < e->next_register;
+}
+
+static void lower_statement(Lowering *l, int index)
+{
+    const TileStatement *statement = &l->e.kernel->statements.items[index];
+    int first_free = l->e.next_register;
+    switch (statement->op) {
+    case TILE_FOR: open_loop(l, index); return;
+    case TILE_END: close_loop(l); return;
+    case TILE_FRESH: claim(l, statement->refs[0].index); break;
+    case TILE_COMBINE: lower_combine(l, statement, l->demand[index]); break;
+    default:
+        choose_cores(l, l->demand[index]);
+        (statement->op == TILE_STORE  ? lower_store
+         : tile_tensor_ref(statement) ? lower_load
+                                      : lower_vector)(l, statement);
+    }
+    l->e.next_register = first_free;
+}
+
+/* A buffer whose first use is no `fresh` is claimed at the start. */
+static void open_program(Lowering *l)
+{
+    const TileKernel *kernel = l->e.kernel;
+    for (int d = 0; d < l->grid.rank; d++)
+        l->working.high[d] = emitter_number(l->grid.counts[d]);
+    l->chosen = l->working;
+    l->knows_chosen = true;
+    IsaOperand operands[] = {number(kernel->place.x), number(kernel->place.y),
+                             number(kernel->place.width),
+                             emitter_items(&l->e, l->working.high, l->grid.rank)};
+    emitter_add(&l->e, kernel->place.is_streamed ? WAFER_CORES_STREAMED : WAFER_CORES, operands,
+                COUNT_OF(operands));
+    for (int b = 0; b < kernel->buffers.count; b++) {
+        int s = 0;
+        while (s < kernel->statements.count && !tile_mentions(&kernel->statements.items[s], b))
+            s++;
+        if (s < kernel->statements.count && kernel->statements.items[s].op != TILE_FRESH)
+            claim(l, b);
+    }
+}
+
+static bool emit_kernel(const Linking *linking, const TileKernel *kernel, bool is_last,
+                        ProgramTasks *tasks, Error *error)
+{
+    (void)tasks;
+    Lowering l = {.flows = linking->survey, .grid = wafer_kernel_grid(kernel)};
+    if (!emitter_start(&l.e, linking->program, &integers, linking->tiles, kernel, error))
+        return false;
+    if (kernel->place.width) {
+        l.index = (int)(kernel - linking->tiles->kernels.items);
+        if (!(l.demand = demand_find(kernel, &linking->program->arena)))
+            return error_no_memory(error);
+        open_program(&l);
+        for (int s = 0; s < kernel->statements.count && !error_failed(error); s++)
+            lower_statement(&l, s);
+        emitter_add(&l.e, WAFER_END, NULL, 0);
+    }
+    if (is_last)
+        emitter_add(&l.e, WAFER_HALT, NULL, 0);
+    return !error_failed(error);
+}
+
+static bool survey(Linking *linking, Error *error)
+{
+    Flows *flows = ARENA_NEW(&linking->program->arena, Flows, 1);
+    linking->survey = flows;
+    return flows ? flows_find(flows, linking->tiles, &linking->program->arena, error)
+                 : error_no_memory(error);
+}
+
+static bool note_defects(Program *program, Arena *arena, Error *error)
+{
+    Mesh mesh;
+    int64_t cores = target_core_count(&program->target);
+    return mesh_build(&mesh, &program->target, arena, error) &&
+           (mesh.live_cores == cores ||
+            backend_note(program, error,
+                         "%" PRId64 " of the %" PRId64
+                         " cores are dead, which leaves a logical mesh of %dx%d",
+                         cores - mesh.live_cores, cores, mesh.width, mesh.height));
+}
+
+static bool note_turns(Program *program, const TileProgram *tiles, Arena *arena, Error *error)
+{
+    Flows flows;
+    bool is_streamed = false;
+    for (int k = 0; k < tiles->kernels.count; k++)
+        is_streamed |= tiles->kernels.items[k].place.is_streamed;
+    if (!is_streamed)
+        return flows_find(&flows, tiles, arena, error) &&
+               (!flows.takes_turns ||
+                backend_note(program, error,
+                             "the mesh is too small to give each kernel cores of its own, so they "
+                             "take turns and inputs do not overlap"));
+    Text size = {0};
+    text_bytes(&size, program->constants.size_bytes);
+    bool ok = backend_note(
+        program, error,
+        "the model does not fit the mesh at once, so its weights (%s) and its code are "
+        "streamed from the host, layer by layer, for every input",
+        text_string(&size));
+    text_free(&size);
+    return ok;
+}
+
+static bool add_notes(Program *program, const TileProgram *tiles, Error *error)
+{
+    Arena arena = {0};
+    bool ok = note_defects(program, &arena, error) && note_turns(program, tiles, &arena, error);
+    arena_free(&arena);
+    return ok;
+}
+
+/* Placement could only estimate the code. */
+static bool check_memory(const Program *program, Error *error)
+{
+    FloorPlan plan;
+    bool fits = floor_plan_make(&plan, program, program->entries.items, error);
+    floor_plan_free(&plan);
+    if (error->code == ERROR_EXECUTION)
+        error->code = ERROR_UNSUPPORTED;
+    return fits;
+}
+
+const Backend wafer_backend = {emit_kernel, add_notes, survey, check_memory};

@@ -1,0 +1,158 @@
+/* Estimates a sketch's cycles. A core's work and its transfers follow each other. A transfer takes
+ * as long as the core's own link needs, or as the rectangle's side does, if that is longer. */
+#include <math.h>
+
+#include "passes/wafer/form.h"
+#include "targets/wafer_cost.h"
+
+/* For each op: claiming its buffer, and working out addresses. */
+enum { CONTROL_CYCLES = 3 };
+
+static double count_along(const int64_t *wholes, const int64_t *parts, uint32_t axes)
+{
+    double count = 1;
+    for (; axes; axes &= axes - 1)
+        count *= (double)ceil_div(wholes[__builtin_ctz(axes)], parts[__builtin_ctz(axes)]);
+    return count;
+}
+
+static double count_rounds(const Tiling *tiling, const Kernel *kernel, const PlanOp *op)
+{
+    if (kernel->steps[op->step].kind == STEP_LOAD && tiling_holds_whole(tiling, op->step))
+        return 1;
+    uint32_t axes = op->sweep ? kernel->reduced : 0;
+    for (int i = tiling_depth(tiling, kernel, op) - 1; i >= 0; i--)
+        axes |= 1u << tiling->order[i];
+    return count_along(tiling->blocks, tiling->sizes, axes);
+}
+
+static int64_t tile_elements(const KernelAccess *access, const int64_t *sizes)
+{
+    Shape tile = kernel_tile_shape(access, sizes);
+    return shape_elements(&tile);
+}
+
+static bool runs_down_columns(const Tiling *tiling, const Form *form, uint32_t axes)
+{
+    bool differs_in_row = false, is_shared = false;
+    for (int i = form->kernel.nest.rank - 1, row_role = -1; i >= 0; i--) {
+        int a = tiling->core_order[i];
+        if (tiling->blocks[a] == form->kernel.nest.dims[a])
+            continue;
+        row_role = row_role < 0 ? (int)form->roles[a] : row_role;
+        differs_in_row |= (int)form->roles[a] == row_role && axes_have(axes, a);
+        is_shared |= (int)form->roles[a] != row_role && !axes_have(axes, a);
+    }
+    return differs_in_row && is_shared;
+}
+
+static Transfer make_transfer(const Tiling *tiling, const Form *form, const Target *target,
+                              const KernelAccess *access, DType dtype, const int64_t *sizes,
+                              double rounds)
+{
+    uint32_t axes = kernel_access_axes(access);
+    double cycles = rounds * (double)wafer_link_cycles(target, tile_elements(access, sizes) *
+                                                                   dtype_size(dtype));
+    return (Transfer){cycles, cycles * count_along(form->kernel.nest.dims, tiling->blocks, axes),
+                      rounds, .runs_down_columns = runs_down_columns(tiling, form, axes)};
+}
+
+static void add_load(Sketch *sketch, const Form *form, const Target *target, const PlanOp *op)
+{
+    const Tiling *tiling = &sketch->tiling;
+    const KernelStep *step = &form->kernel.steps[op->step];
+    bool is_whole = tiling_holds_whole(tiling, op->step);
+    if (is_whole && !tiling->place.is_streamed && form->constant_steps >> op->step & 1)
+        return;
+    Transfer *transfer = &sketch->transfers[sketch->transfer_count++];
+    *transfer = make_transfer(tiling, form, target, &step->access, step->dtype,
+                              is_whole ? tiling->blocks : tiling->sizes,
+                              count_rounds(tiling, &form->kernel, op));
+    transfer->is_of_host = (form->constant_steps | form->input_steps) >> op->step & 1;
+}
+
+/* A sum that the rest of its row needs comes back as well. */
+static void add_sums(Sketch *sketch, const Form *form, const Target *target, const KernelStep *step)
+{
+    const Tiling *tiling = &sketch->tiling;
+    const Kernel *kernel = &form->kernel;
+    double rounds = count_along(tiling->blocks, tiling->sizes, step->axes) *
+                    (kernel_access_axes(&kernel->store) & kernel->reduced ? 2 : 1);
+    Transfer sums =
+        make_transfer(tiling, form, target, &step->access, step->dtype, tiling->sizes, rounds);
+    for (int a = 0; a < kernel->nest.rank; a++) {
+        if (axes_have(kernel->reduced, a) && tiling->blocks[a] < kernel->nest.dims[a]) {
+            sketch->sums.core_cycles += sums.core_cycles;
+            sketch->sums.rounds += sums.rounds;
+        }
+    }
+    sketch->sums.runs_down_columns = sums.runs_down_columns;
+}
+
+void sketch_estimate(Sketch *sketch, const Form *form, const Target *target)
+{
+    const Kernel *kernel = &form->kernel;
+    const Tiling *tiling = &sketch->tiling;
+    const TilePlan *plan = sketch_plan(sketch, form);
+    sketch->core_cycles = sketch->transfer_count = 0;
+    sketch->sums = (Transfer){0};
+    sketch->sum_cores = (int64_t)count_along(kernel->nest.dims, tiling->blocks, kernel->reduced);
+    for (const PlanOp *op = plan->ops; op < plan->ops + plan->op_count; op++) {
+        const KernelStep *step = &kernel->steps[op->step];
+        int64_t elements =
+            step->kind == STEP_LOAD ? 0 : tile_elements(&step->access, tiling->sizes);
+        for (int a = 0; a < kernel->nest.rank && kernel_step_reduces(step); a++)
+            elements *=
+                axes_have(kernel->reduced, a) && step->kind != STEP_PICK ? tiling->sizes[a] : 1;
+        bool is_slow = step->kind == STEP_MAP && scalar_op_info[step->op].traits & SCALAR_SLOW;
+        sketch->core_cycles +=
+            count_rounds(tiling, kernel, op) *
+            (CONTROL_CYCLES +
+             cost_vector_cycles(target, elements << (step->kind == STEP_PICK), is_slow));
+        if (step->kind == STEP_LOAD)
+            add_load(sketch, form, target, op);
+        if (kernel_step_reduces(step))
+            add_sums(sketch, form, target, step);
+    }
+    Transfer *leaving = &sketch->transfers[sketch->transfer_count++];
+    *leaving = make_transfer(tiling, form, target, &kernel->store,
+                             kernel->steps[kernel->step_count - 1].dtype, tiling->blocks, 1);
+    leaving->is_of_host = form->is_output;
+    leaving->runs_down_columns = false;
+    leaving->rounds = form->is_output;
+}
+
+double sketch_cycles(const Sketch *sketch, const Target *target, int64_t width)
+{
+    /* Most words cross the side that faces the neighbour, and some must also go up or down. The
+     * time of a transfer between kernels is shared by the two. */
+    const double columns_per_row = 3, own_share = 0.7;
+    int64_t height = ceil_div(sketch->cores, width);
+    double side = fmin((double)height, columns_per_row * (double)width);
+    double hop = (double)target->mesh.hop_cycles, barrier = (double)wafer_barrier_cycles(target);
+    /* Unless its rows are as long as the last class, what should run down a column crosses others.
+     */
+    double crossings = width == sketch->row_cores ? 1 : (double)min_i64(sketch->row_cores, width);
+    double cycles = sketch->core_cycles;
+    for (const Transfer *t = sketch->transfers; t < sketch->transfers + sketch->transfer_count;
+         t++) {
+        double least =
+            t->is_of_host
+                ? wafer_io_cycles(target, t->all_cycles * (double)target->mesh.link_bits / 8)
+                : 0;
+        least = fmax(least, t->core_cycles * (t->runs_down_columns ? crossings : 1));
+        cycles += fmax(least, own_share * t->all_cycles / side) +
+                  t->rounds * (own_share * hop * (double)(height + 2 * width) + barrier);
+    }
+    const Transfer *sums = &sketch->sums;
+    crossings = sums->runs_down_columns ? crossings : 1;
+    return cycles + sums->core_cycles * crossings +
+           sums->rounds * ((double)sketch->sum_cores * (1 + hop * crossings) + barrier);
+}
+
+int sketch_widths(const Sketch *sketch, int64_t height, int64_t *widths)
+{
+    widths[0] = ceil_div(sketch->cores, height);
+    widths[1] = round_up(widths[0], sketch->row_cores);
+    return widths[1] == widths[0] ? 1 : 2;
+}

@@ -1,0 +1,172 @@
+/* One walk over the statements finds the flows, and checks what the backend relies on. */
+#include "passes/wafer/flows.h"
+
+_Static_assert((int)TILE_MAX_CORE_LOOPS <= (int)WAFER_MAX_GRID_RANK &&
+                   (int)TILE_MAX_PLACED_COPIES <= (int)WAFER_MAX_COPIES,
+               "the instruction set has room for whatever the tile IR allows");
+
+CoreGrid wafer_kernel_grid(const TileKernel *kernel)
+{
+    const TilePlace *place = &kernel->place;
+    CoreGrid grid = {{(int)place->x, (int)place->y}, (int)place->width, tile_core_loops(kernel)};
+    for (int l = 0; l < grid.rank; l++)
+        grid.counts[l] = (int)tile_loop_turns(&kernel->statements.items[l]);
+    return grid;
+}
+
+int64_t wafer_loop_turns(const TileKernel *kernel, const TileStatement *loop)
+{
+    const TileExpr *end = loop->lists[0].items;
+    if (!end->count)
+        return tile_loop_turns(loop);
+    return ceil_div(kernel->statements.items[end->terms->loop].lists[1].items->constant,
+                    loop->lists[1].items->constant);
+}
+
+bool wafer_is_resident(const TileProgram *program, const TileKernel *kernel, int buffer)
+{
+    int preloads = 0, writes = 0, claims = 0;
+    for (int s = 0, depth = -tile_core_loops(kernel); s < kernel->statements.count; s++) {
+        const TileStatement *statement = &kernel->statements.items[s];
+        depth += (statement->op == TILE_FOR) - (statement->op == TILE_END);
+        if (!tile_ref_count(statement) || statement->refs[0].kind != REF_BUFFER ||
+            statement->refs[0].index != buffer)
+            continue;
+        *(statement->op == TILE_FRESH ? &claims : &writes) += 1;
+        preloads += statement->op == TILE_LOAD && depth == 0 &&
+                    program->tensors.items[statement->refs[1].index].kind == TILE_CONSTANT;
+    }
+    return !kernel->place.is_streamed && preloads == 1 && writes == 1 && claims <= 1 &&
+           kernel->buffers.items[buffer].copies == 1;
+}
+
+int flows_last_reader(const Flows *flows, const TileKernel *kernel, int buffer)
+{
+    int last = -1;
+    for (int s = 0; s < kernel->statements.count; s++) {
+        const TileStatement *statement = &kernel->statements.items[s];
+        if (statement->op != TILE_STORE || statement->refs[1].index != buffer)
+            continue;
+        const TensorFlow *flow = &flows->tensors[statement->refs[0].index];
+        if (flow->readers.count)
+            last = (int)max_i64(last, flow->readers.items[flow->readers.count - 1].kernel);
+    }
+    return last;
+}
+
+typedef struct {
+    Flows *flows;
+    const TileProgram *program;
+    Arena *arena;
+    int channel_count;
+    bool *is_stored_in_tiles; /* by tensor */
+} Finder;
+
+static const char *check_loop(const TileKernel *kernel, const TileStatement *loop)
+{
+    const TileExpr *end = loop->lists[0].items;
+    bool is_block = end->count == 1 && !end->constant && end->terms->is_count &&
+                    end->terms->factor == 1 && end->terms->loop < tile_core_loops(kernel);
+    return is_block || (!end->count && end->constant > 0)
+               ? NULL
+               : "a loop ends at a positive number, or at the `n` of a loop over cores";
+}
+
+static const char *add_reader(Finder *f, int kernel, int tensor, int64_t rounds, bool *ok)
+{
+    TensorFlow *flow = &f->flows->tensors[tensor];
+    TileTensorKind kind = f->program->tensors.items[tensor].kind;
+    if (kind == TILE_INPUT || kind == TILE_CONSTANT)
+        return NULL;
+    if (!flow->writers.count || flow->writers.items[flow->writers.count - 1].kernel == kernel ||
+        f->is_stored_in_tiles[tensor])
+        return "a tensor that is loaded is stored by earlier kernels, once by each, outside their "
+               "loops over tiles";
+    if (!flow->readers.count || flow->readers.items[flow->readers.count - 1].kernel != kernel)
+        *ok = ARRAY_PUSH(f->arena, &flow->readers, (Reader){kernel, f->channel_count++});
+    if (*ok)
+        flow->readers.items[flow->readers.count - 1].rounds += rounds;
+    return NULL;
+}
+
+static const char *add_writer(Finder *f, Writer writer, int tensor, bool is_in_tiles, bool *ok)
+{
+    TensorFlow *flow = &f->flows->tensors[tensor];
+    f->is_stored_in_tiles[tensor] |=
+        is_in_tiles || (flow->writers.count &&
+                        flow->writers.items[flow->writers.count - 1].kernel == writer.kernel);
+    *ok = ARRAY_PUSH(f->arena, &flow->writers, writer);
+    return flow->readers.count ? "a tensor is stored before any kernel loads it" : NULL;
+}
+
+static bool walk_kernel(Finder *f, int k, Error *error)
+{
+    const TileKernel *kernel = &f->program->kernels.items[k];
+    int64_t rounds[TILE_MAX_LOOPS + 1] = {1};
+    int cores = tile_core_loops(kernel);
+    bool ok = true;
+    for (int s = cores, depth = 0; s < kernel->statements.count - cores && ok; s++) {
+        const TileStatement *statement = &kernel->statements.items[s];
+        const char *problem = NULL;
+        switch (statement->op) {
+        case TILE_FOR:
+            problem = check_loop(kernel, statement);
+            if (!problem && wafer_loop_turns(kernel, statement) > MAX_ELEMENTS / rounds[depth])
+                problem = "its loops have more than 2^40 turns";
+            rounds[depth + 1] = problem ? 0 : rounds[depth] * wafer_loop_turns(kernel, statement);
+            depth++;
+            break;
+        case TILE_END: depth--; break;
+        case TILE_LOAD:
+        case TILE_LOAD_PADDED:
+            problem = add_reader(f, k, statement->refs[1].index, rounds[depth], &ok);
+            break;
+        case TILE_STORE:
+            problem = add_writer(f, (Writer){k, s}, statement->refs[0].index, depth > 0, &ok);
+            break;
+        case TILE_GATHER:
+        case TILE_MULTIPLY:
+        case TILE_SIGNAL:
+        case TILE_WAIT: problem = "there is no such statement"; break;
+        default: break;
+        }
+        if (problem)
+            return error_set(error, ERROR_INPUT, "statement %d: %s: on a mesh, %s", s,
+                             tile_op_info[statement->op].name, problem);
+    }
+    for (int b = 0; b < kernel->buffers.count && ok; b++) {
+        if (kernel->buffers.items[b].memory != TILE_SCRATCHPAD)
+            return error_set(error, ERROR_INPUT, "$%d: on a mesh, buffers lie in the scratchpad",
+                             b);
+    }
+    return ok || error_no_memory(error);
+}
+
+static bool any_meet(const TileProgram *program, Arena *arena, Error *error)
+{
+    CoreGrid *grids = ARENA_NEW(arena, CoreGrid, program->kernels.count);
+    if (!grids)
+        return error_no_memory(error);
+    for (int k = 0; k < program->kernels.count; k++) {
+        grids[k] = wafer_kernel_grid(&program->kernels.items[k]);
+        for (int earlier = k - 1; earlier >= 0; earlier--) {
+            if (grids_meet(&grids[k], &grids[earlier]))
+                return true;
+        }
+    }
+    return false;
+}
+
+bool flows_find(Flows *flows, const TileProgram *program, Arena *arena, Error *error)
+{
+    Finder f = {flows, program, arena, 0, ARENA_NEW(arena, bool, program->tensors.count)};
+    flows->tensors = ARENA_NEW(arena, TensorFlow, program->tensors.count);
+    if (!flows->tensors || !f.is_stored_in_tiles)
+        return error_no_memory(error);
+    for (int k = 0; k < program->kernels.count; k++) {
+        if (!walk_kernel(&f, k, error))
+            return error_prefix(error, "kernel %d", k);
+    }
+    flows->takes_turns = any_meet(program, arena, error);
+    return !error_failed(error);
+}

@@ -1,0 +1,42 @@
+/* How tensors flow between the kernels of a placed program. None lies in a memory of its own: it
+ * stays in the buffers that it was stored from until its readers have received it. */
+#ifndef KILN_PASSES_WAFER_FLOWS_H
+#define KILN_PASSES_WAFER_FLOWS_H
+
+#include "ir/tile.h"
+#include "targets/wafer_isa.h"
+
+typedef struct {
+    int kernel, statement;
+} Writer;
+
+/* A kernel that loads a tensor which others store. */
+typedef struct {
+    int kernel, channel;
+    int64_t rounds; /* how many loads it does */
+} Reader;
+
+typedef struct {
+    ARRAY(Writer) writers;
+    ARRAY(Reader) readers; /* in their order */
+} TensorFlow;
+
+typedef struct {
+    TensorFlow *tensors;
+    bool takes_turns; /* some kernels share cores */
+} Flows;
+
+/* Refuses a program that a mesh cannot run. The flows live in `arena`. */
+bool flows_find(Flows *flows, const TileProgram *program, Arena *arena, Error *error);
+
+/* The last kernel that reads what is stored from a buffer, or -1. */
+int flows_last_reader(const Flows *flows, const TileKernel *kernel, int buffer);
+
+CoreGrid wafer_kernel_grid(const TileKernel *kernel);
+/* The most turns that any core has of a loop over tiles. */
+int64_t wafer_loop_turns(const TileKernel *kernel, const TileStatement *loop);
+/* Whether a buffer is filled as the program is loaded: by one plain load of a constant, outside the
+ * loops over tiles. */
+bool wafer_is_resident(const TileProgram *program, const TileKernel *kernel, int buffer);
+
+#endif

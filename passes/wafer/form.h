@@ -1,0 +1,106 @@
+/* The ways to share a kernel among a wafer's cores, and what each needs and costs.
+ *
+ * The axes fall into four classes, a product's batch, M, N and K and their like in other kernels.
+ * Each class has a ladder of ever finer cuts, so a cut of the kernel is four rungs. The cores are
+ * ordered by batch, then M, then N and K either way round. With rows of the rectangle as long as
+ * the last class, one operand is multicast along rows and partial sums run down columns, or the
+ * reverse.
+ */
+#ifndef KILN_PASSES_WAFER_FORM_H
+#define KILN_PASSES_WAFER_FORM_H
+
+#include "passes/tiling.h"
+
+typedef struct {
+    int64_t cores;
+    int loops;                /* the axes that it cuts */
+    int64_t blocks[MAX_RANK]; /* those of its own class */
+} Rung;
+
+/* Kernels that are alike in all that placement looks at. */
+typedef struct {
+    Kernel kernel;
+    uint64_t constant_steps, input_steps; /* a bit for each load that comes from the host */
+    int readers;                          /* the later kernels that load its result */
+    bool is_output;
+
+    TilePlan plans[2]; /* for whole rows and for split ones */
+    ContractionRole roles[MAX_RANK];
+    ARRAY(Rung) ladders[ROLE_COUNT];
+    double lane_cycles; /* of all its work on one core */
+    int64_t constant_bytes, result_bytes;
+} Form;
+
+/* Fills in a form's second half. Its ladders are as fine as gives about so many cuts. */
+bool form_prepare(Form *form, const Target *target, int64_t most_cores, int cuts, Arena *arena);
+
+typedef struct {
+    uint16_t rungs[ROLE_COUNT];
+    bool sums_along_rows; /* K is the last class, and not N */
+} Cut;
+
+/* Steps through the cuts that have so many cores at most, from (Cut){0} on. */
+bool form_next_cut(const Form *form, int64_t most_cores, Cut *cut);
+
+/* What a cut is given. */
+typedef struct {
+    const Target *target;
+    bool is_streamed;
+    /* For its buffers and its code; but if it takes turns on its cores, for the buffers that do not
+     * outlast it. */
+    int64_t room_bytes;
+    bool takes_turns;
+    bool forbids_tiles; /* its whole block must fit at once */
+} Allowance;
+
+/* In each core. */
+typedef struct {
+    int64_t resident, result, working, code;
+} CoreBytes;
+
+/* Some words that enter or leave the rectangle. Times are for one link. */
+typedef struct {
+    double core_cycles, all_cycles, rounds;
+    bool is_of_host;
+    bool runs_down_columns; /* its tiles differ along a row, and are shared between rows */
+} Transfer;
+
+typedef struct {
+    Tiling tiling;            /* all but its place */
+    int64_t cores, row_cores; /* the latter is the count of the last class that is cut */
+    CoreBytes bytes;
+
+    double core_cycles; /* of the lanes and of control */
+    int transfer_count;
+    Transfer transfers[PLAN_MAX_OPS + 1];
+    Transfer sums; /* between the cores that share a reduction */
+    int64_t sum_cores;
+} Sketch;
+
+/* Fills in a sketch's first half, with tiles as large as fit. False if none do. */
+bool sketch_fit(Sketch *sketch, const Form *form, Cut cut, const Allowance *allowance);
+/* Fills in the second. */
+void sketch_estimate(Sketch *sketch, const Form *form, const Target *target);
+/* The estimated cycles in a rectangle of this width. They only rank choices, and are never
+ * reported.
+ */
+double sketch_cycles(const Sketch *sketch, const Target *target, int64_t width);
+
+/* The widths worth trying for a rectangle of at most this height; returns how many. */
+enum { SKETCH_MAX_WIDTHS = 2 };
+int sketch_widths(const Sketch *sketch, int64_t height, int64_t *widths);
+
+static inline int64_t form_cut_cores(const Form *form, Cut cut)
+{
+    int64_t cores = 1;
+    for (int role = 0; role < ROLE_COUNT; role++)
+        cores *= form->ladders[role].items[cut.rungs[role]].cores;
+    return cores;
+}
+
+static inline const TilePlan *sketch_plan(const Sketch *sketch, const Form *form)
+{
+    return &form->plans[tiling_splits_rows(&sketch->tiling, &form->kernel)];
+}
+
+#endif

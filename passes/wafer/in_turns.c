@@ -1,0 +1,158 @@
+/* Lets the kernels take turns on the whole mesh, each from its first corner.
+ *
+ * A core then holds, from the bottom: any resident constants, the results that are still to be
+ * read, the working buffers of the kernel that runs, and code. What outlasts a kernel is rationed
+ * by its share of all such bytes, so that an early kernel cannot take the room of a later one.
+ * Results are given addresses here just as plan-memory will give them. */
+#include <math.h>
+
+#include "passes/heap.h"
+#include "passes/wafer/survey.h"
+
+/* Room is rounded down to so many steps, so that kernels of one form can share a search. */
+enum { ROOM_STEPS = 32 };
+
+typedef struct {
+    bool is_known, fits;
+    Cut cut;
+    int64_t width, least_bytes;
+    double cycles;
+} Choice;
+
+typedef struct {
+    const Survey *survey;
+    bool is_streamed;
+    Sketch *sketch;
+    Choice *choices; /* by form and step of room */
+    /* The bytes of each core that a kernel may keep, for a byte of constants and of result. */
+    double resident_ration, result_ration;
+    int64_t resident_slack, result_slack;
+} Planner;
+
+static int64_t resident_ration(const Planner *p, const Form *form)
+{
+    return p->is_streamed ? 0
+                          : (int64_t)(p->resident_ration * (double)form->constant_bytes) +
+                                p->resident_slack * __builtin_popcountll(form->constant_steps);
+}
+
+/* A result beyond its ration is a last resort, and then the smaller the better. */
+static void rank_cut(const Planner *p, const Form *form, Cut cut, Choice *best,
+                     int64_t *least_excess)
+{
+    const Survey *survey = p->survey;
+    const Sketch *sketch = p->sketch;
+    int64_t ration = (int64_t)(p->result_ration * (double)form->result_bytes) + p->result_slack;
+    int64_t excess = max_i64(sketch->bytes.result - ration, 0);
+    if (excess > *least_excess)
+        return;
+    sketch_estimate(p->sketch, form, survey->target);
+    for (int64_t height = survey->mesh.height; height; height /= 2) {
+        int64_t widths[SKETCH_MAX_WIDTHS];
+        for (int i = sketch_widths(sketch, height, widths) - 1; i >= 0; i--) {
+            double cycles = widths[i] > survey->mesh.width
+                                ? INFINITY
+                                : sketch_cycles(sketch, survey->target, widths[i]);
+            if (isinf(cycles) || (excess == *least_excess && cycles >= best->cycles))
+                continue;
+            *best = (Choice){true, true, cut, widths[i], .cycles = cycles};
+            *least_excess = excess;
+        }
+    }
+}
+
+static Choice search(const Planner *p, const Form *form, const Allowance *allowance)
+{
+    Choice best = {true, .cycles = INFINITY};
+    int64_t least_excess = INT64_MAX, least_bytes = INT64_MAX;
+    Cut cut = {0};
+    do {
+        bool fits = sketch_fit(p->sketch, form, cut, allowance);
+        CoreBytes bytes = p->sketch->bytes;
+        least_bytes =
+            min_i64(least_bytes, bytes.result + bytes.code +
+                                     (bytes.result < allowance->room_bytes ? bytes.working : 0));
+        if (fits && bytes.resident <= resident_ration(p, form))
+            rank_cut(p, form, cut, &best, &least_excess);
+    } while (form_next_cut(form, survey_cores(p->survey), &cut));
+    best.least_bytes = least_bytes;
+    return best;
+}
+
+/* Chooses for each site in order, with `code_bytes` of every core set aside. Gives what the code of
+ * those that it chose needs. */
+static int64_t choose_all(const Planner *p, int64_t code_bytes, Heap *heap,
+                          Arrangement *arrangement, Shortfall *shortfall)
+{
+    const Survey *survey = p->survey;
+    int64_t capacity = survey->target->scratchpad.size_bytes, step = ceil_div(capacity, ROOM_STEPS),
+            code = 0;
+    heap->count = 0;
+    arrangement->interval = 0;
+    for (int s = 0; s < survey->sites.count; s++) {
+        const Site *site = &survey->sites.items[s];
+        const Form *form = survey->forms.items[site->form];
+        heap_release_dead(heap, s);
+        int64_t steps = max_i64(capacity - code_bytes - heap_top(heap), 0) / step;
+        Allowance allowance = {survey->target, p->is_streamed, steps * step, true};
+        Choice *choice = &p->choices[site->form * (ROOM_STEPS + 1) + steps];
+        if (!choice->is_known)
+            *choice = search(p, form, &allowance);
+        arrangement->interval += choice->cycles;
+        if (!choice->fits) {
+            *shortfall =
+                (Shortfall){s, max_i64(heap_top(heap) + choice->least_bytes, capacity + 1)};
+            break;
+        }
+        sketch_fit(p->sketch, form, choice->cut, &allowance);
+        arrangement->tilings[s] = p->sketch->tiling;
+        arrangement->tilings[s].place.width = choice->width;
+        if (p->sketch->bytes.result)
+            heap_allocate(heap, p->sketch->bytes.result, site->last_reader);
+        code = p->is_streamed ? max_i64(code, p->sketch->bytes.code) : code + p->sketch->bytes.code;
+    }
+    return code;
+}
+
+/* Constants get twice the room that they would need if they were spread evenly, within limits, and
+ * results get half of the rest. */
+static int64_t set_rations(Planner *p)
+{
+    const Survey *survey = p->survey;
+    double capacity = (double)survey->target->scratchpad.size_bytes,
+           cores = (double)max_i64(survey_cores(survey), 1);
+    double constants = fmax((double)survey->constant_bytes, 1);
+    p->resident_ration =
+        fmin(fmax(2 / cores, 0.25 * capacity / constants), 0.7 * capacity / constants);
+    p->resident_ration = fmin(p->resident_ration, 1);
+    p->resident_slack = 64;
+    int64_t resident = 0;
+    for (int s = 0; s < survey->sites.count; s++)
+        resident += resident_ration(p, survey->forms.items[survey->sites.items[s].form]);
+    p->result_ration = 0.5 * (capacity - (double)resident) /
+                       (double)max_i64(survey_peak_bytes(survey, &(int){0}), 1);
+    p->result_slack = (int64_t)capacity / 256;
+    return resident;
+}
+
+bool arrange_in_turns(const Survey *survey, bool is_streamed, Arrangement *arrangement,
+                      Shortfall *shortfall)
+{
+    Arena *arena = survey->arena;
+    int64_t capacity = survey->target->scratchpad.size_bytes;
+    Planner p = {survey, is_streamed, ARENA_NEW(arena, Sketch, 1),
+                 ARENA_NEW(arena, Choice, survey->forms.count * (ROOM_STEPS + 1))};
+    Heap heap = {ARENA_NEW(arena, HeapBlock, survey->sites.count)};
+    *arrangement = (Arrangement){ARENA_NEW(arena, Tiling, survey->sites.count), INFINITY};
+    if (!p.sketch || !p.choices || !heap.blocks || !arrangement->tilings)
+        return false;
+    if (!is_streamed && survey->constant_bytes > survey_cores(survey) * capacity)
+        return true;
+    heap.base = set_rations(&p);
+    /* The room for code bears on the choices, and they on the code. Both only grow. */
+    for (int64_t room = 0, needed;; room = needed) {
+        needed = choose_all(&p, room, &heap, arrangement, shortfall);
+        if (needed <= room || isinf(arrangement->interval))
+            return true;
+    }
+}

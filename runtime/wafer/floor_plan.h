@@ -1,0 +1,95 @@
+/* What an entry's code says before it runs: where its programs lie, which take turns on a core,
+ * what each core holds, and which programs each channel joins. */
+#ifndef KILN_RUNTIME_WAFER_FLOOR_PLAN_H
+#define KILN_RUNTIME_WAFER_FLOOR_PLAN_H
+
+#include "runtime/wafer/cores.h"
+#include "targets/program.h"
+#include "targets/wafer_mesh.h"
+
+/* The program that was last on some of a rectangle's cores: for this input, or for the one before.
+ */
+typedef struct {
+    int rectangle, lag;
+} Turn;
+
+typedef struct {
+    CorePlace core;
+    int64_t bytes; /* up to the end of its last buffer, and its code */
+} CoreLoad;
+
+typedef struct {
+    CoreGrid grid;
+    int start, end; /* its `cores` and its `end` */
+    bool is_streamed, shares_cores;
+    int64_t code_bytes;
+    CoreLoad fullest;
+    ARRAY(Turn) follows;
+    int first_outlet, end_outlet;
+} Rectangle;
+
+/* One program's way into one channel. */
+typedef struct {
+    int rectangle, channel;
+} Outlet;
+
+enum { NO_RECTANGLE = -1 };
+
+typedef struct {
+    int number, receiver;
+    ARRAY(int) outlets;
+} ChannelEnds;
+
+typedef struct {
+    Arena arena;
+    const Program *program;
+    const ProgramEntry *entry;
+    Mesh mesh;
+    int used_cores;
+    ARRAY(Rectangle) rectangles;
+    ARRAY(Outlet) outlets;
+    ARRAY(ChannelEnds) channels;
+    int *ports; /* by instruction: the outlet of a send, or the channel of a receive */
+} FloorPlan;
+
+/* Faults if a core's memory overflows. The plan is freed even after a failure. */
+bool floor_plan_make(FloorPlan *plan, const Program *program, const ProgramEntry *entry,
+                     Error *error);
+void floor_plan_free(FloorPlan *plan);
+
+/* Addresses from `start` to below `end`. */
+typedef struct {
+    int64_t start, end;
+} Span;
+
+static inline bool spans_meet(Span a, Span b)
+{
+    return max_i64(a.start, b.start) < min_i64(a.end, b.end);
+}
+
+static inline Span port_span(const ProgramTensor *port)
+{
+    return (Span){port->address,
+                  port->address + shape_elements(&port->shape) * dtype_size(port->dtype)};
+}
+
+/* All the copies that a `buffer` or a `resident` declares. */
+Span declared_span(const IsaInstruction *declaration);
+
+static inline bool rectangles_meet(const Rectangle *a, const Rectangle *b)
+{
+    return a == b || (a->shares_cores && b->shares_cores && grids_meet(&a->grid, &b->grid));
+}
+
+/* The part of floor_plan_make that adds up each core's memory. */
+bool floor_plan_check_memory(FloorPlan *plan, Error *error);
+
+/* Per-core tables need only cover the columns and rows that some program reaches. */
+CorePlace floor_plan_extent(const FloorPlan *plan);
+
+static inline int core_index(CorePlace core, int width)
+{
+    return core.y * width + core.x;
+}
+
+#endif

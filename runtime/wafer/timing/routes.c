@@ -1,0 +1,240 @@
+/* A tile that several cores want goes to one of them, the head, and fans out from there. The heads
+ * of successive tiles are staggered, so that on a regular grid they form a diagonal and no one row
+ * or column has to carry them all. */
+#include "runtime/wafer/timing/routes.h"
+
+#include <math.h>
+
+#include "runtime/timing.h"
+#include "targets/wafer_cost.h"
+
+bool router_start(Router *router, const FloorPlan *plan)
+{
+    int cores = plan->mesh.width * plan->mesh.height;
+    router->target = &plan->program->target;
+    return links_start(&router->counter, &plan->mesh) &&
+           (router->elements = ARENA_NEW(&router->counter.arena, int64_t, cores)) &&
+           (router->senders = ARENA_NEW(&router->counter.arena, int, cores));
+}
+
+void router_free(Router *router)
+{
+    links_free(&router->counter);
+}
+
+static int64_t hold_line(Router *router, CorePlace from, CorePlace to, int64_t cycles)
+{
+    return links_hold_line(&router->counter, router->target, from, to, cycles);
+}
+
+static int64_t hold_route(Router *router, CorePlace from, CorePlace to, Route route, int64_t cycles)
+{
+    CorePlace turn =
+        route == ROUTE_ROW_FIRST ? (CorePlace){to.x, from.y} : (CorePlace){from.x, to.y};
+    int64_t hops = hold_line(router, from, turn, cycles);
+    return hops + hold_line(router, turn, to, cycles);
+}
+
+static CorePlace nearer_edge(const Router *router, CorePlace core, Route route)
+{
+    const Mesh *mesh = router->counter.mesh;
+    if (route == ROUTE_ROW_FIRST)
+        return (CorePlace){2 * core.x < mesh->width ? -1 : mesh->width, core.y};
+    return (CorePlace){core.x, 2 * core.y < mesh->height ? -1 : mesh->height};
+}
+
+/* The cores of a box that differ from one only along `dims`. */
+typedef struct {
+    const CoreGrid *grid;
+    const CoreBox *box;
+    uint32_t dims;
+    int at[GRID_RANK]; /* the first of them */
+} Group;
+
+static Group group_of(const Order *order, const CoreTile *tile, uint32_t dims)
+{
+    Group group = {&order->rectangle->grid, &order->active, dims};
+    memcpy(group.at, tile->coordinates, sizeof group.at);
+    return group;
+}
+
+static CorePlace place_at(const Group *group)
+{
+    return grid_place(group->grid, grid_number(group->grid, group->at));
+}
+
+/* Group g of G, which have M cores each, is led by its core (2g + 1) M / 2G. */
+static CorePlace find_head(Group group)
+{
+    int64_t index = 0, groups = 1, members = 1;
+    for (int d = 0; d < GRID_RANK; d++) {
+        int size = box_size(group.box, d);
+        if (dims_have(group.dims, d))
+            members *= size;
+        else
+            index = index * size + group.at[d] - group.box->low[d], groups *= size;
+    }
+    int64_t member = (2 * index + 1) * members / (2 * groups);
+    for (int d = GRID_RANK - 1; d >= 0; d--) {
+        if (dims_have(group.dims, d)) {
+            group.at[d] += (int)(member % box_size(group.box, d));
+            member /= box_size(group.box, d);
+        }
+    }
+    return place_at(&group);
+}
+
+/* Goes up and down the head's column, and from that along each row that has members. Returns the
+ * hops to the farthest. */
+static int64_t fan_out(Router *router, Group group, CorePlace head, int64_t cycles)
+{
+    CorePlace left = place_at(&group), right = left, top = {head.x, left.y};
+    int64_t farthest = 0;
+    for (bool has_more = true; has_more;) {
+        has_more = box_next(group.box, group.dims, group.at);
+        CorePlace next = place_at(&group), fork = {head.x, left.y};
+        if (has_more && next.y == left.y) {
+            right = next;
+            continue;
+        }
+        int64_t west = left.x < head.x ? hold_line(router, fork, left, cycles) : 0;
+        int64_t east = right.x > head.x ? hold_line(router, fork, right, cycles) : 0;
+        farthest =
+            max_i64(farthest, mesh_hops(router->counter.mesh, head, fork) + max_i64(west, east));
+        if (has_more)
+            left = right = next;
+    }
+    hold_line(router, head, top, cycles);
+    hold_line(router, head, (CorePlace){head.x, left.y}, cycles);
+    return farthest;
+}
+
+static void count_run(void *context, int sender, int64_t elements)
+{
+    Router *router = context;
+    if (!router->elements[sender])
+        router->senders[router->sender_count++] = sender;
+    router->elements[sender] += elements;
+}
+
+/* One tile's way so far. */
+typedef struct {
+    int64_t cycles, hops;
+} Way;
+
+static Way gather_from_senders(Router *router, const Order *order, CorePlace head)
+{
+    int width = router->counter.mesh->width;
+    int64_t size = dtype_size(order->tensors[ORDER_SOURCE].dtype);
+    Way way = {0};
+    for (; router->sender_count; router->sender_count--) {
+        int index = router->senders[router->sender_count - 1];
+        CorePlace sender = {index % width, index / width};
+        int64_t cycles = wafer_link_cycles(router->target, router->elements[index] * size);
+        router->elements[index] = 0;
+        links_hold_port(&router->counter, sender, cycles);
+        way.hops = max_i64(way.hops, hold_route(router, sender, head, (Route)order->route, cycles));
+        way.cycles += cycles;
+    }
+    return way;
+}
+
+static Way cross_edge(Router *router, CorePlace core, Route route, bool leaves, int64_t bytes,
+                      Traffic *traffic)
+{
+    CorePlace host = nearer_edge(router, core, route);
+    int64_t cycles = wafer_link_cycles(router->target, bytes);
+    traffic->io_bytes = min_i64(traffic->io_bytes + bytes, TIMING_LIMIT);
+    if (leaves)
+        links_hold_port(&router->counter, core, cycles);
+    return (Way){cycles,
+                 bytes ? hold_line(router, leaves ? core : host, leaves ? host : core, cycles) : 0};
+}
+
+/* Each core after the first spends a cycle on a word before it passes that on. */
+static Way pass_along(Router *router, Group group, int64_t cycles, int64_t *operations)
+{
+    Way way = {cycles};
+    for (CorePlace from = place_at(&group); box_next(group.box, group.dims, group.at);
+         ++*operations) {
+        links_hold_port(&router->counter, from, cycles);
+        way.hops += hold_route(router, from, place_at(&group), ROUTE_ROW_FIRST, cycles);
+        from = place_at(&group);
+    }
+    return way;
+}
+
+static void add_way(const Router *router, Traffic *traffic, Way way, int64_t operations)
+{
+    traffic->core_cycles = max_i64(traffic->core_cycles, way.cycles);
+    traffic->latency =
+        max_i64(traffic->latency, way.hops * router->target->mesh.hop_cycles + operations);
+}
+
+static void route_tile(Router *router, const Order *order, const CoreTile *tile, uint32_t shared,
+                       Traffic *traffic)
+{
+    Group group = group_of(order, tile, shared), root = group;
+    Shape moved = piece_reach(order, tile->piece, order->tensor_count > 1);
+    int64_t bytes = shape_elements(&moved) * dtype_size(order->tensors[ORDER_RESULT].dtype);
+    Way way = {wafer_link_cycles(router->target, bytes)};
+    CorePlace head = find_head(group);
+    int64_t operations = 0;
+    switch (order->opcode) {
+    case WAFER_RECEIVE:
+    case WAFER_RECEIVE_PADDED: way = gather_from_senders(router, order, head); break;
+    case WAFER_REDUCE: way = pass_along(router, group, way.cycles, &operations); break;
+    case WAFER_MULTICAST:
+        root.at[order->dimension] = (int)order->root;
+        links_hold_port(&router->counter, head = place_at(&root), way.cycles);
+        break;
+    default:
+        way = cross_edge(router, head, (Route)order->route, order->opcode == WAFER_OUT, bytes,
+                         traffic);
+    }
+    if (order->opcode != WAFER_REDUCE && way.cycles)
+        way.hops += fan_out(router, group, head, way.cycles);
+    /* The lanes write the tile, its padding included. */
+    way.cycles = max_i64(
+        way.cycles,
+        (int64_t)cost_vector_cycles(router->target, shape_elements(&tile->piece->shape), false));
+    add_way(router, traffic, way, operations);
+}
+
+static void finish(Router *router, Traffic *traffic)
+{
+    double cycles = ceil(wafer_io_cycles(router->target, (double)traffic->io_bytes));
+    traffic->io_cycles = (int64_t)fmin(cycles, (double)TIMING_LIMIT);
+    traffic->links = links_gather(&router->counter);
+}
+
+bool route_order(Router *router, const Order *order, const Roster *roster, Traffic *traffic,
+                 Error *error)
+{
+    uint32_t wide = box_wide_dims(&order->active), shared = wide & ~order->dims;
+    if (order->opcode == WAFER_OUT)
+        shared = 0;
+    if (order->opcode == WAFER_MULTICAST || order->opcode == WAFER_REDUCE)
+        shared = 1u << order->dimension;
+    *traffic = (Traffic){0};
+    for (CoreTile tile = {0}; order_next_tile(order, wide & ~shared, &tile);) {
+        if (roster && !roster_trace(roster, order, &tile, count_run, router, error))
+            return false;
+        route_tile(router, order, &tile, shared, traffic);
+    }
+    finish(router, traffic);
+    return true;
+}
+
+Traffic route_code(Router *router, const Rectangle *rectangle)
+{
+    CoreBox all = box_of_grid(&rectangle->grid);
+    Group group = {&rectangle->grid, &all, box_wide_dims(&all)};
+    CorePlace head = find_head(group);
+    Traffic traffic = {0};
+    Way way = cross_edge(router, head, ROUTE_ROW_FIRST, false, rectangle->code_bytes, &traffic);
+    way.hops += fan_out(router, group, head, way.cycles);
+    add_way(router, &traffic, way, 0);
+    finish(router, &traffic);
+    return traffic;
+}

@@ -1,0 +1,308 @@
+/* Records a trace as the conductor runs the entry's control. Every instruction takes a cycle to
+ * issue, within which the first cycle of a vector operation falls. */
+#include "runtime/wafer/timing/trace.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "runtime/fault.h"
+#include "targets/wafer_cost.h"
+
+/* The latest send through an outlet. */
+typedef struct {
+    int posted, retired; /* events, or NO_EVENT */
+    int declaration;     /* of its buffer, or -1 */
+} Sent;
+
+typedef struct {
+    int64_t issued, cycles; /* the instructions that are in steps, and the further work since */
+    int ended;              /* its event */
+} Tally;
+
+/* What an instruction did when it was last, or first, carried out. */
+typedef struct {
+    const Traffic *traffic;
+    int claim; /* 1 + the step */
+} Memo;
+
+typedef struct {
+    Conductor conductor;
+    Trace *trace;
+    Sent *sent;
+    Tally *tallies;
+    Memo *memos;
+    int receiver; /* the rectangle of the latest receive */
+    bool is_out_of_memory;
+} Recorder;
+
+static TraceStep *last_step(const Recorder *r, int rectangle)
+{
+    RectangleTrace *trace = &r->trace->rectangles[rectangle];
+    return &trace->steps.items[trace->steps.count - 1];
+}
+
+/* Adds a step that ends with the instruction in hand. */
+static bool add_step(Recorder *r, int rectangle, const Need *needs, const Traffic *traffic,
+                     Error *error)
+{
+    Tally *tally = &r->tallies[rectangle];
+    int64_t issued = r->conductor.progress[rectangle].issued + 1;
+    TraceStep step = {tally->cycles + issued - tally->issued, needs, traffic, NO_EVENT};
+    r->trace->rectangles[rectangle].counts.instructions = tally->issued = issued;
+    tally->cycles = 0;
+    r->trace->step_count++;
+    r->trace->link_count += traffic ? traffic->links.link_count : 0;
+    return (!r->is_out_of_memory &&
+            ARRAY_PUSH(&r->trace->arena, &r->trace->rectangles[rectangle].steps, step)) ||
+           error_no_memory(error);
+}
+
+static int last_event(const Recorder *r, int rectangle)
+{
+    TraceStep *step = last_step(r, rectangle);
+    if (step->event == NO_EVENT)
+        step->event = r->trace->event_count++;
+    return step->event;
+}
+
+static const Need *add_need(Recorder *r, const Need *needs, int event, int lag)
+{
+    if (event == NO_EVENT)
+        return needs;
+    const Need *need = arena_copy(&r->trace->arena, &(Need){event, lag, needs}, 1, sizeof(Need));
+    r->is_out_of_memory |= !need;
+    r->trace->longest_lag = (int)max_i64(r->trace->longest_lag, lag);
+    return need;
+}
+
+/* The turns of a loop often load the links alike, and then share one copy. */
+static const Traffic *keep_traffic(Recorder *r, int rectangle, int instruction, Traffic traffic)
+{
+    const Traffic *before = r->memos[instruction].traffic;
+    MeshCounts *counts = &r->trace->rectangles[rectangle].counts.mesh;
+    double bytes =
+        (double)traffic.links.total_cycles * (double)r->trace->router.target->mesh.link_bits / 8;
+    counts->link_bytes = (int64_t)fmin((double)counts->link_bytes + bytes, (double)TIMING_LIMIT);
+    counts->io_bytes = min_i64(counts->io_bytes + traffic.io_bytes, TIMING_LIMIT);
+    counts->io_busy_cycles = min_i64(counts->io_busy_cycles + traffic.io_cycles, TIMING_LIMIT);
+    if (before && links_equal(&before->links, &traffic.links))
+        traffic.links = before->links;
+    else
+        r->is_out_of_memory |= !links_keep(&traffic.links, &r->trace->arena);
+    r->memos[instruction].traffic = arena_copy(&r->trace->arena, &traffic, 1, sizeof traffic);
+    r->is_out_of_memory |= !r->memos[instruction].traffic;
+    return r->memos[instruction].traffic;
+}
+
+static bool open_program(void *engine, const Rectangle *rectangle, Error *error)
+{
+    Recorder *r = engine;
+    int index = conductor_index_of(&r->conductor, rectangle);
+    /* Its first step is the wait for its cores, which link_turns fills in. */
+    if (!ARRAY_PUSH(&r->trace->arena, &r->trace->rectangles[index].steps,
+                    (TraceStep){.event = NO_EVENT}))
+        return error_no_memory(error);
+    return !rectangle->is_streamed ||
+           add_step(
+               r, index, NULL,
+               keep_traffic(r, index, rectangle->start, route_code(&r->trace->router, rectangle)),
+               error);
+}
+
+static bool close_program(void *engine, const Rectangle *rectangle, Error *error)
+{
+    Recorder *r = engine;
+    int index = conductor_index_of(&r->conductor, rectangle);
+    if (!add_step(r, index, NULL, NULL, error))
+        return false;
+    r->tallies[index].ended = last_event(r, index);
+    return true;
+}
+
+static const IsaInstruction *instruction_at(const Recorder *r, int index)
+{
+    return &r->trace->plan->program->code.items[index];
+}
+
+static bool sent_from_within(const Recorder *r, int outlet, int declaration)
+{
+    return r->sent[outlet].declaration >= 0 &&
+           spans_meet(declared_span(instruction_at(r, r->sent[outlet].declaration)),
+                      declared_span(instruction_at(r, declaration)));
+}
+
+/* Other programs' sends can only hold up the first turn of a loop. */
+static bool claim(void *engine, const Rectangle *rectangle, int instruction, Error *error)
+{
+    Recorder *r = engine;
+    const FloorPlan *plan = r->trace->plan;
+    int index = conductor_index_of(&r->conductor, rectangle);
+    bool is_first = !r->memos[instruction].claim, sees_all = is_first && rectangle->shares_cores;
+    const Need *needs = NULL;
+    for (int o = sees_all ? 0 : rectangle->first_outlet; o < rectangle->end_outlet; o++) {
+        if (sent_from_within(r, o, instruction) &&
+            rectangles_meet(&plan->rectangles.items[plan->outlets.items[o].rectangle], rectangle))
+            needs = add_need(r, needs, r->sent[o].retired, 0);
+    }
+    if (is_first)
+        r->memos[instruction].claim = 1 + r->trace->rectangles[index].steps.count;
+    return (!is_first && !needs) || add_step(r, index, needs, NULL, error);
+}
+
+static double vector_cycles(const Target *target, const Order *order, const Piece *piece)
+{
+    Shape kept = piece_reach(order, piece, ORDER_RESULT);
+    int64_t results = shape_elements(&kept), elements = shape_elements(&piece->shape);
+    if (order->opcode == WAFER_VECTOR_PICK) /* it tests an index, and moves an element */
+        return cost_vector_cycles(target, 2 * results, false);
+    if (!order->accumulate)
+        elements = max_i64(elements, results);
+    if (order->opcode == WAFER_VECTOR_REDUCE)
+        return cost_reduce_cycles(target, elements, results);
+    return cost_vector_cycles(target, elements, scalar_op_info[order->op].traits & SCALAR_SLOW);
+}
+
+static bool charge_vector(Recorder *r, int rectangle, const Order *order, Error *error)
+{
+    const Target *target = r->trace->router.target;
+    TimingCounts *counts = &r->trace->rectangles[rectangle].counts;
+    Tally *tally = &r->tallies[rectangle];
+    double longest = 1, macs = 0;
+    for (const Piece *piece = order->pieces; piece < order->pieces + order->piece_count; piece++) {
+        double cycles = vector_cycles(target, order, piece), cores = (double)box_cores(&piece->box);
+        longest = fmax(longest, cycles);
+        counts->mesh.lane_cycles += cycles * cores;
+        macs +=
+            order->opcode == WAFER_VECTOR_DOT ? (double)shape_elements(&piece->shape) * cores : 0;
+    }
+    if (longest + (double)tally->cycles >= (double)TIMING_LIMIT ||
+        macs + (double)counts->macs >= (double)TIMING_LIMIT)
+        return fault_too_long(r->trace->plan->program, order->instruction, error);
+    tally->cycles += (int64_t)longest - 1;
+    if (macs > 0) {
+        DType dtype = order->tensors[ORDER_SOURCE].dtype;
+        counts->macs += (int64_t)macs;
+        counts->macs_by_type[dtype == DTYPE_U8 ? DTYPE_I8 : dtype] += (int64_t)macs;
+        counts->peak_cycles += macs / cost_peak_macs_per_cycle(target, dtype, false);
+    }
+    return true;
+}
+
+static bool record_send(Recorder *r, int rectangle, const Order *order, const Offer *offer,
+                        Error *error)
+{
+    Sent *sent = &r->sent[offer - r->conductor.offers];
+    const CoreBuffer *buffer = order->tensors[ORDER_SOURCE].buffer;
+    if (!add_step(r, rectangle, add_need(r, NULL, sent->retired, 0), NULL, error))
+        return false;
+    *sent = (Sent){last_event(r, rectangle), NO_EVENT, buffer ? buffer->instruction : -1};
+    return true;
+}
+
+static bool record_traffic(Recorder *r, int rectangle, const Order *order, Channel *channel,
+                           Error *error)
+{
+    const Need *needs = NULL;
+    if (channel && !channel->payload) {
+        if (!(channel->payload = roster_create(&r->conductor, channel, error)))
+            return false;
+        for (int i = 0; i < channel->ends->outlets.count; i++)
+            needs = add_need(r, needs, r->sent[channel->ends->outlets.items[i]].posted, 0);
+    }
+    Traffic traffic;
+    r->receiver = rectangle;
+    return route_order(&r->trace->router, order, channel ? channel->payload : NULL, &traffic,
+                       error) &&
+           add_step(r, rectangle, needs, keep_traffic(r, rectangle, order->instruction, traffic),
+                    error);
+}
+
+static bool execute(void *engine, Order *order, Offer *offer, Channel *channel, Error *error)
+{
+    Recorder *r = engine;
+    int rectangle = conductor_index_of(&r->conductor, order->rectangle);
+    if (offer)
+        return record_send(r, rectangle, order, offer, error);
+    if (instruction_at(r, order->instruction)->opcode->unit == WAFER_VECTOR_UNIT)
+        return charge_vector(r, rectangle, order, error);
+    return order->opcode == WAFER_PRELOAD || record_traffic(r, rectangle, order, channel, error);
+}
+
+static void retire(void *engine, Offer *offer, Channel *channel)
+{
+    Recorder *r = engine;
+    if (!offer->rounds)
+        r->sent[offer - r->conductor.offers].retired = last_event(r, r->receiver);
+    free(channel->payload);
+    channel->payload = NULL;
+}
+
+/* A buffer waits for the sends of the input that last had its copy. */
+static void link_buffers(Recorder *r, int index)
+{
+    const Rectangle *rectangle = &r->trace->plan->rectangles.items[index];
+    for (int i = rectangle->start; i < rectangle->end; i++) {
+        for (int o = rectangle->first_outlet; r->memos[i].claim && o < rectangle->end_outlet; o++) {
+            if (!sent_from_within(r, o, i))
+                continue;
+            const IsaInstruction *mine = instruction_at(r, i),
+                                 *its = instruction_at(r, r->sent[o].declaration);
+            bool is_same = true;
+            for (int operand = 0; operand < mine->operand_count; operand++)
+                is_same &=
+                    mine->operands[operand].value.number == its->operands[operand].value.number;
+            TraceStep *step = &r->trace->rectangles[index].steps.items[r->memos[i].claim - 1];
+            step->needs = add_need(r, step->needs, r->sent[o].retired,
+                                   is_same ? (int)mine->operands[2].value.number : 1);
+        }
+    }
+}
+
+/* Shared cores go to a new input only once the last has left nothing in them. */
+static void link_turns(Recorder *r, int index)
+{
+    const FloorPlan *plan = r->trace->plan;
+    const Rectangle *rectangle = &plan->rectangles.items[index];
+    TraceStep *step = r->trace->rectangles[index].steps.items;
+    bool is_first = rectangle->shares_cores;
+    for (int i = 0; i < rectangle->follows.count; i++) {
+        Turn turn = rectangle->follows.items[i];
+        step->needs = add_need(r, step->needs, r->tallies[turn.rectangle].ended, turn.lag);
+        is_first &= turn.lag > 0;
+    }
+    for (int o = 0; o < plan->outlets.count && is_first; o++) {
+        if (plan->rectangles.items[plan->outlets.items[o].rectangle].shares_cores)
+            step->needs = add_need(r, step->needs, r->sent[o].retired, 1);
+    }
+}
+
+bool trace_record(Trace *trace, const FloorPlan *plan, const Launch *launch, Error *error)
+{
+    static const ConductorHooks hooks = {open_program, claim, execute, close_program,
+                                         .retire = retire};
+    Recorder r = {{plan, launch, &hooks, &r},
+                  trace,
+                  ARENA_NEW(&trace->arena, Sent, plan->outlets.count),
+                  ARENA_NEW(&trace->arena, Tally, plan->rectangles.count),
+                  ARENA_NEW(&trace->arena, Memo, plan->program->code.count)};
+    trace->plan = plan;
+    trace->rectangles = ARENA_NEW(&trace->arena, RectangleTrace, plan->rectangles.count);
+    if (!r.sent || !r.tallies || !r.memos || !trace->rectangles ||
+        !router_start(&trace->router, plan))
+        return error_no_memory(error);
+    for (int o = 0; o < plan->outlets.count; o++)
+        r.sent[o] = (Sent){NO_EVENT, NO_EVENT, -1};
+    if (!conductor_run(&r.conductor, error))
+        return false;
+    for (int i = 0; i < plan->rectangles.count; i++) {
+        link_buffers(&r, i);
+        link_turns(&r, i);
+    }
+    return !r.is_out_of_memory || error_no_memory(error);
+}
+
+void trace_free(Trace *trace)
+{
+    router_free(&trace->router);
+    arena_free(&trace->arena);
+}
