@@ -100,6 +100,7 @@ enum { TILE_MAX_REFS = 1 + SCALAR_MAX_OPERANDS, TILE_MAX_LISTS = 4 };
     X(DOT,         "dot",      "bbb",  UNIT_VECTOR, ("*shape", "accumulate"), "The same on the vector unit.") \
     X(PICK,        "pick",     "bbb",  UNIT_VECTOR, ("*shape", "accumulate", "first", "limit"), "Takes from a table, whose rows from first on are the last dimension, those that the indices name. The rest stay, or if accumulate is 0 are the type's lowest value.") \
     X(COMBINE,     "combine",  "b",    UNIT_VECTOR, ("*shape", "loop"), "Folds a tile over the turns of a loop over cores, and gives each the result.") \
+    X(EXCHANGE,    "exchange", "",     UNIT_NONE,   (0), "Lets each of a kernel's cores load what any of them has stored so far.") \
     X(SIGNAL,      "signal",   "",     UNIT_NONE,   ("semaphore", "count"), "Adds to a semaphore once the unit's earlier statements have finished.") \
     X(WAIT,        "wait",     "",     UNIT_NONE,   ("semaphore", "count"), "Holds the unit until it can subtract from a semaphore.")
 // clang-format on

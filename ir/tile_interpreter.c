@@ -1,6 +1,6 @@
 /* Runs a tiled module one statement after another, which defines what the tile IR means. Every
  * access is checked against its own tensor or buffer, more strictly than a machine can. The cores
- * that a `combine` joins take turns, each running up to the next one. */
+ * that a `combine` or an `exchange` joins take turns, each running up to the next one. */
 #include <stdlib.h>
 
 #include "ir/interpreter.h"
@@ -170,7 +170,7 @@ static void refresh(Run *run, int index)
            (size_t)bytes);
 }
 
-/* Runs up to the statement `end`, or to a `combine`. */
+/* Runs up to the statement `end`, or to one at which cores meet. */
 static bool run_statements(Run *run, int end)
 {
     for (; run->at < end; run->at++) {
@@ -184,7 +184,7 @@ static bool run_statements(Run *run, int end)
             run->at = next_tile(run, run->at);
         } else if (statement->op == TILE_FRESH) {
             refresh(run, statement->refs[0].index);
-        } else if (statement->op == TILE_COMBINE) {
+        } else if (statement->op == TILE_COMBINE || statement->op == TILE_EXCHANGE) {
             break;
         } else if (tile_op_info[statement->op].unit != UNIT_NONE && !compute(run, statement)) {
             return error_prefix(run->error, "statement %d", run->at);
@@ -235,9 +235,10 @@ static bool run_group(Run *cores, const Shape *group)
         }
         if (cores->at == end)
             return true;
-        int64_t loop = kernel->statements.items[cores->at].lists[1].items->constant;
+        const TileStatement *meeting = &kernel->statements.items[cores->at];
+        int64_t loop = meeting->op == TILE_COMBINE ? meeting->lists[1].items->constant : -1;
         for (int64_t c = 0; c < count; cores[c++].at++) {
-            if (c / strides[loop] % group->dims[loop] == 0 &&
+            if (loop >= 0 && c / strides[loop] % group->dims[loop] == 0 &&
                 !combine(&cores[c], group->dims[loop], strides[loop]))
                 return error_prefix(cores->error, "statement %d", cores[c].at);
         }
@@ -299,9 +300,12 @@ static bool run_kernel(const Run *run, const TileKernel *kernel)
         groups.dims[l] = tile_loop_turns(&kernel->statements.items[l]), group.dims[l] = 1;
     for (int s = 0; s < kernel->statements.count; s++) {
         const TileStatement *statement = &kernel->statements.items[s];
-        int64_t l = statement->op == TILE_COMBINE ? statement->lists[1].items->constant : -1;
-        if (l >= 0 && groups.dims[l] > 1)
-            group.dims[l] = groups.dims[l], groups.dims[l] = 1;
+        for (int l = 0; l < groups.rank; l++) {
+            if (groups.dims[l] > 1 &&
+                (statement->op == TILE_EXCHANGE ||
+                 (statement->op == TILE_COMBINE && statement->lists[1].items->constant == l)))
+                group.dims[l] = groups.dims[l], groups.dims[l] = 1;
+        }
     }
     Arena arena = {0};
     Run *cores = ARENA_NEW(&arena, Run, shape_elements(&group));

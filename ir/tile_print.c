@@ -61,7 +61,7 @@ static void print_statement(Text *text, const TileStatement *statement, int dept
         text_format(text, " %s", scalar_op_info[statement->scalar_op].name);
     if (op == TILE_SIGNAL || op == TILE_WAIT)
         text_format(text, " %s", tile_unit_names[statement->unit]);
-    if (op != TILE_END)
+    if (op != TILE_END && op != TILE_EXCHANGE)
         text_pad_to(text, (size_t)indent + OPERAND_COLUMN);
     for (int i = 0; i < tile_ref_count(statement); i++) {
         text_add(text, i ? ", " : " ");

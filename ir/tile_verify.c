@@ -156,6 +156,10 @@ static const char *check_control(const Place *at)
             statement->refs[2].strides.items[rank_of(statement) - 1])
             return "it needs a last dimension, in which only the table moves";
         return at->kernel->place.width ? NULL : "it needs a kernel with a place";
+    case TILE_EXCHANGE:
+        return at->kernel->place.width && at->depth == tile_core_loops(at->kernel)
+                   ? NULL
+                   : "it stands in a kernel with a place, outside the loops over tiles";
     case TILE_COMBINE:
         return is_number_from(statement->lists[1].items, 0) &&
                        statement->lists[1].items->constant <

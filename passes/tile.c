@@ -1,6 +1,7 @@
 /* Tile: lowers a graph to the tile IR. Each stored value becomes a tensor, and each kernel loops
  * over tiles. Kernels of one form are searched once. */
 #include "passes/family.h"
+#include "passes/halo.h"
 #include "passes/rewrite.h"
 #include "support/table.h"
 
@@ -115,8 +116,14 @@ static bool add_kernel(Lowering *l, TileKernel out, const Kernel *kernel, const 
 {
     Placement placement;
     pass_family(l->context->target)->place(&placement, kernel, tiling->mapping);
-    return tiling_emit(&out, kernel, tiling, &placement, l->tensors, destination, &l->graph->arena,
-                       error) &&
+    TilingTensors tensors = {l->tensors, destination, l->program->tensors.count};
+    Halo halo;
+    if (tiling->halo_step && halo_find(&halo, kernel, tiling->halo_step - 1) &&
+        !ARRAY_PUSH(&l->graph->arena, &l->program->tensors,
+                    (TileTensor){TILE_TEMPORARY, out.name, kernel->steps[halo.step].dtype,
+                                 halo.shape, .address = TILE_UNPLANNED}))
+        return error_no_memory(error);
+    return tiling_emit(&out, kernel, tiling, &placement, &tensors, &l->graph->arena, error) &&
            (ARRAY_PUSH(&l->graph->arena, &l->program->kernels, out) || error_no_memory(error));
 }
 

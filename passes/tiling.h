@@ -31,6 +31,7 @@ typedef struct {
     /* A bit for each step whose value for the whole block stays in one buffer: a load, which is
      * then done before any tile, or the last, which is stored after them all. */
     uint64_t whole_steps;
+    int halo_step; /* 1 + the load whose halos the cores exchange, or 0 */
 } Tiling;
 
 /* A kernel runs whole, or as the parts that kernel_split makes of it. */
@@ -91,6 +92,11 @@ static inline bool tiling_holds_whole(const Tiling *tiling, int step)
     return tiling->whole_steps >> step & 1;
 }
 
+static inline bool tiling_exchanges(const Tiling *tiling, int step)
+{
+    return tiling->halo_step == 1 + step;
+}
+
 bool tiling_splits_rows(const Tiling *tiling, const Kernel *kernel);
 
 /* How many of the axes in `order` an op runs inside. Unless those are a grid's, a transfer is
@@ -107,10 +113,16 @@ ContractionRole tiling_role(const Kernel *kernel, ContractionMapping mapping, in
 /* The matrix unit's format for the kernel's contraction, or NULL. */
 const TargetFormat *tiling_matrix_format(const Kernel *kernel, const Target *target);
 
-/* Adds the kernel's buffers and statements to `out`. `tensors` maps the graph's values to the
- * program's tensors, and `destination` is the tensor to store to. */
+/* The program's tensors that a kernel touches. */
+typedef struct {
+    const int *of_values; /* by the graph's values */
+    int destination;
+    int halo; /* the cores' own parts, if they exchange halos */
+} TilingTensors;
+
+/* Adds the kernel's buffers and statements to `out`. */
 bool tiling_emit(TileKernel *out, const Kernel *kernel, const Tiling *tiling,
-                 const Placement *placement, const int *tensors, int destination, Arena *arena,
+                 const Placement *placement, const TilingTensors *tensors, Arena *arena,
                  Error *error);
 
 #endif

@@ -218,6 +218,7 @@ static void lower_statement(Lowering *l, int index)
     switch (statement->op) {
     case TILE_FOR: open_loop(l, index); return;
     case TILE_END: close_loop(l); return;
+    case TILE_EXCHANGE: break; /* a receive waits for its message anyway */
     case TILE_FRESH: claim(l, statement->refs[0].index); break;
     case TILE_COMBINE: lower_combine(l, statement, l->demand[index]); break;
     default:

@@ -39,10 +39,10 @@ static int walk_back(const Demand *d, int last, int depth)
     int count = d->kernel->buffers.count, at = last;
     uint32_t *at_end = d->buffers + (depth + 1) * count;
     for (; at >= 0 && d->kernel->statements.items[at].op != TILE_FOR; at--) {
-        if (d->kernel->statements.items[at].op != TILE_END) {
+        if (tile_ref_count(&d->kernel->statements.items[at]))
             pass_back(d, at);
+        if (d->kernel->statements.items[at].op != TILE_END)
             continue;
-        }
         memcpy(at_end, d->buffers, (size_t)count * sizeof *at_end);
         int end = at;
         for (bool has_grown = true; has_grown;) {

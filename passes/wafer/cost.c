@@ -68,7 +68,21 @@ static void add_load(Sketch *sketch, const Form *form, const Target *target, con
     *transfer = make_transfer(tiling, form, target, &step->access, step->dtype,
                               is_whole ? tiling->blocks : tiling->sizes,
                               count_rounds(tiling, &form->kernel, op));
-    transfer->is_of_host = (form->constant_steps | form->input_steps) >> op->step & 1;
+    transfer->is_local = tiling_exchanges(tiling, op->step);
+    transfer->is_of_host =
+        !transfer->is_local && (form->constant_steps | form->input_steps) >> op->step & 1;
+}
+
+/* The own parts, from which the windows then come. */
+static void add_exchange(Sketch *sketch, const Form *form, const Target *target)
+{
+    const Halo *halo = &form->halo;
+    const KernelStep *step = &form->kernel.steps[halo->step];
+    Shape part = halo_own_shape(halo, sketch->tiling.blocks);
+    double own = (double)wafer_link_cycles(target, shape_elements(&part) * dtype_size(step->dtype));
+    double tiles = count_along(form->kernel.nest.dims, sketch->tiling.blocks, step->axes);
+    sketch->transfers[sketch->transfer_count++] =
+        (Transfer){own, own * tiles, 1, form->input_steps >> halo->step & 1};
 }
 
 /* A sum that the rest of its row needs comes back as well. */
@@ -114,6 +128,8 @@ void sketch_estimate(Sketch *sketch, const Form *form, const Target *target)
         if (kernel_step_reduces(step))
             add_sums(sketch, form, target, step);
     }
+    if (tiling->halo_step)
+        add_exchange(sketch, form, target);
     Transfer *leaving = &sketch->transfers[sketch->transfer_count++];
     *leaving = make_transfer(tiling, form, target, &kernel->store,
                              kernel->steps[kernel->step_count - 1].dtype, tiling->blocks, 1);
@@ -127,6 +143,7 @@ double sketch_cycles(const Sketch *sketch, const Target *target, int64_t width)
     /* Most words cross the side that faces the neighbour, and some must also go up or down. The
      * time of a transfer between kernels is shared by the two. */
     const double columns_per_row = 3, own_share = 0.7;
+    const double detours = 2; /* neighbours in the grid are seldom neighbours in the mesh */
     int64_t height = ceil_div(sketch->cores, width);
     double side = fmin((double)height, columns_per_row * (double)width);
     double hop = (double)target->mesh.hop_cycles, barrier = (double)wafer_barrier_cycles(target);
@@ -141,8 +158,9 @@ double sketch_cycles(const Sketch *sketch, const Target *target, int64_t width)
                 ? wafer_io_cycles(target, t->all_cycles * (double)target->mesh.link_bits / 8)
                 : 0;
         least = fmax(least, t->core_cycles * (t->runs_down_columns ? crossings : 1));
-        cycles += fmax(least, own_share * t->all_cycles / side) +
-                  t->rounds * (own_share * hop * (double)(height + 2 * width) + barrier);
+        cycles +=
+            fmax(least, t->is_local ? detours * t->core_cycles : own_share * t->all_cycles / side) +
+            t->rounds * (own_share * hop * (double)(height + 2 * width) + barrier);
     }
     const Transfer *sums = &sketch->sums;
     crossings = sums->runs_down_columns ? crossings : 1;

@@ -4,7 +4,9 @@
 
 static void order_axes(Tiling *tiling, const Form *form, Cut cut, bool is_streamed)
 {
-    const ContractionRole of_cores[] = {ROLE_BATCH, ROLE_M, cut.sums_along_rows ? ROLE_N : ROLE_K,
+    const ContractionRole of_cores[] = {form->has_channel_batch ? ROLE_M : ROLE_BATCH,
+                                        form->has_channel_batch ? ROLE_BATCH : ROLE_M,
+                                        cut.sums_along_rows ? ROLE_N : ROLE_K,
                                         cut.sums_along_rows ? ROLE_K : ROLE_N};
     /* The operand that is dearer to fetch again is hoisted. */
     const ContractionRole of_tiles[] = {ROLE_BATCH, is_streamed ? ROLE_N : ROLE_M,
@@ -55,7 +57,7 @@ static int64_t count_code(const Form *form, const Tiling *tiling, const TilePlan
         tiled |= (uint32_t)tiling_splits(tiling, kernel, a) << a;
     }
     int grid = __builtin_popcount(shared), sums = __builtin_popcount(shared & kernel->reduced);
-    int64_t choice = sums || (shared & tiled) ? WORD * (3 + 2 * grid) : 0;
+    int64_t choice = sums || tiling->halo_step || (shared & tiled) ? WORD * (3 + 2 * grid) : 0;
     int64_t bytes = WORD * (6 + 17 * grid) + LOOP_BYTES * __builtin_popcount(tiled);
     for (const PlanOp *op = plan->ops; op < plan->ops + plan->op_count; op++) {
         const KernelStep *step = &kernel->steps[op->step];
@@ -70,6 +72,9 @@ static int64_t count_code(const Form *form, const Tiling *tiling, const TilePlan
                                   (step->access.rank < __builtin_popcount(axes) || pads ? 4 : 1)
                             : 0;
         bytes += INTEGER_BYTES * (1 + op->input_count) * __builtin_popcount(axes & tiled);
+        if (tiling_exchanges(tiling, op->step))
+            bytes += CLAIM_BYTES + 2 * choice + instruction_bytes(5, 4, axes) +
+                     6 * INTEGER_BYTES * terms;
         if (kernel_step_reduces(step))
             bytes += sums * 2 * (choice + instruction_bytes(1, 1, axes)) +
                      LOOP_BYTES * __builtin_popcount(tiled & kernel->reduced);
@@ -94,12 +99,17 @@ static CoreBytes count_bytes(const Form *form, const Tiling *tiling, uint64_t re
                                                                    : &bytes.working;
         *kind += tile_padded_bytes(shape_elements(&shape) * dtype_size(step->dtype));
     }
+    if (tiling->halo_step) {
+        Shape part = halo_own_shape(&form->halo, tiling->blocks);
+        bytes.working += tile_padded_bytes(shape_elements(&part) *
+                                           dtype_size(kernel->steps[form->halo.step].dtype));
+    }
     return bytes;
 }
 
-static int64_t bytes_in_room(CoreBytes bytes, const Allowance *allowance)
+static int64_t bytes_in_room(CoreBytes bytes, const Allowance *allowance, int result_copies)
 {
-    return bytes.working + bytes.result +
+    return bytes.working + result_copies * bytes.result +
            (allowance->takes_turns ? 0 : bytes.resident + bytes.code);
 }
 
@@ -146,6 +156,7 @@ bool sketch_fit(Sketch *sketch, const Form *form, Cut cut, const Allowance *allo
     Tiling *tiling = &sketch->tiling;
     uint64_t resident = resident_steps(form, allowance->is_streamed);
     *tiling = (Tiling){.mapping = MAP_VECTOR,
+                       .halo_step = cut.exchanges_halos ? 1 + form->halo.step : 0,
                        .place = {.width = 1, .is_streamed = allowance->is_streamed},
                        .whole_steps = resident | (uint64_t)(form->readers > 0)
                                                      << (form->kernel.step_count - 1)};
@@ -159,11 +170,21 @@ bool sketch_fit(Sketch *sketch, const Form *form, Cut cut, const Allowance *allo
         sketch->row_cores = rung->cores > 1 ? rung->cores : sketch->row_cores;
     }
     sketch->bytes = count_bytes(form, tiling, resident);
+    /* With a second copy of its result, it need not wait for its readers to start on the next
+     * input. */
+    CoreBytes lasting = sketch->bytes;
+    lasting.working = min_i64(lasting.working, allowance->room_bytes / 8);
+    int copies =
+        allowance->will_overlap && bytes_in_room(lasting, allowance, 2) <= allowance->room_bytes
+            ? 2
+            : 1;
+    lasting.working = 0;
     bool has_hope =
-        !allowance->forbids_tiles &&
-        bytes_in_room(sketch->bytes, allowance) - sketch->bytes.working < allowance->room_bytes;
-    while (has_hope && bytes_in_room(sketch->bytes, allowance) > allowance->room_bytes)
+        !allowance->forbids_tiles && bytes_in_room(lasting, allowance, 1) < allowance->room_bytes;
+    while (has_hope && bytes_in_room(sketch->bytes, allowance, copies) > allowance->room_bytes)
         has_hope = shrink(sketch, form, resident);
     tiling->place.code_bytes = sketch->bytes.code;
-    return bytes_in_room(sketch->bytes, allowance) <= allowance->room_bytes;
+    sketch->is_cramped = allowance->will_overlap &&
+                         bytes_in_room(sketch->bytes, allowance, 2) > allowance->room_bytes;
+    return bytes_in_room(sketch->bytes, allowance, 1) <= allowance->room_bytes;
 }

@@ -59,6 +59,7 @@ typedef struct {
     const TileProgram *program;
     Arena *arena;
     int channel_count;
+    int exchange;             /* the latest in the kernel, or -1 */
     bool *is_stored_in_tiles; /* by tensor */
 } Finder;
 
@@ -78,10 +79,11 @@ static const char *add_reader(Finder *f, int kernel, int tensor, int64_t rounds,
     TileTensorKind kind = f->program->tensors.items[tensor].kind;
     if (kind == TILE_INPUT || kind == TILE_CONSTANT)
         return NULL;
-    if (!flow->writers.count || flow->writers.items[flow->writers.count - 1].kernel == kernel ||
+    const Writer *last = flow->writers.count ? &flow->writers.items[flow->writers.count - 1] : NULL;
+    if (!last || (last->kernel == kernel && last->statement > f->exchange) ||
         f->is_stored_in_tiles[tensor])
-        return "a tensor that is loaded is stored by earlier kernels, once by each, outside their "
-               "loops over tiles";
+        return "a tensor that is loaded is stored by earlier kernels or before an exchange, once "
+               "by each kernel, outside its loops over tiles";
     if (!flow->readers.count || flow->readers.items[flow->readers.count - 1].kernel != kernel)
         *ok = ARRAY_PUSH(f->arena, &flow->readers, (Reader){kernel, f->channel_count++});
     if (*ok)
@@ -105,6 +107,7 @@ static bool walk_kernel(Finder *f, int k, Error *error)
     int64_t rounds[TILE_MAX_LOOPS + 1] = {1};
     int cores = tile_core_loops(kernel);
     bool ok = true;
+    f->exchange = -1;
     for (int s = cores, depth = 0; s < kernel->statements.count - cores && ok; s++) {
         const TileStatement *statement = &kernel->statements.items[s];
         const char *problem = NULL;
@@ -117,6 +120,7 @@ static bool walk_kernel(Finder *f, int k, Error *error)
             depth++;
             break;
         case TILE_END: depth--; break;
+        case TILE_EXCHANGE: f->exchange = s; break;
         case TILE_LOAD:
         case TILE_LOAD_PADDED:
             problem = add_reader(f, k, statement->refs[1].index, rounds[depth], &ok);
@@ -159,7 +163,8 @@ static bool any_meet(const TileProgram *program, Arena *arena, Error *error)
 
 bool flows_find(Flows *flows, const TileProgram *program, Arena *arena, Error *error)
 {
-    Finder f = {flows, program, arena, 0, ARENA_NEW(arena, bool, program->tensors.count)};
+    Finder f = {flows, program, arena,
+                .is_stored_in_tiles = ARENA_NEW(arena, bool, program->tensors.count)};
     flows->tensors = ARENA_NEW(arena, TensorFlow, program->tensors.count);
     if (!flows->tensors || !f.is_stored_in_tiles)
         return error_no_memory(error);

@@ -115,6 +115,13 @@ bool form_prepare(Form *form, const Target *target, int64_t most_cores, int cuts
                   splits_rows);
     for (int a = 0; a < form->kernel.nest.rank; a++)
         form->roles[a] = find_role(&form->kernel, a);
+    for (int s = 0; s < form->kernel.step_count - 1 && !form->has_halo; s++)
+        form->has_halo =
+            !(form->constant_steps >> s & 1) && halo_find(&form->halo, &form->kernel, s);
+    const KernelAccess *store = &form->kernel.store;
+    form->has_channel_batch =
+        form->kernel.contraction >= 0 && store->rank &&
+        form->roles[__builtin_ctz(store->dims[store->rank - 1].axes)] == ROLE_BATCH;
     measure(form, target);
     double ratio = finest_ratio;
     while (count_cuts(form, most_cores, ratio) > cuts)
@@ -133,8 +140,20 @@ static bool is_possible(const Form *form, int64_t most_cores, Cut cut)
     return loops <= TILE_MAX_CORE_LOOPS && form_cut_cores(form, cut) <= most_cores;
 }
 
+static bool can_exchange(const Form *form, Cut cut)
+{
+    uint32_t shared = 0;
+    for (int a = 0; a < form->kernel.nest.rank && form->has_halo; a++) {
+        const Rung *rung = &form->ladders[form->roles[a]].items[cut.rungs[form->roles[a]]];
+        shared |= (uint32_t)(rung->blocks[a] < form->kernel.nest.dims[a]) << a;
+    }
+    return (shared & form->halo.overlapping) && !(shared & form->halo.taps);
+}
+
 bool form_next_cut(const Form *form, int64_t most_cores, Cut *cut)
 {
+    if ((cut->exchanges_halos = !cut->exchanges_halos && can_exchange(form, *cut)))
+        return true;
     cut->sums_along_rows = !cut->sums_along_rows && cut->rungs[ROLE_N] && cut->rungs[ROLE_K];
     for (int role = ROLE_COUNT - 1; role >= 0 && !cut->sums_along_rows; role--) {
         if (++cut->rungs[role] < form->ladders[role].count && is_possible(form, most_cores, *cut))

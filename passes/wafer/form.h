@@ -9,6 +9,7 @@
 #ifndef KILN_PASSES_WAFER_FORM_H
 #define KILN_PASSES_WAFER_FORM_H
 
+#include "passes/halo.h"
 #include "passes/tiling.h"
 
 typedef struct {
@@ -26,6 +27,10 @@ typedef struct {
 
     TilePlan plans[2]; /* for whole rows and for split ones */
     ContractionRole roles[MAX_RANK];
+    bool
+        has_channel_batch; /* its batch is innermost in its result, as in a depthwise convolution */
+    bool has_halo;
+    Halo halo;
     ARRAY(Rung) ladders[ROLE_COUNT];
     double lane_cycles; /* of all its work on one core */
     int64_t constant_bytes, result_bytes;
@@ -37,6 +42,7 @@ bool form_prepare(Form *form, const Target *target, int64_t most_cores, int cuts
 typedef struct {
     uint16_t rungs[ROLE_COUNT];
     bool sums_along_rows; /* K is the last class, and not N */
+    bool exchanges_halos;
 } Cut;
 
 /* Steps through the cuts that have so many cores at most, from (Cut){0} on. */
@@ -50,6 +56,7 @@ typedef struct {
      * outlast it. */
     int64_t room_bytes;
     bool takes_turns;
+    bool will_overlap;  /* successive inputs will, so it should leave room for that */
     bool forbids_tiles; /* its whole block must fit at once */
 } Allowance;
 
@@ -61,18 +68,19 @@ typedef struct {
 /* Some words that enter or leave the rectangle. Times are for one link. */
 typedef struct {
     double core_cycles, all_cycles, rounds;
-    bool is_of_host;
-    bool runs_down_columns; /* its tiles differ along a row, and are shared between rows */
+    bool is_of_host, is_local; /* the latter stays within the rectangle */
+    bool runs_down_columns;    /* its tiles differ along a row, and are shared between rows */
 } Transfer;
 
 typedef struct {
     Tiling tiling;            /* all but its place */
     int64_t cores, row_cores; /* the latter is the count of the last class that is cut */
     CoreBytes bytes;
+    bool is_cramped; /* it has not left that room */
 
     double core_cycles; /* of the lanes and of control */
     int transfer_count;
-    Transfer transfers[PLAN_MAX_OPS + 1];
+    Transfer transfers[PLAN_MAX_OPS + 2];
     Transfer sums; /* between the cores that share a reduction */
     int64_t sum_cores;
 } Sketch;

@@ -27,7 +27,7 @@ static int64_t place_others(const Flows *flows, TileKernel *kernel, int k, Heap 
     for (int b = 0; b < kernel->buffers.count; b++) {
         TileBuffer *buffer = &kernel->buffers.items[b];
         int last_reader = flows_last_reader(flows, kernel, b);
-        if (buffer->address == TILE_UNPLANNED && last_reader >= 0)
+        if (buffer->address == TILE_UNPLANNED && last_reader > k)
             buffer->address = heap_allocate(heap, bytes_of(buffer), last_reader);
     }
     int64_t end = heap_top(heap);

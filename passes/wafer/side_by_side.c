@@ -41,22 +41,18 @@ static void list_heights(Planner *p)
         p->heights[p->height_count] = descending[--count];
 }
 
-static void rank_widths(const Planner *p, const Form *form, Cut cut)
+static void rank_widths(const Planner *p, Cut cut)
 {
     const Sketch *sketch = p->sketch;
     int mesh_width = p->survey->mesh.width;
-    /* Without room for a second copy of its result, it must wait until that has been taken. */
-    CoreBytes bytes = sketch->bytes;
-    bool is_cramped =
-        form->readers &&
-        bytes.resident + 2 * bytes.result + bytes.working + bytes.code > p->allowance.room_bytes;
+    double delay =
+        sketch->is_cramped ? 2 : 1; /* it is then held up for as long as its reader takes */
     for (int h = 0; h < p->height_count && (!h || p->heights[h - 1] < sketch->cores); h++) {
         int64_t widths[SKETCH_MAX_WIDTHS];
         for (int i = sketch_widths(sketch, p->heights[h], widths) - 1; i >= 0; i--) {
             if (widths[i] > mesh_width)
                 continue;
-            double cycles =
-                sketch_cycles(sketch, p->survey->target, widths[i]) * (is_cramped ? 1.3 : 1);
+            double cycles = sketch_cycles(sketch, p->survey->target, widths[i]) * delay;
             Option *best = &p->best[h * mesh_width + widths[i] - 1];
             if (!best->cycles || cycles < best->cycles)
                 *best =
@@ -90,7 +86,7 @@ static bool list_options(const Planner *p, int index)
         if (!sketch_fit(p->sketch, form, cut, &allowance))
             continue;
         sketch_estimate(p->sketch, form, survey->target);
-        rank_widths(p, form, cut);
+        rank_widths(p, cut);
     } while (form_next_cut(form, survey_cores(survey), &cut));
     for (int h = 0; h < p->height_count; h++) {
         Options *options = &p->options[index * p->height_count + h];
@@ -204,7 +200,9 @@ static void choose_bands(const Planner *p, Arrangement *arrangement)
 bool arrange_side_by_side(const Survey *survey, Arrangement *arrangement)
 {
     Arena *arena = survey->arena;
-    Planner p = {survey, {survey->target, .room_bytes = survey->target->scratchpad.size_bytes}};
+    Planner p = {survey,
+                 {survey->target, .room_bytes = survey->target->scratchpad.size_bytes,
+                  .will_overlap = survey->will_overlap}};
     *arrangement = (Arrangement){ARENA_NEW(arena, Tiling, survey->sites.count), INFINITY};
     if (survey->sites.count > survey_cores(survey) ||
         survey->constant_bytes > survey_cores(survey) * p.allowance.room_bytes)

@@ -199,7 +199,7 @@ static bool arrange(const Survey *survey, Arrangement *best, Error *error)
 const KernelTiling *wafer_survey(const IrGraph *graph, const PassContext *context, Arena *arena,
                                  Error *error)
 {
-    Survey survey = {graph, context->target, arena};
+    Survey survey = {graph, context->target, arena, context->will_overlap};
     Arrangement arrangement;
     if (!mesh_build(&survey.mesh, context->target, arena, error) ||
         !collect_sites(&survey, context, error))
