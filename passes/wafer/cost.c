@@ -142,7 +142,7 @@ double sketch_cycles(const Sketch *sketch, const Target *target, int64_t width)
 {
     /* Most words cross the side that faces the neighbour, and some must also go up or down. The
      * time of a transfer between kernels is shared by the two. */
-    const double columns_per_row = 3, own_share = 0.7;
+    const double columns_per_row = 5, own_share = 0.8;
     const double detours = 2; /* neighbours in the grid are seldom neighbours in the mesh */
     int64_t height = ceil_div(sketch->cores, width);
     double side = fmin((double)height, columns_per_row * (double)width);

@@ -170,21 +170,21 @@ bool sketch_fit(Sketch *sketch, const Form *form, Cut cut, const Allowance *allo
         sketch->row_cores = rung->cores > 1 ? rung->cores : sketch->row_cores;
     }
     sketch->bytes = count_bytes(form, tiling, resident);
-    /* With a second copy of its result, it need not wait for its readers to start on the next
-     * input. */
+    /* Copies of the result may take room from the tiles, until those get small. */
     CoreBytes lasting = sketch->bytes;
-    lasting.working = min_i64(lasting.working, allowance->room_bytes / 8);
-    int copies =
-        allowance->will_overlap && bytes_in_room(lasting, allowance, 2) <= allowance->room_bytes
-            ? 2
-            : 1;
+    lasting.working = min_i64(lasting.working, allowance->room_bytes / 4);
+    int copies = allowance->takes_turns ? 1 : form->copies;
+    while (copies > 1 && bytes_in_room(lasting, allowance, copies) > allowance->room_bytes)
+        copies--;
     lasting.working = 0;
     bool has_hope =
         !allowance->forbids_tiles && bytes_in_room(lasting, allowance, 1) < allowance->room_bytes;
     while (has_hope && bytes_in_room(sketch->bytes, allowance, copies) > allowance->room_bytes)
         has_hope = shrink(sketch, form, resident);
     tiling->place.code_bytes = sketch->bytes.code;
-    sketch->is_cramped = allowance->will_overlap &&
-                         bytes_in_room(sketch->bytes, allowance, 2) > allowance->room_bytes;
-    return bytes_in_room(sketch->bytes, allowance, 1) <= allowance->room_bytes;
+    for (sketch->copies = copies;
+         sketch->copies &&
+         bytes_in_room(sketch->bytes, allowance, sketch->copies) > allowance->room_bytes;)
+        sketch->copies--;
+    return sketch->copies > 0;
 }

@@ -24,6 +24,7 @@ typedef struct {
     uint64_t constant_steps, input_steps; /* a bit for each load that comes from the host */
     int readers;                          /* the later kernels that load its result */
     bool is_output;
+    int copies; /* of its result, so that it need not wait for those before its next input */
 
     TilePlan plans[2]; /* for whole rows and for split ones */
     ContractionRole roles[MAX_RANK];
@@ -56,7 +57,6 @@ typedef struct {
      * outlast it. */
     int64_t room_bytes;
     bool takes_turns;
-    bool will_overlap;  /* successive inputs will, so it should leave room for that */
     bool forbids_tiles; /* its whole block must fit at once */
 } Allowance;
 
@@ -76,7 +76,7 @@ typedef struct {
     Tiling tiling;            /* all but its place */
     int64_t cores, row_cores; /* the latter is the count of the last class that is cut */
     CoreBytes bytes;
-    bool is_cramped; /* it has not left that room */
+    int copies; /* of its result, for which it has left room */
 
     double core_cycles; /* of the lanes and of control */
     int transfer_count;

@@ -41,12 +41,11 @@ static void list_heights(Planner *p)
         p->heights[p->height_count] = descending[--count];
 }
 
-static void rank_widths(const Planner *p, Cut cut)
+static void rank_widths(const Planner *p, const Form *form, Cut cut)
 {
     const Sketch *sketch = p->sketch;
     int mesh_width = p->survey->mesh.width;
-    double delay =
-        sketch->is_cramped ? 2 : 1; /* it is then held up for as long as its reader takes */
+    double delay = (double)form->copies / sketch->copies;
     for (int h = 0; h < p->height_count && (!h || p->heights[h - 1] < sketch->cores); h++) {
         int64_t widths[SKETCH_MAX_WIDTHS];
         for (int i = sketch_widths(sketch, p->heights[h], widths) - 1; i >= 0; i--) {
@@ -86,7 +85,7 @@ static bool list_options(const Planner *p, int index)
         if (!sketch_fit(p->sketch, form, cut, &allowance))
             continue;
         sketch_estimate(p->sketch, form, survey->target);
-        rank_widths(p, cut);
+        rank_widths(p, form, cut);
     } while (form_next_cut(form, survey_cores(survey), &cut));
     for (int h = 0; h < p->height_count; h++) {
         Options *options = &p->options[index * p->height_count + h];
@@ -200,9 +199,7 @@ static void choose_bands(const Planner *p, Arrangement *arrangement)
 bool arrange_side_by_side(const Survey *survey, Arrangement *arrangement)
 {
     Arena *arena = survey->arena;
-    Planner p = {survey,
-                 {survey->target, .room_bytes = survey->target->scratchpad.size_bytes,
-                  .will_overlap = survey->will_overlap}};
+    Planner p = {survey, {survey->target, .room_bytes = survey->target->scratchpad.size_bytes}};
     *arrangement = (Arrangement){ARENA_NEW(arena, Tiling, survey->sites.count), INFINITY};
     if (survey->sites.count > survey_cores(survey) ||
         survey->constant_bytes > survey_cores(survey) * p.allowance.room_bytes)

@@ -12,6 +12,8 @@
 
 /* About how many cuts of a kernel are ranked, with the search and without. */
 enum { SEARCHED_CUTS = 12000, LITERAL_CUTS = 600 };
+/* A result is given more copies only if there happens to be room. */
+enum { MOST_PLANNED_COPIES = 4 };
 /* With more cores than this for each kernel, they would gain nothing by taking turns. */
 enum { AMPLE_CORES = 64 };
 
@@ -24,7 +26,7 @@ typedef struct {
 
 typedef struct {
     Survey *survey;
-    int cuts;
+    const PassContext *context;
     Readers *values;
     Form *draft;
     Table keys;
@@ -55,7 +57,7 @@ static int find_form(Collector *c)
     Survey *survey = c->survey;
     const Form *draft = c->draft;
     uint64_t traits[] = {draft->constant_steps, draft->input_steps, (uint64_t)draft->readers,
-                         draft->is_output};
+                         draft->is_output, (uint64_t)draft->copies};
     c->key.length = 0;
     text_append(&c->key, traits, sizeof traits);
     kernel_add_to_key(&c->key, &draft->kernel);
@@ -63,10 +65,12 @@ static int find_form(Collector *c)
     if (known != TABLE_MISSING)
         return (int)known;
     Form *form = arena_copy(survey->arena, draft, 1, sizeof *draft);
-    bool ok = form && !c->key.failed &&
-              form_prepare(form, survey->target, survey_cores(survey), c->cuts, survey->arena) &&
-              table_put(&c->keys, survey->arena, c->key.data, c->key.length, survey->forms.count) &&
-              ARRAY_PUSH(survey->arena, &survey->forms, form);
+    bool ok =
+        form && !c->key.failed &&
+        form_prepare(form, survey->target, survey_cores(survey),
+                     c->context->search_tiles ? SEARCHED_CUTS : LITERAL_CUTS, survey->arena) &&
+        table_put(&c->keys, survey->arena, c->key.data, c->key.length, survey->forms.count) &&
+        ARRAY_PUSH(survey->arena, &survey->forms, form);
     return ok ? survey->forms.count - 1 : -1;
 }
 
@@ -84,10 +88,12 @@ static bool collect(void *context, const Kernel *kernel, Error *error)
     c->draft->kernel = *kernel;
     c->draft->readers = is_copy ? 0 : readers->readers;
     c->draft->is_output = is_copy || readers->is_output;
+    int last_reader = c->draft->readers ? readers->first_visit - 1 : survey->sites.count;
+    c->draft->copies = (int)min_i64(1 + survey->sites.count - last_reader,
+                                    c->context->will_overlap ? MOST_PLANNED_COPIES : 1);
     wafer_lay_out(&c->draft->kernel);
     note_loads(c, c->draft);
-    Site site = {find_form(c), c->draft->readers ? readers->first_visit - 1 : survey->sites.count,
-                 kernel->anchor};
+    Site site = {find_form(c), last_reader, kernel->anchor};
     if (site.form < 0 || !ARRAY_PUSH(survey->arena, &survey->sites, site))
         return error_no_memory(error);
     survey->constant_bytes += survey->forms.items[site.form]->constant_bytes;
@@ -98,8 +104,7 @@ static bool collect(void *context, const Kernel *kernel, Error *error)
 static bool collect_sites(Survey *survey, const PassContext *context, Error *error)
 {
     const IrGraph *graph = survey->graph;
-    Collector c = {survey, context->search_tiles ? SEARCHED_CUTS : LITERAL_CUTS,
-                   ARENA_NEW(survey->arena, Readers, graph->nodes.count),
+    Collector c = {survey, context, ARENA_NEW(survey->arena, Readers, graph->nodes.count),
                    ARENA_NEW(survey->arena, Form, 1)};
     if (!c.values || !c.draft)
         return error_no_memory(error);
@@ -199,7 +204,7 @@ static bool arrange(const Survey *survey, Arrangement *best, Error *error)
 const KernelTiling *wafer_survey(const IrGraph *graph, const PassContext *context, Arena *arena,
                                  Error *error)
 {
-    Survey survey = {graph, context->target, arena, context->will_overlap};
+    Survey survey = {graph, context->target, arena};
     Arrangement arrangement;
     if (!mesh_build(&survey.mesh, context->target, arena, error) ||
         !collect_sites(&survey, context, error))

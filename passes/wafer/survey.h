@@ -15,7 +15,6 @@ typedef struct {
     const IrGraph *graph;
     const Target *target;
     Arena *arena;
-    bool will_overlap;
     Mesh mesh;
     ARRAY(Form *) forms;
     ARRAY(Site) sites; /* in the order in which they run */

@@ -1,6 +1,5 @@
 /* A tile that several cores want goes to one of them, the head, and fans out from there. The heads
- * of successive tiles are staggered, so that on a regular grid they form a diagonal and no one row
- * or column has to carry them all. */
+ * of successive tiles are staggered, so that no one row or column has to carry them all. */
 #include "runtime/wafer/timing/routes.h"
 
 #include <math.h>
@@ -63,9 +62,21 @@ static CorePlace place_at(const Group *group)
     return grid_place(group->grid, grid_number(group->grid, group->at));
 }
 
-/* Group g of G, which have M cores each, is led by its core (2g + 1) M / 2G. */
+/* Whether each row of the rectangle is just the grid's last dimensions. */
+static bool is_regular(const CoreGrid *grid)
+{
+    int cores = 1;
+    for (int d = grid->rank - 1; d >= 0 && cores < grid->width; d--)
+        cores *= grid->counts[d];
+    return cores == grid->width;
+}
+
+/* On a regular grid the heads form a diagonal, which wraps round. On another the rows could fall
+ * into step with that, so the head of group g is the fractional part of g times the golden ratio of
+ * the way along it. */
 static CorePlace find_head(Group group)
 {
+    const uint32_t golden = 2654435769u; /* times 2^32 */
     int64_t index = 0, groups = 1, members = 1;
     for (int d = 0; d < GRID_RANK; d++) {
         int size = box_size(group.box, d);
@@ -74,7 +85,8 @@ static CorePlace find_head(Group group)
         else
             index = index * size + group.at[d] - group.box->low[d], groups *= size;
     }
-    int64_t member = (2 * index + 1) * members / (2 * groups);
+    int64_t member = is_regular(group.grid) ? index * max_i64(members, groups) / groups % members
+                                            : (uint32_t)(index * golden) * members >> 32;
     for (int d = GRID_RANK - 1; d >= 0; d--) {
         if (dims_have(group.dims, d)) {
             group.at[d] += (int)(member % box_size(group.box, d));
