@@ -31,7 +31,8 @@ static void choose_size(Mesh *mesh, const Defects *defects)
         int width = defects->live[y], height = 0;
         for (int other = 0; other < defects->rows; other++)
             height += defects->live[other] >= width;
-        if (width * height > mesh->width * mesh->height)
+        int gain = width * height - mesh->width * mesh->height;
+        if (gain > 0 || (gain == 0 && width && height > mesh->height))
             mesh->width = width, mesh->height = height;
         mesh->live_cores += width;
     }

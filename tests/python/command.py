@@ -12,7 +12,7 @@ KILN = Path(os.environ.get("KILN", ROOT / "build/kiln")).resolve()
 
 DEMO = ROOT / "examples/fashion-mnist/model.onnx"
 IMAGES = DEMO.with_name("images.npy")
-FAMILIES = ["systolic", "simt"]
+FAMILIES = ["systolic", "simt", "wafer"]
 TARGET = ["-t", "systolic"]
 DEMO_OPTIONS = [*TARGET, "--dim", "batch=8"]
 
