@@ -13,12 +13,25 @@ void heap_release_dead(Heap *heap, int kernel)
     heap->count = kept;
 }
 
+static int64_t gap_below(const Heap *heap, int index)
+{
+    return heap->blocks[index].start - (index ? heap->blocks[index - 1].end : heap->base);
+}
+
+int64_t heap_largest_gap(const Heap *heap)
+{
+    int64_t largest = 0;
+    for (int i = 0; i < heap->count; i++)
+        largest = max_i64(largest, gap_below(heap, i));
+    return largest;
+}
+
 int64_t heap_allocate(Heap *heap, int64_t bytes, int last_kernel)
 {
     int at = heap->count;
     int64_t tightest = INT64_MAX;
     for (int i = 0; i < heap->count; i++) {
-        int64_t gap = heap->blocks[i].start - (i ? heap->blocks[i - 1].end : heap->base);
+        int64_t gap = gap_below(heap, i);
         if (gap >= bytes && gap < tightest)
             at = i, tightest = gap;
     }

@@ -19,6 +19,8 @@ typedef struct {
 /* Frees the blocks whose last kernel comes before this one. */
 void heap_release_dead(Heap *heap, int kernel);
 int64_t heap_allocate(Heap *heap, int64_t bytes, int last_kernel);
+/* The most that fits below the last live block. */
+int64_t heap_largest_gap(const Heap *heap);
 
 /* The end of the last live block. */
 static inline int64_t heap_top(const Heap *heap)

@@ -309,7 +309,7 @@ static bool note_turns(Program *program, const TileProgram *tiles, Arena *arena,
     text_bytes(&size, program->constants.size_bytes);
     bool ok = backend_note(
         program, error,
-        "the model does not fit the mesh at once, so its weights (%s) and its code are "
+        "the model does not fit the mesh with room to work, so its weights (%s) and its code are "
         "streamed from the host, layer by layer, for every input",
         text_string(&size));
     text_free(&size);

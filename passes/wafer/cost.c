@@ -32,20 +32,6 @@ static int64_t tile_elements(const KernelAccess *access, const int64_t *sizes)
     return shape_elements(&tile);
 }
 
-static bool runs_down_columns(const Tiling *tiling, const Form *form, uint32_t axes)
-{
-    bool differs_in_row = false, is_shared = false;
-    for (int i = form->kernel.nest.rank - 1, row_role = -1; i >= 0; i--) {
-        int a = tiling->core_order[i];
-        if (tiling->blocks[a] == form->kernel.nest.dims[a])
-            continue;
-        row_role = row_role < 0 ? (int)form->roles[a] : row_role;
-        differs_in_row |= (int)form->roles[a] == row_role && axes_have(axes, a);
-        is_shared |= (int)form->roles[a] != row_role && !axes_have(axes, a);
-    }
-    return differs_in_row && is_shared;
-}
-
 static Transfer make_transfer(const Tiling *tiling, const Form *form, const Target *target,
                               const KernelAccess *access, DType dtype, const int64_t *sizes,
                               double rounds)
@@ -53,8 +39,19 @@ static Transfer make_transfer(const Tiling *tiling, const Form *form, const Targ
     uint32_t axes = kernel_access_axes(access);
     double cycles = rounds * (double)wafer_link_cycles(target, tile_elements(access, sizes) *
                                                                    dtype_size(dtype));
-    return (Transfer){cycles, cycles * count_along(form->kernel.nest.dims, tiling->blocks, axes),
-                      rounds, .runs_down_columns = runs_down_columns(tiling, form, axes)};
+    Transfer transfer = {cycles, .rounds = rounds, .period = 1, .period_tiles = 1};
+    int64_t cores = 1, tiles = 1;
+    for (int i = form->kernel.nest.rank - 1; i >= 0; i--) {
+        int a = tiling->core_order[i];
+        int64_t count = ceil_div(form->kernel.nest.dims[a], tiling->blocks[a]);
+        if (axes_have(axes, a))
+            tiles *= count;
+        else if (count > 1 && tiles > transfer.period_tiles)
+            transfer.period = cores, transfer.period_tiles = tiles;
+        cores *= count;
+    }
+    transfer.all_cycles = cycles * (double)tiles;
+    return transfer;
 }
 
 static void add_load(Sketch *sketch, const Form *form, const Target *target, const PlanOp *op)
@@ -100,7 +97,8 @@ static void add_sums(Sketch *sketch, const Form *form, const Target *target, con
             sketch->sums.rounds += sums.rounds;
         }
     }
-    sketch->sums.runs_down_columns = sums.runs_down_columns;
+    sketch->sums.period = sums.period;
+    sketch->sums.period_tiles = sums.period_tiles;
 }
 
 void sketch_estimate(Sketch *sketch, const Form *form, const Target *target)
@@ -109,7 +107,7 @@ void sketch_estimate(Sketch *sketch, const Form *form, const Target *target)
     const Tiling *tiling = &sketch->tiling;
     const TilePlan *plan = sketch_plan(sketch, form);
     sketch->core_cycles = sketch->transfer_count = 0;
-    sketch->sums = (Transfer){0};
+    sketch->sums = (Transfer){.period = 1, .period_tiles = 1};
     sketch->sum_cores = (int64_t)count_along(kernel->nest.dims, tiling->blocks, kernel->reduced);
     for (const PlanOp *op = plan->ops; op < plan->ops + plan->op_count; op++) {
         const KernelStep *step = &kernel->steps[op->step];
@@ -134,8 +132,17 @@ void sketch_estimate(Sketch *sketch, const Form *form, const Target *target)
     *leaving = make_transfer(tiling, form, target, &kernel->store,
                              kernel->steps[kernel->step_count - 1].dtype, tiling->blocks, 1);
     leaving->is_of_host = form->is_output;
-    leaving->runs_down_columns = false;
+    leaving->period = leaving->period_tiles = 1;
     leaving->rounds = form->is_output;
+}
+
+/* How many shared tiles use one link. Those whose cores lie below each other run down columns; any
+ * others have to cross each other along the rows. */
+static double count_crossings(const Transfer *transfer, int64_t width)
+{
+    double tiles = (double)transfer->period_tiles;
+    double in_row = tiles * fmin((double)width / (double)transfer->period, 1);
+    return fmax(fmax(tiles / (double)width, 1), transfer->period % width ? in_row : 1);
 }
 
 double sketch_cycles(const Sketch *sketch, const Target *target, int64_t width)
@@ -147,9 +154,6 @@ double sketch_cycles(const Sketch *sketch, const Target *target, int64_t width)
     int64_t height = ceil_div(sketch->cores, width);
     double side = fmin((double)height, columns_per_row * (double)width);
     double hop = (double)target->mesh.hop_cycles, barrier = (double)wafer_barrier_cycles(target);
-    /* Unless its rows are as long as the last class, what should run down a column crosses others.
-     */
-    double crossings = width == sketch->row_cores ? 1 : (double)min_i64(sketch->row_cores, width);
     double cycles = sketch->core_cycles;
     for (const Transfer *t = sketch->transfers; t < sketch->transfers + sketch->transfer_count;
          t++) {
@@ -157,13 +161,13 @@ double sketch_cycles(const Sketch *sketch, const Target *target, int64_t width)
             t->is_of_host
                 ? wafer_io_cycles(target, t->all_cycles * (double)target->mesh.link_bits / 8)
                 : 0;
-        least = fmax(least, t->core_cycles * (t->runs_down_columns ? crossings : 1));
+        least = fmax(least, t->core_cycles * count_crossings(t, width));
         cycles +=
             fmax(least, t->is_local ? detours * t->core_cycles : own_share * t->all_cycles / side) +
             t->rounds * (own_share * hop * (double)(height + 2 * width) + barrier);
     }
     const Transfer *sums = &sketch->sums;
-    crossings = sums->runs_down_columns ? crossings : 1;
+    double crossings = count_crossings(sums, width);
     return cycles + sums->core_cycles * crossings +
            sums->rounds * ((double)sketch->sum_cores * (1 + hop * crossings) + barrier);
 }

@@ -39,8 +39,26 @@ static uint64_t resident_steps(const Form *form, bool is_streamed)
     return steps;
 }
 
-/* The most that the backend's instructions take, from the size of each operand in its encoding. */
-enum { WORD = 4, INTEGER_BYTES = 7 * WORD, CLAIM_BYTES = 4 * WORD, LOOP_BYTES = 32 * WORD };
+/* The most that the backend's instructions take, from the size of each operand in its encoding. A
+ * term of an address is one integer instruction; a large number in it takes two more words. */
+enum { WORD = 4, TERM_BYTES = 5 * WORD, CLAIM_BYTES = 4 * WORD, LOOP_BYTES = 32 * WORD };
+enum { SMALL_NUMBERS = 1 << 26 };
+
+/* For its address, and for the sizes of windows and the bounds of padding. */
+static int64_t access_bytes(const KernelAccess *access, const Shape *nest, uint32_t shared,
+                            uint32_t tiled)
+{
+    int64_t bytes = 2 * WORD;
+    for (const KernelDim *dim = access->dims; dim < access->dims + access->rank; dim++) {
+        int terms = __builtin_popcount(dim->axes & shared) + __builtin_popcount(dim->axes & tiled);
+        bool is_window = __builtin_popcount(dim->axes) > 1;
+        bool is_large =
+            is_window || abs_i64(dim->stride) >
+                             SMALL_NUMBERS / (terms ? nest->dims[__builtin_ctz(dim->axes)] : 1);
+        bytes += terms * (TERM_BYTES * (1 + is_window + 2 * dim->is_padded) + 2 * WORD * is_large);
+    }
+    return bytes;
+}
 
 static int64_t instruction_bytes(int tensors, int lists, uint32_t axes)
 {
@@ -62,34 +80,38 @@ static int64_t count_code(const Form *form, const Tiling *tiling, const TilePlan
     for (const PlanOp *op = plan->ops; op < plan->ops + plan->op_count; op++) {
         const KernelStep *step = &kernel->steps[op->step];
         uint32_t axes = step->axes | (kernel_step_reduces(step) ? kernel->reduced : 0);
-        int terms = __builtin_popcount(axes & shared) + __builtin_popcount(axes & tiled);
         bool pads = step->kind == STEP_LOAD && is_padded(&step->access);
         bool is_strided =
             step->kind == STEP_LOAD || step->kind == STEP_IOTA || step->kind == STEP_PICK;
         bytes += CLAIM_BYTES + choice +
                  instruction_bytes(1 + op->input_count + is_strided + pads, 1 + 2 * pads, axes);
-        bytes += is_strided ? INTEGER_BYTES * (terms + 1) *
-                                  (step->access.rank < __builtin_popcount(axes) || pads ? 4 : 1)
-                            : 0;
-        bytes += INTEGER_BYTES * (1 + op->input_count) * __builtin_popcount(axes & tiled);
+        int64_t addressing =
+            is_strided ? access_bytes(&step->access, &kernel->nest, shared, tiled) : 0;
+        bytes += addressing + (step->kind == STEP_PICK ? 2 * TERM_BYTES : 0);
+        for (int i = -1; i < op->input_count; i++) {
+            int buffer = i < 0 ? op->buffer : op->inputs[i];
+            if (buffer != PLAN_IMMEDIATE && tiling_holds_whole(tiling, plan->buffers[buffer].step))
+                bytes += TERM_BYTES * __builtin_popcount(plan->buffers[buffer].axes & tiled);
+        }
         if (tiling_exchanges(tiling, op->step))
-            bytes += CLAIM_BYTES + 2 * choice + instruction_bytes(5, 4, axes) +
-                     6 * INTEGER_BYTES * terms;
+            bytes += CLAIM_BYTES + 2 * choice + instruction_bytes(5, 4, axes) + 2 * addressing;
         if (kernel_step_reduces(step))
-            bytes += sums * 2 * (choice + instruction_bytes(1, 1, axes)) +
-                     LOOP_BYTES * __builtin_popcount(tiled & kernel->reduced);
+            bytes += sums * 2 *
+                         (choice + instruction_bytes(1, 1, axes) +
+                          TERM_BYTES * __builtin_popcount(tiled)) +
+                     (LOOP_BYTES + TERM_BYTES) * __builtin_popcount(tiled & kernel->reduced);
     }
-    uint32_t stored = kernel_access_axes(&kernel->store);
-    return bytes + choice +
-           (form->readers + form->is_output) * (instruction_bytes(2, 1, stored) +
-                                                INTEGER_BYTES * (grid + __builtin_popcount(tiled)));
+    int64_t store = instruction_bytes(2, 1, kernel_access_axes(&kernel->store)) +
+                    access_bytes(&kernel->store, &kernel->nest, shared, tiled);
+    return bytes + choice + (form->readers + form->is_output) * store;
 }
 
+/* All but the code. */
 static CoreBytes count_bytes(const Form *form, const Tiling *tiling, uint64_t resident)
 {
     const Kernel *kernel = &form->kernel;
     const TilePlan *plan = &form->plans[tiling_splits_rows(tiling, kernel)];
-    CoreBytes bytes = {.code = count_code(form, tiling, plan)};
+    CoreBytes bytes = {0};
     for (const PlanBuffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count;
          buffer++) {
         Shape shape = tiling_buffer_shape(tiling, kernel, buffer);
@@ -105,12 +127,6 @@ static CoreBytes count_bytes(const Form *form, const Tiling *tiling, uint64_t re
                                            dtype_size(kernel->steps[form->halo.step].dtype));
     }
     return bytes;
-}
-
-static int64_t bytes_in_room(CoreBytes bytes, const Allowance *allowance, int result_copies)
-{
-    return bytes.working + result_copies * bytes.result +
-           (allowance->takes_turns ? 0 : bytes.resident + bytes.code);
 }
 
 /* How much it hurts to halve an axis: some load is then repeated, or sums are taken up again. */
@@ -146,9 +162,11 @@ static bool shrink(Sketch *sketch, const Form *form, uint64_t resident)
         if (gain > most)
             most = gain, best = a, sketch->bytes = bytes;
     }
-    if (best >= 0)
-        tiling->sizes[best] = ceil_div(tiling->sizes[best], 2);
-    return best >= 0;
+    if (best < 0)
+        return false;
+    tiling->sizes[best] = ceil_div(tiling->sizes[best], 2);
+    sketch->bytes.code = count_code(form, tiling, sketch_plan(sketch, form));
+    return true;
 }
 
 bool sketch_fit(Sketch *sketch, const Form *form, Cut cut, const Allowance *allowance)
@@ -170,21 +188,22 @@ bool sketch_fit(Sketch *sketch, const Form *form, Cut cut, const Allowance *allo
         sketch->row_cores = rung->cores > 1 ? rung->cores : sketch->row_cores;
     }
     sketch->bytes = count_bytes(form, tiling, resident);
+    sketch->bytes.code = count_code(form, tiling, sketch_plan(sketch, form));
     /* Copies of the result may take room from the tiles, until those get small. */
     CoreBytes lasting = sketch->bytes;
     lasting.working = min_i64(lasting.working, allowance->room_bytes / 4);
     int copies = allowance->takes_turns ? 1 : form->copies;
-    while (copies > 1 && bytes_in_room(lasting, allowance, copies) > allowance->room_bytes)
+    while (copies > 1 && allowance_used(allowance, lasting, copies) > allowance->room_bytes)
         copies--;
     lasting.working = 0;
     bool has_hope =
-        !allowance->forbids_tiles && bytes_in_room(lasting, allowance, 1) < allowance->room_bytes;
-    while (has_hope && bytes_in_room(sketch->bytes, allowance, copies) > allowance->room_bytes)
+        !allowance->forbids_tiles && allowance_used(allowance, lasting, 1) < allowance->room_bytes;
+    while (has_hope && allowance_used(allowance, sketch->bytes, copies) > allowance->room_bytes)
         has_hope = shrink(sketch, form, resident);
     tiling->place.code_bytes = sketch->bytes.code;
     for (sketch->copies = copies;
          sketch->copies &&
-         bytes_in_room(sketch->bytes, allowance, sketch->copies) > allowance->room_bytes;)
+         allowance_used(allowance, sketch->bytes, sketch->copies) > allowance->room_bytes;)
         sketch->copies--;
     return sketch->copies > 0;
 }

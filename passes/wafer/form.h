@@ -57,6 +57,7 @@ typedef struct {
      * outlast it. */
     int64_t room_bytes;
     bool takes_turns;
+    int64_t gap_bytes;  /* a result of up to this size has room elsewhere */
     bool forbids_tiles; /* its whole block must fit at once */
 } Allowance;
 
@@ -69,7 +70,8 @@ typedef struct {
 typedef struct {
     double core_cycles, all_cycles, rounds;
     bool is_of_host, is_local; /* the latter stays within the rectangle */
-    bool runs_down_columns;    /* its tiles differ along a row, and are shared between rows */
+    /* Cores that share a tile lie so many apart at most, with so many tiles among each such run. */
+    int64_t period, period_tiles;
 } Transfer;
 
 typedef struct {
@@ -84,6 +86,13 @@ typedef struct {
     Transfer sums; /* between the cores that share a reduction */
     int64_t sum_cores;
 } Sketch;
+
+static inline int64_t allowance_used(const Allowance *allowance, CoreBytes bytes, int result_copies)
+{
+    return bytes.working +
+           (bytes.result > allowance->gap_bytes ? result_copies * bytes.result : 0) +
+           (allowance->takes_turns ? 0 : bytes.resident + bytes.code);
+}
 
 /* Fills in a sketch's first half, with tiles as large as fit. False if none do. */
 bool sketch_fit(Sketch *sketch, const Form *form, Cut cut, const Allowance *allowance);

@@ -15,7 +15,7 @@ enum { ROOM_STEPS = 32 };
 typedef struct {
     bool is_known, fits;
     Cut cut;
-    int64_t width, least_bytes;
+    int64_t width;
     double cycles;
 } Choice;
 
@@ -64,19 +64,57 @@ static void rank_cut(const Planner *p, const Form *form, Cut cut, Choice *best,
 static Choice search(const Planner *p, const Form *form, const Allowance *allowance)
 {
     Choice best = {true, .cycles = INFINITY};
-    int64_t least_excess = INT64_MAX, least_bytes = INT64_MAX;
+    int64_t least_excess = INT64_MAX;
     Cut cut = {0};
     do {
-        bool fits = sketch_fit(p->sketch, form, cut, allowance);
-        CoreBytes bytes = p->sketch->bytes;
-        least_bytes =
-            min_i64(least_bytes, bytes.result + bytes.code +
-                                     (bytes.result < allowance->room_bytes ? bytes.working : 0));
-        if (fits && bytes.resident <= resident_ration(p, form))
+        bool is_outdone =
+            !least_excess && form->lane_cycles > best.cycles * (double)form_cut_cores(form, cut);
+        if (!is_outdone && sketch_fit(p->sketch, form, cut, allowance) &&
+            p->sketch->bytes.resident <= resident_ration(p, form))
             rank_cut(p, form, cut, &best, &least_excess);
     } while (form_next_cut(form, survey_cores(p->survey), &cut));
-    best.least_bytes = least_bytes;
     return best;
+}
+
+/* What a kernel needs in each core with its smallest tiles, where `code_bytes` are set aside
+ * anyway. */
+static int64_t find_least_bytes(const Planner *p, const Form *form, const Heap *heap,
+                                int64_t code_bytes)
+{
+    int64_t least = INT64_MAX;
+    Cut cut = {0};
+    do {
+        Allowance allowance = {p->survey->target, p->is_streamed, .takes_turns = true,
+                               .gap_bytes = heap_largest_gap(heap)};
+        sketch_fit(p->sketch, form, cut, &allowance);
+        allowance.room_bytes =
+            1 + allowance_used(&allowance, (CoreBytes){.result = p->sketch->bytes.result}, 1);
+        sketch_fit(p->sketch, form, cut, &allowance);
+        CoreBytes bytes = p->sketch->bytes;
+        least =
+            min_i64(least, allowance_used(&allowance, bytes, 1) + max_i64(bytes.code, code_bytes));
+    } while (form_next_cut(form, survey_cores(p->survey), &cut));
+    return heap_top(heap) + least;
+}
+
+/* Leaves the choice in the planner's sketch. */
+static Choice choose(const Planner *p, int index, int64_t room_bytes, int64_t gap_bytes)
+{
+    const Survey *survey = p->survey;
+    const Form *form = survey->forms.items[index];
+    int64_t step = ceil_div(survey->target->scratchpad.size_bytes, ROOM_STEPS);
+    Allowance allowance = {survey->target, p->is_streamed, room_bytes / step * step, true};
+    Choice *known = &p->choices[index * (ROOM_STEPS + 1) + room_bytes / step];
+    if (!known->is_known)
+        *known = search(p, form, &allowance);
+    Choice choice = *known;
+    if (!choice.fits) { /* every byte counts, so this search is not shared */
+        allowance.room_bytes = room_bytes;
+        allowance.gap_bytes = gap_bytes;
+        choice = search(p, form, &allowance);
+    }
+    sketch_fit(p->sketch, form, choice.cut, &allowance);
+    return choice;
 }
 
 /* Chooses for each site in order, with `code_bytes` of every core set aside. Gives what the code of
@@ -85,28 +123,23 @@ static int64_t choose_all(const Planner *p, int64_t code_bytes, Heap *heap,
                           Arrangement *arrangement, Shortfall *shortfall)
 {
     const Survey *survey = p->survey;
-    int64_t capacity = survey->target->scratchpad.size_bytes, step = ceil_div(capacity, ROOM_STEPS),
-            code = 0;
+    int64_t capacity = survey->target->scratchpad.size_bytes, code = 0;
     heap->count = 0;
     arrangement->interval = 0;
     for (int s = 0; s < survey->sites.count; s++) {
         const Site *site = &survey->sites.items[s];
-        const Form *form = survey->forms.items[site->form];
         heap_release_dead(heap, s);
-        int64_t steps = max_i64(capacity - code_bytes - heap_top(heap), 0) / step;
-        Allowance allowance = {survey->target, p->is_streamed, steps * step, true};
-        Choice *choice = &p->choices[site->form * (ROOM_STEPS + 1) + steps];
-        if (!choice->is_known)
-            *choice = search(p, form, &allowance);
-        arrangement->interval += choice->cycles;
-        if (!choice->fits) {
-            *shortfall =
-                (Shortfall){s, max_i64(heap_top(heap) + choice->least_bytes, capacity + 1)};
+        Choice choice = choose(p, site->form, max_i64(capacity - code_bytes - heap_top(heap), 0),
+                               heap_largest_gap(heap));
+        arrangement->interval += choice.cycles;
+        if (!choice.fits) {
+            if (p->is_streamed)
+                *shortfall = (Shortfall){
+                    s, find_least_bytes(p, survey->forms.items[site->form], heap, code_bytes)};
             break;
         }
-        sketch_fit(p->sketch, form, choice->cut, &allowance);
         arrangement->tilings[s] = p->sketch->tiling;
-        arrangement->tilings[s].place.width = choice->width;
+        arrangement->tilings[s].place.width = choice.width;
         if (p->sketch->bytes.result)
             heap_allocate(heap, p->sketch->bytes.result, site->last_reader);
         code = p->is_streamed ? max_i64(code, p->sketch->bytes.code) : code + p->sketch->bytes.code;
@@ -149,10 +182,18 @@ bool arrange_in_turns(const Survey *survey, bool is_streamed, Arrangement *arran
     if (!is_streamed && survey->constant_bytes > survey_cores(survey) * capacity)
         return true;
     heap.base = set_rations(&p);
-    /* The room for code bears on the choices, and they on the code. Both only grow. */
-    for (int64_t room = 0, needed;; room = needed) {
-        needed = choose_all(&p, room, &heap, arrangement, shortfall);
-        if (needed <= room || isinf(arrangement->interval))
-            return true;
+    for (int is_frugal = 0; is_frugal <= is_streamed && isinf(arrangement->interval); is_frugal++) {
+        if (is_frugal) { /* every result is then spread as thinly as it can be */
+            p.result_ration = 0;
+            p.result_slack = 0;
+            memset(p.choices, 0,
+                   (size_t)survey->forms.count * (ROOM_STEPS + 1) * sizeof *p.choices);
+        }
+        /* The room for code bears on the choices, and they on the code. It only grows. */
+        int64_t room = 0, needed;
+        while ((needed = choose_all(&p, room, &heap, arrangement, shortfall)) > room &&
+               !isinf(arrangement->interval))
+            room = needed;
     }
+    return true;
 }

@@ -158,7 +158,8 @@ static bool refuse(const Survey *survey, Shortfall shortfall, Error *error)
     text_add(&text, cores < target_core_count(target)
                         ? "the mesh has too few live cores for the model"
                         : "the model does not fit the mesh");
-    text_add(&text, ", even with its weights streamed: it needs at least ");
+    text_add(&text, ", even with its weights streamed: it needs ");
+    text_add(&text, lacks_in_all ? "at least " : "");
     print_exactly(&text, lacks_in_all ? max_i64(peak, shortfall.core_bytes)
                                       : shortfall.core_bytes * cores);
     if (!lacks_in_all)
@@ -181,24 +182,28 @@ static bool refuse(const Survey *survey, Shortfall shortfall, Error *error)
     return ir_blame_node(ir_graph_node(survey->graph, anchor), error);
 }
 
+/* A model that fits only with no room left to work is streamed too, if that is much faster. */
 static bool arrange(const Survey *survey, Arrangement *best, Error *error)
 {
-    Arrangement in_turns;
+    const double least_gain = 2;
+    Arrangement other;
     Shortfall shortfall;
     if (!arrange_side_by_side(survey, best))
         return error_no_memory(error);
-    bool is_cramped = survey_cores(survey) < AMPLE_CORES * (int64_t)survey->sites.count;
-    for (int is_streamed = 0;
-         is_streamed < 2 && (isinf(best->interval) || (!is_streamed && is_cramped));
-         is_streamed++) {
-        if (!arrange_in_turns(survey, is_streamed, &in_turns, &shortfall))
+    if (isinf(best->interval) ||
+        survey_cores(survey) < AMPLE_CORES * (int64_t)survey->sites.count) {
+        if (!arrange_in_turns(survey, false, &other, &shortfall))
             return error_no_memory(error);
-        if (in_turns.interval < best->interval)
-            *best = in_turns;
-        if (is_streamed && isinf(best->interval))
-            return refuse(survey, shortfall, error);
+        *best = other.interval < best->interval ? other : *best;
     }
-    return true;
+    bool is_tight =
+        survey->constant_bytes > survey_cores(survey) * survey->target->scratchpad.size_bytes / 4;
+    if (!isinf(best->interval) && !is_tight)
+        return true;
+    if (!arrange_in_turns(survey, true, &other, &shortfall))
+        return error_no_memory(error);
+    *best = least_gain * other.interval < best->interval ? other : *best;
+    return !isinf(best->interval) || refuse(survey, shortfall, error);
 }
 
 const KernelTiling *wafer_survey(const IrGraph *graph, const PassContext *context, Arena *arena,

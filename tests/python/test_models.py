@@ -26,6 +26,7 @@ SETTINGS = {
         "scratchpad.size=48KiB accumulator.size=16KiB matrix.rows=24 matrix.cols=8",
     ],
     "simt": ["cores.warp=64 scratchpad.size=16KiB", "matrix.count=0"],
+    "wafer": ["defects.rate=0.03", "mesh.sync=bsp", "mesh.rows=24 mesh.cols=24"],
 }
 OPTIONAL_PASSES = ["simplify", "layout", "fuse", "tile-search", "schedule"]
 OPTIONS = ["-O2", "-O1", "-O0", *(f"--disable {name}" for name in OPTIONAL_PASSES)]
@@ -140,7 +141,8 @@ def test_bits_do_not_depend_on_threads_or_simd(case: Case) -> None:
 def test_optimising_saves_cycles_and_traffic_or_launches(case: Case) -> None:
     literal, optimised = (report("profile", *case.arguments(), level) for level in ["-O0", "-O2"])
     assert optimised["cycles"] < literal["cycles"]
-    saved = "dram_bytes" if case.family == "systolic" else "launches"  # temporaries stay in L2
+    # On SIMT, temporaries stay in the L2.
+    saved = {"systolic": "dram_bytes", "simt": "launches", "wafer": "instructions"}[case.family]
     assert optimised[saved] < literal[saved]
 
 

@@ -10,6 +10,7 @@ static const struct {
     {"simt",
      {"scratchpad.size=1KiB", "cores.warp=4", "cores.registers=1KiB", "cores.count=2",
       "matrix.shape=2x2x3"}},
+    {"wafer", {"scratchpad.size=8KiB", "mesh.rows=7", "mesh.cols=11"}},
     {"systolic",
      {"scratchpad.size=6KiB", "accumulator.size=2KiB", "matrix.rows=24", "matrix.cols=8"}},
     {"systolic",
@@ -18,9 +19,14 @@ static const struct {
     {"simt", {"scratchpad.size=8KiB", "cores.launch=10ns"}},
     {"simt", {"scratchpad.size=7KiB", "cores.warp=64", "cores.count=3"}},
     {"simt", {"scratchpad.size=6KiB", "matrix.count=0", "cores.count=7", "cache.size=0B"}},
+    {"wafer",
+     {"scratchpad.size=8KiB", "mesh.rows=23", "mesh.cols=17", "defects.rate=0.05",
+      "mesh.sync=bsp"}},
+    {"wafer",
+     {"scratchpad.size=8KiB", "mesh.rows=64", "mesh.cols=64", "mesh.hop=0", "mesh.link=512bit"}},
 };
 
-enum { FAMILY_COUNT = 2 }; /* the smallest machine of each comes first */
+enum { FAMILY_COUNT = 3 }; /* the smallest machine of each comes first */
 
 static Target machine_at(int index)
 {
@@ -180,7 +186,8 @@ START_TEST(kernels_outgrow_the_chip)
         Target target = machine_at(_i % COUNT_OF(machines));
         ck_assert_int_le(target.scratchpad.size_bytes + target.accumulator.size_bytes,
                          CAPACITY_BYTES);
-        ck_assert_int_ge(trial_run(&b, &target, level, 1).dram_bytes, (int64_t)8 * CAPACITY_BYTES);
+        TimingCounts counts = trial_run(&b, &target, level, 1);
+        ck_assert_int_ge(counts.dram_bytes + counts.mesh.io_bytes, (int64_t)8 * CAPACITY_BYTES);
     }
 }
 

@@ -279,7 +279,24 @@ static Target some_simt_target(Maker *m)
     return target;
 }
 
-static Target (*const families[])(Maker *) = {some_systolic_target, some_simt_target};
+/* Few cores make kernels take turns, and quick links make small tensors worth spreading. */
+static Target some_wafer_target(Maker *m)
+{
+    Target target = trial_target("wafer", NULL);
+    bool is_small = below(m, 2);
+    target.mesh.rows = is_small ? 1 + below(m, 3) : 6 + below(m, 20);
+    target.mesh.cols = is_small ? 2 + below(m, 3) : 6 + below(m, 20);
+    target.scratchpad.size_bytes = (is_small ? 128 : 8) * 1024 << below(m, 2);
+    target.defects.rate = is_small ? 0 : 0.03 * (double)below(m, 2);
+    target.mesh.sync = (MeshSync)(SYNC_DATAFLOW + !below(m, 4));
+    target.mesh.hop_cycles = !below(m, 4);
+    target.mesh.link_bits = (int64_t)8 << below(m, 8);
+    target.vector.lanes = 1 + below(m, 2);
+    return target;
+}
+
+static Target (*const families[])(Maker *) = {some_systolic_target, some_simt_target,
+                                              some_wafer_target};
 
 static void try_graph(uint64_t seed, Target (*some_target)(Maker *))
 {
@@ -300,7 +317,7 @@ static void try_graph(uint64_t seed, Target (*some_target)(Maker *))
         ir_output(&m.b, "other", m.values[below(&m, m.value_count)]);
     Target target = some_target(&m);
     TimingCounts counts = trial_run(&m.b, &target, below(&m, 2) ? 2 : (int)below(&m, 2), seed);
-    ck_assert_int_gt(counts.cycles, 0);
+    ck_assert((counts.cycles > 0) == (counts.instructions > 0));
 }
 
 START_TEST(random_graphs_match_the_interpreter)

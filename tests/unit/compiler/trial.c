@@ -9,6 +9,7 @@
 #include "ir/interpreter.h"
 #include "ir/text.h"
 #include "runtime/machine.h"
+#include "targets/wafer_isa.h"
 
 enum { MAX_PORTS = 64 };
 
@@ -166,7 +167,15 @@ TimingCounts trial_run(IrBuilder *b, const Target *target, int level, uint64_t s
         require(&trial, pass_run(pass_at(i), &module, &context, b->error), pass_at(i)->name);
         check_stage(&trial, &module, pass_at(i)->name);
     }
-    TimingCounts counts = run_program(&trial, backend_link(module, target, NULL, NULL, b->error));
+    Program *program = backend_link(module, target, NULL, NULL, b->error);
+    for (int k = 0; program && target->family == FAMILY_WAFER && k < program->kernels.count; k++) {
+        const ProgramKernel *kernel = &program->kernels.items[k];
+        require(&trial,
+                wafer_code_bytes(&program->code, kernel->start, kernel->end) <=
+                    module.tiles->kernels.items[k].place.code_bytes,
+                "leaving room for code");
+    }
+    TimingCounts counts = run_program(&trial, program);
     for (int i = 0; i < trial.output_count; i++)
         free(trial.expected[i].data);
     text_free(&trial.original);

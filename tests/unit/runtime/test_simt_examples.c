@@ -1,51 +1,7 @@
 /* The hand-written SIMT examples: their values against plain C, and their synchronisation. */
 #include <math.h>
 
-#include "targets/assembly.h"
-#include "tests/unit/runtime/running.h"
-
-static Text read_example(const char *name)
-{
-    Text path = {0}, text = {0};
-    text_format(&path, "%s/examples/assembly/%s", KILN_SOURCE_DIR, name);
-    Error error = {0};
-    MappedFile file;
-    ASSERT_OK(file_map(&file, path.data, &error), &error);
-    text_append(&text, file.data, file.size);
-    file_unmap(&file);
-    text_free(&path);
-    return text;
-}
-
-static Program *assemble(Text text)
-{
-    Error error = {0};
-    Program *program = assembly_parse("example.kasm", text.data, NULL, &error);
-    ASSERT_OK(program, &error);
-    text_free(&text);
-    return program;
-}
-
-/* Fills the inputs with numbers from -4 to 4, and copies out the one output. */
-static void run_example(const char *name, bool check, float *const *inputs, float *output)
-{
-    Program *program = assemble(read_example(name));
-    const ProgramEntry *entry = program->entries.items;
-    Tensor tensors[3], result;
-    uint64_t seed = 5;
-    for (int i = 0; i < entry->inputs.count; i++) {
-        tensors[i] = (Tensor){DTYPE_F32, entry->inputs.items[i].shape, inputs[i]};
-        for (int64_t j = 0; j < shape_elements(&tensors[i].shape); j++)
-            inputs[i][j] = (float)(random_next(&seed) % 8001) / 1000 - 4;
-    }
-    Error error = {0};
-    Machine *machine =
-        machine_create(program, &(MachineOptions){.threads = 2, .check = check}, &error);
-    ASSERT_OK(machine && machine_run(machine, entry, tensors, &result, &error), &error);
-    memcpy(output, result.data, (size_t)tensor_bytes(&result));
-    machine_destroy(machine);
-    program_destroy(program);
-}
+#include "tests/unit/runtime/examples.h"
 
 START_TEST(the_matmul_gives_the_bits_of_a_plain_loop)
 {
@@ -109,7 +65,7 @@ START_TEST(each_removed_barrier_wait_and_commit_is_caught)
     ck_assert_mem_eq(word, removals[_i][0], strlen(removals[_i][0]));
     ck_assert((next_synchronisation(word) == NULL) == (_i + 1 == COUNT_OF(removals)));
     word[0] = word[1] = '/';
-    expect_fault(assemble(text), CHECKED, removals[_i][1]);
+    expect_fault(assemble_example(text), CHECKED, removals[_i][1]);
 }
 END_TEST
 
