@@ -4,12 +4,14 @@
  * turn, so a consumer lies beside its producer. Within a band's height, width is what kernels
  * compete for. Each takes the option with the least cycles^2 + price * width, and the price is the
  * lowest at which all fit. Squaring favours the slowest stages, which set the throughput, and still
- * spends on the others, which add to the latency. Several heights are tried. */
+ * spends on the others, which add to the latency. Several heights are tried, and for each a few
+ * higher prices, which move the turns. */
 #include <math.h>
 
 #include "passes/wafer/survey.h"
+#include "targets/wafer_cost.h"
 
-enum { MAX_HEIGHTS = 32 };
+enum { MAX_HEIGHTS = 32, PRICES_TRIED = 8 };
 
 typedef struct {
     double cycles; /* 0 for no option */
@@ -170,19 +172,46 @@ static double find_price(const Planner *p, int h)
     return high;
 }
 
+/* The weight of the chosen options, now that it is known where the bands turn. What is read across
+ * a turn has only the columns of its kernel, or of the band's first, to go down. */
+static double weigh_packing(const Planner *p)
+{
+    const double unevenness = 2; /* of the busiest column, against the mean */
+    const Survey *survey = p->survey;
+    double weight = 0;
+    if (!pack(p, NULL))
+        return INFINITY;
+    for (int s = 0, first = 0, width = 0; s < survey->sites.count;
+         width += option_at(p, s++)->width) {
+        Option option = *option_at(p, s);
+        if (width + option.width > survey->mesh.width) {
+            for (; first < s; first++) {
+                const Site *site = &survey->sites.items[first];
+                int64_t bytes =
+                    site->last_reader < s ? 0 : survey->forms.items[site->form]->result_bytes;
+                option.cycles += unevenness * (double)wafer_link_cycles(survey->target, bytes) /
+                                 (double)max_i64(option_at(p, first)->width, option.width);
+            }
+            width = 0;
+        }
+        weight += weight_of(&option);
+    }
+    return weight;
+}
+
 static void choose_bands(const Planner *p, Arrangement *arrangement)
 {
     const Survey *survey = p->survey;
     double least = INFINITY, best_price = 0;
     int best = -1;
     for (int h = p->height_count - 1; h >= 0; h--) {
-        double price = find_price(p, h), weight = 0;
-        if (isinf(price) || !choose_options(p, h, price))
-            continue;
-        for (int s = 0; s < survey->sites.count; s++)
-            weight += weight_of(option_at(p, s));
-        if (weight < least)
-            least = weight, best_price = price, best = h;
+        double price = find_price(p, h);
+        for (int i = 0; i < PRICES_TRIED && !isinf(price) && choose_options(p, h, price);
+             i++, price *= 1.15) {
+            double weight = weigh_packing(p);
+            if (weight < least)
+                least = weight, best_price = price, best = h;
+        }
     }
     if (best < 0 || !choose_options(p, best, best_price))
         return;
