@@ -1,6 +1,8 @@
 /* The rules for operands' types that instructions of several families follow. */
 #include "targets/isa_rows.h"
 
+#include <inttypes.h>
+
 bool isa_expect_type(const IsaInstruction *instruction, int index, DType expected, Error *error)
 {
     DType found = instruction->operands[index].dtype;
@@ -43,4 +45,16 @@ bool isa_check_format(const IsaInstruction *instruction, const Target *target,
     return target_matrix_format(target, input) ||
            error_set(error, ERROR_UNSUPPORTED, "the matrix unit of %s has no format for %s; use %s",
                      target->name, dtype_name(input), otherwise);
+}
+
+bool isa_check_number(const IsaInstruction *instruction, int index, int64_t low, int64_t high,
+                      Error *error)
+{
+    IsaValue value = instruction->operands[index].value;
+    const char *name = instruction->opcode->fields[index].name;
+    if (value.is_register)
+        return error_set(error, ERROR_INPUT, "%s cannot come from a register", name);
+    return (value.number >= low && value.number <= high) ||
+           error_set(error, ERROR_INPUT, "%s is %" PRId64 ", expected %" PRId64 " to %" PRId64,
+                     name, value.number, low, high);
 }

@@ -55,6 +55,9 @@ enum {
 // clang-format on
 
 bool isa_expect_type(const IsaInstruction *instruction, int index, DType expected, Error *error);
+/* For an operand that must be known before the program runs. */
+bool isa_check_number(const IsaInstruction *instruction, int index, int64_t low, int64_t high,
+                      Error *error);
 bool isa_check_factors(DType a, DType b, Error *error);
 
 /* For IsaOpcode.check. The first two operands have one type, and so has a padded one's fill. */

@@ -6,18 +6,6 @@
 #include "targets/isa_rows.h"
 #include "targets/simt_occupancy.h"
 
-static bool check_number(const IsaInstruction *instruction, int index, int64_t low, int64_t high,
-                         Error *error)
-{
-    IsaValue value = instruction->operands[index].value;
-    const char *name = instruction->opcode->fields[index].name;
-    if (value.is_register)
-        return error_set(error, ERROR_INPUT, "%s cannot come from a register", name);
-    return (value.number >= low && value.number <= high) ||
-           error_set(error, ERROR_INPUT, "%s is %" PRId64 ", expected %" PRId64 " to %" PRId64,
-                     name, value.number, low, high);
-}
-
 static bool exceeds(const Target *target, int64_t need, const char *what, int64_t limit,
                     const char *attribute, Error *error)
 {
@@ -53,9 +41,9 @@ bool simt_check_launch(const IsaInstruction *instruction, const Target *target, 
                          operands[0].count, SIMT_GRID_RANK);
     BlockNeeds needs = {operands[1].value.number, operands[2].value.number,
                         operands[3].value.number};
-    return check_number(instruction, 1, 1, INT32_MAX, error) &&
-           check_number(instruction, 2, 0, ISA_LANE_REGISTER_COUNT, error) &&
-           check_number(instruction, 3, 0, INT64_MAX, error) &&
+    return isa_check_number(instruction, 1, 1, INT32_MAX, error) &&
+           isa_check_number(instruction, 2, 0, ISA_LANE_REGISTER_COUNT, error) &&
+           isa_check_number(instruction, 3, 0, INT64_MAX, error) &&
            check_block_fits(target, needs, error);
 }
 
@@ -71,13 +59,13 @@ bool simt_check_for(const IsaInstruction *instruction, const Target *target, Err
 bool simt_check_block_id(const IsaInstruction *instruction, const Target *target, Error *error)
 {
     (void)target;
-    return check_number(instruction, 1, 0, SIMT_GRID_RANK - 1, error);
+    return isa_check_number(instruction, 1, 0, SIMT_GRID_RANK - 1, error);
 }
 
 bool simt_check_wait(const IsaInstruction *instruction, const Target *target, Error *error)
 {
     (void)target;
-    return check_number(instruction, 0, 0, INT32_MAX, error);
+    return isa_check_number(instruction, 0, 0, INT32_MAX, error);
 }
 
 static bool check_count(const IsaInstruction *instruction, int index, int expected, Error *error)

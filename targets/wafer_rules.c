@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "support/table.h"
+#include "targets/isa_rows.h"
 #include "targets/wafer_mesh.h"
 
 typedef struct {
@@ -15,21 +16,6 @@ typedef struct {
     CoreGrid grid;
     Table receivers; /* from a channel to the start of a program */
 } Checker;
-
-static bool check_number(const IsaInstruction *instruction, int index, int64_t low, int64_t high,
-                         Error *error)
-{
-    IsaValue value = instruction->operands[index].value;
-    const char *name = instruction->opcode->fields[index].name;
-    if (value.is_register)
-        return error_set(error, ERROR_INPUT, "%s cannot come from a register", name);
-    if (high < low)
-        return error_set(error, ERROR_INPUT, "%s is %" PRId64 ", but there is none", name,
-                         value.number);
-    return (value.number >= low && value.number <= high) ||
-           error_set(error, ERROR_INPUT, "%s is %" PRId64 ", expected %" PRId64 " to %" PRId64,
-                     name, value.number, low, high);
-}
 
 static bool check_grid(const IsaOperand *grid, Error *error)
 {
@@ -50,7 +36,7 @@ static bool open_program(Checker *c, int index, Error *error)
 {
     const IsaInstruction *instruction = &c->code->items[index];
     for (int i = 0; i < 3; i++) {
-        if (!check_number(instruction, i, i == 2, TARGET_MAX_MESH_SIDE, error))
+        if (!isa_check_number(instruction, i, i == 2, TARGET_MAX_MESH_SIDE, error))
             return false;
     }
     if (!check_grid(&instruction->operands[3], error))
@@ -94,9 +80,11 @@ static bool check_fixed_operands(const Checker *c, const IsaInstruction *instruc
                   {"copies", 1, WAFER_MAX_COPIES},
                   {"target", c->start + 1, c->end}};
     for (int i = 0; i < instruction->operand_count; i++) {
+        if (!c->grid.rank && strcmp(instruction->opcode->fields[i].name, "dimension") == 0)
+            return error_set(error, ERROR_INPUT, "the grid has no dimensions");
         for (int r = 0; r < COUNT_OF(ranges); r++) {
             if (strcmp(instruction->opcode->fields[i].name, ranges[r].name) == 0 &&
-                !check_number(instruction, i, ranges[r].low, ranges[r].high, error))
+                !isa_check_number(instruction, i, ranges[r].low, ranges[r].high, error))
                 return false;
         }
     }

@@ -19,13 +19,14 @@ uint32_t demand_of_store(const TileKernel *kernel, const TileStatement *store)
 static void pass_back(const Demand *d, int index)
 {
     const TileStatement *statement = &d->kernel->statements.items[index];
-    uint32_t *result = statement->op == TILE_STORE ? NULL : &d->buffers[statement->refs[0].index];
+    bool stores = statement->op == TILE_STORE;
+    int result = statement->refs[0].index;
     uint32_t loops = d->statements[index] |=
-        result ? *result : demand_of_store(d->kernel, statement);
-    if (result && statement->op == TILE_FRESH)
-        *result = 0;
-    if (result && statement->op == TILE_COMBINE)
-        *result |= 1u << statement->lists[1].items->constant;
+        stores ? demand_of_store(d->kernel, statement) : d->buffers[result];
+    if (statement->op == TILE_FRESH)
+        d->buffers[result] = 0;
+    if (statement->op == TILE_COMBINE)
+        d->buffers[result] |= 1u << statement->lists[1].items->constant;
     for (int i = 1; i < tile_ref_count(statement); i++) {
         if (statement->refs[i].kind == REF_BUFFER)
             d->buffers[statement->refs[i].index] |= loops;

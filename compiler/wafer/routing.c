@@ -29,7 +29,7 @@ static Spreading whole_grid(const CoreGrid *grid)
 static Spreading find_senders(const CoreGrid *grid, uint32_t loops)
 {
     Spreading senders = whole_grid(grid);
-    double inside = 1;
+    int inside = 1;
     for (int l = grid->rank - 1; l >= 0; inside *= grid->counts[l--]) {
         double *side = inside < grid->width ? &senders.columns : &senders.rows;
         *side = loops >> l & 1 ? *side : fmax(*side / grid->counts[l], 1);

@@ -114,9 +114,11 @@ static bool walk_kernel(Finder *f, int k, Error *error)
         switch (statement->op) {
         case TILE_FOR:
             problem = check_loop(kernel, statement);
-            if (!problem && wafer_loop_turns(kernel, statement) > MAX_ELEMENTS / rounds[depth])
+            if (!problem &&
+                (__builtin_mul_overflow(rounds[depth], wafer_loop_turns(kernel, statement),
+                                        &rounds[depth + 1]) ||
+                 rounds[depth + 1] > MAX_ELEMENTS))
                 problem = "its loops have more than 2^40 turns";
-            rounds[depth + 1] = problem ? 0 : rounds[depth] * wafer_loop_turns(kernel, statement);
             depth++;
             break;
         case TILE_END: depth--; break;

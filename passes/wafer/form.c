@@ -96,11 +96,12 @@ static double count_cuts(const Form *form, int64_t most_cores, double ratio)
 {
     double cuts = 1;
     for (int role = 0; role < ROLE_COUNT; role++) {
-        double extent = 1, rungs = 1;
+        double extent = 1, cores = 1;
+        int rungs = 1;
         for (int a = 0; a < form->kernel.nest.rank; a++)
             extent *=
                 form->roles[a] == (ContractionRole)role ? (double)form->kernel.nest.dims[a] : 1;
-        for (double cores = 1; cores < fmin(extent, (double)most_cores); rungs++)
+        for (; cores < fmin(extent, (double)most_cores); rungs++)
             cores = fmax(cores * ratio, cores + 1);
         cuts *= rungs;
     }

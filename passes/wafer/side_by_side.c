@@ -206,11 +206,11 @@ static void choose_bands(const Planner *p, Arrangement *arrangement)
     int best = -1;
     for (int h = p->height_count - 1; h >= 0; h--) {
         double price = find_price(p, h);
-        for (int i = 0; i < PRICES_TRIED && !isinf(price) && choose_options(p, h, price);
-             i++, price *= 1.15) {
+        for (int i = 0; i < PRICES_TRIED && !isinf(price) && choose_options(p, h, price); i++) {
             double weight = weigh_packing(p);
             if (weight < least)
                 least = weight, best_price = price, best = h;
+            price *= 1.15;
         }
     }
     if (best < 0 || !choose_options(p, best, best_price))

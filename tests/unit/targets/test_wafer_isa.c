@@ -83,7 +83,7 @@ static const char *const refused[][2] = {
      "mesh of 511x512 live cores"},
     {ON_WAFER(".state 64"), "it has state, which the wafer family does not have"},
     {ON_WAFER("cores 0, 0, 1, []\njump .there\nend\n.there:"), "target is 3, expected 1 to 2"},
-    {ON_WAFER("cores 0, 0, 1, []\ncoord r2, 0\nend"), "dimension is 0, but there is none"},
+    {ON_WAFER("cores 0, 0, 1, []\ncoord r2, 0\nend"), "the grid has no dimensions"},
     {PROGRAM("coord r2, 2"), "dimension is 2, expected 0 to 1"},
     {PROGRAM("among [0], [1]"), "its bounds have rank 1, but the grid has rank 2"},
     {PROGRAM("buffer r2, 4, 1"), "address cannot come from a register"},
