@@ -98,6 +98,15 @@ static inline bool kernel_step_reduces(const KernelStep *step)
     return step->kind == STEP_REDUCE || step->kind == STEP_CONTRACT || step->kind == STEP_PICK;
 }
 
+static inline bool kernel_access_is_padded(const KernelAccess *access)
+{
+    for (int d = 0; d < access->rank; d++) {
+        if (access->dims[d].is_padded)
+            return true;
+    }
+    return false;
+}
+
 static inline uint32_t kernel_access_axes(const KernelAccess *access)
 {
     uint32_t axes = 0;

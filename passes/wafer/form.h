@@ -40,6 +40,8 @@ typedef struct {
 /* Fills in a form's second half. Its ladders are as fine as gives about so many cuts. */
 bool form_prepare(Form *form, const Target *target, int64_t most_cores, int cuts, Arena *arena);
 
+int64_t form_code_bytes(const Form *form, const Tiling *tiling, const TilePlan *plan);
+
 typedef struct {
     uint16_t rungs[ROLE_COUNT];
     bool sums_along_rows; /* K is the last class, and not N */

@@ -105,11 +105,15 @@ Roster *roster_create(const Conductor *conductor, const Channel *channel, Error 
     DType dtype = channel_offer(conductor, channel, 0)->order.tensors[ORDER_RESULT].dtype;
     size_t count = (size_t)((span.end - span.start) / dtype_size(dtype));
     Roster *roster = calloc(1, sizeof *roster + count * sizeof *roster->senders);
-    bool ok = roster || error_no_memory(error);
+    if (!roster) {
+        error_no_memory(error);
+        return NULL;
+    }
+    roster->channel = channel->ends->number;
+    roster->start = span.start;
+    bool ok = true;
     for (int i = 0; i < channel->ends->outlets.count && ok; i++) {
         const Order *send = &channel_offer(conductor, channel, i)->order;
-        roster->channel = channel->ends->number;
-        roster->start = span.start;
         for (CoreTile tile = {0}; ok && order_next_tile(send, box_wide_dims(&send->active), &tile);)
             ok = enter_tile(roster, send, &tile, error);
     }

@@ -103,7 +103,7 @@ static void explain_wait(const Conductor *c, int rectangle, Text *text)
 
 static void explain_deadlock(const Conductor *c, Text *text)
 {
-    int listed[MOST_LISTED], count = 0;
+    int listed[MOST_LISTED] = {0}, count = 0;
     text_add(text, "deadlock: ");
     for (int r = 0; r < c->plan->rectangles.count; r++) {
         if (has_ended(c, r) || count++ >= MOST_LISTED)

@@ -1,0 +1,69 @@
+/* The most that the backend's instructions for a kernel take, from the size of each operand in its
+ * encoding. Code shares a core's memory with buffers, which are planned before there is any. */
+#include "passes/wafer/form.h"
+
+/* A term of an address is one integer instruction; a large number in it takes two more words. */
+enum { WORD = 4, TERM_BYTES = 5 * WORD, CLAIM_BYTES = 4 * WORD, LOOP_BYTES = 32 * WORD };
+enum { SMALL_NUMBERS = 1 << 26 };
+
+/* For its address, and for the sizes of windows and the bounds of padding. */
+static int64_t access_bytes(const KernelAccess *access, const Shape *nest, uint32_t shared,
+                            uint32_t tiled)
+{
+    int64_t bytes = 2 * WORD;
+    for (const KernelDim *dim = access->dims; dim < access->dims + access->rank; dim++) {
+        int terms = __builtin_popcount(dim->axes & shared) + __builtin_popcount(dim->axes & tiled);
+        bool is_window = __builtin_popcount(dim->axes) > 1;
+        bool is_large =
+            is_window || abs_i64(dim->stride) >
+                             SMALL_NUMBERS / (terms ? nest->dims[__builtin_ctz(dim->axes)] : 1);
+        bytes += terms * (TERM_BYTES * (1 + is_window + 2 * dim->is_padded) + 2 * WORD * is_large);
+    }
+    return bytes;
+}
+
+static int64_t instruction_bytes(int tensors, int lists, uint32_t axes)
+{
+    int rank = __builtin_popcount(axes);
+    return WORD * (4 + tensors * (4 + rank) + lists * (1 + rank));
+}
+
+int64_t form_code_bytes(const Form *form, const Tiling *tiling, const TilePlan *plan)
+{
+    const Kernel *kernel = &form->kernel;
+    uint32_t shared = 0, tiled = 0;
+    for (int a = 0; a < kernel->nest.rank; a++) {
+        shared |= (uint32_t)(tiling->blocks[a] < kernel->nest.dims[a]) << a;
+        tiled |= (uint32_t)tiling_splits(tiling, kernel, a) << a;
+    }
+    int grid = __builtin_popcount(shared), sums = __builtin_popcount(shared & kernel->reduced);
+    int64_t choice = sums || tiling->halo_step || (shared & tiled) ? WORD * (3 + 2 * grid) : 0;
+    int64_t bytes = WORD * (6 + 17 * grid) + LOOP_BYTES * __builtin_popcount(tiled);
+    for (const PlanOp *op = plan->ops; op < plan->ops + plan->op_count; op++) {
+        const KernelStep *step = &kernel->steps[op->step];
+        uint32_t axes = step->axes | (kernel_step_reduces(step) ? kernel->reduced : 0);
+        bool pads = step->kind == STEP_LOAD && kernel_access_is_padded(&step->access);
+        bool is_strided =
+            step->kind == STEP_LOAD || step->kind == STEP_IOTA || step->kind == STEP_PICK;
+        bytes += CLAIM_BYTES + choice +
+                 instruction_bytes(1 + op->input_count + is_strided + pads, 1 + 2 * pads, axes);
+        int64_t addressing =
+            is_strided ? access_bytes(&step->access, &kernel->nest, shared, tiled) : 0;
+        bytes += addressing + (step->kind == STEP_PICK ? 2 * TERM_BYTES : 0);
+        for (int i = -1; i < op->input_count; i++) {
+            int buffer = i < 0 ? op->buffer : op->inputs[i];
+            if (buffer != PLAN_IMMEDIATE && tiling_holds_whole(tiling, plan->buffers[buffer].step))
+                bytes += TERM_BYTES * __builtin_popcount(plan->buffers[buffer].axes & tiled);
+        }
+        if (tiling_exchanges(tiling, op->step))
+            bytes += CLAIM_BYTES + 2 * choice + instruction_bytes(5, 4, axes) + 2 * addressing;
+        if (kernel_step_reduces(step))
+            bytes += sums * 2 *
+                         (choice + instruction_bytes(1, 1, axes) +
+                          TERM_BYTES * __builtin_popcount(tiled)) +
+                     (LOOP_BYTES + TERM_BYTES) * __builtin_popcount(tiled & kernel->reduced);
+    }
+    int64_t store = instruction_bytes(2, 1, kernel_access_axes(&kernel->store)) +
+                    access_bytes(&kernel->store, &kernel->nest, shared, tiled);
+    return bytes + choice + (form->readers + form->is_output) * store;
+}
