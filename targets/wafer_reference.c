@@ -22,7 +22,8 @@ static const char introduction[] =
     "\n"
     "A core reaches only its own scratchpad, which holds its code too: that of all its `cores`\n"
     "programs and of the largest `cores.streamed` one, at the top, in the size of its encoding.\n"
-    "Every tensor lies within one buffer of its program.\n"
+    "Every tensor lies within one buffer of its program, the same one on all cores. Its address\n"
+    "need not be aligned. A buffer's copies lie end to end, and addresses name the first.\n"
     "\n"
     "Registers hold signed 64-bit integers, and arithmetic on them wraps. When a program starts,\n"
     "`r0` holds the chip's index and `r1` the core's number in its rectangle; the entry's "
@@ -55,7 +56,8 @@ static const char operands[] =
     "the\n"
     "smaller ones' elements, other than along a reduced dimension. Operands are read before the\n"
     "result is written. Where there is an `accumulate` operand, zero starts the result afresh and\n"
-    "any other value continues from what the result holds.\n";
+    "any other value continues from what the result holds. That goes for an empty reduced\n"
+    "dimension too. On a core where a tensor has no elements, its address does not matter.\n";
 
 static const char *const units[WAFER_UNIT_COUNT] = {
     [WAFER_CONTROL] =
@@ -65,7 +67,8 @@ static const char *const units[WAFER_UNIT_COUNT] = {
     [WAFER_EDGE] =
         "## The edge\n\n"
         "Data goes straight to or from the nearer edge: along its row if `route` is 0, and along\n"
-        "its column if that is 1.\n",
+        "its column if that is 1. A `preload` must still come before the instructions that read\n"
+        "its result, and may not be repeated by a loop.\n",
     [WAFER_FABRIC] =
         "## The fabric\n\n"
         "A channel is a set of fixed routes into one program, from the programs that send on it.\n"
@@ -81,14 +84,18 @@ static const char *const units[WAFER_UNIT_COUNT] = {
         "until it has served `rounds` receives; a further `send` on that channel waits till then.\n"
         "No element may be sent twice, all have one type, and their addresses are multiples of "
         "its\n"
-        "size. In `multicast` and `reduce`, the operands are the same all along the dimension.\n"
+        "size. A receive counts as a round even if it wants nothing, and may not write what its\n"
+        "own message reads. A `send` for no rounds does nothing.\n\n"
+        "In `multicast` and `reduce`, the operands are the same all along the dimension. Only the\n"
+        "cores that `among` leaves take part, so the root and the last core are among those.\n"
         "`reduce` starts from the operation's identity and takes the cores in ascending order.\n",
     [WAFER_VECTOR_UNIT] =
         "## The vector unit\n\n"
         "The operands of a map share one type, except the bool of `vec.select`. The result has\n"
         "that type too, except that a comparison gives bool and `vec.cast` gives any type. A\n"
         "product or a reduction folds the dimensions in which the result's stride is zero. In the\n"
-        "last dimension of `vec.pick`, the strides of the result and of the indices are zero.\n",
+        "last dimension of `vec.pick`, the strides of the result and of the indices are zero. It\n"
+        "counts as reading all of its table, and all of its result if it accumulates.\n",
 };
 
 void wafer_print_reference(Text *text)

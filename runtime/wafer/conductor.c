@@ -222,6 +222,13 @@ Span channel_span(const Conductor *conductor, const Channel *channel)
     return whole;
 }
 
+/* Both engines take host memory by a message's span, gaps and all. The floor is for a small mesh
+ * that works on a slice of a large tensor. */
+static int64_t longest_message_bytes(const FloorPlan *plan)
+{
+    return max_i64(plan->mesh.live_cores * plan->program->target.scratchpad.size_bytes, 1 << 30);
+}
+
 static bool check_message(const Running *r, const Channel *channel)
 {
     const Order *order = &r->c->order;
@@ -234,6 +241,11 @@ static bool check_message(const Running *r, const Channel *channel)
                                channel->ends->number, dtype_name(sent), dtype_name(wanted->dtype));
     }
     Span sent = channel_span(r->c, channel);
+    if (sent.end - sent.start > longest_message_bytes(r->c->plan))
+        return order_fault(order, &order->active, r->error,
+                           "the message on channel %d spans %" PRId64
+                           " bytes, which is more than the whole mesh holds",
+                           channel->ends->number, sent.end - sent.start);
     if (!wanted->span.end || (wanted->span.start >= sent.start && wanted->span.end <= sent.end))
         return true;
     return order_fault(

@@ -5,9 +5,11 @@
 #include "runtime/memory.h"
 #include "runtime/wafer/order.h"
 
+#define MESSAGE_SPACE_BYTES (MAX_ELEMENTS * 8)
+
 static int64_t space_bytes(const Order *order, Space space)
 {
-    return space == SPACE_MESSAGE ? MAX_ELEMENTS * 8 : memory_size(order->plan->program, space);
+    return space == SPACE_MESSAGE ? MESSAGE_SPACE_BYTES : memory_size(order->plan->program, space);
 }
 
 static bool add_piece(Order *order, const Piece *piece, int index, Error *error)
@@ -40,6 +42,17 @@ static bool add_piece(Order *order, const Piece *piece, int index, Error *error)
     for (int d = 0; d < reach.rank; d++)
         tensor->most.dims[d] = max_i64(tensor->most.dims[d], reach.dims[d]);
     return true;
+}
+
+/* Cores that touch nothing may have any address, which an even ramp would carry into the sums. */
+static bool is_tame(const Order *order, const OrderTensor *tensor)
+{
+    Extent extent = {tensor->address.first, tensor->address.first};
+    for (uint32_t dims = tensor->dims; dims; dims &= dims - 1)
+        extent_widen(&extent, box_size(&order->active, __builtin_ctz(dims)),
+                     tensor->address.steps[__builtin_ctz(dims)], tensor->dtype);
+    return !extent.overflows && extent.lowest >= -MESSAGE_SPACE_BYTES &&
+           extent.highest <= MESSAGE_SPACE_BYTES;
 }
 
 static bool span_holds(Span outer, Span inner)
@@ -139,6 +152,7 @@ bool order_bound(Order *order, const CoreState *state, Error *error)
                 return false;
         }
         operand_tame_strides(&tensor->most, !tensor->span.end, tensor->strides);
+        tensor->is_even = tensor->is_even && is_tame(order, tensor);
         if (tensor->span.end && !find_home(order, state, t, error))
             return false;
     }
