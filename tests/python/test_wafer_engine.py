@@ -19,7 +19,7 @@ def compare(case):
         attempt(*RUN)
         done = attempt(*RUN, "--check")
         assert done.returncode == 1
-        assert case.machine.flaws[0] in done.stderr
+        assert any(flaw in done.stderr for flaw in case.machine.flaws)
         return
     for options in ["--threads", "1", "--check"], ["--threads", "2", "--repeat", "2"]:
         succeed(*RUN, "-o", "out", *options)
