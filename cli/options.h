@@ -15,6 +15,7 @@
     X(CONST,         "const",         0,   "INPUT=FILE",   "Make an input a constant; it leaves the signature.") \
     X(LEVEL,         "level",         'O', "N",            "Optimise at level 0, 1 or 2 (default 2).") \
     X(DISABLE,       "disable",       0,   "PASS",         "Skip simplify, layout, fuse, tile-search or schedule.") \
+    X(ARRANGE,       "arrange",       0,   "HOW",          "Put a wafer's kernels side-by-side, in-turns or streamed (default auto).") \
     X(DUMP_IR,       "dump-ir",       0,   "DIR",          "Write the IR after each pass as numbered .kir files.") \
     X(OUTPUT_FILE,   "output",        'o', "FILE",         "Write the result to this file.") \
     X(INPUT,         "input",         'i', "[NAME=]FILE",  "Inputs as .npy, .npz or .pb files; unnamed ones go in the model's order.") \
@@ -39,7 +40,8 @@ typedef uint64_t OptionSet;
 #define WITH(id) ((OptionSet)1 << OPTION_##id)
 #define WITH_TARGET (WITH(TARGET) | WITH(SET))
 #define WITH_BINDINGS (WITH(DIM) | WITH(SHAPE) | WITH(CONST))
-#define WITH_COMPILING (WITH_TARGET | WITH_BINDINGS | WITH(LEVEL) | WITH(DISABLE) | WITH(DUMP_IR))
+#define WITH_COMPILING \
+    (WITH_TARGET | WITH_BINDINGS | WITH(LEVEL) | WITH(DISABLE) | WITH(ARRANGE) | WITH(DUMP_IR))
 
 typedef ARRAY(const char *) Words;
 

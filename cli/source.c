@@ -109,15 +109,22 @@ static bool disable_passes(Invocation *call)
     return ok;
 }
 
+static bool set_arrangement(Invocation *call, const char *word)
+{
+    call->is_bad_usage =
+        !api_succeeded(kiln_options_set_arrangement(call->options, word), &call->error);
+    return !call->is_bad_usage;
+}
+
 static bool set_dump_directory(Invocation *call, const char *word)
 {
     return api_succeeded(kiln_options_set_dump_directory(call->options, word), &call->error);
 }
 
 static bool (*const appliers[OPTION_COUNT])(Invocation *call, const char *word) = {
-    [OPTION_SET] = set_attribute,          [OPTION_DIM] = bind_dim,
-    [OPTION_SHAPE] = bind_shape,           [OPTION_CONST] = bind_constant,
-    [OPTION_DUMP_IR] = set_dump_directory,
+    [OPTION_SET] = set_attribute,       [OPTION_DIM] = bind_dim,
+    [OPTION_SHAPE] = bind_shape,        [OPTION_CONST] = bind_constant,
+    [OPTION_ARRANGE] = set_arrangement, [OPTION_DUMP_IR] = set_dump_directory,
 };
 
 bool source_read_options(Invocation *call)

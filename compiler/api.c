@@ -77,6 +77,15 @@ kiln_error *kiln_options_disable_pass(kiln_options *options, const char *pass)
     return unless_out_of_memory(pass && ARRAY_PUSH(&options->arena, &options->disabled, pass));
 }
 
+kiln_error *kiln_options_set_arrangement(kiln_options *options, const char *arrangement)
+{
+    if (!options || !arrangement)
+        return api_null_argument(__func__);
+    Error error = {0};
+    compile_find_arrangement(arrangement, &options->compile.arrangement, &error);
+    return api_result(&error);
+}
+
 kiln_error *kiln_options_set_dump_directory(kiln_options *options, const char *directory)
 {
     if (!options)

@@ -87,8 +87,9 @@ static bool add_kernels(Program *program, const TileProgram *tiles, const Backen
     Linking linking = {program, tiles};
     if (backend->survey && !backend->survey(&linking, error))
         return false;
-    if (tiles->kernels.count == 0)
-        return backend->emit_kernel(&linking, &(TileKernel){0}, true, &(ProgramTasks){0}, error);
+    if (tiles->kernels.count == 0 &&
+        !backend->emit_kernel(&linking, &(TileKernel){0}, true, &(ProgramTasks){0}, error))
+        return false;
     for (int k = 0; k < tiles->kernels.count; k++) {
         const TileKernel *kernel = &tiles->kernels.items[k];
         ProgramKernel range = {kernel->name, program->code.count};
@@ -101,7 +102,7 @@ static bool add_kernels(Program *program, const TileProgram *tiles, const Backen
         if (!ARRAY_PUSH(&program->arena, &program->kernels, range))
             return error_no_memory(error);
     }
-    return true;
+    return backend->add_notes(&linking, error);
 }
 
 /* Names are borrowed from the graph, which lives as long as the program. */
@@ -120,8 +121,7 @@ Program *backend_link(IrModule module, const Target *target,
     program->constants =
         (ProgramConstants){recipes->size_bytes, NULL, produce_constants, release_recipes, recipes};
     const Backend *backend = backends[target->family];
-    if (add_kernels(program, module.tiles, backend, error) &&
-        backend->add_notes(program, module.tiles, error) && program_validate(program, error) &&
+    if (add_kernels(program, module.tiles, backend, error) && program_validate(program, error) &&
         (!backend->check || backend->check(program, error)))
         return program;
     program_destroy(program);

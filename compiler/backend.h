@@ -18,7 +18,7 @@ typedef struct {
     bool (*emit_kernel)(const Linking *linking, const TileKernel *kernel, bool is_last,
                         ProgramTasks *tasks, Error *error);
     /* Adds to `program->notes` what the user should know about how the machine is used. */
-    bool (*add_notes)(Program *program, const TileProgram *tiles, Error *error);
+    bool (*add_notes)(const Linking *linking, Error *error);
     /* Sets `linking->survey`, in the program's memory, before any kernel is emitted. May be NULL.
      */
     bool (*survey)(Linking *linking, Error *error);

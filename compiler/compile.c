@@ -4,6 +4,7 @@
 
 #include "compiler/backend.h"
 #include "compiler/dump.h"
+#include "passes/family.h"
 
 /* Not a pass, since every kernel needs some tiling, but it is switched off like one. */
 #define TILE_SEARCH "tile-search"
@@ -38,6 +39,27 @@ static bool check_disabled(const char *name, Error *error)
     return found;
 }
 
+bool compile_find_arrangement(const char *name, ArrangeMode *mode, Error *error)
+{
+    static const char *const names[] = {[ARRANGE_AUTO] = "auto",
+                                        [ARRANGE_SIDE_BY_SIDE] = "side-by-side",
+                                        [ARRANGE_IN_TURNS] = "in-turns",
+                                        [ARRANGE_STREAMED] = "streamed"};
+    for (int i = 0; i < COUNT_OF(names); i++) {
+        if (strcmp(name, names[i]) == 0) {
+            *mode = (ArrangeMode)i;
+            return true;
+        }
+    }
+    Text message = {0};
+    text_quote(&message, name);
+    for (int i = 0; i < COUNT_OF(names); i++)
+        text_format(&message, "%s%s", i ? ", " : " is no arrangement; these are: ", names[i]);
+    error_set(error, ERROR_INPUT, "%s", text_string(&message));
+    text_free(&message);
+    return false;
+}
+
 bool compile_pass_context(const CompileOptions *options, PassContext *context, Error *error)
 {
     if (options->level < 0 || options->level > COMPILE_MAX_LEVEL)
@@ -47,9 +69,13 @@ bool compile_pass_context(const CompileOptions *options, PassContext *context, E
         if (!check_disabled(options->disabled[i], error))
             return false;
     }
+    if (options->arrangement != ARRANGE_AUTO && !pass_family(options->target)->places)
+        return error_set(error, ERROR_INPUT,
+                         "only the kernels of a wafer can be given an arrangement");
     const Pass *schedule = pass_find("schedule", error);
-    *context = (PassContext){options->target, is_enabled(options, TILE_SEARCH, TILE_SEARCH_LEVEL),
-                             is_enabled(options, schedule->name, schedule->level)};
+    *context =
+        (PassContext){options->target, is_enabled(options, TILE_SEARCH, TILE_SEARCH_LEVEL),
+                      is_enabled(options, schedule->name, schedule->level), options->arrangement};
     return true;
 }
 

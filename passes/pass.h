@@ -5,10 +5,14 @@
 #include "ir/tile.h"
 #include "targets/target.h"
 
+/* How kernels share a mesh. */
+typedef enum { ARRANGE_AUTO, ARRANGE_SIDE_BY_SIDE, ARRANGE_IN_TURNS, ARRANGE_STREAMED } ArrangeMode;
+
 typedef struct {
     const Target *target; /* NULL will do for the passes that need none */
     bool search_tiles;    /* otherwise tiles are the literal ones of -O0 */
     bool will_overlap;    /* tiles should leave room for double buffering */
+    ArrangeMode arrangement;
 } PassContext;
 
 enum {

@@ -137,8 +137,8 @@ static bool wrong_unit(Quantity quantity, const char *written, Error *error)
     for (const Unit *unit = quantities[quantity].units; unit->name; unit++)
         if (unit->is_printed)
             text_format(&names, "%s%s", names.length ? ", " : "", unit->name);
-    error_set(error, ERROR_INPUT, "the unit is %s; use one of %s", *written ? "unknown" : "missing",
-              text_string(&names));
+    error_set(error, ERROR_INPUT, "the unit is %s; use %s%s", *written ? "unknown" : "missing",
+              strchr(text_string(&names), ',') ? "one of " : "", text_string(&names));
     text_free(&names);
     return false;
 }

@@ -72,10 +72,10 @@ static bool emit_kernel(const Linking *linking, const TileKernel *kernel, bool i
     return !error_failed(error);
 }
 
-static bool add_notes(Program *program, const TileProgram *tiles, Error *error)
+static bool add_notes(const Linking *linking, Error *error)
 {
-    return !program->target.matrix.count ||
-           backend_note_missing_formats(program, tiles, "the lanes", error);
+    return !linking->program->target.matrix.count ||
+           backend_note_missing_formats(linking->program, linking->tiles, "the lanes", error);
 }
 
 const Backend simt_backend = {emit_kernel, add_notes};

@@ -180,8 +180,10 @@ static bool note_product(Program *program, const TileProgram *tiles, const TileK
                dtype_name(dtype), target->vector.lanes);
 }
 
-static bool add_notes(Program *program, const TileProgram *tiles, Error *error)
+static bool add_notes(const Linking *linking, Error *error)
 {
+    Program *program = linking->program;
+    const TileProgram *tiles = linking->tiles;
     const Target *target = &program->target;
     int64_t arrays = target->cores.count * target->matrix.count;
     if (arrays > 1 &&

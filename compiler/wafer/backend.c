@@ -289,37 +289,36 @@ static bool note_defects(Program *program, Arena *arena, Error *error)
            (mesh.live_cores == cores ||
             backend_note(program, error,
                          "%" PRId64 " of the %" PRId64
-                         " cores are dead, which leaves a logical mesh of %dx%d",
-                         cores - mesh.live_cores, cores, mesh.width, mesh.height));
+                         " cores %s dead, which leaves a logical mesh of %dx%d",
+                         cores - mesh.live_cores, cores,
+                         cores - mesh.live_cores == 1 ? "is" : "are", mesh.width, mesh.height));
 }
 
-static bool note_turns(Program *program, const TileProgram *tiles, Arena *arena, Error *error)
+static bool note_turns(Program *program, const TileProgram *tiles, const Flows *flows, Error *error)
 {
-    Flows flows;
     bool is_streamed = false;
     for (int k = 0; k < tiles->kernels.count; k++)
         is_streamed |= tiles->kernels.items[k].place.is_streamed;
     if (!is_streamed)
-        return flows_find(&flows, tiles, arena, error) &&
-               (!flows.takes_turns ||
-                backend_note(program, error,
-                             "the mesh is too small to give each kernel cores of its own, so they "
-                             "take turns and inputs do not overlap"));
+        return !flows->takes_turns ||
+               backend_note(
+                   program, error,
+                   "the kernels share cores, so they take turns and inputs do not overlap");
     Text size = {0};
     text_bytes(&size, program->constants.size_bytes);
-    bool ok = backend_note(
-        program, error,
-        "the model does not fit the mesh with room to work, so its weights (%s) and its code are "
-        "streamed from the host, layer by layer, for every input",
-        text_string(&size));
+    bool ok = backend_note(program, error,
+                           "the model does not stay on the mesh: its weights (%s) and its code are "
+                           "streamed from the host, layer by layer, for every input",
+                           text_string(&size));
     text_free(&size);
     return ok;
 }
 
-static bool add_notes(Program *program, const TileProgram *tiles, Error *error)
+static bool add_notes(const Linking *linking, Error *error)
 {
     Arena arena = {0};
-    bool ok = note_defects(program, &arena, error) && note_turns(program, tiles, &arena, error);
+    bool ok = note_defects(linking->program, &arena, error) &&
+              note_turns(linking->program, linking->tiles, linking->survey, error);
     arena_free(&arena);
     return ok;
 }

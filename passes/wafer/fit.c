@@ -116,18 +116,14 @@ bool sketch_fit(Sketch *sketch, const Form *form, Cut cut, const Allowance *allo
     /* Copies of the result may take room from the tiles, until those get small. */
     CoreBytes lasting = sketch->bytes;
     lasting.working = min_i64(lasting.working, allowance->room_bytes / 4);
-    int copies = allowance->takes_turns ? 1 : form->copies;
-    while (copies > 1 && allowance_used(allowance, lasting, copies) > allowance->room_bytes)
-        copies--;
+    int copies = (int)max_i64(
+        allowance_copies(allowance, lasting, allowance->takes_turns ? 1 : form->copies), 1);
     lasting.working = 0;
     bool has_hope =
         !allowance->forbids_tiles && allowance_used(allowance, lasting, 1) < allowance->room_bytes;
     while (has_hope && allowance_used(allowance, sketch->bytes, copies) > allowance->room_bytes)
         has_hope = shrink(sketch, form, resident);
     tiling->place.code_bytes = sketch->bytes.code;
-    for (sketch->copies = copies;
-         sketch->copies &&
-         allowance_used(allowance, sketch->bytes, sketch->copies) > allowance->room_bytes;)
-        sketch->copies--;
+    sketch->copies = allowance_copies(allowance, sketch->bytes, copies);
     return sketch->copies > 0;
 }

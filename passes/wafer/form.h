@@ -96,6 +96,15 @@ static inline int64_t allowance_used(const Allowance *allowance, CoreBytes bytes
            (allowance->takes_turns ? 0 : bytes.resident + bytes.code);
 }
 
+/* How many copies of the result there is room for, up to `most`. */
+static inline int allowance_copies(const Allowance *allowance, CoreBytes bytes, int most)
+{
+    int64_t spare = allowance->room_bytes - allowance_used(allowance, bytes, 0);
+    return spare < 0                             ? 0
+           : bytes.result > allowance->gap_bytes ? (int)min_i64(spare / bytes.result, most)
+                                                 : most;
+}
+
 /* Fills in a sketch's first half, with tiles as large as fit. False if none do. */
 bool sketch_fit(Sketch *sketch, const Form *form, Cut cut, const Allowance *allowance);
 /* Fills in the second. */

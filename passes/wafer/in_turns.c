@@ -78,10 +78,10 @@ static Choice search(const Planner *p, const Form *form, const Allowance *allowa
 
 /* What a kernel needs in each core with its smallest tiles, where `code_bytes` are set aside
  * anyway. */
-static int64_t find_least_bytes(const Planner *p, const Form *form, const Heap *heap,
-                                int64_t code_bytes)
+static Shortfall find_shortfall(const Planner *p, int site, const Heap *heap, int64_t code_bytes)
 {
-    int64_t least = INT64_MAX;
+    const Form *form = survey_form(p->survey, site);
+    Shortfall least = {site, INT64_MAX, INT64_MAX};
     Cut cut = {0};
     do {
         Allowance allowance = {p->survey->target, p->is_streamed, .takes_turns = true,
@@ -91,10 +91,12 @@ static int64_t find_least_bytes(const Planner *p, const Form *form, const Heap *
             1 + allowance_used(&allowance, (CoreBytes){.result = p->sketch->bytes.result}, 1);
         sketch_fit(p->sketch, form, cut, &allowance);
         CoreBytes bytes = p->sketch->bytes;
-        least =
-            min_i64(least, allowance_used(&allowance, bytes, 1) + max_i64(bytes.code, code_bytes));
+        int64_t code = max_i64(bytes.code, code_bytes);
+        least.core_bytes =
+            min_i64(least.core_bytes, heap_top(heap) + allowance_used(&allowance, bytes, 1) + code);
+        least.own_bytes = min_i64(least.own_bytes, bytes.working + code);
     } while (form_next_cut(form, survey_cores(p->survey), &cut));
-    return heap_top(heap) + least;
+    return least;
 }
 
 /* Leaves the choice in the planner's sketch. */
@@ -120,7 +122,7 @@ static Choice choose(const Planner *p, int index, int64_t room_bytes, int64_t ga
 /* Chooses for each site in order, with `code_bytes` of every core set aside. Gives what the code of
  * those that it chose needs. */
 static int64_t choose_all(const Planner *p, int64_t code_bytes, Heap *heap,
-                          Arrangement *arrangement, Shortfall *shortfall)
+                          Arrangement *arrangement)
 {
     const Survey *survey = p->survey;
     int64_t capacity = survey->target->scratchpad.size_bytes, code = 0;
@@ -134,8 +136,7 @@ static int64_t choose_all(const Planner *p, int64_t code_bytes, Heap *heap,
         arrangement->interval += choice.cycles;
         if (!choice.fits) {
             if (p->is_streamed)
-                *shortfall = (Shortfall){
-                    s, find_least_bytes(p, survey->forms.items[site->form], heap, code_bytes)};
+                arrangement->shortfall = find_shortfall(p, s, heap, code_bytes);
             break;
         }
         arrangement->tilings[s] = p->sketch->tiling;
@@ -161,22 +162,20 @@ static int64_t set_rations(Planner *p)
     p->resident_slack = 64;
     int64_t resident = 0;
     for (int s = 0; s < survey->sites.count; s++)
-        resident += resident_ration(p, survey->forms.items[survey->sites.items[s].form]);
-    p->result_ration = 0.5 * (capacity - (double)resident) /
-                       (double)max_i64(survey_peak_bytes(survey, &(int){0}), 1);
+        resident += resident_ration(p, survey_form(survey, s));
+    p->result_ration = 0.5 * (capacity - (double)resident) / (double)max_i64(survey->peak_bytes, 1);
     p->result_slack = (int64_t)capacity / 256;
     return resident;
 }
 
-bool arrange_in_turns(const Survey *survey, bool is_streamed, Arrangement *arrangement,
-                      Shortfall *shortfall)
+bool arrange_in_turns(const Survey *survey, bool is_streamed, Arrangement *arrangement)
 {
     Arena *arena = survey->arena;
     int64_t capacity = survey->target->scratchpad.size_bytes;
     Planner p = {survey, is_streamed, ARENA_NEW(arena, Sketch, 1),
                  ARENA_NEW(arena, Choice, survey->forms.count * (ROOM_STEPS + 1))};
     Heap heap = {ARENA_NEW(arena, HeapBlock, survey->sites.count)};
-    *arrangement = (Arrangement){ARENA_NEW(arena, Tiling, survey->sites.count), INFINITY};
+    *arrangement = (Arrangement){ARENA_NEW(arena, Tiling, survey->sites.count), INFINITY, INFINITY};
     if (!p.sketch || !p.choices || !heap.blocks || !arrangement->tilings)
         return false;
     if (!is_streamed && survey->constant_bytes > survey_cores(survey) * capacity)
@@ -191,9 +190,10 @@ bool arrange_in_turns(const Survey *survey, bool is_streamed, Arrangement *arran
         }
         /* The room for code bears on the choices, and they on the code. It only grows. */
         int64_t room = 0, needed;
-        while ((needed = choose_all(&p, room, &heap, arrangement, shortfall)) > room &&
+        while ((needed = choose_all(&p, room, &heap, arrangement)) > room &&
                !isinf(arrangement->interval))
             room = needed;
     }
+    arrangement->latency = arrangement->interval;
     return true;
 }

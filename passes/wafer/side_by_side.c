@@ -29,6 +29,7 @@ typedef struct {
     Options *options;                       /* by form and height */
     Option *best;                           /* by height and width, for the form in hand */
     const Option **chosen;                  /* by form */
+    double *remaining;                      /* by site, the cycles from its start to the end */
     Sketch *sketch;
 } Planner;
 
@@ -48,12 +49,14 @@ static void rank_widths(const Planner *p, const Form *form, Cut cut)
     const Sketch *sketch = p->sketch;
     int mesh_width = p->survey->mesh.width;
     double delay = (double)form->copies / sketch->copies;
+    double stall = delay > 1 ? delay * p->survey->lane_cycles / (double)survey_cores(p->survey) : 0;
     for (int h = 0; h < p->height_count && (!h || p->heights[h - 1] < sketch->cores); h++) {
         int64_t widths[SKETCH_MAX_WIDTHS];
         for (int i = sketch_widths(sketch, p->heights[h], widths) - 1; i >= 0; i--) {
             if (widths[i] > mesh_width)
                 continue;
-            double cycles = sketch_cycles(sketch, p->survey->target, widths[i]) * delay;
+            double cycles =
+                fmax(sketch_cycles(sketch, p->survey->target, widths[i]) * delay, stall);
             Option *best = &p->best[h * mesh_width + widths[i] - 1];
             if (!best->cycles || cycles < best->cycles)
                 *best =
@@ -188,7 +191,7 @@ static double weigh_packing(const Planner *p)
             for (; first < s; first++) {
                 const Site *site = &survey->sites.items[first];
                 int64_t bytes =
-                    site->last_reader < s ? 0 : survey->forms.items[site->form]->result_bytes;
+                    site->last_reader < s ? 0 : survey_form(survey, first)->result_bytes;
                 option.cycles += unevenness * (double)wafer_link_cycles(survey->target, bytes) /
                                  (double)max_i64(option_at(p, first)->width, option.width);
             }
@@ -199,9 +202,33 @@ static double weigh_packing(const Planner *p)
     return weight;
 }
 
-static void choose_bands(const Planner *p, Arrangement *arrangement)
+/* Gives the sites their tilings too. Stages are taken to follow each other in their order. A copy
+ * of a result is held from its kernel's start until the last reader has it, which for a reader that
+ * goes through tiles is near its end. */
+static void estimate_pipeline(const Planner *p, Arrangement *arrangement)
 {
     const Survey *survey = p->survey;
+    arrangement->latency = arrangement->interval = 0;
+    for (int s = survey->sites.count - 1; s >= 0; s--) {
+        const Site *site = &survey->sites.items[s];
+        const Options *options = &p->options[(site->form + 1) * p->height_count - 1];
+        Sketch *sketch = p->sketch;
+        sketch_fit(sketch, survey_form(survey, s), option_at(p, s)->cut, &p->allowance);
+        sketch_estimate(sketch, survey_form(survey, s), survey->target);
+        arrangement->tilings[s] = sketch->tiling;
+        double cycles = sketch_cycles(sketch, survey->target, option_at(p, s)->width);
+        p->remaining[s] = arrangement->latency += cycles;
+        int64_t copies = survey->will_overlap ? allowance_copies(&p->allowance, sketch->bytes,
+                                                                 TILE_MAX_PLACED_COPIES)
+                                              : 1;
+        double held = p->remaining[s] - p->remaining[site->last_reader + 1];
+        arrangement->interval = fmax(arrangement->interval, fmax(cycles, held / (double)copies));
+        arrangement->least_in_turns += options->items[options->count - 1].cycles;
+    }
+}
+
+static void choose_bands(const Planner *p, Arrangement *arrangement)
+{
     double least = INFINITY, best_price = 0;
     int best = -1;
     for (int h = p->height_count - 1; h >= 0; h--) {
@@ -215,13 +242,7 @@ static void choose_bands(const Planner *p, Arrangement *arrangement)
     }
     if (best < 0 || !choose_options(p, best, best_price))
         return;
-    arrangement->interval = 0;
-    for (int s = 0; s < survey->sites.count; s++) {
-        sketch_fit(p->sketch, survey->forms.items[survey->sites.items[s].form],
-                   option_at(p, s)->cut, &p->allowance);
-        arrangement->tilings[s] = p->sketch->tiling;
-        arrangement->interval = fmax(arrangement->interval, option_at(p, s)->cycles);
-    }
+    estimate_pipeline(p, arrangement);
     pack(p, arrangement->tilings);
 }
 
@@ -229,7 +250,7 @@ bool arrange_side_by_side(const Survey *survey, Arrangement *arrangement)
 {
     Arena *arena = survey->arena;
     Planner p = {survey, {survey->target, .room_bytes = survey->target->scratchpad.size_bytes}};
-    *arrangement = (Arrangement){ARENA_NEW(arena, Tiling, survey->sites.count), INFINITY};
+    *arrangement = (Arrangement){ARENA_NEW(arena, Tiling, survey->sites.count), INFINITY, INFINITY};
     if (survey->sites.count > survey_cores(survey) ||
         survey->constant_bytes > survey_cores(survey) * p.allowance.room_bytes)
         return true;
@@ -237,8 +258,9 @@ bool arrange_side_by_side(const Survey *survey, Arrangement *arrangement)
     p.options = ARENA_NEW(arena, Options, survey->forms.count * p.height_count);
     p.best = ARENA_NEW(arena, Option, p.height_count * survey->mesh.width);
     p.chosen = ARENA_NEW(arena, const Option *, survey->forms.count);
+    p.remaining = ARENA_NEW(arena, double, survey->sites.count + 1);
     p.sketch = ARENA_NEW(arena, Sketch, 1);
-    bool ok = arrangement->tilings && p.options && p.best && p.chosen && p.sketch;
+    bool ok = arrangement->tilings && p.options && p.best && p.chosen && p.remaining && p.sketch;
     for (int f = 0; f < survey->forms.count && ok; f++)
         ok = list_options(&p, f);
     if (ok)

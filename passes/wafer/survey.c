@@ -1,21 +1,16 @@
-/* Gathers a model's kernels and places them all: side by side if they fit, and otherwise in turn,
- * with their weights resident or, failing that, streamed. */
+/* Gathers a model's kernels and places them all: side by side, or in turns with their weights
+ * resident or streamed. */
 #include "passes/wafer/survey.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 #include "passes/family.h"
 #include "passes/wafer/wafer.h"
 #include "support/table.h"
+#include "targets/wafer_cost.h"
 
 /* About how many cuts of a kernel are ranked, with the search and without. */
 enum { SEARCHED_CUTS = 12000, LITERAL_CUTS = 600 };
-/* A result is given more copies only if there happens to be room. */
-enum { MOST_PLANNED_COPIES = 4 };
-/* With more cores than this for each kernel, they would gain nothing by taking turns. */
-enum { AMPLE_CORES = 64 };
 
 /* Sites are numbered as they are visited, so from the last. */
 typedef struct {
@@ -74,6 +69,14 @@ static int find_form(Collector *c)
     return ok ? survey->forms.count - 1 : -1;
 }
 
+/* For a result that is read so many sites later. Rounding lets more sites share a form, and few
+ * stages take as long as the slowest. */
+static int plan_copies(int distance)
+{
+    int wanted = (int)min_i64(1 + distance, TILE_MAX_PLACED_COPIES);
+    return wanted < 4 ? wanted : 1 << (31 - __builtin_clz((unsigned)wanted));
+}
+
 static bool collect(void *context, const Kernel *kernel, Error *error)
 {
     Collector *c = context;
@@ -89,8 +92,7 @@ static bool collect(void *context, const Kernel *kernel, Error *error)
     c->draft->readers = is_copy ? 0 : readers->readers;
     c->draft->is_output = is_copy || readers->is_output;
     int last_reader = c->draft->readers ? readers->first_visit - 1 : survey->sites.count;
-    c->draft->copies = (int)min_i64(1 + survey->sites.count - last_reader,
-                                    c->context->will_overlap ? MOST_PLANNED_COPIES : 1);
+    c->draft->copies = survey->will_overlap ? plan_copies(survey->sites.count - last_reader) : 1;
     wafer_lay_out(&c->draft->kernel);
     note_loads(c, c->draft);
     Site site = {find_form(c), last_reader, kernel->anchor};
@@ -123,102 +125,75 @@ static bool collect_sites(Survey *survey, const PassContext *context, Error *err
     return ok;
 }
 
-int64_t survey_peak_bytes(const Survey *survey, int *site)
+static bool find_peak(Survey *survey, Error *error)
 {
-    int64_t *ending = calloc((size_t)survey->sites.count + 1, sizeof *ending), live = 0, peak = 0;
-    *site = 0;
-    for (int s = 0; ending && s < survey->sites.count; live -= ending[s++]) {
-        int64_t bytes = survey->forms.items[survey->sites.items[s].form]->result_bytes;
+    int64_t *ending = ARENA_NEW(survey->arena, int64_t, survey->sites.count), live = 0;
+    if (!ending)
+        return error_no_memory(error);
+    for (int s = 0; s < survey->sites.count; live -= ending[s++]) {
+        int64_t bytes = survey_form(survey, s)->result_bytes;
         ending[survey->sites.items[s].last_reader] += bytes;
-        if ((live += bytes) > peak)
-            peak = live, *site = s;
+        if ((live += bytes) > survey->peak_bytes)
+            survey->peak_bytes = live, survey->peak_site = s;
     }
-    free(ending);
-    return peak;
+    return true;
 }
 
-static void print_exactly(Text *text, int64_t bytes)
+/* Whether one input at a time, in so many cycles, is as good. Half the interval is worth four times
+ * the latency. */
+static bool rivals(double cycles, const Arrangement *best)
 {
-    text_format(text, "%" PRId64 " bytes", bytes);
-    if (bytes >= 1024) {
-        text_add(text, " (");
-        text_bytes(text, bytes);
-        text_add(text, ")");
-    }
+    return cycles * cycles * cycles <= best->latency * best->interval * best->interval;
 }
 
-static bool refuse(const Survey *survey, Shortfall shortfall, Error *error)
+/* Kernels take turns only for a gain, and weights that could stay are streamed only for a large
+ * one. A search that could not win is left out. */
+static bool arrange_best(const Survey *survey, Arrangement *best)
 {
-    const Target *target = survey->target;
-    int64_t cores = survey_cores(survey), capacity = target->scratchpad.size_bytes;
-    int peak_site;
-    int64_t peak = survey_peak_bytes(survey, &peak_site);
-    bool lacks_in_all = peak > cores * capacity || !cores;
-    Text text = {0};
-    text_add(&text, cores < target_core_count(target)
-                        ? "the mesh has too few live cores for the model"
-                        : "the model does not fit the mesh");
-    text_add(&text, ", even with its weights streamed: it needs ");
-    text_add(&text, lacks_in_all ? "at least " : "");
-    print_exactly(&text, lacks_in_all ? max_i64(peak, shortfall.core_bytes)
-                                      : shortfall.core_bytes * cores);
-    if (!lacks_in_all)
-        text_format(&text, ", or %" PRId64 " in each core,", shortfall.core_bytes);
-    text_add(&text, " for live tensors and this kernel, and ");
-    print_exactly(&text, cores * capacity);
-    text_format(&text, " are available in %" PRId64 " core%s", cores, cores == 1 ? "" : "s");
-    if (cores < target_core_count(target))
-        text_format(&text,
-                    " (%" PRId64 " of %" PRId64
-                    " live, and they give a logical mesh of %dx%d); lower the defects, or",
-                    survey->mesh.live_cores, target_core_count(target), survey->mesh.width,
-                    survey->mesh.height);
-    else
-        text_add(&text, ";");
-    error_set(error, ERROR_UNSUPPORTED, "%s raise mesh.rows, mesh.cols or scratchpad.size",
-              text_string(&text));
-    text_free(&text);
-    IrValue anchor = survey->sites.items[lacks_in_all && peak ? peak_site : shortfall.site].anchor;
-    return ir_blame_node(ir_graph_node(survey->graph, anchor), error);
-}
-
-/* A model that fits only with no room left to work is streamed too, if that is much faster. */
-static bool arrange(const Survey *survey, Arrangement *best, Error *error)
-{
-    const double least_gain = 2;
-    Arrangement other;
-    Shortfall shortfall;
     if (!arrange_side_by_side(survey, best))
-        return error_no_memory(error);
-    if (isinf(best->interval) ||
-        survey_cores(survey) < AMPLE_CORES * (int64_t)survey->sites.count) {
-        if (!arrange_in_turns(survey, false, &other, &shortfall))
-            return error_no_memory(error);
-        *best = other.interval < best->interval ? other : *best;
+        return false;
+    double least_cycles = best->least_in_turns;
+    for (int is_streamed = 0; is_streamed <= 1; is_streamed++) {
+        double least_gain = is_streamed ? 1.5 : 1.1;
+        Arrangement other;
+        if (is_streamed)
+            least_cycles =
+                fmax(least_cycles, wafer_io_cycles(survey->target, (double)survey->constant_bytes));
+        if (!rivals(least_gain * least_cycles, best))
+            continue;
+        if (!arrange_in_turns(survey, is_streamed, &other))
+            return false;
+        if (rivals(least_gain * other.interval, best))
+            *best = other;
     }
-    bool is_tight =
-        survey->constant_bytes > survey_cores(survey) * survey->target->scratchpad.size_bytes / 4;
-    if (!isinf(best->interval) && !is_tight)
-        return true;
-    if (!arrange_in_turns(survey, true, &other, &shortfall))
+    return true;
+}
+
+static bool arrange(const Survey *survey, ArrangeMode mode, Arrangement *result, Error *error)
+{
+    bool ok = mode == ARRANGE_AUTO ? arrange_best(survey, result)
+              : mode == ARRANGE_SIDE_BY_SIDE
+                  ? arrange_side_by_side(survey, result)
+                  : arrange_in_turns(survey, mode == ARRANGE_STREAMED, result);
+    if (!ok)
         return error_no_memory(error);
-    *best = least_gain * other.interval < best->interval ? other : *best;
-    return !isinf(best->interval) || refuse(survey, shortfall, error);
+    return !isinf(result->interval) ||
+           survey_refuse(survey, mode == ARRANGE_AUTO ? ARRANGE_STREAMED : mode, result, error);
 }
 
 const KernelTiling *wafer_survey(const IrGraph *graph, const PassContext *context, Arena *arena,
                                  Error *error)
 {
-    Survey survey = {graph, context->target, arena};
+    Survey survey = {graph, context->target, arena, context->will_overlap};
     Arrangement arrangement;
     if (!mesh_build(&survey.mesh, context->target, arena, error) ||
-        !collect_sites(&survey, context, error))
+        !collect_sites(&survey, context, error) || !find_peak(&survey, error))
         return NULL;
     int count = survey.sites.count;
     KernelTiling *tilings = ARENA_NEW(arena, KernelTiling, count);
     if (!tilings)
         error_no_memory(error);
-    if (!tilings || (count && !arrange(&survey, &arrangement, error)))
+    if (!tilings || (count && !arrange(&survey, context->arrangement, &arrangement, error)))
         return NULL;
     for (int s = 0; s < count; s++)
         tilings[count - 1 - s].parts[0] = arrangement.tilings[s];

@@ -15,11 +15,14 @@ typedef struct {
     const IrGraph *graph;
     const Target *target;
     Arena *arena;
+    bool will_overlap; /* results will get copies */
     Mesh mesh;
     ARRAY(Form *) forms;
     ARRAY(Site) sites; /* in the order in which they run */
     int64_t constant_bytes;
     double lane_cycles;
+    int64_t peak_bytes; /* of the results that are live at once */
+    int peak_site;
 } Survey;
 
 static inline int64_t survey_cores(const Survey *survey)
@@ -27,26 +30,32 @@ static inline int64_t survey_cores(const Survey *survey)
     return (int64_t)survey->mesh.width * survey->mesh.height;
 }
 
-/* A tiling with its place for each site, and the estimated cycles from one input to the next. */
+static inline const Form *survey_form(const Survey *survey, int site)
+{
+    return survey->forms.items[survey->sites.items[site].form];
+}
+
+/* Why streamed kernels do not fit. */
+typedef struct {
+    int site;
+    int64_t core_bytes; /* the least that each core would need to get past it */
+    int64_t own_bytes;  /* those of them that more cores would not save */
+} Shortfall;
+
+/* A tiling with its place for each site. Cycles are estimates, and infinite if they do not fit. */
 typedef struct {
     Tiling *tilings;
-    double interval; /* infinite if they do not fit */
+    double latency, interval;
+    double least_in_turns; /* from side by side: the sum of the fastest that each kernel could be */
+    Shortfall shortfall;
 } Arrangement;
 
 /* Each kernel has cores of its own. False only when memory runs out, as below. */
 bool arrange_side_by_side(const Survey *survey, Arrangement *arrangement);
-
-/* Why kernels that take turns do not fit. */
-typedef struct {
-    int site;
-    int64_t core_bytes; /* the least that each core would need */
-} Shortfall;
-
 /* The kernels take turns on the whole mesh. */
-bool arrange_in_turns(const Survey *survey, bool is_streamed, Arrangement *arrangement,
-                      Shortfall *shortfall);
+bool arrange_in_turns(const Survey *survey, bool is_streamed, Arrangement *arrangement);
 
-/* The most bytes of results that are live at once, and the site at which they are. */
-int64_t survey_peak_bytes(const Survey *survey, int *site);
+/* Fails with what an arrangement that did not fit would need. */
+bool survey_refuse(const Survey *survey, ArrangeMode mode, const Arrangement *failed, Error *error);
 
 #endif

@@ -12,6 +12,7 @@ from command import DEMO, IMAGES, ROOT, attempt, keys_of, refusal, report, succe
 
 OPTIONS = ["-t", "wafer", "--dim", "batch=8"]
 LAYER = ROOT / "examples/assembly/wafer-layer.kasm"
+ARRANGEMENTS = {"side-by-side": "", "in-turns": "take turns", "streamed": "are streamed"}
 
 
 def mesh(side: int) -> list[str]:
@@ -58,6 +59,29 @@ def test_a_larger_mesh_has_more_throughput() -> None:
     assert large["inputs_per_second"] > 4 * small["inputs_per_second"]
 
 
+@pytest.mark.parametrize("side", [8, 16, 32, 128])
+def test_no_arrangement_beats_the_chosen_one_in_latency_and_throughput(side: int) -> None:
+    chosen = report("profile", DEMO, *OPTIONS, *mesh(side))
+    for how in ARRANGEMENTS:
+        other = report("profile", DEMO, *OPTIONS, *mesh(side), "--arrange", how)
+        assert any(other[key] >= chosen[key] for key in ("cycles", "interval_cycles")), how
+
+
+@pytest.mark.parametrize(("how", "note"), ARRANGEMENTS.items())
+def test_an_arrangement_can_be_pinned(how: str, note: str) -> None:
+    done = attempt("verify", DEMO, *OPTIONS, *mesh(32), "--arrange", how, "-i", IMAGES)
+    assert done.returncode == 0
+    assert note in done.stderr if note else done.stderr == ""
+
+
+def test_an_arrangement_that_cannot_be_is_refused() -> None:
+    tight = [*mesh(13), "--set=scratchpad.size=8KiB"]
+    message = refusal("compile", DEMO, *OPTIONS, *tight, "--arrange", "in-turns")
+    assert "does not fit the mesh in turns" in message and "1384448 bytes" in message
+    assert "wafer" in refusal("compile", DEMO, *OPTIONS, "-t", "simt", "--arrange", "streamed")
+    assert attempt("compile", DEMO, *OPTIONS, "--arrange", "turns").returncode == 2
+
+
 def test_streaming_is_announced_and_gives_the_same_classes() -> None:
     tight = [*mesh(13), "--set=scratchpad.size=8KiB"]
     assert attempt("compile", DEMO, *OPTIONS, "-o", "a.kiln").stderr == ""
@@ -84,6 +108,15 @@ def test_a_model_that_cannot_fit_is_refused_with_its_bytes(settings: list[str], 
     assert cause in message and 'node "' in message
     assert sizes and int(sizes[1]) > int(sizes[2])
     assert not Path("a.kiln").exists()
+
+
+@pytest.mark.parametrize(("side", "size", "can_grow"), [(5, "8KiB", True), (64, "2KiB", False)])
+def test_the_bytes_asked_for_in_each_core_are_enough(side: int, size: str, can_grow: bool) -> None:
+    command = ["compile", DEMO, *OPTIONS, *mesh(side), "-o", "a.kiln"]
+    message = refusal(*command, f"--set=scratchpad.size={size}")
+    needed = re.search(r"needs (\d+) bytes \(.*?\) in each core", message)
+    assert needed and ("mesh.rows" in message) == can_grow
+    succeed(*command, f"--set=scratchpad.size={needed[1]}")
 
 
 @pytest.mark.release_only

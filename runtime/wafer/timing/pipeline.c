@@ -81,9 +81,9 @@ static bool time_trace(const Trace *trace, Ledger *ledger, Arena *arena, Error *
     LinkTotals totals = {trace, ARENA_NEW(arena, int64_t, trace->router.counter.link_count)};
     if (!times || !totals.cycles)
         return error_no_memory(error);
-    if (!trace_replay(trace, (Stream){1, 1}, &(int64_t){0}, times, error))
+    int64_t latency, io_cycles = 0;
+    if (!trace_replay(trace, (Stream){1, 1}, &latency, times, error))
         return false;
-    int64_t io_cycles = 0;
     for (int r = 0; r < count; r++) {
         TimingCounts counts = trace->rectangles[r].counts;
         totals.busiest = (MeshLink){0};
@@ -105,10 +105,13 @@ static bool time_trace(const Trace *trace, Ledger *ledger, Arena *arena, Error *
      * And only a long stream shows whether the buffers have enough copies, which is quick to play
      * without the links. */
     whole->interval_cycles = max_i64(totals.most, io_cycles);
-    return measure_interval(trace, USUAL_MEASURED, false, &whole->interval_cycles, error) &&
-           (LEAST_MEASURED * trace->longest_lag <= USUAL_MEASURED ||
-            measure_interval(trace, LEAST_MEASURED * trace->longest_lag, true,
-                             &whole->interval_cycles, error));
+    bool ok = measure_interval(trace, USUAL_MEASURED, false, &whole->interval_cycles, error) &&
+              (LEAST_MEASURED * trace->longest_lag <= USUAL_MEASURED ||
+               measure_interval(trace, LEAST_MEASURED * trace->longest_lag, true,
+                                &whole->interval_cycles, error));
+    /* Where inputs only get in each other's way, the host offers one at a time. */
+    whole->interval_cycles = min_i64(whole->interval_cycles, latency);
+    return ok;
 }
 
 bool wafer_time(const Launch *launch, Ledger *ledger, Error *error)

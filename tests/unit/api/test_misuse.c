@@ -33,6 +33,7 @@ START_TEST(refused_options_change_nothing)
     assert_refused(kiln_options_set_level(options, 3), KILN_ERROR_INPUT, "0 to 2");
     assert_refused(kiln_options_set_level(options, -1), KILN_ERROR_INPUT, "0 to 2");
     assert_refused(kiln_options_disable_pass(options, "tile"), KILN_ERROR_INPUT, "tile-search");
+    assert_refused(kiln_options_set_arrangement(options, "turns"), KILN_ERROR_INPUT, "in-turns");
     assert_refused(kiln_options_set_attribute(options, "matrix.row=4"), KILN_ERROR_INPUT, "rows");
     assert_refused(kiln_options_bind_shape(options, "x", 1, dims), KILN_ERROR_INPUT, "negative");
     assert_refused(kiln_options_bind_shape(options, "x", -1, dims), KILN_ERROR_INPUT, "shape");
@@ -124,6 +125,7 @@ START_TEST(options_refuse_null)
     assert_needs_pointer(kiln_options_set_attribute(options, NULL));
     assert_needs_pointer(kiln_options_set_level(NULL, 1));
     assert_needs_pointer(kiln_options_disable_pass(options, NULL));
+    assert_needs_pointer(kiln_options_set_arrangement(options, NULL));
     assert_needs_pointer(kiln_options_set_dump_directory(NULL, "ir"));
     assert_needs_pointer(kiln_options_bind_dim(options, NULL, 1));
     assert_needs_pointer(kiln_options_bind_shape(options, "x", 1, NULL));

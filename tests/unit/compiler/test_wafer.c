@@ -34,6 +34,18 @@ static void skip_connection(IrBuilder *b)
     ir_output(b, "y", ir_binary(b, IR_ADD, x, first));
 }
 
+/* Every layer reads one tensor, as a transformer's do their mask. */
+static void long_skip(IrBuilder *b)
+{
+    uint64_t seed = 6;
+    IrValue mask = layers(b, 1, 32, 32), x = mask;
+    for (int i = 0; i < 40; i++) {
+        x = ir_matmul(b, x, trial_constant(b, DTYPE_I32, SHAPE(32, 32), &seed));
+        x = ir_binary(b, IR_ADD, x, mask);
+    }
+    ir_output(b, "y", x);
+}
+
 static void blur(IrBuilder *b)
 {
     static const IrWindow window = {2, {5, 5}, {1, 1}, {1, 1}, {2, 2}, {2, 2}};
@@ -140,6 +152,13 @@ START_TEST(a_skip_connection_does_not_stall_the_pipeline)
     program_destroy(built.program);
 }
 
+START_TEST(a_result_that_is_read_much_later_has_room_for_its_copies)
+{
+    Built built = build(long_skip, WAFER("mesh.rows=16", "mesh.cols=16", "scratchpad.size=8KiB"));
+    ck_assert_int_lt(20 * built.counts.mesh.interval_cycles, built.counts.cycles);
+    program_destroy(built.program);
+}
+
 /* Without the exchange, the host would send each core its halo too. */
 START_TEST(an_image_enters_once_and_halos_are_exchanged)
 {
@@ -241,6 +260,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, layers_lie_side_by_side_with_their_weights);
     tcase_add_test(tests, a_heavier_kernel_gets_more_cores);
     tcase_add_test(tests, a_skip_connection_does_not_stall_the_pipeline);
+    tcase_add_test(tests, a_result_that_is_read_much_later_has_room_for_its_copies);
     tcase_add_test(tests, an_image_enters_once_and_halos_are_exchanged);
     tcase_add_test(tests, a_softmax_is_reduced_across_cores);
     tcase_add_test(tests, a_table_is_spread_over_cores);
