@@ -168,8 +168,12 @@ double sketch_cycles(const Sketch *sketch, const Target *target, int64_t width)
     }
     const Transfer *sums = &sketch->sums;
     double crossings = count_crossings(sums, width);
-    return cycles + sums->core_cycles * crossings +
-           sums->rounds * ((double)sketch->sum_cores * (1 + hop * crossings) + barrier);
+    cycles = cycles + sums->core_cycles * crossings +
+             sums->rounds * ((double)sketch->sum_cores * (1 + hop * crossings) + barrier);
+    /* Each reader's transfer leaves through the same side. */
+    const Transfer *leaving = &sketch->transfers[sketch->transfer_count - 1];
+    return fmax(cycles, sketch->readers *
+                            fmax(leaving->core_cycles, own_share * leaving->all_cycles / side));
 }
 
 int sketch_widths(const Sketch *sketch, int64_t height, int64_t *widths)

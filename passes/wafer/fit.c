@@ -89,8 +89,28 @@ static bool shrink(Sketch *sketch, const Form *form, uint64_t resident)
     if (best < 0)
         return false;
     tiling->sizes[best] = ceil_div(tiling->sizes[best], 2);
-    sketch->bytes.code = form_code_bytes(form, tiling, sketch_plan(sketch, form));
     return true;
+}
+
+/* Saves the halving if not even tiles of one element fit, and then leaves the sketch with those. */
+static bool try_smallest(Sketch *sketch, const Form *form, uint64_t resident,
+                         const Allowance *allowance)
+{
+    Tiling *tiling = &sketch->tiling;
+    for (int a = 0; a < form->kernel.nest.rank; a++)
+        tiling->sizes[a] = 1;
+    CoreBytes bytes = count_bytes(form, tiling, resident);
+    if (allowance_used(allowance, bytes, 1) > allowance->room_bytes) {
+        sketch->bytes = bytes;
+        return false;
+    }
+    memcpy(tiling->sizes, tiling->blocks, sizeof tiling->sizes);
+    return true;
+}
+
+static void count_code(Sketch *sketch, const Form *form)
+{
+    sketch->bytes.code = form_code_bytes(form, &sketch->tiling, sketch_plan(sketch, form));
 }
 
 bool sketch_fit(Sketch *sketch, const Form *form, Cut cut, const Allowance *allowance)
@@ -105,6 +125,7 @@ bool sketch_fit(Sketch *sketch, const Form *form, Cut cut, const Allowance *allo
     order_axes(tiling, form, cut, allowance->is_streamed);
     sketch->cores = form_cut_cores(form, cut);
     sketch->row_cores = 1;
+    sketch->readers = allowance->takes_turns ? 0 : form->readers;
     for (int i = 0; i < form->kernel.nest.rank; i++) {
         int a = tiling->core_order[i];
         const Rung *rung = &form->ladders[form->roles[a]].items[cut.rungs[form->roles[a]]];
@@ -112,7 +133,8 @@ bool sketch_fit(Sketch *sketch, const Form *form, Cut cut, const Allowance *allo
         sketch->row_cores = rung->cores > 1 ? rung->cores : sketch->row_cores;
     }
     sketch->bytes = count_bytes(form, tiling, resident);
-    sketch->bytes.code = form_code_bytes(form, tiling, sketch_plan(sketch, form));
+    if (!allowance->takes_turns) /* only then does it bear on the tiles */
+        count_code(sketch, form);
     /* Copies of the result may take room from the tiles, until those get small. */
     CoreBytes lasting = sketch->bytes;
     lasting.working = min_i64(lasting.working, allowance->room_bytes / 4);
@@ -121,8 +143,16 @@ bool sketch_fit(Sketch *sketch, const Form *form, Cut cut, const Allowance *allo
     lasting.working = 0;
     bool has_hope =
         !allowance->forbids_tiles && allowance_used(allowance, lasting, 1) < allowance->room_bytes;
-    while (has_hope && allowance_used(allowance, sketch->bytes, copies) > allowance->room_bytes)
+    if (has_hope && allowance->takes_turns &&
+        allowance_used(allowance, sketch->bytes, 1) > allowance->room_bytes)
+        has_hope = try_smallest(sketch, form, resident, allowance);
+    while (has_hope && allowance_used(allowance, sketch->bytes, copies) > allowance->room_bytes) {
         has_hope = shrink(sketch, form, resident);
+        if (!allowance->takes_turns)
+            count_code(sketch, form);
+    }
+    if (allowance->takes_turns)
+        count_code(sketch, form);
     tiling->place.code_bytes = sketch->bytes.code;
     sketch->copies = allowance_copies(allowance, sketch->bytes, copies);
     return sketch->copies > 0;

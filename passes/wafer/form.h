@@ -80,7 +80,8 @@ typedef struct {
     Tiling tiling;            /* all but its place */
     int64_t cores, row_cores; /* the latter is the count of the last class that is cut */
     CoreBytes bytes;
-    int copies; /* of its result, for which it has left room */
+    int copies;  /* of its result, for which it has left room */
+    int readers; /* that take its result while it goes on to the next input */
 
     double core_cycles; /* of the lanes and of control */
     int transfer_count;

@@ -181,7 +181,8 @@ bool arrange_in_turns(const Survey *survey, bool is_streamed, Arrangement *arran
     if (!is_streamed && survey->constant_bytes > survey_cores(survey) * capacity)
         return true;
     heap.base = set_rations(&p);
-    for (int is_frugal = 0; is_frugal <= is_streamed && isinf(arrangement->interval); is_frugal++) {
+    for (int is_frugal = survey->ignores_speed;
+         is_frugal <= is_streamed && isinf(arrangement->interval); is_frugal++) {
         if (is_frugal) { /* every result is then spread as thinly as it can be */
             p.result_ration = 0;
             p.result_slack = 0;

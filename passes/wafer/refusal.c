@@ -52,6 +52,7 @@ static bool find_enough(const Survey *survey, Shortfall *shortfall, Error *error
     Target target = *survey->target;
     Survey larger = *survey;
     larger.target = &target;
+    larger.ignores_speed = true;
     for (int64_t step = 16;; step *= 2) {
         Arrangement arrangement;
         target.scratchpad.size_bytes = shortfall->core_bytes =

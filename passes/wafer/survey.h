@@ -15,7 +15,8 @@ typedef struct {
     const IrGraph *graph;
     const Target *target;
     Arena *arena;
-    bool will_overlap; /* results will get copies */
+    bool will_overlap;  /* results will get copies */
+    bool ignores_speed; /* it is asked only whether the model can fit */
     Mesh mesh;
     ARRAY(Form *) forms;
     ARRAY(Site) sites; /* in the order in which they run */

@@ -110,7 +110,7 @@ def test_a_model_that_cannot_fit_is_refused_with_its_bytes(settings: list[str], 
     assert not Path("a.kiln").exists()
 
 
-@pytest.mark.parametrize(("side", "size", "can_grow"), [(5, "8KiB", True), (64, "2KiB", False)])
+@pytest.mark.parametrize(("side", "size", "can_grow"), [(8, "8KiB", True), (64, "2KiB", False)])
 def test_the_bytes_asked_for_in_each_core_are_enough(side: int, size: str, can_grow: bool) -> None:
     command = ["compile", DEMO, *OPTIONS, *mesh(side), "-o", "a.kiln"]
     message = refusal(*command, f"--set=scratchpad.size={size}")

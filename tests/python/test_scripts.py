@@ -32,6 +32,11 @@ def test_the_optimisation_benchmark_quotes_the_profile() -> None:
     assert f" {report('profile', DEMO, *DEMO_OPTIONS)['cycles']:,} " in benchmark("optimisation.py")
 
 
+def test_the_mesh_benchmark_quotes_the_profile() -> None:
+    whole = report("profile", DEMO, *DEMO_OPTIONS, "-t", "wafer")
+    assert f" {whole['cycles']:,} / {whole['interval_cycles']:,} |" in benchmark("mesh_sizes.py")
+
+
 def check_includes(path: str, line: str) -> subprocess.CompletedProcess[str]:
     file = Path("a tree", path)
     file.parent.mkdir(parents=True)

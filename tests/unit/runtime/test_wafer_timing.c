@@ -158,6 +158,17 @@ START_TEST(programs_on_the_same_cores_take_turns)
     ck_assert_int_eq(counts.mesh.interval_cycles, counts.cycles);
 }
 
+/* Alone, an input has the two programs' long steps in one superstep. In a stream the shorter
+ * program would run ahead, and its long steps would fall in the other's short ones. */
+START_TEST(inputs_go_one_at_a_time_if_that_is_faster)
+{
+#define FETCH "in spad.f32[0], host.f32[0], [], 0\n"
+    TimingCounts counts = counts_of(SET("mesh.sync=bsp") ".input \"x\" f32[1] at 0\n" STAGE(
+        0, "buffer 0, 1600, 1\n" FETCH WORK FETCH FETCH FETCH)
+                                        STAGE(1, "buffer 0, 1600, 1\n" FETCH WORK FETCH FETCH));
+    ck_assert_int_eq(counts.mesh.interval_cycles, counts.cycles);
+}
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, latencies_are_those_worked_by_hand, 0, COUNT_OF(latencies));
@@ -166,4 +177,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_skip_connection_needs_copies);
     tcase_add_test(tests, a_shared_link_bounds_the_throughput);
     tcase_add_test(tests, programs_on_the_same_cores_take_turns);
+    tcase_add_test(tests, inputs_go_one_at_a_time_if_that_is_faster);
 }
