@@ -48,6 +48,8 @@ static void rank_widths(const Planner *p, const Form *form, Cut cut)
 {
     const Sketch *sketch = p->sketch;
     int mesh_width = p->survey->mesh.width;
+    /* Too few copies of the result hold up all the stages to its last reader, however quick this
+     * one is. */
     double delay = (double)form->copies / sketch->copies;
     double stall = delay > 1 ? delay * p->survey->lane_cycles / (double)survey_cores(p->survey) : 0;
     for (int h = 0; h < p->height_count && (!h || p->heights[h - 1] < sketch->cores); h++) {
