@@ -95,7 +95,7 @@ static void emit_copy(TilingEmitter *e, const Copy *copy)
     TileExpr sizes[MAX_RANK], low[MAX_RANK], high[MAX_RANK];
     shape_strides(&copy->room, dense);
     int rank = 0;
-    bool is_padded = false;
+    bool is_padded = kernel_access_is_padded(access);
     for (int d = 0; d < access->rank; d++) {
         const KernelDim *dim = &access->dims[d];
         if (copy->tile.dims[d] == 1 && !dim->is_padded)
@@ -115,7 +115,6 @@ static void emit_copy(TilingEmitter *e, const Copy *copy)
                                access, d, -dim->is_padded);
         near[rank] = dense[d];
         far[rank++] = dim->stride;
-        is_padded |= dim->is_padded;
     }
     TileRef refs[] = {[2] = {REF_IMMEDIATE, .immediate = {copy->dtype, access->fill.bits}}};
     refs[copy->stores] = (TileRef){REF_BUFFER, copy->buffer, .strides = {rank, near}};

@@ -126,7 +126,8 @@ bool survey_refuse(const Survey *survey, ArrangeMode mode, const Arrangement *fa
     }
     error_set(error, ERROR_UNSUPPORTED, "%s", text_string(&text));
     text_free(&text);
-    return mode == ARRANGE_STREAMED &&
-           ir_blame_node(ir_graph_node(survey->graph, survey->sites.items[shortfall.site].anchor),
-                         error);
+    if (mode != ARRANGE_STREAMED) /* no one kernel is at fault */
+        return false;
+    IrValue anchor = survey->sites.items[shortfall.site].anchor;
+    return ir_blame_node(ir_graph_node(survey->graph, anchor), error);
 }
