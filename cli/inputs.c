@@ -198,6 +198,7 @@ static bool invent(Invocation *call, kiln_tensor *input, uint64_t *state)
         uint64_t bits = random_next(state);
         double value =
             dtype_is_float(dtype) ? (double)(bits >> 11) * 0x1p-52 - 1 : (double)(bits >> 63);
+        value = dtype == DTYPE_F8E8M0 ? 1 - value : value; /* it has only positive values */
         scalar_store(scalar_from_double(dtype, value), data, i);
     }
     input->data = data;

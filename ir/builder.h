@@ -60,7 +60,8 @@ IrValue ir_binary(IrBuilder *b, IrOp op, IrValue x, IrValue y);
 IrValue ir_binary_number(IrBuilder *b, IrOp op, IrValue x, double number);
 IrValue ir_select(IrBuilder *b, IrValue condition, IrValue x, IrValue y);
 IrValue ir_cast(IrBuilder *b, IrValue x, DType dtype);
-/* f16 and bf16 become f32; other types stay. For a formula that should round only at its end. */
+IrValue ir_bitcast(IrBuilder *b, IrValue x, DType dtype);
+/* Narrow floats become f32; other types stay. For a formula that should round only at its end. */
 IrValue ir_widen(IrBuilder *b, IrValue x);
 
 /* Lists have an element for each dimension of `x`. */

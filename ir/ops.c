@@ -79,6 +79,11 @@ IrValue ir_cast(IrBuilder *b, IrValue x, DType dtype)
     return ir_dtype(b, x) == dtype ? x : emit_on(b, x, (IrNode){IR_CAST, {dtype}});
 }
 
+IrValue ir_bitcast(IrBuilder *b, IrValue x, DType dtype)
+{
+    return ir_dtype(b, x) == dtype ? x : emit_on(b, x, (IrNode){IR_BITCAST, {dtype}});
+}
+
 IrValue ir_widen(IrBuilder *b, IrValue x)
 {
     DType dtype = ir_dtype(b, x);

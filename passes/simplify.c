@@ -121,7 +121,9 @@ static IrValue expand_power(IrBuilder *b, const IrNode *node, const Rewriter *re
 static bool holds_every_value(DType wide, DType narrow)
 {
     if (narrow == DTYPE_BOOL)
-        return true;
+        return !dtype_is_storage(wide);
+    if (narrow == DTYPE_F8E8M0 && wide == DTYPE_F16)
+        return false;
     return dtype_info[wide].kind == dtype_info[narrow].kind &&
            dtype_size(wide) > dtype_size(narrow);
 }

@@ -2,9 +2,11 @@
  * vector_math.h, so that each rounding rule is written once. */
 #include "support/dtype.h"
 
+#include "support/minifloat.h"
 #include "support/vector_math.h"
 
-#define AS_INFO(id, number, text, bytes, kind) [DTYPE_##id] = {text, bytes, DTYPE_KIND_##kind},
+#define AS_INFO(id, number, text, bits, kind) \
+    [DTYPE_##id] = {text, bits, ((bits) + 7) / 8, DTYPE_KIND_##kind},
 const DTypeInfo dtype_info[DTYPE_LIMIT] = {DTYPES(AS_INFO)};
 
 DType dtype_from_name(const char *name, size_t length)
@@ -90,14 +92,15 @@ int64_t scalar_to_int(Scalar value)
 Scalar scalar_highest(DType dtype)
 {
     if (dtype_is_float(dtype))
-        return scalar_from_double(dtype, INFINITY);
-    int64_t width = dtype == DTYPE_BOOL ? 1 : 8 * dtype_size(dtype) - dtype_is_signed(dtype);
+        return scalar_from_double(dtype,
+                                  dtype_is_storage(dtype) ? minifloat_largest(dtype) : INFINITY);
+    int64_t width = dtype == DTYPE_BOOL ? 1 : dtype_bits(dtype) - dtype_is_signed(dtype);
     return (Scalar){dtype, UINT64_MAX >> (64 - width)};
 }
 
 Scalar scalar_lowest(DType dtype)
 {
-    if (dtype_is_float(dtype))
-        return scalar_from_double(dtype, -INFINITY);
+    if (dtype_is_float(dtype) && dtype != DTYPE_F8E8M0)
+        return scalar_from_double(dtype, -scalar_to_double(scalar_highest(dtype)));
     return (Scalar){dtype, dtype_is_signed(dtype) ? scalar_highest(dtype).bits + 1 : 0};
 }

@@ -13,22 +13,34 @@ typedef enum {
     DTYPE_KIND_BOOL
 } DTypeKind;
 
-/* The numbers are ONNX's, and program files store them. A bool is one byte, 0 or 1. */
+/* The numbers are ONNX's, and program files store them. A bool is one byte, 0 or 1. An element of
+ * 4 or 2 bits lies in the low bits of a byte of its own: it is written with zeros above it, and
+ * what is above it is not part of its value. */
 // clang-format off
-#define DTYPES(X) /* id, number, text, bytes, kind */ \
-    X(F32,   1, "f32",  4, FLOAT)    \
-    X(U8,    2, "u8",   1, UNSIGNED) \
-    X(I8,    3, "i8",   1, SIGNED)   \
-    X(U16,   4, "u16",  2, UNSIGNED) \
-    X(I16,   5, "i16",  2, SIGNED)   \
-    X(I32,   6, "i32",  4, SIGNED)   \
-    X(I64,   7, "i64",  8, SIGNED)   \
-    X(BOOL,  9, "bool", 1, BOOL)     \
-    X(F16,  10, "f16",  2, FLOAT)    \
-    X(F64,  11, "f64",  8, FLOAT)    \
-    X(U32,  12, "u32",  4, UNSIGNED) \
-    X(U64,  13, "u64",  8, UNSIGNED) \
-    X(BF16, 16, "bf16", 2, FLOAT)
+#define DTYPES(X) /* id, number, text, bits, kind */ \
+    X(F32,         1, "f32",        32, FLOAT)    \
+    X(U8,          2, "u8",          8, UNSIGNED) \
+    X(I8,          3, "i8",          8, SIGNED)   \
+    X(U16,         4, "u16",        16, UNSIGNED) \
+    X(I16,         5, "i16",        16, SIGNED)   \
+    X(I32,         6, "i32",        32, SIGNED)   \
+    X(I64,         7, "i64",        64, SIGNED)   \
+    X(BOOL,        9, "bool",        8, BOOL)     \
+    X(F16,        10, "f16",        16, FLOAT)    \
+    X(F64,        11, "f64",        64, FLOAT)    \
+    X(U32,        12, "u32",        32, UNSIGNED) \
+    X(U64,        13, "u64",        64, UNSIGNED) \
+    X(BF16,       16, "bf16",       16, FLOAT)    \
+    X(F8E4M3FN,   17, "f8e4m3fn",    8, FLOAT)    \
+    X(F8E4M3FNUZ, 18, "f8e4m3fnuz",  8, FLOAT)    \
+    X(F8E5M2,     19, "f8e5m2",      8, FLOAT)    \
+    X(F8E5M2FNUZ, 20, "f8e5m2fnuz",  8, FLOAT)    \
+    X(U4,         21, "u4",          4, UNSIGNED) \
+    X(I4,         22, "i4",          4, SIGNED)   \
+    X(F4E2M1,     23, "f4e2m1",      4, FLOAT)    \
+    X(F8E8M0,     24, "f8e8m0",      8, FLOAT)    \
+    X(U2,         25, "u2",          2, UNSIGNED) \
+    X(I2,         26, "i2",          2, SIGNED)
 // clang-format on
 
 #define AS_ENUM(id, number, ...) DTYPE_##id = (number),
@@ -37,7 +49,7 @@ typedef enum { DTYPE_NONE = 0, DTYPES(AS_ENUM) DTYPE_LIMIT } DType;
 
 typedef struct {
     const char *name; /* NULL where no type has the number */
-    int bytes;
+    int bits, bytes;
     DTypeKind kind;
 } DTypeInfo;
 
@@ -58,6 +70,11 @@ static inline int64_t dtype_size(DType dtype)
     return dtype_info[dtype].bytes;
 }
 
+static inline int dtype_bits(DType dtype)
+{
+    return dtype_info[dtype].bits;
+}
+
 static inline bool dtype_is_float(DType dtype)
 {
     return dtype_info[dtype].kind == DTYPE_KIND_FLOAT;
@@ -73,6 +90,13 @@ static inline bool dtype_is_integer(DType dtype)
     return dtype_is_signed(dtype) || dtype_info[dtype].kind == DTYPE_KIND_UNSIGNED;
 }
 
+/* The floats of a byte and the integers of less are for storage: they are moved, converted and
+ * tested for equality, but have no arithmetic. */
+static inline bool dtype_is_storage(DType dtype)
+{
+    return dtype_bits(dtype) < (dtype_is_float(dtype) ? 16 : 8);
+}
+
 /* DTYPE_NONE if no type has that name. */
 DType dtype_from_name(const char *name, size_t length);
 
@@ -85,7 +109,8 @@ DType dtype_accumulator(DType dtype);
 static inline DType dtype_product(DType a, DType b)
 {
     bool are_bytes = (a == DTYPE_I8 || a == DTYPE_U8) && (b == DTYPE_I8 || b == DTYPE_U8);
-    return are_bytes || (a == b && a != DTYPE_BOOL) ? dtype_accumulator(a) : DTYPE_NONE;
+    bool are_alike = a == b && a != DTYPE_BOOL && !dtype_is_storage(a);
+    return are_bytes || are_alike ? dtype_accumulator(a) : DTYPE_NONE;
 }
 
 /* Widening is exact. Narrowing rounds to nearest even and gives the canonical NaN. */
@@ -110,7 +135,7 @@ Scalar scalar_from_int(DType dtype, int64_t value);
 double scalar_to_double(Scalar value);
 int64_t scalar_to_int(Scalar value);
 
-/* The ends of a type's range; infinities for floats. */
+/* The ends of a type's range; infinities for the floats that have arithmetic. */
 Scalar scalar_lowest(DType dtype);
 Scalar scalar_highest(DType dtype);
 

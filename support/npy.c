@@ -114,13 +114,14 @@ static bool read_header(Cursor *file, Header *header, Error *error)
     return parse_header((Cursor){file->next - length, file->next}, header, error);
 }
 
+/* The types that NumPy lacks are raw bytes to it, as ml_dtypes saves them. */
 static char type_letter(DType dtype)
 {
     static const char letters[] = {[DTYPE_KIND_FLOAT] = 'f',
                                    [DTYPE_KIND_SIGNED] = 'i',
                                    [DTYPE_KIND_UNSIGNED] = 'u',
                                    [DTYPE_KIND_BOOL] = 'b'};
-    return dtype == DTYPE_BF16 ? 'V' : letters[dtype_info[dtype].kind];
+    return dtype == DTYPE_BF16 || dtype_is_storage(dtype) ? 'V' : letters[dtype_info[dtype].kind];
 }
 
 static DType find_dtype(const char *descr)
@@ -171,6 +172,10 @@ bool npy_decode(const void *bytes, size_t size, Arena *arena, Tensor *tensor, Er
     Header header = {0};
     if (!read_header(&file, &header, error))
         return false;
+    if (strcmp(header.descr + 1, "V1") == 0)
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "'%s' does not say which type of 8 bits or fewer it is; use a .pb file",
+                         header.descr);
     *tensor = (Tensor){find_dtype(header.descr), header.shape};
     if (!tensor->dtype)
         return error_set(error, ERROR_UNSUPPORTED, "NumPy's type '%s' is not supported",

@@ -8,6 +8,8 @@ static unsigned trait_for(DType dtype)
 {
     if (!dtype_is_valid(dtype))
         return 0;
+    if (dtype_is_storage(dtype))
+        return SCALAR_ON_STORAGE;
     if (dtype_is_float(dtype))
         return SCALAR_ON_FLOAT;
     return dtype_is_integer(dtype) ? SCALAR_ON_INTEGER : SCALAR_ON_BOOL;
@@ -24,8 +26,11 @@ DType scalar_result_type(ScalarOp op, const DType *operands, DType cast_to)
     for (int i = op == SCALAR_SELECT; i < info->operand_count; i++)
         if (operands[i] != dtype)
             return DTYPE_NONE;
-    if (op == SCALAR_CAST)
-        return dtype_is_valid(cast_to) ? cast_to : DTYPE_NONE;
+    if (info->traits & SCALAR_CONVERTS) {
+        bool suits = (info->traits & trait_for(cast_to)) &&
+                     (op != SCALAR_BITCAST || dtype_bits(cast_to) == dtype_bits(dtype));
+        return suits ? cast_to : DTYPE_NONE;
+    }
     return info->traits & SCALAR_PREDICATE ? DTYPE_BOOL : dtype;
 }
 

@@ -2,8 +2,10 @@
  * implementation for the interpreters, constant folding and the runtime's general path.
  *
  * Floats. f16 and bf16 compute in f32 and round once. Denormals are kept. Every operation other
- * than copy and select gives the canonical NaN (sign clear, only the top fraction bit set) where
- * its result is a NaN. Transcendental functions give the same bits on every host.
+ * than copy, select and bitcast gives the canonical NaN (sign clear, only the top fraction bit set)
+ * where its result is a NaN. Transcendental functions give the same bits on every host.
+ *
+ * minifloat.h says how a cast to a float of 8 bits or fewer treats what that cannot hold.
  *
  * Integers wrap. Division or remainder by zero gives zero. Shifts by the width or more shift every
  * bit out; the count is read as unsigned. */
@@ -17,21 +19,25 @@ enum {
     SCALAR_ON_FLOAT = 1 << 0,
     SCALAR_ON_INTEGER = 1 << 1,
     SCALAR_ON_BOOL = 1 << 2,
+    SCALAR_ON_STORAGE = 1 << 3, /* see dtype_is_storage; the others leave these types out */
     SCALAR_ON_NUMBER = SCALAR_ON_FLOAT | SCALAR_ON_INTEGER,
     SCALAR_ON_BITS = SCALAR_ON_INTEGER | SCALAR_ON_BOOL,
-    SCALAR_ON_ANY = SCALAR_ON_NUMBER | SCALAR_ON_BOOL,
+    SCALAR_ON_ORDERED = SCALAR_ON_NUMBER | SCALAR_ON_BOOL,
+    SCALAR_ON_PATTERN = SCALAR_ON_NUMBER | SCALAR_ON_STORAGE, /* any bits are a value */
+    SCALAR_ON_ANY = SCALAR_ON_ORDERED | SCALAR_ON_STORAGE,
 
-    SCALAR_PREDICATE = 1 << 3, /* the result is bool */
-    SCALAR_COMMUTES = 1 << 4,
-    SCALAR_SLOW = 1 << 5,    /* a lane takes the description's `slow` cycles */
-    SCALAR_REDUCES = 1 << 6, /* may be the operation of a reduction */
+    SCALAR_PREDICATE = 1 << 4, /* the result is bool */
+    SCALAR_COMMUTES = 1 << 5,
+    SCALAR_SLOW = 1 << 6,     /* a lane takes the description's `slow` cycles */
+    SCALAR_REDUCES = 1 << 7,  /* may be the operation of a reduction */
+    SCALAR_CONVERTS = 1 << 8, /* the result's type is given, not inferred */
 };
 
 /* Opcodes derive from the numbers, so those never change. */
 // clang-format off
 #define SCALAR_OPS(X) /* id, number, text, operands, traits, meaning */ \
     X(COPY,   0, "copy",   1, SCALAR_ON_ANY, "a") \
-    X(CAST,   1, "cast",   1, SCALAR_ON_ANY, "a in the result's type: to a float it rounds once to nearest even; float to integer truncates and saturates, with NaN as 0; integer to integer wraps; to bool it is a != 0") \
+    X(CAST,   1, "cast",   1, SCALAR_ON_ANY | SCALAR_CONVERTS, "a in the result's type: to a float it rounds once to nearest even; float to integer truncates and saturates, with NaN as 0; integer to integer wraps; to bool it is a != 0") \
     X(SELECT, 2, "select", 3, SCALAR_ON_ANY, "b where the bool a is true, otherwise c") \
     X(ADD,    3, "add",    2, SCALAR_ON_NUMBER | SCALAR_COMMUTES | SCALAR_REDUCES, "a + b") \
     X(SUB,    4, "sub",    2, SCALAR_ON_NUMBER, "a - b") \
@@ -39,8 +45,8 @@ enum {
     X(DIV,    6, "div",    2, SCALAR_ON_NUMBER | SCALAR_SLOW, "a / b; integers truncate") \
     X(REM,    7, "rem",    2, SCALAR_ON_NUMBER | SCALAR_SLOW, "the remainder of a / b, with the sign of a") \
     X(POW,    8, "pow",    2, SCALAR_ON_NUMBER | SCALAR_SLOW, "a to the power b; integers truncate") \
-    X(MAX,    9, "max",    2, SCALAR_ON_ANY | SCALAR_REDUCES, "a if a > b, otherwise b; NaN if either is") \
-    X(MIN,   10, "min",    2, SCALAR_ON_ANY | SCALAR_REDUCES, "a if a < b, otherwise b; NaN if either is") \
+    X(MAX,    9, "max",    2, SCALAR_ON_ORDERED | SCALAR_REDUCES, "a if a > b, otherwise b; NaN if either is") \
+    X(MIN,   10, "min",    2, SCALAR_ON_ORDERED | SCALAR_REDUCES, "a if a < b, otherwise b; NaN if either is") \
     X(NEG,   11, "neg",    1, SCALAR_ON_NUMBER, "-a") \
     X(ABS,   12, "abs",    1, SCALAR_ON_NUMBER, "the magnitude of a") \
     X(EQ,    13, "eq",     2, SCALAR_ON_ANY | SCALAR_PREDICATE | SCALAR_COMMUTES, "a == b") \
@@ -64,7 +70,11 @@ enum {
     X(SIN,   31, "sin",    1, SCALAR_ON_FLOAT | SCALAR_SLOW, "the sine of a") \
     X(COS,   32, "cos",    1, SCALAR_ON_FLOAT | SCALAR_SLOW, "the cosine of a") \
     X(EXPM1, 33, "expm1",  1, SCALAR_ON_FLOAT | SCALAR_SLOW, "exp(a) - 1, accurate near zero") \
-    X(LOG1P, 34, "log1p",  1, SCALAR_ON_FLOAT | SCALAR_SLOW, "log(1 + a), accurate near zero")
+    X(LOG1P, 34, "log1p",  1, SCALAR_ON_FLOAT | SCALAR_SLOW, "log(1 + a), accurate near zero") \
+    X(ASIN,  35, "asin",   1, SCALAR_ON_FLOAT | SCALAR_SLOW, "the angle from -pi/2 to pi/2 whose sine is a") \
+    X(ACOS,  36, "acos",   1, SCALAR_ON_FLOAT | SCALAR_SLOW, "the angle from 0 to pi whose cosine is a") \
+    X(ATAN,  37, "atan",   1, SCALAR_ON_FLOAT | SCALAR_SLOW, "the angle from -pi/2 to pi/2 whose tangent is a") \
+    X(BITCAST, 38, "bitcast", 1, SCALAR_ON_PATTERN | SCALAR_CONVERTS, "the bits of a in the result's type, which has as many and is not bool")
 // clang-format on
 
 #define AS_ENUM(id, number, ...) SCALAR_##id = (number),
@@ -83,8 +93,8 @@ typedef struct {
 extern const ScalarOpInfo scalar_op_info[SCALAR_OP_COUNT];
 
 /* The type that `op` gives for operands of these types, or DTYPE_NONE if it does not take them.
- * Operands share one type, except the bool of select. A cast gives `cast_to`; other operations
- * ignore it. */
+ * Operands share one type, except the bool of select. A cast or bitcast gives `cast_to`; other
+ * operations ignore it. */
 DType scalar_result_type(ScalarOp op, const DType *operands, DType cast_to);
 
 /* The value with which a reduction by `op` starts. */

@@ -6,6 +6,7 @@
  * float; and 64-bit integers. */
 #include <sleef.h>
 
+#include "support/minifloat.h"
 #include "support/vector_math.h"
 
 enum { CHUNK = 256 };
@@ -97,8 +98,9 @@ static void load_integers(Chunk *chunk, int64_t count, ScalarRow row)
     memset(chunk, 0, (size_t)count * sizeof(uint64_t));
     copy_row(count, low_bytes(chunk, row.dtype), row);
     uint64_t sign = dtype_is_signed(row.dtype) ? scalar_lowest(row.dtype).bits : 0;
+    uint64_t mask = low_bits(dtype_bits(row.dtype));
     for (int64_t i = 0; i < count; i++) {
-        uint64_t bits = chunk->integers[i];
+        uint64_t bits = chunk->integers[i] & mask;
         chunk->integers[i] = row.dtype == DTYPE_BOOL ? bits != 0 : (bits ^ sign) - sign;
     }
 }
@@ -107,6 +109,8 @@ static void store_integers(Chunk *chunk, int64_t count, ScalarRow row)
 {
     for (int64_t i = 0; i < count && row.dtype == DTYPE_BOOL; i++)
         chunk->integers[i] = chunk->integers[i] != 0;
+    for (int64_t i = 0; i < count && dtype_bits(row.dtype) < 8; i++)
+        chunk->integers[i] &= low_bits(dtype_bits(row.dtype));
     copy_row(count, row, low_bytes(chunk, row.dtype));
 }
 
@@ -192,6 +196,9 @@ static void load_doubles(Chunk *chunk, int64_t count, ScalarRow row, DType resul
     Chunk narrow;
     if (row.dtype == DTYPE_F64) {
         copy_row(count, (ScalarRow){chunk, DTYPE_F64, 1}, row);
+    } else if (dtype_is_minifloat(row.dtype)) {
+        for (int64_t i = 0; i < count; i++)
+            chunk->doubles[i] = minifloat_decode(row.dtype, *(uint8_t *)element_at(row, i));
     } else if (dtype_is_float(row.dtype)) {
         load_singles(&narrow, count, row);
         for (int64_t i = 0; i < count; i++)
@@ -228,6 +235,9 @@ static void store_doubles(Chunk *chunk, int64_t count, ScalarRow row, ScalarOp o
             if (isnan(chunk->doubles[i]))
                 chunk->integers[i] = 0x7ff8000000000000u;
         copy_row(count, row, (ScalarRow){chunk, DTYPE_F64, 1});
+    } else if (dtype_is_minifloat(row.dtype)) {
+        for (int64_t i = 0; i < count; i++)
+            *(uint8_t *)element_at(row, i) = minifloat_encode(row.dtype, chunk->doubles[i]);
     } else if (dtype_is_float(row.dtype)) {
         Chunk narrow;
         bool odd = op == SCALAR_CAST && row.dtype != DTYPE_F32;
@@ -272,6 +282,9 @@ ALWAYS_INLINE double double_result(ScalarOp op, double a, double b)
     case SCALAR_ERF: return SLEEF(erf)(a);
     case SCALAR_SIN: return SLEEF(sin)(a);
     case SCALAR_COS: return SLEEF(cos)(a);
+    case SCALAR_ASIN: return SLEEF(asin)(a);
+    case SCALAR_ACOS: return SLEEF(acos)(a);
+    case SCALAR_ATAN: return SLEEF(atan)(a);
     case SCALAR_EXPM1: return SLEEF(expm1)(a);
     case SCALAR_LOG1P: return a > 1e300 ? SLEEF(log)(a) : SLEEF(log1p)(a); /* which overflows */
     default: return a;
@@ -304,19 +317,26 @@ static void apply_chunk(ScalarOp op, int64_t count, ScalarRow result, const Scal
     }
 }
 
+/* Selecting moves whole bytes. */
+static ScalarRow as_whole_bytes(ScalarRow row)
+{
+    row.dtype = dtype_is_storage(row.dtype) ? DTYPE_U8 : row.dtype;
+    return row;
+}
+
 static void select_chunk(int64_t count, ScalarRow result, const ScalarRow *rows)
 {
     Chunk chunks[3];
     for (int i = 0; i < 3; i++)
-        load_integers(&chunks[i], count, rows[i]);
+        load_integers(&chunks[i], count, as_whole_bytes(rows[i]));
     for (int64_t i = 0; i < count; i++)
         chunks[0].integers[i] = chunks[chunks[0].integers[i] ? 1 : 2].integers[i];
-    store_integers(&chunks[0], count, result);
+    store_integers(&chunks[0], count, as_whole_bytes(result));
 }
 
 void scalar_apply(ScalarOp op, int64_t count, ScalarRow result, const ScalarRow *operands)
 {
-    if (op == SCALAR_COPY && count > 0) {
+    if ((op == SCALAR_COPY || op == SCALAR_BITCAST) && count > 0) {
         copy_row(count, result, operands[0]);
         return;
     }

@@ -54,15 +54,18 @@ static bool parse_float(const char *string, Scalar *value)
 {
     DType dtype = value->dtype;
     if (strncmp(string, "0x", 2) == 0)
-        return parse_unsigned(string + 2, 16, UINT64_MAX >> (64 - 8 * dtype_size(dtype)),
-                              &value->bits);
+        return parse_unsigned(string + 2, 16, low_bits(dtype_bits(dtype)), &value->bits);
     bool named = !strcmp(string, "nan") || !strcmp(string + (*string == '-'), "inf");
     if (!named && !consists_of(string, "0123456789+-.eE"))
         return false;
     char *end;
-    *value =
-        scalar_from_double(dtype, dtype == DTYPE_F32 ? strtof(string, &end) : strtod(string, &end));
-    return !*end && (named || isfinite(scalar_to_double(*value)));
+    double number = dtype == DTYPE_F32 ? strtof(string, &end) : strtod(string, &end);
+    *value = scalar_from_double(dtype, number);
+    double held = scalar_to_double(*value);
+    if (named)
+        return held == number || (isnan(held) && isnan(number));
+    /* f4e2m1 saturates, so its result is finite either way. */
+    return !*end && isfinite(held) && fabs(number) < 2 * scalar_to_double(scalar_highest(dtype));
 }
 
 bool scalar_parse(DType dtype, const char *string, size_t length, Scalar *value)
@@ -108,6 +111,7 @@ static void print_float(Text *text, Scalar value)
 
 void scalar_print(Text *text, Scalar value)
 {
+    value.bits &= low_bits(dtype_bits(value.dtype));
     if (value.dtype == DTYPE_BOOL) {
         text_add(text, value.bits ? "true" : "false");
     } else if (dtype_is_signed(value.dtype)) {

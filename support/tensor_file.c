@@ -124,14 +124,14 @@ bool tensor_file_read(const char *path, Arena *arena, NamedTensors *tensors, Err
     return ok || error_prefix(error, "%s", path);
 }
 
-static bool write_parts(const char *path, const Text *header, const Tensor *tensor, Error *error)
+static bool write_parts(const char *path, const Text *header, WireBytes rest, Error *error)
 {
     OutputFile file;
     if (!output_open(&file, path, error))
         return false;
     Sink sink = output_sink(&file);
     if (sink_write(&sink, header->data, header->length, error))
-        sink_write(&sink, tensor->data, (size_t)tensor_bytes(tensor), error);
+        sink_write(&sink, rest.data, rest.size, error);
     return output_finish(&file, error);
 }
 
@@ -139,11 +139,12 @@ bool tensor_file_write(const char *path, TensorFormat format, const char *name,
                        const Tensor *tensor, Error *error)
 {
     Text header = {0};
+    WireBytes rest = {tensor->data, (size_t)tensor_bytes(tensor)};
     if (format == TENSOR_FORMAT_NPY)
         npy_put_header(&header, tensor);
     else
-        wire_tensor_put_header(&header, name, tensor);
-    bool ok = header.failed ? error_no_memory(error) : write_parts(path, &header, tensor, error);
+        rest.size = (size_t)wire_tensor_put_header(&header, name, tensor);
+    bool ok = header.failed ? error_no_memory(error) : write_parts(path, &header, rest, error);
     text_free(&header);
     return ok;
 }

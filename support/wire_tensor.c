@@ -1,5 +1,5 @@
 /* A TensorProto keeps its elements in `raw_data`, in a list whose field depends on the element
- * type, or in another file. */
+ * type, or in another file. Elements of 4 or 2 bits are packed into bytes there, lowest first. */
 #include "support/wire_tensor.h"
 
 #include <inttypes.h>
@@ -28,11 +28,9 @@ typedef struct {
 
 /* ONNX's types that are not DTypes. */
 static const ForeignType foreign_types[] = {
-    {8, "string", 0},          {14, "complex64", 64},     {15, "complex128", 128},
-    {17, "float8e4m3fn", 8},   {18, "float8e4m3fnuz", 8}, {19, "float8e5m2", 8},
-    {20, "float8e5m2fnuz", 8}, {21, "uint4", 4},          {22, "int4", 4},
-    {23, "float4e2m1", 4},     {24, "float8e8m0", 8},     {25, "uint2", 2},
-    {26, "int2", 2},
+    {8, "string", 0},
+    {14, "complex64", 64},
+    {15, "complex128", 128},
 };
 
 static ForeignType foreign_type(int64_t type)
@@ -50,9 +48,8 @@ const char *wire_tensor_type_name(int64_t type)
 
 int64_t wire_tensor_bytes(int64_t type, int64_t count)
 {
-    if (dtype_is_valid(type))
-        return count * dtype_size((DType)type);
-    return ceil_div(count * foreign_type(type).bits, 8);
+    int bits = dtype_is_valid(type) ? dtype_bits((DType)type) : foreign_type(type).bits;
+    return ceil_div(count * bits, 8);
 }
 
 bool wire_tensor_check_type(int64_t type, Error *error)
@@ -224,11 +221,8 @@ static bool decode_bools(WireBytes bytes, Arena *arena, Tensor *tensor, Error *e
     return true;
 }
 
-bool wire_tensor_decode(const WireTensor *proto, Arena *arena, Tensor *tensor, Error *error)
+static bool decode_elements(const WireTensor *proto, Arena *arena, Tensor *tensor, Error *error)
 {
-    if (!wire_tensor_check_type(proto->type, error))
-        return false;
-    *tensor = (Tensor){(DType)proto->type, proto->shape};
     WireBytes dense = dense_elements(proto);
     if (!dense.size)
         return decode_list(proto->message, arena, tensor, error);
@@ -241,7 +235,41 @@ bool wire_tensor_decode(const WireTensor *proto, Arena *arena, Tensor *tensor, E
     return true;
 }
 
-void wire_tensor_put_header(Text *out, const char *name, const Tensor *tensor)
+static bool decode_packed(const WireTensor *proto, Arena *arena, Tensor *tensor, Error *error)
+{
+    int64_t count = shape_elements(&tensor->shape), bits = dtype_bits(tensor->dtype);
+    Tensor packed = {DTYPE_U8, SHAPE(wire_tensor_bytes(tensor->dtype, count))};
+    if (!decode_elements(proto, arena, &packed, error))
+        return false;
+    const uint8_t *bytes = packed.data;
+    uint8_t *elements = tensor->data = arena_alloc(arena, (size_t)count, 1);
+    for (int64_t i = 0; elements && i < count; i++)
+        elements[i] = (uint8_t)(bytes[i * bits / 8] >> (i * bits % 8) & low_bits(bits));
+    return elements || error_no_memory(error);
+}
+
+bool wire_tensor_decode(const WireTensor *proto, Arena *arena, Tensor *tensor, Error *error)
+{
+    if (!wire_tensor_check_type(proto->type, error))
+        return false;
+    *tensor = (Tensor){(DType)proto->type, proto->shape};
+    return dtype_bits(tensor->dtype) < 8 ? decode_packed(proto, arena, tensor, error)
+                                         : decode_elements(proto, arena, tensor, error);
+}
+
+static void put_packed(Text *out, const Tensor *tensor)
+{
+    int64_t count = shape_elements(&tensor->shape), bits = dtype_bits(tensor->dtype);
+    const uint8_t *elements = tensor->data;
+    for (int64_t i = 0; i < count;) {
+        uint8_t byte = 0;
+        for (int64_t shift = 0; shift < 8 && i < count; shift += bits)
+            byte |= (uint8_t)((elements[i++] & low_bits(bits)) << shift);
+        text_append(out, &byte, 1);
+    }
+}
+
+int64_t wire_tensor_put_header(Text *out, const char *name, const Tensor *tensor)
 {
     for (int d = 0; d < tensor->shape.rank; d++)
         wire_put_number(out, FIELD_DIMS, (uint64_t)tensor->shape.dims[d]);
@@ -249,5 +277,10 @@ void wire_tensor_put_header(Text *out, const char *name, const Tensor *tensor)
     if (name)
         wire_put_bytes(out, FIELD_NAME, name, strlen(name));
     wire_put_tag(out, FIELD_RAW_DATA, WIRE_BYTES);
-    wire_put_varint(out, (uint64_t)tensor_bytes(tensor));
+    wire_put_varint(out,
+                    (uint64_t)wire_tensor_bytes(tensor->dtype, shape_elements(&tensor->shape)));
+    if (dtype_bits(tensor->dtype) >= 8)
+        return tensor_bytes(tensor);
+    put_packed(out, tensor);
+    return 0;
 }

@@ -22,11 +22,13 @@ typedef struct {
 bool wire_tensor_parse(WireBytes message, WireTensor *proto, Error *error);
 
 /* Borrows the elements where they are stored densely, and otherwise decodes them into `arena`.
- * Bools come out as 0 or 1. For external data, first point `raw_data` at it. */
+ * Bools come out as 0 or 1, and packed elements in a byte each. For external data, first point
+ * `raw_data` at it. */
 bool wire_tensor_decode(const WireTensor *proto, Arena *arena, Tensor *tensor, Error *error);
 
-/* Appends a message up to the start of the elements, which follow it as they lie in memory. */
-void wire_tensor_put_header(Text *out, const char *name, const Tensor *tensor);
+/* Appends a message up to the start of the elements, which follow it as they lie in memory, and
+ * returns how many bytes must follow. That is none for 4 or 2 bits, which it packs and appends. */
+int64_t wire_tensor_put_header(Text *out, const char *name, const Tensor *tensor);
 
 /* These take any number. A DType has its own name, and other types have ONNX's. */
 const char *wire_tensor_type_name(int64_t type);

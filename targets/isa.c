@@ -96,7 +96,7 @@ static bool check_space(const IsaTable *table, const IsaField *field, Space spac
 
 static bool check_immediate(const IsaOperand *operand, Error *error)
 {
-    int64_t width = operand->dtype == DTYPE_BOOL ? 1 : 8 * dtype_size(operand->dtype);
+    int64_t width = operand->dtype == DTYPE_BOOL ? 1 : dtype_bits(operand->dtype);
     uint64_t bits = (uint64_t)operand->value.number;
     return operand->value.is_register || width == 64 || bits >> width == 0 ||
            error_set(error, ERROR_INPUT, "the bits 0x%" PRIx64 " are not a value of type %s", bits,

@@ -27,8 +27,12 @@ static void print_accepted_types(Text *text)
         unsigned traits;
         const char *name;
     } groups[] = {
-        {SCALAR_ON_ANY, "Any type"},     {SCALAR_ON_NUMBER, "Floats and integers"},
-        {SCALAR_ON_FLOAT, "Floats"},     {SCALAR_ON_BITS, "Integers and bool"},
+        {SCALAR_ON_ANY, "Any type"},
+        {SCALAR_ON_PATTERN, "Any but bool"},
+        {SCALAR_ON_ORDERED, "Floats, integers and bool"},
+        {SCALAR_ON_NUMBER, "Floats and integers"},
+        {SCALAR_ON_FLOAT, "Floats"},
+        {SCALAR_ON_BITS, "Integers and bool"},
         {SCALAR_ON_INTEGER, "Integers"},
     };
     text_add(text,
@@ -43,6 +47,7 @@ static void print_accepted_types(Text *text)
         }
         text_add(text, " |\n");
     }
+    text_add(text, "\nOnly the first two rows take the [storage types](types.md).\n");
 }
 
 static void print_field(Text *text, const IsaTable *table, const IsaOpcode *opcode, int index)

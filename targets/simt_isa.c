@@ -24,7 +24,7 @@
     {"atom." name, number, SIMT_MEMORY_UNIT, {TO, IN("source", FIRST)},                 \
      "Folds source into memory with `" name "`", simt_check_atomic, GUARDED(ONE)}
 
-/* Only a cast's second type differs from its first. */
+/* Only a conversion's second type differs from its first. */
 #define MAP_INPUT(name, is_bool) {name, OPERAND_LANES, .type = (is_bool) ? LANES_BOOL : LANES_SECOND}
 #define MAP_OPERANDS_1 MAP_INPUT("a", false)
 #define MAP_OPERANDS_2 MAP_INPUT("a", false), MAP_INPUT("b", false)
@@ -36,7 +36,7 @@
        .type = (traits) & SCALAR_PREDICATE ? LANES_BOOL : LANES_FIRST},                 \
       MAP_OPERANDS_##operands},                                                         \
      "result = " meaning, simt_check_map,                                               \
-     .suffix = (number) == SCALAR_CAST ? SUFFIX_TWO : SUFFIX_ONE, .takes_guard = true},
+     .suffix = (traits) & SCALAR_CONVERTS ? SUFFIX_TWO : SUFFIX_ONE, .takes_guard = true},
 
 static const IsaOpcode opcodes[] = {
     {"halt", SIMT_HALT, SIMT_CONTROL, {{0}},

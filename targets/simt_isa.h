@@ -152,7 +152,7 @@ typedef enum {
     SIMT_FRAGMENT_COLUMN = 0x54, /* "frag.col" */
 
     /* Plus a ScalarOp, as "add.T": result, then its operands. T is the operands' type, the bool of
-     * select apart; "cast.TO.FROM" has two. It may have a guard. */
+     * select apart; "cast.TO.FROM" and "bitcast.TO.FROM" have two. It may have a guard. */
     SIMT_MAP = 0x200,
 } SimtOpcode;
 

@@ -158,6 +158,12 @@ IrValue onnx_lp_norm(IrBuilder *b, IrValue x, uint32_t axes, int64_t p)
     return ir_binary_number(b, IR_POW, ir_reduce(b, IR_ADD, powers, axes), 1 / (double)p);
 }
 
+IrValue onnx_saturate(IrBuilder *b, IrValue x, DType dtype)
+{
+    x = ir_binary_number(b, IR_MAX, x, scalar_to_double(scalar_lowest(dtype)));
+    return ir_binary_number(b, IR_MIN, x, scalar_to_double(scalar_highest(dtype)));
+}
+
 IrValue onnx_to_real(IrBuilder *b, IrValue x)
 {
     return dtype_is_integer(ir_dtype(b, x)) ? ir_cast(b, x, DTYPE_F64) : x;

@@ -42,6 +42,8 @@ IrValue onnx_reciprocal(IrBuilder *b, IrValue x);
 IrValue onnx_mean(IrBuilder *b, IrValue x, uint32_t axes);
 /* The p-norm over `axes`. */
 IrValue onnx_lp_norm(IrBuilder *b, IrValue x, uint32_t axes, int64_t p);
+/* Limits a float to the range of the narrower `dtype`. A NaN stays. */
+IrValue onnx_saturate(IrBuilder *b, IrValue x, DType dtype);
 /* Integers become f64, for a formula that needs fractions. */
 IrValue onnx_to_real(IrBuilder *b, IrValue x);
 /* Where `x` is the `peak` that a max or min reduction found, which may be a NaN. */

@@ -97,7 +97,7 @@ static IrValue lower_is_nan(IrBuilder *b, const OnnxNode *node)
 
 static IrValue lower_is_inf(IrBuilder *b, const OnnxNode *node)
 {
-    IrValue x = node->inputs[0];
+    IrValue x = ir_widen(b, node->inputs[0]);
     bool positive = onnx_flag(b, node, "detect_positive", true);
     bool negative = onnx_flag(b, node, "detect_negative", true);
     if (!dtype_is_float(ir_dtype(b, x)) || (!positive && !negative))
@@ -129,19 +129,7 @@ static IrValue lower_clip(IrBuilder *b, const OnnxNode *node)
     return clip_side(b, node, raised, IR_MIN, "max", 2);
 }
 
-static IrValue lower_cast(IrBuilder *b, const OnnxNode *node)
-{
-    return ir_cast(b, node->inputs[0], onnx_dtype(b, node, "to", DTYPE_F32));
-}
-
-static IrValue lower_cast_like(IrBuilder *b, const OnnxNode *node)
-{
-    return ir_cast(b, node->inputs[0], ir_dtype(b, node->inputs[1]));
-}
-
 #define OLD_BROADCAST "axis broadcast"
-#define FLOAT8_NOTE \
-    "`saturate` and `round_mode` concern only 8-bit floats, which are not supported."
 
 static const OnnxOperator operators[] = {
     {"Abs", lower_unary, 1, 1, .op = IR_ABS},
@@ -152,8 +140,6 @@ static const OnnxOperator operators[] = {
     {"BitwiseNot", lower_unary, 1, 1, .op = IR_NOT},
     {"BitwiseOr", lower_binary, 2, 2, .op = IR_OR},
     {"BitwiseXor", lower_binary, 2, 2, .op = IR_XOR},
-    {"Cast", lower_cast, 1, 1, "round_mode saturate to!", .note = FLOAT8_NOTE},
-    {"CastLike", lower_cast_like, 2, 2, "round_mode saturate", .note = FLOAT8_NOTE},
     {"Ceil", lower_unary, 1, 1, .op = IR_CEIL},
     {"Clip", lower_clip, 1, 3, "max min"},
     {"Div", lower_binary, 2, 2, OLD_BROADCAST, IR_DIV, .note = "An integer over zero is zero."},

@@ -68,12 +68,13 @@ static IrValue lower_atanh(IrBuilder *b, const OnnxNode *node)
 }
 
 static const OnnxOperator operators[] = {
-    {"Acosh", lower_acosh, 1, 1, .is_wide = true}, {"Asinh", lower_asinh, 1, 1, .is_wide = true},
-    {"Atanh", lower_atanh, 1, 1, .is_wide = true}, {"Cos", lower_function, 1, 1, .op = IR_COS},
-    {"Cosh", lower_cosh, 1, 1, .is_wide = true},   {"Erf", lower_function, 1, 1, .op = IR_ERF},
-    {"Exp", lower_function, 1, 1, .op = IR_EXP},   {"Log", lower_function, 1, 1, .op = IR_LOG},
-    {"Sin", lower_function, 1, 1, .op = IR_SIN},   {"Sinh", lower_sinh, 1, 1, .is_wide = true},
-    {"Sqrt", lower_function, 1, 1, .op = IR_SQRT}, {"Tan", lower_tan, 1, 1, .is_wide = true},
-    {"Tanh", lower_function, 1, 1, .op = IR_TANH},
+    {"Acos", lower_function, 1, 1, .op = IR_ACOS}, {"Acosh", lower_acosh, 1, 1, .is_wide = true},
+    {"Asin", lower_function, 1, 1, .op = IR_ASIN}, {"Asinh", lower_asinh, 1, 1, .is_wide = true},
+    {"Atan", lower_function, 1, 1, .op = IR_ATAN}, {"Atanh", lower_atanh, 1, 1, .is_wide = true},
+    {"Cos", lower_function, 1, 1, .op = IR_COS},   {"Cosh", lower_cosh, 1, 1, .is_wide = true},
+    {"Erf", lower_function, 1, 1, .op = IR_ERF},   {"Exp", lower_function, 1, 1, .op = IR_EXP},
+    {"Log", lower_function, 1, 1, .op = IR_LOG},   {"Sin", lower_function, 1, 1, .op = IR_SIN},
+    {"Sinh", lower_sinh, 1, 1, .is_wide = true},   {"Sqrt", lower_function, 1, 1, .op = IR_SQRT},
+    {"Tan", lower_tan, 1, 1, .is_wide = true},     {"Tanh", lower_function, 1, 1, .op = IR_TANH},
 };
 const OnnxOperatorGroup onnx_functions = {"Functions", operators, COUNT_OF(operators)};

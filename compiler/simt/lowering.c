@@ -46,7 +46,7 @@ void simt_emit(Lowering *l, IsaLanes guard, int opcode, const IsaOperand *operan
     DType *types = instruction.types;
     if (opcode == SIMT_FMA)
         types[0] = operands[1].dtype, types[1] = operands[2].dtype;
-    else if (opcode == SIMT_MAP + SCALAR_CAST)
+    else if (opcode >= SIMT_MAP && scalar_op_info[opcode - SIMT_MAP].traits & SCALAR_CONVERTS)
         types[0] = operands[0].dtype, types[1] = operands[1].dtype;
     else if (opcode >= SIMT_MAP || opcode == SIMT_STORE)
         types[0] = types[1] = operands[count - 1].dtype;

@@ -53,12 +53,23 @@ typedef enum {
     KILN_F64 = 11,
     KILN_U32 = 12,
     KILN_U64 = 13,
-    KILN_BF16 = 16
+    KILN_BF16 = 16,
+    KILN_F8E4M3FN = 17,
+    KILN_F8E4M3FNUZ = 18,
+    KILN_F8E5M2 = 19,
+    KILN_F8E5M2FNUZ = 20,
+    KILN_U4 = 21,
+    KILN_I4 = 22,
+    KILN_F4E2M1 = 23,
+    KILN_F8E8M0 = 24,
+    KILN_U2 = 25,
+    KILN_I2 = 26
 } kiln_dtype;
 
 #define KILN_MAX_RANK 16
 
-/* Dense, row-major and little-endian. A bool is one byte, 0 or 1. */
+/* Dense, row-major and little-endian. A bool is one byte, 0 or 1. An element of 4 or 2 bits lies
+ * in the low bits of a byte of its own. */
 typedef struct {
     kiln_dtype dtype;
     int rank;

@@ -3,7 +3,7 @@
 
 void map_block(const Kernels *kernels, ScalarOp op, const Block *block)
 {
-    if (op == SCALAR_COPY) {
+    if (op == SCALAR_COPY || op == SCALAR_BITCAST) {
         kernels->copy(block);
         return;
     }

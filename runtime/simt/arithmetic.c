@@ -185,6 +185,7 @@ static int word_op(const SimtOp *op)
         return is_word(operands[1].dtype) ? WARP_MULTIPLY_ADD : -1;
     switch (op->op) {
     case SCALAR_CAST: return word_cast(operands[0].dtype, &operands[1]);
+    case SCALAR_BITCAST: return is_word(operands[0].dtype) ? SCALAR_COPY : -1;
     case SCALAR_SELECT:
         return is_word(operands[0].dtype) && operands[1].lanes.count ? SCALAR_SELECT : -1;
     default: return is_word(operands[1].dtype) ? (int)op->op : -1;

@@ -111,8 +111,8 @@ static void map_chunk(ScalarOp op, const Block *block, int64_t row, int64_t colu
         homes[i] = block->planes[i];
         homes[i].data = plane_at(&homes[i], row, column);
         /* Selecting moves bits, even those of a NaN. */
-        if (op == SCALAR_SELECT && dtype_size(homes[i].dtype) == 2)
-            homes[i].dtype = DTYPE_U16;
+        if (op == SCALAR_SELECT && dtype_size(homes[i].dtype) < 4)
+            homes[i].dtype = dtype_size(homes[i].dtype) == 2 ? DTYPE_U16 : DTYPE_U8;
         chunk.planes[i] = homes[i];
         if (is_direct(block, i))
             continue;

@@ -86,7 +86,7 @@ static const Case refusals[] = {
     {"y = ReduceSum x zero axes=[0]", "axes is given both as an attribute and as an input"},
     {"y = Softmax x axis=4", "axis 4 is out of range for rank 4"},
     {"y = Transpose m perm=[1,-1]", "axis 1 is repeated"},
-    {"y = Cast x to=17", "the element type float8e4m3fn is not supported"},
+    {"y = Cast x to=14", "the element type complex64 is not supported"},
     {"y = Add m half", "add of f32[3,4], f16[3,4]"},
     {"y = MatMul m m", "(MatMul): matmul of f32[3,4], f32[3,4]"},
     {"y = Gemm m m x transB=1", "(Gemm)"},

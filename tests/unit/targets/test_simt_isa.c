@@ -81,7 +81,8 @@ static Program *assemble_every_row(void)
     text_add(&source, "launch [], 1, 8, 0\n");
     for (int op = SCALAR_SELECT + 1; op < SCALAR_OP_COUNT; op++) {
         const ScalarOpInfo *info = &scalar_op_info[op];
-        text_format(&source, "%s.%s v[0:1], v[2:3]%s\n", info->name,
+        text_format(&source, "%s%s.%s v[0:1], v[2:3]%s\n", info->name,
+                    info->traits & SCALAR_CONVERTS ? ".u16" : "",
                     info->traits & SCALAR_ON_FLOAT ? "bf16" : "i16",
                     info->operand_count > 1 ? ", 3" : "");
     }
