@@ -2,6 +2,7 @@
 #include "ir/builder.h"
 
 #include "ir/interpreter.h"
+#include "ir/regions.h"
 #include "ir/types.h"
 
 static const uint64_t zero;
@@ -54,7 +55,7 @@ IrValue ir_emit(IrBuilder *b, const IrNode *node)
     IrGraph *graph = b->graph;
     if (error_failed(b->error))
         return IR_NONE;
-    bool is_constant = node->op != IR_INPUT, is_absent = node->op == IR_CONSTANT && !node->data;
+    bool is_constant = ir_may_be_constant(node), is_absent = node->op == IR_CONSTANT && !node->data;
     for (int i = 0; i < node->input_count; i++) {
         if (node->inputs[i] < 0 || node->inputs[i] >= graph->nodes.count)
             return ir_fail(b, "%s lacks input %d", ir_op_info[node->op].name, i);
@@ -62,7 +63,9 @@ IrValue ir_emit(IrBuilder *b, const IrNode *node)
         is_absent |= ir_node(b, node->inputs[i])->is_absent;
     }
     IrType type;
-    if (!ir_infer_type(graph, node, &type, b->error))
+    int depth;
+    if (!ir_infer_type(graph, node, &type, b->error) ||
+        !ir_scope_admit(&graph->scope, graph, node, graph->nodes.count, &depth, b->error))
         return IR_NONE;
     IrNode *copy = copy_node(&graph->arena, node);
     if (!copy || !ARRAY_PUSH(&graph->arena, &graph->nodes, copy))
@@ -71,6 +74,7 @@ IrValue ir_emit(IrBuilder *b, const IrNode *node)
     copy->origins = b->origins;
     copy->is_constant = is_constant;
     copy->is_absent = is_constant && is_absent;
+    copy->depth = is_constant ? 0 : (uint8_t)depth;
     copy->fused_into = 0;
     return graph->nodes.count - 1;
 }
@@ -163,6 +167,8 @@ void ir_output(IrBuilder *b, const char *name, IrValue x)
 {
     if (ir_node(b, x) == &poison)
         ir_fail(b, "an output has no value");
+    if (ir_node(b, x)->depth)
+        ir_fail(b, "an output lies inside a region");
     if (error_failed(b->error))
         return;
     name = arena_string(&b->graph->arena, name);

@@ -51,6 +51,8 @@ IrValue ir_borrowed_constant(IrBuilder *b, DType dtype, Shape shape, const void 
 IrValue ir_scalar(IrBuilder *b, Scalar value);
 IrValue ir_number(IrBuilder *b, DType dtype, double value);
 IrValue ir_iota(IrBuilder *b, int64_t count);
+/* The same along one axis of `rank`, ready to broadcast. */
+IrValue ir_coordinate(IrBuilder *b, int64_t count, int axis, int rank);
 
 /* Operands broadcast as in NumPy. Their types must agree: nothing is promoted. */
 IrValue ir_elementwise(IrBuilder *b, IrOp op, const IrValue *operands);
@@ -75,6 +77,8 @@ IrValue ir_slice_axis(IrBuilder *b, IrValue x, int axis, int64_t start, int64_t 
 IrValue ir_broadcast(IrBuilder *b, IrValue x, Shape shape); /* raises the rank if need be */
 /* No amount is negative. */
 IrValue ir_pad(IrBuilder *b, IrValue x, const int64_t *before, const int64_t *after, Scalar fill);
+/* Moves the elements `distance` places up an axis that has at least so many. */
+IrValue ir_shift(IrBuilder *b, IrValue x, int axis, int64_t distance, Scalar fill);
 IrValue ir_concat(IrBuilder *b, const IrValue *parts, int count, int axis);
 
 /* A window that slides along `rank` consecutive dimensions, padded at both ends. Only positions at
@@ -104,5 +108,32 @@ IrValue ir_norm(IrBuilder *b, IrValue x, uint32_t axes, double epsilon, bool cen
 /* `indices` (i32 or i64) has the rank of `x`, and gives each result's coordinate along `axis`. In
  * the other dimensions sizes are equal or 1, so a lookup of whole rows needs no broadcast. */
 IrValue ir_gather(IrBuilder *b, IrValue x, IrValue indices, int axis);
+/* `indices` are as for a gather whose result `updates` would be. `op` is IR_COPY, where the last
+ * update of a place wins, or one of a reduction. */
+IrValue ir_scatter(IrBuilder *b, IrOp op, IrValue x, IrValue indices, IrValue updates, int axis);
+/* Each element folded with all before it, by the op of a reduction. */
+IrValue ir_scan(IrBuilder *b, IrOp op, IrValue x, int axis);
+/* The i64 coordinates of the first `count` elements in a stable order. */
+IrValue ir_sort(IrBuilder *b, IrValue x, int axis, int64_t count, bool descending);
+
+/* Regions. What is emitted between an opening and its closing lies inside, and is seen from outside
+ * only through ir_result of the closing. Conditions are bool scalars. */
+IrValue ir_open_if(IrBuilder *b, IrValue condition);
+/* Ends the first branch with the values that it gives, and opens the second. */
+IrValue ir_else(IrBuilder *b, IrValue region, const IrValue *values, int count);
+IrValue ir_close_if(IrBuilder *b, IrValue region, const IrValue *values, int count);
+
+/* A loop has at most `limit` turns, which may be IR_NO_LIMIT. Either condition may be IR_NONE. */
+IrValue ir_open_loop(IrBuilder *b, int64_t limit, IrValue condition, const IrValue *initial,
+                     int count);
+IrValue ir_carried(IrBuilder *b, IrValue loop, int index);
+IrValue ir_turn(IrBuilder *b, IrValue loop);
+/* x[turn], without the first axis. `x` is from outside the loop, with a row for every turn. */
+IrValue ir_at_turn(IrBuilder *b, IrValue loop, IrValue x);
+/* `values` has the next of each carried value, and then any that are to be stacked: their results
+ * have a new first axis of `limit`, with zeros for the turns that did not run. */
+IrValue ir_close_loop(IrBuilder *b, IrValue loop, IrValue condition, const IrValue *values,
+                      int count);
+IrValue ir_result(IrBuilder *b, IrValue end, int index);
 
 #endif

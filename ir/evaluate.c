@@ -1,5 +1,8 @@
 /* What each op means: one node, computed from dense inputs. Composites are written out here
  * directly, so that their decompositions have something independent to be tested against. */
+#include <math.h>
+#include <stdlib.h>
+
 #include "ir/interpreter.h"
 #include "ir/reference.h"
 
@@ -237,6 +240,74 @@ static void evaluate_gather(Evaluation *e)
     reference_gather(&e->result.shape, &out, &x, &at, step, input(e, 0).shape.dims[axis], e->error);
 }
 
+static void evaluate_scatter(Evaluation *e)
+{
+    Tensor updates = input(e, 2);
+    memcpy(e->result.data, e->data[0], (size_t)tensor_bytes(&e->result));
+    View out = tensor_view(&e->result), source = tensor_view(&updates), at = repeating(input(e, 1));
+    int64_t axis = attribute(e, IR_FOLD_AXIS)[0], step = out.strides[axis];
+    out.strides[axis] = 0;
+    reference_scatter((ScalarOp)attribute(e, IR_FOLD_OP)[0], &updates.shape, &out, &source, &at,
+                      step, e->result.shape.dims[axis], e->error);
+}
+
+static void evaluate_scan(Evaluation *e)
+{
+    memcpy(e->result.data, e->data[0], (size_t)tensor_bytes(&e->result));
+    int64_t axis = attribute(e, IR_FOLD_AXIS)[0];
+    Shape slab = e->result.shape;
+    slab.dims[axis] = 1;
+    View views[] = {tensor_view(&e->result), tensor_view(&e->result)};
+    for (int64_t i = 1; i < e->result.shape.dims[axis]; i++) {
+        views[0] = views[1];
+        views[1].data = view_at(&views[0], views[0].strides[axis]);
+        reference_map((ScalarOp)attribute(e, IR_FOLD_OP)[0], &slab, &views[1], views);
+    }
+}
+
+typedef struct {
+    uint64_t key;
+    int64_t coordinate;
+} Ranked;
+
+static int compare_ranked(const void *first, const void *second)
+{
+    const Ranked *a = first, *b = second;
+    return a->key != b->key ? (a->key < b->key ? -1 : 1) : (a->coordinate < b->coordinate ? -1 : 1);
+}
+
+/* Keys are ordered as their values are. */
+static uint64_t sort_key(Scalar value)
+{
+    const uint64_t sign = (uint64_t)1 << 63;
+    if (!dtype_is_float(value.dtype))
+        return dtype_is_signed(value.dtype) ? (uint64_t)scalar_to_int(value) ^ sign : value.bits;
+    double real = scalar_to_double(value);
+    uint64_t bits = scalar_from_double(DTYPE_F64, isnan(real) ? INFINITY : real + 0.0).bits;
+    return bits & sign ? ~bits : bits | sign;
+}
+
+static void evaluate_sort(Evaluation *e)
+{
+    Tensor x = input(e, 0);
+    int64_t axis = attribute(e, IR_SORT_AXIS)[0], size = x.shape.dims[axis], index[MAX_RANK] = {0};
+    uint64_t flip = attribute(e, IR_SORT_DESCENDING)[0] ? UINT64_MAX : 0;
+    Ranked *row = temporary(e, DTYPE_I64, SHAPE(size, 2)).data;
+    View source = tensor_view(&x), out = tensor_view(&e->result);
+    x.shape.dims[axis] = 1;
+    for (bool has_more = row; has_more; has_more = shape_next(&x.shape, x.shape.rank, index)) {
+        int64_t from = strided_offset(source.strides, x.shape.rank, index);
+        for (int64_t i = 0; i < size; i++)
+            row[i] = (Ranked){
+                sort_key(scalar_load(x.dtype, x.data, from + i * source.strides[axis])) ^ flip, i};
+        qsort(row, (size_t)size, sizeof *row, compare_ranked);
+        int64_t to = strided_offset(out.strides, x.shape.rank, index);
+        for (int64_t i = 0; i < e->result.shape.dims[axis]; i++)
+            scalar_store(scalar_from_int(DTYPE_I64, row[i].coordinate), out.data,
+                         to + i * out.strides[axis]);
+    }
+}
+
 static void evaluate_softmax(Evaluation *e)
 {
     IrInts axes = e->node->attributes[0];
@@ -287,6 +358,9 @@ static void evaluate(Evaluation *e)
     case IR_CONV: evaluate_conv(e); break;
     case IR_REDUCE: fold(e, (ScalarOp)attribute(e, IR_REDUCE_OP)[0], e->result, input(e, 0)); break;
     case IR_GATHER: evaluate_gather(e); break;
+    case IR_SCATTER: evaluate_scatter(e); break;
+    case IR_SCAN: evaluate_scan(e); break;
+    case IR_SORT: evaluate_sort(e); break;
     case IR_SOFTMAX: evaluate_softmax(e); break;
     case IR_NORM: evaluate_norm(e); break;
     default: (ir_has_trait(node, IR_VIEW) ? evaluate_view : evaluate_elementwise)(e);

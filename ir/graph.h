@@ -1,7 +1,10 @@
 /* The graph IR: SSA values in topological order, each made by one node.
  *
  * Only the builder adds nodes, so every node has passed its op's type rule. A node whose inputs are
- * all constant is itself a constant, described by its recipe and evaluated when it is needed. */
+ * all constant is itself a constant, described by its recipe and evaluated when it is needed.
+ *
+ * Branches and loops are regions of the same list: the nodes between an `if` or a `loop` and its
+ * `end`. They read earlier values freely, and are seen from outside only through a `result`. */
 #ifndef KILN_IR_GRAPH_H
 #define KILN_IR_GRAPH_H
 
@@ -19,9 +22,11 @@ enum {
     IR_ELEMENTWISE = 1 << 0, /* operands have the result's rank or none, and sizes of 1 repeat */
     IR_VIEW = 1 << 1,        /* only rearranges its first input */
     IR_COMPOSITE = 1 << 2,   /* kept whole for the passes, and decomposed before fusion */
+    IR_CONTROL = 1 << 3,     /* belongs to a region, so it is never constant, moved or shared */
 };
 
 enum { IR_MAX_ATTRIBUTES = 5, IR_VARIADIC = -1, IR_MAX_MERGED_ORIGINS = 64 };
+enum { IR_MAX_DEPTH = 32, IR_NO_LIMIT = -1 };
 
 /* Besides these, each ScalarOp is an elementwise op of the same name and number. Every attribute
  * is a list of integers. */
@@ -41,8 +46,19 @@ enum { IR_MAX_ATTRIBUTES = 5, IR_VARIADIC = -1, IR_MAX_MERGED_ORIGINS = 64 };
     X(CONV,      "conv",      2, IR_COMPOSITE, conv, ("strides", "dilations", "before", "after", "groups"), "[N, space..., C] convolved with [taps..., C / groups, O], padded with zeros and summed in the accumulator type.") \
     X(REDUCE,    "reduce",    1, 0, reduce, ("op", "axes"), "Folds the axes with add, mul, max or min, leaving them with size 1.") \
     X(GATHER,    "gather",    2, 0, gather, ("axis"), "The first input with its coordinate along the axis taken from the second, in which a negative index counts from the end. Other sizes of 1 repeat.") \
+    X(SCATTER,   "scatter",   3, IR_COMPOSITE, scatter, ("op", "axis"), "The first input with each element of the third, in order along the axis, copied to or folded into the place that the second gives as for gather.") \
+    X(SCAN,      "scan",      1, IR_COMPOSITE, scan, ("op", "axis"), "Each element folded with all those before it along the axis.") \
+    X(SORT,      "sort",      1, IR_COMPOSITE, sort, ("axis", "descending"), "The i64 coordinates along the axis of as many of the least or greatest elements as the result has room for, in order. Equal ones keep theirs, and a NaN counts as infinity.") \
     X(SOFTMAX,   "softmax",   1, IR_COMPOSITE, softmax, ("axes"), "exp(x) over its sum along the axes.") \
-    X(NORM,      "norm",      2, IR_COMPOSITE, norm, ("axes", "centred"), "x, less its mean along the axes if centred, over the root of its mean square plus the second input.")
+    X(NORM,      "norm",      2, IR_COMPOSITE, norm, ("axes", "centred"), "x, less its mean along the axes if centred, over the root of its mean square plus the second input.") \
+    X(IF,        "if",        1, IR_CONTROL, opening, (0), "Opens a region that runs if a bool scalar is true.") \
+    X(ELSE,      "else",      IR_VARIADIC, IR_CONTROL, else, (0), "Takes an if and the values that its region gives, and opens the region that runs otherwise.") \
+    X(LOOP,      "loop",      1, IR_CONTROL, opening, ("limit"), "Opens a region that runs if a bool scalar is true, and again for as long as its end says; at most limit times, unless that is -1.") \
+    X(CARRIED,   "carried",   2, IR_CONTROL, carried, (0), "In the first turn of a loop, the second input; then what the loop's end gave it.") \
+    X(TURN,      "turn",      1, IR_CONTROL, turn, (0), "The i64 number of a loop's turn, from 0.") \
+    X(ROW,       "row",       2, IR_CONTROL, row, (0), "The second input at a loop's turn along its first axis, which is dropped.") \
+    X(END,       "end",       IR_VARIADIC, IR_CONTROL, end, (0), "Closes a region. It takes an else and the values that its region gives; or a loop, whether to go on, and each carried value followed by its next. A next value of lower rank replaces only the turn's row.") \
+    X(RESULT,    "result",    1, IR_CONTROL, result, ("index"), "After an end, one of the values that its branch gave or its loop carried.")
 // clang-format on
 
 #define AS_SCALAR_ENUM(id, number, ...) IR_##id = (number),
@@ -58,6 +74,11 @@ enum { IR_WINDOW_AXES, IR_WINDOW_SIZES, IR_WINDOW_STRIDES, IR_WINDOW_DILATIONS }
 enum { IR_CONV_STRIDES, IR_CONV_DILATIONS, IR_CONV_BEFORE, IR_CONV_AFTER, IR_CONV_GROUPS };
 enum { IR_REDUCE_OP, IR_REDUCE_AXES };
 enum { IR_NORM_AXES, IR_NORM_CENTRED };
+enum { IR_FOLD_OP, IR_FOLD_AXIS }; /* of a scatter and a scan */
+enum { IR_SORT_AXIS, IR_SORT_DESCENDING };
+
+/* The inputs of a loop's end. Pairs of a carried value and its next follow the condition. */
+enum { IR_END_LOOP, IR_END_CONDITION, IR_END_PAIRS };
 
 /* Input 2 + i of a matmul is described by four integers of `scales`, from 4 * i on. It has the
  * operand's rank, and one element for each `block` elements along `axis`; its other sizes are the
@@ -105,6 +126,7 @@ typedef struct {
     IrOrigins origins;
     bool is_constant;
     bool is_absent; /* a constant that has no data, or is made from one: it can be timed, not run */
+    uint8_t depth;  /* how many regions it lies in; a constant lies in none */
     /* Set by fusion: the later value inside whose kernel this one is computed. 0 if there is none.
      */
     IrValue fused_into;
@@ -115,10 +137,17 @@ typedef struct {
     IrValue value;
 } IrOutput;
 
+/* The nodes that opened the regions around some point of a graph, outermost first. */
+typedef struct {
+    int depth;
+    IrValue openings[IR_MAX_DEPTH];
+} IrScope;
+
 typedef struct {
     Arena arena;
     const char *name; /* of the entry that it becomes */
     ARRAY(IrNode *) nodes;
+    IrScope scope;           /* after the last of them */
     ARRAY(IrOutput) outputs; /* the inputs are the input nodes, in order */
     ARRAY(const char *) lengths;
     ARRAY(MappedFile) files;        /* that constants borrow from */
@@ -143,6 +172,12 @@ static inline bool ir_has_trait(const IrNode *node, unsigned traits)
     return (ir_op_info[node->op].traits & traits) != 0;
 }
 
+/* Whether it is constant if all its inputs are. */
+static inline bool ir_may_be_constant(const IrNode *node)
+{
+    return node->op != IR_INPUT && !ir_has_trait(node, IR_CONTROL);
+}
+
 static inline int64_t ir_type_bytes(const IrType *type)
 {
     return shape_elements(&type->shape) * dtype_size(type->dtype);
@@ -152,6 +187,12 @@ static inline int64_t ir_type_bytes(const IrType *type)
 static inline const int64_t *ir_scale_fields(const IrNode *matmul, int index)
 {
     return matmul->attributes[0].items + (ptrdiff_t)IR_SCALE_FIELDS * (index - 2);
+}
+
+/* Whether an attribute holds a ScalarOp. */
+static inline bool ir_attribute_is_op(IrOp op, int index)
+{
+    return strcmp(ir_op_info[op].attributes[index], "op") == 0;
 }
 
 /* Puts the model's node in front of a failed error's message, and returns false. */

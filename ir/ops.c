@@ -43,6 +43,16 @@ IrValue ir_iota(IrBuilder *b, int64_t count)
     return ir_emit(b, &(IrNode){IR_IOTA, {DTYPE_I64, SHAPE(count)}});
 }
 
+IrValue ir_coordinate(IrBuilder *b, int64_t count, int axis, int rank)
+{
+    if (axis < 0 || axis >= rank || rank > MAX_RANK)
+        return ir_fail(b, "axis %d is out of range for rank %d", axis, rank);
+    Shape shape = {rank};
+    for (int d = 0; d < rank; d++)
+        shape.dims[d] = d == axis ? count : 1;
+    return ir_reshape(b, ir_iota(b, count), shape);
+}
+
 IrValue ir_elementwise(IrBuilder *b, IrOp op, const IrValue *operands)
 {
     int count = ir_op_info[op].input_count, rank = 0;
@@ -176,6 +186,14 @@ IrValue ir_pad(IrBuilder *b, IrValue x, const int64_t *before, const int64_t *af
     return x;
 }
 
+IrValue ir_shift(IrBuilder *b, IrValue x, int axis, int64_t distance, Scalar fill)
+{
+    int64_t before[MAX_RANK] = {0};
+    before[axis] = distance;
+    x = ir_slice_axis(b, x, axis, 0, ir_dim(b, x, axis) - distance, 1);
+    return ir_pad(b, x, before, (int64_t[MAX_RANK]){0}, fill);
+}
+
 IrValue ir_concat(IrBuilder *b, const IrValue *parts, int count, int axis)
 {
     IrNode node = {IR_CONCAT, .input_count = count, .inputs = parts, .attributes = {IR_INTS(axis)}};
@@ -241,6 +259,28 @@ IrValue ir_norm(IrBuilder *b, IrValue x, uint32_t axes, double epsilon, bool cen
     int64_t items[32];
     IrNode node = {IR_NORM, .attributes = {list_axes(axes, items), IR_INTS(centred)}};
     return emit_on_pair(b, x, ir_number(b, dtype_accumulator(ir_dtype(b, x)), epsilon), node);
+}
+
+IrValue ir_scatter(IrBuilder *b, IrOp op, IrValue x, IrValue indices, IrValue updates, int axis)
+{
+    return ir_emit(b, &(IrNode){IR_SCATTER, .input_count = 3,
+                                .inputs = (IrValue[]){x, indices, updates},
+                                .attributes = {IR_INTS(op), IR_INTS(axis)}});
+}
+
+IrValue ir_scan(IrBuilder *b, IrOp op, IrValue x, int axis)
+{
+    return emit_on(b, x, (IrNode){IR_SCAN, .attributes = {IR_INTS(op), IR_INTS(axis)}});
+}
+
+IrValue ir_sort(IrBuilder *b, IrValue x, int axis, int64_t count, bool descending)
+{
+    if (!check_axis(b, x, axis))
+        return IR_NONE;
+    IrNode node = {
+        IR_SORT, {.shape = ir_shape(b, x)}, .attributes = {IR_INTS(axis), IR_INTS(descending)}};
+    node.type.shape.dims[axis] = count;
+    return emit_on(b, x, node);
 }
 
 IrValue ir_gather(IrBuilder *b, IrValue x, IrValue indices, int axis)

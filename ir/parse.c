@@ -208,7 +208,7 @@ static void parse_attributes(Parser *p, IrNode *node, int64_t *reduction)
         if (!lexer_accept(&p->lexer, names[a]))
             continue;
         lexer_expect(&p->lexer, "=");
-        if (node->op == IR_REDUCE && a == IR_REDUCE_OP) {
+        if (ir_attribute_is_op(node->op, a)) {
             *reduction = ir_parse_scalar_op(&p->lexer);
             node->attributes[a] = (IrInts){1, reduction};
         } else if (lexer_expect(&p->lexer, "[")) {

@@ -96,7 +96,7 @@ static void print_attributes(Text *text, const IrNode *node)
         if (list.count == 0)
             continue;
         text_format(text, " %s=", names[a]);
-        if (node->op == IR_REDUCE && a == IR_REDUCE_OP) {
+        if (ir_attribute_is_op(node->op, a)) {
             text_add(text, scalar_op_info[list.items[0]].name);
             continue;
         }
@@ -115,7 +115,7 @@ static void print_node(Printer *p, IrValue value)
     text_add(text, " : ");
     ir_type_print(text, p->graph, &node->type);
     text_pad_to(text, p->op_column);
-    text_format(text, " = %s", ir_op_info[node->op].name);
+    text_format(text, " = %*s%s", 2 * node->depth, "", ir_op_info[node->op].name);
     for (int i = 0; i < node->input_count; i++)
         text_format(text, "%s %%%d", i ? "," : "", node->inputs[i]);
     if (node->op == IR_INPUT) {

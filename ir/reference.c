@@ -163,6 +163,23 @@ bool reference_gather(const Shape *shape, const View *result, const View *source
     return true;
 }
 
+bool reference_scatter(ScalarOp op, const Shape *shape, const View *result, const View *source,
+                       const View *indices, int64_t step, int64_t limit, Error *error)
+{
+    int64_t index[MAX_RANK] = {0}, at;
+    for (int64_t left = shape_elements(shape); left > 0; left--) {
+        if (!read_index(indices, shape->rank, index, limit, &at, error))
+            return false;
+        ScalarRow rows[] = {
+            {view_at(result, strided_offset(result->strides, shape->rank, index) + at * step),
+             result->dtype},
+            {view_at(source, strided_offset(source->strides, shape->rank, index)), source->dtype}};
+        scalar_apply(op, 1, rows[0], op == SCALAR_COPY ? rows + 1 : rows);
+        shape_next(shape, shape->rank, index);
+    }
+    return true;
+}
+
 bool reference_pick(const Shape *shape, const View *result, const View *table, const View *indices,
                     int64_t first, int64_t limit, Error *error)
 {

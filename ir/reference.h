@@ -22,6 +22,10 @@ void reference_contract(const Shape *shape, const View *result, const View *a, c
 bool reference_gather(const Shape *shape, const View *result, const View *source,
                       const View *indices, int64_t step, int64_t limit, Error *error);
 
+/* The reverse: copies or folds each element of `source` into `result`, so many steps further on. */
+bool reference_scatter(ScalarOp op, const Shape *shape, const View *result, const View *source,
+                       const View *indices, int64_t step, int64_t limit, Error *error);
+
 /* The last dimension is a table's rows from `first` on. Copies those that the indices name, and
  * leaves the other results as they are. */
 bool reference_pick(const Shape *shape, const View *result, const View *table, const View *indices,

@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 
+#include "ir/regions.h"
+
 typedef struct {
     const IrGraph *graph;
     const IrNode *node;
@@ -275,13 +277,17 @@ static const char *infer_conv(const Inference *in)
     return problem;
 }
 
+static bool can_fold(IrInts op, DType dtype)
+{
+    return ints_within(op, 1, 0, SCALAR_OP_COUNT - 1) &&
+           (scalar_op_info[op.items[0]].traits & SCALAR_REDUCES) &&
+           scalar_result_type((ScalarOp)op.items[0], (DType[]){dtype, dtype}, DTYPE_NONE);
+}
+
 static const char *infer_reduce(const Inference *in)
 {
-    IrInts op = in->node->attributes[IR_REDUCE_OP], axes = in->node->attributes[IR_REDUCE_AXES];
-    DType operands[] = {in->type->dtype, in->type->dtype};
-    if (!ints_within(op, 1, 0, SCALAR_OP_COUNT - 1) ||
-        !(scalar_op_info[op.items[0]].traits & SCALAR_REDUCES) ||
-        scalar_result_type((ScalarOp)op.items[0], operands, DTYPE_NONE) == DTYPE_NONE)
+    IrInts axes = in->node->attributes[IR_REDUCE_AXES];
+    if (!can_fold(in->node->attributes[IR_REDUCE_OP], in->type->dtype))
         return "the op must be add, mul, max or min, and suit the element type";
     if (!are_axes(axes, in->type->shape.rank))
         return "an axis is out of range or repeated";
@@ -292,20 +298,61 @@ static const char *infer_reduce(const Inference *in)
     return NULL;
 }
 
-static const char *infer_gather(const Inference *in)
+/* Turns `type` into that of the elements which the second input names. */
+static const char *look_up(const Inference *in, IrInts axis, IrType *type)
 {
     const IrType *indices = input(in, 1);
-    int rank = in->type->shape.rank;
+    int rank = type->shape.rank;
     if (indices->dtype != DTYPE_I32 && indices->dtype != DTYPE_I64)
         return "indices must be i32 or i64";
-    if (indices->shape.rank != rank || !ints_within(in->node->attributes[0], 1, 0, rank - 1))
+    if (indices->shape.rank != rank || !ints_within(axis, 1, 0, rank - 1))
         return "the indices need the input's rank, and the axis must be in range";
-    in->type->shape.dims[in->node->attributes[0].items[0]] = 1;
+    type->shape.dims[axis.items[0]] = 1;
     for (int d = 0; d < rank; d++) {
-        if (!join_dimension(in->type, indices, d))
+        if (!join_dimension(type, indices, d))
             return "the shapes do not broadcast beside the axis";
     }
     return NULL;
+}
+
+static const char *infer_gather(const Inference *in)
+{
+    return look_up(in, in->node->attributes[0], in->type);
+}
+
+static const char *infer_scatter(const Inference *in)
+{
+    IrInts op = in->node->attributes[IR_FOLD_OP], axis = in->node->attributes[IR_FOLD_AXIS];
+    if (!ints_within(op, 1, SCALAR_COPY, SCALAR_COPY) && !can_fold(op, in->type->dtype))
+        return "the op must be copy, add, mul, max or min, and suit the element type";
+    IrType named = *in->type;
+    const char *problem = look_up(in, axis, &named);
+    if (problem || !ir_type_equal(&named, input(in, 2)))
+        return problem ? problem : "the updates do not match the places that the indices name";
+    named.shape.dims[axis.items[0]] = in->type->shape.dims[axis.items[0]];
+    return ir_type_equal(&named, in->type) ? NULL : "the indices are larger than the input";
+}
+
+static const char *infer_scan(const Inference *in)
+{
+    return can_fold(in->node->attributes[IR_FOLD_OP], in->type->dtype) &&
+                   ints_within(in->node->attributes[IR_FOLD_AXIS], 1, 0, in->type->shape.rank - 1)
+               ? NULL
+               : "it needs an axis, and add, mul, max or min to suit the element type";
+}
+
+static const char *infer_sort(const Inference *in)
+{
+    IrInts axis = in->node->attributes[IR_SORT_AXIS];
+    Shape *shape = &in->type->shape;
+    if (!ints_within(axis, 1, 0, shape->rank - 1) || in->node->type.shape.rank != shape->rank ||
+        !ints_within(in->node->attributes[IR_SORT_DESCENDING], 1, 0, 1) ||
+        !scalar_result_type(SCALAR_LT, (DType[]){in->type->dtype, in->type->dtype}, DTYPE_NONE))
+        return "it needs numbers, an axis, and descending of 0 or 1";
+    int64_t count = in->node->type.shape.dims[axis.items[0]], size = shape->dims[axis.items[0]];
+    shape->dims[axis.items[0]] = count;
+    in->type->dtype = DTYPE_I64;
+    return count <= size ? NULL : "it asks for more elements than there are";
 }
 
 static const char *infer_softmax(const Inference *in)
@@ -323,6 +370,96 @@ static const char *infer_norm(const Inference *in)
         !ints_within(in->node->attributes[IR_NORM_CENTRED], 1, 0, 1))
         return "it needs a scalar epsilon of the accumulator type, and centred must be 0 or 1";
     return infer_softmax(in);
+}
+
+static const IrType condition_type = {DTYPE_BOOL};
+
+/* NULL unless the first input is an `op`. */
+static const IrNode *region_of(const Inference *in, IrOp op)
+{
+    const IrNode *node =
+        in->node->input_count ? ir_graph_node(in->graph, in->node->inputs[0]) : NULL;
+    return node && node->op == op ? node : NULL;
+}
+
+static const char *infer_opening(const Inference *in)
+{
+    if (in->node->op == IR_LOOP && !ints_within(in->node->attributes[0], 1, IR_NO_LIMIT, INT64_MAX))
+        return "the limit is a number of turns, or -1";
+    return ir_type_equal(in->type, &condition_type) ? NULL : "the condition must be a bool scalar";
+}
+
+static const char *infer_else(const Inference *in)
+{
+    return region_of(in, IR_IF) ? NULL : "its first input must be an if";
+}
+
+static const char *infer_carried(const Inference *in)
+{
+    *in->type = *input(in, 1);
+    return region_of(in, IR_LOOP) ? NULL : "its first input must be a loop";
+}
+
+static const char *infer_turn(const Inference *in)
+{
+    *in->type = (IrType){DTYPE_I64};
+    return region_of(in, IR_LOOP) ? NULL : "its input must be a loop";
+}
+
+/* Drops the first axis of a type, if that has a row for every turn of a loop. */
+static bool take_row(IrType *type, const IrNode *loop)
+{
+    Shape *shape = &type->shape;
+    if (!shape->rank || ir_loop_limit(loop) == IR_NO_LIMIT || ir_loop_limit(loop) > shape->dims[0])
+        return false;
+    memmove(shape->dims, shape->dims + 1, (size_t)--shape->rank * sizeof(int64_t));
+    return true;
+}
+
+static const char *infer_row(const Inference *in)
+{
+    const char *problem = infer_carried(in);
+    return problem || take_row(in->type, region_of(in, IR_LOOP))
+               ? problem
+               : "the first axis needs a row for every turn that the loop may have";
+}
+
+static const char *check_loop_end(const Inference *in, const IrNode *loop)
+{
+    const IrNode *end = in->node;
+    if (end->input_count % 2 || !ir_type_equal(input(in, IR_END_CONDITION), &condition_type))
+        return "a loop ends with a bool scalar, and pairs of values";
+    for (int i = IR_END_PAIRS; i < end->input_count; i += 2) {
+        const IrNode *carried = ir_graph_node(in->graph, end->inputs[i]);
+        if (carried->op != IR_CARRIED || carried->inputs[0] != end->inputs[IR_END_LOOP] ||
+            (i > IR_END_PAIRS && end->inputs[i] <= end->inputs[i - 2]))
+            return "the pairs must start with the loop's carried values, in their order";
+        IrType type = carried->type;
+        if (!ir_type_equal(&type, input(in, i + 1)) &&
+            !(take_row(&type, loop) && ir_type_equal(&type, input(in, i + 1))))
+            return "a carried value must keep its type and shape";
+    }
+    return NULL;
+}
+
+static const char *infer_end(const Inference *in)
+{
+    const IrNode *loop = region_of(in, IR_LOOP), *first = region_of(in, IR_ELSE);
+    if (!first)
+        return loop ? check_loop_end(in, loop) : "its first input must be an else or a loop";
+    bool agree = first->input_count == in->node->input_count;
+    for (int i = 1; i < first->input_count && agree; i++)
+        agree = ir_type_equal(&ir_graph_node(in->graph, first->inputs[i])->type, input(in, i));
+    return agree ? NULL : "both branches must give values of the same types and shapes";
+}
+
+static const char *infer_result(const Inference *in)
+{
+    const IrNode *end = region_of(in, IR_END);
+    if (!end || !ints_within(in->node->attributes[0], 1, 0, ir_result_count(in->graph, end) - 1))
+        return "it needs an end, and the index of one of its values";
+    *in->type = ir_graph_node(in->graph, ir_result_source(in->graph, in->node))->type;
+    return NULL;
 }
 
 typedef const char *Rule(const Inference *in);

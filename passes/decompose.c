@@ -1,5 +1,7 @@
 /* Decompose: leaves only the ops that kernels are made of. Composites are expanded, and nothing
  * that runs has an empty operand. Constants stay as they are, since the interpreter knows them. */
+#include "passes/decompose.h"
+
 #include "passes/pass.h"
 #include "passes/rewrite.h"
 
@@ -28,6 +30,8 @@ static IrValue remove_empty(IrBuilder *b, const IrNode *node, const Rewriter *re
 {
     (void)rewriter;
     const IrType *type = &node->type;
+    if (ir_has_trait(node, IR_CONTROL) && node->op != IR_ROW)
+        return IR_NONE;
     if (node->input_count && shape_elements(&type->shape) == 0)
         return ir_constant(b, type->dtype, type->shape, NULL);
     bool found = false;
@@ -37,6 +41,8 @@ static IrValue remove_empty(IrBuilder *b, const IrNode *node, const Rewriter *re
         return IR_NONE;
     if (node->op == IR_CONCAT)
         return drop_empty_parts(b, node);
+    if (node->op == IR_SCATTER)
+        return node->inputs[0];
     if (node->op == IR_GATHER)
         return ir_fail(b, "every index is out of range, because the tensor is empty");
     if (node->op == IR_PAD)
@@ -172,6 +178,9 @@ static IrValue expand(IrBuilder *b, const IrNode *node, const Rewriter *rewriter
         return IR_NONE;
     switch (node->op) {
     case IR_CONV: return expand_conv(b, node);
+    case IR_SCATTER: return decompose_scatter(b, node);
+    case IR_SCAN: return decompose_scan(b, node);
+    case IR_SORT: return decompose_sort(b, node);
     case IR_SOFTMAX: return expand_softmax(b, node);
     case IR_NORM: return expand_norm(b, node);
     case IR_MATMUL: return node->input_count > 2 ? expand_scales(b, node) : IR_NONE;

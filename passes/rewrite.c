@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "ir/regions.h"
 #include "ir/types.h"
 #include "support/table.h"
 
@@ -70,7 +71,7 @@ static void make_key(Text *key, const IrNode *node)
 static IrValue emit_or_share(Rewriter *r, const IrNode *node)
 {
     IrBuilder *b = &r->builder;
-    if (!r->set->shares_equal_values || node->op == IR_INPUT ||
+    if (!r->set->shares_equal_values || !ir_may_be_constant(node) ||
         (node->op == IR_CONSTANT && !node->data))
         return ir_emit(b, node);
     make_key(&r->key, node);
@@ -80,7 +81,7 @@ static IrValue emit_or_share(Rewriter *r, const IrNode *node)
     }
     IrValue value = (IrValue)table_get(&r->known, r->key.data, r->key.length);
     bool ok;
-    if (value == TABLE_MISSING) {
+    if (value == TABLE_MISSING || !ir_scope_sees(&b->graph->scope, b->graph, value)) {
         value = ir_emit(b, node);
         ok = table_put(&r->known, &r->scratch, r->key.data, r->key.length, value);
     } else {

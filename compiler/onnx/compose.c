@@ -56,7 +56,7 @@ IrValue onnx_place_at(IrBuilder *b, IrValue x, int axis, int rank)
 
 IrValue onnx_coordinate(IrBuilder *b, IrValue x, int axis)
 {
-    return onnx_place_at(b, ir_iota(b, ir_dim(b, x, axis)), axis, ir_rank(b, x));
+    return ir_coordinate(b, ir_dim(b, x, axis), axis, ir_rank(b, x));
 }
 
 IrValue onnx_pad_axis(IrBuilder *b, IrValue x, int axis, int64_t before, int64_t after, Scalar fill)

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "compiler/onnx/compose.h"
+#include "compiler/onnx/indices.h"
 #include "compiler/onnx/operators.h"
 
 /* One constant index is a slice. */
@@ -45,25 +46,6 @@ static IrValue lower_gather_elements(IrBuilder *b, const OnnxNode *node)
     return ir_gather(b, x, indices, axis);
 }
 
-/* Turns tuples [batch, count, depth] into offsets along the axes of `x` from `first` on. Looking
- * each coordinate up in an iota wraps a negative one, and catches one that is out of range even
- * where the offset would not be. */
-static IrValue flatten_tuples(IrBuilder *b, IrValue tuples, IrValue x, int first)
-{
-    int depth = (int)ir_dim(b, tuples, 2);
-    if (depth == 1)
-        return tuples;
-    IrValue offsets = IR_NONE;
-    for (int i = 0; i < depth; i++) {
-        int64_t size = ir_dim(b, x, first + i);
-        IrValue range = onnx_place_at(b, ir_iota(b, size), 1, 3);
-        IrValue coordinate = ir_gather(b, range, ir_slice_axis(b, tuples, 2, i, 1, 1), 1);
-        offsets =
-            i ? ir_binary(b, IR_ADD, onnx_scale(b, offsets, (double)size), coordinate) : coordinate;
-    }
-    return offsets;
-}
-
 static IrValue lower_gather_nd(IrBuilder *b, const OnnxNode *node)
 {
     IrValue x = node->inputs[0], indices = node->inputs[1];
@@ -79,7 +61,7 @@ static IrValue lower_gather_nd(IrBuilder *b, const OnnxNode *node)
     int64_t batch = onnx_elements(b, x, onnx_axis_range(0, first));
     int64_t count = onnx_elements(b, indices, onnx_axis_range(first, shape.rank));
     IrValue tuples = ir_reshape(b, indices, SHAPE(batch, count, depth));
-    IrValue offsets = flatten_tuples(b, tuples, x, first);
+    IrValue offsets = onnx_flatten_tuples(b, tuples, x, first);
     Shape flat = SHAPE(batch, onnx_elements(b, x, onnx_axis_range(first, end)));
     IrValue rows = onnx_replace_axes(b, x, 0, end, flat);
     offsets = onnx_place_at(b, onnx_drop_axes(b, offsets, 1u << 2), 0, ir_rank(b, rows));
@@ -133,13 +115,11 @@ static IrValue lower_eye_like(IrBuilder *b, const OnnxNode *node)
     return ir_cast(b, is_on, onnx_dtype(b, node, "dtype", ir_dtype(b, x)));
 }
 
-#define INDEX_NOTE "An index that is out of range is an error."
-
 static const OnnxOperator operators[] = {
     {"EyeLike", lower_eye_like, 1, 1, "dtype k"},
-    {"Gather", lower_gather, 2, 2, "axis", .note = INDEX_NOTE},
-    {"GatherElements", lower_gather_elements, 2, 2, "axis", .note = INDEX_NOTE},
-    {"GatherND", lower_gather_nd, 2, 2, "batch_dims", .note = INDEX_NOTE},
+    {"Gather", lower_gather, 2, 2, "axis", .note = ONNX_INDEX_NOTE},
+    {"GatherElements", lower_gather_elements, 2, 2, "axis", .note = ONNX_INDEX_NOTE},
+    {"GatherND", lower_gather_nd, 2, 2, "batch_dims", .note = ONNX_INDEX_NOTE},
     {"OneHot", lower_one_hot, 3, 3, "axis"},
     {"Trilu", lower_trilu, 1, 2, "upper"},
 };

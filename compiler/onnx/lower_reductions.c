@@ -1,4 +1,5 @@
-/* Reductions, and what is built on them: arg max, the softmax family and running sums. */
+/* Reductions, and what is built on them: arg max, the softmax family, running sums and top k. */
+#include <inttypes.h>
 #include <math.h>
 
 #include "compiler/onnx/compose.h"
@@ -128,27 +129,33 @@ static IrValue lower_hardmax(IrBuilder *b, const OnnxNode *node)
     return ir_reshape(b, ir_cast(b, is_first, ir_dtype(b, x)), ir_shape(b, x));
 }
 
-/* Moves the elements `distance` places up an axis, or down it if that is negative. */
-static IrValue shift(IrBuilder *b, IrValue x, int axis, int64_t distance, Scalar fill)
-{
-    int64_t up = max_i64(distance, 0), down = max_i64(-distance, 0);
-    IrValue kept = ir_slice_axis(b, x, axis, down, ir_dim(b, x, axis) - up - down, 1);
-    return onnx_pad_axis(b, kept, axis, up, down, fill);
-}
-
-/* The scan of Hillis and Steele: each step doubles the span that an element has folded in. */
 static IrValue lower_cumulative(IrBuilder *b, const OnnxNode *node)
 {
     IrValue x = node->inputs[0];
     int64_t given_axis = scalar_to_int(onnx_constant_scalar(b, node, 1));
     int axis = onnx_resolve_axis(b, given_axis, ir_rank(b, x));
-    int64_t size = ir_dim(b, x, axis), direction = onnx_flag(b, node, "reverse", false) ? -1 : 1;
-    Scalar identity = scalar_identity((ScalarOp)node->op->op, ir_dtype(b, x));
-    if (onnx_flag(b, node, "exclusive", false) && size > 0)
-        x = shift(b, x, axis, direction, scalar_from_int(identity.dtype, node->op->op == IR_MUL));
-    for (int64_t span = 1; span < size; span *= 2)
-        x = ir_binary(b, node->op->op, x, shift(b, x, axis, direction * span, identity));
-    return x;
+    bool reverses = onnx_flag(b, node, "reverse", false) && ir_dim(b, x, axis) > 0;
+    x = reverses ? onnx_reverse_axis(b, x, axis) : x;
+    if (onnx_flag(b, node, "exclusive", false) && ir_dim(b, x, axis) > 0)
+        x = ir_shift(b, x, axis, 1, scalar_from_int(ir_dtype(b, x), node->op->op == IR_MUL));
+    x = ir_scan(b, node->op->op, x, axis);
+    return reverses ? onnx_reverse_axis(b, x, axis) : x;
+}
+
+/* The result is sorted even where the model leaves the order open. */
+static IrValue lower_top_k(IrBuilder *b, const OnnxNode *node)
+{
+    IrValue x = node->inputs[0];
+    int axis = onnx_axis(b, node, -1, ir_rank(b, x));
+    int64_t k = onnx_input(node, 1) == IR_NONE ? onnx_int(b, node, "k", -1)
+                                               : scalar_to_int(onnx_constant_scalar(b, node, 1));
+    if (k < 0 || k > ir_dim(b, x, axis))
+        return ir_fail(b, "it needs a k from 0 to %" PRId64 ", the size of axis %d",
+                       ir_dim(b, x, axis), axis);
+    IrValue indices = ir_sort(b, x, axis, k, onnx_flag(b, node, "largest", true));
+    if (onnx_wants_output(node, 1))
+        node->outputs[1] = indices;
+    return ir_gather(b, x, indices, axis);
 }
 
 #define ARG_ATTRIBUTES "axis keepdims select_last_index"
@@ -175,5 +182,7 @@ static const OnnxOperator operators[] = {
     {"ReduceSum", lower_reduce, 1, 2, REDUCE_ATTRIBUTES, IR_ADD, .is_wide = true},
     {"ReduceSumSquare", lower_reduce_sum_square, 1, 2, REDUCE_ATTRIBUTES, .is_wide = true},
     {"Softmax", lower_softmax, 1, 1, "axis"},
+    {"TopK", lower_top_k, 1, 2, "axis k largest sorted", .extra_outputs = 1,
+     .note = "Always sorted. A NaN counts as infinity."},
 };
 const OnnxOperatorGroup onnx_reductions = {"Reductions", operators, COUNT_OF(operators)};
