@@ -206,9 +206,10 @@ static void multiply_add(ScalarOp op, ScalarRow result, const ScalarRow *operand
 
 START_TEST(multiply_adds_round_once)
 {
-    /* bool has no products, so its turn goes to the mixed pair. */
-    DType a = dtypes[_i] == DTYPE_BOOL ? DTYPE_U8 : dtypes[_i];
-    DType b = dtypes[_i] == DTYPE_BOOL ? DTYPE_I8 : a, sum = dtype_product(a, b);
+    /* The turn of a type that has no products goes to the mixed pair. */
+    bool has_products = dtype_product(dtypes[_i], dtypes[_i]) != DTYPE_NONE;
+    DType a = has_products ? dtypes[_i] : DTYPE_U8;
+    DType b = !has_products ? DTYPE_I8 : a, sum = dtype_product(a, b);
     Operation operation = {NULL, 3, sum, {a, b, sum}, multiply_add};
     Bench bench = bench_start(operation.operands);
     add_forms(&bench, operation, "fma", a, b);
