@@ -62,7 +62,8 @@ static bool opt(Invocation *call)
 const Command command_opt = {"opt",
                              "FILE.kir",
                              "Run passes on IR text, and print the result.",
-                             "The passes are simplify, layout, decompose, fuse, tile, schedule and "
+                             "The passes are narrow, keep-weights, simplify, layout, "
+                             "decompose, fuse, tile, schedule and "
                              "plan-memory; the last three\n"
                              "need -t. With -o, large constants go to FILE.bin beside the text.",
                              WITH_TARGET | WITH(PASSES) | WITH(OUTPUT_FILE),

@@ -14,7 +14,7 @@
     X(SHAPE,         "shape",         0,   "INPUT=SHAPE",  "Bind an input's shape, as in image=1x3x224x224.") \
     X(CONST,         "const",         0,   "INPUT=FILE",   "Make an input a constant; it leaves the signature.") \
     X(LEVEL,         "level",         'O', "N",            "Optimise at level 0, 1 or 2 (default 2).") \
-    X(DISABLE,       "disable",       0,   "PASS",         "Skip simplify, layout, fuse, tile-search or schedule.") \
+    X(DISABLE,       "disable",       0,   "PASS",         "Skip keep-weights, simplify, layout, fuse, tile-search or schedule.") \
     X(ARRANGE,       "arrange",       0,   "HOW",          "Put a wafer's kernels side-by-side, in-turns or streamed (default auto).") \
     X(DUMP_IR,       "dump-ir",       0,   "DIR",          "Write the IR after each pass as numbered .kir files.") \
     X(OUTPUT_FILE,   "output",        'o', "FILE",         "Write the result to this file.") \

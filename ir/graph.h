@@ -172,10 +172,10 @@ static inline bool ir_has_trait(const IrNode *node, unsigned traits)
     return (ir_op_info[node->op].traits & traits) != 0;
 }
 
-/* Whether it is constant if all its inputs are. */
+/* Whether it is constant if all its inputs are. A copy is not, so that it can end a recipe. */
 static inline bool ir_may_be_constant(const IrNode *node)
 {
-    return node->op != IR_INPUT && !ir_has_trait(node, IR_CONTROL);
+    return node->op != IR_INPUT && node->op != IR_COPY && !ir_has_trait(node, IR_CONTROL);
 }
 
 static inline int64_t ir_type_bytes(const IrType *type)

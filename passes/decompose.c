@@ -57,14 +57,7 @@ static IrValue remove_empty(IrBuilder *b, const IrNode *node, const Rewriter *re
 static IrValue conv_windows(IrBuilder *b, const IrNode *conv)
 {
     IrValue x = conv->inputs[0];
-    IrWindow window = {ir_rank(b, x) - 2};
-    for (int i = 0; i < window.rank; i++) {
-        window.sizes[i] = ir_dim(b, conv->inputs[1], i);
-        window.strides[i] = conv->attributes[IR_CONV_STRIDES].items[i];
-        window.dilations[i] = conv->attributes[IR_CONV_DILATIONS].items[i];
-        window.before[i] = conv->attributes[IR_CONV_BEFORE].items[i];
-        window.after[i] = conv->attributes[IR_CONV_AFTER].items[i];
-    }
+    IrWindow window = rewrite_conv_window(b, conv);
     return ir_window(b, x, 1, &window, (Scalar){ir_dtype(b, x), 0});
 }
 

@@ -294,7 +294,8 @@ static bool is_read_through(const Grower *g, IrValue value)
     const IrNode *node = node_of(g, value);
     if (node->is_constant)
         return node->op == IR_RESHAPE || node->op == IR_BROADCAST || node->op == IR_WINDOW;
-    return ir_has_trait(node, IR_VIEW) && (!g->values[value].is_stored || value == g->forced);
+    return (ir_has_trait(node, IR_VIEW) || node->op == IR_COPY) &&
+           (!g->values[value].is_stored || value == g->forced);
 }
 
 /* Lists the open requests for a value, after settling those that repeat one. */

@@ -30,8 +30,8 @@ typedef struct {
 
 } Pass;
 
-PassFunction pass_simplify, pass_layout, pass_decompose, pass_fuse, pass_tile, pass_schedule,
-    pass_plan_memory;
+PassFunction pass_narrow, pass_keep_weights, pass_simplify, pass_layout, pass_decompose, pass_fuse,
+    pass_tile, pass_schedule, pass_plan_memory;
 
 /* The pipeline, in which a pass may stand more than once; NULL past its end. */
 const Pass *pass_at(int index);

@@ -47,6 +47,19 @@ IrValue rewrite_merge_transposes(IrBuilder *b, const IrNode *node, const Rewrite
     return rewrite_transpose(b, node->inputs[0], node->attributes[0].items);
 }
 
+IrWindow rewrite_conv_window(const IrBuilder *b, const IrNode *conv)
+{
+    IrWindow window = {conv->type.shape.rank - 2};
+    for (int i = 0; i < window.rank; i++) {
+        window.sizes[i] = ir_dim(b, conv->inputs[1], i);
+        window.strides[i] = conv->attributes[IR_CONV_STRIDES].items[i];
+        window.dilations[i] = conv->attributes[IR_CONV_DILATIONS].items[i];
+        window.before[i] = conv->attributes[IR_CONV_BEFORE].items[i];
+        window.after[i] = conv->attributes[IR_CONV_AFTER].items[i];
+    }
+    return window;
+}
+
 /* Equal keys mean equal values. Large constants are told apart by address, to leave them unread. */
 static void make_key(Text *key, const IrNode *node)
 {

@@ -40,6 +40,8 @@ IrValue rewrite_transpose(IrBuilder *b, IrValue x, const int64_t *order);
 /* The rule that does so. */
 RuleFunction rewrite_merge_transposes;
 
+IrWindow rewrite_conv_window(const IrBuilder *b, const IrNode *conv);
+
 /* Drops what no output needs, and the inputs too unless `keep_inputs` is set. */
 bool rewrite_drop_dead(IrGraph *graph, bool keep_inputs, Error *error);
 

@@ -34,7 +34,7 @@ double minifloat_decode(DType dtype, uint8_t bits)
     int code = bits & (format->sign - 1), one = 1 << format->fraction_bits;
     if (format->nan && bits == format->nan)
         return NAN;
-    double size = code == format->overflow ? INFINITY : NAN;
+    double size = code == format->overflow && code != format->nan ? INFINITY : NAN;
     if (code <= format->largest) {
         int exponent = code / one - format->bias, lowest = lowest_exponent(format);
         size = exponent < lowest ? ldexp(code, lowest) : ldexp(one + code % one, exponent);

@@ -105,6 +105,18 @@ IrValue onnx_channels_first(IrBuilder *b, IrValue x)
     return ir_move_axis(b, x, ir_rank(b, x) - 1, 1);
 }
 
+/* A vector is a row on the left and a column on the right, and loses that axis again. */
+IrValue onnx_matmul(IrBuilder *b, IrValue x, IrValue y)
+{
+    bool is_row = ir_rank(b, x) == 1, is_column = ir_rank(b, y) == 1;
+    IrValue left = is_row ? onnx_place_at(b, x, 1, 2) : x;
+    IrValue product = ir_matmul(b, left, is_column ? onnx_place_at(b, y, 0, 2) : y);
+    if (onnx_failed(b))
+        return IR_NONE;
+    int rank = ir_rank(b, product);
+    return onnx_drop_axes(b, product, onnx_axis_range(rank - 1 - is_row, rank - 1 + is_column));
+}
+
 IrValue onnx_apply(IrBuilder *b, IrOp op, IrValue x, IrValue y)
 {
     IrValue result = ir_binary(b, op, x, y);

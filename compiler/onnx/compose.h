@@ -32,6 +32,9 @@ IrValue onnx_repeat_elements(IrBuilder *b, IrValue x, int axis, int64_t times);
 IrValue onnx_channels_last(IrBuilder *b, IrValue x);
 IrValue onnx_channels_first(IrBuilder *b, IrValue x);
 
+/* NumPy's matmul, in the operands' dtype_accumulator. */
+IrValue onnx_matmul(IrBuilder *b, IrValue x, IrValue y);
+
 /* x op y, where only y may be broadcast. */
 IrValue onnx_apply(IrBuilder *b, IrOp op, IrValue x, IrValue y);
 /* These emit nothing where the number would change nothing. */

@@ -4,20 +4,12 @@
 #include "compiler/onnx/compose.h"
 #include "compiler/onnx/einsum.h"
 
-/* A vector is a row on the left and a column on the right, and loses that axis again. */
 static IrValue lower_matmul(IrBuilder *b, const OnnxNode *node)
 {
-    IrValue x = node->inputs[0], y = node->inputs[1];
+    IrValue x = node->inputs[0];
     if (!onnx_check_rank(b, node, 0, 1, MAX_RANK) || !onnx_check_rank(b, node, 1, 1, MAX_RANK))
         return IR_NONE;
-    bool is_row = ir_rank(b, x) == 1, is_column = ir_rank(b, y) == 1;
-    IrValue left = is_row ? onnx_place_at(b, x, 1, 2) : x;
-    IrValue right = is_column ? onnx_place_at(b, y, 0, 2) : y;
-    IrValue product = ir_cast(b, ir_matmul(b, left, right), ir_dtype(b, x));
-    if (onnx_failed(b))
-        return IR_NONE;
-    int rank = ir_rank(b, product);
-    return onnx_drop_axes(b, product, onnx_axis_range(rank - 1 - is_row, rank - 1 + is_column));
+    return ir_cast(b, onnx_matmul(b, x, node->inputs[1]), ir_dtype(b, x));
 }
 
 static IrValue gemm_operand(IrBuilder *b, const OnnxNode *node, int index, const char *transposed)

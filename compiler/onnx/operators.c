@@ -2,9 +2,25 @@
 #include "compiler/onnx/operators.h"
 
 static const OnnxOperatorGroup *const groups[] = {
-    &onnx_arithmetic, &onnx_functions,      &onnx_activations, &onnx_products,  &onnx_convolutions,
-    &onnx_pools,      &onnx_normalisations, &onnx_reductions,  &onnx_shapes,    &onnx_slices,
-    &onnx_resizes,    &onnx_gathers,        &onnx_scatters,    &onnx_constants, &onnx_casts,
+    &onnx_arithmetic,
+    &onnx_functions,
+    &onnx_activations,
+    &onnx_products,
+    &onnx_convolutions,
+    &onnx_pools,
+    &onnx_normalisations,
+    &onnx_reductions,
+    &onnx_shapes,
+    &onnx_slices,
+    &onnx_resizes,
+    &onnx_gathers,
+    &onnx_scatters,
+    &onnx_constants,
+    &onnx_casts,
+    &onnx_quantization,
+    &onnx_quantized_products,
+    &onnx_qlinear,
+    &onnx_packed_weights,
 };
 
 const OnnxOperator *onnx_find_operator(const char *name)

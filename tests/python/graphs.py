@@ -58,7 +58,8 @@ class Graph:
         """Adds a node whose results are all outputs of the model."""
         names = [f"{op}{len(self._nodes)}_{i}" for i in range(outputs)]
         inputs = [v if isinstance(v, str) else self._constant(v) for v in operands]
-        self._nodes.append(helper.make_node(op, inputs, names, **attributes))
+        domain, _, op = op.rpartition(".")
+        self._nodes.append(helper.make_node(op, inputs, names, domain=domain or None, **attributes))
         self._outputs += names
 
     def _constant(self, value: ArrayLike) -> str:
@@ -73,6 +74,8 @@ class Graph:
         outputs = [helper.make_empty_tensor_value_info(name) for name in self._outputs]
         graph = helper.make_graph(self._nodes, "test", inputs, outputs, self._weights)
         opsets = [helper.make_opsetid("", self.opset)]
+        domains = sorted({node.domain for node in self._nodes if node.domain})
+        opsets += [helper.make_opsetid(domain, 1) for domain in domains]
         return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
     def run(self, folder: Path, family: str) -> list[Array]:
@@ -142,6 +145,8 @@ def assert_close(
         label = labels[index] if labels else f"output {index}"
         assert (got.dtype, got.shape) == (want.dtype, want.shape), label
         if want.dtype.name not in TOLERANCES:
+            if want.dtype.name.startswith("float"):  # NumPy cannot tell their NaNs
+                got, want = got.astype(np.float32), want.astype(np.float32)
             np.testing.assert_array_equal(got, want, err_msg=label)
             continue
         tolerance = TOLERANCES[want.dtype.name]

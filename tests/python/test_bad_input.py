@@ -166,7 +166,7 @@ def test_an_output_survives_a_killed_compile(number: int) -> None:
 def test_dumps_do_not_overwrite_the_text_being_compiled() -> None:
     succeed("compile", DEMO, *DEMO_OPTIONS, "--dump-ir", "ir")
     before = {path: path.read_bytes() for path in Path("ir").iterdir()}
-    message = refusal("compile", "ir/01-simplify.kir", *TARGET, "--dump-ir", "./ir/")
+    message = refusal("compile", "ir/03-simplify.kir", *TARGET, "--dump-ir", "./ir/")
     assert "dump into another directory" in message
     assert {path: path.read_bytes() for path in Path("ir").iterdir()} == before
 

@@ -13,8 +13,8 @@ DATA = Path(onnx.__file__).parent / "backend/test/data"
 SUITES = ["node", "pytorch-converted", "pytorch-operator", "simple"]
 
 OPERATORS = set(re.findall(r"^\| `(\w+)`", (ROOT / "docs/operators.md").read_text(), re.MULTILINE))
-TYPE_NAMES = "BOOL FLOAT16 BFLOAT16 FLOAT DOUBLE INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64"
-TYPES = {onnx.TensorProto.DataType.Value(name) for name in TYPE_NAMES.split()}
+REFUSED_TYPES = ["UNDEFINED", "STRING", "COMPLEX64", "COMPLEX128"]
+TYPES = {number for name, number in onnx.TensorProto.DataType.items() if name not in REFUSED_TYPES}
 
 # These operators read their inputs at compile time, from the given position on.
 FROM_SECOND = (

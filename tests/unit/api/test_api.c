@@ -132,7 +132,7 @@ START_TEST(progress_names_the_passes_that_run)
     kiln_options_set_progress(options, record_stage, stages);
     assert_succeeds(kiln_options_disable_pass(options, "layout"));
     kiln_program_destroy(compile_affine(options));
-    ASSERT_CONTAINS(stages, "importsimplify");
+    ASSERT_CONTAINS(stages, "importnarrow");
     ck_assert_ptr_null(strstr(stages, "layout"));
 }
 END_TEST

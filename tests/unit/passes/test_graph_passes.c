@@ -7,6 +7,31 @@
 #define CONV(weights) "%c : f32[1,4,2] = conv %x, " weights " strides=[1] dilations=[1] before=[0] after=[0] groups=[1] "
 #define WEIGHTS "%w : f32[1,1,2] = constant [1,2] "
 
+#define BYTES "%p : u8[2,3] = input \"p\" %q : i8[3,4] = input \"q\" "
+#define REALS BYTES "%a : f32[2,3] = cast %p %b : f32[3,4] = cast %q "
+#define PRODUCT(right) "%y : f32[2,4] = matmul %a, " right
+
+static const PassCase narrowed[] = {
+    {REALS "%s : f32[1,4] = input \"s\" %m : f32[3,4] = mul %b, %s " PRODUCT("%m"),
+     BYTES "%s : f32[1,4] = input \"s\" %i : i32[2,4] = matmul %p, %q %f : f32[2,4] = cast %i %y : f32[2,4] = mul %f, %s"},
+    /* a scale that varies along the sum, a zero point that is no byte, and a float operand */
+    {REALS "%s : f32[3,1] = input \"s\" %m : f32[3,4] = mul %b, %s " PRODUCT("%m")},
+    {REALS "%z : f32[] = constant [0.5] %m : f32[3,4] = sub %b, %z " PRODUCT("%m")},
+    {REALS "%z : f32[] = constant [128] %m : f32[3,4] = sub %b, %z " PRODUCT("%m")},
+    {REALS "%m : f32[3,4] = exp %b " PRODUCT("%m")},
+    /* a sum that may not fit an i32 */
+    {"%p : u8[1,40000] = input \"p\" %a : f32[1,40000] = cast %p %t : f32[40000,1] = reshape %a %y : f32[1,1] = matmul %a, %t"},
+};
+
+#define STORED_AS(type, columns) "%x : f32[1,64] = input \"x\" %q : " type "[64," columns "] = constant absent "
+#define WIDENED(q, columns) "%w : f32[64," columns "] = cast " q " %y : f32[1," columns "] = matmul %x, %w"
+
+static const PassCase kept[] = {
+    {STORED_AS("i4", "64") WIDENED("%q", "64"), STORED_AS("i4", "64") "%c : i4[64,64] = copy %q " WIDENED("%c", "64")},
+    {STORED_AS("i4", "8") WIDENED("%q", "8")},
+    {STORED_AS("f16", "64") WIDENED("%q", "64")},
+};
+
 static const PassCase simplified[] = {
     /* dead code, and common subexpressions with their origins */
     {X "%d : f32[2,3] = exp %x %y : f32[2,3] = neg %x", X "%y : f32[2,3] = neg %x"},
@@ -105,6 +130,16 @@ static const char *const fused[] = {
 };
 // clang-format on
 
+START_TEST(narrow)
+{
+    case_check("narrow", narrowed[_i]);
+}
+
+START_TEST(keep_weights)
+{
+    case_check("keep-weights", kept[_i]);
+}
+
 START_TEST(simplify)
 {
     case_check("simplify", simplified[_i]);
@@ -145,6 +180,8 @@ START_TEST(a_pass_refuses_the_wrong_stage)
 
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, narrow, 0, COUNT_OF(narrowed));
+    tcase_add_loop_test(tests, keep_weights, 0, COUNT_OF(kept));
     tcase_add_loop_test(tests, simplify, 0, COUNT_OF(simplified));
     tcase_add_loop_test(tests, layout, 0, COUNT_OF(laid_out));
     tcase_add_loop_test(tests, decompose, 0, COUNT_OF(decomposed));
