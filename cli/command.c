@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "cli/report.h"
 
@@ -25,6 +26,23 @@ bool call_count(Invocation *call, Option option, int64_t low, int64_t high, int6
                           option_name(option), value, low, high);
 }
 
+static bool is_regular_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+/* This reads the model, which a pipe would not allow twice. */
+static bool holds_external_data(const Invocation *call, const char *path)
+{
+    const Words *libraries = &call->arguments.values[OPTION_OP_LIBRARY];
+    bool can_read = is_regular_file(path) && is_regular_file(call->operand);
+    for (int i = 0; i < libraries->count; i++)
+        can_read &= is_regular_file(libraries->items[i]);
+    return can_read &&
+           onnx_has_data_in(call->operand, (OnnxNames){libraries->items, libraries->count}, path);
+}
+
 /* The file that the command reads and that `path` names, or NULL. */
 static const char *find_input_file(const Invocation *call, const char *path)
 {
@@ -38,7 +56,22 @@ static const char *find_input_file(const Invocation *call, const char *path)
                 return at;
         }
     }
+    const Words *libraries = &call->arguments.values[OPTION_OP_LIBRARY];
+    for (int i = 0; i < libraries->count; i++) {
+        if (file_is_same(path, libraries->items[i]))
+            return libraries->items[i];
+    }
     return file_is_same(path, call->operand) ? call->operand : NULL;
+}
+
+bool call_may_write(Invocation *call, const char *path, const char *option)
+{
+    const char *input = find_input_file(call, path);
+    if (!input && !holds_external_data(call, path))
+        return true;
+    return call_bad_usage(call, "the output would overwrite %s%s; choose another with %s",
+                          input ? input : path, input ? "" : ", which holds the model's weights",
+                          option);
 }
 
 const char *call_output_path(Invocation *call, const char *extension)
@@ -53,11 +86,10 @@ const char *call_output_path(Invocation *call, const char *extension)
         path = name.failed ? NULL : arena_string(&call->arena, name.data);
         text_free(&name);
     }
-    const char *input = path ? find_input_file(call, path) : NULL;
     if (!path)
         error_no_memory(&call->error);
-    else if (input)
-        call_bad_usage(call, "the output would overwrite %s; choose another with -o", input);
+    else
+        call_may_write(call, path, "-o");
     return error_failed(&call->error) ? NULL : path;
 }
 
@@ -92,8 +124,8 @@ bool call_deliver_text(Invocation *call, TextPrinter *print)
     Sink sink = output_sink(&file);
     if (side_path.failed)
         error_no_memory(&call->error);
-    else if (print(call, file.destination ? side_path.data : NULL,
-                   &text)) /* a device has no side */
+    else if (call_may_write(call, side_path.data, "-o") &&
+             print(call, file.destination ? side_path.data : NULL, &text)) /* a device has none */
         sink_write(&sink, text.data, text.length, &call->error);
     text_free(&side_path);
     text_free(&text);
@@ -106,12 +138,7 @@ void call_say(Invocation *call, const char *label, const char *message)
     progress_clear(&call->progress);
     Text line = {0};
     text_format(&line, "kiln: %s: ", label);
-    for (const char *at = message; *at; at++) {
-        if (((unsigned char)*at < ' ' && *at != '\n') || *at == '\x7f')
-            text_format(&line, "\\x%02x", *at);
-        else
-            text_append(&line, at, 1);
-    }
+    report_message(&line, message);
     fprintf(stderr, "%s\n", line.failed ? "kiln: out of memory" : line.data);
     text_free(&line);
 }

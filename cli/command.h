@@ -20,6 +20,7 @@ typedef struct {
     Progress progress;
     Error error;
     bool is_bad_usage;
+    OnnxOmissions omissions; /* what --skip-unsupported has left out */
 
     /* Released by main, if a command sets them. */
     kiln_options *options;
@@ -48,6 +49,8 @@ static inline const char *call_option(const Invocation *call, Option option)
 bool call_bad_usage(Invocation *call, const char *format, ...) PRINTF_LIKE(2);
 /* Leaves `*count` as it is if the option was not given. */
 bool call_count(Invocation *call, Option option, int64_t low, int64_t high, int64_t *count);
+/* Fails if `path` is a file that the command reads, and names the `option` that chose it. */
+bool call_may_write(Invocation *call, const char *path, const char *option);
 /* The file given with -o, or else the operand's name with `extension`, in the current directory.
  * NULL, with an error, if that is a file named as an input. */
 const char *call_output_path(Invocation *call, const char *extension);

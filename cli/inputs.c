@@ -101,44 +101,6 @@ static Tensor *match(Invocation *call, const NamedTensors *given, const Words *n
     return ok ? matched : NULL;
 }
 
-static bool is_open(const OnnxPort *port)
-{
-    bool open = port->shape.rank < 0;
-    for (int d = 0; d < port->shape.rank; d++)
-        open |= port->shape.dims[d] < 0;
-    return open;
-}
-
-static bool is_constant(const OnnxBindings *bindings, const char *name)
-{
-    for (int i = 0; i < bindings->constant_count; i++) {
-        if (strcmp(bindings->constants[i].input, name) == 0)
-            return true;
-    }
-    return false;
-}
-
-static bool has_shape(const OnnxBindings *bindings, const char *name)
-{
-    for (int i = 0; i < bindings->shape_count; i++) {
-        if (strcmp(bindings->shapes[i].input, name) == 0)
-            return true;
-    }
-    return false;
-}
-
-static OnnxPort with_bound_dims(const OnnxPort *port, const OnnxBindings *bindings)
-{
-    OnnxPort bound = *port;
-    for (int d = 0; d < port->shape.rank; d++) {
-        for (int i = 0; i < bindings->dim_count && port->symbols[d]; i++) {
-            if (strcmp(bindings->dims[i].name, port->symbols[d]) == 0)
-                bound.shape.dims[d] = bindings->dims[i].size;
-        }
-    }
-    return bound;
-}
-
 /* The importer checks this too, but would blame a --shape that the user did not write. */
 static bool check_fit(Invocation *call, const OnnxPort *port, const Tensor *tensor)
 {
@@ -161,29 +123,23 @@ static bool check_fit(Invocation *call, const OnnxPort *port, const Tensor *tens
 static bool bind_given_shapes(Invocation *call, const NamedTensors *given)
 {
     CompileOptions options;
-    OnnxSummary model;
+    OnnxPorts ports = {0};
     if (!api_compile_options(call->options, &options, &call->error) ||
-        !onnx_summarize(call->operand, &call->arena, &model, &call->error))
+        !onnx_list_inputs(call->operand, &options.bindings, &call->arena, &ports, &call->error))
         return false;
     Words names = {0};
-    for (int i = 0; i < model.inputs.count; i++) {
-        const char *name = model.inputs.items[i].name;
-        if (!is_constant(&options.bindings, name) && !ARRAY_PUSH(&call->arena, &names, name))
+    for (int i = 0; i < ports.count; i++) {
+        if (!ARRAY_PUSH(&call->arena, &names, ports.items[i].name))
             return error_no_memory(&call->error);
     }
     const Tensor *matched = match(call, given, &names);
-    for (int i = 0; matched && i < model.inputs.count; i++) {
-        const OnnxPort *port = &model.inputs.items[i];
-        int at = find_word(&names, port->name);
-        if (at < 0 || matched[at].dtype == DTYPE_NONE || !is_open(port) ||
-            has_shape(&options.bindings, port->name))
+    for (int i = 0; matched && i < ports.count; i++) {
+        const OnnxPort *port = &ports.items[i];
+        if (matched[i].dtype == DTYPE_NONE || !onnx_port_is_open(port))
             continue;
-        const Shape *shape = &matched[at].shape;
-        OnnxPort bound = with_bound_dims(port, &options.bindings);
-        if (!check_fit(call, &bound, &matched[at]) ||
-            !api_succeeded(
-                kiln_options_bind_shape(call->options, port->name, shape->rank, shape->dims),
-                &call->error))
+        if (!check_fit(call, port, &matched[i]) ||
+            !source_bind_shape(call, port->name, port->is_untyped ? matched[i].dtype : DTYPE_NONE,
+                               &matched[i].shape))
             return false;
     }
     return matched != NULL;

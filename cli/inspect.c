@@ -24,40 +24,79 @@ static json_t *report_port(Text *text, const char *label, const OnnxPort *port)
                      dims);
 }
 
+typedef struct {
+    const char *flag, *value, *key;
+    Table listed;
+} Need;
+
 /* Lists a flag that the model needs, unless it is listed already. */
-static void need_flag(Invocation *call, Table *listed, const char *flag, const char *name,
-                      const char *value)
+static void need_flag(Invocation *call, Need *need, const char *name)
 {
-    if (table_get_name(listed, name) != TABLE_MISSING)
+    if (table_get_name(&need->listed, name) != TABLE_MISSING)
         return;
-    if (!table_put_name(listed, &call->arena, name, 0))
+    if (!table_put_name(&need->listed, &call->arena, name, 0))
         error_no_memory(&call->error);
     Text word = {0};
-    text_format(&word, "%s=%s", name, value);
-    text_format(&call->text, "needs       --%s ", flag);
+    text_format(&word, "%s=%s", name, need->value);
+    text_format(&call->text, "needs       --%s ", need->flag);
     text_shell_word(&call->text, text_string(&word));
     text_add(&call->text, "\n");
     text_free(&word);
-    report_append(json_object_get(call->json, flag[0] == 'd' ? "unbound_dims" : "unbound_shapes"),
-                  report_string(name));
+    report_append(json_object_get(call->json, need->key), report_string(name));
 }
 
 static void report_bindings(Invocation *call, const OnnxSummary *model)
 {
-    Table dims = {0}, shapes = {0};
-    report_array(call->json, "unbound_dims");
-    report_array(call->json, "unbound_shapes");
+    Need dims = {"dim", "N", "unbound_dims"}, shapes = {"shape", "SHAPE", "unbound_shapes"};
+    Need constants = {"const", "FILE", "needed_constants"};
+    report_array(call->json, dims.key);
+    report_array(call->json, shapes.key);
+    report_array(call->json, constants.key);
     for (int i = 0; i < model->inputs.count; i++) {
         const OnnxPort *port = &model->inputs.items[i];
-        bool needs_shape = port->shape.rank < 0;
+        if (!onnx_port_is_open(port))
+            continue;
+        bool needs_shape = port->shape.rank < 0 || port->is_untyped;
         for (int d = 0; d < port->shape.rank; d++) {
             if (port->shape.dims[d] < 0 && port->symbols[d])
-                need_flag(call, &dims, "dim", port->symbols[d], "N");
+                need_flag(call, &dims, port->symbols[d]);
             needs_shape |= port->shape.dims[d] < 0 && !port->symbols[d];
         }
         if (needs_shape)
-            need_flag(call, &shapes, "shape", port->name, "SHAPE");
+            need_flag(call, &shapes, port->name);
     }
+    for (int i = 0; i < model->constants.count; i++)
+        need_flag(call, &constants, model->constants.items[i]);
+}
+
+static void report_work(Invocation *call, const OnnxSummary *model)
+{
+    text_add(&call->text, "work        ");
+    if (model->macs < 0) {
+        text_add(&call->text, "not known until every size is bound\n");
+    } else {
+        report_count(&call->text, model->macs);
+        text_format(&call->text, " multiply-adds%s\n",
+                    model->refusals.count ? ", in the nodes that can be compiled" : "");
+    }
+    report_set(call->json, "macs", model->macs < 0 ? json_null() : json_integer(model->macs));
+}
+
+static void report_refusals(Invocation *call, const OnnxSummary *model)
+{
+    json_t *refusals = report_array(call->json, "unsupported");
+    json_t *cut = report_array(call->json, "suggested_outputs");
+    for (int i = 0; i < model->refusals.count; i++)
+        report_append(refusals,
+                      report_refusal(&call->text, "unsupported", &model->refusals.items[i]));
+    for (int i = 0; i < model->cut.count; i++)
+        report_append(cut, report_string(model->cut.items[i]));
+    if (!model->cut.count)
+        return;
+    text_add(&call->text, "next        to compile only what comes before, add ");
+    onnx_print_cut(&call->text, &model->cut);
+    text_add(&call->text,
+             "\n            to time the rest, run kiln profile with --skip-unsupported\n");
 }
 
 static void report_operators(Invocation *call, const OnnxSummary *model)
@@ -67,16 +106,22 @@ static void report_operators(Invocation *call, const OnnxSummary *model)
         const OnnxOperatorUse *use = &model->operators.items[i];
         text_format(&call->text, "%-11s %6" PRId64 " ", i ? "" : "operators", use->count);
         text_escape(&call->text, use->name);
-        text_add(&call->text, use->is_supported ? "\n" : "  (not supported)\n");
-        report_append(array, json_pack("{sosIsb}", "name", report_string(use->name), "count",
-                                       (json_int_t)use->count, "supported", use->is_supported));
+        text_add(&call->text, use->is_function    ? "  (a function)\n"
+                              : use->is_supported ? "\n"
+                                                  : "  (not supported)\n");
+        report_append(array, json_pack("{sosIsbsb}", "name", report_string(use->name), "count",
+                                       (json_int_t)use->count, "supported", use->is_supported,
+                                       "function", use->is_function));
     }
 }
 
 static bool inspect_model(Invocation *call)
 {
     OnnxSummary model;
-    if (!onnx_summarize(call->operand, &call->arena, &model, &call->error))
+    OnnxBindings bindings;
+    if (!source_read_bindings(call, &bindings) ||
+        (!onnx_summarize(call->operand, &bindings, &call->arena, &model, &call->error) &&
+         !model.producer))
         return false;
     Text *text = &call->text;
     text_format(text, "model       opset %" PRId64 ", %" PRId64 " nodes%s", model.opset,
@@ -93,6 +138,7 @@ static bool inspect_model(Invocation *call)
                   "opset", (json_int_t)model.opset, "node_count", (json_int_t)model.node_count,
                   "parameter_count", (json_int_t)model.parameter_count, "parameter_bytes",
                   (json_int_t)model.parameter_bytes));
+    report_work(call, &model);
     json_t *inputs = report_array(call->json, "inputs"),
            *outputs = report_array(call->json, "outputs");
     for (int i = 0; i < model.inputs.count; i++)
@@ -101,6 +147,7 @@ static bool inspect_model(Invocation *call)
         report_append(outputs, report_port(text, "output", &model.outputs.items[i]));
     report_bindings(call, &model);
     report_operators(call, &model);
+    report_refusals(call, &model);
     return !error_failed(&call->error);
 }
 
@@ -128,6 +175,6 @@ const Command command_inspect = {
     "inspect",
     "FILE",
     "Show what a model or a program holds and needs.",
-    "For a model that includes the dimensions to bind, and any operators that Kiln lacks.",
-    0,
+    "For a model that includes the flags that it needs, and the nodes that cannot be compiled.",
+    WITH_BINDINGS,
     inspect};

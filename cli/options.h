@@ -13,6 +13,9 @@
     X(DIM,           "dim",           0,   "NAME=N",       "Bind a symbolic dimension.") \
     X(SHAPE,         "shape",         0,   "INPUT=SHAPE",  "Bind an input's shape, as in image=1x3x224x224.") \
     X(CONST,         "const",         0,   "INPUT=FILE",   "Make an input a constant; it leaves the signature.") \
+    X(INPUTS,        "inputs",        0,   "NAME,...",     "Start from these values of the graph; write a comma in a name as \\,") \
+    X(OUTPUTS,       "outputs",       0,   "NAME,...",     "End at these values of the graph, in place of the model's outputs.") \
+    X(OP_LIBRARY,    "op-library",    0,   "FILE",         "Define operators by the ONNX functions in this file.") \
     X(LEVEL,         "level",         'O', "N",            "Optimise at level 0, 1 or 2 (default 2).") \
     X(DISABLE,       "disable",       0,   "PASS",         "Skip keep-weights, simplify, layout, fuse, tile-search or schedule.") \
     X(ARRANGE,       "arrange",       0,   "HOW",          "Put a wafer's kernels side-by-side, in-turns or streamed (default auto).") \
@@ -27,6 +30,7 @@
     X(REPEAT,        "repeat",        0,   "N",            "Do all the work N times over.") \
     X(CHECK,         "check",         0,   NULL,           "Fail on a race, a read of unwritten memory or damaged weights.") \
     X(ALL,           "all",           0,   NULL,           "List every kernel in order, not only the costliest.") \
+    X(SKIP,          "skip-unsupported", 0, NULL,          "Leave out the nodes that cannot be compiled, and list them.") \
     X(PASSES,        "passes",        0,   "A,B",          "The passes to run, in order.") \
     X(JSON,          "json",          0,   NULL,           "Print one JSON object on standard output.") \
     X(HELP,          "help",          'h', NULL,           "Show this help.")
@@ -39,7 +43,8 @@ typedef enum { OPTIONS(AS_ENUM) OPTION_COUNT } Option;
 typedef uint64_t OptionSet;
 #define WITH(id) ((OptionSet)1 << OPTION_##id)
 #define WITH_TARGET (WITH(TARGET) | WITH(SET))
-#define WITH_BINDINGS (WITH(DIM) | WITH(SHAPE) | WITH(CONST))
+#define WITH_BINDINGS \
+    (WITH(DIM) | WITH(SHAPE) | WITH(CONST) | WITH(INPUTS) | WITH(OUTPUTS) | WITH(OP_LIBRARY))
 #define WITH_COMPILING \
     (WITH_TARGET | WITH_BINDINGS | WITH(LEVEL) | WITH(DISABLE) | WITH(ARRANGE) | WITH(DUMP_IR))
 

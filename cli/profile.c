@@ -228,6 +228,14 @@ static bool print_kernels(Invocation *call, const kiln_profile *profile)
     return true;
 }
 
+static void report_omissions(Invocation *call)
+{
+    json_t *array = report_array(call->json, "skipped");
+    for (int i = 0; i < call->omissions.nodes.count; i++)
+        report_append(array,
+                      report_refusal(&call->text, "left out", &call->omissions.nodes.items[i]));
+}
+
 static bool profile(Invocation *call)
 {
     kiln_profile *result;
@@ -238,6 +246,7 @@ static bool profile(Invocation *call)
         return error_prefix(&call->error, "%s", call->operand);
     fill_json(call->json, call->program, result);
     print_summary(&call->text, call->program, result);
+    report_omissions(call);
     bool ok = print_kernels(call, result);
     kiln_profile_destroy(result);
     return ok;
@@ -248,5 +257,5 @@ const Command command_profile = {
     "PROGRAM",
     "Simulate a program's cycles and traffic on its target.",
     "A model with compile options can stand for PROGRAM. No values are computed.",
-    WITH_COMPILING | WITH(ALL),
+    WITH_COMPILING | WITH(ALL) | WITH(SKIP),
     profile};

@@ -51,6 +51,32 @@ json_t *report_tensor(Text *text, const char *label, const char *name, DType dty
     return object;
 }
 
+json_t *report_refusal(Text *text, const char *label, const OnnxRefusal *refusal)
+{
+    text_format(text, "%-11s ", label);
+    if (refusal->node) {
+        text_escape(text, refusal->node);
+        text_add(text, " (");
+        text_escape(text, refusal->op);
+        text_add(text, "): ");
+    }
+    report_message(text, refusal->reason);
+    text_add(text, "\n");
+    return json_pack("{sososo}", "node", refusal->node ? report_string(refusal->node) : json_null(),
+                     "operator", refusal->op ? report_string(refusal->op) : json_null(), "reason",
+                     report_string(refusal->reason));
+}
+
+void report_message(Text *text, const char *message)
+{
+    for (const char *at = message; *at; at++) {
+        if (((unsigned char)*at < ' ' && *at != '\n') || *at == '\x7f')
+            text_format(text, "\\x%02x", *at);
+        else
+            text_append(text, at, 1);
+    }
+}
+
 void report_port_type(Text *text, const OnnxPort *port)
 {
     text_format(text, "%s[%s", port->type, port->shape.rank < 0 ? "..." : "");

@@ -21,6 +21,12 @@ json_t *report_real(double number);
 json_t *report_tensor(Text *text, const char *label, const char *name, DType dtype,
                       const Shape *shape);
 
+/* Adds a row with a node and why it cannot be compiled, and returns the same as an object. */
+json_t *report_refusal(Text *text, const char *label, const OnnxRefusal *refusal);
+
+/* Appends an error's message, with any control characters made harmless. */
+void report_message(Text *text, const char *message);
+
 /* As f32[batch,3]. */
 void report_port_type(Text *text, const OnnxPort *port);
 /* As 1,234,567. */

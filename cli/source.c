@@ -63,16 +63,75 @@ static bool parse_shape(const char *text, Shape *shape)
     return true;
 }
 
+/* Moves past a type in front of a shape, as in i64:1x8, or in i64[1,8] as Kiln prints it. */
+static DType parse_type(const char **text)
+{
+    size_t length = strcspn(*text, ":[");
+    DType dtype = (*text)[length] ? dtype_from_name(*text, length) : DTYPE_NONE;
+    if (dtype)
+        *text += length + ((*text)[length] == ':');
+    return dtype;
+}
+
 static bool bind_shape(Invocation *call, const char *word)
 {
     const char *value, *name = split_binding(call, OPTION_SHAPE, word, &value);
     Shape shape;
+    DType dtype = parse_type(&value);
     if (!name || !parse_shape(value, &shape))
         return call_bad_usage(
             call, "--shape %s: the shape must be up to %d whole numbers, as in 1x3x224x224", word,
             MAX_RANK);
-    return api_succeeded(kiln_options_bind_shape(call->options, name, shape.rank, shape.dims),
-                         &call->error);
+    return source_bind_shape(call, name, dtype, &shape);
+}
+
+bool source_bind_shape(Invocation *call, const char *name, DType dtype, const Shape *shape)
+{
+    return api_succeeded(
+        dtype ? kiln_options_bind_typed_shape(call->options, name, (kiln_dtype)dtype, shape->rank,
+                                              shape->dims)
+              : kiln_options_bind_shape(call->options, name, shape->rank, shape->dims),
+        &call->error);
+}
+
+/* Splits at commas. A backslash before a comma or another backslash makes that part of a name. */
+static bool cut_at(Invocation *call, Option option, const char *word)
+{
+    char *name = arena_string(&call->arena, word);
+    if (!name)
+        return error_no_memory(&call->error);
+    for (const char *at = word;; at++) {
+        size_t length = 0;
+        for (; *at && *at != ','; at++) {
+            at += *at == '\\' && (at[1] == ',' || at[1] == '\\');
+            name[length++] = *at;
+        }
+        name[length] = '\0';
+        if (!length && (*at || at == word))
+            return call_bad_usage(call, "--%s \"%s\" has an empty name", option_name(option), word);
+        if (length &&
+            !api_succeeded(option == OPTION_INPUTS ? kiln_options_cut_input(call->options, name)
+                                                   : kiln_options_cut_output(call->options, name),
+                           &call->error))
+            return false;
+        if (!*at)
+            return true;
+    }
+}
+
+static bool cut_inputs(Invocation *call, const char *word)
+{
+    return cut_at(call, OPTION_INPUTS, word);
+}
+
+static bool cut_outputs(Invocation *call, const char *word)
+{
+    return cut_at(call, OPTION_OUTPUTS, word);
+}
+
+static bool add_library(Invocation *call, const char *word)
+{
+    return api_succeeded(kiln_options_add_op_library(call->options, word), &call->error);
 }
 
 static bool bind_constant(Invocation *call, const char *word)
@@ -125,7 +184,44 @@ static bool (*const appliers[OPTION_COUNT])(Invocation *call, const char *word) 
     [OPTION_SET] = set_attribute,       [OPTION_DIM] = bind_dim,
     [OPTION_SHAPE] = bind_shape,        [OPTION_CONST] = bind_constant,
     [OPTION_ARRANGE] = set_arrangement, [OPTION_DUMP_IR] = set_dump_directory,
+    [OPTION_INPUTS] = cut_inputs,       [OPTION_OUTPUTS] = cut_outputs,
+    [OPTION_OP_LIBRARY] = add_library,
 };
+
+static bool apply_options(Invocation *call, const char *target)
+{
+    if (!api_succeeded(kiln_options_create(target, &call->options), &call->error))
+        return false;
+    for (int o = 0; o < OPTION_COUNT; o++) {
+        for (int i = 0; appliers[o] && i < call->arguments.values[o].count; i++) {
+            if (!appliers[o](call, call->arguments.values[o].items[i]))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Options cannot be had without a target, though the bindings do not depend on it. */
+bool source_read_bindings(Invocation *call, OnnxBindings *bindings)
+{
+    CompileOptions options;
+    if (!apply_options(call, target_shipped_name(0)) ||
+        !api_compile_options(call->options, &options, &call->error))
+        return false;
+    *bindings = options.bindings;
+    return true;
+}
+
+/* The dumps' side file is the only one whose name a model might use too. */
+static bool check_dump_directory(Invocation *call)
+{
+    const char *directory = call_option(call, OPTION_DUMP_IR);
+    Text path = {0};
+    text_format(&path, "%s/constants.bin", directory ? directory : "");
+    bool ok = !directory || call_may_write(call, text_string(&path), "--dump-ir");
+    text_free(&path);
+    return ok;
+}
 
 bool source_read_options(Invocation *call)
 {
@@ -139,22 +235,22 @@ bool source_read_options(Invocation *call)
             call, "compiling %s needs a target, such as -t %s; `kiln targets` lists them",
             call->operand, target_shipped_name(0));
     if (!call_count(call, OPTION_LEVEL, 0, COMPILE_MAX_LEVEL, &level) ||
-        !api_succeeded(kiln_options_create(target, &call->options), &call->error) ||
+        !apply_options(call, target) ||
         !api_succeeded(kiln_options_set_level(call->options, (int)level), &call->error))
         return false;
     kiln_options_set_progress(call->options, progress_update, &call->progress);
-    for (int o = 0; o < OPTION_COUNT; o++) {
-        for (int i = 0; appliers[o] && i < call->arguments.values[o].count; i++) {
-            if (!appliers[o](call, call->arguments.values[o].items[i]))
-                return false;
-        }
-    }
-    return disable_passes(call);
+    return disable_passes(call) && check_dump_directory(call);
 }
 
 bool source_compile(Invocation *call)
 {
-    if (!api_succeeded(kiln_compile(call->operand, call->options, &call->program), &call->error))
+    CompileOptions options;
+    if (!api_compile_options(call->options, &options, &call->error))
+        return false;
+    call->omissions.arena = &call->arena;
+    options.bindings.omissions = call_option(call, OPTION_SKIP) ? &call->omissions : NULL;
+    call->program = (kiln_program *)compile_file(call->operand, &options, &call->error);
+    if (!call->program)
         return false;
     for (int i = 0; kiln_program_note(call->program, i); i++)
         call_say(call, "note", kiln_program_note(call->program, i));
@@ -170,7 +266,7 @@ bool source_open(Invocation *call)
     if (!source_is_program(call->operand))
         return source_read_options(call) && source_compile(call);
     for (int o = 0; o < OPTION_COUNT; o++) {
-        if ((WITH_COMPILING >> o & 1) && call_option(call, (Option)o))
+        if (((WITH_COMPILING | WITH(SKIP)) >> o & 1) && call_option(call, (Option)o))
             return call_bad_usage(
                 call, "%s is already compiled, so --%s does not apply; give the model instead",
                 call->operand, option_name((Option)o));

@@ -9,6 +9,10 @@ bool source_is_program(const char *path);
 
 /* Sets `call->options` from the command line. */
 bool source_read_options(Invocation *call);
+/* The same for a command that has no target. The bindings borrow from the options. */
+bool source_read_bindings(Invocation *call, OnnxBindings *bindings);
+/* Adds to those options. `dtype` may be DTYPE_NONE. */
+bool source_bind_shape(Invocation *call, const char *name, DType dtype, const Shape *shape);
 /* Compiles the operand into `call->program`, and passes on the compiler's notes. */
 bool source_compile(Invocation *call);
 /* Loads the operand if it is a program, and otherwise does both of the above. */

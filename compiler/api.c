@@ -11,6 +11,7 @@ struct kiln_options {
     ARRAY(OnnxDimBinding) dims;
     ARRAY(OnnxShapeBinding) shapes;
     ARRAY(OnnxConstantBinding) constants;
+    OnnxNameList libraries, inputs, outputs;
 };
 
 static kiln_error *unless_out_of_memory(bool ok)
@@ -103,12 +104,10 @@ kiln_error *kiln_options_bind_dim(kiln_options *options, const char *name, int64
                                 ARRAY_PUSH(&options->arena, &options->dims, binding));
 }
 
-kiln_error *kiln_options_bind_shape(kiln_options *options, const char *input, int rank,
-                                    const int64_t *dims)
+static kiln_error *bind_shape(kiln_options *options, const char *input, DType dtype, int rank,
+                              const int64_t *dims)
 {
-    if (!options || !input || (rank > 0 && !dims))
-        return api_null_argument(__func__);
-    OnnxShapeBinding binding = {arena_string(&options->arena, input), {rank}};
+    OnnxShapeBinding binding = {arena_string(&options->arena, input), {rank}, dtype};
     for (int d = 0; d < rank && d < MAX_RANK; d++)
         binding.shape.dims[d] = dims[d];
     Error error = {0};
@@ -118,6 +117,26 @@ kiln_error *kiln_options_bind_shape(kiln_options *options, const char *input, in
                   MAX_RANK);
     else if (!binding.input || !ARRAY_PUSH(&options->arena, &options->shapes, binding))
         error_no_memory(&error);
+    return api_result(&error);
+}
+
+kiln_error *kiln_options_bind_shape(kiln_options *options, const char *input, int rank,
+                                    const int64_t *dims)
+{
+    if (!options || !input || (rank > 0 && !dims))
+        return api_null_argument(__func__);
+    return bind_shape(options, input, DTYPE_NONE, rank, dims);
+}
+
+kiln_error *kiln_options_bind_typed_shape(kiln_options *options, const char *input,
+                                          kiln_dtype dtype, int rank, const int64_t *dims)
+{
+    if (!options || !input || (rank > 0 && !dims))
+        return api_null_argument(__func__);
+    if (dtype_is_valid(dtype))
+        return bind_shape(options, input, (DType)dtype, rank, dims);
+    Error error = {0};
+    error_set(&error, ERROR_INPUT, "%d is not an element type", (int)dtype);
     return api_result(&error);
 }
 
@@ -136,6 +155,30 @@ kiln_error *kiln_options_bind_constant(kiln_options *options, const char *input,
                                 ARRAY_PUSH(&options->arena, &options->constants, binding));
 }
 
+static kiln_error *add_name(kiln_options *options, OnnxNameList *names, const char *name)
+{
+    name = arena_string(&options->arena, name);
+    return unless_out_of_memory(name && ARRAY_PUSH(&options->arena, names, name));
+}
+
+kiln_error *kiln_options_cut_input(kiln_options *options, const char *value)
+{
+    return options && value ? add_name(options, &options->inputs, value)
+                            : api_null_argument(__func__);
+}
+
+kiln_error *kiln_options_cut_output(kiln_options *options, const char *value)
+{
+    return options && value ? add_name(options, &options->outputs, value)
+                            : api_null_argument(__func__);
+}
+
+kiln_error *kiln_options_add_op_library(kiln_options *options, const char *path)
+{
+    return options && path ? add_name(options, &options->libraries, path)
+                           : api_null_argument(__func__);
+}
+
 void kiln_options_set_progress(kiln_options *options, kiln_progress *progress, void *context)
 {
     options->compile.progress = progress;
@@ -148,9 +191,15 @@ bool api_compile_options(const kiln_options *options, CompileOptions *result, Er
     result->target = &options->target;
     result->disabled = options->disabled.items;
     result->disabled_count = options->disabled.count;
-    result->bindings =
-        (OnnxBindings){options->dims.items, options->shapes.items, options->constants.items,
-                       options->dims.count, options->shapes.count, options->constants.count};
+    result->bindings = (OnnxBindings){options->dims.items,
+                                      options->shapes.items,
+                                      options->constants.items,
+                                      options->dims.count,
+                                      options->shapes.count,
+                                      options->constants.count,
+                                      {options->libraries.items, options->libraries.count},
+                                      {options->inputs.items, options->inputs.count},
+                                      {options->outputs.items, options->outputs.count}};
     return target_validate(&options->target, error);
 }
 

@@ -8,14 +8,15 @@ typedef struct {
     const char *name;
     int64_t size;       /* -1 until it is bound */
     const char *source; /* the flag that bound it */
-    bool is_reported;
 } Symbol;
 
 typedef struct {
     OnnxModel *model;
+    const OnnxBody *body;
+    const OnnxBindings *bindings;
     OnnxInputs *inputs;
     ARRAY(Symbol) symbols;
-    Table input_indices, symbol_indices;
+    Table symbol_indices;
     Error *error;
 } Binder;
 
@@ -36,8 +37,8 @@ static const char *flag_text(const Binder *binder, const char *flag, const char 
 }
 
 /* Such as batchx3x224x224, with `open` for a size that has no name. */
-static const char *port_shape_text(const Binder *binder, const OnnxPort *port,
-                                   const char *separator, const char *open)
+static const char *port_shape_text(OnnxModel *model, const OnnxPort *port, const char *separator,
+                                   const char *open)
 {
     Text text = {0};
     for (int d = 0; d < port->shape.rank; d++) {
@@ -47,7 +48,7 @@ static const char *port_shape_text(const Binder *binder, const OnnxPort *port,
         else
             text_escape(&text, open ? open : port->symbols[d] ? port->symbols[d] : "?");
     }
-    return onnx_keep_text(binder->model, &text);
+    return onnx_keep_text(model, &text);
 }
 
 static Symbol *find_symbol(const Binder *binder, const char *name)
@@ -69,19 +70,19 @@ static bool declare_symbols(Binder *binder, const OnnxPort *port)
     return true;
 }
 
-static bool declare_input(Binder *binder, const Onnx__ValueInfo *value)
+OnnxInput *onnx_find_input(const OnnxInputs *inputs, const char *name)
+{
+    int64_t index = table_get_name(&inputs->indices, name);
+    return index == TABLE_MISSING ? NULL : &inputs->all.items[index];
+}
+
+static bool declare(Binder *binder, const char *name, const Onnx__Type *type, OnnxInput input)
 {
     OnnxModel *model = binder->model;
-    OnnxInput input = {0};
-    if (!onnx_read_port(model, value, &input.port, binder->error))
+    if (!onnx_read_port(model, name, type, &input.port, binder->error))
         return false;
-    if (!input.port.dtype)
-        return error_set(binder->error, ERROR_UNSUPPORTED,
-                         "input %s has the type %s, which is not supported",
-                         onnx_quote(model, value->name), input.port.type);
-    if (!table_put_name(&binder->input_indices, &model->arena, value->name,
-                        binder->inputs->count) ||
-        !ARRAY_PUSH(&model->arena, binder->inputs, input))
+    if (!table_put_name(&binder->inputs->indices, &model->arena, name, binder->inputs->all.count) ||
+        !ARRAY_PUSH(&model->arena, &binder->inputs->all, input))
         return error_no_memory(binder->error);
     return declare_symbols(binder, &input.port);
 }
@@ -95,16 +96,91 @@ static bool has_constant(const OnnxBindings *bindings, const char *name)
     return false;
 }
 
-static bool declare_inputs(Binder *binder, const OnnxBindings *bindings)
+static bool is_bound(const OnnxBindings *bindings, const char *name)
+{
+    for (int i = 0; i < bindings->shape_count; i++) {
+        if (strcmp(bindings->shapes[i].input, name) == 0)
+            return true;
+    }
+    return has_constant(bindings, name);
+}
+
+const char *onnx_element_name(OnnxModel *model, const char *sequence, int index)
+{
+    return onnx_format(model, "%s[%d]", sequence, index);
+}
+
+/* A sequence has as many elements as are bound. */
+static bool declare_input(Binder *binder, const Onnx__ValueInfo *value, int index)
+{
+    const Onnx__Type *type = onnx_present_type(value->type);
+    int count = 0;
+    for (; type && type->sequence_type; count++) {
+        const char *name = onnx_element_name(binder->model, value->name, count);
+        if (!is_bound(binder->bindings, name))
+            break;
+        if (!declare(binder, name, type->sequence_type->elem_type,
+                     (OnnxInput){.value = index, .is_element = true}))
+            return false;
+    }
+    return count || declare(binder, value->name, type, (OnnxInput){.value = index});
+}
+
+static bool declare_inputs(Binder *binder)
 {
     const Onnx__Graph *graph = binder->model->graph;
-    for (size_t i = 0; i < graph->n_input; i++) {
-        const char *name = graph->input[i]->name;
-        bool is_weight = onnx_find_initializer(binder->model, name) != TABLE_MISSING;
-        if ((!is_weight || has_constant(bindings, name)) && !declare_input(binder, graph->input[i]))
+    for (int i = 0; i < (int)graph->n_input; i++) {
+        const OnnxValue *value = &binder->body->values.items[i];
+        if (!*value->name)
+            return error_set(binder->error, ERROR_INPUT, "input %d has no name", i);
+        if ((!value->initializer || has_constant(binder->bindings, value->name)) &&
+            !declare_input(binder, graph->input[i], i))
             return false;
     }
     return true;
+}
+
+static void note_types(const OnnxBody *body, Onnx__ValueInfo *const *list, size_t count,
+                       const Onnx__Type **types)
+{
+    for (size_t i = 0; i < count; i++) {
+        int index = onnx_find_value(body, list[i]->name);
+        if (index != TABLE_MISSING && list[i]->type)
+            types[index] = list[i]->type;
+    }
+}
+
+static bool declare_inner_value(Binder *binder, int index, const Onnx__Type *type)
+{
+    const char *name = binder->body->values.items[index].name;
+    return onnx_find_input(binder->inputs, name) ||
+           declare(binder, name, type, (OnnxInput){.value = index, .is_inner = true});
+}
+
+/* Those at the cut, and any that might stand for the result of a node that is left out. */
+static bool declare_inner_values(Binder *binder)
+{
+    const OnnxBindings *bindings = binder->bindings;
+    const OnnxBody *body = binder->body;
+    if (!bindings->inputs.count && !bindings->omissions)
+        return true;
+    const Onnx__Type **types =
+        ARENA_NEW(&binder->model->arena, const Onnx__Type *, body->values.count);
+    if (!types)
+        return error_no_memory(binder->error);
+    note_types(body, body->graph->value_info, body->graph->n_value_info, types);
+    note_types(body, body->graph->output, body->graph->n_output, types);
+    bool ok = true;
+    for (int i = 0; i < bindings->inputs.count && ok; i++) {
+        int index = onnx_find_value(body, bindings->inputs.items[i]);
+        ok = declare_inner_value(binder, index, types[index]);
+    }
+    for (int i = 0; bindings->omissions && i < body->values.count && ok; i++) {
+        const OnnxValue *value = &body->values.items[i];
+        if (value->producer != ONNX_NO_PRODUCER && (types[i] || is_bound(bindings, value->name)))
+            ok = declare_inner_value(binder, i, types[i]);
+    }
+    return ok;
 }
 
 static bool fail_unknown(const Binder *binder, const char *source, const char *what,
@@ -119,12 +195,12 @@ static bool fail_unknown(const Binder *binder, const char *source, const char *w
 
 static OnnxInput *find_input(const Binder *binder, const char *name, const char *source)
 {
-    int64_t index = table_get_name(&binder->input_indices, name);
-    if (index != TABLE_MISSING)
-        return &binder->inputs->items[index];
+    OnnxInput *input = onnx_find_input(binder->inputs, name);
+    if (input)
+        return input;
     Nearest nearest = {.word = name};
-    for (int i = 0; i < binder->inputs->count; i++)
-        nearest_offer(&nearest, binder->inputs->items[i].port.name);
+    for (int i = 0; i < binder->inputs->all.count; i++)
+        nearest_offer(&nearest, binder->inputs->all.items[i].port.name);
     fail_unknown(binder, source, "input", &nearest);
     return NULL;
 }
@@ -165,29 +241,41 @@ static bool admits(const Shape *declared, const Shape *shape)
     return declared->rank < 0 || declared->rank == shape->rank;
 }
 
-static bool bind_shape(Binder *binder, OnnxPort *port, const Shape *shape, const char *source)
+/* What a model says of an inner value may be stale, so it yields to a binding. */
+static bool bind_tensor(Binder *binder, OnnxInput *input, const Tensor *like, const char *source)
 {
+    OnnxPort *port = &input->port;
+    const Shape *shape = &like->shape;
     if (!shape_is_valid(shape))
         return error_set(binder->error, ERROR_INPUT, "%s: the shape is negative or too large",
                          source);
-    if (!admits(&port->shape, shape))
+    if (like->dtype && like->dtype != port->dtype && !port->is_untyped && !input->is_inner)
+        return error_set(binder->error, ERROR_INPUT, "%s: the type is %s, but must be %s", source,
+                         dtype_name(like->dtype), port->type);
+    if (!input->is_inner && !admits(&port->shape, shape))
         return error_set(binder->error, ERROR_INPUT, "%s: the shape is %s, but must be [%s]",
                          source, onnx_shape_text(binder->model, *shape),
-                         port_shape_text(binder, port, ",", NULL));
+                         port_shape_text(binder->model, port, ",", NULL));
+    if (like->dtype || port->is_untyped)
+        onnx_set_port_type(port, like->dtype ? like->dtype : DTYPE_F32);
+    input->has_bound_shape = true;
+    input->has_bound_type |= like->dtype != DTYPE_NONE;
     port->shape = *shape;
     for (int d = 0; d < shape->rank; d++) {
         Symbol *symbol = find_symbol(binder, port->symbols[d]);
-        if (symbol && !bind_symbol(binder, symbol, shape->dims[d], source))
+        if (input->is_inner)
+            port->symbols[d] = NULL;
+        else if (symbol && !bind_symbol(binder, symbol, shape->dims[d], source))
             return false;
     }
     return true;
 }
 
-static bool bind_input_shape(Binder *binder, const OnnxShapeBinding *binding)
+static bool bind_shape(Binder *binder, const OnnxShapeBinding *binding)
 {
     const char *source = flag_text(binder, "--shape", binding->input);
     OnnxInput *input = find_input(binder, binding->input, source);
-    return input && bind_shape(binder, &input->port, &binding->shape, source);
+    return input && bind_tensor(binder, input, &(Tensor){binding->dtype, binding->shape}, source);
 }
 
 static bool bind_constant(Binder *binder, const OnnxConstantBinding *binding)
@@ -198,11 +286,8 @@ static bool bind_constant(Binder *binder, const OnnxConstantBinding *binding)
         return false;
     if (input->constant)
         return error_set(binder->error, ERROR_INPUT, "%s is given twice", source);
-    if (binding->value.dtype != input->port.dtype)
-        return error_set(binder->error, ERROR_INPUT, "%s: the type is %s, but must be %s", source,
-                         dtype_name(binding->value.dtype), input->port.type);
     input->constant = &binding->value;
-    return bind_shape(binder, &input->port, &binding->value.shape, source);
+    return bind_tensor(binder, input, &binding->value, source);
 }
 
 static void substitute_symbols(const Binder *binder, OnnxPort *port)
@@ -214,50 +299,63 @@ static void substitute_symbols(const Binder *binder, OnnxPort *port)
     }
 }
 
-/* Appends a line for each size of the input that is open and has not been reported yet. */
-static void report_open_sizes(const Binder *binder, const OnnxPort *port, Text *lines)
+bool onnx_bind_inputs(OnnxModel *model, const OnnxBody *body, const OnnxBindings *bindings,
+                      OnnxInputs *inputs, Error *error)
 {
-    bool needs_shape = port->shape.rank < 0;
-    for (int d = 0; d < port->shape.rank; d++) {
-        Symbol *symbol = find_symbol(binder, port->symbols[d]);
-        needs_shape |= port->shape.dims[d] < 0 && !symbol;
-        if (port->shape.dims[d] >= 0 || !symbol || symbol->is_reported)
-            continue;
-        symbol->is_reported = true;
-        text_format(lines, "\n  %s (axis %d of input %s): add",
-                    onnx_quote(binder->model, symbol->name), d,
-                    onnx_quote(binder->model, port->name));
-        onnx_print_flag(lines, "--dim", symbol->name, "N");
-    }
-    if (!needs_shape)
-        return;
-    text_format(lines, "\n  the shape of input %s: add", onnx_quote(binder->model, port->name));
-    onnx_print_flag(lines, "--shape", port->name,
-                    port->shape.rank < 0 ? "AxBx..." : port_shape_text(binder, port, "x", "N"));
-}
-
-static bool close_shapes(Binder *binder)
-{
-    Text lines = {0};
-    for (int i = 0; i < binder->inputs->count; i++) {
-        substitute_symbols(binder, &binder->inputs->items[i].port);
-        report_open_sizes(binder, &binder->inputs->items[i].port, &lines);
-    }
-    const char *open = onnx_keep_text(binder->model, &lines);
-    return !*open || error_set(binder->error, ERROR_INPUT,
-                               "every size must be known, but these are unbound:%s", open);
-}
-
-bool onnx_bind_inputs(OnnxModel *model, const OnnxBindings *bindings, OnnxInputs *inputs,
-                      Error *error)
-{
-    Binder binder = {.model = model, .inputs = inputs, .error = error};
-    bool ok = declare_inputs(&binder, bindings);
+    Binder binder = {model, body, bindings, inputs, .error = error};
+    bool ok = declare_inputs(&binder) && declare_inner_values(&binder);
     for (int i = 0; i < bindings->dim_count && ok; i++)
         ok = bind_dim(&binder, &bindings->dims[i]);
     for (int i = 0; i < bindings->shape_count && ok; i++)
-        ok = bind_input_shape(&binder, &bindings->shapes[i]);
+        ok = bind_shape(&binder, &bindings->shapes[i]);
     for (int i = 0; i < bindings->constant_count && ok; i++)
         ok = bind_constant(&binder, &bindings->constants[i]);
-    return ok && close_shapes(&binder);
+    for (int i = 0; i < inputs->all.count; i++)
+        substitute_symbols(&binder, &inputs->all.items[i].port);
+    return ok;
+}
+
+void onnx_set_port_type(OnnxPort *port, DType dtype)
+{
+    port->dtype = dtype;
+    port->type = dtype_name(dtype);
+    port->is_untyped = false;
+}
+
+bool onnx_port_is_open(const OnnxPort *port)
+{
+    bool is_open = port->shape.rank < 0 || port->is_untyped;
+    for (int d = 0; d < port->shape.rank; d++)
+        is_open |= port->shape.dims[d] < 0;
+    return is_open && (port->dtype || port->is_untyped);
+}
+
+void onnx_print_open_sizes(OnnxModel *model, const OnnxPort *port, Table *reported, Text *lines)
+{
+    bool needs_shape = port->shape.rank < 0 || port->is_untyped;
+    for (int d = 0; d < port->shape.rank; d++) {
+        const char *symbol = port->symbols[d];
+        needs_shape |= port->shape.dims[d] < 0 && !symbol;
+        if (port->shape.dims[d] >= 0 || !symbol ||
+            table_get_name(reported, symbol) != TABLE_MISSING)
+            continue;
+        lines->failed |= !table_put_name(reported, &model->arena, symbol, 0);
+        text_format(lines, "\n  %s (axis %d of input %s): add", onnx_quote(model, symbol), d,
+                    onnx_quote(model, port->name));
+        onnx_print_flag(lines, "--dim", symbol, "N");
+    }
+    if (!needs_shape)
+        return;
+    text_format(lines, "\n  the shape of input %s: add", onnx_quote(model, port->name));
+    onnx_print_flag(lines, "--shape", port->name,
+                    port->shape.rank < 0 ? "AxBx..." : port_shape_text(model, port, "x", "N"));
+    if (port->is_untyped)
+        text_add(lines, " (its type is then f32, unless one comes first, as in i64:1x8)");
+}
+
+IrValue onnx_emit_input(IrBuilder *b, const OnnxInput *input, Shape shape)
+{
+    const OnnxPort *port = &input->port;
+    return input->constant ? ir_constant(b, port->dtype, shape, input->constant->data)
+                           : ir_input(b, port->name, port->dtype, shape);
 }

@@ -2,19 +2,36 @@
 #ifndef KILN_COMPILER_ONNX_BINDINGS_H
 #define KILN_COMPILER_ONNX_BINDINGS_H
 
-#include "compiler/onnx/model.h"
+#include "compiler/onnx/body.h"
 
 typedef struct {
-    OnnxPort port;          /* with no size left open */
+    OnnxPort port;
     const Tensor *constant; /* NULL unless the user has bound one */
+    int value;              /* its index in the main graph's body */
+    bool is_element;        /* of a sequence, whose elements follow each other */
+    bool is_inner;          /* no input of the model, but a value that may become one */
+    bool has_bound_shape, has_bound_type;
 } OnnxInput;
 
-typedef ARRAY(OnnxInput) OnnxInputs;
+/* Starts zeroed, and lives in the model's arena. */
+typedef struct {
+    ARRAY(OnnxInput) all; /* the model's own come first, in order */
+    Table indices;
+} OnnxInputs;
 
-/* Lists the inputs in order. One that has an initializer counts only if a constant replaces it. */
-bool onnx_bind_inputs(OnnxModel *model, const OnnxBindings *bindings, OnnxInputs *inputs,
-                      Error *error);
+/* An input that has an initializer counts only if a constant replaces it. Sizes may stay open. The
+ * names in `bindings->inputs` are values of the body. */
+bool onnx_bind_inputs(OnnxModel *model, const OnnxBody *body, const OnnxBindings *bindings,
+                      OnnxInputs *inputs, Error *error);
+OnnxInput *onnx_find_input(const OnnxInputs *inputs, const char *name); /* or NULL */
+/* As an input or output of the IR, such as x[0]. */
+const char *onnx_element_name(OnnxModel *model, const char *sequence, int index);
+void onnx_set_port_type(OnnxPort *port, DType dtype);
+/* An input of the IR, or the constant that is bound to it. */
+IrValue onnx_emit_input(IrBuilder *b, const OnnxInput *input, Shape shape);
 
+/* Appends a line with the flag for each open size, but for the symbols that are `reported`. */
+void onnx_print_open_sizes(OnnxModel *model, const OnnxPort *port, Table *reported, Text *lines);
 /* Appends ` FLAG NAME=VALUE`, with the name quoted if a shell would need that. */
 void onnx_print_flag(Text *text, const char *flag, const char *name, const char *value);
 

@@ -1,24 +1,17 @@
-/* Which operators a model uses, subgraphs included. */
+/* Which operators a model uses, in its subgraphs and through its functions too. */
 #ifndef KILN_COMPILER_ONNX_CENSUS_H
 #define KILN_COMPILER_ONNX_CENSUS_H
 
-#include "compiler/onnx/operators.h"
-
-typedef struct {
-    const char *name;          /* as in OnnxOperatorUse */
-    const OnnxOperator *op;    /* NULL if it is not supported */
-    ARRAY(const char *) nodes; /* their names */
-} OnnxCensusEntry;
+#include "compiler/onnx/body.h"
 
 /* Starts zeroed, and lives in the model's arena. */
 typedef struct {
-    ARRAY(OnnxCensusEntry) entries; /* sorted by name */
-    const OnnxOperator **ops;       /* of each node of the main graph */
+    ARRAY(OnnxOperatorUse) operators; /* sorted by name */
+    int64_t node_count;               /* with every call expanded */
+    int64_t written_count;            /* with each function that is called counted once */
 } OnnxCensus;
 
+/* Refuses recursion, and calls that nest or multiply beyond the limits, without expanding any. */
 bool onnx_take_census(OnnxModel *model, OnnxCensus *census, Error *error);
-
-/* Fails with a list of all unsupported operators, and of every node that uses one. */
-bool onnx_check_supported(const OnnxCensus *census, Error *error);
 
 #endif

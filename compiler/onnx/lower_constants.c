@@ -20,6 +20,8 @@ static IrValue lower_constant(IrBuilder *b, const OnnxNode *node)
         OnnxReals list = onnx_reals(b, node, "value_floats");
         return ir_cast(b, ir_constant(b, DTYPE_F64, SHAPE(list.count), list.items), DTYPE_F32);
     }
+    if (onnx_has(node, "sparse_value"))
+        return onnx_sparse_tensor(b, node, "sparse_value");
     return onnx_tensor(b, node, "value");
 }
 
@@ -83,8 +85,9 @@ static IrValue lower_range(IrBuilder *b, const OnnxNode *node)
 }
 
 static const OnnxOperator operators[] = {
-    {"Constant", lower_constant, 0, 0, "value value_float value_floats value_int value_ints",
-     .note = "Sparse tensors and strings are not supported."},
+    {"Constant", lower_constant, 0, 0,
+     "sparse_value value value_float value_floats value_int value_ints",
+     .note = "Strings are not supported."},
     {"ConstantOfShape", lower_constant_of_shape, 1, 1, "value"},
     {"Range", lower_range, 3, 3, "stash_type", .is_wide = true},
     {"Shape", lower_shape, 1, 1, "end start"},

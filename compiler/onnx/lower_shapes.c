@@ -171,7 +171,7 @@ static const OnnxOperator operators[] = {
      .note = "A copy. `training_mode` with a ratio above zero is refused."},
     {"Expand", lower_expand, 2, 2},
     {"Flatten", lower_flatten, 1, 1, "axis"},
-    {"Identity", lower_identity, 1, 1},
+    {"Identity", lower_identity, 1, 1, .takes_any = true},
     {"Reshape", lower_reshape, 2, 2, "allowzero"},
     {"SpaceToDepth", lower_space_to_depth, 1, 1, "blocksize!"},
     {"Squeeze", lower_squeeze, 1, 2, "axes"},

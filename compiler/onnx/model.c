@@ -1,4 +1,4 @@
-/* Unpacks a model, and says what a file is when it is not one. */
+/* Unpacks a model and its operator libraries, and says what a file is when it is neither. */
 #include "compiler/onnx/model.h"
 
 #include "compiler/onnx/scan.h"
@@ -17,6 +17,7 @@ static const Lookalike lookalikes[] = {
     {0, "<!DOCTYPE", WEB_PAGE},
     {0, "<!doctype", WEB_PAGE},
     {0, "<html", WEB_PAGE},
+    {0, "<HTML", WEB_PAGE},
     {0, "PK\3\4", "a zip archive, such as a PyTorch checkpoint" EXPORT_IT},
     {0, "\x80\x02", "a Python pickle, such as an old PyTorch checkpoint" EXPORT_IT},
     {0, "\x89HDF", "an HDF5 file, such as a Keras model" EXPORT_IT},
@@ -73,61 +74,141 @@ static void leave_to_arena(void *arena, void *pointer)
     (void)arena, (void)pointer;
 }
 
-static bool unpack(OnnxModel *model, Error *error)
+/* NULL on failure. */
+static void *unpack(OnnxModel *model, int source, const ProtobufCMessageDescriptor *message,
+                    Error *error)
 {
+    const MappedFile *file = &model->sources.items[source].file;
     Text lean = {0};
     ProtobufCAllocator allocator = {allocate, leave_to_arena, &model->arena};
-    if (onnx_scan((WireBytes){model->file.data, model->file.size}, &lean, error))
-        model->proto =
-            onnx__model__unpack(&allocator, lean.length, (const uint8_t *)text_string(&lean));
+    void *unpacked = NULL;
+    if (onnx_scan((WireBytes){file->data, file->size}, message, source, &lean, error))
+        unpacked = protobuf_c_message_unpack(message, &allocator, lean.length,
+                                             (const uint8_t *)text_string(&lean));
     text_free(&lean);
-    if (!model->proto)
-        return error_no_memory(error); /* the scan has ruled out every other cause */
-    model->graph = model->proto->graph;
-    return model->graph || error_set(error, ERROR_INPUT, "it holds no graph");
+    if (!unpacked)
+        error_no_memory(error); /* the scan has ruled out every other cause */
+    model->sources.items[source].message = unpacked;
+    return unpacked;
 }
 
-static const char *tensor_name(OnnxModel *model, WireBytes name)
+static void put_function_key(Text *key, const char *domain, const char *name, const char *overload)
 {
-    Text text = {0};
-    onnx_put_string(&text, name);
-    const char *kept = text.failed ? NULL : arena_string(&model->arena, text_string(&text));
-    text_free(&text);
-    return kept;
+    domain = onnx_is_default_domain(domain) ? "" : domain;
+    text_append(key, domain, strlen(domain) + 1);
+    text_append(key, name, strlen(name) + 1);
+    text_add(key, overload);
 }
 
-static bool index_initializer(OnnxModel *model, const Onnx__TensorSpan *span, Error *error)
+/* Of two files that define a function, the earlier wins. */
+static bool add_function(OnnxModel *model, const Onnx__Function *proto, int source, Error *error)
 {
-    WireTensor tensor;
-    bool is_intact = onnx_parse_tensor(model, span, &tensor, error);
-    const char *name = tensor_name(model, tensor.name);
-    if (!name)
-        return error_no_memory(error);
-    if (!is_intact)
-        return error_prefix(error, "initializer %s at byte %zu", onnx_quote(model, name),
-                            (size_t)span->offset);
-    if (onnx_find_initializer(model, name) != TABLE_MISSING)
-        return error_set(error, ERROR_INPUT, "two initializers are named %s",
-                         onnx_quote(model, name));
-    return (table_put_name(&model->initializer_indices, &model->arena, name,
-                           model->initializers.count) &&
-            ARRAY_PUSH(&model->arena, &model->initializers, (OnnxInitializer){name, span})) ||
-           error_no_memory(error);
+    Text key = {0};
+    put_function_key(&key, proto->domain, proto->name, proto->overload);
+    OnnxFunction function = {proto, onnx_full_name(model, proto->domain, proto->name), source};
+    int64_t earlier =
+        key.failed ? TABLE_MISSING : table_get(&model->function_indices, key.data, key.length);
+    if (earlier != TABLE_MISSING && model->functions.items[earlier].source == source)
+        error_set(error, ERROR_INPUT, "the function %s is defined twice",
+                  onnx_quote(model, function.name));
+    else if (earlier == TABLE_MISSING &&
+             (key.failed ||
+              !table_put(&model->function_indices, &model->arena, key.data, key.length,
+                         model->functions.count) ||
+              !ARRAY_PUSH(&model->arena, &model->functions, function)))
+        error_no_memory(error);
+    text_free(&key);
+    return !error_failed(error);
 }
 
-bool onnx_model_load(OnnxModel *model, Error *error)
+const OnnxFunction *onnx_find_function(const OnnxModel *model, const Onnx__Node *node)
 {
-    if (!unpack(model, error))
-        return explain(&model->file, error);
-    for (size_t i = 0; i < model->proto->n_opset_import; i++) {
-        if (onnx_is_default_domain(model->proto->opset_import[i]->domain))
-            model->opset = model->proto->opset_import[i]->version;
-    }
-    for (size_t i = 0; i < model->graph->n_initializer; i++) {
-        if (!index_initializer(model, model->graph->initializer[i], error))
+    if (!model->functions.count)
+        return NULL;
+    Text key = {0};
+    put_function_key(&key, node->domain, node->op_type, node->overload);
+    int64_t index =
+        key.failed ? TABLE_MISSING : table_get(&model->function_indices, key.data, key.length);
+    text_free(&key);
+    return index == TABLE_MISSING ? NULL : &model->functions.items[index];
+}
+
+static bool read_model(OnnxModel *model, int index, Error *error)
+{
+    OnnxSource *source = &model->sources.items[index];
+    const Onnx__Model *proto = source->proto =
+        unpack(model, index, &onnx__model__descriptor, error);
+    if (proto && !proto->graph && !(index > 0 && proto->n_functions))
+        error_set(error, ERROR_INPUT, "it holds no graph");
+    if (!proto || error_failed(error))
+        return explain(&source->file, error);
+    if (index > 0 && !proto->n_functions)
+        return error_set(error, ERROR_INPUT, "it holds no functions");
+    for (size_t i = 0; i < proto->n_functions; i++) {
+        if (!add_function(model, proto->functions[i], index, error))
             return false;
     }
     return true;
+}
+
+/* Field 1 comes first in both, and is a function's name but a model's version number. */
+static bool read_library(OnnxModel *model, int index, Error *error)
+{
+    const MappedFile *file = &model->sources.items[index].file;
+    const uint8_t name_tag = 0x0a;
+    if (!file->size || file->data[0] != name_tag)
+        return read_model(model, index, error);
+    const Onnx__Function *function = unpack(model, index, &onnx__function__descriptor, error);
+    return function ? add_function(model, function, index, error) : explain(file, error);
+}
+
+static bool add_source(OnnxModel *model, IrGraph *owner, const char *path, Error *error)
+{
+    OnnxSource source = {path};
+    return ir_graph_map_file(owner, path, &source.file, error) &&
+           (ARRAY_PUSH(&model->arena, &model->sources, source) || error_no_memory(error));
+}
+
+bool onnx_model_load(OnnxModel *model, IrGraph *owner, const char *path, OnnxNames libraries,
+                     Error *error)
+{
+    if (!add_source(model, owner, path, error))
+        return false;
+    if (!read_model(model, 0, error))
+        return error_prefix(error, "%s", path);
+    model->proto = model->sources.items[0].proto;
+    model->graph = model->proto->graph;
+    for (int i = 0; i < libraries.count; i++) {
+        if (!add_source(model, owner, libraries.items[i], error))
+            return false;
+        if (!read_library(model, i + 1, error))
+            return error_prefix(error, "the operator library %s", libraries.items[i]);
+    }
+    return true;
+}
+
+static int64_t find_opset(Onnx__OperatorSet *const *sets, size_t count, const char *domain)
+{
+    int64_t version = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (onnx_is_default_domain(domain) ? onnx_is_default_domain(sets[i]->domain)
+                                           : strcmp(domain, sets[i]->domain) == 0)
+            version = sets[i]->version;
+    }
+    return version;
+}
+
+int64_t onnx_opset(const OnnxModel *model, const OnnxFunction *function, const char *domain)
+{
+    const Onnx__Model *home = function ? model->sources.items[function->source].proto : NULL;
+    int64_t version = 0;
+    if (function)
+        version =
+            find_opset(function->proto->opset_import, function->proto->n_opset_import, domain);
+    if (!version && home)
+        version = find_opset(home->opset_import, home->n_opset_import, domain);
+    return version ? version
+                   : find_opset(model->proto->opset_import, model->proto->n_opset_import, domain);
 }
 
 bool onnx_is_default_domain(const char *domain)
@@ -135,16 +216,31 @@ bool onnx_is_default_domain(const char *domain)
     return !*domain || strcmp(domain, "ai.onnx") == 0;
 }
 
-int64_t onnx_find_initializer(const OnnxModel *model, const char *name)
+const char *onnx_full_name(OnnxModel *model, const char *domain, const char *name)
 {
-    return table_get_name(&model->initializer_indices, name);
+    if (onnx_is_default_domain(domain))
+        return name;
+    Text text = {0};
+    text_format(&text, "%s.%s", domain, name);
+    return onnx_keep_text(model, &text);
 }
 
 bool onnx_parse_tensor(const OnnxModel *model, const Onnx__TensorSpan *span, WireTensor *tensor,
                        Error *error)
 {
-    WireBytes message = {model->file.data + span->offset, span->size};
+    WireBytes message = {model->sources.items[span->source].file.data + span->offset, span->size};
     return wire_tensor_parse(message, tensor, error);
+}
+
+bool onnx_sparse_shape(const Onnx__SparseTensor *sparse, Shape *shape, Error *error)
+{
+    if (sparse->n_dims > MAX_RANK)
+        return error_set(error, ERROR_UNSUPPORTED, "it has more than %d dimensions", MAX_RANK);
+    for (*shape = (Shape){0}; shape->rank < (int)sparse->n_dims; shape->rank++)
+        shape->dims[shape->rank] = sparse->dims[shape->rank];
+    if (!shape_is_valid(shape))
+        return error_set(error, ERROR_INPUT, "its shape is negative or too large");
+    return sparse->values || error_set(error, ERROR_INPUT, "it has no values");
 }
 
 static const char *type_name(const Onnx__Type *type)
@@ -160,17 +256,25 @@ static const char *type_name(const Onnx__Type *type)
     return "undefined";
 }
 
-bool onnx_read_port(OnnxModel *model, const Onnx__ValueInfo *value, OnnxPort *port, Error *error)
+const Onnx__Type *onnx_present_type(const Onnx__Type *type)
 {
-    *port = (OnnxPort){.name = value->name, .type = type_name(value->type), .shape.rank = -1};
-    const Onnx__TensorType *type = value->type ? value->type->tensor_type : NULL;
+    return type && type->optional_type ? type->optional_type->elem_type : type;
+}
+
+bool onnx_read_port(OnnxModel *model, const char *name, const Onnx__Type *declared, OnnxPort *port,
+                    Error *error)
+{
+    declared = onnx_present_type(declared);
+    *port = (OnnxPort){.name = name, .type = type_name(declared), .shape.rank = -1};
+    const Onnx__TensorType *type = declared ? declared->tensor_type : NULL;
+    port->is_untyped = !declared || (type && !type->elem_type);
     if (type && dtype_is_valid(type->elem_type))
         port->dtype = (DType)type->elem_type;
     if (!type || !type->shape)
         return true;
     if (type->shape->n_dim > MAX_RANK)
         return error_set(error, ERROR_UNSUPPORTED, "%s has more than %d dimensions",
-                         onnx_quote(model, value->name), MAX_RANK);
+                         onnx_quote(model, name), MAX_RANK);
     port->shape.rank = (int)type->shape->n_dim;
     for (int d = 0; d < port->shape.rank; d++) {
         const Onnx__Dimension *dim = type->shape->dim[d];
@@ -212,9 +316,34 @@ const char *onnx_shape_text(OnnxModel *model, Shape shape)
     return onnx_keep_text(model, &text);
 }
 
-bool onnx_blame_node(OnnxModel *model, int index, Error *error)
+const char *onnx_format(OnnxModel *model, const char *format, ...)
 {
-    const Onnx__Node *node = model->graph->node[index];
-    return error_prefix(error, "node %s (%s)",
-                        onnx_quote(model, onnx_node_name(model, node, index)), node->op_type);
+    Text text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_format_va(&text, format, arguments);
+    va_end(arguments);
+    return onnx_keep_text(model, &text);
+}
+
+const char *onnx_node_text(OnnxModel *model, const Onnx__Node *node, int index)
+{
+    Text text = {0};
+    text_add(&text, "node ");
+    text_quote(&text, onnx_node_name(model, node, index));
+    text_add(&text, " (");
+    text_escape(&text, node->op_type);
+    text_add(&text, ")");
+    return onnx_keep_text(model, &text);
+}
+
+bool onnx_copy_string(Arena *arena, const char **string)
+{
+    return !*string || (*string = arena_string(arena, *string));
+}
+
+bool onnx_copy_refusal(Arena *arena, OnnxRefusal *refusal)
+{
+    return onnx_copy_string(arena, &refusal->node) && onnx_copy_string(arena, &refusal->op) &&
+           onnx_copy_string(arena, &refusal->reason);
 }

@@ -61,29 +61,49 @@ IrValue onnx_scalar_input(IrBuilder *b, const OnnxNode *node, int index)
     return ir_reshape(b, node->inputs[index], (Shape){0});
 }
 
-static void fail_not_constant(IrBuilder *b, const OnnxNode *node, int index)
+/* Adds the inputs that `x` depends on to those that the model awaits. A value that lies far from
+ * them is no shape that a user could supply, so the search stops early. */
+static void await_inputs(IrBuilder *b, OnnxModel *model, IrValue x)
 {
-    IrValue x = node->inputs[index];
-    bool *is_needed = onnx_alloc(b, node, x + 1, sizeof(bool));
-    if (!is_needed)
-        return;
-    is_needed[x] = true;
-    for (IrValue v = x; v >= 0; v--) {
-        for (int i = 0; is_needed[v] && i < ir_node(b, v)->input_count; i++)
-            is_needed[ir_node(b, v)->inputs[i]] = true;
+    enum { MOST_VISITED = 2000 };
+    Arena scratch = {0};
+    Table seen = {0};
+    ARRAY(IrValue) queue = {0};
+    bool ok = ARRAY_PUSH(&scratch, &queue, x);
+    for (int at = 0; ok && at < queue.count && at < MOST_VISITED; at++) {
+        const IrNode *found = ir_node(b, queue.items[at]);
+        if (found->op == IR_INPUT)
+            ok = ARRAY_PUSH(&model->arena, &model->awaited, found->name);
+        bool is_by_turn = found->op == IR_TURN || found->op == IR_CARRIED || found->op == IR_ROW;
+        model->awaits_turn |= is_by_turn;
+        for (int i = 0; ok && !is_by_turn && i < found->input_count; i++) {
+            IrValue input = found->inputs[i];
+            if (!ir_is_constant(b, input) &&
+                table_get(&seen, &input, sizeof input) == TABLE_MISSING)
+                ok = table_put(&seen, &scratch, &input, sizeof input, 0) &&
+                     ARRAY_PUSH(&scratch, &queue, input);
+        }
     }
+    arena_free(&scratch);
+    if (!ok)
+        error_no_memory(b->error);
+}
+
+void onnx_fail_not_constant(IrBuilder *b, const OnnxNode *node, int index)
+{
+    OnnxModel *model = node->model;
+    int first = model->awaited.count;
+    await_inputs(b, model, node->inputs[index]);
     Text names = {0}, flags = {0};
-    for (IrValue v = 0; v <= x; v++) {
-        if (!is_needed[v] || !ir_match(b, v, IR_INPUT))
-            continue;
-        text_add(&names, names.length ? " and " : "");
-        text_quote(&names, ir_node(b, v)->name);
-        onnx_print_flag(&flags, "--const", ir_node(b, v)->name, "FILE");
+    for (int i = first; i < model->awaited.count; i++) {
+        text_add(&names, names.length ? " and " : "depends on the model's input ");
+        text_quote(&names, model->awaited.items[i]);
+        text_add(&flags, flags.length ? "" : "; add");
+        onnx_print_flag(&flags, "--const", model->awaited.items[i], "FILE");
     }
-    onnx_unsupported(b,
-                     "its input %s must be known at compile time, but depends on the model's input "
-                     "%s; add%s",
-                     operand_name(node, index), text_string(&names), text_string(&flags));
+    onnx_unsupported(
+        b, "its input %s must be known at compile time, but %s%s", operand_name(node, index),
+        names.length ? text_string(&names) : "is computed as the model runs", text_string(&flags));
     text_free(&names);
     text_free(&flags);
 }
@@ -93,12 +113,12 @@ static Tensor constant_operand(IrBuilder *b, const OnnxNode *node, int index)
 {
     const Tensor empty = {DTYPE_I64, SHAPE(0)};
     IrValue x = onnx_input(node, index);
+    if (x != IR_NONE && !ir_is_constant(b, x))
+        onnx_fail_not_constant(b, node, index); /* even after a failure, to await every input */
     if (x == IR_NONE || onnx_failed(b))
         return empty;
     Tensor tensor = {ir_dtype(b, x), ir_shape(b, x)};
-    if (!ir_is_constant(b, x))
-        fail_not_constant(b, node, index);
-    else if (shape_elements(&tensor.shape) > MAX_LIST_ITEMS)
+    if (shape_elements(&tensor.shape) > MAX_LIST_ITEMS)
         ir_fail(b, "its input %s has too many elements", operand_name(node, index));
     tensor.data = (void *)ir_constant_data(b, x);
     return tensor.data ? tensor : empty;
@@ -247,6 +267,17 @@ IrValue onnx_tensor(IrBuilder *b, const OnnxNode *node, const char *name)
     if (!found || !found->t)
         return ir_fail(b, "the attribute %s holds no tensor", name);
     IrValue x = onnx_import_tensor(b, node->model, found->t);
+    if (x == IR_NONE)
+        error_prefix(b->error, "the attribute %s", name);
+    return x;
+}
+
+IrValue onnx_sparse_tensor(IrBuilder *b, const OnnxNode *node, const char *name)
+{
+    const Onnx__Attribute *found = attribute(b, node, name, ONNX__ATTRIBUTE__KIND__SPARSE_TENSOR);
+    if (!found || !found->sparse_tensor)
+        return ir_fail(b, "the attribute %s holds no sparse tensor", name);
+    IrValue x = onnx_import_sparse_tensor(b, node->model, found->sparse_tensor);
     if (x == IR_NONE)
         error_prefix(b->error, "the attribute %s", name);
     return x;

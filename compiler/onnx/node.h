@@ -10,15 +10,19 @@
 #include "ir/builder.h"
 
 typedef struct OnnxOperator OnnxOperator;
+typedef struct OnnxScope OnnxScope;
 
 typedef struct {
     OnnxModel *model;
     const Onnx__Node *proto;
     const OnnxOperator *op;
-    int opset;
+    int opset; /* for an operator of another domain than the default one, the newest */
     int input_count, output_count;
     IrValue *inputs;  /* IR_NONE where omitted; those that the operator requires are there */
     IrValue *outputs; /* the lowering fills in those that are wanted, after the first */
+    OnnxScope *scope;
+    int index;         /* among the nodes of the scope's body */
+    int first_awaited; /* where its own start among the inputs that the model awaits */
 } OnnxNode;
 
 typedef struct {
@@ -42,6 +46,9 @@ bool onnx_check_rank(IrBuilder *b, const OnnxNode *node, int index, int lowest, 
 /* An operand of one element, at rank 0. It need not be constant. */
 IrValue onnx_scalar_input(IrBuilder *b, const OnnxNode *node, int index);
 
+/* Fails because an operand is not constant, and names the inputs that `--const` would have to bind.
+ */
+void onnx_fail_not_constant(IrBuilder *b, const OnnxNode *node, int index);
 /* Operands that decide a shape, and so must be constant. An omitted one is an empty list. */
 IrInts onnx_constant_ints(IrBuilder *b, const OnnxNode *node, int index);
 OnnxReals onnx_constant_reals(IrBuilder *b, const OnnxNode *node, int index);
@@ -60,6 +67,7 @@ DType onnx_dtype(IrBuilder *b, const OnnxNode *node, const char *name, DType fal
 IrInts onnx_ints(IrBuilder *b, const OnnxNode *node, const char *name);
 OnnxReals onnx_reals(IrBuilder *b, const OnnxNode *node, const char *name);
 IrValue onnx_tensor(IrBuilder *b, const OnnxNode *node, const char *name);
+IrValue onnx_sparse_tensor(IrBuilder *b, const OnnxNode *node, const char *name);
 /* A list that is an attribute in older opsets and a constant operand in newer ones. */
 IrInts onnx_ints_or_input(IrBuilder *b, const OnnxNode *node, const char *name, int index);
 

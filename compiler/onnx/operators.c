@@ -23,15 +23,43 @@ static const OnnxOperatorGroup *const groups[] = {
     &onnx_packed_weights,
 };
 
-const OnnxOperator *onnx_find_operator(const char *name)
+/* These work on graphs and on values that are no tensors, or not at all. */
+static const OnnxOperatorGroup *const last_groups[] = {&onnx_control, &onnx_sequences,
+                                                       &onnx_refusals};
+
+/* NULL after the last. */
+static const OnnxOperatorGroup *group_at(int index)
 {
-    for (int g = 0; g < COUNT_OF(groups); g++) {
-        for (int i = 0; i < groups[g]->count; i++) {
-            if (strcmp(groups[g]->operators[i].name, name) == 0)
-                return &groups[g]->operators[i];
+    int rest = index - COUNT_OF(groups);
+    return rest < 0 ? groups[index] : rest < COUNT_OF(last_groups) ? last_groups[rest] : NULL;
+}
+
+static const OnnxOperator *find_row(const char *domain, const char *name)
+{
+    size_t length = onnx_is_default_domain(domain) ? 0 : strlen(domain);
+    const char first = *(length ? domain : name);
+    const OnnxOperatorGroup *group;
+    for (int g = 0; (group = group_at(g)); g++) {
+        for (int i = 0; i < group->count; i++) {
+            const char *row = group->operators[i].name;
+            if (*row != first ||
+                (length && (strncmp(row, domain, length) != 0 || row[length] != '.')))
+                continue;
+            if (strcmp(length ? row + length + 1 : row, name) == 0)
+                return &group->operators[i];
         }
     }
     return NULL;
+}
+
+const OnnxOperator *onnx_find_operator(const char *name)
+{
+    return find_row("", name);
+}
+
+const OnnxOperator *onnx_operator_of(const Onnx__Node *node)
+{
+    return strchr(node->op_type, '.') ? NULL : find_row(node->domain, node->op_type);
 }
 
 typedef struct {
@@ -124,7 +152,9 @@ static bool check_node(IrBuilder *b, const OnnxNode *node)
     const OnnxOperator *op = node->op;
     check_arity(b, "inputs", node->input_count, op->min_inputs, op->max_inputs);
     check_arity(b, "outputs", node->output_count, 1, max_outputs(op));
-    int required = op->max_inputs == ONNX_MANY ? node->input_count : op->min_inputs;
+    int required = op->may_omit                  ? 0
+                   : op->max_inputs == ONNX_MANY ? node->input_count
+                                                 : op->min_inputs;
     for (int i = 0; i < required; i++) {
         if (onnx_input(node, i) == IR_NONE)
             ir_fail(b, "input %d is required, but omitted", i);
@@ -145,20 +175,42 @@ bool onnx_lower_node(IrBuilder *b, const OnnxNode *node)
     return !onnx_failed(b);
 }
 
-static void print_introduction(Text *text)
+static bool is_standard(const OnnxOperator *op)
+{
+    return !strchr(op->name, '.') && !op->is_nonstandard;
+}
+
+/* Of the operators that are not refused. */
+static int count_in_group(const OnnxOperatorGroup *group, bool standard)
 {
     int count = 0;
-    for (int g = 0; g < COUNT_OF(groups); g++)
-        count += groups[g]->count;
-    text_format(text,
-                "# ONNX operators\n\n"
-                "<!-- Generated from compiler/onnx/lower_*.c. To rewrite it, run the unit tests "
-                "with KILN_UPDATE_DOCS=1. -->\n\n"
-                "Kiln imports these %d operators of the default domain, with the meaning that each "
-                "has in opsets 6 to %d.\nA model that uses any other is refused, with a list of "
-                "all the nodes concerned. So is a node with an\nattribute that is not listed "
-                "here.\n\nThe element types are",
-                count, ONNX_NEWEST_OPSET);
+    for (int i = 0; i < group->count; i++)
+        count += !group->operators[i].refusal && is_standard(&group->operators[i]) == standard;
+    return count;
+}
+
+static int count_operators(bool standard)
+{
+    int count = 0;
+    for (int g = 0; group_at(g); g++)
+        count += count_in_group(group_at(g), standard);
+    return count;
+}
+
+static void print_introduction(Text *text)
+{
+    text_format(
+        text,
+        "# ONNX operators\n\n"
+        "<!-- Generated from compiler/onnx/lower_*.c. To rewrite it, run the unit tests "
+        "with KILN_UPDATE_DOCS=1. -->\n\n"
+        "Kiln imports %d [standard operators](#standard-operators), with the meaning that "
+        "each has in opsets 6 to %d,\nand %d of [ONNX Runtime's](#onnx-runtimes-operators). "
+        "It [refuses](#refused-operators) %d standard ones by design.\nA model whose "
+        "outputs need any other is refused, with a list of all the nodes concerned, unless "
+        "a\n[function](models.md#functions) defines it. So is a node with an attribute "
+        "that is not listed here.\n\nThe element types are",
+        count_operators(true), ONNX_NEWEST_OPSET, count_operators(false), onnx_refusals.count);
     const char *separator = " ";
     for (DType dtype = 0; dtype < DTYPE_LIMIT; dtype++) {
         if (dtype_is_valid(dtype)) {
@@ -186,14 +238,40 @@ static void print_row(Text *text, const OnnxOperator *op)
     text_format(text, " | %s |\n", op->note ? op->note : "");
 }
 
+static void print_groups(Text *text, const char *heading, bool standard)
+{
+    text_format(text, "\n## %s\n", heading);
+    const OnnxOperatorGroup *group;
+    for (int g = 0; (group = group_at(g)); g++) {
+        if (!count_in_group(group, standard))
+            continue;
+        text_format(text, "\n### %s\n\n", group->title);
+        text_add(text, "| Operator | Inputs | Outputs | Attributes | Notes |\n");
+        text_add(text, "|---|---|---|---|---|\n");
+        for (int i = 0; i < group->count; i++) {
+            if (is_standard(&group->operators[i]) == standard)
+                print_row(text, &group->operators[i]);
+        }
+    }
+}
+
+static void print_refusals(Text *text)
+{
+    text_format(text,
+                "\n## %s\n\nA model can be [cut](models.md#cutting) before these, and "
+                "`profile --skip-unsupported` times the rest of it.\n\n"
+                "| Operator | It is refused because | Notes |\n|---|---|---|\n",
+                onnx_refusals.title);
+    for (int i = 0; i < onnx_refusals.count; i++) {
+        const OnnxOperator *op = &onnx_refusals.operators[i];
+        text_format(text, "| %s | %s | %s |\n", op->name, op->refusal, op->note ? op->note : "");
+    }
+}
+
 void onnx_print_operator_reference(Text *text)
 {
     print_introduction(text);
-    for (int g = 0; g < COUNT_OF(groups); g++) {
-        text_format(text, "\n## %s\n\n", groups[g]->title);
-        text_add(text, "| Operator | Inputs | Outputs | Attributes | Notes |\n");
-        text_add(text, "|---|---|---|---|---|\n");
-        for (int i = 0; i < groups[g]->count; i++)
-            print_row(text, &groups[g]->operators[i]);
-    }
+    print_groups(text, "Standard operators", true);
+    print_groups(text, "ONNX Runtime's operators", false);
+    print_refusals(text);
 }

@@ -13,7 +13,7 @@ enum { ONNX_NEWEST_OPSET = 27, ONNX_MANY = INT_MAX };
 typedef IrValue OnnxLowering(IrBuilder *b, const OnnxNode *node);
 
 struct OnnxOperator {
-    const char *name;
+    const char *name; /* after its domain and a dot, unless that is the default one */
     OnnxLowering *lower;
     int min_inputs, max_inputs;
     const char *attributes; /* of all opsets, between spaces; `!` follows one that is required */
@@ -21,8 +21,13 @@ struct OnnxOperator {
     /* f16 and bf16 operands arrive as f32, and the first output is cast to the type of the first
      * operand, so that a formula rounds once. */
     bool is_wide;
-    int extra_outputs; /* the most that may follow the first */
-    const char *note;  /* for the reference page */
+    int extra_outputs;   /* the most that may follow the first */
+    const char *note;    /* for the reference page */
+    bool takes_any;      /* operands may be sequences and optionals; see importer.h */
+    bool may_omit;       /* any operand, though their number is open */
+    bool is_nonstandard; /* ONNX Runtime's own, though it is in the default domain */
+    /* Why the operator is refused. A lowering then serves only if the last operand is constant. */
+    const char *refusal;
 };
 
 typedef struct {
@@ -31,14 +36,16 @@ typedef struct {
     int count;
 } OnnxOperatorGroup;
 
+extern const OnnxOperatorGroup onnx_control, onnx_sequences, onnx_refusals;
 extern const OnnxOperatorGroup onnx_arithmetic, onnx_functions, onnx_activations, onnx_products,
     onnx_convolutions, onnx_pools, onnx_normalisations, onnx_reductions, onnx_shapes, onnx_slices,
     onnx_resizes, onnx_gathers, onnx_scatters, onnx_constants, onnx_casts;
 extern const OnnxOperatorGroup onnx_quantization, onnx_quantized_products, onnx_qlinear,
     onnx_packed_weights;
 
-/* NULL if it is not supported. */
+/* NULL if it has no row. */
 const OnnxOperator *onnx_find_operator(const char *name);
+const OnnxOperator *onnx_operator_of(const Onnx__Node *node);
 
 /* Checks a node against its operator's row, and fills in its outputs. */
 bool onnx_lower_node(IrBuilder *b, const OnnxNode *node);

@@ -6,14 +6,15 @@
 #include <limits.h>
 #include <string.h>
 
-#include "onnx.pb-c.h"
+#include "compiler/onnx/import.h"
 
 /* A subgraph takes three levels. protobuf-c reads lengths of at most five bytes. */
-enum { MAX_DEPTH = 128, LENGTH_BYTES = 5 };
-enum { SPAN_OFFSET = 1, SPAN_SIZE = 2 };
+enum { MAX_DEPTH = 3 * ONNX_MAX_NESTING + 16, LENGTH_BYTES = 5 };
+enum { SPAN_OFFSET = 1, SPAN_SIZE = 2, SPAN_SOURCE = 3 };
 
 typedef struct {
     const uint8_t *file;
+    int source;
     Text *lean;
     int depth;
     const char *path[MAX_DEPTH]; /* the fields that lead to the message being read */
@@ -95,6 +96,7 @@ static bool copy_field(Scan *scan, const WireField *field, const ProtobufCFieldD
     } else if (known->descriptor == &onnx__tensor_span__descriptor) {
         wire_put_number(scan->lean, SPAN_OFFSET, (uint64_t)(field->bytes.data - scan->file));
         wire_put_number(scan->lean, SPAN_SIZE, field->bytes.size);
+        wire_put_number(scan->lean, SPAN_SOURCE, (uint64_t)scan->source);
     } else if (!copy_message(scan, field->bytes, known->descriptor)) {
         return false;
     }
@@ -134,10 +136,11 @@ static bool copy_message(Scan *scan, WireBytes bytes, const ProtobufCMessageDesc
     return fail_at(scan, reader.next, reader.damage);
 }
 
-bool onnx_scan(WireBytes file, Text *lean, Error *error)
+bool onnx_scan(WireBytes file, const ProtobufCMessageDescriptor *message, int source, Text *lean,
+               Error *error)
 {
-    Scan scan = {.file = file.data, .lean = lean, .error = error};
-    if (!copy_message(&scan, file, &onnx__model__descriptor))
+    Scan scan = {.file = file.data, .source = source, .lean = lean, .error = error};
+    if (!copy_message(&scan, file, message))
         return false;
     if (lean->length > INT_MAX)
         return error_set(error, ERROR_UNSUPPORTED, "it exceeds 2 GiB even without its tensors");

@@ -3,6 +3,7 @@
 #include "compiler/onnx/tensors.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -21,17 +22,17 @@ static bool is_under_folder_of(const char *path, const char *neighbour)
 
 /* Download caches link both files into one store, so the folder that a linked model really lies in
  * counts too. */
-static bool is_beside_model(const char *path, const OnnxModel *model)
+static bool is_beside_model(const char *path, const OnnxSource *source)
 {
-    char *real_model = realpath(model->path, NULL);
-    bool is_beside = is_under_folder_of(path, model->path) || is_under_folder_of(path, real_model);
+    char *real_model = realpath(source->path, NULL);
+    bool is_beside = is_under_folder_of(path, source->path) || is_under_folder_of(path, real_model);
     free(real_model);
     return is_beside;
 }
 
-static bool map_data_file(IrBuilder *b, OnnxModel *model, const char *location)
+static bool map_data_file(IrBuilder *b, OnnxModel *model, OnnxSource *source, const char *location)
 {
-    char *path = file_beside(model->path, location);
+    char *path = file_beside(source->path, location);
     if (!path)
         return error_no_memory(b->error);
     struct stat status;
@@ -39,12 +40,12 @@ static bool map_data_file(IrBuilder *b, OnnxModel *model, const char *location)
     char *real = realpath(path, NULL);
     if (!real)
         error_set(b->error, ERROR_FILE, "cannot find it beside the model: %s", strerror(errno));
-    else if (location[0] == '/' || !is_beside_model(real, model))
+    else if (location[0] == '/' || !is_beside_model(real, source))
         ir_fail(b, "it must be a relative path that stays within the model's folder");
     else if (stat(real, &status) != 0 || !S_ISREG(status.st_mode))
         ir_fail(b, "it is not a regular file");
     else if (ir_graph_map_file(b->graph, real, &file, b->error) &&
-             !table_put_name(&model->data_files, &model->arena, location,
+             !table_put_name(&source->data_files, &model->arena, location,
                              b->graph->files.count - 1))
         error_no_memory(b->error);
     free(real);
@@ -78,28 +79,89 @@ static bool locate_elements(const MappedFile *file, WireTensor *proto, Error *er
     return true;
 }
 
-static bool attach_external_data(IrBuilder *b, OnnxModel *model, WireTensor *proto)
+static bool attach_external_data(IrBuilder *b, OnnxModel *model, OnnxSource *source,
+                                 WireTensor *proto)
 {
     const char *location =
         arena_substring(&model->arena, (const char *)proto->location.data, proto->location.size);
     if (!location)
         return error_no_memory(b->error);
-    if (table_get_name(&model->data_files, location) != TABLE_MISSING ||
-        map_data_file(b, model, location)) {
-        int64_t index = table_get_name(&model->data_files, location);
+    if (table_get_name(&source->data_files, location) != TABLE_MISSING ||
+        map_data_file(b, model, source, location)) {
+        int64_t index = table_get_name(&source->data_files, location);
         if (locate_elements(&b->graph->files.items[index], proto, b->error))
             return true;
     }
     return error_prefix(b->error, "external data %s", onnx_quote(model, location));
 }
 
-IrValue onnx_import_tensor(IrBuilder *b, OnnxModel *model, const Onnx__TensorSpan *span)
+static bool read_tensor(IrBuilder *b, OnnxModel *model, const Onnx__TensorSpan *span,
+                        Tensor *tensor)
 {
     WireTensor proto;
+    OnnxSource *source = &model->sources.items[span->source];
+    return onnx_parse_tensor(model, span, &proto, b->error) &&
+           (!proto.is_external || attach_external_data(b, model, source, &proto)) &&
+           wire_tensor_decode(&proto, &b->graph->arena, tensor, b->error);
+}
+
+IrValue onnx_import_tensor(IrBuilder *b, OnnxModel *model, const Onnx__TensorSpan *span)
+{
     Tensor tensor;
-    if (!onnx_parse_tensor(model, span, &proto, b->error) ||
-        (proto.is_external && !attach_external_data(b, model, &proto)) ||
-        !wire_tensor_decode(&proto, &b->graph->arena, &tensor, b->error))
+    if (!read_tensor(b, model, span, &tensor))
         return IR_NONE;
     return ir_borrowed_constant(b, tensor.dtype, tensor.shape, tensor.data);
+}
+
+/* `indices` has a row-major position for each value, or a row of coordinates. -1 if that is out of
+ * range. */
+static int64_t sparse_position(const Tensor *indices, int64_t item, const Shape *dense)
+{
+    const Shape *bounds = indices->shape.rank == 1 ? &SHAPE(shape_elements(dense)) : dense;
+    int64_t position = 0;
+    for (int d = 0; d < bounds->rank; d++) {
+        int64_t index =
+            scalar_to_int(scalar_load(indices->dtype, indices->data, item * bounds->rank + d));
+        if (index < 0 || index >= bounds->dims[d])
+            return -1;
+        position = position * bounds->dims[d] + index;
+    }
+    return position;
+}
+
+static IrValue spread_values(IrBuilder *b, const Tensor *values, const Tensor *indices, Shape shape)
+{
+    Tensor dense = {values->dtype, shape};
+    if (tensor_bytes(&dense) > ONNX_MAX_SPARSE_BYTES) {
+        error_set(b->error, ERROR_UNSUPPORTED,
+                  "a sparse tensor may fill at most %" PRId64 " GiB once it is made dense",
+                  ONNX_MAX_SPARSE_BYTES >> 30);
+        return IR_NONE;
+    }
+    dense.data = arena_alloc(&b->graph->arena, (size_t)tensor_bytes(&dense), 1);
+    if (!dense.data)
+        error_no_memory(b->error);
+    for (int64_t i = 0; dense.data && i < values->shape.dims[0]; i++) {
+        int64_t position = sparse_position(indices, i, &shape);
+        if (position < 0)
+            return ir_fail(b, "the index of its value %" PRId64 " is out of range", i);
+        scalar_store(scalar_load(values->dtype, values->data, i), dense.data, position);
+    }
+    return ir_borrowed_constant(b, dense.dtype, shape, dense.data);
+}
+
+IrValue onnx_import_sparse_tensor(IrBuilder *b, OnnxModel *model, const Onnx__SparseTensor *sparse)
+{
+    Tensor values, indices = {DTYPE_I64, SHAPE(0)};
+    Shape shape;
+    if (!onnx_sparse_shape(sparse, &shape, b->error) ||
+        !read_tensor(b, model, sparse->values, &values) ||
+        (sparse->indices && !read_tensor(b, model, sparse->indices, &indices)))
+        return IR_NONE;
+    int64_t count = shape_elements(&values.shape);
+    if (values.shape.rank != 1 || !dtype_is_integer(indices.dtype) ||
+        !(shape_equal(&indices.shape, &SHAPE(count)) ||
+          shape_equal(&indices.shape, &SHAPE(count, shape.rank))))
+        return ir_fail(b, "it must have a list of values, and integer indices for each");
+    return spread_values(b, &values, &indices, shape);
 }

@@ -101,9 +101,20 @@ kiln_error *kiln_options_set_dump_directory(kiln_options *options, const char *d
 kiln_error *kiln_options_bind_dim(kiln_options *options, const char *name, int64_t size);
 kiln_error *kiln_options_bind_shape(kiln_options *options, const char *input, int rank,
                                     const int64_t *dims);
+/* The same with a type, for an input whose type the model does not give. */
+kiln_error *kiln_options_bind_typed_shape(kiln_options *options, const char *input,
+                                          kiln_dtype dtype, int rank, const int64_t *dims);
 /* The input becomes a constant and leaves the signature. */
 kiln_error *kiln_options_bind_constant(kiln_options *options, const char *input,
                                        const kiln_tensor *value);
+
+/* Each call adds one value of the main graph. Outputs replace the model's own. Inputs come first in
+ * the signature. Either way, the model's own inputs stay only if they are still needed. */
+kiln_error *kiln_options_cut_input(kiln_options *options, const char *value);
+kiln_error *kiln_options_cut_output(kiln_options *options, const char *value);
+/* Adds a file of ONNX functions that define operators: a model, or one FunctionProto. Like the
+ * model's, it must not change while a program that was compiled with it exists. */
+kiln_error *kiln_options_add_op_library(kiln_options *options, const char *path);
 
 /* Called with the share of a stage that is done. A compiled program's weights are worked out when
  * it is saved or first given to a machine, so `context` must last until then. */

@@ -49,7 +49,7 @@ START_TEST(survives_damage_to_every_byte)
             Arena arena = {0};
             const char *path = write_bytes("damaged.onnx", model.data, model.length);
             bool imports = assert_survives(path);
-            ck_assert(onnx_summarize(path, &arena, &(OnnxSummary){0}, &error) || !imports);
+            ck_assert(onnx_summarize(path, NULL, &arena, &(OnnxSummary){0}, &error) || !imports);
             error_clear(&error);
             arena_free(&arena);
         }

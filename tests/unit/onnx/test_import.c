@@ -62,17 +62,22 @@ END_TEST
 START_TEST(lists_every_unsupported_node_first)
 {
     Writer w = {18};
-    write_node(&w, "a = TopK x @inner");
-    write_nest(&w, "branch");
     write_input(&w, "x", DTYPE_F32, "unbound");
-    write_node(&w, "b = Relu nothing");
-    write_node(&w, "c = TopK x");
-    write_node(&w, "d = com.example:Relu x @new\nline");
-    assert_refused(write_model(&w), NULL,
-                   "3 unsupported operators:\n"
-                   "  If (1 node): \"branch\"\n"
-                   "  TopK (2 nodes): \"inner\", \"TopK_2\"\n"
-                   "  com.example.Relu (1 node): \"new\\x0aline\"");
+    write_node(&w, "a = Relu x");
+    write_node(&w, "b = Unique a @first");
+    write_node(&w, "c = Unique b");
+    write_node(&w, "d = com.example:Relu c @new\nline");
+    write_node(&w, "unused = Glaze x");
+    write_output(&w, "d", DTYPE_F32);
+    assert_refused(
+        write_model(&w), NULL,
+        "2 unsupported operators:\n"
+        "  Unique (2 nodes): \"first\", \"Unique_2\"\n"
+        "    the shape of its result depends on the data\n"
+        "  com.example.Relu (1 node): \"new\\x0aline\"\n"
+        "    Kiln has no such operator; --op-library FILE can define it as an ONNX function\n"
+        "to compile only what comes before, add --outputs a\n"
+        "every size must be known");
 }
 END_TEST
 
@@ -84,7 +89,14 @@ START_TEST(refuses_a_malformed_graph)
     assert_refused(graph_of("t = Neg x", "u = Abs x"), NULL, "the output \"y\" is not defined");
     assert_refused(graph_of("y = Neg x", "y = Abs x"), NULL, "defined, by node \"Neg_0\"");
     assert_refused(graph_of("y = Neg x", "x = Abs y"), NULL, "defined, as an input");
-    assert_refused(graph_of("t = Neg x", "y = IsNaN t"), NULL, "declared as f32, but is computed");
+}
+END_TEST
+
+START_TEST(ignores_a_stale_output_type)
+{
+    IrGraph *graph = assert_imports(graph_of("t = Neg x", "y = IsNaN t"), NULL);
+    ck_assert_int_eq(output_node(graph, 0)->type.dtype, DTYPE_BOOL);
+    ir_graph_destroy(graph);
 }
 END_TEST
 
@@ -226,14 +238,14 @@ START_TEST(summarises_a_model_that_it_cannot_import)
     write_input(&w, "w", DTYPE_F16, "2 3");
     write_input(&w, "text", STRING, "batch 4");
     write_weight(&w, "w", DTYPE_F16, SHAPE(2, 3), NULL);
-    write_node(&w, "a = TopK w");
+    write_node(&w, "a = Unique text");
     write_node(&w, "b = Relu a");
     write_node(&w, "y = Relu b");
     write_output(&w, "y", DTYPE_F16);
     Arena arena = {0};
     Error error = {0};
     OnnxSummary summary;
-    ASSERT_OK(onnx_summarize(write_model(&w), &arena, &summary, &error), &error);
+    ASSERT_OK(onnx_summarize(write_model(&w), NULL, &arena, &summary, &error), &error);
     ck_assert_str_eq(summary.producer, "writer 1.0");
     ck_assert(summary.opset == 17 && summary.node_count == 3);
     ck_assert(summary.parameter_count == 6 && summary.parameter_bytes == 12);
@@ -256,6 +268,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, limits_nesting);
     tcase_add_test(tests, lists_every_unsupported_node_first);
     tcase_add_test(tests, refuses_a_malformed_graph);
+    tcase_add_test(tests, ignores_a_stale_output_type);
     tcase_add_test(tests, sorts_a_long_reversed_chain);
     tcase_add_test(tests, borrows_weights_that_are_also_inputs);
     tcase_add_test(tests, reads_external_data_in_its_folder_only);

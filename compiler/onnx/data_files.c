@@ -1,0 +1,68 @@
+/* Finds out whether a file holds external data of a model, so that no command overwrites it. The
+ * walk follows the schema's descriptors, and so reaches every tensor, used or not. */
+#include <stdlib.h>
+
+#include "compiler/onnx/model.h"
+
+typedef struct {
+    OnnxModel *model;
+    const char *candidate;
+    Table seen; /* locations, in the source that is being walked */
+} Search;
+
+static bool is_in_candidate(Search *search, const Onnx__TensorSpan *span)
+{
+    OnnxModel *model = search->model;
+    WireTensor tensor;
+    Error ignored = {0}; /* whoever needs the tensor meets the error again */
+    bool is_external = onnx_parse_tensor(model, span, &tensor, &ignored) && tensor.is_external;
+    error_clear(&ignored);
+    const char *location = is_external
+                               ? arena_substring(&model->arena, (const char *)tensor.location.data,
+                                                 tensor.location.size)
+                               : NULL;
+    if (!location || table_get_name(&search->seen, location) != TABLE_MISSING)
+        return false;
+    table_put_name(&search->seen, &model->arena, location, 0);
+    char *path = file_beside(model->sources.items[span->source].path, location);
+    bool is_same = path && file_is_same(path, search->candidate);
+    free(path);
+    return is_same;
+}
+
+static bool holds_match(Search *search, const ProtobufCMessage *message)
+{
+    const ProtobufCMessageDescriptor *schema = message->descriptor;
+    if (schema == &onnx__tensor_span__descriptor)
+        return is_in_candidate(search, (const Onnx__TensorSpan *)message);
+    for (unsigned f = 0; f < schema->n_fields; f++) {
+        const ProtobufCFieldDescriptor *field = &schema->fields[f];
+        if (field->type != PROTOBUF_C_TYPE_MESSAGE)
+            continue;
+        const void *member = (const char *)message + field->offset;
+        const void *quantifier = (const char *)message + field->quantifier_offset;
+        bool is_list = field->label == PROTOBUF_C_LABEL_REPEATED;
+        const ProtobufCMessage *const *items =
+            is_list ? *(const ProtobufCMessage *const *const *)member : member;
+        for (size_t i = 0; i < (is_list ? *(const size_t *)quantifier : 1); i++) {
+            if (items[i] && holds_match(search, items[i]))
+                return true;
+        }
+    }
+    return false;
+}
+
+bool onnx_has_data_in(const char *path, OnnxNames libraries, const char *candidate)
+{
+    Error ignored = {0};
+    OnnxModel model = {0};
+    IrGraph *owner = ir_graph_create(&ignored);
+    bool is_found = false,
+         is_loaded = owner && onnx_model_load(&model, owner, path, libraries, &ignored);
+    for (int i = 0; is_loaded && i < model.sources.count && !is_found; i++)
+        is_found = holds_match(&(Search){&model, candidate}, model.sources.items[i].message);
+    arena_free(&model.arena);
+    ir_graph_destroy(owner);
+    error_clear(&ignored);
+    return is_found;
+}
