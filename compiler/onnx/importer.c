@@ -178,7 +178,7 @@ IrValue onnx_block(OnnxImporter *importer, const OnnxObstacle *obstacle, OnnxLis
     return onnx_value_of(ONNX_BLOCKED, importer->blocks.count - 1);
 }
 
-IrValue onnx_join_blocks(OnnxImporter *importer, OnnxList values)
+IrValue onnx_blocked_by(OnnxImporter *importer, OnnxList values)
 {
     IrValue found = IR_NONE;
     for (int i = 0; i < values.count; i++) {

@@ -112,7 +112,7 @@ IrValue onnx_stack(OnnxImporter *importer, OnnxList tensors, int axis);
  * a value whose shape is not bound. */
 IrValue onnx_block(OnnxImporter *importer, const OnnxObstacle *obstacle, OnnxList causes);
 /* A block that follows from those among `values`, or IR_NONE if there is none. */
-IrValue onnx_join_blocks(OnnxImporter *importer, OnnxList values);
+IrValue onnx_blocked_by(OnnxImporter *importer, OnnxList values);
 /* Completes `obstacle` with the builder's error, and clears that, unless it ends the import. */
 IrValue onnx_block_by_error(OnnxImporter *importer, OnnxObstacle obstacle, OnnxList causes);
 

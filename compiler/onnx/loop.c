@@ -55,7 +55,7 @@ static bool import_turn(Attempt *attempt, IrValue turn)
     attempt->block =
         onnx_failed(attempt->b)
             ? IR_NONE
-            : onnx_join_blocks(attempt->importer, (OnnxList){results, attempt->count + 1});
+            : onnx_blocked_by(attempt->importer, (OnnxList){results, attempt->count + 1});
     return !onnx_failed(attempt->b) && attempt->block == IR_NONE;
 }
 

@@ -74,7 +74,7 @@ static IrValue lower_if(IrBuilder *b, const OnnxNode *node)
     OnnxList first = import_branch(b, node, "then_branch", values);
     region = ir_else(b, region, first.items, first.count);
     OnnxList second = import_branch(b, node, "else_branch", values + count);
-    IrValue block = onnx_join_blocks(importer, (OnnxList){values, 2 * count});
+    IrValue block = onnx_blocked_by(importer, (OnnxList){values, 2 * count});
     if (block != IR_NONE) {
         onnx_roll_back(importer, &mark);
         onnx_set_outputs(node, block);

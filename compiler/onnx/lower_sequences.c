@@ -170,7 +170,7 @@ static IrValue lower_map(IrBuilder *b, const OnnxNode *node)
         for (int i = 0; i < node->output_count && !onnx_failed(b); i++) {
             IrValue *output = &node->outputs[i];
             IrValue block =
-                onnx_join_blocks(importer, (OnnxList){(IrValue[]){*output, results[i]}, 2});
+                onnx_blocked_by(importer, (OnnxList){(IrValue[]){*output, results[i]}, 2});
             if (block == IR_NONE)
                 check_element(b, node, onnx_parts(importer, output), results[i]);
             *output = block != IR_NONE ? block : onnx_append(importer, *output, results[i]);

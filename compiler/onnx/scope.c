@@ -291,7 +291,7 @@ static IrValue block_subgraphs(IrBuilder *b, const OnnxNode *node, IrValue block
         OnnxScope inner = {.body = body, .outer = home, .role = name, .call = home->call};
         importer->blind = causes[count] = block;
         if (import_inner(node, inner, (OnnxList){0}, causes, count))
-            block = onnx_join_blocks(importer, (OnnxList){causes, count + 1});
+            block = onnx_blocked_by(importer, (OnnxList){causes, count + 1});
     }
     importer->blind = blind;
     return block;
@@ -345,7 +345,7 @@ static void lower_step(IrBuilder *b, OnnxNode *node)
 {
     OnnxImporter *importer = node->scope->importer;
     const OnnxOperator *op = node->op;
-    IrValue first = b->graph->nodes.count, block = onnx_join_blocks(importer, onnx_operands(node));
+    IrValue first = b->graph->nodes.count, block = onnx_blocked_by(importer, onnx_operands(node));
     block = block == IR_NONE ? importer->blind : block;
     if (!op || (op->refusal && !can_fold(b, node))) {
         onnx_unsupported(
