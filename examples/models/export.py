@@ -1,7 +1,8 @@
 """Export or fetch well-known models as ONNX files, each with sample inputs.
 
 Every NAME gives DIR/NAME.onnx, which holds its own weights, and DIR/NAME.npz, which holds one
-array per model input. To add a model, add a row to MODELS.
+array per model input. With --dynamo the model is DIR/NAME.dynamo.onnx.
+To add a model, add a row to MODELS.
 """
 
 import argparse
@@ -19,14 +20,26 @@ import timm
 import torch
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
-from transformers import AutoModel, AutoTokenizer
+from transformers import (
+    AutoFeatureExtractor,
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForImageClassification,
+    AutoModelForObjectDetection,
+    AutoModelForSeq2SeqLM,
+    AutoModelForSpeechSeq2Seq,
+    AutoTokenizer,
+)
 
 Inputs = dict[str, NDArray[Any]]
+Axes = Mapping[str, Mapping[int, str]]  # the names of each input's symbolic dimensions
 
-OPSET = 17
+TORCHSCRIPT_OPSET = 17
 SEED = 0
 SEQUENCE_LENGTH = 128
+DECODED_LENGTH = 16
 CALIBRATION_IMAGES = 16
+DETECTOR_IMAGE = (3, 480, 640)
 
 # Shorter than SEQUENCE_LENGTH, so that a wrongly applied attention mask changes the result.
 SAMPLE_TEXT = (
@@ -38,6 +51,12 @@ SAMPLE_TEXT = (
 )
 
 
+class Job(NamedTuple):
+    repository: str
+    path: Path
+    dynamo: bool  # which of PyTorch's exporters to use
+
+
 def random_images(count: int, shape: Sequence[int]) -> NDArray[np.float32]:
     """Seeded noise with the mean and variance of normalised photographs."""
     return np.random.default_rng(SEED).standard_normal((count, *shape), dtype=np.float32)
@@ -45,6 +64,7 @@ def random_images(count: int, shape: Sequence[int]) -> NDArray[np.float32]:
 
 def tokenise_sample(repository: str) -> Inputs:
     tokenizer = AutoTokenizer.from_pretrained(repository)
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     encoded = tokenizer(
         [SAMPLE_TEXT], padding="max_length", truncation=True, max_length=SEQUENCE_LENGTH
     )
@@ -64,81 +84,155 @@ def calibrate_batch_norm(model: Any, images: NDArray[np.float32]) -> None:
         model.train()(torch.from_numpy(images))
 
 
-def trace(
-    model: Any,
-    inputs: Inputs,
-    outputs: Sequence[str],
-    dynamic_axes: Mapping[str, Mapping[int, str]],
-    path: Path,
-) -> None:
+def trace(model: Any, inputs: Inputs, outputs: Sequence[str], axes: Axes, job: Job) -> Inputs:
+    """Write the model's file, and hand `inputs` back."""
+    options: dict[str, Any] = {"opset_version": TORCHSCRIPT_OPSET, "dynamic_axes": axes}
+    if job.dynamo:
+        options = {"external_data": False, "verbose": False}
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore", torch.jit.TracerWarning)
         warnings.simplefilter("ignore", DeprecationWarning)
         torch.onnx.export(
             model.eval(),
             tuple(torch.from_numpy(array) for array in inputs.values()),
-            str(path),
+            str(job.path),
             input_names=list(inputs),
             output_names=list(outputs),
-            dynamic_axes=dynamic_axes,
-            opset_version=OPSET,
-            dynamo=False,
+            dynamo=job.dynamo,
+            **options,
         )
-
-
-def trace_classifier(model: Any, path: Path) -> Inputs:
-    inputs = {"image": random_images(1, model.pretrained_cfg["input_size"])}
-    trace(model, inputs, ["logits"], {"image": {0: "batch"}, "logits": {0: "batch"}}, path)
     return inputs
 
 
-def export_classifier(repository: str, path: Path) -> Inputs:
-    return trace_classifier(timm.create_model(f"hf-hub:{repository}", pretrained=True), path)
+def trace_classifier(model: Any, job: Job) -> Inputs:
+    inputs = {"image": random_images(1, model.pretrained_cfg["input_size"])}
+    return trace(model, inputs, ["logits"], {"image": {0: "batch"}, "logits": {0: "batch"}}, job)
 
 
-def export_classifier_or_untrained(repository: str, path: Path) -> Inputs:
+def export_classifier(job: Job) -> Inputs:
+    return trace_classifier(timm.create_model(f"hf-hub:{job.repository}", pretrained=True), job)
+
+
+def export_classifier_or_untrained(job: Job) -> Inputs:
     """Like export_classifier, but falls back on seeded random weights if the download fails."""
     try:
-        model = timm.create_model(f"hf-hub:{repository}", pretrained=True)
+        model = timm.create_model(f"hf-hub:{job.repository}", pretrained=True)
     except OSError:
-        print(f"cannot download {repository}: using seeded RANDOM weights", file=sys.stderr)
+        print(f"cannot download {job.repository}: using seeded RANDOM weights", file=sys.stderr)
         torch.manual_seed(SEED)
-        model = timm.create_model(repository.removeprefix("timm/"), pretrained=False)
+        model = timm.create_model(job.repository.removeprefix("timm/"), pretrained=False)
         shape = model.pretrained_cfg["input_size"]
         calibrate_batch_norm(model, random_images(CALIBRATION_IMAGES, shape))
-    return trace_classifier(model, path)
+    return trace_classifier(model, job)
 
 
-class PositionalEncoder(torch.nn.Module):
-    """Gives a Transformers encoder the positional inputs and single output that tracing needs."""
+class Positional(torch.nn.Module):
+    """Gives a Transformers model the positional inputs and outputs that tracing needs."""
 
-    def __init__(self, encoder: Any, input_names: Sequence[str]) -> None:
+    def __init__(self, model: Any, inputs: Sequence[str], outputs: Sequence[str]) -> None:
         super().__init__()
-        self.encoder = encoder
-        self.input_names = input_names
+        self.model, self.inputs, self.outputs = model, inputs, outputs
 
     def forward(self, *tensors: Any) -> Any:
-        return self.encoder(**dict(zip(self.input_names, tensors, strict=True))).last_hidden_state
+        arguments = dict(zip(self.inputs, tensors, strict=True))
+        if "encoder_hidden_states" in arguments:
+            arguments["encoder_outputs"] = (arguments.pop("encoder_hidden_states"),)
+            arguments["use_cache"] = False
+        results = self.model(**arguments)
+        return tuple(results[name] for name in self.outputs)
 
 
-def export_encoder(repository: str, path: Path) -> Inputs:
-    inputs = tokenise_sample(repository)
-    encoder = AutoModel.from_pretrained(repository, attn_implementation="eager")
-    outputs = ["last_hidden_state"]
-    axes = {name: {0: "batch", 1: "sequence"} for name in [*inputs, *outputs]}
-    trace(PositionalEncoder(encoder, list(inputs)), inputs, outputs, axes, path)
-    return inputs
+def load(kind: Any, job: Job) -> Any:
+    model = kind.from_pretrained(job.repository, attn_implementation="eager")
+    model.config.use_cache = False
+    return model
 
 
-def fetch_encoder(repository: str, path: Path) -> Inputs:
+def trace_transformer(
+    model: Any, inputs: Inputs, outputs: Sequence[str], job: Job, lengths: Sequence[str] = ()
+) -> Inputs:
+    """`lengths` names the second dimension of each input and output in turn."""
+    axes = {name: {0: "batch"} for name in [*inputs, *outputs]}
+    for named, length in zip(axes.values(), lengths, strict=False):
+        named[1] = length
+    return trace(Positional(model, list(inputs), outputs), inputs, outputs, axes, job)
+
+
+def trace_text_model(model: Any, output: str, job: Job) -> Inputs:
+    inputs = tokenise_sample(job.repository)
+    return trace_transformer(model, inputs, [output], job, ["sequence"] * (len(inputs) + 1))
+
+
+def export_encoder(job: Job) -> Inputs:
+    return trace_text_model(load(AutoModel, job), "last_hidden_state", job)
+
+
+def export_language_model(job: Job) -> Inputs:
+    return trace_text_model(load(AutoModelForCausalLM, job), "logits", job)
+
+
+def export_image_transformer(job: Job) -> Inputs:
+    model = load(AutoModelForImageClassification, job)
+    inputs = {"pixel_values": random_images(1, (3, *[model.config.image_size] * 2))}
+    return trace_transformer(model, inputs, ["logits"], job)
+
+
+def export_detector(job: Job) -> Inputs:
+    model = load(AutoModelForObjectDetection, job)
+    inputs = {"pixel_values": random_images(1, DETECTOR_IMAGE)}
+    return trace_transformer(model, inputs, ["logits", "pred_boxes"], job)
+
+
+def hear_sample(repository: str) -> Inputs:
+    """The spectrogram of a tone that rises for five seconds."""
+    extractor = AutoFeatureExtractor.from_pretrained(repository)
+    seconds = np.arange(5 * extractor.sampling_rate) / extractor.sampling_rate
+    tone = np.sin(2 * np.pi * (200 + 300 * seconds) * seconds)
+    return dict(extractor(tone, sampling_rate=extractor.sampling_rate, return_tensors="np"))
+
+
+def export_speech_encoder(job: Job) -> Inputs:
+    encoder = load(AutoModelForSpeechSeq2Seq, job).get_encoder()
+    return trace_transformer(encoder, hear_sample(job.repository), ["last_hidden_state"], job)
+
+
+def export_text_encoder(job: Job) -> Inputs:
+    encoder = load(AutoModelForSeq2SeqLM, job).get_encoder()
+    return trace_text_model(encoder, "last_hidden_state", job)
+
+
+def decoder_inputs(model: Any, source: Inputs, job: Job) -> Inputs:
+    """The start of the sample text, and what the model's own encoder makes of `source`."""
+    with torch.no_grad():
+        encoded = model.get_encoder()(**{key: torch.from_numpy(x) for key, x in source.items()})
+    return {
+        "decoder_input_ids": tokenise_sample(job.repository)["input_ids"][:, :DECODED_LENGTH],
+        "encoder_hidden_states": encoded.last_hidden_state.numpy(),
+    }
+
+
+def export_speech_decoder(job: Job) -> Inputs:
+    model = load(AutoModelForSpeechSeq2Seq, job)
+    inputs = decoder_inputs(model, hear_sample(job.repository), job)
+    return trace_transformer(model, inputs, ["logits"], job, ["decoded", "sequence", "decoded"])
+
+
+def export_text_decoder(job: Job) -> Inputs:
+    model, source = load(AutoModelForSeq2SeqLM, job), tokenise_sample(job.repository)
+    inputs = decoder_inputs(model, source, job) | {"attention_mask": source["attention_mask"]}
+    lengths = ["decoded", "sequence", "sequence", "decoded"]
+    return trace_transformer(model, inputs, ["logits"], job, lengths)
+
+
+def fetch_encoder(job: Job) -> Inputs:
     """Copy the ONNX file that the repository publishes, unchanged."""
-    shutil.copyfile(hf_hub_download(repository, "onnx/model.onnx"), path)
-    return tokenise_sample(repository)
+    shutil.copyfile(hf_hub_download(job.repository, "onnx/model.onnx"), job.path)
+    return tokenise_sample(job.repository)
 
 
 class Model(NamedTuple):
     repository: str  # on the Hugging Face Hub
-    write: Callable[[str, Path], Inputs]  # writes the ONNX file and returns sample inputs
+    write: Callable[[Job], Inputs]  # writes the ONNX file and returns sample inputs
 
 
 MODELS = {
@@ -146,15 +240,23 @@ MODELS = {
     "mobilenetv2": Model("timm/mobilenetv2_100.ra_in1k", export_classifier_or_untrained),
     "bert-base": Model("google-bert/bert-base-uncased", export_encoder),
     "minilm": Model("Xenova/all-MiniLM-L6-v2", fetch_encoder),
+    "gpt2": Model("openai-community/gpt2", export_language_model),
+    "vit": Model("google/vit-base-patch16-224", export_image_transformer),
+    "detr": Model("facebook/detr-resnet-50", export_detector),
+    "whisper-encoder": Model("openai/whisper-tiny", export_speech_encoder),
+    "whisper-decoder": Model("openai/whisper-tiny", export_speech_decoder),
+    "t5-encoder": Model("google-t5/t5-small", export_text_encoder),
+    "t5-decoder": Model("google-t5/t5-small", export_text_decoder),
 }
 
 
-def export(name: str, model: Model, directory: Path) -> Path:
+def export(name: str, model: Model, directory: Path, dynamo: bool) -> Path:
     """Write NAME.onnx and NAME.npz. An interrupted export leaves no partial file."""
     directory.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=directory) as staging:
-        model_path, inputs_path = Path(staging, f"{name}.onnx"), Path(staging, f"{name}.npz")
-        inputs = model.write(model.repository, model_path)
+        model_path = Path(staging, f"{name}.dynamo.onnx" if dynamo else f"{name}.onnx")
+        inputs_path = Path(staging, f"{name}.npz")
+        inputs = model.write(Job(model.repository, model_path, dynamo))
         onnx.checker.check_model(model_path)
         # Tensors that are given without names are taken in the model's order.
         order = [value.name for value in onnx.load(model_path).graph.input]
@@ -167,10 +269,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="+", choices=MODELS, metavar="NAME", help=", ".join(MODELS))
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    parser.add_argument(
+        "--dynamo",
+        action="store_true",
+        help="use PyTorch's newer exporter, at its own opset and with the sample's shapes",
+    )
     args = parser.parse_args()
     for name in args.names:
         try:
-            path = export(name, MODELS[name], args.output)
+            path = export(name, MODELS[name], args.output, args.dynamo)
         except OSError as error:
             sys.exit(f"cannot export {name}: {error}")
         print(f"{path}: {path.stat().st_size / 1e6:.0f} MB")
