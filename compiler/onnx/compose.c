@@ -67,6 +67,15 @@ IrValue onnx_pad_axis(IrBuilder *b, IrValue x, int axis, int64_t before, int64_t
     return ir_pad(b, x, befores, afters, fill);
 }
 
+IrValue onnx_fit_axis(IrBuilder *b, IrValue x, int axis, int64_t size, double fill)
+{
+    int64_t kept = min_i64(size, ir_dim(b, x, axis));
+    x = ir_slice_axis(b, x, axis, 0, kept, 1);
+    if (onnx_failed(b))
+        return IR_NONE;
+    return onnx_pad_axis(b, x, axis, 0, size - kept, scalar_from_double(ir_dtype(b, x), fill));
+}
+
 IrValue onnx_reverse_axis(IrBuilder *b, IrValue x, int axis)
 {
     return ir_slice_axis(b, x, axis, ir_dim(b, x, axis) - 1, ir_dim(b, x, axis), -1);
@@ -93,6 +102,40 @@ IrValue onnx_tile_axis(IrBuilder *b, IrValue x, int axis, int64_t times)
 IrValue onnx_repeat_elements(IrBuilder *b, IrValue x, int axis, int64_t times)
 {
     return repeat(b, x, axis, axis + 1, times);
+}
+
+IrValue onnx_pick(IrBuilder *b, IrValue x, int axis, int64_t index)
+{
+    return onnx_replace_axes(b, ir_slice_axis(b, x, axis, index, 1, 1), axis, 1, (Shape){0});
+}
+
+/* The input gains sizes of 1 where the indices have their other axes, so that the result needs no
+ * reshape. */
+IrValue onnx_take(IrBuilder *b, IrValue x, IrValue indices, int axis)
+{
+    Shape shape = ir_shape(b, indices), spread = {(int)max_i64(shape.rank, 1)};
+    for (int d = 0; d < spread.rank; d++)
+        spread.dims[d] = d ? 1 : ir_dim(b, x, axis);
+    x = onnx_replace_axes(b, x, axis, 1, spread);
+    IrValue y = ir_gather(b, x, onnx_place_at(b, indices, axis, ir_rank(b, x)), axis);
+    return onnx_replace_axes(b, y, axis, spread.rank, shape);
+}
+
+/* A lookup in an iota does the checking. A negative index is moved beyond the reach of its wrap. */
+IrValue onnx_checked_index(IrBuilder *b, IrValue x, int64_t limit)
+{
+    if (!dtype_is_integer(ir_dtype(b, x)))
+        return ir_fail(b, "an index or length is %s, but must be an integer",
+                       dtype_name(ir_dtype(b, x)));
+    x = ir_cast(b, x, DTYPE_I64);
+    IrValue is_negative = ir_binary_number(b, IR_LT, x, 0);
+    x = ir_select(b, is_negative, ir_binary_number(b, IR_MIN, x, (double)(-limit - 1)), x);
+    return onnx_take(b, ir_iota(b, limit), x, 0);
+}
+
+IrValue onnx_filled(IrBuilder *b, DType dtype, Shape shape, double value)
+{
+    return ir_broadcast(b, ir_number(b, dtype, value), shape);
 }
 
 IrValue onnx_channels_last(IrBuilder *b, IrValue x)
@@ -132,6 +175,21 @@ IrValue onnx_apply(IrBuilder *b, IrOp op, IrValue x, IrValue y)
     return IR_NONE;
 }
 
+IrValue onnx_add_optional(IrBuilder *b, IrValue x, IrValue y)
+{
+    return y == IR_NONE ? x : onnx_apply(b, IR_ADD, x, ir_cast(b, y, ir_dtype(b, x)));
+}
+
+IrValue onnx_keep_where(IrBuilder *b, IrValue condition, IrValue x, double elsewhere)
+{
+    return ir_select(b, condition, x, ir_number(b, ir_dtype(b, x), elsewhere));
+}
+
+IrValue onnx_clamp(IrBuilder *b, IrValue x, double lowest, double highest)
+{
+    return ir_binary_number(b, IR_MIN, ir_binary_number(b, IR_MAX, x, lowest), highest);
+}
+
 IrValue onnx_scale(IrBuilder *b, IrValue x, double factor)
 {
     return factor == 1 ? x : ir_binary_number(b, IR_MUL, x, factor);
@@ -155,6 +213,23 @@ IrValue onnx_reciprocal(IrBuilder *b, IrValue x)
 IrValue onnx_mean(IrBuilder *b, IrValue x, uint32_t axes)
 {
     return onnx_divide(b, ir_reduce(b, IR_ADD, x, axes), (double)onnx_elements(b, x, axes));
+}
+
+IrValue onnx_inverse_deviation(IrBuilder *b, IrValue x, uint32_t axes, double epsilon)
+{
+    IrValue variance = ir_binary_number(b, IR_ADD, onnx_mean(b, onnx_square(b, x), axes), epsilon);
+    return onnx_reciprocal(b, ir_unary(b, IR_SQRT, variance));
+}
+
+IrValue onnx_log_sum_exp(IrBuilder *b, IrValue x, uint32_t axes)
+{
+    return ir_unary(b, IR_LOG, ir_reduce(b, IR_ADD, ir_unary(b, IR_EXP, x), axes));
+}
+
+IrValue onnx_log_softmax(IrBuilder *b, IrValue x, uint32_t axes)
+{
+    IrValue shifted = ir_binary(b, IR_SUB, x, ir_reduce(b, IR_MAX, x, axes));
+    return ir_binary(b, IR_SUB, shifted, onnx_log_sum_exp(b, shifted, axes));
 }
 
 IrValue onnx_lp_norm(IrBuilder *b, IrValue x, uint32_t axes, int64_t p)

@@ -24,10 +24,20 @@ IrValue onnx_coordinate(IrBuilder *b, IrValue x, int axis);
 
 IrValue onnx_pad_axis(IrBuilder *b, IrValue x, int axis, int64_t before, int64_t after,
                       Scalar fill);
+/* Cuts the end off an axis, or pads it there, so that it has `size` elements. */
+IrValue onnx_fit_axis(IrBuilder *b, IrValue x, int axis, int64_t size, double fill);
 IrValue onnx_reverse_axis(IrBuilder *b, IrValue x, int axis);
 /* Repeats a whole axis (abab), or each of its elements (aabb). */
 IrValue onnx_tile_axis(IrBuilder *b, IrValue x, int axis, int64_t times);
 IrValue onnx_repeat_elements(IrBuilder *b, IrValue x, int axis, int64_t times);
+
+/* The elements at one index of an axis, without that axis. */
+IrValue onnx_pick(IrBuilder *b, IrValue x, int axis, int64_t index);
+/* As NumPy's take: the axes of `indices` stand in for `axis`. */
+IrValue onnx_take(IrBuilder *b, IrValue x, IrValue indices, int axis);
+/* Integers as i64. It is an error at run time unless each is from 0 to below `limit`. */
+IrValue onnx_checked_index(IrBuilder *b, IrValue x, int64_t limit);
+IrValue onnx_filled(IrBuilder *b, DType dtype, Shape shape, double value);
 
 IrValue onnx_channels_last(IrBuilder *b, IrValue x);
 IrValue onnx_channels_first(IrBuilder *b, IrValue x);
@@ -37,12 +47,21 @@ IrValue onnx_matmul(IrBuilder *b, IrValue x, IrValue y);
 
 /* x op y, where only y may be broadcast. */
 IrValue onnx_apply(IrBuilder *b, IrOp op, IrValue x, IrValue y);
+/* x + y in the type of x, or x if y is an omitted operand. Only y may be broadcast. */
+IrValue onnx_add_optional(IrBuilder *b, IrValue x, IrValue y);
+/* x where the condition holds, and a number elsewhere. */
+IrValue onnx_keep_where(IrBuilder *b, IrValue condition, IrValue x, double elsewhere);
+IrValue onnx_clamp(IrBuilder *b, IrValue x, double lowest, double highest);
 /* These emit nothing where the number would change nothing. */
 IrValue onnx_scale(IrBuilder *b, IrValue x, double factor);
 IrValue onnx_divide(IrBuilder *b, IrValue x, double divisor);
 IrValue onnx_square(IrBuilder *b, IrValue x);
 IrValue onnx_reciprocal(IrBuilder *b, IrValue x);
 IrValue onnx_mean(IrBuilder *b, IrValue x, uint32_t axes);
+/* 1 / sqrt(the mean square + epsilon) */
+IrValue onnx_inverse_deviation(IrBuilder *b, IrValue x, uint32_t axes, double epsilon);
+IrValue onnx_log_sum_exp(IrBuilder *b, IrValue x, uint32_t axes); /* unguarded against overflow */
+IrValue onnx_log_softmax(IrBuilder *b, IrValue x, uint32_t axes);
 /* The p-norm over `axes`. */
 IrValue onnx_lp_norm(IrBuilder *b, IrValue x, uint32_t axes, int64_t p);
 /* Limits a float to the range of the narrower `dtype`. A NaN stays. */

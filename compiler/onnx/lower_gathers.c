@@ -17,20 +17,14 @@ static IrValue pick_one(IrBuilder *b, const OnnxNode *node, int axis)
     return ir_slice_axis(b, x, axis, index < 0 ? index + size : index, 1, 1);
 }
 
-/* The input gains sizes of 1 where the indices have their other axes, so that the result needs no
- * reshape. */
 static IrValue lower_gather(IrBuilder *b, const OnnxNode *node)
 {
     IrValue x = node->inputs[0], indices = node->inputs[1];
     int axis = onnx_axis(b, node, 0, ir_rank(b, x));
-    Shape shape = ir_shape(b, indices), spread = {(int)max_i64(shape.rank, 1)};
+    Shape shape = ir_shape(b, indices);
     if (shape_elements(&shape) == 1 && ir_is_constant(b, indices))
         return onnx_replace_axes(b, pick_one(b, node, axis), axis, 1, shape);
-    for (int d = 0; d < spread.rank; d++)
-        spread.dims[d] = d ? 1 : ir_dim(b, x, axis);
-    x = onnx_replace_axes(b, x, axis, 1, spread);
-    IrValue y = ir_gather(b, x, onnx_place_at(b, indices, axis, ir_rank(b, x)), axis);
-    return onnx_replace_axes(b, y, axis, spread.rank, shape);
+    return onnx_take(b, x, indices, axis);
 }
 
 /* Beside the axis, the indices may cover only a corner of the input. */

@@ -119,8 +119,9 @@ static void output_statistics(IrBuilder *b, const OnnxNode *node, IrValue x, uin
     IrValue mean = onnx_mean(b, x, axes);
     node->outputs[1] = ir_cast(b, mean, stash);
     if (onnx_wants_output(node, 2)) {
-        IrValue spread = deviation(b, node, variance_about(b, x, mean, axes));
-        node->outputs[2] = ir_cast(b, onnx_reciprocal(b, spread), stash);
+        IrValue centred = ir_binary(b, IR_SUB, x, mean);
+        IrValue factor = onnx_inverse_deviation(b, centred, axes, epsilon(b, node));
+        node->outputs[2] = ir_cast(b, factor, stash);
     }
 }
 

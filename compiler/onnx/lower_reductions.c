@@ -59,11 +59,6 @@ static IrValue lower_reduce_log_sum(IrBuilder *b, const OnnxNode *node)
     return keep_or_drop(b, node, ir_unary(b, IR_LOG, sum), axes);
 }
 
-static IrValue log_sum_exp(IrBuilder *b, IrValue x, uint32_t axes)
-{
-    return ir_unary(b, IR_LOG, ir_reduce(b, IR_ADD, ir_unary(b, IR_EXP, x), axes));
-}
-
 /* Shifting by the peak keeps exp in range. An infinite peak would give a NaN, and needs no help. */
 static IrValue lower_reduce_log_sum_exp(IrBuilder *b, const OnnxNode *node)
 {
@@ -71,7 +66,7 @@ static IrValue lower_reduce_log_sum_exp(IrBuilder *b, const OnnxNode *node)
     IrValue x = onnx_to_real(b, node->inputs[0]), peak = ir_reduce(b, IR_MAX, x, axes);
     IrValue is_finite = ir_binary_number(b, IR_LT, ir_unary(b, IR_ABS, peak), INFINITY);
     IrValue shift = ir_select(b, is_finite, peak, ir_number(b, ir_dtype(b, x), 0));
-    IrValue rest = log_sum_exp(b, ir_binary(b, IR_SUB, x, shift), axes);
+    IrValue rest = onnx_log_sum_exp(b, ir_binary(b, IR_SUB, x, shift), axes);
     return keep_or_drop(b, node, ir_binary(b, IR_ADD, rest, shift), axes);
 }
 
@@ -110,10 +105,7 @@ static IrValue lower_softmax(IrBuilder *b, const OnnxNode *node)
 
 static IrValue lower_log_softmax(IrBuilder *b, const OnnxNode *node)
 {
-    IrValue x = node->inputs[0];
-    uint32_t axes = softmax_axes(b, node);
-    IrValue shifted = ir_binary(b, IR_SUB, x, ir_reduce(b, IR_MAX, x, axes));
-    return ir_binary(b, IR_SUB, shifted, log_sum_exp(b, shifted, axes));
+    return onnx_log_softmax(b, node->inputs[0], softmax_axes(b, node));
 }
 
 static IrValue lower_hardmax(IrBuilder *b, const OnnxNode *node)

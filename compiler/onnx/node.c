@@ -37,6 +37,12 @@ bool onnx_wants_output(const OnnxNode *node, int index)
     return index < node->output_count && *node->proto->output[index];
 }
 
+void onnx_set_output(const OnnxNode *node, int index, IrValue x)
+{
+    if (index < node->output_count)
+        node->outputs[index] = x;
+}
+
 static const char *operand_name(const OnnxNode *node, int index)
 {
     return onnx_quote(node->model, node->proto->input[index]);
@@ -50,6 +56,21 @@ bool onnx_check_rank(IrBuilder *b, const OnnxNode *node, int index, int lowest, 
         ir_fail(b, "its input %s has rank %d, but must have %s%d", operand_name(node, index), rank,
                 bound, rank < lowest ? lowest : highest);
     return !onnx_failed(b);
+}
+
+bool onnx_check_shape(IrBuilder *b, const OnnxNode *node, int index, Shape expected)
+{
+    Shape shape = ir_shape(b, onnx_input(node, index));
+    if (onnx_input(node, index) != IR_NONE && !shape_equal(&shape, &expected))
+        ir_fail(b, "its input %s has the shape %s, but must have %s", operand_name(node, index),
+                onnx_shape_text(node->model, shape), onnx_shape_text(node->model, expected));
+    return !onnx_failed(b);
+}
+
+IrValue onnx_required_input(IrBuilder *b, const OnnxNode *node, int index)
+{
+    IrValue x = onnx_input(node, index);
+    return x != IR_NONE ? x : ir_fail(b, "input %d is required, but omitted", index);
 }
 
 IrValue onnx_scalar_input(IrBuilder *b, const OnnxNode *node, int index)
@@ -251,6 +272,12 @@ IrInts onnx_ints(IrBuilder *b, const OnnxNode *node, const char *name)
 {
     const Onnx__Attribute *found = attribute(b, node, name, ONNX__ATTRIBUTE__KIND__INTS);
     return found ? (IrInts){(int)found->n_ints, found->ints} : (IrInts){0};
+}
+
+OnnxStrings onnx_strings(IrBuilder *b, const OnnxNode *node, const char *name)
+{
+    const Onnx__Attribute *found = attribute(b, node, name, ONNX__ATTRIBUTE__KIND__STRINGS);
+    return found ? (OnnxStrings){(int)found->n_strings, found->strings} : (OnnxStrings){0};
 }
 
 OnnxReals onnx_reals(IrBuilder *b, const OnnxNode *node, const char *name)

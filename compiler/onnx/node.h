@@ -30,6 +30,11 @@ typedef struct {
     const double *items;
 } OnnxReals;
 
+typedef struct {
+    int count;
+    char *const *items;
+} OnnxStrings;
+
 static inline bool onnx_failed(const IrBuilder *b)
 {
     return error_failed(b->error);
@@ -42,7 +47,12 @@ void *onnx_alloc(IrBuilder *b, const OnnxNode *node, int64_t count, size_t size)
 
 IrValue onnx_input(const OnnxNode *node, int index); /* IR_NONE if it is omitted */
 bool onnx_wants_output(const OnnxNode *node, int index);
+void onnx_set_output(const OnnxNode *node, int index, IrValue x); /* if the node has so many */
 bool onnx_check_rank(IrBuilder *b, const OnnxNode *node, int index, int lowest, int highest);
+/* An omitted operand passes. */
+bool onnx_check_shape(IrBuilder *b, const OnnxNode *node, int index, Shape expected);
+/* For an operand that follows an optional one, or that only some attributes call for. */
+IrValue onnx_required_input(IrBuilder *b, const OnnxNode *node, int index);
 /* An operand of one element, at rank 0. It need not be constant. */
 IrValue onnx_scalar_input(IrBuilder *b, const OnnxNode *node, int index);
 
@@ -65,6 +75,7 @@ const char *onnx_string(IrBuilder *b, const OnnxNode *node, const char *name);
 int onnx_choice(IrBuilder *b, const OnnxNode *node, const char *name, const char *const *choices);
 DType onnx_dtype(IrBuilder *b, const OnnxNode *node, const char *name, DType fallback);
 IrInts onnx_ints(IrBuilder *b, const OnnxNode *node, const char *name);
+OnnxStrings onnx_strings(IrBuilder *b, const OnnxNode *node, const char *name);
 OnnxReals onnx_reals(IrBuilder *b, const OnnxNode *node, const char *name);
 IrValue onnx_tensor(IrBuilder *b, const OnnxNode *node, const char *name);
 IrValue onnx_sparse_tensor(IrBuilder *b, const OnnxNode *node, const char *name);

@@ -138,6 +138,8 @@ class Positional(torch.nn.Module):
         if "encoder_hidden_states" in arguments:
             arguments["encoder_outputs"] = (arguments.pop("encoder_hidden_states"),)
             arguments["use_cache"] = False
+            # Without a mask Transformers calls torch.diff, which TorchScript cannot export.
+            arguments["decoder_attention_mask"] = torch.ones_like(arguments["decoder_input_ids"])
         results = self.model(**arguments)
         return tuple(results[name] for name in self.outputs)
 

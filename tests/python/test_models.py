@@ -93,7 +93,8 @@ def find_model(name: str, folder: Path) -> tuple[Path, Tensors]:
         onnx.save(network.model, folder / "model.onnx")
         return folder / "model.onnx", network.inputs
     if name in EXPORTED:
-        return EXPORTED[name], dict(np.load(EXPORTED[name].with_suffix(".npz")))
+        sample = EXPORTED[name].with_name(f"{name.partition('.')[0]}.npz")
+        return EXPORTED[name], dict(np.load(sample))
     if name == "demo":
         return DEMO, {"image": np.load(IMAGES)}
     model = download_minilm() or pytest.skip("Xenova/all-MiniLM-L6-v2 cannot be downloaded")

@@ -62,7 +62,7 @@ CASES = [
 def test_nearly_every_operator_has_a_case() -> None:
     graphs = [onnx.load(folder / "model.onnx").graph for folder in CASES]
     covered = {node.op_type for graph in graphs for node in graph.node}
-    assert OPERATORS - covered == {"GlobalLpPool"}
+    assert OPERATORS - covered == {"GlobalLpPool", "SimplifiedLayerNormalization"}
 
 
 @pytest.mark.parametrize("folder", CASES, ids=lambda folder: folder.name)

@@ -1,0 +1,155 @@
+#include "compiler/onnx/attention.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "compiler/onnx/compose.h"
+
+static const char *shape_text(const IrBuilder *b, const OnnxNode *node, IrValue x)
+{
+    return onnx_shape_text(node->model, ir_shape(b, x));
+}
+
+IrValue onnx_split_heads(IrBuilder *b, const OnnxNode *node, IrValue x, int64_t heads)
+{
+    int64_t hidden = ir_dim(b, x, 2);
+    if (ir_rank(b, x) != 3 || heads < 1 || hidden % heads)
+        return ir_fail(b, "the shape %s is not [batch, length, %" PRId64 " heads * size]",
+                       shape_text(b, node, x), heads);
+    return ir_move_axis(b, onnx_replace_axes(b, x, 2, 1, SHAPE(heads, hidden / heads)), 2, 1);
+}
+
+IrValue onnx_join_heads(IrBuilder *b, IrValue x)
+{
+    return onnx_merge_axes(b, ir_move_axis(b, x, 1, 2), 2, 2);
+}
+
+IrValue onnx_extend_cache(IrBuilder *b, IrValue past, IrValue fresh)
+{
+    return past == IR_NONE ? fresh : ir_concat(b, (IrValue[]){past, fresh}, 2, 2);
+}
+
+IrValue onnx_write_cache(IrBuilder *b, IrValue past, IrValue fresh, IrValue start, IrValue count,
+                         IrValue rest)
+{
+    IrValue row = ir_binary(b, IR_SUB, onnx_coordinate(b, past, 2), start);
+    int64_t length = ir_dim(b, fresh, 2);
+    if (length > 1)
+        fresh = ir_gather(b, fresh, onnx_clamp(b, row, 0, (double)length - 1), 2);
+    if (length > 0)
+        rest = ir_select(b, ir_binary(b, IR_LT, row, count), fresh, rest);
+    return ir_select(b, ir_binary_number(b, IR_LT, row, 0), past, rest);
+}
+
+/* A product in which each head of `y` serves a run of the heads of `x`, without being copied. */
+static IrValue multiply_heads(IrBuilder *b, IrValue x, IrValue y)
+{
+    int64_t groups = ir_dim(b, y, 1), run = ir_dim(b, x, 1) / groups;
+    if (run == 1)
+        return ir_matmul(b, x, y);
+    x = onnx_replace_axes(b, x, 1, 1, SHAPE(groups, run));
+    y = onnx_replace_axes(b, y, 1, 1, SHAPE(groups, 1));
+    return onnx_merge_axes(b, ir_matmul(b, x, y), 1, 2);
+}
+
+static bool suit_each_other(Shape query, Shape key, Shape value)
+{
+    bool are_pairs =
+        key.rank == 4 && value.rank == 4 && memcmp(key.dims, value.dims, 3 * sizeof(int64_t)) == 0;
+    return are_pairs && query.rank == 4 && query.dims[0] == key.dims[0] && key.dims[1] > 0 &&
+           query.dims[1] % key.dims[1] == 0 && query.dims[3] == key.dims[3];
+}
+
+IrValue onnx_attention_scores(IrBuilder *b, const OnnxNode *node, OnnxHeads heads)
+{
+    if (!suit_each_other(ir_shape(b, heads.query), ir_shape(b, heads.key),
+                         ir_shape(b, heads.value)))
+        return ir_fail(b,
+                       "queries %s, keys %s and values %s do not suit each other as "
+                       "[batch, heads, length, size]",
+                       shape_text(b, node, heads.query), shape_text(b, node, heads.key),
+                       shape_text(b, node, heads.value));
+    double scale = onnx_real(b, node, "scale", 0), size = (double)ir_dim(b, heads.query, 3);
+    IrValue products = multiply_heads(b, heads.query, ir_move_axis(b, heads.key, 3, 2));
+    return onnx_scale(b, products, scale != 0 ? scale : 1 / sqrt(fmax(size, 1)));
+}
+
+IrValue onnx_cap_scores(IrBuilder *b, const OnnxNode *node, IrValue scores)
+{
+    double cap = onnx_real(b, node, "softcap", 0);
+    return cap > 0 ? onnx_scale(b, ir_unary(b, IR_TANH, onnx_divide(b, scores, cap)), cap) : scores;
+}
+
+IrValue onnx_batch_positions(IrBuilder *b, IrValue x)
+{
+    return ir_reshape(b, ir_cast(b, x, DTYPE_I64), SHAPE(onnx_elements(b, x, ~0u), 1, 1, 1));
+}
+
+IrValue onnx_keys_before(IrBuilder *b, IrValue scores, IrValue end)
+{
+    return ir_binary(b, IR_LT, onnx_coordinate(b, scores, ONNX_KEY_AXIS), end);
+}
+
+IrValue onnx_causal_keys(IrBuilder *b, IrValue scores, IrValue first)
+{
+    IrValue query = ir_binary(b, IR_ADD, onnx_coordinate(b, scores, ONNX_QUERY_AXIS), first);
+    return ir_binary(b, IR_LE, onnx_coordinate(b, scores, ONNX_KEY_AXIS), query);
+}
+
+IrValue onnx_mix_values(IrBuilder *b, IrValue weights, IrValue value)
+{
+    if (onnx_failed(b))
+        return IR_NONE;
+    return multiply_heads(b, ir_cast(b, weights, ir_dtype(b, value)), value);
+}
+
+/* With an axis for the two of a pair, (x, y) becomes (x, y) cos + (y, x) (-sin, sin). That is one
+ * elementwise kernel, where joining two halves would be two. */
+static IrValue rotate_pairs(IrBuilder *b, IrValue x, IrValue cosines, IrValue sines,
+                            bool is_interleaved)
+{
+    int64_t count = ir_dim(b, cosines, 2);
+    int axis = is_interleaved ? 4 : 3;
+    Shape table = SHAPE(ir_dim(b, cosines, 0), 1, ir_dim(b, cosines, 1), count, count);
+    table.dims[axis] = 1;
+    IrValue pairs = onnx_replace_axes(b, ir_widen(b, x), 3, 1,
+                                      is_interleaved ? SHAPE(count, 2) : SHAPE(2, count));
+    DType dtype = ir_dtype(b, pairs);
+    IrValue signs = ir_cast(b, ir_constant(b, DTYPE_I8, SHAPE(2), (int8_t[]){-1, 1}), dtype);
+    cosines = ir_reshape(b, ir_cast(b, cosines, dtype), table);
+    sines = ir_reshape(b, ir_cast(b, sines, dtype), table);
+    sines = ir_binary(b, IR_MUL, sines, onnx_place_at(b, signs, axis, 5));
+    IrValue kept = ir_binary(b, IR_MUL, pairs, cosines);
+    IrValue crossed = ir_binary(b, IR_MUL, onnx_reverse_axis(b, pairs, axis), sines);
+    return onnx_merge_axes(b, ir_cast(b, ir_binary(b, IR_ADD, kept, crossed), ir_dtype(b, x)), 3,
+                           2);
+}
+
+IrValue onnx_rotate(IrBuilder *b, const OnnxNode *node, IrValue x, IrValue cosines, IrValue sines,
+                    bool is_interleaved)
+{
+    Shape table = ir_shape(b, cosines), other = ir_shape(b, sines);
+    int64_t span = 2 * ir_dim(b, cosines, 2), size = ir_dim(b, x, 3);
+    if (table.rank != 3 || !shape_equal(&table, &other) || span > size ||
+        (table.dims[0] != 1 && table.dims[0] != ir_dim(b, x, 0)) ||
+        table.dims[1] != ir_dim(b, x, 2))
+        return ir_fail(b, "cosines %s and sines %s do not suit heads of shape %s",
+                       shape_text(b, node, cosines), shape_text(b, node, sines),
+                       shape_text(b, node, x));
+    IrValue y = rotate_pairs(b, ir_slice_axis(b, x, 3, 0, span, 1), cosines, sines, is_interleaved);
+    if (span == size)
+        return y;
+    return ir_concat(b, (IrValue[]){y, ir_slice_axis(b, x, 3, span, size - span, 1)}, 2, 3);
+}
+
+IrValue onnx_rotate_at(IrBuilder *b, const OnnxNode *node, IrValue x, int index, IrValue positions,
+                       bool is_interleaved)
+{
+    IrValue cosines = onnx_required_input(b, node, index);
+    IrValue sines = onnx_required_input(b, node, index + 1);
+    if (onnx_failed(b) || !onnx_check_rank(b, node, index, 2, 2) ||
+        !onnx_check_shape(b, node, index + 1, ir_shape(b, cosines)))
+        return IR_NONE;
+    cosines = onnx_take(b, cosines, positions, 0);
+    return onnx_rotate(b, node, x, cosines, onnx_take(b, sines, positions, 0), is_interleaved);
+}

@@ -1,0 +1,56 @@
+/* The steps of attention, which each of its operators puts together in its own way.
+ *
+ * Queries, keys and values are [batch, heads, length, size]. Keys and values may have fewer heads
+ * than queries, each of which then serves a run of them. Scores are [batch, heads, queries, keys],
+ * in the accumulator's type. Positions are i64, and broadcast against scores. */
+#ifndef KILN_COMPILER_ONNX_ATTENTION_H
+#define KILN_COMPILER_ONNX_ATTENTION_H
+
+#include "compiler/onnx/node.h"
+
+enum { ONNX_HEAD_AXIS = 1, ONNX_QUERY_AXIS, ONNX_KEY_AXIS };
+
+typedef struct {
+    IrValue query, key, value;
+} OnnxHeads;
+
+/* From [batch, length, heads * size], and back. */
+IrValue onnx_split_heads(IrBuilder *b, const OnnxNode *node, IrValue x, int64_t heads);
+IrValue onnx_join_heads(IrBuilder *b, IrValue x);
+
+/* `past`, unless it is omitted, and then `fresh`. */
+IrValue onnx_extend_cache(IrBuilder *b, IrValue past, IrValue fresh);
+/* A cache with the first `start` rows of `past`, then `count` rows of `fresh`, then `rest`. */
+IrValue onnx_write_cache(IrBuilder *b, IrValue past, IrValue fresh, IrValue start, IrValue count,
+                         IrValue rest);
+
+/* Checks that the three suit each other. Scales by the attribute `scale`, or 1 / sqrt(size). */
+IrValue onnx_attention_scores(IrBuilder *b, const OnnxNode *node, OnnxHeads heads);
+/* Applies the attribute `softcap`. */
+IrValue onnx_cap_scores(IrBuilder *b, const OnnxNode *node, IrValue scores);
+/* An operand with a number for each batch, as a position. */
+IrValue onnx_batch_positions(IrBuilder *b, IrValue x);
+/* Where a key comes before the position `end`. */
+IrValue onnx_keys_before(IrBuilder *b, IrValue scores, IrValue end);
+/* Where a key comes no later than its query, given the position of the first query. */
+IrValue onnx_causal_keys(IrBuilder *b, IrValue scores, IrValue first);
+/* The sums of values by their weights, in the accumulator's type. */
+IrValue onnx_mix_values(IrBuilder *b, IrValue weights, IrValue value);
+
+/* Rotates pairs of each head's first elements: neighbours if `is_interleaved`, otherwise those
+ * that are half of the span apart. The tables are [batch or 1, length, pairs]. */
+IrValue onnx_rotate(IrBuilder *b, const OnnxNode *node, IrValue x, IrValue cosines, IrValue sines,
+                    bool is_interleaved);
+/* The same with rows of the node's inputs `index` and `index` + 1 at [batch or 1, length]. */
+IrValue onnx_rotate_at(IrBuilder *b, const OnnxNode *node, IrValue x, int index, IrValue positions,
+                       bool is_interleaved);
+
+/* ONNX Runtime's Attention from its projection on: `packed` is [batch, length, Q + K + V]. Reads
+ * the node's attributes and fills in its second output. All but `packed` may be omitted. */
+typedef struct {
+    IrValue packed, mask, past, bias, past_length;
+} OnnxSelfAttention;
+
+IrValue onnx_self_attention(IrBuilder *b, const OnnxNode *node, OnnxSelfAttention operands);
+
+#endif

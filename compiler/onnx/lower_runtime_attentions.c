@@ -1,0 +1,484 @@
+/* ONNX Runtime's spellings of attention. Where its schemas leave a case open, they follow its CPU
+ * kernels. */
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "compiler/onnx/attention.h"
+#include "compiler/onnx/compose.h"
+#include "compiler/onnx/operators.h"
+
+/* Attention and MultiHeadAttention. */
+
+typedef struct {
+    OnnxHeads heads;
+    IrValue mask, bias;
+    IrValue first; /* the position of the first query */
+    IrValue end;   /* of the keys in a cache that has room to spare; otherwise IR_NONE */
+} Attention;
+
+/* A vector has the end of each batch's keys. If it is twice as long, their starts follow. */
+static IrValue keys_in_range(IrBuilder *b, IrValue scores, IrValue mask)
+{
+    int64_t batch = ir_dim(b, scores, 0), count = ir_dim(b, mask, 0);
+    if (count != batch && count != 2 * batch && count != 3 * batch + 2)
+        return ir_fail(b, "a mask of %" PRId64 " lengths does not suit a batch of %" PRId64, count,
+                       batch);
+    IrValue end = onnx_batch_positions(b, ir_slice_axis(b, mask, 0, 0, batch, 1));
+    IrValue is_seen = onnx_keys_before(b, scores, end);
+    if (count != 2 * batch)
+        return is_seen;
+    IrValue start = onnx_batch_positions(b, ir_slice_axis(b, mask, 0, batch, batch, 1));
+    IrValue is_early = onnx_keys_before(b, scores, start);
+    return ir_binary(b, IR_AND, is_seen, ir_unary(b, IR_NOT, is_early));
+}
+
+/* An operand with a column for each key may stop where the keys in use do. */
+static IrValue cover_cache(IrBuilder *b, const Attention *a, IrValue x)
+{
+    if (a->end == IR_NONE || x == IR_NONE)
+        return x;
+    return onnx_fit_axis(b, x, ir_rank(b, x) - 1, ir_dim(b, a->heads.key, 2), 0);
+}
+
+static IrValue unmasked_keys(IrBuilder *b, const Attention *a, IrValue scores)
+{
+    IrValue mask = a->mask;
+    int rank = ir_rank(b, mask);
+    if (rank == 1)
+        return keys_in_range(b, scores, mask);
+    if (rank == 4) { /* a square for the longest sequence */
+        IrValue rows = ir_binary(b, IR_ADD, onnx_coordinate(b, scores, ONNX_QUERY_AXIS), a->first);
+        mask = ir_slice_axis(b, mask, 3, 0, ir_dim(b, scores, ONNX_KEY_AXIS), 1);
+        mask = ir_gather(b, mask, rows, 2);
+    } else if (rank == 2 || rank == 3) {
+        mask =
+            cover_cache(b, a, onnx_replace_axes(b, mask, 1, 0, rank == 2 ? SHAPE(1, 1) : SHAPE(1)));
+    } else {
+        return ir_fail(b, "the mask has rank %d, but must have 1 to 4", rank);
+    }
+    return ir_binary(b, IR_LT, ir_number(b, ir_dtype(b, mask), 0), mask);
+}
+
+/* A mask only lowers scores, so a query whose keys are all masked still attends to them. */
+static IrValue masked_scores(IrBuilder *b, const OnnxNode *node, const Attention *a)
+{
+    IrValue scores = onnx_attention_scores(b, node, a->heads);
+    if (a->mask != IR_NONE) {
+        double penalty = onnx_real(b, node, "mask_filter_value", -10000);
+        IrValue is_seen = unmasked_keys(b, a, scores), zero = ir_number(b, ir_dtype(b, scores), 0);
+        scores = onnx_apply(b, IR_ADD, scores, onnx_keep_where(b, is_seen, zero, penalty));
+    }
+    scores = onnx_add_optional(b, scores, cover_cache(b, a, a->bias));
+    if (onnx_flag(b, node, "unidirectional", false) && ir_dim(b, scores, ONNX_QUERY_AXIS) > 1)
+        scores = onnx_keep_where(b, onnx_causal_keys(b, scores, a->first), scores, -FLT_MAX);
+    if (a->end != IR_NONE)
+        scores = onnx_keep_where(b, onnx_keys_before(b, scores, a->end), scores, -INFINITY);
+    return scores;
+}
+
+static IrValue attend(IrBuilder *b, OnnxHeads heads, IrValue weights)
+{
+    IrValue y = onnx_mix_values(b, weights, heads.value);
+    return onnx_join_heads(b, ir_cast(b, y, ir_dtype(b, heads.query)));
+}
+
+/* With a `length`, the past is a buffer of which so many rows are in use, and keeps its size. */
+static void find_positions(IrBuilder *b, Attention *a, IrValue past, IrValue length)
+{
+    int64_t capacity = past == IR_NONE ? 0 : ir_dim(b, past, 2), count = ir_dim(b, a->heads.key, 2);
+    a->first = ir_number(b, DTYPE_I64, (double)capacity);
+    a->end = IR_NONE;
+    if (past == IR_NONE || length == IR_NONE)
+        return;
+    if (count > capacity || onnx_elements(b, length, ~0u) != 1)
+        ir_fail(
+            b, "past_sequence_length must be one number, and the past must have room for the keys");
+    a->first = onnx_checked_index(b, ir_reshape(b, length, (Shape){0}), capacity - count + 1);
+    a->end = ir_binary_number(b, IR_ADD, a->first, (double)count);
+}
+
+static IrValue remember(IrBuilder *b, const Attention *a, IrValue past, IrValue fresh)
+{
+    if (a->end == IR_NONE)
+        return onnx_extend_cache(b, past, fresh);
+    IrValue count = ir_number(b, DTYPE_I64, (double)ir_dim(b, fresh, 2));
+    return onnx_write_cache(b, past, fresh, a->first, count, past);
+}
+
+/* Part `index` of [..., Q + K + V], whose parts have the given sizes. */
+static IrValue packed_part(IrBuilder *b, IrValue packed, const int64_t *sizes, int index)
+{
+    int last = ir_rank(b, packed) - 1;
+    int64_t total = ir_dim(b, packed, last), start = 0;
+    bool are_sizes = true;
+    for (int i = 0; i < 3; i++)
+        are_sizes &= sizes[i] >= 0 && sizes[i] <= total;
+    if (!are_sizes || sizes[0] + sizes[1] + sizes[2] != total)
+        return ir_fail(b, "%" PRId64 " elements do not divide into the query, key and value",
+                       total);
+    for (int i = 0; i < index; i++)
+        start += sizes[i];
+    return ir_slice_axis(b, packed, last, start, sizes[index], 1);
+}
+
+static OnnxHeads unpack_heads(IrBuilder *b, const OnnxNode *node, IrValue packed,
+                              const int64_t *sizes, int64_t key_heads)
+{
+    int64_t query_heads = onnx_count(b, node, "num_heads");
+    IrValue parts[3];
+    for (int i = 0; i < 3; i++)
+        parts[i] = onnx_split_heads(b, node, packed_part(b, packed, sizes, i),
+                                    i ? key_heads : query_heads);
+    return (OnnxHeads){parts[0], parts[1], parts[2]};
+}
+
+/* As GPT-NeoX does: pair i turns by the position over 10000^(i / pairs). */
+static void rotate_by_position(IrBuilder *b, const OnnxNode *node, Attention *a)
+{
+    int64_t span = onnx_int(b, node, "rotary_embedding_dim", 0);
+    int64_t pairs = (span ? span : ir_dim(b, a->heads.query, 3)) / 2;
+    IrValue fraction = onnx_divide(b, ir_cast(b, ir_iota(b, pairs), DTYPE_F32), (double)pairs);
+    IrValue period = ir_binary(b, IR_POW, ir_number(b, DTYPE_F32, 10000), fraction);
+    IrValue position = ir_binary(b, IR_ADD, ir_iota(b, ir_dim(b, a->heads.query, 2)), a->first);
+    position = onnx_place_at(b, ir_cast(b, position, DTYPE_F32), 1, 3);
+    IrValue angle = ir_binary(b, IR_DIV, position, period);
+    IrValue cosines = ir_unary(b, IR_COS, angle), sines = ir_unary(b, IR_SIN, angle);
+    a->heads.query = onnx_rotate(b, node, a->heads.query, cosines, sines, false);
+    a->heads.key = onnx_rotate(b, node, a->heads.key, cosines, sines, false);
+}
+
+IrValue onnx_self_attention(IrBuilder *b, const OnnxNode *node, OnnxSelfAttention operands)
+{
+    int64_t third = ir_dim(b, operands.packed, 2) / 3;
+    IrInts stated = onnx_ints(b, node, "qkv_hidden_sizes");
+    IrInts sizes = stated.count ? stated : IR_INTS(third, third, third);
+    if (!onnx_check_count(b, "qkv_hidden_sizes", sizes.count, 3))
+        return IR_NONE;
+    Attention a = {.mask = operands.mask, .bias = operands.bias};
+    a.heads = unpack_heads(b, node, operands.packed, sizes.items, onnx_count(b, node, "num_heads"));
+    bool has_past = operands.past != IR_NONE;
+    if (has_past && (ir_rank(b, operands.past) != 5 || ir_dim(b, operands.past, 0) != 2))
+        return ir_fail(b, "the past must be [2, batch, heads, length, size]");
+    IrValue past_key = has_past ? onnx_pick(b, operands.past, 0, 0) : IR_NONE;
+    IrValue past_value = has_past ? onnx_pick(b, operands.past, 0, 1) : IR_NONE;
+    bool is_shared = onnx_flag(b, node, "past_present_share_buffer", false);
+    if (has_past && is_shared && operands.past_length == IR_NONE)
+        return ir_fail(b, "past_present_share_buffer needs the input past_sequence_length");
+    find_positions(b, &a, past_key, is_shared ? operands.past_length : IR_NONE);
+    if (onnx_flag(b, node, "do_rotary", false))
+        rotate_by_position(b, node, &a);
+    a.heads.key = remember(b, &a, past_key, a.heads.key);
+    a.heads.value = remember(b, &a, past_value, a.heads.value);
+    if (onnx_wants_output(node, 1)) {
+        IrValue key = ir_raise_rank(b, a.heads.key, 5), value = ir_raise_rank(b, a.heads.value, 5);
+        node->outputs[1] = ir_concat(b, (IrValue[]){key, value}, 2, 0);
+    }
+    return attend(b, a.heads, ir_softmax(b, masked_scores(b, node, &a), 1u << ONNX_KEY_AXIS));
+}
+
+static IrValue lower_attention(IrBuilder *b, const OnnxNode *node)
+{
+    IrValue x = node->inputs[0];
+    if (!onnx_check_rank(b, node, 0, 3, 3) || !onnx_check_rank(b, node, 1, 2, 2))
+        return IR_NONE;
+    IrValue sum = onnx_add_optional(b, ir_matmul(b, x, node->inputs[1]), onnx_input(node, 2));
+    OnnxSelfAttention operands = {.packed = ir_cast(b, sum, ir_dtype(b, x)),
+                                  .mask = onnx_input(node, 3),
+                                  .past = onnx_input(node, 4),
+                                  .bias = onnx_input(node, 5),
+                                  .past_length = onnx_input(node, 6)};
+    return onnx_self_attention(b, node, operands);
+}
+
+/* Operand `index` of MultiHeadAttention as [batch, heads, length, size]. One that is omitted is
+ * packed into an earlier one, as [batch, length, heads, parts, size]. */
+static IrValue read_operand(IrBuilder *b, const OnnxNode *node, int index)
+{
+    int holder = index;
+    while (onnx_input(node, holder) == IR_NONE)
+        holder--;
+    IrValue x = node->inputs[holder];
+    if (ir_rank(b, x) == 5 && ir_dim(b, x, 3) == 3 - holder)
+        return ir_move_axis(b, onnx_pick(b, x, 3, index - holder), 2, 1);
+    if (holder != index)
+        return onnx_required_input(b, node, index);
+    if (index > 0 && ir_rank(b, x) == 4)
+        return x;
+    return onnx_split_heads(b, node, x, onnx_count(b, node, "num_heads"));
+}
+
+/* Keys and values that come with their heads apart are a cache, and have had their bias. */
+static OnnxHeads read_biased_operands(IrBuilder *b, const OnnxNode *node)
+{
+    IrValue parts[3], bias = onnx_input(node, 3);
+    int64_t sizes[3];
+    for (int i = 0; i < 3; i++) {
+        parts[i] = read_operand(b, node, i);
+        sizes[i] = ir_dim(b, parts[i], 1) * ir_dim(b, parts[i], 3);
+    }
+    for (int i = 0; i < 3 && bias != IR_NONE; i++) {
+        if (ir_rank(b, onnx_input(node, i)) == 4)
+            continue;
+        Shape shape = SHAPE(ir_dim(b, parts[i], 1), 1, ir_dim(b, parts[i], 3));
+        IrValue own = ir_reshape(b, packed_part(b, bias, sizes, i), shape);
+        parts[i] = ir_binary(b, IR_ADD, parts[i], own);
+    }
+    return (OnnxHeads){parts[0], parts[1], parts[2]};
+}
+
+static IrValue lower_multi_head_attention(IrBuilder *b, const OnnxNode *node)
+{
+    if (onnx_input(node, 9) != IR_NONE)
+        return onnx_unsupported(b, "cache_indirection, which beam search uses, is not supported");
+    Attention a = {read_biased_operands(b, node), onnx_input(node, 4), onnx_input(node, 5)};
+    find_positions(b, &a, onnx_input(node, 6), onnx_input(node, 8));
+    a.heads.key = remember(b, &a, onnx_input(node, 6), a.heads.key);
+    a.heads.value = remember(b, &a, onnx_input(node, 7), a.heads.value);
+    IrValue scores = masked_scores(b, node, &a);
+    onnx_set_output(node, 1, a.heads.key);
+    onnx_set_output(node, 2, a.heads.value);
+    if (onnx_wants_output(node, 3))
+        node->outputs[3] = ir_cast(b, scores, ir_dtype(b, a.heads.query));
+    return attend(b, a.heads, ir_softmax(b, scores, 1u << ONNX_KEY_AXIS));
+}
+
+/* RotaryEmbedding. */
+
+/* One number is the position of the first token. */
+static IrValue read_positions(IrBuilder *b, IrValue positions, int64_t length)
+{
+    if (onnx_elements(b, positions, ~0u) != 1)
+        return positions;
+    IrValue first = ir_reshape(b, positions, SHAPE(1, 1));
+    return ir_binary(b, IR_ADD, first, ir_iota(b, length));
+}
+
+static IrValue lower_rotary_embedding(IrBuilder *b, const OnnxNode *node)
+{
+    IrValue x = node->inputs[0];
+    int64_t span = 2 * ir_dim(b, node->inputs[2], 1), heads = onnx_int(b, node, "num_heads", 0);
+    int64_t stated = onnx_int(b, node, "rotary_embedding_dim", 0);
+    if (!onnx_check_rank(b, node, 0, 3, 4) || span == 0 || (stated && stated != span))
+        return ir_fail(b, "the cosines are empty or contradict rotary_embedding_dim");
+    bool is_joined = ir_rank(b, x) == 3;
+    if (is_joined)
+        x = onnx_split_heads(b, node, x, heads ? heads : ir_dim(b, x, 2) / span);
+    IrValue positions = read_positions(b, node->inputs[1], ir_dim(b, x, 2));
+    x = onnx_rotate_at(b, node, x, 2, positions, onnx_flag(b, node, "interleaved", false));
+    return is_joined ? onnx_join_heads(b, x) : x;
+}
+
+/* GroupQueryAttention. */
+
+enum {
+    GROUP_PAST_KEY = 3,
+    GROUP_PAST_VALUE,
+    GROUP_LAST_KEYS,
+    GROUP_TOTAL_LENGTH,
+    GROUP_COSINES,
+    GROUP_SINES,
+    GROUP_POSITIONS,
+    GROUP_BIAS,
+    GROUP_SINKS,
+    GROUP_KEY_SCALE,
+    GROUP_VALUE_SCALE,
+    GROUP_QUERY_NORM,
+    GROUP_KEY_NORM,
+    GROUP_QUERY_COUNTS,
+    GROUP_INPUT_COUNT
+};
+
+/* Each batch has filled the cache to an end of its own, which is known only at run time. */
+typedef struct {
+    int64_t capacity;
+    IrValue end;
+} Cache;
+
+static bool check_plain_cache(IrBuilder *b, const OnnxNode *node)
+{
+    static const char *const plain[] = {"NONE", "PER_TENSOR", "PER_CHANNEL", NULL};
+    if (onnx_choice(b, node, "k_quant_type", plain) || onnx_choice(b, node, "v_quant_type", plain))
+        onnx_unsupported(b, "a quantized cache is not supported");
+    if (onnx_flag(b, node, "sliding_window_cache", false))
+        onnx_unsupported(b, "sliding_window_cache is not supported");
+    return !onnx_failed(b);
+}
+
+static OnnxHeads read_grouped_heads(IrBuilder *b, const OnnxNode *node)
+{
+    IrValue x = node->inputs[0];
+    int64_t count = onnx_count(b, node, "num_heads"), groups = onnx_count(b, node, "kv_num_heads");
+    if (onnx_input(node, 1) == IR_NONE) {
+        int64_t size = ir_dim(b, x, 2) / (count + 2 * groups);
+        return unpack_heads(b, node, x, (int64_t[]){count * size, groups * size, groups * size},
+                            groups);
+    }
+    OnnxHeads heads = {onnx_split_heads(b, node, x, count)};
+    heads.key = onnx_split_heads(b, node, node->inputs[1], groups);
+    heads.value = onnx_split_heads(b, node, onnx_required_input(b, node, 2), groups);
+    return heads;
+}
+
+/* The total length decides the shape of the cache. If it is not known, there is room for every
+ * fresh key after all of the past. */
+static Cache read_cache(IrBuilder *b, const OnnxNode *node, IrValue key)
+{
+    IrValue past = onnx_input(node, GROUP_PAST_KEY);
+    IrValue last = onnx_required_input(b, node, GROUP_LAST_KEYS);
+    int64_t rows = past == IR_NONE ? 0 : ir_dim(b, past, 2);
+    Cache cache = {rows + ir_dim(b, key, 2), IR_NONE};
+    if (ir_is_constant(b, onnx_required_input(b, node, GROUP_TOTAL_LENGTH)) && !onnx_failed(b)) {
+        int64_t total = scalar_to_int(onnx_constant_scalar(b, node, GROUP_TOTAL_LENGTH));
+        if (total < 0 || total > max_i64(cache.capacity, INT32_MAX))
+            ir_fail(b, "total_sequence_length is %" PRId64, total);
+        cache.capacity = max_i64(rows, total);
+    }
+    if (onnx_elements(b, last, ~0u) != ir_dim(b, key, 0))
+        ir_fail(b, "seqlens_k must have one length for each batch");
+    last = onnx_checked_index(b, last, min_i64(cache.capacity, rows + ir_dim(b, key, 2)));
+    cache.end = ir_binary_number(b, IR_ADD, onnx_batch_positions(b, last), 1);
+    return cache;
+}
+
+/* The position of the first row of `x`. Rows that would lie beyond the end are padding. */
+static IrValue first_position(IrBuilder *b, const OnnxNode *node, const Cache *cache, IrValue x)
+{
+    IrValue counts = onnx_input(node, GROUP_QUERY_COUNTS);
+    int64_t length = ir_dim(b, x, 2);
+    onnx_check_shape(b, node, GROUP_QUERY_COUNTS, SHAPE(ir_dim(b, x, 0)));
+    counts = counts == IR_NONE ? ir_number(b, DTYPE_I64, (double)length)
+                               : onnx_batch_positions(b, onnx_checked_index(b, counts, length + 1));
+    return ir_binary_number(b, IR_MAX, ir_binary(b, IR_SUB, cache->end, counts), 0);
+}
+
+static IrValue normalise_heads(IrBuilder *b, const OnnxNode *node, IrValue x, int index,
+                               const char *own_epsilon)
+{
+    if (onnx_input(node, index) == IR_NONE)
+        return x;
+    double epsilon = onnx_real(b, node, own_epsilon, onnx_real(b, node, "qk_norm_epsilon", 1e-6));
+    IrValue y = ir_norm(b, ir_widen(b, x), 1u << 3, epsilon, false);
+    return ir_cast(b, onnx_apply(b, IR_MUL, y, ir_widen(b, node->inputs[index])), ir_dtype(b, x));
+}
+
+static IrValue rotate_heads(IrBuilder *b, const OnnxNode *node, const Cache *cache, IrValue x)
+{
+    if (!onnx_flag(b, node, "do_rotary", false) || ir_dim(b, x, 2) == 0)
+        return x;
+    IrValue positions = onnx_input(node, GROUP_POSITIONS);
+    if (positions == IR_NONE) {
+        IrValue first = onnx_drop_axes(b, first_position(b, node, cache, x), onnx_axis_range(2, 4));
+        positions = ir_binary(b, IR_ADD, first, ir_iota(b, ir_dim(b, x, 2)));
+    }
+    return onnx_rotate_at(b, node, x, GROUP_COSINES, read_positions(b, positions, ir_dim(b, x, 2)),
+                          onnx_flag(b, node, "rotary_interleaved", false));
+}
+
+/* The rows that are not in use become zeros, whatever the buffer held. */
+static IrValue update_cache(IrBuilder *b, const OnnxNode *node, const Cache *cache, int index,
+                            IrValue fresh)
+{
+    IrValue past = onnx_input(node, index), zero = ir_number(b, ir_dtype(b, fresh), 0);
+    if (past == IR_NONE)
+        return onnx_fit_axis(b, fresh, 2, cache->capacity, 0);
+    Shape shape = ir_shape(b, fresh);
+    shape.dims[2] = ir_dim(b, onnx_input(node, GROUP_PAST_KEY), 2);
+    onnx_check_shape(b, node, index, shape);
+    IrValue start = first_position(b, node, cache, fresh);
+    IrValue count = ir_number(b, DTYPE_I64, (double)ir_dim(b, fresh, 2));
+    return onnx_write_cache(b, onnx_fit_axis(b, past, 2, cache->capacity, 0), fresh, start, count,
+                            zero);
+}
+
+static IrValue visible_keys(IrBuilder *b, const OnnxNode *node, const Cache *cache, IrValue scores)
+{
+    IrValue is_seen = onnx_keys_before(b, scores, cache->end);
+    if (!onnx_flag(b, node, "causal", true))
+        return is_seen;
+    IrValue first = first_position(b, node, cache, scores);
+    is_seen = ir_binary(b, IR_AND, is_seen, onnx_causal_keys(b, scores, first));
+    int64_t window = onnx_int(b, node, "local_window_size", -1);
+    if (window < 0 || window >= cache->capacity)
+        return is_seen;
+    IrValue is_old =
+        onnx_causal_keys(b, scores, ir_binary_number(b, IR_SUB, first, (double)window));
+    return ir_binary(b, IR_AND, is_seen, ir_unary(b, IR_NOT, is_old));
+}
+
+/* A sink is one more score for each head, without a value. That of the smooth softmax is 0. */
+static IrValue softmax_with_sinks(IrBuilder *b, const OnnxNode *node, IrValue scores)
+{
+    IrValue sinks = onnx_input(node, GROUP_SINKS);
+    if (sinks == IR_NONE && onnx_int(b, node, "smooth_softmax", -1) != 1)
+        return ir_softmax(b, scores, 1u << ONNX_KEY_AXIS);
+    onnx_check_shape(b, node, GROUP_SINKS, SHAPE(ir_dim(b, scores, ONNX_HEAD_AXIS)));
+    sinks = sinks == IR_NONE ? ir_number(b, ir_dtype(b, scores), 0)
+                             : onnx_place_at(b, ir_widen(b, sinks), ONNX_HEAD_AXIS, 4);
+    IrValue peak = ir_binary(b, IR_MAX, ir_reduce(b, IR_MAX, scores, 1u << ONNX_KEY_AXIS), sinks);
+    IrValue powers = ir_unary(b, IR_EXP, ir_binary(b, IR_SUB, scores, peak));
+    IrValue sunk = ir_unary(b, IR_EXP, ir_binary(b, IR_SUB, sinks, peak));
+    IrValue total = ir_binary(b, IR_ADD, ir_reduce(b, IR_ADD, powers, 1u << ONNX_KEY_AXIS), sunk);
+    return ir_binary(b, IR_DIV, powers, total);
+}
+
+/* The scores before the masks, or the weights, for as many keys as the total length says. */
+static void show_scores(IrBuilder *b, const OnnxNode *node, IrValue scores, IrValue weights)
+{
+    int64_t stage = onnx_int(b, node, "qk_output", 0);
+    if (stage != 1 && stage != 2)
+        ir_fail(b, "it has a fourth output, so qk_output must be 1 or 2");
+    IrValue shown = ir_cast(b, stage == 1 ? scores : weights, ir_dtype(b, node->inputs[0]));
+    if (!onnx_failed(b) && ir_is_constant(b, node->inputs[GROUP_TOTAL_LENGTH])) {
+        int64_t total = scalar_to_int(onnx_constant_scalar(b, node, GROUP_TOTAL_LENGTH));
+        shown = onnx_fit_axis(b, shown, ONNX_KEY_AXIS, total, 0);
+    }
+    node->outputs[3] = shown;
+}
+
+static IrValue lower_group_query_attention(IrBuilder *b, const OnnxNode *node)
+{
+    OnnxHeads heads = read_grouped_heads(b, node);
+    Cache cache = read_cache(b, node, heads.key);
+    if (!check_plain_cache(b, node))
+        return IR_NONE;
+    heads.query = normalise_heads(b, node, heads.query, GROUP_QUERY_NORM, "q_norm_epsilon");
+    heads.query = rotate_heads(b, node, &cache, heads.query);
+    heads.key = normalise_heads(b, node, heads.key, GROUP_KEY_NORM, "k_norm_epsilon");
+    heads.key =
+        update_cache(b, node, &cache, GROUP_PAST_KEY, rotate_heads(b, node, &cache, heads.key));
+    heads.value = update_cache(b, node, &cache, GROUP_PAST_VALUE, heads.value);
+    IrValue scores = onnx_cap_scores(b, node, onnx_attention_scores(b, node, heads));
+    IrValue bias = onnx_input(node, GROUP_BIAS);
+    if (bias != IR_NONE && onnx_check_rank(b, node, GROUP_BIAS, 4, 4))
+        scores = onnx_add_optional(b, scores, onnx_fit_axis(b, bias, 3, cache.capacity, 0));
+    IrValue is_seen = visible_keys(b, node, &cache, scores);
+    IrValue weights = softmax_with_sinks(b, node, onnx_keep_where(b, is_seen, scores, -FLT_MAX));
+    onnx_set_output(node, 1, heads.key);
+    onnx_set_output(node, 2, heads.value);
+    if (onnx_wants_output(node, 3))
+        show_scores(b, node, onnx_keep_where(b, is_seen, scores, 0), weights);
+    return attend(b, heads, weights);
+}
+
+#define MASK_ATTRIBUTES "mask_filter_value num_heads! scale unidirectional"
+
+static const OnnxOperator operators[] = {
+    {"com.microsoft.Attention", lower_attention, 2, 7,
+     MASK_ATTRIBUTES " do_rotary past_present_share_buffer qkv_hidden_sizes rotary_embedding_dim",
+     .extra_outputs = 1},
+    {"com.microsoft.GroupQueryAttention", lower_group_query_attention, 1, GROUP_INPUT_COUNT,
+     "causal do_rotary k_norm_epsilon k_quant_type kv_cache_bit_width kv_num_heads! "
+     "local_window_size num_heads! q_norm_epsilon qk_norm_epsilon qk_output rotary_interleaved "
+     "scale sliding_window_cache smooth_softmax softcap v_quant_type",
+     .extra_outputs = 3,
+     .note = "The cache grows by the fresh keys, unless `total_sequence_length` is constant and "
+             "the past has room for it. Quantized and sliding caches are refused."},
+    {"com.microsoft.MultiHeadAttention", lower_multi_head_attention, 1, 10, MASK_ATTRIBUTES,
+     .extra_outputs = 3, .note = "`cache_indirection` is refused."},
+    {"com.microsoft.RotaryEmbedding", lower_rotary_embedding, 4, 4,
+     "interleaved is_packed_batching num_heads rotary_embedding_dim scale",
+     .note = "As in ONNX Runtime, `scale` has no effect."},
+};
+const OnnxOperatorGroup onnx_runtime_attentions = {"ONNX Runtime's attention", operators,
+                                                   COUNT_OF(operators)};
