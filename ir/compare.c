@@ -7,14 +7,28 @@ static double coarseness_of(DType dtype)
     return dtype == DTYPE_F16 ? 0x1p-9 : dtype == DTYPE_BF16 ? 0x1p-6 : 0;
 }
 
+/* A cast to a float of a byte, or of a rounded number plus its zero point to an integer of one. */
+static bool quantizes(const IrGraph *graph, const IrNode *node)
+{
+    if (node->op != IR_CAST || dtype_size(node->type.dtype) != 1 || node->type.dtype == DTYPE_BOOL)
+        return false;
+    const IrNode *x = ir_graph_node(graph, node->inputs[0]);
+    if (x->op == IR_ADD)
+        x = ir_graph_node(graph, x->inputs[0]);
+    return dtype_is_float(node->type.dtype) || x->op == IR_ROUND;
+}
+
 /* Constants are rounded alike on both sides, so only computed values count. */
 double compare_coarseness(const IrModule *module)
 {
     double coarsest = 0;
     for (IrValue v = 0; v < module->graph->nodes.count; v++) {
         const IrNode *node = ir_graph_node(module->graph, v);
-        if (!node->is_constant && node->op != IR_INPUT)
-            coarsest = fmax(coarsest, coarseness_of(node->type.dtype));
+        if (node->is_constant || node->op == IR_INPUT)
+            continue;
+        coarsest = fmax(coarsest, coarseness_of(node->type.dtype));
+        if (quantizes(module->graph, node))
+            coarsest = fmax(coarsest, 2.0 / (INT8_MAX + 1));
     }
     for (int k = 0; module->tiles && k < module->tiles->kernels.count; k++) {
         const TileKernel *kernel = &module->tiles->kernels.items[k];

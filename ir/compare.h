@@ -10,7 +10,8 @@ typedef struct {
 } Comparison;
 
 /* The relative size of two units in the last place of the narrowest float that a module computes
- * in, if that is f16 or bf16; otherwise 0. An f32 output is no more exact than that. */
+ * in, if that is f16 or bf16, or of two steps of a byte if it quantizes; otherwise 0. An f32 output
+ * is no more exact than that. */
 double compare_coarseness(const IrModule *module);
 
 /* The tensors have one type and shape. Integers, infinities and NaNs must be equal. Sums round

@@ -339,17 +339,19 @@ def rms(difference):
 
 
 @pytest.mark.parametrize("style", ["QDQ", "QOperator", "dynamic"])
-@pytest.mark.parametrize("name", ["resnet", "bert"])
+@pytest.mark.parametrize("name", ["mobilenet", "bert"])
 def test_what_the_quantizers_write(name, style, tmp_path):
     """One rounding the other way moves all later values, so only the size of the error tells."""
     network = NETWORKS[name]()
     onnx.save(onnx.shape_inference.infer_shapes(network.model), "float.onnx")
     quantize(style, network.inputs)
+    np.savez("inputs.npz", **network.inputs)
     exact = onnx_runtime(network.model, network.inputs)[0]
     expected = onnx_runtime(onnx.load("small.onnx"), network.inputs)[0]
     for family in FAMILIES:
         got = compile_and_run(Path("small.onnx"), tmp_path, family, network.inputs)[0]
         assert rms(got - expected) < rms(exact - expected) / 2
+        succeed("verify", "small.onnx", "-t", family, "-i", "inputs.npz")
         macs = report("profile", "program.kiln")["macs_by_type"]
         assert macs["i8"] > 0.8 * sum(macs.values())
 
