@@ -1,5 +1,6 @@
-/* Keep weights: where a product's operand is a constant that is made from bytes, such as weights of
- * 8 or 4 bits with their scales, the program holds the bytes and the device does the rest.
+/* Keep weights: where a product's operand or a gather's table is a constant that is made from
+ * bytes, such as weights of 8 or 4 bits with their scales, the program holds the bytes and the
+ * device does the rest.
  *
  * A copy is never a constant, so one between the bytes and their recipe ends the folding there. */
 #include "passes/pass.h"
@@ -51,7 +52,45 @@ static IrValue keep_operands(IrBuilder *b, const IrNode *node, const Rewriter *r
     return has_changed ? rewrite_with_inputs(b, node, inputs) : IR_NONE;
 }
 
-static const Rule rules[] = {{IR_MATMUL, keep_operands}, {IR_CONV, keep_operands}};
+static int64_t elements_of(const IrBuilder *b, IrValue x)
+{
+    return shape_elements(&ir_node(b, x)->type.shape);
+}
+
+/* Gathers from the bytes that `table` is made of, and then does to them what made it. That works
+ * for a chain of ops whose other operands are single values. Otherwise gives IR_NONE. */
+static IrValue gather_first(IrBuilder *b, const IrNode *gather, IrValue table, int steps)
+{
+    const IrNode *node = ir_node(b, table);
+    if (is_plain_bytes(b, table)) {
+        table = ir_reshape(b, table, ir_shape(b, gather->inputs[0]));
+        return rewrite_with_inputs(b, gather, (IrValue[]){table, gather->inputs[1]});
+    }
+    if (steps == 0 || (node->op != IR_RESHAPE && !ir_has_trait(node, IR_ELEMENTWISE)))
+        return IR_NONE;
+    IrValue inputs[SCALAR_MAX_OPERANDS] = {IR_NONE};
+    for (int i = 1; i < node->input_count; i++) {
+        if (elements_of(b, node->inputs[i]) != 1)
+            return IR_NONE;
+        inputs[i] = ir_reshape(b, node->inputs[i], (Shape){0});
+    }
+    inputs[0] = gather_first(b, gather, node->inputs[0], steps - 1);
+    return inputs[0] == IR_NONE || node->op == IR_RESHAPE ? inputs[0]
+                                                          : rewrite_with_inputs(b, node, inputs);
+}
+
+static IrValue keep_table(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
+{
+    (void)rewriter;
+    IrValue table = node->inputs[0];
+    bool is_widened = ir_is_constant(b, table) && dtype_size(node->type.dtype) > 1;
+    return is_widened && !node->is_constant && elements_of(b, table) >= MIN_BYTES
+               ? gather_first(b, node, table, MAX_STEPS)
+               : IR_NONE;
+}
+
+static const Rule rules[] = {
+    {IR_MATMUL, keep_operands}, {IR_CONV, keep_operands}, {IR_GATHER, keep_table}};
 
 bool pass_keep_weights(IrModule *module, const PassContext *context, Error *error)
 {

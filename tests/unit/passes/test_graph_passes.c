@@ -25,9 +25,12 @@ static const PassCase narrowed[] = {
 
 #define STORED_AS(type, columns) "%x : f32[1,64] = input \"x\" %q : " type "[64," columns "] = constant absent "
 #define WIDENED(q, columns) "%w : f32[64," columns "] = cast " q " %y : f32[1," columns "] = matmul %x, %w"
+#define TABLE "%i : i64[2,1] = input \"i\" %q : u8[64,64] = constant absent %s : f32[] = constant [3] "
 
 static const PassCase kept[] = {
     {STORED_AS("i4", "64") WIDENED("%q", "64"), STORED_AS("i4", "64") "%c : i4[64,64] = copy %q " WIDENED("%c", "64")},
+    {TABLE "%w : f32[64,64] = cast %q %m : f32[64,64] = mul %w, %s %y : f32[2,64] = gather %m, %i axis=[0]",
+     TABLE "%g : u8[2,64] = gather %q, %i axis=[0] %w : f32[2,64] = cast %g %y : f32[2,64] = mul %w, %s"},
     {STORED_AS("i4", "8") WIDENED("%q", "8")},
     {STORED_AS("f16", "64") WIDENED("%q", "64")},
 };
