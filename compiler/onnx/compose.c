@@ -247,8 +247,8 @@ IrValue onnx_lp_norm(IrBuilder *b, IrValue x, uint32_t axes, int64_t p)
 
 IrValue onnx_saturate(IrBuilder *b, IrValue x, DType dtype)
 {
-    x = ir_binary_number(b, IR_MAX, x, scalar_to_double(scalar_lowest(dtype)));
-    return ir_binary_number(b, IR_MIN, x, scalar_to_double(scalar_highest(dtype)));
+    return onnx_clamp(b, x, scalar_to_double(scalar_lowest(dtype)),
+                      scalar_to_double(scalar_highest(dtype)));
 }
 
 IrValue onnx_to_real(IrBuilder *b, IrValue x)

@@ -72,9 +72,7 @@ static IrValue nbits_zero_points(IrBuilder *b, const OnnxNode *node, int bits, i
 /* Picks along `axis` with a vector of indices, unless one value serves for all of them. */
 static IrValue pick(IrBuilder *b, IrValue x, IrValue indices, int axis)
 {
-    if (x == IR_NONE || ir_rank(b, x) == 0)
-        return x;
-    return ir_gather(b, x, onnx_place_at(b, indices, axis, ir_rank(b, x)), axis);
+    return ir_rank(b, x) == 0 ? x : onnx_take(b, x, indices, axis);
 }
 
 /* [K, N], in f32. */
@@ -86,7 +84,7 @@ static IrValue nbits_weights(IrBuilder *b, const OnnxNode *node)
     if (size * bits % 8)
         return ir_fail(b, "a block of %" PRId64 " values is not a whole number of bytes", size);
     if (onnx_elements(b, node->inputs[1], ~0u) == 0)
-        return ir_broadcast(b, ir_number(b, DTYPE_F32, 0), SHAPE(depth, onnx_count(b, node, "N")));
+        return onnx_filled(b, DTYPE_F32, SHAPE(depth, onnx_count(b, node, "N")), 0);
     IrValue q = unpack(b, read_columns(b, node, 1, count * size * bits / 8), 0, bits, true);
     OnnxQuantization by = {read_columns(b, node, 2, count)};
     by.zero = nbits_zero_points(b, node, bits, count);
@@ -105,9 +103,7 @@ static IrValue multiply_by(IrBuilder *b, const OnnxNode *node, IrValue weights, 
 {
     IrValue x = node->inputs[0];
     IrValue sum = onnx_matmul(b, x, ir_cast(b, weights, ir_dtype(b, x)));
-    if (bias != IR_NONE)
-        sum = onnx_apply(b, IR_ADD, sum, ir_widen(b, bias));
-    return ir_cast(b, sum, ir_dtype(b, x));
+    return ir_cast(b, onnx_add_optional(b, sum, bias), ir_dtype(b, x));
 }
 
 static IrValue lower_matmul_nbits(IrBuilder *b, const OnnxNode *node)

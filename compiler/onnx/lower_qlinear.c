@@ -10,9 +10,7 @@ enum { OPERAND_INPUTS = 3 };
 
 static IrValue read_real(IrBuilder *b, const OnnxNode *node, int index)
 {
-    IrValue q = onnx_input(node, index);
-    if (q == IR_NONE)
-        return ir_fail(b, "input %d is required, but omitted", index);
+    IrValue q = onnx_required_input(b, node, index);
     onnx_check_zero_point(b, node, index + 2, q);
     return onnx_dequantize(b, q, onnx_per_tensor(b, node, index + 1));
 }

@@ -86,10 +86,8 @@ static IrValue lower_dynamic_quantize(IrBuilder *b, const OnnxNode *node)
     IrValue x = node->inputs[0];
     OnnxQuantization chosen;
     IrValue y = onnx_quantize_dynamically(b, x, onnx_axis_range(0, ir_rank(b, x)), &chosen);
-    if (onnx_wants_output(node, 1))
-        node->outputs[1] = ir_reshape(b, chosen.scale, (Shape){0});
-    if (onnx_wants_output(node, 2))
-        node->outputs[2] = ir_reshape(b, chosen.zero, (Shape){0});
+    onnx_set_output(node, 1, ir_reshape(b, chosen.scale, (Shape){0}));
+    onnx_set_output(node, 2, ir_reshape(b, chosen.zero, (Shape){0}));
     return y;
 }
 

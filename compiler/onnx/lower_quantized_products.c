@@ -70,12 +70,6 @@ static IrValue requantize(IrBuilder *b, const OnnxNode *node, IrValue sum, IrVal
                          ir_dtype(b, to.zero != IR_NONE ? to.zero : node->inputs[0]));
 }
 
-static IrValue add_bias(IrBuilder *b, const OnnxNode *node, IrValue x, int index)
-{
-    IrValue bias = onnx_input(node, index);
-    return bias == IR_NONE ? x : onnx_apply(b, IR_ADD, x, ir_widen(b, bias));
-}
-
 static IrValue lower_matmul_integer(IrBuilder *b, const OnnxNode *node)
 {
     return multiply(b, node, (Factor){0, 2}, (Factor){1, 3});
@@ -96,7 +90,8 @@ static IrValue lower_matmul_to_float(IrBuilder *b, const OnnxNode *node)
     IrValue sum = multiply(b, node, (Factor){0, 4}, (Factor){1, 5});
     IrValue scale = product_scale(b, node, 2, x, y, false);
     scale = ir_binary(b, IR_MUL, scale, product_scale(b, node, 3, y, x, true));
-    return ir_cast(b, add_bias(b, node, rescale(b, sum, scale), 6), ir_dtype(b, node->inputs[2]));
+    sum = onnx_add_optional(b, rescale(b, sum, scale), onnx_input(node, 6));
+    return ir_cast(b, sum, ir_dtype(b, node->inputs[2]));
 }
 
 static IrValue lower_dynamic_matmul(IrBuilder *b, const OnnxNode *node)
@@ -107,7 +102,7 @@ static IrValue lower_dynamic_matmul(IrBuilder *b, const OnnxNode *node)
     IrValue sum = onnx_centred_product(b, x, by.zero, y, matrix_parameter(b, node, 3, y, true));
     IrValue scale = ir_reshape(b, by.scale, (Shape){0});
     scale = ir_binary(b, IR_MUL, scale, product_scale(b, node, 2, y, x, true));
-    return add_bias(b, node, rescale(b, sum, scale), 4);
+    return onnx_add_optional(b, rescale(b, sum, scale), onnx_input(node, 4));
 }
 
 static IrValue gemm_operand(IrBuilder *b, const OnnxNode *node, Factor factor, const char *flag)
@@ -123,7 +118,7 @@ static IrValue lower_qgemm(IrBuilder *b, const OnnxNode *node)
     IrValue y = gemm_operand(b, node, (Factor){3, 5}, "transB");
     OnnxQuantization by = onnx_per_tensor(b, node, 1);
     IrValue sum = onnx_centred_product(b, x, by.zero, y, onnx_axis_parameter(b, node, 5, y, 1));
-    sum = add_bias(b, node, sum, 6);
+    sum = onnx_add_optional(b, sum, onnx_input(node, 6));
     IrValue scale = onnx_scale(b, by.scale, onnx_real(b, node, "alpha", 1));
     scale = ir_binary(b, IR_MUL, scale, onnx_axis_parameter(b, node, 4, y, 1));
     return onnx_input(node, 7) == IR_NONE ? rescale(b, sum, scale)

@@ -4,16 +4,15 @@
 
 #include "compiler/onnx/activation.h"
 #include "compiler/onnx/compose.h"
+#include "compiler/onnx/delegate.h"
 #include "compiler/onnx/embedding.h"
 #include "compiler/onnx/operators.h"
 
 /* Lowers the node as the standard operator `name`, with its first two inputs replaced. */
 static IrValue lower_as(IrBuilder *b, const OnnxNode *node, const char *name, IrValue x, IrValue y)
 {
-    OnnxNode plain = *node;
-    plain.inputs = (IrValue[]){x, y, onnx_input(node, 2)};
-    plain.input_count = (int)min_i64(node->input_count, 3);
-    return onnx_failed(b) ? IR_NONE : onnx_find_operator(name)->lower(b, &plain);
+    OnnxOperand operands[] = {{0, x}, {1, y}, {2, onnx_input(node, 2)}};
+    return onnx_lower_as(b, node, name, operands, COUNT_OF(operands));
 }
 
 /* Products. */

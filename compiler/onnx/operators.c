@@ -24,6 +24,7 @@ static const OnnxOperatorGroup *const groups[] = {
     &onnx_quantized_products,
     &onnx_qlinear,
     &onnx_packed_weights,
+    &onnx_quantized_layers,
 };
 
 /* These work on graphs and on values that are no tensors, or not at all. */

@@ -42,7 +42,7 @@ extern const OnnxOperatorGroup onnx_arithmetic, onnx_functions, onnx_activations
     onnx_convolutions, onnx_pools, onnx_normalisations, onnx_reductions, onnx_shapes, onnx_slices,
     onnx_resizes, onnx_gathers, onnx_scatters, onnx_constants, onnx_casts;
 extern const OnnxOperatorGroup onnx_quantization, onnx_quantized_products, onnx_qlinear,
-    onnx_packed_weights;
+    onnx_packed_weights, onnx_quantized_layers;
 
 /* NULL if it has no row. */
 const OnnxOperator *onnx_find_operator(const char *name);

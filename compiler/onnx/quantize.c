@@ -99,8 +99,7 @@ IrValue onnx_axis_parameter(IrBuilder *b, const OnnxNode *node, int index, IrVal
 
 OnnxQuantization onnx_per_tensor(IrBuilder *b, const OnnxNode *node, int index)
 {
-    if (onnx_input(node, index) == IR_NONE)
-        ir_fail(b, "input %d is required, but omitted", index);
+    onnx_required_input(b, node, index);
     IrValue scale = ir_cast(b, onnx_single_parameter(b, node, index), DTYPE_F32);
     return (OnnxQuantization){scale, onnx_single_parameter(b, node, index + 1)};
 }

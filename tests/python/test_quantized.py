@@ -277,6 +277,33 @@ def test_gather_block_quantized(tmp_path):
     g.check(tmp_path)
 
 
+def test_quantized_attention(tmp_path):
+    g, op = Quantized(), MS + "QAttention"
+    for dtype, columns in itertools.product([U8, I8], [(), (36,)]):
+        x, scale, zero = g.operand(U8, 2, 5, 12)
+        projection = [x, g.weights(dtype, 12, 36), g.random(36), scale, g.scales(*columns) / 9]
+        zeros = [zero, g.weights(dtype, *columns)]
+        g.add(op, *projection, num_heads=2)
+        g.add(op, *projection, g.feed([5, 3], np.int32), *zeros, num_heads=3, scale=0.3)
+        past = g.input(2, 2, 3, 4, 4)
+        g.add(op, *projection, "", *zeros, past, num_heads=3, unidirectional=1, outputs=2)
+    g.check(tmp_path)
+
+
+def test_quantized_embeddings(tmp_path):
+    g = Quantized()
+    ids, segments = (g.feed(g.random(2, 5, dtype=dtype), np.int32) for dtype in (U8, bool))
+    for dtype, has_segments in [(U8, True), (I8, False)]:
+        tensors = [g.values(dtype, *shape) for shape in [(10, 8), (7, 8), (2, 8), (8,), (8,)]]
+        scales, zeros = [*g.scales(5)], [*g.values(dtype, 5)]
+        if not has_segments:
+            segments = tensors[2] = scales[2] = zeros[2] = ""
+        mask = g.feed(np.arange(5) < [[5], [2]], np.int32) if has_segments else ""
+        operands = [ids, segments, *tensors, mask, *scales, *zeros]
+        g.add(MS + "QEmbedLayerNormalization", *operands, epsilon=1e-3, outputs=2)
+    g.check(tmp_path)
+
+
 BYTES, ONE, NBITS = np.ones((4, 8), U8), F32(1), {"K": 16, "N": 4, "block_size": 16}
 REFUSALS = [
     ("QuantizeLinear", [F32(BYTES), np.ones(3, F32)], {}, "must hold one value or 8"),

@@ -1,0 +1,56 @@
+/* ONNX Runtime's quantized layers. Each is the float layer, but for how it reads its weights. */
+#include "compiler/onnx/attention.h"
+#include "compiler/onnx/compose.h"
+#include "compiler/onnx/embedding.h"
+#include "compiler/onnx/operators.h"
+#include "compiler/onnx/quantize.h"
+
+static IrValue lower_attention(IrBuilder *b, const OnnxNode *node)
+{
+    enum { BIAS = 2, INPUT_SCALE, WEIGHT_SCALE, MASK, INPUT_ZERO, WEIGHT_ZERO, PAST };
+    IrValue x = node->inputs[0], weights = node->inputs[1];
+    if (!onnx_check_rank(b, node, 0, 3, 3) || !onnx_check_rank(b, node, 1, 2, 2))
+        return IR_NONE;
+    onnx_check_zero_point(b, node, INPUT_ZERO, x);
+    onnx_check_zero_point(b, node, WEIGHT_ZERO, weights);
+    OnnxQuantization by = {onnx_single_parameter(b, node, INPUT_SCALE)};
+    by.zero = onnx_single_parameter(b, node, INPUT_ZERO);
+    x = onnx_dequantize(b, x, by);
+    by.scale = onnx_axis_parameter(b, node, WEIGHT_SCALE, weights, 1);
+    by.zero = onnx_axis_parameter(b, node, WEIGHT_ZERO, weights, 1);
+    IrValue sum = ir_matmul(b, x, onnx_dequantize(b, weights, by));
+    sum = onnx_add_optional(b, sum, node->inputs[BIAS]);
+    OnnxSelfAttention operands = {.packed = ir_cast(b, sum, ir_dtype(b, node->inputs[BIAS])),
+                                  .mask = onnx_input(node, MASK),
+                                  .past = onnx_input(node, PAST),
+                                  .bias = IR_NONE,
+                                  .past_length = IR_NONE};
+    return onnx_self_attention(b, node, operands);
+}
+
+/* The five tensors' scales follow the mask, in the same order, and then their zero points. */
+static IrValue read_embedding(IrBuilder *b, const OnnxNode *node, int index, IrValue ids)
+{
+    enum { TO_SCALE = 6, TO_ZERO = 11 };
+    IrValue q = onnx_required_input(b, node, index);
+    onnx_required_input(b, node, index + TO_SCALE);
+    onnx_check_zero_point(b, node, index + TO_ZERO, q);
+    OnnxQuantization by = {onnx_single_parameter(b, node, index + TO_SCALE)};
+    by.zero = onnx_single_parameter(b, node, index + TO_ZERO);
+    return onnx_dequantize(b, ids == IR_NONE ? q : onnx_take(b, q, ids, 0), by);
+}
+
+static IrValue lower_embed_layer_norm(IrBuilder *b, const OnnxNode *node)
+{
+    return onnx_embed_and_normalise(b, node, read_embedding, IR_NONE);
+}
+
+static const OnnxOperator operators[] = {
+    {"com.microsoft.QAttention", lower_attention, 5, 9,
+     "do_rotary mask_filter_value num_heads! past_present_share_buffer scale unidirectional",
+     .extra_outputs = 1},
+    {"com.microsoft.QEmbedLayerNormalization", lower_embed_layer_norm, 1, 18, "epsilon",
+     .extra_outputs = 1},
+};
+const OnnxOperatorGroup onnx_quantized_layers = {"Quantized layers", operators,
+                                                 COUNT_OF(operators)};
