@@ -60,6 +60,12 @@ static bool suit_each_other(Shape query, Shape key, Shape value)
            query.dims[1] % key.dims[1] == 0 && query.dims[3] == key.dims[3];
 }
 
+double onnx_attention_scale(IrBuilder *b, const OnnxNode *node, int64_t size)
+{
+    double scale = onnx_real(b, node, "scale", 0);
+    return scale != 0 ? scale : 1 / sqrt((double)max_i64(size, 1));
+}
+
 IrValue onnx_attention_scores(IrBuilder *b, const OnnxNode *node, OnnxHeads heads)
 {
     if (!suit_each_other(ir_shape(b, heads.query), ir_shape(b, heads.key),
@@ -69,9 +75,8 @@ IrValue onnx_attention_scores(IrBuilder *b, const OnnxNode *node, OnnxHeads head
                        "[batch, heads, length, size]",
                        shape_text(b, node, heads.query), shape_text(b, node, heads.key),
                        shape_text(b, node, heads.value));
-    double scale = onnx_real(b, node, "scale", 0), size = (double)ir_dim(b, heads.query, 3);
     IrValue products = multiply_heads(b, heads.query, ir_move_axis(b, heads.key, 3, 2));
-    return onnx_scale(b, products, scale != 0 ? scale : 1 / sqrt(fmax(size, 1)));
+    return onnx_scale(b, products, onnx_attention_scale(b, node, ir_dim(b, heads.query, 3)));
 }
 
 IrValue onnx_cap_scores(IrBuilder *b, const OnnxNode *node, IrValue scores)

@@ -24,7 +24,9 @@ IrValue onnx_extend_cache(IrBuilder *b, IrValue past, IrValue fresh);
 IrValue onnx_write_cache(IrBuilder *b, IrValue past, IrValue fresh, IrValue start, IrValue count,
                          IrValue rest);
 
-/* Checks that the three suit each other. Scales by the attribute `scale`, or 1 / sqrt(size). */
+/* The attribute `scale`, or else 1 / sqrt(size). */
+double onnx_attention_scale(IrBuilder *b, const OnnxNode *node, int64_t size);
+/* Scaled by that. Checks that the three suit each other. */
 IrValue onnx_attention_scores(IrBuilder *b, const OnnxNode *node, OnnxHeads heads);
 /* Applies the attribute `softcap`. */
 IrValue onnx_cap_scores(IrBuilder *b, const OnnxNode *node, IrValue scores);

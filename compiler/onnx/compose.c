@@ -263,3 +263,12 @@ IrValue onnx_is_peak(IrBuilder *b, IrValue x, IrValue peak)
         return is_equal;
     return ir_binary(b, IR_OR, is_equal, ir_binary(b, IR_NE, x, x));
 }
+
+IrValue onnx_find_peak(IrBuilder *b, IrOp op, IrValue x, int axis, bool takes_last)
+{
+    IrValue is_peak = onnx_is_peak(b, x, ir_reduce(b, op, x, 1u << axis));
+    IrValue coordinate = onnx_coordinate(b, x, axis);
+    IrValue elsewhere = ir_number(b, DTYPE_I64, takes_last ? -1 : (double)ir_dim(b, x, axis));
+    IrValue candidates = ir_select(b, is_peak, coordinate, elsewhere);
+    return ir_reduce(b, takes_last ? IR_MAX : IR_MIN, candidates, 1u << axis);
+}

@@ -70,5 +70,7 @@ IrValue onnx_saturate(IrBuilder *b, IrValue x, DType dtype);
 IrValue onnx_to_real(IrBuilder *b, IrValue x);
 /* Where `x` is the `peak` that a max or min reduction found, which may be a NaN. */
 IrValue onnx_is_peak(IrBuilder *b, IrValue x, IrValue peak);
+/* The first or last coordinate along `axis` at which `x` has its max or min. */
+IrValue onnx_find_peak(IrBuilder *b, IrOp op, IrValue x, int axis, bool takes_last);
 
 #endif

@@ -128,6 +128,94 @@ static IrValue lower_causal_conv(IrBuilder *b, const OnnxNode *node)
     return onnx_channels_first(b, y);
 }
 
+/* LinearAttention's operands, each as [time, batch, heads, 1, size] or, for the queries that share
+ * a head, with their number for the 1. A turn of its loop sees them without the time. */
+enum {
+    LINEAR_QUERY,
+    LINEAR_KEY,
+    LINEAR_VALUE,
+    LINEAR_STATE,
+    LINEAR_DECAY,
+    LINEAR_RATE,
+    LINEAR_COUNT
+};
+
+static IrValue read_by_time(IrBuilder *b, const OnnxNode *node, int index, int64_t heads,
+                            int64_t rows, int64_t size)
+{
+    IrValue query = node->inputs[LINEAR_QUERY], x = onnx_input(node, index);
+    if (x == IR_NONE ||
+        !onnx_check_shape(b, node, index,
+                          SHAPE(ir_dim(b, query, 0), ir_dim(b, query, 1), heads * rows * size)))
+        return IR_NONE;
+    return ir_move_axis(b, onnx_replace_axes(b, ir_widen(b, x), 2, 1, SHAPE(heads, rows, size)), 1,
+                        0);
+}
+
+static bool read_linear_operands(IrBuilder *b, const OnnxNode *node, IrValue *operands)
+{
+    enum { DECAYS = 1, CORRECTS = 2 };
+    static const char *const names[] = {"gated_delta", "linear", "gated", "delta", NULL};
+    int rule =
+        (int[]){DECAYS | CORRECTS, 0, DECAYS, CORRECTS}[onnx_choice(b, node, "update_rule", names)];
+    IrValue decay = onnx_input(node, LINEAR_DECAY), rate = onnx_input(node, LINEAR_RATE);
+    if (rule != (decay != IR_NONE) * DECAYS + (rate != IR_NONE) * CORRECTS)
+        ir_fail(b, "the gated rules, and no others, take decay; the delta rules, and no others, "
+                   "take beta");
+    int64_t count = onnx_count(b, node, "q_num_heads"), heads = onnx_count(b, node, "kv_num_heads");
+    if (count % heads)
+        ir_fail(b, "q_num_heads must be a multiple of kv_num_heads");
+    int64_t keys = ir_dim(b, node->inputs[LINEAR_QUERY], 2) / count;
+    int64_t values = ir_dim(b, node->inputs[LINEAR_VALUE], 2) / heads;
+    operands[LINEAR_QUERY] = read_by_time(b, node, LINEAR_QUERY, heads, count / heads, keys);
+    operands[LINEAR_KEY] = read_by_time(b, node, LINEAR_KEY, heads, 1, keys);
+    operands[LINEAR_VALUE] = read_by_time(b, node, LINEAR_VALUE, heads, 1, values);
+    operands[LINEAR_DECAY] =
+        read_by_time(b, node, LINEAR_DECAY, heads, 1, ir_dim(b, decay, 2) == heads ? 1 : keys);
+    operands[LINEAR_RATE] =
+        read_by_time(b, node, LINEAR_RATE, ir_dim(b, rate, 2) == 1 ? 1 : heads, 1, 1);
+    Shape state = SHAPE(ir_dim(b, node->inputs[LINEAR_QUERY], 0), heads, keys, values);
+    operands[LINEAR_STATE] = onnx_input(node, LINEAR_STATE) == IR_NONE
+                                 ? onnx_filled(b, ir_dtype(b, operands[LINEAR_QUERY]), state, 0)
+                                 : ir_widen(b, node->inputs[LINEAR_STATE]);
+    return onnx_check_shape(b, node, LINEAR_STATE, state);
+}
+
+/* The state, [batch, heads, key size, value size], after one token. */
+static IrValue write_token(IrBuilder *b, const IrValue *token)
+{
+    IrValue state = token[LINEAR_STATE], value = token[LINEAR_VALUE];
+    if (token[LINEAR_DECAY] != IR_NONE)
+        state = ir_binary(b, IR_MUL, state,
+                          ir_unary(b, IR_EXP, ir_move_axis(b, token[LINEAR_DECAY], 3, 2)));
+    if (token[LINEAR_RATE] != IR_NONE) {
+        value = ir_binary(b, IR_SUB, value, ir_matmul(b, token[LINEAR_KEY], state));
+        value = ir_binary(b, IR_MUL, value, token[LINEAR_RATE]);
+    }
+    IrValue written = ir_binary(b, IR_MUL, ir_move_axis(b, token[LINEAR_KEY], 3, 2), value);
+    return ir_binary(b, IR_ADD, state, written);
+}
+
+static IrValue lower_linear_attention(IrBuilder *b, const OnnxNode *node)
+{
+    IrValue operands[LINEAR_COUNT], query = node->inputs[LINEAR_QUERY];
+    if (!read_linear_operands(b, node, operands))
+        return IR_NONE;
+    IrValue loop = ir_open_loop(b, ir_dim(b, query, 1), IR_NONE, &operands[LINEAR_STATE], 1);
+    for (int i = 0; i < LINEAR_COUNT; i++) {
+        if (operands[i] != IR_NONE)
+            operands[i] =
+                i == LINEAR_STATE ? ir_carried(b, loop, 0) : ir_at_turn(b, loop, operands[i]);
+    }
+    IrValue state = write_token(b, operands), y = ir_matmul(b, operands[LINEAR_QUERY], state);
+    y = ir_cast(b, onnx_scale(b, y, onnx_attention_scale(b, node, ir_dim(b, state, 2))),
+                ir_dtype(b, query));
+    IrValue end = ir_close_loop(b, loop, IR_NONE, (IrValue[]){state, y}, 2);
+    IrValue model = onnx_input(node, LINEAR_STATE) == IR_NONE ? query : node->inputs[LINEAR_STATE];
+    onnx_set_output(node, 1, ir_cast(b, ir_result(b, end, 0), ir_dtype(b, model)));
+    return onnx_merge_axes(b, ir_move_axis(b, ir_result(b, end, 1), 0, 1), 2, 3);
+}
+
 static const OnnxOperator operators[] = {
     {"Attention", lower_attention, 3, 7,
      "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision",
@@ -135,6 +223,9 @@ static const OnnxOperator operators[] = {
      .note = "A query whose keys are all masked gives zeros. The softmax is never narrower than "
              "`f32`."},
     {"CausalConvWithState", lower_causal_conv, 2, 4, "activation", .extra_outputs = 1},
+    {"LinearAttention", lower_linear_attention, 3, 6,
+     "chunk_size kv_num_heads! q_num_heads! scale update_rule", .extra_outputs = 1,
+     .note = "A loop, with a turn for each token."},
     {"RotaryEmbedding", lower_rotary_embedding, 3, 4, "interleaved num_heads rotary_embedding_dim"},
 };
 const OnnxOperatorGroup onnx_attentions = {"Attention", operators, COUNT_OF(operators)};

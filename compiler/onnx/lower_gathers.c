@@ -79,6 +79,20 @@ static IrValue lower_one_hot(IrBuilder *b, const OnnxNode *node)
     return ir_select(b, ir_binary(b, IR_EQ, indices, positions), on, off);
 }
 
+static IrValue lower_reverse_sequence(IrBuilder *b, const OnnxNode *node)
+{
+    IrValue x = node->inputs[0];
+    int batch = onnx_flag(b, node, "batch_axis", true),
+        time = onnx_flag(b, node, "time_axis", false);
+    if (!onnx_check_rank(b, node, 0, 2, MAX_RANK) ||
+        !onnx_check_shape(b, node, 1, SHAPE(ir_dim(b, x, batch))) || batch == time)
+        return ir_fail(b, "batch_axis and time_axis must differ");
+    IrValue lengths = onnx_checked_index(b, node->inputs[1], ir_dim(b, x, time) + 1);
+    IrValue last = ir_binary_number(b, IR_SUB, onnx_place_at(b, lengths, batch, ir_rank(b, x)), 1);
+    IrValue own = onnx_coordinate(b, x, time), mirrored = ir_binary(b, IR_SUB, last, own);
+    return ir_gather(b, x, ir_select(b, ir_binary(b, IR_LE, own, last), mirrored, own), time);
+}
+
 /* Column less row: 0 on the main diagonal, and positive above it. */
 static IrValue diagonal_numbers(IrBuilder *b, IrValue x)
 {
@@ -115,6 +129,7 @@ static const OnnxOperator operators[] = {
     {"GatherElements", lower_gather_elements, 2, 2, "axis", .note = ONNX_INDEX_NOTE},
     {"GatherND", lower_gather_nd, 2, 2, "batch_dims", .note = ONNX_INDEX_NOTE},
     {"OneHot", lower_one_hot, 3, 3, "axis"},
+    {"ReverseSequence", lower_reverse_sequence, 2, 2, "batch_axis time_axis"},
     {"Trilu", lower_trilu, 1, 2, "upper"},
 };
 const OnnxOperatorGroup onnx_gathers = {"Indexing", operators, COUNT_OF(operators)};

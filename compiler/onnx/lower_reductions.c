@@ -70,16 +70,6 @@ static IrValue lower_reduce_log_sum_exp(IrBuilder *b, const OnnxNode *node)
     return keep_or_drop(b, node, ir_binary(b, IR_ADD, rest, shift), axes);
 }
 
-/* The first or last coordinate along `axis` at which `x` has its max or min. */
-static IrValue find_peak(IrBuilder *b, IrOp op, IrValue x, int axis, bool takes_last)
-{
-    IrValue is_peak = onnx_is_peak(b, x, ir_reduce(b, op, x, 1u << axis));
-    IrValue coordinate = onnx_coordinate(b, x, axis);
-    IrValue elsewhere = ir_number(b, DTYPE_I64, takes_last ? -1 : (double)ir_dim(b, x, axis));
-    IrValue candidates = ir_select(b, is_peak, coordinate, elsewhere);
-    return ir_reduce(b, takes_last ? IR_MAX : IR_MIN, candidates, 1u << axis);
-}
-
 static IrValue lower_arg_peak(IrBuilder *b, const OnnxNode *node)
 {
     IrValue x = node->inputs[0];
@@ -87,7 +77,7 @@ static IrValue lower_arg_peak(IrBuilder *b, const OnnxNode *node)
     if (ir_dim(b, x, axis) == 0)
         return ir_fail(b, "axis %d is empty", axis);
     bool takes_last = onnx_flag(b, node, "select_last_index", false);
-    return keep_or_drop(b, node, find_peak(b, node->op->op, x, axis, takes_last), 1u << axis);
+    return keep_or_drop(b, node, onnx_find_peak(b, node->op->op, x, axis, takes_last), 1u << axis);
 }
 
 /* One axis from opset 13 on. Before that, the given axis and all after it. */
@@ -116,7 +106,7 @@ static IrValue lower_hardmax(IrBuilder *b, const OnnxNode *node)
         return IR_NONE;
     int axis = __builtin_ctz(axes);
     IrValue rows = onnx_merge_axes(b, x, axis, __builtin_popcount(axes));
-    IrValue first = find_peak(b, IR_MAX, rows, axis, false);
+    IrValue first = onnx_find_peak(b, IR_MAX, rows, axis, false);
     IrValue is_first = ir_binary(b, IR_EQ, onnx_coordinate(b, rows, axis), first);
     return ir_reshape(b, ir_cast(b, is_first, ir_dtype(b, x)), ir_shape(b, x));
 }

@@ -112,9 +112,37 @@ static IrValue lower_max_unpool(IrBuilder *b, const OnnxNode *node)
     return ir_pad(b, ir_reshape(b, y, shape), (int64_t[MAX_RANK]){0}, after, zero);
 }
 
+/* Each element of a block goes to where a window would have read it from. */
+static IrValue lower_col2im(IrBuilder *b, const OnnxNode *node)
+{
+    IrValue x = node->inputs[0];
+    Shape image = onnx_shape_of_list(b, onnx_constant_ints(b, node, 1));
+    Shape block = onnx_shape_of_list(b, onnx_constant_ints(b, node, 2));
+    IrWindow window = onnx_read_steps(b, node, image.rank);
+    if (!onnx_check_rank(b, node, 0, 3, 3) || block.rank != image.rank || !shape_is_valid(&image) ||
+        !shape_is_valid(&block) || shape_elements(&block) == 0)
+        return ir_fail(b, "image_shape and block_shape must have a positive size for each axis");
+    memcpy(window.sizes, block.dims, sizeof block.dims);
+    int64_t pixels = shape_elements(&image), taps = shape_elements(&block);
+    Scalar outside = scalar_from_int(DTYPE_I64, pixels);
+    IrValue places = ir_window(b, ir_reshape(b, ir_iota(b, pixels), image), 0, &window, outside);
+    int64_t blocks = onnx_elements(b, places, onnx_axis_range(0, image.rank));
+    int64_t batch = ir_dim(b, x, 0), channels = ir_dim(b, x, 1) / taps;
+    onnx_check_shape(b, node, 0, SHAPE(batch, channels * taps, blocks));
+    places = ir_reshape(b, ir_move_axis(b, ir_reshape(b, places, SHAPE(blocks, taps)), 1, 0),
+                        SHAPE(1, taps * blocks, 1));
+    IrValue updates =
+        onnx_channels_last(b, ir_reshape(b, ir_widen(b, x), SHAPE(batch, channels, taps * blocks)));
+    IrValue y = onnx_filled(b, ir_dtype(b, updates), SHAPE(batch, pixels + 1, channels), 0);
+    y = ir_scatter(b, ir_dtype(b, y) == DTYPE_BOOL ? IR_MAX : IR_ADD, y, places, updates, 1);
+    y = onnx_replace_axes(b, ir_slice_axis(b, y, 1, 0, pixels, 1), 1, 1, image);
+    return onnx_channels_first(b, ir_cast(b, y, ir_dtype(b, x)));
+}
+
 #define SCATTER_NOTE ONNX_INDEX_NOTE " Without a reduction, the last update of a place wins."
 
 static const OnnxOperator operators[] = {
+    {"Col2Im", lower_col2im, 3, 3, "dilations pads strides"},
     {"MaxUnpool", lower_max_unpool, 2, 3, "kernel_shape! pads strides",
      .note = "A larger `output_shape` pads the result with zeros, as in ONNX's test cases; ONNX "
              "Runtime counts the indices in that shape."},

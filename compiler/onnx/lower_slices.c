@@ -186,7 +186,27 @@ static IrValue lower_pad(IrBuilder *b, const OnnxNode *node)
                                 : pad_from_itself(b, x, mode, before, after);
 }
 
+/* An odd element is cropped from the end of an axis, or added there. */
+static IrValue lower_center_crop_pad(IrBuilder *b, const OnnxNode *node)
+{
+    IrValue x = node->inputs[0];
+    IrInts sizes = onnx_constant_ints(b, node, 1);
+    OnnxAxes axes = onnx_axes_or_all(b, onnx_ints(b, node, "axes"), ir_rank(b, x));
+    onnx_check_count(b, "shape", sizes.count, axes.count);
+    for (int i = 0; i < axes.count && !onnx_failed(b); i++) {
+        int d = axes.items[i];
+        if (sizes.items[i] < 0)
+            return ir_fail(b, "the size %" PRId64 " is negative", sizes.items[i]);
+        int64_t change = sizes.items[i] - ir_dim(b, x, d), before = change / 2,
+                after = change - before;
+        x = crop(b, x, d, &before, &after);
+        x = onnx_pad_axis(b, x, d, before, after, (Scalar){ir_dtype(b, x)});
+    }
+    return x;
+}
+
 static const OnnxOperator operators[] = {
+    {"CenterCropPad", lower_center_crop_pad, 2, 2, "axes"},
     {"Concat", lower_concat, 1, ONNX_MANY, "axis!"},
     {"Pad", lower_pad, 1, 4, "mode pads value", .note = "Negative pads crop before others add."},
     {"Slice", lower_slice, 1, 5, "axes ends starts"},

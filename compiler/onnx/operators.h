@@ -37,7 +37,9 @@ typedef struct {
 } OnnxOperatorGroup;
 
 extern const OnnxOperatorGroup onnx_control, onnx_sequences, onnx_refusals;
-extern const OnnxOperatorGroup onnx_attentions, onnx_runtime_attentions, onnx_runtime_layers;
+extern const OnnxOperatorGroup onnx_attentions, onnx_runtime_attentions, onnx_runtime_layers,
+    onnx_recurrences, onnx_sampling, onnx_regions, onnx_signals, onnx_losses, onnx_determinants,
+    onnx_ngrams;
 extern const OnnxOperatorGroup onnx_arithmetic, onnx_functions, onnx_activations, onnx_products,
     onnx_convolutions, onnx_pools, onnx_normalisations, onnx_reductions, onnx_shapes, onnx_slices,
     onnx_resizes, onnx_gathers, onnx_scatters, onnx_constants, onnx_casts;

@@ -41,14 +41,12 @@ static void take_sizes_from_weights(IrBuilder *b, const OnnxNode *node, IrValue 
     }
 }
 
-IrWindow onnx_read_window(IrBuilder *b, const OnnxNode *node, IrValue weights)
+IrWindow onnx_read_steps(IrBuilder *b, const OnnxNode *node, int rank)
 {
-    if (!onnx_check_rank(b, node, 0, 3, 2 + MAX_SPATIAL_RANK))
-        return (IrWindow){0};
-    int rank = ir_rank(b, node->inputs[0]) - 2;
+    if (rank < 1 || rank > MAX_SPATIAL_RANK)
+        return ir_fail(b, "a window must have 1 to %d axes", MAX_SPATIAL_RANK), (IrWindow){0};
     IrWindow window = {rank};
     int64_t pads[2 * MAX_SPATIAL_RANK];
-    onnx_window_list(b, node, "kernel_shape", rank, 1, window.sizes);
     onnx_window_list(b, node, "strides", rank, 1, window.strides);
     onnx_window_list(b, node, "dilations", rank, 1, window.dilations);
     onnx_window_list(b, node, "pads", 2 * rank, 0, pads);
@@ -61,6 +59,16 @@ IrWindow onnx_read_window(IrBuilder *b, const OnnxNode *node, IrValue weights)
         if (is_automatic && (window.before[i] || window.after[i]))
             ir_fail(b, "pads and auto_pad cannot be used together");
     }
+    return onnx_failed(b) ? (IrWindow){0} : window;
+}
+
+IrWindow onnx_read_window(IrBuilder *b, const OnnxNode *node, IrValue weights)
+{
+    if (!onnx_check_rank(b, node, 0, 3, 2 + MAX_SPATIAL_RANK))
+        return (IrWindow){0};
+    IrWindow window = onnx_read_steps(b, node, ir_rank(b, node->inputs[0]) - 2);
+    int rank = window.rank;
+    onnx_window_list(b, node, "kernel_shape", rank, 1, window.sizes);
     if (weights != IR_NONE)
         take_sizes_from_weights(b, node, weights, &window);
     else

@@ -22,6 +22,9 @@ void onnx_window_list(IrBuilder *b, const OnnxNode *node, const char *name, int 
  * size by a stride or dilation without overflow. On failure the rank is 0. */
 IrWindow onnx_read_window(IrBuilder *b, const OnnxNode *node, IrValue weights);
 
+/* The same without sizes, along `rank` axes. On failure the rank is 0. */
+IrWindow onnx_read_steps(IrBuilder *b, const OnnxNode *node, int rank);
+
 OnnxAutoPad onnx_auto_pad(IrBuilder *b, const OnnxNode *node);
 /* Shares `total` between the ends of an axis. The odd one goes last only for SAME_UPPER. */
 void onnx_share_padding(IrWindow *window, int axis, int64_t total, OnnxAutoPad mode);
@@ -32,6 +35,14 @@ void onnx_pad_automatically(IrBuilder *b, const OnnxNode *node, IrWindow *window
 static inline int64_t onnx_window_extent(const IrWindow *window, int axis)
 {
     return (window->sizes[axis] - 1) * window->dilations[axis] + 1;
+}
+
+/* The number of positions at which it fits whole into an axis of that size, with its padding. */
+static inline int64_t onnx_window_positions(const IrWindow *window, int axis, int64_t size)
+{
+    int64_t room =
+        size + window->before[axis] + window->after[axis] - onnx_window_extent(window, axis);
+    return room < 0 ? 0 : room / window->strides[axis] + 1;
 }
 
 #endif
