@@ -4,8 +4,11 @@
 #include <zip.h>
 
 #include "support/file.h"
+#include "support/lookalike.h"
 #include "support/npy.h"
 #include "support/wire_tensor.h"
+
+#define SAVE_WITH_NUMPY "save the tensor with numpy.save"
 
 static bool append(NamedTensors *tensors, Arena *arena, NamedTensor tensor, Error *error)
 {
@@ -43,6 +46,8 @@ static bool read_member(zip_t *archive, zip_uint64_t index, Arena *arena, NamedT
     char *name = arena_string(arena, file_name ? file_name : "");
     if (!name)
         return error_no_memory(error);
+    if (file_has_extension(name, ".pkl"))
+        return error_set(error, ERROR_INPUT, "the file is a PyTorch archive; " SAVE_WITH_NUMPY);
     char *extension = strrchr(name, '.');
     if (extension && strcmp(extension, ".npy") == 0)
         *extension = '\0';
@@ -85,11 +90,21 @@ static bool read_npz(const MappedFile *file, Arena *arena, NamedTensors *tensors
     return ok;
 }
 
+static bool explain(const MappedFile *file, Error *error)
+{
+    const Lookalike *other = lookalike_of(file);
+    if (!other)
+        return error_prefix(error, "it is neither .npy nor .npz, nor a valid ONNX tensor (.pb)");
+    error_clear(error);
+    return error_set(error, ERROR_INPUT, "the file is %s, not a tensor; %s", other->kind,
+                     other->fix ? other->fix : SAVE_WITH_NUMPY);
+}
+
 static bool read_pb(const MappedFile *file, Arena *arena, NamedTensors *tensors, Error *error)
 {
     WireTensor proto;
     if (!wire_tensor_parse((WireBytes){file->data, file->size}, &proto, error))
-        return error_prefix(error, "it is neither .npy nor .npz, nor a valid ONNX tensor (.pb)");
+        return explain(file, error);
     if (proto.is_external)
         return error_set(error, ERROR_UNSUPPORTED, "its elements are in another file");
     Arena scratch = {0};

@@ -214,6 +214,12 @@ static void stack_rows(Attempt *attempt, IrValue *results)
     }
 }
 
+/* Fails now if the turns to come would run out of the budget anyway. */
+static bool can_afford(const Attempt *attempt, int64_t nodes)
+{
+    return nodes <= attempt->importer->budget || onnx_spend(attempt->importer, nodes);
+}
+
 typedef enum { UNROLLED, HAS_OPEN_TRIPS, HAS_OPEN_CONDITION, IS_TOO_LONG } Unrolling;
 
 /* UNROLLED also covers a failure or a block in one of the turns. */
@@ -225,7 +231,7 @@ static Unrolling try_unrolling(Attempt *attempt, IrValue *results)
         results[i] = i < attempt->carried_count ? attempt->operands[i] = loop->initial.items[i]
                                                 : ONNX_NOTHING;
     IrValue condition = loop->condition;
-    int64_t turn = 0;
+    int64_t turn = 0, cheapest = INT64_MAX;
     for (bool goes_on; turn != loop->limit; turn++) {
         if (!onnx_is_decided(attempt->b, condition, &goes_on))
             return HAS_OPEN_CONDITION;
@@ -234,11 +240,15 @@ static Unrolling try_unrolling(Attempt *attempt, IrValue *results)
         if (loop->trips != IR_NONE)
             return HAS_OPEN_TRIPS;
         if (turn == ONNX_MAX_UNROLLED_TURNS ||
-            (turn && condition == IR_NONE && loop->limit > ONNX_MAX_UNROLLED_TURNS))
+            (turn && condition == IR_NONE && (loop->limit == IR_NO_LIMIT || loop->limit > ONNX_MAX_UNROLLED_TURNS)))
             return IS_TOO_LONG;
+        int64_t budget = attempt->importer->budget;
         if (!unroll_turn(attempt, turn, results))
             return UNROLLED;
         condition = attempt->results[attempt->count];
+        cheapest = min_i64(cheapest, budget - attempt->importer->budget);
+        if (turn && condition == IR_NONE && !can_afford(attempt, (loop->limit - turn - 1) * cheapest))
+            return UNROLLED;
     }
     if (turn)
         stack_rows(attempt, results);

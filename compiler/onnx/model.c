@@ -2,63 +2,23 @@
 #include "compiler/onnx/model.h"
 
 #include "compiler/onnx/scan.h"
+#include "support/lookalike.h"
 #include "targets/program.h"
-
-typedef struct {
-    size_t offset;
-    const char *magic, *description;
-} Lookalike;
-
-#define WEB_PAGE "an HTML page, not a model; download the raw file instead"
-#define EXPORT_IT ", not an ONNX model; export the model to ONNX first"
-
-static const Lookalike lookalikes[] = {
-    {0, "version https://git-lfs", "a Git LFS pointer, not a model; fetch it with `git lfs pull`"},
-    {0, "<!DOCTYPE", WEB_PAGE},
-    {0, "<!doctype", WEB_PAGE},
-    {0, "<html", WEB_PAGE},
-    {0, "<HTML", WEB_PAGE},
-    {0, "PK\3\4", "a zip archive, such as a PyTorch checkpoint" EXPORT_IT},
-    {0, "\x80\x02", "a Python pickle, such as an old PyTorch checkpoint" EXPORT_IT},
-    {0, "\x89HDF", "an HDF5 file, such as a Keras model" EXPORT_IT},
-    {0, "GGUF", "a GGUF file" EXPORT_IT},
-    {4, "TFL3", "a TensorFlow Lite model" EXPORT_IT},
-    {8, "{\"", "a safetensors file" EXPORT_IT},
-    {4, "ORTM", "in ONNX Runtime's own format; use the .onnx file that it was made from"},
-    {0, "\x1f\x8b", "compressed with gzip; unpack it first"},
-    {0, "\x93NUMPY", "a NumPy array, not a model"},
-};
-
-/* NULL if the file is of no kind that is known here. */
-static const char *recognise(const MappedFile *file)
-{
-    if (file->size == 0)
-        return "empty";
-    if (program_has_magic(file->data, file->size))
-        return "a compiled Kiln program, not an ONNX model";
-    size_t blank = 0;
-    while (blank < file->size && file->data[blank] == '\n')
-        blank++;
-    for (int i = 0; i < COUNT_OF(lookalikes); i++) {
-        size_t offset = lookalikes[i].offset ? lookalikes[i].offset : blank;
-        size_t length = strlen(lookalikes[i].magic);
-        if (offset + length <= file->size &&
-            memcmp(file->data + offset, lookalikes[i].magic, length) == 0)
-            return lookalikes[i].description;
-    }
-    return NULL;
-}
 
 /* Rewords the failure to read a file by what the file seems to be. */
 static bool explain(const MappedFile *file, Error *error)
 {
     if (error->code != ERROR_INPUT)
         return false;
-    const char *description = recognise(file);
-    if (description) {
+    static const Lookalike program = {"a compiled Kiln program", "give the model that it was made from"};
+    const Lookalike *other = program_has_magic(file->data, file->size) ? &program : lookalike_of(file);
+    if (other || !file->size)
         error_clear(error);
-        return error_set(error, ERROR_INPUT, "the file is %s", description);
-    }
+    if (!file->size)
+        return error_set(error, ERROR_INPUT, "the file is empty");
+    if (other)
+        return error_set(error, ERROR_INPUT, "the file is %s, not an ONNX model; %s", other->kind,
+                         other->fix ? other->fix : "export the model to ONNX first");
     const uint8_t ir_version_tag = 0x08; /* which every exporter writes first */
     return error_prefix(error, file->data[0] == ir_version_tag ? "the model is truncated or damaged"
                                                                : "the file is not an ONNX model");
@@ -159,6 +119,10 @@ static bool read_library(OnnxModel *model, int index, Error *error)
     if (!file->size || file->data[0] != name_tag)
         return read_model(model, index, error);
     const Onnx__Function *function = unpack(model, index, &onnx__function__descriptor, error);
+    if (function && !function->n_output) {
+        error_set(error, ERROR_INPUT, "it holds a function without outputs");
+        function = NULL;
+    }
     return function ? add_function(model, function, index, error) : explain(file, error);
 }
 

@@ -80,4 +80,4 @@ def refused(model: str | onnx.ModelProto, *options: Word, opset: int = 21) -> st
 def imported_ops(*options: Word) -> list[str]:
     """The IR's ops as the model that was saved last is imported."""
     succeed("compile", MODEL, *TARGET, *options, "--dump-ir", "ir")
-    return re.findall(r"%\d+ : \S+ += (\w+)", Path("ir/00-import.kir").read_text())
+    return re.findall(r"%\d+ +: \S+ += +(\w+)", Path("ir/00-import.kir").read_text())

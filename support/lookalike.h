@@ -1,0 +1,15 @@
+/* Files that people mistake for a model or a tensor, told by their first bytes. */
+#ifndef KILN_SUPPORT_LOOKALIKE_H
+#define KILN_SUPPORT_LOOKALIKE_H
+
+#include "support/file.h"
+
+typedef struct {
+    const char *kind; /* follows "the file is" */
+    const char *fix;  /* NULL for another framework's file, which must be converted */
+} Lookalike;
+
+/* NULL if the file is of no kind that is known here. Ask only once it has failed to parse. */
+const Lookalike *lookalike_of(const MappedFile *file);
+
+#endif
