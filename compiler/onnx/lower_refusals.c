@@ -23,7 +23,7 @@ static IrInts find_nonzero(IrBuilder *b, const OnnxNode *node, IrValue x)
 
 static IrValue fold_non_zero(IrBuilder *b, const OnnxNode *node)
 {
-    Shape shape = ir_shape(b, ir_raise_rank(b, node->inputs[0], 1));
+    Shape shape = ir_rank(b, node->inputs[0]) ? ir_shape(b, node->inputs[0]) : SHAPE(1);
     IrInts found = find_nonzero(b, node, node->inputs[0]);
     int64_t strides[MAX_RANK], total = (int64_t)shape.rank * found.count;
     int64_t *coordinates = onnx_alloc(b, node, total, sizeof *coordinates);
