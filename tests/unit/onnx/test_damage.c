@@ -195,6 +195,9 @@ START_TEST(survives_random_nodes_of_every_operator)
         if (strncmp(line, "| `", 3) != 0)
             continue;
         char *cells[4] = {strtok_r(line, "| `", &line)};
+        char *end_of_domain = strrchr(cells[0], '.');
+        if (end_of_domain)
+            *end_of_domain = ':';
         line = strchr(line, '|');
         for (int i = 1; i < COUNT_OF(cells); i++)
             cells[i] = strtok_r(line, "|", &line);
