@@ -87,22 +87,24 @@ static bool add_kernels(Program *program, const TileProgram *tiles, const Backen
     Linking linking = {program, tiles};
     if (backend->survey && !backend->survey(&linking, error))
         return false;
-    if (tiles->kernels.count == 0 &&
-        !backend->emit_kernel(&linking, &(TileKernel){0}, true, &(ProgramTasks){0}, error))
-        return false;
+    bool has_halted = false;
     for (int k = 0; k < tiles->kernels.count; k++) {
         const TileKernel *kernel = &tiles->kernels.items[k];
         ProgramKernel range = {kernel->name, program->code.count};
-        if (!backend->emit_kernel(&linking, kernel, k == tiles->kernels.count - 1, &range.tasks,
-                                  error))
+        has_halted = k == tiles->kernels.count - 1 && !kernel->mark.kind;
+        if (kernel->mark.kind
+                ? !backend->emit_mark(&linking, kernel, error)
+                : !backend->emit_kernel(&linking, kernel, has_halted, &range.tasks, error))
             return error_prefix(error, "kernel %d", k);
         range.end = program->code.count;
         range.nodes.items = (const char **)kernel->origins.names;
         range.nodes.count = range.nodes.capacity = kernel->origins.count;
-        if (!ARRAY_PUSH(&program->arena, &program->kernels, range))
+        if (range.end > range.start && !ARRAY_PUSH(&program->arena, &program->kernels, range))
             return error_no_memory(error);
     }
-    return backend->add_notes(&linking, error);
+    return (has_halted ||
+            backend->emit_kernel(&linking, &(TileKernel){0}, true, &(ProgramTasks){0}, error)) &&
+           backend->add_notes(&linking, error);
 }
 
 /* Names are borrowed from the graph, which lives as long as the program. */

@@ -5,11 +5,19 @@
 #include "ir/tile.h"
 #include "targets/program.h"
 
+/* A branch or a loop in code that has labels. */
+typedef struct {
+    bool repeats;
+    int top;                  /* where its turns start */
+    int exit_count, exits[2]; /* the instructions that leave it, which have no target yet */
+} OpenRegion;
+
 /* The program being built, and what a backend has worked out about all of its kernels. */
 typedef struct {
     Program *program;
     const TileProgram *tiles;
     const void *survey;
+    OpenRegion regions[IR_MAX_DEPTH];
 } Linking;
 
 typedef struct {
@@ -17,6 +25,8 @@ typedef struct {
      * the last kernel ends the entry. It marks the tasks that the kernel has, if any. */
     bool (*emit_kernel)(const Linking *linking, const TileKernel *kernel, bool is_last,
                         ProgramTasks *tasks, Error *error);
+    /* Appends the code of a mark. */
+    bool (*emit_mark)(Linking *linking, const TileKernel *mark, Error *error);
     /* Adds to `program->notes` what the user should know about how the machine is used. */
     bool (*add_notes)(const Linking *linking, Error *error);
     /* Sets `linking->survey`, in the program's memory, before any kernel is emitted. May be NULL.

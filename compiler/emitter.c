@@ -9,7 +9,7 @@ bool emitter_start(Emitter *e, Program *program, const IntegerOpcodes *integers,
                    kernel,
                    error,
                    ARENA_NEW(&program->arena, IsaValue, kernel->buffers.count),
-                   ISA_REGISTER_FIRST_LENGTH};
+                   (int)emitter_turn(kernel->depth).number};
     for (int i = 0; e->bases && i < kernel->buffers.count; i++)
         e->bases[i] = emitter_number(kernel->buffers.items[i].address);
     return e->bases || error_no_memory(error);
@@ -91,14 +91,20 @@ IsaValue emitter_value(Emitter *e, const TileExpr *expr, int64_t scale, IsaValue
             return sum_terms(e, (TileExpr){0, expr->count, expr->terms}, known->depth, scale,
                              known->value);
     }
+    if (expr->turn.factor) {
+        IsaValue moved = emitter_register(e);
+        EMIT(e, e->integers->mul_add, moved, emitter_turn(expr->turn.region),
+             emitter_number(scale * expr->turn.factor), base);
+        base = moved;
+    }
     return sum_terms(e, *expr, 0, scale, base);
 }
 
 static void hoist(Emitter *e, const TileExpr *expr, int64_t scale, IsaValue base)
 {
-    if (!expr->count || max_i64(e->next_register, e->hoisted_count) >= COUNT_OF(e->hoisted))
+    if (tile_is_number(expr) || max_i64(e->next_register, e->hoisted_count) >= COUNT_OF(e->hoisted))
         return;
-    IsaValue value = sum_terms(e, *expr, 0, scale, base);
+    IsaValue value = emitter_value(e, expr, scale, base);
     e->hoisted[e->hoisted_count++] = (Hoisted){expr, value, e->depth};
 }
 

@@ -46,6 +46,12 @@ static inline IsaValue emitter_number(int64_t number)
     return (IsaValue){number};
 }
 
+/* Each region around a kernel keeps a register, which for a loop holds the turn. */
+static inline IsaValue emitter_turn(int region)
+{
+    return (IsaValue){ISA_REGISTER_FIRST_LENGTH + region, true};
+}
+
 static inline Space emitter_space(TileMemory memory)
 {
     return memory == TILE_ACCUMULATOR ? SPACE_ACCUMULATOR : SPACE_SCRATCHPAD;

@@ -6,10 +6,34 @@ const char *const tile_memory_names[] = {"scratchpad", "accumulator", "registers
 const char *const tile_unit_names[] = {"none", "load", "store", "matrix", "vector", NULL};
 const char *const tile_loop_kind_names[] = {"sequential", "parallel", "reduction", "blocks",
                                             "pipelined",  "cores",    NULL};
+const char *const tile_mark_names[] = {"kernel", "if", "else", "repeat", "end", NULL};
 
 #define AS_INFO(id, text, operands, unit, lists, meaning) \
     [TILE_##id] = {text, operands, unit, {UNPACK lists}, meaning},
 const TileOpInfo tile_op_info[TILE_OP_COUNT] = {TILE_OPS(AS_INFO)};
+
+const TileNesting *tile_find_nesting(const TileProgram *program, Arena *arena)
+{
+    TileNesting *nesting = ARENA_NEW(arena, TileNesting, program->kernels.count);
+    for (int k = 0, open = -1; nesting && k < program->kernels.count; k++) {
+        TileMark mark = program->kernels.items[k].mark;
+        if (mark.kind == MARK_END) {
+            nesting[open].end = k;
+            open = nesting[open].opening;
+        }
+        nesting[k].opening = open;
+        open = tile_mark_opens(mark) ? k : open;
+    }
+    return nesting;
+}
+
+int tile_extend_life(const TileNesting *nesting, int from, int to)
+{
+    for (int open = nesting[to].opening; open >= 0 && (from <= open || from > nesting[open].end);
+         open = nesting[open].opening)
+        to = from <= open ? nesting[open].end : open;
+    return to;
+}
 
 int tile_ref_count(const TileStatement *statement)
 {
@@ -124,7 +148,7 @@ int tile_task_loop(const TileKernel *kernel, int64_t *count)
     for (int end = kernel->statements.count; *count < PLENTY; end = tile_loop_end(kernel, chosen)) {
         int index = find_lone_loop(kernel, chosen + 1, end);
         const TileStatement *loop = index < 0 ? NULL : &kernel->statements.items[index];
-        if (!loop || loop->loop_kind != LOOP_PARALLEL || loop->lists[0].items->count ||
+        if (!loop || loop->loop_kind != LOOP_PARALLEL || !tile_is_number(loop->lists[0].items) ||
             loop->lists[0].items->constant < 1)
             break;
         *count = min_i64(*count * tile_loop_turns(loop), MAX_ELEMENTS);
@@ -180,7 +204,7 @@ TileExpr tile_add_term(TileBuilder *b, TileExpr expr, TileTerm term)
     for (int i = 0; i < expr.count; i++)
         terms[i] = expr.terms[i];
     terms[expr.count] = term;
-    return (TileExpr){expr.constant, expr.count + 1, terms};
+    return (TileExpr){expr.constant, expr.count + 1, terms, expr.turn};
 }
 
 void tile_emit(TileBuilder *b, const TileStatement *statement)

@@ -18,10 +18,17 @@ typedef struct {
     int64_t factor;
 } TileTerm;
 
+/* A multiple of the turn of a loop around the kernel. Regions too are numbered by depth. */
+typedef struct {
+    int region;
+    int64_t factor;
+} TileTurn;
+
 typedef struct {
     int64_t constant;
     int count;
     const TileTerm *terms;
+    TileTurn turn;
 } TileExpr;
 
 typedef struct {
@@ -138,9 +145,23 @@ typedef struct {
     bool is_streamed;   /* its code and constants come from the host each time that it runs */
 } TilePlace;
 
+/* A mark stands among the kernels, and has no statements. An `if` and a `repeat` open regions. */
+typedef enum { MARK_NONE, MARK_IF, MARK_ELSE, MARK_REPEAT, MARK_END } TileMarkKind;
+extern const char *const tile_mark_names[]; /* the first is that of a kernel */
+
+enum { TILE_NO_FLAG = -1 };
+
+typedef struct {
+    TileMarkKind kind;
+    int flag;      /* a bool tensor, which an `if` needs true, and a `repeat` before each turn */
+    int64_t limit; /* of a repeat's turns, or IR_NO_LIMIT */
+} TileMark;
+
 typedef struct {
     const char *name;
     IrOrigins origins;
+    TileMark mark;
+    int depth; /* how many regions it lies in */
     bool is_overlapped;
     Spread spread; /* of its buffers in registers */
     TilePlace place;
@@ -148,7 +169,7 @@ typedef struct {
     TileStatements statements;
 } TileKernel;
 
-/* Kernels run in order, each after the last has finished. */
+/* Kernels run in order but for the marks, each after the last has finished. */
 typedef struct {
     ARRAY(TileTensor) tensors;
     ARRAY(TileKernel) kernels;
@@ -165,6 +186,27 @@ static inline bool tile_has_scalar_op(TileOp op)
 {
     return op == TILE_MAP || op == TILE_REDUCE || op == TILE_COMBINE;
 }
+
+static inline bool tile_mark_opens(TileMark mark)
+{
+    return mark.kind == MARK_IF || mark.kind == MARK_REPEAT;
+}
+
+static inline bool tile_mark_has_flag(TileMark mark)
+{
+    return tile_mark_opens(mark) && mark.flag != TILE_NO_FLAG;
+}
+
+/* For each kernel, the `if` or `repeat` that it lies in or -1; and for each of those, its `end`. */
+typedef struct {
+    int opening, end;
+} TileNesting;
+
+/* NULL when memory runs out. */
+const TileNesting *tile_find_nesting(const TileProgram *program, Arena *arena);
+/* How far what is needed from kernel `from` to kernel `to`, in either direction, must be kept:
+ * over the whole of each region that holds only the second. */
+int tile_extend_life(const TileNesting *nesting, int from, int to);
 
 int tile_ref_count(const TileStatement *statement);
 DType tile_ref_dtype(const TileProgram *program, const TileKernel *kernel, const TileRef *ref);
@@ -214,6 +256,11 @@ typedef struct {
 static inline TileExpr tile_number(int64_t number)
 {
     return (TileExpr){number};
+}
+
+static inline bool tile_is_number(const TileExpr *expr)
+{
+    return !expr->count && !expr->turn.factor;
 }
 
 TileExpr tile_add_term(TileBuilder *b, TileExpr expr, TileTerm term);

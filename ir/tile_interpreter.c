@@ -23,7 +23,9 @@ typedef struct {
 typedef struct {
     const TileProgram *program;
     const TileKernel *kernel;
-    Storage *tensors, *buffers;
+    Storage *tensors;
+    int64_t *turns; /* of the open regions */
+    Storage *buffers;
     Loop loops[TILE_MAX_LOOPS];
     int depth, at; /* the open loops, and the next statement */
     Error *error;
@@ -33,7 +35,7 @@ typedef struct {
 static int64_t value_of(const Run *run, const TileExpr *expr)
 {
     const int64_t limit = MAX_ELEMENTS << 10;
-    Wide sum = expr->constant;
+    Wide sum = expr->constant + (Wide)expr->turn.factor * run->turns[expr->turn.region];
     for (int i = 0; i < expr->count; i++) {
         const Loop *loop = &run->loops[expr->terms[i].loop];
         sum += (Wide)expr->terms[i].factor * (expr->terms[i].is_count ? loop->count : loop->index);
@@ -311,7 +313,7 @@ static bool run_kernel(const Run *run, const TileKernel *kernel)
     Run *cores = ARENA_NEW(&arena, Run, shape_elements(&group));
     bool ok = cores != NULL;
     for (int64_t c = 0; c < shape_elements(&group) && ok; c++) {
-        cores[c] = (Run){run->program, kernel, run->tensors, .error = run->error};
+        cores[c] = (Run){run->program, kernel, run->tensors, run->turns, .error = run->error};
         ok = add_buffers(&cores[c], &arena);
     }
     int64_t origin[MAX_RANK] = {0};
@@ -366,16 +368,53 @@ static bool copy_outputs(const Run *run, Tensor *outputs)
     return true;
 }
 
+static bool may_enter(const Run *run, const TileKernel *opening)
+{
+    TileMark mark = opening->mark;
+    return (mark.kind == MARK_IF || run->turns[opening->depth] != mark.limit) &&
+           (mark.flag == TILE_NO_FLAG || *run->tensors[mark.flag].data);
+}
+
+/* The nearest mark before or after one, by `step`, that belongs to the same region. */
+static int find_partner(const TileKernel *kernels, int mark, int step)
+{
+    int partner = mark + step;
+    while (kernels[partner].depth > kernels[mark].depth)
+        partner += step;
+    return partner;
+}
+
+/* Returns the kernel after which to go on. */
+static int follow_mark(const Run *run, int index)
+{
+    const TileKernel *kernels = run->program->kernels.items, *kernel = &kernels[index];
+    if (kernel->mark.kind == MARK_END) {
+        int opening = find_partner(kernels, index, -1);
+        run->turns[kernel->depth]++;
+        return kernels[opening].mark.kind == MARK_REPEAT && may_enter(run, &kernels[opening])
+                   ? opening
+                   : index;
+    }
+    run->turns[kernel->depth] = 0;
+    return kernel->mark.kind != MARK_ELSE && may_enter(run, kernel)
+               ? index
+               : find_partner(kernels, index, 1);
+}
+
 bool tile_interpret(const IrModule *module, const Tensor *inputs, Tensor *outputs, Error *error)
 {
     Arena arena = {0};
-    Run run = {module->tiles, .error = error};
+    Run run = {module->tiles, .turns = (int64_t[IR_MAX_DEPTH]){0}, .error = error};
     run.tensors = ARENA_NEW(&arena, Storage, run.program->tensors.count);
     bool ok =
         run.tensors ? prepare_tensors(&run, module->graph, inputs, &arena) : error_no_memory(error);
-    for (int i = 0; i < run.program->kernels.count && ok; i++)
-        ok =
-            run_kernel(&run, &run.program->kernels.items[i]) || error_prefix(error, "kernel %d", i);
+    for (int i = 0; i < run.program->kernels.count && ok; i++) {
+        const TileKernel *kernel = &run.program->kernels.items[i];
+        if (kernel->mark.kind)
+            i = follow_mark(&run, i);
+        else
+            ok = run_kernel(&run, kernel) || error_prefix(error, "kernel %d", i);
+    }
     ok = ok && copy_outputs(&run, outputs);
     arena_free(&arena);
     return ok;

@@ -9,7 +9,7 @@ typedef struct {
     TileProgram *program;
     TileKernel kernel;
     TileBuilder builder;
-    int depth;
+    int depth, regions; /* the open loops of the kernel, and the open regions around it */
 } Parser;
 
 static int parse_choice(Lexer *lexer, const char *const *names)
@@ -24,21 +24,25 @@ static int parse_choice(Lexer *lexer, const char *const *names)
     return found;
 }
 
-static bool accept_variable(Lexer *lexer, int loop, bool is_count)
+static bool accept_variable(Lexer *lexer, char letter, int number)
 {
     char name[16];
-    snprintf(name, sizeof name, "%c%d", is_count ? 'n' : 'i', loop);
+    snprintf(name, sizeof name, "%c%d", letter, number);
     return lexer_accept(lexer, name);
 }
 
-static TileTerm parse_variable(Parser *p, int64_t factor)
+static TileExpr add_variable(Parser *p, TileExpr expr, int64_t factor)
 {
     for (int i = 0; i < 2 * p->depth; i++) {
-        if (accept_variable(p->lexer, i / 2, i % 2))
-            return (TileTerm){i / 2, i % 2, factor};
+        if (accept_variable(p->lexer, i % 2 ? 'n' : 'i', i / 2))
+            return tile_add_term(&p->builder, expr, (TileTerm){i / 2, i % 2, factor});
+    }
+    for (int region = 0; region < p->regions && !expr.turn.factor; region++) {
+        if (accept_variable(p->lexer, 't', region))
+            return (TileExpr){expr.constant, expr.count, expr.terms, {region, factor}};
     }
     lexer_expected(p->lexer, "a number, or a variable of an enclosing loop");
-    return (TileTerm){0};
+    return expr;
 }
 
 static TileExpr parse_expr(Parser *p)
@@ -53,7 +57,7 @@ static TileExpr parse_expr(Parser *p)
         if (has_number)
             factor *= lexer_integer_in(lexer, 0, INT64_MAX >> 8, "a number");
         if (!has_number || lexer_accept(lexer, "*"))
-            expr = tile_add_term(&p->builder, expr, parse_variable(p, factor));
+            expr = add_variable(p, expr, factor);
         else
             expr.constant += factor;
     }
@@ -109,8 +113,8 @@ static TileStatement parse_head(Parser *p)
         names[op] = tile_op_info[op].name;
     TileStatement statement = {(TileOp)parse_choice(lexer, names)};
     if (statement.op == TILE_FOR) {
-        if (!accept_variable(lexer, p->depth, false) || !lexer_accept(lexer, ",") ||
-            !accept_variable(lexer, p->depth, true))
+        if (!accept_variable(lexer, 'i', p->depth) || !lexer_accept(lexer, ",") ||
+            !accept_variable(lexer, 'n', p->depth))
             lexer_fail_at(lexer, lexer->token, "this loop's variables are i%d, n%d", p->depth,
                           p->depth);
         statement.loop_kind = (TileLoopKind)parse_choice(lexer, tile_loop_kind_names);
@@ -226,10 +230,23 @@ static void parse_place(Lexer *lexer, TilePlace *place)
     place->is_streamed = lexer_accept(lexer, "streamed");
 }
 
-static void parse_kernel(Parser *p)
+static void parse_mark(Parser *p, TileMark *mark)
 {
     Lexer *lexer = p->lexer;
-    p->kernel = (TileKernel){lexer_string(lexer, p->arena)};
+    if (mark->kind == MARK_REPEAT && !accept_variable(lexer, 't', p->regions))
+        lexer_fail_at(lexer, lexer->token, "this loop's variable is t%d", p->regions);
+    if (mark->kind == MARK_REPEAT && lexer_accept(lexer, "limit") && lexer_expect(lexer, "="))
+        mark->limit = lexer_integer_in(lexer, 0, INT64_MAX, "the limit");
+    if (tile_mark_opens(*mark) && lexer_accept(lexer, "@"))
+        mark->flag = (int)lexer_integer_in(lexer, 0, INT32_MAX, "the number");
+    p->kernel.origins = ir_parse_origins(lexer, p->arena);
+    p->kernel.depth -= !tile_mark_opens(*mark);
+    p->regions += tile_mark_opens(*mark) - (mark->kind == MARK_END);
+}
+
+static void parse_body(Parser *p)
+{
+    Lexer *lexer = p->lexer;
     p->kernel.is_overlapped = lexer_accept(lexer, "overlapped");
     p->kernel.origins = ir_parse_origins(lexer, p->arena);
     lexer_expect(lexer, "{");
@@ -241,8 +258,19 @@ static void parse_kernel(Parser *p)
         parse_buffer(p);
     while (!error_failed(lexer->error) && (p->depth || !lexer_accept(lexer, "}")))
         parse_statement(p);
+}
+
+static void parse_kernel(Parser *p)
+{
+    TileMark mark = {(TileMarkKind)parse_choice(p->lexer, tile_mark_names), TILE_NO_FLAG,
+                     IR_NO_LIMIT};
+    p->kernel = (TileKernel){lexer_string(p->lexer, p->arena), .mark = mark, .depth = p->regions};
+    if (mark.kind)
+        parse_mark(p, &p->kernel.mark);
+    else
+        parse_body(p);
     if (!ARRAY_PUSH(p->arena, &p->program->kernels, p->kernel))
-        lexer_no_memory(lexer);
+        lexer_no_memory(p->lexer);
 }
 
 static void parse_tensor(Parser *p, const Table *values)
@@ -269,8 +297,7 @@ TileProgram *tile_parse(Lexer *lexer, IrGraph *graph, const Table *values)
     lexer_expect(lexer, "{");
     while (lexer_accept(lexer, "tensor"))
         parse_tensor(&parser, values);
-    while (lexer_accept(lexer, "kernel"))
+    while (!error_failed(lexer->error) && !lexer_accept(lexer, "}"))
         parse_kernel(&parser);
-    lexer_expect(lexer, "}");
     return parser.program;
 }

@@ -3,17 +3,25 @@
 
 #include "ir/text.h"
 
+static void print_term(Text *text, bool is_first, int64_t factor, char letter, int number)
+{
+    text_add(text, factor < 0 ? "-" : is_first ? "" : "+");
+    if (abs_i64(factor) != 1)
+        text_format(text, "%" PRId64 "*", abs_i64(factor));
+    text_format(text, "%c%d", letter, number);
+}
+
 static void print_expr(Text *text, const TileExpr *expr)
 {
+    if (expr->turn.factor)
+        print_term(text, true, expr->turn.factor, 't', expr->turn.region);
     for (int i = 0; i < expr->count; i++) {
         const TileTerm *term = &expr->terms[i];
-        text_add(text, term->factor < 0 ? "-" : i ? "+" : "");
-        if (abs_i64(term->factor) != 1)
-            text_format(text, "%" PRId64 "*", abs_i64(term->factor));
-        text_format(text, "%c%d", term->is_count ? 'n' : 'i', term->loop);
+        print_term(text, !i && !expr->turn.factor, term->factor, term->is_count ? 'n' : 'i',
+                   term->loop);
     }
-    if (!expr->count || expr->constant)
-        text_format(text, expr->count ? "%+" PRId64 : "%" PRId64, expr->constant);
+    if (tile_is_number(expr) || expr->constant)
+        text_format(text, tile_is_number(expr) ? "%" PRId64 : "%+" PRId64, expr->constant);
 }
 
 static void print_ref(Text *text, const TileRef *ref)
@@ -25,7 +33,7 @@ static void print_ref(Text *text, const TileRef *ref)
         return;
     }
     text_format(text, "%c%d", ref->kind == REF_TENSOR ? '@' : '$', ref->index);
-    if (!ref->strides.count && !ref->offset.count && !ref->offset.constant)
+    if (!ref->strides.count && tile_is_number(&ref->offset) && !ref->offset.constant)
         return;
     text_add(text, "[");
     print_expr(text, &ref->offset);
@@ -109,6 +117,21 @@ static void print_spread(Text *text, const Spread *spread)
     text_add(text, "\n");
 }
 
+static void print_mark(Text *text, const TileKernel *kernel)
+{
+    TileMark mark = kernel->mark;
+    text_format(text, "\n  %s ", tile_mark_names[mark.kind]);
+    text_quote(text, kernel->name);
+    if (mark.kind == MARK_REPEAT)
+        text_format(text, " t%d", kernel->depth);
+    if (mark.kind == MARK_REPEAT && mark.limit != IR_NO_LIMIT)
+        text_format(text, " limit=%" PRId64, mark.limit);
+    if (tile_mark_has_flag(mark))
+        text_format(text, " @%d", mark.flag);
+    ir_print_origins(text, kernel->origins, 0);
+    text_add(text, "\n");
+}
+
 static void print_kernel(Text *text, const TileKernel *kernel)
 {
     text_add(text, "\n  kernel ");
@@ -157,7 +180,9 @@ void tile_print(Text *text, const TileProgram *program)
             text_format(text, " = %%%d", tensor->value);
         text_add(text, "\n");
     }
-    for (int i = 0; i < program->kernels.count; i++)
-        print_kernel(text, &program->kernels.items[i]);
+    for (int i = 0; i < program->kernels.count; i++) {
+        const TileKernel *kernel = &program->kernels.items[i];
+        (kernel->mark.kind ? print_mark : print_kernel)(text, kernel);
+    }
     text_add(text, "}\n");
 }

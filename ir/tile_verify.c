@@ -11,6 +11,9 @@ typedef struct {
     int depth;
 } Place;
 
+static const char misplaced_turn[] =
+    "only a tensor's offset and an iota's start can depend on a turn";
+
 static bool is_small(int64_t number)
 {
     return number >= -LARGEST_NUMBER && number <= LARGEST_NUMBER;
@@ -18,7 +21,10 @@ static bool is_small(int64_t number)
 
 static const char *check_expr(const Place *at, const TileExpr *expr)
 {
-    bool small = is_small(expr->constant) && expr->count <= 2 * TILE_MAX_LOOPS;
+    bool small = is_small(expr->constant) && is_small(expr->turn.factor) &&
+                 expr->count <= 2 * TILE_MAX_LOOPS;
+    if (expr->turn.factor && (expr->turn.region < 0 || expr->turn.region >= at->kernel->depth))
+        return "a variable is used outside its loop";
     for (int i = 0; i < expr->count; i++) {
         if (expr->terms[i].loop < 0 || expr->terms[i].loop >= at->depth)
             return "a variable is used outside its loop";
@@ -45,6 +51,8 @@ static const char *check_lists(const Place *at)
             return "a list has the wrong length";
         for (int i = 0; i < list->count; i++) {
             const char *problem = check_expr(at, &list->items[i]);
+            if (list->items[i].turn.factor && (statement->op != TILE_IOTA || l != 1))
+                return misplaced_turn;
             if (problem)
                 return problem;
         }
@@ -85,6 +93,8 @@ static const char *check_ref(const Place *at, const TileRef *ref, char wanted)
         if (!is_small(ref->strides.items[d]))
             return "a stride is too large";
     }
+    if (ref->kind == REF_BUFFER && ref->offset.turn.factor)
+        return misplaced_turn;
     if (ref->kind == REF_BUFFER && at->kernel->buffers.items[ref->index].memory == TILE_REGISTERS)
         return check_register_ref(at, ref);
     return check_expr(at, &ref->offset);
@@ -241,6 +251,41 @@ static bool has_recipe(const IrGraph *graph, const TileTensor *tensor)
            shape_equal(&node->type.shape, &tensor->shape);
 }
 
+/* `open` has the last mark of each region that is open. */
+static const char *check_mark(const TileProgram *program, const TileKernel *kernel,
+                              TileMarkKind *open, int *depth)
+{
+    TileMark mark = kernel->mark;
+    if (mark.kind == MARK_ELSE || mark.kind == MARK_END) {
+        if (!*depth || (open[--*depth] == MARK_IF) != (mark.kind == MARK_ELSE))
+            return "an if needs an else and an end, and a repeat an end";
+    }
+    if (kernel->depth != *depth || (mark.kind && *depth == IR_MAX_DEPTH))
+        return "the regions nest wrongly, or too deeply";
+    if (mark.kind && mark.kind != MARK_END)
+        open[(*depth)++] = mark.kind;
+    if (!tile_mark_has_flag(mark))
+        return mark.kind == MARK_IF ? "an if needs a flag" : NULL;
+    const TileTensor *flag = mark.flag >= 0 && mark.flag < program->tensors.count
+                                 ? &program->tensors.items[mark.flag]
+                                 : NULL;
+    return flag && flag->kind == TILE_TEMPORARY && flag->dtype == DTYPE_BOOL && !flag->shape.rank
+               ? NULL
+               : "a flag is a temporary bool scalar";
+}
+
+static bool verify_marks(const TileProgram *program, Error *error)
+{
+    TileMarkKind open[IR_MAX_DEPTH];
+    int depth = 0;
+    for (int i = 0; i < program->kernels.count; i++) {
+        const char *problem = check_mark(program, &program->kernels.items[i], open, &depth);
+        if (problem)
+            return error_set(error, ERROR_INPUT, "kernel %d: %s", i, problem);
+    }
+    return !depth || error_set(error, ERROR_INPUT, "a region has no end");
+}
+
 bool tile_verify(const IrModule *module, Error *error)
 {
     const TileProgram *program = module->tiles;
@@ -255,5 +300,5 @@ bool tile_verify(const IrModule *module, Error *error)
         if (!verify_kernel(program, &program->kernels.items[i], error))
             return error_prefix(error, "kernel %d", i);
     }
-    return true;
+    return verify_marks(program, error);
 }

@@ -2,7 +2,8 @@
  * that runs has an empty operand. Constants stay as they are, since the interpreter knows them. */
 #include "passes/decompose.h"
 
-#include "passes/pass.h"
+#include "ir/regions.h"
+#include "passes/family.h"
 #include "passes/rewrite.h"
 
 static bool is_empty(const IrBuilder *b, IrValue x)
@@ -181,10 +182,56 @@ static IrValue expand(IrBuilder *b, const IrNode *node, const Rewriter *rewriter
     }
 }
 
-static const Rule rules[] = {{RULE_ANY_OP, remove_empty}, {RULE_ANY_OP, expand}};
+static IrValue replace_row(IrBuilder *b, IrValue stack, IrValue row, IrValue loop)
+{
+    IrValue rows = ir_coordinate(b, ir_dim(b, stack, 0), 0, ir_rank(b, stack));
+    return ir_select(b, ir_binary(b, IR_EQ, rows, ir_turn(b, loop)), row, stack);
+}
+
+/* Carried values are replaced one after another, so one that is the next of another is copied
+ * first. Where a row cannot be stored alone, the whole stack is. */
+static IrValue change_nexts(IrBuilder *b, const IrNode *end, bool stores_whole)
+{
+    if (!ir_ends_loop(b->graph, end))
+        return IR_NONE;
+    IrValue loop = end->inputs[IR_END_LOOP];
+    IrValue *inputs =
+        arena_copy(&b->graph->arena, end->inputs, (size_t)end->input_count, sizeof loop);
+    if (!inputs) {
+        error_no_memory(b->error);
+        return IR_NONE;
+    }
+    for (int i = IR_END_CONDITION; i < end->input_count; i += 2) {
+        bool is_pair = i > IR_END_CONDITION;
+        if (is_empty(b, inputs[i]) ||
+            (is_pair && (is_empty(b, inputs[i - 1]) || inputs[i] == inputs[i - 1])))
+            continue;
+        if (is_pair && stores_whole && ir_is_stacked(b->graph, end, i - 1))
+            inputs[i] = replace_row(b, inputs[i - 1], inputs[i], loop);
+        else if (kernel_views_carried(b->graph, inputs[i], loop))
+            inputs[i] = ir_unary(b, IR_COPY, inputs[i]);
+    }
+    return rewrite_with_inputs(b, end, inputs);
+}
+
+static IrValue prepare_end(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
+{
+    (void)rewriter;
+    return change_nexts(b, node, false);
+}
+
+static IrValue prepare_end_without_rows(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
+{
+    (void)rewriter;
+    return change_nexts(b, node, true);
+}
 
 bool pass_decompose(IrModule *module, const PassContext *context, Error *error)
 {
-    (void)context;
+    bool stores_whole =
+        context->target && pass_family(context->target)->kernel_rules & KERNELS_WHOLE_STORES;
+    const Rule rules[] = {{RULE_ANY_OP, remove_empty},
+                          {RULE_ANY_OP, expand},
+                          {IR_END, stores_whole ? prepare_end_without_rows : prepare_end}};
     return rewrite_graph(module->graph, &(RuleSet){rules, COUNT_OF(rules), .max_rounds = 1}, error);
 }

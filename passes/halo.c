@@ -39,6 +39,7 @@ bool halo_find(Halo *halo, const Kernel *kernel, int step)
     shape_strides(&halo->shape, strides);
     halo->offered = halo->own;
     halo->window = *access;
+    halo->offered.turn = halo->window.turn = (TileTurn){0};
     halo->offered.offset = 0;
     halo->window.offset = -strided_offset(strides, access->rank, shifts);
     for (int d = 0; d < access->rank; d++) {

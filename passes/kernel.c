@@ -1,6 +1,14 @@
 /* Questions about a finished kernel. */
 #include "passes/kernel.h"
 
+bool kernel_views_carried(const IrGraph *graph, IrValue value, IrValue loop)
+{
+    const IrNode *node = ir_graph_node(graph, value);
+    while (ir_has_trait(node, IR_VIEW))
+        node = ir_graph_node(graph, node->inputs[0]);
+    return node->op == IR_CARRIED && node->inputs[0] == loop;
+}
+
 ContractionRole kernel_axis_role(const Kernel *kernel, int axis)
 {
     const int *operands = kernel->steps[kernel->contraction].inputs;
@@ -56,7 +64,7 @@ static void add_to_key(Text *key, const int64_t *numbers, int count)
 
 static void add_access_to_key(Text *key, const KernelAccess *access, int axis_count)
 {
-    add_to_key(key, (int64_t[]){access->rank}, 1);
+    add_to_key(key, (int64_t[]){access->rank, access->turn.factor}, 2);
     add_to_key(key, access->factors, axis_count);
     for (const KernelDim *dim = access->dims; dim < access->dims + access->rank; dim++)
         add_to_key(key, (int64_t[]){dim->axes, dim->stride, dim->is_padded, dim->low, dim->high},

@@ -6,7 +6,7 @@
 #ifndef KILN_PASSES_KERNEL_H
 #define KILN_PASSES_KERNEL_H
 
-#include "ir/graph.h"
+#include "ir/tile.h"
 
 /* These keep a kernel's buffers within the smallest scratchpad, and its semaphores and registers
  * within a machine's. */
@@ -28,6 +28,7 @@ typedef struct {
     KernelDim dims[MAX_RANK];
     int64_t factors[MAX_RANK]; /* by axis */
     Scalar fill;
+    TileTurn turn; /* adds to the offset */
 } KernelAccess;
 
 typedef enum {
@@ -67,6 +68,10 @@ typedef struct {
      * is. */
     int copy_to_output;
     IrValue root, anchor; /* the value that it is for, and the one that names it */
+    int depth;            /* how many regions it lies in */
+    /* Unless its kind is MARK_NONE, this is no kernel but the mark that `root` is. The flag is the
+     * value that stands for it, which is the region's opening. */
+    TileMark mark;
     int member_count;
     const IrValue *members; /* the values that it computes or reads through, last first */
 } Kernel;
@@ -77,7 +82,18 @@ typedef bool KernelVisitor(void *context, const Kernel *kernel, Error *error);
 enum {
     KERNELS_CHOOSE = 1 << 0, /* fuse all that can be, and not only the nodes that are marked */
     KERNELS_LONE_GATHERS = 1 << 1, /* a gather is a kernel of its own */
+    KERNELS_WHOLE_STORES = 1 << 2, /* no tensor can be stored a row in each turn of a loop */
 };
+
+/* Whether a value that is stored has a kernel of its own, which can write it anywhere. */
+static inline bool kernel_computes(const IrNode *node)
+{
+    return !node->is_constant &&
+           (ir_may_be_constant(node) || node->op == IR_TURN || node->op == IR_ROW);
+}
+
+/* Whether a value is one that a loop carries, or a view of one. */
+bool kernel_views_carried(const IrGraph *graph, IrValue value, IrValue loop);
 
 /* Splits a decomposed graph into kernels, and visits them from the last to the first. */
 bool kernels_visit(const IrGraph *graph, unsigned rules, KernelVisitor *visit, void *context,

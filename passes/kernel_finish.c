@@ -150,6 +150,7 @@ static int add_step(const KernelDraft *draft, int index, int *numbers, Kernel *k
         kernel->contraction = kernel->step_count;
     step.access = make_access(has_access(request) ? &request->map : &nowhere, step.axes,
                               &draft->nest, step.access.tensor);
+    step.access.turn = request->step.access.turn;
     step.axes |= kernel_access_axes(&step.access);
     kernel->steps[kernel->step_count++] = step;
     numbers[index] = kernel->step_count;

@@ -1,45 +1,15 @@
-/* Splits a graph into kernels.
+/* Grows one kernel.
  *
  * A kernel grows backwards from a value that must be stored. It keeps requests, each for a value
  * through an index map, and always settles the latest value first, so that by then it has seen all
  * of that value's uses inside the kernel. A view only changes the map. Any other op joins the
  * kernel if nothing outside needs it and every use reads it through the same map; otherwise it is
  * loaded, and so becomes the root of an earlier kernel. Nothing is ever computed by two kernels. */
-#include <stdlib.h>
-
 #include "ir/builder.h"
-#include "ir/types.h"
-#include "passes/kernel_draft.h"
+#include "ir/regions.h"
+#include "passes/kernel_grower.h"
 
-typedef struct {
-    int uses;
-    int uses_inside, kernel; /* the uses that the kernel with this serial number has met */
-    bool is_stored;
-} ValueState;
-
-typedef struct {
-    const IrGraph *graph;
-    unsigned rules;
-    KernelVisitor *visit;
-    void *context;
-    Error *error;
-    Arena arena;
-    ValueState *values;
-
-    int serial, reduction_count;
-    bool has_contraction;
-    IrValue forced; /* the root, which joins although it is stored */
-    ARRAY(IrValue) members;
-    KernelDraft draft;
-    Kernel kernel;
-} Grower;
-
-static const IrNode *node_of(const Grower *g, IrValue value)
-{
-    return ir_graph_node(g->graph, value);
-}
-
-static void count_use(Grower *g, IrValue value)
+void grower_count_use(Grower *g, IrValue value)
 {
     ValueState *state = &g->values[value];
     state->uses_inside = state->kernel == g->serial ? state->uses_inside + 1 : 1;
@@ -78,15 +48,35 @@ static IndexMap *add_input(Grower *g, Request *request, int index, Use use)
     IrValue value = node_of(g, request->value)->inputs[index];
     int input = add_request(g, value, use, &request->map);
     request->step.inputs[request->step.input_count++] = input;
-    count_use(g, value);
+    grower_count_use(g, value);
     return &g->draft.requests[input].map;
 }
 
+static IrValue skip_reshapes(const Grower *g, IrValue value)
+{
+    while (node_of(g, value)->op == IR_RESHAPE && !g->values[value].is_stored)
+        value = node_of(g, value)->inputs[0];
+    return value;
+}
+
+static TileTurn each_turn(const Grower *g, IrValue loop, const IrNode *row)
+{
+    return (TileTurn){node_of(g, loop)->depth, shape_elements(&row->type.shape)};
+}
+
+/* A row lies within the tensor that it is taken from, and a loop's result where it was carried. */
 static void read_tensor(Grower *g, Request *request, IrValue tensor)
 {
-    index_map_flatten(&request->map, &node_of(g, tensor)->type.shape);
+    const IrNode *node = node_of(g, tensor);
+    index_map_flatten(&request->map, &node->type.shape);
+    if (node->op == IR_ROW) {
+        request->step.access.turn = each_turn(g, node->inputs[0], node);
+        node = node_of(g, tensor = skip_reshapes(g, node->inputs[1]));
+    }
+    if (node->op == IR_RESULT && ir_ends_loop(g->graph, node_of(g, node->inputs[0])))
+        tensor = ir_result_source(g->graph, node);
     request->step.access.tensor = tensor;
-    g->values[tensor].is_stored |= !node_of(g, tensor)->is_constant;
+    g->values[tensor].is_stored |= !node->is_constant;
 }
 
 /* Gives the request a coordinate for each dimension, splitting axes where a reshape merged them. */
@@ -139,9 +129,7 @@ static void join_gather(Grower *g, Request *request, const IrNode *node)
     index_map_repeat(&request->map, shape);
     request->map.coordinates[axis] = (Affine){0};
     index_map_flatten(&request->map, shape);
-    while (node_of(g, table)->op == IR_RESHAPE && !g->values[table].is_stored)
-        table = node_of(g, table)->inputs[0];
-    read_tensor(g, request, table);
+    read_tensor(g, request, skip_reshapes(g, table));
 }
 
 static uint32_t unused_axes(const Grower *g, const Request *request)
@@ -264,6 +252,17 @@ static bool has_room(const Grower *g, const IrNode *node)
            g->draft.request_count + node->input_count <= KERNEL_MAX_STEPS;
 }
 
+/* Work stays in its own region. And what gives a loop its next values must not read the old ones,
+ * which may have been replaced by then. */
+static bool may_move_here(const Grower *g, const IrNode *node)
+{
+    bool may = node->depth == g->kernel.depth && !ir_has_trait(node, IR_CONTROL);
+    const IrNode *root = node_of(g, g->kernel.root);
+    for (int i = 0; i < node->input_count && ir_ends_loop(g->graph, root); i++)
+        may &= !kernel_views_carried(g->graph, node->inputs[i], root->inputs[IR_END_LOOP]);
+    return may;
+}
+
 static bool join(Grower *g, Request *request)
 {
     const IrNode *node = node_of(g, request->value);
@@ -271,8 +270,8 @@ static bool join(Grower *g, Request *request)
     bool is_allowed = request->value == g->forced ||
                       (!stands_alone && (g->rules & KERNELS_CHOOSE || node->fused_into));
     if (!is_allowed || node->is_constant || node->op == IR_INPUT || node->op == IR_CONCAT ||
-        request->use != USE_BODY || request->map.track_count || !owns(g, request->value) ||
-        !has_room(g, node) || !unflatten(g, request))
+        !may_move_here(g, node) || request->use != USE_BODY || request->map.track_count ||
+        !owns(g, request->value) || !has_room(g, node) || !unflatten(g, request))
         return false;
     if (node->op == IR_MATMUL || node->op == IR_REDUCE)
         return (node->op == IR_MATMUL ? join_matmul : join_reduce)(g, request, node);
@@ -280,12 +279,20 @@ static bool join(Grower *g, Request *request)
     return true;
 }
 
-static void load(Grower *g, Request *request)
+/* Returns whether this is the value's own work, and not a load of what another kernel stores. */
+static bool load(Grower *g, Request *request)
 {
     const IrNode *node = node_of(g, request->value);
-    bool is_counted = node->op == IR_IOTA && request->use == USE_BODY && !request->map.track_count;
-    settle(g, request, is_counted ? STEP_IOTA : STEP_LOAD);
-    read_tensor(g, request, request->value);
+    bool is_counted = (node->op == IR_IOTA || node->op == IR_TURN) && request->use == USE_BODY &&
+                      !request->map.track_count;
+    KernelStep *step = settle(g, request, is_counted ? STEP_IOTA : STEP_LOAD);
+    if (is_counted && node->op == IR_TURN) {
+        index_map_flatten(&request->map, &node->type.shape);
+        step->access.turn = each_turn(g, node->inputs[0], node);
+    } else {
+        read_tensor(g, request, request->value);
+    }
+    return node->op == IR_ROW || (is_counted && node->op == IR_TURN);
 }
 
 /* A view of a constant that rearranges it is better applied once, as the program is written. */
@@ -327,13 +334,10 @@ static bool settle_value(Grower *g, IrValue value)
     if (!is_view && count == 1 && join(g, requests[0]))
         return true;
     for (int i = 0; i < count; i++) {
-        if (is_view && read_through_view(g, requests[i]))
-            is_member = true;
-        else
-            load(g, requests[i]);
+        is_member |= (is_view && read_through_view(g, requests[i])) || load(g, requests[i]);
     }
-    if (is_member && owns(g, value))
-        count_use(g, node_of(g, value)->inputs[0]);
+    if (is_view && is_member && owns(g, value))
+        grower_count_use(g, node_of(g, value)->inputs[0]);
     return is_member;
 }
 
@@ -347,9 +351,8 @@ static IrValue latest_open_value(const Grower *g)
     return latest;
 }
 
-/* Starts a kernel that writes all of `value` at the same indices of `destination`, moved by `shift`
- * along the first's `axis`. */
-static void start_kernel(Grower *g, IrValue value, IrValue destination, int axis, int64_t shift)
+void grower_start(Grower *g, IrValue value, IrValue root, const Shape *whole, int axis,
+                  int64_t shift)
 {
     const Shape *shape = &node_of(g, value)->type.shape;
     KernelDraft *draft = &g->draft;
@@ -368,12 +371,15 @@ static void start_kernel(Grower *g, IrValue value, IrValue destination, int axis
     }
     add_request(g, value, USE_BODY, &draft->store);
     draft->store.coordinates[axis].offset = shift;
-    index_map_flatten(&draft->store, &node_of(g, destination)->type.shape);
-    g->kernel.root = g->kernel.anchor = destination;
+    index_map_flatten(&draft->store, whole);
+    g->kernel.root = g->kernel.anchor = root;
+    g->kernel.depth = node_of(g, root)->depth +
+                      (node_of(g, root)->op == IR_ELSE || node_of(g, root)->op == IR_END);
+    g->kernel.mark.kind = MARK_NONE;
     g->kernel.copy_to_output = KERNEL_NO_COPY;
 }
 
-static bool add_member(Grower *g, IrValue value)
+bool grower_add_member(Grower *g, IrValue value)
 {
     const IrNode *node = node_of(g, value);
     if (node->op == IR_MATMUL || node->op == IR_REDUCE)
@@ -382,11 +388,11 @@ static bool add_member(Grower *g, IrValue value)
            error_no_memory(g->error);
 }
 
-static bool grow_kernel(Grower *g)
+bool grower_finish(Grower *g, IrValue tensor, TileTurn turn)
 {
     for (IrValue value; (value = latest_open_value(g)) != IR_NONE;) {
         if (settle_value(g, value)) {
-            if (!add_member(g, value))
+            if (!grower_add_member(g, value))
                 return false;
         } else if (value == g->forced) {
             error_set(g->error, ERROR_UNSUPPORTED, "it needs more than %d loops", MAX_RANK);
@@ -394,106 +400,9 @@ static bool grow_kernel(Grower *g)
         }
     }
     draft_finish(&g->draft, &g->kernel);
-    g->kernel.store.tensor = g->kernel.root;
+    g->kernel.store.tensor = tensor;
+    g->kernel.store.turn = turn;
     g->kernel.members = g->members.items;
     g->kernel.member_count = g->members.count;
     return g->visit(g->context, &g->kernel, g->error);
-}
-
-/* A concat is its parts, each computed straight into its slice. */
-static bool grow_concat(Grower *g, IrValue value)
-{
-    const IrNode *node = node_of(g, value);
-    int axis = (int)node->attributes[0].items[0];
-    int64_t shift = node->type.shape.dims[axis];
-    for (int i = node->input_count - 1; i >= 0; i--) {
-        shift -= node_of(g, node->inputs[i])->type.shape.dims[axis];
-        start_kernel(g, node->inputs[i], value, axis, shift);
-        count_use(g, node->inputs[i]);
-        if (!add_member(g, value) || !grow_kernel(g))
-            return false;
-    }
-    return true;
-}
-
-static bool is_computed(const IrNode *node)
-{
-    return !node->is_constant && node->op != IR_INPUT;
-}
-
-static bool grow_outputs(Grower *g)
-{
-    for (int i = 0; i < g->graph->outputs.count; i++) {
-        IrValue value = g->graph->outputs.items[i].value;
-        const IrNode *node = node_of(g, value);
-        if (is_computed(node) && !g->values[value].is_stored) {
-            g->values[value].is_stored = true;
-        } else if (shape_elements(&node->type.shape) > 0) {
-            start_kernel(g, value, value, 0, 0);
-            g->kernel.copy_to_output = i;
-            if (!grow_kernel(g))
-                return false;
-        }
-    }
-    return true;
-}
-
-static bool grow_all(Grower *g)
-{
-    if (!grow_outputs(g))
-        return false;
-    for (IrValue v = g->graph->nodes.count - 1; v >= 0; v--) {
-        const IrNode *node = node_of(g, v);
-        if (!g->values[v].is_stored || !is_computed(node))
-            continue;
-        if (node->op != IR_CONCAT) {
-            start_kernel(g, v, v, 0, 0);
-            g->forced = v;
-        }
-        if (node->op == IR_CONCAT ? !grow_concat(g, v) : !grow_kernel(g))
-            return false;
-    }
-    return true;
-}
-
-static bool check_node(const IrGraph *graph, const IrNode *node, Error *error)
-{
-    if (!ir_type_is_fixed(&node->type))
-        return error_set(error, ERROR_UNSUPPORTED,
-                         "kernels need fixed sizes, not run-time lengths");
-    bool is_plain = !ir_has_trait(node, IR_COMPOSITE) &&
-                    (node->op != IR_MATMUL || node->input_count == 2) &&
-                    shape_elements(&node->type.shape) > 0;
-    for (int i = 0; i < node->input_count; i++)
-        is_plain &= shape_elements(&ir_graph_node(graph, node->inputs[i])->type.shape) > 0;
-    return is_plain || !is_computed(node) ||
-           error_set(error, ERROR_INPUT, "this %s cannot be part of a kernel; run decompose first",
-                     ir_op_info[node->op].name);
-}
-
-bool kernels_visit(const IrGraph *graph, unsigned rules, KernelVisitor *visit, void *context,
-                   Error *error)
-{
-    Grower *g = calloc(1, sizeof *g);
-    int *uses = ir_count_uses(graph, error);
-    ValueState *values = calloc((size_t)graph->nodes.count + 1, sizeof *values);
-    bool ok = g && uses && values;
-    if (!ok)
-        error_no_memory(error);
-    for (IrValue v = 0; v < graph->nodes.count && ok; v++) {
-        values[v].uses = uses[v];
-        const IrNode *node = ir_graph_node(graph, v);
-        ok = (!uses[v] && node->op != IR_INPUT) || check_node(graph, node, error) ||
-             ir_blame_node(node, error);
-    }
-    if (ok) {
-        g->graph = graph, g->rules = rules, g->visit = visit, g->context = context;
-        g->error = error, g->values = values;
-        ok = grow_all(g);
-        arena_free(&g->arena);
-    }
-    free(values);
-    free(uses);
-    free(g);
-    return ok;
 }

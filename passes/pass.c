@@ -59,7 +59,8 @@ static bool check_family(const TileProgram *tiles, const Target *target, Error *
         bool spreads = tiles->kernels.items[k].spread.kind != SPREAD_NONE;
         bool is_placed = tiles->kernels.items[k].place.width > 0;
         bool has_wrong_spread = spreads != pass_family(target)->spreads;
-        if (has_wrong_spread || is_placed != pass_family(target)->places)
+        if (!tiles->kernels.items[k].mark.kind &&
+            (has_wrong_spread || is_placed != pass_family(target)->places))
             return error_set(error, ERROR_INPUT,
                              "kernel %d has %s %s, so it was tiled for another family of "
                              "machines than %s; start from graph IR",

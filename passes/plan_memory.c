@@ -1,11 +1,10 @@
 /* Plan memory: gives every tensor and buffer an address.
  *
  * Constants follow one another. Inputs and outputs keep their places throughout. A temporary lives
- * from the first kernel that touches it to the last, and takes the smallest gap that it fits. On
+ * from the first kernel that touches it to the last, and through any loop that it enters or
+ * leaves, and takes the smallest gap that it fits. On
  * chip a kernel has the memories to itself. Registers are left to the backend. On a mesh,
  * temporaries stay in the buffers that they are computed in, and the family plans those. */
-#include <stdlib.h>
-
 #include "passes/family.h"
 #include "passes/heap.h"
 
@@ -15,24 +14,72 @@ static int64_t aligned_bytes(const TileTensor *tensor, const Target *target)
     return round_up(tile_tensor_bytes(tensor), round_up(max_i64(target->dram.burst_bytes, 1), 64));
 }
 
-static void place_temporaries(TileProgram *program, Heap *heap, int *last_kernel,
-                              const Target *target)
+/* From the first kernel that needs a temporary's place to the last. */
+typedef struct {
+    int tensor, first, last;
+} Life;
+
+typedef struct {
+    const TileProgram *program;
+    Life *lives;         /* in the order in which the temporaries are first touched */
+    int *life_of, count; /* 1 + the index of each tensor's */
+} Lives;
+
+static void touch(Lives *l, int tensor, int kernel)
 {
-    for (int pass = 0; pass < 2; pass++) { /* find the last uses, then allocate at the first */
-        for (int k = 0; k < program->kernels.count; k++) {
-            const TileStatements *statements = &program->kernels.items[k].statements;
-            heap_release_dead(heap, k);
-            for (int s = 0; s < statements->count; s++) {
-                const TileRef *ref = tile_tensor_ref(&statements->items[s]);
-                TileTensor *tensor = ref ? &program->tensors.items[ref->index] : NULL;
-                if (ref && pass == 0)
-                    last_kernel[ref->index] = k;
-                else if (ref && tensor->address == TILE_UNPLANNED)
-                    tensor->address =
-                        heap_allocate(heap, aligned_bytes(tensor, target), last_kernel[ref->index]);
-            }
+    if (l->program->tensors.items[tensor].kind != TILE_TEMPORARY)
+        return;
+    if (!l->life_of[tensor]) {
+        l->lives[l->count] = (Life){tensor, kernel};
+        l->life_of[tensor] = ++l->count;
+    }
+    l->lives[l->life_of[tensor] - 1].last = kernel;
+}
+
+static void find_lives(Lives *l, const TileNesting *nesting)
+{
+    for (int k = 0; k < l->program->kernels.count; k++) {
+        const TileKernel *kernel = &l->program->kernels.items[k];
+        if (tile_mark_has_flag(kernel->mark))
+            touch(l, kernel->mark.flag, k);
+        for (int s = 0; s < kernel->statements.count; s++) {
+            const TileRef *ref = tile_tensor_ref(&kernel->statements.items[s]);
+            if (ref)
+                touch(l, ref->index, k);
         }
     }
+    for (Life *life = l->lives; life < l->lives + l->count; life++) {
+        Life touched = *life;
+        life->first = tile_extend_life(nesting, touched.last, touched.first);
+        life->last = tile_extend_life(nesting, touched.first, touched.last);
+    }
+    for (int i = 1; i < l->count; i++) { /* only those that start in a region have to move */
+        for (Life *at = &l->lives[i]; at > l->lives && at[-1].first > at->first; at--) {
+            Life earlier = at[-1];
+            at[-1] = *at;
+            *at = earlier;
+        }
+    }
+}
+
+/* False when memory runs out. */
+static bool place_temporaries(TileProgram *program, Heap *heap, const Target *target)
+{
+    Arena arena = {0};
+    int count = program->tensors.count;
+    Lives l = {program, ARENA_NEW(&arena, Life, count), ARENA_NEW(&arena, int, count)};
+    const TileNesting *nesting = tile_find_nesting(program, &arena);
+    heap->blocks = ARENA_NEW(&arena, HeapBlock, count);
+    bool ok = l.lives && l.life_of && nesting && heap->blocks;
+    if (ok)
+        find_lives(&l, nesting);
+    for (int i = 0; i < l.count; i++) {
+        TileTensor *tensor = &program->tensors.items[l.lives[i].tensor];
+        heap_release_dead(heap, l.lives[i].first);
+        tensor->address = heap_allocate(heap, aligned_bytes(tensor, target), l.lives[i].last);
+    }
+    arena_free(&arena);
+    return ok;
 }
 
 bool pass_does_not_fit(Error *error, const char *what, int64_t needed, int64_t available,
@@ -50,8 +97,7 @@ bool pass_does_not_fit(Error *error, const char *what, int64_t needed, int64_t a
 
 static bool plan_tensors(TileProgram *program, const Target *target, Error *error)
 {
-    Heap heap = {calloc((size_t)program->tensors.count + 1, sizeof(HeapBlock))};
-    int *last_kernel = calloc((size_t)program->tensors.count + 1, sizeof(int));
+    Heap heap = {0};
     int64_t constant_bytes = 0;
     for (int i = 0; i < program->tensors.count; i++) {
         TileTensor *tensor = &program->tensors.items[i];
@@ -60,11 +106,7 @@ static bool plan_tensors(TileProgram *program, const Target *target, Error *erro
         *end += tensor->kind == TILE_TEMPORARY ? 0 : aligned_bytes(tensor, target);
     }
     heap.peak = heap.base;
-    bool ok = heap.blocks && last_kernel;
-    if (ok && !pass_family(target)->places)
-        place_temporaries(program, &heap, last_kernel, target);
-    free(heap.blocks);
-    free(last_kernel);
+    bool ok = pass_family(target)->places || place_temporaries(program, &heap, target);
     if (ok && constant_bytes + heap.peak > target_off_chip_bytes(target))
         return pass_does_not_fit(error, "the program", constant_bytes + heap.peak,
                                  target_off_chip_bytes(target), "dram");

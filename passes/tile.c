@@ -29,7 +29,7 @@ static bool add_tensor(Lowering *l, TileTensorKind kind, const char *name, IrVal
     const IrType *type = &ir_graph_node(l->graph, value)->type;
     TileTensor tensor = {
         kind, name, type->dtype, type->shape, kind == TILE_CONSTANT ? value : 0, TILE_UNPLANNED};
-    bool is_home = kind != TILE_OUTPUT || !ir_graph_node(l->graph, value)->is_constant;
+    bool is_home = kind != TILE_OUTPUT || kernel_computes(ir_graph_node(l->graph, value));
     if (l->tensors[value] < 0 && is_home)
         l->tensors[value] = l->program->tensors.count;
     return ARRAY_PUSH(&l->graph->arena, &l->program->tensors, tensor);
@@ -151,7 +151,7 @@ static bool add_split_kernel(Lowering *l, TileKernel out, const Kernel *kernel,
     for (int p = PART_COUNT - 1; p >= 0 && ok; p--) {
         if (!parts[p].step_count)
             continue;
-        TileKernel part = {name_part(l, out.name, (KernelPart)p), out.origins};
+        TileKernel part = {name_part(l, out.name, (KernelPart)p), out.origins, .depth = out.depth};
         ok = (part.name || error_no_memory(error)) &&
              add_kernel(l, part, &parts[p], &tiling->parts[p],
                         p == PART_FINISH ? destination : l->tensors[partials], error);
@@ -169,20 +169,38 @@ static const Kernel *lay_out(Lowering *l, const Kernel *kernel)
     return &l->kernels[0];
 }
 
+static bool lower_mark(Lowering *l, const Kernel *kernel)
+{
+    const IrNode *node = ir_graph_node(l->graph, kernel->root);
+    TileKernel out = {origin_of(node, ir_op_info[node->op].name), node->origins, kernel->mark,
+                      kernel->depth};
+    if (tile_mark_has_flag(out.mark)) {
+        if (!need_tensor(l, kernel->root))
+            return false;
+        out.mark.flag = l->tensors[kernel->root];
+    }
+    return ARRAY_PUSH(&l->graph->arena, &l->program->kernels, out);
+}
+
 static bool lower_kernel(void *context, const Kernel *found, Error *error)
 {
     Lowering *l = context;
+    if (found->mark.kind)
+        return lower_mark(l, found) || error_no_memory(error);
     const Kernel *kernel = lay_out(l, found);
     const IrNode *anchor = ir_graph_node(l->graph, kernel->anchor);
     bool is_copy = kernel->copy_to_output != KERNEL_NO_COPY;
     TileKernel out = {is_copy ? l->graph->outputs.items[kernel->copy_to_output].name
-                              : origin_of(anchor, ir_op_info[anchor->op].name)};
-    bool ok = collect_origins(l, kernel, &out.origins);
+                              : origin_of(anchor, ir_op_info[anchor->op].name),
+                      .depth = kernel->depth};
+    bool ok = collect_origins(l, kernel, &out.origins) &&
+              (is_copy || need_tensor(l, found->store.tensor));
     for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count; step++)
         ok = ok && (!kernel_step_is_transfer(step) || need_tensor(l, step->access.tensor));
     if (!ok)
         return error_no_memory(error);
-    int destination = is_copy ? l->first_output + kernel->copy_to_output : l->tensors[kernel->root];
+    int destination =
+        is_copy ? l->first_output + kernel->copy_to_output : l->tensors[found->store.tensor];
     const KernelTiling *tiling = find_tiling(l, kernel, error);
     ok = tiling &&
          (tiling->split.stretch ? add_split_kernel(l, out, kernel, tiling, destination, error)
@@ -206,6 +224,9 @@ static void put_in_order(TileProgram *program, int first_free_tensor)
     }
     for (int k = 0; k < program->kernels.count; k++) {
         const TileStatements *statements = &program->kernels.items[k].statements;
+        TileMark *mark = &program->kernels.items[k].mark;
+        if (tile_mark_has_flag(*mark))
+            mark->flag = mirror - mark->flag;
         for (int s = 0; s < statements->count; s++) {
             TileRef *ref = tile_tensor_ref(&statements->items[s]);
             if (ref && ref->index >= first_free_tensor)

@@ -45,7 +45,7 @@ static TileExpr add_start(TilingEmitter *e, TileExpr expr, const KernelAccess *a
 
 static TileExpr tensor_offset(TilingEmitter *e, const KernelAccess *access)
 {
-    TileExpr offset = tile_number(access->offset);
+    TileExpr offset = {access->offset, .turn = access->turn};
     for (int d = 0; d < access->rank; d++)
         offset = add_start(e, offset, access, d, access->dims[d].stride);
     return offset;

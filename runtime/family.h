@@ -2,6 +2,7 @@
 #ifndef KILN_RUNTIME_FAMILY_H
 #define KILN_RUNTIME_FAMILY_H
 
+#include "runtime/decisions.h"
 #include "runtime/host/host.h"
 #include "runtime/ledger.h"
 #include "runtime/memory.h"
@@ -14,6 +15,7 @@ typedef struct {
     int64_t max_steps; /* 0 for no limit */
     int64_t lengths[ISA_MAX_LENGTHS];
     void *prepared; /* by the family, for a functional run */
+    Decisions *decisions;
 } Launch;
 
 typedef struct {

@@ -16,6 +16,7 @@ struct Machine {
     Memories memories;
     Host *host;
     void *prepared;
+    Decisions decisions; /* of the last run */
 };
 
 static bool prepare(Machine *machine, Error *error)
@@ -54,6 +55,7 @@ void machine_destroy(Machine *machine)
     if (machine->host)
         host_destroy(machine->host);
     memories_destroy(&machine->memories, machine->program);
+    text_free(&machine->decisions.flags);
     free(machine);
 }
 
@@ -65,6 +67,11 @@ const char *machine_simd_name(const Machine *machine)
 int machine_thread_count(const Machine *machine)
 {
     return host_thread_count(machine->host);
+}
+
+const Text *machine_flags(const Machine *machine)
+{
+    return &machine->decisions.flags;
 }
 
 static Tensor tensor_in_dram(const Machine *machine, const Launch *launch,
@@ -119,7 +126,9 @@ static bool find_outputs(const Machine *machine, const Launch *launch, const Sha
 bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inputs, Tensor *outputs,
                  Error *error)
 {
-    Launch launch = {machine->program, entry, machine->max_steps, .prepared = machine->prepared};
+    Launch launch = {machine->program, entry, machine->max_steps, .prepared = machine->prepared,
+                     .decisions = &machine->decisions};
+    machine->decisions.flags.length = 0;
     if (!signature_bind(entry, inputs, launch.lengths, error))
         return false;
     Shadow *shadow = NULL;

@@ -26,5 +26,7 @@ int machine_thread_count(const Machine *machine);
  * until the next run. */
 bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inputs, Tensor *outputs,
                  Error *error);
+/* A byte for each flag that the last run read with `peek`, for timing to follow. */
+const Text *machine_flags(const Machine *machine);
 
 #endif

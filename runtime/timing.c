@@ -8,6 +8,7 @@
 #include "runtime/family.h"
 #include "runtime/signature.h"
 
+#define MOST_TRIALS 256
 #define QUOTE(text) #text
 #define NUMERAL(number) QUOTE(number)
 
@@ -16,6 +17,8 @@ static const char *const assumptions[ASSUMPTION_COUNT] = {
     [ASSUMES_BOTH_BRANCHES] = "every lane takes both sides of a branch on data",
     [ASSUMES_LOOP_TURNS] = NUMERAL(ASSUMED_LOOP_TURNS) " turns of a loop that ends on data",
     [ASSUMES_FIRST_TILE] = "a fragment placed by data lies at row and column 0",
+    [ASSUMES_LONGER_BRANCH] = "the longer side of each branch on data",
+    [ASSUMES_FIRST_BRANCH] = "the first side of all but the last " NUMERAL(MOST_TRIALS) " of those",
 };
 
 static bool assume_length(const Launch *launch, int length, Arena *arena, Timing *timing)
@@ -29,22 +32,75 @@ static bool assume_length(const Launch *launch, int length, Arena *arena, Timing
     return assumption && ARRAY_PUSH(arena, &timing->assumptions, assumption);
 }
 
-bool timing_simulate(const Program *program, const ProgramEntry *entry, int64_t max_steps,
-                     Arena *arena, Timing *timing, Error *error)
+/* The search for the longest way through the branches on data. Each trial times the whole run. */
+typedef struct {
+    const Launch *launch;
+    Timing *timing;
+    Ledger ledger;
+    int trials;
+    bool is_cut_short;
+    Error *error;
+} Search;
+
+static bool time_once(Search *s)
 {
+    const Program *program = s->launch->program;
+    memset(s->timing->kernels, 0, (size_t)(program->kernels.count + 1) * sizeof(TimingCounts));
+    s->ledger = ledger_start(program, s->timing->kernels);
+    s->launch->decisions->assumes = s->ledger.assumes;
+    bool halted = family_of_target(&program->target)->time(s->launch, &s->ledger, s->error);
+    s->timing->total = ledger_close(&s->ledger);
+    return halted;
+}
+
+/* Tries the second side of each branch that was met from the `first` on, and gives the most cycles.
+ * Going backwards settles a branch's inner ones before it; those that its second side brings up
+ * are settled in turn. */
+static int64_t lengthen(Search *s, int first)
+{
+    Decisions *decisions = s->launch->decisions;
+    int64_t longest = s->timing->total.cycles;
+    for (int i = decisions->branch_count - 1; i >= first && !error_failed(s->error); i--) {
+        if ((s->is_cut_short = s->trials == MOST_TRIALS))
+            break;
+        int known = decisions->branch_count;
+        s->trials++;
+        decisions->sides[decisions->branches[i]] = SIDE_SECOND;
+        int64_t cycles = time_once(s) ? lengthen(s, known) : 0;
+        if (cycles <= longest)
+            decisions->sides[decisions->branches[i]] = SIDE_FIRST;
+        longest = max_i64(longest, cycles);
+    }
+    return longest;
+}
+
+static bool time_longest(Search *s)
+{
+    if (time_once(s))
+        lengthen(s, 0);
+    if (error_failed(s->error) || (s->trials && !time_once(s)))
+        return false;
+    s->ledger.assumes[ASSUMES_FIRST_BRANCH] = s->is_cut_short;
+    return true;
+}
+
+static bool simulate(Launch launch, const Text *flags, Arena *arena, Timing *timing, Error *error)
+{
+    const Program *program = launch.program;
+    Decisions decisions = {.replayed = flags,
+                           .sides = ARENA_NEW(arena, uint8_t, program->code.count),
+                           .branches = ARENA_NEW(arena, int, program->code.count)};
+    launch.decisions = &decisions;
     *timing = (Timing){.kernels = ARENA_NEW(arena, TimingCounts, program->kernels.count + 1)};
-    if (!timing->kernels)
+    if (!timing->kernels || !decisions.sides || !decisions.branches)
         return error_no_memory(error);
-    Launch launch = {program, entry, max_steps};
-    for (int i = 0; i < entry->lengths.count; i++) {
-        launch.lengths[i] = signature_max_length(entry, i);
+    for (int i = 0; i < launch.entry->lengths.count; i++) {
+        launch.lengths[i] = signature_max_length(launch.entry, i);
         if (!assume_length(&launch, i, arena, timing))
             return error_no_memory(error);
     }
-    Ledger ledger = ledger_start(program, timing->kernels);
-    bool halted = family_of_target(&program->target)->time(&launch, &ledger, error);
-    timing->total = ledger_close(&ledger);
-    if (!halted)
+    Search search = {&launch, timing, .error = error};
+    if (!time_longest(&search))
         return false;
     for (int k = -1; k < program->kernels.count && timing->total.mesh.cores; k++) {
         TimingCounts *counts = k < 0 ? &timing->total : &timing->kernels[k];
@@ -54,7 +110,19 @@ bool timing_simulate(const Program *program, const ProgramEntry *entry, int64_t 
     timing->seconds = (double)timing->total.cycles / program->target.clock.frequency_hz;
     timing->mfu = timing->total.peak_cycles / (double)max_i64(timing->total.cycles, 1);
     for (int i = 0; i < ASSUMPTION_COUNT; i++)
-        if (ledger.assumes[i] && !ARRAY_PUSH(arena, &timing->assumptions, assumptions[i]))
+        if (search.ledger.assumes[i] && !ARRAY_PUSH(arena, &timing->assumptions, assumptions[i]))
             return error_no_memory(error);
     return true;
+}
+
+bool timing_simulate(const Program *program, const ProgramEntry *entry, int64_t max_steps,
+                     Arena *arena, Timing *timing, Error *error)
+{
+    return simulate((Launch){program, entry, max_steps}, NULL, arena, timing, error);
+}
+
+bool timing_replay(const Program *program, const ProgramEntry *entry, const Text *flags,
+                   Arena *arena, Timing *timing, Error *error)
+{
+    return simulate((Launch){program, entry}, flags, arena, timing, error);
 }

@@ -90,5 +90,8 @@ typedef struct {
  * `max_steps` is as in MachineOptions. */
 bool timing_simulate(const Program *program, const ProgramEntry *entry, int64_t max_steps,
                      Arena *arena, Timing *timing, Error *error);
+/* The same for the branches and turns of a real run, whose machine_flags are given. */
+bool timing_replay(const Program *program, const ProgramEntry *entry, const Text *flags,
+                   Arena *arena, Timing *timing, Error *error);
 
 #endif

@@ -160,6 +160,19 @@ int isa_field_count(const IsaOpcode *opcode);
 /* The name of the field that is its tensor number `tensor`, from 0. */
 const char *isa_tensor_name(const IsaOpcode *opcode, int tensor);
 
+/* The opcodes of every family that has labels. Integers wrap. */
+enum {
+    ISA_JUMP = 0x02,      /* target */
+    ISA_BRANCH_LT = 0x03, /* a, b, target */
+    ISA_BRANCH_NE = 0x04,
+    ISA_SET = 0x08, /* result, a */
+    ISA_ADD = 0x09, /* result, a, b */
+    ISA_SUB = 0x0a,
+    ISA_MIN = 0x0b,
+    ISA_MAX = 0x0c,
+    ISA_MUL_ADD = 0x0d, /* result, a, b, c: a * b + c */
+};
+
 /* The opcodes of every family that has a vector unit. The last two are followed by one for each
  * ScalarOp, as any multiple of ISA_OPS_APART may be. */
 enum {
@@ -169,6 +182,9 @@ enum {
     ISA_VECTOR_REDUCE = 0x100, /* result, source, shape, accumulate */
     ISA_VECTOR_MAP = 0x200,    /* result, one to three operands, shape */
 };
+
+/* The operands of every family's `peek`. */
+enum { ISA_PEEK_RESULT, ISA_PEEK_TURN, ISA_PEEK_FLAG };
 
 static inline ScalarOp isa_scalar_op(const IsaOpcode *opcode)
 {

@@ -30,6 +30,14 @@ bool isa_check_padded(const IsaInstruction *instruction, const Target *target, E
            isa_expect_type(instruction, 5, instruction->operands[1].dtype, error);
 }
 
+bool isa_check_peek(const IsaInstruction *instruction, const Target *target, Error *error)
+{
+    (void)target;
+    return isa_expect_type(instruction, ISA_PEEK_FLAG, DTYPE_BOOL, error) &&
+           (!instruction->operands[ISA_PEEK_FLAG].count ||
+            error_set(error, ERROR_INPUT, "flag is one element, and has no strides"));
+}
+
 bool isa_check_product(const IsaInstruction *instruction, const Target *target, Error *error)
 {
     (void)target;

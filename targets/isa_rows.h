@@ -42,6 +42,12 @@ enum {
     {"branch.ne", FAMILY##BRANCH_NE, unit, {VALUE("a"), VALUE("b"), LABEL},                    \
      "Goes to target if a != b"}
 
+/* The row that lets data steer the code between kernels. */
+#define PEEK_ROW(NUMBER, unit, flag, meaning, check)                                           \
+    {"peek", NUMBER, unit, {REGISTER, VALUE("turn"), flag},                                    \
+     meaning ". `turn` changes no value: it tells a profile without inputs which turn of a "   \
+     "loop the flag would start, or by -1 that it chooses a branch", check}
+
 /* The rows that copy a tile from DRAM into `spaces`, without and with padding. */
 #define TILE_LOAD_ROWS(name, NUMBER, unit, spaces)                                             \
     {name, NUMBER, unit, {RESULT(spaces), READS("source", OFF_CHIP), NEST},                    \
@@ -63,6 +69,7 @@ bool isa_check_factors(DType a, DType b, Error *error);
 /* For IsaOpcode.check. The first two operands have one type, and so has a padded one's fill. */
 bool isa_check_transfer(const IsaInstruction *instruction, const Target *target, Error *error);
 bool isa_check_padded(const IsaInstruction *instruction, const Target *target, Error *error);
+bool isa_check_peek(const IsaInstruction *instruction, const Target *target, Error *error);
 /* The first operand can hold the products of the next two. */
 bool isa_check_product(const IsaInstruction *instruction, const Target *target, Error *error);
 

@@ -67,6 +67,10 @@ static const IsaOpcode opcodes[] = {
     {"bar", SIMT_BARRIER, SIMT_CONTROL, {{0}},
      "Orders all that the block's threads did before it with all that they do after it. Every "
      "thread must be active"},
+    PEEK_ROW(SIMT_PEEK, SIMT_CONTROL, READS("flag", OFF_CHIP),
+             "result = flag, a bool, as the launches so far have left it", isa_check_peek),
+    {"while", SIMT_WHILE, SIMT_CONTROL, {VALUE("a")},
+     "If a is zero, leaves the `for` that it stands directly in"},
 
     INTEGER_ROWS("u.", SIMT_U_, SIMT_UNIFORM_UNIT),
     {"u.div", SIMT_U_DIV, SIMT_UNIFORM_UNIT, {REGISTER, VALUE("a"), VALUE("b")},

@@ -44,8 +44,9 @@ enum {
 };
 
 /* Operands come in the order given. Mnemonics are in quotes, and .T is a type. Only what has no
- * lanes may stand outside a launch: halt, launch, padding, for, if.lt, else, end and "u.*". The
- * first three stand nowhere else. The ids, the atomics and a shuffle's `which` have one value. */
+ * lanes may stand outside a launch: halt, launch, padding, peek, while, for, if.lt, else, end and
+ * "u.*". The first five stand nowhere else. The ids, the atomics and a shuffle's `which` have one
+ * value. */
 typedef enum {
     SIMT_HALT = 0x01, /* "halt": ends the entry; it stands in no region */
     /* "launch" grid, threads, registers, shared. `grid` lists up to three sizes, x first, and x
@@ -70,6 +71,8 @@ typedef enum {
      * memory before it, finished tile copies included, is ordered before all that they do after it.
      * Nothing else orders two threads, even of one warp. */
     SIMT_BARRIER = 0x0b,
+    SIMT_PEEK = 0x0c,  /* "peek" result, turn, flag (off chip) */
+    SIMT_WHILE = 0x0d, /* "while" a: if it is zero, leaves the `for` that it stands directly in */
 
     /* Uniform integers, which wrap: result, a, b. Division truncates, and by zero gives zero. */
     SIMT_U_SET = 0x10, /* "u.set" result, a */

@@ -52,10 +52,13 @@ static bool check_place(const Nest *nest, const IsaOpcode *opcode, Error *error)
     const Region *region = &nest->regions[nest->depth];
     if (opcode->number == SIMT_HALT && nest->depth)
         return fail_in(nest, region, "it stands within", ", which may lack its `end`", error);
+    if (opcode->number == SIMT_WHILE && region->opener != SIMT_FOR)
+        return error_set(error, ERROR_INPUT, "it does not stand directly in a `for`");
     if (!region->launch)
         return may_stand_in_stream(opcode) ||
                error_set(error, ERROR_INPUT, "it can stand only inside a launch");
-    if (opcode->number == SIMT_LAUNCH || opcode->number == SIMT_PADDING)
+    if (opcode->number == SIMT_LAUNCH || opcode->number == SIMT_PADDING ||
+        opcode->number == SIMT_PEEK || opcode->number == SIMT_WHILE)
         return error_set(error, ERROR_INPUT,
                          "it cannot stand inside a launch; the one before may lack its `end`");
     if (region->is_divergent && opcode->unit == SIMT_UNIFORM_UNIT)

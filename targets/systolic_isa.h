@@ -24,22 +24,23 @@ enum { SYSTOLIC_SEMAPHORE_COUNT = 256 };
 
 /* "On chip" is the scratchpad or the accumulator; "off chip" is dram, const or state. */
 typedef enum {
-    SYSTOLIC_HALT = 0x01,      /* waits as fence does, and ends the entry */
-    SYSTOLIC_JUMP = 0x02,      /* target */
-    SYSTOLIC_BRANCH_LT = 0x03, /* a, b, target */
-    SYSTOLIC_BRANCH_NE = 0x04, /* a, b, target */
-    SYSTOLIC_SET = 0x08,       /* result, a */
-    SYSTOLIC_ADD = 0x09,       /* result, a, b; integers wrap */
-    SYSTOLIC_SUB = 0x0a,
-    SYSTOLIC_MIN = 0x0b,
-    SYSTOLIC_MAX = 0x0c,
-    SYSTOLIC_MUL_ADD = 0x0d, /* result, a, b, c: a * b + c */
+    SYSTOLIC_HALT = 0x01, /* waits as fence does, and ends the entry */
+    SYSTOLIC_JUMP = ISA_JUMP,
+    SYSTOLIC_BRANCH_LT = ISA_BRANCH_LT,
+    SYSTOLIC_BRANCH_NE = ISA_BRANCH_NE,
+    SYSTOLIC_SET = ISA_SET,
+    SYSTOLIC_ADD = ISA_ADD,
+    SYSTOLIC_SUB = ISA_SUB,
+    SYSTOLIC_MIN = ISA_MIN,
+    SYSTOLIC_MAX = ISA_MAX,
+    SYSTOLIC_MUL_ADD = ISA_MUL_ADD,
 
     /* Semaphores start at zero. A signal takes effect once all earlier instructions of the unit
      * have finished; a wait holds the unit until it can subtract `count`. */
     SYSTOLIC_SIGNAL = 0x10, /* unit, semaphore, count */
     SYSTOLIC_WAIT = 0x11,   /* unit, semaphore, count */
     SYSTOLIC_FENCE = 0x12,  /* the sequencer waits until every unit has finished its queue */
+    SYSTOLIC_PEEK = 0x13,   /* result, turn, flag (off chip): a fence, and then result = flag */
 
     SYSTOLIC_LOAD = 0x20, /* result (on chip), source (off chip), shape */
     /* result, source, shape, low, high, fill (immediate). Reads only where low <= index < high,

@@ -18,10 +18,17 @@ static inline double wafer_io_cycles(const Target *target, double bytes)
 }
 
 /* Word that every core is ready goes from the corners to the middle, and back. */
+static inline int64_t wafer_meeting_cycles(const Target *target, int64_t rows, int64_t columns)
+{
+    return 1 + 2 * (rows / 2 + columns / 2) * target->mesh.hop_cycles;
+}
+
+/* Before each exchange of data. */
 static inline int64_t wafer_barrier_cycles(const Target *target)
 {
-    int64_t hops = 2 * (target->mesh.rows / 2 + target->mesh.cols / 2);
-    return target->mesh.sync == SYNC_BSP ? 1 + hops * target->mesh.hop_cycles : 0;
+    return target->mesh.sync == SYNC_BSP
+               ? wafer_meeting_cycles(target, target->mesh.rows, target->mesh.cols)
+               : 0;
 }
 
 #endif

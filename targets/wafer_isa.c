@@ -57,6 +57,8 @@ static const IsaOpcode opcodes[] = {
      "overlaps. Successive inputs take its copies in turn"},
     {"resident", WAFER_RESIDENT, WAFER_CONTROL, {COUNT("address"), COUNT("bytes")},
      "Declares a buffer that lasts as long as the program is loaded, for one `preload`"},
+    PEEK_ROW(WAFER_PEEK, WAFER_CONTROL, CHANNEL,
+             "Between programs, result = the channel's kept message, which is one bool", NULL),
     BRANCH_ROWS(WAFER_, WAFER_CONTROL),
     INTEGER_ROWS("", WAFER_, WAFER_CONTROL),
 
@@ -75,6 +77,11 @@ static const IsaOpcode opcodes[] = {
     {"send", WAFER_SEND, WAFER_FABRIC,
      {RESULT(MESSAGE), READS("source", ON_CHIP), NEST, COUNT("rounds"), CHANNEL},
      "Offers source as part of the channel's message, for so many receives, and goes on",
+     isa_check_transfer},
+    {"send.kept", WAFER_SEND_KEPT, WAFER_FABRIC,
+     {RESULT(MESSAGE), READS("source", ON_CHIP), NEST, COUNT("rounds"), CHANNEL},
+     "The same for later stretches: it is offered afresh in each that runs the channel's "
+     "receiver, until its memory is claimed or another stretch sends on the channel",
      isa_check_transfer},
     {"recv", WAFER_RECEIVE, WAFER_FABRIC,
      {RESULT(ON_CHIP), READS("source", MESSAGE), NEST, ROUTE, CHANNEL},

@@ -1,8 +1,8 @@
 /* The wafer family's instructions.
  *
  * An entry is a list of programs, each between `cores` and `end`, and each shared by a rectangle of
- * cores. A core reaches only its own scratchpad. Data passes between cores in messages, and to and
- * from the host across the mesh's edge.
+ * cores; branches may stand between them. A core reaches only its own scratchpad. Data passes
+ * between cores in messages, and to and from the host across the mesh's edge.
  *
  * A tile instruction is a loop nest, `shape`, over tensors that have one stride for each of its
  * dimensions. Operands come in the order given below. */
@@ -27,21 +27,22 @@ typedef enum { ROUTE_ROW_FIRST = 0, ROUTE_COLUMN_FIRST = 1 } Route;
 
 typedef enum {
     WAFER_HALT = 0x01,
-    WAFER_JUMP = 0x02,      /* target */
-    WAFER_BRANCH_LT = 0x03, /* a, b, target */
-    WAFER_BRANCH_NE = 0x04,
-    WAFER_SET = 0x08, /* result, a */
-    WAFER_ADD = 0x09, /* result, a, b; integers wrap */
-    WAFER_SUB = 0x0a,
-    WAFER_MIN = 0x0b,
-    WAFER_MAX = 0x0c,
-    WAFER_MUL_ADD = 0x0d,    /* result, a, b, c */
+    WAFER_JUMP = ISA_JUMP,
+    WAFER_BRANCH_LT = ISA_BRANCH_LT,
+    WAFER_BRANCH_NE = ISA_BRANCH_NE,
+    WAFER_SET = ISA_SET,
+    WAFER_ADD = ISA_ADD,
+    WAFER_SUB = ISA_SUB,
+    WAFER_MIN = ISA_MIN,
+    WAFER_MAX = ISA_MAX,
+    WAFER_MUL_ADD = ISA_MUL_ADD,
     WAFER_COORDINATE = 0x0e, /* result, dimension */
 
     WAFER_CORES = 0x10, /* x, y, width, grid */
     WAFER_CORES_STREAMED = 0x11,
     WAFER_END = 0x12,
     WAFER_AMONG = 0x13,    /* low, high */
+    WAFER_PEEK = 0x14,     /* result, turn, channel */
     WAFER_BUFFER = 0x18,   /* address, bytes, copies */
     WAFER_RESIDENT = 0x19, /* address, bytes */
 
@@ -54,7 +55,8 @@ typedef enum {
     WAFER_RECEIVE_PADDED = 0x31, /* result, source, shape, low, high, fill, route, channel */
     WAFER_SEND = 0x32,           /* result (msg), source, shape, rounds, channel */
     WAFER_MULTICAST = 0x33,      /* result, shape, root, dimension */
-    WAFER_REDUCE = 0x300,        /* plus a ScalarOp: result, shape, dimension */
+    WAFER_SEND_KEPT = 0x34,
+    WAFER_REDUCE = 0x300, /* plus a ScalarOp: result, shape, dimension */
 
     WAFER_VECTOR_DOT = ISA_VECTOR_DOT,
     WAFER_VECTOR_IOTA = ISA_VECTOR_IOTA,
@@ -89,10 +91,17 @@ static inline CorePlace grid_place(const CoreGrid *grid, int core)
     return (CorePlace){grid->corner.x + core % grid->width, grid->corner.y + core / grid->width};
 }
 
-/* The channel of a send or a receive, and the dimension of a multicast or a reduction. */
+/* The channel of a send, a receive or a peek, and the dimension of a multicast or a reduction. */
 static inline int wafer_last_operand(const IsaInstruction *instruction)
 {
     return (int)instruction->operands[instruction->operand_count - 1].value.number;
+}
+
+/* -1 for an instruction that is no jump or branch. */
+static inline int wafer_branch_target(const IsaInstruction *instruction)
+{
+    int number = instruction->opcode->number;
+    return number >= WAFER_JUMP && number <= WAFER_BRANCH_NE ? wafer_last_operand(instruction) : -1;
 }
 
 /* The room that instructions take in a core: that of their encoding. -1 if memory runs out. */

@@ -28,7 +28,12 @@ static const char introduction[] =
     "Registers hold signed 64-bit integers, and arithmetic on them wraps. When a program starts,\n"
     "`r0` holds the chip's index and `r1` the core's number in its rectangle; the entry's "
     "run-time\n"
-    "lengths follow from `r2`, and every other register is zero.\n";
+    "lengths follow from `r2`, and every other register is zero, or as the instructions between\n"
+    "programs have left it.\n"
+    "\n"
+    "Those may be `peek`, jumps, branches and the integer instructions, which all cores follow.\n"
+    "Programs with no such instruction or label between them are a stretch. A stretch starts once\n"
+    "the one before has ended, and only `send.kept` reaches beyond its own.\n";
 
 static const char operands[] =
     "\n"

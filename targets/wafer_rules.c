@@ -1,5 +1,5 @@
-/* Checks wafer code in one pass: that it is a list of programs, that each lies on live cores and
- * keeps to its own grid and code, and that a channel has one receiver. */
+/* Checks wafer code in one pass: that it is a list of programs and control, that each lies on live
+ * cores and keeps to its own grid and code, and that a channel has one receiver. */
 #include "targets/wafer_rules.h"
 
 #include <inttypes.h>
@@ -12,7 +12,9 @@ typedef struct {
     const IsaCode *code;
     Arena arena;
     Mesh mesh;
-    int start, end; /* the open program's `cores` and `end`; start is -1 outside one */
+    int start, end;           /* the open program's `cores` and `end`; start is -1 outside one */
+    int list_start, list_end; /* the instruction after the last halt, and the next halt */
+    bool *is_inside;          /* by instruction: it lies in a program, after the `cores` */
     CoreGrid grid;
     Table receivers; /* from a channel to the start of a program */
 } Checker;
@@ -78,7 +80,8 @@ static bool check_fixed_operands(const Checker *c, const IsaInstruction *instruc
                   {"address", 0, MAX_ELEMENTS},
                   {"bytes", 0, MAX_ELEMENTS},
                   {"copies", 1, WAFER_MAX_COPIES},
-                  {"target", c->start + 1, c->end}};
+                  {"target", c->start < 0 ? c->list_start : c->start + 1,
+                   c->start < 0 ? c->list_end : c->end}};
     for (int i = 0; i < instruction->operand_count; i++) {
         if (!c->grid.rank && strcmp(instruction->opcode->fields[i].name, "dimension") == 0)
             return error_set(error, ERROR_INPUT, "the grid has no dimensions");
@@ -91,20 +94,38 @@ static bool check_fixed_operands(const Checker *c, const IsaInstruction *instruc
     return true;
 }
 
+static bool check_between_programs(Checker *c, int index, Error *error)
+{
+    const IsaInstruction *instruction = &c->code->items[index];
+    int number = instruction->opcode->number;
+    if (index > c->list_end || !index) {
+        for (c->list_end = c->list_start = index;
+             c->list_end < c->code->count - 1 &&
+             c->code->items[c->list_end].opcode->number != WAFER_HALT;)
+            c->list_end++;
+    }
+    if (instruction->opcode->nesting == NESTING_OPENS)
+        return open_program(c, index, error);
+    if (number > WAFER_MUL_ADD && number != WAFER_PEEK)
+        return error_set(error, ERROR_INPUT, "it can stand only after `cores`, in a program");
+    if (!check_fixed_operands(c, instruction, error))
+        return false;
+    int target = wafer_branch_target(instruction);
+    return target < 0 || !c->is_inside[target] ||
+           error_set(error, ERROR_INPUT, "its target lies inside a program");
+}
+
 static bool check_instruction(Checker *c, int index, Error *error)
 {
     const IsaInstruction *instruction = &c->code->items[index];
     int number = instruction->opcode->number;
-    if (c->start < 0) {
-        if (instruction->opcode->nesting == NESTING_OPENS)
-            return open_program(c, index, error);
-        return number == WAFER_HALT ||
-               error_set(error, ERROR_INPUT, "it can stand only after `cores`, in a program");
-    }
+    if (c->start < 0)
+        return check_between_programs(c, index, error);
     if (!check_fixed_operands(c, instruction, error))
         return false;
     switch (number) {
     case WAFER_HALT: return error_set(error, ERROR_INPUT, "it stands before its program's `end`");
+    case WAFER_PEEK: return error_set(error, ERROR_INPUT, "it can stand only between programs");
     case WAFER_END: c->start = -1; return true;
     case WAFER_AMONG:
         return instruction->operands[0].count == c->grid.rank ||
@@ -119,7 +140,12 @@ static bool check_instruction(Checker *c, int index, Error *error)
 bool wafer_check_structure(const Target *target, const IsaCode *code, int *culprit, Error *error)
 {
     Checker c = {code, .start = -1};
-    bool ok = mesh_build(&c.mesh, target, &c.arena, error);
+    c.is_inside = ARENA_NEW(&c.arena, bool, code->count + 1);
+    bool ok = c.is_inside ? mesh_build(&c.mesh, target, &c.arena, error) : error_no_memory(error);
+    for (int i = 0; i < code->count && ok; i++) {
+        IsaNesting nesting = code->items[i].opcode->nesting;
+        c.is_inside[i + 1] = nesting ? nesting == NESTING_OPENS : c.is_inside[i];
+    }
     for (int i = 0; i < code->count && ok; i++) {
         *culprit = i;
         ok = check_instruction(&c, i, error) ||

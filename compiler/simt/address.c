@@ -16,6 +16,7 @@ static int64_t find_alignment(const Lowering *l, const TileRef *ref, int64_t siz
         bytes = buffer->copies > 1 ? gcd_i64(bytes, tile_buffer_copy_bytes(buffer)) : bytes;
     }
     int64_t alignment = gcd_i64(max_i64(bytes / size, 1), ref->offset.constant);
+    alignment = gcd_i64(alignment, ref->offset.turn.factor);
     for (int i = 0; i < ref->offset.count; i++) {
         const TileTerm *term = &ref->offset.terms[i];
         int64_t step = term->is_count ? 1 : l->e.loops[term->loop].step;

@@ -3,6 +3,7 @@
  * each statement borrows a few more. */
 #include "compiler/backend.h"
 
+#include "compiler/marks.h"
 #include "compiler/simt/lowering.h"
 #include <math.h>
 #include <stdlib.h>
@@ -72,10 +73,32 @@ static bool emit_kernel(const Linking *linking, const TileKernel *kernel, bool i
     return !error_failed(error);
 }
 
+/* Regions stay regions, in the stream. */
+static bool emit_mark(Linking *linking, const TileKernel *kernel, Error *error)
+{
+    Emitter e;
+    if (!emitter_start(&e, linking->program, &integers, linking->tiles, kernel, error))
+        return false;
+    TileMark mark = kernel->mark;
+    if (mark.kind == MARK_REPEAT)
+        EMIT(&e, SIMT_FOR, emitter_turn(kernel->depth), emitter_number(0),
+             emitter_number(mark.limit == IR_NO_LIMIT ? INT64_MAX : mark.limit), emitter_number(1));
+    if (tile_mark_has_flag(mark)) {
+        IsaValue flag = marks_peek(&e, SIMT_PEEK, marks_flag_in_dram(&e));
+        if (mark.kind == MARK_IF)
+            EMIT(&e, SIMT_IF_LT, emitter_number(0), flag);
+        else
+            EMIT(&e, SIMT_WHILE, flag);
+    } else if (mark.kind != MARK_REPEAT) {
+        emitter_add(&e, mark.kind == MARK_ELSE ? SIMT_ELSE : SIMT_END, NULL, 0);
+    }
+    return !error_failed(error);
+}
+
 static bool add_notes(const Linking *linking, Error *error)
 {
     return !linking->program->target.matrix.count ||
            backend_note_missing_formats(linking->program, linking->tiles, "the lanes", error);
 }
 
-const Backend simt_backend = {emit_kernel, add_notes};
+const Backend simt_backend = {emit_kernel, emit_mark, add_notes};

@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-#include "compiler/emitter.h"
+#include "compiler/marks.h"
 #include "targets/systolic_isa.h"
 
 static const IntegerOpcodes integers = {SYSTOLIC_ADD, SYSTOLIC_SUB, SYSTOLIC_MIN, SYSTOLIC_MUL_ADD};
@@ -161,6 +161,13 @@ static bool emit_kernel(const Linking *linking, const TileKernel *kernel, bool i
     return !error_failed(error);
 }
 
+static bool emit_mark(Linking *linking, const TileKernel *mark, Error *error)
+{
+    Emitter e;
+    return emitter_start(&e, linking->program, &integers, linking->tiles, mark, error) &&
+           marks_emit_branches(&e, linking, SYSTOLIC_PEEK, marks_flag_in_dram(&e));
+}
+
 static bool note_product(Program *program, const TileProgram *tiles, const TileKernel *kernel,
                          const TileStatement *statement, Error *error)
 {
@@ -202,4 +209,4 @@ static bool add_notes(const Linking *linking, Error *error)
     return true;
 }
 
-const Backend systolic_backend = {emit_kernel, add_notes};
+const Backend systolic_backend = {emit_kernel, emit_mark, add_notes};

@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-#include "compiler/emitter.h"
+#include "compiler/marks.h"
 #include "compiler/wafer/demand.h"
 #include "compiler/wafer/routing.h"
 #include "runtime/wafer/floor_plan.h"
@@ -88,10 +88,8 @@ static void lower_load(Lowering *l, const TileStatement *load)
         return;
     }
     operands[count++] = number(route_of_load(l->e.tiles, l->flows, l->e.kernel, load));
-    for (int r = 0; r < flow->readers.count; r++) {
-        if (flow->readers.items[r].kernel == l->index)
-            operands[count++] = number(flow->readers.items[r].channel);
-    }
+    if (flow->writers.count)
+        operands[count++] = number(flows_channel(l->flows, load->refs[1].index, l->index));
     int opcode = flow->writers.count ? (is_padded ? WAFER_RECEIVE_PADDED : WAFER_RECEIVE)
                                      : (is_padded ? WAFER_IN_PADDED : WAFER_IN);
     emitter_add(&l->e, opcode, operands, count);
@@ -106,7 +104,8 @@ static void lower_store(Lowering *l, const TileStatement *store)
     for (int r = 0; r < flow->readers.count; r++) {
         operands[count] = number(flow->readers.items[r].rounds);
         operands[count + 1] = number(flow->readers.items[r].channel);
-        emitter_add(&l->e, WAFER_SEND, operands, count + 2);
+        emitter_add(&l->e, flow->readers.items[r].is_kept ? WAFER_SEND_KEPT : WAFER_SEND, operands,
+                    count + 2);
     }
     if (l->e.tiles->tensors.items[store->refs[0].index].kind != TILE_OUTPUT)
         return;
@@ -273,6 +272,17 @@ static bool emit_kernel(const Linking *linking, const TileKernel *kernel, bool i
     return !error_failed(error);
 }
 
+static bool emit_mark(Linking *linking, const TileKernel *kernel, Error *error)
+{
+    const Flows *flows = linking->survey;
+    int index = (int)(kernel - linking->tiles->kernels.items);
+    int channel =
+        tile_mark_has_flag(kernel->mark) ? flows_channel(flows, kernel->mark.flag, index) : 0;
+    Emitter e;
+    return emitter_start(&e, linking->program, &integers, linking->tiles, kernel, error) &&
+           marks_emit_branches(&e, linking, WAFER_PEEK, number(channel));
+}
+
 static bool survey(Linking *linking, Error *error)
 {
     Flows *flows = ARENA_NEW(&linking->program->arena, Flows, 1);
@@ -299,6 +309,9 @@ static bool note_turns(Program *program, const TileProgram *tiles, const Flows *
     bool is_streamed = false;
     for (int k = 0; k < tiles->kernels.count; k++)
         is_streamed |= tiles->kernels.items[k].place.is_streamed;
+    if (flows->has_marks &&
+        !backend_note(program, error, "the model branches or loops, so inputs do not overlap"))
+        return false;
     if (!is_streamed)
         return !flows->takes_turns ||
                backend_note(
@@ -334,4 +347,4 @@ static bool check_memory(const Program *program, Error *error)
     return fits;
 }
 
-const Backend wafer_backend = {emit_kernel, add_notes, survey, check_memory};
+const Backend wafer_backend = {emit_kernel, emit_mark, add_notes, survey, check_memory};

@@ -10,7 +10,7 @@ enum { SMALL_NUMBERS = 1 << 26 };
 static int64_t access_bytes(const KernelAccess *access, const Shape *nest, uint32_t shared,
                             uint32_t tiled)
 {
-    int64_t bytes = 2 * WORD;
+    int64_t bytes = 2 * WORD + (access->turn.factor ? TERM_BYTES + 4 * WORD : 0);
     for (const KernelDim *dim = access->dims; dim < access->dims + access->rank; dim++) {
         int terms = __builtin_popcount(dim->axes & shared) + __builtin_popcount(dim->axes & tiled);
         bool is_window = __builtin_popcount(dim->axes) > 1;

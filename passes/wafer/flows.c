@@ -40,18 +40,44 @@ bool wafer_is_resident(const TileProgram *program, const TileKernel *kernel, int
            kernel->buffers.items[buffer].copies == 1;
 }
 
+/* NULL unless the statement stores from the buffer, for some reader. */
+static const TensorFlow *flow_from(const Flows *flows, const TileStatement *statement, int buffer)
+{
+    if (statement->op != TILE_STORE || statement->refs[1].index != buffer)
+        return NULL;
+    const TensorFlow *flow = &flows->tensors[statement->refs[0].index];
+    return flow->readers.count ? flow : NULL;
+}
+
 int flows_last_reader(const Flows *flows, const TileKernel *kernel, int buffer)
 {
     int last = -1;
     for (int s = 0; s < kernel->statements.count; s++) {
-        const TileStatement *statement = &kernel->statements.items[s];
-        if (statement->op != TILE_STORE || statement->refs[1].index != buffer)
-            continue;
-        const TensorFlow *flow = &flows->tensors[statement->refs[0].index];
-        if (flow->readers.count)
-            last = (int)max_i64(last, flow->readers.items[flow->readers.count - 1].kernel);
+        const TensorFlow *flow = flow_from(flows, &kernel->statements.items[s], buffer);
+        if (flow)
+            last = (int)max_i64(
+                last, tile_extend_life(flows->nesting, flow->writers.items->kernel,
+                                       flow->readers.items[flow->readers.count - 1].kernel));
     }
     return last;
+}
+
+bool flows_turn_back(const Flows *flows, const TileKernel *kernel, int index, int buffer)
+{
+    for (int s = 0; s < kernel->statements.count; s++) {
+        const TensorFlow *flow = flow_from(flows, &kernel->statements.items[s], buffer);
+        if (flow && flow->readers.items->kernel < index)
+            return true;
+    }
+    return false;
+}
+
+int flows_channel(const Flows *flows, int tensor, int reader)
+{
+    const Reader *found = flows->tensors[tensor].readers.items;
+    while (found->kernel != reader)
+        found++;
+    return found->channel;
 }
 
 typedef struct {
@@ -59,6 +85,7 @@ typedef struct {
     const TileProgram *program;
     Arena *arena;
     int channel_count;
+    int mark;                 /* the latest, or -1 */
     int exchange;             /* the latest in the kernel, or -1 */
     bool *is_stored_in_tiles; /* by tensor */
 } Finder;
@@ -84,8 +111,12 @@ static const char *add_reader(Finder *f, int kernel, int tensor, int64_t rounds,
         f->is_stored_in_tiles[tensor])
         return "a tensor that is loaded is stored by earlier kernels or before an exchange, once "
                "by each kernel, outside its loops over tiles";
+    bool is_kept = flow->writers.items->kernel < f->mark;
+    if (is_kept && last->kernel > f->mark)
+        return "a tensor that is stored on both sides of a mark is loaded only after another";
     if (!flow->readers.count || flow->readers.items[flow->readers.count - 1].kernel != kernel)
-        *ok = ARRAY_PUSH(f->arena, &flow->readers, (Reader){kernel, f->channel_count++});
+        *ok = ARRAY_PUSH(f->arena, &flow->readers,
+                         (Reader){kernel, f->channel_count++, .is_kept = is_kept});
     if (*ok)
         flow->readers.items[flow->readers.count - 1].rounds += rounds;
     return NULL;
@@ -98,7 +129,11 @@ static const char *add_writer(Finder *f, Writer writer, int tensor, bool is_in_t
         is_in_tiles || (flow->writers.count &&
                         flow->writers.items[flow->writers.count - 1].kernel == writer.kernel);
     *ok = ARRAY_PUSH(f->arena, &flow->writers, writer);
-    return flow->readers.count ? "a tensor is stored before any kernel loads it" : NULL;
+    const Reader *first = flow->readers.items;
+    return first && (!first->is_kept ||
+                     flow->readers.items[flow->readers.count - 1].kernel == writer.kernel)
+               ? "a tensor is stored before any kernel loads it, unless a loop carries it"
+               : NULL;
 }
 
 static bool walk_kernel(Finder *f, int k, Error *error)
@@ -148,6 +183,16 @@ static bool walk_kernel(Finder *f, int k, Error *error)
     return ok || error_no_memory(error);
 }
 
+static bool walk_mark(Finder *f, int k, Error *error)
+{
+    TileMark mark = f->program->kernels.items[k].mark;
+    bool ok = f->flows->has_marks = true;
+    f->mark = k;
+    const char *problem = tile_mark_has_flag(mark) ? add_reader(f, k, mark.flag, 1, &ok) : NULL;
+    return problem ? error_set(error, ERROR_INPUT, "on a mesh, %s", problem)
+                   : ok || error_no_memory(error);
+}
+
 static bool any_meet(const TileProgram *program, Arena *arena, Error *error)
 {
     CoreGrid *grids = ARENA_NEW(arena, CoreGrid, program->kernels.count);
@@ -155,8 +200,8 @@ static bool any_meet(const TileProgram *program, Arena *arena, Error *error)
         return error_no_memory(error);
     for (int k = 0; k < program->kernels.count; k++) {
         grids[k] = wafer_kernel_grid(&program->kernels.items[k]);
-        for (int earlier = k - 1; earlier >= 0; earlier--) {
-            if (grids_meet(&grids[k], &grids[earlier]))
+        for (int earlier = k - 1; earlier >= 0 && grids[k].width; earlier--) {
+            if (grids[earlier].width && grids_meet(&grids[k], &grids[earlier]))
                 return true;
         }
     }
@@ -165,13 +210,14 @@ static bool any_meet(const TileProgram *program, Arena *arena, Error *error)
 
 bool flows_find(Flows *flows, const TileProgram *program, Arena *arena, Error *error)
 {
-    Finder f = {flows, program, arena,
+    Finder f = {flows, program, arena, .mark = -1,
                 .is_stored_in_tiles = ARENA_NEW(arena, bool, program->tensors.count)};
-    flows->tensors = ARENA_NEW(arena, TensorFlow, program->tensors.count);
-    if (!flows->tensors || !f.is_stored_in_tiles)
+    *flows = (Flows){ARENA_NEW(arena, TensorFlow, program->tensors.count),
+                     tile_find_nesting(program, arena)};
+    if (!flows->tensors || !flows->nesting || !f.is_stored_in_tiles)
         return error_no_memory(error);
     for (int k = 0; k < program->kernels.count; k++) {
-        if (!walk_kernel(&f, k, error))
+        if (!(program->kernels.items[k].mark.kind ? walk_mark : walk_kernel)(&f, k, error))
             return error_prefix(error, "kernel %d", k);
     }
     flows->takes_turns = any_meet(program, arena, error);

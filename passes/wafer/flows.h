@@ -10,10 +10,11 @@ typedef struct {
     int kernel, statement;
 } Writer;
 
-/* A kernel that loads a tensor which others store. */
+/* A kernel that loads a tensor which others store, or a mark whose flag it is. */
 typedef struct {
     int kernel, channel;
     int64_t rounds; /* how many loads it does */
+    bool is_kept;   /* a mark stands between it and the stores */
 } Reader;
 
 typedef struct {
@@ -23,14 +24,19 @@ typedef struct {
 
 typedef struct {
     TensorFlow *tensors;
+    const TileNesting *nesting;
     bool takes_turns; /* some kernels share cores */
+    bool has_marks;
 } Flows;
 
 /* Refuses a program that a mesh cannot run. The flows live in `arena`. */
 bool flows_find(Flows *flows, const TileProgram *program, Arena *arena, Error *error);
 
-/* The last kernel that reads what is stored from a buffer, or -1. */
+/* The last kernel for which what is stored from a buffer must be kept, or -1. */
 int flows_last_reader(const Flows *flows, const TileKernel *kernel, int buffer);
+/* Whether the kernel `index` stores from a buffer for earlier kernels, in a loop's next turn. */
+bool flows_turn_back(const Flows *flows, const TileKernel *kernel, int index, int buffer);
+int flows_channel(const Flows *flows, int tensor, int reader);
 
 CoreGrid wafer_kernel_grid(const TileKernel *kernel);
 /* The most turns that any core has of a loop over tiles. */

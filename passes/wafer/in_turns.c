@@ -120,12 +120,12 @@ static Choice choose(const Planner *p, int index, int64_t room_bytes, int64_t ga
 }
 
 /* Chooses for each site in order, with `code_bytes` of every core set aside. Gives what the code of
- * those that it chose needs. */
+ * those that it chose needs, and the results that a loop carries, which are set aside likewise. */
 static int64_t choose_all(const Planner *p, int64_t code_bytes, Heap *heap,
                           Arrangement *arrangement)
 {
     const Survey *survey = p->survey;
-    int64_t capacity = survey->target->scratchpad.size_bytes, code = 0;
+    int64_t capacity = survey->target->scratchpad.size_bytes, code = 0, carried = 0;
     heap->count = 0;
     arrangement->interval = 0;
     for (int s = 0; s < survey->sites.count; s++) {
@@ -141,11 +141,13 @@ static int64_t choose_all(const Planner *p, int64_t code_bytes, Heap *heap,
         }
         arrangement->tilings[s] = p->sketch->tiling;
         arrangement->tilings[s].place.width = choice.width;
-        if (p->sketch->bytes.result)
+        if (site->turns_back)
+            carried += p->sketch->bytes.result;
+        else if (p->sketch->bytes.result)
             heap_allocate(heap, p->sketch->bytes.result, site->last_reader);
         code = p->is_streamed ? max_i64(code, p->sketch->bytes.code) : code + p->sketch->bytes.code;
     }
-    return code;
+    return code + carried;
 }
 
 /* Constants get twice the room that they would need if they were spread evenly, within limits, and

@@ -12,8 +12,11 @@ void wafer_lay_out(Kernel *kernel)
     int rows = kernel->nest.rank++;
     kernel->nest.dims[rows] = pick.index_limit;
     kernel->reduced = 1u << rows;
-    KernelAccess access = {
-        pick.access.tensor, pick.access.offset, 1, {{kernel->reduced, pick.index_step}}};
+    KernelAccess access = {pick.access.tensor,
+                           pick.access.offset,
+                           1,
+                           {{kernel->reduced, pick.index_step}},
+                           .turn = pick.access.turn};
     memcpy(access.factors, pick.access.factors, sizeof access.factors);
     access.factors[rows] = 1;
     for (int d = 0; d < pick.access.rank; d++) {
@@ -36,7 +39,7 @@ static void place(Placement *placement, const Kernel *kernel, ContractionMapping
 }
 
 const PassFamily wafer_passes = {.places = true,
-                                 .kernel_rules = KERNELS_LONE_GATHERS,
+                                 .kernel_rules = KERNELS_LONE_GATHERS | KERNELS_WHOLE_STORES,
                                  .lay_out = wafer_lay_out,
                                  .survey = wafer_survey,
                                  .place = place,

@@ -1,4 +1,5 @@
-/* Gives a wafer's buffers their addresses: resident ones first, then results that later kernels
+/* Gives a wafer's buffers their addresses: resident ones and those that a loop
+ * carries first, then results that later kernels
  * read, then the rest. Where kernels take turns on cores, the first two kinds are kept apart over
  * the whole program, as if every core had every kernel. */
 #include "passes/heap.h"
@@ -10,11 +11,12 @@ static int64_t bytes_of(const TileBuffer *buffer)
     return buffer->copies * tile_buffer_copy_bytes(buffer);
 }
 
-static void place_residents(TileProgram *program, int k, Heap *heap)
+static void place_residents(const Flows *flows, TileProgram *program, int k, Heap *heap)
 {
     TileKernel *kernel = &program->kernels.items[k];
     for (int b = 0; b < kernel->buffers.count; b++) {
-        bool is_resident = wafer_is_resident(program, kernel, b);
+        bool is_resident =
+            wafer_is_resident(program, kernel, b) || flows_turn_back(flows, kernel, k, b);
         kernel->buffers.items[b].address = is_resident ? heap->base : TILE_UNPLANNED;
         heap->base += is_resident ? bytes_of(&kernel->buffers.items[b]) : 0;
     }
@@ -45,7 +47,7 @@ static bool place_all(const Flows *flows, TileProgram *program, Heap *heap, cons
     int64_t kept_code = 0, streamed_code = 0;
     for (int k = 0; k < program->kernels.count && flows->takes_turns; k++) {
         const TilePlace *place = &program->kernels.items[k].place;
-        place_residents(program, k, heap);
+        place_residents(flows, program, k, heap);
         kept_code += place->is_streamed ? 0 : place->code_bytes;
         streamed_code = max_i64(streamed_code, place->is_streamed ? place->code_bytes : 0);
     }
@@ -53,7 +55,7 @@ static bool place_all(const Flows *flows, TileProgram *program, Heap *heap, cons
         TileKernel *kernel = &program->kernels.items[k];
         if (!flows->takes_turns) {
             *heap = (Heap){heap->blocks};
-            place_residents(program, k, heap);
+            place_residents(flows, program, k, heap);
             kept_code = kernel->place.code_bytes;
         }
         int64_t needed = place_others(flows, kernel, k, heap) + kept_code + streamed_code;

@@ -89,7 +89,7 @@ bool wafer_schedule(TileProgram *program, const Target *target, Arena *arena, Er
         return false;
     for (int k = 0; k < program->kernels.count; k++)
         stages[k] = find_stage(&flows, stages, &program->kernels.items[k]);
-    for (int k = 0; k < program->kernels.count && !flows.takes_turns; k++) {
+    for (int k = 0; k < program->kernels.count && !flows.takes_turns && !flows.has_marks; k++) {
         sort_loads(&flows, stages, &program->kernels.items[k]);
         add_copies(&flows, stages, program, k, target);
     }

@@ -227,6 +227,7 @@ static void estimate_pipeline(const Planner *p, Arrangement *arrangement)
         arrangement->interval = fmax(arrangement->interval, fmax(cycles, held / (double)copies));
         arrangement->least_in_turns += options->items[options->count - 1].cycles;
     }
+    arrangement->interval = survey->has_marks ? arrangement->latency : arrangement->interval;
 }
 
 static void choose_bands(const Planner *p, Arrangement *arrangement)

@@ -12,10 +12,11 @@
 /* About how many cuts of a kernel are ranked, with the search and without. */
 enum { SEARCHED_CUTS = 12000, LITERAL_CUTS = 600 };
 
-/* Sites are numbered as they are visited, so from the last. */
+/* Sites are numbered as they are visited, so from the last. A mark counts as the site before it. */
 typedef struct {
     int readers;
-    int first_visit, latest_visit; /* 1 + the site */
+    int serial;                /* of the last visit that read it */
+    int last_site, first_site; /* that need it */
     bool is_output;
 } Readers;
 
@@ -23,26 +24,57 @@ typedef struct {
     Survey *survey;
     const PassContext *context;
     Readers *values;
+    int serial, site;       /* while the readers are counted */
+    int ends[IR_MAX_DEPTH]; /* the last sites of the regions around that point */
     Form *draft;
     Table keys;
     Text key;
 } Collector;
 
-static void note_loads(Collector *c, Form *form)
+/* What a region reads from outside is needed to its end. */
+static void note_reader(Collector *c, IrValue tensor, int depth)
 {
-    int visit = 1 + c->survey->sites.count;
+    const IrNode *node = ir_graph_node(c->survey->graph, tensor);
+    int stored_depth = node->depth - (node->op == IR_CARRIED);
+    Readers *readers = &c->values[tensor];
+    if (!readers->readers)
+        readers->last_site = depth > stored_depth ? c->ends[stored_depth] : c->site;
+    readers->readers += readers->serial != c->serial;
+    readers->serial = c->serial;
+    readers->first_site = c->site;
+}
+
+static void count_readers(Collector *c, const Kernel *kernel)
+{
+    c->serial++;
+    if (kernel->mark.kind == MARK_END)
+        c->ends[kernel->depth] = c->site;
+    if (tile_mark_has_flag(kernel->mark))
+        note_reader(c, kernel->mark.flag, kernel->depth);
+    for (int s = 0; s < kernel->step_count && !kernel->mark.kind; s++) {
+        if (kernel_step_is_transfer(&kernel->steps[s]))
+            note_reader(c, kernel->steps[s].access.tensor, kernel->depth);
+    }
+    c->site += !kernel->mark.kind;
+}
+
+/* In a loop, readers may come before what they read, so they are all counted first. */
+static bool count_ahead(void *context, const Kernel *kernel, Error *error)
+{
+    (void)error;
+    count_readers(context, kernel);
+    return true;
+}
+
+static void note_loads(const Collector *c, Form *form)
+{
     form->constant_steps = form->input_steps = 0;
     for (int s = 0; s < form->kernel.step_count; s++) {
-        IrValue tensor = form->kernel.steps[s].access.tensor;
         if (form->kernel.steps[s].kind != STEP_LOAD)
             continue;
-        const IrNode *node = ir_graph_node(c->survey->graph, tensor);
-        Readers *readers = &c->values[tensor];
+        const IrNode *node = ir_graph_node(c->survey->graph, form->kernel.steps[s].access.tensor);
         form->constant_steps |= (uint64_t)node->is_constant << s;
         form->input_steps |= (uint64_t)(node->op == IR_INPUT) << s;
-        readers->readers += readers->latest_visit != visit;
-        readers->latest_visit = visit;
-        readers->first_visit = readers->first_visit ? readers->first_visit : visit;
     }
 }
 
@@ -81,8 +113,10 @@ static bool collect(void *context, const Kernel *kernel, Error *error)
 {
     Collector *c = context;
     Survey *survey = c->survey;
+    if (kernel->mark.kind)
+        return true;
     bool is_copy = kernel->copy_to_output != KERNEL_NO_COPY;
-    const Readers *readers = &c->values[kernel->root];
+    const Readers *readers = &c->values[kernel->store.tensor];
     if (kernel->steps[kernel->step_count - 1].kind == STEP_GATHER &&
         kernel->nest.rank == MAX_RANK) {
         error_set(error, ERROR_UNSUPPORTED, "it needs more than %d loops", MAX_RANK);
@@ -91,11 +125,15 @@ static bool collect(void *context, const Kernel *kernel, Error *error)
     c->draft->kernel = *kernel;
     c->draft->readers = is_copy ? 0 : readers->readers;
     c->draft->is_output = is_copy || readers->is_output;
-    int last_reader = c->draft->readers ? readers->first_visit - 1 : survey->sites.count;
+    int last_reader = c->draft->readers ? (int)min_i64(readers->last_site, survey->sites.count)
+                                        : survey->sites.count;
     c->draft->copies = survey->will_overlap ? plan_copies(survey->sites.count - last_reader) : 1;
     wafer_lay_out(&c->draft->kernel);
     note_loads(c, c->draft);
-    Site site = {find_form(c), last_reader, kernel->anchor};
+    Site site = {find_form(c), last_reader, kernel->anchor,
+                 c->draft->readers && readers->first_site > survey->sites.count};
+    if (!survey->has_marks)
+        count_readers(c, kernel);
     if (site.form < 0 || !ARRAY_PUSH(survey->arena, &survey->sites, site))
         return error_no_memory(error);
     survey->constant_bytes += survey->forms.items[site.form]->constant_bytes;
@@ -107,12 +145,18 @@ static bool collect_sites(Survey *survey, const PassContext *context, Error *err
 {
     const IrGraph *graph = survey->graph;
     Collector c = {survey, context, ARENA_NEW(survey->arena, Readers, graph->nodes.count),
-                   ARENA_NEW(survey->arena, Form, 1)};
+                   .draft = ARENA_NEW(survey->arena, Form, 1)};
     if (!c.values || !c.draft)
         return error_no_memory(error);
     for (int i = 0; i < graph->outputs.count; i++)
-        c.values[graph->outputs.items[i].value].is_output = true;
-    bool ok = kernels_visit(graph, wafer_passes.kernel_rules, collect, &c, error);
+        c.values[graph->outputs.items[i].value].is_output =
+            kernel_computes(ir_graph_node(graph, graph->outputs.items[i].value));
+    for (IrValue v = 0; v < graph->nodes.count; v++)
+        survey->has_marks |= ir_graph_node(graph, v)->op == IR_END;
+    survey->will_overlap &= !survey->has_marks;
+    bool ok = (!survey->has_marks ||
+               kernels_visit(graph, wafer_passes.kernel_rules, count_ahead, &c, error)) &&
+              kernels_visit(graph, wafer_passes.kernel_rules, collect, &c, error);
     text_free(&c.key);
     Site *sites = survey->sites.items;
     for (int i = 0, last = survey->sites.count - 1; i <= last; i++)

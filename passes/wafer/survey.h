@@ -9,6 +9,7 @@ typedef struct {
     int form;
     int last_reader; /* of its result; itself if there is none */
     IrValue anchor;
+    bool turns_back; /* earlier sites read its result, in a loop's next turn */
 } Site;
 
 typedef struct {
@@ -16,6 +17,7 @@ typedef struct {
     const Target *target;
     Arena *arena;
     bool will_overlap;  /* results will get copies */
+    bool has_marks;     /* so inputs cannot overlap */
     bool ignores_speed; /* it is asked only whether the model can fit */
     Mesh mesh;
     ARRAY(Form *) forms;

@@ -41,6 +41,7 @@ typedef struct {
     int64_t blocks;               /* from 0 to MAX_ELEMENTS */
     BlockNeeds needs;
     int64_t padding;          /* what `padding` has said since the last launch */
+    int64_t peeks;            /* since then too */
     const int64_t *registers; /* the stream's */
     int64_t stream_steps;     /* the stream's instructions since the last launch, with this one */
     /* The limit counts the stream's instructions and each block's. Whoever runs blocks copies
@@ -58,9 +59,10 @@ static inline void simt_find_block_id(const SimtLaunch *launch, int64_t number, 
 typedef bool SimtLaunchFunction(void *context, SimtLaunch *launch, Error *error);
 
 /* Runs an entry's stream up to its halt, and calls `function` for each launch, even an empty one.
- * Last it calls it for the halt, which has no blocks. */
-bool simt_walk(const SimtCode *code, const Launch *entry, SimtLaunchFunction *function,
-               void *context, Error *error);
+ * Last it calls it for the halt, which has no blocks. `memories` and `shadow` are as
+ * decisions_read_dram takes them. */
+bool simt_walk(const SimtCode *code, const Launch *entry, const Memories *memories,
+               const Shadow *shadow, SimtLaunchFunction *function, void *context, Error *error);
 
 /* A block. */
 

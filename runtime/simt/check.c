@@ -73,7 +73,7 @@ bool simt_run_checked(const SimtCode *code, const Launch *launch, const Memories
                            calloc((size_t)target->cores.threads, sizeof(LaneAccess))};
     bool succeeded = checker.block &&
                      ((checker.unwritten && checker.accesses) || error_no_memory(error)) &&
-                     simt_walk(code, launch, check_launch, &checker, error);
+                     simt_walk(code, launch, memories, shadow, check_launch, &checker, error);
     ring_free(&checker.commit_times);
     free(checker.unwritten);
     free(checker.accesses);

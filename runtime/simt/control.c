@@ -64,6 +64,14 @@ static bool end_for(Interpreter *in, const Routine *routine, Error *error)
     return true;
 }
 
+static bool run_while(Interpreter *in, const Routine *routine, Error *error)
+{
+    (void)error;
+    if (!routine_value(in, routine, 0))
+        in->following = routine->op->closer + 1;
+    return true;
+}
+
 static bool run_if_less(Interpreter *in, const Routine *routine, Error *error)
 {
     (void)error;
@@ -191,14 +199,14 @@ static Handler *handler_of_end(SimtOpcode opener)
     }
 }
 
-/* simt_walk sees to halt, launch and padding. */
+/* simt_walk sees to halt, launch, padding and peek. */
 void decode_control(Routine *routine, const SimtOp *ops)
 {
 #define AS_ENTRY(name, value) [SIMT_##name] = run_##name,
     static Handler *const handlers[] = {
-        [SIMT_FOR] = run_for,   [SIMT_IF_LT] = run_if_less, [SIMT_IF] = run_if,
-        [SIMT_LOOP] = run_loop, [SIMT_BREAK] = run_break,   [SIMT_BARRIER] = run_barrier,
-        UNIFORM_OPS(AS_ENTRY)};
+        [SIMT_FOR] = run_for,     [SIMT_IF_LT] = run_if_less, [SIMT_IF] = run_if,
+        [SIMT_LOOP] = run_loop,   [SIMT_BREAK] = run_break,   [SIMT_BARRIER] = run_barrier,
+        [SIMT_WHILE] = run_while, UNIFORM_OPS(AS_ENTRY)};
     const SimtOp *op = routine->op;
     routine->run = handlers[op->opcode];
     if (op->opcode == SIMT_IF || op->opcode == SIMT_BREAK) {

@@ -131,5 +131,5 @@ bool simt_run(const Launch *launch, const Memories *memories, Host *host, Shadow
     if (shadow)
         return simt_run_checked(prepared->code, launch, memories, host, shadow, error);
     Run run = {prepared, memories, host, launch->max_steps > 0};
-    return simt_walk(prepared->code, launch, run_launch, &run, error);
+    return simt_walk(prepared->code, launch, memories, NULL, run_launch, &run, error);
 }

@@ -6,6 +6,9 @@ typedef struct {
     SimtLaunch launch; /* the next one */
     SimtLaunchFunction *function;
     void *context;
+    Decisions *decisions;
+    const Memories *memories;
+    const Shadow *shadow;
 } Stream;
 
 static bool read_launch(const SimtBlock *block, SimtLaunch *launch, Error *error)
@@ -36,7 +39,7 @@ static bool run_launch(Stream *stream, Error *error)
     if (!stream->function(stream->context, launch, error))
         return false;
     block->steps_left = launch->steps_left;
-    launch->padding = 0;
+    launch->padding = launch->peeks = 0;
     return true;
 }
 
@@ -50,6 +53,15 @@ static bool add_padding(Stream *stream, Error *error)
     return simt_block_skip(block, error);
 }
 
+static bool peek(Stream *stream, Error *error)
+{
+    SimtBlock *block = &stream->in.block;
+    Peek site = {block->code->program, block->next, block->registers};
+    stream->launch.peeks++;
+    return decisions_read_dram(stream->decisions, &site, stream->memories, stream->shadow, error) &&
+           simt_block_skip(block, error);
+}
+
 static bool run_stream(Stream *stream, Error *error)
 {
     SimtBlock *block = &stream->in.block;
@@ -58,16 +70,21 @@ static bool run_stream(Stream *stream, Error *error)
         case SIMT_HALT: return run_launch(stream, error);
         case SIMT_LAUNCH: goes_on = run_launch(stream, error); break;
         case SIMT_PADDING: goes_on = add_padding(stream, error); break;
+        case SIMT_PEEK: goes_on = peek(stream, error); break;
         default: goes_on = simt_block_step(block, error);
         }
     }
     return false;
 }
 
-bool simt_walk(const SimtCode *code, const Launch *entry, SimtLaunchFunction *function,
-               void *context, Error *error)
+bool simt_walk(const SimtCode *code, const Launch *entry, const Memories *memories,
+               const Shadow *shadow, SimtLaunchFunction *function, void *context, Error *error)
 {
-    Stream stream = {.function = function, .context = context};
+    Stream stream = {.function = function,
+                     .context = context,
+                     .decisions = entry->decisions,
+                     .memories = memories,
+                     .shadow = shadow};
     SimtBlock *block = &stream.in.block;
     int64_t steps = entry->max_steps > 0 ? entry->max_steps : INT64_MAX;
     stream.launch =

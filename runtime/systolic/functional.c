@@ -17,6 +17,8 @@
 typedef struct {
     Sequencer sequencer;
     const Memories *memories;
+    const Shadow *shadow;
+    Decisions *decisions;
     Host *host;
     Checker *checker;               /* NULL unless the run is checked */
     Ring held[SYSTOLIC_UNIT_COUNT]; /* of Command; the first is a wait that cannot pass */
@@ -167,6 +169,16 @@ static bool fence(Engine *engine, int instruction, Error *error)
     return true;
 }
 
+/* Threads that share a kernel would each see the flag at another time. */
+static bool peek(Engine *engine, int instruction, Error *error)
+{
+    Peek site = {engine->sequencer.program, instruction, engine->sequencer.registers};
+    if (engine->cursor.tasks)
+        return fault_at(site.program, instruction, error, "a kernel that has tasks cannot peek");
+    return fence(engine, instruction, error) &&
+           decisions_read_dram(engine->decisions, &site, engine->memories, engine->shadow, error);
+}
+
 /* A held command would take effect in some other task's turn. */
 static bool require_idle_units(const Engine *engine, Error *error)
 {
@@ -269,6 +281,7 @@ static bool run(Engine *engine, Error *error)
         if (step == STEP_HALT)
             return fence(engine, command.instruction, error);
         if (step == STEP_FAULT || (step == STEP_QUEUED && !submit(engine, &command, error)) ||
+            (step == STEP_PEEK && !peek(engine, command.instruction, error)) ||
             (step == STEP_FENCE && !fence(engine, command.instruction, error)))
             return false;
     }
@@ -278,7 +291,8 @@ static bool run(Engine *engine, Error *error)
 bool systolic_run(const Launch *launch, const Memories *memories, Host *host, Shadow *shadow,
                   Error *error)
 {
-    Engine engine = {.memories = memories, .host = host};
+    Engine engine = {
+        .memories = memories, .shadow = shadow, .decisions = launch->decisions, .host = host};
     if (shadow && !(engine.checker = checker_create(launch->program, shadow)))
         return error_no_memory(error);
     sequencer_start(&engine.sequencer, launch);

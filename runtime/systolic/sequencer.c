@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "runtime/fault.h"
+#include "runtime/integers.h"
 
 void sequencer_start(Sequencer *sequencer, const Launch *launch)
 {
@@ -12,38 +13,6 @@ void sequencer_start(Sequencer *sequencer, const Launch *launch)
                              .max_steps = launch->max_steps > 0 ? launch->max_steps : INT64_MAX};
     for (int i = 0; i < launch->entry->lengths.count; i++)
         sequencer->registers[ISA_REGISTER_FIRST_LENGTH + i] = launch->lengths[i];
-}
-
-static int64_t calculate(SystolicOpcode opcode, int64_t a, int64_t b, int64_t c)
-{
-    switch (opcode) {
-    case SYSTOLIC_ADD: return (int64_t)((uint64_t)a + (uint64_t)b);
-    case SYSTOLIC_SUB: return (int64_t)((uint64_t)a - (uint64_t)b);
-    case SYSTOLIC_MIN: return min_i64(a, b);
-    case SYSTOLIC_MAX: return max_i64(a, b);
-    case SYSTOLIC_MUL_ADD: return (int64_t)((uint64_t)a * (uint64_t)b + (uint64_t)c);
-    default: return a;
-    }
-}
-
-static Step run_local(Sequencer *sequencer, const IsaInstruction *instruction)
-{
-    int64_t values[4] = {0};
-    for (int i = 0; i < instruction->operand_count; i++)
-        values[i] = operand_value(instruction->operands[i].value, sequencer->registers);
-    SystolicOpcode opcode = (SystolicOpcode)instruction->opcode->number;
-    switch (opcode) {
-    case SYSTOLIC_JUMP: sequencer->next = (int)values[0]; break;
-    case SYSTOLIC_BRANCH_LT:
-    case SYSTOLIC_BRANCH_NE:
-        if (opcode == SYSTOLIC_BRANCH_LT ? values[0] < values[1] : values[0] != values[1])
-            sequencer->next = (int)values[2];
-        break;
-    default:
-        sequencer->registers[instruction->operands[0].value.number] =
-            calculate(opcode, values[1], values[2], values[3]);
-    }
-    return STEP_LOCAL;
 }
 
 Step sequencer_step(Sequencer *sequencer, Command *command, Error *error)
@@ -64,10 +33,13 @@ Step sequencer_step(Sequencer *sequencer, Command *command, Error *error)
     switch (command->opcode) {
     case SYSTOLIC_HALT: return STEP_HALT;
     case SYSTOLIC_FENCE: return STEP_FENCE;
+    case SYSTOLIC_PEEK: return STEP_PEEK;
     case SYSTOLIC_SIGNAL:
     case SYSTOLIC_WAIT:
         return command_resolve_sync(command, program, registers, error) ? STEP_QUEUED : STEP_FAULT;
-    default: return run_local(sequencer, instruction);
+    default:
+        sequencer->next = integers_step(instruction, sequencer->registers, sequencer->next);
+        return STEP_LOCAL;
     }
 }
 
@@ -92,7 +64,7 @@ bool sequencer_deadlock(const Sequencer *sequencer, int instruction,
                         "the %s unit waits for %" PRId64 " of s%d, which holds %" PRId64 "; ",
                         systolic_isa.unit_names[unit], waits[unit]->count, waits[unit]->semaphore,
                         sequencer->semaphores[waits[unit]->semaphore]);
-    if (opcode == SYSTOLIC_FENCE || opcode == SYSTOLIC_HALT)
+    if (opcode == SYSTOLIC_FENCE || opcode == SYSTOLIC_PEEK || opcode == SYSTOLIC_HALT)
         text_add(&message, "the sequencer waits for the units to finish");
     else
         text_format(&message,

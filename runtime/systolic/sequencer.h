@@ -23,6 +23,7 @@ typedef enum {
     STEP_LOCAL,  /* the sequencer did it all */
     STEP_QUEUED, /* the command is for a unit's queue */
     STEP_FENCE,
+    STEP_PEEK, /* a fence, after which the engine has to set the result */
     STEP_HALT,
 } Step;
 

@@ -38,6 +38,7 @@ typedef struct {
     Sequencer sequencer;
     const Target *target;
     Ledger *ledger;
+    Decisions *decisions;
     Unit units[SYSTOLIC_UNIT_COUNT];
     int64_t issue_at; /* the sequencer's time */
     int64_t now;      /* the time of the last event */
@@ -195,6 +196,19 @@ static bool fence(Timeline *timeline, int instruction, Error *error)
     return true;
 }
 
+/* The sequencer waits for the units, and then for its own transfer. */
+static bool peek(Timeline *timeline, int instruction, Ticket ticket, Error *error)
+{
+    Peek site = {timeline->sequencer.program, instruction, timeline->sequencer.registers};
+    if (!fence(timeline, instruction, error) ||
+        !decisions_read_dram(timeline->decisions, &site, NULL, NULL, error))
+        return false;
+    Work work = work_of_peek(timeline->target);
+    count_work(ticket.counts, &work);
+    ledger_finish(timeline->ledger, ticket, timeline->issue_at += 1 + work.latency);
+    return true;
+}
+
 static bool issue(Timeline *timeline, Step step, const Command *command, Error *error)
 {
     Ticket ticket;
@@ -202,13 +216,16 @@ static bool issue(Timeline *timeline, Step step, const Command *command, Error *
         return error_no_memory(error);
     if (step == STEP_QUEUED)
         return enqueue(timeline, command, ticket, error);
+    if (step == STEP_PEEK)
+        return peek(timeline, command->instruction, ticket, error);
     ledger_finish(timeline->ledger, ticket, ++timeline->issue_at);
     return step == STEP_LOCAL || fence(timeline, command->instruction, error);
 }
 
 bool systolic_time(const Launch *launch, Ledger *ledger, Error *error)
 {
-    Timeline timeline = {.target = &launch->program->target, .ledger = ledger};
+    Timeline timeline = {
+        .target = &launch->program->target, .ledger = ledger, .decisions = launch->decisions};
     sequencer_start(&timeline.sequencer, launch);
     Command command;
     Step step;

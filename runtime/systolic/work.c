@@ -42,17 +42,26 @@ static int64_t moved_bytes(const Target *target, const Command *command)
                            command_reach(command, tensor), view->strides);
 }
 
-static Work transfer_work(const Target *target, const Command *command)
+static Work move_bytes(const Target *target, int64_t bytes, double on_chip)
 {
-    int64_t bytes = moved_bytes(target, command);
     double in_dram = (double)bytes / cost_dram_bytes_per_cycle(target);
-    double on_chip = systolic_port_cycles(target, command->views[TENSOR_RESULT].dtype,
-                                          shape_elements(&command->shape));
     double occupied = ceil(fmax(in_dram, on_chip));
     Work work = occupy(occupied, occupied + (bytes ? cost_dram_latency_cycles(target) : 0));
     work.dram_bytes = bytes;
     work.dram_cycles = whole_cycles(in_dram);
     return work;
+}
+
+static Work transfer_work(const Target *target, const Command *command)
+{
+    return move_bytes(target, moved_bytes(target, command),
+                      systolic_port_cycles(target, command->views[TENSOR_RESULT].dtype,
+                                           shape_elements(&command->shape)));
+}
+
+Work work_of_peek(const Target *target)
+{
+    return move_bytes(target, target->dram.burst_bytes, 1);
 }
 
 /* Starting results afresh costs a pass over them, even if there is nothing to fold in. */

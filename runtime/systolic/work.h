@@ -16,5 +16,6 @@ typedef struct {
 } Work;
 
 Work work_of_command(const Target *target, const Command *command);
+Work work_of_peek(const Target *target);
 
 #endif

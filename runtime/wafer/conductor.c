@@ -42,9 +42,8 @@ static Step start_program(const Running *r)
         !(state->marks =
               ARENA_NEW(&state->registers.arena, bool, state->registers.starts[GRID_RANK])))
         return step_of(error_no_memory(r->error));
-    for (int i = 0; i < c->launch->entry->lengths.count; i++)
-        state->registers.values[ISA_REGISTER_FIRST_LENGTH + i].base =
-            (uint64_t)c->launch->lengths[i];
+    for (int i = ISA_REGISTER_FIRST_LENGTH; i < ISA_REGISTER_COUNT; i++)
+        state->registers.values[i].base = (uint64_t)c->registers[i];
     state->active = box_of_grid(&r->rectangle->grid);
     r->progress->stage = PROGRAM_RUNNING;
     return step_of(!c->hooks->open || c->hooks->open(c->engine, r->rectangle, r->error));
@@ -64,7 +63,7 @@ static void drop_buffers(const Conductor *c, CoreState *state, Span span)
     state->buffers.count = kept;
 }
 
-static void end_program(const Conductor *c, Progress *progress)
+void conductor_end_program(const Conductor *c, Progress *progress)
 {
     if (progress->state) {
         drop_buffers(c, progress->state, (Span){0, INT64_MAX});
@@ -75,17 +74,44 @@ static void end_program(const Conductor *c, Progress *progress)
     progress->stage = PROGRAM_ENDED;
 }
 
-/* An open send that reads within a span of this rectangle's memory, or NULL. */
-static const Offer *find_reader(const Running *r, Span span)
+/* The first of some offers that reads within a span of this rectangle's memory, or NULL. */
+static const Offer *find_among(const Running *r, const int *outlets, int count, Span span)
 {
-    const Conductor *c = r->c;
-    for (int i = 0; i < c->open_count; i++) {
-        const Offer *offer = &c->offers[c->open_offers[i]];
+    for (int i = 0; i < count; i++) {
+        const Offer *offer = &r->c->offers[outlets[i]];
         if (spans_meet(offer->order.tensors[ORDER_SOURCE].span, span) &&
             rectangles_meet(offer->order.rectangle, r->rectangle))
             return offer;
     }
     return NULL;
+}
+
+static const Offer *find_reader(const Running *r, Span span)
+{
+    return find_among(r, r->c->open_offers, r->c->open_count, span);
+}
+
+static const Offer *find_keeper(const Running *r, Span span)
+{
+    return find_among(r, r->c->kept_offers, r->c->kept_count, span);
+}
+
+static void remove_outlet(int *outlets, int *count, int outlet)
+{
+    int i = 0;
+    while (outlets[i] != outlet)
+        i++;
+    outlets[i] = outlets[--*count];
+}
+
+void conductor_forget(Conductor *c, int outlet)
+{
+    Offer *offer = &c->offers[outlet];
+    if (offer->is_kept)
+        remove_outlet(c->kept_offers, &c->kept_count, outlet);
+    offer->is_kept = false;
+    if (c->hooks->forget)
+        c->hooks->forget(c->engine, offer);
 }
 
 static Step declare(const Running *r)
@@ -101,6 +127,8 @@ static Step declare(const Running *r)
     }
     if ((r->progress->blocker = find_reader(r, all)))
         return STEP_WAITS;
+    for (const Offer *kept; (kept = find_keeper(r, all));)
+        conductor_forget(r->c, (int)(kept - r->c->offers));
     drop_buffers(r->c, state, all);
     if (all.end > all.start && !ARRAY_PUSH(&state->registers.arena, &state->buffers, buffer))
         return step_of(error_no_memory(r->error));
@@ -160,6 +188,7 @@ static bool resolve(const Running *r)
         return false;
     const OrderTensor *result = &order->tensors[ORDER_RESULT];
     const Offer *reader = result->buffer ? find_reader(r, result->span) : NULL;
+    reader = result->buffer && !reader ? find_keeper(r, result->span) : reader;
     if (!reader) {
         if (result->buffer)
             result->buffer->is_loaded = true;
@@ -189,31 +218,33 @@ static Step send(const Running *r)
         return STEP_FAULT;
     if (!c->order.rounds)
         return STEP_DONE;
+    conductor_forget(c, outlet);
     Order spare = offer->order; /* the two trade their pieces */
     offer->order = c->order;
-    offer->rounds = c->order.rounds;
-    c->open_offers[c->open_count++] = outlet;
+    offer->is_kept = offer->is_new = c->order.opcode == WAFER_SEND_KEPT;
+    offer->rounds = offer->is_kept ? 0 : c->order.rounds;
+    *(offer->is_kept ? &c->kept_offers[c->kept_count++] : &c->open_offers[c->open_count++]) =
+        outlet;
     bool ok = execute(r, offer, NULL);
     c->order.pieces = spare.pieces;
     c->order.piece_capacity = spare.piece_capacity;
     return step_of(ok);
 }
 
-static void retire(Conductor *c, int outlet)
+void conductor_retire(Conductor *c, int outlet)
 {
-    int i = 0;
-    while (c->open_offers[i] != outlet)
-        i++;
-    c->open_offers[i] = c->open_offers[--c->open_count];
+    remove_outlet(c->open_offers, &c->open_count, outlet);
     if (c->hooks->retire)
         c->hooks->retire(c->engine, &c->offers[outlet],
                          &c->channels[c->plan->outlets.items[outlet].channel]);
+    if (!c->offers[outlet].is_kept)
+        conductor_forget(c, outlet);
 }
 
 Span channel_span(const Conductor *conductor, const Channel *channel)
 {
     Span whole = {0};
-    for (int i = 0; i < channel->ends->outlets.count; i++) {
+    for (int i = 0; i < channel->outlet_count; i++) {
         Span span = channel_offer(conductor, channel, i)->order.tensors[ORDER_RESULT].span;
         if (span.end)
             whole = (Span){whole.end ? min_i64(whole.start, span.start) : span.start,
@@ -233,7 +264,7 @@ static bool check_message(const Running *r, const Channel *channel)
 {
     const Order *order = &r->c->order;
     const OrderTensor *wanted = &order->tensors[ORDER_SOURCE];
-    for (int i = 0; i < channel->ends->outlets.count; i++) {
+    for (int i = 0; i < channel->outlet_count; i++) {
         DType sent = channel_offer(r->c, channel, i)->order.tensors[ORDER_RESULT].dtype;
         if (sent != wanted->dtype)
             return order_fault(order, &order->active, r->error,
@@ -260,7 +291,7 @@ static Step receive(const Running *r)
 {
     Conductor *c = r->c;
     Channel *channel = &c->channels[c->plan->ports[r->at]];
-    int count = channel->ends->outlets.count;
+    int count = channel->outlet_count;
     bool is_ready = count > 0;
     for (int i = 0; i < count; i++)
         is_ready &= channel_offer(c, channel, i)->rounds > 0;
@@ -270,7 +301,7 @@ static Step receive(const Running *r)
         return STEP_FAULT;
     for (int i = 0; i < count; i++) {
         if (--channel_offer(c, channel, i)->rounds == 0)
-            retire(c, channel->ends->outlets.items[i]);
+            conductor_retire(c, channel->outlets[i]);
     }
     return STEP_DONE;
 }
@@ -282,7 +313,7 @@ static Step try_instruction(const Running *r)
     case WAFER_CORES:
     case WAFER_CORES_STREAMED: return start_program(r);
     case WAFER_END:
-        end_program(r->c, r->progress);
+        conductor_end_program(r->c, r->progress);
         return step_of(!hooks->close || hooks->close(r->c->engine, r->rectangle, r->error));
     case WAFER_JUMP:
         r->progress->next = (int)r->instruction->operands[0].value.number;
@@ -292,7 +323,8 @@ static Step try_instruction(const Running *r)
     case WAFER_AMONG: return choose_cores(r);
     case WAFER_BUFFER:
     case WAFER_RESIDENT: return declare(r);
-    case WAFER_SEND: return send(r);
+    case WAFER_SEND:
+    case WAFER_SEND_KEPT: return send(r);
     case WAFER_RECEIVE:
     case WAFER_RECEIVE_PADDED: return receive(r);
     default:
@@ -320,9 +352,9 @@ static bool take_turn(Conductor *c, int index, Error *error)
     return true;
 }
 
-static bool take_turns(Conductor *c, Error *error)
+bool conductor_take_turns(Conductor *c, Stretch stretch, Error *error)
 {
-    int count = c->plan->rectangles.count, first = 0;
+    int count = stretch.end, first = stretch.first;
     for (int64_t before = -1; first < count && c->steps > before;) {
         before = c->steps;
         for (int r = first; r < count; r++) {
@@ -332,35 +364,4 @@ static bool take_turns(Conductor *c, Error *error)
         }
     }
     return (first == count && !c->open_count) || conductor_explain_stall(c, error);
-}
-
-static bool start(Conductor *c)
-{
-    const FloorPlan *plan = c->order.plan = c->plan;
-    c->progress = ARENA_NEW(&c->arena, Progress, plan->rectangles.count);
-    c->offers = ARENA_NEW(&c->arena, Offer, plan->outlets.count);
-    c->open_offers = ARENA_NEW(&c->arena, int, plan->outlets.count);
-    c->channels = ARENA_NEW(&c->arena, Channel, plan->channels.count);
-    if (!c->progress || !c->offers || !c->open_offers || !c->channels)
-        return false;
-    for (int r = 0; r < plan->rectangles.count; r++)
-        c->progress[r].next = plan->rectangles.items[r].start;
-    for (int i = 0; i < plan->channels.count; i++)
-        c->channels[i].ends = &plan->channels.items[i];
-    return true;
-}
-
-bool conductor_run(Conductor *c, Error *error)
-{
-    bool has_started = start(c) || error_no_memory(error);
-    bool ok = has_started && take_turns(c, error);
-    while (c->open_count)
-        retire(c, c->open_offers[0]);
-    for (int r = 0; r < c->plan->rectangles.count && has_started; r++)
-        end_program(c, &c->progress[r]);
-    for (int o = 0; o < c->plan->outlets.count && has_started; o++)
-        free(c->offers[o].order.pieces);
-    free(c->order.pieces);
-    arena_free(&c->arena);
-    return ok;
 }

@@ -15,51 +15,94 @@ static int find_channel(FloorPlan *plan, Table *known, int number)
     return ok ? plan->channels.count - 1 : -1;
 }
 
-static bool add_port(FloorPlan *plan, Table *known, int instruction)
+static bool add_outlet(FloorPlan *plan, int instruction, int channel, Error *error)
 {
-    const IsaInstruction *item = &plan->program->code.items[instruction];
-    int number = item->opcode->number, rectangle = plan->rectangles.count;
-    if (number != WAFER_SEND && number != WAFER_RECEIVE && number != WAFER_RECEIVE_PADDED)
-        return true;
-    int channel = plan->ports[instruction] = find_channel(plan, known, wafer_last_operand(item));
-    if (channel < 0)
-        return false;
     ChannelEnds *ends = &plan->channels.items[channel];
-    if (number != WAFER_SEND) {
-        ends->receiver = rectangle;
-        return true;
-    }
-    int count = ends->outlets.count;
+    bool is_kept = plan->program->code.items[instruction].opcode->number == WAFER_SEND_KEPT;
+    int count = ends->outlets.count, rectangle = plan->rectangles.count;
+    if (count && is_kept != ends->is_kept)
+        return fault_at(plan->program, instruction, error,
+                        "channel %d has sends that are kept and sends that are not", ends->number);
+    ends->is_kept = is_kept;
     bool is_known =
         count && plan->outlets.items[ends->outlets.items[count - 1]].rectangle == rectangle;
     if (!is_known && !(ARRAY_PUSH(&plan->arena, &ends->outlets, plan->outlets.count) &&
                        ARRAY_PUSH(&plan->arena, &plan->outlets, (Outlet){rectangle, channel})))
-        return false;
+        return error_no_memory(error);
     plan->ports[instruction] = ends->outlets.items[ends->outlets.count - 1];
     return true;
 }
 
-static bool read_programs(FloorPlan *plan)
+static bool add_port(FloorPlan *plan, Table *known, int instruction, Error *error)
+{
+    const IsaInstruction *item = &plan->program->code.items[instruction];
+    int number = item->opcode->number;
+    bool sends = number == WAFER_SEND || number == WAFER_SEND_KEPT;
+    bool receives = number == WAFER_RECEIVE || number == WAFER_RECEIVE_PADDED;
+    if (!sends && !receives && number != WAFER_PEEK)
+        return true;
+    int channel = plan->ports[instruction] = find_channel(plan, known, wafer_last_operand(item));
+    if (channel < 0)
+        return error_no_memory(error);
+    if (receives)
+        plan->channels.items[channel].receiver = plan->rectangles.count;
+    return !sends || add_outlet(plan, instruction, channel, error);
+}
+
+/* Marks in `ports` where the control between programs can lead. */
+static bool mark_stretches(FloorPlan *plan, Error *error)
+{
+    const IsaInstruction *code = plan->program->code.items;
+    int start = plan->entry->start;
+    plan->ports[start] = true;
+    for (int at = start, depth = 0; code[at].opcode->number != WAFER_HALT; at++) {
+        bool is_control = !depth && !code[at].opcode->nesting;
+        depth += isa_depth_change(code[at].opcode);
+        if (!is_control)
+            continue;
+        int target = wafer_branch_target(&code[at]);
+        if (target >= 0 && target < start)
+            return fault_at(plan->program, at, error, "the target lies before the entry's start");
+        if (at + 1 == plan->program->code.count)
+            return fault_at(plan->program, at, error, "the entry does not end in `halt`");
+        plan->has_control = plan->ports[at + 1] = plan->ports[target < 0 ? at + 1 : target] = true;
+    }
+    return true;
+}
+
+static bool read_program(FloorPlan *plan, Table *channels, int *at, Error *error)
 {
     const IsaCode *code = &plan->program->code;
-    Table channels = {0};
-    plan->ports = ARENA_NEW(&plan->arena, int, code->count);
-    for (int at = plan->entry->start; plan->ports && code->items[at].opcode->nesting; at++) {
-        Rectangle rectangle = {wafer_grid(&code->items[at]), at,
-                               .is_streamed =
-                                   code->items[at].opcode->number == WAFER_CORES_STREAMED,
-                               .first_outlet = plan->outlets.count};
-        for (; code->items[at].opcode->number != WAFER_END; at++) {
-            if (!add_port(plan, &channels, at))
-                return false;
-        }
-        rectangle.end = at;
-        rectangle.end_outlet = plan->outlets.count;
-        rectangle.code_bytes = wafer_code_bytes(code, rectangle.start, at + 1);
-        if (rectangle.code_bytes < 0 || !ARRAY_PUSH(&plan->arena, &plan->rectangles, rectangle))
+    if (plan->ports[*at] &&
+        !ARRAY_PUSH(&plan->arena, &plan->stretches, (Stretch){plan->rectangles.count}))
+        return error_no_memory(error);
+    Rectangle rectangle = {wafer_grid(&code->items[*at]), *at,
+                           .is_streamed = code->items[*at].opcode->number == WAFER_CORES_STREAMED,
+                           .first_outlet = plan->outlets.count,
+                           .stretch = plan->stretches.count - 1};
+    for (plan->ports[*at] = rectangle.stretch; code->items[*at].opcode->number != WAFER_END;
+         ++*at) {
+        if (!add_port(plan, channels, *at, error))
             return false;
     }
-    return plan->ports;
+    rectangle.end = *at;
+    rectangle.end_outlet = plan->outlets.count;
+    rectangle.code_bytes = wafer_code_bytes(code, rectangle.start, *at + 1);
+    plan->stretches.items[rectangle.stretch].end = plan->rectangles.count + 1;
+    return (rectangle.code_bytes >= 0 && ARRAY_PUSH(&plan->arena, &plan->rectangles, rectangle)) ||
+           error_no_memory(error);
+}
+
+static bool read_programs(FloorPlan *plan, Error *error)
+{
+    const IsaInstruction *code = plan->program->code.items;
+    Table channels = {0};
+    plan->ports = ARENA_NEW(&plan->arena, int, plan->program->code.count);
+    bool ok = plan->ports ? mark_stretches(plan, error) : error_no_memory(error);
+    for (int at = plan->entry->start; ok && code[at].opcode->number != WAFER_HALT; at++)
+        ok = code[at].opcode->nesting ? read_program(plan, &channels, &at, error)
+                                      : add_port(plan, &channels, at, error);
+    return ok;
 }
 
 CorePlace floor_plan_extent(const FloorPlan *plan)
@@ -85,7 +128,8 @@ static bool take_turn(FloorPlan *plan, int index, int *users, int width, int *se
             continue;
         seen[last] = index + 1;
         rectangle->shares_cores = rectangles[last].shares_cores = true;
-        if (!ARRAY_PUSH(&plan->arena, &rectangle->follows, (Turn){last, last > index}))
+        if (rectangles[last].stretch == rectangle->stretch &&
+            !ARRAY_PUSH(&plan->arena, &rectangle->follows, (Turn){last, last > index}))
             return false;
     }
     return true;
@@ -124,7 +168,7 @@ bool floor_plan_make(FloorPlan *plan, const Program *program, const ProgramEntry
 {
     *plan = (FloorPlan){.program = program, .entry = entry};
     return mesh_build(&plan->mesh, &program->target, &plan->arena, error) &&
-           ((read_programs(plan) && find_turns(plan)) || error_no_memory(error)) &&
+           read_programs(plan, error) && (find_turns(plan) || error_no_memory(error)) &&
            check_signature(plan, error) && floor_plan_check_memory(plan, error);
 }
 

@@ -26,7 +26,14 @@ typedef struct {
     CoreLoad fullest;
     ARRAY(Turn) follows;
     int first_outlet, end_outlet;
+    int stretch;
 } Rectangle;
+
+/* Rectangles with no instruction or label between their programs. They run at the same time, and
+ * have all ended before the entry goes on. */
+typedef struct {
+    int first, end;
+} Stretch;
 
 /* One program's way into one channel. */
 typedef struct {
@@ -37,6 +44,7 @@ enum { NO_RECTANGLE = -1 };
 
 typedef struct {
     int number, receiver;
+    bool is_kept;
     ARRAY(int) outlets;
 } ChannelEnds;
 
@@ -47,9 +55,13 @@ typedef struct {
     Mesh mesh;
     int used_cores;
     ARRAY(Rectangle) rectangles;
+    ARRAY(Stretch) stretches;
+    bool has_control; /* between its programs */
     ARRAY(Outlet) outlets;
     ARRAY(ChannelEnds) channels;
-    int *ports; /* by instruction: the outlet of a send, or the channel of a receive */
+    /* By instruction: the outlet of a send, the channel of a receive or a peek, and the stretch of
+     * a `cores`. */
+    int *ports;
 } FloorPlan;
 
 /* Faults if a core's memory overflows. The plan is freed even after a failure. */

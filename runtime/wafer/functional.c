@@ -174,7 +174,7 @@ static void view_as_message(Message *message, const Order *send, const Sheet *sh
 
 static bool assemble(Engine *e, const Channel *channel, Message *message)
 {
-    int count = channel->ends->outlets.count;
+    int count = channel->outlet_count;
     const Offer *first = channel_offer(&e->conductor, channel, 0);
     if (count == 1 && is_its_message(&first->order, first->payload)) {
         view_as_message(message, &first->order, first->payload);
@@ -212,18 +212,36 @@ static bool run_receive(Engine *e, const Order *order, Channel *channel, Error *
 
 static void retire(void *engine, Offer *offer, Channel *channel)
 {
-    StoragePool *pool = ((Engine *)engine)->keeper.pool;
-    Sheet *sheet = offer->payload;
+    (void)offer;
     Message *message = channel->payload;
-    if (sheet)
-        storage_release(pool, sheet->storage);
     if (message) {
-        storage_release(pool, message->storage);
+        storage_release(((Engine *)engine)->keeper.pool, message->storage);
         free(message->roster);
     }
-    free(sheet);
     free(message);
-    offer->payload = channel->payload = NULL;
+    channel->payload = NULL;
+}
+
+static void forget(void *engine, Offer *offer)
+{
+    Sheet *sheet = offer->payload;
+    if (sheet)
+        storage_release(((Engine *)engine)->keeper.pool, sheet->storage);
+    free(sheet);
+    offer->payload = NULL;
+}
+
+static bool steer(void *engine, const Peek *site, Channel *channel, Error *error)
+{
+    Engine *e = engine;
+    Message message;
+    if (!channel)
+        return true;
+    if (!assemble(e, channel, &message))
+        return error_no_memory(error);
+    bool flag = message.bytes[channel_span(&e->conductor, channel).start - message.start];
+    storage_release(e->keeper.pool, message.storage);
+    return decisions_record(e->conductor.launch->decisions, site, flag, error);
 }
 
 static Verdict forbid_rewriting(const void *context, Space space, const ShadowAccess *earlier,
@@ -300,7 +318,8 @@ static void drop(void *engine, CoreBuffer *buffer)
 bool wafer_run(const Launch *launch, const Memories *memories, Host *host, Shadow *shadow,
                Error *error)
 {
-    static const ConductorHooks hooks = {.execute = execute, .drop = drop, .retire = retire};
+    static const ConductorHooks hooks = {
+        .execute = execute, .steer = steer, .drop = drop, .retire = retire, .forget = forget};
     Prepared *prepared = launch->prepared;
     if (prepared->plan.entry != launch->entry) {
         floor_plan_free(&prepared->plan);

@@ -2,6 +2,8 @@
  * at most, and is worked out for each of its coordinates. */
 #include "runtime/wafer/registers.h"
 
+#include "runtime/integers.h"
+
 enum { INPUT_COUNT = 3 };
 
 static bool make_room(CoreRegisters *registers, CoreValue *value)
@@ -87,18 +89,6 @@ bool registers_can_calculate(const CoreRegisters *registers, const IsaInstructio
     return is_linear || __builtin_popcount(inputs[0].dims | inputs[1].dims) <= 1;
 }
 
-static uint64_t apply(int opcode, uint64_t a, uint64_t b, uint64_t c)
-{
-    switch (opcode) {
-    case WAFER_ADD: return a + b;
-    case WAFER_SUB: return a - b;
-    case WAFER_MIN: return (uint64_t)min_i64((int64_t)a, (int64_t)b);
-    case WAFER_MAX: return (uint64_t)max_i64((int64_t)a, (int64_t)b);
-    case WAFER_MUL_ADD: return a * b + c;
-    default: return a;
-    }
-}
-
 /* A term is what moving along its dimension alone adds to the result of the bases. */
 bool registers_calculate(CoreRegisters *registers, const IsaInstruction *instruction)
 {
@@ -109,7 +99,7 @@ bool registers_calculate(CoreRegisters *registers, const IsaInstruction *instruc
         *result = (CoreValue){.terms = result->terms};
         return add_coordinate(registers, result, (int)in[0].base, 1);
     }
-    result->base = apply(opcode, in[0].base, in[1].base, in[2].base);
+    result->base = integers_apply(opcode, in[0].base, in[1].base, in[2].base);
     result->dims = in[0].dims | in[1].dims | in[2].dims;
     if (!result->dims)
         return true;
@@ -119,10 +109,10 @@ bool registers_calculate(CoreRegisters *registers, const IsaInstruction *instruc
         int d = __builtin_ctz(dims), count = registers->grid->counts[d];
         uint64_t *terms = result->terms + registers->starts[d], differences = 0;
         for (int i = 0; i < count; i++) {
-            terms[i] = apply(opcode, in[0].base + term_at(registers, in[0], d, i),
-                             in[1].base + term_at(registers, in[1], d, i),
-                             in[2].base + term_at(registers, in[2], d, i)) -
-                       apply(opcode, in[0].base, in[1].base, in[2].base);
+            terms[i] = integers_apply(opcode, in[0].base + term_at(registers, in[0], d, i),
+                                      in[1].base + term_at(registers, in[1], d, i),
+                                      in[2].base + term_at(registers, in[2], d, i)) -
+                       integers_apply(opcode, in[0].base, in[1].base, in[2].base);
             differences |= terms[i] ^ terms[0];
         }
         result->base += differences ? 0 : terms[0];

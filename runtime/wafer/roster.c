@@ -112,7 +112,7 @@ Roster *roster_create(const Conductor *conductor, const Channel *channel, Error 
     roster->channel = channel->ends->number;
     roster->start = span.start;
     bool ok = true;
-    for (int i = 0; i < channel->ends->outlets.count && ok; i++) {
+    for (int i = 0; i < channel->outlet_count && ok; i++) {
         const Order *send = &channel_offer(conductor, channel, i)->order;
         for (CoreTile tile = {0}; ok && order_next_tile(send, box_wide_dims(&send->active), &tile);)
             ok = enter_tile(roster, send, &tile, error);

@@ -30,8 +30,8 @@ static const Channel *awaited_channel(const Conductor *c, int rectangle)
 static int find_silent_sender(const Conductor *c, const Channel *channel)
 {
     int found = NO_RECTANGLE;
-    for (int i = 0; i < channel->ends->outlets.count; i++) {
-        int sender = c->plan->outlets.items[channel->ends->outlets.items[i]].rectangle;
+    for (int i = 0; i < channel->outlet_count; i++) {
+        int sender = c->plan->outlets.items[channel->outlets[i]].rectangle;
         if (!channel_offer(c, channel, i)->rounds &&
             (found == NO_RECTANGLE || has_ended(c, sender)))
             found = sender;

@@ -123,10 +123,17 @@ static bool record(Timer *timer, int instruction, const TimingCounts *counts, in
     return true;
 }
 
+/* The stream waits for each flag, as for a load that misses. */
+static double peek_cycles(const Timer *timer, const SimtLaunch *launch)
+{
+    return (double)launch->peeks * whole_cycles(simt_global_latency_cycles(timer->target, false));
+}
+
 /* The stream runs on to its halt while the last launch is at work. */
 static bool time_halt(Timer *timer, const SimtLaunch *halt, Error *error)
 {
-    int64_t cycles = max_i64(halt->stream_steps - timer->last_cycles, 0);
+    int64_t cycles =
+        max_i64(halt->stream_steps - timer->last_cycles, 0) + (int64_t)peek_cycles(timer, halt);
     TimingCounts counts = {.instructions = halt->stream_steps - 1,
                            .grid.bound_cycles[BOUND_LAUNCH] = cycles};
     return record(timer, halt->instruction, &counts, cycles, error);
@@ -139,7 +146,8 @@ static bool time_launch(void *context, SimtLaunch *launch, Error *error)
         return time_halt(timer, launch, error);
     WaveTotals totals = {0};
     totals.bound_cycles[BOUND_LAUNCH] =
-        fmax(whole_cycles(simt_launch_cycles(timer->target)), (double)launch->stream_steps);
+        fmax(whole_cycles(simt_launch_cycles(timer->target)), (double)launch->stream_steps) +
+        peek_cycles(timer, launch);
     if (launch->blocks && !run_blocks(timer, launch, &totals, error))
         return false;
     if (!can_be_counted(timer, launch, &totals))
@@ -155,7 +163,7 @@ bool simt_time(const Launch *launch, Ledger *ledger, Error *error)
     SimtCode *code = simt_code_create(launch->program, error);
     timer.block = code ? simt_block_create(code, NULL, error) : NULL;
     timer.host = timer.block ? host_create(1, NULL, error) : NULL;
-    bool ok = timer.host && simt_walk(code, launch, time_launch, &timer, error);
+    bool ok = timer.host && simt_walk(code, launch, NULL, NULL, time_launch, &timer, error);
     host_destroy(timer.host);
     simt_block_destroy(timer.block);
     simt_code_destroy(code);

@@ -1,7 +1,10 @@
 /* Times an entry twice over: one input alone, for the latency, and a stream of them, for the
- * interval at which they leave. */
+ * interval at which they leave. Where there is control between the programs, each stretch is timed
+ * as it is run, and inputs do not overlap. */
+#include "runtime/fault.h"
 #include "runtime/wafer/engines.h"
 #include "runtime/wafer/timing/trace.h"
+#include "targets/wafer_cost.h"
 
 /* A stream is cut short if playing it would cost more than the budget, in which a link counts 1. */
 enum { LEAST_MEASURED = 3, USUAL_MEASURED = 24, MOST_FOLLOWING = 256 };
@@ -53,75 +56,129 @@ static bool measure_interval(const Trace *trace, int64_t wanted, bool ignores_co
     return true;
 }
 
-static bool charge_rectangle(Ledger *ledger, const Rectangle *rectangle, TimingCounts counts,
-                             RectangleTimes times)
+/* Of all the times that a rectangle has run. */
+typedef struct {
+    bool has_run;
+    int64_t busy_cycles, link_cycles;
+} Usage;
+
+typedef struct {
+    const FloorPlan *plan;
+    Ledger *ledger;
+    Arena arena;
+    Usage *usages;
+    RectangleTimes *times; /* of the stretch in hand */
+    LinkTotals own, all;   /* of one rectangle, and of the whole run */
+    int64_t cycle, io_cycles, interval;
+} Timer;
+
+static bool charge_rectangle(Timer *t, const Trace *trace, int index)
 {
+    const Rectangle *rectangle = &t->plan->rectangles.items[trace->stretch.first + index];
+    Usage *usage = &t->usages[trace->stretch.first + index];
     Ticket ticket;
-    if (!ledger_issue(ledger, rectangle->start, &ticket))
+    if (!ledger_issue(t->ledger, rectangle->start, &ticket))
         return false;
-    ledger_finish(ledger, ticket, times.end);
+    ledger_finish(t->ledger, ticket, t->cycle + t->times[index].end);
+    t->own.busiest = (MeshLink){0};
+    add_traffic(&t->own, &trace->rectangles[index], 1);
+    add_traffic(&t->own, &trace->rectangles[index], -1);
+    add_traffic(&t->all, &trace->rectangles[index], 1);
+
     const CoreGrid *grid = &rectangle->grid;
+    TimingCounts counts = trace->rectangles[index].counts;
     counts.instructions--; /* the ledger has counted one */
     counts.mesh.first = grid->corner;
     counts.mesh.last =
         (CorePlace){grid->corner.x + grid->width - 1, grid->corner.y + grid_height(grid) - 1};
-    counts.mesh.cores = ticket.counts->mesh.cores + grid_core_count(grid);
+    counts.mesh.cores = ticket.counts->mesh.cores + (usage->has_run ? 0 : grid_core_count(grid));
     counts.mesh.fullest_core = rectangle->fullest.core;
     counts.mesh.fullest_bytes = rectangle->fullest.bytes;
-    counts.mesh.interval_cycles = times.busy_cycles;
+    counts.mesh.interval_cycles = usage->busy_cycles += t->times[index].busy_cycles;
+    counts.mesh.busiest = t->own.busiest;
+    counts.mesh.busiest.cycles = usage->link_cycles += t->own.busiest.cycles;
+    usage->has_run = true;
+    t->io_cycles += counts.mesh.io_busy_cycles;
     timing_add_counts(ticket.counts, &counts);
     return true;
 }
 
-static bool time_trace(const Trace *trace, Ledger *ledger, Arena *arena, Error *error)
+/* A few inputs can bunch, so the interval starts from what one asks of a link or of the host. And
+ * only a long stream shows whether the buffers have enough copies, which is quick to play without
+ * the links. */
+static bool time_stream(Timer *t, const Trace *trace, Error *error)
 {
-    const FloorPlan *plan = trace->plan;
-    int count = plan->rectangles.count;
-    RectangleTimes *times = ARENA_NEW(arena, RectangleTimes, count);
-    LinkTotals totals = {trace, ARENA_NEW(arena, int64_t, trace->router.counter.link_count)};
-    if (!times || !totals.cycles)
+    t->interval = max_i64(t->all.most, t->io_cycles);
+    return measure_interval(trace, USUAL_MEASURED, false, &t->interval, error) &&
+           (LEAST_MEASURED * trace->longest_lag <= USUAL_MEASURED ||
+            measure_interval(trace, LEAST_MEASURED * trace->longest_lag, true, &t->interval,
+                             error));
+}
+
+/* Only the cores that some program reaches take part. Any flag goes along. */
+static int64_t barrier_cycles(const FloorPlan *plan)
+{
+    CorePlace extent = floor_plan_extent(plan);
+    return wafer_meeting_cycles(&plan->program->target, extent.y, extent.x);
+}
+
+static bool time_stretch(void *context, const Trace *trace, bool halts, Error *error)
+{
+    Timer *t = context;
+    t->own.trace = t->all.trace = trace;
+    if (!t->own.cycles) {
+        t->own.cycles = ARENA_NEW(&t->arena, int64_t, trace->router.counter.link_count);
+        t->all.cycles = ARENA_NEW(&t->arena, int64_t, trace->router.counter.link_count);
+    }
+    if (!t->own.cycles || !t->all.cycles)
         return error_no_memory(error);
-    int64_t latency, io_cycles = 0;
-    if (!trace_replay(trace, (Stream){1, 1}, &latency, times, error))
+    int64_t latency;
+    if (!trace_replay(trace, (Stream){1, 1}, &latency, t->times, error))
         return false;
-    for (int r = 0; r < count; r++) {
-        TimingCounts counts = trace->rectangles[r].counts;
-        totals.busiest = (MeshLink){0};
-        add_traffic(&totals, &trace->rectangles[r], 1);
-        add_traffic(&totals, &trace->rectangles[r], -1);
-        counts.mesh.busiest = totals.busiest;
-        io_cycles += counts.mesh.io_busy_cycles;
-        if (!charge_rectangle(ledger, &plan->rectangles.items[r], counts, times[r]))
+    for (int r = 0; r < trace->stretch.end - trace->stretch.first; r++) {
+        if (!charge_rectangle(t, trace, r))
             return error_no_memory(error);
     }
-    totals.busiest = (MeshLink){0};
-    for (int r = 0; r < count; r++)
-        add_traffic(&totals, &trace->rectangles[r], 1);
+    t->cycle += latency + (halts ? 0 : barrier_cycles(t->plan));
+    if (t->cycle >= TIMING_LIMIT)
+        return fault_too_long(t->plan->program, t->plan->entry->start, error);
+    return t->plan->has_control || time_stream(t, trace, error);
+}
+
+static bool time_instruction(void *context, int instruction, Error *error)
+{
+    Timer *t = context;
+    Ticket ticket;
+    if (!ledger_issue(t->ledger, instruction, &ticket))
+        return error_no_memory(error);
+    ledger_finish(t->ledger, ticket, ++t->cycle);
+    return true;
+}
+
+static bool time_plan(Timer *t, const Launch *launch, Error *error)
+{
+    t->usages = ARENA_NEW(&t->arena, Usage, t->plan->rectangles.count);
+    t->times = ARENA_NEW(&t->arena, RectangleTimes, t->plan->rectangles.count);
+    if (!t->usages || !t->times)
+        return error_no_memory(error);
+    if (!trace_record(t->plan, launch, &(TraceListener){time_stretch, time_instruction, t}, error))
+        return false;
     /* These belong to no kernel, and are the greatest of their kinds. */
-    MeshCounts *whole = &ledger->counts[plan->program->kernels.count].mesh;
-    whole->busiest = totals.busiest;
-    whole->cores = plan->used_cores;
-    /* A few inputs can bunch, so the interval starts from what one asks of a link or of the host.
-     * And only a long stream shows whether the buffers have enough copies, which is quick to play
-     * without the links. */
-    whole->interval_cycles = max_i64(totals.most, io_cycles);
-    bool ok = measure_interval(trace, USUAL_MEASURED, false, &whole->interval_cycles, error) &&
-              (LEAST_MEASURED * trace->longest_lag <= USUAL_MEASURED ||
-               measure_interval(trace, LEAST_MEASURED * trace->longest_lag, true,
-                                &whole->interval_cycles, error));
+    MeshCounts *whole = &t->ledger->counts[t->plan->program->kernels.count].mesh;
+    whole->busiest = t->all.busiest;
+    whole->cores = t->plan->used_cores;
     /* Where inputs only get in each other's way, the host offers one at a time. */
-    whole->interval_cycles = min_i64(whole->interval_cycles, latency);
-    return ok;
+    whole->interval_cycles = min_i64(t->interval, t->cycle);
+    return true;
 }
 
 bool wafer_time(const Launch *launch, Ledger *ledger, Error *error)
 {
     FloorPlan plan;
-    Trace trace = {0};
+    Timer timer = {&plan, ledger, .interval = INT64_MAX};
     bool ok = floor_plan_make(&plan, launch->program, launch->entry, error) &&
-              trace_record(&trace, &plan, launch, error) &&
-              time_trace(&trace, ledger, &trace.arena, error);
-    trace_free(&trace);
+              time_plan(&timer, launch, error);
+    arena_free(&timer.arena);
     floor_plan_free(&plan);
     return ok;
 }

@@ -221,7 +221,8 @@ bool trace_replay(const Trace *trace, Stream stream, int64_t *ends, RectangleTim
 {
     const FloorPlan *plan = trace->plan;
     Arena arena = {0};
-    Replay r = {trace,        &plan->program->target, stream, plan->rectangles.count,
+    Replay r = {trace,        &plan->program->target,
+                stream,       trace->stretch.end - trace->stretch.first,
                 .ends = ends, .times = times};
     if ((r.players = ARENA_NEW(&arena, Player, r.count)) &&
         (r.heap = ARENA_NEW(&arena, int, r.count)) &&

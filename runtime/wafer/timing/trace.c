@@ -27,6 +27,7 @@ typedef struct {
 
 typedef struct {
     Conductor conductor;
+    const TraceListener *listener;
     Trace *trace;
     Sent *sent;
     Tally *tallies;
@@ -35,9 +36,14 @@ typedef struct {
     bool is_out_of_memory;
 } Recorder;
 
+static RectangleTrace *trace_of(const Recorder *r, int rectangle)
+{
+    return &r->trace->rectangles[rectangle - r->trace->stretch.first];
+}
+
 static TraceStep *last_step(const Recorder *r, int rectangle)
 {
-    RectangleTrace *trace = &r->trace->rectangles[rectangle];
+    RectangleTrace *trace = trace_of(r, rectangle);
     return &trace->steps.items[trace->steps.count - 1];
 }
 
@@ -48,12 +54,12 @@ static bool add_step(Recorder *r, int rectangle, const Need *needs, const Traffi
     Tally *tally = &r->tallies[rectangle];
     int64_t issued = r->conductor.progress[rectangle].issued + 1;
     TraceStep step = {tally->cycles + issued - tally->issued, needs, traffic, NO_EVENT};
-    r->trace->rectangles[rectangle].counts.instructions = tally->issued = issued;
+    trace_of(r, rectangle)->counts.instructions = tally->issued = issued;
     tally->cycles = 0;
     r->trace->step_count++;
     r->trace->link_count += traffic ? traffic->links.link_count : 0;
     return (!r->is_out_of_memory &&
-            ARRAY_PUSH(&r->trace->arena, &r->trace->rectangles[rectangle].steps, step)) ||
+            ARRAY_PUSH(&r->trace->arena, &trace_of(r, rectangle)->steps, step)) ||
            error_no_memory(error);
 }
 
@@ -79,7 +85,7 @@ static const Need *add_need(Recorder *r, const Need *needs, int event, int lag)
 static const Traffic *keep_traffic(Recorder *r, int rectangle, int instruction, Traffic traffic)
 {
     const Traffic *before = r->memos[instruction].traffic;
-    MeshCounts *counts = &r->trace->rectangles[rectangle].counts.mesh;
+    MeshCounts *counts = &trace_of(r, rectangle)->counts.mesh;
     double bytes =
         (double)traffic.links.total_cycles * (double)r->trace->router.target->mesh.link_bits / 8;
     counts->link_bytes = (int64_t)fmin((double)counts->link_bytes + bytes, (double)TIMING_LIMIT);
@@ -99,8 +105,7 @@ static bool open_program(void *engine, const Rectangle *rectangle, Error *error)
     Recorder *r = engine;
     int index = conductor_index_of(&r->conductor, rectangle);
     /* Its first step is the wait for its cores, which link_turns fills in. */
-    if (!ARRAY_PUSH(&r->trace->arena, &r->trace->rectangles[index].steps,
-                    (TraceStep){.event = NO_EVENT}))
+    if (!ARRAY_PUSH(&r->trace->arena, &trace_of(r, index)->steps, (TraceStep){.event = NO_EVENT}))
         return error_no_memory(error);
     return !rectangle->is_streamed ||
            add_step(
@@ -145,7 +150,7 @@ static bool claim(void *engine, const Rectangle *rectangle, int instruction, Err
             needs = add_need(r, needs, r->sent[o].retired, 0);
     }
     if (is_first)
-        r->memos[instruction].claim = 1 + r->trace->rectangles[index].steps.count;
+        r->memos[instruction].claim = 1 + trace_of(r, index)->steps.count;
     return (!is_first && !needs) || add_step(r, index, needs, NULL, error);
 }
 
@@ -165,7 +170,7 @@ static double vector_cycles(const Target *target, const Order *order, const Piec
 static bool charge_vector(Recorder *r, int rectangle, const Order *order, Error *error)
 {
     const Target *target = r->trace->router.target;
-    TimingCounts *counts = &r->trace->rectangles[rectangle].counts;
+    TimingCounts *counts = &trace_of(r, rectangle)->counts;
     Tally *tally = &r->tallies[rectangle];
     double longest = 1, macs = 0;
     for (const Piece *piece = order->pieces; piece < order->pieces + order->piece_count; piece++) {
@@ -206,8 +211,8 @@ static bool record_traffic(Recorder *r, int rectangle, const Order *order, Chann
     if (channel && !channel->payload) {
         if (!(channel->payload = roster_create(&r->conductor, channel, error)))
             return false;
-        for (int i = 0; i < channel->ends->outlets.count; i++)
-            needs = add_need(r, needs, r->sent[channel->ends->outlets.items[i]].posted, 0);
+        for (int i = 0; i < channel->outlet_count; i++)
+            needs = add_need(r, needs, r->sent[channel->outlets[i]].posted, 0);
     }
     Traffic traffic;
     r->receiver = rectangle;
@@ -251,7 +256,7 @@ static void link_buffers(Recorder *r, int index)
             for (int operand = 0; operand < mine->operand_count; operand++)
                 is_same &=
                     mine->operands[operand].value.number == its->operands[operand].value.number;
-            TraceStep *step = &r->trace->rectangles[index].steps.items[r->memos[i].claim - 1];
+            TraceStep *step = &trace_of(r, index)->steps.items[r->memos[i].claim - 1];
             step->needs = add_need(r, step->needs, r->sent[o].retired,
                                    is_same ? (int)mine->operands[2].value.number : 1);
         }
@@ -263,7 +268,7 @@ static void link_turns(Recorder *r, int index)
 {
     const FloorPlan *plan = r->trace->plan;
     const Rectangle *rectangle = &plan->rectangles.items[index];
-    TraceStep *step = r->trace->rectangles[index].steps.items;
+    TraceStep *step = trace_of(r, index)->steps.items;
     bool is_first = rectangle->shares_cores;
     for (int i = 0; i < rectangle->follows.count; i++) {
         Turn turn = rectangle->follows.items[i];
@@ -276,33 +281,61 @@ static void link_turns(Recorder *r, int index)
     }
 }
 
-bool trace_record(Trace *trace, const FloorPlan *plan, const Launch *launch, Error *error)
+/* No event outlasts its stretch, but the sends that are kept do. */
+static bool begin_stretch(void *engine, Stretch stretch, Error *error)
 {
-    static const ConductorHooks hooks = {open_program, claim, execute, close_program,
-                                         .retire = retire};
-    Recorder r = {{plan, launch, &hooks, &r},
-                  trace,
-                  ARENA_NEW(&trace->arena, Sent, plan->outlets.count),
-                  ARENA_NEW(&trace->arena, Tally, plan->rectangles.count),
-                  ARENA_NEW(&trace->arena, Memo, plan->program->code.count)};
-    trace->plan = plan;
-    trace->rectangles = ARENA_NEW(&trace->arena, RectangleTrace, plan->rectangles.count);
-    if (!r.sent || !r.tallies || !r.memos || !trace->rectangles ||
-        !router_start(&trace->router, plan))
-        return error_no_memory(error);
-    for (int o = 0; o < plan->outlets.count; o++)
-        r.sent[o] = (Sent){NO_EVENT, NO_EVENT, -1};
-    if (!conductor_run(&r.conductor, error))
-        return false;
-    for (int i = 0; i < plan->rectangles.count; i++) {
-        link_buffers(&r, i);
-        link_turns(&r, i);
-    }
-    return !r.is_out_of_memory || error_no_memory(error);
+    Recorder *r = engine;
+    Trace *trace = r->trace;
+    const Rectangle *first = &trace->plan->rectangles.items[stretch.first];
+    int count = stretch.end - stretch.first;
+    arena_free(&trace->arena);
+    *trace = (Trace){trace->plan, .router = trace->router, .stretch = stretch};
+    memset(r->tallies + stretch.first, 0, (size_t)count * sizeof *r->tallies);
+    memset(r->memos + first->start, 0,
+           (size_t)(first[count - 1].end - first->start) * sizeof *r->memos);
+    for (int o = 0; o < trace->plan->outlets.count; o++)
+        r->sent[o].posted = r->sent[o].retired = NO_EVENT;
+    trace->rectangles = ARENA_NEW(&trace->arena, RectangleTrace, count);
+    return trace->rectangles || error_no_memory(error);
 }
 
-void trace_free(Trace *trace)
+static bool end_stretch(void *engine, Stretch stretch, bool halts, Error *error)
 {
-    router_free(&trace->router);
-    arena_free(&trace->arena);
+    Recorder *r = engine;
+    for (int i = stretch.first; i < stretch.end; i++) {
+        link_buffers(r, i);
+        link_turns(r, i);
+    }
+    return r->is_out_of_memory ? error_no_memory(error)
+                               : r->listener->stretch(r->listener->context, r->trace, halts, error);
+}
+
+static bool steer(void *engine, const Peek *site, Channel *channel, Error *error)
+{
+    const Recorder *r = engine;
+    return r->listener->instruction(r->listener->context, site->instruction, error) &&
+           (!channel || decisions_assume(r->conductor.launch->decisions, site, error));
+}
+
+bool trace_record(const FloorPlan *plan, const Launch *launch, const TraceListener *listener,
+                  Error *error)
+{
+    static const ConductorHooks hooks = {open_program,  claim,       execute, close_program,
+                                         begin_stretch, end_stretch, steer,   .retire = retire};
+    Arena arena = {0};
+    Trace trace = {plan};
+    Recorder r = {{plan, launch, &hooks, &r},
+                  listener,
+                  &trace,
+                  ARENA_NEW(&arena, Sent, plan->outlets.count),
+                  ARENA_NEW(&arena, Tally, plan->rectangles.count),
+                  ARENA_NEW(&arena, Memo, plan->program->code.count)};
+    bool ok = r.sent && r.tallies && r.memos && router_start(&trace.router, plan);
+    for (int o = 0; o < plan->outlets.count && ok; o++)
+        r.sent[o].declaration = -1;
+    ok = ok ? conductor_run(&r.conductor, error) : error_no_memory(error);
+    router_free(&trace.router);
+    arena_free(&trace.arena);
+    arena_free(&arena);
+    return ok;
 }

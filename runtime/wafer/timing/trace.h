@@ -1,5 +1,5 @@
-/* One input's way through an entry, as steps and the events between them. No program can tell its
- * inputs apart, so the same trace serves for every one. */
+/* One input's way through a stretch of an entry, as steps and the events between them. No program
+ * can tell its inputs apart, so the same trace serves for every one. */
 #ifndef KILN_RUNTIME_WAFER_TIMING_TRACE_H
 #define KILN_RUNTIME_WAFER_TIMING_TRACE_H
 
@@ -27,18 +27,25 @@ typedef struct {
     TimingCounts counts;
 } RectangleTrace;
 
-/* It starts zeroed. */
 typedef struct {
     const FloorPlan *plan;
     Arena arena;
     Router router;
-    RectangleTrace *rectangles;
+    Stretch stretch;
+    RectangleTrace *rectangles; /* those of the stretch */
     int event_count, longest_lag;
     int64_t step_count, link_count; /* the latter is of the links that its steps load, in all */
 } Trace;
 
-bool trace_record(Trace *trace, const FloorPlan *plan, const Launch *launch, Error *error);
-void trace_free(Trace *trace);
+/* Is told of each stretch as it ends, and of each instruction between them. */
+typedef struct {
+    bool (*stretch)(void *context, const Trace *trace, bool halts, Error *error);
+    bool (*instruction)(void *context, int instruction, Error *error);
+    void *context;
+} TraceListener;
+
+bool trace_record(const FloorPlan *plan, const Launch *launch, const TraceListener *listener,
+                  Error *error);
 
 typedef struct {
     int64_t end;         /* of the first input */

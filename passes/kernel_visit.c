@@ -1,0 +1,247 @@
+/* Splits a graph into kernels, from its outputs backwards: whatever a kernel loads becomes the root
+ * of an earlier one.
+ *
+ * A concat, a carried value and the result of a branch have no kernel of their own. Each is a
+ * tensor that others are stored into: a concat's parts side by side, a carried value before its
+ * loop and at the end of each turn, and a branch's result at the end of either side. The condition
+ * of a region is stored likewise, as a flag for which the opening stands. */
+#include <stdlib.h>
+
+#include "ir/builder.h"
+#include "ir/regions.h"
+#include "ir/types.h"
+#include "passes/kernel_grower.h"
+
+static const TileTurn no_turn;
+
+static const Shape *shape_of(const Grower *g, IrValue value)
+{
+    return &node_of(g, value)->type.shape;
+}
+
+static bool is_empty(const Grower *g, IrValue value)
+{
+    return shape_elements(shape_of(g, value)) == 0;
+}
+
+/* Finishes a kernel that was started for an input of `user`, which it may compute. */
+static bool finish_for(Grower *g, IrValue user, IrValue value, IrValue tensor, TileTurn turn)
+{
+    grower_count_use(g, value);
+    return grower_add_member(g, user) && grower_finish(g, tensor, turn);
+}
+
+static bool grow_concat(Grower *g, IrValue value)
+{
+    const IrNode *node = node_of(g, value);
+    int axis = (int)node->attributes[0].items[0];
+    int64_t shift = node->type.shape.dims[axis];
+    for (int i = node->input_count - 1; i >= 0; i--) {
+        shift -= shape_of(g, node->inputs[i])->dims[axis];
+        grower_start(g, node->inputs[i], value, &node->type.shape, axis, shift);
+        if (!finish_for(g, value, node->inputs[i], value, no_turn))
+            return false;
+    }
+    return true;
+}
+
+/* Stores a value just before a mark: into all of `tensor`, or into the turn's row of it. */
+static bool store_before(Grower *g, IrValue mark, IrValue value, IrValue tensor)
+{
+    if (value == tensor || is_empty(g, tensor))
+        return true;
+    bool is_row = shape_of(g, value)->rank < shape_of(g, tensor)->rank;
+    TileTurn turn = {node_of(g, mark)->depth, shape_elements(shape_of(g, value))};
+    grower_start(g, value, mark, shape_of(g, value), 0, 0);
+    return finish_for(g, mark, value, tensor, is_row ? turn : no_turn);
+}
+
+static bool store_branch(Grower *g, IrValue mark, IrValue end)
+{
+    bool ok = true;
+    for (IrValue v = end + 1; ok && v < g->graph->nodes.count && node_of(g, v)->op == IR_RESULT;
+         v++) {
+        int64_t index = node_of(g, v)->attributes[0].items[0];
+        ok = !g->values[v].is_stored ||
+             store_before(g, mark, node_of(g, mark)->inputs[1 + index], v);
+    }
+    return ok;
+}
+
+static bool is_true(const Grower *g, IrValue condition)
+{
+    Scalar value;
+    return ir_is_uniform(&(IrBuilder){(IrGraph *)g->graph}, condition, &value) && value.bits;
+}
+
+/* Whether nothing but its limit ends a loop. */
+static bool is_counted(const Grower *g, const IrNode *end)
+{
+    return is_true(g, node_of(g, end->inputs[IR_END_LOOP])->inputs[0]) &&
+           is_true(g, end->inputs[IR_END_CONDITION]);
+}
+
+/* A carried value that only the end of its loop uses may still be read as a result. */
+static bool store_nexts(Grower *g, IrValue mark)
+{
+    const IrNode *end = node_of(g, mark);
+    bool ok = true;
+    for (int i = end->input_count - 2; i >= IR_END_PAIRS && ok; i -= 2) {
+        const ValueState *carried = &g->values[end->inputs[i]];
+        ok = (carried->uses == 1 && !carried->is_stored) ||
+             store_before(g, mark, end->inputs[i + 1], end->inputs[i]);
+    }
+    return ok && (is_counted(g, end) ||
+                  store_before(g, mark, end->inputs[IR_END_CONDITION], end->inputs[IR_END_LOOP]));
+}
+
+/* A stack whose every row will be replaced, unread, needs no first value. */
+static bool store_firsts(Grower *g, IrValue loop, const IrNode *end)
+{
+    bool ok = true;
+    for (int i = end->input_count - 2; i >= IR_END_PAIRS && ok; i -= 2) {
+        IrValue carried = end->inputs[i];
+        bool is_replaced = ir_is_stacked(g->graph, end, i) && is_counted(g, end) &&
+                           g->values[carried].uses == 1 &&
+                           shape_of(g, carried)->dims[0] == ir_loop_limit(node_of(g, loop));
+        ok = is_replaced || !g->values[carried].is_stored ||
+             store_before(g, loop, node_of(g, carried)->inputs[1], carried);
+    }
+    return ok;
+}
+
+static bool visit_mark(Grower *g, IrValue value, TileMark mark)
+{
+    g->kernel.root = value;
+    g->kernel.depth = node_of(g, value)->depth;
+    g->kernel.member_count = 0;
+    g->kernel.mark = mark;
+    return g->visit(g->context, &g->kernel, g->error);
+}
+
+static bool grow_control(Grower *g, IrValue value)
+{
+    const IrNode *node = node_of(g, value);
+    IrValue *end = &g->ends[node->depth % IR_MAX_DEPTH];
+    switch (node->op) {
+    case IR_END:
+        *end = value;
+        return visit_mark(g, value, (TileMark){MARK_END}) &&
+               (ir_ends_loop(g->graph, node) ? store_nexts(g, value)
+                                             : store_branch(g, value, value));
+    case IR_ELSE:
+        return visit_mark(g, value, (TileMark){MARK_ELSE}) && store_branch(g, value, *end);
+    case IR_IF:
+        return visit_mark(g, value, (TileMark){MARK_IF, value}) &&
+               store_before(g, value, node->inputs[0], value);
+    case IR_LOOP: {
+        bool has_flag = !is_counted(g, node_of(g, *end));
+        TileMark mark = {MARK_REPEAT, has_flag ? value : TILE_NO_FLAG, ir_loop_limit(node)};
+        return visit_mark(g, value, mark) && store_firsts(g, value, node_of(g, *end)) &&
+               (!has_flag || store_before(g, value, node->inputs[0], value));
+    }
+    default: return true;
+    }
+}
+
+static bool grow_outputs(Grower *g)
+{
+    for (int i = 0; i < g->graph->outputs.count; i++) {
+        IrValue value = g->graph->outputs.items[i].value;
+        if (kernel_computes(node_of(g, value)) && !g->values[value].is_stored) {
+            g->values[value].is_stored = true;
+        } else if (!is_empty(g, value)) {
+            grower_start(g, value, value, shape_of(g, value), 0, 0);
+            g->kernel.copy_to_output = i;
+            if (!grower_finish(g, value, no_turn))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool grow_value(Grower *g, IrValue value)
+{
+    const IrNode *node = node_of(g, value);
+    if (!kernel_computes(node))
+        return !g->values[value].uses || grow_control(g, value);
+    if (!g->values[value].is_stored)
+        return true;
+    if (node->op == IR_CONCAT)
+        return grow_concat(g, value);
+    grower_start(g, value, value, &node->type.shape, 0, 0);
+    g->forced = value;
+    return grower_finish(g, value, no_turn);
+}
+
+static bool is_plain_end(const Grower *g, const IrNode *end)
+{
+    bool is_plain = true;
+    for (int i = IR_END_CONDITION; i < end->input_count && ir_ends_loop(g->graph, end); i += 2) {
+        bool is_pair = i > IR_END_CONDITION;
+        if (is_pair && (is_empty(g, end->inputs[i - 1]) || end->inputs[i] == end->inputs[i - 1]))
+            continue;
+        is_plain &=
+            !kernel_views_carried(g->graph, end->inputs[i], end->inputs[IR_END_LOOP]) &&
+            !(is_pair && g->rules & KERNELS_WHOLE_STORES && ir_is_stacked(g->graph, end, i - 1));
+    }
+    return is_plain;
+}
+
+static bool is_plain(const Grower *g, IrValue value)
+{
+    const IrNode *node = node_of(g, value);
+    if (!kernel_computes(node))
+        return is_plain_end(g, node);
+    bool plain = !ir_has_trait(node, IR_COMPOSITE) &&
+                 (node->op != IR_MATMUL || node->input_count == 2) && !is_empty(g, value);
+    for (int i = 0; i < node->input_count; i++)
+        plain &= !is_empty(g, node->inputs[i]);
+    return plain;
+}
+
+static bool check_value(const Grower *g, IrValue value)
+{
+    const IrNode *node = node_of(g, value);
+    if (!ir_type_is_fixed(&node->type))
+        return error_set(g->error, ERROR_UNSUPPORTED,
+                         "kernels need fixed sizes, not run-time lengths");
+    return is_plain(g, value) ||
+           error_set(g->error, ERROR_INPUT,
+                     "this %s cannot be part of a kernel; run decompose first",
+                     ir_op_info[node->op].name);
+}
+
+static bool grow_all(Grower *g, const int *uses)
+{
+    for (IrValue v = 0; v < g->graph->nodes.count; v++) {
+        g->values[v].uses = uses[v];
+        if ((uses[v] || node_of(g, v)->op == IR_INPUT) && !check_value(g, v))
+            return ir_blame_node(node_of(g, v), g->error);
+    }
+    bool ok = grow_outputs(g);
+    for (IrValue v = g->graph->nodes.count - 1; v >= 0 && ok; v--)
+        ok = grow_value(g, v);
+    return ok;
+}
+
+bool kernels_visit(const IrGraph *graph, unsigned rules, KernelVisitor *visit, void *context,
+                   Error *error)
+{
+    Grower *g = calloc(1, sizeof *g);
+    int *uses = ir_count_uses(graph, error);
+    ValueState *values = calloc((size_t)graph->nodes.count + 1, sizeof *values);
+    bool ok = g && uses && values;
+    if (ok) {
+        g->graph = graph, g->rules = rules, g->visit = visit, g->context = context;
+        g->error = error, g->values = values;
+        ok = grow_all(g, uses);
+        arena_free(&g->arena);
+    } else {
+        error_no_memory(error);
+    }
+    free(values);
+    free(uses);
+    free(g);
+    return ok;
+}
