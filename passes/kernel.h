@@ -88,8 +88,8 @@ enum {
 /* Whether a value that is stored has a kernel of its own, which can write it anywhere. */
 static inline bool kernel_computes(const IrNode *node)
 {
-    return !node->is_constant &&
-           (ir_may_be_constant(node) || node->op == IR_TURN || node->op == IR_ROW);
+    return !node->is_constant && node->op != IR_INPUT &&
+           (!ir_has_trait(node, IR_CONTROL) || node->op == IR_TURN || node->op == IR_ROW);
 }
 
 /* Whether a value is one that a loop carries, or a view of one. */

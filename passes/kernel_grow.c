@@ -301,7 +301,8 @@ static bool is_read_through(const Grower *g, IrValue value)
     const IrNode *node = node_of(g, value);
     if (node->is_constant)
         return node->op == IR_RESHAPE || node->op == IR_BROADCAST || node->op == IR_WINDOW;
-    return (ir_has_trait(node, IR_VIEW) || node->op == IR_COPY) &&
+    bool ends_recipe = node->op == IR_COPY && node_of(g, node->inputs[0])->is_constant;
+    return (ir_has_trait(node, IR_VIEW) || ends_recipe) &&
            (!g->values[value].is_stored || value == g->forced);
 }
 

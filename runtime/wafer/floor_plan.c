@@ -65,7 +65,8 @@ static bool mark_stretches(FloorPlan *plan, Error *error)
             return fault_at(plan->program, at, error, "the target lies before the entry's start");
         if (at + 1 == plan->program->code.count)
             return fault_at(plan->program, at, error, "the entry does not end in `halt`");
-        plan->has_control = plan->ports[at + 1] = plan->ports[target < 0 ? at + 1 : target] = true;
+        plan->has_control = true;
+        plan->ports[at + 1] = plan->ports[target < 0 ? at + 1 : target] = true;
     }
     return true;
 }

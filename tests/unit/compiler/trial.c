@@ -1,7 +1,6 @@
 #include "tests/unit/compiler/trial.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "compiler/backend.h"
@@ -16,7 +15,6 @@ enum { MAX_PORTS = 64 };
 typedef struct {
     Arena arena;
     Error *error;
-    Text original;
     Tensor inputs[MAX_PORTS], expected[MAX_PORTS];
     int output_count;
     double coarseness;
@@ -55,13 +53,9 @@ IrValue trial_constant(IrBuilder *b, DType dtype, Shape shape, uint64_t *seed)
                                 seeded_data(&b->graph->arena, dtype, &shape, seed));
 }
 
-/* Check's messages are short, so the graph goes to standard error. */
 static void require(const Trial *trial, bool ok, const char *stage)
 {
-    if (ok)
-        return;
-    fprintf(stderr, "%.20000s", text_string(&trial->original));
-    ck_abort_msg("after %s: %.1000s", stage, error_message(trial->error));
+    ck_assert_msg(ok, "after %s: %.1000s", stage, error_message(trial->error));
 }
 
 static void compare_outputs(Trial *trial, const Tensor *outputs, const char *stage)
@@ -105,8 +99,7 @@ static void check_stage(Trial *trial, const IrModule *module, const char *stage)
 static void start(Trial *trial, const IrModule *module, uint64_t seed)
 {
     const IrGraph *graph = module->graph;
-    ASSERT_OK(!error_failed(trial->error) && ir_print(&trial->original, module, NULL, trial->error),
-              trial->error);
+    ASSERT_OK(!error_failed(trial->error), trial->error);
     for (int v = 0, count = 0; v < graph->nodes.count; v++) {
         const IrType *type = &ir_graph_node(graph, v)->type;
         if (ir_graph_node(graph, v)->op == IR_INPUT)
@@ -146,11 +139,30 @@ static TimingCounts run_program(Trial *trial, Program *program)
     compare_with_threads(trial, program, outputs);
     require(
         trial,
-        timing_simulate(program, program->entries.items, 0, &trial->arena, &timing, trial->error),
+        timing_simulate(program, program->entries.items, 0, &trial->arena, &timing, trial->error) &&
+            (!machine_flags(machine)->length ||
+             timing_replay(program, program->entries.items, machine_flags(machine), &trial->arena,
+                           &timing, trial->error)),
         "timing");
     machine_destroy(machine);
     program_destroy(program);
     return timing.total;
+}
+
+static void check_code_room(const Trial *trial, const Program *program, const TileProgram *tiles)
+{
+    const TileKernel *tiled = tiles->kernels.items;
+    for (int k = 0; k < program->kernels.count; k++) {
+        const ProgramKernel *kernel = &program->kernels.items[k];
+        if (!program->code.items[kernel->start].opcode->nesting)
+            continue;
+        while (tiled->mark.kind)
+            tiled++;
+        require(trial,
+                wafer_code_bytes(&program->code, kernel->start, kernel->end) <=
+                    tiled++->place.code_bytes,
+                "leaving room for code");
+    }
 }
 
 TimingCounts trial_run(IrBuilder *b, const Target *target, int level, uint64_t seed)
@@ -168,17 +180,11 @@ TimingCounts trial_run(IrBuilder *b, const Target *target, int level, uint64_t s
         check_stage(&trial, &module, pass_at(i)->name);
     }
     Program *program = backend_link(module, target, NULL, NULL, b->error);
-    for (int k = 0; program && target->family == FAMILY_WAFER && k < program->kernels.count; k++) {
-        const ProgramKernel *kernel = &program->kernels.items[k];
-        require(&trial,
-                wafer_code_bytes(&program->code, kernel->start, kernel->end) <=
-                    module.tiles->kernels.items[k].place.code_bytes,
-                "leaving room for code");
-    }
+    if (program && target->family == FAMILY_WAFER)
+        check_code_room(&trial, program, module.tiles);
     TimingCounts counts = run_program(&trial, program);
     for (int i = 0; i < trial.output_count; i++)
         free(trial.expected[i].data);
-    text_free(&trial.original);
     arena_free(&trial.arena);
     return counts;
 }
