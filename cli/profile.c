@@ -3,6 +3,7 @@
 
 #include "cli/profile_simt.h"
 #include "cli/profile_wafer.h"
+#include "cli/runner.h"
 #include "cli/source.h"
 
 enum { SHOWN_KERNELS = 10 };
@@ -236,14 +237,27 @@ static void report_omissions(Invocation *call)
                       report_refusal(&call->text, "left out", &call->omissions.nodes.items[i]));
 }
 
+/* With inputs, it runs the program first, to learn which way the data steers it. */
+static bool simulate(Invocation *call, kiln_profile **result)
+{
+    bool invents = call_option(call, OPTION_RANDOM_INPUTS);
+    bool replays = invents || call_option(call, OPTION_INPUT);
+    Runner runner;
+    if (replays ? !runner_start(call, &runner, invents, false) || !runner_run(call, &runner)
+                : !source_open(call))
+        return false;
+    progress_update(&call->progress, "simulate", 0);
+    return api_succeeded(replays ? kiln_profile_last_run(call->machine, result)
+                                 : kiln_profile_create(call->program, NULL, result),
+                         &call->error) ||
+           error_prefix(&call->error, "%s", call->operand);
+}
+
 static bool profile(Invocation *call)
 {
     kiln_profile *result;
-    if (!source_open(call))
+    if (!simulate(call, &result))
         return false;
-    progress_update(&call->progress, "simulate", 0);
-    if (!api_succeeded(kiln_profile_create(call->program, NULL, &result), &call->error))
-        return error_prefix(&call->error, "%s", call->operand);
     fill_json(call->json, call->program, result);
     print_summary(&call->text, call->program, result);
     report_omissions(call);
@@ -256,6 +270,7 @@ const Command command_profile = {
     "profile",
     "PROGRAM",
     "Simulate a program's cycles and traffic on its target.",
-    "A model with compile options can stand for PROGRAM. No values are computed.",
-    WITH_COMPILING | WITH(ALL) | WITH(SKIP),
+    "A model with compile options can stand for PROGRAM. No values are computed, unless\n"
+    "inputs are given: then branches and loops are timed as those steer them.",
+    WITH_COMPILING | WITH(ALL) | WITH(SKIP) | WITH(INPUT) | WITH(RANDOM_INPUTS) | WITH(SEED),
     profile};

@@ -4,7 +4,13 @@
 
 #include <kiln/kiln.h>
 
-#include "targets/program.h"
+#include "runtime/machine.h"
+
+struct kiln_machine {
+    const Program *program;
+    Machine *machine;
+    const ProgramEntry *last_run; /* NULL unless it succeeded */
+};
 
 /* A kiln_program is a Program under another name. */
 static inline Program *api_program(const kiln_program *program)

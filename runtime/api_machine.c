@@ -2,12 +2,6 @@
 #include <stdlib.h>
 
 #include "runtime/api.h"
-#include "runtime/machine.h"
-
-struct kiln_machine {
-    const Program *program;
-    Machine *machine;
-};
 
 kiln_error *kiln_machine_create(kiln_program *program, int threads, unsigned flags,
                                 kiln_machine **machine)
@@ -81,6 +75,7 @@ kiln_error *kiln_machine_run(kiln_machine *machine, const char *entry, const kil
                   "the entry has %d inputs and %d outputs, but %d and %d were given",
                   found->inputs.count, found->outputs.count, input_count, output_count);
     else if (found)
-        run_entry(machine->machine, found, inputs, outputs, &error);
+        machine->last_run =
+            run_entry(machine->machine, found, inputs, outputs, &error) ? found : NULL;
     return api_result(&error);
 }

@@ -11,6 +11,24 @@ struct kiln_profile {
     Timing timing;
 };
 
+/* `flags` is NULL unless a run is replayed. */
+static kiln_error *create(const Program *program, const ProgramEntry *entry, const Text *flags,
+                          kiln_profile **profile, Error *error)
+{
+    kiln_profile *made = calloc(1, sizeof *made);
+    if (!made)
+        error_no_memory(error);
+    if (made && entry &&
+        (flags ? timing_replay(program, entry, flags, &made->arena, &made->timing, error)
+               : timing_simulate(program, entry, 0, &made->arena, &made->timing, error))) {
+        made->program = program;
+        *profile = made;
+    } else {
+        kiln_profile_destroy(made);
+    }
+    return api_result(error);
+}
+
 kiln_error *kiln_profile_create(const kiln_program *program, const char *entry,
                                 kiln_profile **profile)
 {
@@ -20,17 +38,20 @@ kiln_error *kiln_profile_create(const kiln_program *program, const char *entry,
         return api_null_argument(__func__);
     Error error = {0};
     const ProgramEntry *found = program_entry(api_program(program), entry, &error);
-    kiln_profile *made = calloc(1, sizeof *made);
-    if (!made)
-        error_no_memory(&error);
-    if (made && found &&
-        timing_simulate(api_program(program), found, 0, &made->arena, &made->timing, &error)) {
-        made->program = api_program(program);
-        *profile = made;
-    } else {
-        kiln_profile_destroy(made);
-    }
-    return api_result(&error);
+    return create(api_program(program), found, NULL, profile, &error);
+}
+
+kiln_error *kiln_profile_last_run(const kiln_machine *machine, kiln_profile **profile)
+{
+    if (profile)
+        *profile = NULL;
+    if (!machine || !profile)
+        return api_null_argument(__func__);
+    Error error = {0};
+    if (!machine->last_run)
+        error_set(&error, ERROR_INPUT, "the machine has no finished run to profile");
+    return create(machine->program, machine->last_run, machine_flags(machine->machine), profile,
+                  &error);
 }
 
 void kiln_profile_destroy(kiln_profile *profile)

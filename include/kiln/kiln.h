@@ -207,6 +207,8 @@ typedef enum {
 /* The program must outlive the profile. */
 kiln_error *kiln_profile_create(const kiln_program *program, const char *entry,
                                 kiln_profile **profile);
+/* The same for the machine's last run, whose branches and turns of loops it follows. */
+kiln_error *kiln_profile_last_run(const kiln_machine *machine, kiln_profile **profile);
 void kiln_profile_destroy(kiln_profile *profile);
 
 int64_t kiln_profile_counter(const kiln_profile *profile, int kernel, kiln_counter counter);
