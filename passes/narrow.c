@@ -208,7 +208,7 @@ static IrValue window_totals(IrBuilder *b, const IrNode *conv, Quantized x, cons
     from.dims[rank - 1] = to.dims[rank - 1] = groups;
     IrValue totals = ir_reduce(b, IR_ADD, ir_reshape(b, centred(b, x), from), 1u << rank);
     totals = ir_window(b, totals, 1, window, (Scalar){DTYPE_I32});
-    totals = ir_reduce(b, IR_ADD, totals, (uint32_t)low_bits(window->rank) << (rank + 1));
+    totals = ir_reduce(b, IR_ADD, totals, ((1u << window->rank) - 1) << (rank + 1));
     totals = ir_reshape(b, totals, to);
     to.dims[rank] = conv->type.shape.dims[rank - 1] / groups;
     return ir_reshape(b, ir_broadcast(b, totals, to), conv->type.shape);

@@ -4,6 +4,7 @@
 #include "compiler/onnx/embedding.h"
 #include "compiler/onnx/operators.h"
 #include "compiler/onnx/quantize.h"
+#include "compiler/onnx/recurrence.h"
 
 static IrValue lower_attention(IrBuilder *b, const OnnxNode *node)
 {
@@ -45,7 +46,43 @@ static IrValue lower_embed_layer_norm(IrBuilder *b, const OnnxNode *node)
     return onnx_embed_and_normalise(b, node, read_embedding, IR_NONE);
 }
 
+/* One value, or one for each column. */
+static IrValue gate_parameter(IrBuilder *b, const OnnxNode *node, int index, IrValue weights,
+                              int direction)
+{
+    IrValue parameter = onnx_required_input(b, node, index);
+    Shape shape = SHAPE(ir_dim(b, weights, 0), ir_dim(b, weights, 2));
+    shape.rank = ir_rank(b, parameter) == 1 ? 1 : 2;
+    return onnx_check_shape(b, node, index, shape) ? onnx_pick(b, parameter, 0, direction)
+                                                   : IR_NONE;
+}
+
+/* The weights are [directions, depth, 4 * hidden]. The whole input has one scale, and so has the
+ * state of each turn. */
+static IrValue multiply_gates(IrBuilder *b, const OnnxNode *node, IrValue x, int index,
+                              int direction)
+{
+    int scale = 6 + 2 * index, zero = scale + 1;
+    IrValue weights = node->inputs[index];
+    onnx_check_rank(b, node, index, 3, 3);
+    onnx_check_zero_point(b, node, zero, weights);
+    OnnxQuantization by;
+    IrValue q = onnx_quantize_dynamically(b, x, onnx_axis_range(0, 2), &by);
+    x = onnx_dequantize(b, q, by);
+    by.scale = gate_parameter(b, node, scale, weights, direction);
+    by.zero = gate_parameter(b, node, zero, weights, direction);
+    return ir_matmul(b, x, onnx_dequantize(b, onnx_pick(b, weights, 0, direction), by));
+}
+
+static IrValue lower_lstm(IrBuilder *b, const OnnxNode *node)
+{
+    return onnx_lower_lstm(b, node, multiply_gates);
+}
+
 static const OnnxOperator operators[] = {
+    {"com.microsoft.DynamicQuantizeLSTM", lower_lstm, 3, 12,
+     "activation_alpha activation_beta activations clip direction hidden_size input_forget",
+     .extra_outputs = 2},
     {"com.microsoft.QAttention", lower_attention, 5, 9,
      "do_rotary mask_filter_value num_heads! past_present_share_buffer scale unidirectional",
      .extra_outputs = 1},

@@ -304,6 +304,28 @@ def test_quantized_embeddings(tmp_path):
     g.check(tmp_path)
 
 
+def test_dynamic_lstm(tmp_path):
+    g, hidden = Quantized(), 6
+    for direction, count, dtype, columns in [
+        ("forward", 1, U8, ()),
+        ("bidirectional", 2, I8, (24,)),
+    ]:
+        weights = [g.weights(dtype, count, depth, 4 * hidden) for depth in (5, hidden)]
+        states = [g.input(count, 3, hidden) for _ in range(2)]
+        zeros = np.full((count, *columns), 128 * (dtype == U8), dtype)
+        parameters = [v for _ in range(2) for v in (g.scales(count, *columns) / 4, zeros)]
+        operands = [g.input(4, 3, 5), *weights, g.random(count, 8 * hidden), "", *states, ""]
+        g.add(
+            MS + "DynamicQuantizeLSTM",
+            *operands,
+            *parameters,
+            direction=direction,
+            hidden_size=hidden,
+            outputs=3,
+        )
+    g.check(tmp_path)
+
+
 BYTES, ONE, NBITS = np.ones((4, 8), U8), F32(1), {"K": 16, "N": 4, "block_size": 16}
 REFUSALS = [
     ("QuantizeLinear", [F32(BYTES), np.ones(3, F32)], {}, "must hold one value or 8"),
@@ -365,6 +387,7 @@ def rms(difference):
     return np.sqrt(np.mean(np.square(difference)))
 
 
+@pytest.mark.release_only
 @pytest.mark.parametrize("style", ["QDQ", "QOperator", "dynamic"])
 @pytest.mark.parametrize("name", ["mobilenet", "bert"])
 def test_what_the_quantizers_write(name, style, tmp_path):
