@@ -9,6 +9,7 @@ import onnx
 import onnxruntime
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 from command import FAMILIES, attempt
 from command import ROOT as ROOT
@@ -133,6 +134,11 @@ def onnx_runtime(model: onnx.ModelProto, inputs: Tensors) -> list[Array]:
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     return list(session.run(None, dict(inputs)))
+
+
+def reference(model: onnx.ModelProto, inputs: Tensors) -> list[Array]:
+    """ONNX's own evaluator."""
+    return list(ReferenceEvaluator(model).run(None, dict(inputs)))
 
 
 def assert_close(
