@@ -37,8 +37,23 @@ static int64_t count_columns(IrBuilder *b, IrInts columns)
     return count;
 }
 
-/* The pool has its 1-grams, then its 2-grams, and so on. `y` is where their counts are added. */
-static IrValue add_counts(IrBuilder *b, const OnnxNode *node, IrValue x, IrValue y)
+/* Applies the mode to the counts of the pool's n-grams from `first` on. */
+static IrValue weigh(IrBuilder *b, const OnnxNode *node, IrValue counts, int64_t first)
+{
+    enum { TF, IDF, TFIDF };
+    int mode = onnx_choice(b, node, "mode", (const char *[]){"TF", "IDF", "TFIDF", NULL});
+    OnnxReals weights = onnx_reals(b, node, "weights");
+    if (mode == IDF)
+        counts = ir_binary_number(b, IR_MIN, counts, 1);
+    if (mode == TF || !weights.count ||
+        !onnx_check_count(b, "weights", weights.count, onnx_ints(b, node, "ngram_indexes").count))
+        return counts;
+    IrValue own = ir_constant(b, DTYPE_F64, SHAPE(ir_dim(b, counts, 1)), weights.items + first);
+    return ir_binary(b, IR_MUL, counts, ir_cast(b, own, DTYPE_F32));
+}
+
+/* The pool has its 1-grams, then its 2-grams, and so on. */
+static IrValue count_pool(IrBuilder *b, const OnnxNode *node, IrValue x)
 {
     IrInts pool = onnx_ints(b, node, "pool_int64s"), starts = onnx_ints(b, node, "ngram_counts");
     IrInts columns = onnx_ints(b, node, "ngram_indexes");
@@ -47,7 +62,8 @@ static IrValue add_counts(IrBuilder *b, const OnnxNode *node, IrValue x, IrValue
     int64_t most_skipped = onnx_int(b, node, "max_skip_count", 0), seen = 0;
     if (shortest > longest || most_skipped < 0)
         return ir_fail(b, "min_gram_length exceeds max_gram_length, or max_skip_count is negative");
-    for (int length = 1; length <= starts.count; length++) {
+    IrValue y = onnx_filled(b, DTYPE_F32, SHAPE(ir_dim(b, x, 0), count_columns(b, columns)), 0);
+    for (int length = 1; length <= starts.count && !onnx_failed(b); length++) {
         int64_t start = starts.items[length - 1],
                 end = length < starts.count ? starts.items[length] : pool.count;
         if (start < 0 || end < start || end > pool.count || (end - start) % length ||
@@ -58,7 +74,8 @@ static IrValue add_counts(IrBuilder *b, const OnnxNode *node, IrValue x, IrValue
         if (count && length >= shortest && length <= longest) {
             IrValue grams = ir_constant(b, DTYPE_I64, SHAPE(count, length), pool.items + start);
             IrValue places = ir_constant(b, DTYPE_I64, SHAPE(1, count), columns.items + seen);
-            y = ir_scatter(b, IR_ADD, y, places, count_grams(b, x, grams, most_skipped), 1);
+            IrValue counts = weigh(b, node, count_grams(b, x, grams, most_skipped), seen);
+            y = ir_scatter(b, IR_ADD, y, places, counts, 1);
         }
         seen += count;
     }
@@ -67,31 +84,18 @@ static IrValue add_counts(IrBuilder *b, const OnnxNode *node, IrValue x, IrValue
 
 static IrValue lower_tf_idf(IrBuilder *b, const OnnxNode *node)
 {
-    enum { TF, IDF, TFIDF };
-    int mode = onnx_choice(b, node, "mode", (const char *[]){"TF", "IDF", "TFIDF", NULL});
+    IrValue x = node->inputs[0];
     if (!onnx_has(node, "pool_int64s"))
         return onnx_unsupported(b, "it needs pool_int64s; strings are not supported");
-    int64_t width = count_columns(b, onnx_ints(b, node, "ngram_indexes"));
     onnx_check_rank(b, node, 0, 1, 2);
-    IrValue x = ir_raise_rank(b, ir_cast(b, node->inputs[0], DTYPE_I64), 2);
-    IrValue y = add_counts(b, node, x, onnx_filled(b, DTYPE_F32, SHAPE(ir_dim(b, x, 0), width), 0));
-    if (mode == IDF)
-        y = ir_binary_number(b, IR_MIN, y, 1);
-    OnnxReals weights = onnx_reals(b, node, "weights");
-    if (mode != TF && weights.count) {
-        if (weights.count < width)
-            return ir_fail(b, "there are %d weights for %" PRId64 " outputs", weights.count, width);
-        y = ir_binary(
-            b, IR_MUL, y,
-            ir_cast(b, ir_constant(b, DTYPE_F64, SHAPE(width), weights.items), DTYPE_F32));
-    }
-    return onnx_drop_axes(b, y, ir_rank(b, node->inputs[0]) == 1);
+    IrValue y = count_pool(b, node, ir_raise_rank(b, ir_cast(b, x, DTYPE_I64), 2));
+    return onnx_drop_axes(b, y, ir_rank(b, x) == 1);
 }
 
 static const OnnxOperator operators[] = {
     {"TfIdfVectorizer", lower_tf_idf, 1, 1,
      "max_gram_length! max_skip_count! min_gram_length! mode! ngram_counts! ngram_indexes! "
      "pool_int64s pool_strings weights",
-     .note = "Integers only. As in ONNX Runtime, `weights` are in the order of the output."},
+     .note = "Integers only."},
 };
 const OnnxOperatorGroup onnx_ngrams = {"N-grams", operators, COUNT_OF(operators)};

@@ -362,17 +362,29 @@ static IrValue normalise_heads(IrBuilder *b, const OnnxNode *node, IrValue x, in
     return ir_cast(b, onnx_apply(b, IR_MUL, y, ir_widen(b, node->inputs[index])), ir_dtype(b, x));
 }
 
+/* Of the positions given for a first prompt, only the very first counts. */
+static IrValue given_positions(IrBuilder *b, const OnnxNode *node, int64_t length)
+{
+    IrValue given = node->inputs[GROUP_POSITIONS],
+            total = onnx_scalar_input(b, node, GROUP_TOTAL_LENGTH);
+    IrValue first = onnx_pick(b, onnx_merge_axes(b, given, 0, ir_rank(b, given)), 0, 0);
+    IrValue counted = read_positions(b, first, length);
+    if (ir_dim(b, given, 1) != length || onnx_input(node, GROUP_QUERY_COUNTS) != IR_NONE)
+        return read_positions(b, given, length);
+    return ir_select(b, ir_binary_number(b, IR_EQ, total, (double)length), counted, given);
+}
+
 static IrValue rotate_heads(IrBuilder *b, const OnnxNode *node, const Cache *cache, IrValue x)
 {
-    if (!onnx_flag(b, node, "do_rotary", false) || ir_dim(b, x, 2) == 0)
+    int64_t length = ir_dim(b, x, 2);
+    if (!onnx_flag(b, node, "do_rotary", false) || onnx_elements(b, x, ~0u) == 0)
         return x;
-    IrValue positions = onnx_input(node, GROUP_POSITIONS);
-    if (positions == IR_NONE) {
-        IrValue first = onnx_drop_axes(b, first_position(b, node, cache, x), onnx_axis_range(2, 4));
-        positions = ir_binary(b, IR_ADD, first, ir_iota(b, ir_dim(b, x, 2)));
-    }
-    return onnx_rotate_at(b, node, x, GROUP_COSINES, read_positions(b, positions, ir_dim(b, x, 2)),
-                          onnx_flag(b, node, "rotary_interleaved", false));
+    IrValue first = onnx_drop_axes(b, first_position(b, node, cache, x), onnx_axis_range(2, 4));
+    IrValue positions = onnx_input(node, GROUP_POSITIONS) == IR_NONE
+                            ? ir_binary(b, IR_ADD, first, ir_iota(b, length))
+                            : given_positions(b, node, length);
+    bool is_interleaved = onnx_flag(b, node, "rotary_interleaved", false);
+    return onnx_rotate_at(b, node, x, GROUP_COSINES, positions, is_interleaved);
 }
 
 /* The rows that are not in use become zeros, whatever the buffer held. */

@@ -4,6 +4,7 @@ kernel. Each test puts many nodes in one model."""
 from itertools import product
 
 import numpy as np
+import onnx
 import pytest
 
 from graphs import Graph, KilnError, onnx_runtime, reference
@@ -67,7 +68,9 @@ def test_causal_conv(tmp_path):
     for length, taps, has_past in product([1, 9], [1, 4], [False, True]):
         past = g.input(2, 5, taps - 1) if has_past else ""
         operands = [g.input(2, 5, length), g.random(5, 1, taps), g.random(5), past]
-        g.add("CausalConvWithState", *operands, activation="silu" if has_past else "none", outputs=2)
+        g.add(
+            "CausalConvWithState", *operands, activation="silu" if has_past else "none", outputs=2
+        )
     g.check(tmp_path, reference(g.model(), g.feeds))
 
 
@@ -100,7 +103,13 @@ def test_runtime_attention(tmp_path):
         cache = g.input(2, BATCH, HEADS, past, SIZE) if past else ""
         for mask in runtime_masks(g, 5, 5 + past):
             operands = [x, weights, bias, mask, cache]
-            g.add("com.microsoft.Attention", *operands, outputs=2, mask_filter_value=-30.0, **attributes)
+            g.add(
+                "com.microsoft.Attention",
+                *operands,
+                outputs=2,
+                mask_filter_value=-30.0,
+                **attributes,
+            )
     sizes = {"qkv_hidden_sizes": [80, 80, 32], "scale": 0.3}
     for shape in [(BATCH, HEADS, 5, 5), (1, 1, 5, 5)]:
         operands = [x, weights, bias, g.feed([3, 5], np.int32), "", g.input(*shape)]
@@ -111,7 +120,11 @@ def test_runtime_attention(tmp_path):
 def test_runtime_attention_beyond_the_cpu_kernel(tmp_path):
     """Rotation, a shared buffer and a square mask, against the same in ONNX's own operators."""
     g, plain = Graph(), Graph(24)
-    x, weights, past = g.random(BATCH, 3, 12), g.random(12, 3 * HIDDEN) / 4, g.random(2, BATCH, HEADS, 9, SIZE)
+    x, weights, past = (
+        g.random(BATCH, 3, 12),
+        g.random(12, 3 * HIDDEN) / 4,
+        g.random(2, BATCH, HEADS, 9, SIZE),
+    )
     square = np.tril(np.ones((BATCH, 1, 12, 12), np.int32))
     operands = [g.feed(x), weights, "", g.feed(square), g.feed(past), "", g.feed([4], np.int32)]
     attributes = {"do_rotary": 1, "rotary_embedding_dim": 8, "past_present_share_buffer": 1}
@@ -134,7 +147,11 @@ def test_multi_head_attention(tmp_path):
     op, bias = "com.microsoft.MultiHeadAttention", g.random(2 * HIDDEN + 24)
     q, k, v = g.input(BATCH, 5, HIDDEN), g.input(BATCH, 5, HIDDEN), g.input(BATCH, 5, 24)
     for unidirectional, index in product([0, 1], [0, 1, 3, 4]):
-        attributes = {"num_heads": HEADS, "unidirectional": unidirectional, "mask_filter_value": -30.0}
+        attributes = {
+            "num_heads": HEADS,
+            "unidirectional": unidirectional,
+            "mask_filter_value": -30.0,
+        }
         g.add(op, q, k, v, bias, runtime_masks(g, 5, 5)[index], **attributes)
         pasts = [g.input(BATCH, HEADS, 3, SIZE) for _ in range(2)]
         operands = [q, k, k, "", runtime_masks(g, 5, 8)[index], g.input(1, HEADS, 5, 8), *pasts]
@@ -142,12 +159,18 @@ def test_multi_head_attention(tmp_path):
     cached = [g.input(BATCH, HEADS, 7, SIZE) for _ in range(2)]
     g.add(op, q, *cached, g.random(3 * HIDDEN), num_heads=HEADS, scale=0.1)
     g.add(op, q, k, k, "", "", g.input(1, 1, 5, 12), *cached, num_heads=HEADS, outputs=4)
-    g.check(tmp_path)
+    model = g.model()
+    model.graph.output[-1].type.tensor_type.elem_type = onnx.TensorProto.FLOAT  # not inferred
+    g.check(tmp_path, onnx_runtime(model, g.feeds))
 
 
 def test_packed_multi_head_attention(tmp_path):
     g, apart = Graph(), Graph()
-    op, packed, bias = "com.microsoft.MultiHeadAttention", g.random(BATCH, 5, HEADS, 3, SIZE), g.random(3 * HIDDEN)
+    op, packed, bias = (
+        "com.microsoft.MultiHeadAttention",
+        g.random(BATCH, 5, HEADS, 3, SIZE),
+        g.random(3 * HIDDEN),
+    )
     q, k, v = (packed[:, :, :, i].reshape(BATCH, 5, HIDDEN) for i in range(3))
     g.add(op, g.feed(packed), "", "", bias, num_heads=HEADS)
     g.add(op, g.feed(q), g.feed(packed[:, :, :, 1:]), num_heads=HEADS)
@@ -169,7 +192,15 @@ def add_group_query(g, length, rows, totals, extra=(), packed=False, known=True,
 
 
 # A prompt, a later chunk and a token, with a cache that grows and one that has room to spare.
-STEPS = [(5, None, [5, 5]), (5, 0, [5]), (5, 9, [5, 5]), (3, 4, [7]), (3, 9, [6]), (1, 6, [7, 4]), (1, 9, [2, 8])]
+STEPS = [
+    (5, None, [5, 5]),
+    (5, 0, [5]),
+    (5, 9, [5, 5]),
+    (3, 4, [7]),
+    (3, 9, [6]),
+    (1, 6, [7, 4]),
+    (1, 9, [2, 8]),
+]
 
 
 @pytest.mark.parametrize(
@@ -196,7 +227,7 @@ def test_group_query_attention_with_further_operands(tmp_path):
     for length, rows, totals in STEPS:
         positions = g.feed(g.random(len(totals), length, dtype=np.uint8), np.int64)
         bias, sinks = g.input(1, HEADS, length, max(totals)), g.random(HEADS)
-        extra = [*angles(g, 12, SIZE // 2), positions, bias, sinks]
+        extra = [*angles(g, 16, SIZE // 2), positions, bias, sinks]
         add_group_query(g, length, rows, totals, extra, do_rotary=1)
         add_group_query(g, length, rows, totals, causal=0)
         for stage in (1, 2):

@@ -44,12 +44,22 @@ def test_attributes(tmp_path):
     g = Graph(7)
     for op in GATES:
         add(g, op, operands(g, op, "forward"), clip=0.6)
-    add(g, "GRU", operands(g, "GRU", "reverse", [1, 4, 5]), direction="reverse", linear_before_reset=1)
+    add(
+        g,
+        "GRU",
+        operands(g, "GRU", "reverse", [1, 4, 5]),
+        direction="reverse",
+        linear_before_reset=1,
+    )
     add(g, "LSTM", operands(g, "LSTM", "forward"), input_forget=1)
     chosen = {
         "RNN": (["LeakyRelu", "ScaledTanh"], [0.2, 1.5], [0.7, 0.7]),
         "GRU": (["HardSigmoid", "Softsign", "Sigmoid", "Elu"], [0.3, 0.8], [0.4]),
-        "LSTM": (["Sigmoid", "Affine", "Tanh", "HardSigmoid", "Relu", "ScaledTanh"], [0.5, 0.1, 1.2], [0.2, 0.6, 0.9]),
+        "LSTM": (
+            ["Sigmoid", "Affine", "Tanh", "HardSigmoid", "Relu", "ScaledTanh"],
+            [0.5, 0.1, 1.2],
+            [0.2, 0.6, 0.9],
+        ),
     }
     for op, (names, alphas, betas) in chosen.items():
         activations = {"activations": names, "activation_alpha": alphas, "activation_beta": betas}

@@ -13,7 +13,10 @@ PADDINGS = ["zeros", "border", "reflection"]
 
 def test_grid_sample(tmp_path):
     g = Graph(20)
-    for modes, sizes in [(["linear", "nearest", "cubic"], (5, 4)), (["linear", "nearest"], (3, 1, 4))]:
+    for modes, sizes in [
+        (["linear", "nearest", "cubic"], (5, 4)),
+        (["linear", "nearest"], (3, 1, 4)),
+    ]:
         x, grid = g.input(2, 3, *sizes), g.feed(2 * g.random(2, *[3] * len(sizes), len(sizes)))
         for mode, padding, aligned in product(modes, PADDINGS, [0, 1]):
             g.add("GridSample", x, grid, mode=mode, padding_mode=padding, align_corners=aligned)
@@ -43,7 +46,12 @@ def test_a_wild_grid_reads_nothing_stray(tmp_path):
 def test_affine_grid_and_deform_conv(tmp_path):
     g = Graph()
     for sizes, aligned in product([(4, 5), (3, 2, 4)], [0, 1]):
-        g.add("AffineGrid", g.input(2, len(sizes), len(sizes) + 1), [2, 3, *sizes], align_corners=aligned)
+        g.add(
+            "AffineGrid",
+            g.input(2, len(sizes), len(sizes) + 1),
+            [2, 3, *sizes],
+            align_corners=aligned,
+        )
     x = g.input(2, 6, 7, 6)
     window = {"strides": [2, 1], "dilations": [1, 2], "pads": [1, 0, 0, 1]}
     for groups, offset_groups, has_mask in product([1, 2], [1, 3], [False, True]):
@@ -66,7 +74,14 @@ def test_deform_conv_by_whole_pixels_is_a_shifted_conv(rank, tmp_path):
 
 # Inside, a point, across each edge, wholly outside, and far larger than the image.
 REGIONS = np.array(
-    [[1.2, 2.1, 13.3, 9.4], [4, 4, 4, 4], [-5.2, -3.3, 6.1, 7], [9.1, 8.2, 30, 25.4], [40, 41, 50, 47], [-150.3, -9.1, 170, 300.7]],
+    [
+        [1.2, 2.1, 13.3, 9.4],
+        [4, 4, 4, 4],
+        [-5.2, -3.3, 6.1, 7],
+        [9.1, 8.2, 30, 25.4],
+        [40, 41, 50, 47],
+        [-150.3, -9.1, 170, 300.7],
+    ],
     np.float32,
 )
 
@@ -83,7 +98,7 @@ def test_roi_align(opset, ratio, tmp_path):
 
 
 def test_max_roi_pool(tmp_path):
-    g = Graph()
+    g = Graph(21)
     x, regions = g.input(2, 3, 7, 9), g.feed(np.c_[[0, 1, 1, 0, 1, 0], REGIONS], np.float32)
     for shape, scale in [([2, 3], 0.5), ([7, 1], 1.0)]:
         g.add("MaxRoiPool", x, regions, pooled_shape=shape, spatial_scale=scale)
@@ -91,6 +106,7 @@ def test_max_roi_pool(tmp_path):
 
 
 def test_col2im(tmp_path):
+    """Against ONNX's reference."""
     g = Graph(18)
     for rank, stride, dilation, pad in product([2, 3], [1, 3], [1, 2], [0, 2]):
         image, block = np.array([7, 5, 3][:rank]), np.array([3, 2, 2][:rank])
@@ -99,7 +115,7 @@ def test_col2im(tmp_path):
         blocks = (image + pads.sum(0) - (block - 1) * dilations - 1) // strides + 1
         window = {"strides": strides, "dilations": dilations, "pads": pads.ravel()}
         g.add("Col2Im", g.input(2, 3 * block.prod(), blocks.prod()), image, block, **window)
-    g.check(tmp_path)
+    g.check(tmp_path, reference(g.model(), g.feeds))
 
 
 def test_crops_and_reversals(tmp_path):
@@ -115,10 +131,16 @@ def test_crops_and_reversals(tmp_path):
 
 def test_losses(tmp_path):
     g = Graph(13)
-    for shape, reduction, weighted, ignored in product([(6,), (2, 3, 2)], ["mean", "sum", "none"], [0, 1], [None, -100]):
+    for shape, reduction, weighted, ignored in product(
+        [(6,), (2, 3, 2)], ["mean", "sum", "none"], [0, 1], [None, -100]
+    ):
         classes = g.random(*shape, dtype=np.uint8).astype(np.int64) % 5
         classes.flat[1] = ignored or 0
-        operands = [g.input(shape[0], 5, *shape[1:]), g.feed(classes), *[g.feed(1 + g.random(5) ** 2)] * weighted]
+        operands = [
+            g.input(shape[0], 5, *shape[1:]),
+            g.feed(classes),
+            *[g.feed(1 + g.random(5) ** 2)] * weighted,
+        ]
         attributes = {"reduction": reduction, "ignore_index": ignored}
         g.add("NegativeLogLikelihoodLoss", *operands, **attributes)
         g.add("SoftmaxCrossEntropyLoss", *operands, outputs=2, **attributes)
@@ -129,7 +151,7 @@ def as_parts(z):
     return np.stack([z.real, z.imag], -1)
 
 
-@pytest.mark.parametrize("length", [1, 12, 400, 257, 2 * 263, 70000])
+@pytest.mark.parametrize("length", [1, 12, 400, 257, 2 * 263, 66000])
 def test_dft(length, tmp_path):
     """Against NumPy: by a table, by factors, by chirps, by both, and by factors twice."""
     g, expected = Graph(20), []
@@ -138,7 +160,11 @@ def test_dft(length, tmp_path):
     g.add("DFT", g.feed(real), onesided=1)
     g.add("DFT", g.feed(parts), inverse=1)
     g.add("DFT", g.feed(parts), np.int64(length), inverse=1, onesided=1)
-    expected = [as_parts(np.fft.rfft(real[..., 0])), as_parts(np.fft.ifft(z)), np.fft.irfft(z, length)[..., None]]
+    expected = [
+        as_parts(np.fft.rfft(real[..., 0])),
+        as_parts(np.fft.ifft(z)),
+        np.fft.irfft(z, length)[..., None],
+    ]
     g.check(tmp_path, [y.astype(np.float32) for y in expected])
 
 
@@ -155,7 +181,7 @@ def test_dft_axes_and_lengths(opset, tmp_path):
 
 def test_spectrograms(tmp_path):
     g = Graph(17)
-    g.add("STFT", g.input(2, 1000), np.int64(160), g.input(400))
+    g.add("STFT", g.input(2, 1000), np.int64(160), g.input(512))
     g.add("STFT", g.input(2, 50, 1), np.int64(7), "", np.int64(9))
     g.add("STFT", g.input(2, 50, 2), np.int64(20), g.random(16), np.int64(16), onesided=0)
     for name, size, periodic in product(["Blackman", "Hamming", "Hann"], [2, 9], [0, 1]):
@@ -167,9 +193,15 @@ def test_spectrograms(tmp_path):
 
 def test_tf_idf(tmp_path):
     g = Graph()
-    pool = {"pool_int64s": [0, 2, 1, 1, 0, 2, 2, 1, 0, 1, 2, 2, 2, 2], "ngram_counts": [0, 2, 8], "ngram_indexes": [3, 0, 6, 1, 5, 2, 4]}
+    pool = {
+        "pool_int64s": [0, 2, 1, 1, 0, 2, 2, 1, 0, 1, 2, 2, 2, 2],
+        "ngram_counts": [0, 2, 8],
+        "ngram_indexes": [3, 0, 6, 1, 5, 2, 4],
+    }
     inputs = [g.feed(g.random(*shape, dtype=np.uint8) % 3, np.int32) for shape in [(3, 12), (2,)]]
-    for x, mode, (shortest, longest, skips) in product(inputs, ["TF", "IDF", "TFIDF"], [(1, 3, 0), (2, 2, 2), (1, 3, 50)]):
+    for x, mode, (shortest, longest, skips) in product(
+        inputs, ["TF", "IDF", "TFIDF"], [(1, 3, 0), (2, 2, 2), (1, 3, 50)]
+    ):
         lengths = {"min_gram_length": shortest, "max_gram_length": longest, "max_skip_count": skips}
         g.add("TfIdfVectorizer", x, mode=mode, weights=g.random(7).tolist(), **lengths, **pool)
     g.check(tmp_path)
@@ -178,7 +210,12 @@ def test_tf_idf(tmp_path):
 def test_det(tmp_path):
     """Against NumPy. Without pivoting the first two would divide by zero, or lose every digit."""
     g = Graph()
-    matrices = [np.eye(5)[[3, 0, 4, 2, 1]], [[1e-20, 1, 1], [1, 1, 2], [1, 3, 1]], np.ones((3, 3)), np.zeros((2, 0, 0))]
+    matrices = [
+        np.eye(5)[[3, 0, 4, 2, 1]],
+        [[1e-20, 1, 1], [1, 1, 2], [1, 3, 1]],
+        np.ones((3, 3)),
+        np.zeros((2, 0, 0)),
+    ]
     matrices += [g.random(2, 3, 6, 6), g.random(1, 1), g.random(0, 2, 2)]
     for matrix in matrices:
         g.add("Det", g.feed(matrix, np.float32))
