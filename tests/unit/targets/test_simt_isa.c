@@ -10,6 +10,8 @@
 static const char *const every_row[] = {
     "padding r2",
     "for r3, -4, r2, 2",
+    "peek r4, r3, global.bool[r2]",
+    "while r4",
     "if.lt r3, 5000000000",
     "u.set r4, 1",
     "else",
@@ -328,6 +330,12 @@ static const char *const limits[][4] = {
     {NULL, "u.set r2, 0", "block.id r2, 0", "block.id: it can stand only inside a launch"},
     {NULL, "if.lt 0, 1 end", "if p0 end", "if: it can stand only inside a launch"},
     {NULL, "padding 1", "thread.id v0", "thread.id: it can stand only inside a launch"},
+    {NULL, "for r2, 0, 1, 1 while 1 end", "if.lt 0, 1 while 1 end", "directly in a `for`"},
+    {NULL, "launch [], 1, 0, 0 end", "launch [], 1, 0, 0 for r2, 0, 1, 1 while 1 end end",
+     "it cannot stand inside a launch"},
+    {NULL, "peek r2, 0, const.bool[0]", "peek r2, 0, const.u8[0]",
+     "flag has type u8, expected bool"},
+    {NULL, "peek r2, 0, const.bool[0]", "peek r2, 0, const.bool[0: 1]", "flag is one element"},
     {NULL, "for r2, 0, 1, 1 end", "end", "no region is open"},
     {NULL, "launch [], 1, 0, 0 end", "launch [], 1, 0, 0", "which may lack its `end`"},
 };

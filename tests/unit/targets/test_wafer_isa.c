@@ -15,6 +15,7 @@ static const char *const lines[] = {
     "in.pad spad.f16[0: 1], const.f16[-2: 1], [4], [1], [3], f16(-inf), 0",
     "out host.i64[8: 1], spad.i64[0: -1], [2], 0",
     "send msg.f32[r2: 8, 1], spad.f32[0: 4, 1], [2, 4], r5, 1048575",
+    "send.kept msg.i8[0], spad.i8[0], [], 2, 4",
     "recv spad.bool[0], msg.bool[7], [], 1, 3",
     "recv.pad spad.f32[0: 1], msg.f32[r2: 1], [6], [r3], [r4], f32(0), 0, 9",
     "multicast spad.u8[0: 1], [9], r7, 0",
@@ -64,7 +65,10 @@ START_TEST(bit_patterns_are_fixed)
 #define ON_WAFER(text) ".target \"wafer\"\n" text "\nhalt"
 
 static const char *const refused[][2] = {
-    {ON_WAFER("set r2, 1"), "test.kasm:2:1: set: it can stand only after `cores`"},
+    {ON_WAFER("coord r2, 0"), "test.kasm:2:1: coord: it can stand only after `cores`"},
+    {PROGRAM("peek r2, 0, 0"), "it can stand only between programs"},
+    {ON_WAFER("jump .in\ncores 0, 0, 1, []\n.in: end"), "its target lies inside a program"},
+    {ON_WAFER("jump .far\nhalt\n.far:"), "target is 2, expected 0 to 1"},
     {ON_WAFER("end"), "it can stand only after `cores`"},
     {ON_WAFER("cores 0, 0, 1, []"), "its program lacks an `end`"},
     {ON_WAFER("cores 0, 0, 1, []\ncores 1, 0, 1, []\nend"),

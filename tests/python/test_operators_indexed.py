@@ -1,0 +1,82 @@
+"""Scatters, top k and running sums against NumPy, at sizes that take each of their methods."""
+
+import numpy as np
+import pytest
+
+from command import FAMILIES
+from graphs import Graph, KilnError
+
+FOLDS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
+
+
+def scattered(x, indices, updates, axis, reduction):
+    result = x.copy()
+    for at in np.ndindex(indices.shape):
+        place = (*at[:axis], indices[at], *at[axis + 1 :])
+        old, new = result[place], updates[at]
+        result[place] = FOLDS[reduction](old, new) if reduction in FOLDS else new
+    return result
+
+
+@pytest.mark.parametrize("is_known", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "corner", "axis"),
+    [((5, 4), (1, 4), 0), ((3, 6, 4), (2, 9, 3), 1), ((2, 3000), (2, 2500), 1), ((4,), (0,), 0)],
+)
+def test_scatter_elements_with_repeated_and_negative_indices(tmp_path, shape, corner, axis, is_known):
+    g = Graph()
+    x, updates = g.random(*shape), g.random(*corner)
+    indices = np.random.default_rng(1).integers(-shape[axis], shape[axis], corner)
+    operands = g.feed(x), indices if is_known else g.feed(indices), g.feed(updates)
+    reductions = ["none", "add", "max"] if x.size > 1000 else ["none", *FOLDS]
+    for reduction in reductions:
+        g.add("ScatterElements", *operands, axis=axis, reduction=reduction)
+    g.check(tmp_path, [scattered(x, indices, updates, axis, r) for r in reductions])
+
+
+def test_scatter_nd_of_rows_elements_and_bools(tmp_path):
+    g = Graph()
+    x, pairs = g.input(4, 5, 6), g.feed([[[0, -1], [3, 2]], [[1, 1], [2, 0]]])
+    g.add("ScatterND", x, pairs, g.input(2, 2, 6))
+    g.add("ScatterND", x, [[1, 2, 3], [1, 2, 3]], g.input(2), reduction="add")
+    g.add("ScatterND", g.input(4, 3, dtype=bool), g.feed([[3], [0]]), g.input(2, 3, dtype=bool))
+    g.check(tmp_path)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("tuples", [[[0, 3]], [[-3, 0]], [[0, 0], [2, 0]]])
+def test_a_scatter_out_of_range_is_an_error(tmp_path, family, tuples):
+    g = Graph()
+    g.add("ScatterND", g.input(2, 3), g.feed(tuples), g.input(len(tuples)))
+    with pytest.raises(KilnError, match="out of range"):
+        g.run(tmp_path, family)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis", "k", "dtype"),
+    [
+        ((3, 40, 2), 1, 40, np.float16),
+        ((7,), 0, 0, np.float32),
+        ((2, 5000), 1, 1, np.int64),
+        ((3000, 3), 0, 21, np.uint8),
+        ((2100,), 0, 2100, np.float32),
+    ],
+)
+def test_top_k_breaks_ties_by_position(tmp_path, shape, axis, k, dtype):
+    g = Graph()
+    x = g.random(*shape, dtype=np.int8).astype(dtype)
+    if x.dtype.kind == "f":
+        x.flat[[1, 3, 4]] = np.inf, -np.inf, -0.0
+    expected = []
+    for largest in (0, 1):
+        g.add("TopK", g.feed(x), [k], axis=axis, largest=largest, outputs=2)
+        keys = x.astype(np.float64) * (-1 if largest else 1)
+        order = np.argsort(keys, axis, kind="stable").take(range(k), axis)
+        expected += [np.take_along_axis(x, order, axis), order]
+    g.check(tmp_path, expected)
+
+
+def test_top_k_takes_a_nan_for_the_greatest(tmp_path):
+    g = Graph()
+    g.add("TopK", g.feed([1, np.nan, 3], np.float32), [2], outputs=2)
+    g.check(tmp_path, [np.float32([np.nan, 3]), np.int64([1, 2])])
