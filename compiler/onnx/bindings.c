@@ -81,6 +81,8 @@ static bool declare(Binder *binder, const char *name, const Onnx__Type *type, On
     OnnxModel *model = binder->model;
     if (!onnx_read_port(model, name, type, &input.port, binder->error))
         return false;
+    if (input.is_element) /* each has sizes of its own */
+        memset(input.port.symbols, 0, sizeof input.port.symbols);
     if (!table_put_name(&binder->inputs->indices, &model->arena, name, binder->inputs->all.count) ||
         !ARRAY_PUSH(&model->arena, &binder->inputs->all, input))
         return error_no_memory(binder->error);

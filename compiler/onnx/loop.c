@@ -220,7 +220,7 @@ static bool can_afford(const Attempt *attempt, int64_t nodes)
     return nodes <= attempt->importer->budget || onnx_spend(attempt->importer, nodes);
 }
 
-typedef enum { UNROLLED, HAS_OPEN_TRIPS, HAS_OPEN_CONDITION, IS_TOO_LONG } Unrolling;
+typedef enum { UNROLLED, HAS_OPEN_TRIPS, HAS_OPEN_START, HAS_OPEN_CONDITION, IS_TOO_LONG } Unrolling;
 
 /* UNROLLED also covers a failure or a block in one of the turns. */
 static Unrolling try_unrolling(Attempt *attempt, IrValue *results)
@@ -233,12 +233,13 @@ static Unrolling try_unrolling(Attempt *attempt, IrValue *results)
     IrValue condition = loop->condition;
     int64_t turn = 0, cheapest = INT64_MAX;
     for (bool goes_on; turn != loop->limit; turn++) {
-        if (!onnx_is_decided(attempt->b, condition, &goes_on))
-            return HAS_OPEN_CONDITION;
-        if (!goes_on)
+        bool is_decided = onnx_is_decided(attempt->b, condition, &goes_on);
+        if (is_decided && !goes_on)
             break;
         if (loop->trips != IR_NONE)
             return HAS_OPEN_TRIPS;
+        if (!is_decided)
+            return turn ? HAS_OPEN_CONDITION : HAS_OPEN_START;
         if (turn == ONNX_MAX_UNROLLED_TURNS ||
             (turn && condition == IR_NONE && (loop->limit == IR_NO_LIMIT || loop->limit > ONNX_MAX_UNROLLED_TURNS)))
             return IS_TOO_LONG;
@@ -266,8 +267,8 @@ static void fail_to_unroll(const Attempt *attempt, Unrolling outcome, const char
         attempt->needs_length
             ? "; carry a tensor of the greatest size instead, or leave that output unused"
             : "";
-    if (outcome == HAS_OPEN_TRIPS)
-        onnx_fail_not_constant(b, attempt->loop->node, 0);
+    if (outcome == HAS_OPEN_TRIPS || outcome == HAS_OPEN_START)
+        onnx_fail_not_constant(b, attempt->loop->node, outcome == HAS_OPEN_START);
     else if (outcome == HAS_OPEN_CONDITION)
         onnx_unsupported(b, "the number of turns depends on the data%s", fix);
     else

@@ -17,7 +17,7 @@ struct OnnxLoop {
     const OnnxNode *node; /* which has an output for each result */
     int64_t limit;        /* or IR_NO_LIMIT */
     IrValue trips;        /* IR_NONE, or a limit that comes at run time: the node's first input */
-    IrValue condition;    /* for the first turn; IR_NONE if it is true */
+    IrValue condition;    /* for the first turn: the node's second input, or IR_NONE */
     OnnxList initial;
     OnnxList scanned; /* along their first axes, which have `limit` rows */
     OnnxTurn *import_turn;

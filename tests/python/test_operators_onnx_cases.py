@@ -1,79 +1,156 @@
-"""The test cases that come with the onnx package, for the operators in docs/operators.md."""
+"""The test cases that come with the onnx package, on every family.
+
+A case is in scope unless it has strings, maps, an operator of another domain, randomness or a shape
+that depends on data. What Kiln supports has no say in that.
+"""
 
 import re
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import onnx
 import pytest
+from onnx import TensorProto, numpy_helper
 
-from command import FAMILIES
-from graphs import ROOT, assert_close, compile_and_run, load_tensor
+from command import FAMILIES, ROOT, Word, attempt, report
+from graphs import Array, assert_close, load_tensor
 
 DATA = Path(onnx.__file__).parent / "backend/test/data"
 SUITES = ["node", "pytorch-converted", "pytorch-operator", "simple"]
 
-OPERATORS = set(re.findall(r"^\| `(\w+)`", (ROOT / "docs/operators.md").read_text(), re.MULTILINE))
-REFUSED_TYPES = ["UNDEFINED", "STRING", "COMPLEX64", "COMPLEX128"]
-TYPES = {number for name, number in onnx.TensorProto.DataType.items() if name not in REFUSED_TYPES}
+RANDOM = "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike"
+SHAPED_BY_DATA = "Compress ImageDecoder NonMaxSuppression NonZero Unique"
+OUT_OF_SCOPE = {*RANDOM.split(), *SHAPED_BY_DATA.split()}
 
-# These operators read their inputs at compile time, from the given position on.
-FROM_SECOND = (
-    "CumProd CumSum Dropout Expand Reshape Resize Slice Split Squeeze Tile Unsqueeze Upsample"
-)
-FIRST_CONSTANT_INPUT = {"ConstantOfShape": 0, "Range": 0} | {
-    name: 1 for name in OPERATORS if name in FROM_SECOND.split() or name.startswith("Reduce")
+# The cases in scope that fail, with the cause.
+MISSES = {
+    "test_loop13_seq": "a sequence that is an input cannot be bound as empty",
+    "test_optional_has_element_empty_optional_input": "an optional input is taken as present",
 }
 
 
-def constant_operands(node: onnx.NodeProto) -> list[str]:
-    if node.op_type in ("OneHot", "Pad"):
-        return list(node.input[1::2])
-    return list(node.input[FIRST_CONSTANT_INPUT.get(node.op_type, len(node.input)) :])
+class Case(NamedTuple):
+    folder: Path
+    operators: set[str]
+    inputs: list[onnx.ValueInfoProto]
+    outputs: list[onnx.ValueInfoProto]
 
 
-def needed_at_compile_time(graph: onnx.GraphProto) -> set[str]:
-    needed: set[str] = set()
-    for node in reversed(graph.node):
-        needed.update(name for name in constant_operands(node) if name)
-        if not needed.isdisjoint(node.output):
-            read = {"Shape": 0, "Size": 0, "CastLike": 1}.get(node.op_type)
-            needed.update(name for name in node.input[:read] if name)
-    return needed
+def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from all_nodes(attribute.g)
 
 
-def is_supported(folder: Path) -> bool:
+def read_case(folder: Path) -> Case:
     graph = onnx.load(folder / "model.onnx").graph
-    is_random = "training_dropout" in folder.name and "zero_ratio" not in folder.name
+    weights = {tensor.name for tensor in graph.initializer}
+    operators = {
+        f"{node.domain}.{node.op_type}".removeprefix("ai.onnx.").lstrip(".")
+        for node in all_nodes(graph)
+    }
+    inputs = [port for port in graph.input if port.name not in weights]
+    return Case(folder, operators, inputs, list(graph.output))
+
+
+def is_numeric(kind: onnx.TypeProto) -> bool:
+    for wrapper in ("optional_type", "sequence_type"):
+        if kind.HasField(wrapper):
+            return is_numeric(getattr(kind, wrapper).elem_type)
+    return kind.tensor_type.elem_type not in (TensorProto.UNDEFINED, TensorProto.STRING)
+
+
+def is_in_scope(case: Case) -> bool:
+    is_random = "training_dropout" in case.folder.name and "zero_ratio" not in case.folder.name
     return (
         not is_random
-        and all(node.op_type in OPERATORS and not node.domain for node in graph.node)
-        and all(port.type.tensor_type.elem_type in TYPES for port in [*graph.input, *graph.output])
+        and not any("." in name or name in OUT_OF_SCOPE for name in case.operators)
+        and all(is_numeric(port.type) for port in [*case.inputs, *case.outputs])
     )
 
 
-CASES = [
-    folder
-    for suite in SUITES
-    for folder in sorted((DATA / suite).iterdir())
-    if is_supported(folder)
-]
+@cache
+def cases() -> list[Case]:
+    folders = [folder for suite in SUITES for folder in sorted((DATA / suite).iterdir())]
+    return [case for case in map(read_case, folders) if is_in_scope(case)]
 
 
-def test_nearly_every_operator_has_a_case() -> None:
-    graphs = [onnx.load(folder / "model.onnx").graph for folder in CASES]
-    covered = {node.op_type for graph in graphs for node in graph.node}
-    assert OPERATORS - covered == {"GlobalLpPool", "SimplifiedLayerNormalization"}
+def test_the_scope_has_every_case_on_plain_tensors() -> None:
+    def is_plain(case: Case) -> bool:
+        names = " ".join(case.operators - {"ReverseSequence"})
+        return (
+            not re.search("Sequence|Optional", names)
+            and "training_dropout" not in case.folder.name
+            and all(port.type.HasField("tensor_type") for port in [*case.inputs, *case.outputs])
+        )
+
+    assert sum(is_plain(case) for case in cases() if case.folder.parent.name == "node") == 1641
+    assert MISSES.keys() <= {case.folder.name for case in cases()}
 
 
-@pytest.mark.parametrize("folder", CASES, ids=lambda folder: folder.name)
-def test_case(folder: Path, tmp_path: Path) -> None:
-    graph, data = onnx.load(folder / "model.onnx").graph, folder / "test_data_set_0"
-    weights = {tensor.name for tensor in graph.initializer}
-    names = [port.name for port in graph.input if port.name not in weights]
-    inputs = {name: load_tensor(data / f"input_{i}.pb") for i, name in enumerate(names)}
-    needed = needed_at_compile_time(graph)
-    constants = {name: inputs.pop(name) for name in names if name in needed}
-    expected = [load_tensor(data / f"output_{i}.pb") for i in range(len(graph.output))]
+def test_the_manual_accounts_for_every_standard_operator() -> None:
+    standard, _, rest = (ROOT / "docs/operators.md").read_text().partition("## ONNX Runtime's")
+    taken = set(re.findall(r"^\| `(\S+)`", standard, re.MULTILINE))
+    refused = set(re.findall(r"^\| (\w+) \| (?:it|the)", rest, re.MULTILINE))
+    schemas = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
+    assert taken | refused == schemas
+    assert all("String" in name or "Regex" in name for name in refused - OUT_OF_SCOPE)
+    covered = set().union(*(case.operators for case in cases()))
+    assert taken - covered == {"GlobalLpPool"}
+
+
+def load_value(path: Path, port: onnx.ValueInfoProto) -> dict[str, Array]:
+    """Under the names that Kiln gives the tensors."""
+    if port.type.HasField("tensor_type"):
+        return {port.name: load_tensor(path)}
+    if port.type.HasField("sequence_type"):
+        value = numpy_helper.to_list(onnx.SequenceProto.FromString(path.read_bytes()))
+    else:
+        value = numpy_helper.to_optional(onnx.OptionalProto.FromString(path.read_bytes()))
+    if isinstance(value, list):
+        return {f"{port.name}[{index}]": tensor for index, tensor in enumerate(value)}
+    return {} if value is None else {port.name: value}
+
+
+def flags(case: Case) -> tuple[list[Word], list[Word]]:
+    """Those to compile and to run with. An input is a constant only if inspect asks for that."""
+    files: dict[str, Path] = {}
+    shapes: list[Word] = []
+    for index, port in enumerate(case.inputs):
+        path = case.folder / f"test_data_set_0/input_{index}.pb"
+        for name, value in load_value(path, port).items():
+            files[name] = path if port.type.HasField("tensor_type") else Path(f"{len(files)}.pb")
+            if files[name] != path:
+                onnx.save_tensor(numpy_helper.from_array(value), files[name])
+            shapes += ["--shape", f"{name}={value.shape}"]
+    while needed := report("inspect", case.folder / "model.onnx", *shapes)["needed_constants"]:
+        for name in needed:
+            assert load_tensor(files[name]).size <= 16, "that is data, not a shape"
+            shapes += ["--const", f"{name}={files.pop(name)}"]
+    return shapes, [word for name, path in files.items() for word in ("-i", f"{name}={path}")]
+
+
+def as_parameter(case: Case) -> object:
+    cause = MISSES.get(case.folder.name)
+    marks = [pytest.mark.xfail(reason=cause, strict=True)] if cause else []
+    return pytest.param(case, id=case.folder.name, marks=marks)
+
+
+@pytest.mark.parametrize("case", [as_parameter(case) for case in cases()])
+def test_case(case: Case) -> None:
+    expected: dict[str, Array] = {}
+    for index, port in enumerate(case.outputs):
+        value = load_value(case.folder / f"test_data_set_0/output_{index}.pb", port)
+        expected |= {f"output {index}, {name}": tensor for name, tensor in value.items()}
+    bindings, inputs = flags(case)
     for family in FAMILIES:
-        results = compile_and_run(folder / "model.onnx", tmp_path, family, inputs, constants)
-        assert_close(results, expected, [f"{port.name} on {family}" for port in graph.output])
+        words = [*bindings, *inputs, "-t", family, "-o", family, "--output-format", "pb"]
+        done = attempt("run", case.folder / "model.onnx", *words, "--check", "--threads", "1")
+        assert done.returncode == 0, f"on {family}: {done.stderr}"
+        count = len(list(Path(family).iterdir()))
+        results = [load_tensor(Path(family, f"output_{index}.pb")) for index in range(count)]
+        assert_close(results, list(expected.values()), [f"{name} on {family}" for name in expected])
