@@ -120,19 +120,46 @@ static bool check_fit(Invocation *call, const OnnxPort *port, const Tensor *tens
     return false;
 }
 
-static bool bind_given_shapes(Invocation *call, const NamedTensors *given)
+static bool list_inputs(Invocation *call, OnnxPorts *ports, Words *names)
 {
     CompileOptions options;
-    OnnxPorts ports = {0};
-    if (!api_compile_options(call->options, &options, &call->error) ||
-        !onnx_list_inputs(call->operand, &options.bindings, &call->arena, &ports, &call->error))
+    if (!source_compile_options(call, &options) ||
+        !onnx_list_inputs(call->operand, &options.bindings, &call->arena, ports, &call->error))
         return false;
-    Words names = {0};
-    for (int i = 0; i < ports.count; i++) {
-        if (!ARRAY_PUSH(&call->arena, &names, ports.items[i].name))
+    for (int i = 0; i < ports->count; i++) {
+        if (!ARRAY_PUSH(&call->arena, names, ports->items[i].name))
             return error_no_memory(&call->error);
     }
-    const Tensor *matched = match(call, given, &names);
+    return true;
+}
+
+/* The elements of a sequence, and the results of nodes that are left out, are inputs only once they
+ * have a shape. Binds the tensors that may be such, and gives the `others`. */
+static bool bind_unlisted(Invocation *call, const NamedTensors *given, const OnnxPorts *ports,
+                          const Words *names, NamedTensors *others)
+{
+    bool may_have_more = call_option(call, OPTION_SKIP), ok = true;
+    for (int i = 0; i < ports->count; i++)
+        may_have_more |= strcmp(ports->items[i].type, "sequence") == 0;
+    for (int i = 0; i < given->count && ok; i++) {
+        NamedTensor named = given->items[i];
+        if (may_have_more && named.name && !is_placeholder(named.name) &&
+            find_word(names, named.name) < 0)
+            ok = source_bind_shape(call, named.name, named.tensor.dtype, &named.tensor.shape);
+        else
+            ok = ARRAY_PUSH(&call->arena, others, named) || error_no_memory(&call->error);
+    }
+    return ok;
+}
+
+static bool bind_given_shapes(Invocation *call, const NamedTensors *given)
+{
+    OnnxPorts ports = {0};
+    Words names = {0};
+    NamedTensors listed = {0};
+    if (!list_inputs(call, &ports, &names) || !bind_unlisted(call, given, &ports, &names, &listed))
+        return false;
+    const Tensor *matched = match(call, &listed, &names);
     for (int i = 0; matched && i < ports.count; i++) {
         const OnnxPort *port = &ports.items[i];
         if (matched[i].dtype == DTYPE_NONE || !onnx_port_is_open(port))

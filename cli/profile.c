@@ -6,7 +6,7 @@
 #include "cli/runner.h"
 #include "cli/source.h"
 
-enum { SHOWN_KERNELS = 10 };
+enum { SHOWN_KERNELS = 10, SHOWN_FOLLOWERS = 10 };
 
 static const char *const counter_keys[] = {
     [KILN_CYCLES] = "cycles",
@@ -232,9 +232,19 @@ static bool print_kernels(Invocation *call, const kiln_profile *profile)
 static void report_omissions(Invocation *call)
 {
     json_t *array = report_array(call->json, "skipped");
-    for (int i = 0; i < call->omissions.nodes.count; i++)
-        report_append(array,
-                      report_refusal(&call->text, "left out", &call->omissions.nodes.items[i]));
+    Text hidden = {0};
+    int followers = 0;
+    for (int i = 0; i < call->omissions.nodes.count; i++) {
+        const OnnxRefusal *node = &call->omissions.nodes.items[i];
+        followers += node->is_follower && !call_option(call, OPTION_ALL);
+        Text *text = node->is_follower && followers > SHOWN_FOLLOWERS ? &hidden : &call->text;
+        report_append(array, report_refusal(text, "left out", node));
+    }
+    if (followers > SHOWN_FOLLOWERS)
+        text_format(&call->text,
+                    "left out    %d more nodes that depend on those; --all lists them\n",
+                    followers - SHOWN_FOLLOWERS);
+    text_free(&hidden);
 }
 
 /* With inputs, it runs the program first, to learn which way the data steers it. */

@@ -242,13 +242,19 @@ bool source_read_options(Invocation *call)
     return disable_passes(call) && check_dump_directory(call);
 }
 
+bool source_compile_options(Invocation *call, CompileOptions *options)
+{
+    bool ok = api_compile_options(call->options, options, &call->error);
+    call->omissions.arena = &call->arena;
+    options->bindings.omissions = call_option(call, OPTION_SKIP) ? &call->omissions : NULL;
+    return ok;
+}
+
 bool source_compile(Invocation *call)
 {
     CompileOptions options;
-    if (!api_compile_options(call->options, &options, &call->error))
+    if (!source_compile_options(call, &options))
         return false;
-    call->omissions.arena = &call->arena;
-    options.bindings.omissions = call_option(call, OPTION_SKIP) ? &call->omissions : NULL;
     call->program = (kiln_program *)compile_file(call->operand, &options, &call->error);
     if (!call->program)
         return false;

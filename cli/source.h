@@ -13,6 +13,8 @@ bool source_read_options(Invocation *call);
 bool source_read_bindings(Invocation *call, OnnxBindings *bindings);
 /* Adds to those options. `dtype` may be DTYPE_NONE. */
 bool source_bind_shape(Invocation *call, const char *name, DType dtype, const Shape *shape);
+/* What those options and --skip-unsupported ask of the compiler. */
+bool source_compile_options(Invocation *call, CompileOptions *options);
 /* Compiles the operand into `call->program`, and passes on the compiler's notes. */
 bool source_compile(Invocation *call);
 /* Loads the operand if it is a program, and otherwise does both of the above. */

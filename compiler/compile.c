@@ -126,9 +126,12 @@ bool compile_read(IrModule *module, const char *path, const OnnxBindings *bindin
     if (bindings->dim_count || bindings->shape_count || bindings->constant_count)
         return error_set(error, ERROR_INPUT, "%s: IR text has no dimensions or inputs left to bind",
                          path);
-    if (bindings->libraries.count || bindings->inputs.count || bindings->outputs.count)
-        return error_set(error, ERROR_INPUT,
-                         "%s: only an ONNX model can be cut or use an operator library", path);
+    if (bindings->libraries.count || bindings->inputs.count || bindings->outputs.count ||
+        bindings->omissions)
+        return error_set(
+            error, ERROR_INPUT,
+            "%s: only an ONNX model can be cut, have nodes left out or use an operator library",
+            path);
     return ir_parse_file(module, path, error);
 }
 

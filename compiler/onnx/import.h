@@ -38,6 +38,7 @@ typedef struct {
     const char *node; /* with the calls and subgraphs that it is in; NULL for an input or weight */
     const char *op;
     const char *reason;
+    bool is_follower; /* it only reads what another such node would give */
 } OnnxRefusal;
 
 typedef struct {

@@ -220,7 +220,13 @@ static bool can_afford(const Attempt *attempt, int64_t nodes)
     return nodes <= attempt->importer->budget || onnx_spend(attempt->importer, nodes);
 }
 
-typedef enum { UNROLLED, HAS_OPEN_TRIPS, HAS_OPEN_START, HAS_OPEN_CONDITION, IS_TOO_LONG } Unrolling;
+typedef enum {
+    UNROLLED,
+    HAS_OPEN_TRIPS,
+    HAS_OPEN_START,
+    HAS_OPEN_CONDITION,
+    IS_TOO_LONG
+} Unrolling;
 
 /* UNROLLED also covers a failure or a block in one of the turns. */
 static Unrolling try_unrolling(Attempt *attempt, IrValue *results)
@@ -241,14 +247,16 @@ static Unrolling try_unrolling(Attempt *attempt, IrValue *results)
         if (!is_decided)
             return turn ? HAS_OPEN_CONDITION : HAS_OPEN_START;
         if (turn == ONNX_MAX_UNROLLED_TURNS ||
-            (turn && condition == IR_NONE && (loop->limit == IR_NO_LIMIT || loop->limit > ONNX_MAX_UNROLLED_TURNS)))
+            (turn && condition == IR_NONE &&
+             (loop->limit == IR_NO_LIMIT || loop->limit > ONNX_MAX_UNROLLED_TURNS)))
             return IS_TOO_LONG;
         int64_t budget = attempt->importer->budget;
         if (!unroll_turn(attempt, turn, results))
             return UNROLLED;
         condition = attempt->results[attempt->count];
         cheapest = min_i64(cheapest, budget - attempt->importer->budget);
-        if (turn && condition == IR_NONE && !can_afford(attempt, (loop->limit - turn - 1) * cheapest))
+        if (turn && condition == IR_NONE &&
+            !can_afford(attempt, (loop->limit - turn - 1) * cheapest))
             return UNROLLED;
     }
     if (turn)

@@ -32,6 +32,23 @@ static OnnxList import_branch(IrBuilder *b, const OnnxNode *node, const char *na
     return onnx_flatten(importer, (OnnxList){values, node->output_count});
 }
 
+/* If only one branch is blocked, a constant condition would be a way round it. */
+static IrValue block_branches(IrBuilder *b, const OnnxNode *node, const IrValue *values)
+{
+    OnnxImporter *importer = node->scope->importer;
+    int count = node->output_count;
+    IrValue blocks[] = {onnx_blocked_by(importer, (OnnxList){values, count}), IR_NONE};
+    blocks[1] = onnx_blocked_by(importer, (OnnxList){values + count, count});
+    IrValue block = onnx_blocked_by(importer, (OnnxList){blocks, 2});
+    if ((blocks[0] == IR_NONE) == (blocks[1] == IR_NONE) || onnx_failed(b) ||
+        !onnx_block_of(importer, block)->first)
+        return block;
+    onnx_fail_not_constant(b, node, 0);
+    error_prefix(b->error, "to leave out its %s, which cannot be compiled",
+                 blocks[0] == IR_NONE ? "else_branch" : "then_branch");
+    return onnx_block_node(node, (OnnxList){&block, 1});
+}
+
 static void check_branches(IrBuilder *b, const OnnxNode *node, const IrValue *first,
                            const IrValue *second)
 {
@@ -74,7 +91,7 @@ static IrValue lower_if(IrBuilder *b, const OnnxNode *node)
     OnnxList first = import_branch(b, node, "then_branch", values);
     region = ir_else(b, region, first.items, first.count);
     OnnxList second = import_branch(b, node, "else_branch", values + count);
-    IrValue block = onnx_blocked_by(importer, (OnnxList){values, 2 * count});
+    IrValue block = block_branches(b, node, values);
     if (block != IR_NONE) {
         onnx_roll_back(importer, &mark);
         onnx_set_outputs(node, block);

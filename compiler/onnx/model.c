@@ -10,8 +10,10 @@ static bool explain(const MappedFile *file, Error *error)
 {
     if (error->code != ERROR_INPUT)
         return false;
-    static const Lookalike program = {"a compiled Kiln program", "give the model that it was made from"};
-    const Lookalike *other = program_has_magic(file->data, file->size) ? &program : lookalike_of(file);
+    static const Lookalike program = {"a compiled Kiln program",
+                                      "give the model that it was made from"};
+    const Lookalike *other =
+        program_has_magic(file->data, file->size) ? &program : lookalike_of(file);
     if (other || !file->size)
         error_clear(error);
     if (!file->size)

@@ -4,6 +4,7 @@
 
 #include "compiler/onnx/bindings.h"
 #include "compiler/onnx/tensors.h"
+#include "ir/regions.h"
 
 /* The longest operand that is read at compile time: the sizes of the parts of a Split. */
 enum { MAX_LIST_ITEMS = 1 << 20 };
@@ -82,22 +83,33 @@ IrValue onnx_scalar_input(IrBuilder *b, const OnnxNode *node, int index)
     return ir_reshape(b, node->inputs[index], (Shape){0});
 }
 
+/* Whether it changes from turn to turn of a loop that is still open. */
+static bool is_by_turn(const IrBuilder *b, IrValue x)
+{
+    IrOp op = ir_node(b, x)->op;
+    return (op == IR_TURN || op == IR_CARRIED || op == IR_ROW) &&
+           ir_scope_sees(&b->graph->scope, b->graph, x);
+}
+
 /* Adds the inputs that `x` depends on to those that the model awaits. A value that lies far from
- * them is no shape that a user could supply, so the search stops early. */
+ * them, or behind a product, is data rather than a shape that a user could supply, and adds none.
+ */
 static void await_inputs(IrBuilder *b, OnnxModel *model, IrValue x)
 {
     enum { MOST_VISITED = 2000 };
     Arena scratch = {0};
     Table seen = {0};
     ARRAY(IrValue) queue = {0};
-    bool ok = ARRAY_PUSH(&scratch, &queue, x);
+    int first = model->awaited.count;
+    bool ok = ARRAY_PUSH(&scratch, &queue, x), is_data = false;
     for (int at = 0; ok && at < queue.count && at < MOST_VISITED; at++) {
         const IrNode *found = ir_node(b, queue.items[at]);
+        bool ends_here = is_by_turn(b, queue.items[at]);
+        model->awaits_turn |= ends_here;
+        is_data |= found->op == IR_MATMUL || found->op == IR_CONV;
         if (found->op == IR_INPUT)
             ok = ARRAY_PUSH(&model->arena, &model->awaited, found->name);
-        bool is_by_turn = found->op == IR_TURN || found->op == IR_CARRIED || found->op == IR_ROW;
-        model->awaits_turn |= is_by_turn;
-        for (int i = 0; ok && !is_by_turn && i < found->input_count; i++) {
+        for (int i = 0; ok && !ends_here && i < found->input_count; i++) {
             IrValue input = found->inputs[i];
             if (!ir_is_constant(b, input) &&
                 table_get(&seen, &input, sizeof input) == TABLE_MISSING)
@@ -105,6 +117,8 @@ static void await_inputs(IrBuilder *b, OnnxModel *model, IrValue x)
                      ARRAY_PUSH(&scratch, &queue, input);
         }
     }
+    if (is_data || queue.count > MOST_VISITED)
+        model->awaited.count = first;
     arena_free(&scratch);
     if (!ok)
         error_no_memory(b->error);

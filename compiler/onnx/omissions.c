@@ -1,13 +1,15 @@
 #include "compiler/onnx/omissions.h"
 
-static const char *reason_for(const OnnxNode *node, const OnnxBlock *block)
+static OnnxRefusal refusal_of(const OnnxNode *node, const OnnxBlock *block)
 {
     const OnnxObstacle *first = block->first;
-    if (!first)
-        return "it depends on a shape that is not known";
-    if (first->refusal.node && strcmp(first->refusal.node, onnx_node_path(node)) == 0)
-        return first->refusal.reason;
-    return onnx_format(node->model, "it depends on %s", first->place);
+    const char *path = onnx_node_path(node);
+    if (first && first->refusal.node && strcmp(first->refusal.node, path) == 0)
+        return first->refusal;
+    return (OnnxRefusal){
+        path, onnx_full_name(node->model, node->proto->domain, node->proto->op_type),
+        onnx_format(node->model, "it depends on %s", first ? first->place : "an unknown shape"),
+        .is_follower = true};
 }
 
 /* Otherwise the work before the node would be dropped with it. */
@@ -50,11 +52,7 @@ void onnx_leave_out_if_blocked(const OnnxNode *node, bool are_listed)
     }
     if (block == IR_NONE || are_listed)
         return;
-    const Onnx__Node *proto = node->proto;
-    OnnxLeftOut left_out = {{onnx_node_path(node),
-                             onnx_full_name(node->model, proto->domain, proto->op_type),
-                             reason_for(node, onnx_block_of(importer, block))},
-                            block};
+    OnnxLeftOut left_out = {refusal_of(node, onnx_block_of(importer, block)), block};
     if (!ARRAY_PUSH(&node->model->arena, &importer->left_out, left_out) || !keep_operands(node))
         error_no_memory(importer->builder.error);
 }

@@ -44,6 +44,14 @@ def test_a_constant_condition_imports_one_branch() -> None:
     assert "if" not in imported_ops()
 
 
+def test_a_branch_that_cannot_be_compiled_suggests_a_constant_condition() -> None:
+    message = refused("""g (bool c, float[2,3] x) => (y) {
+        y = If(c) <then_branch = a () => (p) { p = MatMul(x, x) }, else_branch = b () => (x) {}>
+    }""")
+    assert 'node "MatMul_0" (MatMul) in the then_branch of node "If_0" (If)' in message
+    assert "to leave out its then_branch" in message and "add --const c=FILE" in message
+
+
 def test_branches_may_differ_only_in_what_is_unused() -> None:
     text = """g (bool c, float[2,3] x) => (%s) {
         y, z = If(c) <then_branch = a () => (p, q) { p = Neg(x) q = Transpose(x) },
@@ -220,7 +228,8 @@ def test_nested_unrolling_is_bounded() -> None:
     assert "more than 1000000 nodes" in refusal("inspect", save(text))
 
 
-SCAN_BODY = """body = b (float[2] v, float[2] p, float[2] q) => (float[2] u, float[2] r, float[2] s) {
+SCAN_BODY = """body = b (float[2] v, float[2] p, float[2] q)
+    => (float[2] u, float[2] r, float[2] s) {
     t = Mul(v, p)
     u = Add(t, q)
     r = Neg(u)
@@ -308,14 +317,16 @@ def test_sequences_pass_through_branches_and_loops() -> None:
         none = SequenceEmpty()
         pair = If(c) <then_branch = a () => (seq(float[]) p) { p = SequenceConstruct(x, w) },
                       else_branch = b () => (seq(float[]) p) { p = SequenceConstruct(w, w) }>
-        y = Loop(n, "", pair) <body = d (int64 i, bool g, seq(float[]) s) => (bool h, seq(float[]) t) {
+        y = Loop(n, "", pair) <body = d (int64 i, bool g, seq(float[]) s)
+            => (bool h, seq(float[]) t) {
             h = Identity(g)
             first = SequenceAt(s, zero)
             rest = SequenceErase(s, zero)
             sum = Add(first, x)
             t = SequenceInsert(rest, sum)
         }>
-        z = Loop(n, "", none) <body = e (int64 i, bool g, seq(float[]) s) => (bool h, seq(float[]) t) {
+        z = Loop(n, "", none) <body = e (int64 i, bool g, seq(float[]) s)
+            => (bool h, seq(float[]) t) {
             h = Identity(g)
             k = Cast<to = 1>(i)
             scaled = Mul(x, k)
@@ -344,8 +355,7 @@ def test_a_sequence_as_an_input_has_the_elements_that_are_bound() -> None:
     text = "g (seq(float[]) s) => (y) { y = ConcatFromSequence<axis = 0>(s) }"
     model = parse(text)
     assert "add --shape 's[0]'=" in refused(model)
-    shapes = ["--shape", "s[0]=2x3", "--shape", "s[1]=1x3"]
-    assert_close(run({"s[0]": X, "s[1]": X[:1]}, *shapes), [np.concatenate([X, X[:1]])])
+    assert_close(run({"s[0]": X, "s[1]": X[:1]}), [np.concatenate([X, X[:1]])])
 
 
 @pytest.mark.parametrize(
@@ -364,7 +374,8 @@ def test_a_sequence_as_an_input_has_the_elements_that_are_bound() -> None:
     ],
 )
 def test_a_misused_sequence_names_the_node(node: str, part: str) -> None:
-    message = refused(f"""g (float[2,3] x, int64 at) => (y) <int64 two = {{2}}, int64[2] sizes = {{2, 1}}> {{
+    message = refused(f"""g (float[2,3] x, int64 at) => (y)
+        <int64 two = {{2}}, int64[2] sizes = {{2, 1}}> {{
         t = Transpose(x)
         s = SequenceConstruct(x, t)
         {node}

@@ -51,6 +51,13 @@ def test_every_obstacle_is_named_at_once_with_its_reason() -> None:
     assert found["needed_constants"] == ["s", "e"] and len(found["unsupported"]) == 6
 
 
+def test_a_shape_that_is_computed_from_data_asks_for_no_constant() -> None:
+    message = refused("""g (float[1,1] x) => (y) {
+        t = MatMul(x, x) n = Cast<to = 7>(t) y = Reshape(x, n)
+    }""")
+    assert "is computed as the model runs" in message and "--const" not in message
+
+
 def test_shapes_that_depend_only_on_constants_are_folded() -> None:
     text = """g (float[4,4] x) => (a, b, c)
         <float[2,3] m = {0, 1.5, 0, -1, 0, 2}, bool[3] k = {1, 0, 1}> {
@@ -150,15 +157,27 @@ def test_skipping_times_the_rest() -> None:
     assert skipping(*BATCH) == (64, ["Unique_3", "MatMul_4", "Tanh_5"])
     assert skipping(*BATCH, "--dim", "rows=2") == (64 + 32, ["Unique_3"])
     assert skipping(*BATCH, "--shape", "kept=1x4") == (64 + 16, ["Unique_3"])
+    np.savez("given.npz", x=X, w=W, kept=X[:1])
+    assert skipping("-i", "given.npz") == (64 + 16, ["Unique_3"])
     text = succeed("profile", MODEL, *TARGET, *BATCH, "--skip-unsupported")
     assert 'left out    Tanh_5 (Tanh): it depends on node "Unique_3" (Unique)' in text
     assert "--dim batch=N" in refusal("profile", MODEL, *TARGET, "--skip-unsupported")
 
 
+def test_a_long_list_of_nodes_left_out_is_shortened() -> None:
+    chain = " ".join(f"v{i + 1} = Neg(v{i})" for i in range(25))
+    save(f"g (float[4] x) => (v25) {{ t = Neg(x) v0 = Unique(t) {chain} }}")
+    words = ["profile", MODEL, *TARGET, "--skip-unsupported"]
+    assert "15 more nodes that depend on those" in succeed(*words)
+    assert succeed(*words, "--all").count("left out") == len(skipping()[1]) == 26
+
+
 def test_skipping_reaches_into_functions() -> None:
     model = parse(f"""g (float[4,4] x) => (y) {{ t = local.F(x) y = MatMul(t, x) }}
     {function()} F (x) => (y) {{ t = MatMul(x, x) y = Bernoulli(t) }}""")
-    model.graph.value_info.append(helper.make_tensor_value_info("t", onnx.TensorProto.FLOAT, [2, 4]))
+    model.graph.value_info.append(
+        helper.make_tensor_value_info("t", onnx.TensorProto.FLOAT, [2, 4])
+    )
     save(model)
     assert skipping() == (64 + 32, ["F_0/Bernoulli_1"])
 

@@ -100,7 +100,7 @@ def test_the_manual_accounts_for_every_standard_operator() -> None:
     assert taken | refused == schemas
     assert all("String" in name or "Regex" in name for name in refused - OUT_OF_SCOPE)
     covered = set().union(*(case.operators for case in cases()))
-    assert taken - covered == {"GlobalLpPool"}
+    assert taken - covered == {"GlobalLpPool", "MaxRoiPool"}
 
 
 def load_value(path: Path, port: onnx.ValueInfoProto) -> dict[str, Array]:

@@ -33,6 +33,23 @@ START_TEST(a_program_describes_its_signature)
 }
 END_TEST
 
+START_TEST(a_model_is_cut_at_named_values)
+{
+    kiln_options *options = systolic_options();
+    const char *first = "/0/Conv_output_0", *last = "/3/MaxPool_output_0";
+    assert_succeeds(kiln_options_cut_input(options, first));
+    assert_succeeds(kiln_options_cut_output(options, last));
+    assert_succeeds(kiln_options_bind_dim(options, "batch", 3));
+    kiln_program *program = compile_path(DEMO_MODEL, options);
+    kiln_tensor x, y;
+    ck_assert_int_eq(kiln_program_input_count(program, NULL), 1);
+    ck_assert_str_eq(kiln_program_input(program, NULL, 0, &x), first);
+    ck_assert_str_eq(kiln_program_output(program, NULL, 0, &y), last);
+    ck_assert(x.dims[0] == 3 && x.dims[3] == 28 && y.dims[0] == 3 && y.dims[3] == 14);
+    kiln_program_destroy(program);
+}
+END_TEST
+
 START_TEST(a_profile_counts_the_work_and_names_the_nodes)
 {
     kiln_program *program = compile_affine(systolic_options());
@@ -187,6 +204,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_program_runs_before_and_after_a_trip_through_a_file, 0, 3);
     tcase_add_test(tests, a_program_describes_its_signature);
+    tcase_add_test(tests, a_model_is_cut_at_named_values);
     tcase_add_test(tests, a_profile_counts_the_work_and_names_the_nodes);
     tcase_add_test(tests, a_simt_profile_describes_its_launch);
     tcase_add_test(tests, options_copy_what_they_are_given);

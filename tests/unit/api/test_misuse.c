@@ -130,6 +130,10 @@ START_TEST(options_refuse_null)
     assert_needs_pointer(kiln_options_bind_dim(options, NULL, 1));
     assert_needs_pointer(kiln_options_bind_shape(options, "x", 1, NULL));
     assert_needs_pointer(kiln_options_bind_constant(options, "x", NULL));
+    assert_needs_pointer(kiln_options_bind_typed_shape(options, "x", KILN_F32, 1, NULL));
+    assert_needs_pointer(kiln_options_cut_input(options, NULL));
+    assert_needs_pointer(kiln_options_cut_output(NULL, "y"));
+    assert_needs_pointer(kiln_options_add_op_library(options, NULL));
     assert_succeeds(kiln_options_bind_shape(options, "scalar", 0, NULL));
     kiln_program *program;
     assert_needs_pointer(kiln_compile(NULL, options, &program));
