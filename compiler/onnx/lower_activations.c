@@ -8,11 +8,12 @@ static IrValue lower_activation(IrBuilder *b, const OnnxNode *node)
     return onnx_activate(b, onnx_read_activation(b, node, node->op->name, ""), node->inputs[0]);
 }
 
-/* Before opset 7 a vector of slopes has one for each channel. */
+/* Before opset 7 a vector with a slope for each channel lies along the channels. */
 static IrValue lower_prelu(IrBuilder *b, const OnnxNode *node)
 {
     IrValue x = node->inputs[0], slope = node->inputs[1];
-    if (node->opset < 7 && ir_rank(b, slope) == 1 && ir_rank(b, x) > 1)
+    if (node->opset < 7 && ir_rank(b, slope) == 1 && ir_rank(b, x) > 1 &&
+        ir_dim(b, slope, 0) == ir_dim(b, x, 1))
         slope = onnx_place_at(b, slope, 1, ir_rank(b, x));
     return onnx_replace_negative(b, x, onnx_apply(b, IR_MUL, x, slope));
 }

@@ -33,16 +33,18 @@ static IrValue per_channel(IrBuilder *b, const OnnxNode *node, int index, IrValu
     return ir_reshape(b, ir_cast(b, node->inputs[index], ir_dtype(b, x)), shape);
 }
 
-/* Gives output `index - 2` the running statistic of input `index`, moved towards `current`. */
+/* Gives output `index - 2` the running statistic of input `index`, moved towards `current`, and
+ * output `index` the current one. */
 static void update_statistic(IrBuilder *b, const OnnxNode *node, int index, IrValue current)
 {
-    if (!onnx_wants_output(node, index - 2))
-        return;
     double momentum = onnx_real(b, node, "momentum", 0.9);
     IrValue running = node->inputs[index];
+    current = ir_reshape(b, current, ir_shape(b, running));
     IrValue kept = onnx_scale(b, ir_cast(b, running, ir_dtype(b, current)), momentum);
-    IrValue added = onnx_scale(b, ir_reshape(b, current, ir_shape(b, running)), 1 - momentum);
-    node->outputs[index - 2] = ir_cast(b, ir_binary(b, IR_ADD, kept, added), ir_dtype(b, running));
+    IrValue added = onnx_scale(b, current, 1 - momentum);
+    IrValue moved = ir_binary(b, IR_ADD, kept, added);
+    onnx_set_output(node, index - 2, ir_cast(b, moved, ir_dtype(b, running)));
+    onnx_set_output(node, index, ir_cast(b, current, ir_dtype(b, running)));
 }
 
 /* In inference this is x * s + t for constants s and t, which a convolution can absorb. */
@@ -52,7 +54,9 @@ static IrValue lower_batch_norm(IrBuilder *b, const OnnxNode *node)
     int rank = ir_rank(b, x), count = onnx_flag(b, node, "spatial", true) ? 1 : rank - 1;
     IrValue scale = per_channel(b, node, 1, x, count), shift = per_channel(b, node, 2, x, count);
     IrValue mean = per_channel(b, node, 3, x, count), variance = per_channel(b, node, 4, x, count);
-    bool has_statistics = onnx_wants_output(node, 1) || onnx_wants_output(node, 2);
+    bool has_statistics = false;
+    for (int i = 1; i < node->output_count; i++)
+        has_statistics |= onnx_wants_output(node, i);
     if (onnx_flag(b, node, "training_mode", node->opset < 14 && has_statistics)) {
         uint32_t axes = onnx_axis_range(0, rank) & ~onnx_axis_range(1, 1 + count);
         mean = onnx_mean(b, x, axes);
@@ -189,8 +193,9 @@ static IrValue lower_lrn(IrBuilder *b, const OnnxNode *node)
 
 static const OnnxOperator operators[] = {
     {"BatchNormalization", lower_batch_norm, 5, 5, "epsilon is_test momentum spatial training_mode",
-     .extra_outputs = 2,
-     .note = "Before opset 14 the outputs decide whether it trains, whatever `is_test` says."},
+     .extra_outputs = 4,
+     .note = "Before opset 14 the outputs decide whether it trains, whatever `is_test` says. The "
+             "fifth is the variance, where ONNX Runtime gives the inverse deviation."},
     {"GroupNormalization", lower_group_norm, 3, 3, "epsilon num_groups! stash_type",
      .is_wide = true},
     {"InstanceNormalization", lower_instance_norm, 3, 3, "epsilon", .is_wide = true},

@@ -21,7 +21,9 @@ static OnnxSampling read_sampling(IrBuilder *b, const OnnxNode *node)
     static const char *const mappings[] = {
         "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
         "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize", NULL};
-    OnnxSampling sampling = {.filter = (OnnxFilter)onnx_choice(b, node, "mode", filters)};
+    OnnxSampling sampling = {.filter = RESAMPLE_LINEAR};
+    if (strcmp(onnx_string(b, node, "mode"), "bilinear") != 0) /* its name before opset 7 */
+        sampling.filter = (OnnxFilter)onnx_choice(b, node, "mode", filters);
     sampling.rounding = (OnnxRounding)onnx_choice(b, node, "nearest_mode", roundings);
     sampling.mapping =
         (OnnxMapping)onnx_choice(b, node, "coordinate_transformation_mode", mappings);
@@ -135,14 +137,17 @@ static IrValue resize(IrBuilder *b, const OnnxNode *node, OnnxSampling sampling,
                                resample_axes(b, node, onnx_channels_last(b, x), sampling, &moved));
 }
 
+/* The scales are two attributes before opset 7, one before opset 9, and then an operand. */
 static IrValue lower_upsample(IrBuilder *b, const OnnxNode *node)
 {
     Plan plan = start_plan(b, node);
-    bool is_attribute = onnx_has(node, "scales");
-    if (is_attribute && node->input_count > 1)
-        return ir_fail(b, "scales is given both as an attribute and as an input");
-    plan_scales(b, &plan,
-                is_attribute ? onnx_reals(b, node, "scales") : onnx_constant_reals(b, node, 1));
+    bool is_pair = onnx_has(node, "height_scale"), is_list = onnx_has(node, "scales");
+    if (is_pair + is_list + (node->input_count > 1) > 1)
+        return ir_fail(b, "the scales are given in more than one way");
+    double image[] = {1, 1, onnx_real(b, node, "height_scale", 0),
+                      onnx_real(b, node, "width_scale", 0)};
+    OnnxReals listed = is_list ? onnx_reals(b, node, "scales") : onnx_constant_reals(b, node, 1);
+    plan_scales(b, &plan, is_pair ? (OnnxReals){COUNT_OF(image), image} : listed);
     return resize(b, node, read_sampling(b, node), &plan);
 }
 
@@ -172,6 +177,6 @@ static const OnnxOperator operators[] = {
      .note = "Interpolated integers round to nearest. With `scales`, `align_corners` uses the "
              "output length before it is rounded down, as ONNX's test cases do and ONNX Runtime "
              "does not."},
-    {"Upsample", lower_upsample, 1, 2, "mode scales", .note = "From opset 7."},
+    {"Upsample", lower_upsample, 1, 2, "height_scale mode scales width_scale"},
 };
 const OnnxOperatorGroup onnx_resizes = {"Resizing", operators, COUNT_OF(operators)};

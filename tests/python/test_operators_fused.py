@@ -5,9 +5,13 @@ from itertools import product
 from math import erf
 
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 
-from graphs import Graph, onnx_runtime
+from command import FAMILIES
+from graphs import Graph, assert_close, compile_and_run, onnx_runtime
+from networks import NETWORKS
 
 MS = "com.microsoft."
 
@@ -180,3 +184,19 @@ def test_layers_of_diffusion_models(tmp_path):
         total = image + (addend if addend.ndim == 4 else addend[:, None, None]) + bias
         expected += [normalise(total) / (1 + np.exp(-normalise(total))), total]
     g.check(tmp_path, [y.astype(np.float32) for y in expected])
+
+
+@pytest.mark.parametrize(
+    ("name", "fused"),
+    [("mobilenet", {"FusedConv"}), ("bert", {"Gelu", "FusedMatMul", "FusedGemm"})],
+)
+def test_what_the_optimiser_writes(name, fused, tmp_path):
+    network, path = NETWORKS[name](), tmp_path / "optimised.onnx"
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(path)
+    onnxruntime.InferenceSession(network.model.SerializeToString(), options)
+    assert fused <= {node.op_type for node in onnx.load(path).graph.node}
+    expected = onnx_runtime(network.model, network.inputs)
+    for family in FAMILIES:
+        assert_close(compile_and_run(path, tmp_path, family, network.inputs), expected)
