@@ -50,33 +50,47 @@ static IrNode *copy_node(Arena *arena, const IrNode *node)
     return copy->inputs ? copy : NULL;
 }
 
-IrValue ir_emit(IrBuilder *b, const IrNode *node)
+/* Adds a node that lives in the graph's arena and has its type. */
+static IrValue append(IrBuilder *b, IrNode *node)
 {
     IrGraph *graph = b->graph;
-    if (error_failed(b->error))
+    int depth;
+    if (!ir_scope_admit(&graph->scope, graph, node, graph->nodes.count, &depth, b->error))
         return IR_NONE;
-    bool is_constant = ir_may_be_constant(node), is_absent = node->op == IR_CONSTANT && !node->data;
+    bool is_absent = node->op == IR_CONSTANT && !node->data;
+    node->is_constant = ir_may_be_constant(node);
     for (int i = 0; i < node->input_count; i++) {
-        if (node->inputs[i] < 0 || node->inputs[i] >= graph->nodes.count)
-            return ir_fail(b, "%s lacks input %d", ir_op_info[node->op].name, i);
-        is_constant &= ir_is_constant(b, node->inputs[i]);
+        node->is_constant &= ir_is_constant(b, node->inputs[i]);
         is_absent |= ir_node(b, node->inputs[i])->is_absent;
     }
-    IrType type;
-    int depth;
-    if (!ir_infer_type(graph, node, &type, b->error) ||
-        !ir_scope_admit(&graph->scope, graph, node, graph->nodes.count, &depth, b->error))
+    node->origins = b->origins;
+    node->is_absent = node->is_constant && is_absent;
+    node->depth = node->is_constant ? 0 : (uint8_t)depth;
+    node->fused_into = 0;
+    return ARRAY_PUSH(&graph->arena, &graph->nodes, node) ? graph->nodes.count - 1 : no_memory(b);
+}
+
+IrValue ir_emit(IrBuilder *b, const IrNode *node)
+{
+    if (error_failed(b->error))
         return IR_NONE;
-    IrNode *copy = copy_node(&graph->arena, node);
-    if (!copy || !ARRAY_PUSH(&graph->arena, &graph->nodes, copy))
+    for (int i = 0; i < node->input_count; i++) {
+        if (node->inputs[i] < 0 || node->inputs[i] >= b->graph->nodes.count)
+            return ir_fail(b, "%s lacks input %d", ir_op_info[node->op].name, i);
+    }
+    IrType type;
+    if (!ir_infer_type(b->graph, node, &type, b->error))
+        return IR_NONE;
+    IrNode *copy = copy_node(&b->graph->arena, node);
+    if (!copy)
         return no_memory(b);
     copy->type = type;
-    copy->origins = b->origins;
-    copy->is_constant = is_constant;
-    copy->is_absent = is_constant && is_absent;
-    copy->depth = is_constant ? 0 : (uint8_t)depth;
-    copy->fused_into = 0;
-    return graph->nodes.count - 1;
+    return append(b, copy);
+}
+
+IrValue ir_emit_again(IrBuilder *b, IrNode *node)
+{
+    return error_failed(b->error) ? IR_NONE : append(b, node);
 }
 
 const IrNode *ir_node(const IrBuilder *b, IrValue x)

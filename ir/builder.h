@@ -25,6 +25,10 @@ IrValue ir_fail(IrBuilder *b, const char *format, ...) PRINTF_LIKE(2);
 /* Adds a node like `node`, whose lists are copied. Its type is read only where the op leaves the
  * type open. Everything below is a convenience over this. */
 IrValue ir_emit(IrBuilder *b, const IrNode *node);
+/* For a graph that is rebuilt: adds one of its old nodes itself, whose inputs have kept their
+ * types.
+ */
+IrValue ir_emit_again(IrBuilder *b, IrNode *node);
 
 const IrNode *ir_node(const IrBuilder *b, IrValue x);
 DType ir_dtype(const IrBuilder *b, IrValue x);

@@ -81,12 +81,12 @@ static void make_key(Text *key, const IrNode *node)
         text_append(key, &node->data, sizeof node->data);
 }
 
-static IrValue emit_or_share(Rewriter *r, const IrNode *node)
+static IrValue emit_or_share(Rewriter *r, IrNode *node)
 {
     IrBuilder *b = &r->builder;
     if (!r->set->shares_equal_values || !ir_may_be_constant(node) ||
         (node->op == IR_CONSTANT && !node->data))
-        return ir_emit(b, node);
+        return ir_emit_again(b, node);
     make_key(&r->key, node);
     if (r->key.failed) {
         error_no_memory(b->error);
@@ -95,7 +95,7 @@ static IrValue emit_or_share(Rewriter *r, const IrNode *node)
     IrValue value = (IrValue)table_get(&r->known, r->key.data, r->key.length);
     bool ok;
     if (value == TABLE_MISSING || !ir_scope_sees(&b->graph->scope, b->graph, value)) {
-        value = ir_emit(b, node);
+        value = ir_emit_again(b, node);
         ok = table_put(&r->known, &r->scratch, r->key.data, r->key.length, value);
     } else {
         IrNode *twin = b->graph->nodes.items[value];
@@ -123,7 +123,7 @@ static bool has_fixed_sizes(const IrBuilder *b, const IrNode *node)
     return true;
 }
 
-static IrValue rewrite_node(Rewriter *r, const IrNode *node)
+static IrValue rewrite_node(Rewriter *r, IrNode *node)
 {
     IrBuilder *b = &r->builder;
     int rule_count = has_fixed_sizes(b, node) ? r->set->rule_count : 0;

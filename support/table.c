@@ -3,20 +3,32 @@
 #include <string.h>
 #include <xxhash.h>
 
-struct TableSlot {
-    const void *key; /* NULL in an empty slot */
-    size_t length;
-    uint64_t hash;
+struct TableEntry {
     int64_t value;
+    size_t length;
+    char key[];
 };
 
+/* Slots are reached at random, so they are small, and a large table stays in the host's caches. */
+struct TableSlot {
+    uint32_t hash, entry; /* 1 + its index; 0 in an empty slot */
+};
+
+static uint32_t hash_of(const void *key, size_t length)
+{
+    return (uint32_t)XXH3_64bits(key, length);
+}
+
 /* Linear probing; the table is never more than half full. */
-static struct TableSlot *find(const Table *table, const void *key, size_t length, uint64_t hash)
+static struct TableSlot *find(const Table *table, const void *key, size_t length, uint32_t hash)
 {
     for (size_t i = hash;; i++) {
         struct TableSlot *slot = &table->slots[i & (table->capacity - 1)];
-        if (!slot->key ||
-            (slot->hash == hash && slot->length == length && memcmp(slot->key, key, length) == 0))
+        if (!slot->entry)
+            return slot;
+        const struct TableEntry *entry =
+            slot->hash == hash ? table->entries[slot->entry - 1] : NULL;
+        if (entry && entry->length == length && (!length || memcmp(entry->key, key, length) == 0))
             return slot;
     }
 }
@@ -24,13 +36,18 @@ static struct TableSlot *find(const Table *table, const void *key, size_t length
 static bool grow(Table *table, Arena *arena)
 {
     Table grown = {.count = table->count, .capacity = table->capacity ? 2 * table->capacity : 16};
-    grown.slots = ARENA_NEW(arena, struct TableSlot, grown.capacity);
-    if (!grown.slots)
+    if (grown.capacity > UINT32_MAX ||
+        !(grown.slots = ARENA_NEW(arena, struct TableSlot, grown.capacity)) ||
+        !(grown.entries = ARENA_NEW(arena, struct TableEntry *, grown.capacity / 2)))
         return false;
+    for (size_t i = 0; i < table->count; i++)
+        grown.entries[i] = table->entries[i];
     for (size_t i = 0; i < table->capacity; i++) {
-        const struct TableSlot *slot = &table->slots[i];
-        if (slot->key)
-            *find(&grown, slot->key, slot->length, slot->hash) = *slot;
+        size_t at = table->slots[i].hash;
+        while (table->slots[i].entry && grown.slots[at & (grown.capacity - 1)].entry)
+            at++;
+        if (table->slots[i].entry)
+            grown.slots[at & (grown.capacity - 1)] = table->slots[i];
     }
     *table = grown;
     return true;
@@ -40,23 +57,27 @@ int64_t table_get(const Table *table, const void *key, size_t length)
 {
     if (!table->count)
         return TABLE_MISSING;
-    const struct TableSlot *slot = find(table, key, length, XXH3_64bits(key, length));
-    return slot->key ? slot->value : TABLE_MISSING;
+    const struct TableSlot *slot = find(table, key, length, hash_of(key, length));
+    return slot->entry ? table->entries[slot->entry - 1]->value : TABLE_MISSING;
 }
 
 bool table_put(Table *table, Arena *arena, const void *key, size_t length, int64_t value)
 {
     if (2 * table->count >= table->capacity && !grow(table, arena))
         return false;
-    uint64_t hash = XXH3_64bits(key, length);
+    uint32_t hash = hash_of(key, length);
     struct TableSlot *slot = find(table, key, length, hash);
-    if (!slot->key) {
-        *slot = (struct TableSlot){arena_copy(arena, key, length, 1), length, hash, 0};
-        if (!slot->key)
+    if (!slot->entry) {
+        struct TableEntry *entry = arena_alloc(arena, sizeof *entry + length, 1);
+        if (!entry)
             return false;
-        table->count++;
+        entry->length = length;
+        if (length)
+            memcpy(entry->key, key, length);
+        table->entries[table->count++] = entry;
+        *slot = (struct TableSlot){hash, (uint32_t)table->count};
     }
-    slot->value = value;
+    table->entries[slot->entry - 1]->value = value;
     return true;
 }
 

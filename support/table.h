@@ -8,6 +8,7 @@
 /* Starts zeroed. */
 typedef struct {
     struct TableSlot *slots;
+    struct TableEntry **entries;
     size_t count, capacity;
 } Table;
 

@@ -193,19 +193,24 @@ static bool walk_mark(Finder *f, int k, Error *error)
                    : ok || error_no_memory(error);
 }
 
-static bool any_meet(const TileProgram *program, Arena *arena, Error *error)
+/* A kernel that lies beyond any mesh is refused later. */
+static bool any_meet(const TileProgram *program, Error *error)
 {
-    CoreGrid *grids = ARENA_NEW(arena, CoreGrid, program->kernels.count);
-    if (!grids)
-        return error_no_memory(error);
-    for (int k = 0; k < program->kernels.count; k++) {
-        grids[k] = wafer_kernel_grid(&program->kernels.items[k]);
-        for (int earlier = k - 1; earlier >= 0 && grids[k].width; earlier--) {
-            if (grids[earlier].width && grids_meet(&grids[k], &grids[earlier]))
-                return true;
+    enum { SIDE = TARGET_MAX_MESH_SIDE };
+    Arena arena = {0};
+    bool *is_taken = ARENA_NEW(&arena, bool, SIDE *SIDE), meet = false;
+    for (int k = 0; is_taken && k < program->kernels.count && !meet; k++) {
+        CoreGrid grid = wafer_kernel_grid(&program->kernels.items[k]);
+        for (int n = 0, count = grid.width ? grid_core_count(&grid) : 0; n < count && !meet; n++) {
+            CorePlace core = grid_place(&grid, n);
+            if (core.x >= SIDE || core.y >= SIDE)
+                break;
+            meet = is_taken[core.y * SIDE + core.x];
+            is_taken[core.y * SIDE + core.x] = true;
         }
     }
-    return false;
+    arena_free(&arena);
+    return is_taken ? meet : error_no_memory(error);
 }
 
 bool flows_find(Flows *flows, const TileProgram *program, Arena *arena, Error *error)
@@ -220,6 +225,6 @@ bool flows_find(Flows *flows, const TileProgram *program, Arena *arena, Error *e
         if (!(program->kernels.items[k].mark.kind ? walk_mark : walk_kernel)(&f, k, error))
             return error_prefix(error, "kernel %d", k);
     }
-    flows->takes_turns = any_meet(program, arena, error);
+    flows->takes_turns = any_meet(program, error);
     return !error_failed(error);
 }
