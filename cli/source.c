@@ -32,7 +32,12 @@ static const char *split_binding(Invocation *call, Option option, const char *wo
                        option == OPTION_DIM ? "--dim batch=1" : "--shape image=1x3x224x224");
     else if (!name)
         error_no_memory(&call->error);
-    *value = equals ? equals + 1 : "";
+    *value = equals ? equals + 1 + strspn(equals + 1, " ") : "";
+    size_t length = strlen(*value);
+    while (length && strchr(" \t\r\n", (*value)[length - 1]))
+        length--;
+    const char *trimmed = arena_substring(&call->arena, *value, length);
+    *value = trimmed ? trimmed : *value;
     return name;
 }
 
@@ -79,9 +84,10 @@ static bool bind_shape(Invocation *call, const char *word)
     Shape shape;
     DType dtype = parse_type(&value);
     if (!name || !parse_shape(value, &shape))
-        return call_bad_usage(
-            call, "--shape %s: the shape must be up to %d whole numbers, as in 1x3x224x224", word,
-            MAX_RANK);
+        return call_bad_usage(call,
+                              "--shape %s: the shape must be up to %d whole numbers, as in "
+                              "1x3x224x224, or with a type i64:1x8",
+                              word, MAX_RANK);
     return source_bind_shape(call, name, dtype, &shape);
 }
 

@@ -23,7 +23,7 @@ static bool list_omissions(OnnxImporter *importer, OnnxOmissions *omissions)
 
 static bool import_model(OnnxMainGraph *top, Error *error)
 {
-    OnnxOmissions *omissions = top->bindings->omissions;
+    OnnxOmissions *omissions = top->bindings.omissions;
     OnnxObstacles found = {0};
     if (!onnx_import_main_graph(top, omissions != NULL) || !onnx_find_obstacles(top, &found))
         return false;

@@ -117,6 +117,13 @@ static IrValue with_declared_rank(IrBuilder *b, const OnnxBody *body, int index,
     return shape && shape->n_dim == 1 ? ir_reshape(b, x, SHAPE(1)) : x;
 }
 
+/* Neither the body nor the rest of the model reads this carried value, so it is dropped. */
+static bool is_idle(const OnnxNode *node, const OnnxBody *body, int index)
+{
+    return !onnx_needs_output(node, index) && 2 + index < body->input_count &&
+           !body->is_needed[2 + index];
+}
+
 /* A turn runs only if the condition held, so that is what its body sees. */
 static IrValue import_loop_turn(IrBuilder *b, const OnnxLoop *loop, IrValue turn,
                                 const IrValue *operands, IrValue *results)
@@ -133,6 +140,8 @@ static IrValue import_loop_turn(IrBuilder *b, const OnnxLoop *loop, IrValue turn
     if (!onnx_import_subgraph(node, "body", (OnnxList){inputs, input_count}, outputs, output_count))
         return IR_NONE;
     memcpy(results, outputs + 1, (size_t)node->output_count * sizeof *results);
+    for (int i = 0; i < loop->initial.count; i++)
+        results[i] = is_idle(node, loop->context, i) ? ONNX_NOTHING : results[i];
     return outputs[0] == inputs[1] ? IR_NONE
                                    : as_scalar(b, node, outputs[0], DTYPE_BOOL, "body's condition");
 }
@@ -180,6 +189,8 @@ static IrValue lower_loop(IrBuilder *b, const OnnxNode *node)
     loop.condition = as_scalar(b, node, onnx_input(node, 1), DTYPE_BOOL, "condition");
     if (!check_carried(b, node, 2, carried_count))
         return IR_NONE;
+    for (int i = 0; i < carried_count; i++)
+        node->inputs[2 + i] = is_idle(node, body, i) ? ONNX_NOTHING : node->inputs[2 + i];
     if (ir_is_constant(b, loop.trips)) {
         /* Exporters write a `while` as a loop with the greatest trip count. */
         int64_t trips = scalar_to_int(onnx_constant_scalar(b, node, 0));

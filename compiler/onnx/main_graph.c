@@ -36,13 +36,30 @@ static bool fail_unknown_value(OnnxModel *model, const OnnxBody *body, const cha
                      strchr(best, ',') ? " Write a comma within a name as \\," : "");
 }
 
-static bool check_cut(OnnxModel *model, const OnnxBody *body, const char *flag, OnnxNames names,
-                      Error *error)
+static const char *trimmed(OnnxModel *model, const char *name)
 {
-    for (int i = 0; i < names.count; i++) {
-        if (onnx_find_value(body, names.items[i]) == TABLE_MISSING)
-            return fail_unknown_value(model, body, flag, names.items[i], error);
+    static const char blanks[] = " \t\r\n";
+    name += strspn(name, blanks);
+    int length = (int)strlen(name);
+    while (length && strchr(blanks, name[length - 1]))
+        length--;
+    return onnx_format(model, "%.*s", length, name);
+}
+
+/* Blanks around a name, as after a comma, are dropped unless the value's name has them too. */
+static bool resolve_cut(OnnxModel *model, const OnnxBody *body, const char *flag, OnnxNames *names,
+                        Error *error)
+{
+    const char **found = ARENA_NEW(&model->arena, const char *, names->count);
+    if (!found)
+        return error_no_memory(error);
+    for (int i = 0; i < names->count; i++) {
+        const char *name = names->items[i];
+        found[i] = onnx_find_value(body, name) == TABLE_MISSING ? trimmed(model, name) : name;
+        if (onnx_find_value(body, found[i]) == TABLE_MISSING)
+            return fail_unknown_value(model, body, flag, found[i], error);
     }
+    names->items = found;
     return true;
 }
 
@@ -50,7 +67,7 @@ static bool check_cut(OnnxModel *model, const OnnxBody *body, const char *flag, 
  * needs, and otherwise only one that could not be fed is dropped for being unused. */
 static bool list_signature(OnnxMainGraph *top, Error *error)
 {
-    const OnnxBindings *bindings = top->bindings;
+    const OnnxBindings *bindings = &top->bindings;
     OnnxModel *model = &top->importer.model;
     const OnnxInputs *inputs = &top->importer.inputs;
     const bool *is_needed =
@@ -76,32 +93,30 @@ static bool prepare(OnnxMainGraph *top, Error *error)
 {
     OnnxImporter *importer = &top->importer;
     OnnxModel *model = &importer->model;
-    const OnnxBindings *bindings = top->bindings;
+    OnnxBindings *bindings = &top->bindings;
     if (!check_opsets(model, error) || !onnx_take_census(model, &importer->census, error))
         return false;
     const OnnxBody *body = onnx_graph_body(model, model->graph, error);
-    if (!body)
+    if (!body || !resolve_cut(model, body, "--inputs", &bindings->inputs, error) ||
+        !resolve_cut(model, body, "--outputs", &bindings->outputs, error))
         return false;
     top->scope = (OnnxScope){importer, body, .path = ""};
     top->outputs = bindings->outputs.count ? bindings->outputs
                                            : (OnnxNames){body->outputs.items, body->outputs.count};
     if (!top->outputs.count)
         return error_set(error, ERROR_INPUT, "the model has no outputs");
-    return check_cut(model, body, "--inputs", bindings->inputs, error) &&
-           check_cut(model, body, "--outputs", bindings->outputs, error) &&
-           onnx_bind_inputs(model, body, bindings, &importer->inputs, error) &&
+    return onnx_bind_inputs(model, body, bindings, &importer->inputs, error) &&
            list_signature(top, error);
 }
 
 bool onnx_open(OnnxMainGraph *top, const char *path, const OnnxBindings *bindings, Error *error)
 {
-    static const OnnxBindings none;
     IrGraph *graph = ir_graph_create(error);
-    top->bindings = bindings ? bindings : &none;
+    top->bindings = bindings ? *bindings : (OnnxBindings){0};
     top->importer.builder = (IrBuilder){graph, error};
     top->importer.blind = IR_NONE;
     return graph &&
-           onnx_model_load(&top->importer.model, graph, path, top->bindings->libraries, error) &&
+           onnx_model_load(&top->importer.model, graph, path, top->bindings.libraries, error) &&
            (prepare(top, error) || error_prefix(error, "%s", path));
 }
 
@@ -184,7 +199,7 @@ static bool find_types_at_cut(OnnxMainGraph *top)
 {
     const OnnxInputs *inputs = &top->importer.inputs;
     top->importer.leaves_out = false;
-    if (!start_afresh(top, top->bindings->inputs, (OnnxNames){0}))
+    if (!start_afresh(top, top->bindings.inputs, (OnnxNames){0}))
         return false;
     for (int i = 0; i < inputs->all.count; i++) {
         if (!inputs->all.items[i].is_inner && top->scope.is_needed[inputs->all.items[i].value])
@@ -200,8 +215,8 @@ static bool find_types_at_cut(OnnxMainGraph *top)
 
 bool onnx_import_main_graph(OnnxMainGraph *top, bool leaves_out)
 {
-    if ((top->bindings->inputs.count && !find_types_at_cut(top)) ||
-        !start_afresh(top, top->outputs, top->bindings->inputs))
+    if ((top->bindings.inputs.count && !find_types_at_cut(top)) ||
+        !start_afresh(top, top->outputs, top->bindings.inputs))
         return false;
     top->importer.leaves_out = leaves_out;
     for (int i = 0; i < top->signature.count; i++)

@@ -7,7 +7,7 @@
 /* Starts zeroed, and must not move. */
 typedef struct {
     OnnxImporter importer;
-    const OnnxBindings *bindings;
+    OnnxBindings bindings;
     OnnxNames outputs;
     ARRAY(OnnxInput *) signature; /* with those that are bound to constants */
     OnnxScope scope;              /* of the latest import */

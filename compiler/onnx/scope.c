@@ -354,7 +354,7 @@ static void lower_step(IrBuilder *b, OnnxNode *node)
                : "Kiln has no such operator; --op-library FILE can define it as an ONNX function");
         block = onnx_block_node(node, onnx_operands(node));
     }
-    if (block != IR_NONE) {
+    if (block != IR_NONE || !op) {
         onnx_set_outputs(node, block_subgraphs(b, node, block));
         return;
     }

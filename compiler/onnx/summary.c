@@ -71,7 +71,7 @@ static const Onnx__Type *find_type(Onnx__ValueInfo *const *list, size_t count, c
 static const Onnx__Type *declared_output_type(const OnnxMainGraph *top, int index)
 {
     const Onnx__Graph *graph = top->importer.model.graph;
-    if (!top->bindings->outputs.count)
+    if (!top->bindings.outputs.count)
         return graph->output[index]->type;
     const char *name = top->outputs.items[index];
     const Onnx__Type *type = find_type(graph->output, graph->n_output, name);

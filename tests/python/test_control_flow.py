@@ -173,6 +173,16 @@ def test_a_loop_that_cannot_be_unrolled_says_why() -> None:
     assert "add --const m=FILE" in message
 
 
+def test_a_carried_value_that_nothing_reads_is_dropped() -> None:
+    save("""g (int64 n, float[2,3] x) => (y) {
+        y, idle = Loop(n, "", x, x) <body = b (int64 i, bool c, v, last) => (c, u, found) {
+            u = Add(v, x)
+            found = NonZero(u)
+        }>
+    }""")
+    assert_close(run({"n": np.array(3), "x": X}), [4 * X])
+
+
 def test_a_loop_over_constants_can_give_a_shape() -> None:
     save("""g (float[2,3] x) => (y) <int64 n = {2}, int64 first = {4}, int64 one = {1}> {
         last, sizes = Loop(n, "", first) <body = b (int64 i, bool c, int64 v) => (c, u, u) {

@@ -93,7 +93,7 @@ def test_inspect_reports_an_invalid_node_after_the_rest() -> None:
 
 def test_outputs_cut_away_what_follows() -> None:
     save(DETECTOR)
-    outputs = run({"x": X, "w": W}, "--outputs", "scores,features", "--outputs", "x")
+    outputs = run({"x": X, "w": W}, "--outputs", "scores, features\r\n", "--outputs", "x")
     assert_close(outputs, [np.maximum(X @ W, 0), X @ W, X])
     assert_close(run({"x": X}, "--outputs", "side"), [-X])
     assert report("verify", MODEL, *TARGET, *BATCH, "--outputs", "scores")["matches"]

@@ -62,7 +62,7 @@ def test_a_constant_is_no_longer_an_input() -> None:
     assert_difference("model.onnx", *TARGET, "--const", "a=1.npy", "-i", "2.npy")
 
 
-@pytest.mark.parametrize("shape", ["1x3", "1X3", "1,3", "(1, 3)", "[1,3]"])
+@pytest.mark.parametrize("shape", ["1x3", "1X3", "1,3", "(1, 3)", "[1,3]", "1x3\r\n", "f32:1x3"])
 def test_shapes_are_read_as_people_write_them(shape: str) -> None:
     write_difference()
     written = report("compile", "model.onnx", *TARGET, "--shape", f"a={shape}")
