@@ -91,12 +91,19 @@ static IrValue open_region(Attempt *attempt, IrValue *turn)
     return region;
 }
 
+/* Whether nothing but its limit ends the loop, once it has started. */
+static bool runs_to_its_limit(Attempt *attempt)
+{
+    bool goes_on;
+    return attempt->loop->trips == IR_NONE &&
+           onnx_is_decided(attempt->b, attempt->results[attempt->count], &goes_on) && goes_on;
+}
+
 static bool is_counted(Attempt *attempt)
 {
-    const OnnxLoop *loop = attempt->loop;
-    bool starts, goes_on;
-    return loop->trips == IR_NONE && onnx_is_decided(attempt->b, loop->condition, &starts) &&
-           onnx_is_decided(attempt->b, attempt->results[attempt->count], &goes_on) && goes_on;
+    bool starts;
+    return runs_to_its_limit(attempt) &&
+           onnx_is_decided(attempt->b, attempt->loop->condition, &starts);
 }
 
 /* Sets `misfit` if the turn that was imported cannot stand for all. */
@@ -117,7 +124,7 @@ static void check_fit(Attempt *attempt)
         attempt->misfit = onnx_format(&importer->model, "its scan output %s needs a fixed length",
                                       output_name(attempt, stack));
     }
-    if (is_counted(attempt) && attempt->loop->limit == IR_NO_LIMIT)
+    if (runs_to_its_limit(attempt) && attempt->loop->limit == IR_NO_LIMIT)
         ir_fail(attempt->b, "it never ends: its condition is always true, and it has no trip count "
                             "within reach");
 }

@@ -130,6 +130,7 @@ def test_a_loop_without_turns(trips: str, start: str) -> None:
         ("five", "go", ALWAYS, "add --const go=FILE"),
         ("n", "yes", ALWAYS, "add --const n=FILE"),
         ("most", "yes", ALWAYS, "it never ends"),
+        ('""', "go", ALWAYS, "it never ends"),
     ],
 )
 def test_a_stack_of_unknown_length_is_refused(
