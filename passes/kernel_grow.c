@@ -252,13 +252,27 @@ static bool has_room(const Grower *g, const IrNode *node)
            g->draft.request_count + node->input_count <= KERNEL_MAX_STEPS;
 }
 
+/* Whether a value is the next of the carried one that the kernel stores, and leaves some of its
+ * elements as they are. */
+static bool updates_in_place(const Grower *g, const IrNode *end, IrValue value)
+{
+    const IrNode *node = node_of(g, value);
+    for (int i = IR_END_PAIRS; i < end->input_count && node->op == IR_SELECT; i += 2) {
+        if (end->inputs[i] == g->kernel.store.tensor && end->inputs[i + 1] == value)
+            return node->inputs[2] == end->inputs[i] && g->rules & KERNELS_WHOLE_STORES;
+    }
+    return false;
+}
+
 /* Work stays in its own region. And what gives a loop its next values must not read the old ones,
  * which may have been replaced by then. */
-static bool may_move_here(const Grower *g, const IrNode *node)
+static bool may_move_here(const Grower *g, IrValue value)
 {
+    const IrNode *node = node_of(g, value), *root = node_of(g, g->kernel.root);
     bool may = node->depth == g->kernel.depth && !ir_has_trait(node, IR_CONTROL);
-    const IrNode *root = node_of(g, g->kernel.root);
-    for (int i = 0; i < node->input_count && ir_ends_loop(g->graph, root); i++)
+    if (!ir_ends_loop(g->graph, root))
+        return may;
+    for (int i = 0; i < node->input_count - updates_in_place(g, root, value); i++)
         may &= !kernel_views_carried(g->graph, node->inputs[i], root->inputs[IR_END_LOOP]);
     return may;
 }
@@ -270,7 +284,7 @@ static bool join(Grower *g, Request *request)
     bool is_allowed = request->value == g->forced ||
                       (!stands_alone && (g->rules & KERNELS_CHOOSE || node->fused_into));
     if (!is_allowed || node->is_constant || node->op == IR_INPUT || node->op == IR_CONCAT ||
-        !may_move_here(g, node) || request->use != USE_BODY || request->map.track_count ||
+        !may_move_here(g, request->value) || request->use != USE_BODY || request->map.track_count ||
         !owns(g, request->value) || !has_room(g, node) || !unflatten(g, request))
         return false;
     if (node->op == IR_MATMUL || node->op == IR_REDUCE)
@@ -391,6 +405,7 @@ bool grower_add_member(Grower *g, IrValue value)
 
 bool grower_finish(Grower *g, IrValue tensor, TileTurn turn)
 {
+    g->kernel.store.tensor = tensor;
     for (IrValue value; (value = latest_open_value(g)) != IR_NONE;) {
         if (settle_value(g, value)) {
             if (!grower_add_member(g, value))

@@ -19,6 +19,7 @@ static const char *const assumptions[ASSUMPTION_COUNT] = {
     [ASSUMES_FIRST_TILE] = "a fragment placed by data lies at row and column 0",
     [ASSUMES_LONGER_BRANCH] = "the longer side of each branch on data",
     [ASSUMES_FIRST_BRANCH] = "the first side of all but the last " NUMERAL(MOST_TRIALS) " of those",
+    [ASSUMES_LIKE_TURNS] = "later turns of a long loop take as long as the last that was routed",
 };
 
 static bool assume_length(const Launch *launch, int length, Arena *arena, Timing *timing)

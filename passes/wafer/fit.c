@@ -1,5 +1,6 @@
 /* Turns a cut into a tiling that fits a core. Constants and a result that later kernels read are
- * held whole; all else may be gone through in tiles. */
+ * held whole, as is an old result, which must be taken before its place is; all else may be gone
+ * through in tiles. */
 #include "passes/wafer/form.h"
 
 static void order_axes(Tiling *tiling, const Form *form, Cut cut, bool is_streamed)
@@ -40,9 +41,10 @@ static CoreBytes count_bytes(const Form *form, const Tiling *tiling, uint64_t re
          buffer++) {
         Shape shape = tiling_buffer_shape(tiling, kernel, buffer);
         const KernelStep *step = &kernel->steps[buffer->step];
-        int64_t *kind = resident >> buffer->step & 1               ? &bytes.resident
-                        : tiling_holds_whole(tiling, buffer->step) ? &bytes.result
-                                                                   : &bytes.working;
+        int64_t *kind = resident >> buffer->step & 1 ? &bytes.resident
+                        : (tiling->whole_steps & ~form->own_steps) >> buffer->step & 1
+                            ? &bytes.result
+                            : &bytes.working;
         *kind += tile_padded_bytes(shape_elements(&shape) * dtype_size(step->dtype));
     }
     if (tiling->halo_step) {
@@ -117,11 +119,12 @@ bool sketch_fit(Sketch *sketch, const Form *form, Cut cut, const Allowance *allo
 {
     Tiling *tiling = &sketch->tiling;
     uint64_t resident = resident_steps(form, allowance->is_streamed);
-    *tiling = (Tiling){.mapping = MAP_VECTOR,
-                       .halo_step = cut.exchanges_halos ? 1 + form->halo.step : 0,
-                       .place = {.width = 1, .is_streamed = allowance->is_streamed},
-                       .whole_steps = resident | (uint64_t)(form->readers > 0)
-                                                     << (form->kernel.step_count - 1)};
+    *tiling =
+        (Tiling){.mapping = MAP_VECTOR,
+                 .halo_step = cut.exchanges_halos ? 1 + form->halo.step : 0,
+                 .place = {.width = 1, .is_streamed = allowance->is_streamed},
+                 .whole_steps = resident | form->own_steps |
+                                (uint64_t)(form->readers > 0) << (form->kernel.step_count - 1)};
     order_axes(tiling, form, cut, allowance->is_streamed);
     sketch->cores = form_cut_cores(form, cut);
     sketch->row_cores = 1;

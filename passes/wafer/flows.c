@@ -66,7 +66,7 @@ bool flows_turn_back(const Flows *flows, const TileKernel *kernel, int index, in
 {
     for (int s = 0; s < kernel->statements.count; s++) {
         const TensorFlow *flow = flow_from(flows, &kernel->statements.items[s], buffer);
-        if (flow && flow->readers.items->kernel < index)
+        if (flow && flow->readers.items->is_kept && flow->readers.items->kernel <= index)
             return true;
     }
     return false;
@@ -129,9 +129,7 @@ static const char *add_writer(Finder *f, Writer writer, int tensor, bool is_in_t
         is_in_tiles || (flow->writers.count &&
                         flow->writers.items[flow->writers.count - 1].kernel == writer.kernel);
     *ok = ARRAY_PUSH(f->arena, &flow->writers, writer);
-    const Reader *first = flow->readers.items;
-    return first && (!first->is_kept ||
-                     flow->readers.items[flow->readers.count - 1].kernel == writer.kernel)
+    return flow->readers.count && !flow->readers.items->is_kept
                ? "a tensor is stored before any kernel loads it, unless a loop carries it"
                : NULL;
 }

@@ -34,7 +34,8 @@ bool flows_find(Flows *flows, const TileProgram *program, Arena *arena, Error *e
 
 /* The last kernel for which what is stored from a buffer must be kept, or -1. */
 int flows_last_reader(const Flows *flows, const TileKernel *kernel, int buffer);
-/* Whether the kernel `index` stores from a buffer for earlier kernels, in a loop's next turn. */
+/* Whether the kernel `index` stores from a buffer for itself or earlier ones, in a loop's next
+ * turn. */
 bool flows_turn_back(const Flows *flows, const TileKernel *kernel, int index, int buffer);
 int flows_channel(const Flows *flows, int tensor, int reader);
 

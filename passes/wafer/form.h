@@ -22,7 +22,8 @@ typedef struct {
 typedef struct {
     Kernel kernel;
     uint64_t constant_steps, input_steps; /* a bit for each load that comes from the host */
-    int readers;                          /* the later kernels that load its result */
+    uint64_t own_steps; /* and for each of the result that it gave in a loop's last turn */
+    int readers;        /* the later kernels that load its result */
     bool is_output;
     int copies; /* of its result, so that it need not wait for those before its next input */
 

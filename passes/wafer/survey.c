@@ -68,12 +68,16 @@ static bool count_ahead(void *context, const Kernel *kernel, Error *error)
 
 static void note_loads(const Collector *c, Form *form)
 {
-    form->constant_steps = form->input_steps = 0;
+    form->constant_steps = form->input_steps = form->own_steps = 0;
     for (int s = 0; s < form->kernel.step_count; s++) {
         if (form->kernel.steps[s].kind != STEP_LOAD)
             continue;
         const IrNode *node = ir_graph_node(c->survey->graph, form->kernel.steps[s].access.tensor);
         form->constant_steps |= (uint64_t)node->is_constant << s;
+        form->own_steps |=
+            (uint64_t)(node->op == IR_CARRIED &&
+                       form->kernel.steps[s].access.tensor == form->kernel.store.tensor)
+            << s;
         form->input_steps |= (uint64_t)(node->op == IR_INPUT) << s;
     }
 }
@@ -83,8 +87,8 @@ static int find_form(Collector *c)
 {
     Survey *survey = c->survey;
     const Form *draft = c->draft;
-    uint64_t traits[] = {draft->constant_steps, draft->input_steps, (uint64_t)draft->readers,
-                         draft->is_output, (uint64_t)draft->copies};
+    uint64_t traits[] = {draft->constant_steps,    draft->input_steps, draft->own_steps,
+                         (uint64_t)draft->readers, draft->is_output,   (uint64_t)draft->copies};
     c->key.length = 0;
     text_append(&c->key, traits, sizeof traits);
     kernel_add_to_key(&c->key, &draft->kernel);
@@ -131,7 +135,7 @@ static bool collect(void *context, const Kernel *kernel, Error *error)
     wafer_lay_out(&c->draft->kernel);
     note_loads(c, c->draft);
     Site site = {find_form(c), last_reader, kernel->anchor,
-                 c->draft->readers && readers->first_site > survey->sites.count};
+                 c->draft->readers && readers->first_site >= survey->sites.count};
     if (!survey->has_marks)
         count_readers(c, kernel);
     if (site.form < 0 || !ARRAY_PUSH(survey->arena, &survey->sites, site))

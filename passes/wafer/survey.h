@@ -9,7 +9,7 @@ typedef struct {
     int form;
     int last_reader; /* of its result; itself if there is none */
     IrValue anchor;
-    bool turns_back; /* earlier sites read its result, in a loop's next turn */
+    bool turns_back; /* it or earlier sites read its result, in a loop's next turn */
 } Site;
 
 typedef struct {

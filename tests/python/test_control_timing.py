@@ -49,7 +49,11 @@ def test_a_counted_loop_is_neither_unrolled_nor_assumed(family):
     np.save("n.npy", np.int64(50))
     save(SQUARINGS % "n")
     counted = report("profile", MODEL, "-t", family, "--const", "n=n.npy")
-    assert (counted["macs"], counted["assumptions"]) == (50 * PRODUCT, [])
+    assert counted["macs"] == 50 * PRODUCT
+    assert ["routed" in text for text in counted["assumptions"]] == [True] * (family == "wafer")
+    two, three, fifty = (profile(family, n=turns) for turns in (2, 3, 50))
+    for key in ("cycles", "link_bytes") if family == "wafer" else ("instructions",):
+        assert fifty[key] == two[key] + 48 * (three[key] - two[key])
     assert len(counted["kernels"]) < 8
 
 

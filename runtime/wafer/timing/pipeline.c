@@ -18,8 +18,8 @@ typedef struct {
     int64_t most; /* of a port too */
 } LinkTotals;
 
-/* With a sign of -1 it takes the rectangle's traffic off again. */
-static void add_traffic(LinkTotals *totals, const RectangleTrace *rectangle, int sign)
+/* Adds a rectangle's traffic so many times, which may be negative. */
+static void add_traffic(LinkTotals *totals, const RectangleTrace *rectangle, int64_t times)
 {
     for (int s = 0; s < rectangle->steps.count; s++) {
         const Traffic *traffic = rectangle->steps.items[s].traffic;
@@ -27,10 +27,10 @@ static void add_traffic(LinkTotals *totals, const RectangleTrace *rectangle, int
         for (int i = 0; traffic && i < traffic->links.run_count; i++) {
             LinkRun run = traffic->links.runs[i];
             for (int link = run.first; link < run.first + run.count; link++) {
-                MeshLink found = {.cycles = totals->cycles[link] += sign * *cycles++};
+                MeshLink found = {.cycles = totals->cycles[link] += times * *cycles++};
                 totals->most = max_i64(totals->most, found.cycles);
                 if (found.cycles > totals->busiest.cycles &&
-                    links_ends(&totals->trace->router.counter, link, &found.from, &found.to))
+                    links_ends(&totals->trace->router->counter, link, &found.from, &found.to))
                     totals->busiest = found;
             }
         }
@@ -60,6 +60,7 @@ static bool measure_interval(const Trace *trace, int64_t wanted, bool ignores_co
 typedef struct {
     bool has_run;
     int64_t busy_cycles, link_cycles;
+    MeshLink busiest; /* in its last trace */
 } Usage;
 
 typedef struct {
@@ -67,7 +68,7 @@ typedef struct {
     Ledger *ledger;
     Arena arena;
     Usage *usages;
-    RectangleTimes *times; /* of the stretch in hand */
+    RectangleTimes *times; /* by the last traces */
     LinkTotals own, all;   /* of one rectangle, and of the whole run */
     int64_t cycle, io_cycles, interval;
 } Timer;
@@ -76,14 +77,11 @@ static bool charge_rectangle(Timer *t, const Trace *trace, int index)
 {
     const Rectangle *rectangle = &t->plan->rectangles.items[trace->stretch.first + index];
     Usage *usage = &t->usages[trace->stretch.first + index];
+    RectangleTimes times = t->times[trace->stretch.first + index];
     Ticket ticket;
     if (!ledger_issue(t->ledger, rectangle->start, &ticket))
         return false;
-    ledger_finish(t->ledger, ticket, t->cycle + t->times[index].end);
-    t->own.busiest = (MeshLink){0};
-    add_traffic(&t->own, &trace->rectangles[index], 1);
-    add_traffic(&t->own, &trace->rectangles[index], -1);
-    add_traffic(&t->all, &trace->rectangles[index], 1);
+    ledger_finish(t->ledger, ticket, t->cycle + times.end);
 
     const CoreGrid *grid = &rectangle->grid;
     TimingCounts counts = trace->rectangles[index].counts;
@@ -94,9 +92,9 @@ static bool charge_rectangle(Timer *t, const Trace *trace, int index)
     counts.mesh.cores = ticket.counts->mesh.cores + (usage->has_run ? 0 : grid_core_count(grid));
     counts.mesh.fullest_core = rectangle->fullest.core;
     counts.mesh.fullest_bytes = rectangle->fullest.bytes;
-    counts.mesh.interval_cycles = usage->busy_cycles += t->times[index].busy_cycles;
-    counts.mesh.busiest = t->own.busiest;
-    counts.mesh.busiest.cycles = usage->link_cycles += t->own.busiest.cycles;
+    counts.mesh.interval_cycles = usage->busy_cycles += times.busy_cycles;
+    counts.mesh.busiest = usage->busiest;
+    counts.mesh.busiest.cycles = usage->link_cycles += usage->busiest.cycles;
     usage->has_run = true;
     t->io_cycles += counts.mesh.io_busy_cycles;
     timing_add_counts(ticket.counts, &counts);
@@ -122,20 +120,44 @@ static int64_t barrier_cycles(const FloorPlan *plan)
     return wafer_meeting_cycles(&plan->program->target, extent.y, extent.x);
 }
 
-static bool time_stretch(void *context, const Trace *trace, bool halts, Error *error)
+static bool time_trace(Timer *t, const Trace *trace, Error *error)
 {
-    Timer *t = context;
     t->own.trace = t->all.trace = trace;
     if (!t->own.cycles) {
-        t->own.cycles = ARENA_NEW(&t->arena, int64_t, trace->router.counter.link_count);
-        t->all.cycles = ARENA_NEW(&t->arena, int64_t, trace->router.counter.link_count);
+        t->own.cycles = ARENA_NEW(&t->arena, int64_t, trace->router->counter.link_count);
+        t->all.cycles = ARENA_NEW(&t->arena, int64_t, trace->router->counter.link_count);
     }
     if (!t->own.cycles || !t->all.cycles)
         return error_no_memory(error);
-    int64_t latency;
-    if (!trace_replay(trace, (Stream){1, 1}, &latency, t->times, error))
-        return false;
     for (int r = 0; r < trace->stretch.end - trace->stretch.first; r++) {
+        t->own.busiest = (MeshLink){0};
+        add_traffic(&t->own, &trace->rectangles[r], 1);
+        add_traffic(&t->own, &trace->rectangles[r], -1);
+        add_traffic(&t->all, &trace->rectangles[r], 1);
+        t->usages[trace->stretch.first + r].busiest = t->own.busiest;
+    }
+    return trace_replay(trace, (Stream){1, 1}, &(int64_t){0}, t->times + trace->stretch.first,
+                        error);
+}
+
+/* The links have been charged for a trace's first run only. */
+static void add_repeats(void *context, const Trace *trace)
+{
+    Timer *t = context;
+    t->all.trace = trace;
+    for (int r = 0; r < trace->stretch.end - trace->stretch.first && trace->runs > 1; r++)
+        add_traffic(&t->all, &trace->rectangles[r], trace->runs - 1);
+}
+
+static bool time_stretch(void *context, const Trace *trace, bool halts, Error *error)
+{
+    Timer *t = context;
+    if (trace->runs == 1 && !time_trace(t, trace, error))
+        return false;
+    t->ledger->assumes[ASSUMES_LIKE_TURNS] |= trace->runs > 1;
+    int64_t latency = 0;
+    for (int r = 0; r < trace->stretch.end - trace->stretch.first; r++) {
+        latency = max_i64(latency, t->times[trace->stretch.first + r].end);
         if (!charge_rectangle(t, trace, r))
             return error_no_memory(error);
     }
@@ -161,7 +183,8 @@ static bool time_plan(Timer *t, const Launch *launch, Error *error)
     t->times = ARENA_NEW(&t->arena, RectangleTimes, t->plan->rectangles.count);
     if (!t->usages || !t->times)
         return error_no_memory(error);
-    if (!trace_record(t->plan, launch, &(TraceListener){time_stretch, time_instruction, t}, error))
+    if (!trace_record(t->plan, launch,
+                      &(TraceListener){time_stretch, time_instruction, add_repeats, t}, error))
         return false;
     /* These belong to no kernel, and are the greatest of their kinds. */
     MeshCounts *whole = &t->ledger->counts[t->plan->program->kernels.count].mesh;

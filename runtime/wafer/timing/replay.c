@@ -230,7 +230,7 @@ bool trace_replay(const Trace *trace, Stream stream, int64_t *ends, RectangleTim
         (r.fired = ARENA_NEW(&arena, int64_t, (int64_t)trace->event_count * stream.offered)) &&
         (r.waiters = ARENA_NEW(&arena, int, trace->event_count)) &&
         (r.unfinished = ARENA_NEW(&arena, int, stream.measured)) &&
-        (r.free_at = ARENA_NEW(&arena, int64_t, trace->router.counter.link_count)))
+        (r.free_at = ARENA_NEW(&arena, int64_t, trace->router->counter.link_count)))
         run(&r);
     else
         error_no_memory(error);

@@ -25,10 +25,16 @@ typedef struct {
     int claim; /* 1 + the step */
 } Memo;
 
+/* So many runs of a stretch are all recorded. After that, so many in each doubling of the count. */
+enum { FIRST_RUNS = 16, RUNS_PER_DOUBLING = 4 };
+
 typedef struct {
     Conductor conductor;
     const TraceListener *listener;
-    Trace *trace;
+    Router router;
+    Trace *traces; /* by stretch */
+    int64_t *runs;
+    Trace *trace; /* NULL in a run that is not recorded */
     Sent *sent;
     Tally *tallies;
     Memo *memos;
@@ -87,7 +93,7 @@ static const Traffic *keep_traffic(Recorder *r, int rectangle, int instruction, 
     const Traffic *before = r->memos[instruction].traffic;
     MeshCounts *counts = &trace_of(r, rectangle)->counts.mesh;
     double bytes =
-        (double)traffic.links.total_cycles * (double)r->trace->router.target->mesh.link_bits / 8;
+        (double)traffic.links.total_cycles * (double)r->trace->router->target->mesh.link_bits / 8;
     counts->link_bytes = (int64_t)fmin((double)counts->link_bytes + bytes, (double)TIMING_LIMIT);
     counts->io_bytes = min_i64(counts->io_bytes + traffic.io_bytes, TIMING_LIMIT);
     counts->io_busy_cycles = min_i64(counts->io_busy_cycles + traffic.io_cycles, TIMING_LIMIT);
@@ -103,6 +109,8 @@ static const Traffic *keep_traffic(Recorder *r, int rectangle, int instruction, 
 static bool open_program(void *engine, const Rectangle *rectangle, Error *error)
 {
     Recorder *r = engine;
+    if (!r->trace)
+        return true;
     int index = conductor_index_of(&r->conductor, rectangle);
     /* Its first step is the wait for its cores, which link_turns fills in. */
     if (!ARRAY_PUSH(&r->trace->arena, &trace_of(r, index)->steps, (TraceStep){.event = NO_EVENT}))
@@ -110,13 +118,15 @@ static bool open_program(void *engine, const Rectangle *rectangle, Error *error)
     return !rectangle->is_streamed ||
            add_step(
                r, index, NULL,
-               keep_traffic(r, index, rectangle->start, route_code(&r->trace->router, rectangle)),
+               keep_traffic(r, index, rectangle->start, route_code(r->trace->router, rectangle)),
                error);
 }
 
 static bool close_program(void *engine, const Rectangle *rectangle, Error *error)
 {
     Recorder *r = engine;
+    if (!r->trace)
+        return true;
     int index = conductor_index_of(&r->conductor, rectangle);
     if (!add_step(r, index, NULL, NULL, error))
         return false;
@@ -140,6 +150,8 @@ static bool sent_from_within(const Recorder *r, int outlet, int declaration)
 static bool claim(void *engine, const Rectangle *rectangle, int instruction, Error *error)
 {
     Recorder *r = engine;
+    if (!r->trace)
+        return true;
     const FloorPlan *plan = r->trace->plan;
     int index = conductor_index_of(&r->conductor, rectangle);
     bool is_first = !r->memos[instruction].claim, sees_all = is_first && rectangle->shares_cores;
@@ -169,7 +181,7 @@ static double vector_cycles(const Target *target, const Order *order, const Piec
 
 static bool charge_vector(Recorder *r, int rectangle, const Order *order, Error *error)
 {
-    const Target *target = r->trace->router.target;
+    const Target *target = r->trace->router->target;
     TimingCounts *counts = &trace_of(r, rectangle)->counts;
     Tally *tally = &r->tallies[rectangle];
     double longest = 1, macs = 0;
@@ -216,7 +228,7 @@ static bool record_traffic(Recorder *r, int rectangle, const Order *order, Chann
     }
     Traffic traffic;
     r->receiver = rectangle;
-    return route_order(&r->trace->router, order, channel ? channel->payload : NULL, &traffic,
+    return route_order(r->trace->router, order, channel ? channel->payload : NULL, &traffic,
                        error) &&
            add_step(r, rectangle, needs, keep_traffic(r, rectangle, order->instruction, traffic),
                     error);
@@ -225,6 +237,8 @@ static bool record_traffic(Recorder *r, int rectangle, const Order *order, Chann
 static bool execute(void *engine, Order *order, Offer *offer, Channel *channel, Error *error)
 {
     Recorder *r = engine;
+    if (!r->trace)
+        return true;
     int rectangle = conductor_index_of(&r->conductor, order->rectangle);
     if (offer)
         return record_send(r, rectangle, order, offer, error);
@@ -236,7 +250,7 @@ static bool execute(void *engine, Order *order, Offer *offer, Channel *channel, 
 static void retire(void *engine, Offer *offer, Channel *channel)
 {
     Recorder *r = engine;
-    if (!offer->rounds)
+    if (r->trace && !offer->rounds)
         r->sent[offer - r->conductor.offers].retired = last_event(r, r->receiver);
     free(channel->payload);
     channel->payload = NULL;
@@ -281,15 +295,31 @@ static void link_turns(Recorder *r, int index)
     }
 }
 
+static void release(const Recorder *r, Trace *trace)
+{
+    if (trace->runs)
+        r->listener->release(r->listener->context, trace);
+    arena_free(&trace->arena);
+}
+
+static bool is_recorded(int64_t run)
+{
+    int64_t doubling = (int64_t)1 << (63 - __builtin_clzll((uint64_t)run));
+    return run <= FIRST_RUNS || run % (doubling / RUNS_PER_DOUBLING) == 0;
+}
+
 /* No event outlasts its stretch, but the sends that are kept do. */
 static bool begin_stretch(void *engine, Stretch stretch, Error *error)
 {
     Recorder *r = engine;
-    Trace *trace = r->trace;
-    const Rectangle *first = &trace->plan->rectangles.items[stretch.first];
+    const Rectangle *first = &r->conductor.plan->rectangles.items[stretch.first];
     int count = stretch.end - stretch.first;
-    arena_free(&trace->arena);
-    *trace = (Trace){trace->plan, .router = trace->router, .stretch = stretch};
+    Trace *trace = r->trace =
+        is_recorded(++r->runs[first->stretch]) ? &r->traces[first->stretch] : NULL;
+    if (!trace)
+        return true;
+    release(r, trace);
+    *trace = (Trace){r->conductor.plan, .router = &r->router, .stretch = stretch};
     memset(r->tallies + stretch.first, 0, (size_t)count * sizeof *r->tallies);
     memset(r->memos + first->start, 0,
            (size_t)(first[count - 1].end - first->start) * sizeof *r->memos);
@@ -302,12 +332,14 @@ static bool begin_stretch(void *engine, Stretch stretch, Error *error)
 static bool end_stretch(void *engine, Stretch stretch, bool halts, Error *error)
 {
     Recorder *r = engine;
-    for (int i = stretch.first; i < stretch.end; i++) {
+    for (int i = stretch.first; i < stretch.end && r->trace; i++) {
         link_buffers(r, i);
         link_turns(r, i);
     }
+    Trace *trace = &r->traces[r->conductor.plan->rectangles.items[stretch.first].stretch];
+    trace->runs++;
     return r->is_out_of_memory ? error_no_memory(error)
-                               : r->listener->stretch(r->listener->context, r->trace, halts, error);
+                               : r->listener->stretch(r->listener->context, trace, halts, error);
 }
 
 static bool steer(void *engine, const Peek *site, Channel *channel, Error *error)
@@ -323,19 +355,20 @@ bool trace_record(const FloorPlan *plan, const Launch *launch, const TraceListen
     static const ConductorHooks hooks = {open_program,  claim,       execute, close_program,
                                          begin_stretch, end_stretch, steer,   .retire = retire};
     Arena arena = {0};
-    Trace trace = {plan};
     Recorder r = {{plan, launch, &hooks, &r},
                   listener,
-                  &trace,
-                  ARENA_NEW(&arena, Sent, plan->outlets.count),
-                  ARENA_NEW(&arena, Tally, plan->rectangles.count),
-                  ARENA_NEW(&arena, Memo, plan->program->code.count)};
-    bool ok = r.sent && r.tallies && r.memos && router_start(&trace.router, plan);
+                  .traces = ARENA_NEW(&arena, Trace, plan->stretches.count),
+                  .runs = ARENA_NEW(&arena, int64_t, plan->stretches.count),
+                  .sent = ARENA_NEW(&arena, Sent, plan->outlets.count),
+                  .tallies = ARENA_NEW(&arena, Tally, plan->rectangles.count),
+                  .memos = ARENA_NEW(&arena, Memo, plan->program->code.count)};
+    bool ok = r.traces && r.runs && r.sent && r.tallies && r.memos && router_start(&r.router, plan);
     for (int o = 0; o < plan->outlets.count && ok; o++)
         r.sent[o].declaration = -1;
     ok = ok ? conductor_run(&r.conductor, error) : error_no_memory(error);
-    router_free(&trace.router);
-    arena_free(&trace.arena);
+    for (int s = 0; r.traces && s < plan->stretches.count; s++)
+        release(&r, &r.traces[s]);
+    router_free(&r.router);
     arena_free(&arena);
     return ok;
 }

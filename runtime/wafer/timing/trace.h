@@ -30,17 +30,21 @@ typedef struct {
 typedef struct {
     const FloorPlan *plan;
     Arena arena;
-    Router router;
+    Router *router;
     Stretch stretch;
     RectangleTrace *rectangles; /* those of the stretch */
+    int64_t runs;               /* of the stretch, that this trace has stood for */
     int event_count, longest_lag;
     int64_t step_count, link_count; /* the latter is of the links that its steps load, in all */
 } Trace;
 
-/* Is told of each stretch as it ends, and of each instruction between them. */
+/* Is told of each stretch as it ends, of each instruction between them, and of each trace before it
+ * is freed. A stretch that runs often is recorded ever more rarely, and the last trace stands for
+ * the runs between. */
 typedef struct {
     bool (*stretch)(void *context, const Trace *trace, bool halts, Error *error);
     bool (*instruction)(void *context, int instruction, Error *error);
+    void (*release)(void *context, const Trace *trace);
     void *context;
 } TraceListener;
 
