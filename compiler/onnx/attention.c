@@ -158,3 +158,43 @@ IrValue onnx_rotate_at(IrBuilder *b, const OnnxNode *node, IrValue x, int index,
     cosines = onnx_take(b, cosines, positions, 0);
     return onnx_rotate(b, node, x, cosines, onnx_take(b, sines, positions, 0), is_interleaved);
 }
+
+IrValue onnx_attend(IrBuilder *b, OnnxHeads heads, IrValue weights)
+{
+    IrValue y = onnx_mix_values(b, weights, heads.value);
+    return onnx_join_heads(b, ir_cast(b, y, ir_dtype(b, heads.query)));
+}
+
+IrValue onnx_packed_part(IrBuilder *b, IrValue packed, const int64_t *sizes, int index)
+{
+    int last = ir_rank(b, packed) - 1;
+    int64_t total = ir_dim(b, packed, last), start = 0;
+    bool are_sizes = true;
+    for (int i = 0; i < 3; i++)
+        are_sizes &= sizes[i] >= 0 && sizes[i] <= total;
+    if (!are_sizes || sizes[0] + sizes[1] + sizes[2] != total)
+        return ir_fail(b, "%" PRId64 " elements do not divide into the query, key and value",
+                       total);
+    for (int i = 0; i < index; i++)
+        start += sizes[i];
+    return ir_slice_axis(b, packed, last, start, sizes[index], 1);
+}
+
+OnnxHeads onnx_unpack_heads(IrBuilder *b, const OnnxNode *node, IrValue packed,
+                            const int64_t *sizes, int64_t key_heads)
+{
+    int64_t query_heads = onnx_count(b, node, "num_heads");
+    IrValue parts[3];
+    for (int i = 0; i < 3; i++)
+        parts[i] = onnx_split_heads(b, node, onnx_packed_part(b, packed, sizes, i),
+                                    i ? key_heads : query_heads);
+    return (OnnxHeads){parts[0], parts[1], parts[2]};
+}
+
+IrValue onnx_token_positions(IrBuilder *b, IrValue positions, int64_t length)
+{
+    if (onnx_elements(b, positions, ~0u) != 1)
+        return positions;
+    IrValue first = ir_reshape(b, positions, SHAPE(1, 1));
+    return ir_binary(b, IR_ADD, first, ir_iota(b, length));
+}

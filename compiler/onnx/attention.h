@@ -6,7 +6,7 @@
 #ifndef KILN_COMPILER_ONNX_ATTENTION_H
 #define KILN_COMPILER_ONNX_ATTENTION_H
 
-#include "compiler/onnx/node.h"
+#include "compiler/onnx/operators.h"
 
 enum { ONNX_HEAD_AXIS = 1, ONNX_QUERY_AXIS, ONNX_KEY_AXIS };
 
@@ -17,6 +17,11 @@ typedef struct {
 /* From [batch, length, heads * size], and back. */
 IrValue onnx_split_heads(IrBuilder *b, const OnnxNode *node, IrValue x, int64_t heads);
 IrValue onnx_join_heads(IrBuilder *b, IrValue x);
+/* Part `index` of [..., Q + K + V], whose three parts have the given sizes. */
+IrValue onnx_packed_part(IrBuilder *b, IrValue packed, const int64_t *sizes, int index);
+/* All three. The query has as many heads as the attribute `num_heads` says. */
+OnnxHeads onnx_unpack_heads(IrBuilder *b, const OnnxNode *node, IrValue packed,
+                            const int64_t *sizes, int64_t key_heads);
 
 /* `past`, unless it is omitted, and then `fresh`. */
 IrValue onnx_extend_cache(IrBuilder *b, IrValue past, IrValue fresh);
@@ -38,6 +43,8 @@ IrValue onnx_keys_before(IrBuilder *b, IrValue scores, IrValue end);
 IrValue onnx_causal_keys(IrBuilder *b, IrValue scores, IrValue first);
 /* The sums of values by their weights, in the accumulator's type. */
 IrValue onnx_mix_values(IrBuilder *b, IrValue weights, IrValue value);
+/* The same with the heads joined, in the type of the query. */
+IrValue onnx_attend(IrBuilder *b, OnnxHeads heads, IrValue weights);
 
 /* Rotates pairs of each head's first elements: neighbours if `is_interleaved`, otherwise those
  * that are half of the span apart. The tables are [batch or 1, length, pairs]. */
@@ -46,6 +53,8 @@ IrValue onnx_rotate(IrBuilder *b, const OnnxNode *node, IrValue x, IrValue cosin
 /* The same with rows of the node's inputs `index` and `index` + 1 at [batch or 1, length]. */
 IrValue onnx_rotate_at(IrBuilder *b, const OnnxNode *node, IrValue x, int index, IrValue positions,
                        bool is_interleaved);
+/* Takes a single number for the position of the first of `length` tokens. Others stay. */
+IrValue onnx_token_positions(IrBuilder *b, IrValue positions, int64_t length);
 
 /* ONNX Runtime's Attention from its projection on: `packed` is [batch, length, Q + K + V]. Reads
  * the node's attributes and fills in its second output. All but `packed` may be omitted. */
@@ -54,5 +63,7 @@ typedef struct {
 } OnnxSelfAttention;
 
 IrValue onnx_self_attention(IrBuilder *b, const OnnxNode *node, OnnxSelfAttention operands);
+
+OnnxLowering onnx_lower_group_attention;
 
 #endif

@@ -8,8 +8,6 @@
 #include "compiler/onnx/compose.h"
 #include "compiler/onnx/operators.h"
 
-/* Attention and MultiHeadAttention. */
-
 typedef struct {
     OnnxHeads heads;
     IrValue mask, bias;
@@ -77,12 +75,6 @@ static IrValue masked_scores(IrBuilder *b, const OnnxNode *node, const Attention
     return scores;
 }
 
-static IrValue attend(IrBuilder *b, OnnxHeads heads, IrValue weights)
-{
-    IrValue y = onnx_mix_values(b, weights, heads.value);
-    return onnx_join_heads(b, ir_cast(b, y, ir_dtype(b, heads.query)));
-}
-
 /* With a `length`, the past is a buffer of which so many rows are in use, and keeps its size. */
 static void find_positions(IrBuilder *b, Attention *a, IrValue past, IrValue length)
 {
@@ -104,33 +96,6 @@ static IrValue remember(IrBuilder *b, const Attention *a, IrValue past, IrValue 
         return onnx_extend_cache(b, past, fresh);
     IrValue count = ir_number(b, DTYPE_I64, (double)ir_dim(b, fresh, 2));
     return onnx_write_cache(b, past, fresh, a->first, count, past);
-}
-
-/* Part `index` of [..., Q + K + V], whose parts have the given sizes. */
-static IrValue packed_part(IrBuilder *b, IrValue packed, const int64_t *sizes, int index)
-{
-    int last = ir_rank(b, packed) - 1;
-    int64_t total = ir_dim(b, packed, last), start = 0;
-    bool are_sizes = true;
-    for (int i = 0; i < 3; i++)
-        are_sizes &= sizes[i] >= 0 && sizes[i] <= total;
-    if (!are_sizes || sizes[0] + sizes[1] + sizes[2] != total)
-        return ir_fail(b, "%" PRId64 " elements do not divide into the query, key and value",
-                       total);
-    for (int i = 0; i < index; i++)
-        start += sizes[i];
-    return ir_slice_axis(b, packed, last, start, sizes[index], 1);
-}
-
-static OnnxHeads unpack_heads(IrBuilder *b, const OnnxNode *node, IrValue packed,
-                              const int64_t *sizes, int64_t key_heads)
-{
-    int64_t query_heads = onnx_count(b, node, "num_heads");
-    IrValue parts[3];
-    for (int i = 0; i < 3; i++)
-        parts[i] = onnx_split_heads(b, node, packed_part(b, packed, sizes, i),
-                                    i ? key_heads : query_heads);
-    return (OnnxHeads){parts[0], parts[1], parts[2]};
 }
 
 /* As GPT-NeoX does: pair i turns by the position over 10000^(i / pairs). */
@@ -156,7 +121,8 @@ IrValue onnx_self_attention(IrBuilder *b, const OnnxNode *node, OnnxSelfAttentio
     if (!onnx_check_count(b, "qkv_hidden_sizes", sizes.count, 3))
         return IR_NONE;
     Attention a = {.mask = operands.mask, .bias = operands.bias};
-    a.heads = unpack_heads(b, node, operands.packed, sizes.items, onnx_count(b, node, "num_heads"));
+    a.heads =
+        onnx_unpack_heads(b, node, operands.packed, sizes.items, onnx_count(b, node, "num_heads"));
     bool has_past = operands.past != IR_NONE;
     if (has_past && (ir_rank(b, operands.past) != 5 || ir_dim(b, operands.past, 0) != 2))
         return ir_fail(b, "the past must be [2, batch, heads, length, size]");
@@ -174,7 +140,7 @@ IrValue onnx_self_attention(IrBuilder *b, const OnnxNode *node, OnnxSelfAttentio
         IrValue key = ir_raise_rank(b, a.heads.key, 5), value = ir_raise_rank(b, a.heads.value, 5);
         node->outputs[1] = ir_concat(b, (IrValue[]){key, value}, 2, 0);
     }
-    return attend(b, a.heads, ir_softmax(b, masked_scores(b, node, &a), 1u << ONNX_KEY_AXIS));
+    return onnx_attend(b, a.heads, ir_softmax(b, masked_scores(b, node, &a), 1u << ONNX_KEY_AXIS));
 }
 
 static IrValue lower_attention(IrBuilder *b, const OnnxNode *node)
@@ -221,7 +187,7 @@ static OnnxHeads read_biased_operands(IrBuilder *b, const OnnxNode *node)
         if (ir_rank(b, onnx_input(node, i)) == 4)
             continue;
         Shape shape = SHAPE(ir_dim(b, parts[i], 1), 1, ir_dim(b, parts[i], 3));
-        IrValue own = ir_reshape(b, packed_part(b, bias, sizes, i), shape);
+        IrValue own = ir_reshape(b, onnx_packed_part(b, bias, sizes, i), shape);
         parts[i] = ir_binary(b, IR_ADD, parts[i], own);
     }
     return (OnnxHeads){parts[0], parts[1], parts[2]};
@@ -240,18 +206,7 @@ static IrValue lower_multi_head_attention(IrBuilder *b, const OnnxNode *node)
     onnx_set_output(node, 2, a.heads.value);
     if (onnx_wants_output(node, 3))
         node->outputs[3] = ir_cast(b, scores, ir_dtype(b, a.heads.query));
-    return attend(b, a.heads, ir_softmax(b, scores, 1u << ONNX_KEY_AXIS));
-}
-
-/* RotaryEmbedding. */
-
-/* One number is the position of the first token. */
-static IrValue read_positions(IrBuilder *b, IrValue positions, int64_t length)
-{
-    if (onnx_elements(b, positions, ~0u) != 1)
-        return positions;
-    IrValue first = ir_reshape(b, positions, SHAPE(1, 1));
-    return ir_binary(b, IR_ADD, first, ir_iota(b, length));
+    return onnx_attend(b, a.heads, ir_softmax(b, scores, 1u << ONNX_KEY_AXIS));
 }
 
 static IrValue lower_rotary_embedding(IrBuilder *b, const OnnxNode *node)
@@ -264,213 +219,9 @@ static IrValue lower_rotary_embedding(IrBuilder *b, const OnnxNode *node)
     bool is_joined = ir_rank(b, x) == 3;
     if (is_joined)
         x = onnx_split_heads(b, node, x, heads ? heads : ir_dim(b, x, 2) / span);
-    IrValue positions = read_positions(b, node->inputs[1], ir_dim(b, x, 2));
+    IrValue positions = onnx_token_positions(b, node->inputs[1], ir_dim(b, x, 2));
     x = onnx_rotate_at(b, node, x, 2, positions, onnx_flag(b, node, "interleaved", false));
     return is_joined ? onnx_join_heads(b, x) : x;
-}
-
-/* GroupQueryAttention. */
-
-enum {
-    GROUP_PAST_KEY = 3,
-    GROUP_PAST_VALUE,
-    GROUP_LAST_KEYS,
-    GROUP_TOTAL_LENGTH,
-    GROUP_COSINES,
-    GROUP_SINES,
-    GROUP_POSITIONS,
-    GROUP_BIAS,
-    GROUP_SINKS,
-    GROUP_KEY_SCALE,
-    GROUP_VALUE_SCALE,
-    GROUP_QUERY_NORM,
-    GROUP_KEY_NORM,
-    GROUP_QUERY_COUNTS,
-    GROUP_INPUT_COUNT
-};
-
-/* Each batch has filled the cache to an end of its own, which is known only at run time. */
-typedef struct {
-    int64_t capacity;
-    IrValue end;
-} Cache;
-
-static bool check_plain_cache(IrBuilder *b, const OnnxNode *node)
-{
-    static const char *const plain[] = {"NONE", "PER_TENSOR", "PER_CHANNEL", NULL};
-    if (onnx_choice(b, node, "k_quant_type", plain) || onnx_choice(b, node, "v_quant_type", plain))
-        onnx_unsupported(b, "a quantized cache is not supported");
-    if (onnx_flag(b, node, "sliding_window_cache", false))
-        onnx_unsupported(b, "sliding_window_cache is not supported");
-    return !onnx_failed(b);
-}
-
-static OnnxHeads read_grouped_heads(IrBuilder *b, const OnnxNode *node)
-{
-    IrValue x = node->inputs[0];
-    int64_t count = onnx_count(b, node, "num_heads"), groups = onnx_count(b, node, "kv_num_heads");
-    if (onnx_input(node, 1) == IR_NONE) {
-        int64_t size = ir_dim(b, x, 2) / (count + 2 * groups);
-        return unpack_heads(b, node, x, (int64_t[]){count * size, groups * size, groups * size},
-                            groups);
-    }
-    OnnxHeads heads = {onnx_split_heads(b, node, x, count)};
-    heads.key = onnx_split_heads(b, node, node->inputs[1], groups);
-    heads.value = onnx_split_heads(b, node, onnx_required_input(b, node, 2), groups);
-    return heads;
-}
-
-/* The total length decides the shape of the cache. If it is not known, there is room for every
- * fresh key after all of the past. */
-static Cache read_cache(IrBuilder *b, const OnnxNode *node, IrValue key)
-{
-    IrValue past = onnx_input(node, GROUP_PAST_KEY);
-    IrValue last = onnx_required_input(b, node, GROUP_LAST_KEYS);
-    int64_t rows = past == IR_NONE ? 0 : ir_dim(b, past, 2);
-    Cache cache = {rows + ir_dim(b, key, 2), IR_NONE};
-    if (ir_is_constant(b, onnx_required_input(b, node, GROUP_TOTAL_LENGTH)) && !onnx_failed(b)) {
-        int64_t total = scalar_to_int(onnx_constant_scalar(b, node, GROUP_TOTAL_LENGTH));
-        if (total < 0 || total > max_i64(cache.capacity, INT32_MAX))
-            ir_fail(b, "total_sequence_length is %" PRId64, total);
-        cache.capacity = max_i64(rows, total);
-    }
-    if (onnx_elements(b, last, ~0u) != ir_dim(b, key, 0))
-        ir_fail(b, "seqlens_k must have one length for each batch");
-    last = onnx_checked_index(b, last, min_i64(cache.capacity, rows + ir_dim(b, key, 2)));
-    cache.end = ir_binary_number(b, IR_ADD, onnx_batch_positions(b, last), 1);
-    return cache;
-}
-
-/* The position of the first row of `x`. Rows that would lie beyond the end are padding. */
-static IrValue first_position(IrBuilder *b, const OnnxNode *node, const Cache *cache, IrValue x)
-{
-    IrValue counts = onnx_input(node, GROUP_QUERY_COUNTS);
-    int64_t length = ir_dim(b, x, 2);
-    onnx_check_shape(b, node, GROUP_QUERY_COUNTS, SHAPE(ir_dim(b, x, 0)));
-    counts = counts == IR_NONE ? ir_number(b, DTYPE_I64, (double)length)
-                               : onnx_batch_positions(b, onnx_checked_index(b, counts, length + 1));
-    return ir_binary_number(b, IR_MAX, ir_binary(b, IR_SUB, cache->end, counts), 0);
-}
-
-static IrValue normalise_heads(IrBuilder *b, const OnnxNode *node, IrValue x, int index,
-                               const char *own_epsilon)
-{
-    if (onnx_input(node, index) == IR_NONE)
-        return x;
-    double epsilon = onnx_real(b, node, own_epsilon, onnx_real(b, node, "qk_norm_epsilon", 1e-6));
-    IrValue y = ir_norm(b, ir_widen(b, x), 1u << 3, epsilon, false);
-    return ir_cast(b, onnx_apply(b, IR_MUL, y, ir_widen(b, node->inputs[index])), ir_dtype(b, x));
-}
-
-/* Of the positions given for a first prompt, only the very first counts. */
-static IrValue given_positions(IrBuilder *b, const OnnxNode *node, int64_t length)
-{
-    IrValue given = node->inputs[GROUP_POSITIONS],
-            total = onnx_scalar_input(b, node, GROUP_TOTAL_LENGTH);
-    IrValue first = onnx_pick(b, onnx_merge_axes(b, given, 0, ir_rank(b, given)), 0, 0);
-    IrValue counted = read_positions(b, first, length);
-    if (ir_dim(b, given, 1) != length || onnx_input(node, GROUP_QUERY_COUNTS) != IR_NONE)
-        return read_positions(b, given, length);
-    return ir_select(b, ir_binary_number(b, IR_EQ, total, (double)length), counted, given);
-}
-
-static IrValue rotate_heads(IrBuilder *b, const OnnxNode *node, const Cache *cache, IrValue x)
-{
-    int64_t length = ir_dim(b, x, 2);
-    if (!onnx_flag(b, node, "do_rotary", false) || onnx_elements(b, x, ~0u) == 0)
-        return x;
-    IrValue first = onnx_drop_axes(b, first_position(b, node, cache, x), onnx_axis_range(2, 4));
-    IrValue positions = onnx_input(node, GROUP_POSITIONS) == IR_NONE
-                            ? ir_binary(b, IR_ADD, first, ir_iota(b, length))
-                            : given_positions(b, node, length);
-    bool is_interleaved = onnx_flag(b, node, "rotary_interleaved", false);
-    return onnx_rotate_at(b, node, x, GROUP_COSINES, positions, is_interleaved);
-}
-
-/* The rows that are not in use become zeros, whatever the buffer held. */
-static IrValue update_cache(IrBuilder *b, const OnnxNode *node, const Cache *cache, int index,
-                            IrValue fresh)
-{
-    IrValue past = onnx_input(node, index), zero = ir_number(b, ir_dtype(b, fresh), 0);
-    if (past == IR_NONE)
-        return onnx_fit_axis(b, fresh, 2, cache->capacity, 0);
-    Shape shape = ir_shape(b, fresh);
-    shape.dims[2] = ir_dim(b, onnx_input(node, GROUP_PAST_KEY), 2);
-    onnx_check_shape(b, node, index, shape);
-    IrValue start = first_position(b, node, cache, fresh);
-    IrValue count = ir_number(b, DTYPE_I64, (double)ir_dim(b, fresh, 2));
-    return onnx_write_cache(b, onnx_fit_axis(b, past, 2, cache->capacity, 0), fresh, start, count,
-                            zero);
-}
-
-static IrValue visible_keys(IrBuilder *b, const OnnxNode *node, const Cache *cache, IrValue scores)
-{
-    IrValue is_seen = onnx_keys_before(b, scores, cache->end);
-    if (!onnx_flag(b, node, "causal", true))
-        return is_seen;
-    IrValue first = first_position(b, node, cache, scores);
-    is_seen = ir_binary(b, IR_AND, is_seen, onnx_causal_keys(b, scores, first));
-    int64_t window = onnx_int(b, node, "local_window_size", -1);
-    if (window < 0 || window >= cache->capacity)
-        return is_seen;
-    IrValue is_old =
-        onnx_causal_keys(b, scores, ir_binary_number(b, IR_SUB, first, (double)window));
-    return ir_binary(b, IR_AND, is_seen, ir_unary(b, IR_NOT, is_old));
-}
-
-/* A sink is one more score for each head, without a value. That of the smooth softmax is 0. */
-static IrValue softmax_with_sinks(IrBuilder *b, const OnnxNode *node, IrValue scores)
-{
-    IrValue sinks = onnx_input(node, GROUP_SINKS);
-    if (sinks == IR_NONE && onnx_int(b, node, "smooth_softmax", -1) != 1)
-        return ir_softmax(b, scores, 1u << ONNX_KEY_AXIS);
-    onnx_check_shape(b, node, GROUP_SINKS, SHAPE(ir_dim(b, scores, ONNX_HEAD_AXIS)));
-    sinks = sinks == IR_NONE ? ir_number(b, ir_dtype(b, scores), 0)
-                             : onnx_place_at(b, ir_widen(b, sinks), ONNX_HEAD_AXIS, 4);
-    IrValue peak = ir_binary(b, IR_MAX, ir_reduce(b, IR_MAX, scores, 1u << ONNX_KEY_AXIS), sinks);
-    IrValue powers = ir_unary(b, IR_EXP, ir_binary(b, IR_SUB, scores, peak));
-    IrValue sunk = ir_unary(b, IR_EXP, ir_binary(b, IR_SUB, sinks, peak));
-    IrValue total = ir_binary(b, IR_ADD, ir_reduce(b, IR_ADD, powers, 1u << ONNX_KEY_AXIS), sunk);
-    return ir_binary(b, IR_DIV, powers, total);
-}
-
-/* The scores before the masks, or the weights, for as many keys as the total length says. */
-static void show_scores(IrBuilder *b, const OnnxNode *node, IrValue scores, IrValue weights)
-{
-    int64_t stage = onnx_int(b, node, "qk_output", 0);
-    if (stage != 1 && stage != 2)
-        ir_fail(b, "it has a fourth output, so qk_output must be 1 or 2");
-    IrValue shown = ir_cast(b, stage == 1 ? scores : weights, ir_dtype(b, node->inputs[0]));
-    if (!onnx_failed(b) && ir_is_constant(b, node->inputs[GROUP_TOTAL_LENGTH])) {
-        int64_t total = scalar_to_int(onnx_constant_scalar(b, node, GROUP_TOTAL_LENGTH));
-        shown = onnx_fit_axis(b, shown, ONNX_KEY_AXIS, total, 0);
-    }
-    node->outputs[3] = shown;
-}
-
-static IrValue lower_group_query_attention(IrBuilder *b, const OnnxNode *node)
-{
-    OnnxHeads heads = read_grouped_heads(b, node);
-    Cache cache = read_cache(b, node, heads.key);
-    if (!check_plain_cache(b, node))
-        return IR_NONE;
-    heads.query = normalise_heads(b, node, heads.query, GROUP_QUERY_NORM, "q_norm_epsilon");
-    heads.query = rotate_heads(b, node, &cache, heads.query);
-    heads.key = normalise_heads(b, node, heads.key, GROUP_KEY_NORM, "k_norm_epsilon");
-    heads.key =
-        update_cache(b, node, &cache, GROUP_PAST_KEY, rotate_heads(b, node, &cache, heads.key));
-    heads.value = update_cache(b, node, &cache, GROUP_PAST_VALUE, heads.value);
-    IrValue scores = onnx_cap_scores(b, node, onnx_attention_scores(b, node, heads));
-    IrValue bias = onnx_input(node, GROUP_BIAS);
-    if (bias != IR_NONE && onnx_check_rank(b, node, GROUP_BIAS, 4, 4))
-        scores = onnx_add_optional(b, scores, onnx_fit_axis(b, bias, 3, cache.capacity, 0));
-    IrValue is_seen = visible_keys(b, node, &cache, scores);
-    IrValue weights = softmax_with_sinks(b, node, onnx_keep_where(b, is_seen, scores, -FLT_MAX));
-    onnx_set_output(node, 1, heads.key);
-    onnx_set_output(node, 2, heads.value);
-    if (onnx_wants_output(node, 3))
-        show_scores(b, node, onnx_keep_where(b, is_seen, scores, 0), weights);
-    return attend(b, heads, weights);
 }
 
 #define MASK_ATTRIBUTES "mask_filter_value num_heads! scale unidirectional"
@@ -479,13 +230,14 @@ static const OnnxOperator operators[] = {
     {"com.microsoft.Attention", lower_attention, 2, 7,
      MASK_ATTRIBUTES " do_rotary past_present_share_buffer qkv_hidden_sizes rotary_embedding_dim",
      .extra_outputs = 1},
-    {"com.microsoft.GroupQueryAttention", lower_group_query_attention, 1, GROUP_INPUT_COUNT,
+    {"com.microsoft.GroupQueryAttention", onnx_lower_group_attention, 1, 17,
      "causal do_rotary k_norm_epsilon k_quant_type kv_cache_bit_width kv_num_heads! "
      "local_window_size num_heads! q_norm_epsilon qk_norm_epsilon qk_output rotary_interleaved "
      "scale sliding_window_cache smooth_softmax softcap v_quant_type",
      .extra_outputs = 3,
-     .note = "The cache grows by the fresh keys, unless `total_sequence_length` is constant and "
-             "the past has room for it. Quantized and sliding caches are refused."},
+     .note = "The cache grows to `total_sequence_length`. If that is not constant, it grows by the "
+             "fresh keys, unless the model declares `present_key` with the size of `past_key`. "
+             "Quantized and sliding caches are refused."},
     {"com.microsoft.MultiHeadAttention", lower_multi_head_attention, 1, 10, MASK_ATTRIBUTES,
      .extra_outputs = 3, .note = "`cache_indirection` is refused."},
     {"com.microsoft.RotaryEmbedding", lower_rotary_embedding, 4, 4,

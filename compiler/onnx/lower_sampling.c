@@ -22,8 +22,8 @@ static IrValue cubic_weights(IrBuilder *b, IrValue distance)
     const double a = -0.75;
     IrValue near = ir_binary_number(b, IR_SUB, onnx_scale(b, distance, a + 2), a + 3);
     near = ir_binary_number(b, IR_ADD, ir_binary(b, IR_MUL, near, onnx_square(b, distance)), 1);
-    IrValue far = onnx_square(b, ir_binary_number(b, IR_SUB, distance, 2));
-    far = ir_binary(b, IR_MUL, onnx_scale(b, far, a), ir_binary_number(b, IR_SUB, distance, 1));
+    IrValue far = onnx_scale(b, onnx_square(b, ir_binary_number(b, IR_SUB, distance, 2)), a);
+    far = ir_binary(b, IR_MUL, far, ir_binary_number(b, IR_SUB, distance, 1));
     return ir_select(b, ir_binary_number(b, IR_LE, distance, 1), near, far);
 }
 

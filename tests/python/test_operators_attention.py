@@ -7,7 +7,8 @@ import numpy as np
 import onnx
 import pytest
 
-from graphs import Graph, KilnError, onnx_runtime, reference
+from command import FAMILIES
+from graphs import Graph, KilnError, assert_close, compile_and_run, onnx_runtime, reference
 
 BATCH, HEADS, SIZE = 2, 4, 16
 HIDDEN = HEADS * SIZE
@@ -233,6 +234,50 @@ def test_group_query_attention_with_further_operands(tmp_path):
         for stage in (1, 2):
             add_group_query(g, length, rows, totals, qk_output=stage, outputs=4)
     g.check(tmp_path)
+
+
+@pytest.mark.parametrize(("totals", "counts"), [([2, 4], None), ([7, 3], [2, 3])])
+def test_group_query_attention_with_padded_queries(totals, counts, tmp_path):
+    """What stands for padding, in the output and in the cache, is not specified."""
+    g = Graph()
+    extra = [*angles(g, 12, SIZE // 2), *([""] * 7 + [g.feed(counts, np.int32)] if counts else [])]
+    add_group_query(g, 4, 9, totals, extra, do_rotary=1)
+
+    def in_use(y, key, value):
+        rows = [y[i, :count] for i, count in enumerate(counts or totals)]
+        return rows + [x[i, :, :total] for x in (key, value) for i, total in enumerate(totals)]
+
+    expected = in_use(*onnx_runtime(g.model(), g.feeds))
+    for family in FAMILIES:
+        assert_close(in_use(*g.run(tmp_path, family)), expected)
+
+
+def test_group_query_attention_normalises_heads(tmp_path):
+    g, plain = Graph(), Graph()
+    weights = [g.random(SIZE), g.random(SIZE)]
+    add_group_query(g, 3, 4, [7], [""] * 7 + weights, k_norm_epsilon=0.5)
+    add_group_query(plain, 3, 4, [7])
+    feeds = dict(g.feeds)
+    for name, weight, epsilon in zip(feeds, weights, [1e-6, 0.5], strict=False):
+        heads = feeds[name].reshape(3, -1, SIZE)
+        heads = heads / np.sqrt((heads**2).mean(-1, keepdims=True) + epsilon) * weight
+        feeds[name] = heads.reshape(1, 3, -1)
+    g.check(tmp_path, onnx_runtime(plain.model(), feeds))
+
+
+def test_a_cache_keeps_the_size_that_the_model_declares(tmp_path):
+    g = Graph()
+    add_group_query(g, 1, 9, [2, 8], known=False)
+    model = g.model()
+    present = model.graph.output[1]
+    present.CopyFrom(
+        onnx.helper.make_tensor_value_info(
+            present.name, onnx.TensorProto.FLOAT, ["batch", 2, 9, SIZE]
+        )
+    )
+    onnx.save(model, tmp_path / "model.onnx")
+    results = compile_and_run(tmp_path / "model.onnx", tmp_path, "systolic", g.feeds)
+    assert_close(results, onnx_runtime(model, g.feeds))
 
 
 def test_a_length_beyond_the_cache_is_an_error(tmp_path):

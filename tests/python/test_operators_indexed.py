@@ -23,7 +23,9 @@ def scattered(x, indices, updates, axis, reduction):
     ("shape", "corner", "axis"),
     [((5, 4), (1, 4), 0), ((3, 6, 4), (2, 9, 3), 1), ((2, 3000), (2, 2500), 1), ((4,), (0,), 0)],
 )
-def test_scatter_elements_with_repeated_and_negative_indices(tmp_path, shape, corner, axis, is_known):
+def test_scatter_elements_with_repeated_and_negative_indices(
+    tmp_path, shape, corner, axis, is_known
+):
     g = Graph()
     x, updates = g.random(*shape), g.random(*corner)
     indices = np.random.default_rng(1).integers(-shape[axis], shape[axis], corner)

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from graphs import Graph, KilnError, reference
+from graphs import BFLOAT16, Graph, KilnError, onnx_runtime, reference
 
 PADDINGS = ["zeros", "border", "reflection"]
 
@@ -151,7 +151,9 @@ def as_parts(z):
     return np.stack([z.real, z.imag], -1)
 
 
-@pytest.mark.parametrize("length", [1, 12, 400, 257, 2 * 263, 66000])
+@pytest.mark.parametrize(
+    "length", [1, 12, 400, 257, 2 * 263, pytest.param(66000, marks=pytest.mark.release_only)]
+)
 def test_dft(length, tmp_path):
     """Against NumPy: by a table, by factors, by chirps, by both, and by factors twice."""
     g, expected = Graph(20), []
@@ -221,6 +223,26 @@ def test_det(tmp_path):
         g.add("Det", g.feed(matrix, np.float32))
     g.add("Det", g.input(30, 30, dtype=np.float64))
     g.check(tmp_path, [np.linalg.det(x) for x in g.feeds.values()])
+
+
+@pytest.mark.parametrize(
+    "dtype", [np.float16, BFLOAT16, np.float64], ids=lambda t: np.dtype(t).name
+)
+def test_other_floats_give_what_f32_does(dtype, tmp_path):
+    """The operands are eighths, which every type holds."""
+    graphs = {np.float32: Graph(23), dtype: Graph(23)}
+    for kind, g in graphs.items():
+
+        def small(*shape, g=g, kind=kind):
+            return g.feed(g.random(*shape, dtype=np.int8) / 8, kind)
+
+        g.add("GridSample", small(1, 2, 4, 4), small(1, 3, 3, 2))
+        g.add("DFT", small(2, 12, 2))
+        g.add("SoftmaxCrossEntropyLoss", small(3, 5), g.feed([4, 0, 1]), outputs=2)
+        g.add("Attention", *(small(1, 2, 3, 4) for _ in range(3)), is_causal=1)
+        g.add("LSTM", small(4, 2, 3), small(1, 8, 3), small(1, 8, 2), hidden_size=2, outputs=3)
+    expected = onnx_runtime(graphs[np.float32].model(), graphs[np.float32].feeds)
+    graphs[dtype].check(tmp_path, [y.astype(dtype) for y in expected])
 
 
 @pytest.mark.parametrize(

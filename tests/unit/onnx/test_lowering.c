@@ -111,6 +111,17 @@ static const Case refusals[] = {
     {"y = Einsum m equation=ij->k", "label k is repeated or in no input"},
     {"y = Einsum m equation=ij,jk", "should end before \",jk\""},
     {"y = Resize x", "either scales or sizes"},
+    {"y = Attention x w w", "queries [1,4,6,6], keys [4,4,3,3] and values [4,4,3,3] do not suit"},
+    {"y = Attention x x x _ x", "past_key and past_value must be given together"},
+    {"y = RotaryEmbedding x m m", "cosines of shape [3,4] cannot rotate 6 elements"},
+    {"y = LSTM m m m", "its input \"m\" has rank 2, but must have 3"},
+    {"y = GridSample x x", "has the shape [1,4,6,6], but must have [1,4,6,2]"},
+    {"y = DeformConv x w x offset_group=3", "4 channels do not suit"},
+    {"y = RoiAlign x m zero", "has the shape [1], but must have [3]"},
+    {"y = DFT x", "the signal's last axis has size 6, but must have 1 or 2"},
+    {"y = DFT x zero", "the length is 0, but must be from 1"},
+    {"y = Det m", "the matrices must be square"},
+    {"y = ReverseSequence m zero", "has the shape [1], but must have [4]"},
 };
 
 START_TEST(refuses_a_wrong_node)

@@ -1,0 +1,230 @@
+/* ONNX Runtime's GroupQueryAttention. The size of the cache is fixed at compile time, but how much
+ * of it each batch uses is an operand, so the fresh keys are written and the rest masked by
+ * comparing positions. */
+#include <float.h>
+#include <inttypes.h>
+
+#include "compiler/onnx/attention.h"
+#include "compiler/onnx/compose.h"
+
+enum {
+    GROUP_PAST_KEY = 3,
+    GROUP_PAST_VALUE,
+    GROUP_LAST_KEYS,
+    GROUP_TOTAL_LENGTH,
+    GROUP_COSINES,
+    GROUP_SINES,
+    GROUP_POSITIONS,
+    GROUP_BIAS,
+    GROUP_SINKS,
+    GROUP_KEY_SCALE,
+    GROUP_VALUE_SCALE,
+    GROUP_QUERY_NORM,
+    GROUP_KEY_NORM,
+    GROUP_QUERY_COUNTS
+};
+
+typedef struct {
+    int64_t capacity;
+    IrValue end; /* of each batch's keys, with the fresh ones */
+} Cache;
+
+static bool check_plain_cache(IrBuilder *b, const OnnxNode *node)
+{
+    static const char *const kinds[] = {"NONE", "PER_TENSOR", "PER_CHANNEL", NULL};
+    if (onnx_choice(b, node, "k_quant_type", kinds) || onnx_choice(b, node, "v_quant_type", kinds))
+        onnx_unsupported(b, "a quantized cache is not supported");
+    if (onnx_flag(b, node, "sliding_window_cache", false))
+        onnx_unsupported(b, "sliding_window_cache is not supported");
+    return !onnx_failed(b);
+}
+
+static OnnxHeads read_grouped_heads(IrBuilder *b, const OnnxNode *node)
+{
+    IrValue x = node->inputs[0];
+    int64_t count = onnx_count(b, node, "num_heads"), groups = onnx_count(b, node, "kv_num_heads");
+    if (onnx_input(node, 1) == IR_NONE) {
+        int64_t size = ir_dim(b, x, 2) / (count + 2 * groups);
+        return onnx_unpack_heads(b, node, x,
+                                 (int64_t[]){count * size, groups * size, groups * size}, groups);
+    }
+    OnnxHeads heads = {onnx_split_heads(b, node, x, count)};
+    heads.key = onnx_split_heads(b, node, node->inputs[1], groups);
+    heads.value = onnx_split_heads(b, node, onnx_required_input(b, node, 2), groups);
+    return heads;
+}
+
+/* Whether the model declares the node's present keys, as one of its outputs, with so many rows. */
+static bool declares_rows(const OnnxNode *node, int64_t rows)
+{
+    const Onnx__Graph *graph = node->model->graph;
+    bool agrees = false;
+    for (size_t i = 0; i < graph->n_output && onnx_wants_output(node, 1); i++) {
+        const Onnx__ValueInfo *output = graph->output[i];
+        OnnxPort port;
+        Error ignored = {0}; /* the importer meets it again */
+        if (strcmp(output->name, node->proto->output[1]) == 0 &&
+            onnx_read_port(node->model, output->name, output->type, &port, &ignored))
+            agrees = port.shape.rank == 4 && port.shape.dims[2] == rows;
+        error_clear(&ignored);
+    }
+    return agrees;
+}
+
+/* The cache grows to the total length. If that is not known, it grows by the fresh keys, unless the
+ * model says that it does not. */
+static int64_t choose_capacity(IrBuilder *b, const OnnxNode *node, int64_t rows, int64_t fresh)
+{
+    if (!ir_is_constant(b, onnx_required_input(b, node, GROUP_TOTAL_LENGTH)) || onnx_failed(b))
+        return rows >= fresh && declares_rows(node, rows) ? rows : rows + fresh;
+    int64_t total = scalar_to_int(onnx_constant_scalar(b, node, GROUP_TOTAL_LENGTH));
+    if (total < 0 || total > INT32_MAX)
+        ir_fail(b, "total_sequence_length is %" PRId64 ", but must be from 0 to %d", total,
+                INT32_MAX);
+    return max_i64(rows, total);
+}
+
+static Cache read_cache(IrBuilder *b, const OnnxNode *node, IrValue key)
+{
+    IrValue past = onnx_input(node, GROUP_PAST_KEY);
+    IrValue last = onnx_required_input(b, node, GROUP_LAST_KEYS);
+    int64_t rows = past == IR_NONE ? 0 : ir_dim(b, past, 2);
+    Cache cache = {choose_capacity(b, node, rows, ir_dim(b, key, 2))};
+    if (onnx_elements(b, last, ~0u) != ir_dim(b, key, 0))
+        ir_fail(b, "seqlens_k must have one length for each batch");
+    last = onnx_checked_index(b, last, min_i64(cache.capacity, rows + ir_dim(b, key, 2)));
+    cache.end = ir_binary_number(b, IR_ADD, onnx_batch_positions(b, last), 1);
+    return cache;
+}
+
+/* The position of the first row of `x`. Rows that would lie beyond the end are padding. */
+static IrValue first_position(IrBuilder *b, const OnnxNode *node, const Cache *cache, IrValue x)
+{
+    IrValue counts = onnx_input(node, GROUP_QUERY_COUNTS);
+    int64_t length = ir_dim(b, x, 2);
+    onnx_check_shape(b, node, GROUP_QUERY_COUNTS, SHAPE(ir_dim(b, x, 0)));
+    counts = counts == IR_NONE ? ir_number(b, DTYPE_I64, (double)length)
+                               : onnx_batch_positions(b, onnx_checked_index(b, counts, length + 1));
+    return ir_binary_number(b, IR_MAX, ir_binary(b, IR_SUB, cache->end, counts), 0);
+}
+
+static IrValue normalise_heads(IrBuilder *b, const OnnxNode *node, IrValue x, int index,
+                               const char *own_epsilon)
+{
+    if (onnx_input(node, index) == IR_NONE)
+        return x;
+    double epsilon = onnx_real(b, node, own_epsilon, onnx_real(b, node, "qk_norm_epsilon", 1e-6));
+    IrValue y = ir_norm(b, ir_widen(b, x), 1u << 3, epsilon, false);
+    return ir_cast(b, onnx_apply(b, IR_MUL, y, ir_widen(b, node->inputs[index])), ir_dtype(b, x));
+}
+
+/* Of the positions given for a first prompt, only the very first counts. */
+static IrValue given_positions(IrBuilder *b, const OnnxNode *node, int64_t length)
+{
+    IrValue given = node->inputs[GROUP_POSITIONS],
+            total = onnx_scalar_input(b, node, GROUP_TOTAL_LENGTH);
+    IrValue first = onnx_pick(b, onnx_merge_axes(b, given, 0, ir_rank(b, given)), 0, 0);
+    IrValue counted = onnx_token_positions(b, first, length);
+    if (ir_dim(b, given, 1) != length || onnx_input(node, GROUP_QUERY_COUNTS) != IR_NONE)
+        return onnx_token_positions(b, given, length);
+    return ir_select(b, ir_binary_number(b, IR_EQ, total, (double)length), counted, given);
+}
+
+static IrValue rotate_heads(IrBuilder *b, const OnnxNode *node, const Cache *cache, IrValue x)
+{
+    int64_t length = ir_dim(b, x, 2);
+    if (!onnx_flag(b, node, "do_rotary", false) || onnx_elements(b, x, ~0u) == 0)
+        return x;
+    IrValue first = onnx_drop_axes(b, first_position(b, node, cache, x), onnx_axis_range(2, 4));
+    IrValue positions = onnx_input(node, GROUP_POSITIONS) == IR_NONE
+                            ? ir_binary(b, IR_ADD, first, ir_iota(b, length))
+                            : given_positions(b, node, length);
+    bool is_interleaved = onnx_flag(b, node, "rotary_interleaved", false);
+    return onnx_rotate_at(b, node, x, GROUP_COSINES, positions, is_interleaved);
+}
+
+/* The rows that are not in use become zeros, whatever the buffer held. */
+static IrValue update_cache(IrBuilder *b, const OnnxNode *node, const Cache *cache, int index,
+                            IrValue fresh)
+{
+    IrValue past = onnx_input(node, index), zero = ir_number(b, ir_dtype(b, fresh), 0);
+    if (past == IR_NONE)
+        return onnx_fit_axis(b, fresh, 2, cache->capacity, 0);
+    Shape shape = ir_shape(b, fresh);
+    shape.dims[2] = ir_dim(b, onnx_input(node, GROUP_PAST_KEY), 2);
+    onnx_check_shape(b, node, index, shape);
+    IrValue start = first_position(b, node, cache, fresh);
+    IrValue count = ir_number(b, DTYPE_I64, (double)ir_dim(b, fresh, 2));
+    return onnx_write_cache(b, onnx_fit_axis(b, past, 2, cache->capacity, 0), fresh, start, count,
+                            zero);
+}
+
+static IrValue visible_keys(IrBuilder *b, const OnnxNode *node, const Cache *cache, IrValue scores)
+{
+    IrValue is_seen = onnx_keys_before(b, scores, cache->end);
+    if (!onnx_flag(b, node, "causal", true))
+        return is_seen;
+    IrValue first = first_position(b, node, cache, scores);
+    is_seen = ir_binary(b, IR_AND, is_seen, onnx_causal_keys(b, scores, first));
+    int64_t window = onnx_int(b, node, "local_window_size", -1);
+    if (window < 0 || window >= cache->capacity)
+        return is_seen;
+    IrValue is_old =
+        onnx_causal_keys(b, scores, ir_binary_number(b, IR_SUB, first, (double)window));
+    return ir_binary(b, IR_AND, is_seen, ir_unary(b, IR_NOT, is_old));
+}
+
+/* A sink is one more score for each head, without a value. That of the smooth softmax is 0. */
+static IrValue softmax_with_sinks(IrBuilder *b, const OnnxNode *node, IrValue scores)
+{
+    IrValue sinks = onnx_input(node, GROUP_SINKS);
+    if (sinks == IR_NONE && onnx_int(b, node, "smooth_softmax", -1) != 1)
+        return ir_softmax(b, scores, 1u << ONNX_KEY_AXIS);
+    onnx_check_shape(b, node, GROUP_SINKS, SHAPE(ir_dim(b, scores, ONNX_HEAD_AXIS)));
+    sinks = sinks == IR_NONE ? ir_number(b, ir_dtype(b, scores), 0)
+                             : onnx_place_at(b, ir_widen(b, sinks), ONNX_HEAD_AXIS, 4);
+    IrValue peak = ir_binary(b, IR_MAX, ir_reduce(b, IR_MAX, scores, 1u << ONNX_KEY_AXIS), sinks);
+    IrValue powers = ir_unary(b, IR_EXP, ir_binary(b, IR_SUB, scores, peak));
+    IrValue sunk = ir_unary(b, IR_EXP, ir_binary(b, IR_SUB, sinks, peak));
+    IrValue total = ir_binary(b, IR_ADD, ir_reduce(b, IR_ADD, powers, 1u << ONNX_KEY_AXIS), sunk);
+    return ir_binary(b, IR_DIV, powers, total);
+}
+
+/* The scores before the masks, or the weights, for as many keys as the total length says. */
+static void show_scores(IrBuilder *b, const OnnxNode *node, IrValue scores, IrValue weights)
+{
+    int64_t stage = onnx_int(b, node, "qk_output", 0);
+    if (stage != 1 && stage != 2)
+        ir_fail(b, "it has a fourth output, so qk_output must be 1 or 2");
+    IrValue shown = ir_cast(b, stage == 1 ? scores : weights, ir_dtype(b, node->inputs[0]));
+    if (!onnx_failed(b) && ir_is_constant(b, node->inputs[GROUP_TOTAL_LENGTH])) {
+        int64_t total = scalar_to_int(onnx_constant_scalar(b, node, GROUP_TOTAL_LENGTH));
+        shown = onnx_fit_axis(b, shown, ONNX_KEY_AXIS, total, 0);
+    }
+    node->outputs[3] = shown;
+}
+
+IrValue onnx_lower_group_attention(IrBuilder *b, const OnnxNode *node)
+{
+    OnnxHeads heads = read_grouped_heads(b, node);
+    Cache cache = read_cache(b, node, heads.key);
+    if (!check_plain_cache(b, node))
+        return IR_NONE;
+    heads.query = normalise_heads(b, node, heads.query, GROUP_QUERY_NORM, "q_norm_epsilon");
+    heads.query = rotate_heads(b, node, &cache, heads.query);
+    heads.key = normalise_heads(b, node, heads.key, GROUP_KEY_NORM, "k_norm_epsilon");
+    heads.key =
+        update_cache(b, node, &cache, GROUP_PAST_KEY, rotate_heads(b, node, &cache, heads.key));
+    heads.value = update_cache(b, node, &cache, GROUP_PAST_VALUE, heads.value);
+    IrValue scores = onnx_cap_scores(b, node, onnx_attention_scores(b, node, heads));
+    IrValue bias = onnx_input(node, GROUP_BIAS);
+    if (bias != IR_NONE && onnx_check_rank(b, node, GROUP_BIAS, 4, 4))
+        scores = onnx_add_optional(b, scores, onnx_fit_axis(b, bias, 3, cache.capacity, 0));
+    IrValue is_seen = visible_keys(b, node, &cache, scores);
+    IrValue weights = softmax_with_sinks(b, node, onnx_keep_where(b, is_seen, scores, -FLT_MAX));
+    onnx_set_output(node, 1, heads.key);
+    onnx_set_output(node, 2, heads.value);
+    if (onnx_wants_output(node, 3))
+        show_scores(b, node, onnx_keep_where(b, is_seen, scores, 0), weights);
+    return onnx_attend(b, heads, weights);
+}
