@@ -49,7 +49,7 @@ def make_chain(kind: str, count: int) -> onnx.ModelProto:
 
 
 def measure(models: list[Path], target: str, rounds: int) -> dict[str, list[float]]:
-    measurer = [sys.executable, Path(__file__).with_name("measure_process.py")]
+    measurer: list[str | Path] = [sys.executable, Path(__file__).with_name("measure_process.py")]
     runs = [
         [
             run_json(

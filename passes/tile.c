@@ -127,11 +127,12 @@ static bool add_kernel(Lowering *l, TileKernel out, const Kernel *kernel, const 
            (ARRAY_PUSH(&l->graph->arena, &l->program->kernels, out) || error_no_memory(error));
 }
 
-static const char *name_part(Lowering *l, const char *whole, KernelPart part)
+static const char *name_part(Lowering *l, const char *whole, const char *ending)
 {
-    static const char *const endings[PART_COUNT] = {"", " (rest)", " (finish)"};
+    if (!*ending)
+        return whole;
     Text text = {0};
-    text_format(&text, "%s%s", whole, endings[part]);
+    text_format(&text, "%s%s", whole, ending);
     const char *name = text.failed ? NULL : arena_string(&l->graph->arena, text_string(&text));
     text_free(&text);
     return name;
@@ -140,6 +141,7 @@ static const char *name_part(Lowering *l, const char *whole, KernelPart part)
 static bool add_split_kernel(Lowering *l, TileKernel out, const Kernel *kernel,
                              const KernelTiling *tiling, int destination, Error *error)
 {
+    static const char *const endings[PART_COUNT] = {"", " (rest)", " (finish)"};
     Kernel *parts = &l->kernels[1];
     IrValue partials = l->graph->nodes.count;
     kernel_split(kernel, tiling->split, partials, parts);
@@ -151,7 +153,7 @@ static bool add_split_kernel(Lowering *l, TileKernel out, const Kernel *kernel,
     for (int p = PART_COUNT - 1; p >= 0 && ok; p--) {
         if (!parts[p].step_count)
             continue;
-        TileKernel part = {name_part(l, out.name, (KernelPart)p), out.origins, .depth = out.depth};
+        TileKernel part = {name_part(l, out.name, endings[p]), out.origins, .depth = out.depth};
         ok = (part.name || error_no_memory(error)) &&
              add_kernel(l, part, &parts[p], &tiling->parts[p],
                         p == PART_FINISH ? destination : l->tensors[partials], error);
@@ -182,6 +184,19 @@ static bool lower_mark(Lowering *l, const Kernel *kernel)
     return ARRAY_PUSH(&l->graph->arena, &l->program->kernels, out);
 }
 
+/* Tells apart the kernels that only store a value for a branch or a loop. */
+static const char *purpose_of(const IrGraph *graph, const Kernel *kernel)
+{
+    IrOp op = ir_graph_node(graph, kernel->anchor)->op;
+    if (op != IR_IF && op != IR_ELSE && op != IR_LOOP && op != IR_END)
+        return "";
+    switch (ir_graph_node(graph, kernel->store.tensor)->op) {
+    case IR_CARRIED: return op == IR_LOOP ? " (first)" : " (next)";
+    case IR_RESULT: return " (result)";
+    default: return " (flag)";
+    }
+}
+
 static bool lower_kernel(void *context, const Kernel *found, Error *error)
 {
     Lowering *l = context;
@@ -191,9 +206,10 @@ static bool lower_kernel(void *context, const Kernel *found, Error *error)
     const IrNode *anchor = ir_graph_node(l->graph, kernel->anchor);
     bool is_copy = kernel->copy_to_output != KERNEL_NO_COPY;
     TileKernel out = {is_copy ? l->graph->outputs.items[kernel->copy_to_output].name
-                              : origin_of(anchor, ir_op_info[anchor->op].name),
+                              : name_part(l, origin_of(anchor, ir_op_info[anchor->op].name),
+                                          purpose_of(l->graph, found)),
                       .depth = kernel->depth};
-    bool ok = collect_origins(l, kernel, &out.origins) &&
+    bool ok = out.name && collect_origins(l, kernel, &out.origins) &&
               (is_copy || need_tensor(l, found->store.tensor));
     for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count; step++)
         ok = ok && (!kernel_step_is_transfer(step) || need_tensor(l, step->access.tensor));

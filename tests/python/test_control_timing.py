@@ -54,7 +54,9 @@ def test_a_counted_loop_is_neither_unrolled_nor_assumed(family):
     two, three, fifty = (profile(family, n=turns) for turns in (2, 3, 50))
     for key in ("cycles", "link_bytes") if family == "wafer" else ("instructions",):
         assert fifty[key] == two[key] + 48 * (three[key] - two[key])
-    assert len(counted["kernels"]) < 8
+    names = [kernel["name"] for kernel in counted["kernels"]]
+    assert len(names) < 8
+    assert {"Loop_0 (first)", "Loop_0/body/MatMul_1", "Loop_0 (next)"} <= set(names)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -37,6 +37,14 @@ def test_the_mesh_benchmark_quotes_the_profile() -> None:
     assert f" {whole['cycles']:,} / {whole['interval_cycles']:,} |" in benchmark("mesh_sizes.py")
 
 
+def test_the_chain_benchmark_measures_both_lengths() -> None:
+    command = [sys.executable, ROOT / "benchmarks/long_chains.py", "--nodes", "30", "--rounds", "1"]
+    result = json.loads(subprocess.check_output([*command, "--json"]))
+    assert result["nodes"] == [30, 300]
+    for chain in result["chains"].values():
+        assert [figure > 0 for figure in chain["seconds"] + chain["peak_bytes"]] == [True] * 4
+
+
 def check_includes(path: str, line: str) -> subprocess.CompletedProcess[str]:
     file = Path("a tree", path)
     file.parent.mkdir(parents=True)

@@ -154,7 +154,9 @@ START_TEST(programs_refuse_null)
     assert_needs_pointer(kiln_profile_create(NULL, NULL, &profile));
     assert_needs_pointer(kiln_machine_create(NULL, 1, 0, &machine));
     assert_needs_pointer(kiln_machine_run(NULL, NULL, &tensor, 1, &tensor, 1));
+    assert_needs_pointer(kiln_profile_last_run(NULL, &profile));
     assert_succeeds(kiln_machine_create(program, 1, 0, &machine));
+    assert_refused(kiln_profile_last_run(machine, &profile), KILN_ERROR_INPUT, "run");
     assert_needs_pointer(kiln_machine_run(machine, NULL, NULL, 1, &tensor, 1));
     assert_needs_pointer(kiln_machine_run(machine, NULL, &tensor, 1, NULL, 1));
     kiln_machine_destroy(machine);
