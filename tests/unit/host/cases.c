@@ -168,7 +168,7 @@ static bool contract_with(Host *host, uint64_t seed, const Shape *shape,
                           const ContractionRole *roles, uint64_t *hash)
 {
     DType dtype = random_chance(&seed, 5) ? DTYPE_BF16 : DTYPE_BOOL;
-    while (dtype == DTYPE_BOOL)
+    while (dtype == DTYPE_BOOL || dtype_is_storage(dtype))
         dtype = random_dtype(&seed);
     DType b_dtype = dtype_size(dtype) > 1 ? dtype : random_chance(&seed, 2) ? DTYPE_I8 : DTYPE_U8;
     unsigned has_role[ROLE_COUNT] = {0};
