@@ -72,10 +72,10 @@ bool compile_pass_context(const CompileOptions *options, PassContext *context, E
     if (options->arrangement != ARRANGE_AUTO && !pass_family(options->target)->places)
         return error_set(error, ERROR_INPUT,
                          "only the kernels of a wafer can be given an arrangement");
-    const Pass *schedule = pass_find("schedule", error);
-    *context =
-        (PassContext){options->target, is_enabled(options, TILE_SEARCH, TILE_SEARCH_LEVEL),
-                      is_enabled(options, schedule->name, schedule->level), options->arrangement};
+    const Pass *schedule = pass_find("schedule", error), *fuse = pass_find("fuse", error);
+    *context = (PassContext){options->target, is_enabled(options, TILE_SEARCH, TILE_SEARCH_LEVEL),
+                             is_enabled(options, schedule->name, schedule->level),
+                             options->arrangement, !is_enabled(options, fuse->name, fuse->level)};
     return true;
 }
 

@@ -165,16 +165,20 @@ static IrValue expand_scales(IrBuilder *b, const IrNode *node)
     return ir_matmul(b, operands[0], operands[1]);
 }
 
+/* Pairs that are compared within one kernel take no memory. */
+enum { FEW_FUSED_PAIRS = 1 << 22, FEW_STORED_PAIRS = 1 << 12 };
+
 static IrValue expand(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
-    (void)rewriter;
+    const PassContext *context = rewrite_context(rewriter);
+    int64_t few_pairs = context->stores_every_value ? FEW_STORED_PAIRS : FEW_FUSED_PAIRS;
     if (node->is_constant)
         return IR_NONE;
     switch (node->op) {
     case IR_CONV: return expand_conv(b, node);
-    case IR_SCATTER: return decompose_scatter(b, node);
+    case IR_SCATTER: return decompose_scatter(b, node, few_pairs);
     case IR_SCAN: return decompose_scan(b, node);
-    case IR_SORT: return decompose_sort(b, node);
+    case IR_SORT: return decompose_sort(b, node, few_pairs);
     case IR_SOFTMAX: return expand_softmax(b, node);
     case IR_NORM: return expand_norm(b, node);
     case IR_MATMUL: return node->input_count > 2 ? expand_scales(b, node) : IR_NONE;
@@ -190,8 +194,10 @@ static IrValue replace_row(IrBuilder *b, IrValue stack, IrValue row, IrValue loo
 
 /* Carried values are replaced one after another, so one that is the next of another is copied
  * first. Where a row cannot be stored alone, the whole stack is. */
-static IrValue change_nexts(IrBuilder *b, const IrNode *end, bool stores_whole)
+static IrValue prepare_end(IrBuilder *b, const IrNode *end, const Rewriter *rewriter)
 {
+    const Target *target = ((const PassContext *)rewrite_context(rewriter))->target;
+    bool stores_whole = target && pass_family(target)->kernel_rules & KERNELS_WHOLE_STORES;
     if (!ir_ends_loop(b->graph, end))
         return IR_NONE;
     IrValue loop = end->inputs[IR_END_LOOP];
@@ -214,24 +220,10 @@ static IrValue change_nexts(IrBuilder *b, const IrNode *end, bool stores_whole)
     return rewrite_with_inputs(b, end, inputs);
 }
 
-static IrValue prepare_end(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
-{
-    (void)rewriter;
-    return change_nexts(b, node, false);
-}
-
-static IrValue prepare_end_without_rows(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
-{
-    (void)rewriter;
-    return change_nexts(b, node, true);
-}
-
 bool pass_decompose(IrModule *module, const PassContext *context, Error *error)
 {
-    bool stores_whole =
-        context->target && pass_family(context->target)->kernel_rules & KERNELS_WHOLE_STORES;
-    const Rule rules[] = {{RULE_ANY_OP, remove_empty},
-                          {RULE_ANY_OP, expand},
-                          {IR_END, stores_whole ? prepare_end_without_rows : prepare_end}};
-    return rewrite_graph(module->graph, &(RuleSet){rules, COUNT_OF(rules), .max_rounds = 1}, error);
+    static const Rule rules[] = {
+        {RULE_ANY_OP, remove_empty}, {RULE_ANY_OP, expand}, {IR_END, prepare_end}};
+    RuleSet set = {rules, COUNT_OF(rules), .max_rounds = 1, .context = context};
+    return rewrite_graph(module->graph, &set, error);
 }

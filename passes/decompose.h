@@ -5,15 +5,14 @@
 
 #include "ir/builder.h"
 
-/* Up to so many pairs, comparing everything with everything in one kernel beats the many kernels of
- * a method that does less work. */
-enum { DECOMPOSE_FEW_PAIRS = 1 << 22 };
-
+/* Up to `few_pairs`, everything is compared with everything, in place of the many kernels of a
+ * method that does less work. */
 IrValue decompose_scan(IrBuilder *b, const IrNode *node);
-IrValue decompose_scatter(IrBuilder *b, const IrNode *node);
-IrValue decompose_sort(IrBuilder *b, const IrNode *node);
+IrValue decompose_scatter(IrBuilder *b, const IrNode *node, int64_t few_pairs);
+IrValue decompose_sort(IrBuilder *b, const IrNode *node, int64_t few_pairs);
 
 /* As ir_sort, already decomposed unless it is constant. */
-IrValue decompose_sorted(IrBuilder *b, IrValue x, int axis, int64_t count, bool descending);
+IrValue decompose_sorted(IrBuilder *b, IrValue x, int axis, int64_t count, bool descending,
+                         int64_t few_pairs);
 
 #endif

@@ -11,8 +11,9 @@ typedef struct {
     IrOp op;
     int axis, rank;
     int64_t size, count; /* of the places and of the updates, along the axis */
-    IrValue places;      /* the coordinate of each place */
-    IrValue indices;     /* in range, and not negative */
+    int64_t few_pairs;
+    IrValue places;  /* the coordinate of each place */
+    IrValue indices; /* in range, and not negative */
 } Scatter;
 
 /* The scan of Hillis and Steele: each step doubles the span that an element has folded in. Unless
@@ -85,7 +86,7 @@ static Shape for_each_place(const Scatter *s, IrValue x)
 static bool compares_cheaply(const Scatter *s, IrValue values)
 {
     Shape shape = for_each_place(s, values);
-    return s->count <= FEW_UPDATES || s->count <= DECOMPOSE_FEW_PAIRS / shape_elements(&shape);
+    return s->count <= FEW_UPDATES || s->count <= s->few_pairs / shape_elements(&shape);
 }
 
 /* For each place, the position of its last update, or -1. This may put `*updates` in another order,
@@ -98,7 +99,7 @@ static IrValue find_last_updates(Scatter *s, IrValue *updates)
     if (s->op == IR_COPY && !is_known && compares_cheaply(s, s->indices))
         return fold_by_comparing(s, IR_MAX, positions, scalar_from_int(DTYPE_I64, -1));
     if (s->op != IR_COPY || !is_known) {
-        IrValue order = decompose_sorted(b, s->indices, s->axis, s->count, false);
+        IrValue order = decompose_sorted(b, s->indices, s->axis, s->count, false, s->few_pairs);
         s->indices = ir_gather(b, s->indices, order, s->axis);
         *updates = ir_gather(b, *updates, order, s->axis);
     }
@@ -113,7 +114,7 @@ static IrValue find_last_updates(Scatter *s, IrValue *updates)
 
 /* Looking the indices up among the places wraps the negative ones, and catches those out of range.
  */
-IrValue decompose_scatter(IrBuilder *b, const IrNode *node)
+IrValue decompose_scatter(IrBuilder *b, const IrNode *node, int64_t few_pairs)
 {
     IrValue x = node->inputs[0], updates = node->inputs[2], is_named;
     int axis = (int)node->attributes[IR_FOLD_AXIS].items[0];
@@ -122,7 +123,8 @@ IrValue decompose_scatter(IrBuilder *b, const IrNode *node)
                  axis,
                  ir_rank(b, x),
                  ir_dim(b, x, axis),
-                 ir_dim(b, updates, axis)};
+                 ir_dim(b, updates, axis),
+                 few_pairs};
     s.places = ir_coordinate(b, s.size, axis, s.rank);
     s.indices = ir_gather(b, s.places, node->inputs[1], axis);
     if (s.count == 1) {

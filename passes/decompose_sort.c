@@ -123,7 +123,8 @@ static IrValue sort_by_network(Sorter s, IrValue keys, int64_t count)
     return ir_cast(b, ir_slice_axis(b, x.places, 0, 0, count, 1), DTYPE_I64);
 }
 
-IrValue decompose_sorted(IrBuilder *b, IrValue x, int axis, int64_t count, bool descending)
+IrValue decompose_sorted(IrBuilder *b, IrValue x, int axis, int64_t count, bool descending,
+                         int64_t few_pairs)
 {
     if (ir_is_constant(b, x))
         return ir_sort(b, x, axis, count, descending);
@@ -135,15 +136,15 @@ IrValue decompose_sorted(IrBuilder *b, IrValue x, int axis, int64_t count, bool 
     Shape shape = ir_shape(b, x);
     int64_t size = ir_dim(b, x, 0), elements = shape_elements(&shape);
     x = ir_reshape(b, x, SHAPE(size, elements / size));
-    bool is_short = size <= SHORT_ROW || size <= DECOMPOSE_FEW_PAIRS / elements;
+    bool is_short = size <= SHORT_ROW || size <= few_pairs / elements;
     x = (is_short ? sort_by_counting : sort_by_network)((Sorter){b, descending}, x, count);
     shape.dims[0] = count;
     return ir_move_axis(b, ir_reshape(b, x, shape), 0, axis);
 }
 
-IrValue decompose_sort(IrBuilder *b, const IrNode *node)
+IrValue decompose_sort(IrBuilder *b, const IrNode *node, int64_t few_pairs)
 {
     int axis = (int)node->attributes[IR_SORT_AXIS].items[0];
     return decompose_sorted(b, node->inputs[0], axis, node->type.shape.dims[axis],
-                            node->attributes[IR_SORT_DESCENDING].items[0]);
+                            node->attributes[IR_SORT_DESCENDING].items[0], few_pairs);
 }

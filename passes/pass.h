@@ -13,6 +13,7 @@ typedef struct {
     bool search_tiles;    /* otherwise tiles are the literal ones of -O0 */
     bool will_overlap;    /* tiles should leave room for double buffering */
     ArrangeMode arrangement;
+    bool stores_every_value; /* nothing will be fused */
 } PassContext;
 
 enum {

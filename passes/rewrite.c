@@ -16,6 +16,11 @@ struct Rewriter {
     bool changed;
 };
 
+const void *rewrite_context(const Rewriter *rewriter)
+{
+    return rewriter->set->context;
+}
+
 bool rewrite_is_shared(const Rewriter *rewriter, IrValue value)
 {
     return value < rewriter->uses.count && rewriter->uses.items[value] > 1;

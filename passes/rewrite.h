@@ -25,9 +25,12 @@ typedef struct {
     int rule_count;
     int max_rounds; /* it stops sooner once nothing fires */
     bool shares_equal_values;
+    const void *context; /* for the rules */
 } RuleSet;
 
 bool rewrite_graph(IrGraph *graph, const RuleSet *set, Error *error);
+
+const void *rewrite_context(const Rewriter *rewriter);
 
 /* Whether a value has any user but the node being rewritten. */
 bool rewrite_is_shared(const Rewriter *rewriter, IrValue value);

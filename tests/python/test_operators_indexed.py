@@ -5,6 +5,7 @@ import pytest
 
 from command import FAMILIES
 from graphs import Graph, KilnError
+from texts import normal, run, save
 
 FOLDS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 
@@ -82,3 +83,12 @@ def test_top_k_takes_a_nan_for_the_greatest(tmp_path):
     g = Graph()
     g.add("TopK", g.feed([1, np.nan, 3], np.float32), [2], outputs=2)
     g.check(tmp_path, [np.float32([np.nan, 3]), np.int64([1, 2])])
+
+
+def test_an_unfused_sort_fits_a_small_mesh():
+    save("""g (float[2048] x) => (float[2048] y, int64[2048] i) <int64[1] k = {2048}> {
+        y, i = TopK(x, k)
+    }""")
+    x, small = normal(2048), ["--set", "mesh.rows=3", "--set", "mesh.cols=3"]
+    _, order = run({"x": x}, "-O0", *small, family="wafer")
+    assert order.tolist() == np.argsort(-x, kind="stable").tolist()
