@@ -1,4 +1,5 @@
 #include "ir/reference.h"
+#include "support/index.h"
 
 #include <inttypes.h>
 
@@ -136,8 +137,7 @@ static bool read_index(const View *indices, int rank, const int64_t *index, int6
     *at = scalar_to_int(
         scalar_load(indices->dtype, indices->data, strided_offset(indices->strides, rank, index)));
     if (*at < -limit || *at >= limit)
-        return error_set(error, ERROR_EXECUTION,
-                         "index %" PRId64 " is out of range for a size of %" PRId64, *at, limit);
+        return error_set(error, ERROR_EXECUTION, "%s", index_message(*at, limit).text);
     *at += *at < 0 ? limit : 0;
     return true;
 }

@@ -1,5 +1,6 @@
 /* Puts together the messages of fault.h. */
 #include "runtime/fault.h"
+#include "support/index.h"
 
 #include <inttypes.h>
 
@@ -49,7 +50,7 @@ bool fault_bad_index(const Program *program, int instruction, int64_t index, int
                      Error *error)
 {
     Text message = {0};
-    text_format(&message, "index %" PRId64 " is out of range for a size of %" PRId64, index, limit);
+    text_format(&message, "%s", index_message(index, limit).text);
     fault_name_nodes(&message, program, instruction);
     fault_cite(&message, program, instruction);
     return fault_raise(&message, error);

@@ -155,6 +155,7 @@ IrValue onnx_rotate_at(IrBuilder *b, const OnnxNode *node, IrValue x, int index,
     if (onnx_failed(b) || !onnx_check_rank(b, node, index, 2, 2) ||
         !onnx_check_shape(b, node, index + 1, ir_shape(b, cosines)))
         return IR_NONE;
+    positions = onnx_forbid_negative(b, positions);
     cosines = onnx_take(b, cosines, positions, 0);
     return onnx_rotate(b, node, x, cosines, onnx_take(b, sines, positions, 0), is_interleaved);
 }

@@ -1,4 +1,5 @@
 #include "compiler/onnx/compose.h"
+#include "support/index.h"
 
 #include <inttypes.h>
 
@@ -121,15 +122,20 @@ IrValue onnx_take(IrBuilder *b, IrValue x, IrValue indices, int axis)
     return onnx_replace_axes(b, y, axis, spread.rank, shape);
 }
 
-/* A lookup in an iota does the checking. A negative index is moved beyond the reach of its wrap. */
-IrValue onnx_checked_index(IrBuilder *b, IrValue x, int64_t limit)
+IrValue onnx_forbid_negative(IrBuilder *b, IrValue x)
 {
     if (!dtype_is_integer(ir_dtype(b, x)))
         return ir_fail(b, "an index or length is %s, but must be an integer",
                        dtype_name(ir_dtype(b, x)));
     x = ir_cast(b, x, DTYPE_I64);
     IrValue is_negative = ir_binary_number(b, IR_LT, x, 0);
-    x = ir_select(b, is_negative, ir_binary_number(b, IR_MIN, x, (double)(-limit - 1)), x);
+    return ir_select(b, is_negative, ir_scalar(b, scalar_from_int(DTYPE_I64, INDEX_NEGATIVE)), x);
+}
+
+/* A lookup in an iota does the checking. */
+IrValue onnx_checked_index(IrBuilder *b, IrValue x, int64_t limit)
+{
+    x = onnx_forbid_negative(b, x);
     return onnx_take(b, ir_iota(b, limit), x, 0);
 }
 

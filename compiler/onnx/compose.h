@@ -37,6 +37,8 @@ IrValue onnx_pick(IrBuilder *b, IrValue x, int axis, int64_t index);
 IrValue onnx_take(IrBuilder *b, IrValue x, IrValue indices, int axis);
 /* Integers as i64. It is an error at run time unless each is from 0 to below `limit`. */
 IrValue onnx_checked_index(IrBuilder *b, IrValue x, int64_t limit);
+/* Gives i64 indices, of which a negative one fails a lookup and does not count from the end. */
+IrValue onnx_forbid_negative(IrBuilder *b, IrValue x);
 IrValue onnx_filled(IrBuilder *b, DType dtype, Shape shape, double value);
 
 IrValue onnx_channels_last(IrBuilder *b, IrValue x);

@@ -284,11 +284,9 @@ static IrValue import_batch_turn(IrBuilder *b, const OnnxLoop *loop, IrValue tur
     int state_count = node->input_count - 1 - count;
     const int64_t *directions = per_tensor(b, node, "directions", count);
     IrValue *scanned = onnx_alloc(b, node, count, sizeof *scanned), length = IR_NONE;
-    if (node->inputs[0] != IR_NONE) { /* the look-up checks its range */
-        IrValue lengths = ir_iota(b, ir_dim(b, operands[state_count], 0) + 1);
-        IrValue given = ir_reshape(b, operands[state_count + count], SHAPE(1));
-        length = ir_reshape(b, ir_gather(b, lengths, given, 0), (Shape){0});
-    }
+    if (node->inputs[0] != IR_NONE)
+        length = onnx_checked_index(b, operands[state_count + count],
+                                    ir_dim(b, operands[state_count], 0) + 1);
     for (int i = 0; i < count && !onnx_failed(b); i++) {
         IrValue x = operands[state_count + i];
         scanned[i] = !directions[i]      ? x

@@ -22,6 +22,7 @@ static IrValue likelihood_loss(IrBuilder *b, const OnnxNode *node, IrValue x)
         counts = ir_binary(b, IR_NE, classes, ir_scalar(b, ignored));
         classes = onnx_keep_where(b, counts, classes, 0);
     }
+    classes = onnx_forbid_negative(b, classes);
     IrValue chosen = ir_gather(b, x, onnx_replace_axes(b, classes, 1, 0, SHAPE(1)), 1);
     IrValue loss = ir_unary(b, IR_NEG, ir_reshape(b, chosen, samples));
     IrValue weights = onnx_filled(b, ir_dtype(b, x), samples, 1);

@@ -38,7 +38,8 @@ static IrValue read_embedding(IrBuilder *b, const OnnxNode *node, int index, IrV
     onnx_check_zero_point(b, node, index + TO_ZERO, q);
     OnnxQuantization by = {onnx_single_parameter(b, node, index + TO_SCALE)};
     by.zero = onnx_single_parameter(b, node, index + TO_ZERO);
-    return onnx_dequantize(b, ids == IR_NONE ? q : onnx_take(b, q, ids, 0), by);
+    return onnx_dequantize(b, ids == IR_NONE ? q : onnx_take(b, q, onnx_forbid_negative(b, ids), 0),
+                           by);
 }
 
 static IrValue lower_embed_layer_norm(IrBuilder *b, const OnnxNode *node)

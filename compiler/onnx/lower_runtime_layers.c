@@ -216,7 +216,8 @@ IrValue onnx_embed_and_normalise(IrBuilder *b, const OnnxNode *node, OnnxEmbeddi
 
 static IrValue read_embedding(IrBuilder *b, const OnnxNode *node, int index, IrValue ids)
 {
-    return ids == IR_NONE ? node->inputs[index] : onnx_take(b, node->inputs[index], ids, 0);
+    return ids == IR_NONE ? node->inputs[index]
+                          : onnx_take(b, node->inputs[index], onnx_forbid_negative(b, ids), 0);
 }
 
 static IrValue lower_embed_layer_norm(IrBuilder *b, const OnnxNode *node)

@@ -84,7 +84,7 @@ static IrValue lower_tensor_scatter(IrBuilder *b, const OnnxNode *node)
         indices = ir_binary(b, IR_ADD, onnx_place_at(b, starts, 0, rank), indices);
     if (onnx_choice(b, node, "mode", (const char *[]){"linear", "circular", NULL}))
         indices = ir_binary_number(b, IR_REM, indices, size);
-    return ir_scatter(b, IR_COPY, cache, indices, update, axis);
+    return ir_scatter(b, IR_COPY, cache, onnx_forbid_negative(b, indices), update, axis);
 }
 
 static IrValue lower_max_unpool(IrBuilder *b, const OnnxNode *node)
@@ -107,7 +107,7 @@ static IrValue lower_max_unpool(IrBuilder *b, const OnnxNode *node)
     }
     Scalar zero = {ir_dtype(b, x), 0};
     IrValue y = onnx_merge_axes(b, ir_broadcast(b, ir_scalar(b, zero), shape), 0, shape.rank);
-    indices = onnx_merge_axes(b, indices, 0, shape.rank);
+    indices = onnx_merge_axes(b, onnx_forbid_negative(b, indices), 0, shape.rank);
     y = ir_scatter(b, IR_COPY, y, indices, onnx_merge_axes(b, x, 0, shape.rank), 0);
     return ir_pad(b, ir_reshape(b, y, shape), (int64_t[MAX_RANK]){0}, after, zero);
 }

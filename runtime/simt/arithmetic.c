@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "runtime/simt/interpreter.h"
+#include "support/index.h"
 
 static void multiply_add(Interpreter *in, const Shape *shape, const View *views)
 {
@@ -121,8 +122,7 @@ static bool run_logic(Interpreter *in, const Routine *routine, Error *error)
 static bool refuse_index(const SimtBlock *block, int thread, const int64_t *x, Error *error)
 {
     if (x[1] == 0 || (x[2] > 0 && x[1] == -x[2]))
-        return block_fault(block, thread, error,
-                           "index %" PRId64 " is out of range for a size of %" PRId64, x[0], x[2]);
+        return block_fault(block, thread, error, "%s", index_message(x[0], x[2]).text);
     return block_fault(block, thread, error,
                        "index %" PRId64 " is out of the range from %" PRId64 " to below %" PRId64,
                        x[0], x[1], x[2]);

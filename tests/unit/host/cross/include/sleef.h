@@ -7,5 +7,8 @@
 #define Sleef_cinz_erfd1_u10purec(a) (a)
 #define Sleef_cinz_sind1_u10purec(a) (a)
 #define Sleef_cinz_cosd1_u10purec(a) (a)
+#define Sleef_cinz_asind1_u10purec(a) (a)
+#define Sleef_cinz_acosd1_u10purec(a) (a)
+#define Sleef_cinz_atand1_u10purec(a) (a)
 #define Sleef_cinz_expm1d1_u10purec(a) (a)
 #define Sleef_cinz_log1pd1_u10purec(a) (a)
