@@ -86,7 +86,8 @@ static Shape for_each_place(const Scatter *s, IrValue x)
 static bool compares_cheaply(const Scatter *s, IrValue values)
 {
     Shape shape = for_each_place(s, values);
-    return s->count <= FEW_UPDATES || s->count <= s->few_pairs / shape_elements(&shape);
+    bool is_few = s->count <= FEW_UPDATES || s->count <= s->few_pairs / shape_elements(&shape);
+    return is_few && s->rank < MAX_RANK;
 }
 
 /* For each place, the position of its last update, or -1. This may put `*updates` in another order,
@@ -112,6 +113,17 @@ static IrValue find_last_updates(Scatter *s, IrValue *updates)
                       ir_broadcast(b, positions, ir_shape(b, s->indices)), s->axis);
 }
 
+/* Exporters repeat the indices for every column, but one sort serves for all. */
+static IrValue without_repeats(IrBuilder *b, IrValue indices, int axis)
+{
+    const IrNode *repeated = ir_match(b, indices, IR_BROADCAST);
+    if (!repeated)
+        return indices;
+    Shape shape = ir_shape(b, repeated->inputs[0]);
+    shape.dims[axis] = ir_dim(b, indices, axis);
+    return ir_broadcast(b, repeated->inputs[0], shape);
+}
+
 /* Looking the indices up among the places wraps the negative ones, and catches those out of range.
  */
 IrValue decompose_scatter(IrBuilder *b, const IrNode *node, int64_t few_pairs)
@@ -126,7 +138,7 @@ IrValue decompose_scatter(IrBuilder *b, const IrNode *node, int64_t few_pairs)
                  ir_dim(b, updates, axis),
                  few_pairs};
     s.places = ir_coordinate(b, s.size, axis, s.rank);
-    s.indices = ir_gather(b, s.places, node->inputs[1], axis);
+    s.indices = ir_gather(b, s.places, without_repeats(b, node->inputs[1], axis), axis);
     if (s.count == 1) {
         is_named = ir_binary(b, IR_EQ, s.indices, s.places);
     } else if (s.op != IR_COPY && compares_cheaply(&s, updates)) {

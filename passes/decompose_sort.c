@@ -65,6 +65,16 @@ static IrValue sort_by_counting(Sorter s, IrValue keys, int64_t count)
     return ir_reduce(b, IR_MAX, found, 1);
 }
 
+static IrValue find_first(Sorter s, IrValue keys)
+{
+    IrBuilder *b = s.b;
+    IrValue best = ir_reduce(b, s.descending ? IR_MAX : IR_MIN, keys, 1);
+    IrValue is_best = ir_binary(b, IR_EQ, keys, best);
+    IrValue places = ir_coordinate(b, ir_dim(b, keys, 0), 0, 2);
+    return ir_reduce(b, IR_MIN,
+                     ir_select(b, is_best, places, ir_scalar(b, scalar_highest(DTYPE_I64))), 1);
+}
+
 /* Orders each item with the one `distance` away, or with its mirror image in a run of twice that.
  */
 static Items exchange(Sorter s, Items x, int64_t distance, bool mirrors)
@@ -137,7 +147,9 @@ IrValue decompose_sorted(IrBuilder *b, IrValue x, int axis, int64_t count, bool 
     int64_t size = ir_dim(b, x, 0), elements = shape_elements(&shape);
     x = ir_reshape(b, x, SHAPE(size, elements / size));
     bool is_short = size <= SHORT_ROW || size <= few_pairs / elements;
-    x = (is_short ? sort_by_counting : sort_by_network)((Sorter){b, descending}, x, count);
+    Sorter s = {b, descending};
+    x = count == 1 ? find_first(s, x)
+                   : (is_short ? sort_by_counting : sort_by_network)(s, x, count);
     shape.dims[0] = count;
     return ir_move_axis(b, ir_reshape(b, x, shape), 0, axis);
 }
