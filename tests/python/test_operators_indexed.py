@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from command import FAMILIES
+from command import FAMILIES, report
 from graphs import Graph, KilnError
-from texts import normal, run, save
+from texts import MODEL, normal, run, save
 
 FOLDS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 
@@ -55,12 +55,55 @@ def test_a_scatter_out_of_range_is_an_error(tmp_path, family, tuples):
         g.run(tmp_path, family)
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    ("op", "shapes", "index", "attributes"),
+    [
+        ("TensorScatter", [(1, 4, 1), (1, 2, 1)], [-1], {}),
+        ("MaxUnpool", [(1, 1, 1)], [[[-1]]], {"kernel_shape": [2]}),
+        ("RotaryEmbedding", [(1, 1, 1, 2), (5, 1), (5, 1)], [[-1]], {}),
+        ("NegativeLogLikelihoodLoss", [(1, 3)], [-1], {}),
+        ("ReverseSequence", [(3, 1)], [-1], {}),
+    ],
+)
+def test_an_index_that_may_not_count_from_the_end(tmp_path, family, op, shapes, index, attributes):
+    g = Graph(24)
+    g.add(op, *(g.input(*shape) for shape in shapes), g.feed(index), **attributes)
+    with pytest.raises(KilnError, match="a negative index or length is out of range"):
+        g.run(tmp_path, family)
+
+
+def test_a_scatter_at_the_greatest_rank(tmp_path):
+    g, ones = Graph(), (1,) * 14
+    indices = np.reshape([2, 0, 2, 1], (*ones, 2, 2))
+    g.add("ScatterElements", g.input(*ones, 3, 2), g.feed(indices), g.input(*ones, 2, 2), axis=-2)
+    g.check(tmp_path)
+
+
+def test_indices_that_are_repeated_for_each_column_are_sorted_once():
+    def traffic(shape):
+        save(f"""g (float[900,32] x, int64[{shape}] i, float[5000,32] u) => (float[900,32] y) {{
+            shape = Shape(u)
+            all = Expand(i, shape)
+            y = ScatterElements<reduction = "add">(x, all, u)
+        }}""")
+        return report("profile", MODEL, "-t", "systolic")["dram_bytes"]
+
+    assert traffic("5000,32") > 10 * traffic("5000,1")
+    x, updates = normal(900, 32), normal(5000, 32)
+    indices = np.random.default_rng(0).integers(0, 900, (5000, 1))
+    (y,) = run({"x": x, "i": indices, "u": updates})
+    np.add.at(x, indices[:, 0], updates)
+    np.testing.assert_allclose(y, x, atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("shape", "axis", "k", "dtype"),
     [
         ((3, 40, 2), 1, 40, np.float16),
         ((7,), 0, 0, np.float32),
         ((2, 5000), 1, 1, np.int64),
+        ((300, 2), 0, 1, np.float32),
         ((3000, 3), 0, 21, np.uint8),
         ((2100,), 0, 2100, np.float32),
     ],
