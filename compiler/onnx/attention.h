@@ -65,5 +65,7 @@ typedef struct {
 IrValue onnx_self_attention(IrBuilder *b, const OnnxNode *node, OnnxSelfAttention operands);
 
 OnnxLowering onnx_lower_group_attention;
+/* Whether `output` of a node is a cache whose size only the model's declaration can tell. */
+bool onnx_sizes_a_cache(const OnnxOperator *op, const Onnx__Node *node, const char *output);
 
 #endif

@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+#include "compiler/onnx/attention.h"
+
 typedef struct {
     const char *name;
     int64_t size;       /* -1 until it is bound */
@@ -140,6 +142,24 @@ static bool declare_inputs(Binder *binder)
             return false;
     }
     return true;
+}
+
+/* No input need fix the size of a cache that goes out, so its symbols can be bound too. */
+static bool declare_caches(Binder *binder)
+{
+    const OnnxBody *body = binder->body;
+    bool ok = true;
+    for (size_t i = 0; i < body->graph->n_output && ok; i++) {
+        const Onnx__ValueInfo *output = body->graph->output[i];
+        int index = onnx_find_value(body, output->name);
+        int producer =
+            index == TABLE_MISSING ? ONNX_NO_PRODUCER : body->values.items[index].producer;
+        if (producer != ONNX_NO_PRODUCER && !onnx_find_input(binder->inputs, output->name) &&
+            onnx_sizes_a_cache(body->steps[producer].op, body->steps[producer].proto, output->name))
+            ok = declare(binder, output->name, output->type,
+                         (OnnxInput){.value = index, .is_inner = true, .is_cache = true});
+    }
+    return ok;
 }
 
 static void note_types(const OnnxBody *body, Onnx__ValueInfo *const *list, size_t count,
@@ -305,7 +325,7 @@ bool onnx_bind_inputs(OnnxModel *model, const OnnxBody *body, const OnnxBindings
                       OnnxInputs *inputs, Error *error)
 {
     Binder binder = {model, body, bindings, inputs, .error = error};
-    bool ok = declare_inputs(&binder) && declare_inner_values(&binder);
+    bool ok = declare_inputs(&binder) && declare_caches(&binder) && declare_inner_values(&binder);
     for (int i = 0; i < bindings->dim_count && ok; i++)
         ok = bind_dim(&binder, &bindings->dims[i]);
     for (int i = 0; i < bindings->shape_count && ok; i++)

@@ -10,6 +10,7 @@ typedef struct {
     int value;              /* its index in the main graph's body */
     bool is_element;        /* of a sequence, whose elements follow each other */
     bool is_inner;          /* no input of the model, but a value that may become one */
+    bool is_cache;          /* an inner value: an output whose declared size its node heeds */
     bool has_bound_shape, has_bound_type;
 } OnnxInput;
 

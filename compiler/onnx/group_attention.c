@@ -6,6 +6,7 @@
 
 #include "compiler/onnx/attention.h"
 #include "compiler/onnx/compose.h"
+#include "compiler/onnx/scope.h"
 
 enum {
     GROUP_PAST_KEY = 3,
@@ -54,29 +55,35 @@ static OnnxHeads read_grouped_heads(IrBuilder *b, const OnnxNode *node)
     return heads;
 }
 
-/* Whether the model declares the node's present keys, as one of its outputs, with so many rows. */
-static bool declares_rows(const OnnxNode *node, int64_t rows)
+bool onnx_sizes_a_cache(const OnnxOperator *op, const Onnx__Node *node, const char *output)
 {
-    const Onnx__Graph *graph = node->model->graph;
-    bool agrees = false;
-    for (size_t i = 0; i < graph->n_output && onnx_wants_output(node, 1); i++) {
-        const Onnx__ValueInfo *output = graph->output[i];
-        OnnxPort port;
-        Error ignored = {0}; /* the importer meets it again */
-        if (strcmp(output->name, node->proto->output[1]) == 0 &&
-            onnx_read_port(node->model, output->name, output->type, &port, &ignored))
-            agrees = port.shape.rank == 4 && port.shape.dims[2] == rows;
-        error_clear(&ignored);
-    }
-    return agrees;
+    return op && op->lower == onnx_lower_group_attention && node->n_output > 1 &&
+           strcmp(node->output[1], output) == 0;
+}
+
+/* The rows of the present keys, if they are an output of the model and it says; otherwise -1. A
+ * number other than that of the past `rows` may be stale, but a symbol is as the user binds it. */
+static int64_t declared_rows(const OnnxNode *node, int64_t rows)
+{
+    const OnnxInput *present =
+        onnx_wants_output(node, 1) && !node->scope->owner
+            ? onnx_find_input(&node->scope->importer->inputs, node->proto->output[1])
+            : NULL;
+    if (!present || !present->is_cache || present->port.shape.rank != 4)
+        return -1;
+    int64_t declared = present->port.shape.dims[2];
+    bool is_bound = present->port.symbols[2] || present->has_bound_shape;
+    return declared == rows || (is_bound && declared > rows) ? declared : -1;
 }
 
 /* The cache grows to the total length. If that is not known, it grows by the fresh keys, unless the
- * model says that it does not. */
+ * model gives its size. */
 static int64_t choose_capacity(IrBuilder *b, const OnnxNode *node, int64_t rows, int64_t fresh)
 {
-    if (!ir_is_constant(b, onnx_required_input(b, node, GROUP_TOTAL_LENGTH)) || onnx_failed(b))
-        return rows >= fresh && declares_rows(node, rows) ? rows : rows + fresh;
+    if (!ir_is_constant(b, onnx_required_input(b, node, GROUP_TOTAL_LENGTH)) || onnx_failed(b)) {
+        int64_t declared = declared_rows(node, rows);
+        return declared >= fresh ? declared : rows + fresh;
+    }
     int64_t total = scalar_to_int(onnx_constant_scalar(b, node, GROUP_TOTAL_LENGTH));
     if (total < 0 || total > INT32_MAX)
         ir_fail(b, "total_sequence_length is %" PRId64 ", but must be from 0 to %d", total,

@@ -1,6 +1,6 @@
 /* The steps of an import: open the model, import its main graph, report whatever stands in the way,
  * and name the outputs. What a model declares of those is not checked, since tools that edit a
- * model often leave it stale. */
+ * model often leave it stale. Only the size of an attention's cache is taken from there. */
 #include "compiler/onnx/import.h"
 
 #include "compiler/onnx/obstacles.h"

@@ -9,6 +9,7 @@ import pytest
 
 from command import FAMILIES
 from graphs import Graph, KilnError, assert_close, compile_and_run, onnx_runtime, reference
+from texts import run, save
 
 BATCH, HEADS, SIZE = 2, 4, 16
 HIDDEN = HEADS * SIZE
@@ -278,6 +279,22 @@ def test_a_cache_keeps_the_size_that_the_model_declares(tmp_path):
     onnx.save(model, tmp_path / "model.onnx")
     results = compile_and_run(tmp_path / "model.onnx", tmp_path, "systolic", g.feeds)
     assert_close(results, onnx_runtime(model, g.feeds))
+
+
+@pytest.mark.parametrize(
+    ("symbol", "total", "options"),
+    [("past", 8, []), ("total", 8, ["--dim", "total=9"]), ("total", 10, [])],
+)
+def test_a_cache_with_a_symbolic_size(symbol, total, options):
+    g = Graph()
+    add_group_query(g, 1, 9, [total], known=False)
+    model = g.model()
+    for values, rows in [(model.graph.input[3:5], "past"), (model.graph.output[1:], symbol)]:
+        for value in values:
+            shape = [1, 2, rows, SIZE]
+            value.CopyFrom(onnx.helper.make_tensor_value_info(value.name, 1, shape))
+    save(model)
+    assert_close(run(g.feeds, *options), onnx_runtime(model, g.feeds))
 
 
 def test_a_length_beyond_the_cache_is_an_error(tmp_path):
