@@ -198,20 +198,26 @@ Scalar onnx_constant_scalar(IrBuilder *b, const OnnxNode *node, int index)
 
 /* Attributes. */
 
-static const Onnx__Attribute *find_attribute(const OnnxNode *node, const char *name)
+const Onnx__Attribute *onnx_find_attribute(Onnx__Attribute *const *list, size_t count,
+                                           const char *name)
 {
-    for (size_t i = 0; i < node->proto->n_attribute; i++) {
-        if (strcmp(node->proto->attribute[i]->name, name) == 0)
-            return node->proto->attribute[i];
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(list[i]->name, name) == 0)
+            return list[i];
     }
     return NULL;
+}
+
+const Onnx__Attribute *onnx_attribute_of(const Onnx__Node *node, const char *name)
+{
+    return onnx_find_attribute(node->attribute, node->n_attribute, name);
 }
 
 /* NULL if the attribute is absent, or not of that kind, which is an error. */
 static const Onnx__Attribute *attribute(IrBuilder *b, const OnnxNode *node, const char *name,
                                         Onnx__Attribute__Kind kind)
 {
-    const Onnx__Attribute *found = find_attribute(node, name);
+    const Onnx__Attribute *found = onnx_attribute_of(node->proto, name);
     if (!found || found->type == (int32_t)kind)
         return found;
     ir_fail(b, "the attribute %s must be of type %s", name,
@@ -221,7 +227,7 @@ static const Onnx__Attribute *attribute(IrBuilder *b, const OnnxNode *node, cons
 
 bool onnx_has(const OnnxNode *node, const char *name)
 {
-    return find_attribute(node, name);
+    return onnx_attribute_of(node->proto, name);
 }
 
 int64_t onnx_int(IrBuilder *b, const OnnxNode *node, const char *name, int64_t fallback)

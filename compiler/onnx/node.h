@@ -64,6 +64,11 @@ IrInts onnx_constant_ints(IrBuilder *b, const OnnxNode *node, int index);
 OnnxReals onnx_constant_reals(IrBuilder *b, const OnnxNode *node, int index);
 Scalar onnx_constant_scalar(IrBuilder *b, const OnnxNode *node, int index);
 
+/* NULL if there is none of that name. */
+const Onnx__Attribute *onnx_find_attribute(Onnx__Attribute *const *list, size_t count,
+                                           const char *name);
+const Onnx__Attribute *onnx_attribute_of(const Onnx__Node *node, const char *name);
+
 bool onnx_has(const OnnxNode *node, const char *name);
 int64_t onnx_int(IrBuilder *b, const OnnxNode *node, const char *name, int64_t fallback);
 /* A positive attribute; 1 if it is absent. */

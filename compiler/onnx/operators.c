@@ -122,10 +122,8 @@ static void check_attributes(IrBuilder *b, const OnnxNode *node)
     for (size_t i = 0; i < node->proto->n_attribute && !onnx_failed(b); i++) {
         if (!is_declared(node->op, given[i]->name))
             fail_unknown_attribute(b, node, given[i]->name);
-        for (size_t earlier = 0; earlier < i; earlier++) {
-            if (strcmp(given[earlier]->name, given[i]->name) == 0)
-                ir_fail(b, "the attribute %s is given twice", given[i]->name);
-        }
+        if (onnx_find_attribute(given, i, given[i]->name))
+            ir_fail(b, "the attribute %s is given twice", given[i]->name);
     }
     const char *list = node->op->attributes;
     for (Declared declared; next_declared(&list, &declared);) {

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "compiler/onnx/arguments.h"
 #include "compiler/onnx/omissions.h"
 #include "compiler/onnx/tensors.h"
 
@@ -119,72 +120,6 @@ bool onnx_check_tensors(IrBuilder *b, const OnnxNode *node, int first)
     return !onnx_failed(b);
 }
 
-/* Attributes that refer to those of a call. */
-
-static const Onnx__Attribute *find_attribute(Onnx__Attribute *const *list, size_t count,
-                                             const char *name)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (strcmp(list[i]->name, name) == 0)
-            return list[i];
-    }
-    return NULL;
-}
-
-static const Onnx__Attribute *attribute_of(const Onnx__Node *node, const char *name)
-{
-    return find_attribute(node->attribute, node->n_attribute, name);
-}
-
-/* NULL if the call does not give it and the function has no default. */
-static const Onnx__Attribute *argument_of(const OnnxNode *call, const char *name)
-{
-    const Onnx__Function *function = onnx_step_of(call)->function->proto;
-    const Onnx__Attribute *given = attribute_of(call->proto, name);
-    return given ? given
-                 : find_attribute(function->attribute_proto, function->n_attribute_proto, name);
-}
-
-static void resolve_attributes(IrBuilder *b, OnnxNode *node)
-{
-    const Onnx__Node *written = node->proto;
-    bool refers = false;
-    for (size_t i = 0; i < written->n_attribute; i++)
-        refers |= *written->attribute[i]->ref_attr_name != '\0';
-    if (refers && !node->scope->call)
-        ir_fail(b, "an attribute refers to one of a function, but the node is in none");
-    if (!refers || onnx_failed(b))
-        return;
-    int64_t count = (int64_t)written->n_attribute;
-    Onnx__Node *proto = onnx_alloc(b, node, 1, sizeof *proto);
-    Onnx__Attribute *copies = onnx_alloc(b, node, count, sizeof *copies);
-    Onnx__Attribute **list = onnx_alloc(b, node, count, sizeof(Onnx__Attribute *));
-    if (!proto || !copies || !list)
-        return;
-    *proto = *written;
-    proto->attribute = list;
-    proto->n_attribute = 0;
-    for (int64_t i = 0; i < count; i++) {
-        const Onnx__Attribute *found = written->attribute[i];
-        if (*found->ref_attr_name &&
-            !(found = argument_of(node->scope->call, found->ref_attr_name)))
-            continue;
-        copies[i] = *found;
-        copies[i].name = written->attribute[i]->name;
-        list[proto->n_attribute++] = &copies[i];
-    }
-    node->proto = proto;
-}
-
-/* The scope in which a graph is written, which is a caller's if it was passed as an attribute. */
-static const OnnxScope *home_of(const OnnxNode *node, const char *name)
-{
-    const char *reference = attribute_of(onnx_step_of(node)->proto, name)->ref_attr_name;
-    const OnnxNode *call = node->scope->call;
-    return *reference && attribute_of(call->proto, reference) ? home_of(call, reference)
-                                                              : node->scope;
-}
-
 /* Inner scopes. */
 
 bool onnx_start_scope(OnnxScope *scope)
@@ -229,7 +164,7 @@ static bool import_inner(const OnnxNode *owner, OnnxScope inner, OnnxList inputs
 
 const OnnxBody *onnx_subgraph(IrBuilder *b, const OnnxNode *node, const char *name)
 {
-    const Onnx__Attribute *found = attribute_of(node->proto, name);
+    const Onnx__Attribute *found = onnx_attribute_of(node->proto, name);
     if (!found || !found->g)
         ir_fail(b, "the attribute %s must be of type GRAPH", name);
     return found && !onnx_failed(b) ? onnx_graph_body(node->model, found->g, b->error) : NULL;
@@ -250,7 +185,7 @@ bool onnx_import_subgraph(const OnnxNode *node, const char *name, OnnxList input
                 body->outputs.count, inputs.count, output_count);
         return false;
     }
-    const OnnxScope *home = home_of(node, name);
+    const OnnxScope *home = onnx_home_of(node, name);
     OnnxScope inner = {.body = body, .outer = home, .role = name, .call = home->call};
     import_inner(node, inner, inputs, outputs, output_count);
     for (int i = 0; i < output_count; i++) {
@@ -263,7 +198,7 @@ bool onnx_import_subgraph(const OnnxNode *node, const char *name, OnnxList input
 static void call_function(IrBuilder *b, const OnnxNode *node)
 {
     const OnnxBody *body = onnx_function_body(node->model, onnx_step_of(node)->function, b->error);
-    if (!body)
+    if (!body || !onnx_check_arguments(b, node))
         return;
     if (node->input_count > body->input_count || node->output_count > body->outputs.count)
         ir_fail(b, "it has %d inputs and %d outputs, but the function has %d and %d",
@@ -287,7 +222,7 @@ static IrValue block_subgraphs(IrBuilder *b, const OnnxNode *node, IrValue block
         IrValue *causes = body ? onnx_alloc(b, node, count + 1, sizeof *causes) : NULL;
         if (!causes)
             continue;
-        const OnnxScope *home = home_of(node, name);
+        const OnnxScope *home = onnx_home_of(node, name);
         OnnxScope inner = {.body = body, .outer = home, .role = name, .call = home->call};
         importer->blind = causes[count] = block;
         if (import_inner(node, inner, (OnnxList){0}, causes, count))
@@ -397,7 +332,7 @@ static bool import_node(OnnxScope *scope, int index)
     onnx_set_outputs(&node, IR_NONE);
 
     OnnxMark mark = onnx_mark(importer);
-    resolve_attributes(b, &node);
+    onnx_resolve_attributes(b, &node);
     if (step->function && !onnx_failed(b))
         call_function(b, &node);
     else if (!onnx_failed(b))

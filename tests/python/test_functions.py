@@ -127,3 +127,18 @@ def test_a_file_that_is_no_library() -> None:
     assert message.startswith("the operator library page.onnx: the file is an HTML page")
     assert "it holds no functions" in refused(MAIN, "--op-library", MODEL)
     assert "absent.onnx" in refused(MAIN, "--op-library", "absent.onnx")
+
+
+@pytest.mark.parametrize(
+    ("given", "declared", "part"),
+    [
+        ("alpha = 0.1", "<size, alfa: float = 0.5>", 'no attribute "alpha"; did you mean "alfa"?'),
+        ("sise = 1", "<size, alfa: float = 0.5>", 'no attribute "sise"; did you mean "size"?'),
+        ("alpha = 0.1", "", 'no attribute "alpha"; it takes none'),
+        ("size = 1, size = 2", "<size>", 'the attribute "size" is given twice'),
+    ],
+)
+def test_a_call_gives_only_declared_attributes(given: str, declared: str, part: str) -> None:
+    message = refused(f"""g (float[2,3] x) => (y) {{ y = local.F<{given}>(x) }}
+    {function()} F {declared} (x) => (y) {{ y = Neg(x) }}""")
+    assert 'node "F_0" (F)' in message and part in message
