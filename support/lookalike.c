@@ -1,3 +1,4 @@
+/* A table of signatures, of which the first that matches counts. */
 #include "support/lookalike.h"
 
 #include <string.h>
@@ -16,9 +17,9 @@ typedef struct {
 #define PICKLE "a Python pickle, such as an old PyTorch checkpoint"
 
 static const Signature signatures[] = {
-    {TEXT, "version https://git-lfs", {"a Git LFS pointer", "fetch it with `git lfs pull`"}},
-    {TEXT, "<!doctype", {"an HTML page", RAW_FILE}},
-    {TEXT, "<html", {"an HTML page", RAW_FILE}},
+    {TEXT, "version https://git-lfs", {"a Git LFS pointer", "fetch it with `git lfs pull`", true}},
+    {TEXT, "<!doctype", {"an HTML page", RAW_FILE, true}},
+    {TEXT, "<html", {"an HTML page", RAW_FILE, true}},
     {TEXT, "<?xml", {"XML text", RAW_FILE}},
     {8, "{\"", {"a safetensors file"}},
     {TEXT, "{\"", {"JSON text", RAW_FILE}},

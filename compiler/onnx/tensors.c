@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "support/lookalike.h"
+
 /* Whether `path`, which has no links, lies under the folder that holds `neighbour`. */
 static bool is_under_folder_of(const char *path, const char *neighbour)
 {
@@ -67,6 +69,9 @@ static bool parse_count(WireBytes digits, size_t *count)
 
 static bool locate_elements(const MappedFile *file, WireTensor *proto, Error *error)
 {
+    const Lookalike *other = lookalike_of(file);
+    if (other && other->is_stand_in)
+        return error_set(error, ERROR_INPUT, "the file is %s; %s", other->kind, other->fix);
     size_t offset = 0;
     size_t length = (size_t)wire_tensor_bytes(proto->type, shape_elements(&proto->shape));
     if (!parse_count(proto->offset, &offset) || !parse_count(proto->length, &length))

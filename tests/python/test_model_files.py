@@ -174,6 +174,18 @@ def test_other_files_are_named(kind: str) -> None:
         assert kind in refusal("run", save(NEGATE), *TARGET, "-i", "other.onnx")
 
 
+@pytest.mark.parametrize("kind", ["Git LFS", "HTML"])
+def test_a_failed_download_is_not_taken_for_weights(kind: str) -> None:
+    save_with_external_data()
+    data = Path("sub folder/0.bin")
+    write_other_format(kind, data)
+    whole = data.read_bytes()
+    for contents in (whole, whole[:24]):  # with and without room for the tensor
+        data.write_bytes(contents)
+        message = refusal("compile", MODEL, *TARGET)
+        assert f'external data "{data}": the file is a' in message and kind in message
+
+
 @pytest.mark.parametrize(
     ("text", "part"),
     [
