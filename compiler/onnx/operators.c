@@ -73,6 +73,18 @@ const OnnxOperator *onnx_operator_of(const Onnx__Node *node)
     return strchr(node->op_type, '.') ? NULL : find_row(node->domain, node->op_type);
 }
 
+#define BLOCKED_DOMAIN "com.microsoft.nchwc"
+#define BLOCKED_REFUSAL                                                                  \
+    "ONNX Runtime laid it out for one CPU; use the original model, or save it with the " \
+    "optimisation level ORT_ENABLE_EXTENDED"
+
+const char *onnx_why_unknown(const Onnx__Node *node)
+{
+    return strcmp(node->domain, BLOCKED_DOMAIN) == 0
+               ? BLOCKED_REFUSAL
+               : "Kiln has no such operator; --op-library FILE can define it as an ONNX function";
+}
+
 typedef struct {
     char name[40];
     bool is_required;
@@ -275,6 +287,9 @@ static void print_refusals(Text *text)
         const OnnxOperator *op = &onnx_refusals.operators[i];
         text_format(text, "| %s | %s | %s |\n", op->name, op->refusal, op->note ? op->note : "");
     }
+    text_add(text,
+             "| " BLOCKED_DOMAIN ".* | " BLOCKED_REFUSAL
+             " | The default level, `ORT_ENABLE_ALL`, writes these for convolutions on x86. |\n");
 }
 
 void onnx_print_operator_reference(Text *text)

@@ -50,6 +50,9 @@ extern const OnnxOperatorGroup onnx_quantization, onnx_quantized_products, onnx_
 const OnnxOperator *onnx_find_operator(const char *name);
 const OnnxOperator *onnx_operator_of(const Onnx__Node *node);
 
+/* Why a node whose operator has no row is refused, and what to do about it. */
+const char *onnx_why_unknown(const Onnx__Node *node);
+
 /* Checks a node against its operator's row, and fills in its outputs. */
 bool onnx_lower_node(IrBuilder *b, const OnnxNode *node);
 

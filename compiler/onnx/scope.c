@@ -283,10 +283,7 @@ static void lower_step(IrBuilder *b, OnnxNode *node)
     IrValue first = b->graph->nodes.count, block = onnx_blocked_by(importer, onnx_operands(node));
     block = block == IR_NONE ? importer->blind : block;
     if (!op || (op->refusal && !can_fold(b, node))) {
-        onnx_unsupported(
-            b, "%s",
-            op ? op->refusal
-               : "Kiln has no such operator; --op-library FILE can define it as an ONNX function");
+        onnx_unsupported(b, "%s", op ? op->refusal : onnx_why_unknown(node->proto));
         block = onnx_block_node(node, onnx_operands(node));
     }
     if (block != IR_NONE || !op) {

@@ -147,6 +147,11 @@ def test_a_cut_at_a_name_that_is_no_value() -> None:
     assert "empty name" in refusal("compile", MODEL, *TARGET, "--outputs", "y,,side", status=2)
 
 
+def test_a_layout_for_one_cpu_is_refused_with_the_fix() -> None:
+    message = refused("g (float[1,8,2,2] x) => (y) { y = com.microsoft.nchwc.ReorderInput(x) }")
+    assert "com.microsoft.nchwc.ReorderInput" in message and "ORT_ENABLE_EXTENDED" in message
+
+
 def skipping(*options: str) -> tuple[int, list[str]]:
     profile = report("profile", MODEL, *TARGET, "--skip-unsupported", *options)
     return profile["macs"], [node["node"] for node in profile["skipped"]]
