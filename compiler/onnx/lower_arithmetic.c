@@ -1,4 +1,5 @@
 /* Elementwise arithmetic, comparison, logic and conversion. */
+#include <float.h>
 #include <math.h>
 
 #include "compiler/onnx/compose.h"
@@ -112,12 +113,15 @@ static IrValue lower_where(IrBuilder *b, const OnnxNode *node)
     return ir_elementwise(b, IR_SELECT, node->inputs);
 }
 
-/* A bound is an attribute before opset 11, and an operand from then on. */
+/* A bound is an attribute before opset 11, whose default is the end of f32's range, and an operand
+ * from then on. */
 static IrValue clip_side(IrBuilder *b, const OnnxNode *node, IrValue x, IrOp op, const char *name,
                          int index)
 {
-    if (onnx_has(node, name))
-        x = ir_binary_number(b, op, x, onnx_real(b, node, name, 0));
+    bool has_default =
+        node->opset < 11 && onnx_input(node, index) == IR_NONE && dtype_is_float(ir_dtype(b, x));
+    if (onnx_has(node, name) || has_default)
+        x = ir_binary_number(b, op, x, onnx_real(b, node, name, op == IR_MAX ? -FLT_MAX : FLT_MAX));
     if (onnx_input(node, index) != IR_NONE)
         x = ir_binary(b, op, x, onnx_scalar_input(b, node, index));
     return x;
@@ -141,7 +145,9 @@ static const OnnxOperator operators[] = {
     {"BitwiseOr", lower_binary, 2, 2, .op = IR_OR},
     {"BitwiseXor", lower_binary, 2, 2, .op = IR_XOR},
     {"Ceil", lower_unary, 1, 1, .op = IR_CEIL},
-    {"Clip", lower_clip, 1, 3, "max min"},
+    {"Clip", lower_clip, 1, 3, "max min",
+     .note =
+         "An omitted bound is the end of `f32`'s range before opset 11, and none from then on."},
     {"Div", lower_binary, 2, 2, OLD_BROADCAST, IR_DIV, .note = "An integer over zero is zero."},
     {"Equal", lower_binary, 2, 2, OLD_BROADCAST, IR_EQ},
     {"Floor", lower_unary, 1, 1, .op = IR_FLOOR},

@@ -12,6 +12,8 @@ static IrValue lower_identity(IrBuilder *b, const OnnxNode *node)
 
 static bool drops_anything(IrBuilder *b, const OnnxNode *node)
 {
+    if (node->opset < 7)
+        return !onnx_int(b, node, "is_test", 0) && onnx_real(b, node, "ratio", 0.5) != 0;
     if (onnx_input(node, 2) == IR_NONE || !onnx_constant_scalar(b, node, 2).bits)
         return false;
     return onnx_input(node, 1) == IR_NONE ||
@@ -168,7 +170,8 @@ static IrValue lower_space_to_depth(IrBuilder *b, const OnnxNode *node)
 static const OnnxOperator operators[] = {
     {"DepthToSpace", lower_depth_to_space, 1, 1, "blocksize! mode"},
     {"Dropout", lower_dropout, 1, 3, "is_test ratio seed", .extra_outputs = 1,
-     .note = "A copy. `training_mode` with a ratio above zero is refused."},
+     .note = "A copy. A ratio above zero is refused with `training_mode`, and in opset 6 without "
+             "`is_test`."},
     {"Expand", lower_expand, 2, 2},
     {"Flatten", lower_flatten, 1, 1, "axis"},
     {"Identity", lower_identity, 1, 1, .takes_any = true},

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from graphs import Graph
+from texts import refused, run, save
 
 INT64_MIN, INT64_MAX = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 SAME = ["SAME_UPPER", "SAME_LOWER"]
@@ -205,6 +206,22 @@ def test_attributes_of_old_opsets(tmp_path):
     for mode in ("nearest", "linear"):
         g.add("Upsample", x, f32(1, 1, 2, 1.5), mode=mode)
     g.check(tmp_path)
+
+
+def test_an_old_clip_has_finite_default_bounds(tmp_path):
+    g = Graph(opset=10)
+    x = g.feed(f32(-np.inf, -2, 2, np.inf))
+    for bounds in ({}, {"min": -1.0}, {"max": 1.0}):
+        g.add("Clip", x, **bounds)
+    g.check(tmp_path)
+
+
+def test_dropout_of_opset_6_trains_by_default():
+    text = "g (float[2] x) => (y) {{ y = Dropout{}(x) }}"
+    assert "random dropout" in refused(text.format(""), opset=6)
+    for attribute in ("<is_test = 1>", "<ratio = 0.0>"):
+        save(text.format(attribute), opset=6)
+        assert run({"x": f32(1, -2)})[0].tolist() == [1, -2]
 
 
 @pytest.mark.parametrize("mode", ["nearest", "linear"])
