@@ -39,7 +39,8 @@ bool inputs_read_word(Invocation *call, const char *word, NamedTensors *tensors)
         return error_no_memory(&call->error);
     for (int i = first; i < tensors->count; i++) {
         if (tensors->count == first + 1 || strcmp(tensors->items[i].name, name) == 0) {
-            tensors->items[first] = (NamedTensor){name, tensors->items[i].tensor};
+            tensors->items[first] = tensors->items[i];
+            tensors->items[first].name = name;
             tensors->count = first + 1;
             return true;
         }
@@ -64,6 +65,42 @@ static bool fail_with_names(Invocation *call, const Words *names, const char *pr
     return false;
 }
 
+/* Gives an untyped tensor the type of its input. */
+static bool settle_type(Invocation *call, NamedTensor *given, const char *input, DType dtype)
+{
+    if (!given->is_untyped)
+        return true;
+    if (!dtype || !dtype_is_storage(dtype))
+        return fail_with_names(call, &(Words){0},
+                               "NumPy's V1 does not say which 8-bit float or narrower type it is, "
+                               "and neither does the model; use a .pb file for the input ",
+                               input);
+    given->tensor.dtype = dtype;
+    given->is_untyped = false;
+    return true;
+}
+
+bool inputs_type_constant(Invocation *call, NamedTensor *given)
+{
+    OnnxPorts ports = {0};
+    DType dtype = DTYPE_NONE;
+    if (given->is_untyped &&
+        !onnx_list_inputs(call->operand, NULL, &call->arena, &ports, &call->error))
+        return false;
+    for (int i = 0; i < ports.count; i++) {
+        if (strcmp(ports.items[i].name, given->name) == 0)
+            dtype = ports.items[i].dtype;
+    }
+    return settle_type(call, given, given->name, dtype);
+}
+
+/* Binds the shape, and the type if the file has one. */
+static bool bind_like(Invocation *call, const char *input, const NamedTensor *given)
+{
+    return source_bind_shape(call, input, given->is_untyped ? DTYPE_NONE : given->tensor.dtype,
+                             &given->tensor.shape);
+}
+
 static int find_word(const Words *words, const char *word)
 {
     for (int i = 0; word && i < words->count; i++) {
@@ -74,29 +111,29 @@ static int find_word(const Words *words, const char *word)
 }
 
 /* Returns the tensor for each name, whose type is DTYPE_NONE where none was given; or NULL. */
-static Tensor *match(Invocation *call, const NamedTensors *given, const Words *names)
+static NamedTensor *match(Invocation *call, const NamedTensors *given, const Words *names)
 {
-    Tensor *matched = ARENA_NEW(&call->arena, Tensor, names->count);
+    NamedTensor *matched = ARENA_NEW(&call->arena, NamedTensor, names->count);
     bool ok = matched || error_no_memory(&call->error);
     for (int i = 0; i < given->count && ok; i++) {
         const char *name = given->items[i].name;
         int at = find_word(names, name);
-        if (at >= 0 && matched[at].dtype != DTYPE_NONE)
+        if (at >= 0 && matched[at].tensor.dtype != DTYPE_NONE)
             ok = fail_with_names(call, &(Words){0}, "two tensors are given for the input ", name);
         else if (at >= 0)
-            matched[at] = given->items[i].tensor;
+            matched[at] = given->items[i];
         else if (name && !is_placeholder(name))
             ok = fail_with_names(call, names, "there is no input ", name);
     }
     for (int i = 0, at = 0; i < given->count && ok; i++) {
         if (find_word(names, given->items[i].name) >= 0)
             continue;
-        while (at < names->count && matched[at].dtype != DTYPE_NONE)
+        while (at < names->count && matched[at].tensor.dtype != DTYPE_NONE)
             at++;
         if (at == names->count)
             ok = fail_with_names(call, names, "more tensors are given than there are inputs", NULL);
         else
-            matched[at] = given->items[i].tensor;
+            matched[at] = given->items[i];
     }
     return ok ? matched : NULL;
 }
@@ -145,7 +182,7 @@ static bool bind_unlisted(Invocation *call, const NamedTensors *given, const Onn
         NamedTensor named = given->items[i];
         if (may_have_more && named.name && !is_placeholder(named.name) &&
             find_word(names, named.name) < 0)
-            ok = source_bind_shape(call, named.name, named.tensor.dtype, &named.tensor.shape);
+            ok = bind_like(call, named.name, &named);
         else
             ok = ARRAY_PUSH(&call->arena, others, named) || error_no_memory(&call->error);
     }
@@ -159,14 +196,16 @@ static bool bind_given_shapes(Invocation *call, const NamedTensors *given)
     NamedTensors listed = {0};
     if (!list_inputs(call, &ports, &names) || !bind_unlisted(call, given, &ports, &names, &listed))
         return false;
-    const Tensor *matched = match(call, &listed, &names);
+    NamedTensor *matched = match(call, &listed, &names);
     for (int i = 0; matched && i < ports.count; i++) {
         const OnnxPort *port = &ports.items[i];
-        if (matched[i].dtype == DTYPE_NONE || !onnx_port_is_open(port))
+        if (matched[i].tensor.dtype == DTYPE_NONE || !onnx_port_is_open(port))
             continue;
-        if (!check_fit(call, port, &matched[i]) ||
-            !source_bind_shape(call, port->name, port->is_untyped ? matched[i].dtype : DTYPE_NONE,
-                               &matched[i].shape))
+        bool ok = port->is_untyped || settle_type(call, &matched[i], port->name, port->dtype);
+        if (!ok || !check_fit(call, port, &matched[i].tensor) ||
+            !(port->is_untyped
+                  ? bind_like(call, port->name, &matched[i])
+                  : source_bind_shape(call, port->name, DTYPE_NONE, &matched[i].tensor.shape)))
             return false;
     }
     return matched != NULL;
@@ -196,7 +235,7 @@ static kiln_tensor *complete(Invocation *call, const NamedTensors *given, bool m
         if (!ARRAY_PUSH(&call->arena, &names, name))
             return error_no_memory(&call->error), NULL;
     }
-    const Tensor *matched = match(call, given, &names);
+    NamedTensor *matched = match(call, given, &names);
     kiln_tensor *inputs = ARENA_NEW(&call->arena, kiln_tensor, names.count);
     if (!matched || !inputs)
         return error_no_memory(&call->error), NULL;
@@ -204,8 +243,9 @@ static kiln_tensor *complete(Invocation *call, const NamedTensors *given, bool m
     Text missing = {0};
     for (int i = 0; i < names.count && ok; i++) {
         kiln_program_input(call->program, NULL, i, &inputs[i]);
-        if (matched[i].dtype != DTYPE_NONE) {
-            inputs[i] = api_public_tensor(&matched[i]);
+        if (matched[i].tensor.dtype != DTYPE_NONE) {
+            ok = settle_type(call, &matched[i], names.items[i], (DType)inputs[i].dtype);
+            inputs[i] = api_public_tensor(&matched[i].tensor);
         } else if (may_invent) {
             ok = invent(call, &inputs[i], &seed);
         } else {

@@ -8,6 +8,9 @@
 /* Appends the tensors of one [NAME=]FILE. */
 bool inputs_read_word(Invocation *call, const char *word, NamedTensors *tensors);
 
+/* Gives an untyped tensor the type that the model declares for the input of its name. */
+bool inputs_type_constant(Invocation *call, NamedTensor *given);
+
 /* Opens the operand as source_open does, but a model takes its unbound shapes from the -i files.
  * Returns a tensor for each input of the program, or NULL. With `may_invent`, those that were not
  * given are made up: floats from -1 to 1, and integers 0 or 1, which are safe as indices. */

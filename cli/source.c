@@ -149,9 +149,12 @@ static bool bind_constant(Invocation *call, const char *word)
     if (!inputs_read_word(call, word, &tensors))
         return false;
     for (int i = 0; i < tensors.count; i++) {
-        kiln_tensor value = api_public_tensor(&tensors.items[i].tensor);
-        const char *name = tensors.items[i].name;
-        if (!api_succeeded(kiln_options_bind_constant(call->options, name ? name : word, &value),
+        NamedTensor *given = &tensors.items[i];
+        given->name = given->name ? given->name : word;
+        if (!inputs_type_constant(call, given))
+            return false;
+        kiln_tensor value = api_public_tensor(&given->tensor);
+        if (!api_succeeded(kiln_options_bind_constant(call->options, given->name, &value),
                            &call->error))
             return false;
     }

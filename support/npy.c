@@ -128,6 +128,8 @@ static DType find_dtype(const char *descr)
 {
     if (!strchr("<>|=", descr[0]))
         return DTYPE_NONE;
+    if (strcmp(descr + 1, "f1") == 0) /* the one type that ml_dtypes does not save as void */
+        return DTYPE_F8E5M2;
     for (DType dtype = 0; dtype < DTYPE_LIMIT; dtype++)
         if (dtype_is_valid(dtype) && descr[1] == type_letter(dtype) &&
             descr[2] == '0' + dtype_size(dtype) && !descr[3])
@@ -166,17 +168,15 @@ bool npy_has_magic(const void *bytes, size_t size)
     return size >= MAGIC_BYTES && memcmp(bytes, magic, MAGIC_BYTES) == 0;
 }
 
-bool npy_decode(const void *bytes, size_t size, Arena *arena, Tensor *tensor, Error *error)
+bool npy_decode(const void *bytes, size_t size, Arena *arena, Tensor *tensor, bool *is_untyped,
+                Error *error)
 {
     Cursor file = {bytes, (const char *)bytes + size};
     Header header = {0};
     if (!read_header(&file, &header, error))
         return false;
-    if (strcmp(header.descr + 1, "V1") == 0)
-        return error_set(error, ERROR_UNSUPPORTED,
-                         "'%s' does not say which type of 8 bits or fewer it is; use a .pb file",
-                         header.descr);
-    *tensor = (Tensor){find_dtype(header.descr), header.shape};
+    *is_untyped = strcmp(header.descr + 1, "V1") == 0;
+    *tensor = (Tensor){*is_untyped ? DTYPE_U8 : find_dtype(header.descr), header.shape};
     if (!tensor->dtype)
         return error_set(error, ERROR_UNSUPPORTED, "NumPy's type '%s' is not supported",
                          header.descr);

@@ -8,8 +8,10 @@
 
 bool npy_has_magic(const void *bytes, size_t size);
 
-/* Copies the elements into `arena`: row-major, little-endian, and with bools 0 or 1. */
-bool npy_decode(const void *bytes, size_t size, Arena *arena, Tensor *tensor, Error *error);
+/* Copies the elements into `arena`: row-major, little-endian, and with bools 0 or 1. The
+ * one-byte void type could be any storage type: it gives u8, and sets `is_untyped`. */
+bool npy_decode(const void *bytes, size_t size, Arena *arena, Tensor *tensor, bool *is_untyped,
+                Error *error);
 
 /* Appends a file up to the start of the elements, which follow it as they lie in memory. */
 void npy_put_header(Text *out, const Tensor *tensor);

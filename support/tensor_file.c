@@ -19,7 +19,7 @@ static bool read_npy(const void *bytes, size_t size, const char *name, Arena *ar
                      NamedTensors *tensors, Error *error)
 {
     NamedTensor read = {name};
-    return npy_decode(bytes, size, arena, &read.tensor, error) &&
+    return npy_decode(bytes, size, arena, &read.tensor, &read.is_untyped, error) &&
            append(tensors, arena, read, error);
 }
 

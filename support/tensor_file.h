@@ -9,6 +9,7 @@
 typedef struct {
     const char *name; /* of a member of an archive; NULL for a file that holds one tensor */
     Tensor tensor;
+    bool is_untyped; /* its u8 elements are the bits of some storage type */
 } NamedTensor;
 
 typedef ARRAY(NamedTensor) NamedTensors;

@@ -10,6 +10,7 @@ from onnx import helper
 
 from command import FAMILIES, refusal, report, succeed
 from graphs import Graph, KilnError
+from texts import MODEL, save
 
 NUMBERS = {
     helper.tensor_dtype_to_np_dtype(number): number
@@ -212,7 +213,23 @@ def test_commands_take_the_storage_types():
         saved = np.load(output["file"]).view(dtype)
         assert saved[3:-1].tobytes() == every_value(dtype).tobytes()
         assert np.all(np.abs(saved[:3].astype(np.float32)) <= 2)
-    assert "use a .pb file" in refusal("run", "a.kiln", "-i", "output_0.npy")
+
+
+@pytest.mark.parametrize("dtype", FLOATS + INTEGERS, ids=str)
+def test_a_storage_type_is_read_from_npy(dtype):
+    values = every_value(dtype)
+    np.save("x.npy", values)
+    save(f"g (float[n] x) => (y) {{ y = Cast<to = {onnx.TensorProto.FLOAT}>(x) }}")
+    message = refusal("run", MODEL, "-t", "simt", "-i", "x.npy")
+    assert ("f8e5m2" if dtype == ml_dtypes.float8_e5m2 else "use a .pb file") in message
+    model = onnx.load(MODEL)
+    model.graph.input[0].type.tensor_type.elem_type = NUMBERS[dtype]
+    save(model)
+    succeed("compile", MODEL, "-t", "simt", "--dim", f"n={values.size}", "-o", "a.kiln")
+    compiled = [MODEL, "-t", "simt"]
+    for words in (["a.kiln", "-i"], [*compiled, "-i"], [*compiled, "--const"]):
+        succeed("run", *words, "x=x.npy", "-o", ".")
+        np.testing.assert_array_equal(np.load("output_0.npy"), values.astype(np.float32))
 
 
 def test_packed_elements_come_from_lists_and_other_files():
