@@ -85,7 +85,7 @@ bool inputs_type_constant(Invocation *call, NamedTensor *given)
     OnnxPorts ports = {0};
     DType dtype = DTYPE_NONE;
     if (given->is_untyped &&
-        !onnx_list_inputs(call->operand, NULL, &call->arena, &ports, &call->error))
+        !onnx_list_inputs(call->operand, NULL, (OnnxNames){0}, &call->arena, &ports, &call->error))
         return false;
     for (int i = 0; i < ports.count; i++) {
         if (strcmp(ports.items[i].name, given->name) == 0)
@@ -157,11 +157,17 @@ static bool check_fit(Invocation *call, const OnnxPort *port, const Tensor *tens
     return false;
 }
 
-static bool list_inputs(Invocation *call, OnnxPorts *ports, Words *names)
+static bool list_inputs(Invocation *call, const NamedTensors *given, OnnxPorts *ports, Words *names)
 {
+    OnnxNameList fed = {0};
+    for (int i = 0; i < given->count; i++) {
+        if (given->items[i].name && !ARRAY_PUSH(&call->arena, &fed, given->items[i].name))
+            return error_no_memory(&call->error);
+    }
     CompileOptions options;
     if (!source_compile_options(call, &options) ||
-        !onnx_list_inputs(call->operand, &options.bindings, &call->arena, ports, &call->error))
+        !onnx_list_inputs(call->operand, &options.bindings, (OnnxNames){fed.items, fed.count},
+                          &call->arena, ports, &call->error))
         return false;
     for (int i = 0; i < ports->count; i++) {
         if (!ARRAY_PUSH(&call->arena, names, ports->items[i].name))
@@ -177,7 +183,7 @@ static bool bind_unlisted(Invocation *call, const NamedTensors *given, const Onn
 {
     bool may_have_more = call_option(call, OPTION_SKIP), ok = true;
     for (int i = 0; i < ports->count; i++)
-        may_have_more |= strcmp(ports->items[i].type, "sequence") == 0;
+        may_have_more |= ports->items[i].is_sequence;
     for (int i = 0; i < given->count && ok; i++) {
         NamedTensor named = given->items[i];
         if (may_have_more && named.name && !is_placeholder(named.name) &&
@@ -194,7 +200,8 @@ static bool bind_given_shapes(Invocation *call, const NamedTensors *given)
     OnnxPorts ports = {0};
     Words names = {0};
     NamedTensors listed = {0};
-    if (!list_inputs(call, &ports, &names) || !bind_unlisted(call, given, &ports, &names, &listed))
+    if (!list_inputs(call, given, &ports, &names) ||
+        !bind_unlisted(call, given, &ports, &names, &listed))
         return false;
     NamedTensor *matched = match(call, &listed, &names);
     for (int i = 0; matched && i < ports.count; i++) {

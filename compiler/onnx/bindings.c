@@ -83,6 +83,7 @@ static bool declare(Binder *binder, const char *name, const Onnx__Type *type, On
     OnnxModel *model = binder->model;
     if (!onnx_read_port(model, name, type, &input.port, binder->error))
         return false;
+    input.declared = type;
     if (input.is_element) /* each has sizes of its own */
         memset(input.port.symbols, 0, sizeof input.port.symbols);
     if (!table_put_name(&binder->inputs->indices, &model->arena, name, binder->inputs->all.count) ||
@@ -215,11 +216,52 @@ static bool fail_unknown(const Binder *binder, const char *source, const char *w
                      onnx_quote(binder->model, nearest->best));
 }
 
+/* The first element that is not bound, if `name` is such as s[2] for a sequence s. Or NULL. */
+static const char *missing_element(const Binder *binder, const char *name)
+{
+    const char *bracket = strrchr(name, '[');
+    if (!bracket)
+        return NULL;
+    const char *sequence = onnx_format(binder->model, "%.*s", (int)(bracket - name), name);
+    const OnnxInput *found = onnx_find_input(binder->inputs, sequence);
+    int count = 0;
+    while (onnx_find_input(binder->inputs, onnx_element_name(binder->model, sequence, count)))
+        count++;
+    bool is_sequence =
+        count ? onnx_find_input(binder->inputs, onnx_element_name(binder->model, sequence, 0))
+                    ->is_element
+              : found && found->port.is_sequence && !found->is_inner;
+    return is_sequence ? onnx_element_name(binder->model, sequence, count) : NULL;
+}
+
+bool onnx_check_no_default(OnnxModel *model, const OnnxBody *body, const char *name, Error *error)
+{
+    int index = onnx_find_value(body, name);
+    if (index == TABLE_MISSING || index >= body->input_count ||
+        !body->values.items[index].initializer)
+        return true;
+    Text flags = {0};
+    text_add(&flags, "--inputs ");
+    text_shell_word(&flags, name);
+    text_add(&flags, " to feed it, or");
+    onnx_print_flag(&flags, "--const", name, "FILE");
+    return error_set(error, ERROR_INPUT,
+                     "the input %s has a default, and so counts as a weight; add %s to replace it",
+                     onnx_quote(model, name), onnx_keep_text(model, &flags));
+}
+
 static OnnxInput *find_input(const Binder *binder, const char *name, const char *source)
 {
     OnnxInput *input = onnx_find_input(binder->inputs, name);
     if (input)
         return input;
+    const char *missing = missing_element(binder, name);
+    if (missing)
+        error_set(binder->error, ERROR_INPUT,
+                  "the elements of a sequence count from 0, but %s is not bound",
+                  onnx_quote(binder->model, missing));
+    if (missing || !onnx_check_no_default(binder->model, binder->body, name, binder->error))
+        return error_prefix(binder->error, "%s", source), NULL;
     Nearest nearest = {.word = name};
     for (int i = 0; i < binder->inputs->all.count; i++)
         nearest_offer(&nearest, binder->inputs->all.items[i].port.name);
@@ -254,10 +296,11 @@ static bool bind_dim(Binder *binder, const OnnxDimBinding *dim)
     return fail_unknown(binder, source, "symbolic input dimension", &nearest);
 }
 
+/* Old exporters declare a size that they do not know as 0. */
 static bool admits(const Shape *declared, const Shape *shape)
 {
     for (int d = 0; d < declared->rank; d++) {
-        if (declared->dims[d] >= 0 && declared->dims[d] != shape->dims[d])
+        if (declared->dims[d] > 0 && declared->dims[d] != shape->dims[d])
             return false;
     }
     return declared->rank < 0 || declared->rank == shape->rank;
@@ -352,6 +395,12 @@ bool onnx_port_is_open(const OnnxPort *port)
     return is_open && (port->dtype || port->is_untyped);
 }
 
+void onnx_print_shape_flag(OnnxModel *model, const OnnxPort *port, Text *text)
+{
+    onnx_print_flag(text, "--shape", port->name,
+                    port->shape.rank < 0 ? "AxBx..." : port_shape_text(model, port, "x", "N"));
+}
+
 void onnx_print_open_sizes(OnnxModel *model, const OnnxPort *port, Table *reported, Text *lines)
 {
     bool needs_shape = port->shape.rank < 0 || port->is_untyped;
@@ -369,8 +418,7 @@ void onnx_print_open_sizes(OnnxModel *model, const OnnxPort *port, Table *report
     if (!needs_shape)
         return;
     text_format(lines, "\n  the shape of input %s: add", onnx_quote(model, port->name));
-    onnx_print_flag(lines, "--shape", port->name,
-                    port->shape.rank < 0 ? "AxBx..." : port_shape_text(model, port, "x", "N"));
+    onnx_print_shape_flag(model, port, lines);
     if (port->is_untyped)
         text_add(lines, " (its type is then f32, unless one comes first, as in i64:1x8)");
 }

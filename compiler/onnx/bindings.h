@@ -6,11 +6,12 @@
 
 typedef struct {
     OnnxPort port;
-    const Tensor *constant; /* NULL unless the user has bound one */
-    int value;              /* its index in the main graph's body */
-    bool is_element;        /* of a sequence, whose elements follow each other */
-    bool is_inner;          /* no input of the model, but a value that may become one */
-    bool is_cache;          /* an inner value: an output whose declared size its node heeds */
+    const Onnx__Type *declared; /* or NULL */
+    const Tensor *constant;     /* NULL unless the user has bound one */
+    int value;                  /* its index in the main graph's body */
+    bool is_element;            /* of a sequence, whose elements follow each other */
+    bool is_inner;              /* no input of the model, but a value that may become one */
+    bool is_cache;              /* an inner value: an output whose declared size its node heeds */
     bool has_bound_shape, has_bound_type;
 } OnnxInput;
 
@@ -25,6 +26,8 @@ typedef struct {
 bool onnx_bind_inputs(OnnxModel *model, const OnnxBody *body, const OnnxBindings *bindings,
                       OnnxInputs *inputs, Error *error);
 OnnxInput *onnx_find_input(const OnnxInputs *inputs, const char *name); /* or NULL */
+/* Fails, with the fix, for an input of the main graph that has an initializer. */
+bool onnx_check_no_default(OnnxModel *model, const OnnxBody *body, const char *name, Error *error);
 /* As an input or output of the IR, such as x[0]. */
 const char *onnx_element_name(OnnxModel *model, const char *sequence, int index);
 void onnx_set_port_type(OnnxPort *port, DType dtype);
@@ -33,6 +36,8 @@ IrValue onnx_emit_input(IrBuilder *b, const OnnxInput *input, Shape shape);
 
 /* Appends a line with the flag for each open size, but for the symbols that are `reported`. */
 void onnx_print_open_sizes(OnnxModel *model, const OnnxPort *port, Table *reported, Text *lines);
+/* Appends ` --shape` for a port, with the sizes that it declares. */
+void onnx_print_shape_flag(OnnxModel *model, const OnnxPort *port, Text *text);
 /* Appends ` FLAG NAME=VALUE`, with the name quoted if a shell would need that. */
 void onnx_print_flag(Text *text, const char *flag, const char *name, const char *value);
 

@@ -67,6 +67,7 @@ typedef struct {
     const char *name;
     const char *type;              /* such as "f32", or ONNX's name for a type that Kiln lacks */
     DType dtype;                   /* DTYPE_NONE for such a type */
+    bool is_sequence;              /* of which no element is bound */
     bool is_untyped;               /* the model does not say */
     Shape shape;                   /* the rank, or a size, is -1 where the model leaves it open */
     const char *symbols[MAX_RANK]; /* the name of an open size, or NULL */
@@ -79,8 +80,8 @@ typedef ARRAY(OnnxPort) OnnxPorts;
 typedef ARRAY(const char *) OnnxNameList;
 
 /* The inputs that the program would have, as far as `bindings` fix them. One at a cut is left open
- * unless a shape is bound to it. */
-bool onnx_list_inputs(const char *path, const OnnxBindings *bindings, Arena *arena,
+ * unless a shape is bound to it. Fails if a name that is to be `fed` counts as a weight. */
+bool onnx_list_inputs(const char *path, const OnnxBindings *bindings, OnnxNames fed, Arena *arena,
                       OnnxPorts *inputs, Error *error);
 
 /* Whether a model or one of its libraries keeps external data in the file at `candidate`. False for

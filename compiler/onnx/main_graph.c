@@ -126,13 +126,19 @@ void onnx_close(OnnxMainGraph *top)
     ir_graph_destroy(top->importer.builder.graph);
 }
 
-static void fail_unsupported_type(OnnxImporter *importer, const OnnxPort *port)
+static void fail_unsupported_type(OnnxImporter *importer, const OnnxInput *input)
 {
+    OnnxModel *model = &importer->model;
+    const OnnxPort *port = &input->port;
+    OnnxPort first;
     Text advice = {0};
-    if (strcmp(port->type, "sequence") == 0) {
+    if (port->is_sequence &&
+        onnx_read_port(model, onnx_element_name(model, port->name, 0),
+                       onnx_present_type(input->declared)->sequence_type->elem_type, &first,
+                       importer->builder.error)) {
         text_add(&advice, " unless its length is fixed; add");
-        onnx_print_flag(&advice, "--shape", onnx_element_name(&importer->model, port->name, 0),
-                        "AxBx... and so on for each element");
+        onnx_print_shape_flag(model, &first, &advice);
+        text_add(&advice, " and so on for each element");
     }
     onnx_unsupported(&importer->builder, "the type %s is not supported%s", port->type,
                      text_string(&advice));
@@ -151,7 +157,7 @@ static IrValue import_input(OnnxMainGraph *top, const OnnxInput *input)
     for (int d = 0; d < shape.rank; d++)
         shape.dims[d] = shape.dims[d] < 0 ? 1 : shape.dims[d];
     if (!port->dtype)
-        fail_unsupported_type(importer, port);
+        fail_unsupported_type(importer, input);
     IrValue x = port->dtype ? onnx_emit_input(&importer->builder, input, shape) : IR_NONE;
     if (x != IR_NONE)
         return x;

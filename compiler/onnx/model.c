@@ -233,6 +233,7 @@ bool onnx_read_port(OnnxModel *model, const char *name, const Onnx__Type *declar
     declared = onnx_present_type(declared);
     *port = (OnnxPort){.name = name, .type = type_name(declared), .shape.rank = -1};
     const Onnx__TensorType *type = declared ? declared->tensor_type : NULL;
+    port->is_sequence = declared && declared->sequence_type;
     port->is_untyped = !declared || (type && !type->elem_type);
     if (type && dtype_is_valid(type->elem_type))
         port->dtype = (DType)type->elem_type;

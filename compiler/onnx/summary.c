@@ -27,7 +27,7 @@ static bool list_inputs(const OnnxMainGraph *top, Arena *arena, OnnxPorts *ports
     return true;
 }
 
-bool onnx_list_inputs(const char *path, const OnnxBindings *bindings, Arena *arena,
+bool onnx_list_inputs(const char *path, const OnnxBindings *bindings, OnnxNames fed, Arena *arena,
                       OnnxPorts *inputs, Error *error)
 {
     OnnxMainGraph top = {0};
@@ -37,6 +37,9 @@ bool onnx_list_inputs(const char *path, const OnnxBindings *bindings, Arena *are
         if (input->is_inner && !input->has_bound_shape)
             input->port = (OnnxPort){input->port.name, "", .is_untyped = true, .shape.rank = -1};
     }
+    for (int i = 0; i < fed.count && ok; i++)
+        ok = onnx_find_input(&top.importer.inputs, fed.items[i]) ||
+             onnx_check_no_default(&top.importer.model, top.scope.body, fed.items[i], error);
     ok = ok && list_inputs(&top, arena, inputs, error);
     onnx_close(&top);
     return ok;

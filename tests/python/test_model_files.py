@@ -218,3 +218,26 @@ def test_tensor_files_in_any_order(dtype: str) -> None:
     for file in ("big.npy", "fortran.npy", "both.npz"):
         succeed("run", "a.kiln", "-i", file, "-o", ".", "--output-format", "pb")
         np.testing.assert_array_equal(load_tensor(Path("output_0.pb")), value, strict=True)
+
+
+def test_an_input_with_a_default_is_fed_only_on_request() -> None:
+    save("g (float[2,3] x, float[1] w = {2}) => (y) { y = Mul(x, w) }")
+    feeds = {"x": X, "w": np.float32([3])}
+    np.savez("given.npz", x=X, w=feeds["w"])
+    for words in (["run", "-i", "given.npz"], ["compile", "--shape", "w=1"]):
+        message = refusal(words[0], MODEL, *TARGET, *words[1:])
+        assert '"w" has a default' in message and "--inputs w" in message
+    assert_close(run(feeds, "--inputs", "w"), [3 * X])
+
+
+def test_a_declared_size_of_zero_yields_to_a_binding() -> None:
+    save("g (float[0,3] x) => (y) { y = Neg(x) }")
+    assert_close(run({"x": X}, "--shape", "x=2x3"), [-X])
+    assert "must be [0,3]" in refusal("compile", MODEL, *TARGET, "--shape", "x=2x4")
+
+
+def test_the_advice_for_a_sequence_names_its_next_element() -> None:
+    text = "g (seq(float[2,n]) s) => (y) { y = ConcatFromSequence<axis = 0>(s) }"
+    assert "--shape 's[0]'=2xN and so on" in refused(text)
+    assert '"s[0]" is not bound' in refused(text, "--shape", "s[1]=2x3")
+    assert '"s[1]" is not bound' in refused(text, "--shape", "s[0]=2x3", "--shape", "s[2]=2x3")
