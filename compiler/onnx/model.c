@@ -1,9 +1,22 @@
 /* Unpacks a model and its operator libraries, and says what a file is when it is neither. */
 #include "compiler/onnx/model.h"
 
+#include <ctype.h>
+
 #include "compiler/onnx/scan.h"
 #include "support/lookalike.h"
 #include "targets/program.h"
+
+/* A serialised model or function has a control character among its first few bytes. */
+static bool is_text(const MappedFile *file)
+{
+    enum { LOOKED_AT = 1024 };
+    for (size_t i = 0; i < file->size && i < LOOKED_AT; i++) {
+        if (file->data[i] < ' ' && !isspace(file->data[i]))
+            return false;
+    }
+    return true;
+}
 
 /* Rewords the failure to read a file by what the file seems to be. */
 static bool explain(const MappedFile *file, Error *error)
@@ -14,7 +27,10 @@ static bool explain(const MappedFile *file, Error *error)
                                       "give the model that it was made from"};
     const Lookalike *other =
         program_has_magic(file->data, file->size) ? &program : lookalike_of(file);
-    if (other || !file->size)
+    static const Lookalike text = {"text", "if it is in ONNX's text format, parse it with "
+                                           "onnx.parser and save what SerializeToString gives"};
+    other = !other && is_text(file) ? &text : other;
+    if (other)
         error_clear(error);
     if (!file->size)
         return error_set(error, ERROR_INPUT, "the file is empty");

@@ -142,3 +142,10 @@ def test_a_call_gives_only_declared_attributes(given: str, declared: str, part: 
     message = refused(f"""g (float[2,3] x) => (y) {{ y = local.F<{given}>(x) }}
     {function()} F {declared} (x) => (y) {{ y = Neg(x) }}""")
     assert 'node "F_0" (F)' in message and part in message
+
+
+@pytest.mark.parametrize("start", ["", "\n"])
+def test_a_library_in_text_must_be_serialised(start: str) -> None:
+    Path("library.txt").write_text(f"{start}{function()} F (x) => (y) {{ y = Neg(x) }}")
+    message = refused(MAIN, "--op-library", "library.txt")
+    assert "the file is text" in message and "SerializeToString" in message
