@@ -61,6 +61,10 @@ json_t *report_refusal(Text *text, const char *label, const OnnxRefusal *refusal
         text_add(text, "): ");
     }
     report_message(text, refusal->reason);
+    if (refusal->shapeless) {
+        text_add(text, "\n            ");
+        onnx_print_shape_advice(text, refusal);
+    }
     text_add(text, "\n");
     return json_pack("{sososo}", "node", refusal->node ? report_string(refusal->node) : json_null(),
                      "operator", refusal->op ? report_string(refusal->op) : json_null(), "reason",

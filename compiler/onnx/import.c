@@ -6,19 +6,45 @@
 #include "compiler/onnx/obstacles.h"
 
 /* The turns of an unrolled loop repeat their nodes' names. */
-static bool list_omissions(OnnxImporter *importer, OnnxOmissions *omissions)
+static bool list_once(OnnxImporter *importer, OnnxOmissions *omissions, Table *seen,
+                      OnnxRefusal refusal)
+{
+    return !refusal.node || table_get_name(seen, refusal.node) != TABLE_MISSING ||
+           (table_put_name(seen, &importer->model.arena, refusal.node, 0) &&
+            onnx_copy_refusal(omissions->arena, &refusal) &&
+            ARRAY_PUSH(omissions->arena, &omissions->nodes, refusal));
+}
+
+/* The nodes that were left out, and then any that are unsupported within those. */
+static bool list_omissions(OnnxImporter *importer, const OnnxObstacles *found,
+                           OnnxOmissions *omissions)
 {
     Table seen = {0};
-    for (int i = 0; i < importer->left_out.count; i++) {
-        OnnxRefusal refusal = importer->left_out.items[i].refusal;
-        if (table_get_name(&seen, refusal.node) != TABLE_MISSING)
-            continue;
-        if (!table_put_name(&seen, &importer->model.arena, refusal.node, 0) ||
-            !onnx_copy_refusal(omissions->arena, &refusal) ||
-            !ARRAY_PUSH(omissions->arena, &omissions->nodes, refusal))
-            return error_no_memory(importer->builder.error);
+    bool ok = true;
+    for (int i = 0; i < importer->left_out.count && ok; i++)
+        ok = list_once(importer, omissions, &seen, importer->left_out.items[i].refusal);
+    for (int i = 0; i < found->unsupported.count && ok; i++)
+        ok = list_once(importer, omissions, &seen, found->unsupported.items[i]->refusal);
+    return ok || error_no_memory(importer->builder.error);
+}
+
+void onnx_print_shape_advice(Text *text, const OnnxRefusal *refusal)
+{
+    text_add(text, "to time what reads its result, add");
+    onnx_print_flag(text, "--shape", refusal->shapeless, "SHAPE");
+}
+
+static bool fail_with_nothing_left(OnnxImporter *importer)
+{
+    Text advice = {0};
+    const OnnxRefusal *first = importer->left_out.count ? &importer->left_out.items->refusal : NULL;
+    if (first && first->shapeless) {
+        text_add(&advice, " (");
+        onnx_print_shape_advice(&advice, first);
+        text_add(&advice, ")");
     }
-    return true;
+    return error_prefix(importer->builder.error, "nothing is left without what is unsupported%s",
+                        onnx_keep_text(&importer->model, &advice));
 }
 
 static bool import_model(OnnxMainGraph *top, Error *error)
@@ -31,9 +57,9 @@ static bool import_model(OnnxMainGraph *top, Error *error)
     if (!onnx_check_obstacles(top, &remaining) || !onnx_import_outputs(top))
         return false;
     if (top->importer.builder.graph->outputs.count)
-        return !omissions || list_omissions(&top->importer, omissions);
+        return !omissions || list_omissions(&top->importer, &found, omissions);
     if (!onnx_check_obstacles(top, &found))
-        return error_prefix(error, "nothing is left without what is unsupported");
+        return fail_with_nothing_left(&top->importer);
     return error_set(error, ERROR_UNSUPPORTED, "its outputs hold no tensor");
 }
 

@@ -38,7 +38,8 @@ typedef struct {
     const char *node; /* with the calls and subgraphs that it is in; NULL for an input or weight */
     const char *op;
     const char *reason;
-    bool is_follower; /* it only reads what another such node would give */
+    const char *shapeless; /* a result whose shape would let its readers be timed, or NULL */
+    bool is_follower;      /* it only reads what another such node would give */
 } OnnxRefusal;
 
 typedef struct {
@@ -112,6 +113,9 @@ bool onnx_summarize(const char *path, const OnnxBindings *bindings, Arena *arena
 
 /* Appends `--outputs` and the names as one word of a shell command. */
 void onnx_print_cut(Text *text, const OnnxNameList *names);
+
+/* Appends the advice to bind the shape of a refusal's `shapeless` result. */
+void onnx_print_shape_advice(Text *text, const OnnxRefusal *refusal);
 
 /* Appends the Markdown page that lists the supported operators. */
 void onnx_print_operator_reference(Text *text);

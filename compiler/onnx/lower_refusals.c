@@ -54,17 +54,17 @@ static IrValue fold_compress(IrBuilder *b, const OnnxNode *node)
 #define BY_DATA .refusal = "the shape of its result depends on the data"
 
 static const OnnxOperator operators[] = {
-    {"Bernoulli", RANDOM},
+    {"Bernoulli", RANDOM, .states_shape = true},
     {"Compress", fold_compress, 2, 2, "axis", BY_DATA,
      .note = "Taken if the condition is constant."},
     {"ImageDecoder", BY_DATA},
     {"Multinomial", RANDOM},
     {"NonMaxSuppression", BY_DATA},
     {"NonZero", fold_non_zero, 1, 1, BY_DATA, .note = "Taken if the input is constant."},
-    {"RandomNormal", RANDOM},
-    {"RandomNormalLike", RANDOM},
-    {"RandomUniform", RANDOM},
-    {"RandomUniformLike", RANDOM},
+    {"RandomNormal", RANDOM, .states_shape = true},
+    {"RandomNormalLike", RANDOM, .states_shape = true},
+    {"RandomUniform", RANDOM, .states_shape = true},
+    {"RandomUniformLike", RANDOM, .states_shape = true},
     {"RegexFullMatch", STRINGS},
     {"StringConcat", STRINGS},
     {"StringNormalizer", STRINGS},

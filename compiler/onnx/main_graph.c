@@ -265,10 +265,27 @@ static bool add_kept_outputs(OnnxImporter *importer)
     return !onnx_failed(b);
 }
 
+/* Whether an input stands in for the value. Copying that out would be work that no node asks for.
+ */
+static bool is_left_out(OnnxMainGraph *top, const char *name)
+{
+    IrValue x = onnx_use_value(&top->scope, name);
+    const IrNode *input = x > IR_NONE ? ir_match(&top->importer.builder, x, IR_INPUT) : NULL;
+    if (!input || strcmp(input->name, name) != 0)
+        return false;
+    for (int i = 0; i < top->signature.count; i++) {
+        if (strcmp(top->signature.items[i]->port.name, name) == 0)
+            return false;
+    }
+    return true;
+}
+
 bool onnx_import_outputs(OnnxMainGraph *top)
 {
-    for (int i = 0; i < top->outputs.count; i++)
-        add_outputs(&top->importer, top->outputs.items[i],
-                    onnx_use_value(&top->scope, top->outputs.items[i]));
+    for (int i = 0; i < top->outputs.count; i++) {
+        const char *name = top->outputs.items[i];
+        if (!is_left_out(top, name))
+            add_outputs(&top->importer, name, onnx_use_value(&top->scope, name));
+    }
     return add_kept_outputs(&top->importer);
 }

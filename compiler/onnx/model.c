@@ -328,5 +328,6 @@ bool onnx_copy_string(Arena *arena, const char **string)
 bool onnx_copy_refusal(Arena *arena, OnnxRefusal *refusal)
 {
     return onnx_copy_string(arena, &refusal->node) && onnx_copy_string(arena, &refusal->op) &&
-           onnx_copy_string(arena, &refusal->reason);
+           onnx_copy_string(arena, &refusal->reason) &&
+           onnx_copy_string(arena, &refusal->shapeless);
 }

@@ -28,6 +28,8 @@ struct OnnxOperator {
     bool is_nonstandard; /* ONNX Runtime's own, though it is in the default domain */
     /* Why the operator is refused. A lowering then serves only if the last operand is constant. */
     const char *refusal;
+    /* Though refused, its result has its operand's shape, or that of the attribute `shape`. */
+    bool states_shape;
 };
 
 typedef struct {

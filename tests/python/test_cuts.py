@@ -193,3 +193,32 @@ def test_skipping_does_not_hide_an_invalid_or_empty_model() -> None:
     assert 'node "MatMul_1" (MatMul)' in refusal(*words)
     save("g (float[2,3] x) => (y) { y = NonZero(x) }")
     assert "nothing is left" in refusal(*words)
+
+
+@pytest.mark.parametrize(
+    "noise", ["RandomNormalLike(x)", "Bernoulli(x)", "RandomUniform<shape = [4, 4]>()"]
+)
+def test_skipping_knows_the_shape_of_noise(noise: str) -> None:
+    save(f"g (float[4,4] x) => (y) {{ r = {noise} y = MatMul(r, x) }}")
+    macs, skipped = skipping()
+    assert macs == 64 and len(skipped) == 1
+
+
+def test_skipping_times_no_copy_and_says_which_shape_it_lacks() -> None:
+    words = ["profile", MODEL, *TARGET, "--skip-unsupported"]
+    save("g (float[4,4] x) => (float[4,4] y) { r = local.G(x) y = MatMul(r, x) }")
+    message = refusal(*words)
+    assert "nothing is left" in message and "--shape r=SHAPE" in message
+    save("g (float[4,4] x) => (y) { t = Neg(x) r = local.G(t) y = MatMul(r, x) }")
+    assert "--shape r=SHAPE" in succeed(*words)
+    save("g (float[4,4] x) => (y, float[4,4] r) { r = local.G(x) y = MatMul(r, x) }")
+    assert [kernel["nodes"] for kernel in report(*words)["kernels"]] == [["MatMul_1"]]
+
+
+def test_skipping_lists_what_is_unsupported_within_a_loop() -> None:
+    save("""g (int64 n, float[4] x) => (y, z) {
+        r = local.G(x)
+        y = Loop(n, "", r) <body = b (int64 i, bool c, v) => (c, u) { u = local.H(v) }>
+        z = Neg(x)
+    }""")
+    assert skipping()[1] == ["G_0", "Loop_1", "Loop_1/body/H_0"]
