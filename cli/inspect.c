@@ -12,7 +12,7 @@ static json_t *report_port(Text *text, const char *label, const OnnxPort *port)
     text_pad_to(text, 32);
     text_add(text, " ");
     report_port_type(text, port);
-    text_add(text, "\n");
+    text_add(text, port->is_unchecked ? "  (as declared)\n" : "\n");
     json_t *dims = port->shape.rank < 0 ? json_null() : json_array();
     for (int d = 0; d < port->shape.rank; d++) {
         int64_t size = port->shape.dims[d];
@@ -67,6 +67,17 @@ static void report_bindings(Invocation *call, const OnnxSummary *model)
     }
     for (int i = 0; i < model->constants.count; i++)
         need_flag(call, &constants, model->constants.items[i]);
+}
+
+static void report_unchecked(Invocation *call, const OnnxSummary *model)
+{
+    const char *place = model->unchecked_after;
+    report_set(call->json, "unchecked_after", place ? report_string(place) : json_null());
+    if (!place)
+        return;
+    text_format(&call->text,
+                "unchecked   what follows %s may need more; bind the sizes and inspect again\n",
+                place);
 }
 
 static void report_work(Invocation *call, const OnnxSummary *model)
@@ -146,6 +157,7 @@ static bool inspect_model(Invocation *call)
     for (int i = 0; i < model.outputs.count; i++)
         report_append(outputs, report_port(text, "output", &model.outputs.items[i]));
     report_bindings(call, &model);
+    report_unchecked(call, &model);
     report_operators(call, &model);
     report_refusals(call, &model);
     return !error_failed(&call->error);

@@ -69,6 +69,7 @@ typedef struct {
     const char *type;              /* such as "f32", or ONNX's name for a type that Kiln lacks */
     DType dtype;                   /* DTYPE_NONE for such a type */
     bool is_sequence;              /* of which no element is bound */
+    bool is_unchecked;             /* an output whose shape is only what the model says */
     bool is_untyped;               /* the model does not say */
     Shape shape;                   /* the rank, or a size, is -1 where the model leaves it open */
     const char *symbols[MAX_RANK]; /* the name of an open size, or NULL */
@@ -103,8 +104,9 @@ typedef struct {
     OnnxPorts inputs, outputs; /* initializers do not count as inputs */
     ARRAY(OnnxOperatorUse) operators; /* sorted by name */
     ARRAY(OnnxRefusal) refusals;
-    OnnxNameList constants; /* inputs that must be bound to constants */
-    OnnxNameList cut;       /* the outputs of the part before the refused nodes */
+    const char *unchecked_after; /* where open sizes first stopped the check, or NULL */
+    OnnxNameList constants;      /* inputs that must be bound to constants */
+    OnnxNameList cut;            /* the outputs of the part before the refused nodes */
 } OnnxSummary;
 
 /* Unsupported nodes are no failure here. Invalid ones are, but leave the summary filled in. */

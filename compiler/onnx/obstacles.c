@@ -37,6 +37,14 @@ static bool counts(const OnnxMainGraph *top, const OnnxObstacle *obstacle)
     return obstacle && !(top->is_guess && obstacle->code == ERROR_INPUT && obstacle->refusal.node);
 }
 
+/* For a block without an obstacle that counts. NULL if it only follows from others. */
+static const char *open_place(const OnnxBlock *block)
+{
+    if (block->obstacle)
+        return block->obstacle->place;
+    return block->causes.count ? NULL : "an input of unknown shape";
+}
+
 static bool add_obstacle(OnnxModel *model, OnnxObstacles *found, Table *seen,
                          const OnnxObstacle *obstacle)
 {
@@ -99,6 +107,8 @@ bool onnx_find_obstacles(OnnxMainGraph *top, OnnxObstacles *found)
         is_obstructed[i] = counts(top, block->obstacle);
         if (is_obstructed[i] && is_reached[i])
             ok = add_obstacle(&importer->model, found, &seen, block->obstacle);
+        if (is_reached[i] && !is_obstructed[i] && !found->unchecked_after)
+            found->unchecked_after = open_place(block);
         for (int c = 0; c < block->causes.count; c++)
             is_obstructed[i] |= is_marked(block->causes.items[c], is_obstructed);
     }

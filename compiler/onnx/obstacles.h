@@ -8,6 +8,7 @@
 typedef struct {
     const OnnxObstacle *invalid;             /* the first that is a fault of the model, or NULL */
     ARRAY(const OnnxObstacle *) unsupported; /* each node once, in the order of the import */
+    const char *unchecked_after; /* where open sizes first stopped the import, or NULL */
     OnnxNameList cut; /* the values that those read, and the outputs that they do not block */
 } OnnxObstacles;
 

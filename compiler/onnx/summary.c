@@ -96,7 +96,8 @@ static bool list_outputs(Inspection *inspection)
         }
         ok = onnx_read_port(&top->importer.model, name, declared_output_type(top, i), &port,
                             inspection->error);
-        if (port.is_untyped && x > IR_NONE)
+        port.is_unchecked = port.shape.rank >= 0;
+        if (x > IR_NONE)
             onnx_set_port_type(&port, ir_dtype(&top->importer.builder, x));
         ok = ok && add_port(inspection->arena, &inspection->summary->outputs, port);
     }
@@ -184,7 +185,8 @@ static bool list_obstacle(Inspection *inspection, const OnnxObstacle *obstacle, 
 static bool list_obstacles(Inspection *inspection, const OnnxObstacles *found)
 {
     Table awaited = {0};
-    bool ok = true;
+    inspection->summary->unchecked_after = found->unchecked_after;
+    bool ok = onnx_copy_string(inspection->arena, &inspection->summary->unchecked_after);
     for (int i = 0; i < found->unsupported.count && ok; i++)
         ok = list_obstacle(inspection, found->unsupported.items[i], &awaited);
     for (int i = 0; i < found->cut.count && ok; i++)

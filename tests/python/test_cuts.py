@@ -222,3 +222,16 @@ def test_skipping_lists_what_is_unsupported_within_a_loop() -> None:
         z = Neg(x)
     }""")
     assert skipping()[1] == ["G_0", "Loop_1", "Loop_1/body/H_0"]
+
+
+def test_inspect_says_what_it_could_not_check() -> None:
+    save("""g (float[n] x, int64[2] sizes) => (y) <int64[1] k = {4}> {
+        t, i = TopK(x, k)
+        y = Reshape(t, sizes)
+    }""")
+    assert 'unchecked   what follows node "TopK_0" (TopK)' in succeed("inspect", MODEL)
+    found = report("inspect", MODEL, "--dim", "n=4")
+    assert found["unchecked_after"] is None and found["needed_constants"] == ["sizes"]
+    save("g (float[n] x) => (int64[7] y) { y = Relu(x) }")
+    assert "f32[7]  (as declared)" in succeed("inspect", MODEL)
+    assert "declared" not in succeed("inspect", MODEL, "--dim", "n=4")
