@@ -287,7 +287,10 @@ static void fail_to_unroll(const Attempt *attempt, Unrolling outcome, const char
     else if (outcome == HAS_OPEN_CONDITION)
         onnx_unsupported(b, "the number of turns depends on the data%s", fix);
     else
-        onnx_unsupported(b, "it has more than %d turns", ONNX_MAX_UNROLLED_TURNS);
+        onnx_unsupported(b, "it has more than %d turns%s", ONNX_MAX_UNROLLED_TURNS,
+                         attempt->needs_length
+                             ? "; end it by its trip count alone, with a condition that stays true"
+                             : "");
     error_prefix(b->error, "%s, and the loop cannot be unrolled", misfit);
 }
 
@@ -297,13 +300,22 @@ static bool needs_the_turn(const Attempt *attempt, IrValue block)
     return first && first->needs_turn;
 }
 
+static const char *blame_the_turn(const Attempt *attempt, IrValue block)
+{
+    const char *op = onnx_block_of(attempt->importer, block)->first->refusal.op;
+    return onnx_format(
+        &attempt->importer->model, "a node needs at compile time what changes with the turn%s",
+        op && strcmp(op, "Slice") == 0 ? " (unlike Slice, Gather takes positions as the model runs)"
+                                       : "");
+}
+
 /* `block` is what blocked the region, if anything did. */
 static IrValue refuse(const Attempt *attempt, Unrolling outcome, IrValue block)
 {
     if (block != IR_NONE && !needs_the_turn(attempt, block))
         return block;
     fail_to_unroll(attempt, outcome,
-                   block == IR_NONE ? attempt->misfit : "its turns differ in a shape");
+                   block == IR_NONE ? attempt->misfit : blame_the_turn(attempt, block));
     return onnx_block_node(attempt->loop->node, (OnnxList){&block, 1});
 }
 

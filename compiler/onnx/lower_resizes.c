@@ -174,7 +174,8 @@ static const OnnxOperator operators[] = {
     {"Resize", lower_resize, 1, 4,
      "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
      "extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
-     .note = "Interpolated integers round to nearest. With `scales`, `align_corners` uses the "
+     .note = "`roi` must be constant, like `scales` and `sizes`. Interpolated integers round to "
+             "nearest. With `scales`, `align_corners` uses the "
              "output length before it is rounded down, as ONNX's test cases do and ONNX Runtime "
              "does not."},
     {"Upsample", lower_upsample, 1, 2, "height_scale mode scales width_scale"},

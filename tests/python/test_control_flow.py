@@ -171,7 +171,11 @@ def test_a_loop_that_cannot_be_unrolled_says_why() -> None:
     assert '"y" changes from f32[2,3] to f32[4,3]' in message and "more than 4096 turns" in message
     message = refused(SLICING % "m")
     assert 'node "Slice_1" (Slice) in the body of node "Loop_0" (Loop)' in message
-    assert "add --const m=FILE" in message
+    assert "add --const m=FILE" in message and "Gather takes positions" in message
+    message = refused("""g (float[3] x) => (rows) <int64 n = {5000}, bool go = {1}> {
+        rows = Loop(n, go) <body = b (int64 i, bool c) => (d, u) { d = Less(i, n) u = Neg(x) }>
+    }""")
+    assert "more than 4096 turns; end it by its trip count alone" in message
 
 
 def test_a_carried_value_that_nothing_reads_is_dropped() -> None:
