@@ -197,10 +197,8 @@ static bool (*const appliers[OPTION_COUNT])(Invocation *call, const char *word) 
     [OPTION_OP_LIBRARY] = add_library,
 };
 
-static bool apply_options(Invocation *call, const char *target)
+static bool apply_options(Invocation *call)
 {
-    if (!api_succeeded(kiln_options_create(target, &call->options), &call->error))
-        return false;
     for (int o = 0; o < OPTION_COUNT; o++) {
         for (int i = 0; appliers[o] && i < call->arguments.values[o].count; i++) {
             if (!appliers[o](call, call->arguments.values[o].items[i]))
@@ -210,14 +208,14 @@ static bool apply_options(Invocation *call, const char *target)
     return true;
 }
 
-/* Options cannot be had without a target, though the bindings do not depend on it. */
 bool source_read_bindings(Invocation *call, OnnxBindings *bindings)
 {
-    CompileOptions options;
-    if (!apply_options(call, target_shipped_name(0)) ||
-        !api_compile_options(call->options, &options, &call->error))
+    call->options = api_create_options();
+    if (!call->options)
+        return error_no_memory(&call->error);
+    if (!apply_options(call))
         return false;
-    *bindings = options.bindings;
+    *bindings = api_bindings(call->options);
     return true;
 }
 
@@ -244,7 +242,8 @@ bool source_read_options(Invocation *call)
             call, "compiling %s needs a target, such as -t %s; `kiln targets` lists them",
             call->operand, target_shipped_name(0));
     if (!call_count(call, OPTION_LEVEL, 0, COMPILE_MAX_LEVEL, &level) ||
-        !apply_options(call, target) ||
+        !api_succeeded(kiln_options_create(target, &call->options), &call->error) ||
+        !apply_options(call) ||
         !api_succeeded(kiln_options_set_level(call->options, (int)level), &call->error))
         return false;
     kiln_options_set_progress(call->options, progress_update, &call->progress);

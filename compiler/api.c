@@ -19,6 +19,16 @@ static kiln_error *unless_out_of_memory(bool ok)
     return api_result(&(Error){ok ? ERROR_NONE : ERROR_MEMORY});
 }
 
+kiln_options *api_create_options(void)
+{
+    kiln_options *options = calloc(1, sizeof *options);
+    if (options) {
+        options->compile.level = COMPILE_DEFAULT_LEVEL;
+        target_start(&options->target);
+    }
+    return options;
+}
+
 kiln_error *kiln_options_create(const char *target, kiln_options **options)
 {
     if (options)
@@ -26,11 +36,9 @@ kiln_error *kiln_options_create(const char *target, kiln_options **options)
     if (!target || !options)
         return api_null_argument(__func__);
     Error error = {0};
-    *options = calloc(1, sizeof **options);
+    *options = api_create_options();
     if (!*options)
         return unless_out_of_memory(false);
-    (*options)->compile.level = COMPILE_DEFAULT_LEVEL;
-    target_start(&(*options)->target);
     if (!target_read(&(*options)->target, target, NULL, &error)) {
         kiln_options_destroy(*options);
         *options = NULL;
@@ -185,21 +193,26 @@ void kiln_options_set_progress(kiln_options *options, kiln_progress *progress, v
     options->compile.progress_context = context;
 }
 
+OnnxBindings api_bindings(const kiln_options *options)
+{
+    return (OnnxBindings){options->dims.items,
+                          options->shapes.items,
+                          options->constants.items,
+                          options->dims.count,
+                          options->shapes.count,
+                          options->constants.count,
+                          {options->libraries.items, options->libraries.count},
+                          {options->inputs.items, options->inputs.count},
+                          {options->outputs.items, options->outputs.count}};
+}
+
 bool api_compile_options(const kiln_options *options, CompileOptions *result, Error *error)
 {
     *result = options->compile;
     result->target = &options->target;
     result->disabled = options->disabled.items;
     result->disabled_count = options->disabled.count;
-    result->bindings = (OnnxBindings){options->dims.items,
-                                      options->shapes.items,
-                                      options->constants.items,
-                                      options->dims.count,
-                                      options->shapes.count,
-                                      options->constants.count,
-                                      {options->libraries.items, options->libraries.count},
-                                      {options->inputs.items, options->inputs.count},
-                                      {options->outputs.items, options->outputs.count}};
+    result->bindings = api_bindings(options);
     return target_validate(&options->target, error);
 }
 

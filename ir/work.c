@@ -1,3 +1,4 @@
+/* One walk over the nodes, with a tally for each region that is open. */
 #include "ir/work.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* Each activation is a formula, and a row that gives its parameters' names and defaults. */
 #include "compiler/onnx/activation.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* Attention step by step: splitting into heads, scores, masks, and the weighted sum of values. */
 #include "compiler/onnx/attention.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* Lowers a copy of the node that has the other operator's operands. */
 #include "compiler/onnx/delegate.h"
 
 #include "compiler/onnx/operators.h"

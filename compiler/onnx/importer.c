@@ -1,3 +1,4 @@
+/* Marks to roll back to, the budget of nodes, and the lists of sequences and blocks. */
 #include "compiler/onnx/importer.h"
 
 #include "compiler/onnx/compose.h"

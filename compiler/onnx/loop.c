@@ -99,7 +99,7 @@ static bool runs_to_its_limit(Attempt *attempt)
            onnx_is_decided(attempt->b, attempt->results[attempt->count], &goes_on) && goes_on;
 }
 
-static bool is_counted(Attempt *attempt)
+static bool has_fixed_turns(Attempt *attempt)
 {
     bool starts;
     return runs_to_its_limit(attempt) &&
@@ -119,7 +119,7 @@ static void check_fit(Attempt *attempt)
                             onnx_form_text(importer, after));
     }
     int stack = first_needed_stack(attempt);
-    if (!attempt->misfit && stack >= 0 && !is_counted(attempt)) {
+    if (!attempt->misfit && stack >= 0 && !has_fixed_turns(attempt)) {
         attempt->needs_length = true;
         attempt->misfit = onnx_format(&importer->model, "its scan output %s needs a fixed length",
                                       output_name(attempt, stack));

@@ -211,11 +211,18 @@ static const int64_t *per_tensor(IrBuilder *b, const OnnxNode *node, const char 
     if (!onnx_has(node, name))
         return onnx_alloc(b, node, count, sizeof(int64_t));
     onnx_check_count(b, name, list.count, count);
-    for (int i = 0; i < list.count && strstr(name, "directions"); i++) {
-        if (list.items[i] != 0 && list.items[i] != 1)
+    return list.items;
+}
+
+static const int64_t *read_directions(IrBuilder *b, const OnnxNode *node, const char *name,
+                                      int count)
+{
+    const int64_t *directions = per_tensor(b, node, name, count);
+    for (int i = 0; i < count && !onnx_failed(b); i++) {
+        if (directions[i] != 0 && directions[i] != 1)
             ir_fail(b, "the attribute %s must hold only 0 and 1", name);
     }
-    return list.items;
+    return directions;
 }
 
 /* The size that all of `tensors` have along their first axis. */
@@ -282,7 +289,7 @@ static IrValue import_batch_turn(IrBuilder *b, const OnnxLoop *loop, IrValue tur
     const OnnxNode *node = loop->node;
     int count = (int)onnx_count(b, node, "num_scan_inputs");
     int state_count = node->input_count - 1 - count;
-    const int64_t *directions = per_tensor(b, node, "directions", count);
+    const int64_t *directions = read_directions(b, node, "directions", count);
     IrValue *scanned = onnx_alloc(b, node, count, sizeof *scanned), length = IR_NONE;
     if (node->inputs[0] != IR_NONE)
         length = onnx_checked_index(b, operands[state_count + count],
@@ -331,9 +338,10 @@ static IrValue lower_scan(IrBuilder *b, const OnnxNode *node)
         return lower_batched_scan(b, node);
     int stack_count = node->output_count - state_count;
     const int64_t *axes = per_tensor(b, node, "scan_input_axes", count);
-    const int64_t *directions = per_tensor(b, node, "scan_input_directions", count);
+    const int64_t *directions = read_directions(b, node, "scan_input_directions", count);
     const int64_t *output_axes = per_tensor(b, node, "scan_output_axes", stack_count);
-    const int64_t *output_directions = per_tensor(b, node, "scan_output_directions", stack_count);
+    const int64_t *output_directions =
+        read_directions(b, node, "scan_output_directions", stack_count);
     IrValue *scanned = node->inputs + state_count, *stacks = node->outputs + state_count;
     for (int i = 0; i < count && !onnx_failed(b); i++) {
         int axis = onnx_resolve_axis(b, axes[i], ir_rank(b, scanned[i]));

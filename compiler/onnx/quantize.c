@@ -1,3 +1,4 @@
+/* Reads scales and zero points, and writes out the arithmetic between integers and reals. */
 #include "compiler/onnx/quantize.h"
 
 #include <inttypes.h>

@@ -8,7 +8,7 @@
 #include "compiler/onnx/tensors.h"
 
 /* Enough for two numbers for each axis, which is the most that shape arithmetic handles. */
-enum { MAX_FOLDED_ELEMENTS = 2 * MAX_RANK };
+enum { MAX_SMALL_ELEMENTS = 2 * MAX_RANK };
 
 /* Names. */
 
@@ -234,7 +234,7 @@ static IrValue block_subgraphs(IrBuilder *b, const OnnxNode *node, IrValue block
 
 /* The default domain's version. The other domains have only ever had one, whose operators mean what
  * the newest standard ones do. */
-static int find_opset(IrBuilder *b, const OnnxNode *node)
+static int opset_of_node(IrBuilder *b, const OnnxNode *node)
 {
     const OnnxNode *call = node->scope->call;
     bool is_default = onnx_is_default_domain(node->proto->domain);
@@ -251,7 +251,7 @@ static int find_opset(IrBuilder *b, const OnnxNode *node)
 
 static bool is_small(const IrNode *node)
 {
-    return shape_elements(&node->type.shape) <= MAX_FOLDED_ELEMENTS;
+    return shape_elements(&node->type.shape) <= MAX_SMALL_ELEMENTS;
 }
 
 /* Evaluating small constants as they appear keeps their recipes short. Otherwise each shape that is
@@ -290,7 +290,7 @@ static void lower_step(IrBuilder *b, OnnxNode *node)
         onnx_set_outputs(node, block_subgraphs(b, node, block));
         return;
     }
-    node->opset = find_opset(b, node);
+    node->opset = opset_of_node(b, node);
     ir_set_origin(b, onnx_node_path(node));
     if (!op->takes_any)
         onnx_check_tensors(b, node, 0);
