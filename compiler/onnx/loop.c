@@ -25,6 +25,17 @@ bool onnx_is_decided(IrBuilder *b, IrValue condition, bool *value)
     return condition == IR_NONE || data;
 }
 
+bool onnx_check_carried(IrBuilder *b, const OnnxNode *node, int first, int count)
+{
+    for (int i = first; i < node->input_count; i++) {
+        if (node->inputs[i] == IR_NONE)
+            ir_fail(b, "input %d is required, but omitted", i);
+    }
+    if (count > node->output_count)
+        ir_fail(b, "it carries %d values, but has %d outputs", count, node->output_count);
+    return !onnx_failed(b);
+}
+
 static IrValue both(IrBuilder *b, IrValue first, IrValue second)
 {
     bool value;

@@ -28,6 +28,11 @@ struct OnnxLoop {
 /* Gives the last carried values, and then the stacks of those outputs that are needed. */
 bool onnx_import_loop(IrBuilder *b, const OnnxLoop *loop, IrValue *results);
 
+/* Checks that the operands from `first` on are there, and an output for each of `count` carried. */
+bool onnx_check_carried(IrBuilder *b, const OnnxNode *node, int first, int count);
+
+OnnxLowering onnx_lower_scan;
+
 /* Whether a bool scalar is constant, and if so which. IR_NONE is true. */
 bool onnx_is_decided(IrBuilder *b, IrValue condition, bool *value);
 
