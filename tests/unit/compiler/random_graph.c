@@ -292,7 +292,14 @@ static IrValue make_special(Maker *m, IrValue x)
         return ir_unary(&m->b, below(m, 2) ? IR_NOT : IR_ABS, x);
     x = ir_unary(&m->b, bounded[below(m, COUNT_OF(bounded))], x);
     uint32_t axes = some_axes(m, x);
-    return below(m, 2) ? ir_softmax(&m->b, x, axes) : ir_norm(&m->b, x, axes, 0.5, below(m, 2));
+    if (below(m, 2))
+        return ir_softmax(&m->b, x, axes);
+    /* Centring values that have all saturated would leave nothing but their roundings. */
+    for (int d = 0; d < rank; d++) {
+        IrValue ramp = ir_coordinate(&m->b, axes >> d & 1 ? ir_dim(&m->b, x, d) : 1, d, rank);
+        x = ir_binary(&m->b, IR_ADD, x, ir_cast(&m->b, ramp, m->dtype));
+    }
+    return ir_norm(&m->b, x, axes, 0.5, below(m, 2));
 }
 
 static void add_values(Maker *m, int64_t count);
