@@ -113,6 +113,12 @@ int ir_rank(const IrBuilder *b, IrValue x)
     return ir_node(b, x)->type.shape.rank;
 }
 
+int64_t ir_elements(const IrBuilder *b, IrValue x)
+{
+    Shape shape = ir_shape(b, x);
+    return shape_elements(&shape);
+}
+
 int64_t ir_dim(const IrBuilder *b, IrValue x, int axis)
 {
     const Shape *shape = &ir_node(b, x)->type.shape;

@@ -35,6 +35,7 @@ DType ir_dtype(const IrBuilder *b, IrValue x);
 Shape ir_shape(const IrBuilder *b, IrValue x);
 int ir_rank(const IrBuilder *b, IrValue x);
 int64_t ir_dim(const IrBuilder *b, IrValue x, int axis); /* 1 beyond the rank */
+int64_t ir_elements(const IrBuilder *b, IrValue x);
 /* The node of `x` if it is an `op`, otherwise NULL. */
 const IrNode *ir_match(const IrBuilder *b, IrValue x, IrOp op);
 

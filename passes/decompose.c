@@ -8,7 +8,7 @@
 
 static bool is_empty(const IrBuilder *b, IrValue x)
 {
-    return shape_elements(&ir_node(b, x)->type.shape) == 0;
+    return ir_elements(b, x) == 0;
 }
 
 static IrValue drop_empty_parts(IrBuilder *b, const IrNode *node)
@@ -80,7 +80,7 @@ static IrValue expand_conv(IrBuilder *b, const IrNode *node)
     int last = node->type.shape.rank - 1;
     int64_t groups = node->attributes[IR_CONV_GROUPS].items[0];
     int64_t outputs = node->type.shape.dims[last], inputs = ir_dim(b, weights, last - 1);
-    int64_t depth = shape_elements(&ir_node(b, weights)->type.shape) / outputs;
+    int64_t depth = ir_elements(b, weights) / outputs;
     if (groups == 1) {
         x = ir_move_axis(b, x, last, ir_rank(b, x) - 1);
         x = ir_reshape(b, x, at_each_position(node, SHAPE(depth)));

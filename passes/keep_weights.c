@@ -52,11 +52,6 @@ static IrValue keep_operands(IrBuilder *b, const IrNode *node, const Rewriter *r
     return has_changed ? rewrite_with_inputs(b, node, inputs) : IR_NONE;
 }
 
-static int64_t elements_of(const IrBuilder *b, IrValue x)
-{
-    return shape_elements(&ir_node(b, x)->type.shape);
-}
-
 /* Gathers from the bytes that `table` is made of, and then does to them what made it. That works
  * for a chain of ops whose other operands are single values. Otherwise gives IR_NONE. */
 static IrValue gather_first(IrBuilder *b, const IrNode *gather, IrValue table, int steps)
@@ -70,7 +65,7 @@ static IrValue gather_first(IrBuilder *b, const IrNode *gather, IrValue table, i
         return IR_NONE;
     IrValue inputs[SCALAR_MAX_OPERANDS] = {IR_NONE};
     for (int i = 1; i < node->input_count; i++) {
-        if (elements_of(b, node->inputs[i]) != 1)
+        if (ir_elements(b, node->inputs[i]) != 1)
             return IR_NONE;
         inputs[i] = ir_reshape(b, node->inputs[i], (Shape){0});
     }
@@ -84,7 +79,7 @@ static IrValue keep_table(IrBuilder *b, const IrNode *node, const Rewriter *rewr
     (void)rewriter;
     IrValue table = node->inputs[0];
     bool is_widened = ir_is_constant(b, table) && dtype_size(node->type.dtype) > 1;
-    return is_widened && !node->is_constant && elements_of(b, table) >= MIN_BYTES
+    return is_widened && !node->is_constant && ir_elements(b, table) >= MIN_BYTES
                ? gather_first(b, node, table, MAX_STEPS)
                : IR_NONE;
 }

@@ -19,7 +19,7 @@ typedef struct {
 
 static bool is_single(const IrBuilder *b, IrValue x)
 {
-    return shape_elements(&ir_node(b, x)->type.shape) == 1;
+    return ir_elements(b, x) == 1;
 }
 
 static bool is_cast_of_bytes(const IrBuilder *b, IrValue x)

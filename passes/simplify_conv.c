@@ -18,7 +18,7 @@ typedef struct {
 /* Whether `x` is a constant that varies along `axis` at most. */
 static bool is_per_channel(const IrBuilder *b, IrValue x, int axis, int64_t channels)
 {
-    int64_t count = shape_elements(&ir_node(b, x)->type.shape);
+    int64_t count = ir_elements(b, x);
     return ir_is_constant(b, x) &&
            (count == 1 || (count == channels && ir_dim(b, x, axis) == count));
 }
@@ -56,7 +56,7 @@ static bool is_moderate(IrBuilder *b, IrValue x)
 {
     const double largest = 0x1p24;
     const void *data = ir_node(b, x)->is_absent ? NULL : ir_constant_data(b, x);
-    for (int64_t i = 0; data && i < shape_elements(&ir_node(b, x)->type.shape); i++) {
+    for (int64_t i = 0; data && i < ir_elements(b, x); i++) {
         if (!(fabs(scalar_to_double(scalar_load(ir_dtype(b, x), data, i))) <= largest))
             return false;
     }
@@ -71,8 +71,7 @@ static IrValue fold(IrBuilder *b, IrOp op, ConvChain chain, IrValue constant)
         !ir_merge_origins(&b->graph->arena, &origins, b->origins))
         error_no_memory(b->error);
     b->origins = origins;
-    IrValue vector =
-        ir_reshape(b, constant, SHAPE(shape_elements(&ir_node(b, constant)->type.shape)));
+    IrValue vector = ir_reshape(b, constant, SHAPE(ir_elements(b, constant)));
     IrValue x = chain.conv;
     if (op == IR_MUL)
         x = rewrite_with_inputs(

@@ -1,3 +1,4 @@
+/* Carries out `peek` for every family and engine. */
 #include "runtime/decisions.h"
 
 #include <inttypes.h>

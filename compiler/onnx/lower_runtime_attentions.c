@@ -235,8 +235,8 @@ static const OnnxOperator operators[] = {
      "local_window_size num_heads! q_norm_epsilon qk_norm_epsilon qk_output rotary_interleaved "
      "scale sliding_window_cache smooth_softmax softcap v_quant_type",
      .extra_outputs = 3,
-     .note = "The cache grows to `total_sequence_length`. If that is not constant, it grows by the "
-             "fresh keys, unless the model declares `present_key` with the size of `past_key`. "
+     .note = "The cache grows to `total_sequence_length`. If that is not constant, the model's "
+             "[declared sizes](models.md#caches) decide. "
              "Quantized and sliding caches are refused."},
     {"com.microsoft.MultiHeadAttention", lower_multi_head_attention, 1, 10, MASK_ATTRIBUTES,
      .extra_outputs = 3, .note = "`cache_indirection` is refused."},
