@@ -16,6 +16,7 @@ typedef struct {
     Table forms; /* from a kernel's key to its tiling */
     ARRAY(KernelTiling) tilings;
     Text key;
+    TileKernel draft;
     const KernelTiling *surveyed; /* the next kernel's, if the family chooses them all at once */
 } Lowering;
 
@@ -123,8 +124,15 @@ static bool add_kernel(Lowering *l, TileKernel out, const Kernel *kernel, const 
                     (TileTensor){TILE_TEMPORARY, out.name, kernel->steps[halo.step].dtype,
                                  halo.shape, .address = TILE_UNPLANNED}))
         return error_no_memory(error);
-    return tiling_emit(&out, kernel, tiling, &placement, &tensors, &l->graph->arena, error) &&
-           (ARRAY_PUSH(&l->graph->arena, &l->program->kernels, out) || error_no_memory(error));
+    Arena *arena = &l->graph->arena;
+    if (!tiling_emit(&l->draft, kernel, tiling, &placement, &tensors, arena, error))
+        return false;
+    out.spread = l->draft.spread;
+    out.place = l->draft.place;
+    return (ARRAY_KEEP(arena, &out.buffers, &l->draft.buffers) &&
+            ARRAY_KEEP(arena, &out.statements, &l->draft.statements) &&
+            ARRAY_PUSH(arena, &l->program->kernels, out)) ||
+           error_no_memory(error);
 }
 
 static const char *name_part(Lowering *l, const char *whole, const char *ending)

@@ -36,6 +36,14 @@ void arena_free(Arena *arena);
          ? ((array)->items[(array)->count] = (__VA_ARGS__), (array)->count++, true) \
          : false)
 
+/* Growth leaves the old items behind, and room to spare. So many short arrays are best made one
+ * after another in the same `draft`, which this copies to `array` and then empties. */
+#define ARRAY_KEEP(arena, array, draft)                                                            \
+    ((array)->items =                                                                              \
+         arena_copy(arena, (draft)->items, (size_t)(draft)->count, sizeof *(draft)->items),        \
+     (array)->count = (array)->capacity = (array)->items ? (draft)->count : 0, (draft)->count = 0, \
+     (array)->items != NULL)
+
 /* For ARRAY_PUSH: makes room for one more item behind the pointer at `items_address`. */
 bool arena_grow(Arena *arena, void *items_address, int count, int *capacity, size_t size);
 

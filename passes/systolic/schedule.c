@@ -159,30 +159,31 @@ static void emit_credits(TileBuilder *b, TileOp op, const TileKernel *kernel,
     }
 }
 
-static void add_semaphores(TileKernel *kernel, const Channels *channels, Arena *arena, Error *error)
+static void add_semaphores(TileKernel *kernel, const Channels *channels, TileBuilder *b)
 {
-    TileStatements plain = kernel->statements;
-    kernel->statements = (TileStatements){0};
     kernel->is_overlapped = true;
-    TileBuilder b = {arena, &kernel->statements, error};
-    emit_credits(&b, TILE_SIGNAL, kernel, channels);
-    for (int i = 0; i < plain.count; i++) {
-        emit_waits(&b, channels, i);
-        if (!ARRAY_PUSH(arena, &kernel->statements, plain.items[i]))
-            error_no_memory(error);
-        emit_signals(&b, channels, i);
+    emit_credits(b, TILE_SIGNAL, kernel, channels);
+    for (int i = 0; i < kernel->statements.count; i++) {
+        emit_waits(b, channels, i);
+        if (!ARRAY_PUSH(b->arena, b->statements, kernel->statements.items[i]))
+            error_no_memory(b->error);
+        emit_signals(b, channels, i);
     }
-    emit_credits(&b, TILE_WAIT, kernel, channels);
+    emit_credits(b, TILE_WAIT, kernel, channels);
+    if (!ARRAY_KEEP(b->arena, &kernel->statements, b->statements))
+        error_no_memory(b->error);
 }
 
 bool systolic_schedule(TileProgram *program, const Target *target, Arena *arena, Error *error)
 {
+    TileStatements draft = {0};
+    TileBuilder b = {arena, &draft, error};
     for (int k = 0; k < program->kernels.count && !error_failed(error); k++) {
         TileKernel *kernel = &program->kernels.items[k];
         Channels channels;
         if (!kernel->is_overlapped && find_channels(kernel, &channels)) {
             double_buffers(kernel, &channels, target);
-            add_semaphores(kernel, &channels, arena, error);
+            add_semaphores(kernel, &channels, &b);
         }
     }
     return !error_failed(error);
