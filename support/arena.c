@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ALIGNMENT = 16, BLOCK_BYTES = 32 * 1024 };
+enum { ALIGNMENT = 16, BLOCK_BYTES = 32 * 1024, LARGE_ARRAY_BYTES = 256 * 1024 };
 
 struct ArenaBlock {
     struct ArenaBlock *next;
@@ -79,7 +79,9 @@ bool arena_grow(Arena *arena, void *items_address, int count, int *capacity, siz
         return true;
     if (count > INT_MAX / 2)
         return false;
-    int wanted = count ? 2 * count : 4;
+    /* Outgrown items stay in memory, whereas the spare room of a large array is never touched. */
+    int64_t factor = (size_t)count * size < LARGE_ARRAY_BYTES ? 2 : 8;
+    int wanted = count ? (int)min_i64(factor * count, INT_MAX) : 4;
     void *items = arena_alloc(arena, (size_t)wanted, size);
     if (!items)
         return false;

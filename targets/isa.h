@@ -76,8 +76,8 @@ typedef struct {
     Space space;
     DType dtype;
     int count; /* of `items`: a list's values, or a tensor's strides in elements */
-    const IsaValue *items;
     IsaLanes lanes;
+    const IsaValue *items;
 } IsaOperand;
 
 typedef struct IsaOpcode IsaOpcode;

@@ -62,12 +62,28 @@ END_TEST
 START_TEST(an_array_keeps_its_items_as_it_grows)
 {
     Arena arena = {0};
-    ARRAY(int) squares = {0};
-    for (int i = 0; i < 5000; i++)
-        ck_assert(ARRAY_PUSH(&arena, &squares, i * i));
-    ck_assert_int_eq(squares.count, 5000);
-    for (int i = 0; i < squares.count; i++)
-        ck_assert(squares.items[i] == i * i);
+    ARRAY(int64_t) squares = {0};
+    bool ok = true;
+    for (int64_t i = 0; i < 300000 && ok; i++)
+        ok = ARRAY_PUSH(&arena, &squares, i * i);
+    ck_assert_int_eq(squares.count, 300000);
+    for (int64_t i = 0; i < squares.count; i++)
+        ok &= squares.items[i] == i * i;
+    ck_assert(ok);
+    arena_free(&arena);
+}
+END_TEST
+
+START_TEST(a_kept_array_outlasts_its_draft)
+{
+    Arena arena = {0};
+    ARRAY(int) draft = {0}, first, second, empty;
+    ck_assert(ARRAY_PUSH(&arena, &draft, 1) && ARRAY_KEEP(&arena, &first, &draft));
+    ck_assert(ARRAY_PUSH(&arena, &draft, 2) && ARRAY_KEEP(&arena, &second, &draft));
+    ck_assert(ARRAY_KEEP(&arena, &empty, &draft) && ARRAY_PUSH(&arena, &first, 3));
+    ck_assert(first.count == 2 && first.items[0] == 1 && first.items[1] == 3);
+    ck_assert(second.count == 1 && second.items[0] == 2);
+    ck_assert_int_eq(empty.count, 0);
     arena_free(&arena);
 }
 END_TEST
@@ -78,4 +94,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, sizes_that_overflow_are_refused);
     tcase_add_test(tests, copies_are_the_arenas_own);
     tcase_add_test(tests, an_array_keeps_its_items_as_it_grows);
+    tcase_add_test(tests, a_kept_array_outlasts_its_draft);
 }
