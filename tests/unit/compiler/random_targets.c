@@ -44,6 +44,8 @@ static Target some_wafer_target(uint64_t *seed)
     target.mesh.rows = is_small ? 1 + random_below(seed, 3) : 6 + random_below(seed, 20);
     target.mesh.cols = is_small ? 2 + random_below(seed, 3) : 6 + random_below(seed, 20);
     target.scratchpad.size_bytes = (is_small ? 128 : 8) * 1024 << random_below(seed, 2);
+    if (target.mesh.rows * target.mesh.cols < 4) /* a loop over the largest tensors needs it */
+        target.scratchpad.size_bytes = (int64_t)256 * 1024;
     target.defects.rate = is_small ? 0 : 0.03 * (double)random_below(seed, 2);
     target.mesh.sync = (MeshSync)(SYNC_DATAFLOW + !random_below(seed, 4));
     target.mesh.hop_cycles = !random_below(seed, 4);

@@ -24,6 +24,13 @@ typedef struct {
 
 typedef bool Property(const RandomCase *plan, const Setting *setting);
 
+static bool cannot_be_compared(const RandomCase *plan)
+{
+    Error error = {0};
+    IrBuilder b = random_graph(plan, &error);
+    return trial_magnifies_roundings(&b, plan->seed);
+}
+
 /* Check keeps the first failure that a child reports, which is that of the whole graph. */
 static bool compiles_rightly(const RandomCase *plan, const Setting *setting)
 {
@@ -33,6 +40,8 @@ static bool compiles_rightly(const RandomCase *plan, const Setting *setting)
         Error error = {0};
         signal(SIGALRM, SIG_DFL);
         alarm(SECONDS_FOR_A_GRAPH);
+        if (cannot_be_compared(plan))
+            exit(0);
         IrBuilder b = random_graph(plan, &error);
         TimingCounts counts = trial_run(&b, &setting->target, setting->level, plan->seed);
         exit((counts.cycles > 0) != (counts.instructions > 0));
@@ -116,6 +125,25 @@ START_TEST(random_graphs_match_the_interpreter)
     }
 }
 
+/* The sum of a softmax is 1, so less 1 it is nothing but roundings. */
+START_TEST(a_graph_that_magnifies_roundings_is_recognised)
+{
+    Error error = {0};
+    IrBuilder b = trial_builder(&error);
+    IrValue x = ir_softmax(&b, ir_input(&b, "x", DTYPE_F32, SHAPE(8, 8)), 2);
+    x = ir_binary_number(&b, IR_SUB, ir_reduce(&b, IR_ADD, x, 2), _i);
+    ir_output(&b, "y", ir_binary_number(&b, IR_MUL, x, 1000));
+    ck_assert(trial_magnifies_roundings(&b, 1) == (_i == 1));
+}
+
+START_TEST(few_graphs_are_passed_over)
+{
+    int count = 0;
+    for (uint64_t seed = 0; seed < USUAL_SEEDS; seed++)
+        count += cannot_be_compared(&(RandomCase){seed, RANDOM_ANY_SIZE});
+    ck_assert_int_le(count, USUAL_SEEDS / 50);
+}
+
 static bool lacks_scans(const RandomCase *plan, const Setting *setting)
 {
     (void)setting;
@@ -149,6 +177,8 @@ START_TEST(a_failing_case_is_made_small)
 
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_graph_that_magnifies_roundings_is_recognised, 0, 3);
+    tcase_add_test(tests, few_graphs_are_passed_over);
     tcase_add_test(tests, a_failing_case_is_made_small);
     tcase_add_loop_test(tests, random_graphs_match_the_interpreter, 0,
                         BATCHES * COUNT_OF(families));

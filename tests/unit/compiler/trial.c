@@ -1,5 +1,6 @@
 #include "tests/unit/compiler/trial.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -7,6 +8,7 @@
 #include "ir/compare.h"
 #include "ir/interpreter.h"
 #include "ir/text.h"
+#include "passes/rewrite.h"
 #include "runtime/machine.h"
 #include "targets/wafer_isa.h"
 
@@ -112,6 +114,67 @@ static void start(Trial *trial, const IrModule *module, uint64_t seed)
     require(trial, ir_interpret(graph, trial->inputs, trial->expected, trial->error), "building");
 }
 
+static void finish(Trial *trial)
+{
+    for (int i = 0; i < trial->output_count; i++)
+        free(trial->expected[i].data);
+    arena_free(&trial->arena);
+}
+
+static bool rounds(const IrNode *node)
+{
+    static const IrOp exact[] = {IR_COPY, IR_CAST, IR_SELECT, IR_NEG, IR_MAX, IR_MIN};
+    IrOp op = node->op == IR_REDUCE ? (IrOp)node->attributes[IR_REDUCE_OP].items[0] : node->op;
+    for (int i = 0; i < COUNT_OF(exact); i++) {
+        if (op == exact[i])
+            return false;
+    }
+    return op == IR_MATMUL || (ir_op_info[op].traits & IR_ELEMENTWISE);
+}
+
+/* Moves each element of a rounded value by up to 32 units in its last place, as a long sum might.
+ */
+static IrValue disturb(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
+{
+    (void)rewriter;
+    DType dtype = node->type.dtype;
+    if ((dtype != DTYPE_F32 && dtype != DTYPE_F64) || !rounds(node))
+        return IR_NONE;
+    uint64_t seed = (uint64_t)b->graph->nodes.count;
+    IrValue noise = ir_binary_number(b, IR_MUL, trial_constant(b, dtype, node->type.shape, &seed),
+                                     16 * (dtype == DTYPE_F32 ? FLT_EPSILON : DBL_EPSILON));
+    noise = ir_binary_number(b, IR_ADD, noise, 1);
+    return ir_binary(b, IR_MUL, rewrite_with_inputs(b, node, node->inputs), noise);
+}
+
+bool trial_magnifies_roundings(IrBuilder *b, uint64_t seed)
+{
+    static const Rule rule = {RULE_ANY_OP, disturb};
+    Trial trial = {.error = b->error};
+    Tensor outputs[MAX_PORTS];
+    IrModule module = {b->graph};
+    /* The steps within a norm round too. Both sides are decomposed, so no fault of that is hidden.
+     */
+    require(&trial,
+            pass_run(pass_find("decompose", b->error), &module, &(PassContext){0}, b->error),
+            "decompose");
+    start(&trial, &module, seed);
+    require(&trial,
+            rewrite_graph(b->graph, &(RuleSet){&rule, 1, .max_rounds = 1}, b->error) &&
+                ir_interpret(b->graph, trial.inputs, outputs, b->error),
+            "disturbing");
+    bool magnifies = false;
+    for (int i = 0; i < trial.output_count; i++) {
+        magnifies |=
+            dtype_is_float(outputs[i].dtype) &&
+            compare_tensors(&outputs[i], &trial.expected[i], trial.coarseness).mismatches > 0;
+        free(outputs[i].data);
+    }
+    ir_graph_destroy(b->graph);
+    finish(&trial);
+    return magnifies;
+}
+
 static void compare_with_threads(Trial *trial, const Program *program, const Tensor *checked)
 {
     Machine *machine = machine_create(program, &(MachineOptions){.threads = 2}, trial->error);
@@ -183,8 +246,6 @@ TimingCounts trial_run(IrBuilder *b, const Target *target, int level, uint64_t s
     if (program && target->family == FAMILY_WAFER)
         check_code_room(&trial, program, module.tiles);
     TimingCounts counts = run_program(&trial, program);
-    for (int i = 0; i < trial.output_count; i++)
-        free(trial.expected[i].data);
-    arena_free(&trial.arena);
+    finish(&trial);
     return counts;
 }
