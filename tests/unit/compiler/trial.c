@@ -132,8 +132,17 @@ static bool rounds(const IrNode *node)
     return op == IR_MATMUL || (ir_op_info[op].traits & IR_ELEMENTWISE);
 }
 
-/* Moves each element of a rounded value by up to 32 units in its last place, as a long sum might.
- */
+/* A sum's error follows the sizes of its terms, however small their total is. */
+static IrValue size_of_terms(IrBuilder *b, const IrNode *node)
+{
+    IrValue inputs[SCALAR_MAX_OPERANDS];
+    bool sums = node->op == IR_REDUCE || node->op == IR_MATMUL;
+    for (int i = 0; i < node->input_count; i++)
+        inputs[i] = sums ? ir_unary(b, IR_ABS, node->inputs[i]) : node->inputs[i];
+    return rewrite_with_inputs(b, node, inputs);
+}
+
+/* Moves each element of a rounded value by 1 to 33 units in the last place. */
 static IrValue disturb(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
     (void)rewriter;
@@ -141,10 +150,12 @@ static IrValue disturb(IrBuilder *b, const IrNode *node, const Rewriter *rewrite
     if ((dtype != DTYPE_F32 && dtype != DTYPE_F64) || !rounds(node))
         return IR_NONE;
     uint64_t seed = (uint64_t)b->graph->nodes.count;
-    IrValue noise = ir_binary_number(b, IR_MUL, trial_constant(b, dtype, node->type.shape, &seed),
-                                     16 * (dtype == DTYPE_F32 ? FLT_EPSILON : DBL_EPSILON));
-    noise = ir_binary_number(b, IR_ADD, noise, 1);
-    return ir_binary(b, IR_MUL, rewrite_with_inputs(b, node, node->inputs), noise);
+    IrValue noise =
+        ir_binary_number(b, IR_ADD, trial_constant(b, dtype, node->type.shape, &seed), 0.0625);
+    noise =
+        ir_binary_number(b, IR_MUL, noise, 16 * (dtype == DTYPE_F32 ? FLT_EPSILON : DBL_EPSILON));
+    noise = ir_binary(b, IR_MUL, noise, size_of_terms(b, node));
+    return ir_binary(b, IR_ADD, rewrite_with_inputs(b, node, node->inputs), noise);
 }
 
 bool trial_magnifies_roundings(IrBuilder *b, uint64_t seed)
@@ -153,8 +164,7 @@ bool trial_magnifies_roundings(IrBuilder *b, uint64_t seed)
     Trial trial = {.error = b->error};
     Tensor outputs[MAX_PORTS];
     IrModule module = {b->graph};
-    /* The steps within a norm round too. Both sides are decomposed, so no fault of that is hidden.
-     */
+    /* The steps within a norm round too. A fault in decomposing is on both sides, and cancels. */
     require(&trial,
             pass_run(pass_find("decompose", b->error), &module, &(PassContext){0}, b->error),
             "decompose");
