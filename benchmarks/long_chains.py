@@ -1,7 +1,8 @@
 """Measure how the time and memory of compiling grow with the number of nodes.
 
-Each model is a chain of small nodes. Every figure is the least of a few rounds, in which the short
-and the long chain take turns.
+Each model is a chain of small nodes. The short and the long chain take turns, and a figure is the
+median over the rounds. The least would be unfair, since only a short run fits into a quiet moment
+of a shared host.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import onnx
@@ -60,7 +62,7 @@ def measure(models: list[Path], target: str, rounds: int) -> dict[str, list[floa
         for _ in range(rounds)
     ]
     return {
-        key: [min(run[key] for run in series) for series in zip(*runs, strict=True)]
+        key: [median(run[key] for run in series) for series in zip(*runs, strict=True)]
         for key in ("seconds", "peak_bytes")
     }
 
@@ -79,7 +81,7 @@ def main() -> None:
         default=10_000,
         help="a tenth of the long chain (default: %(default)s)",
     )
-    parser.add_argument("--rounds", type=positive_integer, default=5, help="default: %(default)s")
+    parser.add_argument("--rounds", type=positive_integer, default=9, help="default: %(default)s")
     parser.add_argument("--json", action="store_true", help="print JSON instead of Markdown")
     args = parser.parse_args()
     counts, results = [args.nodes, 10 * args.nodes], {}
