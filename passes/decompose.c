@@ -165,13 +165,13 @@ static IrValue expand_scales(IrBuilder *b, const IrNode *node)
     return ir_matmul(b, operands[0], operands[1]);
 }
 
-/* Pairs that are compared within one kernel take no memory. */
-enum { FEW_FUSED_PAIRS = 1 << 22, FEW_STORED_PAIRS = 1 << 12 };
+/* Pairs that are compared within one kernel take no memory, and 64 cost no more than a search. */
+static const FewPairs few_fused_pairs = {64, 1 << 22}, few_stored_pairs = {4, 1 << 12};
 
 static IrValue expand(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
     const PassContext *context = rewrite_context(rewriter);
-    int64_t few_pairs = context->stores_every_value ? FEW_STORED_PAIRS : FEW_FUSED_PAIRS;
+    FewPairs few_pairs = context->stores_every_value ? few_stored_pairs : few_fused_pairs;
     if (node->is_constant)
         return IR_NONE;
     switch (node->op) {

@@ -5,14 +5,23 @@
 
 #include "ir/builder.h"
 
-/* Up to `few_pairs`, everything is compared with everything, in place of the many kernels of a
- * method that does less work. */
+/* Up to either number of pairs, everything is compared with everything, in place of the many
+ * kernels of a method that does less work. */
+typedef struct {
+    int64_t for_each_element, in_all;
+} FewPairs;
+
+static inline bool decompose_pairs_are_few(FewPairs few, int64_t for_each, int64_t elements)
+{
+    return for_each <= few.for_each_element || for_each <= few.in_all / elements;
+}
+
 IrValue decompose_scan(IrBuilder *b, const IrNode *node);
-IrValue decompose_scatter(IrBuilder *b, const IrNode *node, int64_t few_pairs);
-IrValue decompose_sort(IrBuilder *b, const IrNode *node, int64_t few_pairs);
+IrValue decompose_scatter(IrBuilder *b, const IrNode *node, FewPairs few_pairs);
+IrValue decompose_sort(IrBuilder *b, const IrNode *node, FewPairs few_pairs);
 
 /* As ir_sort, already decomposed unless it is constant. */
 IrValue decompose_sorted(IrBuilder *b, IrValue x, int axis, int64_t count, bool descending,
-                         int64_t few_pairs);
+                         FewPairs few_pairs);
 
 #endif

@@ -3,15 +3,12 @@
  * with every place. Many are sorted by place, and found by bisection. */
 #include "passes/decompose.h"
 
-/* For each element of the result, comparing this many costs no more than a search. */
-enum { FEW_UPDATES = 64 };
-
 typedef struct {
     IrBuilder *b;
     IrOp op;
     int axis, rank;
     int64_t size, count; /* of the places and of the updates, along the axis */
-    int64_t few_pairs;
+    FewPairs few_pairs;
     IrValue places;  /* the coordinate of each place */
     IrValue indices; /* in range, and not negative */
 } Scatter;
@@ -86,8 +83,8 @@ static Shape for_each_place(const Scatter *s, IrValue x)
 static bool compares_cheaply(const Scatter *s, IrValue values)
 {
     Shape shape = for_each_place(s, values);
-    bool is_few = s->count <= FEW_UPDATES || s->count <= s->few_pairs / shape_elements(&shape);
-    return is_few && s->rank < MAX_RANK;
+    return decompose_pairs_are_few(s->few_pairs, s->count, shape_elements(&shape)) &&
+           s->rank < MAX_RANK;
 }
 
 /* For each place, the position of its last update, or -1. This may put `*updates` in another order,
@@ -126,7 +123,7 @@ static IrValue without_repeats(IrBuilder *b, IrValue indices, int axis)
 
 /* Looking the indices up among the places wraps the negative ones, and catches those out of range.
  */
-IrValue decompose_scatter(IrBuilder *b, const IrNode *node, int64_t few_pairs)
+IrValue decompose_scatter(IrBuilder *b, const IrNode *node, FewPairs few_pairs)
 {
     IrValue x = node->inputs[0], updates = node->inputs[2], is_named;
     int axis = (int)node->attributes[IR_FOLD_AXIS].items[0];

@@ -5,8 +5,6 @@
 
 #include "passes/decompose.h"
 
-enum { SHORT_ROW = 64 };
-
 /* Keys, and the coordinates that they started at. The sorted axis is the first. */
 typedef struct {
     IrValue keys, places;
@@ -134,7 +132,7 @@ static IrValue sort_by_network(Sorter s, IrValue keys, int64_t count)
 }
 
 IrValue decompose_sorted(IrBuilder *b, IrValue x, int axis, int64_t count, bool descending,
-                         int64_t few_pairs)
+                         FewPairs few_pairs)
 {
     if (ir_is_constant(b, x))
         return ir_sort(b, x, axis, count, descending);
@@ -146,7 +144,7 @@ IrValue decompose_sorted(IrBuilder *b, IrValue x, int axis, int64_t count, bool 
     Shape shape = ir_shape(b, x);
     int64_t size = ir_dim(b, x, 0), elements = shape_elements(&shape);
     x = ir_reshape(b, x, SHAPE(size, elements / size));
-    bool is_short = size <= SHORT_ROW || size <= few_pairs / elements;
+    bool is_short = decompose_pairs_are_few(few_pairs, size, elements);
     Sorter s = {b, descending};
     x = count == 1 ? find_first(s, x)
                    : (is_short ? sort_by_counting : sort_by_network)(s, x, count);
@@ -154,7 +152,7 @@ IrValue decompose_sorted(IrBuilder *b, IrValue x, int axis, int64_t count, bool 
     return ir_move_axis(b, ir_reshape(b, x, shape), 0, axis);
 }
 
-IrValue decompose_sort(IrBuilder *b, const IrNode *node, int64_t few_pairs)
+IrValue decompose_sort(IrBuilder *b, const IrNode *node, FewPairs few_pairs)
 {
     int axis = (int)node->attributes[IR_SORT_AXIS].items[0];
     return decompose_sorted(b, node->inputs[0], axis, node->type.shape.dims[axis],

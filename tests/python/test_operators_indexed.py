@@ -135,3 +135,16 @@ def test_an_unfused_sort_fits_a_small_mesh():
     x, small = normal(2048), ["--set", "mesh.rows=3", "--set", "mesh.cols=3"]
     _, order = run({"x": x}, "-O0", *small, family="wafer")
     assert order.tolist() == np.argsort(-x, kind="stable").tolist()
+
+
+@pytest.mark.parametrize("operator", ["TopK(x, k)", "ScatterElements<axis=1>(x, i, x)"])
+def test_many_short_rows_fit_a_small_mesh_unfused(operator):
+    """All their pairs would take several times its memory."""
+    sorts = operator.startswith("TopK")
+    save(f"""g (float[32,64] x, int64[32,64] i) => (float[32,64] y) <int64[1] k = {{64}}> {{
+        {"y, order" if sorts else "y"} = {operator}
+    }}""")
+    x, small = normal(32, 64), ["--set", "mesh.rows=3", "--set", "mesh.cols=3"]
+    reversed_places = np.tile(np.arange(64)[::-1], (32, 1))
+    (y,) = run({"x": x, "i": reversed_places}, "-O0", *small, family="wafer")
+    assert y.tolist() == (np.sort(x) if sorts else x)[:, ::-1].tolist()
