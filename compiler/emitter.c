@@ -23,12 +23,29 @@ IsaValue emitter_register(Emitter *e)
     return (IsaValue){0, true};
 }
 
+/* Field by field, which leaves the padding of `to` as it is. */
+static void copy_value(IsaValue *to, const IsaValue *from)
+{
+    to->number = from->number;
+    to->is_register = from->is_register;
+}
+
+static const IsaOperand *share_operands(Arena *arena, const IsaOperand *operands, int count)
+{
+    IsaOperand clean[ISA_MAX_OPERANDS];
+    for (int i = 0; i < count; i++) {
+        clean[i] = operands[i];
+        memset(&clean[i].value, 0, sizeof clean[i].value);
+        copy_value(&clean[i].value, &operands[i].value);
+    }
+    return arena_share(arena, clean, (size_t)count, sizeof *clean);
+}
+
 int emitter_append(Emitter *e, int opcode, IsaInstruction instruction)
 {
     Arena *arena = &e->program->arena;
     instruction.opcode = isa_find(isa_of_target(&e->program->target), opcode);
-    instruction.operands = arena_copy(arena, instruction.operands,
-                                      (size_t)instruction.operand_count, sizeof(IsaOperand));
+    instruction.operands = share_operands(arena, instruction.operands, instruction.operand_count);
     if (!instruction.operands || !ARRAY_PUSH(arena, &e->program->code, instruction))
         error_no_memory(e->error);
     return e->program->code.count - 1;
@@ -49,8 +66,15 @@ int emitter_add_values(Emitter *e, int opcode, const IsaValue *values, int count
 
 void emitter_patch(Emitter *e, int instruction, int operand, int64_t number)
 {
-    if (!error_failed(e->error))
-        ((IsaOperand *)e->program->code.items[instruction].operands)[operand].value.number = number;
+    if (error_failed(e->error))
+        return;
+    IsaInstruction *patched = &e->program->code.items[instruction];
+    IsaOperand operands[ISA_MAX_OPERANDS];
+    memcpy(operands, patched->operands, (size_t)patched->operand_count * sizeof *operands);
+    operands[operand].value.number = number;
+    patched->operands = share_operands(&e->program->arena, operands, patched->operand_count);
+    if (!patched->operands)
+        error_no_memory(e->error);
 }
 
 /* `base` + `scale` * (constant + the terms of the open loops from `first_loop` on). */
@@ -124,7 +148,11 @@ void emitter_hoist(Emitter *e, const TileStatement *statement)
 
 IsaOperand emitter_items(Emitter *e, const IsaValue *items, int count)
 {
-    const IsaValue *kept = arena_copy(&e->program->arena, items, (size_t)count, sizeof *items);
+    IsaValue clean[MAX_RANK];
+    memset(clean, 0, sizeof clean);
+    for (int i = 0; i < count; i++)
+        copy_value(&clean[i], &items[i]);
+    const IsaValue *kept = arena_share(&e->program->arena, clean, (size_t)count, sizeof *clean);
     if (!kept)
         error_no_memory(e->error);
     return (IsaOperand){.count = kept ? count : 0, .items = kept};

@@ -64,7 +64,7 @@ IsaValue emitter_value(Emitter *e, const TileExpr *expr, int64_t scale, IsaValue
  * tensor offset and lists. */
 void emitter_hoist(Emitter *e, const TileStatement *statement);
 
-/* A list, in the program's memory. */
+/* A list of at most MAX_RANK values, in the program's memory. */
 IsaOperand emitter_items(Emitter *e, const IsaValue *items, int count);
 /* A tensor or an immediate. */
 IsaOperand emitter_ref(Emitter *e, const TileRef *ref);

@@ -50,7 +50,7 @@ DType tile_ref_dtype(const TileProgram *program, const TileKernel *kernel, const
                                    : kernel->buffers.items[ref->index].dtype;
 }
 
-TileRef *tile_tensor_ref(const TileStatement *statement)
+const TileRef *tile_tensor_ref(const TileStatement *statement)
 {
     const char *operands = tile_op_info[statement->op].operands, *tensor = strchr(operands, 't');
     return tensor ? &statement->refs[tensor - operands] : NULL;
@@ -184,14 +184,6 @@ int64_t tile_kernel_bytes(const TileKernel *kernel, TileMemory memory)
     return bytes;
 }
 
-static void *keep(TileBuilder *b, const void *items, int count, size_t size)
-{
-    void *copy = count ? arena_copy(b->arena, items, (size_t)count, size) : NULL;
-    if (count && !copy)
-        error_no_memory(b->error);
-    return copy;
-}
-
 TileExpr tile_add_term(TileBuilder *b, TileExpr expr, TileTerm term)
 {
     if (term.factor == 0)
@@ -207,18 +199,65 @@ TileExpr tile_add_term(TileBuilder *b, TileExpr expr, TileTerm term)
     return (TileExpr){expr.constant, expr.count + 1, terms, expr.turn};
 }
 
+static const void *keep(TileBuilder *b, const void *items, int count, size_t size, bool may_share)
+{
+    if (!count)
+        return NULL;
+    const void *copy = may_share ? arena_share(b->arena, items, (size_t)count, size)
+                                 : arena_copy(b->arena, items, (size_t)count, size);
+    if (!copy)
+        error_no_memory(b->error);
+    return copy;
+}
+
+/* Field by field, which leaves the padding of `to` as it is. */
+static void copy_expr(TileExpr *to, const TileExpr *from)
+{
+    to->constant = from->constant;
+    to->count = from->count;
+    to->terms = from->terms;
+    to->turn.region = from->turn.region;
+    to->turn.factor = from->turn.factor;
+}
+
+/* An expression that varies is known to the backends by its address, so it is never shared. */
+static const TileExpr *keep_list(TileBuilder *b, TileList list)
+{
+    TileExpr items[MAX_RANK];
+    for (int i = 0; i < list.count; i++) {
+        if (i == MAX_RANK || !tile_is_number(&list.items[i]))
+            return keep(b, list.items, list.count, sizeof *items, false);
+        memset(&items[i], 0, sizeof *items);
+        copy_expr(&items[i], &list.items[i]);
+    }
+    return keep(b, items, list.count, sizeof *items, true);
+}
+
+static const TileRef *keep_refs(TileBuilder *b, const TileStatement *statement)
+{
+    TileRef refs[TILE_MAX_REFS];
+    int count = tile_ref_count(statement);
+    memset(refs, 0, sizeof refs);
+    for (int i = 0; i < count; i++) {
+        const TileRef *ref = &statement->refs[i];
+        refs[i].kind = ref->kind;
+        refs[i].index = ref->index;
+        refs[i].immediate.dtype = ref->immediate.dtype;
+        refs[i].immediate.bits = ref->immediate.bits;
+        copy_expr(&refs[i].offset, &ref->offset);
+        refs[i].strides.count = ref->strides.count;
+        refs[i].strides.items =
+            keep(b, ref->strides.items, ref->strides.count, sizeof(int64_t), true);
+    }
+    return keep(b, refs, count, sizeof *refs, !tile_tensor_ref(statement));
+}
+
 void tile_emit(TileBuilder *b, const TileStatement *statement)
 {
     TileStatement copy = *statement;
-    int ref_count = tile_ref_count(statement);
-    TileRef *refs = keep(b, statement->refs, ref_count, sizeof(TileRef));
-    for (int i = 0; refs && i < ref_count; i++) {
-        IrInts *strides = &refs[i].strides;
-        strides->items = keep(b, strides->items, strides->count, sizeof(int64_t));
-    }
-    copy.refs = refs;
+    copy.refs = keep_refs(b, statement);
     for (int i = 0; i < TILE_MAX_LISTS; i++)
-        copy.lists[i].items = keep(b, copy.lists[i].items, copy.lists[i].count, sizeof(TileExpr));
+        copy.lists[i].items = keep_list(b, copy.lists[i]);
     if (!error_failed(b->error) && !ARRAY_PUSH(b->arena, b->statements, copy))
         error_no_memory(b->error);
 }

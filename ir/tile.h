@@ -131,7 +131,7 @@ typedef struct {
     ScalarOp scalar_op;     /* of a map or a reduction */
     TileUnit unit;          /* of a signal or a wait */
     TileLoopKind loop_kind; /* of a loop */
-    TileRef *refs;
+    const TileRef *refs;
     TileList lists[TILE_MAX_LISTS];
 } TileStatement;
 
@@ -211,7 +211,7 @@ int tile_extend_life(const TileNesting *nesting, int from, int to);
 int tile_ref_count(const TileStatement *statement);
 DType tile_ref_dtype(const TileProgram *program, const TileKernel *kernel, const TileRef *ref);
 /* The tensor that a transfer reads or writes, or NULL for any other statement. */
-TileRef *tile_tensor_ref(const TileStatement *statement);
+const TileRef *tile_tensor_ref(const TileStatement *statement);
 bool tile_mentions(const TileStatement *statement, int buffer);
 bool tile_loads_into(const TileKernel *kernel, const TileStatement *statement, TileMemory memory);
 /* The index of the `end` that closes the loop at `index`. */
@@ -265,7 +265,8 @@ static inline bool tile_is_number(const TileExpr *expr)
 
 TileExpr tile_add_term(TileBuilder *b, TileExpr expr, TileTerm term);
 #define TILE_ONE(expr) ((TileList){1, (TileExpr[]){expr}})
-/* Copies the statement's operands, their strides and its lists. */
+/* Copies the statement's operands, their strides and its lists. Equal ones may be shared between
+ * statements, but a transfer's operands are its own. */
 void tile_emit(TileBuilder *b, const TileStatement *statement);
 
 /* Checks nesting, operands, types and ranks. Bounds are checked as a program runs. */

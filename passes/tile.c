@@ -252,7 +252,7 @@ static void put_in_order(TileProgram *program, int first_free_tensor)
         if (tile_mark_has_flag(*mark))
             mark->flag = mirror - mark->flag;
         for (int s = 0; s < statements->count; s++) {
-            TileRef *ref = tile_tensor_ref(&statements->items[s]);
+            TileRef *ref = (TileRef *)tile_tensor_ref(&statements->items[s]);
             if (ref && ref->index >= first_free_tensor)
                 ref->index = mirror - ref->index;
         }

@@ -3,12 +3,21 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 enum { ALIGNMENT = 16, BLOCK_BYTES = 32 * 1024, LARGE_ARRAY_BYTES = 256 * 1024 };
 
 struct ArenaBlock {
     struct ArenaBlock *next;
     _Alignas(ALIGNMENT) char bytes[];
+};
+
+/* Only the last copy for each hash is remembered, so that the table stays in the host's caches. */
+enum { SHARED_SLOTS = 4096 };
+
+struct ArenaShared {
+    const void *copy;
+    size_t bytes;
 };
 
 static char *add_block(Arena *arena, size_t bytes)
@@ -48,6 +57,19 @@ void *arena_copy(Arena *arena, const void *items, size_t count, size_t size)
     if (copy && count)
         memcpy(copy, items, count * size);
     return copy;
+}
+
+const void *arena_share(Arena *arena, const void *items, size_t count, size_t size)
+{
+    if (!arena->shared)
+        arena->shared = ARENA_NEW(arena, struct ArenaShared, SHARED_SLOTS);
+    size_t bytes;
+    if (!arena->shared || __builtin_mul_overflow(count, size, &bytes))
+        return NULL;
+    struct ArenaShared *slot = &arena->shared[XXH3_64bits(items, bytes) % SHARED_SLOTS];
+    if (!slot->copy || slot->bytes != bytes || (bytes && memcmp(slot->copy, items, bytes) != 0))
+        *slot = (struct ArenaShared){arena_copy(arena, items, count, size), bytes};
+    return slot->copy;
 }
 
 char *arena_substring(Arena *arena, const char *string, size_t length)

@@ -10,11 +10,15 @@ typedef struct {
     struct ArenaBlock *blocks;
     char *next;
     size_t left;
+    struct ArenaShared *shared;
 } Arena;
 
 /* Aligned to 16 bytes. A count of zero still gives a valid pointer. */
 void *arena_alloc(Arena *arena, size_t count, size_t size);
 void *arena_copy(Arena *arena, const void *items, size_t count, size_t size);
+/* A copy that must not be changed, since it may be that of a recent call with the same bytes.
+ * Padding counts as bytes, so it should be zeroed. */
+const void *arena_share(Arena *arena, const void *items, size_t count, size_t size);
 char *arena_string(Arena *arena, const char *string);
 char *arena_substring(Arena *arena, const char *string, size_t length);
 void arena_free(Arena *arena);

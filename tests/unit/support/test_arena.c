@@ -59,6 +59,35 @@ START_TEST(copies_are_the_arenas_own)
 }
 END_TEST
 
+START_TEST(equal_bytes_are_shared)
+{
+    Arena arena = {0};
+    int items[] = {1, 2, 3};
+    const int *first = arena_share(&arena, items, 3, sizeof *items);
+    ck_assert_ptr_eq(arena_share(&arena, (int[]){1, 2, 3}, 3, sizeof *items), first);
+    items[0] = 4;
+    ck_assert_int_eq(first[0], 1);
+    ck_assert_ptr_nonnull(arena_share(&arena, items, 0, sizeof *items));
+    ck_assert_ptr_null(arena_share(&arena, items, SIZE_MAX, sizeof *items));
+    arena_free(&arena);
+}
+END_TEST
+
+START_TEST(shared_copies_keep_their_bytes_when_hashes_collide)
+{
+    enum { COUNT = 50000 };
+    Arena arena = {0};
+    const int **copies = ARENA_NEW(&arena, const int *, COUNT);
+    for (int i = 0; i < COUNT; i++)
+        copies[i] = arena_share(&arena, (int[]){i / 2, -1}, 1 + i % 2, sizeof(int));
+    int wrong = 0;
+    for (int i = 0; i < COUNT; i++)
+        wrong += copies[i][0] != i / 2 || (i % 2 && copies[i][1] != -1);
+    ck_assert_int_eq(wrong, 0);
+    arena_free(&arena);
+}
+END_TEST
+
 START_TEST(an_array_keeps_its_items_as_it_grows)
 {
     Arena arena = {0};
@@ -93,6 +122,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, allocations_are_zeroed_aligned_and_apart);
     tcase_add_test(tests, sizes_that_overflow_are_refused);
     tcase_add_test(tests, copies_are_the_arenas_own);
+    tcase_add_test(tests, equal_bytes_are_shared);
+    tcase_add_test(tests, shared_copies_keep_their_bytes_when_hashes_collide);
     tcase_add_test(tests, an_array_keeps_its_items_as_it_grows);
     tcase_add_test(tests, a_kept_array_outlasts_its_draft);
 }
