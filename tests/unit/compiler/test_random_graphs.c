@@ -31,6 +31,28 @@ static bool cannot_be_compared(const RandomCase *plan)
     return trial_magnifies_roundings(&b, plan->seed);
 }
 
+static Setting random_setting(Family family, uint64_t seed)
+{
+    uint64_t draws = ~seed;
+    Setting setting = {random_target(family, &draws)};
+    setting.level = random_below(&draws, 2) ? 2 : (int)random_below(&draws, 2);
+    return setting;
+}
+
+/* A graph and its machine are drawn apart, and a mesh has no other memory to fall back on. */
+static bool outgrows_its_mesh(const RandomCase *plan, const Setting *setting)
+{
+    if (setting->target.family != FAMILY_WAFER)
+        return false;
+    Error error = {0};
+    IrModule module = {random_graph(plan, &error).graph};
+    program_destroy(compile_module(
+        module, &(CompileOptions){&setting->target, .level = setting->level}, &error));
+    bool outgrows = error_failed(&error) && strstr(error_message(&error), "does not fit the mesh");
+    error_clear(&error);
+    return outgrows;
+}
+
 /* Check keeps the first failure that a child reports, which is that of the whole graph. */
 static bool compiles_rightly(const RandomCase *plan, const Setting *setting)
 {
@@ -42,8 +64,11 @@ static bool compiles_rightly(const RandomCase *plan, const Setting *setting)
         alarm(SECONDS_FOR_A_GRAPH);
         if (cannot_be_compared(plan))
             exit(0);
+        Target target = setting->target;
+        if (outgrows_its_mesh(plan, setting))
+            target.scratchpad.size_bytes += target.scratchpad.size_bytes / 4;
         IrBuilder b = random_graph(plan, &error);
-        TimingCounts counts = trial_run(&b, &setting->target, setting->level, plan->seed);
+        TimingCounts counts = trial_run(&b, &target, setting->level, plan->seed);
         exit((counts.cycles > 0) != (counts.instructions > 0));
     }
     int status = -1;
@@ -115,9 +140,7 @@ START_TEST(random_graphs_match_the_interpreter)
              count = number_from("KILN_SEEDS", USUAL_SEEDS);
     for (uint64_t seed = first + (uint64_t)_i % BATCHES; seed < first + count; seed += BATCHES) {
         RandomCase plan = {seed, RANDOM_ANY_SIZE};
-        uint64_t draws = ~seed;
-        Setting setting = {random_target(families[_i / BATCHES], &draws)};
-        setting.level = random_below(&draws, 2) ? 2 : (int)random_below(&draws, 2);
+        Setting setting = random_setting(families[_i / BATCHES], seed);
         if (compiles_rightly(&plan, &setting))
             continue;
         print_small(plan, &setting);
@@ -142,6 +165,23 @@ START_TEST(few_graphs_are_passed_over)
     for (uint64_t seed = 0; seed < USUAL_SEEDS; seed++)
         count += cannot_be_compared(&(RandomCase){seed, RANDOM_ANY_SIZE});
     ck_assert_int_le(count, USUAL_SEEDS / 50);
+}
+
+START_TEST(the_usual_graphs_fit_their_meshes)
+{
+    for (uint64_t seed = (uint64_t)_i; seed < USUAL_SEEDS; seed += BATCHES) {
+        Setting setting = random_setting(FAMILY_WAFER, seed);
+        ck_assert_msg(!outgrows_its_mesh(&(RandomCase){seed, RANDOM_ANY_SIZE}, &setting),
+                      "seed %" PRIu64 " is refused", seed);
+    }
+}
+
+/* Its loop keeps five tensors of 43 kB, on 72 cores of 8 KiB. */
+START_TEST(a_graph_at_the_limit_of_its_mesh_runs)
+{
+    RandomCase plan = {200634, RANDOM_ANY_SIZE};
+    Setting setting = random_setting(FAMILY_WAFER, plan.seed);
+    ck_assert(compiles_rightly(&plan, &setting));
 }
 
 static bool lacks_scans(const RandomCase *plan, const Setting *setting)
@@ -179,6 +219,8 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_graph_that_magnifies_roundings_is_recognised, 0, 3);
     tcase_add_test(tests, few_graphs_are_passed_over);
+    tcase_add_loop_test(tests, the_usual_graphs_fit_their_meshes, 0, BATCHES);
+    tcase_add_test(tests, a_graph_at_the_limit_of_its_mesh_runs);
     tcase_add_test(tests, a_failing_case_is_made_small);
     tcase_add_loop_test(tests, random_graphs_match_the_interpreter, 0,
                         BATCHES * COUNT_OF(families));
