@@ -145,7 +145,7 @@ class Positional(torch.nn.Module):
 
 
 def load(kind: Any, job: Job) -> Any:
-    model = kind.from_pretrained(job.repository, attn_implementation="eager")
+    model = kind.from_pretrained(job.repository, attn_implementation="eager", dtype=torch.float32)
     model.config.use_cache = False
     return model
 
@@ -240,9 +240,11 @@ class Model(NamedTuple):
 MODELS = {
     "resnet50": Model("timm/resnet50.a1_in1k", export_classifier),
     "mobilenetv2": Model("timm/mobilenetv2_100.ra_in1k", export_classifier_or_untrained),
+    "inception-v3": Model("timm/inception_v3.tv_in1k", export_classifier_or_untrained),
     "bert-base": Model("google-bert/bert-base-uncased", export_encoder),
     "minilm": Model("Xenova/all-MiniLM-L6-v2", fetch_encoder),
     "gpt2": Model("openai-community/gpt2", export_language_model),
+    "smollm2": Model("HuggingFaceTB/SmolLM2-135M-Instruct", export_language_model),
     "vit": Model("google/vit-base-patch16-224", export_image_transformer),
     "detr": Model("facebook/detr-resnet-50", export_detector),
     "whisper-encoder": Model("openai/whisper-tiny", export_speech_encoder),
