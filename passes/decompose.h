@@ -1,9 +1,10 @@
-/* The decompositions of scans, sorts and scatters, which need only maps, reductions and gathers. No
- * input is empty. */
+/* The decompositions of convolutions, which become products, and of scans, sorts and scatters,
+ * which need only maps, reductions and gathers. No input is empty. */
 #ifndef KILN_PASSES_DECOMPOSE_H
 #define KILN_PASSES_DECOMPOSE_H
 
 #include "ir/builder.h"
+#include "passes/pass.h"
 
 /* Up to either number of pairs, everything is compared with everything, in place of the many
  * kernels of a method that does less work. */
@@ -16,6 +17,7 @@ static inline bool decompose_pairs_are_few(FewPairs few, int64_t for_each, int64
     return for_each <= few.for_each_element || for_each <= few.in_all / elements;
 }
 
+IrValue decompose_conv(IrBuilder *b, const IrNode *node, const PassContext *context);
 IrValue decompose_scan(IrBuilder *b, const IrNode *node);
 IrValue decompose_scatter(IrBuilder *b, const IrNode *node, FewPairs few_pairs);
 IrValue decompose_sort(IrBuilder *b, const IrNode *node, FewPairs few_pairs);
