@@ -48,12 +48,12 @@ enum {
      meaning ". `turn` changes no value: it tells a profile without inputs which turn of a "   \
      "loop the flag would start, or by -1 that it chooses a branch", check}
 
-/* The rows that copy a tile from DRAM into `spaces`, without and with padding. */
-#define TILE_LOAD_ROWS(name, NUMBER, unit, spaces)                                             \
-    {name, NUMBER, unit, {RESULT(spaces), READS("source", OFF_CHIP), NEST},                    \
+/* The rows that copy a tile from `sources` into `spaces`, without and with padding. */
+#define TILE_LOAD_ROWS(name, NUMBER, unit, spaces, sources)                                    \
+    {name, NUMBER, unit, {RESULT(spaces), READS("source", sources), NEST},                     \
      "result = source", isa_check_transfer},                                                   \
     {name ".pad", NUMBER##_PADDED, unit,                                                       \
-     {RESULT(spaces), READS("source", OFF_CHIP), NEST, LIST("low"), LIST("high"),              \
+     {RESULT(spaces), READS("source", sources), NEST, LIST("low"), LIST("high"),               \
       READS("fill", IMMEDIATE)},                                                               \
      "result = source where low <= index < high in every dimension, otherwise fill. The "      \
      "bounds are clamped to the shape. The source's address is that of index zero, which may " \

@@ -108,7 +108,7 @@ static const IsaOpcode opcodes[] = {
     ATOMIC("or", SIMT_ATOMIC_OR),
     ATOMIC("xor", SIMT_ATOMIC_XOR),
 
-    TILE_LOAD_ROWS("cp.async", SIMT_COPY, SIMT_COPY_UNIT, SCRATCHPAD),
+    TILE_LOAD_ROWS("cp.async", SIMT_COPY, SIMT_COPY_UNIT, SCRATCHPAD, OFF_CHIP),
     {"cp.commit", SIMT_COPY_COMMIT, SIMT_COPY_UNIT, {{0}},
      "The copies since the last `cp.commit` become a group, even if there are none"},
     {"cp.wait", SIMT_COPY_WAIT, SIMT_COPY_UNIT, {COUNT("count")},

@@ -36,9 +36,13 @@ UnitCycles systolic_matrix_cycles(const Target *target, const TargetFormat *form
     return (UnitCycles){occupied, occupied + (alone - interval)};
 }
 
+double systolic_copy_cycles(const Target *target, int64_t elements)
+{
+    return cost_vector_cycles(target, elements, false);
+}
+
 double systolic_port_cycles(const Target *target, DType dtype, int64_t elements)
 {
     double bytes = (double)elements * (double)dtype_size(dtype);
-    return fmin(cost_vector_cycles(target, elements, false),
-                bytes / cost_dram_bytes_per_cycle(target));
+    return fmin(systolic_copy_cycles(target, elements), bytes / cost_dram_bytes_per_cycle(target));
 }

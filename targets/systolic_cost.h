@@ -19,4 +19,7 @@ UnitCycles systolic_matrix_cycles(const Target *target, const TargetFormat *form
  * or as DRAM if that is wider. */
 double systolic_port_cycles(const Target *target, DType dtype, int64_t elements);
 
+/* A transfer with both ends on the chip, through a port as wide as the lanes. It has no latency. */
+double systolic_copy_cycles(const Target *target, int64_t elements);
+
 #endif

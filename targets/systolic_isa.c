@@ -16,6 +16,7 @@ static bool check_matrix(const IsaInstruction *instruction, const Target *target
 }
 
 enum { ACCUMULATOR = 1 << SPACE_ACCUMULATOR, ON_CHIP = SCRATCHPAD | ACCUMULATOR };
+enum { LOADABLE = OFF_CHIP | SCRATCHPAD, STORABLE = WRITABLE_DRAM | SCRATCHPAD };
 enum { VECTOR_UNIT = SYSTOLIC_VECTOR_UNIT };
 
 // clang-format off
@@ -37,15 +38,15 @@ static const IsaOpcode opcodes[] = {
     PEEK_ROW(SYSTOLIC_PEEK, SYSTOLIC_SEQUENCER, READS("flag", OFF_CHIP),
              "Waits as `fence` does; result = flag, a bool", isa_check_peek),
 
-    TILE_LOAD_ROWS("dma.load", SYSTOLIC_LOAD, SYSTOLIC_LOAD_UNIT, ON_CHIP),
+    TILE_LOAD_ROWS("dma.load", SYSTOLIC_LOAD, SYSTOLIC_LOAD_UNIT, ON_CHIP, LOADABLE),
     {"dma.gather", SYSTOLIC_GATHER, SYSTOLIC_LOAD_UNIT,
-     {RESULT(ON_CHIP), READS("source", OFF_CHIP), NEST, READS("indices", ON_CHIP), VALUE("step"),
+     {RESULT(ON_CHIP), READS("source", LOADABLE), NEST, READS("indices", ON_CHIP), VALUE("step"),
       COUNT("limit")},
      "result = the element indices * step elements past source. Indices are i32 or i64; a "
      "negative one counts back from limit, and one outside -limit to limit - 1 is a fault",
      check_gather},
     {"dma.store", SYSTOLIC_STORE, SYSTOLIC_STORE_UNIT,
-     {RESULT(WRITABLE_DRAM), READS("source", ON_CHIP), NEST},
+     {RESULT(STORABLE), READS("source", ON_CHIP), NEST},
      "result = source", isa_check_transfer},
 
     {"mat.mul", SYSTOLIC_MATRIX_MULTIPLY, SYSTOLIC_MATRIX_UNIT,

@@ -42,7 +42,7 @@ typedef enum {
     SYSTOLIC_FENCE = 0x12,  /* the sequencer waits until every unit has finished its queue */
     SYSTOLIC_PEEK = 0x13,   /* result, turn, flag (off chip): a fence, and then result = flag */
 
-    SYSTOLIC_LOAD = 0x20, /* result (on chip), source (off chip), shape */
+    SYSTOLIC_LOAD = 0x20, /* result (on chip), source (off chip or scratchpad), shape */
     /* result, source, shape, low, high, fill (immediate). Reads only where low <= index < high,
      * each clamped to the shape, and writes `fill` elsewhere. The source's address is that of
      * index zero, which may lie outside the memory. */
@@ -51,7 +51,7 @@ typedef enum {
      * index * step elements further on; a negative index counts back from `limit`, and one out of
      * range is a fault. */
     SYSTOLIC_GATHER = 0x22,
-    SYSTOLIC_STORE = 0x28, /* result (dram or state), source (on chip), shape */
+    SYSTOLIC_STORE = 0x28, /* result (dram, state or scratchpad), source (on chip), shape */
 
     /* result (accumulator), a, b (scratchpad), shape, accumulate. result += a * b, from zero if
      * `accumulate` is zero. Strides give each dimension its role (contraction_role), and the unit

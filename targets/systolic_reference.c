@@ -47,7 +47,9 @@ static const char operands[] =
 static const char *const units[SYSTOLIC_UNIT_COUNT] = {
     [SYSTOLIC_SEQUENCER] = "## The sequencer\n\n"
                            "The last instruction of a program is `halt` or `jump`.\n",
-    [SYSTOLIC_LOAD_UNIT] = "## The load unit\n\nA transfer keeps the element type.\n",
+    [SYSTOLIC_LOAD_UNIT] =
+        "## The load unit\n\n"
+        "A transfer keeps the element type. One with both ends on the chip does not use DRAM.\n",
     [SYSTOLIC_STORE_UNIT] = "## The store unit\n",
     [SYSTOLIC_MATRIX_UNIT] =
         "## The matrix unit\n\n"

@@ -61,6 +61,12 @@ static inline bool command_folds(const Command *command)
            command->opcode == SYSTOLIC_VECTOR_REDUCE;
 }
 
+/* The end of a transfer that may be in DRAM. */
+static inline int command_far_tensor(const Command *command)
+{
+    return command->opcode == SYSTOLIC_STORE ? TENSOR_RESULT : TENSOR_SOURCE;
+}
+
 /* The nest over which a tensor is touched. */
 static inline const Shape *command_reach(const Command *command, int tensor)
 {

@@ -179,7 +179,8 @@ static bool enqueue(Timeline *timeline, const Command *command, Ticket ticket, E
         entry->sync = command->sync;
     else
         entry->work = work_of_command(timeline->target, command);
-    timeline->ledger->assumes[ASSUMES_SCATTERED_INDICES] |= command->opcode == SYSTOLIC_GATHER;
+    timeline->ledger->assumes[ASSUMES_SCATTERED_INDICES] |=
+        command->opcode == SYSTOLIC_GATHER && entry->work.dram_bytes > 0;
     return true;
 }
 

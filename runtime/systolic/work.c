@@ -36,7 +36,7 @@ static int64_t moved_bytes(const Target *target, const Command *command)
 {
     if (command->opcode == SYSTOLIC_GATHER)
         return gathered_bytes(target, command);
-    int tensor = command->opcode == SYSTOLIC_STORE ? TENSOR_RESULT : TENSOR_SOURCE;
+    int tensor = command_far_tensor(command);
     const View *view = &command->views[tensor];
     return cost_dram_bytes(target, command->places[tensor].address, view->dtype,
                            command_reach(command, tensor), view->strides);
@@ -54,9 +54,11 @@ static Work move_bytes(const Target *target, int64_t bytes, double on_chip)
 
 static Work transfer_work(const Target *target, const Command *command)
 {
+    int64_t elements = shape_elements(&command->shape);
+    if (command->places[command_far_tensor(command)].space == SPACE_SCRATCHPAD)
+        return move_bytes(target, 0, systolic_copy_cycles(target, elements));
     return move_bytes(target, moved_bytes(target, command),
-                      systolic_port_cycles(target, command->views[TENSOR_RESULT].dtype,
-                                           shape_elements(&command->shape)));
+                      systolic_port_cycles(target, command->views[TENSOR_RESULT].dtype, elements));
 }
 
 Work work_of_peek(const Target *target)

@@ -98,6 +98,13 @@ static const struct {
     {GATHER(1), "a race at dram address 16"},
     {GATHER(-1), "unwritten memory at dram address 32"},
     {"dma.gather spad.f32[0], dram.f32[0], [], acc.i32[0], 1, 4", "(operand indices)"},
+    {READY "dma.load spad.f32[16: 1], spad.f32[0: 1], [4]", NULL},
+    {READY "dma.load spad.f32[4: 1], spad.f32[0: 1], [4]", "overlaps an operand at spad address 4"},
+    {LOAD "dma.store spad.f32[16: 1], spad.f32[0: 1], [4]",
+     "the load unit writes it and the store unit reads it"},
+    {READY "vec.copy acc.i32[0], i32(1), []  fence\n"
+           "dma.gather spad.f32[64: 1], spad.f32[0: 1], [4], acc.i32[0: 0], 4, 3",
+     "unwritten memory at spad address 16"},
 
     {"vec.copy spad.f32[0: 0], f32(0), [2]", "two points of the nest write one element"},
     {"vec.copy spad.f32[0: 2, 1], f32(0), [2, 3]", "two points of the nest write one element"},

@@ -47,6 +47,21 @@ START_TEST(control_instructions)
 }
 END_TEST
 
+START_TEST(transfers_within_the_chip)
+{
+    EXPECT("i32", "1, 2, 3, 4", "dma.load acc.i32[0: 2, 1], spad.i32[0: 1, 2], [2, 2]", "i32", 1, 3,
+           2, 4);
+    EXPECT("i32", "1, 2", "dma.load.pad acc.i32[0: 1], spad.i32[-4: 1], [4], [1], [3], i32(9)",
+           "i32", 9, 1, 2, 9);
+    EXPECT("i32", "2, 0, 7", "dma.gather acc.i32[0: 1], spad.i32[0: 0], [2], spad.i32[0: 1], 1, 3",
+           "i32", 7, 2);
+    EXPECT("i32", "1, 2",
+           "dma.store spad.i32[68: -1], spad.i32[0: 1], [2]  fence\n"
+           "vec.copy acc.i32[0: 1], spad.i32[64: 1], [2]",
+           "i32", 2, 1);
+}
+END_TEST
+
 /* Each operand is two elements, one operand after another. */
 static const struct {
     const char *type, *data, *result_type;
@@ -207,6 +222,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, integer_instructions);
     tcase_add_test(tests, control_instructions);
+    tcase_add_test(tests, transfers_within_the_chip);
     tcase_add_loop_test(tests, each_map, 0, SCALAR_OP_COUNT);
     tcase_add_test(tests, strides_and_immediates);
     tcase_add_test(tests, reductions_and_iota);

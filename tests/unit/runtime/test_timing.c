@@ -57,6 +57,11 @@ static const struct {
      111 + 10 + 100, 1280},
     {"dma.gather acc.f32[0: 10, 1], dram.f32[0: 0, 1], [5, 10], spad.i32[0: 1, 0], 10, 99", 111,
      640},
+    /* Within the chip: 16 elements a cycle whatever their size, and no DRAM or latency. */
+    {"dma.load spad.f64[4096: 1], spad.f64[0: 1], [161]", 1 + 11},
+    {"dma.load.pad acc.i8[0: 1], spad.i8[0: 1], [160], [16], [48], i8(0)", 1 + 10},
+    {"dma.gather acc.f32[0: 32, 1], spad.f32[0: 0, 1], [5, 32], acc.i32[800: 1, 0], 32, 9", 1 + 10},
+    {LOAD "dma.store spad.f32[4096: 1], acc.f32[0: 1], [1760]", 2 + 110, 640},
 
     {MULTIPLY(20, 4, 8), 1 + 38, 0, 38},
     {MULTIPLY(20, 5, 9), 1 + 3 * 20 + 38, 0, 98},
