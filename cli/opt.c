@@ -54,7 +54,10 @@ static bool opt(Invocation *call)
     Target target;
     const char *name = call_option(call, OPTION_TARGET);
     PassContext context = {name ? &target : NULL, .search_tiles = true, .will_overlap = true};
-    return source_optional_target(call, &target) &&
+    const char *precision = call_option(call, OPTION_PRECISION);
+    call->is_bad_usage =
+        precision && !compile_find_precision(precision, &context.precision, &call->error);
+    return !call->is_bad_usage && source_optional_target(call, &target) &&
            ir_parse_file(&call->module, call->operand, &call->error) &&
            run_passes(call, &context) && call_deliver_text(call, print_module);
 }
@@ -62,9 +65,9 @@ static bool opt(Invocation *call)
 const Command command_opt = {"opt",
                              "FILE.kir",
                              "Run passes on IR text, and print the result.",
-                             "The passes are narrow, keep-weights, simplify, layout, "
+                             "The passes are narrow, keep-weights, simplify, layout, precision, "
                              "decompose, fuse, tile, schedule and "
                              "plan-memory; the last three\n"
                              "need -t. With -o, large constants go to FILE.bin beside the text.",
-                             WITH_TARGET | WITH(PASSES) | WITH(OUTPUT_FILE),
+                             WITH_TARGET | WITH(PASSES) | WITH(PRECISION) | WITH(OUTPUT_FILE),
                              opt};

@@ -18,6 +18,7 @@
     X(OP_LIBRARY,    "op-library",    0,   "FILE",         "Define operators by the ONNX functions in this file.") \
     X(LEVEL,         "level",         'O', "N",            "Optimise at level 0, 1 or 2 (default 2).") \
     X(DISABLE,       "disable",       0,   "PASS",         "Skip keep-weights, simplify, layout, fuse, tile-search or schedule.") \
+    X(PRECISION,     "precision",     0,   "FORMAT",       "Give f32 products bf16, f16 or tf32 operands (default f32).") \
     X(ARRANGE,       "arrange",       0,   "HOW",          "Put a wafer's kernels side-by-side, in-turns or streamed (default auto).") \
     X(DUMP_IR,       "dump-ir",       0,   "DIR",          "Write the IR after each pass as numbered .kir files.") \
     X(OUTPUT_FILE,   "output",        'o', "FILE",         "Write the result to this file.") \
@@ -45,8 +46,9 @@ typedef uint64_t OptionSet;
 #define WITH_TARGET (WITH(TARGET) | WITH(SET))
 #define WITH_BINDINGS \
     (WITH(DIM) | WITH(SHAPE) | WITH(CONST) | WITH(INPUTS) | WITH(OUTPUTS) | WITH(OP_LIBRARY))
-#define WITH_COMPILING \
-    (WITH_TARGET | WITH_BINDINGS | WITH(LEVEL) | WITH(DISABLE) | WITH(ARRANGE) | WITH(DUMP_IR))
+#define WITH_COMPILING                                                                             \
+    (WITH_TARGET | WITH_BINDINGS | WITH(LEVEL) | WITH(DISABLE) | WITH(PRECISION) | WITH(ARRANGE) | \
+     WITH(DUMP_IR))
 
 typedef ARRAY(const char *) Words;
 

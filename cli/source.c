@@ -184,6 +184,13 @@ static bool set_arrangement(Invocation *call, const char *word)
     return !call->is_bad_usage;
 }
 
+static bool set_precision(Invocation *call, const char *word)
+{
+    call->is_bad_usage =
+        !api_succeeded(kiln_options_set_precision(call->options, word), &call->error);
+    return !call->is_bad_usage;
+}
+
 static bool set_dump_directory(Invocation *call, const char *word)
 {
     return api_succeeded(kiln_options_set_dump_directory(call->options, word), &call->error);
@@ -194,7 +201,7 @@ static bool (*const appliers[OPTION_COUNT])(Invocation *call, const char *word) 
     [OPTION_SHAPE] = bind_shape,        [OPTION_CONST] = bind_constant,
     [OPTION_ARRANGE] = set_arrangement, [OPTION_DUMP_IR] = set_dump_directory,
     [OPTION_INPUTS] = cut_inputs,       [OPTION_OUTPUTS] = cut_outputs,
-    [OPTION_OP_LIBRARY] = add_library,
+    [OPTION_OP_LIBRARY] = add_library,  [OPTION_PRECISION] = set_precision,
 };
 
 static bool apply_options(Invocation *call)

@@ -1,5 +1,6 @@
 /* kiln verify */
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "cli/report.h"
@@ -9,9 +10,9 @@
 #include "ir/interpreter.h"
 
 static bool report_comparison(Invocation *call, json_t *array, const char *name, const Tensor *got,
-                              const Tensor *expected)
+                              const Tensor *expected, double coarseness)
 {
-    Comparison comparison = compare_tensors(got, expected, compare_coarseness(&call->module));
+    Comparison comparison = compare_tensors(got, expected, coarseness);
     json_t *object = report_tensor(&call->text, comparison.mismatches ? "DIFFERS" : "matches", name,
                                    got->dtype, &got->shape);
     text_format(&call->text, "  largest error %.3g, largest value %.3g\n", comparison.largest_error,
@@ -32,17 +33,16 @@ static bool report_comparison(Invocation *call, json_t *array, const char *name,
     return comparison.mismatches == 0;
 }
 
-/* Interprets the model as it was read, before any pass. */
-static bool interpret(Invocation *call, const Runner *runner, Tensor *outputs)
+/* Interprets the model as it was read, before any pass, and so at its own precision. */
+static bool interpret(Invocation *call, const CompileOptions *options, const Runner *runner,
+                      Tensor *outputs)
 {
-    CompileOptions options;
     Tensor *inputs = ARENA_NEW(&call->arena, Tensor, runner->input_count);
     bool ok = (inputs && outputs) || error_no_memory(&call->error);
     for (int i = 0; i < runner->input_count && ok; i++)
         ok = api_private_tensor(&runner->inputs[i], &inputs[i], &call->error);
     progress_update(&call->progress, "interpret", 0);
-    if (!ok || !api_compile_options(call->options, &options, &call->error) ||
-        !compile_read(&call->module, call->operand, &options.bindings, &call->error))
+    if (!ok || !compile_read(&call->module, call->operand, &options->bindings, &call->error))
         return false;
     return call->module.tiles ? tile_interpret(&call->module, inputs, outputs, &call->error)
                               : ir_interpret(call->module.graph, inputs, outputs, &call->error);
@@ -59,15 +59,20 @@ static bool verify(Invocation *call)
         return false;
     progress_update(&call->progress, "run", 0);
     Tensor *expected = ARENA_NEW(&call->arena, Tensor, runner.output_count);
-    if (!runner_run(call, &runner) || !interpret(call, &runner, expected))
+    CompileOptions options;
+    if (!runner_run(call, &runner) || !api_compile_options(call->options, &options, &call->error) ||
+        !interpret(call, &options, &runner, expected))
         return false;
+    double coarseness =
+        fmax(compare_coarseness(&call->module), compare_format_coarseness(options.precision));
     json_t *array = report_array(call->json, "outputs");
     int differing = 0;
     for (int i = 0; i < runner.output_count; i++) {
         Tensor got;
         api_private_tensor(&runner.outputs[i], &got, &call->error);
-        differing += !report_comparison(
-            call, array, kiln_program_output(call->program, NULL, i, NULL), &got, &expected[i]);
+        differing +=
+            !report_comparison(call, array, kiln_program_output(call->program, NULL, i, NULL), &got,
+                               &expected[i], coarseness);
         free(expected[i].data);
     }
     report_set(call->json, "matches", json_boolean(differing == 0));

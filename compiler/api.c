@@ -95,6 +95,15 @@ kiln_error *kiln_options_set_arrangement(kiln_options *options, const char *arra
     return api_result(&error);
 }
 
+kiln_error *kiln_options_set_precision(kiln_options *options, const char *precision)
+{
+    if (!options || !precision)
+        return api_null_argument(__func__);
+    Error error = {0};
+    compile_find_precision(precision, &options->compile.precision, &error);
+    return api_result(&error);
+}
+
 kiln_error *kiln_options_set_dump_directory(kiln_options *options, const char *directory)
 {
     if (!options)

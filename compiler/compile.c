@@ -39,25 +39,43 @@ static bool check_disabled(const char *name, Error *error)
     return found;
 }
 
+/* Returns the place of a name among the choices, or -1 with an error that lists them. */
+static int find_choice(const char *name, const char *what, const char *const *choices, int count,
+                       Error *error)
+{
+    for (int i = 0; i < count; i++) {
+        if (strcmp(name, choices[i]) == 0)
+            return i;
+    }
+    Text message = {0};
+    text_quote(&message, name);
+    text_format(&message, " is no %s; these are: ", what);
+    for (int i = 0; i < count; i++)
+        text_format(&message, "%s%s", i ? ", " : "", choices[i]);
+    error_set(error, ERROR_INPUT, "%s", text_string(&message));
+    text_free(&message);
+    return -1;
+}
+
 bool compile_find_arrangement(const char *name, ArrangeMode *mode, Error *error)
 {
     static const char *const names[] = {[ARRANGE_AUTO] = "auto",
                                         [ARRANGE_SIDE_BY_SIDE] = "side-by-side",
                                         [ARRANGE_IN_TURNS] = "in-turns",
                                         [ARRANGE_STREAMED] = "streamed"};
-    for (int i = 0; i < COUNT_OF(names); i++) {
-        if (strcmp(name, names[i]) == 0) {
-            *mode = (ArrangeMode)i;
-            return true;
-        }
-    }
-    Text message = {0};
-    text_quote(&message, name);
-    for (int i = 0; i < COUNT_OF(names); i++)
-        text_format(&message, "%s%s", i ? ", " : " is no arrangement; these are: ", names[i]);
-    error_set(error, ERROR_INPUT, "%s", text_string(&message));
-    text_free(&message);
-    return false;
+    int found = find_choice(name, "arrangement", names, COUNT_OF(names), error);
+    if (found >= 0)
+        *mode = (ArrangeMode)found;
+    return found >= 0;
+}
+
+bool compile_find_precision(const char *name, DType *precision, Error *error)
+{
+    static const char *const names[] = {"f32", "bf16", "f16"};
+    int found = find_choice(name, "precision", names, COUNT_OF(names), error);
+    if (found >= 0)
+        *precision = found ? dtype_from_name(name, strlen(name)) : DTYPE_NONE;
+    return found >= 0;
 }
 
 bool compile_pass_context(const CompileOptions *options, PassContext *context, Error *error)
@@ -73,9 +91,12 @@ bool compile_pass_context(const CompileOptions *options, PassContext *context, E
         return error_set(error, ERROR_INPUT,
                          "only the kernels of a wafer can be given an arrangement");
     const Pass *schedule = pass_find("schedule", error), *fuse = pass_find("fuse", error);
-    *context = (PassContext){options->target, is_enabled(options, TILE_SEARCH, TILE_SEARCH_LEVEL),
+    *context = (PassContext){options->target,
+                             is_enabled(options, TILE_SEARCH, TILE_SEARCH_LEVEL),
                              is_enabled(options, schedule->name, schedule->level),
-                             options->arrangement, !is_enabled(options, fuse->name, fuse->level)};
+                             options->arrangement,
+                             !is_enabled(options, fuse->name, fuse->level),
+                             options->precision};
     return true;
 }
 

@@ -15,6 +15,7 @@ typedef struct {
     const char *const *disabled; /* optional passes, or "tile-search" */
     int disabled_count;
     ArrangeMode arrangement;
+    DType precision;            /* as in PassContext */
     const char *dump_directory; /* gets a numbered .kir file for each pass, if not NULL */
     /* Called as the work goes on, if not NULL, with the share of the stage that is done. It is also
      * called while the program's constants are produced, so its context must last that long. */
@@ -23,6 +24,7 @@ typedef struct {
 } CompileOptions;
 
 bool compile_find_arrangement(const char *name, ArrangeMode *mode, Error *error);
+bool compile_find_precision(const char *name, DType *precision, Error *error);
 
 /* What the options ask of the passes. Fails on an unknown level or name. */
 bool compile_pass_context(const CompileOptions *options, PassContext *context, Error *error);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-static double coarseness_of(DType dtype)
+double compare_format_coarseness(DType dtype)
 {
     return dtype == DTYPE_F16 ? 0x1p-9 : dtype == DTYPE_BF16 ? 0x1p-6 : 0;
 }
@@ -26,14 +26,14 @@ double compare_coarseness(const IrModule *module)
         const IrNode *node = ir_graph_node(module->graph, v);
         if (node->is_constant || node->op == IR_INPUT)
             continue;
-        coarsest = fmax(coarsest, coarseness_of(node->type.dtype));
+        coarsest = fmax(coarsest, compare_format_coarseness(node->type.dtype));
         if (quantizes(module->graph, node))
             coarsest = fmax(coarsest, 2.0 / (INT8_MAX + 1));
     }
     for (int k = 0; module->tiles && k < module->tiles->kernels.count; k++) {
         const TileKernel *kernel = &module->tiles->kernels.items[k];
         for (int i = 0; i < kernel->buffers.count; i++)
-            coarsest = fmax(coarsest, coarseness_of(kernel->buffers.items[i].dtype));
+            coarsest = fmax(coarsest, compare_format_coarseness(kernel->buffers.items[i].dtype));
     }
     return coarsest;
 }

@@ -9,9 +9,10 @@ typedef struct {
     double largest_error, largest_value; /* among the finite elements */
 } Comparison;
 
-/* The relative size of two units in the last place of the narrowest float that a module computes
- * in, if that is f16 or bf16, or of two steps of a byte if it quantizes; otherwise 0. An f32 output
- * is no more exact than that. */
+/* The relative size of two units in the last place of a float narrower than f32; otherwise 0. */
+double compare_format_coarseness(DType dtype);
+/* That of the narrowest float that a module computes in, or two steps of a byte if it quantizes. An
+ * f32 output is no more exact than that. */
 double compare_coarseness(const IrModule *module);
 
 /* The tensors have one type and shape. Integers, infinities and NaNs must be equal. Sums round

@@ -14,6 +14,7 @@ typedef struct {
     bool will_overlap;    /* tiles should leave room for double buffering */
     ArrangeMode arrangement;
     bool stores_every_value; /* nothing will be fused */
+    DType precision;         /* of the operands of f32 products, or DTYPE_NONE to keep them */
 } PassContext;
 
 enum {
@@ -31,8 +32,8 @@ typedef struct {
 
 } Pass;
 
-PassFunction pass_narrow, pass_keep_weights, pass_simplify, pass_layout, pass_decompose, pass_fuse,
-    pass_tile, pass_schedule, pass_plan_memory;
+PassFunction pass_narrow, pass_keep_weights, pass_simplify, pass_layout, pass_precision,
+    pass_decompose, pass_fuse, pass_tile, pass_schedule, pass_plan_memory;
 
 /* The pipeline, in which a pass may stand more than once; NULL past its end. */
 const Pass *pass_at(int index);

@@ -13,12 +13,18 @@ struct Rewriter {
     ARRAY(int) uses; /* of the new values; one that a rule made on the way counts none */
     Table known;     /* from a node's key to its value */
     Text key;
+    IrValue old_value;
     bool changed;
 };
 
 const void *rewrite_context(const Rewriter *rewriter)
 {
     return rewriter->set->context;
+}
+
+IrValue rewrite_old_value(const Rewriter *rewriter)
+{
+    return rewriter->old_value;
 }
 
 bool rewrite_is_shared(const Rewriter *rewriter, IrValue value)
@@ -178,6 +184,7 @@ static bool rebuild(Rewriter *r, int *table)
         if (!table[v] && old[v]->op != IR_INPUT)
             continue;
         renumber_inputs(old[v], table);
+        r->old_value = v;
         IrValue value = rewrite_node(r, old[v]);
         if (error_failed(r->builder.error))
             return ir_blame_node(old[v], r->builder.error);

@@ -32,6 +32,9 @@ bool rewrite_graph(IrGraph *graph, const RuleSet *set, Error *error);
 
 const void *rewrite_context(const Rewriter *rewriter);
 
+/* The number that the node being rewritten had when this round began. */
+IrValue rewrite_old_value(const Rewriter *rewriter);
+
 /* Whether a value has any user but the node being rewritten. */
 bool rewrite_is_shared(const Rewriter *rewriter, IrValue value);
 

@@ -96,6 +96,8 @@ kiln_error *kiln_options_set_level(kiln_options *options, int level);
 kiln_error *kiln_options_disable_pass(kiln_options *options, const char *pass);
 /* How kernels share a wafer: "side-by-side", "in-turns", "streamed", or "auto", the default. */
 kiln_error *kiln_options_set_arrangement(kiln_options *options, const char *arrangement);
+/* The format of the operands of f32 products: "bf16", "f16", "tf32", or "f32", the default. */
+kiln_error *kiln_options_set_precision(kiln_options *options, const char *precision);
 kiln_error *kiln_options_set_dump_directory(kiln_options *options, const char *directory);
 
 kiln_error *kiln_options_bind_dim(kiln_options *options, const char *name, int64_t size);

@@ -1,0 +1,107 @@
+/* Weights stay recipes, so their range is bounded from what they are made of, and a recipe is
+ * evaluated here only if that bound is too loose. */
+#include "passes/precision_constants.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "ir/interpreter.h"
+#include "passes/rewrite.h"
+
+/* How far into a recipe it is worth looking. */
+enum { MAX_STEPS = 8 };
+
+enum { MAGNITUDE_BITS = 0x7fffffff, INFINITY_BITS = 0x7f800000 };
+
+/* The largest finite magnitude. Magnitudes are ordered as their bits are. */
+static double peak_of(const char *data, int64_t count)
+{
+    int32_t peak = 0;
+    for (int64_t i = 0; i < count; i++) {
+        int32_t bits;
+        memcpy(&bits, data + i * (int64_t)sizeof bits, sizeof bits);
+        bits &= MAGNITUDE_BITS;
+        bits &= -(bits < INFINITY_BITS);
+        peak = bits > peak ? bits : peak;
+    }
+    return scalar_to_double((Scalar){DTYPE_F32, (uint64_t)peak});
+}
+
+/* Gives the finite element of the largest magnitude. */
+static double evaluate_peak(IrBuilder *b, IrValue x)
+{
+    float *data = malloc((size_t)ir_type_bytes(&ir_node(b, x)->type) + 1), peak = 0;
+    int64_t count = ir_elements(b, x);
+    if (!data)
+        error_no_memory(b->error);
+    else if (ir_evaluate_constant(b->graph, x, data, b->error))
+        for (int64_t i = 0; i < count; i++)
+            peak = isfinite(data[i]) && fabsf(data[i]) > fabsf(peak) ? data[i] : peak;
+    free(data);
+    return peak;
+}
+
+/* No finite element is larger than this, but for the rounding of products. */
+static double bound(IrBuilder *b, IrValue x, int steps)
+{
+    const IrNode *node = ir_node(b, x);
+    if (node->op == IR_CONSTANT)
+        return peak_of(node->data, ir_elements(b, x));
+    if (steps && node->op == IR_MUL) {
+        double first = bound(b, node->inputs[0], steps / 2);
+        return first * bound(b, node->inputs[1], steps / 2);
+    }
+    if (steps && ir_has_trait(node, IR_VIEW) && node->op != IR_PAD && node->op != IR_SLICE)
+        return bound(b, node->inputs[0], steps - 1);
+    return fabs(evaluate_peak(b, x));
+}
+
+static double largest_finite(DType format)
+{
+    Scalar infinity = scalar_highest(format);
+    return scalar_to_double((Scalar){format, infinity.bits - 1});
+}
+
+/* Infinities are kept, since the model has them too. */
+static IrValue clamp(IrBuilder *b, IrValue x, double largest)
+{
+    IrValue is_finite = ir_binary_number(b, IR_LT, ir_unary(b, IR_ABS, x), INFINITY);
+    IrValue clamped = ir_binary_number(b, IR_MIN, x, largest);
+    return ir_select(b, is_finite, ir_binary_number(b, IR_MAX, clamped, -largest), x);
+}
+
+static IrValue narrow_in_range(IrBuilder *b, IrValue x, DType format)
+{
+    double largest = largest_finite(format);
+    if (ir_node(b, x)->is_absent || bound(b, x, MAX_STEPS) <= largest)
+        return ir_cast(b, x, format);
+    double peak = evaluate_peak(b, x);
+    if (isfinite(scalar_to_double(scalar_from_double(format, peak))))
+        return ir_cast(b, x, format);
+    if (format != DTYPE_F16)
+        return ir_cast(b, clamp(b, x, largest), format);
+    return ir_fail(b,
+                   "its constant operand holds %g, which overflows f16 (at most %g); use "
+                   "--precision bf16, which has the range of f32",
+                   peak, largest);
+}
+
+/* Views come after the cast: kernels read through those that repeat elements, and the others then
+ * move fewer bytes. */
+static IrValue narrow_under_views(IrBuilder *b, IrValue x, DType format, int steps)
+{
+    const IrNode *node = ir_node(b, x);
+    if (!steps || !ir_has_trait(node, IR_VIEW) || node->op == IR_PAD || node->op == IR_SLICE)
+        return narrow_in_range(b, x, format);
+    IrValue source = narrow_under_views(b, node->inputs[0], format, steps - 1);
+    return rewrite_with_inputs(b, node, &source);
+}
+
+/* A scalar is folded, because it may be the fill of a pad. */
+IrValue precision_narrow_constant(IrBuilder *b, IrValue x, DType format)
+{
+    IrValue narrow = narrow_under_views(b, x, format, MAX_STEPS);
+    if (ir_rank(b, x) == 0 && !ir_node(b, x)->is_absent)
+        ir_constant_data(b, narrow);
+    return narrow;
+}
