@@ -1,6 +1,8 @@
 /* Visits are charged in order, each once all its instructions have a known end. */
 #include "runtime/ledger.h"
 
+#include <stdlib.h>
+
 typedef struct {
     TimingCounts *counts;
     int64_t unfinished, end_cycle;
@@ -11,27 +13,76 @@ Ledger ledger_start(const Program *program, TimingCounts *counts)
     return (Ledger){.program = program, .counts = counts};
 }
 
+Ledger ledger_start_core(const Ledger *whole)
+{
+    return (Ledger){.program = whole->program, .counts = whole->counts, .only_collects = true};
+}
+
+static void charge(Ledger *ledger, const Visit *visit)
+{
+    int64_t end_cycle = max_i64(visit->end_cycle, ledger->charged_until);
+    visit->counts->cycles += end_cycle - ledger->charged_until;
+    ledger->charged_until = end_cycle;
+}
+
 static void charge_finished_visits(Ledger *ledger)
 {
     for (; ledger->visits.count; ring_pop(&ledger->visits), ledger->first_visit++) {
         const Visit *visit = RING_AT(&ledger->visits, Visit, 0);
         if (visit->unfinished)
             return;
-        int64_t end_cycle = max_i64(visit->end_cycle, ledger->charged_until);
-        visit->counts->cycles += end_cycle - ledger->charged_until;
-        ledger->charged_until = end_cycle;
+        charge(ledger, visit);
     }
+}
+
+/* Of those that end together, the earliest kernel is charged. */
+static int compare_ends(const void *left, const void *right)
+{
+    const Visit *a = left, *b = right;
+    if (a->end_cycle != b->end_cycle)
+        return a->end_cycle < b->end_cycle ? -1 : 1;
+    return (a->counts > b->counts) - (a->counts < b->counts);
+}
+
+bool ledger_merge(Ledger *whole, Ledger *cores, int count)
+{
+    size_t total = 0, taken = 0;
+    for (int c = 0; c < count; c++)
+        total += (size_t)cores[c].visits.count;
+    Visit *visits = malloc((total + 1) * sizeof *visits);
+    if (!visits)
+        return false;
+    for (Ledger *core = cores; core < cores + count; core++) {
+        /* One that is hidden behind an earlier visit of its own core has no cycles. */
+        for (int64_t latest = 0; core->visits.count; ring_pop(&core->visits)) {
+            const Visit *visit = RING_AT(&core->visits, Visit, 0);
+            if (visit->end_cycle > latest)
+                visits[taken++] = *visit;
+            latest = max_i64(latest, visit->end_cycle);
+        }
+        core->start = core->end = 0;
+    }
+    qsort(visits, taken, sizeof *visits, compare_ends);
+    for (size_t i = 0; i < taken; i++)
+        charge(whole, &visits[i]);
+    free(visits);
+    return true;
 }
 
 /* Outside kernels, each instruction is a visit of its own. */
 static bool start_visit(Ledger *ledger, int instruction)
 {
-    charge_finished_visits(ledger);
+    if (!ledger->only_collects)
+        charge_finished_visits(ledger);
     const Program *program = ledger->program;
     const ProgramKernel *kernel = program_kernel_at(program, instruction);
     ledger->start = kernel ? kernel->start : instruction;
     ledger->end = kernel ? kernel->end : instruction + 1;
     ptrdiff_t index = kernel ? kernel - program->kernels.items : program->kernels.count;
+    int64_t last = ledger->visits.count - 1;
+    if (ledger->only_collects && last >= 0 &&
+        RING_AT(&ledger->visits, Visit, last)->counts == &ledger->counts[index])
+        return true;
     Visit *visit = RING_PUSH(&ledger->visits, Visit);
     if (visit)
         *visit = (Visit){.counts = &ledger->counts[index]};

@@ -2,7 +2,10 @@
  *
  * Kernels can overlap in time. A visit is a stretch of the run that stays in one kernel, and is
  * charged the cycles by which it ends later than every visit before it. So the charges add up to
- * the total, and do not depend on which side of a boundary a fence stands. */
+ * the total, and do not depend on which side of a boundary a fence stands.
+ *
+ * Where several cores each run the code, each has a ledger that only collects its visits. Those of
+ * all cores are then charged in the order in which they end. */
 #ifndef KILN_RUNTIME_LEDGER_H
 #define KILN_RUNTIME_LEDGER_H
 
@@ -30,6 +33,7 @@ typedef struct {
     int64_t first_visit;  /* the number of the oldest of them */
     int64_t charged_until;
     int start, end; /* the instructions that continue the last visit */
+    bool only_collects;
     bool assumes[ASSUMPTION_COUNT];
 } Ledger;
 
@@ -41,6 +45,11 @@ typedef struct {
 
 /* `counts` is zeroed and borrowed, and one longer than the program's kernels. */
 Ledger ledger_start(const Program *program, TimingCounts *counts);
+/* For one of several cores. Its owner frees `visits`. */
+Ledger ledger_start_core(const Ledger *whole);
+/* Takes the cores' visits, which must have finished, and charges them. False when memory runs out.
+ */
+bool ledger_merge(Ledger *whole, Ledger *cores, int count);
 /* Called in program order. False when memory runs out. */
 bool ledger_issue(Ledger *ledger, int instruction, Ticket *ticket);
 /* Called once for each ticket, in any order. */

@@ -103,6 +103,24 @@ static bool reserve_spares(Memories *memories, const Program *program, int count
     return true;
 }
 
+static bool reserve_cores(Memories *memories, const Program *program, Error *error)
+{
+    int count = program_most_cores(program);
+    if (!(memories->cores = calloc((size_t)count, sizeof *memories->cores)))
+        return error_no_memory(error);
+    memories->core_count = count;
+    for (int core = 0; core < count; core++) {
+        for (Space space = SPACE_DRAM; space < SPACE_COUNT; space++) {
+            memories->cores[core][space] = core > 0 && memory_is_on_chip(space)
+                                               ? memory_reserve(memory_size(program, space))
+                                               : memories->bytes[space];
+            if (!memories->cores[core][space])
+                return cannot_reserve(program, space, error);
+        }
+    }
+    return true;
+}
+
 bool memories_create(Memories *memories, const Program *program, int threads, Error *error)
 {
     if (is_borrowed(program, SPACE_CONSTANT) && !program->constants.bytes)
@@ -114,7 +132,8 @@ bool memories_create(Memories *memories, const Program *program, int threads, Er
         if (!memories->bytes[space])
             return cannot_reserve(program, space, error);
     }
-    return reserve_spares(memories, program, threads - 1, error);
+    return reserve_cores(memories, program, error) &&
+           reserve_spares(memories, program, threads - 1, error);
 }
 
 void memories_destroy(Memories *memories, const Program *program)
@@ -123,6 +142,11 @@ void memories_destroy(Memories *memories, const Program *program)
         for (Space space = SPACE_DRAM; space < SPACE_COUNT; space++)
             memory_release(memories->spares[i][space], memory_size(program, space));
     free(memories->spares);
+    for (int core = 1; core < memories->core_count; core++)
+        for (Space space = SPACE_DRAM; space < SPACE_COUNT; space++)
+            if (memory_is_on_chip(space))
+                memory_release(memories->cores[core][space], memory_size(program, space));
+    free(memories->cores);
     for (Space space = SPACE_DRAM; space < SPACE_COUNT; space++)
         if (!is_borrowed(program, space))
             memory_release(memories->bytes[space], memory_size(program, space));

@@ -9,6 +9,11 @@ void *memory_reserve(int64_t size_bytes);
 /* Does nothing to NULL. */
 void memory_release(void *bytes, int64_t size_bytes);
 
+static inline bool memory_is_on_chip(Space space)
+{
+    return space == SPACE_SCRATCHPAD || space == SPACE_ACCUMULATOR;
+}
+
 /* The addresses of a space run from zero to below this. */
 int64_t memory_size(const Program *program, Space space);
 
@@ -28,6 +33,9 @@ typedef struct {
     /* The on-chip memories again for each further thread, which uses their staging parts. */
     int spare_count;
     uint8_t *(*spares)[SPACE_COUNT];
+    /* Each core's view of the spaces, in which only those on chip differ. The first is `bytes`. */
+    int core_count;
+    uint8_t *(*cores)[SPACE_COUNT];
 } Memories;
 
 /* `memories` starts zeroed, and is destroyed even after a failure. */

@@ -63,7 +63,7 @@ typedef struct {
     int64_t interval_cycles;
 } MeshCounts;
 
-/* On a SIMT machine or a wafer, a core's unit is busy for the mean of all cores' cycles. */
+/* Where there are several cores, a core's unit is busy for the mean of their cycles. */
 typedef struct {
     int64_t cycles;
     int64_t macs; /* useful multiply-adds, on any unit */

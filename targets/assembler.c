@@ -114,6 +114,15 @@ static ProgramEntry *current_entry(Assembler *assembler)
     return &program->entries.items[program->entries.count - 1];
 }
 
+static void read_cores(Assembler *assembler)
+{
+    ProgramEntry *entry = current_entry(assembler);
+    Token token = assembler->lexer.token;
+    if (entry &&
+        !(entry->cores = (int)assembler_count(assembler, INT32_MAX, "the number of cores")))
+        lexer_fail_at(&assembler->lexer, token, "an entry needs at least one core");
+}
+
 /* Reads a length's name, declaring it if it is new, and returns 1 + its index. */
 static uint8_t read_length_of(Assembler *assembler, ProgramEntry *entry)
 {
@@ -253,6 +262,7 @@ static const struct {
     {".data", assembler_data},   {".hex", assembler_hex},       {".zero", assembler_zero},
     {".align", assembler_align}, {".incbin", assembler_incbin}, {".constant", read_constant},
     {".omitted", read_omitted},  {".tasks", read_tasks},        {".endtasks", end_tasks},
+    {".cores", read_cores},
 };
 
 static void read_directive(Assembler *assembler, Token name)

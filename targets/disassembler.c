@@ -52,6 +52,8 @@ static void print_entry(Text *text, const ProgramEntry *entry)
     text_add(text, "\n.entry  ");
     text_quote(text, entry->name);
     text_format(text, " at .L%d\n", entry->start);
+    if (entry->cores > 1)
+        text_format(text, ".cores  %d\n", entry->cores);
     for (int i = 0; i < entry->lengths.count; i++) {
         text_add(text, ".length ");
         text_quote(text, entry->lengths.items[i]);

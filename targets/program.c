@@ -98,6 +98,14 @@ const ProgramEntry *program_entry(const Program *program, const char *name, Erro
     return NULL;
 }
 
+int program_most_cores(const Program *program)
+{
+    int most = 1;
+    for (int i = 0; i < program->entries.count; i++)
+        most = (int)max_i64(most, program->entries.items[i].cores);
+    return most;
+}
+
 const ProgramKernel *program_kernel_at(const Program *program, int instruction)
 {
     for (int low = 0, high = program->kernels.count; low < high;) {

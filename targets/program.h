@@ -16,12 +16,22 @@ typedef struct {
     int64_t address;
 } ProgramTensor;
 
+/* On a systolic machine `cores` cores run an entry: set it, up to the target's cores.count, to ask
+ * for more than one. Each starts at `start` with its index in r1, and has on-chip memories, queues
+ * and semaphores of its own. Only `barrier` and `peek` order one core's use of DRAM before
+ * another's, and every core must come to each. The count of a kernel's tasks is one core's. */
 typedef struct {
     const char *name;
     int start; /* the index of its first instruction */
+    int cores; /* 0 stands for 1 */
     ARRAY(ProgramTensor) inputs, outputs;
     ARRAY(const char *) lengths; /* the names of its run-time lengths */
 } ProgramEntry;
+
+static inline int program_entry_cores(const ProgramEntry *entry)
+{
+    return entry->cores ? entry->cores : 1;
+}
 
 /* Marks a stretch of a kernel's code, usually a loop's body, whose turns are independent tasks. The
  * mark changes nothing on the machine: it lets the host run the tasks side by side. */
@@ -97,6 +107,8 @@ bool program_check_constants(const Program *program, Error *error);
 
 /* The entry of that name, or for NULL the first. */
 const ProgramEntry *program_entry(const Program *program, const char *name, Error *error);
+/* The most cores that any entry runs on. */
+int program_most_cores(const Program *program);
 /* The kernel that holds an instruction, or NULL. */
 const ProgramKernel *program_kernel_at(const Program *program, int instruction);
 /* Appends one instruction as assembly, for messages. */

@@ -103,6 +103,24 @@ static void read_entries(RecordReader *in, Program *program)
     READ_LIST(in, &program->arena, &program->entries, read_entry);
 }
 
+static bool has_several_cores(const Program *program)
+{
+    return program_most_cores(program) > 1;
+}
+
+static void write_cores(Text *out, const Program *program)
+{
+    for (int i = 0; i < program->entries.count; i++)
+        record_put_u32(out, (uint32_t)program_entry_cores(&program->entries.items[i]));
+}
+
+static void read_cores(RecordReader *in, Program *program)
+{
+    for (int i = 0; i < program->entries.count; i++)
+        if (!(program->entries.items[i].cores = record_int(in, INT_MAX, "a number of cores")))
+            error_set(in->error, ERROR_INPUT, "an entry has no cores");
+}
+
 static void write_code(Text *out, const Program *program)
 {
     isa_encode(out, &program->code);
@@ -190,13 +208,18 @@ typedef struct {
     uint32_t flags;
     void (*write)(Text *out, const Program *program); /* NULL for the constants, which stream */
     void (*read)(RecordReader *in, Program *program);
+    bool (*is_needed)(const Program *program); /* NULL if every file has it */
 } Part;
 
 /* In the order of writing and of reading. */
 static const Part parts[] = {
-    {"TRGT", 0, write_target, read_target},         {"MEMS", 0, write_memory, read_memory},
-    {"ENTR", 0, write_entries, read_entries},       {"CODE", 0, write_code, read_code},
-    {"KERN", 0, write_kernels, read_kernels},       {"NOTE", 0, write_notes, read_notes},
+    {"TRGT", 0, write_target, read_target},
+    {"MEMS", 0, write_memory, read_memory},
+    {"ENTR", 0, write_entries, read_entries},
+    {"CORE", 0, write_cores, read_cores, has_several_cores},
+    {"CODE", 0, write_code, read_code},
+    {"KERN", 0, write_kernels, read_kernels},
+    {"NOTE", 0, write_notes, read_notes},
     {"CNST", SECTION_MAPPED, NULL, read_constants},
 };
 
@@ -221,10 +244,12 @@ bool program_save(const Program *program, const char *path, Error *error)
     /* Damaged constants must not be given a fresh checksum. */
     if (!program_validate(program, error) || !program_check_constants(program, error))
         return false;
-    Container container = {.count = COUNT_OF(parts)};
+    Container container = {0};
     Text contents[COUNT_OF(parts)] = {{0}};
     for (int i = 0; i < COUNT_OF(parts); i++) {
-        container.sections[i] = make_section(&parts[i], program, &contents[i]);
+        if (parts[i].is_needed && !parts[i].is_needed(program))
+            continue;
+        container.sections[container.count++] = make_section(&parts[i], program, &contents[i]);
         if (contents[i].failed)
             error_no_memory(error);
     }
@@ -267,6 +292,8 @@ static bool read_parts(Program *program, const MappedFile *file, Error *error)
         !match_sections(&container, found, error))
         return false;
     for (int i = 0; i < COUNT_OF(parts); i++) {
+        if (!found[i] && parts[i].is_needed)
+            continue;
         if (!found[i])
             return error_set(error, ERROR_INPUT, "section %s is missing", parts[i].tag);
         RecordReader in = {found[i]->bytes, found[i]->size, error};

@@ -170,8 +170,22 @@ static bool check_lengths(const ProgramEntry *entry, Error *error)
     return true;
 }
 
+static bool check_cores(const Target *target, const ProgramEntry *entry, Error *error)
+{
+    int cores = program_entry_cores(entry);
+    if (cores != 1 && target->family != FAMILY_SYSTOLIC)
+        return error_set(error, ERROR_INPUT,
+                         "it asks for %d cores, but in the %s family instructions do that", cores,
+                         target_family_name(target->family));
+    return (cores >= 1 && cores <= target_core_count(target)) ||
+           error_set(error, ERROR_INPUT, "it asks for %d cores, but cores.count is %" PRId64, cores,
+                     target_core_count(target));
+}
+
 static bool check_entry(const Program *program, const ProgramEntry *entry, Error *error)
 {
+    if (!check_cores(&program->target, entry, error))
+        return false;
     if (entry->start < 0 || entry->start >= program->code.count)
         return error_set(error, ERROR_INPUT, "it starts at instruction %d, but the code has %d",
                          entry->start, program->code.count);

@@ -10,8 +10,8 @@ typedef struct {
     double latency;  /* until the last result is written, from the start; at least `occupied` */
 } UnitCycles;
 
-/* A product of `sizes[ROLE_BATCH]` pairs of M x K and K x N matrices on the matrix unit. Under the
- * ws dataflow the K x N operand is held. */
+/* A product of `sizes[ROLE_BATCH]` pairs of M x K and K x N matrices on one core, whose
+ * matrix.count arrays share it. The ws dataflow holds the K x N operand, and is holds the other. */
 UnitCycles systolic_matrix_cycles(const Target *target, const TargetFormat *format,
                                   const int64_t sizes[ROLE_COUNT]);
 

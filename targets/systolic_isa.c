@@ -35,8 +35,10 @@ static const IsaOpcode opcodes[] = {
      "Joins the queue, and holds the unit until it can subtract count"},
     {"fence", SYSTOLIC_FENCE, SYSTOLIC_SEQUENCER, {{0}},
      "Holds the sequencer until every unit has finished its queue"},
+    {"barrier", SYSTOLIC_BARRIER, SYSTOLIC_SEQUENCER, {{0}},
+     "Waits as `fence` does, and then until every core of the entry has done so at a `barrier`"},
     PEEK_ROW(SYSTOLIC_PEEK, SYSTOLIC_SEQUENCER, READS("flag", OFF_CHIP),
-             "Waits as `fence` does; result = flag, a bool", isa_check_peek),
+             "Waits as `barrier` does; result = flag, a bool", isa_check_peek),
 
     TILE_LOAD_ROWS("dma.load", SYSTOLIC_LOAD, SYSTOLIC_LOAD_UNIT, ON_CHIP, LOADABLE),
     {"dma.gather", SYSTOLIC_GATHER, SYSTOLIC_LOAD_UNIT,

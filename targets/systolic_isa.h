@@ -4,6 +4,8 @@
  * other instruction and puts it in a unit's queue, waiting while that is full. Each unit does its
  * queue in order; different units are ordered only by semaphores and fences.
  *
+ * That is one core. Several may run the same code (see ProgramEntry), and share only DRAM.
+ *
  * A tile instruction is a loop nest, `shape`, over tensors that have one stride for each of its
  * dimensions. Sizes may be zero, and are never negative. Operands come in the order given below. */
 #ifndef KILN_TARGETS_SYSTOLIC_ISA_H
@@ -37,10 +39,11 @@ typedef enum {
 
     /* Semaphores start at zero. A signal takes effect once all earlier instructions of the unit
      * have finished; a wait holds the unit until it can subtract `count`. */
-    SYSTOLIC_SIGNAL = 0x10, /* unit, semaphore, count */
-    SYSTOLIC_WAIT = 0x11,   /* unit, semaphore, count */
-    SYSTOLIC_FENCE = 0x12,  /* the sequencer waits until every unit has finished its queue */
-    SYSTOLIC_PEEK = 0x13,   /* result, turn, flag (off chip): a fence, and then result = flag */
+    SYSTOLIC_SIGNAL = 0x10,  /* unit, semaphore, count */
+    SYSTOLIC_WAIT = 0x11,    /* unit, semaphore, count */
+    SYSTOLIC_FENCE = 0x12,   /* the sequencer waits until every unit has finished its queue */
+    SYSTOLIC_PEEK = 0x13,    /* result, turn, flag (off chip): a barrier, and then result = flag */
+    SYSTOLIC_BARRIER = 0x14, /* a fence, and then the sequencer waits until every core is at one */
 
     SYSTOLIC_LOAD = 0x20, /* result (on chip), source (off chip or scratchpad), shape */
     /* result, source, shape, low, high, fill (immediate). Reads only where low <= index < high,

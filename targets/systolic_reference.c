@@ -17,7 +17,12 @@ static const char introduction[] =
     "\n"
     "Registers hold signed 64-bit integers, and arithmetic on them wraps. At an entry `r0` holds\n"
     "the chip's index and `r1` the core's; the entry's run-time lengths follow from `r2`. Every\n"
-    "other register and every semaphore starts at zero.\n";
+    "other register and every semaphore starts at zero.\n"
+    "\n"
+    "An entry runs on one core, or on as many as its `.cores` says. They run the same code, each\n"
+    "with a sequencer, units, semaphores, scratchpad and accumulator of its own, and share DRAM.\n"
+    "Only `barrier` and `peek` order one core's work before another's. All cores must come to the\n"
+    "same `peek`: the flag is read once, with core 0's operands, and each gets the result.\n";
 
 static const char operands[] =
     "\n"

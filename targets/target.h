@@ -34,6 +34,7 @@ typedef struct {
     struct {
         int64_t count;
         int64_t queue; /* the instructions that each unit's queue holds */
+        int64_t barrier_cycles;
         /* SIMT: the lanes of a warp, and the most threads in a block. */
         int64_t warp, threads;
         int64_t warps, blocks, register_bytes; /* what a core holds at once */

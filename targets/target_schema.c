@@ -58,6 +58,8 @@ static const TargetField cores_fields[] = {
      AT(cores.count), NUMBER(COUNT, 1, 65536), NOT_WAFER},
     {201, "queue", "64", "Instructions that each unit's queue holds",
      AT(cores.queue), NUMBER(COUNT, 1, 65536), SYSTOLIC},
+    {202, "barrier", "50 cycles", "From the last of several cores reaching a barrier until they all go on",
+     AT(cores.barrier_cycles), NUMBER(CYCLES, 0, 65536), SYSTOLIC},
     {210, "warp", "32", "Lanes in a warp: a power of two",
      AT(cores.warp), NUMBER(COUNT, 4, SIMT_MAX_WARP), SIMT},
     {211, "warps", "64", "Warps that a core holds at once",

@@ -192,10 +192,9 @@ static bool add_notes(const Linking *linking, Error *error)
     Program *program = linking->program;
     const TileProgram *tiles = linking->tiles;
     const Target *target = &program->target;
-    int64_t arrays = target->cores.count * target->matrix.count;
-    if (arrays > 1 &&
-        !backend_note(program, error,
-                      "the program uses one core and one of the %" PRId64 " matrix units", arrays))
+    if (target->cores.count > 1 &&
+        !backend_note(program, error, "the program uses one of the %" PRId64 " cores",
+                      target->cores.count))
         return false;
     if (!backend_note_missing_formats(program, tiles, "the vector unit", error))
         return false;

@@ -34,7 +34,8 @@ typedef struct {
 
 struct Checker {
     const Program *program;
-    Shadow *shadow;
+    int core;
+    Shadow *shared, *own; /* of what is off chip and on it; the same for a core that is alone */
     TaskShadow *task_shadow;
     const ProgramTasks *tasks; /* of the current kernel, or NULL */
     int64_t time;
@@ -42,16 +43,20 @@ struct Checker {
     Semaphore semaphores[SYSTOLIC_SEMAPHORE_COUNT];
 };
 
-Checker *checker_create(const Program *program, Shadow *shadow)
+Checker *checker_create(const Sequencer *sequencer, Shadow *shadow, Error *error)
 {
+    const Program *program = sequencer->program;
     Checker *checker = calloc(1, sizeof *checker);
-    if (!checker)
-        return NULL;
-    checker->program = program;
-    checker->shadow = shadow;
-    if ((checker->task_shadow = task_shadow_create(program)))
-        return checker;
-    free(checker);
+    if (checker) {
+        checker->program = program;
+        checker->core = sequencer->core;
+        checker->shared = shadow;
+        checker->own = sequencer->core_count > 1 ? shadow_create(program, error) : shadow;
+        if (checker->own && (checker->task_shadow = task_shadow_create(program)))
+            return checker;
+    }
+    checker_destroy(checker);
+    error_no_memory(error);
     return NULL;
 }
 
@@ -61,6 +66,8 @@ void checker_destroy(Checker *checker)
         return;
     for (int i = 0; i < SYSTOLIC_SEMAPHORE_COUNT; i++)
         ring_free(&checker->semaphores[i].signals);
+    if (checker->own != checker->shared)
+        shadow_destroy(checker->own);
     task_shadow_destroy(checker->task_shadow);
     free(checker);
 }
@@ -121,13 +128,13 @@ void checker_fence(Checker *checker)
     for (int unit = FIRST_UNIT; unit < SYSTOLIC_UNIT_COUNT; unit++)
         for (int other = FIRST_UNIT; other < SYSTOLIC_UNIT_COUNT; other++)
             checker->clocks[unit].times[other] = checker->time;
-    shadow_fence(checker->shadow);
+    shadow_fence(checker->own);
 }
 
 void checker_enter_kernel(Checker *checker, const ProgramTasks *tasks)
 {
     for (Space space = SPACE_DRAM; checker->tasks && space < SPACE_COUNT; space++)
-        shadow_set_unwritten(checker->shadow, space, checker->tasks->staging_bytes[space]);
+        shadow_set_unwritten(checker->own, space, checker->tasks->staging_bytes[space]);
     checker->tasks = tasks;
     task_shadow_enter(checker->task_shadow, tasks);
 }
@@ -156,6 +163,12 @@ static bool explain(const Checker *checker, const Command *command, int tensor, 
                         unit, space, conflict->address,
                         command_tensor_name(command, program, tensor));
     case CONFLICT_RACE:
+        if (earlier->group != checker->core)
+            return fault_between(program, earlier->instruction, command->instruction, error,
+                                 "a race at %s address %" PRId64 ": core %" PRId64
+                                 " %s it and core %d %s it, with no barrier between them",
+                                 space, conflict->address, earlier->group, verb_of(earlier->writes),
+                                 checker->core, verb_of(writes));
         return fault_between(
             program, earlier->instruction, command->instruction, error,
             "a race at %s address %" PRId64
@@ -171,12 +184,15 @@ static bool explain(const Checker *checker, const Command *command, int tensor, 
     }
 }
 
-/* A byte keeps its last write, and each unit's last read since. */
+/* A byte keeps its last write, and each unit's last read since. An earlier core's read stands in
+ * for those of later cores, as it races with every write until the barrier. */
 static Verdict judge(const void *context, Space space, const ShadowAccess *earlier,
                      const ShadowAccess *later)
 {
     (void)space;
     const Clock *clock = context;
+    if (earlier->group != later->group)
+        return earlier->writes || later->writes ? VERDICT_RACE : VERDICT_KEEP_EARLIER;
     if (!earlier->writes && !later->writes)
         return earlier->agent == later->agent ? VERDICT_KEEP_LATER : VERDICT_KEEP_BOTH;
     if (earlier->time == later->time)
@@ -189,12 +205,14 @@ static Verdict judge(const void *context, Space space, const ShadowAccess *earli
 static bool touch_footprint(Checker *checker, const Command *command, int tensor, bool writes,
                             const Footprint *footprint, Error *error)
 {
-    ShadowProbe probe = {{checker->time, command->instruction, (uint16_t)command->unit, writes},
+    ShadowProbe probe = {{checker->time, command->instruction, (uint16_t)command->unit, writes,
+                          .group = checker->core},
                          judge,
                          &checker->clocks[command->unit]};
     Conflict conflict;
     const Place *place = &command->places[tensor];
-    if (!shadow_access(checker->shadow, place->space, footprint, &probe, &conflict))
+    Shadow *shadow = memory_is_on_chip(place->space) ? checker->own : checker->shared;
+    if (!shadow_access(shadow, place->space, footprint, &probe, &conflict))
         return explain(checker, command, tensor, writes, &conflict, error);
     int64_t address;
     const char *rule = task_shadow_access(checker->task_shadow, place->space, place->address,

@@ -1,5 +1,6 @@
 /* Checks that a run would give the same values however fast each unit went. The functional engine
- * reports each command as it takes effect, in any order that the program allows. */
+ * reports each command as it takes effect, in any order that the program allows. Each core has a
+ * checker, and between two barriers each does all its work before the next core starts. */
 #ifndef KILN_RUNTIME_SYSTOLIC_CHECKER_H
 #define KILN_RUNTIME_SYSTOLIC_CHECKER_H
 
@@ -7,8 +8,8 @@
 
 typedef struct Checker Checker;
 
-/* For one run. NULL when memory runs out. */
-Checker *checker_create(const Program *program, Shadow *shadow);
+/* For one core in one run. All cores share `shadow`, which the engine fences when they meet. */
+Checker *checker_create(const Sequencer *sequencer, Shadow *shadow, Error *error);
 void checker_destroy(Checker *checker);
 
 bool checker_signal(Checker *checker, const Command *signal, Error *error);

@@ -5,7 +5,9 @@
  *
  * At a kernel that has tasks the engine is copied for each thread. Every copy runs the kernel's
  * control and the code between tasks, but computes only its own run of tasks. The copy with the
- * last run then carries on alone. */
+ * last run then carries on alone.
+ *
+ * Each core has an engine. They take turns, each running on to its next barrier. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -17,12 +19,12 @@
 typedef struct {
     Sequencer sequencer;
     const Memories *memories;
-    const Shadow *shadow;
-    Decisions *decisions;
+    Step stop; /* why it last stopped for the other cores */
     Host *host;
     Checker *checker;               /* NULL unless the run is checked */
     Ring held[SYSTOLIC_UNIT_COUNT]; /* of Command; the first is a wait that cannot pass */
     TaskCursor cursor;
+    bool may_share; /* it has entered a kernel that has tasks, and done no more than a barrier */
     /* While it shares a kernel with other threads: */
     bool is_sharing;
     int64_t first_task, end_task;
@@ -31,6 +33,7 @@ typedef struct {
 
 static void attach_data(const Engine *engine, Command *command)
 {
+    uint8_t *const *bytes = engine->memories->cores[engine->sequencer.core];
     for (int i = 0; i < command->tensor_count; i++) {
         Place *place = &command->places[i];
         if (place->space == SPACE_IMMEDIATE)
@@ -39,7 +42,7 @@ static void attach_data(const Engine *engine, Command *command)
                  place->address < engine->cursor.tasks->staging_bytes[place->space])
             command->views[i].data = engine->staging[place->space] + place->address;
         else
-            command->views[i].data = engine->memories->bytes[place->space] + place->address;
+            command->views[i].data = bytes[place->space] + place->address;
     }
 }
 
@@ -169,14 +172,17 @@ static bool fence(Engine *engine, int instruction, Error *error)
     return true;
 }
 
-/* Threads that share a kernel would each see the flag at another time. */
-static bool peek(Engine *engine, int instruction, Error *error)
+/* Threads that share a kernel would each see a flag at another time, and none could leave its task
+ * unfinished. */
+static bool stop(Engine *engine, Step step, int instruction, Error *error)
 {
-    Peek site = {engine->sequencer.program, instruction, engine->sequencer.registers};
-    if (engine->cursor.tasks)
-        return fault_at(site.program, instruction, error, "a kernel that has tasks cannot peek");
-    return fence(engine, instruction, error) &&
-           decisions_read_dram(engine->decisions, &site, engine->memories, engine->shadow, error);
+    const Program *program = engine->sequencer.program;
+    if (step == STEP_PEEK && engine->cursor.tasks)
+        return fault_at(program, instruction, error, "a kernel that has tasks cannot peek");
+    if (step == STEP_BARRIER && engine->cursor.is_in_task)
+        return fault_at(program, instruction, error, "a task cannot hold a barrier");
+    engine->stop = step;
+    return fence(engine, instruction, error);
 }
 
 /* A held command would take effect in some other task's turn. */
@@ -242,9 +248,14 @@ static bool enter_kernel(Engine *engine, Error *error)
         return false;
     if (engine->checker)
         checker_enter_kernel(engine->checker, tasks);
-    if (!tasks || engine->checker)
-        return true;
-    TaskShares shares = tasks_share(tasks, host_thread_count(engine->host));
+    engine->may_share = tasks && !engine->checker;
+    return true;
+}
+
+static bool try_sharing(Engine *engine, Error *error)
+{
+    engine->may_share = false;
+    TaskShares shares = tasks_share(engine->cursor.tasks, host_thread_count(engine->host));
     return shares.parts < 2 || share_tasks(engine, shares, error);
 }
 
@@ -257,15 +268,21 @@ static bool switch_task(Engine *engine, Error *error)
     return require_idle_units(engine, error);
 }
 
+static bool is_about_to_stop(const Engine *engine)
+{
+    int opcode = engine->sequencer.program->code.items[engine->sequencer.next].opcode->number;
+    return opcode == SYSTOLIC_HALT || opcode == SYSTOLIC_BARRIER;
+}
+
 static bool has_done_its_share(const Engine *engine)
 {
     int next = engine->sequencer.next;
     return cursor_has_left_kernel(&engine->cursor, next) ||
            (cursor_meets_task(&engine->cursor, next) && engine->cursor.begun == engine->end_task) ||
-           engine->sequencer.program->code.items[next].opcode->number == SYSTOLIC_HALT;
+           is_about_to_stop(engine);
 }
 
-/* Runs to the halt, or to the end of a thread's share. */
+/* Runs until the core stops, or to the end of a thread's share. */
 static bool run(Engine *engine, Error *error)
 {
     Command command;
@@ -275,29 +292,65 @@ static bool run(Engine *engine, Error *error)
                 return false;
             continue;
         }
+        if (engine->may_share && !is_about_to_stop(engine)) {
+            if (!try_sharing(engine, error))
+                return false;
+            continue;
+        }
         if (cursor_move(&engine->cursor, engine->sequencer.next) && !switch_task(engine, error))
             return false;
         Step step = sequencer_step(&engine->sequencer, &command, error);
-        if (step == STEP_HALT)
-            return fence(engine, command.instruction, error);
+        if (step >= STEP_BARRIER)
+            return stop(engine, step, command.instruction, error);
         if (step == STEP_FAULT || (step == STEP_QUEUED && !submit(engine, &command, error)) ||
-            (step == STEP_PEEK && !peek(engine, command.instruction, error)) ||
             (step == STEP_FENCE && !fence(engine, command.instruction, error)))
             return false;
     }
     return true;
 }
 
+/* Takes every core through its next barrier, peek or halt. */
+static bool run_cores(const Launch *launch, Engine *engines, Shadow *shadow, Error *error)
+{
+    Sequencer *first = &engines[0].sequencer;
+    for (int core = 0; core < first->core_count; core++) {
+        if (!run(&engines[core], error))
+            return sequencer_blame(&engines[core].sequencer, error);
+        if (!sequencer_meet(first, &engines[core].sequencer, error))
+            return false;
+    }
+    if (shadow)
+        shadow_fence(shadow);
+    if (engines[0].stop != STEP_PEEK)
+        return true;
+    Peek site = {first->program, first->next - 1, first->registers};
+    if (!decisions_read_dram(launch->decisions, &site, engines[0].memories, shadow, error))
+        return false;
+    for (int core = 1; core < first->core_count; core++)
+        sequencer_copy_flag(first, &engines[core].sequencer);
+    return true;
+}
+
 bool systolic_run(const Launch *launch, const Memories *memories, Host *host, Shadow *shadow,
                   Error *error)
 {
-    Engine engine = {
-        .memories = memories, .shadow = shadow, .decisions = launch->decisions, .host = host};
-    if (shadow && !(engine.checker = checker_create(launch->program, shadow)))
+    int count = program_entry_cores(launch->entry);
+    Engine *engines = calloc((size_t)count, sizeof *engines);
+    if (!engines)
         return error_no_memory(error);
-    sequencer_start(&engine.sequencer, launch);
-    bool halted = run(&engine, error);
-    free_queues(&engine);
-    checker_destroy(engine.checker);
-    return halted;
+    bool ok = true;
+    for (int core = 0; core < count && ok; core++) {
+        Engine *engine = &engines[core];
+        *engine = (Engine){.memories = memories, .host = host};
+        sequencer_start(&engine->sequencer, launch, core);
+        ok = !shadow || (engine->checker = checker_create(&engine->sequencer, shadow, error));
+    }
+    while (ok && engines[0].stop != STEP_HALT)
+        ok = run_cores(launch, engines, shadow, error);
+    for (int core = 0; core < count; core++) {
+        free_queues(&engines[core]);
+        checker_destroy(engines[core].checker);
+    }
+    free(engines);
+    return ok;
 }

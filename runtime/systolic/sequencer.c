@@ -6,11 +6,14 @@
 #include "runtime/fault.h"
 #include "runtime/integers.h"
 
-void sequencer_start(Sequencer *sequencer, const Launch *launch)
+void sequencer_start(Sequencer *sequencer, const Launch *launch, int core)
 {
     *sequencer = (Sequencer){.program = launch->program,
+                             .core = core,
+                             .core_count = program_entry_cores(launch->entry),
                              .next = launch->entry->start,
                              .max_steps = launch->max_steps > 0 ? launch->max_steps : INT64_MAX};
+    sequencer->registers[ISA_REGISTER_CORE] = core;
     for (int i = 0; i < launch->entry->lengths.count; i++)
         sequencer->registers[ISA_REGISTER_FIRST_LENGTH + i] = launch->lengths[i];
 }
@@ -33,6 +36,7 @@ Step sequencer_step(Sequencer *sequencer, Command *command, Error *error)
     switch (command->opcode) {
     case SYSTOLIC_HALT: return STEP_HALT;
     case SYSTOLIC_FENCE: return STEP_FENCE;
+    case SYSTOLIC_BARRIER: return STEP_BARRIER;
     case SYSTOLIC_PEEK: return STEP_PEEK;
     case SYSTOLIC_SIGNAL:
     case SYSTOLIC_WAIT:
@@ -64,7 +68,8 @@ bool sequencer_deadlock(const Sequencer *sequencer, int instruction,
                         "the %s unit waits for %" PRId64 " of s%d, which holds %" PRId64 "; ",
                         systolic_isa.unit_names[unit], waits[unit]->count, waits[unit]->semaphore,
                         sequencer->semaphores[waits[unit]->semaphore]);
-    if (opcode == SYSTOLIC_FENCE || opcode == SYSTOLIC_PEEK || opcode == SYSTOLIC_HALT)
+    if (opcode == SYSTOLIC_FENCE || opcode == SYSTOLIC_BARRIER || opcode == SYSTOLIC_PEEK ||
+        opcode == SYSTOLIC_HALT)
         text_add(&message, "the sequencer waits for the units to finish");
     else
         text_format(&message,
@@ -75,4 +80,31 @@ bool sequencer_deadlock(const Sequencer *sequencer, int instruction,
             fault_cite(&message, program, waits[unit]->instruction);
     fault_cite(&message, program, instruction);
     return fault_raise(&message, error);
+}
+
+static const IsaInstruction *stopped_at(const Sequencer *sequencer)
+{
+    return &sequencer->program->code.items[sequencer->next - 1];
+}
+
+bool sequencer_meet(const Sequencer *first, const Sequencer *other, Error *error)
+{
+    const IsaOpcode *opcode = stopped_at(first)->opcode;
+    if (opcode->number == SYSTOLIC_PEEK ? other->next == first->next
+                                        : stopped_at(other)->opcode == opcode)
+        return true;
+    return fault_between(first->program, first->next - 1, other->next - 1, error,
+                         "deadlock: cores 0 and %d have stopped at instructions that do not meet",
+                         other->core);
+}
+
+void sequencer_copy_flag(const Sequencer *first, Sequencer *other)
+{
+    int64_t result = stopped_at(first)->operands[ISA_PEEK_RESULT].value.number;
+    other->registers[result] = first->registers[result];
+}
+
+bool sequencer_blame(const Sequencer *sequencer, Error *error)
+{
+    return sequencer->core_count > 1 && error_prefix(error, "core %d", sequencer->core);
 }

@@ -11,6 +11,7 @@
 
 typedef struct {
     const Program *program;
+    int core, core_count;
     int next;
     bool skips_tiles; /* as a thread does in the tasks of others */
     int64_t steps, max_steps;
@@ -23,11 +24,13 @@ typedef enum {
     STEP_LOCAL,  /* the sequencer did it all */
     STEP_QUEUED, /* the command is for a unit's queue */
     STEP_FENCE,
-    STEP_PEEK, /* a fence, after which the engine has to set the result */
+    /* These three are fences, after which the core stops until every core has. */
+    STEP_BARRIER,
+    STEP_PEEK, /* the engine has to set the result */
     STEP_HALT,
 } Step;
 
-void sequencer_start(Sequencer *sequencer, const Launch *launch);
+void sequencer_start(Sequencer *sequencer, const Launch *launch, int core);
 /* Issues one instruction. The command's `instruction` is always set. */
 Step sequencer_step(Sequencer *sequencer, Command *command, Error *error);
 
@@ -47,5 +50,14 @@ static inline void sequencer_pass(Sequencer *sequencer, const Sync *wait)
  * each unit, or NULL. */
 bool sequencer_deadlock(const Sequencer *sequencer, int instruction,
                         const Sync *const waits[SYSTOLIC_UNIT_COUNT], Error *error);
+
+/* Each takes two cores that have stopped, of which `first` is core 0. This fails unless they can go
+ * on, or end, together. */
+bool sequencer_meet(const Sequencer *first, const Sequencer *other, Error *error);
+/* Passes on the result of a `peek`. */
+void sequencer_copy_flag(const Sequencer *first, Sequencer *other);
+
+/* Makes a fault name the core, if there are several. Returns false. */
+bool sequencer_blame(const Sequencer *sequencer, Error *error);
 
 #endif

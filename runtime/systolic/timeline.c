@@ -1,15 +1,10 @@
-/* Times a run, by the model of docs/timing.md.
- *
- * An event is a unit taking the first entry of its queue, or a signal firing. Events happen in
- * order of time, which decides who gets DRAM and a semaphore's count. They are simulated only when
- * the sequencer has to wait for one, at a full queue or a fence: whatever it issues afterwards is
- * later than all of them, so the order is still true. */
-#include "runtime/fault.h"
-#include "runtime/systolic/engines.h"
-#include "runtime/systolic/sequencer.h"
-#include "runtime/systolic/work.h"
+/* An event is a unit taking the first entry of its queue, or a signal firing. Events happen in
+ * order of time, which decides who gets DRAM and a semaphore's count. The sequencer runs ahead of
+ * them until it has to wait for one, at a full queue or a fence: whatever it issues afterwards is
+ * later than all that have happened, so the order is still true. */
+#include "runtime/systolic/timeline.h"
 
-#define NEVER INT64_MAX
+#include "runtime/fault.h"
 
 typedef struct {
     SystolicOpcode opcode;
@@ -26,31 +21,6 @@ typedef struct {
     int64_t fires_at;
     Sync sync;
 } Signal;
-
-typedef struct {
-    Ring queue;      /* of Entry */
-    Ring signals;    /* that have left the queue, and not yet fired */
-    int64_t free_at; /* for its next entry */
-    int64_t done_at; /* with all that it has started */
-} Unit;
-
-typedef struct {
-    Sequencer sequencer;
-    const Target *target;
-    Ledger *ledger;
-    Decisions *decisions;
-    Unit units[SYSTOLIC_UNIT_COUNT];
-    int64_t issue_at; /* the sequencer's time */
-    int64_t now;      /* the time of the last event */
-    int64_t dram_free_at;
-    int64_t counted; /* multiply-adds and bytes, to keep their sums from overflowing */
-} Timeline;
-
-typedef struct {
-    int64_t time;
-    SystolicUnit unit;
-    bool fires_signal;
-} Event;
 
 static int64_t start_time(const Timeline *timeline, const Unit *unit)
 {
@@ -81,7 +51,7 @@ static Event next_event(const Timeline *timeline)
     return event;
 }
 
-static void count_work(TimingCounts *counts, const Work *work)
+void timeline_count_work(TimingCounts *counts, const Work *work)
 {
     counts->macs += work->macs;
     counts->peak_cycles += work->peak_cycles;
@@ -94,10 +64,11 @@ static bool start_work(Timeline *timeline, SystolicUnit which, const Entry *entr
 {
     Unit *unit = &timeline->units[which];
     const Work *work = &entry->work;
+    Shared *shared = timeline->shared;
     int64_t start = timeline->now;
     if (work->dram_cycles) {
-        start = max_i64(start, timeline->dram_free_at);
-        timeline->dram_free_at = start + work->dram_cycles;
+        start = max_i64(start, shared->dram_free_at);
+        shared->dram_free_at = start + work->dram_cycles;
     }
     int64_t done_at = max_i64(unit->done_at, start + work->latency);
     int64_t newly_busy = done_at - max_i64(start, unit->done_at);
@@ -105,12 +76,14 @@ static bool start_work(Timeline *timeline, SystolicUnit which, const Entry *entr
         entry->ticket.counts->matrix_busy_cycles += newly_busy;
     else if (which == SYSTOLIC_VECTOR_UNIT)
         entry->ticket.counts->vector_busy_cycles += newly_busy;
-    count_work(entry->ticket.counts, work);
+    timeline_count_work(entry->ticket.counts, work);
     unit->free_at = start + work->occupied;
     unit->done_at = done_at;
     ledger_finish(timeline->ledger, entry->ticket, done_at);
-    timeline->counted += work->macs + work->dram_bytes;
-    return (done_at < TIMING_LIMIT && timeline->counted < TIMING_LIMIT) ||
+    shared->counted += work->macs + work->dram_bytes;
+    shared->busy += newly_busy;
+    return (done_at < TIMING_LIMIT && shared->counted < TIMING_LIMIT &&
+            shared->busy < 4 * TIMING_LIMIT) ||
            fault_too_long(timeline->ledger->program, entry->instruction, error);
 }
 
@@ -151,93 +124,97 @@ static bool happen(Timeline *timeline, Event event, Error *error)
                                   : start_work(timeline, event.unit, entry, error);
 }
 
-static bool deadlock(const Timeline *timeline, int instruction, Error *error)
+static bool deadlock(const Timeline *timeline, Error *error)
 {
     const Sync *waits[SYSTOLIC_UNIT_COUNT] = {0};
     for (int unit = FIRST_UNIT; unit < SYSTOLIC_UNIT_COUNT; unit++)
         if (timeline->units[unit].queue.count)
             waits[unit] = &RING_AT(&timeline->units[unit].queue, Entry, 0)->sync;
-    return sequencer_deadlock(&timeline->sequencer, instruction, waits, error);
+    return sequencer_deadlock(&timeline->sequencer, timeline->command.instruction, waits, error);
 }
 
-static bool enqueue(Timeline *timeline, const Command *command, Ticket ticket, Error *error)
+static bool enqueue(Timeline *timeline, Error *error)
 {
-    Ring *queue = &timeline->units[command->unit].queue;
-    while (queue->count == timeline->target->cores.queue) {
-        Event event = next_event(timeline);
-        if (event.time == NEVER)
-            return deadlock(timeline, command->instruction, error);
-        if (!happen(timeline, event, error))
-            return false;
-    }
+    const Command *command = &timeline->command;
     timeline->issue_at = max_i64(timeline->issue_at, timeline->now) + 1;
-    Entry *entry = RING_PUSH(queue, Entry);
+    Entry *entry = RING_PUSH(&timeline->units[command->unit].queue, Entry);
     if (!entry)
         return error_no_memory(error);
-    *entry = (Entry){command->opcode, command->instruction, timeline->issue_at, ticket};
+    *entry = (Entry){command->opcode, command->instruction, timeline->issue_at, timeline->ticket};
     if (is_sync(command->opcode))
         entry->sync = command->sync;
     else
-        entry->work = work_of_command(timeline->target, command);
-    timeline->ledger->assumes[ASSUMES_SCATTERED_INDICES] |=
-        command->opcode == SYSTOLIC_GATHER && entry->work.dram_bytes > 0;
+        entry->work = work_of_command(&timeline->sequencer.program->target, command);
+    timeline->shared->scatters |= command->opcode == SYSTOLIC_GATHER && entry->work.dram_bytes > 0;
     return true;
 }
 
-static bool fence(Timeline *timeline, int instruction, Error *error)
+/* Whether the sequencer's instruction has to wait for an event. */
+static bool is_held(const Timeline *timeline)
 {
-    for (Event event; (event = next_event(timeline)).time != NEVER;)
-        if (!happen(timeline, event, error))
-            return false;
-    for (int unit = FIRST_UNIT; unit < SYSTOLIC_UNIT_COUNT; unit++) {
-        if (timeline->units[unit].queue.count)
-            return deadlock(timeline, instruction, error);
+    if (timeline->step == STEP_QUEUED)
+        return timeline->units[timeline->command.unit].queue.count ==
+               timeline->sequencer.program->target.cores.queue;
+    for (int unit = FIRST_UNIT; unit < SYSTOLIC_UNIT_COUNT && timeline->step != STEP_LOCAL; unit++)
+        if (timeline->units[unit].queue.count || timeline->units[unit].signals.count)
+            return true;
+    return false;
+}
+
+/* Completes the sequencer's instruction, which is not held. */
+static bool retire(Timeline *timeline, Error *error)
+{
+    if (timeline->step == STEP_QUEUED)
+        return enqueue(timeline, error);
+    timeline->issue_at += timeline->step != STEP_PEEK;
+    if (timeline->step < STEP_BARRIER)
+        ledger_finish(timeline->ledger, timeline->ticket, timeline->issue_at);
+    for (int unit = FIRST_UNIT; unit < SYSTOLIC_UNIT_COUNT && timeline->step != STEP_LOCAL; unit++)
         timeline->issue_at = max_i64(timeline->issue_at, timeline->units[unit].done_at);
+    return true;
+}
+
+static bool fetch(Timeline *timeline, Error *error)
+{
+    timeline->step = sequencer_step(&timeline->sequencer, &timeline->command, error);
+    return timeline->step != STEP_FAULT &&
+           (ledger_issue(timeline->ledger, timeline->command.instruction, &timeline->ticket) ||
+            error_no_memory(error));
+}
+
+/* Issues until the sequencer is held or stops, and finds the next event. */
+static bool run_ahead(Timeline *timeline, Error *error)
+{
+    while (!is_held(timeline)) {
+        if (!retire(timeline, error))
+            return false;
+        if (timeline->step >= STEP_BARRIER) {
+            timeline->next = (Event){NEVER};
+            return true;
+        }
+        if (!fetch(timeline, error))
+            return false;
     }
-    return true;
+    timeline->next = next_event(timeline);
+    return timeline->next.time != NEVER || deadlock(timeline, error);
 }
 
-/* The sequencer waits for the units, and then for its own transfer. */
-static bool peek(Timeline *timeline, int instruction, Ticket ticket, Error *error)
+bool timeline_resume(Timeline *timeline, Error *error)
 {
-    Peek site = {timeline->sequencer.program, instruction, timeline->sequencer.registers};
-    if (!fence(timeline, instruction, error) ||
-        !decisions_read_dram(timeline->decisions, &site, NULL, NULL, error))
-        return false;
-    Work work = work_of_peek(timeline->target);
-    count_work(ticket.counts, &work);
-    ledger_finish(timeline->ledger, ticket, timeline->issue_at += 1 + work.latency);
-    return true;
+    return (fetch(timeline, error) && run_ahead(timeline, error)) ||
+           sequencer_blame(&timeline->sequencer, error);
 }
 
-static bool issue(Timeline *timeline, Step step, const Command *command, Error *error)
+bool timeline_advance(Timeline *timeline, Error *error)
 {
-    Ticket ticket;
-    if (!ledger_issue(timeline->ledger, command->instruction, &ticket))
-        return error_no_memory(error);
-    if (step == STEP_QUEUED)
-        return enqueue(timeline, command, ticket, error);
-    if (step == STEP_PEEK)
-        return peek(timeline, command->instruction, ticket, error);
-    ledger_finish(timeline->ledger, ticket, ++timeline->issue_at);
-    return step == STEP_LOCAL || fence(timeline, command->instruction, error);
+    return (happen(timeline, timeline->next, error) && run_ahead(timeline, error)) ||
+           sequencer_blame(&timeline->sequencer, error);
 }
 
-bool systolic_time(const Launch *launch, Ledger *ledger, Error *error)
+void timeline_free(Timeline *timeline)
 {
-    Timeline timeline = {
-        .target = &launch->program->target, .ledger = ledger, .decisions = launch->decisions};
-    sequencer_start(&timeline.sequencer, launch);
-    Command command;
-    Step step;
-    bool succeeded;
-    do {
-        step = sequencer_step(&timeline.sequencer, &command, error);
-        succeeded = step != STEP_FAULT && issue(&timeline, step, &command, error);
-    } while (succeeded && step != STEP_HALT);
     for (int unit = FIRST_UNIT; unit < SYSTOLIC_UNIT_COUNT; unit++) {
-        ring_free(&timeline.units[unit].queue);
-        ring_free(&timeline.units[unit].signals);
+        ring_free(&timeline->units[unit].queue);
+        ring_free(&timeline->units[unit].signals);
     }
-    return succeeded;
 }

@@ -54,6 +54,66 @@ START_TEST(overlapped_preload_hides_behind_streaming)
 }
 END_TEST
 
+/* On arrays of 16 rows and 8 columns, which a vector crosses in 22 cycles. */
+static const struct {
+    Dataflow dataflow;
+    int arrays, batch, m, n, k;
+    int occupied, latency, serial;
+} products[] = {
+    /* 100 x 32 by 32 x 17 is 2 x 3 tiles for ws, 2 x 13 for is and 7 x 3 for os. */
+    {DATAFLOW_WS, 1, 1, 100, 17, 32, 6 * 100, 16 + 600 + 22, 6 * (16 + 100 + 22)},
+    {DATAFLOW_IS, 1, 1, 100, 17, 32, 26 * 17, 16 + 442 + 22, 26 * (16 + 17 + 22)},
+    {DATAFLOW_OS, 1, 1, 100, 17, 32, 21 * 32, 672 + 22, 21 * (32 + 22)},
+    /* A short stream hides neither the next preload nor the results' way out. */
+    {DATAFLOW_IS, 1, 1, 100, 3, 32, 26 * 16, 25 * 16 + 16 + 3 + 22, 26 * (16 + 3 + 22)},
+    {DATAFLOW_OS, 1, 2, 100, 17, 3, 42 * 16, 41 * 16 + 3 + 22, 42 * (3 + 22)},
+    /* Three arrays take a column of tiles each. */
+    {DATAFLOW_WS, 3, 1, 100, 17, 32, 2 * 100, 16 + 200 + 22, 2 * (16 + 100 + 22)},
+    /* Two halve the stream, unless the preloads that this adds are not hidden. */
+    {DATAFLOW_WS, 2, 1, 60, 17, 32, 6 * 30, 16 + 180 + 22, 4 * (16 + 60 + 22)},
+    /* Six do both. */
+    {DATAFLOW_WS, 6, 1, 100, 17, 32, 2 * 50, 16 + 100 + 22, 2 * (16 + 50 + 22)},
+    {DATAFLOW_IS, 4, 1, 100, 17, 32, 8 * 17, 16 + 136 + 22, 8 * (16 + 17 + 22)},
+    {DATAFLOW_OS, 4, 1, 100, 17, 32, 6 * 32, 192 + 22, 6 * (32 + 22)},
+    /* One long sum stays on one array, but a batch of them does not. */
+    {DATAFLOW_WS, 4, 1, 1, 1, 160, 10 * 16, 160 + 1 + 22, 10 * (16 + 1 + 22)},
+    {DATAFLOW_OS, 4, 1, 1, 1, 160, 160, 160 + 22, 160 + 22},
+    {DATAFLOW_OS, 4, 5, 1, 1, 160, 2 * 160, 320 + 22, 2 * (160 + 22)},
+};
+
+START_TEST(each_dataflow_on_one_array_and_several)
+{
+    Target target = SYSTOLIC("matrix.rows=16", "matrix.cols=8");
+    target.matrix.dataflow = products[_i].dataflow;
+    target.matrix.count = products[_i].arrays;
+    int batch = products[_i].batch, m = products[_i].m, n = products[_i].n, k = products[_i].k;
+    UnitCycles cycles = product(&target, DTYPE_BF16, batch, m, n, k);
+    ck_assert_double_eq(cycles.occupied, products[_i].occupied);
+    ck_assert_double_eq(cycles.latency, products[_i].latency);
+    target.matrix.preload = PRELOAD_SERIAL;
+    ck_assert_double_eq(product(&target, DTYPE_BF16, batch, m, n, k).latency, products[_i].serial);
+}
+END_TEST
+
+START_TEST(another_array_never_costs_time_or_beats_the_peak)
+{
+    Target target = SYSTOLIC("matrix.rows=16", "matrix.cols=8");
+    uint64_t seed = 3;
+    for (int trial = 0; trial < 60; trial++) {
+        int64_t m = 1 + (int64_t)(random_next(&seed) % 300);
+        int64_t n = 1 + (int64_t)(random_next(&seed) % 300);
+        target.matrix.dataflow = (Dataflow)(DATAFLOW_WS + trial % 3);
+        double before = 1e9;
+        for (target.matrix.count = 1; target.matrix.count < 40; target.matrix.count++) {
+            double cycles = product(&target, DTYPE_BF16, 1, m, n, 48).occupied;
+            ck_assert(cycles <= before);
+            ck_assert(cycles * (double)(16 * 8 * target.matrix.count) >= (double)(m * n * 48));
+            before = cycles;
+        }
+    }
+}
+END_TEST
+
 START_TEST(vector_and_dram_rates)
 {
     Target target = SYSTOLIC("vector.lanes=64", "dram.sustained=0.5");
@@ -152,6 +212,8 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, serial_preload_matches_scalesim);
     tcase_add_test(tests, overlapped_preload_hides_behind_streaming);
+    tcase_add_loop_test(tests, each_dataflow_on_one_array_and_several, 0, COUNT_OF(products));
+    tcase_add_test(tests, another_array_never_costs_time_or_beats_the_peak);
     tcase_add_test(tests, vector_and_dram_rates);
     tcase_add_loop_test(tests, dram_moves_whole_bursts, 0, COUNT_OF(transfers));
     tcase_add_test(tests, tiles_of_tensors_agree_with_counting);

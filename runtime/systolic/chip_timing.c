@@ -1,0 +1,122 @@
+/* Times a run: merges the cores' events in order of time, so that they compete for DRAM as they
+ * would on the chip, and lets the cores go on together from each barrier. */
+#include <stdlib.h>
+
+#include "runtime/systolic/engines.h"
+#include "runtime/systolic/timeline.h"
+
+typedef struct {
+    const Launch *launch;
+    Ledger *ledger;
+    int count;
+    Timeline *cores;
+    Ledger *ledgers; /* the cores' own, which one that is alone does not use */
+    /* A tournament for the next event: place `count + c` has core c, each place before those has
+     * the winner of its two children, and place 1 has the winner of all. */
+    int *winners;
+    Shared shared;
+} Chip;
+
+/* The core with the lower index wins a tie. */
+static void play(Chip *chip, int place)
+{
+    int a = chip->winners[2 * place], b = chip->winners[2 * place + 1];
+    int64_t time_a = chip->cores[a].next.time, time_b = chip->cores[b].next.time;
+    chip->winners[place] = time_a < time_b || (time_a == time_b && a < b) ? a : b;
+}
+
+/* Runs until every core has stopped. */
+static bool run_cores(Chip *chip, Error *error)
+{
+    for (int core = 0; core < chip->count; core++)
+        if (!timeline_resume(&chip->cores[core], error))
+            return false;
+    for (int place = chip->count - 1; place > 0; place--)
+        play(chip, place);
+    for (int core; chip->cores[core = chip->winners[1]].next.time != NEVER;) {
+        if (!timeline_advance(&chip->cores[core], error))
+            return false;
+        for (int place = (chip->count + core) / 2; place > 0; place /= 2)
+            play(chip, place);
+    }
+    return true;
+}
+
+/* Core 0's sequencer waits for a transfer of its own, which takes `*time` on. */
+static bool peek(Chip *chip, int64_t *time, Error *error)
+{
+    Sequencer *first = &chip->cores[0].sequencer;
+    Peek site = {first->program, first->next - 1, first->registers};
+    if (!decisions_read_dram(chip->launch->decisions, &site, NULL, NULL, error))
+        return false;
+    for (int core = 1; core < chip->count; core++)
+        sequencer_copy_flag(first, &chip->cores[core].sequencer);
+    Work work = work_of_peek(&first->program->target);
+    timeline_count_work(chip->cores[0].ticket.counts, &work);
+    *time += 1 + work.latency;
+    return true;
+}
+
+static bool meet(Chip *chip, Error *error)
+{
+    Step step = chip->cores[0].step;
+    int64_t time = 0;
+    for (int core = 0; core < chip->count; core++) {
+        if (!sequencer_meet(&chip->cores[0].sequencer, &chip->cores[core].sequencer, error))
+            return false;
+        time = max_i64(time, chip->cores[core].issue_at);
+    }
+    if (chip->count > 1 && step != STEP_HALT)
+        time += chip->launch->program->target.cores.barrier_cycles;
+    if (step == STEP_PEEK && !peek(chip, &time, error))
+        return false;
+    for (Timeline *core = chip->cores; core < chip->cores + chip->count; core++)
+        ledger_finish(core->ledger, core->ticket, core->issue_at = time);
+    return chip->count == 1 || ledger_merge(chip->ledger, chip->ledgers, chip->count) ||
+           error_no_memory(error);
+}
+
+static void average_busy_cycles(const Chip *chip)
+{
+    for (int k = 0; k <= chip->launch->program->kernels.count; k++) {
+        TimingCounts *counts = &chip->ledger->counts[k];
+        counts->matrix_busy_cycles = (counts->matrix_busy_cycles + chip->count / 2) / chip->count;
+        counts->vector_busy_cycles = (counts->vector_busy_cycles + chip->count / 2) / chip->count;
+    }
+}
+
+static bool run_chip(Chip *chip, Error *error)
+{
+    for (int core = 0; core < chip->count; core++) {
+        Timeline *timeline = &chip->cores[core];
+        sequencer_start(&timeline->sequencer, chip->launch, core);
+        chip->ledgers[core] = ledger_start_core(chip->ledger);
+        timeline->ledger = chip->count > 1 ? &chip->ledgers[core] : chip->ledger;
+        timeline->shared = &chip->shared;
+        chip->winners[chip->count + core] = core;
+    }
+    bool ok = true;
+    while (ok && chip->cores[0].step != STEP_HALT)
+        ok = run_cores(chip, error) && meet(chip, error);
+    chip->ledger->assumes[ASSUMES_SCATTERED_INDICES] |= chip->shared.scatters;
+    average_busy_cycles(chip);
+    for (int core = 0; core < chip->count; core++) {
+        timeline_free(&chip->cores[core]);
+        ring_free(&chip->ledgers[core].visits);
+    }
+    return ok;
+}
+
+bool systolic_time(const Launch *launch, Ledger *ledger, Error *error)
+{
+    Chip chip = {launch, ledger, program_entry_cores(launch->entry)};
+    chip.cores = calloc((size_t)chip.count, sizeof *chip.cores);
+    chip.ledgers = calloc((size_t)chip.count, sizeof *chip.ledgers);
+    chip.winners = calloc(2 * (size_t)chip.count, sizeof *chip.winners);
+    bool ok = chip.cores && chip.ledgers && chip.winners ? run_chip(&chip, error)
+                                                         : error_no_memory(error);
+    free(chip.cores);
+    free(chip.ledgers);
+    free(chip.winners);
+    return ok;
+}

@@ -1,0 +1,56 @@
+/* One core's events in time, by the model of docs/timing.md. */
+#ifndef KILN_RUNTIME_SYSTOLIC_TIMELINE_H
+#define KILN_RUNTIME_SYSTOLIC_TIMELINE_H
+
+#include "runtime/systolic/sequencer.h"
+#include "runtime/systolic/work.h"
+
+#define NEVER INT64_MAX
+
+/* What the cores of a chip have in common. */
+typedef struct {
+    int64_t dram_free_at;
+    /* Multiply-adds and bytes, and the units' cycles, to keep their sums from overflowing. */
+    int64_t counted, busy;
+    bool scatters; /* there has been a gather from DRAM */
+} Shared;
+
+typedef struct {
+    Ring queue;      /* of the entries that it has not started */
+    Ring signals;    /* that have left the queue, and not yet fired */
+    int64_t free_at; /* for its next entry */
+    int64_t done_at; /* with all that it has started */
+} Unit;
+
+typedef struct {
+    int64_t time;
+    SystolicUnit unit;
+    bool fires_signal;
+} Event;
+
+/* Starts zeroed, apart from its first three members. */
+typedef struct {
+    Sequencer sequencer;
+    Shared *shared;
+    Ledger *ledger;
+    Unit units[SYSTOLIC_UNIT_COUNT];
+    int64_t issue_at; /* the sequencer's time */
+    int64_t now;      /* the time of the last event */
+    /* The instruction that the sequencer is at. */
+    Step step;
+    Command command;
+    Ticket ticket;
+    /* At NEVER once the core has stopped at a barrier, a peek or a halt. Its units are then done at
+     * `issue_at`, and the ticket is the caller's to finish. */
+    Event next;
+} Timeline;
+
+/* Starts a core, or lets one that has stopped go on from `issue_at`. */
+bool timeline_resume(Timeline *timeline, Error *error);
+/* Makes the next event happen. No other core may have an earlier one. */
+bool timeline_advance(Timeline *timeline, Error *error);
+void timeline_free(Timeline *timeline);
+
+void timeline_count_work(TimingCounts *counts, const Work *work);
+
+#endif
