@@ -1,10 +1,10 @@
 /* The SIMT backend. A kernel is one launch, whose blocks are the turns of its outer loops. Buffers
- * in registers have theirs throughout, since the tile plan has already shared them by lifetime, and
- * each statement borrows a few more. */
+ * share registers as passes/simt/registers.h says, and each statement borrows a few more. */
 #include "compiler/backend.h"
 
 #include "compiler/marks.h"
 #include "compiler/simt/lowering.h"
+#include "passes/simt/registers.h"
 #include <math.h>
 #include <stdlib.h>
 
@@ -16,18 +16,27 @@ static const IntegerOpcodes integers = {SIMT_U_ADD, SIMT_U_SUB, SIMT_U_MIN, SIMT
 static void place_buffers(Lowering *l)
 {
     const TileKernel *kernel = l->e.kernel;
+    RegisterLife *lives = calloc((size_t)kernel->buffers.count + 1, sizeof *lives);
+    if (!lives) {
+        error_no_memory(l->e.error);
+        return;
+    }
+    simt_share_registers(lives, kernel);
     for (int words = 2; words > 0; words--) {
         for (int i = 0; i < kernel->buffers.count; i++) {
-            const TileBuffer *buffer = &kernel->buffers.items[i];
-            if (buffer->memory != TILE_REGISTERS || isa_lane_words(buffer->dtype) != words)
-                continue;
-            uint32_t dims = 0;
-            for (int d = 0; d < buffer->shape.rank; d++)
-                dims |= (uint32_t)(buffer->shape.dims[d] > 1) << d;
-            l->buffers[i].registers =
-                simt_allocate(l, buffer->dtype, spread_values(l->spread, dims, l->warp));
+            if (lives[i].home == i && lives[i].words == words)
+                l->buffers[i].registers =
+                    simt_allocate(l, kernel->buffers.items[i].dtype,
+                                  spread_values(l->spread, lives[i].dims, l->warp));
         }
     }
+    for (int i = 0; i < kernel->buffers.count; i++) {
+        if (lives[i].home < 0)
+            continue;
+        l->buffers[i].registers.lanes = l->buffers[lives[i].home].registers.lanes;
+        l->buffers[i].registers.dtype = kernel->buffers.items[i].dtype;
+    }
+    free(lives);
     l->shared_bytes = tile_kernel_bytes(kernel, TILE_SCRATCHPAD);
 }
 

@@ -4,6 +4,7 @@
  * start just after the barrier of turn t, into the copy that turn t - 1 has finished with, so one
  * barrier a turn serves both ways. */
 #include "compiler/simt/lowering.h"
+#include "passes/simt/needs.h"
 
 /* The loops from `first` to `last`, which stand alone inside one another. */
 typedef struct {
@@ -64,10 +65,7 @@ static void enter_turn(Lowering *l, LoopNest nest, IsaValue turn)
 int simt_open_grid(Lowering *l)
 {
     Emitter *e = &l->e;
-    int count = e->kernel->statements.count;
-    if (count && statement_at(l, 0)->op == TILE_FOR &&
-        statement_at(l, 0)->loop_kind == LOOP_BLOCKS && tile_loop_end(e->kernel, 0) == count - 1)
-        l->grid_depth = tile_innermost_loop(e->kernel, 0) + 1;
+    l->grid_depth = simt_grid_depth(e->kernel);
     int rank = (int)min_i64(l->grid_depth, SIMT_GRID_RANK);
     LoopNest nests[SIMT_GRID_RANK];
     IsaValue grid[SIMT_GRID_RANK] = {emitter_number(1)};

@@ -34,11 +34,23 @@ static double runs_of(const TileSurvey *survey, const PlanOp *op)
     return op->sweep ? survey->counts.row_trips : 1;
 }
 
+static void find_homes(TileSurvey *survey)
+{
+    const TilePlan *plan = survey->plan;
+    simt_share_planned_registers(survey->homes, plan, survey->space->kernel);
+    survey->home_count = 0;
+    for (int i = 0; i < plan->buffer_count; i++) {
+        if (survey->homes[i].home == i)
+            survey->homes[survey->home_count++] = survey->homes[i];
+    }
+}
+
 void simt_survey(TileSurvey *survey, const TileSpace *space, const TilePlan *plan,
                  const Tiling *tiling)
 {
     const Kernel *kernel = space->kernel;
     *survey = (TileSurvey){space, plan};
+    find_homes(survey);
     tile_counts(&survey->counts, tiling, kernel, space->target);
     for (const PlanOp *op = plan->ops; op < plan->ops + plan->op_count; op++) {
         const KernelStep *step = &kernel->steps[op->step];
@@ -182,16 +194,10 @@ static void add_op(Estimate *e, const PlanOp *op)
 
 static int64_t count_registers(const Estimate *e)
 {
-    const TilePlan *plan = e->survey->plan;
-    int64_t count = SIMT_WORKING_REGISTERS + e->operand_registers;
-    if (e->tiling->spread.kind == SPREAD_LANES)
-        count += e->tiling->spread.shape.rank;
-    for (const PlanBuffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count;
-         buffer++) {
-        if (buffer->memory == TILE_REGISTERS)
-            count +=
-                values_of(e, buffer->axes) * isa_lane_words(e->kernel->steps[buffer->step].dtype);
-    }
+    const RegisterLife *homes = e->survey->homes;
+    int64_t count = simt_working_registers(&e->tiling->spread) + e->operand_registers;
+    for (int i = 0; i < e->survey->home_count; i++)
+        count += values_of(e, homes[i].dims) * homes[i].words;
     return count;
 }
 

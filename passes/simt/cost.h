@@ -2,6 +2,7 @@
 #ifndef KILN_PASSES_SIMT_COST_H
 #define KILN_PASSES_SIMT_COST_H
 
+#include "passes/simt/registers.h"
 #include "passes/tiling_counts.h"
 #include "passes/tiling_search.h"
 
@@ -13,6 +14,8 @@ typedef struct {
     double moved_bytes, staged_bytes; /* through the L2; and of those, into shared memory */
     int64_t shared_bytes[2];          /* that are allocated once, and for each stage */
     double least_dram_bytes;          /* of the whole grid */
+    int home_count;                   /* the plan's buffers that have registers of their own: */
+    RegisterLife homes[PLAN_MAX_OPS];
 } TileSurvey;
 
 void simt_survey(TileSurvey *survey, const TileSpace *space, const TilePlan *plan,

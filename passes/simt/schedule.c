@@ -1,5 +1,6 @@
 /* Schedule, for SIMT: a reduction loop is pipelined if the tiles that it loads into shared memory
- * have several copies. The backend then starts each load that many turns early, less one. */
+ * have several copies. The backend then starts each load that many turns early, less one.
+ * Loads into registers are started early too. */
 #include "passes/simt/simt.h"
 
 static void pipeline_loops(TileKernel *kernel)
@@ -16,8 +17,10 @@ static void pipeline_loops(TileKernel *kernel)
 
 bool simt_schedule(TileProgram *program, const Target *target, Arena *arena, Error *error)
 {
-    (void)target, (void)arena, (void)error;
-    for (int k = 0; k < program->kernels.count; k++)
+    for (int k = 0; k < program->kernels.count; k++) {
         pipeline_loops(&program->kernels.items[k]);
+        if (!simt_start_loads_early(&program->kernels.items[k], target, arena, error))
+            return false;
+    }
     return true;
 }

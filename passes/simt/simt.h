@@ -9,6 +9,9 @@ int simt_lane_axis(const Kernel *kernel);
 /* Sets the padding of a tiling whose sizes are chosen. */
 void simt_pad_rows(Tiling *tiling, const Kernel *kernel, const TilePlan *plan);
 
+/* Moves loads into registers ahead of the work that does not need them. */
+bool simt_start_loads_early(TileKernel *kernel, const Target *target, Arena *arena, Error *error);
+
 /* These are as in PassFamily. */
 void simt_lay_out(Kernel *kernel);
 void simt_place(Placement *placement, const Kernel *kernel, ContractionMapping mapping);

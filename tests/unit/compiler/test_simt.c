@@ -81,6 +81,40 @@ START_TEST(a_large_matmul_keeps_the_matrix_units_busy)
     ck_assert_int_gt(cycles[0], cycles[1]);
 }
 
+/* The peak is 108 x 1,024 multiply-adds a cycle. The sums are narrowed where they lie, so a thread
+ * can hold more than half its registers' worth of them. */
+START_TEST(a_huge_matmul_is_near_the_peak)
+{
+    Error error = {0};
+    IrBuilder b = trial_builder(&error);
+    IrValue y = product(&b, DTYPE_BF16, 4096, 4096, 4096);
+    Program *program = compile(&b, ir_cast(&b, y, DTYPE_BF16), 2, NULL);
+    const IsaOperand *cast = operands_of_first(program, SIMT_MAP + SCALAR_CAST);
+    ck_assert_int_eq(cast[0].lanes.first, cast[1].lanes.first);
+    ck_assert(time_and_destroy(program).cycles * 0.9 < 4096.0 * 4096 * 4096 / (108 * 1024));
+}
+
+static int count_before(const Program *program, int opcode, int other)
+{
+    int count = 0;
+    for (const IsaInstruction *at = program->code.items; at->opcode->number != other; at++)
+        count += at->opcode->number == opcode;
+    return count;
+}
+
+START_TEST(a_bias_and_a_residual_are_on_their_way_during_the_product)
+{
+    Error error = {0};
+    IrBuilder b = trial_builder(&error);
+    IrValue y = product(&b, DTYPE_F32, 128, 256, 512);
+    y = ir_binary(&b, IR_ADD, y, ir_input(&b, "bias", DTYPE_F32, SHAPE(512)));
+    y = ir_binary(&b, IR_ADD, y, ir_input(&b, "residual", DTYPE_F32, SHAPE(128, 512)));
+    Program *program = compile(&b, y, 1 + _i, NULL);
+    ck_assert_int_eq(count_of(program, SIMT_FRAGMENT_LOAD), 2);
+    ck_assert_int_eq(count_before(program, SIMT_FRAGMENT_LOAD, SIMT_MMA), _i ? 2 : 0);
+    program_destroy(program);
+}
+
 START_TEST(a_softmax_is_shuffles_between_wide_loads_and_stores)
 {
     Error error = {0};
@@ -205,6 +239,8 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_matmul_is_a_pipeline_with_its_epilogue_in_registers);
     tcase_add_test(tests, a_large_matmul_keeps_the_matrix_units_busy);
+    tcase_add_test(tests, a_huge_matmul_is_near_the_peak);
+    tcase_add_loop_test(tests, a_bias_and_a_residual_are_on_their_way_during_the_product, 0, 2);
     tcase_add_test(tests, a_softmax_is_shuffles_between_wide_loads_and_stores);
     tcase_add_test(tests, a_deep_product_is_split_along_k_without_atomics);
     tcase_add_loop_test(tests, a_prime_length_is_split_with_a_rest, 0, 3);

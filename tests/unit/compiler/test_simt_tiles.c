@@ -4,6 +4,7 @@
 
 #include "ir/text.h"
 #include "runtime/machine.h"
+#include "targets/simt_isa.h"
 #include "tests/unit/compiler/trial.h"
 
 /* Sums the rows of x[i][j] = 20 i + j, in blocks of two rows and turns of eight columns. With warps
@@ -32,20 +33,83 @@ static Program *compile_text(const char *text, const Target *target, int level, 
     return compile_module(module, &(CompileOptions){target, .level = level}, error);
 }
 
-START_TEST(hand_written_tiles_compile)
+/* Gives the lane registers of the last launch. */
+static int64_t expect_output(const char *text, const char *setting, int level,
+                             const int32_t expected[3])
 {
-    const int32_t expected[] = {190, 590, 990};
     Error error = {0};
-    Target target = trial_target("simt", (const char *[]){_i / 2 ? "cores.warp=4" : NULL, NULL});
-    Program *program = compile_text(row_sums, &target, _i % 2 * 2, &error);
+    Target target = trial_target("simt", (const char *[]){setting, NULL});
+    Program *program = compile_text(text, &target, level, &error);
     ASSERT_OK(program && program_hold_constants(program, &error), &error);
     Machine *machine =
         machine_create(program, &(MachineOptions){.threads = 1, .check = true}, &error);
     Tensor y;
     ASSERT_OK(machine && machine_run(machine, program->entries.items, NULL, &y, &error), &error);
-    ck_assert_mem_eq(y.data, expected, sizeof expected);
+    ck_assert_mem_eq(y.data, expected, 3 * sizeof *expected);
+    int64_t registers = 0;
+    for (int i = 0; i < program->code.count; i++) {
+        if (program->code.items[i].opcode->number == SIMT_LAUNCH)
+            registers = program->code.items[i].operands[2].value.number;
+    }
     machine_destroy(machine);
     program_destroy(program);
+    return registers;
+}
+
+START_TEST(hand_written_tiles_compile)
+{
+    expect_output(row_sums, _i / 2 ? "cores.warp=4" : NULL, _i % 2 * 2, (int32_t[]){190, 590, 990});
+}
+
+#define X "@0[0: 1]"
+#define R(n) "$" #n "[0: 1]"
+#define DO(statement) statement " shape=[3] "
+#define TWICE(body) "for i0, n0 sequential to=2 step=1 {" body "}"
+
+/* One thread holds all of x = [1, 2, 3], so each buffer that is alive takes three registers. */
+static const struct {
+    const char *body;
+    int32_t y[3];
+    int64_t registers;
+} lives[] = {
+    {DO("load " R(0) "," X) DO("map neg " R(1) "," R(0)) DO("map abs " R(2) "," R(1)),
+     {1, 2, 3},
+     3},
+    /* $0 is last read in a loop, whose next turn reads it again. */
+    {DO("load " R(0) "," X)
+         TWICE(DO("map neg " R(1) "," R(0)) DO("map add " R(2) "," R(1) "," R(1))),
+     {-2, -4, -6},
+     6},
+    /* The second load starts early, in registers of its own. */
+    {DO("load " R(0) "," X) DO("map neg " R(2) "," R(0)) DO("map mul " R(2) "," R(2) "," R(0))
+         DO("load " R(0) "," X) DO("map add " R(0) "," R(0) "," R(0))
+             DO("map add " R(2) "," R(2) "," R(0)),
+     {1, 0, -3},
+     9},
+    /* It cannot have those if a loop goes on to update what it loaded, */
+    {DO("map copy " R(2) ", i32(1)") DO("load " R(0) "," X)
+         TWICE(DO("map add " R(0) "," R(0) "," R(0))) DO("map add " R(2) "," R(2) "," R(0)),
+     {5, 9, 13},
+     6},
+    /* and it cannot pass a store. */
+    {DO("map copy " R(0) ", i32(7)") DO("store " X "," R(0)) DO("load " R(2) "," X), {7, 7, 7}, 3},
+};
+
+START_TEST(registers_are_shared_and_loads_moved_only_where_no_value_changes)
+{
+    Text text = {0};
+    text_format(
+        &text,
+        "graph \"main\" {} tiles { tensor @0 temporary i32[3] \"x\" tensor @1 output i32[3] \"y\""
+        "kernel \"fill\" { spread lanes shape=[3] threads=[4] runs=[1]"
+        "  buffer $0 registers i32[3]  iota $0[0: 1] shape=[3] start=1 steps=[1]"
+        "  store @0[0: 1], $0[0: 1] shape=[3] }"
+        "kernel \"k\" { spread lanes shape=[3] threads=[1] runs=[1]"
+        "  buffer $0 registers i32[3]  buffer $1 registers i32[3]  buffer $2 registers i32[3]"
+        "  %s store @1[0: 1], $2[0: 1] shape=[3] } }",
+        lives[_i].body);
+    ck_assert_int_eq(expect_output(text_string(&text), NULL, 2, lives[_i].y), lives[_i].registers);
+    text_free(&text);
 }
 
 static const struct {
@@ -93,6 +157,8 @@ START_TEST(tiles_keep_to_their_family)
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, hand_written_tiles_compile, 0, 4);
+    tcase_add_loop_test(tests, registers_are_shared_and_loads_moved_only_where_no_value_changes, 0,
+                        COUNT_OF(lives));
     tcase_add_loop_test(tests, what_no_block_can_do_is_refused, 0, COUNT_OF(mistakes));
     tcase_add_loop_test(tests, tiles_keep_to_their_family, 0, 2);
 }
