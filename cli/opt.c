@@ -66,7 +66,7 @@ const Command command_opt = {"opt",
                              "FILE.kir",
                              "Run passes on IR text, and print the result.",
                              "The passes are narrow, keep-weights, simplify, layout, precision, "
-                             "decompose, fuse, tile, schedule and "
+                             "siblings, pack, decompose, fuse, tile, schedule and "
                              "plan-memory; the last three\n"
                              "need -t. With -o, large constants go to FILE.bin beside the text.",
                              WITH_TARGET | WITH(PASSES) | WITH(PRECISION) | WITH(OUTPUT_FILE),

@@ -17,7 +17,7 @@
     X(OUTPUTS,       "outputs",       0,   "NAME,...",     "End at these values of the graph, in place of the model's outputs.") \
     X(OP_LIBRARY,    "op-library",    0,   "FILE",         "Define operators by the ONNX functions in this file.") \
     X(LEVEL,         "level",         'O', "N",            "Optimise at level 0, 1 or 2 (default 2).") \
-    X(DISABLE,       "disable",       0,   "PASS",         "Skip keep-weights, simplify, layout, fuse, tile-search or schedule.") \
+    X(DISABLE,       "disable",       0,   "PASS",         "Skip keep-weights, simplify, layout, siblings, pack, fuse, tile-search or schedule.") \
     X(PRECISION,     "precision",     0,   "FORMAT",       "Give f32 products bf16, f16 or tf32 operands (default f32).") \
     X(ARRANGE,       "arrange",       0,   "HOW",          "Put a wafer's kernels side-by-side, in-turns or streamed (default auto).") \
     X(DUMP_IR,       "dump-ir",       0,   "DIR",          "Write the IR after each pass as numbered .kir files.") \

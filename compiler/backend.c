@@ -90,7 +90,7 @@ static bool add_kernels(Program *program, const TileProgram *tiles, const Backen
     bool has_halted = false;
     for (int k = 0; k < tiles->kernels.count; k++) {
         const TileKernel *kernel = &tiles->kernels.items[k];
-        ProgramKernel range = {kernel->name, program->code.count};
+        ProgramKernel range = {kernel->name, program->code.count, .useful = kernel->useful};
         has_halted = k == tiles->kernels.count - 1 && !kernel->mark.kind;
         if (kernel->mark.kind
                 ? !backend->emit_mark(&linking, kernel, error)

@@ -13,6 +13,7 @@
 #include "support/file.h"
 #include "support/scalar.h"
 #include "support/shape.h"
+#include "support/share.h"
 
 /* The index of a node. */
 typedef int32_t IrValue;
@@ -42,7 +43,7 @@ enum { IR_MAX_DEPTH = 32, IR_NO_LIMIT = -1 };
     X(PAD,       "pad",       2, IR_VIEW, pad, ("before", "after"), "Surrounds the first input with the second, a scalar constant.") \
     X(WINDOW,    "window",    1, IR_VIEW, window, ("axes", "sizes", "strides", "dilations"), "Each of the axes becomes the position of a sliding window, and a new last dimension the place within it.") \
     X(CONCAT,    "concat",    IR_VARIADIC, 0, concat, ("axis"), "The inputs joined along an axis.") \
-    X(MATMUL,    "matmul",    IR_VARIADIC, 0, matmul, ("scales"), "[..., M, K] times [..., K, N], summed in the accumulator type; batch sizes of 1 repeat. Further inputs are scales and zero points.") \
+    X(MATMUL,    "matmul",    IR_VARIADIC, 0, matmul, ("scales", "useful"), "[..., M, K] times [..., K, N], summed in the accumulator type; batch sizes of 1 repeat. Further inputs are scales and zero points. With useful=[a,b], only a in b multiply-adds are not on padding.") \
     X(CONV,      "conv",      2, IR_COMPOSITE, conv, ("strides", "dilations", "before", "after", "groups"), "[N, space..., C] convolved with [taps..., C / groups, O], padded with zeros and summed in the accumulator type.") \
     X(REDUCE,    "reduce",    1, 0, reduce, ("op", "axes"), "Folds the axes with add, mul, max or min, leaving them with size 1.") \
     X(GATHER,    "gather",    2, 0, gather, ("axis"), "The first input with its coordinate along the axis taken from the second, in which a negative index counts from the end. Other sizes of 1 repeat.") \
@@ -72,6 +73,7 @@ enum { IR_SLICE_STARTS, IR_SLICE_STEPS };
 enum { IR_PAD_BEFORE, IR_PAD_AFTER };
 enum { IR_WINDOW_AXES, IR_WINDOW_SIZES, IR_WINDOW_STRIDES, IR_WINDOW_DILATIONS };
 enum { IR_CONV_STRIDES, IR_CONV_DILATIONS, IR_CONV_BEFORE, IR_CONV_AFTER, IR_CONV_GROUPS };
+enum { IR_MATMUL_SCALES, IR_MATMUL_USEFUL };
 enum { IR_REDUCE_OP, IR_REDUCE_AXES };
 enum { IR_NORM_AXES, IR_NORM_CENTRED };
 enum { IR_FOLD_OP, IR_FOLD_AXIS }; /* of a scatter and a scan */
@@ -187,6 +189,13 @@ static inline int64_t ir_type_bytes(const IrType *type)
 static inline const int64_t *ir_scale_fields(const IrNode *matmul, int index)
 {
     return matmul->attributes[0].items + (ptrdiff_t)IR_SCALE_FIELDS * (index - 2);
+}
+
+/* The share of a node's multiply-adds that are the model's own. */
+static inline Share ir_useful_share(const IrNode *node)
+{
+    IrInts list = node->attributes[IR_MATMUL_USEFUL];
+    return node->op == IR_MATMUL && list.count ? (Share){list.items[0], list.items[1]} : (Share){0};
 }
 
 /* Whether an attribute holds a ScalarOp. */

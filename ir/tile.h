@@ -167,6 +167,7 @@ typedef struct {
     TilePlace place;
     ARRAY(TileBuffer) buffers;
     TileStatements statements;
+    Share useful; /* of its multiply-adds; the others are on padding */
 } TileKernel;
 
 /* Kernels run in order but for the marks, each after the last has finished. */

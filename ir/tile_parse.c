@@ -248,6 +248,10 @@ static void parse_body(Parser *p)
 {
     Lexer *lexer = p->lexer;
     p->kernel.is_overlapped = lexer_accept(lexer, "overlapped");
+    if (lexer_accept(lexer, "useful") && lexer_expect(lexer, "=")) {
+        p->kernel.useful.part = lexer_integer_in(lexer, 1, MAX_ELEMENTS, "the useful part");
+        p->kernel.useful.whole = parse_named_number(lexer, "of", p->kernel.useful.part);
+    }
     p->kernel.origins = ir_parse_origins(lexer, p->arena);
     lexer_expect(lexer, "{");
     if (lexer_accept(lexer, "spread"))

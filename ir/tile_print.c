@@ -137,6 +137,9 @@ static void print_kernel(Text *text, const TileKernel *kernel)
     text_add(text, "\n  kernel ");
     text_quote(text, kernel->name);
     text_add(text, kernel->is_overlapped ? " overlapped" : "");
+    if (kernel->useful.whole)
+        text_format(text, " useful=%" PRId64 " of=%" PRId64, kernel->useful.part,
+                    kernel->useful.whole);
     ir_print_origins(text, kernel->origins, 0);
     text_add(text, " {\n");
     if (kernel->spread.kind != SPREAD_NONE)

@@ -233,6 +233,10 @@ static const char *infer_matmul(const Inference *in)
     int scales = in->node->input_count - 2;
     if (scales < 0 || in->node->attributes[0].count != IR_SCALE_FIELDS * scales)
         return "it takes two operands, and four integers for each scale";
+    IrInts useful = in->node->attributes[IR_MATMUL_USEFUL];
+    if (useful.count &&
+        (!ints_within(useful, 2, 1, MAX_ELEMENTS) || useful.items[0] > useful.items[1]))
+        return "its useful share must be a positive part of a whole";
     const IrType *x = input(in, 0), *y = input(in, 1);
     int rank = x->shape.rank;
     if (rank < 2 || y->shape.rank != rank)

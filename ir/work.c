@@ -28,7 +28,7 @@ static int64_t macs_of(const IrGraph *graph, const IrNode *node)
     int64_t macs = shape_elements(&node->type.shape);
     for (int d = node->op == IR_CONV ? 0 : right->rank - 2; d < right->rank - 1; d++)
         macs = multiply(macs, right->dims[d]);
-    return macs;
+    return share_of(macs, ir_useful_share(node));
 }
 
 static int64_t region_macs(const IrGraph *graph, const IrNode *end, Tally tally)

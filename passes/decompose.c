@@ -136,7 +136,7 @@ static IrValue expand(IrBuilder *b, const IrNode *node, const Rewriter *rewriter
     if (node->is_constant)
         return IR_NONE;
     switch (node->op) {
-    case IR_CONV: return decompose_conv(b, node, context);
+    case IR_CONV: return decompose_conv(b, node, (Share){0});
     case IR_SCATTER: return decompose_scatter(b, node, few_pairs);
     case IR_SCAN: return decompose_scan(b, node);
     case IR_SORT: return decompose_sort(b, node, few_pairs);

@@ -17,7 +17,8 @@ static inline bool decompose_pairs_are_few(FewPairs few, int64_t for_each, int64
     return for_each <= few.for_each_element || for_each <= few.in_all / elements;
 }
 
-IrValue decompose_conv(IrBuilder *b, const IrNode *node, const PassContext *context);
+/* `useful` is the share of its multiply-adds that are not on padding. */
+IrValue decompose_conv(IrBuilder *b, const IrNode *node, Share useful);
 IrValue decompose_scan(IrBuilder *b, const IrNode *node);
 IrValue decompose_scatter(IrBuilder *b, const IrNode *node, FewPairs few_pairs);
 IrValue decompose_sort(IrBuilder *b, const IrNode *node, FewPairs few_pairs);

@@ -35,6 +35,8 @@ typedef struct {
 PassFunction pass_narrow, pass_keep_weights, pass_simplify, pass_layout, pass_precision,
     pass_decompose, pass_fuse, pass_tile, pass_schedule, pass_plan_memory;
 
+PassFunction pass_siblings, pass_pack;
+
 /* The pipeline, in which a pass may stand more than once; NULL past its end. */
 const Pass *pass_at(int index);
 const Pass *pass_find(const char *name, Error *error);

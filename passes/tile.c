@@ -161,7 +161,8 @@ static bool add_split_kernel(Lowering *l, TileKernel out, const Kernel *kernel,
     for (int p = PART_COUNT - 1; p >= 0 && ok; p--) {
         if (!parts[p].step_count)
             continue;
-        TileKernel part = {name_part(l, out.name, endings[p]), out.origins, .depth = out.depth};
+        TileKernel part = {name_part(l, out.name, endings[p]), out.origins, .depth = out.depth,
+                           .useful = out.useful};
         ok = (part.name || error_no_memory(error)) &&
              add_kernel(l, part, &parts[p], &tiling->parts[p],
                         p == PART_FINISH ? destination : l->tensors[partials], error);
@@ -217,6 +218,7 @@ static bool lower_kernel(void *context, const Kernel *found, Error *error)
                               : name_part(l, origin_of(anchor, ir_op_info[anchor->op].name),
                                           purpose_of(l->graph, found)),
                       .depth = kernel->depth};
+    out.useful = kernel->contraction >= 0 ? ir_useful_share(anchor) : (Share){0};
     bool ok = out.name && collect_origins(l, kernel, &out.origins) &&
               (is_copy || need_tensor(l, found->store.tensor));
     for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count; step++)

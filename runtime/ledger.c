@@ -167,10 +167,22 @@ void timing_add_counts(TimingCounts *sum, const TimingCounts *counts)
     sum->instructions += counts->instructions;
 }
 
+static void omit_padding(TimingCounts *counts, Share useful)
+{
+    counts->macs = 0;
+    for (int dtype = 0; dtype < DTYPE_LIMIT; dtype++)
+        counts->macs += counts->macs_by_type[dtype] = share_of(counts->macs_by_type[dtype], useful);
+    counts->peak_cycles *= (double)useful.part / (double)useful.whole;
+}
+
 TimingCounts ledger_close(Ledger *ledger)
 {
     charge_finished_visits(ledger);
     ring_free(&ledger->visits);
+    for (int i = 0; i < ledger->program->kernels.count; i++) {
+        if (ledger->program->kernels.items[i].useful.whole)
+            omit_padding(&ledger->counts[i], ledger->program->kernels.items[i].useful);
+    }
     TimingCounts total = {0};
     for (int i = 0; i <= ledger->program->kernels.count; i++)
         timing_add_counts(&total, &ledger->counts[i]);

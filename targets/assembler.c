@@ -226,6 +226,21 @@ static void end_tasks(Assembler *assembler)
         lexer_fail_at(&assembler->lexer, assembler->lexer.token, "no .tasks is open before this");
 }
 
+/* .useful PART, WHOLE */
+static void read_useful(Assembler *assembler)
+{
+    Program *program = assembler->program;
+    Token token = assembler->lexer.token;
+    Share useful = {assembler_count(assembler, MAX_ELEMENTS, "the useful part")};
+    lexer_expect(&assembler->lexer, ",");
+    useful.whole = assembler_count(assembler, MAX_ELEMENTS, "the whole");
+    if (assembler->in_kernel && useful.part >= 1 && useful.part <= useful.whole)
+        program->kernels.items[program->kernels.count - 1].useful = useful;
+    else
+        lexer_fail_at(&assembler->lexer, token,
+                      ".useful needs a positive part of a whole, and stands in a .kernel");
+}
+
 static void end_kernel(Assembler *assembler)
 {
     Program *program = assembler->program;
@@ -262,7 +277,7 @@ static const struct {
     {".data", assembler_data},   {".hex", assembler_hex},       {".zero", assembler_zero},
     {".align", assembler_align}, {".incbin", assembler_incbin}, {".constant", read_constant},
     {".omitted", read_omitted},  {".tasks", read_tasks},        {".endtasks", end_tasks},
-    {".cores", read_cores},
+    {".cores", read_cores},      {".useful", read_useful},
 };
 
 static void read_directive(Assembler *assembler, Token name)

@@ -127,6 +127,9 @@ static void print_kernel_marks(Text *text, const Program *program, int instructi
         const ProgramKernel *kernel = &program->kernels.items[*next];
         if (kernel->start == instruction)
             print_kernel(text, kernel);
+        if (kernel->start == instruction && kernel->useful.whole)
+            text_format(text, ".useful %" PRId64 ", %" PRId64 "\n", kernel->useful.part,
+                        kernel->useful.whole);
         print_task_marks(text, &kernel->tasks, instruction);
         if (kernel->end > instruction)
             return;

@@ -3,6 +3,7 @@
 #define KILN_TARGETS_PROGRAM_H
 
 #include "support/file.h"
+#include "support/share.h"
 #include "targets/isa.h"
 #include "targets/target.h"
 
@@ -49,6 +50,7 @@ typedef struct {
     int start, end;
     ARRAY(const char *) nodes;
     ProgramTasks tasks;
+    Share useful; /* of its multiply-adds; the others are on padding, and profiles omit them */
 } ProgramKernel;
 
 /* The contents of SPACE_CONSTANT. A program fresh from the compiler has no `bytes` yet: `produce`

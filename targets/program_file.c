@@ -182,6 +182,39 @@ static void read_kernels(RecordReader *in, Program *program)
     READ_LIST(in, &program->arena, &program->kernels, read_kernel);
 }
 
+static bool has_useful_shares(const Program *program)
+{
+    bool has = false;
+    for (int i = 0; i < program->kernels.count; i++)
+        has |= program->kernels.items[i].useful.whole != 0;
+    return has;
+}
+
+static void write_useful_shares(Text *out, const Program *program)
+{
+    for (int i = 0; i < program->kernels.count; i++) {
+        Share useful = program->kernels.items[i].useful;
+        if (!useful.whole)
+            continue;
+        record_put_u32(out, (uint32_t)i);
+        record_put_u64(out, (uint64_t)useful.part);
+        record_put_u64(out, (uint64_t)useful.whole);
+    }
+}
+
+static void read_useful_shares(RecordReader *in, Program *program)
+{
+    while (record_more(in)) {
+        int kernel = record_int(in, INT_MAX, "a kernel's number");
+        Share useful = {(int64_t)record_u64(in)};
+        useful.whole = (int64_t)record_u64(in);
+        if (kernel < program->kernels.count)
+            program->kernels.items[kernel].useful = useful;
+        else
+            error_set(in->error, ERROR_INPUT, "there is no kernel %d", kernel);
+    }
+}
+
 static void write_notes(Text *out, const Program *program)
 {
     write_strings(out, program->notes.items, program->notes.count);
@@ -220,6 +253,7 @@ static const Part parts[] = {
     {"CODE", 0, write_code, read_code},
     {"KERN", 0, write_kernels, read_kernels},
     {"NOTE", 0, write_notes, read_notes},
+    {"USEF", SECTION_OPTIONAL, write_useful_shares, read_useful_shares, has_useful_shares},
     {"CNST", SECTION_MAPPED, NULL, read_constants},
 };
 

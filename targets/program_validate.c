@@ -76,6 +76,11 @@ static bool check_kernels(const Program *program, Error *error)
         }
         if (kernel->tasks.count && !check_tasks(&program->target, kernel, error))
             return blame("kernel", kernel->name, error);
+        Share useful = kernel->useful;
+        if ((useful.part || useful.whole) && (useful.part < 1 || useful.part > useful.whole)) {
+            error_set(error, ERROR_INPUT, "its useful share must be a positive part of a whole");
+            return blame("kernel", kernel->name, error);
+        }
         free_from = kernel->end;
     }
     return true;

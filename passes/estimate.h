@@ -1,0 +1,39 @@
+/* Rough cycles for whole operators, for the passes that decide before there are tiles. They only
+ * rank alternatives. A wafer has no estimates, since there the cost of a kernel depends on where
+ * all the others lie. */
+#ifndef KILN_PASSES_ESTIMATE_H
+#define KILN_PASSES_ESTIMATE_H
+
+#include "ir/graph.h"
+#include "targets/target.h"
+
+typedef struct {
+    DType dtype; /* of the operands */
+    int64_t sizes[ROLE_COUNT];
+} Product;
+
+/* Whether the functions below know this machine, which may be NULL. */
+static inline bool estimate_knows(const Target *target)
+{
+    return target && target->family != FAMILY_WAFER;
+}
+
+/* The sizes of a matmul or a conv. A batch that shares the second operand counts as rows. */
+Product estimate_product_of(IrNode *const *nodes, const IrNode *node);
+
+/* What one kernel does. */
+typedef struct {
+    Product product;        /* zeroed if it has none */
+    double lane_operations; /* simple ones, on single elements */
+    double dram_bytes;      /* of its weights, and of tensors that do not stay on chip */
+    double chip_bytes;      /* of all the other tensors that it reads or writes, and of those too */
+} Work;
+
+/* Adds a tensor that the kernel reads or writes. It stays on chip if it and its like would fit. */
+void estimate_add_tensor(Work *work, const Target *target, double bytes);
+/* Those of the busiest unit, and what it takes to start a kernel. */
+double estimate_cycles(const Target *target, const Work *work);
+/* The room for tensors that stay on chip from one kernel to another. */
+int64_t estimate_chip_bytes(const Target *target);
+
+#endif
