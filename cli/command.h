@@ -27,6 +27,7 @@ typedef struct {
     kiln_program *program;
     kiln_machine *machine;
     IrModule module;
+    Explanation explanation;
 } Invocation;
 
 typedef struct {

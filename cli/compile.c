@@ -1,10 +1,15 @@
 /* kiln compile */
+#include "cli/explain.h"
 #include "cli/source.h"
 
 static bool compile(Invocation *call)
 {
     const char *path = call_output_path(call, ".kiln");
-    return path && source_read_options(call) && source_compile(call) && source_save(call, path);
+    if (!path || !source_read_options(call) || !source_compile(call) || !source_save(call, path))
+        return false;
+    if (call_option(call, OPTION_EXPLAIN))
+        explain_report(&call->text, call->json, &call->explanation);
+    return true;
 }
 
 const Command command_compile = {"compile",
@@ -13,5 +18,5 @@ const Command command_compile = {"compile",
                                  "MODEL is an ONNX file, or IR text (.kir) from any stage. Without "
                                  "-o the program is written to\n"
                                  "the current directory under the model's name, ending in .kiln.",
-                                 WITH_COMPILING | WITH(OUTPUT_FILE),
+                                 WITH_COMPILING | WITH(EXPLAIN) | WITH(OUTPUT_FILE),
                                  compile};

@@ -132,6 +132,7 @@ static void release(Invocation *call)
     kiln_machine_destroy(call->machine);
     kiln_program_destroy(call->program);
     kiln_options_destroy(call->options);
+    arena_free(&call->explanation.arena);
     ir_graph_destroy(call->module.graph);
     json_decref(call->json);
     text_free(&call->text);

@@ -53,7 +53,11 @@ static bool opt(Invocation *call)
 {
     Target target;
     const char *name = call_option(call, OPTION_TARGET);
-    PassContext context = {name ? &target : NULL, .search_tiles = true, .will_overlap = true};
+    PassContext context;
+    if (!compile_pass_context(
+            &(CompileOptions){name ? &target : NULL, .level = COMPILE_DEFAULT_LEVEL}, &context,
+            &call->error))
+        return false;
     const char *precision = call_option(call, OPTION_PRECISION);
     call->is_bad_usage =
         precision && !compile_find_precision(precision, &context.precision, &call->error);
@@ -65,9 +69,8 @@ static bool opt(Invocation *call)
 const Command command_opt = {"opt",
                              "FILE.kir",
                              "Run passes on IR text, and print the result.",
-                             "The passes are narrow, keep-weights, simplify, layout, precision, "
-                             "siblings, pack, decompose, fuse, tile, schedule and "
-                             "plan-memory; the last three\n"
+                             "The passes are those that name the files of `kiln compile "
+                             "--dump-ir`; tile and those after it\n"
                              "need -t. With -o, large constants go to FILE.bin beside the text.",
                              WITH_TARGET | WITH(PASSES) | WITH(PRECISION) | WITH(OUTPUT_FILE),
                              opt};

@@ -17,8 +17,10 @@
     X(OUTPUTS,       "outputs",       0,   "NAME,...",     "End at these values of the graph, in place of the model's outputs.") \
     X(OP_LIBRARY,    "op-library",    0,   "FILE",         "Define operators by the ONNX functions in this file.") \
     X(LEVEL,         "level",         'O', "N",            "Optimise at level 0, 1 or 2 (default 2).") \
-    X(DISABLE,       "disable",       0,   "PASS",         "Skip keep-weights, simplify, layout, siblings, pack, fuse, tile-search or schedule.") \
+    X(DISABLE,       "disable",       0,   "PASS",         "Skip a pass, such as fuse, tile-search, keep-on-chip or overlap.") \
     X(PRECISION,     "precision",     0,   "FORMAT",       "Give f32 products bf16, f16 or tf32 operands (default f32).") \
+    X(TILE,          "tile",          0,   "NODE=TILE",    "Pin a node's tile, as in conv1=m=256,n=64,depth=2.") \
+    X(EXPLAIN,       "explain",       0,   NULL,           "Say what each kernel fuses and why not more, and which tiles were timed.") \
     X(ARRANGE,       "arrange",       0,   "HOW",          "Put a wafer's kernels side-by-side, in-turns or streamed (default auto).") \
     X(DUMP_IR,       "dump-ir",       0,   "DIR",          "Write the IR after each pass as numbered .kir files.") \
     X(OUTPUT_FILE,   "output",        'o', "FILE",         "Write the result to this file.") \
@@ -48,7 +50,7 @@ typedef uint64_t OptionSet;
     (WITH(DIM) | WITH(SHAPE) | WITH(CONST) | WITH(INPUTS) | WITH(OUTPUTS) | WITH(OP_LIBRARY))
 #define WITH_COMPILING                                                                             \
     (WITH_TARGET | WITH_BINDINGS | WITH(LEVEL) | WITH(DISABLE) | WITH(PRECISION) | WITH(ARRANGE) | \
-     WITH(DUMP_IR))
+     WITH(TILE) | WITH(DUMP_IR))
 
 typedef ARRAY(const char *) Words;
 

@@ -7,6 +7,7 @@
 
 #include "cli/inputs.h"
 #include "cli/report.h"
+#include "passes/pins.h"
 
 bool source_is_program(const char *path)
 {
@@ -191,6 +192,31 @@ static bool set_precision(Invocation *call, const char *word)
     return !call->is_bad_usage;
 }
 
+/* A name may hold an = too, so the tile starts after the first that leaves a valid one. */
+static bool pin_tile(Invocation *call, const char *word)
+{
+    const char *first = strchr(word, '=');
+    if (!first || !strchr(first + 1, '='))
+        return call_bad_usage(
+            call, "--tile %s needs a node and fields, as in --tile conv1=m=256,n=64", word);
+    const char *equals = first;
+    for (const char *at = first; at; at = strchr(at + 1, '=')) {
+        Error ignored = {0};
+        bool is_valid = pin_parse(&(TilePin){0}, at + 1, &ignored);
+        error_clear(&ignored);
+        if (is_valid) {
+            equals = at;
+            break;
+        }
+    }
+    const char *node = arena_substring(&call->arena, word, (size_t)(equals - word));
+    if (!node)
+        return error_no_memory(&call->error);
+    call->is_bad_usage =
+        !api_succeeded(kiln_options_pin_tile(call->options, node, equals + 1), &call->error);
+    return !call->is_bad_usage || error_prefix(&call->error, "--tile %s", word);
+}
+
 static bool set_dump_directory(Invocation *call, const char *word)
 {
     return api_succeeded(kiln_options_set_dump_directory(call->options, word), &call->error);
@@ -202,6 +228,7 @@ static bool (*const appliers[OPTION_COUNT])(Invocation *call, const char *word) 
     [OPTION_ARRANGE] = set_arrangement, [OPTION_DUMP_IR] = set_dump_directory,
     [OPTION_INPUTS] = cut_inputs,       [OPTION_OUTPUTS] = cut_outputs,
     [OPTION_OP_LIBRARY] = add_library,  [OPTION_PRECISION] = set_precision,
+    [OPTION_TILE] = pin_tile,
 };
 
 static bool apply_options(Invocation *call)
@@ -260,6 +287,7 @@ bool source_read_options(Invocation *call)
 bool source_compile_options(Invocation *call, CompileOptions *options)
 {
     bool ok = api_compile_options(call->options, options, &call->error);
+    options->explanation = call_option(call, OPTION_EXPLAIN) ? &call->explanation : NULL;
     call->omissions.arena = &call->arena;
     options->bindings.omissions = call_option(call, OPTION_SKIP) ? &call->omissions : NULL;
     return ok;

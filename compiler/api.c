@@ -3,11 +3,14 @@
 
 #include <stdlib.h>
 
+#include "passes/pins.h"
+
 struct kiln_options {
     Arena arena;
     Target target;
     CompileOptions compile; /* but for its lists, which are below */
     ARRAY(const char *) disabled;
+    ARRAY(TilePin) pins;
     ARRAY(OnnxDimBinding) dims;
     ARRAY(OnnxShapeBinding) shapes;
     ARRAY(OnnxConstantBinding) constants;
@@ -102,6 +105,17 @@ kiln_error *kiln_options_set_precision(kiln_options *options, const char *precis
     Error error = {0};
     compile_find_precision(precision, &options->compile.precision, &error);
     return api_result(&error);
+}
+
+kiln_error *kiln_options_pin_tile(kiln_options *options, const char *node, const char *tile)
+{
+    if (!options || !node || !tile)
+        return api_null_argument(__func__);
+    Error error = {0};
+    TilePin pin = {arena_string(&options->arena, node)};
+    if (!pin_parse(&pin, tile, &error))
+        return api_result(&error);
+    return unless_out_of_memory(pin.node && ARRAY_PUSH(&options->arena, &options->pins, pin));
 }
 
 kiln_error *kiln_options_set_dump_directory(kiln_options *options, const char *directory)
@@ -221,6 +235,8 @@ bool api_compile_options(const kiln_options *options, CompileOptions *result, Er
     result->target = &options->target;
     result->disabled = options->disabled.items;
     result->disabled_count = options->disabled.count;
+    result->pins = options->pins.items;
+    result->pin_count = options->pins.count;
     result->bindings = api_bindings(options);
     return target_validate(&options->target, error);
 }

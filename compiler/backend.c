@@ -69,7 +69,7 @@ static bool add_entry(Program *program, const IrModule *module)
         const TileTensor *tensor = &module->tiles->tensors.items[i];
         int64_t *size =
             tensor->kind == TILE_CONSTANT ? &program->constants.size_bytes : &program->dram_bytes;
-        if (tensor->address != TILE_UNPLANNED)
+        if (tensor->address != TILE_UNPLANNED && tensor->kind != TILE_RESIDENT)
             *size = max_i64(*size, tensor->address + tile_tensor_bytes(tensor));
         ProgramTensor port = {tensor->name, tensor->dtype, tensor->shape,
                               .address = tensor->address};

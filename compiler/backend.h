@@ -21,8 +21,9 @@ typedef struct {
 } Linking;
 
 typedef struct {
-    /* Appends to `program->code`. The kernel's work is done before the code after it starts, and
-     * the last kernel ends the entry. It marks the tasks that the kernel has, if any. */
+    /* Appends to `program->code`. The kernel's work is done before the code after it starts, unless
+     * that is chained, and the last kernel ends the entry. It marks the tasks that the kernel has,
+     * if any. */
     bool (*emit_kernel)(const Linking *linking, const TileKernel *kernel, bool is_last,
                         ProgramTasks *tasks, Error *error);
     /* Appends the code of a mark. */

@@ -5,10 +5,12 @@
 #include "compiler/backend.h"
 #include "compiler/dump.h"
 #include "passes/family.h"
+#include "runtime/timing.h"
 
-/* Not a pass, since every kernel needs some tiling, but it is switched off like one. */
+/* These are parts of the pass tile, and are switched off like passes. */
 #define TILE_SEARCH "tile-search"
-enum { TILE_SEARCH_LEVEL = 2 };
+#define KEEP_ON_CHIP "keep-on-chip"
+enum { TILE_PARTS_LEVEL = 2 };
 
 static bool is_enabled(const CompileOptions *options, const char *name, int level)
 {
@@ -22,7 +24,7 @@ static bool is_enabled(const CompileOptions *options, const char *name, int leve
 static bool check_disabled(const char *name, Error *error)
 {
     Text known = {0};
-    bool found = strcmp(name, TILE_SEARCH) == 0;
+    bool found = strcmp(name, TILE_SEARCH) == 0 || strcmp(name, KEEP_ON_CHIP) == 0;
     for (int i = 0; pass_at(i); i++) {
         const Pass *pass = pass_at(i);
         found |= pass->level > 0 && strcmp(pass->name, name) == 0;
@@ -32,7 +34,8 @@ static bool check_disabled(const char *name, Error *error)
     Text shown = {0};
     text_quote(&shown, name);
     if (!found)
-        error_set(error, ERROR_INPUT, "%s cannot be disabled; these can: %s" TILE_SEARCH,
+        error_set(error, ERROR_INPUT,
+                  "%s cannot be disabled; these can: %s" TILE_SEARCH ", " KEEP_ON_CHIP,
                   text_string(&shown), text_string(&known));
     text_free(&shown);
     text_free(&known);
@@ -78,6 +81,22 @@ bool compile_find_precision(const char *name, DType *precision, Error *error)
     return found >= 0;
 }
 
+static bool time_module(IrModule module, const PassContext *context, int64_t *cycles, Error *error)
+{
+    if ((context->will_overlap && !pass_schedule(&module, context, error)) ||
+        !pass_plan_memory(&module, context, error)) {
+        ir_graph_destroy(module.graph);
+        return false;
+    }
+    Program *program = backend_link(module, context->target, NULL, NULL, error);
+    Timing timing;
+    bool ok = program &&
+              timing_simulate(program, program->entries.items, 0, &program->arena, &timing, error);
+    *cycles = ok ? timing.total.cycles : 0;
+    program_destroy(program);
+    return ok;
+}
+
 bool compile_pass_context(const CompileOptions *options, PassContext *context, Error *error)
 {
     if (options->level < 0 || options->level > COMPILE_MAX_LEVEL)
@@ -90,13 +109,22 @@ bool compile_pass_context(const CompileOptions *options, PassContext *context, E
     if (options->arrangement != ARRANGE_AUTO && !pass_family(options->target)->places)
         return error_set(error, ERROR_INPUT,
                          "only the kernels of a wafer can be given an arrangement");
+    if (options->pin_count && !pass_family(options->target)->choose)
+        return error_set(
+            error, ERROR_INPUT,
+            "a wafer's tiles follow from how its kernels share the mesh, and cannot be pinned");
     const Pass *schedule = pass_find("schedule", error), *fuse = pass_find("fuse", error);
     *context = (PassContext){options->target,
-                             is_enabled(options, TILE_SEARCH, TILE_SEARCH_LEVEL),
+                             is_enabled(options, TILE_SEARCH, TILE_PARTS_LEVEL),
                              is_enabled(options, schedule->name, schedule->level),
                              options->arrangement,
                              !is_enabled(options, fuse->name, fuse->level),
-                             options->precision};
+                             options->precision,
+                             .keeps_on_chip = is_enabled(options, KEEP_ON_CHIP, TILE_PARTS_LEVEL),
+                             .pins = options->pins,
+                             .pin_count = options->pin_count,
+                             .explanation = options->explanation,
+                             .time_module = time_module};
     return true;
 }
 
@@ -113,7 +141,9 @@ static bool run_passes(IrModule *module, const CompileOptions *options, Error *e
     if (!compile_pass_context(options, &context, error) ||
         !dump_start(&dumper, options->dump_directory, error))
         return false;
-    bool ok = dump_stage(&dumper, module, "import", error);
+    bool ok = dump_stage(&dumper, module, "import", error) &&
+              (!module->tiles || !options->pin_count ||
+               error_set(error, ERROR_INPUT, "this is already tiled, so no tile can be pinned"));
     for (int i = 0; pass_at(i) && ok; i++) {
         const Pass *pass = pass_at(i);
         if (!is_enabled(options, pass->name, pass->level) ||

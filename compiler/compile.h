@@ -15,7 +15,10 @@ typedef struct {
     const char *const *disabled; /* optional passes, or "tile-search" */
     int disabled_count;
     ArrangeMode arrangement;
-    DType precision;            /* as in PassContext */
+    DType precision; /* as in PassContext */
+    const TilePin *pins;
+    int pin_count;
+    Explanation *explanation;   /* is filled in, if not NULL */
     const char *dump_directory; /* gets a numbered .kir file for each pass, if not NULL */
     /* Called as the work goes on, if not NULL, with the share of the stage that is done. It is also
      * called while the program's constants are produced, so its context must last that long. */

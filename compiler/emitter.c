@@ -169,7 +169,9 @@ IsaOperand emitter_ref(Emitter *e, const TileRef *ref)
     IsaOperand operand = emitter_items(e, strides, ref->strides.count);
     if (ref->kind == REF_TENSOR) {
         const TileTensor *tensor = &e->tiles->tensors.items[ref->index];
-        operand.space = tensor->kind == TILE_CONSTANT ? SPACE_CONSTANT : SPACE_DRAM;
+        operand.space = tensor->kind == TILE_CONSTANT   ? SPACE_CONSTANT
+                        : tensor->kind == TILE_RESIDENT ? SPACE_SCRATCHPAD
+                                                        : SPACE_DRAM;
         operand.space = e->names_messages ? SPACE_MESSAGE : operand.space;
         base = emitter_number(e->names_messages ? 0 : tensor->address);
     } else {

@@ -214,6 +214,12 @@ uint32_t ir_axis_mask(IrInts axes);
  * caller frees the array. */
 int *ir_count_uses(const IrGraph *graph, Error *error);
 
+/* The first of its origins, or else the name of its op. */
+static inline const char *ir_node_label(const IrNode *node)
+{
+    return node->origins.count ? node->origins.names[0] : ir_op_info[node->op].name;
+}
+
 bool ir_has_origin(IrOrigins origins, const char *name);
 /* `first`, followed by the names of `second` that it lacks, up to IR_MAX_MERGED_ORIGINS in all so
  * that merging stays cheap. False when memory runs out. */

@@ -1,11 +1,12 @@
 /* The tile IR's tables, queries and builder. */
 #include "ir/tile.h"
 
-const char *const tile_tensor_kind_names[] = {"input", "output", "constant", "temporary", NULL};
+const char *const tile_tensor_kind_names[] = {"input",     "output",   "constant",
+                                              "temporary", "resident", NULL};
 const char *const tile_memory_names[] = {"scratchpad", "accumulator", "registers", NULL};
 const char *const tile_unit_names[] = {"none", "load", "store", "matrix", "vector", NULL};
-const char *const tile_loop_kind_names[] = {"sequential", "parallel", "reduction", "blocks",
-                                            "pipelined",  "cores",    NULL};
+const char *const tile_loop_kind_names[] = {
+    "sequential", "parallel", "reduction", "blocks", "pipelined", "cores", "dealt", "pieces", NULL};
 const char *const tile_mark_names[] = {"kernel", "if", "else", "repeat", "end", NULL};
 
 #define AS_INFO(id, text, operands, unit, lists, meaning) \
@@ -56,6 +57,15 @@ const TileRef *tile_tensor_ref(const TileStatement *statement)
     return tensor ? &statement->refs[tensor - operands] : NULL;
 }
 
+bool tile_mentions_tensors(const TileStatement *statement)
+{
+    for (int i = 0; i < tile_ref_count(statement); i++) {
+        if (statement->refs[i].kind == REF_TENSOR)
+            return true;
+    }
+    return false;
+}
+
 bool tile_mentions(const TileStatement *statement, int buffer)
 {
     for (int i = 0; i < tile_ref_count(statement); i++) {
@@ -68,6 +78,7 @@ bool tile_mentions(const TileStatement *statement, int buffer)
 bool tile_loads_into(const TileKernel *kernel, const TileStatement *statement, TileMemory memory)
 {
     return (statement->op == TILE_LOAD || statement->op == TILE_LOAD_PADDED) &&
+           statement->refs[0].kind == REF_BUFFER &&
            kernel->buffers.items[statement->refs[0].index].memory == memory;
 }
 
@@ -173,6 +184,11 @@ int64_t tile_buffer_copy_bytes(const TileBuffer *buffer)
     return tile_padded_bytes(shape_elements(&buffer->shape) * dtype_size(buffer->dtype));
 }
 
+int64_t tile_buffer_end(const TileBuffer *buffer)
+{
+    return buffer->address + buffer->copies * tile_buffer_copy_bytes(buffer);
+}
+
 int64_t tile_kernel_bytes(const TileKernel *kernel, TileMemory memory)
 {
     int64_t bytes = 0;
@@ -249,7 +265,7 @@ static const TileRef *keep_refs(TileBuilder *b, const TileStatement *statement)
         refs[i].strides.items =
             keep(b, ref->strides.items, ref->strides.count, sizeof(int64_t), true);
     }
-    return keep(b, refs, count, sizeof *refs, !tile_tensor_ref(statement));
+    return keep(b, refs, count, sizeof *refs, !tile_mentions_tensors(statement));
 }
 
 void tile_emit(TileBuilder *b, const TileStatement *statement)
@@ -260,4 +276,11 @@ void tile_emit(TileBuilder *b, const TileStatement *statement)
         copy.lists[i].items = keep_list(b, copy.lists[i]);
     if (!error_failed(b->error) && !ARRAY_PUSH(b->arena, b->statements, copy))
         error_no_memory(b->error);
+}
+
+void tile_emit_sync(TileBuilder *b, TileOp op, TileUnit unit, int semaphore, int64_t count)
+{
+    tile_emit(b, &(TileStatement){
+                     op, .unit = unit,
+                     .lists = {TILE_ONE(tile_number(semaphore)), TILE_ONE(tile_number(count))}});
 }

@@ -36,7 +36,13 @@ typedef struct {
     const TileExpr *items;
 } TileList;
 
-typedef enum { TILE_INPUT, TILE_OUTPUT, TILE_CONSTANT, TILE_TEMPORARY } TileTensorKind;
+typedef enum {
+    TILE_INPUT,
+    TILE_OUTPUT,
+    TILE_CONSTANT,
+    TILE_TEMPORARY,
+    TILE_RESIDENT, /* a temporary in the scratchpad, which may stand wherever a buffer may */
+} TileTensorKind;
 typedef enum { TILE_SCRATCHPAD, TILE_ACCUMULATOR, TILE_REGISTERS, TILE_MEMORY_COUNT } TileMemory;
 typedef enum { UNIT_NONE, UNIT_LOAD, UNIT_STORE, UNIT_MATRIX, UNIT_VECTOR } TileUnit;
 typedef enum {
@@ -46,6 +52,9 @@ typedef enum {
     LOOP_BLOCKS,    /* parallel over the blocks of a grid */
     LOOP_PIPELINED, /* a reduction whose loads run as far ahead as their buffers have copies */
     LOOP_CORES,     /* its turns run at the same time, each on a core with buffers of its own */
+    LOOP_DEALT,     /* parallel, and its turns go round the cores of a machine that has DRAM */
+    LOOP_PIECES, /* of what an earlier loop of this kind wrote, each turn reads only the same turn's
+                  */
 } TileLoopKind;
 
 /* The words for those enumerations, each list ending in NULL. */
@@ -55,14 +64,15 @@ extern const char *const tile_tensor_kind_names[],
 enum { TILE_MAX_CORE_LOOPS = 8, TILE_MAX_LOOPS = TILE_MAX_CORE_LOOPS + MAX_RANK };
 enum { TILE_UNPLANNED = -1, TILE_MAX_COPIES = 8, TILE_MAX_PLACED_COPIES = 256 };
 
-/* A dense tensor off chip. Inputs and outputs stand in the order of the entry's signature. */
+/* A dense tensor, off chip unless it is resident. Inputs and outputs stand in the order of the
+ * entry's signature. */
 typedef struct {
     TileTensorKind kind;
     const char *name;
     DType dtype;
     Shape shape;
     IrValue value;   /* a constant's recipe in the module's graph */
-    int64_t address; /* among the constants, or among the other tensors */
+    int64_t address; /* among the constants, in the scratchpad, or among the other tensors */
 } TileTensor;
 
 /* On-chip storage. `fresh` moves on to the next of its copies, whose contents are unspecified. */
@@ -163,14 +173,15 @@ typedef struct {
     TileMark mark;
     int depth; /* how many regions it lies in */
     bool is_overlapped;
-    Spread spread; /* of its buffers in registers */
+    bool is_chained; /* it starts while earlier kernels still run, and its waits order it */
+    Spread spread;   /* of its buffers in registers */
     TilePlace place;
     ARRAY(TileBuffer) buffers;
     TileStatements statements;
     Share useful; /* of its multiply-adds; the others are on padding */
 } TileKernel;
 
-/* Kernels run in order but for the marks, each after the last has finished. */
+/* Kernels run in order but for the marks, each after the last has finished unless it is chained. */
 typedef struct {
     ARRAY(TileTensor) tensors;
     ARRAY(TileKernel) kernels;
@@ -213,6 +224,7 @@ int tile_ref_count(const TileStatement *statement);
 DType tile_ref_dtype(const TileProgram *program, const TileKernel *kernel, const TileRef *ref);
 /* The tensor that a transfer reads or writes, or NULL for any other statement. */
 const TileRef *tile_tensor_ref(const TileStatement *statement);
+bool tile_mentions_tensors(const TileStatement *statement);
 bool tile_mentions(const TileStatement *statement, int buffer);
 bool tile_loads_into(const TileKernel *kernel, const TileStatement *statement, TileMemory memory);
 /* The index of the `end` that closes the loop at `index`. */
@@ -244,6 +256,8 @@ int64_t tile_tensor_bytes(const TileTensor *tensor);
 /* The room that one copy of a buffer of this many bytes takes. */
 int64_t tile_padded_bytes(int64_t bytes);
 int64_t tile_buffer_copy_bytes(const TileBuffer *buffer);
+/* The address past the last copy of a planned buffer. */
+int64_t tile_buffer_end(const TileBuffer *buffer);
 /* All copies of all of a kernel's buffers in one memory. */
 int64_t tile_kernel_bytes(const TileKernel *kernel, TileMemory memory);
 
@@ -267,8 +281,11 @@ static inline bool tile_is_number(const TileExpr *expr)
 TileExpr tile_add_term(TileBuilder *b, TileExpr expr, TileTerm term);
 #define TILE_ONE(expr) ((TileList){1, (TileExpr[]){expr}})
 /* Copies the statement's operands, their strides and its lists. Equal ones may be shared between
- * statements, but a transfer's operands are its own. */
+ * statements, but one that mentions a tensor has its own operands. */
 void tile_emit(TileBuilder *b, const TileStatement *statement);
+
+/* A signal or a wait. */
+void tile_emit_sync(TileBuilder *b, TileOp op, TileUnit unit, int semaphore, int64_t count);
 
 /* Checks nesting, operands, types and ranks. Bounds are checked as a program runs. */
 bool tile_verify(const IrModule *module, Error *error);

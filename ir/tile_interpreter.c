@@ -262,8 +262,7 @@ static bool add_buffers(Run *run, Arena *arena)
     int64_t ends[TILE_MEMORY_COUNT] = {0};
     for (int i = 0; i < kernel->buffers.count; i++) {
         const TileBuffer *buffer = &kernel->buffers.items[i];
-        int64_t end = buffer->address + buffer->copies * tile_buffer_copy_bytes(buffer);
-        ends[buffer->memory] = max_i64(ends[buffer->memory], end);
+        ends[buffer->memory] = max_i64(ends[buffer->memory], tile_buffer_end(buffer));
     }
     for (int m = 0; m < TILE_MEMORY_COUNT; m++)
         memories[m] = arena_alloc(arena, (size_t)ends[m], 1);
@@ -327,17 +326,21 @@ static bool run_kernel(const Run *run, const TileKernel *kernel)
 
 static bool prepare_tensors(Run *run, const IrGraph *graph, const Tensor *inputs, Arena *arena)
 {
-    int64_t end = 0;
+    int64_t ends[2] = {0}; /* off chip, and on it */
     for (int i = 0; i < run->program->tensors.count; i++) {
         const TileTensor *tensor = &run->program->tensors.items[i];
+        int64_t *end = &ends[tensor->kind == TILE_RESIDENT];
         if (tensor->kind != TILE_CONSTANT)
-            end = max_i64(end, tensor->address + tile_tensor_bytes(tensor));
+            *end = max_i64(*end, tensor->address + tile_tensor_bytes(tensor));
     }
-    char *shared = arena_alloc(arena, (size_t)end, 1);
+    char *shared[2];
+    for (int i = 0; i < 2; i++)
+        shared[i] = arena_alloc(arena, (size_t)ends[i], 1);
     for (int i = 0; i < run->program->tensors.count; i++) {
         const TileTensor *tensor = &run->program->tensors.items[i];
         int64_t address = tensor->kind == TILE_CONSTANT ? TILE_UNPLANNED : tensor->address;
-        char *data = locate(arena, shared, address, tile_tensor_bytes(tensor));
+        char *data = locate(arena, shared[tensor->kind == TILE_RESIDENT], address,
+                            tile_tensor_bytes(tensor));
         if (!data)
             return error_no_memory(run->error);
         run->tensors[i] = (Storage){data, shape_elements(&tensor->shape)};

@@ -248,6 +248,7 @@ static void parse_body(Parser *p)
 {
     Lexer *lexer = p->lexer;
     p->kernel.is_overlapped = lexer_accept(lexer, "overlapped");
+    p->kernel.is_chained = p->kernel.is_overlapped && lexer_accept(lexer, "chained");
     if (lexer_accept(lexer, "useful") && lexer_expect(lexer, "=")) {
         p->kernel.useful.part = lexer_integer_in(lexer, 1, MAX_ELEMENTS, "the useful part");
         p->kernel.useful.whole = parse_named_number(lexer, "of", p->kernel.useful.part);

@@ -137,6 +137,7 @@ static void print_kernel(Text *text, const TileKernel *kernel)
     text_add(text, "\n  kernel ");
     text_quote(text, kernel->name);
     text_add(text, kernel->is_overlapped ? " overlapped" : "");
+    text_add(text, kernel->is_chained ? " chained" : "");
     if (kernel->useful.whole)
         text_format(text, " useful=%" PRId64 " of=%" PRId64, kernel->useful.part,
                     kernel->useful.whole);

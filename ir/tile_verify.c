@@ -76,11 +76,18 @@ static const char *check_register_ref(const Place *at, const TileRef *ref)
                     : "an operand in registers needs an offset of 0 and its buffer's own strides";
 }
 
+static bool is_resident(const Place *at, const TileRef *ref)
+{
+    return ref->kind == REF_TENSOR && ref->index >= 0 && ref->index < at->program->tensors.count &&
+           at->program->tensors.items[ref->index].kind == TILE_RESIDENT;
+}
+
 static const char *check_ref(const Place *at, const TileRef *ref, char wanted)
 {
     static const char *const suits[] = {
         [REF_TENSOR] = "t", [REF_BUFFER] = "bv", [REF_IMMEDIATE] = "iv"};
-    if (!strchr(suits[ref->kind], wanted))
+    bool is_in_place = is_resident(at, ref) && at->statement->op != TILE_FRESH;
+    if (!strchr(is_in_place ? "tbv" : suits[ref->kind], wanted))
         return "an operand is of the wrong kind";
     if (ref->kind == REF_IMMEDIATE)
         return NULL;
@@ -293,6 +300,8 @@ bool tile_verify(const IrModule *module, Error *error)
         const TileTensor *tensor = &program->tensors.items[i];
         if (!shape_is_valid(&tensor->shape) || !is_address(tensor->address))
             return error_set(error, ERROR_INPUT, "@%d has impossible sizes", i);
+        if (tensor->kind == TILE_RESIDENT && tensor->address == TILE_UNPLANNED)
+            return error_set(error, ERROR_INPUT, "@%d is resident, so it needs an address", i);
         if (tensor->kind == TILE_CONSTANT && !has_recipe(module->graph, tensor))
             return error_set(error, ERROR_INPUT, "@%d needs a constant of its own type", i);
     }

@@ -2,19 +2,20 @@
 #ifndef KILN_PASSES_FAMILY_H
 #define KILN_PASSES_FAMILY_H
 
-#include "passes/tiling.h"
+#include "passes/finalists.h"
 
 typedef struct {
     /* Its kernels have a spread, or a place, and those of no other family do. */
     bool spreads, places;
+    bool has_residents;    /* a core can keep tensors in its scratchpad between kernels */
     unsigned kernel_rules; /* for kernels_visit */
     /* Rearranges a kernel, such as the dimensions of its tiles, if the family has its own way. May
      * be NULL. */
     void (*lay_out)(Kernel *kernel);
-    /* A family has one of these two. The first fails if not even tiles of one element fit. The
-     * second chooses for all kernels at once, in the order of kernels_visit; it gives NULL on
-     * failure. */
-    bool (*choose)(KernelTiling *choice, const Kernel *kernel, const PassContext *context,
+    /* A family has one of these two. The first offers the tilings that it thinks best, and none if
+     * nothing fits. The second chooses for all kernels at once, in the order of kernels_visit; it
+     * gives NULL on failure. */
+    bool (*choose)(Finalists *finalists, const Kernel *kernel, const PassContext *context,
                    Error *error);
     const KernelTiling *(*survey)(const IrGraph *graph, const PassContext *context, Arena *arena,
                                   Error *error);
@@ -24,10 +25,18 @@ typedef struct {
     /* Gives the buffers their addresses, if kernels do not have the chip to themselves. May be
      * NULL. */
     bool (*plan_buffers)(TileProgram *program, const Target *target, Error *error);
+    /* Lets planned kernels overlap each other. May be NULL. */
+    bool (*overlap)(TileProgram *program, const Target *target, Arena *arena, Error *error);
+    /* About how many microseconds the host takes to time a tiling. NULL if none is ever timed. */
+    double (*trial_effort)(const Kernel *kernel, const KernelTiling *tiling);
 } PassFamily;
 
 extern const PassFamily systolic_passes, simt_passes, wafer_passes;
 
 const PassFamily *pass_family(const Target *target);
+
+/* Lays a kernel's buffers out from `starts` in each memory. */
+bool pass_place_buffers(TileKernel *kernel, const int64_t *starts, const Target *target,
+                        Error *error);
 
 #endif

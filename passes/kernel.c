@@ -64,7 +64,7 @@ static void add_to_key(Text *key, const int64_t *numbers, int count)
 
 static void add_access_to_key(Text *key, const KernelAccess *access, int axis_count)
 {
-    add_to_key(key, (int64_t[]){access->rank, access->turn.factor}, 2);
+    add_to_key(key, (int64_t[]){access->rank, access->turn.factor, access->is_resident}, 3);
     add_to_key(key, access->factors, axis_count);
     for (const KernelDim *dim = access->dims; dim < access->dims + access->rank; dim++)
         add_to_key(key, (int64_t[]){dim->axes, dim->stride, dim->is_padded, dim->low, dim->high},
@@ -73,8 +73,11 @@ static void add_access_to_key(Text *key, const KernelAccess *access, int axis_co
 
 void kernel_add_to_key(Text *key, const Kernel *kernel)
 {
-    add_to_key(key, (int64_t[]){kernel->nest.rank, kernel->reduced}, 2);
+    add_to_key(key, (int64_t[]){kernel->nest.rank, kernel->reduced, kernel->taken_bytes}, 3);
     add_to_key(key, kernel->nest.dims, kernel->nest.rank);
+    const KernelPin *pin = &kernel->pin;
+    add_to_key(key, (int64_t[]){pin->is_set, pin->outer, pin->mappings, pin->depth}, 4);
+    add_to_key(key, pin->sizes, pin->is_set ? kernel->nest.rank : 0);
     add_access_to_key(key, &kernel->store, kernel->nest.rank);
     for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count;
          step++) {

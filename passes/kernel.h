@@ -28,7 +28,8 @@ typedef struct {
     KernelDim dims[MAX_RANK];
     int64_t factors[MAX_RANK]; /* by axis */
     Scalar fill;
-    TileTurn turn; /* adds to the offset */
+    TileTurn turn;    /* adds to the offset */
+    bool is_resident; /* the tensor is in the scratchpad */
 } KernelAccess;
 
 typedef enum {
@@ -43,6 +44,24 @@ typedef enum {
                   indices */
 } KernelStepKind;
 
+/* Why a value is loaded, and not computed by the kernel that reads it. */
+typedef enum {
+    CUT_UNCHOSEN,
+    CUT_ALONE,
+    CUT_CONCAT,
+    CUT_REGION,
+    CUT_SHARED,
+    CUT_OPERAND,
+    CUT_INDICES,
+    CUT_WINDOW,
+    CUT_READ_TWICE,
+    CUT_FULL,
+    CUT_SECOND,
+    CUT_RESHAPED,
+    CUT_COUNT,
+    CUT_NONE = CUT_COUNT
+} KernelCut;
+
 typedef struct {
     KernelStepKind kind;
     ScalarOp op;
@@ -52,7 +71,17 @@ typedef struct {
     Scalar immediate;
     int64_t index_step, index_limit; /* of a gather; a pick has the limit */
     KernelAccess access;
+    KernelCut cut; /* of a transfer */
 } KernelStep;
+
+/* What the user has fixed of a kernel's tiling. Whatever is 0 is searched. */
+typedef struct {
+    int64_t sizes[MAX_RANK];
+    ContractionRole outer; /* the class whose loops stand outside the other's */
+    unsigned mappings;     /* a bit for the one ContractionMapping */
+    int depth;
+    bool is_set;
+} KernelPin;
 
 enum { KERNEL_NO_COPY = -1 };
 
@@ -69,6 +98,8 @@ typedef struct {
     int copy_to_output;
     IrValue root, anchor; /* the value that it is for, and the one that names it */
     int depth;            /* how many regions it lies in */
+    int64_t taken_bytes;  /* of the scratchpad, by resident tensors */
+    KernelPin pin;
     /* Unless its kind is MARK_NONE, this is no kernel but the mark that `root` is. The flag is the
      * value that stands for it, which is the region's opening. */
     TileMark mark;

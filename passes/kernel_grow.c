@@ -121,6 +121,7 @@ static void join_gather(Grower *g, Request *request, const IrNode *node)
     int64_t axis = node->attributes[0].items[0], strides[MAX_RANK];
     shape_strides(shape, strides);
     KernelStep *step = settle(g, request, STEP_GATHER);
+    step->cut = CUT_INDICES;
     step->index_step = strides[axis];
     step->index_limit = shape->dims[axis];
     index_map_repeat(add_input(g, request, 1, USE_INDICES),
@@ -277,29 +278,51 @@ static bool may_move_here(const Grower *g, IrValue value)
     return may;
 }
 
-static bool join(Grower *g, Request *request)
+static KernelCut find_obstacle(const Grower *g, const Request *request)
 {
     const IrNode *node = node_of(g, request->value);
-    bool stands_alone = node->op == IR_GATHER && g->rules & KERNELS_LONE_GATHERS;
-    bool is_allowed = request->value == g->forced ||
-                      (!stands_alone && (g->rules & KERNELS_CHOOSE || node->fused_into));
-    if (!is_allowed || node->is_constant || node->op == IR_INPUT || node->op == IR_CONCAT ||
-        !may_move_here(g, request->value) || request->use != USE_BODY || request->map.track_count ||
-        !owns(g, request->value) || !has_room(g, node) || !unflatten(g, request))
-        return false;
+    bool is_forced = request->value == g->forced;
+    if (node->is_constant || node->op == IR_INPUT ||
+        !(is_forced || g->rules & KERNELS_CHOOSE || node->fused_into))
+        return CUT_UNCHOSEN;
+    if (node->op == IR_GATHER && g->rules & KERNELS_LONE_GATHERS && !is_forced)
+        return CUT_ALONE;
+    if (node->op == IR_CONCAT)
+        return CUT_CONCAT;
+    if (!may_move_here(g, request->value))
+        return CUT_REGION;
+    if (!owns(g, request->value))
+        return CUT_SHARED;
+    if (request->map.track_count)
+        return CUT_WINDOW;
+    if (request->use != USE_BODY)
+        return request->use == USE_INDICES ? CUT_INDICES : CUT_OPERAND;
+    return has_room(g, node) ? CUT_NONE : CUT_FULL;
+}
+
+static KernelCut join(Grower *g, Request *request)
+{
+    const IrNode *node = node_of(g, request->value);
+    KernelCut cut = find_obstacle(g, request);
+    if (cut != CUT_NONE)
+        return cut;
+    if (!unflatten(g, request))
+        return CUT_RESHAPED;
     if (node->op == IR_MATMUL || node->op == IR_REDUCE)
-        return (node->op == IR_MATMUL ? join_matmul : join_reduce)(g, request, node);
+        return (node->op == IR_MATMUL ? join_matmul : join_reduce)(g, request, node) ? CUT_NONE
+                                                                                     : CUT_SECOND;
     (node->op == IR_GATHER ? join_gather : join_elementwise)(g, request, node);
-    return true;
+    return CUT_NONE;
 }
 
 /* Returns whether this is the value's own work, and not a load of what another kernel stores. */
-static bool load(Grower *g, Request *request)
+static bool load(Grower *g, Request *request, KernelCut cut)
 {
     const IrNode *node = node_of(g, request->value);
     bool is_counted = (node->op == IR_IOTA || node->op == IR_TURN) && request->use == USE_BODY &&
                       !request->map.track_count;
     KernelStep *step = settle(g, request, is_counted ? STEP_IOTA : STEP_LOAD);
+    step->cut = cut;
     if (is_counted && node->op == IR_TURN) {
         index_map_flatten(&request->map, &node->type.shape);
         step->access.turn = each_turn(g, node->inputs[0], node);
@@ -346,11 +369,11 @@ static bool settle_value(Grower *g, IrValue value)
     Request *requests[KERNEL_MAX_STEPS];
     int count = collect_requests(g, value, requests);
     bool is_view = is_read_through(g, value), is_member = false;
-    if (!is_view && count == 1 && join(g, requests[0]))
+    KernelCut cut = is_view ? CUT_RESHAPED : count > 1 ? CUT_READ_TWICE : join(g, requests[0]);
+    if (cut == CUT_NONE)
         return true;
-    for (int i = 0; i < count; i++) {
-        is_member |= (is_view && read_through_view(g, requests[i])) || load(g, requests[i]);
-    }
+    for (int i = 0; i < count; i++)
+        is_member |= (is_view && read_through_view(g, requests[i])) || load(g, requests[i], cut);
     if (is_view && is_member && owns(g, value))
         grower_count_use(g, node_of(g, value)->inputs[0]);
     return is_member;

@@ -16,10 +16,11 @@ static const Pass tile = {"tile", pass_tile, 0, PASS_NEEDS_TARGET};
 static const Pass schedule = {"schedule", pass_schedule, 2, PASS_ON_TILES | PASS_NEEDS_TARGET};
 static const Pass plan_memory = {"plan-memory", pass_plan_memory, 0,
                                  PASS_ON_TILES | PASS_NEEDS_TARGET};
+static const Pass overlap = {"overlap", pass_overlap, 2, PASS_ON_TILES | PASS_NEEDS_TARGET};
 
 static const Pass *const pipeline[] = {
-    &narrow, &keep_weights, &simplify, &layout, &simplify, &precision,  &siblings,
-    &pack,   &decompose,    &fuse,     &tile,   &schedule, &plan_memory};
+    &narrow, &keep_weights, &simplify, &layout, &simplify, &precision,   &siblings,
+    &pack,   &decompose,    &fuse,     &tile,   &schedule, &plan_memory, &overlap};
 
 const Pass *pass_at(int index)
 {
@@ -56,8 +57,22 @@ bool pass_schedule(IrModule *module, const PassContext *context, Error *error)
         ->schedule(module->tiles, context->target, &module->graph->arena, error);
 }
 
+bool pass_overlap(IrModule *module, const PassContext *context, Error *error)
+{
+    const PassFamily *family = pass_family(context->target);
+    return !family->overlap ||
+           family->overlap(module->tiles, context->target, &module->graph->arena, error);
+}
+
 static bool check_family(const TileProgram *tiles, const Target *target, Error *error)
 {
+    for (int t = 0; t < tiles->tensors.count && !pass_family(target)->has_residents; t++) {
+        if (tiles->tensors.items[t].kind == TILE_RESIDENT)
+            return error_set(error, ERROR_INPUT,
+                             "tensor %d is resident, so it was tiled for another family of "
+                             "machines than %s; start from graph IR",
+                             t, target->name);
+    }
     for (int k = 0; k < tiles->kernels.count; k++) {
         bool spreads = tiles->kernels.items[k].spread.kind != SPREAD_NONE;
         bool is_placed = tiles->kernels.items[k].place.width > 0;
@@ -84,6 +99,8 @@ bool pass_run(const Pass *pass, IrModule *module, const PassContext *context, Er
     if ((pass->traits & PASS_NEEDS_TARGET) && !context->target)
         return error_set(error, ERROR_INPUT, "the pass %s needs a target; add -t TARGET",
                          pass->name);
+    if (context->explanation)
+        context->explanation->pass = pass->name;
     if (((pass->traits & PASS_ON_TILES) && !check_family(module->tiles, context->target, error)) ||
         !pass->run(module, context, error))
         return false;

@@ -2,20 +2,34 @@
 #ifndef KILN_PASSES_PASS_H
 #define KILN_PASSES_PASS_H
 
-#include "ir/tile.h"
+#include "passes/explanation.h"
 #include "targets/target.h"
 
 /* How kernels share a mesh. */
 typedef enum { ARRANGE_AUTO, ARRANGE_SIDE_BY_SIDE, ARRANGE_IN_TURNS, ARRANGE_STREAMED } ArrangeMode;
 
-typedef struct {
+typedef struct TilePin TilePin;
+typedef struct PassContext PassContext;
+
+struct PassContext {
     const Target *target; /* NULL will do for the passes that need none */
     bool search_tiles;    /* otherwise tiles are the literal ones of -O0 */
     bool will_overlap;    /* tiles should leave room for double buffering */
     ArrangeMode arrangement;
     bool stores_every_value; /* nothing will be fused */
     DType precision;         /* of the operands of f32 products, or DTYPE_NONE to keep them */
-} PassContext;
+    bool keeps_on_chip;      /* tensors between kernels may be resident */
+    const TilePin *pins;
+    int pin_count;
+    Explanation *explanation; /* or NULL */
+    /* Schedules, plans and times a tiled module, which it takes over even when it fails. Without
+     * it the cost model alone ranks tiles. */
+    bool (*time_module)(IrModule module, const PassContext *context, int64_t *cycles, Error *error);
+};
+
+/* Adds a decision about a node to the explanation, if there is one. */
+void pass_remark(const PassContext *context, const IrNode *node, const char *format, ...)
+    PRINTF_LIKE(3);
 
 enum {
     PASS_ON_TILES = 1 << 0, /* takes a tiled module; the others take a graph */
@@ -33,7 +47,7 @@ typedef struct {
 } Pass;
 
 PassFunction pass_narrow, pass_keep_weights, pass_simplify, pass_layout, pass_precision,
-    pass_decompose, pass_fuse, pass_tile, pass_schedule, pass_plan_memory;
+    pass_decompose, pass_fuse, pass_tile, pass_schedule, pass_plan_memory, pass_overlap;
 
 PassFunction pass_siblings, pass_pack;
 

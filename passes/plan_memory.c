@@ -2,8 +2,8 @@
  *
  * Constants follow one another. Inputs and outputs keep their places throughout. A temporary lives
  * from the first kernel that touches it to the last, and through any loop that it enters or
- * leaves, and takes the smallest gap that it fits. On
- * chip a kernel has the memories to itself. Registers are left to the backend. On a mesh,
+ * leaves, and takes the smallest gap that it fits. On chip a kernel has the memories to itself,
+ * unless its family plans them. Registers are left to the backend. On a mesh,
  * temporaries stay in the buffers that they are computed in, and the family plans those. */
 #include "passes/family.h"
 #include "passes/heap.h"
@@ -101,6 +101,8 @@ static bool plan_tensors(TileProgram *program, const Target *target, Error *erro
     int64_t constant_bytes = 0;
     for (int i = 0; i < program->tensors.count; i++) {
         TileTensor *tensor = &program->tensors.items[i];
+        if (tensor->kind == TILE_RESIDENT)
+            continue;
         int64_t *end = tensor->kind == TILE_CONSTANT ? &constant_bytes : &heap.base;
         tensor->address = tensor->kind == TILE_TEMPORARY ? TILE_UNPLANNED : *end;
         *end += tensor->kind == TILE_TEMPORARY ? 0 : aligned_bytes(tensor, target);
@@ -114,9 +116,11 @@ static bool plan_tensors(TileProgram *program, const Target *target, Error *erro
 }
 
 /* Buffers whose sizes keep the others aligned go first. */
-static bool plan_buffers(TileKernel *kernel, const Target *target, Error *error)
+bool pass_place_buffers(TileKernel *kernel, const int64_t *starts, const Target *target,
+                        Error *error)
 {
-    int64_t ends[TILE_MEMORY_COUNT] = {0};
+    int64_t ends[TILE_MEMORY_COUNT];
+    memcpy(ends, starts, sizeof ends);
     for (int is_odd = 0; is_odd < 2; is_odd++) {
         for (int i = 0; i < kernel->buffers.count; i++) {
             TileBuffer *buffer = &kernel->buffers.items[i];
@@ -141,7 +145,8 @@ bool pass_plan_memory(IrModule *module, const PassContext *context, Error *error
     if (family->plan_buffers && !family->plan_buffers(module->tiles, context->target, error))
         return false;
     for (int k = 0; k < module->tiles->kernels.count && !family->plan_buffers; k++) {
-        if (!plan_buffers(&module->tiles->kernels.items[k], context->target, error))
+        if (!pass_place_buffers(&module->tiles->kernels.items[k], (int64_t[TILE_MEMORY_COUNT]){0},
+                                context->target, error))
             return error_prefix(error, "kernel %d", k);
     }
     return plan_tensors(module->tiles, context->target, error);

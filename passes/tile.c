@@ -1,23 +1,24 @@
 /* Tile: lowers a graph to the tile IR. Each stored value becomes a tensor, and each kernel loops
- * over tiles. Kernels of one form are searched once. */
+ * over tiles. */
 #include "passes/family.h"
-#include "passes/halo.h"
+#include "passes/kernel_writer.h"
+#include "passes/pins.h"
+#include "passes/residents.h"
 #include "passes/rewrite.h"
-#include "support/table.h"
+#include "passes/tile_choice.h"
 
 typedef struct {
     IrGraph *graph;
     const PassContext *context;
     TileProgram *program;
     Arena scratch;
-    int *tensors;    /* for each value, or -1; and one more, for the partial results of a split */
-    Kernel *kernels; /* room for one in the family's layout, and for its parts */
-    int first_output;
-    Table forms; /* from a kernel's key to its tiling */
-    ARRAY(KernelTiling) tilings;
-    Text key;
-    TileKernel draft;
-    const KernelTiling *surveyed; /* the next kernel's, if the family chooses them all at once */
+    int *tensors;   /* for each value, or -1 */
+    Kernel *kernel; /* the one at hand, as the family and the user have arranged it */
+    int first_output, visit;
+    Residents residents; /* without addresses there are none */
+    const int *pinned;   /* the visit that each pin is for */
+    TileChooser chooser;
+    KernelWriter writer;
 } Lowering;
 
 static const char *origin_of(const IrNode *node, const char *otherwise)
@@ -30,6 +31,9 @@ static bool add_tensor(Lowering *l, TileTensorKind kind, const char *name, IrVal
     const IrType *type = &ir_graph_node(l->graph, value)->type;
     TileTensor tensor = {
         kind, name, type->dtype, type->shape, kind == TILE_CONSTANT ? value : 0, TILE_UNPLANNED};
+    if (kind == TILE_TEMPORARY && l->residents.addresses &&
+        (tensor.address = l->residents.addresses[value]) != TILE_UNPLANNED)
+        tensor.kind = TILE_RESIDENT;
     bool is_home = kind != TILE_OUTPUT || kernel_computes(ir_graph_node(l->graph, value));
     if (l->tensors[value] < 0 && is_home)
         l->tensors[value] = l->program->tensors.count;
@@ -57,26 +61,6 @@ static bool add_signature(Lowering *l)
         ok = add_tensor(l, TILE_OUTPUT, l->graph->outputs.items[i].name,
                         l->graph->outputs.items[i].value);
     return ok;
-}
-
-static const KernelTiling *find_tiling(Lowering *l, const Kernel *kernel, Error *error)
-{
-    if (l->surveyed)
-        return l->surveyed++;
-    l->key.length = 0;
-    kernel_add_to_key(&l->key, kernel);
-    int64_t known =
-        l->key.failed ? TABLE_MISSING : table_get(&l->forms, l->key.data, l->key.length);
-    if (known != TABLE_MISSING)
-        return &l->tilings.items[known];
-    KernelTiling tiling;
-    if (!pass_family(l->context->target)->choose(&tiling, kernel, l->context, error))
-        return NULL;
-    if (l->key.failed ||
-        !table_put(&l->forms, &l->scratch, l->key.data, l->key.length, l->tilings.count) ||
-        !ARRAY_PUSH(&l->scratch, &l->tilings, tiling))
-        error_no_memory(error);
-    return error_failed(error) ? NULL : &l->tilings.items[l->tilings.count - 1];
 }
 
 /* A view that ends the lowering of another kernel's node does not make that node this kernel's. */
@@ -111,80 +95,41 @@ static bool collect_origins(Lowering *l, const Kernel *kernel, IrOrigins *origin
     return ok;
 }
 
-/* `out` has its name and origins. */
-static bool add_kernel(Lowering *l, TileKernel out, const Kernel *kernel, const Tiling *tiling,
-                       int destination, Error *error)
+static bool arrange(Lowering *l, const Kernel *found, Error *error)
 {
-    Placement placement;
-    pass_family(l->context->target)->place(&placement, kernel, tiling->mapping);
-    TilingTensors tensors = {l->tensors, destination, l->program->tensors.count};
-    Halo halo;
-    if (tiling->halo_step && halo_find(&halo, kernel, tiling->halo_step - 1) &&
-        !ARRAY_PUSH(&l->graph->arena, &l->program->tensors,
-                    (TileTensor){TILE_TEMPORARY, out.name, kernel->steps[halo.step].dtype,
-                                 halo.shape, .address = TILE_UNPLANNED}))
-        return error_no_memory(error);
-    Arena *arena = &l->graph->arena;
-    if (!tiling_emit(&l->draft, kernel, tiling, &placement, &tensors, arena, error))
-        return false;
-    out.spread = l->draft.spread;
-    out.place = l->draft.place;
-    return (ARRAY_KEEP(arena, &out.buffers, &l->draft.buffers) &&
-            ARRAY_KEEP(arena, &out.statements, &l->draft.statements) &&
-            ARRAY_PUSH(arena, &l->program->kernels, out)) ||
-           error_no_memory(error);
-}
-
-static const char *name_part(Lowering *l, const char *whole, const char *ending)
-{
-    if (!*ending)
-        return whole;
-    Text text = {0};
-    text_format(&text, "%s%s", whole, ending);
-    const char *name = text.failed ? NULL : arena_string(&l->graph->arena, text_string(&text));
-    text_free(&text);
-    return name;
-}
-
-static bool add_split_kernel(Lowering *l, TileKernel out, const Kernel *kernel,
-                             const KernelTiling *tiling, int destination, Error *error)
-{
-    static const char *const endings[PART_COUNT] = {"", " (rest)", " (finish)"};
-    Kernel *parts = &l->kernels[1];
-    IrValue partials = l->graph->nodes.count;
-    kernel_split(kernel, tiling->split, partials, parts);
-    const Kernel *first = &parts[PART_STRETCHES];
-    TileTensor tensor = {TILE_TEMPORARY, out.name, first->steps[first->step_count - 1].dtype,
-                         parts[PART_FINISH].nest, .address = TILE_UNPLANNED};
-    l->tensors[partials] = l->program->tensors.count;
-    bool ok = ARRAY_PUSH(&l->graph->arena, &l->program->tensors, tensor) || error_no_memory(error);
-    for (int p = PART_COUNT - 1; p >= 0 && ok; p--) {
-        if (!parts[p].step_count)
-            continue;
-        TileKernel part = {name_part(l, out.name, endings[p]), out.origins, .depth = out.depth,
-                           .useful = out.useful};
-        ok = (part.name || error_no_memory(error)) &&
-             add_kernel(l, part, &parts[p], &tiling->parts[p],
-                        p == PART_FINISH ? destination : l->tensors[partials], error);
+    const PassContext *context = l->context;
+    *l->kernel = *found;
+    if (pass_family(context->target)->lay_out)
+        pass_family(context->target)->lay_out(l->kernel);
+    if (l->residents.addresses)
+        residents_mark(&l->residents, l->visit, l->kernel);
+    for (int p = 0; p < context->pin_count; p++) {
+        if (l->pinned[p] == l->visit &&
+            !pin_apply(&context->pins[p], l->kernel, context->target, error))
+            return false;
     }
-    return ok;
+    l->visit++;
+    return true;
 }
 
-static const Kernel *lay_out(Lowering *l, const Kernel *kernel)
+static bool explain(Lowering *l, const TileKernel *named, const TileChoice *choice, Error *error)
 {
-    const PassFamily *family = pass_family(l->context->target);
-    if (!family->lay_out)
-        return kernel;
-    l->kernels[0] = *kernel;
-    family->lay_out(&l->kernels[0]);
-    return &l->kernels[0];
+    if (!l->context->explanation)
+        return true;
+    ExplainedKernel *out =
+        explanation_add_kernel(l->context->explanation, l->graph, l->kernel, named);
+    if (!out || l->context->explanation->has_failed)
+        return error_no_memory(error);
+    out->axes = choice->explained.axes;
+    out->tiles = choice->explained.tiles;
+    out->is_pinned = l->kernel->pin.is_set;
+    return true;
 }
 
 static bool lower_mark(Lowering *l, const Kernel *kernel)
 {
     const IrNode *node = ir_graph_node(l->graph, kernel->root);
-    TileKernel out = {origin_of(node, ir_op_info[node->op].name), node->origins, kernel->mark,
-                      kernel->depth};
+    TileKernel out = {ir_node_label(node), node->origins, kernel->mark, kernel->depth};
     if (tile_mark_has_flag(out.mark)) {
         if (!need_tensor(l, kernel->root))
             return false;
@@ -211,12 +156,14 @@ static bool lower_kernel(void *context, const Kernel *found, Error *error)
     Lowering *l = context;
     if (found->mark.kind)
         return lower_mark(l, found) || error_no_memory(error);
-    const Kernel *kernel = lay_out(l, found);
-    const IrNode *anchor = ir_graph_node(l->graph, kernel->anchor);
+    const Kernel *kernel = l->kernel;
+    const IrNode *anchor = ir_graph_node(l->graph, found->anchor);
+    if (!arrange(l, found, error))
+        return ir_blame_node(anchor, error);
     bool is_copy = kernel->copy_to_output != KERNEL_NO_COPY;
     TileKernel out = {is_copy ? l->graph->outputs.items[kernel->copy_to_output].name
-                              : name_part(l, origin_of(anchor, ir_op_info[anchor->op].name),
-                                          purpose_of(l->graph, found)),
+                              : kernel_name_part(&l->graph->arena, ir_node_label(anchor),
+                                                 purpose_of(l->graph, found)),
                       .depth = kernel->depth};
     out.useful = kernel->contraction >= 0 ? ir_useful_share(anchor) : (Share){0};
     bool ok = out.name && collect_origins(l, kernel, &out.origins) &&
@@ -227,10 +174,10 @@ static bool lower_kernel(void *context, const Kernel *found, Error *error)
         return error_no_memory(error);
     int destination =
         is_copy ? l->first_output + kernel->copy_to_output : l->tensors[found->store.tensor];
-    const KernelTiling *tiling = find_tiling(l, kernel, error);
-    ok = tiling &&
-         (tiling->split.stretch ? add_split_kernel(l, out, kernel, tiling, destination, error)
-                                : add_kernel(l, out, kernel, tiling->parts, destination, error));
+    Contest contest = {kernel, l->context, l->program->tensors.items, l->tensors, destination};
+    const TileChoice *choice = tile_choose(&l->chooser, &contest, error);
+    ok = choice && explain(l, &out, choice, error) &&
+         kernel_write(&l->writer, out, kernel, &choice->tiling, destination, error);
     return ok || ir_blame_node(anchor, error);
 }
 
@@ -253,10 +200,11 @@ static void put_in_order(TileProgram *program, int first_free_tensor)
         TileMark *mark = &program->kernels.items[k].mark;
         if (tile_mark_has_flag(*mark))
             mark->flag = mirror - mark->flag;
-        for (int s = 0; s < statements->count; s++) {
-            TileRef *ref = (TileRef *)tile_tensor_ref(&statements->items[s]);
-            if (ref && ref->index >= first_free_tensor)
-                ref->index = mirror - ref->index;
+        for (TileStatement *s = statements->items; s < statements->items + statements->count; s++) {
+            for (TileRef *ref = (TileRef *)s->refs; ref < s->refs + tile_ref_count(s); ref++) {
+                if (ref->kind == REF_TENSOR && ref->index >= first_free_tensor)
+                    ref->index = mirror - ref->index;
+            }
         }
     }
 }
@@ -281,23 +229,41 @@ static bool keep_recipes(IrGraph *graph, TileProgram *program, Error *error)
     return true;
 }
 
+/* What must be known of the whole graph before any kernel is tiled. */
+static bool look_ahead(Lowering *l, Error *error)
+{
+    const PassContext *context = l->context;
+    const PassFamily *family = pass_family(context->target);
+    if (context->keeps_on_chip && residents_capacity(context->target) &&
+        !residents_choose(&l->residents, l->graph, context->target, family->kernel_rules,
+                          &l->scratch, error))
+        return false;
+    return (l->pinned = tile_find_pinned(l->graph, context, &l->scratch, error)) &&
+           (!family->survey ||
+            (l->chooser.surveyed = family->survey(l->graph, context, &l->scratch, error)));
+}
+
 bool pass_tile(IrModule *module, const PassContext *context, Error *error)
 {
     IrGraph *graph = module->graph;
     Lowering l = {graph, context, ARENA_NEW(&graph->arena, TileProgram, 1)};
     l.tensors = ARENA_NEW(&l.scratch, int, graph->nodes.count + 1);
-    l.kernels = ARENA_NEW(&l.scratch, Kernel, 1 + PART_COUNT);
-    bool ok = (l.program && l.tensors && l.kernels && add_signature(&l)) || error_no_memory(error);
+    l.kernel = ARENA_NEW(&l.scratch, Kernel, 1);
+    l.chooser.arena = &l.scratch;
+    l.writer =
+        (KernelWriter){l.program, &graph->arena,      context->target,
+                       l.tensors, graph->nodes.count, ARENA_NEW(&l.scratch, Kernel, PART_COUNT)};
+    bool ok = (l.program && l.tensors && l.kernel && l.writer.parts && add_signature(&l)) ||
+              error_no_memory(error);
     const PassFamily *family = pass_family(context->target);
-    ok =
-        ok && (!family->survey || (l.surveyed = family->survey(graph, context, &l.scratch, error)));
+    ok = ok && look_ahead(&l, error);
     ok = ok && kernels_visit(graph, family->kernel_rules, lower_kernel, &l, error);
     if (ok) {
         put_in_order(l.program, l.first_output + graph->outputs.count);
         ok = keep_recipes(graph, l.program, error);
         module->tiles = l.program;
     }
-    text_free(&l.key);
+    tile_chooser_free(&l.chooser);
     arena_free(&l.scratch);
     return ok;
 }

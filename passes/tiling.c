@@ -10,17 +10,49 @@ bool tiling_splits_rows(const Tiling *tiling, const Kernel *kernel)
     return false;
 }
 
+/* A copy within the chip waits for the kernel before, and would hold up the loads behind it. So it
+ * stays behind the other operand of its product, even if it must then be repeated. */
+static uint32_t axes_of_load(const Kernel *kernel, int index)
+{
+    const KernelStep *step = &kernel->steps[index];
+    const int *operands = kernel->steps[max_i64(kernel->contraction, 0)].inputs;
+    for (int i = 0; i < 2 && kernel->contraction >= 0 && step->access.is_resident; i++) {
+        if (operands[i] == index && !kernel->steps[operands[1 - i]].access.is_resident)
+            return step->axes | kernel->steps[operands[1 - i]].axes;
+    }
+    return step->axes;
+}
+
 int tiling_depth(const Tiling *tiling, const Kernel *kernel, const PlanOp *op)
 {
     const KernelStep *step = &kernel->steps[op->step];
+    uint32_t axes = axes_of_load(kernel, op->step);
     bool may_hoist =
         !op->sweep && kernel_step_is_transfer(step) && tiling->spread.kind == SPREAD_NONE;
     int depth = tiling->order_count;
     while (depth > 0 && may_hoist &&
-           !(axes_have(step->axes, tiling->order[depth - 1]) &&
+           !(axes_have(axes, tiling->order[depth - 1]) &&
              tiling_splits(tiling, kernel, tiling->order[depth - 1])))
         depth--;
     return depth;
+}
+
+int tiling_copies(const Tiling *tiling, const Kernel *kernel, const TilePlan *plan,
+                  const PlanOp *op)
+{
+    if (tiling->stages < 2 || !plan->buffers[op->buffer].is_handed_over)
+        return 1;
+    if (tiling->spread.kind != SPREAD_NONE)
+        return op->sweep ? tiling->stages : 1;
+    uint32_t loops =
+        op->sweep && !kernel_step_reduces(&kernel->steps[op->step]) ? kernel->reduced : 0;
+    for (int i = tiling_depth(tiling, kernel, op) - 1; i >= 0; i--)
+        loops |= 1u << tiling->order[i];
+    int64_t fills = 1;
+    for (; loops && fills < tiling->stages; loops &= loops - 1)
+        fills *=
+            ceil_div(kernel->nest.dims[__builtin_ctz(loops)], tiling->sizes[__builtin_ctz(loops)]);
+    return (int)min_i64(fills, tiling->stages);
 }
 
 Shape tiling_buffer_shape(const Tiling *tiling, const Kernel *kernel, const PlanBuffer *buffer)

@@ -17,11 +17,11 @@ typedef struct {
     /* The axes that are not reduced, outermost first. Those of the reductions run inside them. */
     int order_count, order[MAX_RANK];
     ContractionMapping mapping;
+    int stages; /* copies of a tile that one unit hands to another; see tiling_copies */
 
     /* With a spread, each tile of the results is a block's. */
     Spread spread;
     int spread_axes[MAX_RANK];         /* the axis of each of its dimensions */
-    int stages;                        /* copies of each tile that a sweep loads */
     uint8_t padding[KERNEL_MAX_STEPS]; /* unused elements after each row of a step's tile */
 
     /* With a place, each core has a block of the nest, which it goes through tile by tile. */
@@ -45,6 +45,9 @@ typedef struct {
     /* Only a contraction reads the scratchpad in place; other steps fetch into registers. */
     bool uses_registers;
     uint32_t register_axes; /* which every buffer in registers has, whether it varies or not */
+    /* A bit for each step whose value is in a resident tensor and needs no buffer: a load, which
+     * then is no op at all, or the last step, which then is not stored. */
+    uint64_t in_place;
 } Placement;
 
 typedef struct {
@@ -52,10 +55,11 @@ typedef struct {
     uint32_t axes;
     TileMemory memory;
     bool is_handed_over; /* from one unit to another, so it may be doubled */
+    bool is_in_place;    /* it stands for the stored tensor; only the last buffer can */
 } PlanBuffer;
 
 enum {
-    PLAN_IMMEDIATE = -1,
+    PLAN_NO_BUFFER = -1, /* an input that is an immediate, or in place */
     PLAN_MAX_OPS = (KERNEL_MAX_REDUCTIONS + 1) * (KERNEL_MAX_STEPS + KERNEL_MAX_LOADS)
 };
 
@@ -102,6 +106,11 @@ bool tiling_splits_rows(const Tiling *tiling, const Kernel *kernel);
 /* How many of the axes in `order` an op runs inside. Unless those are a grid's, a transfer is
  * hoisted out of the loops along which it does not change. */
 int tiling_depth(const Tiling *tiling, const Kernel *kernel, const PlanOp *op);
+
+/* How many copies the buffer has that an op writes. With a spread only those that a sweep loads
+ * have several, and otherwise all that are handed over more than once. */
+int tiling_copies(const Tiling *tiling, const Kernel *kernel, const TilePlan *plan,
+                  const PlanOp *op);
 
 /* Of a buffer outside registers, with its padding. */
 Shape tiling_buffer_shape(const Tiling *tiling, const Kernel *kernel, const PlanBuffer *buffer);

@@ -94,6 +94,8 @@ static void open_row_loops(TilingEmitter *e, uint32_t axes)
 static void emit_store(TilingEmitter *e)
 {
     const PlanOp *last = &e->plan.ops[e->plan.op_count - 1];
+    if (e->plan.buffers[last->buffer].is_in_place)
+        return;
     if (tiling_buffer_is_whole(e, last->buffer))
         close_loops(e, e->core_depth);
     else if (!last->sweep || kernel_step_reduces(&e->kernel->steps[last->step]))
@@ -167,13 +169,12 @@ bool tiling_emit(TileKernel *out, const Kernel *kernel, const Tiling *tiling,
     out->spread = tiling->spread;
     out->place = tiling->place;
     for (const PlanOp *op = e.plan.ops; op < e.plan.ops + e.plan.op_count; op++) {
-        if (op->buffer < out->buffers.count) /* an earlier op has it too */
-            continue;
         const PlanBuffer *planned = &e.plan.buffers[op->buffer];
-        bool is_staged = tiling->stages && op->sweep && planned->is_handed_over;
+        if (op->buffer < out->buffers.count || planned->is_in_place) /* not a new one */
+            continue;
         TileBuffer buffer = {planned->memory, kernel->steps[planned->step].dtype,
-                             tiling_emitted_shape(&e, op->buffer), is_staged ? tiling->stages : 1,
-                             TILE_UNPLANNED};
+                             tiling_emitted_shape(&e, op->buffer),
+                             tiling_copies(tiling, kernel, &e.plan, op), TILE_UNPLANNED};
         if (!ARRAY_PUSH(arena, &out->buffers, buffer))
             return error_no_memory(error);
     }

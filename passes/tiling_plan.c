@@ -26,13 +26,21 @@ static bool needs_fetch(const Planner *p, int step)
            !is_multiplied;
 }
 
+static bool is_in_place(const Planner *p, int step)
+{
+    return p->placement->in_place >> step & 1;
+}
+
 /* Until buffers are assigned, an op's inputs are ops. */
 static void add_op(Planner *p, int index)
 {
     const KernelStep *step = &p->kernel->steps[index];
-    if (p->ops[index] || step->kind == STEP_IMMEDIATE)
+    if (p->ops[index] || step->kind == STEP_IMMEDIATE ||
+        (step->kind == STEP_LOAD && is_in_place(p, index)))
         return;
     PlanOp op = {index, .input_count = step->input_count, .sweep = p->sweep};
+    if (step->kind == STEP_CONTRACT && p->kernel->steps[step->inputs[0]].access.is_resident)
+        add_op(p, step->inputs[1]); /* from DRAM, it can start before the last kernel ends */
     for (int i = 0; i < step->input_count; i++) {
         add_op(p, step->inputs[i]);
         op.inputs[i] = p->ops[step->inputs[i]] - 1;
@@ -78,6 +86,8 @@ static PlanBuffer buffer_for(const Planner *p, int index)
     TileMemory memory = op->is_fetch ? TILE_REGISTERS : p->placement->memories[op->step];
     if (memory == TILE_REGISTERS)
         return (PlanBuffer){op->step, step->axes | p->placement->register_axes, memory};
+    if (is_in_place(p, op->step))
+        return (PlanBuffer){op->step, step->axes, memory, .is_in_place = true};
     return (PlanBuffer){op->step, step->axes, memory,
                         memory == TILE_ACCUMULATOR || kernel_step_is_transfer(step) ||
                             index == p->plan->op_count - 1};
@@ -112,7 +122,7 @@ static void assign_buffers(const Planner *p)
     bool is_free[PLAN_MAX_OPS] = {0};
     for (int o = 0; o < plan->op_count; o++) {
         for (int i = 0; i < plan->ops[o].input_count; i++) {
-            if (plan->ops[o].inputs[i] != PLAN_IMMEDIATE)
+            if (plan->ops[o].inputs[i] != PLAN_NO_BUFFER)
                 last_reader[plan->ops[o].inputs[i]] = o;
         }
     }
@@ -120,7 +130,7 @@ static void assign_buffers(const Planner *p)
         PlanOp *op = &plan->ops[o];
         for (int i = 0; i < op->input_count; i++) {
             int source = op->inputs[i];
-            if (source == PLAN_IMMEDIATE)
+            if (source == PLAN_NO_BUFFER)
                 continue;
             op->inputs[i] = plan->ops[source].buffer;
             /* What a sweep reads from before it, it reads again on its next turn. */

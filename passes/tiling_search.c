@@ -24,9 +24,10 @@ typedef struct {
 } Rungs;
 
 typedef struct {
-    const TileSpace *space;
+    TileSpace space;
     const Kernel *kernel;
     ContractionRole classes[MAX_RANK];
+    int64_t granules[MAX_RANK];
     Ladder ladders[ROLE_COUNT];
     TilePlan plans[2]; /* for whole rows, and for split ones */
     Tiling trial;
@@ -34,20 +35,33 @@ typedef struct {
 
 /* Without a contraction, the innermost axes of the store and of the largest load are classes of
  * their own, so that a transposing tile can be wide in both. */
-static void classify_axes(Search *s)
+void tiling_classify_axes(const Kernel *kernel, ContractionRole *classes)
 {
-    const Kernel *kernel = s->kernel;
     int streaming = kernel_streaming_axis(kernel), innermost = -1;
     for (int a = 0; a < kernel->nest.rank; a++) {
         if (kernel->contraction >= 0)
-            s->classes[a] = kernel_axis_role(kernel, a);
+            classes[a] = kernel_axis_role(kernel, a);
         else if (axes_have(kernel->reduced, a))
-            s->classes[a] = ROLE_K;
+            classes[a] = ROLE_K;
         else
-            s->classes[innermost = a] = a == streaming ? ROLE_BATCH : ROLE_M;
+            classes[innermost = a] = a == streaming ? ROLE_BATCH : ROLE_M;
     }
     if (innermost >= 0)
-        s->classes[innermost] = ROLE_N;
+        classes[innermost] = ROLE_N;
+}
+
+ContractionRole tiling_outer_class(const Tiling *tiling, const Kernel *kernel)
+{
+    ContractionRole classes[MAX_RANK], outer = ROLE_COUNT;
+    tiling_classify_axes(kernel, classes);
+    for (const int *axis = tiling->order; axis < tiling->order + tiling->order_count; axis++) {
+        if (classes[*axis] == ROLE_BATCH || !tiling_splits(tiling, kernel, *axis))
+            continue;
+        if (outer != ROLE_COUNT && classes[*axis] != outer)
+            return outer;
+        outer = classes[*axis];
+    }
+    return ROLE_COUNT;
 }
 
 static void add_rung(Ladder *ladder, Rung rung)
@@ -79,7 +93,7 @@ static void add_axis_rungs(Ladder *ladder, int axis, int64_t extent, int64_t gra
 static void build_ladder(Search *s, ContractionRole role)
 {
     const Kernel *kernel = s->kernel;
-    const TileSpace *space = s->space;
+    const TileSpace *space = &s->space;
     Ladder *ladder = &s->ladders[role];
     ladder->axis_count = 0;
     ladder->rung_count = 1;
@@ -94,7 +108,9 @@ static void build_ladder(Search *s, ContractionRole role)
         for (int a = kernel->nest.rank - 1; a >= 0; a--) {
             if (s->classes[a] != role || axes_have(space->first_axes, a) != is_first)
                 continue;
-            add_axis_rungs(ladder, ladder->axis_count, kernel->nest.dims[a], is_first ? 1 : unit);
+            s->granules[a] = is_first ? 1 : unit;
+            if (!kernel->pin.sizes[a])
+                add_axis_rungs(ladder, ladder->axis_count, kernel->nest.dims[a], s->granules[a]);
             unit = is_first ? unit : 1;
             ladder->axes[ladder->axis_count++] = a;
         }
@@ -106,10 +122,12 @@ static void build_ladder(Search *s, ContractionRole role)
 
 static void start_search(Search *s, const TileSpace *space)
 {
-    s->space = space;
+    s->space = *space;
     s->kernel = space->kernel;
+    if (s->kernel->pin.depth)
+        s->space.copies = s->space.least_copies = s->kernel->pin.depth;
     s->trial = (Tiling){.mapping = space->mapping};
-    classify_axes(s);
+    tiling_classify_axes(s->kernel, s->classes);
     for (int role = 0; role < ROLE_COUNT; role++)
         build_ladder(s, (ContractionRole)role);
     Placement placement;
@@ -130,6 +148,11 @@ static void set_order(Search *s, ContractionRole outer)
     }
 }
 
+static double cost_of_trial(Search *s)
+{
+    return s->space.cost(&s->space, &s->plans[tiling_splits_rows(&s->trial, s->kernel)], &s->trial);
+}
+
 /* Makes them the trial, and returns its cost. */
 static double try_rungs(Search *s, Rungs rungs)
 {
@@ -138,12 +161,13 @@ static double try_rungs(Search *s, Rungs rungs)
         const Rung *rung = &ladder->rungs[rungs.at[role]];
         for (int i = 0; i < ladder->axis_count; i++) {
             int a = ladder->axes[i];
-            s->trial.sizes[a] = i < rung->axis    ? s->kernel->nest.dims[a]
-                                : i == rung->axis ? rung->size
-                                                  : 1;
+            s->trial.sizes[a] = s->kernel->pin.sizes[a] ? s->kernel->pin.sizes[a]
+                                : i < rung->axis        ? s->kernel->nest.dims[a]
+                                : i == rung->axis       ? rung->size
+                                                        : 1;
         }
     }
-    return s->space->cost(s->space, &s->plans[tiling_splits_rows(&s->trial, s->kernel)], &s->trial);
+    return cost_of_trial(s);
 }
 
 typedef struct {
@@ -199,18 +223,74 @@ static void search_order(Search *s, ContractionRole outer, RankedTiling *found)
 
 void tiling_search(const TileSpace *space, ContractionRole outer, RankedTiling *best)
 {
+    if (!tiling_tries(space->kernel, space->mapping, true))
+        return;
     Search s;
     start_search(&s, space);
+    outer = s.kernel->pin.outer ? s.kernel->pin.outer : outer;
     search_order(&s, outer == ROLE_COUNT ? ROLE_M : outer, best);
     if (outer == ROLE_COUNT && s.ladders[ROLE_M].axis_count && s.ladders[ROLE_N].axis_count)
         search_order(&s, ROLE_N, best);
+}
+
+static void visit_trial(Search *s, TilingVisitor *visit, void *context)
+{
+    RankedTiling ranked = {.cost = cost_of_trial(s)};
+    ranked.tiling = s->trial;
+    if (!isinf(ranked.cost))
+        visit(context, &ranked);
+}
+
+/* A granule more or less, a tile more or fewer, and half or twice the size. */
+static void visit_sizes(Search *s, int axis, TilingVisitor *visit, void *context)
+{
+    int64_t size = s->trial.sizes[axis], extent = s->kernel->nest.dims[axis];
+    int64_t granule = s->granules[axis], trips = ceil_div(extent, size);
+    const int64_t aims[] = {size + granule,
+                            size - granule,
+                            ceil_div(extent, trips + 1),
+                            ceil_div(extent, max_i64(trips - 1, 1)),
+                            ceil_div(extent, 2 * trips),
+                            2 * size};
+    for (int i = 0; i < COUNT_OF(aims); i++) {
+        int64_t aim = aims[i] > granule || size > granule ? round_up(aims[i], granule) : aims[i];
+        s->trial.sizes[axis] = min_i64(aim, extent);
+        if (aims[i] > 0 && s->trial.sizes[axis] != size)
+            visit_trial(s, visit, context);
+    }
+    s->trial.sizes[axis] = size;
+}
+
+void tiling_neighbours(const TileSpace *space, const Tiling *centre, TilingVisitor *visit,
+                       void *context)
+{
+    Search s;
+    start_search(&s, space);
+    s.trial = *centre;
+    const KernelPin *pin = &s.kernel->pin;
+    int stages = centre->stages;
+    Tiling start = *centre;
+    for (int a = 0; a < s.kernel->nest.rank; a++) {
+        if (!pin->sizes[a])
+            visit_sizes(&s, a, visit, context);
+    }
+    for (ContractionRole outer = ROLE_M; outer <= ROLE_N && !pin->outer; outer++) {
+        set_order(&s, outer);
+        visit_trial(&s, visit, context);
+    }
+    for (int depth = stages - 1; depth <= stages + 1 && !pin->depth; depth += 2) {
+        s.trial = start;
+        s.space.copies = s.space.least_copies = depth;
+        if (depth > 0 && depth <= space->copies)
+            visit_trial(&s, visit, context);
+    }
 }
 
 /* The class to make smaller next: the batch, then the larger of those on the unit until both are
  * its size, then the others from the outside in. -1 once all are 1. */
 static int class_to_shrink(const Search *s, Rungs rungs, int64_t least)
 {
-    const int64_t *granules = s->space->granules;
+    const int64_t *granules = s->space.granules;
     int choice = rungs.at[ROLE_BATCH] ? ROLE_BATCH : -1;
     int64_t most = 0;
     for (int role = ROLE_M; role < ROLE_COUNT && choice != ROLE_BATCH; role++) {

@@ -23,7 +23,19 @@ struct TileSpace {
     /* Estimated cycles, or infinity if the tiles do not fit. They only rank tilings, and are never
      * reported. It fills in whatever else the family chooses about `tiling`. */
     double (*cost)(const TileSpace *space, const TilePlan *plan, Tiling *tiling);
+    int least_copies; /* 0 unless the depth is fixed, and then the same as `copies` */
 };
+
+void tiling_classify_axes(const Kernel *kernel, ContractionRole *classes);
+/* ROLE_M or ROLE_N, whichever has its loops outside the other's; ROLE_COUNT unless both have any.
+ */
+ContractionRole tiling_outer_class(const Tiling *tiling, const Kernel *kernel);
+
+/* Whether to try a mapping that the family would, or would not, try by itself. */
+static inline bool tiling_tries(const Kernel *kernel, ContractionMapping mapping, bool by_itself)
+{
+    return kernel->pin.mappings ? kernel->pin.mappings >> mapping & 1 : by_itself;
+}
 
 typedef struct {
     Tiling tiling;
@@ -32,8 +44,13 @@ typedef struct {
 
 /* Samples the rungs coarsely and then climbs from the best, and replaces `best` with anything
  * better. The loops are the batch, then `outer`, then the class that is left; for ROLE_COUNT it
- * tries both orders. */
+ * tries both orders. It keeps to the kernel's pin. */
 void tiling_search(const TileSpace *space, ContractionRole outer, RankedTiling *best);
+
+/* Visits the tilings that differ from one in a single size, the order or the depth, and fit. */
+typedef void TilingVisitor(void *context, const RankedTiling *tiling);
+void tiling_neighbours(const TileSpace *space, const Tiling *centre, TilingVisitor *visit,
+                       void *context);
 
 /* Starts from whole tiles and shrinks them until they fit, as a literal translation would. A class
  * without a granule is cut below `least` elements only at the last. */

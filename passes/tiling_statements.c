@@ -206,8 +206,21 @@ static TileRef *add_ref(Nest *nest, TileRef ref, const KernelAccess *access, con
     return &nest->refs[nest->ref_count++];
 }
 
+static TileRef *add_tensor(TilingEmitter *e, Nest *nest, int tensor, const KernelAccess *access)
+{
+    int64_t strides[MAX_RANK];
+    for (int d = 0; d < access->rank; d++)
+        strides[d] = access->dims[d].stride;
+    return add_ref(nest, (TileRef){REF_TENSOR, tensor, .offset = tensor_offset(e, access)}, access,
+                   strides);
+}
+
 static void add_buffer(TilingEmitter *e, Nest *nest, int buffer)
 {
+    if (e->plan.buffers[buffer].is_in_place) {
+        add_tensor(e, nest, e->tensors->destination, &e->kernel->store);
+        return;
+    }
     Shape shape = tiling_emitted_shape(e, buffer);
     int64_t strides[MAX_RANK];
     shape_strides(&shape, strides);
@@ -228,26 +241,19 @@ static void add_buffer(TilingEmitter *e, Nest *nest, int buffer)
     nest->refs[nest->ref_count++] = (TileRef){REF_BUFFER, buffer, .strides = {shape.rank, out}};
 }
 
-static TileRef *add_tensor(TilingEmitter *e, Nest *nest, int tensor, const KernelAccess *access)
-{
-    int64_t strides[MAX_RANK];
-    for (int d = 0; d < access->rank; d++)
-        strides[d] = access->dims[d].stride;
-    return add_ref(nest, (TileRef){REF_TENSOR, tensor, .offset = tensor_offset(e, access)}, access,
-                   strides);
-}
-
 static void add_inputs(TilingEmitter *e, Nest *nest, const PlanOp *op)
 {
     const KernelStep *step = &e->kernel->steps[op->step];
     bool swapped = step->kind == STEP_CONTRACT && e->tiling->mapping == MAP_MATRIX_SWAPPED;
     for (int n = 0; n < op->input_count; n++) {
         int i = swapped ? 1 - n : n;
-        if (op->inputs[i] == PLAN_IMMEDIATE)
-            nest->refs[nest->ref_count++] =
-                (TileRef){REF_IMMEDIATE, .immediate = e->kernel->steps[step->inputs[i]].immediate};
-        else
+        const KernelStep *input = &e->kernel->steps[step->inputs[i]];
+        if (op->inputs[i] != PLAN_NO_BUFFER)
             add_buffer(e, nest, op->inputs[i]);
+        else if (input->kind == STEP_LOAD)
+            add_tensor(e, nest, e->tensors->of_values[input->access.tensor], &input->access);
+        else
+            nest->refs[nest->ref_count++] = (TileRef){REF_IMMEDIATE, .immediate = input->immediate};
     }
 }
 

@@ -138,8 +138,7 @@ static void lower_statements(Lowering *l, ProgramTasks *tasks)
     for (int i = 0; i < kernel->buffers.count && tasks->count; i++) {
         const TileBuffer *buffer = &kernel->buffers.items[i];
         int64_t *staging = &tasks->staging_bytes[emitter_space(buffer->memory)];
-        *staging =
-            max_i64(*staging, buffer->address + buffer->copies * tile_buffer_copy_bytes(buffer));
+        *staging = max_i64(*staging, tile_buffer_end(buffer));
     }
 }
 
@@ -157,7 +156,8 @@ static bool emit_kernel(const Linking *linking, const TileKernel *kernel, bool i
         }
     }
     lower_statements(&l, tasks);
-    emitter_add(&l.e, is_last ? SYSTOLIC_HALT : SYSTOLIC_FENCE, NULL, 0);
+    if (is_last || !kernel[1].is_chained)
+        emitter_add(&l.e, is_last ? SYSTOLIC_HALT : SYSTOLIC_FENCE, NULL, 0);
     return !error_failed(error);
 }
 

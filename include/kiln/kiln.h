@@ -98,6 +98,8 @@ kiln_error *kiln_options_disable_pass(kiln_options *options, const char *pass);
 kiln_error *kiln_options_set_arrangement(kiln_options *options, const char *arrangement);
 /* The format of the operands of f32 products: "bf16", "f16", "tf32", or "f32", the default. */
 kiln_error *kiln_options_set_precision(kiln_options *options, const char *precision);
+/* Fixes all or part of the tiling of a node's kernel, as in "m=256,n=128,depth=2". */
+kiln_error *kiln_options_pin_tile(kiln_options *options, const char *node, const char *tile);
 kiln_error *kiln_options_set_dump_directory(kiln_options *options, const char *directory);
 
 kiln_error *kiln_options_bind_dim(kiln_options *options, const char *name, int64_t size);

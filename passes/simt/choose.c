@@ -93,9 +93,10 @@ static RankedTiling choose_whole(const Kernel *kernel, const PassContext *contex
         double sizes[ROLE_COUNT];
         measure_product(kernel, sizes);
         bool is_thin = fmin(sizes[ROLE_M], sizes[ROLE_N]) < (double)target->matrix.shape[0];
-        if (context->search_tiles &&
-            (is_thin ||
-             kernel_axis_role(kernel, (int)max_i64(simt_lane_axis(kernel), 0)) == ROLE_M))
+        bool has_m_in_lanes =
+            kernel_axis_role(kernel, (int)max_i64(simt_lane_axis(kernel), 0)) == ROLE_M;
+        if (tiling_tries(kernel, MAP_MATRIX_SWAPPED,
+                         context->search_tiles && (is_thin || has_m_in_lanes)))
             try_mapping(kernel, context, MAP_MATRIX_SWAPPED, &best);
         double rate = format->rate * (double)(target->matrix.macs * target->matrix.count);
         tries_lanes = context->search_tiles && (is_thin || rate < (double)target->vector.lanes);
@@ -109,7 +110,7 @@ typedef struct {
     const Kernel *kernel;
     const PassContext *context;
     Kernel *parts;
-    KernelTiling *choice;
+    Finalists *finalists;
     double cost;
 } Chooser;
 
@@ -128,10 +129,8 @@ static double try_split(Chooser *c, KernelSplit split)
         tiling.parts[p] = best.tiling;
         cost += best.cost;
     }
-    if (cost < c->cost) {
-        c->cost = cost;
-        *c->choice = tiling;
-    }
+    finalists_offer(c->finalists, &tiling, cost, NULL);
+    c->cost = fmin(c->cost, cost);
     return cost;
 }
 
@@ -185,12 +184,14 @@ static void try_splits(Chooser *c, bool is_ragged)
     }
 }
 
-static bool choose(KernelTiling *choice, const Kernel *kernel, const PassContext *context,
+static bool choose(Finalists *finalists, const Kernel *kernel, const PassContext *context,
                    Error *error)
 {
     RankedTiling whole = choose_whole(kernel, context);
-    *choice = (KernelTiling){.parts = {whole.tiling}};
-    Chooser c = {kernel, context, malloc(PART_COUNT * sizeof(Kernel)), choice, whole.cost};
+    finalists_offer_whole(finalists, &whole, NULL);
+    if (kernel->pin.is_set)
+        return true;
+    Chooser c = {kernel, context, malloc(PART_COUNT * sizeof(Kernel)), finalists, whole.cost};
     if (!c.parts)
         return error_no_memory(error);
     const KernelSplit detached = {0, kernel->nest.dims[0]};
@@ -200,7 +201,7 @@ static bool choose(KernelTiling *choice, const Kernel *kernel, const PassContext
     for (int is_ragged = 0; is_ragged < 2 && context->search_tiles; is_ragged++)
         try_splits(&c, is_ragged);
     free(c.parts);
-    return !isinf(c.cost) || tiling_fail(error);
+    return true;
 }
 
 const PassFamily simt_passes = {.spreads = true,

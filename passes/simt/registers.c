@@ -95,7 +95,7 @@ void simt_share_planned_registers(RegisterLife *lives, const TilePlan *plan, con
             at.loops[0] = sweep_at(plan, at.index);
         at.depth = op->sweep > 0;
         for (int i = 0; i < op->input_count; i++) {
-            if (op->inputs[i] != PLAN_IMMEDIATE)
+            if (op->inputs[i] != PLAN_NO_BUFFER)
                 note_read(&lives[op->inputs[i]], &at);
         }
         if (kernel_step_reduces(step))

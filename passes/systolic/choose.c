@@ -5,28 +5,63 @@
 #include "passes/systolic/systolic.h"
 #include "targets/systolic_cost.h"
 
+enum { MOST_COPIES = 4 };
+
+/* Units tell the roles of a tile's dimensions by which strides are zero, and cannot pad. */
+static bool can_stand_for_a_buffer(const KernelAccess *access)
+{
+    bool can = access->is_resident && !kernel_access_is_padded(access);
+    for (int d = 0; d < access->rank; d++)
+        can &= access->dims[d].stride != 0;
+    return can;
+}
+
+/* Only the vector unit writes the scratchpad, and only the load unit reads a gather's indices. */
 static void place(Placement *placement, const Kernel *kernel, ContractionMapping mapping)
 {
     *placement = (Placement){{TILE_SCRATCHPAD}};
     if (mapping != MAP_VECTOR)
         placement->memories[kernel->contraction] = TILE_ACCUMULATOR;
+    int last = kernel->step_count - 1;
+    for (int s = 0; s <= last; s++) {
+        const KernelStep *step = &kernel->steps[s];
+        if (s < last && step->kind == STEP_LOAD && can_stand_for_a_buffer(&step->access))
+            placement->in_place |= (uint64_t)1 << s;
+        if (step->kind == STEP_GATHER)
+            placement->in_place &= ~((uint64_t)1 << step->inputs[0]);
+    }
+    const KernelStep *result = &kernel->steps[last];
+    if (!kernel_step_is_transfer(result) && placement->memories[last] == TILE_SCRATCHPAD &&
+        can_stand_for_a_buffer(&kernel->store) &&
+        result->axes == kernel_access_axes(&kernel->store))
+        placement->in_place |= (uint64_t)1 << last;
 }
 
-static void try_mapping(const Kernel *kernel, const PassContext *context,
-                        ContractionMapping mapping, int copies, RankedTiling *best)
+static void try_mapping(Finalists *finalists, const Kernel *kernel, const PassContext *context,
+                        ContractionMapping mapping)
 {
     const Target *target = context->target;
-    TileSpace space = {kernel, target, mapping, copies, .cost = systolic_tiling_cost};
+    TileSpace space = {kernel, target, mapping, context->will_overlap ? MOST_COPIES : 1,
+                       .cost = systolic_tiling_cost};
     if (mapping != MAP_VECTOR) {
         bool swapped = mapping == MAP_MATRIX_SWAPPED;
         ContractionRole m = swapped ? ROLE_N : ROLE_M, n = swapped ? ROLE_M : ROLE_N;
         space.granules[target->matrix.dataflow == DATAFLOW_OS ? m : ROLE_K] = target->matrix.rows;
         space.granules[target->matrix.dataflow == DATAFLOW_IS ? m : n] = target->matrix.cols;
     }
-    if (context->search_tiles)
-        tiling_search(&space, ROLE_COUNT, best);
-    else /* a streamed axis that is shorter than the array leaves most of it idle */
-        tiling_shrink(&space, mapping == MAP_VECTOR ? 1 : target->matrix.rows, best);
+    RankedTiling best = {.cost = INFINITY};
+    for (ContractionRole outer = ROLE_M; outer <= ROLE_N && context->search_tiles; outer++) {
+        best.cost *= 1.05; /* the other order is a finalist too, if it comes this close */
+        tiling_search(&space, outer, &best);
+        finalists_offer_whole(finalists, &best, &space);
+    }
+    /* A streamed axis that is shorter than the array leaves most of it idle. */
+    for (int copies = 1 + context->will_overlap;
+         copies && !context->search_tiles && isinf(best.cost); copies--) {
+        space.copies = space.least_copies = copies;
+        tiling_shrink(&space, mapping == MAP_VECTOR ? 1 : target->matrix.rows, &best);
+        finalists_offer_whole(finalists, &best, NULL);
+    }
 }
 
 /* The lanes are for products by a vector, such as a depthwise conv's, and others that leave most of
@@ -50,22 +85,41 @@ static bool wastes_the_array(const Kernel *kernel, const Target *target)
                       (double)(target->matrix.rows * target->matrix.cols);
 }
 
-static bool choose(KernelTiling *choice, const Kernel *kernel, const PassContext *context,
+static bool choose(Finalists *finalists, const Kernel *kernel, const PassContext *context,
                    Error *error)
 {
-    RankedTiling best = {.cost = INFINITY};
+    (void)error;
     bool has_format = tiling_matrix_format(kernel, context->target);
-    for (int copies = context->will_overlap ? 2 : 1; copies > 0 && isinf(best.cost); copies--) {
-        try_mapping(kernel, context, has_format ? MAP_MATRIX : MAP_VECTOR, copies, &best);
-        if (!has_format || !context->search_tiles)
-            continue;
-        try_mapping(kernel, context, MAP_MATRIX_SWAPPED, copies, &best);
-        if (wastes_the_array(kernel, context->target))
-            try_mapping(kernel, context, MAP_VECTOR, copies, &best);
+    const bool tries[] = {[MAP_MATRIX] = has_format,
+                          [MAP_MATRIX_SWAPPED] = has_format && context->search_tiles,
+                          [MAP_VECTOR] =
+                              !has_format ||
+                              (context->search_tiles && wastes_the_array(kernel, context->target))};
+    for (ContractionMapping mapping = MAP_MATRIX; mapping <= MAP_VECTOR; mapping++) {
+        if (tiling_tries(kernel, mapping, tries[mapping]))
+            try_mapping(finalists, kernel, context, mapping);
     }
-    *choice = (KernelTiling){.parts = {best.tiling}};
-    return !isinf(best.cost) || tiling_fail(error);
+    return true;
 }
 
-const PassFamily systolic_passes = {
-    .choose = choose, .place = place, .schedule = systolic_schedule};
+/* The timing engine goes through every instruction. */
+static double trial_effort(const Kernel *kernel, const KernelTiling *tiling)
+{
+    const double setting_up = 40, each_step = 0.25;
+    double tiles = 1, turns = 1;
+    for (int a = 0; a < kernel->nest.rank; a++) {
+        double trips = (double)ceil_div(kernel->nest.dims[a], tiling->parts->sizes[a]);
+        tiles *= axes_have(kernel->reduced, a) ? 1 : trips;
+        turns *= trips;
+    }
+    double steps = kernel->step_count;
+    return setting_up + each_step * (tiles * steps + turns * (kernel->contraction < 0 ? steps : 6));
+}
+
+const PassFamily systolic_passes = {.has_residents = true,
+                                    .choose = choose,
+                                    .place = place,
+                                    .schedule = systolic_schedule,
+                                    .plan_buffers = systolic_plan_buffers,
+                                    .overlap = systolic_overlap,
+                                    .trial_effort = trial_effort};

@@ -1,8 +1,8 @@
 /* The cost model that guides the tile search.
  *
- * A kernel is a pipeline of DRAM, the matrix unit and the vector unit, fed by the sequencer. With
- * overlap it takes as long as its busiest stage, or as the round trip of a doubled buffer if that
- * is longer, plus one tile's time in each other stage to fill and drain. */
+ * A kernel is a pipeline of units, fed by the sequencer. It takes as long as its busiest unit, or
+ * as the round trips of a buffer between two units over its number of copies if that is longer,
+ * plus one tile's time in each other unit to fill and drain. */
 #include <math.h>
 
 #include "passes/systolic/systolic.h"
@@ -10,34 +10,48 @@
 #include "targets/systolic_cost.h"
 
 /* About what the sequencer issues for one statement: addresses, semaphores and the work itself. */
-enum { ISSUE_CYCLES_PER_OP = 2, ISSUE_CYCLES_PER_HANDOVER = 6 };
+enum { ISSUE_CYCLES_PER_OP = 2, ISSUE_CYCLES_PER_HANDOVER = 6, UNITS = UNIT_VECTOR + 1 };
 
 typedef struct {
     double total, once; /* over the kernel, and to fill or drain the pipeline */
 } Stage;
 
+/* What one op of the plan does over the whole kernel. */
+typedef struct {
+    TileUnit unit;
+    double cycles, runs;
+    double latency; /* of each run, beyond its cycles */
+} Labour;
+
 typedef struct {
     const Tiling *tiling;
     const Kernel *kernel;
     const Target *target;
+    const TilePlan *plan;
     TileCounts counts;
-    Stage dram, matrix, vector;
-    double issue, drain;
+    Stage units[UNITS], dram;
+    double issue, latencies[UNITS];
+    Labour labours[PLAN_MAX_OPS + 1]; /* the last is the store */
 } Estimate;
 
-/* Whether the buffers fit, with `copies` of those that are handed over. */
-static bool fits(const Tiling *tiling, const Kernel *kernel, const TilePlan *plan, int copies,
-                 const Target *target)
+static bool fits(const Estimate *e)
 {
-    int64_t bytes[TILE_MEMORY_COUNT] = {0};
-    for (const PlanBuffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count;
-         buffer++) {
-        const KernelStep *step = &kernel->steps[buffer->step];
-        Shape tile = kernel_tile_shape(&step->access, tiling->sizes);
-        bytes[buffer->memory] +=
-            tile_padded_bytes(shape_elements(&tile) * dtype_size(step->dtype)) *
-            (buffer->is_handed_over ? copies : 1);
-        if (bytes[buffer->memory] > pass_capacity_bytes(target, buffer->memory))
+    const TilePlan *plan = e->plan;
+    int64_t left[TILE_MEMORY_COUNT] = {[TILE_SCRATCHPAD] = e->target->scratchpad.size_bytes -
+                                                           e->kernel->taken_bytes,
+                                       [TILE_ACCUMULATOR] = e->target->accumulator.size_bytes};
+    int seen = 0;
+    for (const PlanOp *op = plan->ops; op < plan->ops + plan->op_count; op++) {
+        const PlanBuffer *buffer = &plan->buffers[op->buffer];
+        if (op->buffer < seen++ || buffer->is_in_place) {
+            seen--;
+            continue;
+        }
+        const KernelStep *step = &e->kernel->steps[buffer->step];
+        Shape tile = kernel_tile_shape(&step->access, e->tiling->sizes);
+        left[buffer->memory] -= tile_padded_bytes(shape_elements(&tile) * dtype_size(step->dtype)) *
+                                tiling_copies(e->tiling, e->kernel, plan, op);
+        if (left[buffer->memory] < 0)
             return false;
     }
     return true;
@@ -51,12 +65,24 @@ static int64_t tile_elements(const Estimate *e, uint32_t axes)
     return (int64_t)fmin(elements, 0x1p60);
 }
 
-static UnitCycles matrix_cycles(const Estimate *e)
+/* The cycles of all tiles from `axis` on, whole and ragged, for one of the tiles before it. */
+static double matrix_cycles(const Estimate *e, int axis, int64_t *sizes, double *drain)
 {
-    int64_t sizes[ROLE_COUNT] = {1, 1, 1, 1};
-    for (int a = 0; a < e->kernel->nest.rank; a++)
-        sizes[tiling_role(e->kernel, e->tiling->mapping, a)] *= e->tiling->sizes[a];
-    return systolic_matrix_cycles(e->target, tiling_matrix_format(e->kernel, e->target), sizes);
+    if (axis == e->kernel->nest.rank) {
+        UnitCycles cycles =
+            systolic_matrix_cycles(e->target, tiling_matrix_format(e->kernel, e->target), sizes);
+        *drain = cycles.latency - cycles.occupied;
+        return ceil(cycles.occupied);
+    }
+    int64_t *size = &sizes[tiling_role(e->kernel, e->tiling->mapping, axis)], before = *size;
+    int64_t extent = e->kernel->nest.dims[axis], whole = e->tiling->sizes[axis];
+    int64_t count = extent / whole;
+    *size = before * whole;
+    double cycles = (double)count * matrix_cycles(e, axis + 1, sizes, drain);
+    *size = before * (extent % whole);
+    cycles += *size ? matrix_cycles(e, axis + 1, sizes, drain) : 0;
+    *size = before;
+    return cycles;
 }
 
 static double vector_cycles(const Estimate *e, const KernelStep *step)
@@ -70,63 +96,138 @@ static double vector_cycles(const Estimate *e, const KernelStep *step)
                                      : cost_vector_cycles(e->target, elements, false);
 }
 
-static void charge(Stage *stage, double cycles, double runs)
+static void charge(Estimate *e, int index, Labour labour)
 {
-    stage->total += cycles * runs;
-    stage->once += cycles;
+    e->labours[index] = labour;
+    e->units[labour.unit].total += labour.cycles;
+    e->units[labour.unit].once += labour.cycles / labour.runs;
+    e->latencies[labour.unit] = fmax(e->latencies[labour.unit], labour.latency);
 }
 
-static double runs_of(const Estimate *e, const PlanOp *op)
+static Labour transfer(Estimate *e, const KernelStep *step, bool stores, double runs)
 {
-    return e->counts.trips[tiling_depth(e->tiling, e->kernel, op)] *
-           (op->sweep ? e->counts.row_trips : 1);
+    const KernelAccess *access = stores ? &e->kernel->store : &step->access;
+    Shape tile = kernel_tile_shape(access, e->counts.mean_sizes);
+    TileUnit unit = stores ? UNIT_STORE : UNIT_LOAD;
+    if (access->is_resident)
+        return (Labour){unit, runs * systolic_copy_cycles(e->target, shape_elements(&tile)), runs};
+    double bytes = stores ? tile_store_bytes(&e->counts) : tile_load_bytes(&e->counts, step);
+    double cycles = ceil(bytes / cost_dram_bytes_per_cycle(e->target));
+    e->dram.total += runs * cycles;
+    e->dram.once += cycles;
+    cycles = fmax(cycles, systolic_port_cycles(e->target, step->dtype, shape_elements(&tile)));
+    return (Labour){unit, runs * cycles, runs, cost_dram_latency_cycles(e->target)};
 }
 
-static void charge_op(Estimate *e, const TilePlan *plan, const PlanOp *op)
+static void charge_op(Estimate *e, int index)
 {
+    const PlanOp *op = &e->plan->ops[index];
     const KernelStep *step = &e->kernel->steps[op->step];
-    double runs = runs_of(e, op);
+    double runs = e->counts.trips[tiling_depth(e->tiling, e->kernel, op)] *
+                  (op->sweep ? e->counts.row_trips : 1);
     e->issue += runs * (ISSUE_CYCLES_PER_OP +
-                        ISSUE_CYCLES_PER_HANDOVER * plan->buffers[op->buffer].is_handed_over);
-    if (kernel_step_is_transfer(step)) {
-        charge(&e->dram, tile_load_bytes(&e->counts, step) / cost_dram_bytes_per_cycle(e->target),
-               runs);
-    } else if (step->kind == STEP_CONTRACT && e->tiling->mapping != MAP_VECTOR) {
-        UnitCycles cycles = matrix_cycles(e);
-        charge(&e->matrix, cycles.occupied, runs);
-        e->drain = cycles.latency - cycles.occupied;
-    } else {
-        charge(&e->vector, vector_cycles(e, step), runs);
+                        ISSUE_CYCLES_PER_HANDOVER * e->plan->buffers[op->buffer].is_handed_over);
+    Labour labour = {UNIT_MATRIX, .runs = runs};
+    if (kernel_step_is_transfer(step))
+        labour = transfer(e, step, false, runs);
+    else if (step->kind == STEP_CONTRACT && e->tiling->mapping != MAP_VECTOR)
+        labour.cycles = matrix_cycles(e, 0, (int64_t[]){1, 1, 1, 1}, &labour.latency);
+    else
+        labour = (Labour){UNIT_VECTOR, runs * vector_cycles(e, step), runs};
+    charge(e, index, labour);
+}
+
+static void charge_all(Estimate *e)
+{
+    tile_counts(&e->counts, e->tiling, e->kernel, e->target);
+    for (int o = 0; o < e->plan->op_count; o++)
+        charge_op(e, o);
+    const PlanOp *last = &e->plan->ops[e->plan->op_count - 1];
+    const KernelStep *result = &e->kernel->steps[last->step];
+    double stores =
+        e->counts.trips[e->tiling->order_count] *
+        (kernel_access_axes(&e->kernel->store) & e->kernel->reduced ? e->counts.row_trips : 1);
+    charge(e, e->plan->op_count,
+           e->plan->buffers[last->buffer].is_in_place ? (Labour){UNIT_STORE, 0, 1}
+                                                      : transfer(e, result, true, stores));
+}
+
+/* The first op that reads what another has written, or the store. */
+static int find_reader(const TilePlan *plan, int writer)
+{
+    for (int o = writer + 1; o < plan->op_count; o++) {
+        for (int i = 0; i < plan->ops[o].input_count; i++) {
+            if (plan->ops[o].inputs[i] == plan->ops[writer].buffer)
+                return o;
+        }
     }
+    return plan->op_count;
+}
+
+/* How long the copies of an op's buffer take to go back and forth, if any is filled twice. Loads
+ * that come in turn each wait for the others, and a tile that outlasts its reader is held while
+ * that unit does all else. */
+static double round_trips(const Estimate *e, int index)
+{
+    const PlanOp *op = &e->plan->ops[index];
+    if (!e->plan->buffers[op->buffer].is_handed_over)
+        return 0;
+    const Labour *writer = &e->labours[index], *reader = &e->labours[find_reader(e->plan, index)];
+    bool accumulates = op->sweep && kernel_step_reduces(&e->kernel->steps[op->step]);
+    double fills = writer->runs / (accumulates ? e->counts.row_trips : 1);
+    double copies = tiling_copies(e->tiling, e->kernel, e->plan, op);
+    double busy =
+        writer->cycles + (reader->runs > fills ? e->units[reader->unit].total : reader->cycles);
+    double trip = busy / fills + writer->latency + reader->latency;
+    return trip * (ceil(fills / copies) - 1);
+}
+
+static double pipeline_cycles(const Estimate *e)
+{
+    double fill = 0, longest = e->issue;
+    for (TileUnit unit = UNIT_LOAD; unit <= UNIT_VECTOR; unit++) {
+        fill += e->units[unit].once + e->latencies[unit];
+        longest = fmax(longest, e->units[unit].total - e->units[unit].once);
+    }
+    longest = fmax(longest, e->dram.total - fill + e->latencies[UNIT_LOAD]);
+    for (int o = 0; o < e->plan->op_count; o++)
+        longest = fmax(longest, round_trips(e, o));
+    return longest + fill;
+}
+
+/* Without semaphores, each unit waits for the one before. */
+static double serial_cycles(const Estimate *e)
+{
+    double cycles = e->issue;
+    for (const Labour *labour = e->labours; labour <= e->labours + e->plan->op_count; labour++) {
+        bool runs_on = labour < e->labours + e->plan->op_count && labour[1].unit == labour->unit;
+        cycles += labour->cycles + (runs_on ? 0 : labour->runs * labour->latency);
+    }
+    return cycles;
 }
 
 double systolic_tiling_cost(const TileSpace *space, const TilePlan *plan, Tiling *tiling)
 {
-    const Kernel *kernel = space->kernel;
-    const Target *target = space->target;
-    if (!fits(tiling, kernel, plan, space->copies, target))
+    Estimate e;
+    e.tiling = tiling, e.kernel = space->kernel, e.target = space->target, e.plan = plan;
+    tiling->stages = (int)max_i64(space->least_copies, 1);
+    if (!fits(&e))
         return INFINITY;
-    Estimate e = {tiling, kernel, target};
-    tile_counts(&e.counts, tiling, kernel, target);
-    int sweeps = 1;
-    for (const PlanOp *op = plan->ops; op < plan->ops + plan->op_count; op++) {
-        charge_op(&e, plan, op);
-        sweeps = op->sweep > sweeps ? op->sweep : sweeps;
+    memset(e.units, 0, sizeof e.units);
+    memset(e.latencies, 0, sizeof e.latencies);
+    e.dram = (Stage){0}, e.issue = 0;
+    charge_all(&e);
+    if (space->copies == 1 && !space->least_copies)
+        return serial_cycles(&e);
+    double best = pipeline_cycles(&e);
+    int stages = tiling->stages;
+    while (++tiling->stages <= space->copies && fits(&e)) {
+        double cycles = pipeline_cycles(&e);
+        if (cycles >= best)
+            break;
+        best = cycles, stages = tiling->stages;
     }
-    double tiles = e.counts.trips[tiling->order_count], turns = tiles * e.counts.row_trips * sweeps;
-    double stores = plan->ops[plan->op_count - 1].sweep ? tiles * e.counts.row_trips : tiles;
-    charge(&e.dram, tile_store_bytes(&e.counts) / cost_dram_bytes_per_cycle(target), stores);
-
-    double latency = cost_dram_latency_cycles(target), waits = turns * (latency + e.drain);
-    if (space->copies == 1)
-        return e.dram.total + e.matrix.total + e.vector.total + e.issue + waits + stores * latency;
-    double round_trips =
-        (waits + e.dram.total + (e.matrix.total > 0 ? e.matrix : e.vector).total) / 2;
-    double fill = e.dram.once + e.matrix.once + e.vector.once;
-    double longest = fmax(e.issue, round_trips) + fill / 2;
-    const Stage stages[] = {e.dram, e.matrix, e.vector};
-    for (int s = 0; s < COUNT_OF(stages); s++)
-        longest = fmax(longest, stages[s].total - stages[s].once + fill);
+    tiling->stages = stages;
     /* Of tilings that are otherwise alike, prefer less traffic and fewer instructions. */
-    return longest + 2 * latency + e.drain + (e.dram.total + e.issue) / 16;
+    return best + (e.dram.total + e.issue) / 64;
 }

@@ -10,7 +10,7 @@
  * program order, so there can be no deadlock. A kernel of another form stays as it is. */
 #include "passes/systolic/systolic.h"
 
-enum { COPIES = 2, MAX_CHANNELS = 128 };
+enum { MAX_CHANNELS = 128 };
 
 /* The statements of one unit that use a buffer, at the depth of its `fresh`. */
 typedef struct {
@@ -21,7 +21,8 @@ typedef struct {
 typedef struct {
     int buffer;
     Span producer, consumer;
-    bool repeats; /* it is filled more than once */
+    bool repeats;    /* it is filled more often than it has copies */
+    bool has_pieces; /* both spans are loops over pieces, which are handed over one by one */
 } Channel;
 
 typedef struct {
@@ -47,12 +48,32 @@ static bool add_use(Channel *channel, const TileStatement *at, int first, int la
     return span->unit == unit && (produces || !writes(at, channel->buffer));
 }
 
+/* How often a statement is reached, or at least `enough`. */
+static int64_t count_runs(const TileKernel *kernel, int index, int64_t enough)
+{
+    int64_t runs = 1;
+    for (int i = 0; i < index && runs < enough; i++) {
+        const TileStatement *loop = &kernel->statements.items[i];
+        if (loop->op == TILE_FOR && tile_loop_end(kernel, i) > index)
+            runs *=
+                tile_is_number(loop->lists[0].items) ? max_i64(tile_loop_turns(loop), 1) : enough;
+    }
+    return runs;
+}
+
+static bool is_loop_over_pieces(const TileKernel *kernel, Span span)
+{
+    const TileStatement *loop = &kernel->statements.items[span.first];
+    return loop->op == TILE_FOR && loop->loop_kind == LOOP_PIECES &&
+           tile_loop_end(kernel, span.first) == span.last;
+}
+
 /* Finds who uses a buffer. False unless that is one unit, or two that take turns after one `fresh`.
  */
 static bool find_channel(const TileKernel *kernel, Channel *channel)
 {
     const TileStatement *statements = kernel->statements.items;
-    int fresh_count = 0, fresh_depth = -1, first = 0, last = 0;
+    int fresh_count = 0, fresh_depth = -1, fresh = 0, first = 0, last = 0;
     bool is_open = false, strays = false;
     for (int i = 0, depth = 0; i < kernel->statements.count; i++) {
         if (is_open && depth == fresh_depth) {
@@ -64,26 +85,40 @@ static bool find_channel(const TileKernel *kernel, Channel *channel)
         if (!tile_mentions(&statements[i], channel->buffer))
             continue;
         if (statements[i].op == TILE_FRESH) {
-            fresh_count++, fresh_depth = depth, is_open = true;
+            fresh_count++, fresh = i, fresh_depth = depth, is_open = true;
         } else if (add_use(channel, &statements[i], first, last)) {
             strays |= !is_open;
         } else {
             return false;
         }
     }
-    channel->repeats = fresh_depth > 0;
+    int copies = kernel->buffers.items[channel->buffer].copies;
+    channel->repeats = count_runs(kernel, fresh, copies + 1) > copies;
+    channel->has_pieces = channel->consumer.unit != UNIT_NONE &&
+                          is_loop_over_pieces(kernel, channel->producer) &&
+                          is_loop_over_pieces(kernel, channel->consumer);
     return channel->consumer.unit == UNIT_NONE ||
            (fresh_count == 1 && !strays && channel->producer.last < channel->consumer.first);
 }
 
-/* The two transfer units must not meet in one tensor, since nothing here would order them. */
+static bool has_ref(const TileStatement *statement, const TileRef *tensor)
+{
+    for (int i = 0; i < tile_ref_count(statement); i++) {
+        if (statement->refs[i].kind == REF_TENSOR && statement->refs[i].index == tensor->index)
+            return true;
+    }
+    return false;
+}
+
+/* Two units must not meet in a tensor that one writes, since nothing here would order them. */
 static bool reads_what_it_stores(const TileKernel *kernel)
 {
     const TileStatement *begin = kernel->statements.items, *end = begin + kernel->statements.count;
     for (const TileStatement *store = begin; store < end; store++) {
-        for (const TileStatement *other = begin; store->op == TILE_STORE && other < end; other++) {
-            const TileRef *ref = tile_tensor_ref(other);
-            if (ref && other->op != TILE_STORE && ref->index == store->refs[0].index)
+        bool stores = tile_ref_count(store) && store->refs[0].kind == REF_TENSOR;
+        for (const TileStatement *other = begin; stores && other < end; other++) {
+            if (tile_op_info[other->op].unit != tile_op_info[store->op].unit &&
+                has_ref(other, store->refs))
                 return true;
         }
     }
@@ -104,34 +139,15 @@ static bool find_channels(const TileKernel *kernel, Channels *channels)
     return !reads_what_it_stores(kernel);
 }
 
-static void double_buffers(TileKernel *kernel, const Channels *channels, const Target *target)
-{
-    for (const Channel *channel = channels->items; channel < channels->items + channels->count;
-         channel++) {
-        TileBuffer *buffer = &kernel->buffers.items[channel->buffer];
-        int before = buffer->copies;
-        buffer->copies = channel->repeats && before < COPIES ? COPIES : before;
-        if (tile_kernel_bytes(kernel, buffer->memory) > pass_capacity_bytes(target, buffer->memory))
-            buffer->copies = before;
-    }
-}
-
-static void emit_sync(TileBuilder *b, TileOp op, TileUnit unit, int semaphore, int count)
-{
-    tile_emit(b, &(TileStatement){
-                     op, .unit = unit,
-                     .lists = {TILE_ONE(tile_number(semaphore)), TILE_ONE(tile_number(count))}});
-}
-
 /* Channel c has the semaphores 2c (full) and 2c + 1 (empty). */
 static void emit_waits(TileBuilder *b, const Channels *channels, int statement)
 {
     for (int c = 0; c < channels->count; c++) {
         const Channel *channel = &channels->items[c];
         if (channel->producer.first == statement && channel->repeats)
-            emit_sync(b, TILE_WAIT, channel->producer.unit, 2 * c + 1, 1);
-        if (channel->consumer.first == statement)
-            emit_sync(b, TILE_WAIT, channel->consumer.unit, 2 * c, 1);
+            tile_emit_sync(b, TILE_WAIT, channel->producer.unit, 2 * c + 1, 1);
+        if (channel->consumer.first + channel->has_pieces == statement)
+            tile_emit_sync(b, TILE_WAIT, channel->consumer.unit, 2 * c, 1);
     }
 }
 
@@ -139,52 +155,72 @@ static void emit_signals(TileBuilder *b, const Channels *channels, int statement
 {
     for (int c = 0; c < channels->count; c++) {
         const Channel *channel = &channels->items[c];
-        if (channel->producer.last == statement)
-            emit_sync(b, TILE_SIGNAL, channel->producer.unit, 2 * c, 1);
+        if (channel->producer.last - channel->has_pieces == statement)
+            tile_emit_sync(b, TILE_SIGNAL, channel->producer.unit, 2 * c, 1);
         if (channel->consumer.last == statement && channel->repeats)
-            emit_sync(b, TILE_SIGNAL, channel->consumer.unit, 2 * c + 1, 1);
+            tile_emit_sync(b, TILE_SIGNAL, channel->consumer.unit, 2 * c + 1, 1);
     }
 }
 
-/* Hands out the empty copies at the start, or takes them back at the end, which leaves every
- * semaphore at zero for the next kernel. */
-static void emit_credits(TileBuilder *b, TileOp op, const TileKernel *kernel,
-                         const Channels *channels)
+/* The load unit runs furthest ahead, so it hands out the empty copies. */
+static void give_credits(TileBuilder *b, const TileKernel *kernel, const Channels *channels)
+{
+    for (int c = 0; c < channels->count; c++) {
+        if (channels->items[c].repeats)
+            tile_emit_sync(b, TILE_SIGNAL, UNIT_LOAD, 2 * c + 1,
+                           kernel->buffers.items[channels->items[c].buffer].copies);
+    }
+}
+
+/* Its consumer, unless that is the array: to wait for its own signal it would have to drain, while
+ * the unit that takes its last result has waited for that already. */
+static TileUnit last_to_hear(const Channels *channels, const Channel *channel)
+{
+    for (int c = channels->count - 1; c >= 0 && channel->consumer.unit == UNIT_MATRIX; c--) {
+        const Channel *result = &channels->items[c];
+        if (result->producer.unit == UNIT_MATRIX &&
+            result->producer.last >= channel->consumer.first)
+            return result->consumer.unit;
+    }
+    return channel->consumer.unit;
+}
+
+/* Leaves every semaphore at zero for a later kernel. */
+static void take_credits_back(TileBuilder *b, const TileKernel *kernel, const Channels *channels)
 {
     for (int c = 0; c < channels->count; c++) {
         const Channel *channel = &channels->items[c];
         if (channel->repeats)
-            emit_sync(b, op, (op == TILE_SIGNAL ? channel->consumer : channel->producer).unit,
-                      2 * c + 1, kernel->buffers.items[channel->buffer].copies);
+            tile_emit_sync(b, TILE_WAIT, last_to_hear(channels, channel), 2 * c + 1,
+                           kernel->buffers.items[channel->buffer].copies);
     }
 }
 
 static void add_semaphores(TileKernel *kernel, const Channels *channels, TileBuilder *b)
 {
     kernel->is_overlapped = true;
-    emit_credits(b, TILE_SIGNAL, kernel, channels);
+    give_credits(b, kernel, channels);
     for (int i = 0; i < kernel->statements.count; i++) {
         emit_waits(b, channels, i);
         if (!ARRAY_PUSH(b->arena, b->statements, kernel->statements.items[i]))
             error_no_memory(b->error);
         emit_signals(b, channels, i);
     }
-    emit_credits(b, TILE_WAIT, kernel, channels);
+    take_credits_back(b, kernel, channels);
     if (!ARRAY_KEEP(b->arena, &kernel->statements, b->statements))
         error_no_memory(b->error);
 }
 
 bool systolic_schedule(TileProgram *program, const Target *target, Arena *arena, Error *error)
 {
+    (void)target;
     TileStatements draft = {0};
     TileBuilder b = {arena, &draft, error};
     for (int k = 0; k < program->kernels.count && !error_failed(error); k++) {
         TileKernel *kernel = &program->kernels.items[k];
         Channels channels;
-        if (!kernel->is_overlapped && find_channels(kernel, &channels)) {
-            double_buffers(kernel, &channels, target);
+        if (!kernel->is_overlapped && find_channels(kernel, &channels))
             add_semaphores(kernel, &channels, &b);
-        }
     }
     return !error_failed(error);
 }

@@ -6,7 +6,10 @@
 
 /* As TileSpace.cost. */
 double systolic_tiling_cost(const TileSpace *space, const TilePlan *plan, Tiling *tiling);
-/* As PassFamily.schedule. */
+
+/* These are as in PassFamily. */
+bool systolic_plan_buffers(TileProgram *program, const Target *target, Error *error);
+bool systolic_overlap(TileProgram *program, const Target *target, Arena *arena, Error *error);
 bool systolic_schedule(TileProgram *program, const Target *target, Arena *arena, Error *error);
 
 #endif

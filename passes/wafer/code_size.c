@@ -52,7 +52,7 @@ int64_t form_code_bytes(const Form *form, const Tiling *tiling, const TilePlan *
         bytes += addressing + (step->kind == STEP_PICK ? 2 * TERM_BYTES : 0);
         for (int i = -1; i < op->input_count; i++) {
             int buffer = i < 0 ? op->buffer : op->inputs[i];
-            if (buffer != PLAN_IMMEDIATE && tiling_holds_whole(tiling, plan->buffers[buffer].step))
+            if (buffer != PLAN_NO_BUFFER && tiling_holds_whole(tiling, plan->buffers[buffer].step))
                 bytes += TERM_BYTES * __builtin_popcount(plan->buffers[buffer].axes & tiled);
         }
         if (tiling_exchanges(tiling, op->step))

@@ -28,7 +28,7 @@ SETTINGS = {
     "simt": ["cores.warp=64 scratchpad.size=16KiB", "matrix.count=0"],
     "wafer": ["defects.rate=0.03", "mesh.sync=bsp", "mesh.rows=24 mesh.cols=24"],
 }
-OPTIONAL_PASSES = ["simplify", "layout", "fuse", "tile-search", "schedule"]
+OPTIONAL_PASSES = ["simplify", "layout", "fuse", "tile-search", "keep-on-chip", "schedule", "overlap"]
 OPTIONS = ["-O2", "-O1", "-O0", *(f"--disable {name}" for name in OPTIONAL_PASSES)]
 
 FOLDER = os.environ.get("KILN_MODELS")
@@ -207,7 +207,7 @@ def test_assembly_gives_back_the_same_bytes(case: Case) -> None:
 def test_compiling_can_resume_from_every_dump(case: Case) -> None:
     succeed("compile", *case.arguments(), "--dump-ir", "ir")
     dumps = sorted(Path("ir").glob("*.kir"))
-    assert (dumps[0].name, dumps[-1].name[3:]) == ("00-import.kir", "plan-memory.kir")
+    assert (dumps[0].name, dumps[-1].name[3:]) == ("00-import.kir", "overlap.kir")
     for dump in dumps:
         assert succeed("opt", dump) == dump.read_text()
         succeed("compile", dump, "-t", case.family, "-o", "a.kiln")

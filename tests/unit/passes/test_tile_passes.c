@@ -77,21 +77,21 @@ START_TEST(a_program_that_outgrows_dram_is_refused)
 #define LOAD " load $0[0: 1], @0[i0: 1] shape=[1024] "
 #define STORE " store @1[i0: 1], $0[0: 1] shape=[1024] "
 #define HANDED_OVER(copies)                                                               \
-    COPY("overlapped", "copies=" copies, "signal store semaphore=1 count=" copies,        \
+    COPY("overlapped", "copies=" copies, "signal load semaphore=1 count=" copies,         \
          "fresh $0 wait load semaphore=1 count=1" LOAD "signal load semaphore=0 count=1 " \
          "wait store semaphore=0 count=1" STORE "signal store semaphore=1 count=1",       \
-         "wait load semaphore=1 count=" copies)
+         "wait store semaphore=1 count=" copies)
 
 static const struct {
-    const char *setting, *before, *after;
+    const char *before, *after;
 } schedules[] = {
-    {NULL, COPY("", "", "", "fresh $0" LOAD STORE, ""), HANDED_OVER("2")},
-    {"scratchpad.size=2000B", COPY("", "", "", "fresh $0" LOAD STORE, ""), HANDED_OVER("1")},
+    {COPY("", "copies=2", "", "fresh $0" LOAD STORE, ""), HANDED_OVER("2")},
+    {COPY("", "", "", "fresh $0" LOAD STORE, ""), HANDED_OVER("1")},
     /* Left alone: no `fresh`, a producer that goes on after its consumer, and a tensor read back.
      */
-    {NULL, COPY("", "", "", LOAD STORE, "")},
-    {NULL, COPY("", "", "", "fresh $0" LOAD STORE LOAD, "")},
-    {NULL, COPY("", "", "", "fresh $0 load $0[0: 1], @1[0: 1] shape=[1024]" STORE, "")},
+    {COPY("", "", "", LOAD STORE, "")},
+    {COPY("", "", "", "fresh $0" LOAD STORE LOAD, "")},
+    {COPY("", "", "", "fresh $0 load $0[0: 1], @1[0: 1] shape=[1024]" STORE, "")},
 };
 
 START_TEST(schedule_makes_channels_of_buffers)
@@ -103,7 +103,7 @@ START_TEST(schedule_makes_channels_of_buffers)
         Error error = {0};
         IrModule module;
         ASSERT_OK(ir_parse(&module, "case", texts[i], strlen(texts[i]), &error) &&
-                      case_run(&module, i ? "" : "schedule", schedules[_i].setting, &error) &&
+                      case_run(&module, i ? "" : "schedule", NULL, &error) &&
                       ir_print(&printed[i], &module, NULL, &error),
                   &error);
         ir_graph_destroy(module.graph);

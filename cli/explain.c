@@ -1,0 +1,84 @@
+#include "cli/explain.h"
+
+enum { VALUE_COLUMN = 16 };
+
+static void start_row(Text *text, const char *label)
+{
+    text_format(text, "\n  %s", label);
+    text_pad_to(text, VALUE_COLUMN);
+}
+
+static json_t *report_remark(Text *text, const char *label, const Remark *remark)
+{
+    start_row(text, label);
+    text_escape(text, remark->node);
+    text_add(text, ": ");
+    report_message(text, remark->text);
+    json_t *object = json_object();
+    report_set(object, "node", report_string(remark->node));
+    report_set(object, "reason", report_string(remark->text));
+    return object;
+}
+
+static json_t *report_tile(Text *text, const char *label, const ExplainedTile *tile)
+{
+    start_row(text, label);
+    text_add(text, tile->tile);
+    if (tile->cycles) {
+        text_add(text, "  ");
+        report_count(text, tile->cycles);
+        text_add(text, " cycles");
+    }
+    json_t *object = json_object();
+    report_set(object, "tile", report_string(tile->tile));
+    report_set(object, "cycles", tile->cycles ? json_integer(tile->cycles) : json_null());
+    return object;
+}
+
+static json_t *report_kernel(Text *text, const ExplainedKernel *kernel)
+{
+    json_t *object = json_object();
+    text_add(text, "\nkernel ");
+    text_escape(text, kernel->name);
+    report_set(object, "name", report_string(kernel->name));
+    json_t *nodes = report_array(object, "nodes"), *cuts = report_array(object, "not_fused");
+    for (int i = 0; i < kernel->nodes.count; i++) {
+        start_row(text, i ? "" : "fuses");
+        text_escape(text, kernel->nodes.items[i]);
+        report_append(nodes, report_string(kernel->nodes.items[i]));
+    }
+    for (int i = 0; i < kernel->cuts.count; i++)
+        report_append(cuts, report_remark(text, i ? "" : "not fused", &kernel->cuts.items[i]));
+    start_row(text, "axes");
+    text_format(text, "%s%s", *kernel->axes ? kernel->axes : "none",
+                kernel->stays_on_chip ? "; the result stays on chip" : "");
+    report_set(object, "axes", report_string(kernel->axes));
+    report_set(object, "stays_on_chip", json_boolean(kernel->stays_on_chip));
+    report_set(object, "pinned", json_boolean(kernel->is_pinned));
+    report_set(object, "chosen",
+               report_tile(text, kernel->is_pinned ? "pinned" : "chosen", kernel->tiles.items));
+    json_t *others = report_array(object, "runners_up");
+    for (int i = 1; i < kernel->tiles.count; i++)
+        report_append(others,
+                      report_tile(text, i > 1 ? "" : "runners-up", &kernel->tiles.items[i]));
+    text_add(text, "\n");
+    return object;
+}
+
+void explain_report(Text *text, json_t *object, const Explanation *explanation)
+{
+    json_t *whole = json_object();
+    report_set(object, "explanation", whole);
+    json_t *remarks = report_array(whole, "remarks"), *kernels = report_array(whole, "kernels");
+    for (int i = 0; i < explanation->remarks.count; i++) {
+        const Remark *remark = &explanation->remarks.items[i];
+        text_add(text, i ? "" : "\ndecisions on the graph");
+        json_t *entry = report_remark(text, remark->pass, remark);
+        report_set(entry, "pass", report_string(remark->pass));
+        report_append(remarks, entry);
+    }
+    text_add(text, explanation->remarks.count ? "\n" : "");
+    for (int k = explanation->kernels.count - 1; k >= 0; k--)
+        report_append(kernels, report_kernel(text, &explanation->kernels.items[k]));
+    text_add(text, "\nCycles are simulated, for each kernel alone from a cold start.\n");
+}

@@ -1,0 +1,44 @@
+/* What the passes decided and why, for people to read. Nothing in it changes the program. */
+#ifndef KILN_PASSES_EXPLANATION_H
+#define KILN_PASSES_EXPLANATION_H
+
+#include "passes/kernel.h"
+
+typedef struct {
+    const char *pass, *node, *text;
+} Remark;
+
+typedef struct {
+    const char *tile; /* as a pin would give it */
+    int64_t cycles;   /* simulated, of the kernel alone from a cold start; 0 if it was not timed */
+} ExplainedTile;
+
+typedef struct {
+    const char *name;
+    ARRAY(const char *) nodes;  /* those that it fuses */
+    ARRAY(Remark) cuts;         /* the nodes that feed it from other kernels */
+    const char *axes;           /* their extents, by class */
+    ARRAY(ExplainedTile) tiles; /* the chosen one, then the runners-up */
+    bool is_pinned, stays_on_chip;
+} ExplainedKernel;
+
+/* Starts zeroed, and owns its strings. */
+typedef struct {
+    Arena arena;
+    bool has_failed;  /* for want of memory */
+    const char *pass; /* the one that is running */
+    ARRAY(Remark) remarks;
+    ARRAY(ExplainedKernel) kernels; /* last first, as they are visited */
+    ARRAY(KernelCut) cuts;          /* by value, as fusion found them */
+} Explanation;
+
+/* A copy in the explanation's arena; empty when memory runs out. */
+const char *explanation_keep(Explanation *explanation, const char *string);
+
+/* Notes why fusion left out what a kernel loads. */
+void explanation_note_cuts(Explanation *explanation, const Kernel *kernel);
+/* Adds a kernel with its nodes and cuts. NULL when memory runs out. */
+ExplainedKernel *explanation_add_kernel(Explanation *explanation, const IrGraph *graph,
+                                        const Kernel *kernel, const TileKernel *named);
+
+#endif

@@ -1,0 +1,46 @@
+/* The last stage of the tile search. A family offers the tilings that its cost model likes best.
+ * The timing engine then runs each as a program of one kernel, and after it the neighbours of
+ * whichever leads, for as long as an allowance of effort lasts. Effort is estimated and not
+ * clocked, so the choice is the same on every host. */
+#ifndef KILN_PASSES_FINALISTS_H
+#define KILN_PASSES_FINALISTS_H
+
+#include "passes/tiling_search.h"
+
+enum { MOST_FINALISTS = 64 };
+
+typedef struct {
+    KernelTiling tiling;
+    double cost;
+    TileSpace space; /* where its neighbours are; without a cost function it has none */
+    int64_t cycles;  /* 0 until it is timed, and INT64_MAX if it turns out not to compile */
+    double effort;   /* that the timing took */
+} Finalist;
+
+typedef struct {
+    int count;
+    Finalist items[MOST_FINALISTS];
+} Finalists;
+
+/* Ignores an infinite cost and a tiling that it has. When full it drops the costliest untimed one.
+ * `space` may be NULL. */
+void finalists_offer(Finalists *finalists, const KernelTiling *tiling, double cost,
+                     const TileSpace *space);
+void finalists_offer_whole(Finalists *finalists, const RankedTiling *ranked,
+                           const TileSpace *space);
+
+/* A kernel, and the tensors that it touches in the program that it is for. */
+typedef struct {
+    const Kernel *kernel;
+    const PassContext *context;
+    const TileTensor *tensors;
+    const int *of_values;
+    int destination;
+} Contest;
+
+/* Sorts them, best first. `allowance` is in the units of PassFamily.trial_effort. */
+bool finalists_rank(Finalists *finalists, const Contest *contest, double allowance, Error *error);
+/* Sets the cycles of one that has none, unless that takes more effort than `allowance`. */
+bool finalist_time(Finalist *finalist, const Contest *contest, double allowance, Error *error);
+
+#endif

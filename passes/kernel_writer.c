@@ -1,0 +1,70 @@
+#include "passes/kernel_writer.h"
+
+#include "passes/family.h"
+#include "passes/halo.h"
+
+static bool add_kernel(KernelWriter *w, TileKernel out, const Kernel *kernel, const Tiling *tiling,
+                       int destination, Error *error)
+{
+    Placement placement;
+    pass_family(w->target)->place(&placement, kernel, tiling->mapping);
+    TilingTensors tensors = {w->tensors, destination, w->program->tensors.count};
+    Halo halo;
+    if (tiling->halo_step && halo_find(&halo, kernel, tiling->halo_step - 1) &&
+        !ARRAY_PUSH(w->arena, &w->program->tensors,
+                    (TileTensor){TILE_TEMPORARY, out.name, kernel->steps[halo.step].dtype,
+                                 halo.shape, .address = TILE_UNPLANNED}))
+        return error_no_memory(error);
+    Arena *arena = w->arena;
+    if (!tiling_emit(&w->draft, kernel, tiling, &placement, &tensors, arena, error))
+        return false;
+    out.spread = w->draft.spread;
+    out.place = w->draft.place;
+    return (ARRAY_KEEP(arena, &out.buffers, &w->draft.buffers) &&
+            ARRAY_KEEP(arena, &out.statements, &w->draft.statements) &&
+            ARRAY_PUSH(arena, &w->program->kernels, out)) ||
+           error_no_memory(error);
+}
+
+const char *kernel_name_part(Arena *arena, const char *whole, const char *ending)
+{
+    if (!*ending)
+        return whole;
+    Text text = {0};
+    text_format(&text, "%s%s", whole, ending);
+    const char *name = text.failed ? NULL : arena_string(arena, text_string(&text));
+    text_free(&text);
+    return name;
+}
+
+static bool add_split_kernel(KernelWriter *w, TileKernel out, const Kernel *kernel,
+                             const KernelTiling *tiling, int destination, Error *error)
+{
+    static const char *const endings[PART_COUNT] = {"", " (rest)", " (finish)"};
+    Kernel *parts = w->parts;
+    IrValue partials = w->partials;
+    kernel_split(kernel, tiling->split, partials, parts);
+    const Kernel *first = &parts[PART_STRETCHES];
+    TileTensor tensor = {TILE_TEMPORARY, out.name, first->steps[first->step_count - 1].dtype,
+                         parts[PART_FINISH].nest, .address = TILE_UNPLANNED};
+    w->tensors[partials] = w->program->tensors.count;
+    bool ok = ARRAY_PUSH(w->arena, &w->program->tensors, tensor) || error_no_memory(error);
+    for (int p = PART_COUNT - 1; p >= 0 && ok; p--) {
+        if (!parts[p].step_count)
+            continue;
+        TileKernel part = {kernel_name_part(w->arena, out.name, endings[p]), out.origins,
+                           .depth = out.depth, .useful = out.useful};
+        ok = (part.name || error_no_memory(error)) &&
+             add_kernel(w, part, &parts[p], &tiling->parts[p],
+                        p == PART_FINISH ? destination : w->tensors[partials], error);
+    }
+    return ok;
+}
+
+bool kernel_write(KernelWriter *writer, TileKernel out, const Kernel *kernel,
+                  const KernelTiling *tiling, int destination, Error *error)
+{
+    return tiling->split.stretch
+               ? add_split_kernel(writer, out, kernel, tiling, destination, error)
+               : add_kernel(writer, out, kernel, tiling->parts, destination, error);
+}

@@ -1,0 +1,191 @@
+#include "passes/pins.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <strings.h>
+
+#include "passes/tiling_search.h"
+
+enum { FIELD_ORDER = ROLE_COUNT, FIELD_UNIT, FIELD_DEPTH, FIELD_COUNT };
+static const char *const fields[] = {"b", "m", "n", "k", "order", "unit", "depth", NULL};
+static const char *const orders[] = {"mn", "nm", NULL};
+static const char *const units[] = {
+    [MAP_MATRIX] = "matrix", [MAP_MATRIX_SWAPPED] = "swapped", [MAP_VECTOR] = "vector", NULL};
+static const char SPACES[] = " \t\r\n";
+
+/* Moves past a word and the spaces around it, and returns its place among `words`. Otherwise -1,
+ * with an error that lists them. */
+static int read_word(const char **at, const char *what, const char *const *words, Error *error)
+{
+    *at += strspn(*at, SPACES);
+    size_t length = strcspn(*at, " \t\r\n,=");
+    Text known = {0};
+    for (int i = 0; words[i]; i++) {
+        if (strlen(words[i]) == length && strncasecmp(words[i], *at, length) == 0) {
+            *at += length + strspn(*at + length, SPACES);
+            text_free(&known);
+            return i;
+        }
+        text_format(&known, "%s%s", i ? ", " : "", words[i]);
+    }
+    error_set(error, ERROR_INPUT, "\"%.*s\" is no %s; these are: %s", (int)length, *at, what,
+              text_string(&known));
+    text_free(&known);
+    return -1;
+}
+
+/* Reads 4x56. */
+static bool read_sizes(const char **at, Shape *sizes)
+{
+    for (;; ++*at) {
+        int64_t size = 0;
+        for (*at += strspn(*at, SPACES); isdigit((unsigned char)**at) && size <= MAX_ELEMENTS;
+             ++*at)
+            size = 10 * size + (**at - '0');
+        *at += strspn(*at, SPACES);
+        if (size < 1 || size > MAX_ELEMENTS || sizes->rank == MAX_RANK)
+            return false;
+        sizes->dims[sizes->rank++] = size;
+        if (**at != 'x' && **at != 'X')
+            return true;
+    }
+}
+
+static bool read_value(TilePin *pin, int field, const char **at, Error *error)
+{
+    if (field == FIELD_ORDER) {
+        pin->rest.outer = read_word(at, "order", orders, error) ? ROLE_N : ROLE_M;
+    } else if (field == FIELD_UNIT) {
+        pin->rest.mappings = 1u << max_i64(read_word(at, "unit", units, error), 0);
+    } else if (field == FIELD_DEPTH) {
+        Shape depth = {0};
+        if (!read_sizes(at, &depth) || depth.rank > 1 || depth.dims[0] > TILE_MAX_COPIES)
+            return error_set(error, ERROR_INPUT, "depth must be from 1 to %d", TILE_MAX_COPIES);
+        pin->rest.depth = (int)depth.dims[0];
+    } else if (!read_sizes(at, &pin->sizes[field])) {
+        error_set(error, ERROR_INPUT, "%s must be whole numbers above 0, as in %s=128 or %s=4x56",
+                  fields[field], fields[field], fields[field]);
+    }
+    return !error_failed(error);
+}
+
+bool pin_parse(TilePin *pin, const char *text, Error *error)
+{
+    *pin = (TilePin){pin->node, .rest = {.is_set = true}};
+    unsigned seen = 0;
+    do {
+        int field = read_word(&text, "field of a tile", fields, error);
+        if (field < 0)
+            return false;
+        if (seen >> field & 1)
+            return error_set(error, ERROR_INPUT, "%s is given twice", fields[field]);
+        seen |= 1u << field;
+        if (*text++ != '=')
+            return error_set(error, ERROR_INPUT, "%s lacks its = and value", fields[field]);
+        if (!read_value(pin, field, &text, error))
+            return false;
+        if (*text && *text++ != ',')
+            return error_set(error, ERROR_INPUT, "a comma must follow the value of %s",
+                             fields[field]);
+    } while (text[strspn(text, SPACES)]);
+    return true;
+}
+
+/* One number fills the class from its innermost axis. A size beyond an axis is all of it. */
+static bool apply_sizes(Kernel *kernel, const ContractionRole *classes, ContractionRole role,
+                        const Shape *given)
+{
+    int count = 0;
+    int64_t left = given->dims[0];
+    for (int a = kernel->nest.rank - 1; a >= 0; a--) {
+        int64_t extent = kernel->nest.dims[a];
+        if (classes[a] != role)
+            continue;
+        if (++count > given->rank && given->rank > 1)
+            return false;
+        bool is_outermost = true;
+        for (int outer = 0; outer < a; outer++)
+            is_outermost &= classes[outer] != role;
+        if (given->rank == 1 && left > extent && left % extent && !is_outermost)
+            return false;
+        kernel->pin.sizes[a] =
+            min_i64(given->rank > 1 ? given->dims[given->rank - count] : left, extent);
+        left = ceil_div(left, extent);
+    }
+    return count >= given->rank || (given->rank == 1 && left == 1);
+}
+
+bool pin_apply(const TilePin *pin, Kernel *kernel, const Target *target, Error *error)
+{
+    ContractionRole classes[MAX_RANK];
+    tiling_classify_axes(kernel, classes);
+    kernel->pin = pin->rest;
+    if (kernel->pin.mappings & ~(1u << MAP_VECTOR) && !tiling_matrix_format(kernel, target))
+        return error_set(error, ERROR_INPUT,
+                         "it has no product that the matrix unit takes; unit=vector would fit");
+    for (ContractionRole role = 0; role < ROLE_COUNT; role++) {
+        if (!pin->sizes[role].rank || apply_sizes(kernel, classes, role, &pin->sizes[role]))
+            continue;
+        Text axes = {0};
+        pin_print_sizes(&axes, kernel, kernel->nest.dims);
+        error_set(error, ERROR_INPUT,
+                  "the pinned %s does not suit its axes, which are %s; a size for each axis of "
+                  "a class would fit",
+                  fields[role], axes.length ? text_string(&axes) : "none");
+        text_free(&axes);
+        return false;
+    }
+    return true;
+}
+
+bool pin_relax(KernelPin *pin)
+{
+    int64_t *largest = pin->sizes;
+    for (int64_t *size = pin->sizes; size < pin->sizes + MAX_RANK; size++)
+        largest = *size > *largest ? size : largest;
+    if (*largest > 1) {
+        *largest = ceil_div(*largest, 2);
+        return true;
+    }
+    bool was_set = pin->is_set;
+    *pin = (KernelPin){0};
+    return was_set;
+}
+
+static void start_field(Text *text, size_t start, int field)
+{
+    text_format(text, "%s%s=", text->length > start ? "," : "", fields[field]);
+}
+
+void pin_print_sizes(Text *text, const Kernel *kernel, const int64_t *sizes)
+{
+    ContractionRole classes[MAX_RANK];
+    tiling_classify_axes(kernel, classes);
+    size_t start = text->length;
+    for (ContractionRole role = 0; role < ROLE_COUNT; role++) {
+        for (int a = 0, count = 0; a < kernel->nest.rank; a++) {
+            if (classes[a] != role)
+                continue;
+            if (!count)
+                start_field(text, start, (int)role);
+            text_format(text, "%s%" PRId64, count++ ? "x" : "", sizes[a]);
+        }
+    }
+}
+
+void pin_print_tiling(Text *text, const Kernel *kernel, const Tiling *tiling)
+{
+    size_t start = text->length;
+    pin_print_sizes(text, kernel, tiling->sizes);
+    ContractionRole outer = tiling_outer_class(tiling, kernel);
+    if (outer != ROLE_COUNT) {
+        start_field(text, start, FIELD_ORDER);
+        text_add(text, orders[outer == ROLE_N]);
+    }
+    if (kernel->contraction >= 0) {
+        start_field(text, start, FIELD_UNIT);
+        text_add(text, units[tiling->mapping]);
+    }
+    start_field(text, start, FIELD_DEPTH);
+    text_format(text, "%d", tiling->stages > 1 ? tiling->stages : 1);
+}

@@ -1,0 +1,191 @@
+/* Short lives are placed first, since they save as much traffic as long ones and hold their bytes
+ * for less time. Each takes the gap nearest the top that is free throughout its life. A life must
+ * not cross a branch or the edge of a loop. */
+#include "passes/residents.h"
+
+#include <stdlib.h>
+
+#include "passes/family.h"
+
+/* The first two keep the work linear in the number of kernels. */
+enum { MOST_AT_ONCE = 48, LONGEST_LIFE = 4096, ALIGNMENT = 64, SHARES = 8 };
+
+typedef struct {
+    IrValue value;
+    int first, last;      /* visits; 0 until the first */
+    int stretch;          /* between marks, or -1 if it has been seen in two */
+    int64_t bytes, depth; /* the second is from the top of the scratchpad to its end */
+} Life;
+
+typedef struct Tenant {
+    const Life *life;
+    struct Tenant *next;
+} Tenant;
+
+typedef struct {
+    Tenant *tenants;
+    int count;
+} Visit;
+
+typedef struct {
+    Life *lives; /* by value */
+    int visit_count, stretch;
+    Visit *visits;
+    ARRAY(Life) neighbours;
+    Arena arena;
+} Planner;
+
+/* Kernels keep a quarter, and on a small machine enough for a few tiles of the array. */
+int64_t residents_capacity(const Target *target)
+{
+    enum { BYTES_PER_CELL = 48, LEAST_BYTES = 8192 };
+    if (!pass_family(target)->has_residents || target->cores.count > 1)
+        return 0;
+    int64_t size = target->scratchpad.size_bytes;
+    int64_t kept = max_i64(size / 4, BYTES_PER_CELL * target->matrix.rows * target->matrix.cols);
+    return max_i64(size - max_i64(kept, LEAST_BYTES), 0);
+}
+
+static void touch(Planner *p, IrValue value)
+{
+    Life *life = &p->lives[value];
+    if (!life->first)
+        *life = (Life){value, p->visit_count, .stretch = p->stretch};
+    life->last = p->visit_count;
+    life->stretch = life->stretch == p->stretch ? p->stretch : -1;
+}
+
+static bool note_kernel(void *context, const Kernel *kernel, Error *error)
+{
+    (void)error;
+    Planner *p = context;
+    if (kernel->mark.kind) {
+        p->stretch++;
+        return true;
+    }
+    p->visit_count++;
+    touch(p, kernel->store.tensor);
+    for (int s = 0; s < kernel->step_count; s++) {
+        if (kernel_step_is_transfer(&kernel->steps[s]))
+            touch(p, kernel->steps[s].access.tensor);
+    }
+    return true;
+}
+
+/* Moves the lives that could be resident to the front, and counts them. */
+static int keep_candidates(Planner *p, const IrGraph *graph)
+{
+    for (int i = 0; i < graph->outputs.count; i++)
+        p->lives[graph->outputs.items[i].value].stretch = -1;
+    int count = 0;
+    for (IrValue v = 0; v < graph->nodes.count; v++) {
+        Life life = p->lives[v];
+        const IrNode *node = ir_graph_node(graph, v);
+        life.bytes = round_up(ir_type_bytes(&node->type), ALIGNMENT);
+        if (life.first && life.stretch >= 0 && life.last - life.first < LONGEST_LIFE &&
+            kernel_computes(node))
+            p->lives[count++] = life;
+    }
+    return count;
+}
+
+static int compare_i64(int64_t a, int64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static int by_priority(const void *left, const void *right)
+{
+    const Life *a = left, *b = right;
+    int order = compare_i64(a->last - a->first, b->last - b->first);
+    return order ? order : compare_i64(a->value, b->value);
+}
+
+static int by_depth(const void *left, const void *right)
+{
+    return compare_i64(((const Life *)left)->depth, ((const Life *)right)->depth);
+}
+
+/* The depth of the first gap that a life fits, or INT64_MAX if a kernel has its fill of residents.
+ * -1 when memory runs out. */
+static int64_t find_gap(Planner *p, const Life *life)
+{
+    p->neighbours.count = 0;
+    for (int v = life->first; v <= life->last; v++) {
+        if (p->visits[v].count == MOST_AT_ONCE)
+            return INT64_MAX;
+        for (const Tenant *tenant = p->visits[v].tenants; tenant; tenant = tenant->next) {
+            if ((v == life->first || v == tenant->life->first) &&
+                !ARRAY_PUSH(&p->arena, &p->neighbours, *tenant->life))
+                return -1;
+        }
+    }
+    if (p->neighbours.count)
+        qsort(p->neighbours.items, (size_t)p->neighbours.count, sizeof(Life), by_depth);
+    int64_t depth = 0;
+    for (int i = 0; i < p->neighbours.count; i++) {
+        const Life *other = &p->neighbours.items[i];
+        if (other->depth < depth + life->bytes)
+            depth = max_i64(depth, other->depth + other->bytes);
+    }
+    return depth;
+}
+
+/* What is taken is rounded up to a few levels, so that equal kernels still have equal room. */
+static bool settle(Planner *p, Life *life, const Target *target, Residents *residents)
+{
+    int64_t size = target->scratchpad.size_bytes, capacity = residents_capacity(target);
+    if ((life->depth = find_gap(p, life)) < 0)
+        return false;
+    if (life->depth > capacity - life->bytes - size % ALIGNMENT)
+        return true;
+    int64_t taken = size % ALIGNMENT + life->depth + life->bytes;
+    residents->addresses[life->value] = size - taken;
+    taken = min_i64(round_up(taken, size / SHARES), capacity);
+    Tenant *tenant = ARENA_NEW(&p->arena, Tenant, life->last - life->first + 1);
+    for (int v = life->first; tenant && v <= life->last; v++, tenant++) {
+        *tenant = (Tenant){life, p->visits[v].tenants};
+        p->visits[v] = (Visit){tenant, p->visits[v].count + 1};
+        residents->taken_bytes[v - 1] = max_i64(residents->taken_bytes[v - 1], taken);
+    }
+    return tenant != NULL;
+}
+
+static bool settle_all(Planner *p, const IrGraph *graph, const Target *target, Residents *residents,
+                       Arena *arena)
+{
+    p->visits = ARENA_NEW(&p->arena, Visit, p->visit_count + 1);
+    residents->addresses = ARENA_NEW(arena, int64_t, graph->nodes.count);
+    residents->taken_bytes = ARENA_NEW(arena, int64_t, p->visit_count);
+    if (!p->visits || !residents->addresses || !residents->taken_bytes)
+        return false;
+    for (IrValue v = 0; v < graph->nodes.count; v++)
+        residents->addresses[v] = TILE_UNPLANNED;
+    int count = keep_candidates(p, graph);
+    qsort(p->lives, (size_t)count, sizeof(Life), by_priority);
+    bool ok = true;
+    for (int i = 0; i < count && ok; i++)
+        ok = settle(p, &p->lives[i], target, residents);
+    return ok;
+}
+
+bool residents_choose(Residents *residents, const IrGraph *graph, const Target *target,
+                      unsigned kernel_rules, Arena *arena, Error *error)
+{
+    Planner p = {0};
+    p.lives = ARENA_NEW(&p.arena, Life, graph->nodes.count);
+    bool ok = (p.lives || error_no_memory(error)) &&
+              kernels_visit(graph, kernel_rules, note_kernel, &p, error) &&
+              (settle_all(&p, graph, target, residents, arena) || error_no_memory(error));
+    arena_free(&p.arena);
+    return ok;
+}
+
+void residents_mark(const Residents *residents, int index, Kernel *kernel)
+{
+    kernel->taken_bytes = residents->taken_bytes[index];
+    kernel->store.is_resident = residents->addresses[kernel->store.tensor] != TILE_UNPLANNED;
+    for (KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count; step++)
+        step->access.is_resident = kernel_step_is_transfer(step) &&
+                                   residents->addresses[step->access.tensor] != TILE_UNPLANNED;
+}

@@ -1,0 +1,33 @@
+/* Chooses the tiling of each kernel of a graph in turn. Kernels of one form are searched once. */
+#ifndef KILN_PASSES_TILE_CHOICE_H
+#define KILN_PASSES_TILE_CHOICE_H
+
+#include "passes/finalists.h"
+#include "support/table.h"
+
+typedef struct {
+    KernelTiling tiling;
+    ExplainedKernel explained; /* its axes and tiles, if there is an explanation */
+} TileChoice;
+
+/* Starts zeroed but for its arena. */
+typedef struct {
+    Arena *arena;
+    Table forms; /* from a kernel's key to its choice */
+    ARRAY(TileChoice) choices;
+    Text key;
+    Finalists *finalists;
+    const KernelTiling *surveyed; /* the next kernel's, if the family chooses them all at once */
+    TileChoice last_surveyed;
+} TileChooser;
+
+/* The choice lasts until the next call. NULL on failure. */
+const TileChoice *tile_choose(TileChooser *chooser, const Contest *contest, Error *error);
+void tile_chooser_free(TileChooser *chooser);
+
+/* For each of the context's pins, the place in the order of kernels_visit of the kernel that it is
+ * for. NULL on failure. */
+const int *tile_find_pinned(const IrGraph *graph, const PassContext *context, Arena *arena,
+                            Error *error);
+
+#endif
