@@ -164,10 +164,13 @@ kiln_error *kiln_options_bind_typed_shape(kiln_options *options, const char *inp
 {
     if (!options || !input || (rank > 0 && !dims))
         return api_null_argument(__func__);
-    if (dtype_is_valid(dtype))
+    if (dtype_is_onnx(dtype))
         return bind_shape(options, input, (DType)dtype, rank, dims);
     Error error = {0};
-    error_set(&error, ERROR_INPUT, "%d is not an element type", (int)dtype);
+    if (dtype_is_valid(dtype))
+        error_set(&error, ERROR_INPUT, "no input has the type %s", dtype_name((DType)dtype));
+    else
+        error_set(&error, ERROR_INPUT, "%d is not an element type", (int)dtype);
     return api_result(&error);
 }
 

@@ -74,7 +74,7 @@ bool compile_find_arrangement(const char *name, ArrangeMode *mode, Error *error)
 
 bool compile_find_precision(const char *name, DType *precision, Error *error)
 {
-    static const char *const names[] = {"f32", "bf16", "f16"};
+    static const char *const names[] = {"f32", "bf16", "f16", "tf32"};
     int found = find_choice(name, "precision", names, COUNT_OF(names), error);
     if (found >= 0)
         *precision = found ? dtype_from_name(name, strlen(name)) : DTYPE_NONE;

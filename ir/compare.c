@@ -4,7 +4,7 @@
 
 double compare_format_coarseness(DType dtype)
 {
-    return dtype == DTYPE_F16 ? 0x1p-9 : dtype == DTYPE_BF16 ? 0x1p-6 : 0;
+    return dtype == DTYPE_F16 || dtype == DTYPE_TF32 ? 0x1p-9 : dtype == DTYPE_BF16 ? 0x1p-6 : 0;
 }
 
 /* A cast to a float of a byte, or of a rounded number plus its zero point to an integer of one. */
@@ -40,6 +40,12 @@ double compare_coarseness(const IrModule *module)
 
 Comparison compare_tensors(const Tensor *got, const Tensor *expected, double coarseness)
 {
+    return compare_with_slack(got, expected, coarseness, 0);
+}
+
+Comparison compare_with_slack(const Tensor *got, const Tensor *expected, double coarseness,
+                              double slack)
+{
     Comparison result = {0};
     DType dtype = expected->dtype;
     int64_t count = shape_elements(&expected->shape);
@@ -49,7 +55,7 @@ Comparison compare_tensors(const Tensor *got, const Tensor *expected, double coa
             isfinite(value) ? fmax(result.largest_value, value) : result.largest_value;
     }
     double relative = fmax(coarseness, 1e-3),
-           absolute = fmax(coarseness, 1e-4) * result.largest_value + 1e-6;
+           absolute = fmax(coarseness, 1e-4) * result.largest_value + 1e-6 + slack;
     for (int64_t i = count - 1; i >= 0; i--) {
         Scalar a = scalar_load(dtype, got->data, i), b = scalar_load(dtype, expected->data, i);
         double x = scalar_to_double(a), y = scalar_to_double(b), error = fabs(x - y);

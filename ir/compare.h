@@ -19,5 +19,8 @@ double compare_coarseness(const IrModule *module);
  * differently in different orders, so other floats may differ by 1e-3 of their value, plus 1e-4 of
  * the tensor's largest, plus 1e-6. `coarseness` replaces each of the first two if it is larger. */
 Comparison compare_tensors(const Tensor *got, const Tensor *expected, double coarseness);
+/* The same, with `slack` added to what each float may differ by. */
+Comparison compare_with_slack(const Tensor *got, const Tensor *expected, double coarseness,
+                              double slack);
 
 #endif

@@ -120,7 +120,7 @@ void reference_contract(const Shape *shape, const View *result, const View *a, c
 {
     if (!accumulate)
         start_results(*shape, result, (Scalar){result->dtype, 0});
-    RowFunction *function = a->dtype == DTYPE_F32 ? contract_row_f32 : contract_row;
+    RowFunction *function = dtype_reads_as_f32(a->dtype) ? contract_row_f32 : contract_row;
     for_each_row(function, SCALAR_ADD, *shape, (View[]){*result, *a, *b}, 3);
     /* Which NaN a host's arithmetic gives is its own affair; adding zero makes it canonical. */
     Shape results = *shape;

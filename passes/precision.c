@@ -6,7 +6,10 @@
  * it again, each with a cast of its own below any views, because fusion would store a shared one.
  *
  * A value that has to be stored wide anyway, such as an input or an output, stays exact for those
- * other users. */
+ * other users. So does one that goes into a softmax, where exp turns an absolute error into a
+ * relative one, and a mask such as -FLT_MAX would become infinite. */
+#include "passes/precision.h"
+
 #include "ir/regions.h"
 #include "passes/pass.h"
 #include "passes/precision_constants.h"
@@ -15,6 +18,7 @@
 /* What is known of a value before the graph is rewritten. */
 typedef struct {
     bool is_stored_wide; /* or a view of such a value */
+    bool is_logit;       /* a softmax reads it, perhaps through sums, choices and views */
     bool is_carrier;     /* its op may as well work on narrow elements */
     bool is_wanted;      /* a product reads it, perhaps through carriers */
 } Plan;
@@ -31,12 +35,6 @@ typedef struct {
     Arena arena;
     ARRAY(Twin) twins;
 } Lowering;
-
-static bool is_product(const IrGraph *graph, const IrNode *node)
-{
-    return (node->op == IR_MATMUL || node->op == IR_CONV) && node->input_count == 2 &&
-           !node->is_constant && ir_graph_node(graph, node->inputs[0])->type.dtype == DTYPE_F32;
-}
 
 /* How many of its first inputs hold the elements of a product or a carrier. */
 static int operand_count(const IrNode *node)
@@ -84,9 +82,23 @@ static void mark_stored_wide(Plan *plans, const IrGraph *graph)
     }
 }
 
+static void mark_logits(Plan *plans, const IrGraph *graph)
+{
+    for (IrValue v = graph->nodes.count - 1; v >= 0; v--) {
+        const IrNode *node = ir_graph_node(graph, v);
+        bool passes_on = node->op == IR_ADD || node->op == IR_SUB || node->op == IR_MUL ||
+                         node->op == IR_SELECT || ir_has_trait(node, IR_VIEW);
+        for (int i = 0; i < node->input_count; i++)
+            plans[node->inputs[i]].is_logit |=
+                node->op == IR_SOFTMAX || (passes_on && plans[v].is_logit);
+        plans[v].is_stored_wide |= plans[v].is_logit;
+    }
+}
+
 static void make_plans(Lowering *l, const IrGraph *graph)
 {
     mark_stored_wide(l->plans, graph);
+    mark_logits(l->plans, graph);
     for (IrValue v = 0; v < graph->nodes.count; v++) {
         const IrNode *node = ir_graph_node(graph, v);
         Plan *plan = &l->plans[v];
@@ -96,7 +108,8 @@ static void make_plans(Lowering *l, const IrGraph *graph)
     }
     for (IrValue v = graph->nodes.count - 1; v >= 0; v--) {
         const IrNode *node = ir_graph_node(graph, v);
-        bool wants = is_product(graph, node) || (l->plans[v].is_carrier && l->plans[v].is_wanted);
+        bool wants =
+            precision_lowers(graph, node) || (l->plans[v].is_carrier && l->plans[v].is_wanted);
         for (int i = 0; i < operand_count(node) && wants; i++)
             l->plans[node->inputs[i]].is_wanted = true;
     }
@@ -198,7 +211,8 @@ static IrValue lower(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
         return IR_NONE;
     if (plan.is_carrier && (plan.is_wanted || has_only_narrow_operands(l, node)))
         return lower_carrier(l, b, node, plan);
-    IrValue wide = (is_product(b->graph, node) ? on_narrow_operands : on_wide_operands)(l, b, node);
+    IrValue wide =
+        (precision_lowers(b->graph, node) ? on_narrow_operands : on_wide_operands)(l, b, node);
     if (!plan.is_wanted)
         return wide;
     IrValue narrow = narrowed(l, b, wide);

@@ -58,8 +58,7 @@ static double bound(IrBuilder *b, IrValue x, int steps)
 
 static double largest_finite(DType format)
 {
-    Scalar infinity = scalar_highest(format);
-    return scalar_to_double((Scalar){format, infinity.bits - 1});
+    return format == DTYPE_F16 ? 0x1.ffcp15 : format == DTYPE_BF16 ? 0x1.fep127 : 0x1.ffcp127;
 }
 
 /* Infinities are kept, since the model has them too. */

@@ -84,8 +84,8 @@ static Tensor unchecked_tensor(const kiln_tensor *given)
 int64_t kiln_tensor_bytes(const kiln_tensor *given)
 {
     Tensor tensor = unchecked_tensor(given);
-    return dtype_is_valid(given->dtype) && shape_is_valid(&tensor.shape) ? tensor_bytes(&tensor)
-                                                                         : -1;
+    return dtype_is_onnx(given->dtype) && shape_is_valid(&tensor.shape) ? tensor_bytes(&tensor)
+                                                                        : -1;
 }
 
 bool api_private_tensor(const kiln_tensor *given, Tensor *tensor, Error *error)

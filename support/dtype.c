@@ -21,7 +21,7 @@ DType dtype_from_name(const char *name, size_t length)
 
 DType dtype_accumulator(DType dtype)
 {
-    if (dtype_size(dtype) >= 4)
+    if (dtype_size(dtype) >= 4 && dtype != DTYPE_TF32)
         return dtype;
     return dtype_is_float(dtype) ? DTYPE_F32 : dtype_is_integer(dtype) ? DTYPE_I32 : dtype;
 }

@@ -15,7 +15,10 @@ typedef enum {
 
 /* The numbers are ONNX's, and program files store them. A bool is one byte, 0 or 1. An element of
  * 4 or 2 bits lies in the low bits of a byte of its own: it is written with zeros above it, and
- * what is above it is not part of its value. */
+ * what is above it is not part of its value.
+ *
+ * The numbers from 48 on are Kiln's own, for types that exist only on the device. A tf32 is laid
+ * out and read as an f32, but every result of that type is rounded to 10 bits of fraction. */
 // clang-format off
 #define DTYPES(X) /* id, number, text, bits, kind */ \
     X(F32,         1, "f32",        32, FLOAT)    \
@@ -40,7 +43,8 @@ typedef enum {
     X(F4E2M1,     23, "f4e2m1",      4, FLOAT)    \
     X(F8E8M0,     24, "f8e8m0",      8, FLOAT)    \
     X(U2,         25, "u2",          2, UNSIGNED) \
-    X(I2,         26, "i2",          2, SIGNED)
+    X(I2,         26, "i2",          2, SIGNED)   \
+    X(TF32,       48, "tf32",       32, FLOAT)
 // clang-format on
 
 #define AS_ENUM(id, number, ...) DTYPE_##id = (number),
@@ -58,6 +62,12 @@ extern const DTypeInfo dtype_info[DTYPE_LIMIT];
 static inline bool dtype_is_valid(int64_t number)
 {
     return number > 0 && number < DTYPE_LIMIT && dtype_info[number].name;
+}
+
+/* Whether a model, a tensor file or a program's input or output may have the type. */
+static inline bool dtype_is_onnx(int64_t number)
+{
+    return dtype_is_valid(number) && number < DTYPE_TF32;
 }
 
 static inline const char *dtype_name(DType dtype)
@@ -88,6 +98,11 @@ static inline bool dtype_is_signed(DType dtype)
 static inline bool dtype_is_integer(DType dtype)
 {
     return dtype_is_signed(dtype) || dtype_info[dtype].kind == DTYPE_KIND_UNSIGNED;
+}
+
+static inline bool dtype_reads_as_f32(DType dtype)
+{
+    return dtype == DTYPE_F32 || dtype == DTYPE_TF32;
 }
 
 /* The floats of a byte and the integers of less are for storage: they are moved, converted and

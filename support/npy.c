@@ -131,7 +131,7 @@ static DType find_dtype(const char *descr)
     if (strcmp(descr + 1, "f1") == 0) /* the one type that ml_dtypes does not save as void */
         return DTYPE_F8E5M2;
     for (DType dtype = 0; dtype < DTYPE_LIMIT; dtype++)
-        if (dtype_is_valid(dtype) && descr[1] == type_letter(dtype) &&
+        if (dtype_is_onnx(dtype) && descr[1] == type_letter(dtype) &&
             descr[2] == '0' + dtype_size(dtype) && !descr[3])
             return dtype;
     return DTYPE_NONE;

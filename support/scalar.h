@@ -1,9 +1,9 @@
 /* The elementwise operations: one list for the IRs and the instruction sets, and one
  * implementation for the interpreters, constant folding and the runtime's general path.
  *
- * Floats. f16 and bf16 compute in f32 and round once. Denormals are kept. Every operation other
- * than copy, select and bitcast gives the canonical NaN (sign clear, only the top fraction bit set)
- * where its result is a NaN. Transcendental functions give the same bits on every host.
+ * Floats. f16, bf16 and tf32 compute in f32 and round once. Denormals are kept. Every operation
+ * other than copy, select and bitcast gives the canonical NaN (sign clear, only the top fraction
+ * bit set) where its result is a NaN. Transcendental functions give the same bits on every host.
  *
  * minifloat.h says how a cast to a float of 8 bits or fewer treats what that cannot hold.
  *
@@ -74,7 +74,8 @@ enum {
     X(ASIN,  35, "asin",   1, SCALAR_ON_FLOAT | SCALAR_SLOW, "the angle from -pi/2 to pi/2 whose sine is a") \
     X(ACOS,  36, "acos",   1, SCALAR_ON_FLOAT | SCALAR_SLOW, "the angle from 0 to pi whose cosine is a") \
     X(ATAN,  37, "atan",   1, SCALAR_ON_FLOAT | SCALAR_SLOW, "the angle from -pi/2 to pi/2 whose tangent is a") \
-    X(BITCAST, 38, "bitcast", 1, SCALAR_ON_PATTERN | SCALAR_CONVERTS, "the bits of a in the result's type, which has as many and is not bool")
+    X(BITCAST, 38, "bitcast", 1, SCALAR_ON_PATTERN | SCALAR_CONVERTS, "the bits of a in the result's type, which has as many and is not bool") \
+    X(MULADD, 39, "muladd", 3, SCALAR_ON_FLOAT, "a * b + c, without rounding the product")
 // clang-format on
 
 #define AS_ENUM(id, number, ...) SCALAR_##id = (number),

@@ -50,7 +50,7 @@ static void copy_row(int64_t count, ScalarRow to, ScalarRow from)
 static void load_singles(Chunk *chunk, int64_t count, ScalarRow row)
 {
     int64_t vectors = ceil_div(count, VEC_LANES);
-    if (row.dtype == DTYPE_F32) {
+    if (dtype_reads_as_f32(row.dtype)) {
         chunk->vectors[vectors - 1] = (Vec){0};
         copy_row(count, (ScalarRow){chunk, row.dtype, 1}, row);
         return;
@@ -317,6 +317,24 @@ static void apply_chunk(ScalarOp op, int64_t count, ScalarRow result, const Scal
     }
 }
 
+static void multiply_add_chunk(int64_t count, ScalarRow result, const ScalarRow *rows)
+{
+    Chunk x[3];
+    if (result.dtype == DTYPE_F64) {
+        for (int i = 0; i < 3; i++)
+            load_doubles(&x[i], count, rows[i], DTYPE_F64);
+        for (int64_t i = 0; i < count; i++)
+            x[0].doubles[i] = fma(x[0].doubles[i], x[1].doubles[i], x[2].doubles[i]);
+        store_doubles(&x[0], count, result, SCALAR_MULADD);
+        return;
+    }
+    for (int i = 0; i < 3; i++)
+        load_singles(&x[i], count, rows[i]);
+    for (int64_t i = 0; i * VEC_LANES < count; i++)
+        x[0].vectors[i] = vec_fma(x[0].vectors[i], x[1].vectors[i], x[2].vectors[i]);
+    store_singles(&x[0], count, result);
+}
+
 /* Selecting moves whole bytes. */
 static ScalarRow as_whole_bytes(ScalarRow row)
 {
@@ -350,6 +368,8 @@ void scalar_apply(ScalarOp op, int64_t count, ScalarRow result, const ScalarRow 
         }
         if (op == SCALAR_SELECT)
             select_chunk(min_i64(CHUNK, count - start), to, rows);
+        else if (op == SCALAR_MULADD)
+            multiply_add_chunk(min_i64(CHUNK, count - start), to, rows);
         else
             apply_chunk(op, min_i64(CHUNK, count - start), to, rows, last);
     }

@@ -147,16 +147,25 @@ ALWAYS_INLINE VecBits vec_to_f16(Vec a)
     return (VecBits)vec_select(a != a, vec_from_bits(0x7e00), halves);
 }
 
+enum { TF32_DROPPED_BITS = 13 };
+
+ALWAYS_INLINE Vec vec_to_tf32(Vec a)
+{
+    const uint32_t dropped = (1u << TF32_DROPPED_BITS) - 1;
+    VecBits bits = (VecBits)vec_canonical(a);
+    return (Vec)((bits + dropped / 2 + (bits >> TF32_DROPPED_BITS & 1)) & ~dropped);
+}
+
 /* Whether `dtype` computes in f32. */
 static inline bool vec_holds(DType dtype)
 {
-    return dtype == DTYPE_F32 || dtype == DTYPE_F16 || dtype == DTYPE_BF16;
+    return dtype_reads_as_f32(dtype) || dtype == DTYPE_F16 || dtype == DTYPE_BF16;
 }
 
 /* Loads VEC_LANES elements of a type that vec_holds. */
 ALWAYS_INLINE Vec vec_load_as(DType dtype, const void *data)
 {
-    if (dtype == DTYPE_F32)
+    if (dtype_reads_as_f32(dtype))
         return vec_load(data);
     VecHalves halves;
     memcpy(&halves, data, sizeof halves);
@@ -167,8 +176,8 @@ ALWAYS_INLINE Vec vec_load_as(DType dtype, const void *data)
 /* Rounds and stores VEC_LANES elements of such a type, with canonical NaNs. */
 ALWAYS_INLINE void vec_store_as(DType dtype, void *data, Vec value)
 {
-    if (dtype == DTYPE_F32) {
-        vec_store(data, vec_canonical(value));
+    if (dtype_reads_as_f32(dtype)) {
+        vec_store(data, dtype == DTYPE_F32 ? vec_canonical(value) : vec_to_tf32(value));
         return;
     }
     VecBits bits = dtype == DTYPE_F16 ? vec_to_f16(value) : vec_to_bf16(value);

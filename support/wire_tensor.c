@@ -43,18 +43,18 @@ static ForeignType foreign_type(int64_t type)
 
 const char *wire_tensor_type_name(int64_t type)
 {
-    return dtype_is_valid(type) ? dtype_name((DType)type) : foreign_type(type).name;
+    return dtype_is_onnx(type) ? dtype_name((DType)type) : foreign_type(type).name;
 }
 
 int64_t wire_tensor_bytes(int64_t type, int64_t count)
 {
-    int bits = dtype_is_valid(type) ? dtype_bits((DType)type) : foreign_type(type).bits;
+    int bits = dtype_is_onnx(type) ? dtype_bits((DType)type) : foreign_type(type).bits;
     return ceil_div(count * bits, 8);
 }
 
 bool wire_tensor_check_type(int64_t type, Error *error)
 {
-    if (dtype_is_valid(type))
+    if (dtype_is_onnx(type))
         return true;
     if (!foreign_type(type).number)
         return error_set(error, ERROR_INPUT, "%" PRId64 " is not an element type", type);

@@ -135,6 +135,9 @@ static bool check_tensor(const Program *program, const ProgramEntry *entry,
 {
     if (!isa_check_dtype(tensor->dtype, error))
         return false;
+    if (!dtype_is_onnx(tensor->dtype))
+        return error_set(error, ERROR_INPUT, "%s exists only on the device; cast it from or to f32",
+                         dtype_name(tensor->dtype));
     if (!shape_is_valid(&tensor->shape))
         return error_set(error, ERROR_INPUT, "its shape is negative or too large");
     for (int d = 0; d < tensor->shape.rank; d++)

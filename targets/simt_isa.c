@@ -26,15 +26,15 @@
 
 /* Only a conversion's second type differs from its first. */
 #define MAP_INPUT(name, is_bool) {name, OPERAND_LANES, .type = (is_bool) ? LANES_BOOL : LANES_SECOND}
-#define MAP_OPERANDS_1 MAP_INPUT("a", false)
-#define MAP_OPERANDS_2 MAP_INPUT("a", false), MAP_INPUT("b", false)
-#define MAP_OPERANDS_3 MAP_INPUT("a", true), MAP_INPUT("b", false), MAP_INPUT("c", false)
+#define MAP_OPERANDS_1(selects) MAP_INPUT("a", selects)
+#define MAP_OPERANDS_2(selects) MAP_OPERANDS_1(selects), MAP_INPUT("b", false)
+#define MAP_OPERANDS_3(selects) MAP_OPERANDS_2(selects), MAP_INPUT("c", false)
 
 #define AS_MAP(id, number, text, operands, traits, meaning)                             \
     {text, SIMT_MAP + (number), SIMT_LANE_UNIT,                                         \
      {{"result", OPERAND_LANES, .is_written = true,                                     \
        .type = (traits) & SCALAR_PREDICATE ? LANES_BOOL : LANES_FIRST},                 \
-      MAP_OPERANDS_##operands},                                                         \
+      MAP_OPERANDS_##operands((number) == SCALAR_SELECT)},                              \
      "result = " meaning, simt_check_map,                                               \
      .suffix = (traits) & SCALAR_CONVERTS ? SUFFIX_TWO : SUFFIX_ONE, .takes_guard = true},
 

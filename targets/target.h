@@ -19,7 +19,7 @@ enum { TARGET_MIN_SCRATCHPAD_BYTES = 1024, TARGET_MIN_ACCUMULATOR_BYTES = 64 };
 enum { TARGET_MIN_LANE_REGISTERS = 64 }; /* for each lane of one warp */
 
 typedef struct {
-    char input[TARGET_FORMAT_NAME_BYTES]; /* a format, such as tf32, need not be an element type */
+    char input[TARGET_FORMAT_NAME_BYTES]; /* a format, such as f8, need not be an element type */
     char accumulate[TARGET_FORMAT_NAME_BYTES];
     double rate;
 } TargetFormat;

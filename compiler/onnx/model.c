@@ -251,7 +251,7 @@ bool onnx_read_port(OnnxModel *model, const char *name, const Onnx__Type *declar
     const Onnx__TensorType *type = declared ? declared->tensor_type : NULL;
     port->is_sequence = declared && declared->sequence_type;
     port->is_untyped = !declared || (type && !type->elem_type);
-    if (type && dtype_is_valid(type->elem_type))
+    if (type && dtype_is_onnx(type->elem_type))
         port->dtype = (DType)type->elem_type;
     if (!type || !type->shape)
         return true;

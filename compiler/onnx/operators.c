@@ -234,7 +234,7 @@ static void print_introduction(Text *text)
         count_operators(true), ONNX_NEWEST_OPSET, count_operators(false), onnx_refusals.count);
     const char *separator = " ";
     for (DType dtype = 0; dtype < DTYPE_LIMIT; dtype++) {
-        if (dtype_is_valid(dtype)) {
+        if (dtype_is_onnx(dtype)) {
             text_format(text, "%s`%s`", separator, dtype_name(dtype));
             separator = ", ";
         }

@@ -63,7 +63,8 @@ typedef enum {
     KILN_F4E2M1 = 23,
     KILN_F8E8M0 = 24,
     KILN_U2 = 25,
-    KILN_I2 = 26
+    KILN_I2 = 26,
+    KILN_TF32 = 48 /* only a format of products: no input or output has it */
 } kiln_dtype;
 
 #define KILN_MAX_RANK 16

@@ -24,9 +24,9 @@ typedef struct {
 
 typedef enum { WORD_F32, WORD_I32, WORD_U32, WORD_TYPE_COUNT } WordType;
 
-/* The operations are those of ScalarOp, and a * b + c. A cast takes an f32 to i32 and an integer to
- * f32. A bool is written as 0 or 1, and read from the low bit. */
-enum { WARP_MULTIPLY_ADD = SCALAR_OP_COUNT, WARP_OP_COUNT };
+/* The operations are those of ScalarOp, with a * b + c for integers too. A cast takes an f32 to i32
+ * and an integer to f32. A bool is written as 0 or 1, and read from the low bit. */
+enum { WARP_MULTIPLY_ADD = SCALAR_MULADD, WARP_OP_COUNT = SCALAR_OP_COUNT };
 
 /* Word i of the result comes from word (i & wrap) of each operand. So `wrap` is -1 for a range and
  * the width less one for a single register. If it is zero, the operand is a uniform value. */

@@ -11,7 +11,7 @@ static void multiply_add(Interpreter *in, const Shape *shape, const View *views)
 {
     DType dtype = views[0].dtype;
     void *operands[3] = {views[1].data, views[2].data, views[3].data};
-    for (int v = 0; v < 2 && views[1].dtype != dtype; v++) {
+    for (int v = 0; v < 2 && dtype_size(views[1].dtype) != dtype_size(dtype); v++) {
         operands[v] = (char *)operands[v] + SCRATCH_TILE_BYTES / 2;
         host_map(in->host, SCALAR_CAST, shape, &(View){operands[v], dtype, {1}}, &views[1 + v]);
     }
@@ -162,9 +162,10 @@ void decode_rows(WarpMap *map, const IsaInstruction *instruction, int width)
     }
 }
 
+/* The loops do not round to tf32. */
 static bool is_word(DType dtype)
 {
-    return dtype_size(dtype) == 4;
+    return dtype_size(dtype) == 4 && dtype != DTYPE_TF32;
 }
 
 /* The operation of the loop for a cast from `from`, which may be a predicate; or -1. */

@@ -100,7 +100,8 @@ static bool make_key(Interpreter *in, const Routine *routine)
 
 bool run_product(Interpreter *in, const Routine *routine, Error *error)
 {
-    bool is_planned = routine_operands(routine)[1].dtype == DTYPE_F32 && make_key(in, routine);
+    bool is_planned =
+        dtype_reads_as_f32(routine_operands(routine)[1].dtype) && make_key(in, routine);
     const ProductPlan *plan = is_planned ? plans_find(&in->plans) : NULL;
     if (plan && multiply_planned(in, routine, plan))
         return true;

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import onnx.parser
 from numpy.typing import ArrayLike
+from onnx import numpy_helper
 
 from command import FAMILIES, TARGET, Word, refusal, succeed
 from graphs import Array, Tensors, assert_close, load_tensor, onnx_runtime
@@ -81,3 +82,18 @@ def imported_ops(*options: Word) -> list[str]:
     """The IR's ops as the model that was saved last is imported."""
     succeed("compile", MODEL, *TARGET, *options, "--dump-ir", "ir")
     return re.findall(r"%\d+ +: \S+ += +(\w+)", Path("ir/00-import.kir").read_text())
+
+
+def ops_after(name: str, *options: Word) -> list[str]:
+    """The same after the last pass of that name."""
+    succeed("compile", MODEL, *TARGET, *options, "--dump-ir", "ir")
+    return re.findall(r"%\d+ +: \S+ += +(\w+)", max(Path("ir").glob(f"*-{name}.kir")).read_text())
+
+
+def with_constants(text: str, opset: int = 21, **constants: ArrayLike) -> onnx.ModelProto:
+    """Gives the model those of the constants that it reads."""
+    model = parse(text, opset)
+    read = {name for node in model.graph.node for name in node.input}
+    for name in sorted(read & constants.keys()):
+        model.graph.initializer.append(numpy_helper.from_array(np.asarray(constants[name]), name))
+    return model

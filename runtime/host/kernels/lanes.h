@@ -127,7 +127,7 @@ ALWAYS_INLINE void store_lanes(DType dtype, void *data, Vec value)
 {
     VecHalves halves = __builtin_convertvector((VecBits)value, VecHalves);
     VecBytes bytes = __builtin_convertvector(halves, VecBytes);
-    if (dtype == DTYPE_F16 || dtype == DTYPE_BF16)
+    if (dtype != DTYPE_F32 && vec_holds(dtype))
         vec_store_as(dtype, data, value);
     else if (dtype_size(dtype) == 1)
         memcpy(data, &bytes, sizeof bytes);

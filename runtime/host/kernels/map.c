@@ -6,7 +6,7 @@
 
 enum { CHUNK = 256 };
 
-#define MAP_OPS(X) VEC_OPS(X) X(EQ) X(NE) X(LT) X(LE) X(SELECT)
+#define MAP_OPS(X) VEC_OPS(X) X(EQ) X(NE) X(LT) X(LE) X(SELECT) X(MULADD)
 
 ALWAYS_INLINE Vec compute(ScalarOp op, const Vec *x)
 {
@@ -16,6 +16,7 @@ ALWAYS_INLINE Vec compute(ScalarOp op, const Vec *x)
     case SCALAR_LT: return (Vec) - (x[0] < x[1]);
     case SCALAR_LE: return (Vec) - (x[0] <= x[1]);
     case SCALAR_SELECT: return vec_select((VecInt)x[0] != 0, x[1], x[2]);
+    case SCALAR_MULADD: return vec_canonical(vec_fma(x[0], x[1], x[2]));
     default: return vec_canonical(vec_apply(op, x[0], x[1]));
     }
 }
@@ -70,11 +71,11 @@ MAP_OPS(AS_LOOP)
 #define AS_ENTRY(id) [SCALAR_##id] = loop_##id,
 static MapLoop *const loops[SCALAR_OP_COUNT] = {MAP_OPS(AS_ENTRY)};
 
-/* Whether the loops can use plane `i` where it lies. */
+/* Whether the loops can use plane `i` where it lies. They do not round a result. */
 static bool is_direct(const Block *block, int i)
 {
     const Plane *plane = &block->planes[i];
-    return dtype_size(plane->dtype) == 4 &&
+    return dtype_size(plane->dtype) == 4 && (i > 0 || plane->dtype != DTYPE_TF32) &&
            (plane->stride == 1 || block->columns == 1 || (plane->stride == 0 && i > 0));
 }
 
@@ -113,6 +114,8 @@ static void map_chunk(ScalarOp op, const Block *block, int64_t row, int64_t colu
         /* Selecting moves bits, even those of a NaN. */
         if (op == SCALAR_SELECT && dtype_size(homes[i].dtype) < 4)
             homes[i].dtype = dtype_size(homes[i].dtype) == 2 ? DTYPE_U16 : DTYPE_U8;
+        if (op == SCALAR_SELECT && homes[i].dtype == DTYPE_TF32)
+            homes[i].dtype = DTYPE_U32;
         chunk.planes[i] = homes[i];
         if (is_direct(block, i))
             continue;

@@ -181,7 +181,7 @@ void SIMD_NAME(kernel_multiply)(const Strip *strip)
         by_rows[strip->rows - 1](strip);
     else if (sum == SUM_INTEGER && !strip->depthwise && strip->rows > 1)
         strip_i32_6(strip);
-    else if (strip->depthwise && strip->a_dtype == DTYPE_F32 && strip->rows > 1)
+    else if (strip->depthwise && dtype_reads_as_f32(strip->a_dtype) && strip->rows > 1)
         strip_depthwise_f32_6(strip);
     else
         strip_any(strip, sum);

@@ -88,7 +88,7 @@ ALWAYS_INLINE Vec compute(WordType type, int op, int count, const Sources *sourc
 ALWAYS_INLINE void map_warps(WordType type, int op, const Warps *warps, const uint64_t *masks,
                              const WarpMap *map, const uint32_t *uniform)
 {
-    const int count = op == WARP_MULTIPLY_ADD ? 3 : operand_count((ScalarOp)op);
+    const int count = operand_count((ScalarOp)op);
     const Warps w = *warps;
     const int64_t words = map->words;
     Vec repeated[SCALAR_MAX_OPERANDS];

@@ -69,7 +69,7 @@ static float to_single(Scalar value)
 {
     float single;
     memcpy(&single, &value.bits, sizeof single);
-    if (value.dtype == DTYPE_F32)
+    if (dtype_reads_as_f32(value.dtype))
         return single;
     return (value.dtype == DTYPE_F16 ? f16_to_f32 : bf16_to_f32)((uint16_t)value.bits);
 }

@@ -106,6 +106,8 @@ static const struct {
     [SCALAR_ACOS] = {"f32", "1, -1", "f32", {0, 3.14159265}},
     [SCALAR_ATAN] = {"f32", "0, 1", "f32", {0, 0.78539816}},
     [SCALAR_BITCAST] = {"i4", "-1, 3", "f4e2m1", {-6, 1.5}},
+    /* 4097^2 is odd and above 2^24, so a rounded product would give 0. */
+    [SCALAR_MULADD] = {"f32", "2, 4097, 3, 4097, 4, -16785408", "f32", {10, 1}},
 };
 
 START_TEST(each_map)

@@ -205,7 +205,7 @@ END_TEST
 START_TEST(every_type_round_trips)
 {
     for (DType dtype = 0; dtype < DTYPE_LIMIT; dtype++) {
-        if (!dtype_is_valid(dtype) || (_i == TENSOR_FORMAT_NPY && dtype_is_storage(dtype)))
+        if (!dtype_is_onnx(dtype) || (_i == TENSOR_FORMAT_NPY && dtype_is_storage(dtype)))
             continue;
         Error error = {0};
         Tensor tensor = {dtype, SHAPE(1, 2), (uint64_t[]){0x0100010001000001, 1}};
