@@ -18,7 +18,7 @@
     X(OP_LIBRARY,    "op-library",    0,   "FILE",         "Define operators by the ONNX functions in this file.") \
     X(LEVEL,         "level",         'O', "N",            "Optimise at level 0, 1 or 2 (default 2).") \
     X(DISABLE,       "disable",       0,   "PASS",         "Skip a pass, such as fuse, tile-search, keep-on-chip or overlap.") \
-    X(PRECISION,     "precision",     0,   "FORMAT",       "Give f32 products bf16, f16 or tf32 operands (default f32).") \
+    X(PRECISION,     "precision",     0,   "FORMAT",       "Give f32 products bf16, f16 or tf32 operands; sums stay f32.") \
     X(TILE,          "tile",          0,   "NODE=TILE",    "Pin a node's tile, as in conv1=m=256,n=64,depth=2.") \
     X(EXPLAIN,       "explain",       0,   NULL,           "Say what each kernel fuses and why not more, and which tiles were timed.") \
     X(ARRANGE,       "arrange",       0,   "HOW",          "Put a wafer's kernels side-by-side, in-turns or streamed (default auto).") \

@@ -6,11 +6,14 @@
 static const Pass narrow = {"narrow", pass_narrow, 0, 0};
 static const Pass keep_weights = {"keep-weights", pass_keep_weights, 1, 0};
 static const Pass simplify = {"simplify", pass_simplify, 1, 0};
+static const Pass recognise = {"recognise", pass_recognise, 1, 0};
+static const Pass fold_scales = {"fold-scales", pass_fold_scales, 1, 0};
 static const Pass layout = {"layout", pass_layout, 1, 0};
 static const Pass precision = {"precision", pass_precision, 0, 0};
 static const Pass siblings = {"siblings", pass_siblings, 2, 0};
 static const Pass pack = {"pack", pass_pack, 2, 0};
 static const Pass decompose = {"decompose", pass_decompose, 0, 0};
+static const Pass muladd = {"muladd", pass_muladd, 1, 0};
 static const Pass fuse = {"fuse", pass_fuse, 1, 0};
 static const Pass tile = {"tile", pass_tile, 0, PASS_NEEDS_TARGET};
 static const Pass schedule = {"schedule", pass_schedule, 2, PASS_ON_TILES | PASS_NEEDS_TARGET};
@@ -19,8 +22,9 @@ static const Pass plan_memory = {"plan-memory", pass_plan_memory, 0,
 static const Pass overlap = {"overlap", pass_overlap, 2, PASS_ON_TILES | PASS_NEEDS_TARGET};
 
 static const Pass *const pipeline[] = {
-    &narrow, &keep_weights, &simplify, &layout, &simplify, &precision,   &siblings,
-    &pack,   &decompose,    &fuse,     &tile,   &schedule, &plan_memory, &overlap};
+    &narrow,   &keep_weights, &simplify, &recognise,   &fold_scales, &layout,
+    &simplify, &precision,    &siblings, &pack,        &decompose,   &muladd,
+    &fuse,     &tile,         &schedule, &plan_memory, &overlap};
 
 const Pass *pass_at(int index)
 {

@@ -51,6 +51,8 @@ PassFunction pass_narrow, pass_keep_weights, pass_simplify, pass_layout, pass_pr
 
 PassFunction pass_siblings, pass_pack;
 
+PassFunction pass_recognise, pass_fold_scales, pass_muladd;
+
 /* The pipeline, in which a pass may stand more than once; NULL past its end. */
 const Pass *pass_at(int index);
 const Pass *pass_find(const char *name, Error *error);

@@ -27,9 +27,14 @@ IrValue rewrite_old_value(const Rewriter *rewriter)
     return rewriter->old_value;
 }
 
+int rewrite_use_count(const Rewriter *rewriter, IrValue value)
+{
+    return value < rewriter->uses.count ? rewriter->uses.items[value] : 0;
+}
+
 bool rewrite_is_shared(const Rewriter *rewriter, IrValue value)
 {
-    return value < rewriter->uses.count && rewriter->uses.items[value] > 1;
+    return rewrite_use_count(rewriter, value) > 1;
 }
 
 IrValue rewrite_with_inputs(IrBuilder *b, const IrNode *node, const IrValue *inputs)

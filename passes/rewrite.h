@@ -35,6 +35,8 @@ const void *rewrite_context(const Rewriter *rewriter);
 /* The number that the node being rewritten had when this round began. */
 IrValue rewrite_old_value(const Rewriter *rewriter);
 
+/* How often the old graph used a value. One that a rule made on the way counts none. */
+int rewrite_use_count(const Rewriter *rewriter, IrValue value);
 /* Whether a value has any user but the node being rewritten. */
 bool rewrite_is_shared(const Rewriter *rewriter, IrValue value);
 

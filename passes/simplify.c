@@ -104,17 +104,27 @@ static IrValue divide_by_power_of_two(IrBuilder *b, const IrNode *node, const Re
     return ir_broadcast(b, product, node->type.shape);
 }
 
-/* x^2 and x^3 -> products. The cube rounds twice, so its last bit may change. */
+static IrValue square_and_multiply(IrBuilder *b, IrValue x, int exponent)
+{
+    if (exponent == 1)
+        return x;
+    IrValue root = square_and_multiply(b, x, exponent / 2);
+    IrValue power = ir_binary(b, IR_MUL, root, root);
+    return exponent % 2 ? ir_binary(b, IR_MUL, power, x) : power;
+}
+
+/* x^2 to x^8 -> products. From the cube on they round more than once, so last bits may change. */
 static IrValue expand_power(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
     (void)rewriter;
-    bool is_cube = is_number(b, node->inputs[1], 3);
-    if (!is_cube && !is_number(b, node->inputs[1], 2))
+    enum { LARGEST = 8 };
+    int exponent = 2;
+    while (exponent <= LARGEST && !is_number(b, node->inputs[1], exponent))
+        exponent++;
+    if (exponent > LARGEST)
         return IR_NONE;
-    IrValue x = is_cube ? ir_widen(b, node->inputs[0]) : node->inputs[0];
-    IrValue power = ir_binary(b, IR_MUL, x, x);
-    if (is_cube)
-        power = ir_cast(b, ir_binary(b, IR_MUL, power, x), node->type.dtype);
+    IrValue x = exponent > 2 ? ir_widen(b, node->inputs[0]) : node->inputs[0];
+    IrValue power = ir_cast(b, square_and_multiply(b, x, exponent), node->type.dtype);
     return ir_broadcast(b, power, node->type.shape);
 }
 

@@ -1,0 +1,229 @@
+/* Fold scales: a multiplication of activations by a number moves to where it costs nothing. That is
+ * a factor that is constant or smaller, the bias of a product, with which it makes a muladd, or
+ * weights. Divisions become multiplications. Rounding changes. */
+#include <math.h>
+
+#include "passes/match.h"
+#include "passes/pass.h"
+#include "passes/sensitivity.h"
+
+enum { MAX_STEPS = 24, MAX_DIVISORS = 4096 };
+
+/* A result is scaled in place of an operand only if it is at most so many times as large. */
+enum { MAX_GROWTH = 4 };
+
+typedef struct {
+    const Rewriter *rewriter;
+    double factor;
+    int steps;
+} Fold;
+
+/* Such a factor makes nothing overflow, and costs f16 little of its range. */
+static bool may_move(double factor)
+{
+    return fabs(factor) >= 0x1p-4 && fabs(factor) <= 1;
+}
+
+static bool has_safe_reciprocal(double divisor)
+{
+    return fabs(divisor) >= 0x1p-64 && fabs(divisor) <= 0x1p64;
+}
+
+/* Emits a node like `node`, with its origins too. */
+static IrValue replace_input(IrBuilder *b, const IrNode *node, int index, IrValue input)
+{
+    if (input == IR_NONE)
+        return IR_NONE;
+    IrValue inputs[2] = {node->inputs[0], node->inputs[node->input_count - 1]};
+    IrOrigins origins = b->origins;
+    inputs[index] = input;
+    b->origins = node->origins;
+    if (!ir_merge_origins(&b->graph->arena, &b->origins, origins))
+        error_no_memory(b->error);
+    IrValue value = rewrite_with_inputs(b, node, inputs);
+    b->origins = origins;
+    return value;
+}
+
+static IrValue scale(IrBuilder *b, const Fold *fold, IrValue x)
+{
+    return ir_binary_number(b, IR_MUL, x, fold->factor);
+}
+
+static IrValue absorb(IrBuilder *b, Fold *fold, IrValue x);
+
+static IrValue absorb_in_either(IrBuilder *b, Fold *fold, const IrNode *node)
+{
+    IrValue value = IR_NONE;
+    for (int i = 0; i < 2 && value == IR_NONE; i++)
+        value = replace_input(b, node, i, absorb(b, fold, node->inputs[i]));
+    return value;
+}
+
+static IrValue absorb_in_mul(IrBuilder *b, Fold *fold, const IrNode *node)
+{
+    for (int i = 1; i >= 0; i--) {
+        IrValue x = node->inputs[i];
+        if (ir_is_constant(b, x) || ir_elements(b, x) < shape_elements(&node->type.shape))
+            return replace_input(b, node, i, scale(b, fold, x));
+    }
+    return absorb_in_either(b, fold, node);
+}
+
+/* Scaling the terms of any other sum could spoil a subtraction that was exact. */
+static IrValue absorb_in_sum(IrBuilder *b, Fold *fold, const IrNode *node)
+{
+    IrValue terms[2];
+    for (int i = 0; i < 2; i++) {
+        const IrNode *term = ir_node(b, node->inputs[i]), *other = ir_node(b, node->inputs[1 - i]);
+        bool is_bias = term->is_constant && (other->op == IR_MATMUL || other->op == IR_CONV);
+        bool is_biased = other->is_constant && (term->op == IR_MATMUL || term->op == IR_CONV);
+        terms[i] = is_bias || is_biased ? scale(b, fold, node->inputs[i])
+                                        : absorb(b, fold, node->inputs[i]);
+        if (terms[i] == IR_NONE)
+            return IR_NONE;
+    }
+    IrNode scaled = *node;
+    scaled.inputs = terms;
+    return replace_input(b, &scaled, 0, terms[0]);
+}
+
+/* Weights that another node reads too would be in the program twice. */
+static IrValue absorb_in_product(IrBuilder *b, Fold *fold, const IrNode *node)
+{
+    if (node->input_count != 2 || ir_dtype(b, node->inputs[0]) != node->type.dtype)
+        return IR_NONE;
+    for (int i = 0; i < 2; i++) {
+        IrValue x = node->inputs[i];
+        if (ir_is_constant(b, x) && !rewrite_is_shared(fold->rewriter, x) &&
+            !ir_match(b, x, IR_BROADCAST))
+            return replace_input(b, node, i, scale(b, fold, x));
+    }
+    return absorb_in_either(b, fold, node);
+}
+
+/* x times the factor with no more operations than x, or IR_NONE. */
+static IrValue absorb(IrBuilder *b, Fold *fold, IrValue x)
+{
+    const IrNode *node = ir_node(b, x);
+    if (node->is_constant || --fold->steps < 0 || rewrite_is_shared(fold->rewriter, x) ||
+        node->depth != b->graph->scope.depth)
+        return IR_NONE;
+    switch (node->op) {
+    case IR_RESHAPE:
+    case IR_TRANSPOSE:
+    case IR_BROADCAST: return replace_input(b, node, 0, absorb(b, fold, node->inputs[0]));
+    case IR_MUL: return absorb_in_mul(b, fold, node);
+    case IR_ADD:
+    case IR_SUB: return absorb_in_sum(b, fold, node);
+    case IR_MATMUL:
+    case IR_CONV: return absorb_in_product(b, fold, node);
+    default: return IR_NONE;
+    }
+}
+
+static IrValue fold_into(IrBuilder *b, const Rewriter *rewriter, IrValue x, double factor)
+{
+    return may_move(factor) ? absorb(b, &(Fold){rewriter, factor, MAX_STEPS}, x) : IR_NONE;
+}
+
+static IrValue fold_scale(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
+{
+    double factor;
+    IrValue x = match_scaled(b, node, &factor);
+    if (x == IR_NONE || ir_elements(b, x) != shape_elements(&node->type.shape))
+        return IR_NONE;
+    IrValue scaled = fold_into(b, rewriter, x, factor);
+    return scaled == IR_NONE ? IR_NONE : ir_reshape(b, scaled, node->type.shape);
+}
+
+/* A square root is never so small or so large that its reciprocal is denormal or overflows. */
+static bool inverts_safely(IrBuilder *b, IrValue divisor)
+{
+    double number;
+    const IrNode *node = ir_node(b, divisor);
+    IrValue inner = match_with_number(b, node, IR_MAX, &number);
+    if (inner == IR_NONE)
+        inner = match_with_number(b, node, IR_ADD, &number);
+    if (node->op == IR_SQRT ||
+        (ir_match(b, inner, IR_SQRT) && number > 0 && has_safe_reciprocal(number)))
+        return true;
+    if (node->op != IR_CONSTANT || !node->data || ir_elements(b, divisor) > MAX_DIVISORS)
+        return false;
+    bool is_safe = true;
+    for (int64_t i = 0; i < ir_elements(b, divisor); i++)
+        is_safe &=
+            has_safe_reciprocal(scalar_to_double(scalar_load(node->type.dtype, node->data, i)));
+    return is_safe;
+}
+
+/* x / d -> x * (1 / d), where d is repeated at least twice. */
+static IrValue multiply_by_reciprocal(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
+{
+    (void)rewriter;
+    IrValue divisor = node->inputs[1];
+    if (ir_elements(b, divisor) == shape_elements(&node->type.shape) || !inverts_safely(b, divisor))
+        return IR_NONE;
+    IrValue one = ir_number(b, node->type.dtype, 1);
+    return ir_binary(b, IR_MUL, node->inputs[0], ir_binary(b, IR_DIV, one, divisor));
+}
+
+/* Whether a value is stored whatever reads it, so that an op on it would start a kernel. */
+static bool is_stored_anyway(const IrBuilder *b, const Rewriter *rewriter, IrValue x)
+{
+    for (int i = 0; i < MAX_STEPS && !rewrite_is_shared(rewriter, x); i++) {
+        const IrNode *node = ir_node(b, x);
+        if (!ir_has_trait(node, IR_VIEW))
+            return node->op == IR_INPUT || node->op == IR_CONCAT;
+        x = node->inputs[0];
+    }
+    return true;
+}
+
+/* The scale of an operand that could not absorb it goes to the other operand, or to the result. */
+static IrValue move_across_product(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
+{
+    if (node->input_count != 2 || ir_is_constant(b, node->inputs[0]) ||
+        ir_is_constant(b, node->inputs[1]) || ir_dtype(b, node->inputs[0]) != node->type.dtype)
+        return IR_NONE;
+    IrValue operands[] = {node->inputs[0], node->inputs[1]};
+    double factor = 1;
+    for (int i = 0; i < 2; i++) {
+        double own;
+        const IrNode *mul = ir_node(b, operands[i]);
+        IrValue x = match_scaled(b, mul, &own), y = IR_NONE;
+        Shape shape = ir_shape(b, x);
+        if (x == IR_NONE || !may_move(own) || rewrite_is_shared(rewriter, operands[i]) ||
+            !shape_equal(&shape, &mul->type.shape))
+            continue;
+        if (!ir_merge_origins(&b->graph->arena, &b->origins, mul->origins))
+            error_no_memory(b->error);
+        if (operands[1 - i] == node->inputs[1 - i])
+            y = fold_into(b, rewriter, operands[1 - i], own);
+        if (y != IR_NONE) {
+            operands[i] = x;
+            operands[1 - i] = y;
+            return rewrite_with_inputs(b, node, operands);
+        }
+        if (is_stored_anyway(b, rewriter, x) &&
+            shape_elements(&node->type.shape) <= MAX_GROWTH * shape_elements(&shape)) {
+            operands[i] = x;
+            factor *= own;
+        }
+    }
+    return factor == 1
+               ? IR_NONE
+               : ir_binary_number(b, IR_MUL, rewrite_with_inputs(b, node, operands), factor);
+}
+
+bool pass_fold_scales(IrModule *module, const PassContext *context, Error *error)
+{
+    (void)context;
+    static const Rule rules[] = {{IR_MUL, fold_scale},
+                                 {IR_DIV, fold_scale},
+                                 {IR_DIV, multiply_by_reciprocal},
+                                 {IR_MATMUL, move_across_product}};
+    /* The rules reach back past the operands of a node, whose sizes the driver checks. */
+    return module->graph->lengths.count ||
+           sensitivity_rewrite(module->graph, rules, COUNT_OF(rules), error);
+}

@@ -1,0 +1,43 @@
+/* Recognise: finds the layers that exporters write as several operators, and gives each its one
+ * cheapest form. A rule fires only where the formula is the same, whatever its constants are, and
+ * its steps serve nothing else. Rounding may change. */
+#include "passes/recognise.h"
+
+#include "passes/pass.h"
+
+static const Rule formulas[] = {
+    {IR_DIV, recognise_softmax},
+    {IR_MUL, recognise_softmax},
+    {IR_SOFTMAX, recognise_shifted_softmax},
+    {IR_MATMUL, recognise_weighted_sum},
+    {IR_DIV, recognise_norm},
+    {IR_MUL, recognise_norm},
+    {IR_ADD, recognise_folded_norm},
+    {IR_DIV, recognise_gate},
+    {IR_MUL, recognise_gate},
+    {IR_MUL, recognise_rotated_half},
+    {IR_CONCAT, recognise_rotated_pairs},
+};
+
+static IrValue recognise(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
+{
+    DType dtype = node->type.dtype;
+    if (node->is_constant || !dtype_is_float(dtype) || dtype_is_storage(dtype) ||
+        shape_elements(&node->type.shape) == 0)
+        return IR_NONE;
+    for (const Rule *rule = formulas; rule < formulas + COUNT_OF(formulas); rule++) {
+        IrValue value = rule->op == (int)node->op ? rule->apply(b, node, rewriter) : IR_NONE;
+        /* A number in the formula may have had the larger shape. */
+        if (value != IR_NONE)
+            return ir_broadcast(b, value, node->type.shape);
+    }
+    return IR_NONE;
+}
+
+bool pass_recognise(IrModule *module, const PassContext *context, Error *error)
+{
+    static const Rule rules[] = {{RULE_ANY_OP, recognise}};
+    RuleSet set = {rules, COUNT_OF(rules), .max_rounds = 1, .context = context};
+    /* A formula may reach back past the operands of its last op, whose sizes the driver checks. */
+    return module->graph->lengths.count || rewrite_graph(module->graph, &set, error);
+}
