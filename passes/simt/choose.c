@@ -10,6 +10,7 @@
 enum {
     MOST_STAGES = 4,
     LONGEST_SIDE = 256, /* of a block's product */
+    LONGEST_DEPTH = 1024,
     MOST_ELEMENTS = 16384,
     MOST_PARTS = 1024,
     STRETCH_GRANULE = 32,
@@ -47,11 +48,36 @@ static ContractionRole outer_class(const Kernel *kernel)
     return sizes[ROLE_N] > sizes[ROLE_M] ? ROLE_N : ROLE_M;
 }
 
-static void try_mapping(const Kernel *kernel, const PassContext *context,
-                        ContractionMapping mapping, RankedTiling *best)
+/* The search for a whole kernel, or for one part of a split. */
+typedef struct {
+    const Kernel *kernel;
+    const PassContext *context;
+    Finalists *finalists; /* NULL for a part, of which only the best is wanted */
+    RankedTiling best;
+} Candidates;
+
+/* Each space sends its own best shapes to the final, and the trials go on from there. */
+static void try_space(Candidates *c, const TileSpace *space)
 {
-    const Target *target = context->target;
-    TileSpace space = {kernel, target, mapping, context->will_overlap ? MOST_STAGES : 1,
+    const double worth_climbing = 1.25;
+    RankedTiling found = {.cost = c->finalists ? worth_climbing * c->best.cost : c->best.cost};
+    double bar = found.cost;
+    if (c->context->search_tiles)
+        tiling_search(space, outer_class(c->kernel), &found);
+    else
+        tiling_shrink(space, 1, &found);
+    if (found.cost < bar && c->finalists)
+        (c->context->search_tiles ? simt_offer_shapes : finalists_offer_whole)(c->finalists, &found,
+                                                                               space);
+    if (found.cost < c->best.cost)
+        c->best = found;
+}
+
+static void try_mapping(Candidates *c, ContractionMapping mapping)
+{
+    const Kernel *kernel = c->kernel;
+    const Target *target = c->context->target;
+    TileSpace space = {kernel, target, mapping, c->context->will_overlap ? MOST_STAGES : 1,
                        .cost = simt_tiling_cost};
     for (int role = 0; role < ROLE_COUNT; role++)
         space.limits[role] = kernel->contraction >= 0 ? LONGEST_SIDE : MOST_ELEMENTS;
@@ -61,15 +87,12 @@ static void try_mapping(const Kernel *kernel, const PassContext *context,
         space.granules[ROLE_N] = target->matrix.shape[!swapped];
         space.granules[ROLE_K] = target->matrix.shape[2];
         space.limits[ROLE_BATCH] = 1;
+        space.limits[ROLE_K] = LONGEST_DEPTH;
     }
-    if (!context->search_tiles) {
-        tiling_shrink(&space, 1, best);
-        return;
-    }
-    tiling_search(&space, outer_class(kernel), best);
+    try_space(c, &space);
     space.first_axes = find_taps(kernel);
-    if (space.first_axes && space.first_axes != kernel->reduced)
-        tiling_search(&space, outer_class(kernel), best);
+    if (c->context->search_tiles && space.first_axes && space.first_axes != kernel->reduced)
+        try_space(c, &space);
 }
 
 /* A fragment has no address of its own for each element. */
@@ -82,14 +105,15 @@ static bool suits_fragments(const Kernel *kernel)
     return true;
 }
 
-static RankedTiling choose_whole(const Kernel *kernel, const PassContext *context)
+static RankedTiling choose_whole(const Kernel *kernel, const PassContext *context,
+                                 Finalists *finalists)
 {
     const Target *target = context->target;
     const TargetFormat *format = tiling_matrix_format(kernel, target);
-    RankedTiling best = {.cost = INFINITY};
+    Candidates c = {kernel, context, finalists, {.cost = INFINITY}};
     bool tries_lanes = false;
     if (format && suits_fragments(kernel)) {
-        try_mapping(kernel, context, MAP_MATRIX, &best);
+        try_mapping(&c, MAP_MATRIX);
         double sizes[ROLE_COUNT];
         measure_product(kernel, sizes);
         bool is_thin = fmin(sizes[ROLE_M], sizes[ROLE_N]) < (double)target->matrix.shape[0];
@@ -97,13 +121,13 @@ static RankedTiling choose_whole(const Kernel *kernel, const PassContext *contex
             kernel_axis_role(kernel, (int)max_i64(simt_lane_axis(kernel), 0)) == ROLE_M;
         if (tiling_tries(kernel, MAP_MATRIX_SWAPPED,
                          context->search_tiles && (is_thin || has_m_in_lanes)))
-            try_mapping(kernel, context, MAP_MATRIX_SWAPPED, &best);
+            try_mapping(&c, MAP_MATRIX_SWAPPED);
         double rate = format->rate * (double)(target->matrix.macs * target->matrix.count);
         tries_lanes = context->search_tiles && (is_thin || rate < (double)target->vector.lanes);
     }
-    if (tries_lanes || isinf(best.cost))
-        try_mapping(kernel, context, MAP_VECTOR, &best);
-    return best;
+    if (tries_lanes || isinf(c.best.cost))
+        try_mapping(&c, MAP_VECTOR);
+    return c.best;
 }
 
 typedef struct {
@@ -125,7 +149,7 @@ static double try_split(Chooser *c, KernelSplit split)
             continue;
         if (cost + launch >= c->cost)
             return cost + launch;
-        RankedTiling best = choose_whole(&c->parts[p], c->context);
+        RankedTiling best = choose_whole(&c->parts[p], c->context, NULL);
         tiling.parts[p] = best.tiling;
         cost += best.cost;
     }
@@ -187,8 +211,7 @@ static void try_splits(Chooser *c, bool is_ragged)
 static bool choose(Finalists *finalists, const Kernel *kernel, const PassContext *context,
                    Error *error)
 {
-    RankedTiling whole = choose_whole(kernel, context);
-    finalists_offer_whole(finalists, &whole, NULL);
+    RankedTiling whole = choose_whole(kernel, context, finalists);
     if (kernel->pin.is_set)
         return true;
     Chooser c = {kernel, context, malloc(PART_COUNT * sizeof(Kernel)), finalists, whole.cost};
@@ -204,7 +227,40 @@ static bool choose(Finalists *finalists, const Kernel *kernel, const PassContext
     return true;
 }
 
-const PassFamily simt_passes = {.spreads = true,
+/* The timing engine runs one block of each kind, of which a ragged edge makes another, and takes
+ * every block's accesses through the L2. */
+static double effort_of_part(const Kernel *kernel, const Tiling *tiling)
+{
+    const double setting_up = 450, each_block = 0.8, each_turn = 3, each_element = 5e-4;
+    const double each_lane_step = 5e-3;
+    double blocks = 1, turns = 1, results = 1, points = 1, kinds = 1;
+    for (int a = 0; a < kernel->nest.rank; a++) {
+        int64_t extent = kernel->nest.dims[a], size = tiling->sizes[a];
+        bool is_reduced = axes_have(kernel->reduced, a);
+        *(is_reduced ? &turns : &blocks) *= (double)ceil_div(extent, size);
+        results *= is_reduced ? 1 : (double)extent;
+        points *= (double)size;
+        kinds += !is_reduced && extent % size;
+    }
+    double on_lanes = tiling->mapping == MAP_VECTOR ? points * kernel->step_count : 0;
+    return setting_up + each_block * blocks * (1 + turns / 16) + each_element * results +
+           kinds * turns * (each_turn + each_lane_step * on_lanes);
+}
+
+static double trial_effort(const Kernel *kernel, const KernelTiling *tiling)
+{
+    if (!tiling->split.stretch)
+        return effort_of_part(kernel, tiling->parts);
+    Kernel parts[PART_COUNT];
+    kernel_split(kernel, tiling->split, IR_NONE, parts);
+    double effort = 0;
+    for (int p = 0; p < PART_COUNT; p++)
+        effort += parts[p].step_count ? effort_of_part(&parts[p], &tiling->parts[p]) : 0;
+    return effort;
+}
+
+const PassFamily simt_passes = {.trial_effort = trial_effort,
+                                .spreads = true,
                                 .lay_out = simt_lay_out,
                                 .choose = choose,
                                 .place = simt_place,

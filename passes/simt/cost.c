@@ -15,8 +15,10 @@ enum { START_SLOTS = 12, ADDRESS_SLOTS = 4, TURN_SLOTS = 8 };
 
 /* One warp's work. Demands are in cycles of the core. */
 typedef struct {
-    double slots, lanes, matrix, shared, extra_bytes;
-    double waits; /* for results, other than from global memory */
+    double slots, lanes, matrix, shared;
+    double product_slots; /* those that it issues while the matrix unit works */
+    double extra_bytes;   /* through the port: all of a fragment's, and what lanes waste */
+    double waits;         /* for results, other than from global memory */
     int loads, staged_loads;
 } Work;
 
@@ -45,6 +47,80 @@ static void find_homes(TileSurvey *survey)
     }
 }
 
+/* A thread copies as much at once as is contiguous and aligned on both sides. Where a phase of such
+ * copies goes on into another row, the padding between them brings it back to a bank. */
+static void survey_copy(TileSurvey *survey, const KernelStep *step, const Shape *room, int padding,
+                        double runs)
+{
+    const Target *target = survey->space->target;
+    const KernelAccess *access = &step->access;
+    Shape tile = kernel_tile_shape(access, survey->counts.mean_sizes);
+    int64_t size = dtype_size(step->dtype), run = 1, width = SIMT_MAX_ACCESS_BYTES;
+    for (int d = access->rank - 1, joins = true; d >= 0; d--) {
+        if (room->dims[d] == 1)
+            continue;
+        joins &= access->dims[d].stride == run;
+        if (joins)
+            run *= room->dims[d] - (d == access->rank - 1 ? padding : 0);
+        else
+            width = gcd_i64(width, access->dims[d].stride * size);
+        joins &= !padding && !access->dims[d].is_padded;
+    }
+    width = max_i64(gcd_i64(width, run * size), size);
+    double copies = runs * (double)(shape_elements(&tile) * size) / (double)width;
+    int64_t phase =
+        min_i64(target->cores.warp,
+                max_i64(target->scratchpad.banks / ceil_div(width, SIMT_BANK_BYTES), 1));
+    int64_t in_row = ceil_div(run * size, width);
+    double straddling = fmin((double)(phase - gcd_i64(phase, in_row)) / (double)in_row, 1);
+    survey->copy_slots += copies / (double)target->cores.warp;
+    survey->copy_cycles += copies / (double)phase * (1 + (padding ? straddling : 0));
+}
+
+/* The mean cycles of a piece whose lines are successive points of a nest. A window's stride, or the
+ * end of an image's row, brings two of them to the same banks. */
+static double line_conflict(const Shape *nest, const int64_t *steps)
+{
+    enum { MOST_SEEN = 8 * SIMT_PIECE_LINES };
+    int64_t index[MAX_RANK] = {0};
+    int seen = 0, cycles = 0;
+    for (bool has_more = true; has_more && seen < MOST_SEEN;) {
+        int lines[SIMT_PIECE_LINES] = {0}, most = 0;
+        for (int i = 0; i < SIMT_PIECE_LINES && has_more; i++) {
+            int64_t line = strided_offset(steps, nest->rank, index) / SIMT_PIECE_LINE_BYTES;
+            most = (int)max_i64(most, ++lines[line & (SIMT_PIECE_LINES - 1)]);
+            has_more = shape_next(nest, nest->rank, index);
+        }
+        cycles += most, seen += SIMT_PIECE_LINES;
+    }
+    return (double)(cycles * SIMT_PIECE_LINES) / seen;
+}
+
+static OperandLines survey_lines(const Tiling *tiling, const Kernel *kernel, int operand,
+                                 const Shape *room)
+{
+    const KernelAccess *access = &kernel->steps[operand].access;
+    int64_t size = dtype_size(kernel->steps[operand].dtype), strides[MAX_RANK], steps[MAX_RANK];
+    int last = access->rank - 1;
+    if (last < 0 || (room->dims[last] - tiling->padding[operand]) * size % SIMT_PIECE_LINE_BYTES)
+        return (OperandLines){true, 1.5};
+    if (access->dims[last].axes & ~kernel->reduced)
+        return (OperandLines){false, 1};
+    Shape nest = {0};
+    shape_strides(room, strides);
+    for (int a = 0; a < kernel->nest.rank; a++) {
+        for (int d = 0; d < last; d++) {
+            if (tiling->sizes[a] == 1 || !axes_have(access->dims[d].axes & ~kernel->reduced, a))
+                continue;
+            steps[nest.rank] = strides[d] * access->factors[a] * size;
+            nest.dims[nest.rank++] = tiling->sizes[a];
+            break;
+        }
+    }
+    bool is_plain = nest.rank == 1 && steps[0] / SIMT_PIECE_LINE_BYTES % 2;
+    return (OperandLines){false, is_plain ? 1 : line_conflict(&nest, steps)};
+}
+
 void simt_survey(TileSurvey *survey, const TileSpace *space, const TilePlan *plan,
                  const Tiling *tiling)
 {
@@ -52,6 +128,10 @@ void simt_survey(TileSurvey *survey, const TileSpace *space, const TilePlan *pla
     *survey = (TileSurvey){space, plan};
     find_homes(survey);
     tile_counts(&survey->counts, tiling, kernel, space->target);
+    for (int a = 0; a < kernel->nest.rank; a++) { /* a wave waits for its largest blocks */
+        if (!axes_have(kernel->reduced, a))
+            survey->counts.mean_sizes[a] = tiling->sizes[a];
+    }
     for (const PlanOp *op = plan->ops; op < plan->ops + plan->op_count; op++) {
         const KernelStep *step = &kernel->steps[op->step];
         if (!kernel_step_is_transfer(step) || op->is_fetch)
@@ -63,6 +143,13 @@ void simt_survey(TileSurvey *survey, const TileSpace *space, const TilePlan *pla
         Shape tile = tiling_buffer_shape(tiling, kernel, &plan->buffers[op->buffer]);
         Shape whole = kernel_tile_shape(&step->access, kernel->nest.dims);
         int64_t size = dtype_size(step->dtype);
+        int padding = tiling->padding[op->step];
+        survey_copy(survey, step, &tile, padding, runs_of(survey, op));
+        for (int i = 0; i < 2 && tiling->mapping != MAP_VECTOR; i++) {
+            if (kernel->steps[kernel->contraction].inputs[i] == op->step)
+                survey->lines[i ^ (tiling->mapping == MAP_MATRIX_SWAPPED)] =
+                    survey_lines(tiling, kernel, op->step, &tile);
+        }
         survey->staged_bytes += bytes;
         survey->shared_bytes[op->sweep > 0] += tile_padded_bytes(shape_elements(&tile) * size);
         survey->least_dram_bytes =
@@ -86,9 +173,37 @@ static void add_arithmetic(const Estimate *e, Work *work, double count, DType dt
     work->waits += (double)e->target->vector.latency_cycles;
 }
 
+static int64_t stride_along(const KernelAccess *access, int axis)
+{
+    for (const KernelDim *dim = access->dims; dim < access->dims + access->rank; dim++) {
+        if (axes_have(dim->axes, axis))
+            return abs_i64(dim->stride * access->factors[axis]);
+    }
+    return 0;
+}
+
+/* Each value of a fragment is one access, in which the lanes run along the rows of the fragment. */
+static double fragment_access_bytes(const Estimate *e, const KernelAccess *access, DType dtype)
+{
+    const Spread *spread = &e->tiling->spread;
+    int last = (int)(spread->ranks[SIDE_ROWS] + spread->ranks[SIDE_COLUMNS]) - 1;
+    int64_t burst = e->target->dram.burst_bytes, size = dtype_size(dtype),
+            warp = e->target->cores.warp;
+    int64_t columns = spread->fragment[SIDE_COLUMNS],
+            grain = gcd_i64(burst, gcd_i64(columns, warp) * size);
+    int64_t step =
+        spread->ranks[SIDE_COLUMNS] ? stride_along(access, e->tiling->spread_axes[last]) : 0;
+    for (int d = 0; d < last && step == 1; d++)
+        grain = gcd_i64(grain, stride_along(access, e->tiling->spread_axes[d]) * size);
+    if (step != 1)
+        return (double)(burst * (step ? min_i64(columns, warp) : ceil_div(warp, columns)));
+    double rows = 1 + (double)(warp - gcd_i64(columns, warp)) / (double)columns;
+    return (double)(warp * size) + rows * (double)(burst - grain);
+}
+
 /* Loads or stores a tile `times` over. Lanes that cover less than a burst pay for all of it. */
-static void add_access(const Estimate *e, Work *work, uint32_t axes, DType dtype, bool is_shared,
-                       double times)
+static void add_access(const Estimate *e, Work *work, const KernelAccess *in_tensor, uint32_t axes,
+                       DType dtype, double times)
 {
     const Spread *spread = &e->tiling->spread;
     double values = times * (double)values_of(e, axes), size = (double)dtype_size(dtype);
@@ -104,10 +219,12 @@ static void add_access(const Estimate *e, Work *work, uint32_t axes, DType dtype
                    : INFINITY;
     }
     work->slots += values / run + ADDRESS_SLOTS;
-    if (is_shared) {
+    if (!in_tensor) {
         work->shared +=
             values * fmax(warp * size / simt_shared_bytes_per_cycle(e->target), 1 / run);
         work->waits += times * (double)e->target->scratchpad.latency_cycles;
+    } else if (spread->kind == SPREAD_FRAGMENTS) {
+        work->extra_bytes += values * fragment_access_bytes(e, in_tensor, dtype);
     } else {
         work->extra_bytes +=
             values * warp * size * fmax((double)e->target->dram.burst_bytes / span - 1, 0);
@@ -130,16 +247,27 @@ static void add_product(Estimate *e, Work *work, const KernelStep *step)
         MmaCost cost = simt_mma_cost(e->target, e->kernel->steps[step->inputs[0]].dtype,
                                      spread->fragment[SIDE_ROWS], spread->fragment[SIDE_COLUMNS],
                                      (int64_t)depth);
-        work->slots += cost.issue_slots;
+        double slots = cost.issue_slots;
+        double sides = (double)(spread->fragment[SIDE_ROWS] + spread->fragment[SIDE_COLUMNS]);
+        for (int side = 0, dim = 0; side < SIDE_COUNT; side++) {
+            int64_t whole = 1; /* nothing is read for the part of a fragment beyond it */
+            for (int i = 0; i < spread->ranks[side]; i++)
+                whole *= spread->shape.dims[dim++];
+            double length = (double)round_up(whole, SIMT_PIECE_LINES) / (double)spread->warps[side];
+            OperandLines lines = e->survey->lines[side];
+            work->shared += cost.shared_cycles * length / sides * lines.conflict;
+            slots += lines.are_gathered * length * depth / (double)e->target->cores.warp;
+        }
+        work->slots += slots;
+        work->product_slots += slots;
         work->matrix += cost.matrix_cycles;
-        work->shared += cost.shared_cycles;
         work->waits += (double)e->target->scratchpad.latency_cycles;
         return;
     }
     for (int i = 0; i < 2; i++) {
         const KernelStep *operand = &e->kernel->steps[step->inputs[i]];
         uint32_t axes = operand->axes & ~e->kernel->reduced;
-        add_access(e, work, axes, operand->dtype, true, depth);
+        add_access(e, work, NULL, axes, operand->dtype, depth);
         e->operand_registers += values_of(e, axes) * isa_lane_words(operand->dtype);
     }
     work->slots += depth * ADDRESS_SLOTS;
@@ -181,7 +309,7 @@ static void add_op(Estimate *e, const PlanOp *op)
     }
     double values = (double)values_of(e, buffer->axes);
     if (kernel_step_is_transfer(step)) {
-        add_access(e, work, buffer->axes, step->dtype, op->is_fetch, 1);
+        add_access(e, work, op->is_fetch ? NULL : &step->access, buffer->axes, step->dtype, 1);
         work->loads += !op->is_fetch;
     }
     if (step->kind == STEP_GATHER || step->kind == STEP_IOTA)
@@ -213,8 +341,9 @@ static double path_of(const Target *target, const Work *work, double warps)
 {
     double matrix =
         work->matrix > 0 ? work->matrix * ceil(warps / (double)target->matrix.count) : 0;
-    return fmax(demand_of(target, work, warps), fmax(matrix, work->slots)) + work->waits +
-           work->loads * simt_global_latency_cycles(target, true);
+    return fmax(demand_of(target, work, warps),
+                work->slots + fmax(matrix - work->product_slots, 0)) +
+           work->waits + work->loads * simt_global_latency_cycles(target, true);
 }
 
 /* Blocks that run together share what they load through the L2, in two dimensions, as far as it
@@ -233,35 +362,52 @@ static double dram_cycles(const TileSurvey *survey, double blocks, double reside
     return bytes / cost_dram_bytes_per_cycle(target);
 }
 
+/* A block's time with a core to itself, and at the port. */
+typedef struct {
+    double fill; /* until its first tiles have come */
+    double tail; /* of its work outside the sweeps */
+    double whole, port;
+} BlockTime;
+
+static BlockTime block_time(const Estimate *e, double warps, int stages, double blocks)
+{
+    const TileSurvey *survey = e->survey;
+    double turns = survey->counts.row_trips, latency = simt_global_latency_cycles(e->target, false);
+    double rate = simt_port_bytes_per_cycle(e->target, blocks);
+    double direct = warps * (e->once.extra_bytes + turns * e->turn.extra_bytes);
+    if (e->tiling->spread.kind == SPREAD_LANES)
+        direct += survey->moved_bytes - survey->staged_bytes;
+    double copy = survey->staged_bytes / turns / rate, turn = path_of(e->target, &e->turn, warps);
+    BlockTime time = {latency + copy, path_of(e->target, &e->once, warps) + direct / rate,
+                      .port = (survey->staged_bytes + direct) / rate};
+    double interval = !e->turn.staged_loads ? turn
+                      : stages > 1          ? fmax(fmax(turn, copy), time.fill / (stages - 1))
+                                            : turn + time.fill;
+    time.whole = time.fill + (turns - 1) * interval + turn + time.tail;
+    return time;
+}
+
 static double launch_cycles(const Estimate *e, double warps, int stages, double resident)
 {
     const TileSurvey *survey = e->survey;
     const Target *target = e->target;
     double turns = survey->counts.row_trips, latency = simt_global_latency_cycles(target, false);
     double blocks = survey->counts.trips[e->tiling->order_count];
-    double port_rate = simt_port_bytes_per_cycle(target, blocks);
-    double port =
-        (survey->moved_bytes + warps * (e->once.extra_bytes + turns * e->turn.extra_bytes)) /
-        port_rate;
-    double turn = path_of(target, &e->turn, warps);
-    if (e->turn.staged_loads)
-        turn = stages > 1 ? fmax(turn, (latency + port / turns) / (stages - 1))
-                          : turn + latency + port / turns;
-    double fill = latency + survey->staged_bytes / turns / port_rate;
-    double ends = path_of(target, &e->once, warps) + (e->once.staged_loads || stages > 1) * fill;
-    double path = fmax(turns * turn + ends, port + latency);
+    BlockTime block = block_time(e, warps, stages, blocks);
     double inside = turns * demand_of(target, &e->turn, warps);
-    double demand = fmax(inside + demand_of(target, &e->once, warps), port);
+    double demand = fmax(inside + demand_of(target, &e->once, warps), block.port);
 
     double per_core = ceil(blocks / (double)target->cores.count);
     double waves = floor(per_core / resident), rest = per_core - waves * resident;
-    double cycles = waves * fmax(path, resident * demand + latency) +
-                    (rest > 0 ? fmax(path, rest * demand + latency) : 0);
+    double cycles = waves * fmax(block.whole, resident * demand) +
+                    (rest > 0 ? fmax(block.whole, rest * demand) : 0);
+    cycles = fmax(cycles,
+                  fmax(block.fill + per_core * inside + block.tail, latency + per_core * demand));
     /* Of tilings that are otherwise alike, prefer less traffic and fewer instructions. */
     double slots = warps * (e->once.slots + turns * e->turn.slots) / (double)target->cores.issue;
     return simt_launch_cycles(target) +
            fmax(cycles, dram_cycles(survey, blocks, resident) + latency) +
-           (slots + port) * blocks / (double)target->cores.count / 16;
+           (slots + block.port) * blocks / (double)target->cores.count / 32;
 }
 
 static void add_work(Estimate *e, double warps)
@@ -272,12 +418,14 @@ static void add_work(Estimate *e, double warps)
         add_op(e, op);
     uint32_t stored = kernel_access_axes(&e->kernel->store);
     bool has_turns = survey->counts.row_trips > 1;
-    add_access(e, has_turns && (stored & e->kernel->reduced) ? &e->turn : &e->once, stored,
-               e->kernel->steps[e->kernel->step_count - 1].dtype, false, 1);
+    add_access(e, has_turns && (stored & e->kernel->reduced) ? &e->turn : &e->once,
+               &e->kernel->store, stored, e->kernel->steps[e->kernel->step_count - 1].dtype, 1);
     Work *copies = has_turns ? &e->turn : &e->once;
-    double bytes = survey->staged_bytes / survey->counts.row_trips / warps;
-    copies->slots += bytes / (double)(SIMT_MAX_ACCESS_BYTES * e->target->cores.warp);
-    copies->shared += bytes / simt_shared_bytes_per_cycle(e->target);
+    copies->slots += survey->copy_slots / survey->counts.row_trips / warps;
+    copies->shared += survey->copy_cycles / survey->counts.row_trips / warps;
+    /* The first load's wait is the block's fill, and later ones are started early if they may be.
+     */
+    e->once.loads = survey->space->copies > 1 ? 0 : (int)max_i64(e->once.loads - 1, 0);
     e->once.slots += START_SLOTS;
     e->once.waits += (double)(START_SLOTS * e->target->vector.latency_cycles);
     e->turn.slots += has_turns * TURN_SLOTS;
@@ -295,7 +443,9 @@ double simt_spread_cost(const TileSurvey *survey, Tiling *tiling)
     add_work(&e, warps);
     needs.registers = count_registers(&e);
     int most = survey->shared_bytes[1] ? (int)fmin(space->copies, survey->counts.row_trips) : 1;
-    for (int stages = 1; stages <= most && needs.registers <= ISA_LANE_REGISTER_COUNT; stages++) {
+    int least = (int)max_i64(min_i64(space->least_copies, most), 1);
+    for (int stages = least; stages <= most && needs.registers <= ISA_LANE_REGISTER_COUNT;
+         stages++) {
         needs.shared_bytes =
             survey->shared_bytes[0] + stages * survey->shared_bytes[1] + e.exchange_bytes;
         int64_t resident = simt_occupancy(e.target, needs).blocks;

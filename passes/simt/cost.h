@@ -6,6 +6,12 @@
 #include "passes/tiling_counts.h"
 #include "passes/tiling_search.h"
 
+/* How the lines that `mma` reads of an operand lie in shared memory. */
+typedef struct {
+    bool are_gathered; /* they are not contiguous and aligned */
+    double conflict;   /* cycles for each piece */
+} OperandLines;
+
 /* What is the same for every spread of a tiling's sizes. Bytes are a block's. */
 typedef struct {
     const TileSpace *space;
@@ -14,6 +20,8 @@ typedef struct {
     double moved_bytes, staged_bytes; /* through the L2; and of those, into shared memory */
     int64_t shared_bytes[2];          /* that are allocated once, and for each stage */
     double least_dram_bytes;          /* of the whole grid */
+    double copy_slots, copy_cycles;   /* of issue and of shared memory, for the staged bytes */
+    OperandLines lines[2];            /* of a product's operands, by MatrixSide */
     int home_count;                   /* the plan's buffers that have registers of their own: */
     RegisterLife homes[PLAN_MAX_OPS];
 } TileSurvey;

@@ -2,12 +2,15 @@
 #ifndef KILN_PASSES_SIMT_SIMT_H
 #define KILN_PASSES_SIMT_SIMT_H
 
-#include "passes/tiling_search.h"
+#include "passes/finalists.h"
 
 /* The axis along which adjacent lanes lie, or -1. */
 int simt_lane_axis(const Kernel *kernel);
 /* Sets the padding of a tiling whose sizes are chosen. */
 void simt_pad_rows(Tiling *tiling, const Kernel *kernel, const TilePlan *plan);
+
+/* Offers a tiling, and the best of each of the most promising shapes of block around it. */
+void simt_offer_shapes(Finalists *finalists, const RankedTiling *best, const TileSpace *space);
 
 /* Moves loads into registers ahead of the work that does not need them. */
 bool simt_start_loads_early(TileKernel *kernel, const Target *target, Arena *arena, Error *error);

@@ -61,6 +61,8 @@ static void try_fragments(Trials *t)
         spread->ranks[side] = spread->shape.rank - before;
     }
     add_role(t, ROLE_K);
+    if (add_role(t, ROLE_BATCH) > 1) /* a block's fragments are of one matrix */
+        return;
     int64_t *warps = spread->warps;
     for (warps[0] = 1; warps[0] <= min_i64(steps[0], MOST_WARPS); warps[0]++) {
         for (warps[1] = 1; warps[1] <= min_i64(steps[1], MOST_WARPS / warps[0]); warps[1]++) {
