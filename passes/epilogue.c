@@ -223,7 +223,7 @@ static IrValue merge_stage(const Merger *m, const Stage *stage, IrValue x)
     return values[length];
 }
 
-void epilogues_merge(Epilogue *group, int count, const Users *users, Rebuild *r, IrValue x)
+IrValue epilogues_merge(Epilogue *group, int count, const Users *users, Rebuild *r, IrValue x)
 {
     Merger merger = {group, count, users, r};
     for (int i = 0; i < count; i++)
@@ -243,4 +243,5 @@ void epilogues_merge(Epilogue *group, int count, const Users *users, Rebuild *r,
             r->values[e->members[m]] = part;
         starts[product->type.shape.rank - 1] += columns_of(product);
     }
+    return x;
 }

@@ -28,7 +28,7 @@ static inline IrValue epilogue_reached(const Epilogue *epilogue)
  * of them have is given a neutral one for the others, which changes no bit. */
 void epilogues_align(Epilogue *group, int count, const Users *users);
 /* Does that work on `x`, which has the products' columns side by side and perhaps further rows, and
- * gives each old value its slice of the result. */
-void epilogues_merge(Epilogue *group, int count, const Users *users, Rebuild *r, IrValue x);
+ * gives each old value its slice of the result, which it returns. */
+IrValue epilogues_merge(Epilogue *group, int count, const Users *users, Rebuild *r, IrValue x);
 
 #endif

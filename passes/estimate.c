@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "passes/residents.h"
 #include "targets/simt_cost.h"
 #include "targets/systolic_cost.h"
 
@@ -24,6 +25,11 @@ Product estimate_product_of(IrNode *const *nodes, const IrNode *node)
 }
 
 /* The last results have to cross the array. */
+static double drain_cycles(const Target *target)
+{
+    return (double)(2 * target->matrix.rows + target->matrix.cols);
+}
+
 static double systolic_cycles(const Target *target, const TargetFormat *format,
                               const int64_t *sizes)
 {
@@ -31,7 +37,7 @@ static double systolic_cycles(const Target *target, const TargetFormat *format,
     return fmin(systolic_matrix_cycles(target, format, sizes).occupied,
                 systolic_matrix_cycles(target, format, swapped).occupied) /
                (double)(target->cores.count * target->matrix.count) +
-           (double)(2 * target->matrix.rows + target->matrix.cols);
+           drain_cycles(target);
 }
 
 /* Each core takes a square of the results, and must bring in the rows and columns for it. So a
@@ -96,10 +102,14 @@ double estimate_cycles(const Target *target, const Work *work)
     return fmax(cycles, memory_cycles(target, work)) + start_cycles(target);
 }
 
-/* The rest holds the tiles and weights of the kernel that runs. */
+double estimate_hidden_cycles(const Target *target)
+{
+    return target->family == FAMILY_SYSTOLIC ? start_cycles(target) + drain_cycles(target) : 0;
+}
+
+/* A quarter of an L2 is left for the weights that pass through it. */
 int64_t estimate_chip_bytes(const Target *target)
 {
-    int64_t bytes =
-        target->family == FAMILY_SIMT ? target->cache.size_bytes : target->scratchpad.size_bytes;
-    return bytes / 4 * 3;
+    return target->family == FAMILY_SIMT ? target->cache.size_bytes / 4 * 3
+                                         : residents_capacity(target);
 }

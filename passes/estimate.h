@@ -33,6 +33,8 @@ typedef struct {
 void estimate_add_tensor(Work *work, const Target *target, double bytes);
 /* Those of the busiest unit, and what it takes to start a kernel. */
 double estimate_cycles(const Target *target, const Work *work);
+/* How many of those a product hides behind an earlier one that it does not depend on. */
+double estimate_hidden_cycles(const Target *target);
 /* The room for tensors that stay on chip from one kernel to another. */
 int64_t estimate_chip_bytes(const Target *target);
 

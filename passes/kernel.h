@@ -97,6 +97,7 @@ typedef struct {
      * is. */
     int copy_to_output;
     IrValue root, anchor; /* the value that it is for, and the one that names it */
+    IrValue position;     /* the value at whose place in the graph it runs */
     int depth;            /* how many regions it lies in */
     int64_t taken_bytes;  /* of the scratchpad, by resident tensors */
     KernelPin pin;
@@ -112,8 +113,9 @@ typedef bool KernelVisitor(void *context, const Kernel *kernel, Error *error);
 
 enum {
     KERNELS_CHOOSE = 1 << 0, /* fuse all that can be, and not only the nodes that are marked */
-    KERNELS_LONE_GATHERS = 1 << 1, /* a gather is a kernel of its own */
-    KERNELS_WHOLE_STORES = 1 << 2, /* no tensor can be stored a row in each turn of a loop */
+    KERNELS_LONE_GATHERS = 1 << 1,   /* a gather is a kernel of its own */
+    KERNELS_WHOLE_STORES = 1 << 2,   /* no tensor can be stored a row in each turn of a loop */
+    KERNELS_PARTS_TOGETHER = 1 << 3, /* a concat's parts are stored where it stands, for it alone */
 };
 
 /* Whether a value that is stored has a kernel of its own, which can write it anywhere. */

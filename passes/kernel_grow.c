@@ -91,6 +91,15 @@ static bool unflatten(Grower *g, Request *request)
     return true;
 }
 
+/* A value that cannot be addressed in its home is copied out of it first. */
+static IrValue find_tensor(Grower *g, Request *request)
+{
+    IrValue value = request->value, home = g->values[value].home.tensor;
+    bool is_at_home = home && (grower_map_home(g, value, &request->map) ||
+                               (unflatten(g, request) && grower_map_home(g, value, &request->map)));
+    return is_at_home ? home : value;
+}
+
 static bool read_through_view(Grower *g, Request *request)
 {
     const IrNode *view = node_of(g, request->value);
@@ -327,7 +336,7 @@ static bool load(Grower *g, Request *request, KernelCut cut)
         index_map_flatten(&request->map, &node->type.shape);
         step->access.turn = each_turn(g, node->inputs[0], node);
     } else {
-        read_tensor(g, request, request->value);
+        read_tensor(g, request, find_tensor(g, request));
     }
     return node->op == IR_ROW || (is_counted && node->op == IR_TURN);
 }

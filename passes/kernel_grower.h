@@ -5,10 +5,18 @@
 
 #include "passes/kernel_draft.h"
 
+/* A place in the tensor of a concat. */
+typedef struct {
+    IrValue tensor; /* 0 for none */
+    int64_t offset; /* of the first element */
+    IrValue host;   /* the concat that has the value as a part */
+} Home;
+
 typedef struct {
     int uses;
     int uses_inside, kernel; /* the uses that the kernel with this serial number has met */
-    bool is_stored;
+    bool is_stored;          /* in a tensor of its own */
+    Home home;
 } ValueState;
 
 typedef struct {
@@ -42,5 +50,15 @@ void grower_count_use(Grower *g, IrValue value);
 bool grower_add_member(Grower *g, IrValue value);
 /* Grows the kernel, and visits it. */
 bool grower_finish(Grower *g, IrValue tensor, TileTurn turn);
+
+/* Gives homes to the parts of concats. The outputs have been marked as stored. */
+void grower_find_homes(Grower *g);
+/* A value's home, or else its own tensor. */
+Home grower_home(const Grower *g, IrValue value);
+/* The place for the part at `shift` along the axis of a concat that lies at `home`. */
+Home grower_home_of_part(const Grower *g, IrValue concat, Home home, int64_t shift);
+bool grower_is_at(const Grower *g, IrValue value, Home home);
+/* Turns a map of a value into the flat map of its home, or leaves it and returns false. */
+bool grower_map_home(const Grower *g, IrValue value, IndexMap *map);
 
 #endif

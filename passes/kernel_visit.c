@@ -2,9 +2,9 @@
  * of an earlier one.
  *
  * A concat, a carried value and the result of a branch have no kernel of their own. Each is a
- * tensor that others are stored into: a concat's parts side by side, a carried value before its
- * loop and at the end of each turn, and a branch's result at the end of either side. The condition
- * of a region is stored likewise, as a flag for which the opening stands. */
+ * tensor that others are stored into: a concat's parts side by side (kernel_homes.c), a carried
+ * value before its loop and at the end of each turn, and a branch's result at the end of either
+ * side. The condition of a region is stored likewise, as a flag for which the opening stands. */
 #include <stdlib.h>
 
 #include "ir/builder.h"
@@ -31,18 +31,29 @@ static bool finish_for(Grower *g, IrValue user, IrValue value, IrValue tensor, T
     return grower_add_member(g, user) && grower_finish(g, tensor, turn);
 }
 
+/* `forced` is the part itself if no other kernel computes it. */
+static bool grow_part(Grower *g, IrValue part, Home home, IrValue forced)
+{
+    const Shape *whole = shape_of(g, home.tensor);
+    grower_start(g, part, home.tensor, whole, whole->rank - 1, home.offset);
+    g->forced = forced;
+    return (home.host == home.tensor || grower_add_member(g, home.tensor)) &&
+           finish_for(g, home.host, part, home.tensor, no_turn);
+}
+
+/* Stores the parts that are not at home in it. */
 static bool grow_concat(Grower *g, IrValue value)
 {
     const IrNode *node = node_of(g, value);
     int axis = (int)node->attributes[0].items[0];
     int64_t shift = node->type.shape.dims[axis];
-    for (int i = node->input_count - 1; i >= 0; i--) {
+    bool ok = true;
+    for (int i = node->input_count - 1; i >= 0 && ok; i--) {
         shift -= shape_of(g, node->inputs[i])->dims[axis];
-        grower_start(g, node->inputs[i], value, &node->type.shape, axis, shift);
-        if (!finish_for(g, value, node->inputs[i], value, no_turn))
-            return false;
+        Home home = grower_home_of_part(g, value, grower_home(g, value), shift);
+        ok = grower_is_at(g, node->inputs[i], home) || grow_part(g, node->inputs[i], home, IR_NONE);
     }
-    return true;
+    return ok;
 }
 
 /* Stores a value just before a mark: into all of `tensor`, or into the turn's row of it. */
@@ -165,10 +176,18 @@ static bool grow_value(Grower *g, IrValue value)
     const IrNode *node = node_of(g, value);
     if (!kernel_computes(node))
         return !g->values[value].uses || grow_control(g, value);
-    if (!g->values[value].is_stored)
+    Home home = grower_home(g, value);
+    if (home.tensor != value && g->values[value].is_stored) { /* a copy, after what follows */
+        grower_start(g, value, value, &node->type.shape, 0, 0);
+        if (!grower_add_member(g, value) || !grower_finish(g, value, no_turn))
+            return false;
+    }
+    if (!g->values[home.tensor].is_stored)
         return true;
     if (node->op == IR_CONCAT)
         return grow_concat(g, value);
+    if (home.tensor != value)
+        return grow_part(g, value, home, value);
     grower_start(g, value, value, &node->type.shape, 0, 0);
     g->forced = value;
     return grower_finish(g, value, no_turn);
@@ -219,9 +238,12 @@ static bool grow_all(Grower *g, const int *uses)
         if ((uses[v] || node_of(g, v)->op == IR_INPUT) && !check_value(g, v))
             return ir_blame_node(node_of(g, v), g->error);
     }
+    g->kernel.position = g->graph->nodes.count;
     bool ok = grow_outputs(g);
+    if (!(g->rules & KERNELS_PARTS_TOGETHER))
+        grower_find_homes(g);
     for (IrValue v = g->graph->nodes.count - 1; v >= 0 && ok; v--)
-        ok = grow_value(g, v);
+        ok = grow_value(g, g->kernel.position = v);
     return ok;
 }
 

@@ -7,6 +7,7 @@
  *
  * An infinity or a NaN times those zeros would spoil its neighbours. So floats are packed only
  * where --precision has given leave to change their results. */
+#include <inttypes.h>
 #include <math.h>
 
 #include "passes/decompose.h"
@@ -74,18 +75,6 @@ static double packed_cycles(const Packer *p, const IrNode *conv, Packing packing
     return estimate_cycles(target, &work);
 }
 
-/* Whether all its users can read it as a slice of a larger tensor, with no copy. */
-static bool may_overhang(const Users *users, IrValue value)
-{
-    bool may = true;
-    for (int i = 0; i < users_count(users, value) && may; i++) {
-        IrValue user = users_of(users, value)[i];
-        IrOp op = user == USER_OUTPUT ? IR_COPY : users->nodes[user]->op;
-        may = op == IR_CONV || op == IR_PAD || op == IR_WINDOW;
-    }
-    return may;
-}
-
 static void offer(const Packer *p, const IrNode *conv, Packing packing, int lane_ops, Packing *best)
 {
     packing.cycles = packed_cycles(p, conv, packing, lane_ops);
@@ -101,11 +90,11 @@ static Packing choose(const Packer *p, IrValue value)
     Epilogue epilogue;
     epilogue_find(&epilogue, &p->users, value);
     IrValue last = epilogue.members[epilogue.count - 1];
-    bool overhangs = may_overhang(&p->users, last) &&
+    bool overhangs = users_read_in_place(&p->users, last) &&
                      shape_equal(&p->users.nodes[last]->type.shape, &conv->type.shape);
     int lane_ops = epilogue.count - 1;
     Packing best = {0, 1, 1};
-    best.cycles = packed_cycles(p, conv, best, lane_ops);
+    double plain = best.cycles = packed_cycles(p, conv, best, lane_ops);
     int64_t all_groups = conv->attributes[IR_CONV_GROUPS].items[0];
     for (int64_t groups = 1; groups <= min_i64(all_groups, MOST_GROUPS); groups++) {
         for (int axis = conv->type.shape.rank - 3; axis >= 0 && all_groups % groups == 0; axis--) {
@@ -118,7 +107,15 @@ static Packing choose(const Packer *p, IrValue value)
             }
         }
     }
-    return best.positions * best.groups > 1 ? best : (Packing){0};
+    if (best.positions * best.groups == 1)
+        return (Packing){0};
+    bool is_allowed = p->context->precision || !dtype_is_float(conv->type.dtype);
+    pass_remark(p->context, conv,
+                "%s %" PRId64 " positions and %" PRId64
+                " groups at once, for an estimated %.0f cycles in place of %.0f",
+                is_allowed ? "takes" : "with --precision it would take", best.positions,
+                best.groups, best.cycles, plain);
+    return is_allowed ? best : (Packing){0};
 }
 
 static bool may_pack(const Packer *p, const IrNode *node)
@@ -129,8 +126,7 @@ static bool may_pack(const Packer *p, const IrNode *node)
     const IrNode *x = p->users.nodes[node->inputs[0]], *weights = p->users.nodes[node->inputs[1]];
     return weights->is_constant && shape_elements(&x->type.shape) &&
            shape_elements(&weights->type.shape) && shape_elements(&node->type.shape) &&
-           target_matrix_format(p->context->target, x->type.dtype) &&
-           (p->context->precision || !dtype_is_float(x->type.dtype));
+           target_matrix_format(p->context->target, x->type.dtype);
 }
 
 static Shape with_tail(Shape shape, int kept, Shape tail)

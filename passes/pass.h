@@ -49,7 +49,7 @@ typedef struct {
 PassFunction pass_narrow, pass_keep_weights, pass_simplify, pass_layout, pass_precision,
     pass_decompose, pass_fuse, pass_tile, pass_schedule, pass_plan_memory, pass_overlap;
 
-PassFunction pass_siblings, pass_pack;
+PassFunction pass_pools, pass_siblings, pass_pack, pass_depth_first, pass_order, pass_panels;
 
 PassFunction pass_recognise, pass_fold_scales, pass_muladd;
 

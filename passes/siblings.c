@@ -15,6 +15,8 @@
 
 /* Estimates are rough, so a smaller share of the cycles is not worth the longer lifetimes. */
 static const double least_gain = 0.02;
+/* A kernel that only finishes a sibling overlaps with little, so it must clearly be worth it. */
+static const double sequel_margin = 0.2;
 
 typedef struct {
     int count;
@@ -27,7 +29,8 @@ typedef struct {
     Users users;
     ARRAY(Set) candidates;
     ARRAY(Set) chosen;
-    int *merged; /* for the first product of a chosen set, 1 + its index */
+    int *merged;      /* for the first product of a chosen set, 1 + its index */
+    bool *is_widened; /* for a concat that a merged product leads */
 } Siblings;
 
 static const IrNode *node_of(const Siblings *s, IrValue value)
@@ -124,6 +127,35 @@ static Sequel find_sequel(const Siblings *s, const Epilogue *epilogue)
     return sequel;
 }
 
+/* The concat whose columns start with a sibling's, or IR_NONE. With that sibling last, the merged
+ * result can take its place, and the concat's readers skip the others' columns. */
+static IrValue led_concat(const Siblings *s, const Epilogue *epilogue)
+{
+    IrValue value = epilogue_reached(epilogue), user = users_sole(&s->users, value);
+    const Shape *shape = &node_of(s, value)->type.shape;
+    const IrNode *concat = user == IR_NONE ? NULL : node_of(s, user);
+    bool leads = concat && concat->op == IR_CONCAT && concat->inputs[0] == value &&
+                 users_count(&s->users, value) == 1 &&
+                 concat->attributes[0].items[0] == shape->rank - 1 &&
+                 shape_equal(shape, &node_of(s, epilogue->members[0])->type.shape) &&
+                 users_read_in_place(&s->users, user);
+    return leads ? user : IR_NONE;
+}
+
+/* Aligns the epilogues, with one that leads a concat last. Returns that concat, or IR_NONE. */
+static IrValue arrange(const Siblings *s, Epilogue *group, int count)
+{
+    epilogues_align(group, count, &s->users);
+    int leader = 0;
+    while (leader < count - 1 && led_concat(s, &group[leader]) == IR_NONE)
+        leader++;
+    Epilogue last = group[count - 1];
+    group[count - 1] = group[leader];
+    group[leader] = last;
+    epilogues_align(group, count, &s->users); /* ties may now fall otherwise */
+    return led_concat(s, &group[count - 1]);
+}
+
 /* Inputs and outputs lie in DRAM, however small they are. */
 static void add_value(const Siblings *s, Work *work, IrValue value)
 {
@@ -163,13 +195,20 @@ static double cycles_alone(const Siblings *s, const Epilogue *epilogue)
     return estimate_cycles(s->context->target, &work);
 }
 
+static double hidden_cycles(const Siblings *s)
+{
+    return s->context->will_overlap ? estimate_hidden_cycles(s->context->target) : 0;
+}
+
+/* The branches that fill a concat no longer overlap once they also read from it. */
 static double cycles_merged(const Siblings *s, Epilogue *group, int count)
 {
     const Target *target = s->context->target;
-    epilogues_align(group, count, &s->users);
+    IrValue concat = arrange(s, group, count);
+    int finished = concat != IR_NONE;
     Work work = product_work(s, group, count), sequels[EPILOGUE_MAX_MERGED] = {0};
     IrValue roots[EPILOGUE_MAX_MERGED];
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count - finished; i++) {
         Sequel sequel = find_sequel(s, &group[i]);
         int kernel = 0;
         for (roots[i] = sequel.root; roots[kernel] != sequel.root;)
@@ -181,9 +220,12 @@ static double cycles_merged(const Siblings *s, Epilogue *group, int count)
         if (kernel == i)
             add_value(s, &sequels[kernel], sequel.root);
     }
-    double cycles = estimate_cycles(target, &work);
-    for (int i = 0; i < count; i++)
-        cycles += sequels[i].chip_bytes > 0 ? estimate_cycles(target, &sequels[i]) : 0;
+    double product = estimate_cycles(target, &work), cycles = product;
+    cycles += finished ? hidden_cycles(s) * (node_of(s, concat)->input_count - 1) : 0;
+    for (int i = 0; i < count; i++) {
+        if (sequels[i].chip_bytes > 0)
+            cycles += estimate_cycles(target, &sequels[i]) + sequel_margin * product;
+    }
     return cycles;
 }
 
@@ -201,6 +243,7 @@ static Choice weigh(const Siblings *s, const Epilogue *all, uint32_t members)
         group[count] = all[__builtin_ctz(members)];
         choice.apart += cycles_alone(s, &group[count++]);
     }
+    choice.apart -= hidden_cycles(s) * (count - 1);
     choice.merged = cycles_merged(s, group, count);
     return choice;
 }
@@ -225,12 +268,19 @@ static Choice choose_among(const Siblings *s, const Epilogue *all, uint32_t memb
     return best;
 }
 
+static bool needs_sequel(const Siblings *s, Epilogue *all, int count, int index)
+{
+    epilogues_align(all, count, &s->users);
+    return find_sequel(s, &all[index]).root != IR_NONE;
+}
+
 static bool choose(Siblings *s, const Set *set)
 {
     Epilogue all[EPILOGUE_MAX_MERGED];
     for (int i = 0; i < set->count; i++)
         epilogue_find(&all[i], &s->users, set->products[i]);
-    for (uint32_t left = (uint32_t)low_bits(set->count); __builtin_popcount(left) > 1;) {
+    uint32_t left = (uint32_t)low_bits(set->count);
+    while (__builtin_popcount(left) > 1) {
         Choice choice = choose_among(s, all, left);
         if (choice.merged > choice.apart * (1 - least_gain))
             break;
@@ -241,7 +291,17 @@ static bool choose(Siblings *s, const Set *set)
             return false;
         s->merged[chosen.products[0]] = s->chosen.count;
         left &= ~choice.members;
+        pass_remark(s->context, node_of(s, chosen.products[0]),
+                    "is merged with %d of the products of the same input, for an estimated %.0f "
+                    "cycles in place of %.0f",
+                    chosen.count - 1, choice.merged, choice.apart);
     }
+    for (; left && set->count > 1; left &= left - 1)
+        pass_remark(s->context, node_of(s, set->products[__builtin_ctz(left)]),
+                    "stays apart from the other products of its input: merging would %s",
+                    needs_sequel(s, all, set->count, __builtin_ctz(left))
+                        ? "leave some of its epilogue to a kernel of its own"
+                        : "save too little");
     return true;
 }
 
@@ -252,14 +312,31 @@ static void merge(const Siblings *s, Rebuild *r, const Set *set)
     IrValue weights[EPILOGUE_MAX_MERGED];
     r->b.origins = (IrOrigins){0};
     for (int i = 0; i < set->count; i++) {
-        const IrNode *node = node_of(s, set->products[i]);
         epilogue_find(&group[i], &s->users, set->products[i]);
-        weights[i] = rebuild_value(r, node->inputs[1]);
-        rebuild_add_origins(r, node);
+        rebuild_add_origins(r, node_of(s, set->products[i]));
     }
+    IrValue concat = arrange(s, group, set->count);
+    for (int i = 0; i < set->count; i++)
+        weights[i] = rebuild_value(r, node_of(s, group[i].members[0])->inputs[1]);
     IrValue inputs[] = {r->values[first->inputs[0]],
                         ir_concat(&r->b, weights, set->count, first->type.shape.rank - 1)};
-    epilogues_merge(group, set->count, &s->users, r, rewrite_with_inputs(&r->b, first, inputs));
+    IrValue product = rewrite_with_inputs(&r->b, first, inputs);
+    IrValue merged = epilogues_merge(group, set->count, &s->users, r, product);
+    if (concat != IR_NONE) {
+        r->values[node_of(s, concat)->inputs[0]] = merged;
+        s->is_widened[concat] = true;
+    }
+}
+
+static void copy_widened_concat(Rebuild *r, IrValue concat)
+{
+    const Shape *shape = &r->old[concat]->type.shape;
+    int last = shape->rank - 1;
+    rebuild_copy(r, concat);
+    int64_t skipped = ir_dim(&r->b, r->values[concat], last) - shape->dims[last];
+    r->b.origins = (IrOrigins){0};
+    r->values[concat] =
+        ir_slice_axis(&r->b, r->values[concat], last, skipped, shape->dims[last], 1);
 }
 
 static bool merge_all(Siblings *s, IrGraph *graph, Error *error)
@@ -267,7 +344,8 @@ static bool merge_all(Siblings *s, IrGraph *graph, Error *error)
     if (!users_find(&s->users, graph, &s->arena, error))
         return false;
     s->merged = ARENA_NEW(&s->arena, int, graph->nodes.count);
-    bool ok = s->merged && find_candidates(s);
+    s->is_widened = ARENA_NEW(&s->arena, bool, graph->nodes.count);
+    bool ok = s->merged && s->is_widened && find_candidates(s);
     for (int i = 0; i < s->candidates.count && ok; i++)
         ok = choose(s, &s->candidates.items[i]);
     if (!ok || !s->chosen.count)
@@ -278,6 +356,8 @@ static bool merge_all(Siblings *s, IrGraph *graph, Error *error)
     for (IrValue v = 0; v < r.old_count && !error_failed(error); v++) {
         if (s->merged[v])
             merge(s, &r, &s->chosen.items[s->merged[v] - 1]);
+        else if (s->is_widened[v])
+            copy_widened_concat(&r, v);
         else
             rebuild_copy(&r, v);
     }

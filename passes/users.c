@@ -39,3 +39,14 @@ bool users_find(Users *users, IrGraph *graph, Arena *arena, Error *error)
     visit_uses(graph, users->starts, users->items);
     return true;
 }
+
+bool users_read_in_place(const Users *users, IrValue value)
+{
+    bool do_so = true;
+    for (int i = 0; i < users_count(users, value) && do_so; i++) {
+        IrValue user = users_of(users, value)[i];
+        IrOp op = user == USER_OUTPUT ? IR_COPY : users->nodes[user]->op;
+        do_so = op == IR_CONV || op == IR_PAD || op == IR_WINDOW;
+    }
+    return do_so;
+}

@@ -43,4 +43,7 @@ static inline IrValue users_sole(const Users *users, IrValue value)
                                                                                      : IR_NONE;
 }
 
+/* Whether only convs and pools read a value, which can take it from a slice with no copy. */
+bool users_read_in_place(const Users *users, IrValue value);
+
 #endif

@@ -39,7 +39,8 @@ static void place(Placement *placement, const Kernel *kernel, ContractionMapping
 }
 
 const PassFamily wafer_passes = {.places = true,
-                                 .kernel_rules = KERNELS_LONE_GATHERS | KERNELS_WHOLE_STORES,
+                                 .kernel_rules = KERNELS_LONE_GATHERS | KERNELS_WHOLE_STORES |
+                                                 KERNELS_PARTS_TOGETHER,
                                  .lay_out = wafer_lay_out,
                                  .survey = wafer_survey,
                                  .place = place,

@@ -1,5 +1,6 @@
 """The passes that restructure a graph: results stay those of ONNX Runtime, and cycles fall."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +9,12 @@ import pytest
 
 from command import Word, report, succeed
 from graphs import assert_close, onnx_runtime
-from networks import Builder, Network
+from networks import Builder, Network, resnet
 from texts import MODEL, run, save
 
 BF16 = ["--precision", "bf16"]
 WITH_DRAM = ["systolic", "simt"]
+NO_SIBLINGS = ["--disable", "siblings"]
 
 
 def profile(*options: Word, family: str = "systolic"):
@@ -112,7 +114,7 @@ def test_the_useful_share_survives_files_and_text():
         assert report("profile", *words)["macs"] == 64 * 64 * 27 * 16
 
 
-def attention(b: Builder, tokens: int = 40, heads: int = 3, size: int = 16) -> Network:
+def attention(b: Builder, tokens: int = 400, heads: int = 3, size: int = 16) -> Network:
     """As exporters write it: the keys have no bias, and the values no scale."""
     wide = heads * size
     x = b.input("x", b.normal(1, tokens, wide))
@@ -131,7 +133,7 @@ def attention(b: Builder, tokens: int = 40, heads: int = 3, size: int = 16) -> N
 def test_q_k_and_v_become_one_kernel_with_their_epilogues(family):
     network = attention(Builder())
     check(network, family=family)
-    merged, apart = profile(family=family), profile("--disable", "siblings", family=family)
+    merged, apart = (profile(*BF16, *more, family=family) for more in ([], NO_SIBLINGS))
     assert together(merged, "q", "k", "v", "q-bias", "v-bias", "q-scale", "k-scale")
     assert len(merged["kernels"]) == len(apart["kernels"]) - 2
     assert merged["cycles"] < apart["cycles"]
@@ -146,11 +148,18 @@ def test_merging_siblings_changes_no_bit():
 
 
 def branches(b: Builder, activations, attributes=({}, {})) -> Network:
-    x = b.input("x", b.normal(1, 40, 24, 24))
+    x = b.input("x", b.normal(1, 72, 30, 30))
     ends = []
     for i, (activation, given) in enumerate(zip(activations, attributes, strict=True)):
         wide = 24 + 8 * i
-        y = b.op("Conv", x, b.normal(wide, 40, 1, 1), b.normal(wide), name=f"branch{i}", **given)
+        y = b.op(
+            "Conv",
+            x,
+            b.normal(wide, 72, 1, 1, scale=0.2),
+            b.normal(wide),
+            name=f"branch{i}",
+            **given,
+        )
         ends.append(b.op("Conv", activation(y), b.normal(9, wide, 3, 3), pads=[1] * 4))
     return b.finish(*ends)
 
@@ -165,7 +174,7 @@ def test_sibling_convs_keep_their_activations(kind, family):
         "swish": [lambda y: b.op("Mul", y, b.op("Sigmoid", y))] * 2,
     }[kind]
     check(branches(b, activations), family=family)
-    merged, apart = profile(family=family), profile("--disable", "siblings", family=family)
+    merged, apart = (profile(*BF16, *more, family=family) for more in ([], NO_SIBLINGS))
     assert len(merged["kernels"]) == len(apart["kernels"]) - 1
     assert merged["cycles"] < apart["cycles"]
 
@@ -184,3 +193,231 @@ def test_siblings_stay_apart_if_they_would_lose_their_epilogues(family):
     products = [b.op("MatMul", x, b.normal(128, 128, scale=0.1), name=name) for name in "ab"]
     check(b.finish(b.op("Tanh", products[0]), b.op("Erf", products[1])), family=family)
     assert not together(profile(family=family), "a", "b")
+
+
+def copies(*options: Word, family: str = "systolic") -> int:
+    """How many kernels of the model that was saved last compute nothing."""
+    succeed("compile", MODEL, "-t", family, *options, "--dump-ir", "ir")
+    kernels = next(Path("ir").glob("*-tile.kir")).read_text().split("\n  kernel ")[1:]
+    return sum(not re.search(r"^ +(map (?!copy)|multiply|dot|reduce)", k, re.M) for k in kernels)
+
+
+def layer(b: Builder, x: str, wide: int, out: int, size: int = 3, stride: int = 1) -> str:
+    return b.op("Relu", b.conv(x, wide, out, size, stride))
+
+
+def inception(b: Builder) -> Network:
+    x = layer(b, b.input("x", b.normal(1, 8, 33, 31)), 8, 96)
+    for _ in range(2):
+        pooled = b.op("AveragePool", x, kernel_shape=[3, 3], pads=[1] * 4)
+        split = layer(b, x, 96, 16, 1)
+        inner = b.op("Concat", layer(b, split, 16, 8), layer(b, split, 16, 24, 5), axis=1)
+        deep = layer(b, layer(b, x, 96, 24, 1), 24, 24)
+        parts = [layer(b, x, 96, 32, 1), inner, deep, layer(b, pooled, 96, 8, 1)]
+        x = b.op("Concat", *parts, axis=1)
+    return b.finish(layer(b, x, 96, 5))
+
+
+def densenet(b: Builder, is_nested: bool = False) -> Network:
+    features = [layer(b, b.input("x", b.normal(2, 3, 13, 11)), 3, 10)]
+    x = features[0]
+    for i in range(4):
+        features.append(layer(b, b.op("Tanh", x), 10 + 6 * i, 6))
+        x = b.op("Concat", *([x, features[-1]] if is_nested else features), axis=1)
+    return b.finish(layer(b, x, 34, 5))
+
+
+def unet(b: Builder) -> Network:
+    skip = layer(b, b.input("x", b.normal(1, 3, 20, 18)), 3, 12)
+    x = layer(b, b.op("MaxPool", skip, kernel_shape=[2, 2], strides=[2, 2]), 12, 20)
+    x = b.op("ConvTranspose", x, b.normal(20, 7, 2, 2, scale=0.2), strides=[2, 2])
+    return b.finish(layer(b, b.op("Concat", x, skip, axis=1), 19, 4))
+
+
+JOINED = {
+    "inception": inception,
+    "densenet": densenet,
+    "nested densenet": lambda b: densenet(b, is_nested=True),
+    "unet": unet,
+}
+
+
+@pytest.mark.parametrize("family", WITH_DRAM)
+@pytest.mark.parametrize("name", JOINED)
+def test_a_concat_costs_no_copy(name, family):
+    check(JOINED[name](Builder()), family=family)
+    assert copies(family=family) == 0
+
+
+@pytest.mark.parametrize("family", WITH_DRAM)
+def test_a_part_that_cannot_be_read_in_its_concat_is_copied(family):
+    b = Builder()
+    part = b.op("Exp", b.input("x", b.normal(4, 6)))
+    other = b.op("Tanh", b.input("y", b.normal(4, 5)))
+    rows = b.op("Gather", part, b.input("i", np.array([3, 0])))
+    reshaped = b.op("Neg", b.op("Reshape", other, [5, 4]))
+    joined = b.op("Concat", part, other, part, axis=1)
+    check(b.finish(rows, reshaped, joined, b.op("Concat", other, joined, axis=1)), family=family)
+
+
+def test_a_sibling_may_lead_a_concat():
+    family = "simt"
+    save(inception(Builder()).model)
+    merged, apart = (profile(*BF16, *more, family=family) for more in ([], NO_SIBLINGS))
+    assert len(merged["kernels"]) <= len(apart["kernels"]) - 4
+    assert copies(family=family) == 0
+    assert merged["cycles"] < apart["cycles"]
+
+
+@pytest.mark.parametrize("family", WITH_DRAM)
+def test_grouped_queries_repeat_no_keys(family):
+    b = Builder()
+    queries, keys = b.input("q", b.normal(1, 6, 40, 16)), b.input("k", b.normal(1, 2, 1, 40, 16))
+    keys = b.op("Reshape", b.op("Expand", keys, [1, 2, 3, 40, 16]), [1, 6, 40, 16])
+    scores = b.op("MatMul", queries, b.op("Transpose", keys, perm=[0, 1, 3, 2]))
+    check(b.finish(scores), family=family)
+    assert len(profile(family=family)["kernels"]) == 1
+
+
+@pytest.mark.parametrize("counts_pads", [0, 1])
+def test_an_average_goes_after_a_conv_that_narrows(counts_pads):
+    b = Builder()
+    x = layer(b, b.input("x", b.normal(1, 4, 24, 20)), 4, 192, 1)
+    x = b.op("AveragePool", x, kernel_shape=[3, 3], pads=[1] * 4, count_include_pad=counts_pads)
+    check(b.finish(layer(b, x, 192, 16, 1)))
+    after, before = profile(), profile("--disable", "pools")
+    assert after["cycles"] < before["cycles"]
+    assert after["macs"] == before["macs"]
+
+
+@pytest.mark.parametrize(
+    ("pool", "size", "out"), [("MaxPool", 1, 16), ("AveragePool", 3, 16), ("AveragePool", 1, 256)]
+)
+def test_other_pools_stay_in_front_of_their_convs(pool, size, out):
+    b = Builder()
+    x = layer(b, b.input("x", b.normal(1, 4, 12, 10)), 4, 192, 1)
+    check(b.finish(layer(b, b.op(pool, x, kernel_shape=[3, 3], pads=[1] * 4), 192, out, size)))
+    assert profile() == profile("--disable", "pools")
+
+
+@pytest.mark.parametrize("pool", ["MaxPool", "AveragePool"])
+def test_a_wide_pool_takes_one_axis_at_a_time(pool):
+    b = Builder()
+    x = b.input("x", b.normal(1, 128, 60, 50))
+    check(b.finish(b.op(pool, x, kernel_shape=[13, 11], strides=[1, 2], pads=[6, 5, 4, 3])))
+    assert profile()["cycles"] < profile("--disable", "pools")["cycles"] / 2
+
+
+def dram_needed(*options: Word) -> int:
+    listing = succeed("disasm", MODEL, "-t", "simt", *options)
+    return int(re.findall(r"^\.dram (\w+)", listing, re.M)[0], 0)
+
+
+def test_each_wide_branch_is_finished_before_the_next_starts():
+    b = Builder()
+    x = b.input("x", b.normal(64, 8))
+    inputs = [b.op("Add", x, float(i)) for i in range(6)]
+    wide = [b.op("Relu", b.op("MatMul", x, b.normal(8, 512))) for x in inputs]
+    narrow = [b.op("MatMul", y, b.normal(512, 8, scale=0.05)) for y in wide]
+    check(b.finish(*narrow))
+    one = 64 * 512 * 4
+    assert dram_needed("--disable", "order") > 6 * one
+    assert dram_needed() < 2 * one
+
+
+def test_the_hungrier_operand_goes_first():
+    b = Builder()
+    x = b.input("x", b.normal(64, 8))
+    held = b.op("MatMul", x, b.normal(8, 256))
+    y = b.op("MatMul", b.op("Abs", x), b.normal(8, 1024))
+    y = b.op("MatMul", b.op("Transpose", y), b.normal(64, 64, scale=0.1))
+    y = b.op("MatMul", b.normal(4, 1024, scale=0.03), y)
+    check(b.finish(b.op("MatMul", y, held)))
+    assert dram_needed("--disable", "order") - dram_needed() >= 64 * 256 * 4
+
+
+def test_a_good_order_is_kept():
+    save(resnet().model)
+    assert profile("--disable", "order") == profile()
+
+
+SMALL_CHIPS = {
+    "systolic": ["matrix.rows=16", "matrix.cols=16", "scratchpad.size=256KiB", "vector.lanes=256"],
+    "simt": ["cores.count=4", "cache.size=256KiB", "cores.launch=100ns"],
+}
+
+
+def small_chip(family: str) -> list[str]:
+    settings = [*SMALL_CHIPS[family], "dram.bandwidth=4GB/s"]
+    return [word for setting in settings for word in ("--set", setting)]
+
+
+def bottlenecks(b: Builder) -> Network:
+    x = layer(b, b.input("x", b.normal(1, 3, 131, 64)), 3, 16)
+    y = b.op("Clip", b.conv(b.conv(x, 16, 48, 1), 48, 48, 3, group=48), 0.0, 6.0)
+    x = b.op("Add", x, b.conv(y, 48, 16, 1))
+    x = b.op("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+    x = b.op("Concat", layer(b, x, 16, 24, 5), layer(b, x, 16, 16), axis=1)
+    return b.finish(layer(b, x, 40, 4, 3, stride=2))
+
+
+def images(b: Builder) -> Network:
+    x = layer(b, layer(b, b.input("x", b.normal(13, 3, 24, 24)), 3, 32), 32, 32)
+    return b.finish(b.classifier(x, 32))
+
+
+def tokens(b: Builder) -> Network:
+    x = b.input("x", b.normal(1, 1501, 24))
+    y = b.op("LayerNormalization", x, b.positive(24), b.normal(24))
+    y = b.op("Softmax", b.linear(b.op("Tanh", b.linear(y, 24, 160)), 160, 96))
+    return b.finish(b.op("Add", x, b.linear(y, 96, 24)))
+
+
+@pytest.mark.parametrize("family", WITH_DRAM)
+@pytest.mark.parametrize("make", [bottlenecks, images, tokens])
+def test_bands_keep_a_chain_on_chip(make, family):
+    chip = small_chip(family)
+    check(make(Builder()), *chip, family=family)
+    banded = profile(*chip, family=family)
+    whole = profile(*chip, "--disable", "depth-first", family=family)
+    assert banded["dram_bytes"] < whole["dram_bytes"] * 0.8
+    assert banded["cycles"] < whole["cycles"]
+    assert banded["macs"] == whole["macs"]
+
+
+@pytest.mark.parametrize("family", WITH_DRAM)
+def test_a_chain_that_fits_is_left_whole(family):
+    save(bottlenecks(Builder()).model)
+    assert profile(family=family) == profile("--disable", "depth-first", family=family)
+
+
+@pytest.mark.parametrize("family", WITH_DRAM)
+def test_no_band_cuts_an_axis_that_is_summed(family):
+    b = Builder()
+    x = b.op("Softmax", b.linear(b.input("x", b.normal(700, 8)), 8, 300), axis=0)
+    x = b.op("Softmax", b.op("Mul", x, 700.0), axis=1)
+    x = b.op("ReduceMax", b.linear(x, 300, 200), axes=[0])
+    check(b.finish(x), *small_chip(family), family=family)
+
+
+@pytest.mark.parametrize("family", WITH_DRAM)
+def test_panels_move_whole_bursts(family):
+    b = Builder()
+    x = b.op("MatMul", b.input("x", b.normal(24, 300)), b.normal(300, 1001, scale=0.1))
+    chip = [*small_chip(family), "--set", "dram.burst=256B", "--set", "scratchpad.size=48KiB"]
+    check(b.finish(x), *chip, family=family)
+    packed, plain = (
+        profile(*chip, family=family),
+        profile(*chip, "--disable", "panels", family=family),
+    )
+    traffic = "dram_bytes" if family == "systolic" else "l2_bytes"
+    assert packed[traffic] < plain[traffic]
+    assert packed["cycles"] < plain["cycles"]
+
+
+@pytest.mark.parametrize("family", WITH_DRAM)
+def test_weights_that_two_kernels_read_keep_their_rows(family):
+    b = Builder()
+    weights = b.op("Identity", b.normal(300, 1001, scale=0.1))
+    products = [b.op("MatMul", b.input(f"x{n}", b.normal(n, 300)), weights) for n in (24, 70)]
+    check(b.finish(*products), *small_chip(family), family=family)

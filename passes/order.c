@@ -1,0 +1,370 @@
+/* Order: runs kernels in an order that keeps fewer bytes of temporaries alive at once.
+ *
+ * The best order is NP-hard to find, so two are tried: the model's own, and a depth-first one in
+ * which the operand that needs most room beyond its result goes first (Sethi and Ullman's rule,
+ * with sizes). In both, a kernel that frees as many bytes as it takes runs as soon as it can. The
+ * graph changes only if the peak falls, or failing that the bytes by which it overflows the chip.
+ *
+ * A task is the kernels that run at one value's place. Nothing moves across the edge of a region.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "passes/kernel_list.h"
+#include "passes/rebuild.h"
+
+typedef struct {
+    bool exists;
+    int first_kernel, kernel_count;
+    ARRAY(IrValue) needs, readers; /* other tasks */
+    ARRAY(IrValue) tensors;        /* the temporaries that it touches */
+    int64_t result_bytes, room;    /* the second is the most that it takes to get the first */
+} Task;
+
+/* A tensor is alive from the first task that touches it to the last. */
+typedef struct {
+    int waits;         /* of a task: for so many others, or -1 once it has run */
+    int touchers;      /* of a tensor: how many have yet to run */
+    IrValue remaining; /* those, xored, which names the last of them */
+    bool is_alive;
+} Progress;
+
+typedef struct {
+    int64_t peak;
+    int fullest;     /* the kernel that has it */
+    double overflow; /* summed over the tasks */
+} Pressure;
+
+typedef struct {
+    const PassContext *context;
+    Arena arena;
+    KernelList list;
+    int64_t chip_bytes;
+    int count; /* of tasks */
+    Task *tasks;
+    Progress *progress;
+    IrValue *stamps; /* 1 + the task that met each value last */
+    int *buckets;
+} Orderer;
+
+static const IrNode *node_of(const Orderer *o, IrValue value)
+{
+    return o->list.users.nodes[value];
+}
+
+static bool is_new_to(Orderer *o, IrValue task, IrValue value)
+{
+    bool is_new = o->stamps[value] != task + 1;
+    o->stamps[value] = task + 1;
+    return is_new;
+}
+
+static bool add_needs(Orderer *o, IrValue task, IrValue member)
+{
+    const IrNode *node = node_of(o, member);
+    bool ok = true;
+    for (int i = 0; i < node->input_count && ok; i++) {
+        IrValue input = node->inputs[i];
+        if (o->tasks[input].exists && is_new_to(o, task, input))
+            ok = ARRAY_PUSH(&o->arena, &o->tasks[task].needs, input) &&
+                 ARRAY_PUSH(&o->arena, &o->tasks[input].readers, task);
+    }
+    return ok;
+}
+
+static bool link_task(Orderer *o, IrValue value)
+{
+    const Task *task = &o->tasks[value];
+    bool ok = add_needs(o, value, value);
+    for (int k = 0; k < task->kernel_count; k++) {
+        const ListedKernel *kernel = &o->list.kernels.items[task->first_kernel + k];
+        for (int m = 0; m < kernel->member_count && ok; m++)
+            ok = kernel->members[m] >= value || add_needs(o, value, kernel->members[m]);
+    }
+    return ok;
+}
+
+static bool list_tensors(Orderer *o, IrValue value)
+{
+    Task *task = &o->tasks[value];
+    bool ok = true;
+    for (int k = 0; k < task->kernel_count; k++) {
+        const ListedKernel *kernel = &o->list.kernels.items[task->first_kernel + k];
+        for (int i = -1; i < kernel->load_count && ok; i++) {
+            IrValue tensor = i < 0 ? kernel->tensor : kernel->loads[i];
+            if (o->list.lives[tensor].bytes && is_new_to(o, value, tensor))
+                ok = ARRAY_PUSH(&o->arena, &task->tensors, tensor);
+        }
+    }
+    return ok;
+}
+
+static bool find_tasks(Orderer *o)
+{
+    int values = o->list.users.count;
+    for (int k = o->list.kernels.count - 1; k >= 0; k--) {
+        Task *task = &o->tasks[o->list.kernels.items[k].position];
+        task->first_kernel = k;
+        task->kernel_count++;
+    }
+    bool ok = true;
+    for (IrValue v = 0; v < values && ok; v++) {
+        const IrNode *node = node_of(o, v);
+        o->tasks[v].exists = o->tasks[v].kernel_count || ir_has_trait(node, IR_CONTROL) ||
+                             (node->op == IR_CONCAT && !node->is_constant);
+        o->count += o->tasks[v].exists;
+        ok = !o->tasks[v].exists || link_task(o, v);
+    }
+    memset(o->stamps, 0, (size_t)values * sizeof *o->stamps);
+    for (IrValue v = 0; v < values && ok; v++)
+        ok = list_tensors(o, v);
+    return ok;
+}
+
+static void reset(Orderer *o)
+{
+    memset(o->progress, 0, (size_t)o->list.users.count * sizeof(Progress));
+    for (IrValue v = 0; v < o->list.users.count; v++) {
+        const Task *task = &o->tasks[v];
+        o->progress[v].waits = task->needs.count;
+        for (int i = 0; i < task->tensors.count; i++) {
+            o->progress[task->tensors.items[i]].touchers++;
+            o->progress[task->tensors.items[i]].remaining ^= v;
+        }
+    }
+}
+
+/* The bytes that a task would take as it starts, and give back as it ends. */
+static void count_bytes(const Orderer *o, IrValue value, int64_t *taken, int64_t *freed)
+{
+    const Task *task = &o->tasks[value];
+    *taken = *freed = 0;
+    for (int i = 0; i < task->tensors.count; i++) {
+        IrValue tensor = task->tensors.items[i];
+        *taken += o->progress[tensor].is_alive ? 0 : o->list.lives[tensor].bytes;
+        *freed += o->progress[tensor].touchers == 1 ? o->list.lives[tensor].bytes : 0;
+    }
+}
+
+static void run(Orderer *o, IrValue value)
+{
+    const Task *task = &o->tasks[value];
+    o->progress[value].waits = -1;
+    for (int i = 0; i < task->readers.count; i++)
+        o->progress[task->readers.items[i]].waits--;
+    for (int i = 0; i < task->tensors.count; i++) {
+        Progress *tensor = &o->progress[task->tensors.items[i]];
+        tensor->is_alive = true;
+        tensor->touchers--;
+        tensor->remaining ^= value;
+    }
+}
+
+static Pressure measure(Orderer *o, const IrValue *order)
+{
+    Pressure pressure = {0};
+    reset(o);
+    for (int64_t i = 0, live = 0, taken, freed; i < o->count; i++, live -= freed) {
+        count_bytes(o, order[i], &taken, &freed);
+        live += taken;
+        pressure.fullest =
+            live > pressure.peak ? o->tasks[order[i]].first_kernel : pressure.fullest;
+        pressure.peak = max_i64(pressure.peak, live);
+        if (o->tasks[order[i]].kernel_count)
+            pressure.overflow += (double)max_i64(live - o->chip_bytes, 0);
+        run(o, order[i]);
+    }
+    return pressure;
+}
+
+/* Only ordinary kernels are weighed, so that a wide concat is not weighed once for each part. */
+static void run_if_free(Orderer *o, IrValue value, IrValue *order, int *count)
+{
+    if (o->progress[value].waits != 0 || o->tasks[value].kernel_count > 1 ||
+        ir_has_trait(node_of(o, value), IR_CONTROL))
+        return;
+    int64_t taken, freed;
+    count_bytes(o, value, &taken, &freed);
+    if (freed >= taken)
+        run(o, order[(*count)++] = value);
+}
+
+/* Follows `base`, but after each task runs those that it has made free of charge. */
+static void run_eagerly(Orderer *o, const IrValue *base, IrValue *order)
+{
+    reset(o);
+    for (int next = 0, count = 0, seen = 0; seen < o->count; seen++) {
+        while (seen == count && o->progress[base[next]].waits < 0)
+            next++;
+        if (seen == count)
+            run(o, order[count++] = base[next]);
+        const Task *task = &o->tasks[order[seen]];
+        for (int i = 0; i < task->readers.count; i++)
+            run_if_free(o, task->readers.items[i], order, &count);
+        for (int i = 0; i < task->tensors.count; i++) {
+            const Progress *tensor = &o->progress[task->tensors.items[i]];
+            if (tensor->touchers == 1)
+                run_if_free(o, tensor->remaining, order, &count);
+        }
+    }
+}
+
+typedef struct {
+    int64_t excess;
+    IrValue task;
+} Operand;
+
+static int hungriest_first(const void *left, const void *right)
+{
+    const Operand *a = left, *b = right;
+    return a->excess != b->excess ? (a->excess < b->excess ? 1 : -1) : a->task - b->task;
+}
+
+/* Sorts tasks, and gives the room that they take together. Shared operands are counted as if each
+ * reader had its own, so this saturates. */
+static int64_t sort_operands(const Orderer *o, IrValue *tasks, int count, Operand *scratch)
+{
+    for (int i = 0; i < count; i++)
+        scratch[i] = (Operand){o->tasks[tasks[i]].room - o->tasks[tasks[i]].result_bytes, tasks[i]};
+    qsort(scratch, (size_t)count, sizeof *scratch, hungriest_first);
+    int64_t room = 0, held = 0;
+    for (int i = 0; i < count; i++) {
+        const Task *task = &o->tasks[tasks[i] = scratch[i].task];
+        room = max_i64(room, held + task->room);
+        held = min_i64(held + task->result_bytes, INT64_MAX / 4);
+    }
+    return min_i64(room, INT64_MAX / 4);
+}
+
+static bool order_depth_first(Orderer *o, const IrValue *given, IrValue *order)
+{
+    Operand *scratch = ARENA_NEW(&o->arena, Operand, o->count);
+    IrValue *stack = ARENA_NEW(&o->arena, IrValue, o->count);
+    IrValue *sinks = ARENA_NEW(&o->arena, IrValue, o->count);
+    if (!scratch || !stack || !sinks)
+        return false;
+    int sink_count = 0, count = 0;
+    for (int i = 0; i < o->count; i++) {
+        Task *task = &o->tasks[given[i]];
+        if (users_last(&o->list.users, given[i]) != USER_OUTPUT)
+            task->result_bytes = ir_type_bytes(&node_of(o, given[i])->type);
+        int64_t at_once = task->result_bytes;
+        for (int n = 0; n < task->needs.count; n++)
+            at_once += o->tasks[task->needs.items[n]].result_bytes;
+        task->room =
+            max_i64(at_once, sort_operands(o, task->needs.items, task->needs.count, scratch));
+        if (!task->readers.count)
+            sinks[sink_count++] = given[i];
+        o->stamps[given[i]] = 0; /* now the number of its needs that have been looked at */
+    }
+    for (int s = 0; s < sink_count; s++) {
+        int depth = 0;
+        for (stack[0] = sinks[s]; depth >= 0;) {
+            const Task *task = &o->tasks[stack[depth]];
+            int next = o->stamps[stack[depth]]++;
+            if (next == task->needs.count)
+                order[count++] = stack[depth--];
+            else if (!o->stamps[task->needs.items[next]])
+                stack[++depth] = task->needs.items[next];
+        }
+    }
+    return true;
+}
+
+/* A stable counting sort; `keys` are by value, and at most twice the number of values. */
+static void sort_by(Orderer *o, const int *keys, const IrValue *items, int count, IrValue *sorted)
+{
+    int limit = 2 * o->list.users.count + 2;
+    memset(o->buckets, 0, (size_t)(limit + 1) * sizeof(int));
+    for (int i = 0; i < count; i++)
+        o->buckets[keys[items[i]] + 1]++;
+    for (int key = 0; key < limit; key++)
+        o->buckets[key + 1] += o->buckets[key];
+    for (int i = 0; i < count; i++)
+        sorted[o->buckets[keys[items[i]]]++] = items[i];
+}
+
+/* A value that is no task stands just before the first that needs it, but within its own stretch.
+ * Inputs keep their order, at the start of theirs. */
+static bool apply(Orderer *o, IrGraph *graph, const IrValue *order, int *keys, Error *error)
+{
+    const Users *users = &o->list.users;
+    IrValue *values = ARENA_NEW(&o->arena, IrValue, 2 * users->count),
+            *sorted = values + users->count;
+    Rebuild r;
+    if (!values)
+        return error_no_memory(error);
+    for (IrValue v = 0; v < users->count; v++)
+        keys[values[v] = v] = o->count;
+    for (int i = 0; i < o->count; i++)
+        keys[order[i]] = i;
+    for (IrValue v = users->count - 1, edge = o->count; v >= 0; v--) {
+        const IrNode *node = node_of(o, v);
+        keys[v] = node->op == IR_INPUT ? 0 : (int)min_i64(keys[v], edge);
+        edge = ir_has_trait(node, IR_CONTROL) ? keys[v] : edge;
+        for (int i = 0; i < node->input_count; i++)
+            keys[node->inputs[i]] = (int)min_i64(keys[node->inputs[i]], keys[v]);
+    }
+    for (IrValue v = 0, edge = 0; v < users->count; v++) {
+        edge = ir_has_trait(node_of(o, v), IR_CONTROL) ? keys[v] : edge;
+        keys[v] = (int)max_i64(keys[v], edge);
+    }
+    sort_by(o, keys, values, users->count, sorted);
+    if (!rebuild_start(&r, graph, error))
+        return false;
+    for (int i = 0; i < users->count; i++)
+        rebuild_copy(&r, sorted[i]);
+    return rebuild_finish(&r);
+}
+
+static bool reorder(Orderer *o, IrGraph *graph, Error *error)
+{
+    int values = o->list.users.count;
+    o->tasks = ARENA_NEW(&o->arena, Task, values);
+    o->progress = ARENA_NEW(&o->arena, Progress, values);
+    o->stamps = ARENA_NEW(&o->arena, IrValue, values);
+    o->buckets = ARENA_NEW(&o->arena, int, 2 * values + 3);
+    int *keys = ARENA_NEW(&o->arena, int, values);
+    if (!o->tasks || !o->progress || !o->stamps || !o->buckets || !keys || !find_tasks(o))
+        return error_no_memory(error);
+    IrValue *given = ARENA_NEW(&o->arena, IrValue, 4 * o->count);
+    if (!given)
+        return error_no_memory(error);
+    IrValue *bases[] = {given, given + o->count}, *eager = bases[1] + o->count;
+    IrValue *spare = eager + o->count;
+    for (IrValue v = 0, i = 0; v < values; v++) {
+        keys[v] = 2 * o->list.users.stretches[v] + !ir_has_trait(node_of(o, v), IR_CONTROL);
+        if (o->tasks[v].exists)
+            given[i++] = v;
+    }
+    if (!order_depth_first(o, given, bases[1]))
+        return error_no_memory(error);
+    Pressure first = measure(o, given), least = first;
+    const IrValue *best = NULL;
+    for (int i = 0; i < COUNT_OF(bases); i++) {
+        IrValue *order = i ? bases[0] : spare; /* whichever is no longer needed */
+        run_eagerly(o, bases[i], eager);
+        sort_by(o, keys, eager, o->count, order);
+        Pressure pressure = measure(o, order);
+        if (pressure.peak < least.peak ||
+            (pressure.peak == least.peak && pressure.overflow < least.overflow))
+            least = pressure, best = order;
+    }
+    if (best)
+        pass_remark(o->context, node_of(o, o->list.kernels.items[first.fullest].anchor),
+                    "had %" PRId64 " bytes alive, the most of any kernel; in the new order the "
+                    "most is %" PRId64,
+                    first.peak, least.peak);
+    return !best || apply(o, graph, best, keys, error);
+}
+
+bool pass_order(IrModule *module, const PassContext *context, Error *error)
+{
+    if (!estimate_knows(context->target))
+        return true;
+    Orderer o = {context, .chip_bytes = estimate_chip_bytes(context->target)};
+    bool ok = kernel_list_make(&o.list, module->graph, context, &o.arena, error) &&
+              reorder(&o, module->graph, error);
+    arena_free(&o.arena);
+    return ok;
+}
