@@ -130,3 +130,15 @@ def bert() -> Network:
 
 
 NETWORKS = {"resnet": resnet, "mobilenet": mobilenet, "bert": bert}
+
+
+SMALL_CHIPS = {
+    "systolic": ["matrix.rows=16", "matrix.cols=16", "scratchpad.size=256KiB", "vector.lanes=256"],
+    "simt": ["cores.count=4", "cache.size=256KiB", "cores.launch=100ns"],
+}
+
+
+def small_chip(family: str) -> list[str]:
+    """Options for a machine on which these networks' tensors do not fit, and DRAM is slow."""
+    settings = [*SMALL_CHIPS[family], "dram.bandwidth=4GB/s"]
+    return [word for setting in settings for word in ("--set", setting)]

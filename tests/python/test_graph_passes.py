@@ -9,7 +9,7 @@ import pytest
 
 from command import Word, report, succeed
 from graphs import assert_close, onnx_runtime
-from networks import Builder, Network, resnet
+from networks import Builder, Network, resnet, small_chip
 from texts import MODEL, run, save
 
 BF16 = ["--precision", "bf16"]
@@ -339,17 +339,6 @@ def test_the_hungrier_operand_goes_first():
 def test_a_good_order_is_kept():
     save(resnet().model)
     assert profile("--disable", "order") == profile()
-
-
-SMALL_CHIPS = {
-    "systolic": ["matrix.rows=16", "matrix.cols=16", "scratchpad.size=256KiB", "vector.lanes=256"],
-    "simt": ["cores.count=4", "cache.size=256KiB", "cores.launch=100ns"],
-}
-
-
-def small_chip(family: str) -> list[str]:
-    settings = [*SMALL_CHIPS[family], "dram.bandwidth=4GB/s"]
-    return [word for setting in settings for word in ("--set", setting)]
 
 
 def bottlenecks(b: Builder) -> Network:
