@@ -45,7 +45,7 @@ static bool add_kernel(void *context, const Kernel *kernel, Error *error)
         return true;
     ListedKernel listed = {kernel->position, kernel->store.tensor, kernel->anchor,
                            .member_count = kernel->member_count};
-    IrValue loads[KERNEL_MAX_STEPS];
+    IrValue loads[KERNEL_MAX_STEPS] = {0};
     for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count;
          step++) {
         add_work(&listed.work, l, kernel, step);

@@ -5,6 +5,8 @@
  * with sizes). In both, a kernel that frees as many bytes as it takes runs as soon as it can. The
  * graph changes only if the peak falls, or failing that the bytes by which it overflows the chip.
  *
+ * Where kernels overlap and the chip has room to spare, independent ones are then interleaved.
+ *
  * A task is the kernels that run at one value's place. Nothing moves across the edge of a region.
  */
 #include <inttypes.h>
@@ -12,6 +14,8 @@
 
 #include "passes/kernel_list.h"
 #include "passes/rebuild.h"
+
+enum { LOOK_AHEAD = 16 };
 
 typedef struct {
     bool exists;
@@ -40,7 +44,8 @@ typedef struct {
     Arena arena;
     KernelList list;
     int64_t chip_bytes;
-    int count; /* of tasks */
+    int64_t spare_bytes; /* of those, how many may be filled for the sake of overlap */
+    int count;           /* of tasks */
     Task *tasks;
     Progress *progress;
     IrValue *stamps; /* 1 + the task that met each value last */
@@ -209,6 +214,53 @@ static void run_eagerly(Orderer *o, const IrValue *base, IrValue *order)
     }
 }
 
+static bool reads(const Orderer *o, IrValue task, IrValue earlier)
+{
+    const Task *reader = &o->tasks[task];
+    bool found = false;
+    for (int i = 0; i < reader->needs.count; i++)
+        found |= reader->needs.items[i] == earlier;
+    return found;
+}
+
+/* A task that is ready, does not wait for the last, and has room; or else the first. */
+static IrValue find_filler(const Orderer *o, const IrValue *tasks, int count, IrValue last,
+                           int64_t room)
+{
+    for (int i = 0; i < min_i64(count, LOOK_AHEAD); i++) {
+        const Task *task = &o->tasks[tasks[i]];
+        if (ir_has_trait(node_of(o, tasks[i]), IR_CONTROL) || task->kernel_count > 1)
+            break;
+        if (o->progress[tasks[i]].waits != 0 || (task->kernel_count && reads(o, tasks[i], last)))
+            continue;
+        int64_t taken, freed;
+        count_bytes(o, tasks[i], &taken, &freed);
+        if (i == 0 || taken <= room)
+            return tasks[i];
+    }
+    return tasks[0];
+}
+
+/* Puts an independent kernel between one and its reader, to run while the first drains. Returns
+ * whether any has moved. */
+static bool interleave(Orderer *o, const IrValue *base, IrValue *order)
+{
+    bool has_moved = false;
+    reset(o);
+    IrValue last = IR_NONE;
+    int64_t live = 0, taken, freed;
+    for (int next = 0, count = 0; count < o->count; count++, live += taken - freed) {
+        while (o->progress[base[next]].waits < 0)
+            next++;
+        IrValue task = find_filler(o, base + next, o->count - next, last, o->spare_bytes - live);
+        has_moved |= task != base[next];
+        last = o->tasks[task].kernel_count || reads(o, task, last) ? task : last;
+        count_bytes(o, task, &taken, &freed);
+        run(o, order[count] = task);
+    }
+    return has_moved;
+}
+
 typedef struct {
     int64_t excess;
     IrValue task;
@@ -327,7 +379,7 @@ static bool reorder(Orderer *o, IrGraph *graph, Error *error)
     int *keys = ARENA_NEW(&o->arena, int, values);
     if (!o->tasks || !o->progress || !o->stamps || !o->buckets || !keys || !find_tasks(o))
         return error_no_memory(error);
-    IrValue *given = ARENA_NEW(&o->arena, IrValue, 4 * o->count);
+    IrValue *given = ARENA_NEW(&o->arena, IrValue, 5 * o->count);
     if (!given)
         return error_no_memory(error);
     IrValue *bases[] = {given, given + o->count}, *eager = bases[1] + o->count;
@@ -342,7 +394,7 @@ static bool reorder(Orderer *o, IrGraph *graph, Error *error)
     Pressure first = measure(o, given), least = first;
     const IrValue *best = NULL;
     for (int i = 0; i < COUNT_OF(bases); i++) {
-        IrValue *order = i ? bases[0] : spare; /* whichever is no longer needed */
+        IrValue *order = spare + i * (ptrdiff_t)o->count;
         run_eagerly(o, bases[i], eager);
         sort_by(o, keys, eager, o->count, order);
         Pressure pressure = measure(o, order);
@@ -355,6 +407,12 @@ static bool reorder(Orderer *o, IrGraph *graph, Error *error)
                     "had %" PRId64 " bytes alive, the most of any kernel; in the new order the "
                     "most is %" PRId64,
                     first.peak, least.peak);
+    if (o->spare_bytes && interleave(o, best ? best : given, eager)) {
+        Pressure pressure = measure(o, eager);
+        if (pressure.peak <= max_i64(least.peak, o->spare_bytes) &&
+            pressure.overflow <= least.overflow)
+            best = eager;
+    }
     return !best || apply(o, graph, best, keys, error);
 }
 
@@ -363,6 +421,9 @@ bool pass_order(IrModule *module, const PassContext *context, Error *error)
     if (!estimate_knows(context->target))
         return true;
     Orderer o = {context, .chip_bytes = estimate_chip_bytes(context->target)};
+    if (context->will_overlap && context->keeps_on_chip &&
+        estimate_hidden_cycles(context->target) > 0)
+        o.spare_bytes = o.chip_bytes / 2;
     bool ok = kernel_list_make(&o.list, module->graph, context, &o.arena, error) &&
               reorder(&o, module->graph, error);
     arena_free(&o.arena);

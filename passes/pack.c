@@ -60,7 +60,8 @@ static double packed_cycles(const Packer *p, const IrNode *conv, Packing packing
     sizes[ROLE_BATCH] /= packing.groups;
     sizes[ROLE_M] = sizes[ROLE_M] / line.positions * packed.positions;
     sizes[ROLE_N] *= packing.positions * packing.groups;
-    double depth = (double)(sizes[ROLE_K] / line.taps * packing.groups) * (double)packed.taps;
+    int64_t per_tap = sizes[ROLE_K] / line.taps * packing.groups;
+    double depth = (double)per_tap * (double)packed.taps;
     double columns = (double)sizes[ROLE_BATCH] * (double)sizes[ROLE_N];
     if (fmax(depth, columns) * fmax(columns, (double)sizes[ROLE_M]) > (double)MAX_ELEMENTS ||
         depth * (double)sizes[ROLE_BATCH] * (double)sizes[ROLE_M] > (double)MAX_ELEMENTS)
@@ -111,8 +112,8 @@ static Packing choose(const Packer *p, IrValue value)
         return (Packing){0};
     bool is_allowed = p->context->precision || !dtype_is_float(conv->type.dtype);
     pass_remark(p->context, conv,
-                "%s %" PRId64 " positions and %" PRId64
-                " groups at once, for an estimated %.0f cycles in place of %.0f",
+                "%s %" PRId64 " x %" PRId64
+                " positions and groups at once, for an estimated %.0f cycles in place of %.0f",
                 is_allowed ? "takes" : "with --precision it would take", best.positions,
                 best.groups, best.cycles, plain);
     return is_allowed ? best : (Packing){0};

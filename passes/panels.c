@@ -8,8 +8,12 @@
 #include "passes/pass.h"
 #include "targets/cost.h"
 
-/* Of a load's bytes. Less is not worth the time to rearrange them. */
-static const double least_gain = 0.03;
+/* The share of a load's bytes that is worth the compiler's time and memory to rearrange them. */
+static double least_gain(const TileTensor *tensor)
+{
+    enum { LARGE_BYTES = 32 << 20 };
+    return tile_tensor_bytes(tensor) < LARGE_BYTES ? 0.03 : 0.1;
+}
 
 typedef struct {
     const TileStatement *load;
@@ -80,7 +84,7 @@ static bool pays(Panels *p, const TileTensor *tensor, const Target *target)
     int64_t rows = shape_elements(&tensor->shape) / p->row;
     return (double)cost_dram_bytes(target, second * rows, tensor->dtype, &p->tile, p->strides) <
            (double)cost_dram_bytes(target, second, tensor->dtype, &p->tile, ref->strides.items) *
-               (1 - least_gain);
+               (1 - least_gain(tensor));
 }
 
 static bool cut(const Panels *p, TileTensor *tensor, IrGraph *graph, Error *error)

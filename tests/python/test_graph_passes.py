@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
-from command import Word, report, succeed
+from command import Word, attempt, refusal, report, succeed
 from graphs import assert_close, onnx_runtime
 from networks import Builder, Network, resnet, small_chip
 from texts import MODEL, run, save
@@ -114,6 +114,12 @@ def test_the_useful_share_survives_files_and_text():
         assert report("profile", *words)["macs"] == 64 * 64 * 27 * 16
 
 
+@pytest.mark.parametrize("share", ["0, 4", "5, 4"])
+def test_a_useful_share_is_a_part_of_its_whole(share):
+    Path("a.kasm").write_text(f'.target "systolic"\n.kernel "k"\n.useful {share}\nhalt\n')
+    assert "a positive part of a whole" in refusal("asm", "a.kasm", "-o", "a.kiln")
+
+
 def attention(b: Builder, tokens: int = 400, heads: int = 3, size: int = 16) -> Network:
     """As exporters write it: the keys have no bias, and the values no scale."""
     wide = heads * size
@@ -148,19 +154,19 @@ def test_merging_siblings_changes_no_bit():
 
 
 def branches(b: Builder, activations, attributes=({}, {})) -> Network:
-    x = b.input("x", b.normal(1, 72, 30, 30))
+    x = b.input("x", b.normal(1, 200, 30, 30))
     ends = []
     for i, (activation, given) in enumerate(zip(activations, attributes, strict=True)):
         wide = 24 + 8 * i
         y = b.op(
             "Conv",
             x,
-            b.normal(wide, 72, 1, 1, scale=0.2),
+            b.normal(wide, 200, 1, 1, scale=0.1),
             b.normal(wide),
             name=f"branch{i}",
             **given,
         )
-        ends.append(b.op("Conv", activation(y), b.normal(9, wide, 3, 3), pads=[1] * 4))
+        ends.append(b.op("Conv", activation(y), b.normal(48, wide, 3, 3), pads=[1] * 4))
     return b.finish(*ends)
 
 
@@ -338,7 +344,17 @@ def test_the_hungrier_operand_goes_first():
 
 def test_a_good_order_is_kept():
     save(resnet().model)
-    assert profile("--disable", "order") == profile()
+    assert profile("--disable", "order", family="simt") == profile(family="simt")
+
+
+def test_independent_chains_take_turns_on_the_array():
+    b = Builder()
+    ends = [b.input(name, b.normal(128, 128)) for name in "xy"]
+    for i in range(2):
+        for _ in range(6):
+            ends[i] = b.op("Relu", b.linear(ends[i], 128, 128))
+    check(b.finish(*ends))
+    assert profile()["cycles"] < 0.8 * profile("--disable", "order")["cycles"]
 
 
 def bottlenecks(b: Builder) -> Network:
@@ -410,3 +426,17 @@ def test_weights_that_two_kernels_read_keep_their_rows(family):
     weights = b.op("Identity", b.normal(300, 1001, scale=0.1))
     products = [b.op("MatMul", b.input(f"x{n}", b.normal(n, 300)), weights) for n in (24, 70)]
     check(b.finish(*products), *small_chip(family), family=family)
+
+
+def test_each_decision_is_explained():
+    def explained(network: Network, *options: Word) -> str:
+        save(network.model)
+        done = attempt("compile", MODEL, *options, "--explain")
+        return done.stdout + done.stderr
+
+    text = explained(inception(Builder()), "-t", "simt")
+    assert "is merged with 2 of the products of the same input" in text
+    text = explained(bottlenecks(Builder()), "-t", "systolic")
+    assert "with --precision it would take" in text
+    text = explained(tokens(Builder()), "-t", "systolic", *small_chip("systolic"))
+    assert re.search(r"ends a chain of \d+ kernels that runs in bands of \d+ along axis 1", text)
