@@ -162,27 +162,68 @@ static inline bool vec_holds(DType dtype)
     return dtype_reads_as_f32(dtype) || dtype == DTYPE_F16 || dtype == DTYPE_BF16;
 }
 
+ALWAYS_INLINE VecBits vec_load_halves(const void *data)
+{
+#if defined(VEC_X86) && VEC_LANES == 8
+    return (VecBits)_mm256_cvtepu16_epi32(_mm_loadu_si128(data));
+#else
+    VecHalves halves;
+    memcpy(&halves, data, sizeof halves);
+    return __builtin_convertvector(halves, VecBits);
+#endif
+}
+
+/* The upper half of each lane is zero. */
+ALWAYS_INLINE void vec_store_halves(void *data, VecBits bits)
+{
+#if defined(VEC_X86) && VEC_LANES == 8
+    __m128i low = _mm256_castsi256_si128((__m256i)bits);
+    _mm_storeu_si128(data, _mm_packus_epi32(low, _mm256_extracti128_si256((__m256i)bits, 1)));
+#else
+    VecHalves halves = __builtin_convertvector(bits, VecHalves);
+    memcpy(data, &halves, sizeof halves);
+#endif
+}
+
+ALWAYS_INLINE Vec vec_load_f16(const void *data)
+{
+#if defined(VEC_X86) && VEC_LANES == 16
+    return _mm512_cvtph_ps(_mm256_loadu_si256(data));
+#elif defined(VEC_X86) && VEC_LANES == 8 && defined(__F16C__)
+    return _mm256_cvtph_ps(_mm_loadu_si128(data));
+#else
+    return vec_from_f16(vec_load_halves(data));
+#endif
+}
+
+ALWAYS_INLINE void vec_store_f16(void *data, Vec value)
+{
+#if defined(VEC_X86) && VEC_LANES == 16
+    _mm256_storeu_si256(data, _mm512_cvtps_ph(vec_canonical(value), _MM_FROUND_TO_NEAREST_INT));
+#elif defined(VEC_X86) && VEC_LANES == 8 && defined(__F16C__)
+    _mm_storeu_si128(data, _mm256_cvtps_ph(vec_canonical(value), _MM_FROUND_TO_NEAREST_INT));
+#else
+    vec_store_halves(data, vec_to_f16(value));
+#endif
+}
+
 /* Loads VEC_LANES elements of a type that vec_holds. */
 ALWAYS_INLINE Vec vec_load_as(DType dtype, const void *data)
 {
     if (dtype_reads_as_f32(dtype))
         return vec_load(data);
-    VecHalves halves;
-    memcpy(&halves, data, sizeof halves);
-    VecBits bits = __builtin_convertvector(halves, VecBits);
-    return dtype == DTYPE_F16 ? vec_from_f16(bits) : vec_from_bf16(bits);
+    return dtype == DTYPE_F16 ? vec_load_f16(data) : vec_from_bf16(vec_load_halves(data));
 }
 
 /* Rounds and stores VEC_LANES elements of such a type, with canonical NaNs. */
 ALWAYS_INLINE void vec_store_as(DType dtype, void *data, Vec value)
 {
-    if (dtype_reads_as_f32(dtype)) {
+    if (dtype_reads_as_f32(dtype))
         vec_store(data, dtype == DTYPE_F32 ? vec_canonical(value) : vec_to_tf32(value));
-        return;
-    }
-    VecBits bits = dtype == DTYPE_F16 ? vec_to_f16(value) : vec_to_bf16(value);
-    VecHalves halves = __builtin_convertvector(bits, VecHalves);
-    memcpy(data, &halves, sizeof halves);
+    else if (dtype == DTYPE_F16)
+        vec_store_f16(data, value);
+    else
+        vec_store_halves(data, vec_to_bf16(value));
 }
 
 #endif

@@ -11,7 +11,7 @@ endfunction()
 
 kiln_simd_level(scalar)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  kiln_simd_level(avx2 -mavx2 -mfma)
+  kiln_simd_level(avx2 -mavx2 -mfma -mf16c)
   kiln_simd_level(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   # GCC would load a step's operands early, and run out of registers for the sums.

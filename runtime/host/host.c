@@ -13,6 +13,10 @@
 
 enum { HUGE_PAGE_BYTES = 2 << 20 };
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 static const Kernels *find_avx512(void)
 {
 #ifdef __x86_64__
@@ -26,7 +30,9 @@ static const Kernels *find_avx512(void)
 static const Kernels *find_avx2(void)
 {
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    unsigned a, b, features, d; /* not every compiler has a name for F16C */
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+        __get_cpuid(1, &a, &b, &features, &d) && features & bit_F16C)
         return &kernels_avx2;
 #endif
     return NULL;

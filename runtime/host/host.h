@@ -67,7 +67,8 @@ void host_reduce(Host *host, ScalarOp op, const Shape *shape, const View *result
  * their dtype_accumulator. Each result is a chain of fused multiply-adds over its K dimensions in
  * row-major order, and a NaN ends canonical. bf16 alone differs, to match VDPBF16PS: the flattened
  * K goes in pairs, the odd element first and a missing one as +0, and denormal operands and sums
- * are flushed to zero. Integers wrap. */
+ * are flushed to zero. A sum counts as denormal if it is below 2^-126 once rounded to 24 bits.
+ * Integers wrap. */
 void host_contract(Host *host, const Shape *shape, const View *result, const View *a, const View *b,
                    bool accumulate);
 

@@ -92,7 +92,8 @@ typedef struct {
      * reduces each row of the second operand into the result's one column. */
     bool (*map)(ScalarOp op, const Block *block);
     bool (*fold)(ScalarOp op, const Block *block);
-    /* Returns whether a bf16 element is tiny enough to lead to a denormal sum. */
+    /* Returns whether a bf16 element is tiny enough to lead to a denormal sum. A level that
+     * flushes in hardware need not look. */
     bool (*pack)(const Packing *packing);
     void (*multiply)(const Strip *strip);
     const struct WarpKernels *warps; /* in warps.h */

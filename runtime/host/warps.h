@@ -22,11 +22,27 @@ typedef struct {
     uint64_t whole; /* the mask of every lane of a warp */
 } Warps;
 
-typedef enum { WORD_F32, WORD_I32, WORD_U32, WORD_TYPE_COUNT } WordType;
+typedef enum {
+    WORD_F32,
+    WORD_I32,
+    WORD_U32,
+    WORD_F16,
+    WORD_BF16,
+    WORD_TF32,
+    WORD_TYPE_COUNT
+} WordType;
 
 /* The operations are those of ScalarOp, with a * b + c for integers too. A cast takes an f32 to i32
- * and an integer to f32. A bool is written as 0 or 1, and read from the low bit. */
-enum { WARP_MULTIPLY_ADD = SCALAR_MULADD, WARP_OP_COUNT = SCALAR_OP_COUNT };
+ * and an integer to f32. A bool is written as 0 or 1, and read from the low bit.
+ *
+ * The narrow floats have only these: max, a cast to f32, a rounding from f32, and a * b + c with c
+ * and the result in f32. */
+enum {
+    WARP_MULTIPLY_ADD = SCALAR_MULADD,
+    WARP_ROUND = SCALAR_OP_COUNT,
+    WARP_ACCUMULATE,
+    WARP_OP_COUNT
+};
 
 /* Word i of the result comes from word (i & wrap) of each operand. So `wrap` is -1 for a range and
  * the width less one for a single register. If it is zero, the operand is a uniform value. */
@@ -101,6 +117,7 @@ typedef struct {
     bool accumulate;
     Lookahead *lookaheads;
     int lookahead_count;
+    bool flushes; /* denormal operands and sums, as bf16 does; only if the table `can_flush` */
 } ProductData;
 
 typedef struct WarpKernels {
@@ -119,6 +136,7 @@ typedef struct WarpKernels {
     void (*load_rows)(const TileRows *rows);
     void (*store_rows)(const TileRows *rows);
     void (*multiply)(const Product *product, const ProductData *data);
+    bool can_flush;
 } WarpKernels;
 
 /* The host's best table that has no more lanes than `width`, which is at least four. Without

@@ -1,7 +1,7 @@
 /* Maps, multiply-adds, thread numbers and index checks.
  *
- * Types of 32 bits go to a loop over the registers, with predicates spread into spare ones. The
- * rest are staged a warp at a time in dense arrays, for host_map. */
+ * Types of 32 bits, and what narrow products need, go to a loop over the registers, with predicates
+ * spread into spare ones. The rest are staged a warp at a time in dense arrays, for host_map. */
 #include <inttypes.h>
 
 #include "runtime/simt/interpreter.h"
@@ -162,7 +162,7 @@ void decode_rows(WarpMap *map, const IsaInstruction *instruction, int width)
     }
 }
 
-/* The loops do not round to tf32. */
+/* The loops of these types do not round to tf32. */
 static bool is_word(DType dtype)
 {
     return dtype_size(dtype) == 4 && dtype != DTYPE_TF32;
@@ -191,6 +191,26 @@ static int word_op(const SimtOp *op)
         return is_word(operands[0].dtype) && operands[1].lanes.count ? SCALAR_SELECT : -1;
     default: return is_word(operands[1].dtype) ? (int)op->op : -1;
     }
+}
+
+/* Chooses a loop of a narrow float, if the instruction has one. */
+static bool choose_narrow_loop(Routine *routine)
+{
+    const SimtOp *op = routine->op;
+    DType to = op->instruction->operands[0].dtype, from = op->instruction->operands[1].dtype;
+    bool is_cast = op->opcode == SIMT_MAP && op->op == SCALAR_CAST;
+    DType narrow = is_cast && from == DTYPE_F32 ? to : from;
+    if ((narrow != DTYPE_F16 && narrow != DTYPE_BF16 && narrow != DTYPE_TF32) ||
+        (is_cast && from != DTYPE_F32 && to != DTYPE_F32) ||
+        (op->opcode == SIMT_MAP && !is_cast && op->op != SCALAR_MAX))
+        return false;
+    routine->lanes.type = narrow == DTYPE_F16    ? WORD_F16
+                          : narrow == DTYPE_BF16 ? WORD_BF16
+                                                 : WORD_TF32;
+    routine->lanes.op = op->opcode != SIMT_MAP ? WARP_ACCUMULATE
+                        : from == DTYPE_F32    ? WARP_ROUND
+                                               : (int)op->op;
+    return true;
 }
 
 static Handler *choose_handler(const Routine *routine)
@@ -228,6 +248,7 @@ void decode_arithmetic(Routine *routine, int width)
     }
     DType dtype = op->instruction->operands[1].dtype;
     routine->lanes.type = dtype == DTYPE_F32 ? WORD_F32 : dtype == DTYPE_U32 ? WORD_U32 : WORD_I32;
-    routine->lanes.op = word_op(op);
+    if (!choose_narrow_loop(routine))
+        routine->lanes.op = word_op(op);
     routine->run = choose_handler(routine);
 }

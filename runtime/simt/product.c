@@ -1,5 +1,6 @@
-/* `mma`. An f32 one is planned as tables of offsets for the microkernel, which reads shared memory
- * in place; any other is gathered into dense tiles for host_contract. */
+/* `mma`. One that sums in f32 is planned as tables of offsets for the microkernel, which reads
+ * shared memory in place, or 16-bit floats once they are widened. Any other is gathered into dense
+ * tiles for host_contract. */
 #include "runtime/simt/product.h"
 
 /* As much of the depth as the scratch tiles hold. It is even, since bf16 goes in pairs. */
@@ -55,6 +56,15 @@ static void multiply_gathered(Interpreter *in, const SimtTiles *tiles)
     }
 }
 
+static const char *packed(const Interpreter *in, Packing packing, const char *source)
+{
+    if (!packing.rows)
+        return source;
+    packing.source = source;
+    in->tile_kernels->pack(&packing);
+    return (const char *)packing.packed;
+}
+
 /* False if the plan does not serve for these addresses. */
 static bool multiply_planned(Interpreter *in, const Routine *routine, const ProductPlan *plan)
 {
@@ -63,19 +73,15 @@ static bool multiply_planned(Interpreter *in, const Routine *routine, const Prod
         return false;
     uint8_t *shared = in->block.memory[SPACE_SCRATCHPAD];
     ProductData data = {(char *)in->block.lanes,
-                        displaced(shared, a),
+                        NULL,
                         NULL,
                         operand_value(routine_operands(routine)[6].value, in->block.registers) != 0,
                         in->copies.sources,
-                        in->copies.count};
+                        in->copies.count,
+                        routine_operands(routine)[1].dtype == DTYPE_BF16};
     for (const ProductPart *part = plan->parts; part; part = part->next) {
-        data.b = displaced(shared, b);
-        if (part->packing.rows) {
-            Packing packing = part->packing;
-            packing.source = data.b;
-            in->tile_kernels->pack(&packing);
-            data.b = (const char *)packing.packed;
-        }
+        data.a = packed(in, part->widening, displaced(shared, a));
+        data.b = packed(in, part->packing, displaced(shared, b));
         in->tile_kernels->warps->multiply(&part->product, &data);
     }
     return true;
@@ -100,8 +106,10 @@ static bool make_key(Interpreter *in, const Routine *routine)
 
 bool run_product(Interpreter *in, const Routine *routine, Error *error)
 {
-    bool is_planned =
-        dtype_reads_as_f32(routine_operands(routine)[1].dtype) && make_key(in, routine);
+    DType dtype = routine_operands(routine)[1].dtype;
+    bool has_kernel = dtype_reads_as_f32(dtype) || dtype == DTYPE_F16 ||
+                      (dtype == DTYPE_BF16 && in->tile_kernels->warps->can_flush);
+    bool is_planned = has_kernel && make_key(in, routine);
     const ProductPlan *plan = is_planned ? plans_find(&in->plans) : NULL;
     if (plan && multiply_planned(in, routine, plan))
         return true;

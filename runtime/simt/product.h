@@ -1,4 +1,4 @@
-/* The plan of an f32 `mma`. */
+/* The plan of an `mma` that sums in f32. */
 #ifndef KILN_RUNTIME_SIMT_PRODUCT_H
 #define KILN_RUNTIME_SIMT_PRODUCT_H
 
@@ -8,7 +8,8 @@
 typedef struct ProductPart {
     const struct ProductPart *next;
     Product product;
-    Packing packing; /* of `b`, without its source; it has no rows if `b` is read in place */
+    Packing packing;  /* of `b`, without its source; it has no rows if `b` is read in place */
+    Packing widening; /* the same for `a` */
 } ProductPart;
 
 typedef struct {

@@ -1,5 +1,5 @@
-/* Plans an f32 `mma`. Warps that form a grid, sharing rows one way and columns the other, become
- * one product, so that narrow tiles still fill the host's vectors and its microkernel. */
+/* Plans an `mma` of floats. Warps that form a grid, sharing rows one way and columns the other,
+ * become one product, so that narrow tiles still fill the host's vectors and its microkernel. */
 #include "runtime/simt/product.h"
 
 enum { MAX_DEPTH = MAX_TILE_ELEMENTS / 2 };
@@ -12,6 +12,7 @@ typedef struct {
 typedef struct {
     Interpreter *in;
     const SimtTiles *tiles;
+    DType dtype;
     int64_t tile_columns, lanes;
     Extent a, b; /* of the offsets of rows of `a`, and of columns of `b` */
 } Planner;
@@ -34,26 +35,63 @@ static int32_t register_offset(const Planner *planner, int warp, int64_t word)
     return (int32_t)(4 * (warp * planner->in->block.warp_words + word));
 }
 
-static bool plan_rows(Planner *planner, WarpGrid grid, Product *product)
+static bool is_narrow(const Planner *planner)
 {
+    return dtype_size(planner->dtype) < 4;
+}
+
+/* Widens a matrix into rows of whole vectors, in one of the scratch tiles. The caller fills in the
+ * offsets that this returns: those of the rows, and then those of the columns. */
+static int64_t *plan_widening(const Planner *planner, int64_t rows, int64_t columns, int tile,
+                              Packing *packing)
+{
+    Interpreter *in = planner->in;
+    int64_t width = round_up(columns, planner->lanes);
+    int64_t *tables = plans_allocate(&in->plans, rows + columns, sizeof *tables);
+    if (!tables || columns > MAX_PACKED_COLUMNS || rows * width * 4 > SCRATCH_TILE_BYTES)
+        return NULL;
+    *packing = (Packing){NULL,
+                         planner->dtype,
+                         rows,
+                         columns,
+                         tables,
+                         tables + rows,
+                         (float *)in->scratch->tiles[tile],
+                         width,
+                         in->tile_kernels->panel_width};
+    return tables;
+}
+
+static bool plan_rows(Planner *planner, WarpGrid grid, ProductPart *part)
+{
+    const SimtMatrix *a = &planner->tiles->matrices[0];
     int64_t count = 0, *offsets = planner->in->scratch->rows;
     int64_t first = planner->tiles->fragment->lanes.first * planner->in->block.width;
     for (int r = 0; r < grid.rows; r++)
         count += span_of(planner, grid.first + r * grid.down).rows;
-    ProductRow *row = plans_allocate(&planner->in->plans, count, sizeof *row);
-    product->rows = row;
-    product->row_count = (int)count;
-    for (int r = 0; row && r < grid.rows; r++) {
+    if (is_narrow(planner)) {
+        offsets = plan_widening(planner, count, a->columns.count, 1, &part->widening);
+        if (!offsets)
+            return false;
+        axis_offsets(&a->columns, planner->dtype, 0, a->columns.count, offsets + count);
+    }
+    ProductRow *rows = plans_allocate(&planner->in->plans, count, sizeof *rows), *row = rows;
+    part->product.rows = rows;
+    part->product.row_count = (int)count;
+    for (int r = 0; rows && r < grid.rows; r++) {
         int warp = grid.first + r * grid.down;
         SimtSpan span = span_of(planner, warp);
-        axis_offsets(&planner->tiles->matrices[0].rows, DTYPE_F32, span.row, span.rows, offsets);
+        axis_offsets(&a->rows, planner->dtype, span.row, span.rows, offsets);
         include(&planner->a, offsets, span.rows);
-        for (int64_t i = 0; i < span.rows; i++)
-            *row++ =
-                (ProductRow){(int32_t)offsets[i],
-                             register_offset(planner, warp, first + i * planner->tile_columns)};
+        for (int64_t i = 0; i < span.rows; i++, row++) {
+            int64_t at =
+                is_narrow(planner) ? (row - rows) * part->widening.row_step * 4 : offsets[i];
+            *row = (ProductRow){(int32_t)at,
+                                register_offset(planner, warp, first + i * planner->tile_columns)};
+        }
+        offsets += is_narrow(planner) ? span.rows : 0;
     }
-    return row != NULL;
+    return rows != NULL;
 }
 
 /* Lists the offsets in `b` of the grid's columns, and the results of each half vector of them. Only
@@ -65,8 +103,8 @@ static int64_t list_columns(Planner *planner, WarpGrid grid, int64_t *offsets, i
         SimtSpan span = span_of(planner, grid.first + c * grid.across);
         if (count % half || count + span.columns > MAX_PACKED_COLUMNS)
             return 0;
-        axis_offsets(&planner->tiles->matrices[1].columns, DTYPE_F32, span.column, span.columns,
-                     offsets + count);
+        axis_offsets(&planner->tiles->matrices[1].columns, planner->dtype, span.column,
+                     span.columns, offsets + count);
         for (int64_t i = 0; i < span.columns; i += half)
             halves[(count + i) / half] = register_offset(planner, c * grid.across, i);
         count += span.columns;
@@ -75,27 +113,16 @@ static int64_t list_columns(Planner *planner, WarpGrid grid, int64_t *offsets, i
     return count;
 }
 
-/* Where the columns of `b` are not adjacent, it is packed into rows of whole vectors. */
+/* `b` is packed where it is narrow, or its columns are not adjacent. */
 static bool plan_packing(Planner *planner, const int64_t *offsets, int64_t columns,
                          ProductPart *part)
 {
-    Interpreter *in = planner->in;
     const SimtAxis *depth = &planner->tiles->matrices[1].rows;
-    int64_t width = round_up(columns, planner->lanes);
-    int64_t *tables = plans_allocate(&in->plans, depth->count + columns, sizeof *tables);
-    if (!tables || depth->count * width * 4 > SCRATCH_TILE_BYTES)
+    int64_t *tables = plan_widening(planner, depth->count, columns, 0, &part->packing);
+    if (!tables)
         return false;
-    axis_offsets(depth, DTYPE_F32, 0, depth->count, tables);
+    axis_offsets(depth, planner->dtype, 0, depth->count, tables);
     memcpy(tables + depth->count, offsets, (size_t)columns * sizeof *tables);
-    part->packing = (Packing){NULL,
-                              DTYPE_F32,
-                              depth->count,
-                              columns,
-                              tables,
-                              tables + depth->count,
-                              (float *)in->scratch->tiles[0],
-                              width,
-                              in->tile_kernels->panel_width};
     return true;
 }
 
@@ -109,7 +136,7 @@ static bool plan_columns(Planner *planner, WarpGrid grid, ProductPart *part)
         return false;
     part->product.vectors = vector;
     part->product.vector_count = (int)vectors;
-    bool is_dense = true;
+    bool is_dense = !is_narrow(planner);
     for (int64_t c = 0; c < count; c += lanes)
         is_dense &= offsets_are_dense(offsets + c, min_i64(lanes, count - c), 4);
     for (int64_t c = 0; c < count; c += lanes, vector++) {
@@ -129,11 +156,12 @@ static bool plan_steps(Planner *planner, ProductPart *part)
     ProductStep *steps = plans_allocate(&planner->in->plans, depth, sizeof *steps);
     if (!steps)
         return false;
-    axis_offsets(&matrices[0].columns, DTYPE_F32, 0, depth, a);
-    axis_offsets(&matrices[1].rows, DTYPE_F32, 0, depth, b);
+    axis_offsets(&matrices[0].columns, planner->dtype, 0, depth, a);
+    axis_offsets(&matrices[1].rows, planner->dtype, 0, depth, b);
     for (int64_t k = 0; k < depth; k++)
-        steps[k] = (ProductStep){
-            (int32_t)a[k], (int32_t)(part->packing.rows ? k * part->packing.row_step * 4 : b[k])};
+        steps[planner->dtype == DTYPE_BF16 ? k ^ 1 : k] =
+            (ProductStep){(int32_t)(part->widening.rows ? k * 4 : a[k]),
+                          (int32_t)(part->packing.rows ? k * part->packing.row_step * 4 : b[k])};
     part->product.steps = steps;
     part->product.depth = (int)depth;
     return true;
@@ -145,7 +173,7 @@ static bool add_part(Planner *planner, WarpGrid grid, ProductPlan *plan)
     if (!part)
         return false;
     *part = (ProductPart){plan->parts};
-    if (!plan_columns(planner, grid, part) || !plan_rows(planner, grid, &part->product) ||
+    if (!plan_columns(planner, grid, part) || !plan_rows(planner, grid, part) ||
         !plan_steps(planner, part))
         return false;
     plan->parts = part;
@@ -211,21 +239,27 @@ static bool add_parts(Planner *planner, ProductPlan *plan)
 static bool find_range(const Planner *planner, Extent extent, const SimtAxis *depth,
                        AddressRange *range)
 {
-    extent_widen_by_nest(&extent, &depth->nest, depth->strides, DTYPE_F32);
-    *range = address_range(extent, 4, planner->in->block.memory_bytes[SPACE_SCRATCHPAD]);
+    extent_widen_by_nest(&extent, &depth->nest, depth->strides, planner->dtype);
+    *range = address_range(extent, dtype_size(planner->dtype),
+                           planner->in->block.memory_bytes[SPACE_SCRATCHPAD]);
     return extent_is_near(extent);
 }
 
 const ProductPlan *product_plan(Interpreter *in, const SimtTiles *tiles)
 {
     const Extent none = {INT64_MAX, INT64_MIN};
-    Planner planner = {
-        in,   tiles, tiles->fragment->items[FRAGMENT_COLUMNS].number, in->tile_kernels->lanes,
-        none, none};
+    Planner planner = {in,
+                       tiles,
+                       tiles->matrices[0].dtype,
+                       tiles->fragment->items[FRAGMENT_COLUMNS].number,
+                       in->tile_kernels->lanes,
+                       none,
+                       none};
     ProductPlan *plan = plans_allocate(&in->plans, 1, sizeof *plan);
     int64_t depth = tiles->matrices[0].columns.count;
     *plan = (ProductPlan){0};
-    plan->is_usable = depth > 0 && depth <= MAX_DEPTH &&
+    bool has_whole_pairs = planner.dtype != DTYPE_BF16 || depth % 2 == 0;
+    plan->is_usable = depth > 0 && depth <= MAX_DEPTH && has_whole_pairs &&
                       planner.tile_columns % (planner.lanes / 2) == 0 &&
                       add_parts(&planner, plan) &&
                       find_range(&planner, planner.a, &tiles->matrices[0].columns, &plan->a) &&

@@ -164,6 +164,24 @@ def test_networks_verify(name, precision):
         assert output["largest_error"] <= 0.05 * output["largest_value"]
 
 
+@each_family
+@each_format
+def test_every_simd_level_gives_the_same_bits(precision, family, monkeypatch):
+    """Some weights are so small that bf16 flushes their sums."""
+    w = normal(24, 24, 3, 3) * np.logspace(0, -40, 24, dtype=np.float32).reshape(24, 1, 1, 1)
+    text = """g (float[1,24,12,12] x) => (float[1,24,12,12] c, float[1,24,8,8] y) {
+                c = Conv<pads=[1,1,1,1]>(x, w) d = Conv<group=24>(c, taps)
+                p = MaxPool<kernel_shape=[3,3]>(d) t = Transpose<perm=[0,1,3,2]>(p)
+                y = MatMul(p, t) }"""
+    save(with_constants(text, w=w, taps=normal(24, 1, 3, 3)))
+    results = []
+    for level in ("scalar", "avx512"):
+        monkeypatch.setenv("KILN_SIMD", level)
+        outputs = run({"x": normal(1, 24, 12, 12)}, "--precision", precision, family=family)
+        results.append([y.tobytes() for y in outputs])
+    assert results[0] == results[1]
+
+
 def test_the_tensors_between_layers_are_narrow_and_need_no_kernel_of_their_own():
     text = """g (float[1,16,32,32] x) => (float[1,16,15,15] y) {
                 a = Relu(x) b = Conv(a, w) c = Relu(b) d = Conv<pads=[1,1,1,1]>(c, w) e = Add(d, c)

@@ -82,10 +82,12 @@ ALWAYS_INLINE void store_first(char *data, Vec value, int64_t count)
 #endif
 }
 
-/* dtype_size, in a form that the compiler can fold for f32. */
+/* dtype_size, in a form that the compiler can fold for floats. */
 ALWAYS_INLINE int64_t element_size(DType dtype)
 {
-    return dtype == DTYPE_F32 ? 4 : dtype_size(dtype);
+    return dtype == DTYPE_F32                          ? 4
+           : dtype == DTYPE_F16 || dtype == DTYPE_BF16 ? 2
+                                                       : dtype_size(dtype);
 }
 
 /* Loads VEC_LANES elements of at most four bytes. */
@@ -136,6 +138,36 @@ ALWAYS_INLINE void store_lanes(DType dtype, void *data, Vec value)
     else
         vec_store(data, value);
 }
+
+/* Where the processor has a mode that flushes as bf16 products do, they use the kernels of f32.
+ * Those must be calls, since the compiler does not keep arithmetic between these two. */
+#if defined(VEC_X86) && VEC_LANES > 4
+enum { HAS_FLUSHING_MODE = true };
+
+ALWAYS_INLINE unsigned start_flushing(void)
+{
+    unsigned mode = _mm_getcsr();
+    _mm_setcsr(mode | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+    return mode;
+}
+
+ALWAYS_INLINE void stop_flushing(unsigned mode)
+{
+    _mm_setcsr(mode);
+}
+#else
+enum { HAS_FLUSHING_MODE = false };
+
+ALWAYS_INLINE unsigned start_flushing(void)
+{
+    return 0;
+}
+
+ALWAYS_INLINE void stop_flushing(unsigned mode)
+{
+    (void)mode;
+}
+#endif
 
 /* Lanes that are not zero but are below 2^-56. Any other bf16 is a multiple of 2^-63, and any other
  * f32 a multiple of 2^-126, so their products and sums are multiples of the smallest normal f32

@@ -130,6 +130,39 @@ static void map_chunk(ScalarOp op, const Block *block, int64_t row, int64_t colu
         narrow(homes[0], lanes[0], chunk.columns);
 }
 
+/* A cast between dense rows of floats needs no staging, but for the end of each row. */
+ALWAYS_INLINE void convert_rows(DType to, DType from, const Block *block)
+{
+    const int64_t whole = block->columns & -VEC_LANES;
+    for (int64_t row = 0; row < block->rows; row++) {
+        char *result = plane_at(&block->planes[0], row, 0);
+        const char *source = plane_at(&block->planes[1], row, 0);
+        for (int64_t i = 0; i < whole; i += VEC_LANES)
+            vec_store_as(to, result + i * element_size(to),
+                         vec_load_as(from, source + i * element_size(from)));
+        if (whole < block->columns)
+            map_chunk(SCALAR_CAST, block, row, whole);
+    }
+}
+
+static bool convert(const Block *block)
+{
+    DType to = block->planes[0].dtype, from = block->planes[1].dtype;
+    if (block->planes[0].stride != 1 || block->planes[1].stride != 1)
+        return false;
+    if (to == DTYPE_BF16 && from == DTYPE_F32)
+        convert_rows(DTYPE_BF16, DTYPE_F32, block);
+    else if (to == DTYPE_F16 && from == DTYPE_F32)
+        convert_rows(DTYPE_F16, DTYPE_F32, block);
+    else if (to == DTYPE_F32 && from == DTYPE_BF16)
+        convert_rows(DTYPE_F32, DTYPE_BF16, block);
+    else if (to == DTYPE_F32 && from == DTYPE_F16)
+        convert_rows(DTYPE_F32, DTYPE_F16, block);
+    else
+        return false;
+    return true;
+}
+
 static bool has_loop(ScalarOp op, DType result, DType operand)
 {
     if (op == SCALAR_SELECT)
@@ -141,6 +174,8 @@ bool SIMD_NAME(kernel_map)(ScalarOp op, const Block *block)
 {
     if (!has_loop(op, block->planes[0].dtype, block->planes[1].dtype))
         return false;
+    if (op == SCALAR_CAST && convert(block))
+        return true;
     bool direct = true;
     for (int i = 0; i <= operand_count(op); i++)
         direct = direct && is_direct(block, i);

@@ -25,9 +25,12 @@ ALWAYS_INLINE Vec multiply_add(SumKind kind, Vec a, Vec b, Vec sum)
 {
     if (kind == SUM_INTEGER)
         return (Vec)((VecBits)a * (VecBits)b + (VecBits)sum);
-    if (kind == SUM_BF16_FLUSHING)
-        return vec_flush(vec_fma(vec_flush(a), vec_flush(b), vec_flush(sum)));
-    return vec_fma(a, b, sum);
+    if (kind != SUM_BF16_FLUSHING)
+        return vec_fma(a, b, sum);
+    /* Twice a sum that is nearly normal has all 24 bits. */
+    a = vec_flush(a), b = vec_flush(b), sum = vec_flush(sum);
+    Vec result = vec_fma(a, b, sum), twice = vec_fma(a + a, b, sum + sum);
+    return vec_select(vec_abs(twice) < 0x1p-125f, vec_sign_bit(result), result);
 }
 
 ALWAYS_INLINE int64_t lanes_of(TileSpan span, int v)
@@ -102,10 +105,14 @@ ALWAYS_INLINE void tile(TileKind kind, TileSpan span, const Strip *strip)
     const int64_t *offset = strip->a_offsets, *end = offset + strip->depth;
     do {
         /* The missing half of a last bf16 pair turns a sum of -0 into +0. */
-        if (kind.sum == SUM_BF16_FLUSHING && offset + 1 == end && strip->depth % 2) {
+        bool is_bf16 = kind.sum == SUM_BF16 || kind.sum == SUM_BF16_FLUSHING;
+        if (is_bf16 && offset + 1 == end && strip->depth % 2) {
             UNROLLED
-            for (int v = 0; v < span.vectors; v++)
-                sums[0][v] = multiply_add(kind.sum, (Vec){0}, (Vec){0}, sums[0][v]);
+            for (int r = 0; r < kind.rows; r++) {
+                UNROLLED
+                for (int v = 0; v < span.vectors; v++)
+                    sums[r][v] = multiply_add(kind.sum, (Vec){0}, (Vec){0}, sums[r][v]);
+            }
         }
         tile_step(kind, span, sums, a_rows, *offset, b);
         b += PANEL_WIDTH;
@@ -131,22 +138,25 @@ ALWAYS_INLINE void sweep_tiles(TileKind kind, const Strip *strip)
         tile(kind, (TileSpan){column, TILE_VECTORS, last_lanes, true}, strip);
 }
 
-#define DEFINE_STRIP(name, rows, sum, depthwise)                         \
-    __attribute__((noinline)) static void name(const Strip *strip)       \
-    {                                                                    \
-        sweep_tiles((TileKind){rows, sum, depthwise, DTYPE_F32}, strip); \
+#define DEFINE_STRIP(name, rows, sum, depthwise, dtype)                      \
+    __attribute__((noinline)) static void name(const Strip *strip)           \
+    {                                                                        \
+        sweep_tiles((TileKind){rows, sum, depthwise, DTYPE_##dtype}, strip); \
     }
 
-DEFINE_STRIP(strip_f32_1, 1, SUM_FLOAT, false)
-DEFINE_STRIP(strip_f32_2, 2, SUM_FLOAT, false)
-DEFINE_STRIP(strip_f32_3, 3, SUM_FLOAT, false)
-DEFINE_STRIP(strip_f32_4, 4, SUM_FLOAT, false)
-DEFINE_STRIP(strip_f32_5, 5, SUM_FLOAT, false)
-DEFINE_STRIP(strip_f32_6, 6, SUM_FLOAT, false)
-DEFINE_STRIP(strip_i32_6, 6, SUM_INTEGER, false)
-DEFINE_STRIP(strip_depthwise_f32_6, 6, SUM_FLOAT, true)
+DEFINE_STRIP(strip_f32_1, 1, SUM_FLOAT, false, F32)
+DEFINE_STRIP(strip_f32_2, 2, SUM_FLOAT, false, F32)
+DEFINE_STRIP(strip_f32_3, 3, SUM_FLOAT, false, F32)
+DEFINE_STRIP(strip_f32_4, 4, SUM_FLOAT, false, F32)
+DEFINE_STRIP(strip_f32_5, 5, SUM_FLOAT, false, F32)
+DEFINE_STRIP(strip_f32_6, 6, SUM_FLOAT, false, F32)
+DEFINE_STRIP(strip_odd_bf16_6, 6, SUM_BF16, false, F32)
+DEFINE_STRIP(strip_i32_6, 6, SUM_INTEGER, false, F32)
+DEFINE_STRIP(strip_depthwise_f32_6, 6, SUM_FLOAT, true, F32)
+DEFINE_STRIP(strip_depthwise_f16_6, 6, SUM_FLOAT, true, F16)
+DEFINE_STRIP(strip_depthwise_bf16_6, 6, SUM_BF16, true, BF16)
 
-static void strip_any(const Strip *strip, SumKind sum)
+__attribute__((noinline)) static void strip_any(const Strip *strip, SumKind sum)
 {
     Strip row = *strip;
     for (int r = 0; r < strip->rows; r++) {
@@ -156,33 +166,44 @@ static void strip_any(const Strip *strip, SumKind sum)
     }
 }
 
-/* Whether a bf16 strip may differ from an f32 one, although its operands are not tiny: through a
- * tiny starting sum, or one of -0 meeting the padding of an odd depth. */
-static bool starts_need_flushing(const Strip *strip)
+/* Whether a bf16 strip may need flushing although its operands are not tiny. */
+static bool has_tiny_start(const Strip *strip)
 {
     VecInt found = {0};
     for (int r = 0; r < strip->rows && strip->accumulate; r++) {
         for (int64_t c = 0; c < strip->columns; c += VEC_LANES) {
             Vec sum = load_first(strip->results[r] + c * 4, min_i64(VEC_LANES, strip->columns - c));
-            found |= lanes_tiny(sum) | ((VecBits)sum == F32_SIGN);
+            found |= lanes_tiny(sum);
         }
     }
     return vec_any(found);
 }
 
-void SIMD_NAME(kernel_multiply)(const Strip *strip)
+static void multiply_as(const Strip *strip, SumKind sum)
 {
     static void (*const by_rows[STRIP_ROWS])(const Strip *) = {
         strip_f32_1, strip_f32_2, strip_f32_3, strip_f32_4, strip_f32_5, strip_f32_6};
-    SumKind sum = strip->sum;
-    if (sum == SUM_BF16)
-        sum = starts_need_flushing(strip) ? SUM_BF16_FLUSHING : SUM_FLOAT;
-    if (sum == SUM_FLOAT && !strip->depthwise)
+    if (!strip->depthwise && (sum == SUM_FLOAT || (sum == SUM_BF16 && strip->depth % 2 == 0)))
         by_rows[strip->rows - 1](strip);
-    else if (sum == SUM_INTEGER && !strip->depthwise && strip->rows > 1)
-        strip_i32_6(strip);
-    else if (strip->depthwise && dtype_reads_as_f32(strip->a_dtype) && strip->rows > 1)
-        strip_depthwise_f32_6(strip);
-    else
+    else if (strip->rows == 1 || sum == SUM_BF16_FLUSHING ||
+             (strip->depthwise && sum == SUM_INTEGER))
         strip_any(strip, sum);
+    else if (!strip->depthwise)
+        (sum == SUM_INTEGER ? strip_i32_6 : strip_odd_bf16_6)(strip);
+    else if (sum == SUM_BF16)
+        strip_depthwise_bf16_6(strip);
+    else
+        (strip->a_dtype == DTYPE_F16 ? strip_depthwise_f16_6 : strip_depthwise_f32_6)(strip);
+}
+
+void SIMD_NAME(kernel_multiply)(const Strip *strip)
+{
+    SumKind sum = strip->sum;
+    if (HAS_FLUSHING_MODE && (sum == SUM_BF16 || sum == SUM_BF16_FLUSHING)) {
+        unsigned mode = start_flushing();
+        multiply_as(strip, SUM_BF16);
+        stop_flushing(mode);
+    } else {
+        multiply_as(strip, sum == SUM_BF16 && has_tiny_start(strip) ? SUM_BF16_FLUSHING : sum);
+    }
 }

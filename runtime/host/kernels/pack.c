@@ -26,6 +26,11 @@ ALWAYS_INLINE Vec gather_lanes(DType dtype, const char *row, const int64_t *offs
     return load_lanes(dtype, elements);
 }
 
+ALWAYS_INLINE VecInt find_tiny(DType dtype, Vec value)
+{
+    return dtype == DTYPE_BF16 && !HAS_FLUSHING_MODE ? lanes_tiny(value) : (VecInt){0};
+}
+
 /* Packs the rows from `first_row` and the columns from `first_column`, a multiple of VEC_LANES. */
 ALWAYS_INLINE bool pack_vectors(DType dtype, const Packing *packing, int64_t first_row,
                                 int64_t first_column)
@@ -48,8 +53,7 @@ ALWAYS_INLINE bool pack_vectors(DType dtype, const Packing *packing, int64_t fir
                 Vec value = dense[c / VEC_LANES]
                                 ? load_some_lanes(dtype, row + offset, count)
                                 : gather_lanes(dtype, row, &p.column_offsets[c], count);
-                if (dtype == DTYPE_BF16)
-                    tiny |= lanes_tiny(value);
+                tiny |= find_tiny(dtype, value);
                 vec_store(packed_at(&p, r, c), value);
             }
         }
@@ -119,6 +123,100 @@ static void pack_words(const Packing *p)
         pack_vectors(DTYPE_F32, p, rows, 0);
 }
 
+/* The number of columns, in whole vectors, from `first` on that are adjacent 16-bit elements. */
+static int64_t dense_run(const Packing *p, int64_t first)
+{
+    const int64_t *offsets = p->column_offsets + first;
+    int64_t count = 0;
+    for (; first + count + VEC_LANES <= p->columns; count += VEC_LANES) {
+        int64_t difference = 0;
+        for (int64_t i = 0; i < VEC_LANES; i++)
+            difference |= offsets[count + i] - offsets[0] - 2 * (count + i);
+        if (difference)
+            break;
+    }
+    return count;
+}
+
+ALWAYS_INLINE VecInt pack_dense_halves(DType dtype, const Packing *packing, int64_t first,
+                                       int64_t end)
+{
+    const Packing p = *packing;
+    VecInt tiny = {0};
+    for (int64_t r = 0; r < p.rows; r++) {
+        const char *from = p.source + (p.row_offsets[r] + p.column_offsets[first]);
+        int64_t ahead = p.row_offsets[min_i64(r + PREFETCH_ROWS, p.rows - 1)] - p.row_offsets[r];
+        for (int64_t c = first; c < end; c += VEC_LANES, from += VEC_LANES * 2) {
+            Vec value = vec_load_as(dtype, from);
+            prefetch(from, ahead);
+            tiny |= find_tiny(dtype, value);
+            vec_store(packed_at(&p, r, c), value);
+        }
+    }
+    return tiny;
+}
+
+/* Whether the first `rows` are adjacent 16-bit elements, once their numbers are xored with `flip`:
+ * the pairs of bf16 come swapped. */
+static bool rows_are_dense(const Packing *p, int64_t rows, int flip)
+{
+    int64_t difference = 0;
+    for (int64_t r = 0; r < rows; r++)
+        difference |= p->row_offsets[r ^ flip] - p->row_offsets[flip] - 2 * r;
+    return difference == 0;
+}
+
+/* For whole vectors of rows, and a multiple of four columns. */
+ALWAYS_INLINE VecInt pack_transposed_halves(DType dtype, const Packing *packing, int64_t rows,
+                                            int64_t columns, int flip)
+{
+    const Packing p = *packing;
+    VecInt tiny = {0};
+    for (int64_t c = 0; c < columns; c += 4) {
+        for (int64_t top = 0; top < rows; top += VEC_LANES) {
+            Vec wide[4];
+            float square[4][4];
+            UNROLLED
+            for (int i = 0; i < 4; i++) {
+                int64_t offset = p.row_offsets[top + flip] + p.column_offsets[c + i];
+                wide[i] = vec_load_as(dtype, p.source + offset);
+                tiny |= find_tiny(dtype, wide[i]);
+            }
+            const char *from[] = {(char *)&wide[0], (char *)&wide[1], (char *)&wide[2],
+                                  (char *)&wide[3]};
+            UNROLLED
+            for (int r = 0; r < VEC_LANES; r += 4) {
+                transpose_quads((char *)square, sizeof square[0], from, r * 4);
+                UNROLLED
+                for (int i = 0; i < 4; i++)
+                    memcpy(packed_at(&p, top + r + (i ^ flip), c), square[i], sizeof square[i]);
+            }
+        }
+    }
+    return tiny;
+}
+
+/* The fast paths take what they can from the left, or from the top left. */
+ALWAYS_INLINE bool pack_halves(DType dtype, const Packing *p)
+{
+    int64_t rows = p->rows, columns = 0, whole_rows = p->rows & -VEC_LANES;
+    VecInt tiny = {0};
+    for (int64_t run; (run = dense_run(p, columns)) > 0; columns += run)
+        tiny |= pack_dense_halves(dtype, p, columns, columns + run);
+    int flip = whole_rows && p->row_offsets[0] > p->row_offsets[1];
+    if (!columns && whole_rows && rows_are_dense(p, whole_rows, flip)) {
+        rows = whole_rows;
+        columns = p->columns & -VEC_LANES;
+        tiny |= pack_transposed_halves(dtype, p, rows, columns, flip);
+    }
+    bool is_tiny = vec_any(tiny);
+    if (columns < p->columns)
+        is_tiny |= pack_vectors(dtype, p, 0, columns);
+    if (rows < p->rows && columns)
+        is_tiny |= pack_vectors(dtype, p, rows, 0);
+    return is_tiny;
+}
+
 bool SIMD_NAME(kernel_pack)(const Packing *packing)
 {
     if (dtype_size(packing->dtype) == 4) {
@@ -126,6 +224,8 @@ bool SIMD_NAME(kernel_pack)(const Packing *packing)
         return false;
     }
     if (packing->dtype == DTYPE_BF16)
-        return pack_vectors(DTYPE_BF16, packing, 0, 0);
+        return pack_halves(DTYPE_BF16, packing);
+    if (packing->dtype == DTYPE_F16)
+        return pack_halves(DTYPE_F16, packing);
     return pack_vectors(packing->dtype, packing, 0, 0);
 }

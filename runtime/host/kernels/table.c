@@ -12,6 +12,7 @@ static const WarpKernels warps = {
     .load_rows = SIMD_NAME(warp_load_rows),
     .store_rows = SIMD_NAME(warp_store_rows),
     .multiply = SIMD_NAME(warp_multiply),
+    .can_flush = HAS_FLUSHING_MODE,
 };
 
 const Kernels SIMD_NAME(kernels) = {

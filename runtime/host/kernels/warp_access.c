@@ -181,6 +181,66 @@ ALWAYS_INLINE void move_narrow(bool stores, size_t size, const Warps *warps, con
     }
 }
 
+/* Pairs of 16-bit elements move as words, each of which is two registers. */
+ALWAYS_INLINE void move_pairs(bool stores, int words, Lanes lanes)
+{
+    VecBits pairs[4];
+    UNROLLED
+    for (int i = 0; i < words && stores; i++)
+        pairs[i] = ((VecBits)vec_load(lanes.row + 2 * i * lanes.width) & UINT16_MAX) |
+                   (VecBits)vec_load(lanes.row + (2 * i + 1) * lanes.width) << 16;
+    move_vector(stores, words, (Lanes){lanes.base, lanes.offsets, (uint32_t *)pairs, VEC_LANES},
+                ALL_LANES);
+    UNROLLED
+    for (int i = 0; i < words && !stores; i++) {
+        vec_store(lanes.row + 2 * i * lanes.width, (Vec)(pairs[i] & UINT16_MAX));
+        vec_store(lanes.row + (2 * i + 1) * lanes.width, (Vec)(pairs[i] >> 16));
+    }
+}
+
+ALWAYS_INLINE void move_halves(bool stores, Lanes lanes)
+{
+    VecBits distance = (VecBits)vec_load(lanes.offsets) - lanes.offsets[0];
+    bool is_run = !bits_of_lanes(distance != (VecBits)lane_numbers() * 2) &&
+                  (int32_t)lanes.offsets[0] <= INT32_MAX - VEC_BYTES;
+    if (is_run && stores)
+        vec_store_halves(address_of(lanes, 0), (VecBits)vec_load(lanes.row) & UINT16_MAX);
+    else if (is_run)
+        vec_store(lanes.row, (Vec)vec_load_halves(address_of(lanes, 0)));
+    UNROLLED
+    for (int lane = 0; lane < VEC_LANES && !is_run; lane++) {
+        uint16_t half = (uint16_t)lanes.row[lane];
+        char *address = address_of(lanes, lane);
+        memcpy(stores ? (void *)address : &half, stores ? (void *)&half : address, sizeof half);
+        if (!stores)
+            lanes.row[lane] = half;
+    }
+}
+
+/* 16-bit elements. Only warps that are partly active go lane by lane. */
+ALWAYS_INLINE void move_warps_of_halves(bool stores, const Warps *warps, const uint64_t *masks,
+                                        const WarpAccess *access)
+{
+    const WarpAccess a = *access;
+    Warps w = *warps;
+    w.count = 1;
+    for (int warp = 0; warp < warps->count; warp++, w.words += w.warp_words) {
+        if (masks[warp] != w.whole) {
+            move_narrow(stores, 2, &w, &masks[warp], access);
+            continue;
+        }
+        for (int lane = 0; lane < w.width; lane += VEC_LANES) {
+            Lanes lanes = {a.base, w.words + a.offsets + lane, w.words + a.row + lane, w.width};
+            switch (a.count) {
+            case 1: move_halves(stores, lanes); break;
+            case 2: move_pairs(stores, 1, lanes); break;
+            case 4: move_pairs(stores, 2, lanes); break;
+            default: move_pairs(stores, 4, lanes); break;
+            }
+        }
+    }
+}
+
 ALWAYS_INLINE bool move(bool stores, const Warps *warps, const uint64_t *masks,
                         const WarpAccess *access)
 {
@@ -189,7 +249,7 @@ ALWAYS_INLINE bool move(bool stores, const Warps *warps, const uint64_t *masks,
     if (access->element_bytes == 1)
         move_narrow(stores, 1, warps, masks, access);
     else if (access->element_bytes == 2)
-        move_narrow(stores, 2, warps, masks, access);
+        move_warps_of_halves(stores, warps, masks, access);
     else if (access->count == 1)
         move_warps(stores, 1, warps, masks, access);
     else if (access->count == 2)

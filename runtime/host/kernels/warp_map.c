@@ -67,6 +67,35 @@ ALWAYS_INLINE Vec compute_float(int op, Vec a, Vec b, Vec c)
     }
 }
 
+/* A 16-bit float lies in the low half of its word. */
+ALWAYS_INLINE Vec widen_word(WordType type, Vec word)
+{
+    VecHalves halves;
+    if (type != WORD_F16)
+        return type == WORD_BF16 ? vec_from_bf16((VecBits)word) : word;
+    vec_store_halves(&halves, (VecBits)word & UINT16_MAX);
+    return vec_load_f16(&halves);
+}
+
+ALWAYS_INLINE Vec round_to_word(WordType type, Vec value)
+{
+    VecHalves halves;
+    if (type != WORD_F16)
+        return type == WORD_BF16 ? (Vec)vec_to_bf16(value) : vec_to_tf32(value);
+    vec_store_f16(&halves, value);
+    return (Vec)vec_load_halves(&halves);
+}
+
+ALWAYS_INLINE Vec compute_narrow(WordType type, int op, Vec a, Vec b, Vec c)
+{
+    if (op == WARP_ROUND)
+        return round_to_word(type, a);
+    a = widen_word(type, a), b = widen_word(type, b);
+    if (op == SCALAR_MAX)
+        return round_to_word(type, vec_apply(SCALAR_MAX, a, b));
+    return vec_canonical(op == WARP_ACCUMULATE ? vec_fma(a, b, c) : a);
+}
+
 /* Where a loop reads its operands. A uniform one is spread over a vector in memory, which saves a
  * loop for each combination of operands. */
 typedef struct {
@@ -82,13 +111,17 @@ ALWAYS_INLINE Vec compute(WordType type, int op, int count, const Sources *sourc
         x[i] = vec_load(sources->rows[i] + (word & sources->wraps[i]));
     if (type == WORD_F32)
         return compute_float(op, x[0], x[1], x[2]);
+    if (type != WORD_I32 && type != WORD_U32)
+        return compute_narrow(type, op, x[0], x[1], x[2]);
     return (Vec)compute_integer(op, type == WORD_I32, (VecBits)x[0], (VecBits)x[1], (VecBits)x[2]);
 }
 
 ALWAYS_INLINE void map_warps(WordType type, int op, const Warps *warps, const uint64_t *masks,
                              const WarpMap *map, const uint32_t *uniform)
 {
-    const int count = operand_count((ScalarOp)op);
+    const int count = op == WARP_ROUND        ? 1
+                      : op == WARP_ACCUMULATE ? 3
+                                              : operand_count((ScalarOp)op);
     const Warps w = *warps;
     const int64_t words = map->words;
     Vec repeated[SCALAR_MAX_OPERANDS];
@@ -122,7 +155,10 @@ ALWAYS_INLINE void map_warps(WordType type, int op, const Warps *warps, const ui
 #define WRAPPING_OPS(X) \
     X(ADD) X(SUB) X(MUL) X(NEG) X(EQ) X(NE) X(AND) X(OR) X(XOR) X(NOT) X(SHL) X(MULTIPLY_ADD)
 #define MOVING_OPS(X) X(COPY) X(SELECT)
+#define NARROW_OPS(X, type) X(type, CAST) X(type, MAX) X(type, NARROW) X(type, ACCUMULATE)
 #define SCALAR_MULTIPLY_ADD WARP_MULTIPLY_ADD
+#define SCALAR_NARROW WARP_ROUND
+#define SCALAR_ACCUMULATE WARP_ACCUMULATE
 
 #define DEFINE_LOOP(type, id)                                                                     \
     static void loop_##type##_##id(const Warps *warps, const uint64_t *masks, const WarpMap *map, \
@@ -138,14 +174,21 @@ ORDERED_OPS(AS_I32_LOOP)
 ORDERED_OPS(AS_U32_LOOP)
 WRAPPING_OPS(AS_U32_LOOP)
 MOVING_OPS(AS_U32_LOOP)
+NARROW_OPS(DEFINE_LOOP, F16)
+NARROW_OPS(DEFINE_LOOP, BF16)
+NARROW_OPS(DEFINE_LOOP, TF32)
 
 #define AS_F32(id) [SCALAR_##id] = loop_F32_##id,
 #define AS_I32(id) [SCALAR_##id] = loop_I32_##id,
 #define AS_U32(id) [SCALAR_##id] = loop_U32_##id,
+#define AS_NARROW(type, id) [SCALAR_##id] = loop_##type##_##id,
 WarpLoop *const SIMD_NAME(warp_loops)[WORD_TYPE_COUNT][WARP_OP_COUNT] = {
     [WORD_F32] = {FLOAT_OPS(AS_F32) MOVING_OPS(AS_U32)},
     [WORD_I32] = {ORDERED_OPS(AS_I32) WRAPPING_OPS(AS_U32) MOVING_OPS(AS_U32)},
     [WORD_U32] = {ORDERED_OPS(AS_U32) WRAPPING_OPS(AS_U32) MOVING_OPS(AS_U32)},
+    [WORD_F16] = {NARROW_OPS(AS_NARROW, F16)},
+    [WORD_BF16] = {NARROW_OPS(AS_NARROW, BF16)},
+    [WORD_TF32] = {NARROW_OPS(AS_NARROW, TF32)},
 };
 
 void SIMD_NAME(warp_multiply_add_wide)(bool is_float, int64_t count, void *result,

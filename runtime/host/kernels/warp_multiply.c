@@ -164,6 +164,7 @@ void SIMD_NAME(warp_multiply)(const Product *product, const ProductData *data)
     for (int i = 0; i < data->lookahead_count; i++)
         pieces += data->lookaheads[i].end - data->lookaheads[i].next;
     const int64_t share = (int)pieces / (strips * product->vector_count) + 1;
+    unsigned mode = data->flushes ? start_flushing() : 0;
     for (int first = 0, width; first < product->vector_count; first += width) {
         width = panel_width(product, first);
         const ProductRow *rows = product->rows;
@@ -174,4 +175,6 @@ void SIMD_NAME(warp_multiply)(const Product *product, const ProductData *data)
             rows += count;
         }
     }
+    if (data->flushes)
+        stop_flushing(mode);
 }

@@ -79,6 +79,13 @@ static float flushed(float value)
     return fabsf(value) < FLT_MIN ? copysignf(0, value) : value;
 }
 
+/* Twice a sum that is nearly normal has all 24 bits. */
+static float flushing_fma(float x, float y, float z)
+{
+    float sum = fmaf(x, y, z);
+    return fabsf(fmaf(2 * x, y, 2 * z)) < 2 * FLT_MIN ? copysignf(0, sum) : sum;
+}
+
 static Scalar multiply_add(Scalar a, Scalar b, Scalar sum)
 {
     if (sum.dtype == DTYPE_F64)
@@ -89,7 +96,7 @@ static Scalar multiply_add(Scalar a, Scalar b, Scalar sum)
         return sum;
     }
     float x = to_single(a), y = to_single(b), z = to_single(sum);
-    z = a.dtype == DTYPE_BF16 ? flushed(fmaf(flushed(x), flushed(y), flushed(z))) : fmaf(x, y, z);
+    z = a.dtype == DTYPE_BF16 ? flushing_fma(flushed(x), flushed(y), flushed(z)) : fmaf(x, y, z);
     memcpy(&sum.bits, &z, sizeof z);
     return isnan(z) ? (Scalar){DTYPE_F32, 0x7fc00000} : sum;
 }

@@ -83,6 +83,12 @@ START_TEST(bf16_goes_in_pairs_and_flushes)
     ck_assert(dot(level, DTYPE_BF16, 1, &small, &small, 0) == 0);
     ck_assert(dot(level, DTYPE_BF16, 1, &minus_zero, ones, 1e-40f) == 0);
     ck_assert(!signbit(dot(level, DTYPE_BF16, 1, &minus_zero, ones, -0.0f)));
+    /* 2^-126 - 2^-150 has 24 bits, and 2^-126 - 2^-151 rounds up. */
+    uint16_t root = 0x1a00, minus_root = 0x9a00, minus_half_root = 0x9980; /* root: 2^-75 */
+    ck_assert(dot(level, DTYPE_BF16, 1, &root, &minus_root, 0x1p-126f) == 0);
+    ck_assert(dot(level, DTYPE_BF16, 1, &root, &minus_half_root, 0x1p-126f) == 0x1p-126f);
+    float one = 1, tiny = 0x1p-130f;
+    ck_assert(dot(level, DTYPE_F32, 1, &one, &tiny, 0) == tiny);
 }
 END_TEST
 
