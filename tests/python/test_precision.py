@@ -1,16 +1,17 @@
 """--precision: what is rounded and what is not, against NumPy."""
 
 import json
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import onnx
 import pytest
 
-from command import FAMILIES, TARGET, attempt, refusal, report
+from command import FAMILIES, TARGET, attempt, refusal, report, succeed
 from graphs import assert_close, onnx_runtime
 from networks import NETWORKS
-from texts import MODEL, normal, refused, run, save, with_constants
+from texts import MODEL, normal, parse, refused, run, save, with_constants
 
 FORMATS = ["bf16", "f16", "tf32"]
 each_format = pytest.mark.parametrize("precision", FORMATS)
@@ -145,6 +146,31 @@ def test_the_largest_float_stays_finite_in_the_formats_of_its_range(precision):
     save(product(np.float32([[LOWEST], [1]]), 2))
     (y,) = run({"x": np.float32([[0, 2], [1, 0]])}, "--precision", precision)
     np.testing.assert_allclose(y, [[2], [LOWEST]], rtol=2.0**-7)
+
+
+@each_family
+def test_a_loop_carries_its_state_wide(family):
+    x, w = normal(4, 8), normal(8, 8) / 64
+    model = parse("""g (float[4,8] x, float[8,8] w, int64 n) => (float[4,8] y) {
+        y = Loop(n, "", x) <body = b (int64 i, bool go, float[4,8] h) => (bool on, float[4,8] k) {
+            on = Identity(go) p = MatMul(h, w) k = Add(h, p) }> }""")
+    save(model)
+    (y,) = run({"x": x, "w": w, "n": np.array(3)}, "--precision", "bf16", family=family)
+    for _ in range(3):
+        x = x + rounded(x, "bf16") @ rounded(w, "bf16")
+    np.testing.assert_allclose(y, x, atol=1e-5)
+
+
+@each_family
+def test_tf32_survives_dumps_and_assembly(family):
+    save(product(normal(4, 3)))
+    options = ["-t", family, "--precision", "tf32"]
+    succeed("compile", MODEL, "--shape=x=5x4", *options, "--dump-ir", "ir", "-o", "a.kiln")
+    for dump in Path("ir").glob("*.kir"):
+        succeed("verify", dump, *options)
+    succeed("disasm", "a.kiln", "-o", "a.kasm")
+    succeed("asm", "a.kasm", "-o", "b.kiln")
+    assert report("profile", "b.kiln")["macs_by_type"] == {"tf32": 5 * 4 * 3}
 
 
 def saved_network(name):
