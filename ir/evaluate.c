@@ -169,9 +169,8 @@ static Tensor matmul_operand(Evaluation *e, int operand)
     return x;
 }
 
-static void evaluate_matmul(Evaluation *e)
+static void multiply(Evaluation *e, Tensor x, Tensor y)
 {
-    Tensor x = matmul_operand(e, 0), y = matmul_operand(e, 1);
     if (error_failed(e->error))
         return;
     int batch = x.shape.rank - 2;
@@ -185,6 +184,12 @@ static void evaluate_matmul(Evaluation *e)
         View b_matrix = {view_at(&b, strided_offset(b.strides, batch, index)), b.dtype, {0, n, 1}};
         reference_contract(&SHAPE(m, k, n), &c_matrix, &a_matrix, &b_matrix, false);
     } while (shape_next(&e->result.shape, batch, index));
+}
+
+static void evaluate_matmul(Evaluation *e)
+{
+    Tensor x = matmul_operand(e, 0);
+    multiply(e, x, matmul_operand(e, 1));
 }
 
 static Tensor padded_conv_input(Evaluation *e)
@@ -308,14 +313,25 @@ static void evaluate_sort(Evaluation *e)
     }
 }
 
-static void evaluate_softmax(Evaluation *e)
+static Tensor softmax(Evaluation *e, IrInts axes)
 {
-    IrInts axes = e->node->attributes[0];
     Tensor x = converted(e, input(e, 0), DTYPE_F64);
     apply(e, SCALAR_SUB, x, x, folded(e, SCALAR_MAX, x, axes));
     apply(e, SCALAR_EXP, x, x, x);
     apply(e, SCALAR_DIV, x, x, folded(e, SCALAR_ADD, x, axes));
+    return x;
+}
+
+static void evaluate_softmax(Evaluation *e)
+{
+    Tensor x = softmax(e, e->node->attributes[0]);
     apply(e, SCALAR_CAST, e->result, x, x);
+}
+
+static void evaluate_attention(Evaluation *e)
+{
+    Tensor weights = softmax(e, IR_INTS(e->result.shape.rank - 1)), values = input(e, 1);
+    multiply(e, converted(e, weights, values.dtype), values);
 }
 
 static Tensor mean(Evaluation *e, Tensor x, IrInts axes)
@@ -362,6 +378,7 @@ static void evaluate(Evaluation *e)
     case IR_SCAN: evaluate_scan(e); break;
     case IR_SORT: evaluate_sort(e); break;
     case IR_SOFTMAX: evaluate_softmax(e); break;
+    case IR_ATTENTION: evaluate_attention(e); break;
     case IR_NORM: evaluate_norm(e); break;
     default: (ir_has_trait(node, IR_VIEW) ? evaluate_view : evaluate_elementwise)(e);
     }

@@ -52,6 +52,7 @@ enum { IR_MAX_DEPTH = 32, IR_NO_LIMIT = -1 };
     X(SORT,      "sort",      1, IR_COMPOSITE, sort, ("axis", "descending"), "The i64 coordinates along the axis of as many of the least or greatest elements as the result has room for, in order. Equal ones keep theirs, and a NaN counts as infinity.") \
     X(SOFTMAX,   "softmax",   1, IR_COMPOSITE, softmax, ("axes"), "exp(x) over its sum along the axes.") \
     X(NORM,      "norm",      2, IR_COMPOSITE, norm, ("axes", "centred"), "x, less its mean along the axes if centred, over the root of its mean square plus the second input.") \
+    X(ATTENTION, "attention", 2, IR_COMPOSITE, attention, ("horizon"), "The softmax of f32 scores [..., M, K] along K, rounded to the type of the values [..., K, N] and multiplied by them. A horizon h promises that a score is -infinity wherever k > m + h.") \
     X(IF,        "if",        1, IR_CONTROL, opening, (0), "Opens a region that runs if a bool scalar is true.") \
     X(ELSE,      "else",      IR_VARIADIC, IR_CONTROL, else, (0), "Takes an if and the values that its region gives, and opens the region that runs otherwise.") \
     X(LOOP,      "loop",      1, IR_CONTROL, opening, ("limit"), "Opens a region that runs if a bool scalar is true, and again for as long as its end says; at most limit times, unless that is -1.") \

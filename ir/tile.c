@@ -159,13 +159,32 @@ int tile_task_loop(const TileKernel *kernel, int64_t *count)
     for (int end = kernel->statements.count; *count < PLENTY; end = tile_loop_end(kernel, chosen)) {
         int index = find_lone_loop(kernel, chosen + 1, end);
         const TileStatement *loop = index < 0 ? NULL : &kernel->statements.items[index];
-        if (!loop || loop->loop_kind != LOOP_PARALLEL || !tile_is_number(loop->lists[0].items) ||
-            loop->lists[0].items->constant < 1)
+        if (!loop || (loop->loop_kind != LOOP_PARALLEL && loop->loop_kind != LOOP_DEALT) ||
+            !tile_is_number(loop->lists[0].items) || loop->lists[0].items->constant < 1)
             break;
         *count = min_i64(*count * tile_loop_turns(loop), MAX_ELEMENTS);
         chosen = index;
     }
     return chosen;
+}
+
+int tile_dealt_loop(const TileKernel *kernel)
+{
+    for (int s = 0; s < kernel->statements.count; s++) {
+        if (kernel->statements.items[s].op == TILE_FOR &&
+            kernel->statements.items[s].loop_kind == LOOP_DEALT)
+            return s;
+    }
+    return -1;
+}
+
+bool tile_deals(const TileProgram *program)
+{
+    for (int k = 0; k < program->kernels.count; k++) {
+        if (tile_dealt_loop(&program->kernels.items[k]) >= 0)
+            return true;
+    }
+    return false;
 }
 
 int64_t tile_tensor_bytes(const TileTensor *tensor)

@@ -252,6 +252,10 @@ int tile_loop_copies(const TileKernel *kernel, int loop);
  * is the outermost parallel loop that gives plenty, and outside it the kernel only loads. */
 int tile_task_loop(const TileKernel *kernel, int64_t *count);
 
+/* The `for` whose turns go round the cores, or -1; and whether any kernel has one. */
+int tile_dealt_loop(const TileKernel *kernel);
+bool tile_deals(const TileProgram *program);
+
 int64_t tile_tensor_bytes(const TileTensor *tensor);
 /* The room that one copy of a buffer of this many bytes takes. */
 int64_t tile_padded_bytes(int64_t bytes);

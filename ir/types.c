@@ -368,6 +368,28 @@ static const char *infer_softmax(const Inference *in)
                : "an axis is out of range or repeated";
 }
 
+static const char *infer_attention(const Inference *in)
+{
+    const IrType *scores = input(in, 0), *values = input(in, 1);
+    int rank = scores->shape.rank;
+    if (scores->dtype != DTYPE_F32 || !dtype_is_float(values->dtype) ||
+        dtype_product(values->dtype, values->dtype) != DTYPE_F32)
+        return "the scores must be f32, and the values floats that are summed in f32";
+    if (rank < 2 || values->shape.rank != rank ||
+        values->shape.dims[rank - 2] != scores->shape.dims[rank - 1])
+        return "the operands need one rank, of 2 or more, and a value for each key";
+    for (int d = 0; d < rank - 2; d++) {
+        if (values->shape.dims[d] != 1 && values->shape.dims[d] != scores->shape.dims[d])
+            return "the values' batch sizes must be the scores' or 1";
+    }
+    IrInts horizon = in->node->attributes[0];
+    if (horizon.count &&
+        !ints_within(horizon, 1, 0, scores->shape.dims[rank - 1] - scores->shape.dims[rank - 2]))
+        return "a horizon must leave the last query within the keys";
+    in->type->shape.dims[rank - 1] = values->shape.dims[rank - 1];
+    return NULL;
+}
+
 static const char *infer_norm(const Inference *in)
 {
     if (input(in, 1)->shape.rank || input(in, 1)->dtype != dtype_accumulator(in->type->dtype) ||

@@ -22,7 +22,8 @@ static int64_t multiply(int64_t a, int64_t b)
 
 static int64_t macs_of(const IrGraph *graph, const IrNode *node)
 {
-    if (node->is_constant || (node->op != IR_MATMUL && node->op != IR_CONV))
+    if (node->is_constant ||
+        (node->op != IR_MATMUL && node->op != IR_CONV && node->op != IR_ATTENTION))
         return 0;
     const Shape *right = &ir_graph_node(graph, node->inputs[1])->type.shape;
     int64_t macs = shape_elements(&node->type.shape);

@@ -62,12 +62,20 @@ static IrValue divide_rows(IrBuilder *b, IrValue x, IrValue divisors)
 }
 
 /* Shifting by the peak keeps exp from overflowing. */
-static IrValue expand_softmax(IrBuilder *b, const IrNode *node)
+static IrValue expand_softmax(IrBuilder *b, IrValue x, uint32_t axes, DType dtype)
 {
-    uint32_t axes = ir_axis_mask(node->attributes[0]);
-    IrValue x = ir_widen(b, node->inputs[0]);
+    x = ir_widen(b, x);
     x = ir_unary(b, IR_EXP, ir_binary(b, IR_SUB, x, ir_reduce(b, IR_MAX, x, axes)));
-    return ir_cast(b, divide_rows(b, x, ir_reduce(b, IR_ADD, x, axes)), node->type.dtype);
+    return ir_cast(b, divide_rows(b, x, ir_reduce(b, IR_ADD, x, axes)), dtype);
+}
+
+static IrValue expand_attention(IrBuilder *b, const IrNode *node, const PassContext *context)
+{
+    IrValue scores = node->inputs[0], values = node->inputs[1];
+    if (pass_holds_attention(context, ir_node(b, scores), ir_node(b, values)))
+        return IR_NONE;
+    uint32_t keys = 1u << (ir_rank(b, scores) - 1);
+    return ir_matmul(b, expand_softmax(b, scores, keys, ir_dtype(b, values)), values);
 }
 
 static IrValue mean(IrBuilder *b, IrValue x, uint32_t axes)
@@ -140,7 +148,10 @@ static IrValue expand(IrBuilder *b, const IrNode *node, const Rewriter *rewriter
     case IR_SCATTER: return decompose_scatter(b, node, few_pairs);
     case IR_SCAN: return decompose_scan(b, node);
     case IR_SORT: return decompose_sort(b, node, few_pairs);
-    case IR_SOFTMAX: return expand_softmax(b, node);
+    case IR_SOFTMAX:
+        return expand_softmax(b, node->inputs[0], ir_axis_mask(node->attributes[0]),
+                              node->type.dtype);
+    case IR_ATTENTION: return expand_attention(b, node, context);
     case IR_NORM: return expand_norm(b, node);
     case IR_MATMUL: return node->input_count > 2 ? expand_scales(b, node) : IR_NONE;
     default: return IR_NONE;

@@ -36,7 +36,7 @@ static double systolic_cycles(const Target *target, const TargetFormat *format,
     const int64_t swapped[] = {sizes[ROLE_BATCH], sizes[ROLE_N], sizes[ROLE_M], sizes[ROLE_K]};
     return fmin(systolic_matrix_cycles(target, format, sizes).occupied,
                 systolic_matrix_cycles(target, format, swapped).occupied) /
-               (double)(target->cores.count * target->matrix.count) +
+               (double)target->cores.count +
            drain_cycles(target);
 }
 
@@ -77,6 +77,54 @@ static double start_cycles(const Target *target)
     if (target->family == FAMILY_SIMT)
         return simt_launch_cycles(target) + 2 * simt_global_latency_cycles(target, false);
     return (double)target->matrix.rows;
+}
+
+/* Attention's two products count as one of twice the batch. */
+Work estimate_arithmetic(const Kernel *kernel, const Target *target)
+{
+    Work work = {0};
+    for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count;
+         step++) {
+        bool is_slow = target && scalar_op_info[step->op].traits & SCALAR_SLOW;
+        if (step->kind == STEP_MAP || (kernel_step_reduces(step) && step->kind != STEP_CONTRACT))
+            work.lane_operations +=
+                kernel_points(kernel, step->axes | kernel_folded_axes(kernel, step)) *
+                (is_slow ? (double)target->vector.slow_cycles : 1);
+    }
+    if (kernel->contraction < 0)
+        return work;
+    DType dtype = kernel->steps[kernel->steps[kernel->contraction].inputs[0]].dtype;
+    work.product = (Product){dtype, {kernel->attention.scores ? 2 : 1, 1, 1, 1}};
+    for (int a = 0; a < kernel->nest.rank; a++) {
+        int64_t *size = &work.product.sizes[kernel_axis_role(kernel, a)];
+        if (!axes_have(kernel->attention.inner, a))
+            *size = min_i64(*size, MAX_ELEMENTS / kernel->nest.dims[a]) * kernel->nest.dims[a];
+    }
+    return work;
+}
+
+Work estimate_kernel(const Kernel *kernel, const IrGraph *graph, const Target *target)
+{
+    Work work = estimate_arithmetic(kernel, target);
+    for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count;
+         step++) {
+        if (!kernel_step_is_transfer(step))
+            continue;
+        const IrNode *tensor = ir_graph_node(graph, step->access.tensor);
+        double bytes = fmin(kernel_points(kernel, step->axes) * (double)dtype_size(step->dtype),
+                            (double)ir_type_bytes(&tensor->type));
+        if (kernel_computes(tensor))
+            estimate_add_tensor(&work, target, bytes);
+        else
+            work.dram_bytes += bytes;
+    }
+    return work;
+}
+
+double estimate_stored_bytes(const Kernel *kernel)
+{
+    return kernel_points(kernel, kernel_access_axes(&kernel->store)) *
+           (double)dtype_size(kernel->steps[kernel->step_count - 1].dtype);
 }
 
 void estimate_add_tensor(Work *work, const Target *target, double bytes)

@@ -4,7 +4,7 @@
 #ifndef KILN_PASSES_ESTIMATE_H
 #define KILN_PASSES_ESTIMATE_H
 
-#include "ir/graph.h"
+#include "passes/kernel.h"
 #include "targets/target.h"
 
 typedef struct {
@@ -29,6 +29,11 @@ typedef struct {
     double chip_bytes;      /* of all the other tensors that it reads or writes, and of those too */
 } Work;
 
+/* All that a kernel does but for moving bytes. The target may be NULL. */
+Work estimate_arithmetic(const Kernel *kernel, const Target *target);
+/* The same with its loads, but not its store. */
+Work estimate_kernel(const Kernel *kernel, const IrGraph *graph, const Target *target);
+double estimate_stored_bytes(const Kernel *kernel);
 /* Adds a tensor that the kernel reads or writes. It stays on chip if it and its like would fit. */
 void estimate_add_tensor(Work *work, const Target *target, double bytes);
 /* Those of the busiest unit, and what it takes to start a kernel. */

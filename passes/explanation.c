@@ -8,7 +8,8 @@ static const char *const reasons[CUT_COUNT] = {
     [CUT_CONCAT] = "its parts are written side by side by the kernels that compute them",
     [CUT_REGION] = "it lies across the edge of a branch or a loop",
     [CUT_SHARED] = "another kernel needs it too, and nothing is computed twice",
-    [CUT_OPERAND] = "it is the operand of a product, and as a prologue it would cost more",
+    [CUT_OPERAND] =
+        "it is the operand of a product, and cannot be its prologue or would cost more as one",
     [CUT_INDICES] = "a gather reads its table and indices as they are stored",
     [CUT_WINDOW] = "it is read through windows or padding",
     [CUT_READ_TWICE] = "this kernel reads it in more than one order",

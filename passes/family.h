@@ -9,6 +9,13 @@ typedef struct {
     bool spreads, places;
     bool has_residents;    /* a core can keep tensors in its scratchpad between kernels */
     unsigned kernel_rules; /* for kernels_visit */
+    /* Whether an attention kernel is sure to fit, with values of this type and width. NULL if the
+     * family has none; otherwise its rules have KERNELS_ATTENTION. */
+    bool (*holds_attention)(const Target *target, DType dtype, int64_t width);
+    /* Lowers the cores of a copy of the target to those that the graph is best tiled for. May be
+     * NULL. */
+    bool (*limit_cores)(Target *target, const IrGraph *graph, const PassContext *context,
+                        Error *error);
     /* Rearranges a kernel, such as the dimensions of its tiles, if the family has its own way. May
      * be NULL. */
     void (*lay_out)(Kernel *kernel);

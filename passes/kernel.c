@@ -9,9 +9,19 @@ bool kernel_views_carried(const IrGraph *graph, IrValue value, IrValue loop)
     return node->op == IR_CARRIED && node->inputs[0] == loop;
 }
 
+double kernel_points(const Kernel *kernel, uint32_t axes)
+{
+    double points = 1;
+    for (; axes; axes &= axes - 1)
+        points *= (double)kernel->nest.dims[__builtin_ctz(axes)];
+    return points;
+}
+
 ContractionRole kernel_axis_role(const Kernel *kernel, int axis)
 {
     const int *operands = kernel->steps[kernel->contraction].inputs;
+    if (axes_have(kernel->attention.inner, axis))
+        return ROLE_N; /* like the values' axis, it lies within a head */
     return contraction_role(!axes_have(kernel->reduced, axis),
                             axes_have(kernel->steps[operands[0]].axes, axis),
                             axes_have(kernel->steps[operands[1]].axes, axis));
@@ -76,8 +86,11 @@ void kernel_add_to_key(Text *key, const Kernel *kernel)
     add_to_key(key, (int64_t[]){kernel->nest.rank, kernel->reduced, kernel->taken_bytes}, 3);
     add_to_key(key, kernel->nest.dims, kernel->nest.rank);
     const KernelPin *pin = &kernel->pin;
-    add_to_key(key, (int64_t[]){pin->is_set, pin->outer, pin->mappings, pin->depth}, 4);
+    add_to_key(key, (int64_t[]){pin->is_set, pin->outer, pin->mappings, pin->depth, pin->dealt}, 5);
     add_to_key(key, pin->sizes, pin->is_set ? kernel->nest.rank : 0);
+    const KernelAttention *attention = &kernel->attention;
+    add_to_key(key, (int64_t[]){attention->inner, attention->has_horizon, attention->horizon}, 3);
+    add_to_key(key, attention->query_steps, attention->has_horizon ? kernel->nest.rank : 0);
     add_access_to_key(key, &kernel->store, kernel->nest.rank);
     for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count;
          step++) {

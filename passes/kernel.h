@@ -2,7 +2,8 @@
  *
  * A kernel is a loop nest, operands read through index maps, a scalar body and one store. Its body
  * holds one contraction, or a few reductions over the same axes, or neither; maps, row reductions,
- * contractions with epilogues and gathers are all this one form. */
+ * contractions with epilogues and gathers are all this one form. Attention adds a second
+ * contraction, and values that are carried along the reduced axes. */
 #ifndef KILN_PASSES_KERNEL_H
 #define KILN_PASSES_KERNEL_H
 
@@ -71,7 +72,12 @@ typedef struct {
     Scalar immediate;
     int64_t index_step, index_limit; /* of a gather; a pick has the limit */
     KernelAccess access;
-    KernelCut cut; /* of a transfer */
+    KernelCut cut;   /* of a transfer */
+    int prologue_of; /* 1 + the contraction's operand that this step helps to compute, or 0 */
+    /* Attention carries values from one tile of keys to the next. Such a step gives the first, and
+     * another overwrites it. Where the keys are one tile, an earlier step stands for that other. */
+    bool is_carried;
+    int updates, when_whole; /* 1 + those steps, or 0 */
 } KernelStep;
 
 /* What the user has fixed of a kernel's tiling. Whatever is 0 is searched. */
@@ -80,8 +86,25 @@ typedef struct {
     ContractionRole outer; /* the class whose loops stand outside the other's */
     unsigned mappings;     /* a bit for the one ContractionMapping */
     int depth;
+    int dealt; /* 1 + the class whose loop goes round the cores; that of ROLE_K stands for none */
     bool is_set;
 } KernelPin;
+
+/* The reduced axes are the keys, and the kernel's contraction is that of weights and values. */
+typedef struct {
+    /* The steps of the softmax and that product, whose reductions start afresh in each tile. The
+     * last is 0 in any other kind of kernel. */
+    int first, last;
+    int scores;     /* 1 + the contraction of queries and keys, or 0 if the scores are loaded */
+    uint32_t inner; /* the axes along which that sums */
+    /* No key beyond `horizon`, plus each index times its step, has any weight. */
+    bool has_horizon;
+    int64_t horizon, query_steps[MAX_RANK];
+} KernelAttention;
+
+/* Attention fuses a product of queries and keys at most so many times as wide as its values, and an
+ * epilogue of so many steps. These bound the memory that its smallest tile needs. */
+enum { ATTENTION_MOST_WIDENING = 2, ATTENTION_MOST_EPILOGUE = 10 };
 
 enum { KERNEL_NO_COPY = -1 };
 
@@ -91,6 +114,7 @@ typedef struct {
     int step_count;   /* the last step's value is stored */
     KernelStep steps[KERNEL_MAX_STEPS];
     int contraction; /* its step, or -1 */
+    KernelAttention attention;
     KernelAccess store;
     /* The graph output that this kernel fills with a copy, or KERNEL_NO_COPY if it computes all or
      * part of `store.tensor`. A computed value is written straight into the first output that it
@@ -116,6 +140,8 @@ enum {
     KERNELS_LONE_GATHERS = 1 << 1,   /* a gather is a kernel of its own */
     KERNELS_WHOLE_STORES = 1 << 2,   /* no tensor can be stored a row in each turn of a loop */
     KERNELS_PARTS_TOGETHER = 1 << 3, /* a concat's parts are stored where it stands, for it alone */
+    KERNELS_ATTENTION = 1 << 4,      /* the op is a kernel, and needs no decomposing */
+    KERNELS_PROLOGUES = 1 << 5, /* a product computes the elementwise operands that are marked */
 };
 
 /* Whether a value that is stored has a kernel of its own, which can write it anywhere. */
@@ -147,6 +173,35 @@ static inline bool kernel_step_reduces(const KernelStep *step)
     return step->kind == STEP_REDUCE || step->kind == STEP_CONTRACT || step->kind == STEP_PICK;
 }
 
+static inline bool kernel_is_attention(const Kernel *kernel)
+{
+    return kernel->attention.last > 0;
+}
+
+/* Whether a step adds to its result for each tile of the reduced axes. */
+static inline bool kernel_step_accumulates(const Kernel *kernel, const KernelStep *step)
+{
+    return kernel_step_reduces(step) && !kernel_is_attention(kernel);
+}
+
+/* The axes that a step sums or folds along. */
+static inline uint32_t kernel_folded_axes(const Kernel *kernel, const KernelStep *step)
+{
+    if (!kernel_step_reduces(step))
+        return 0;
+    return step + 1 - kernel->steps == kernel->attention.scores ? kernel->attention.inner
+                                                                : kernel->reduced;
+}
+
+/* The axes that no tile may split, since the scores would then be computed more than once. */
+static inline uint32_t kernel_whole_axes(const Kernel *kernel)
+{
+    const KernelAttention *attention = &kernel->attention;
+    return attention->scores ? ((1u << kernel->nest.rank) - 1) &
+                                   ~(kernel->steps[attention->first].axes | kernel->reduced)
+                             : 0;
+}
+
 static inline bool kernel_access_is_padded(const KernelAccess *access)
 {
     for (int d = 0; d < access->rank; d++) {
@@ -164,6 +219,8 @@ static inline uint32_t kernel_access_axes(const KernelAccess *access)
     return axes;
 }
 
+/* How many points the nest has along some axes. */
+double kernel_points(const Kernel *kernel, uint32_t axes);
 /* The role of an axis in the kernel's contraction. */
 ContractionRole kernel_axis_role(const Kernel *kernel, int axis);
 /* The axis along which the kernel's largest operand is most nearly contiguous, or -1. */

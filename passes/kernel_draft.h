@@ -5,8 +5,9 @@
 #include "passes/index_map.h"
 #include "passes/kernel.h"
 
-/* Who reads a value. Only the body can compute one: the others take it as it is loaded. */
-typedef enum { USE_BODY, USE_LEFT, USE_RIGHT, USE_INDICES } Use;
+/* Who reads a value. Indices are taken as they are loaded, and so are operands without a prologue.
+ */
+typedef enum { USE_BODY, USE_SCORES, USE_LEFT, USE_RIGHT, USE_INDICES } Use;
 
 /* A value that the kernel needs, and which of its elements. Once it is settled it is a step, whose
  * inputs are other requests, or the twin of an equal request. */
@@ -22,6 +23,10 @@ typedef struct {
 typedef struct {
     Shape nest;
     uint32_t reduced;
+    int attention, scores; /* 1 + the requests of attention and of its first product, or 0 */
+    uint32_t inner;        /* these three are as in KernelAttention */
+    bool has_horizon;
+    int64_t horizon;
     IndexMap store; /* flat */
     int request_count;
     Request requests[KERNEL_MAX_STEPS]; /* the first is stored */
@@ -37,6 +42,15 @@ typedef struct {
 void draft_change_axes(KernelDraft *draft, const AxisChange *change);
 /* Makes one axis two. False if the nest is full. */
 bool draft_split_axis(KernelDraft *draft, AxisSplit split);
+
+/* Appends a step that follows its inputs' axes, and returns its place. `map` is that of a transfer
+ * or an iota, or NULL. */
+int draft_append_step(const KernelDraft *draft, Kernel *kernel, KernelStep step,
+                      const IndexMap *map);
+
+/* Appends so many steps at most, after those of the scores and the values, and returns the last. */
+enum { ATTENTION_STEPS = 20 };
+int draft_append_attention(const KernelDraft *draft, Kernel *kernel, int scores, int values);
 
 /* Fills in the kernel's nest, steps and store. Every request is settled. */
 void draft_finish(KernelDraft *draft, Kernel *kernel);

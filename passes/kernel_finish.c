@@ -11,15 +11,21 @@ static void change_affine(Affine *affine, const void *context)
     *affine = changed;
 }
 
+static uint32_t change_mask(uint32_t axes, const AxisChange *change)
+{
+    uint32_t changed = 0;
+    for (int a = 0; a < change->nest.rank; a++)
+        changed |= (uint32_t)axes_have(axes, change->sources[a]) << a;
+    return changed;
+}
+
 void draft_change_axes(KernelDraft *draft, const AxisChange *change)
 {
     index_map_visit(&draft->store, change_affine, change);
     for (int i = 0; i < draft->request_count; i++)
         index_map_visit(&draft->requests[i].map, change_affine, change);
-    uint32_t reduced = 0;
-    for (int a = 0; a < change->nest.rank; a++)
-        reduced |= (uint32_t)axes_have(draft->reduced, change->sources[a]) << a;
-    draft->reduced = reduced;
+    draft->reduced = change_mask(draft->reduced, change);
+    draft->inner = change_mask(draft->inner, change);
     draft->nest = change->nest;
 }
 
@@ -63,7 +69,13 @@ static bool map_joins(const IndexMap *map, int a, int64_t extent)
 static bool joins_previous(const KernelDraft *draft, int a)
 {
     bool joins = a > 0 && axes_have(draft->reduced, a) == axes_have(draft->reduced, a - 1) &&
+                 axes_have(draft->inner, a) == axes_have(draft->inner, a - 1) &&
                  map_joins(&draft->store, a, draft->nest.dims[a]);
+    if (joins && draft->has_horizon) {
+        const IndexMap *map = &draft->requests[draft->attention - 1].map;
+        const int64_t *query = map->coordinates[map->rank - 2].steps;
+        joins = query[a - 1] == query[a] * draft->nest.dims[a];
+    }
     for (int i = 0; i < draft->request_count && joins; i++) {
         const Request *request = &draft->requests[i];
         joins = !has_access(request) || map_joins(&request->map, a, draft->nest.dims[a]);
@@ -130,31 +142,52 @@ static KernelAccess make_access(const IndexMap *map, uint32_t axes, const Shape 
     return access;
 }
 
+int draft_append_step(const KernelDraft *draft, Kernel *kernel, KernelStep step,
+                      const IndexMap *map)
+{
+    static const IndexMap nowhere = {.is_flat = true, .rank = 1};
+    KernelStep *out = &kernel->steps[kernel->step_count];
+    *out = step;
+    for (int i = 0; i < step.input_count; i++)
+        out->axes |= kernel->steps[step.inputs[i]].axes;
+    out->axes &= ~kernel_folded_axes(kernel, out);
+    out->access = make_access(map ? map : &nowhere, out->axes, &draft->nest, step.access.tensor);
+    out->access.turn = step.access.turn;
+    out->axes |= kernel_access_axes(&out->access);
+    return kernel->step_count++;
+}
+
 /* Appends a request's step after those of its inputs. `numbers` holds 1 + each request's step. */
 static int add_step(const KernelDraft *draft, int index, int *numbers, Kernel *kernel)
 {
-    static const IndexMap nowhere = {.is_flat = true, .rank = 1};
     while (draft->requests[index].twin >= 0)
         index = draft->requests[index].twin;
     if (numbers[index])
         return numbers[index] - 1;
     const Request *request = &draft->requests[index];
     KernelStep step = request->step;
-    for (int i = 0; i < step.input_count; i++) {
+    for (int i = 0; i < step.input_count; i++)
         step.inputs[i] = add_step(draft, step.inputs[i], numbers, kernel);
-        step.axes |= kernel->steps[step.inputs[i]].axes;
-    }
-    if (kernel_step_reduces(&step))
-        step.axes &= ~draft->reduced;
-    if (step.kind == STEP_CONTRACT)
+    if (1 + index == draft->scores)
+        kernel->attention.scores = 1 + kernel->step_count;
+    else if (step.kind == STEP_CONTRACT)
         kernel->contraction = kernel->step_count;
-    step.access = make_access(has_access(request) ? &request->map : &nowhere, step.axes,
-                              &draft->nest, step.access.tensor);
-    step.access.turn = request->step.access.turn;
-    step.axes |= kernel_access_axes(&step.access);
-    kernel->steps[kernel->step_count++] = step;
-    numbers[index] = kernel->step_count;
-    return kernel->step_count - 1;
+    int place =
+        1 + index == draft->attention
+            ? draft_append_attention(draft, kernel, step.inputs[0], step.inputs[1])
+            : draft_append_step(draft, kernel, step, has_access(request) ? &request->map : NULL);
+    numbers[index] = 1 + place;
+    return place;
+}
+
+static void mark_prologue(Kernel *kernel, int index, int operand)
+{
+    KernelStep *step = &kernel->steps[index];
+    if (step->kind != STEP_MAP || step->prologue_of)
+        return;
+    step->prologue_of = 1 + operand;
+    for (int i = 0; i < step->input_count; i++)
+        mark_prologue(kernel, step->inputs[i], operand);
 }
 
 static void add_steps(const KernelDraft *draft, Kernel *kernel)
@@ -163,7 +196,12 @@ static void add_steps(const KernelDraft *draft, Kernel *kernel)
     kernel->reduced = draft->reduced;
     kernel->step_count = 0;
     kernel->contraction = -1;
+    kernel->attention = (KernelAttention){.inner = draft->inner};
     add_step(draft, 0, (int[KERNEL_MAX_STEPS]){0}, kernel);
+    for (int i = 0; i < 2 && kernel->contraction >= 0 && !draft->attention; i++) {
+        int operand = kernel->steps[kernel->contraction].inputs[i];
+        mark_prologue(kernel, operand, operand);
+    }
     kernel->store = make_access(&draft->store, 0, &draft->nest, IR_NONE);
 }
 

@@ -114,7 +114,7 @@ static void join_elementwise(Grower *g, Request *request, const IrNode *node)
 {
     settle(g, request, STEP_MAP)->op = (ScalarOp)node->op;
     for (int i = 0; i < node->input_count; i++) {
-        index_map_repeat(add_input(g, request, i, USE_BODY),
+        index_map_repeat(add_input(g, request, i, request->use),
                          &node_of(g, node->inputs[i])->type.shape);
         Request *operand = &g->draft.requests[request->step.inputs[i]];
         Scalar value;
@@ -147,34 +147,82 @@ static uint32_t unused_axes(const Grower *g, const Request *request)
     return ((1u << g->draft.nest.rank) - 1) & ~index_map_axes(&request->map);
 }
 
-/* The coordinate that walks a new reduced axis. The caller has checked that there is room. */
-static Affine add_reduced_axis(Grower *g, int64_t extent)
+/* The coordinate that walks a new axis, which joins `*axes`. The caller has checked that there is
+ * room. */
+static Affine add_axis(Grower *g, int64_t extent, uint32_t *axes)
 {
     Affine coordinate = {0};
     if (extent > 1) {
         int axis = g->draft.nest.rank++;
         g->draft.nest.dims[axis] = extent;
-        g->draft.reduced |= 1u << axis;
+        *axes |= 1u << axis;
         coordinate.steps[axis] = 1;
     }
     return coordinate;
 }
 
-/* Under a broadcast a matmul would be repeated, so it joins only if it follows every axis. */
-static bool join_matmul(Grower *g, Request *request, const IrNode *node)
+static int64_t summed_extent(const Grower *g, const IrNode *product)
 {
-    if (g->has_contraction || g->reduction_count || unused_axes(g, request) ||
-        g->draft.nest.rank == MAX_RANK)
-        return false;
+    return node_of(g, product->inputs[0])->type.shape.dims[product->type.shape.rank - 1];
+}
+
+static void add_product(Grower *g, Request *request, const IrNode *node, Use left, uint32_t *axes)
+{
     g->has_contraction = true;
     int last = node->type.shape.rank - 1;
-    Affine k = add_reduced_axis(g, node_of(g, node->inputs[0])->type.shape.dims[last]);
+    Affine k = add_axis(g, summed_extent(g, node), axes);
     settle(g, request, STEP_CONTRACT);
     for (int i = 0; i < 2; i++) {
-        IndexMap *map = add_input(g, request, i, i ? USE_RIGHT : USE_LEFT);
+        IndexMap *map = add_input(g, request, i, i ? USE_RIGHT : left);
         map->coordinates[last - i] = k;
         index_map_repeat(map, &node_of(g, node->inputs[i])->type.shape);
     }
+}
+
+/* Under a broadcast a product would be repeated, so it joins only if it follows every axis. */
+static bool may_multiply(const Grower *g, const Request *request)
+{
+    return !g->has_contraction && !g->reduction_count && !unused_axes(g, request) &&
+           g->draft.nest.rank < MAX_RANK;
+}
+
+static bool join_attention(Grower *g, Request *request, const IrNode *node)
+{
+    KernelDraft *draft = &g->draft;
+    if (!may_multiply(g, request) || draft->request_count > ATTENTION_MOST_EPILOGUE)
+        return false;
+    draft->attention = 1 + (int)(request - draft->requests);
+    draft->has_horizon = node->attributes[0].count > 0;
+    draft->horizon = draft->has_horizon ? node->attributes[0].items[0] : 0;
+    add_product(g, request, node, USE_SCORES, &draft->reduced);
+    return true;
+}
+
+/* The product of queries and keys follows every axis but those along the values. */
+static bool join_scores(Grower *g, Request *request, const IrNode *node)
+{
+    KernelDraft *draft = &g->draft;
+    const Request *attention = &draft->requests[draft->attention - 1];
+    const IrType *values = &node_of(g, node_of(g, attention->value)->inputs[1])->type;
+    int last = values->shape.rank - 1;
+    if (draft->scores || draft->nest.rank == MAX_RANK ||
+        unused_axes(g, request) != affine_axes(&attention->map.coordinates[last]) ||
+        node_of(g, node->inputs[0])->type.dtype != values->dtype ||
+        node_of(g, node->inputs[1])->type.dtype != values->dtype ||
+        summed_extent(g, node) > ATTENTION_MOST_WIDENING * values->shape.dims[last])
+        return false;
+    draft->scores = 1 + (int)(request - draft->requests);
+    add_product(g, request, node, USE_LEFT, &draft->inner);
+    return true;
+}
+
+static bool join_matmul(Grower *g, Request *request, const IrNode *node)
+{
+    if (request->use == USE_SCORES)
+        return join_scores(g, request, node);
+    if (!may_multiply(g, request))
+        return false;
+    add_product(g, request, node, USE_LEFT, &g->draft.reduced);
     return true;
 }
 
@@ -223,7 +271,7 @@ static bool add_axes(Grower *g, const Shape *row, IndexMap *walk)
     if (g->draft.nest.rank + needed > MAX_RANK)
         return false;
     for (int d = 0; d < row->rank; d++)
-        walk->coordinates[d] = add_reduced_axis(g, row->dims[d]);
+        walk->coordinates[d] = add_axis(g, row->dims[d], &g->draft.reduced);
     return true;
 }
 
@@ -258,8 +306,9 @@ static bool has_room(const Grower *g, const IrNode *node)
         loads +=
             !request->is_settled || (request->twin < 0 && kernel_step_is_transfer(&request->step));
     }
-    return loads <= KERNEL_MAX_LOADS &&
-           g->draft.request_count + node->input_count <= KERNEL_MAX_STEPS;
+    return loads <= KERNEL_MAX_LOADS && g->draft.request_count + node->input_count +
+                                                (g->draft.attention ? ATTENTION_STEPS : 0) <=
+                                            KERNEL_MAX_STEPS;
 }
 
 /* Whether a value is the next of the carried one that the kernel stores, and leaves some of its
@@ -304,8 +353,12 @@ static KernelCut find_obstacle(const Grower *g, const Request *request)
         return CUT_SHARED;
     if (request->map.track_count)
         return CUT_WINDOW;
-    if (request->use != USE_BODY)
-        return request->use == USE_INDICES ? CUT_INDICES : CUT_OPERAND;
+    if (request->use == USE_INDICES)
+        return CUT_INDICES;
+    bool may_be_prologue = g->rules & KERNELS_PROLOGUES && node->fused_into &&
+                           !g->draft.attention && ir_has_trait(node, IR_ELEMENTWISE);
+    if ((request->use == USE_LEFT || request->use == USE_RIGHT) && !may_be_prologue)
+        return CUT_OPERAND;
     return has_room(g, node) ? CUT_NONE : CUT_FULL;
 }
 
@@ -317,6 +370,8 @@ static KernelCut join(Grower *g, Request *request)
         return cut;
     if (!unflatten(g, request))
         return CUT_RESHAPED;
+    if (node->op == IR_ATTENTION)
+        return join_attention(g, request, node) ? CUT_NONE : CUT_SECOND;
     if (node->op == IR_MATMUL || node->op == IR_REDUCE)
         return (node->op == IR_MATMUL ? join_matmul : join_reduce)(g, request, node) ? CUT_NONE
                                                                                      : CUT_SECOND;
@@ -408,7 +463,9 @@ void grower_start(Grower *g, IrValue value, IrValue root, const Shape *whole, in
     g->has_contraction = false;
     g->forced = IR_NONE;
     draft->nest = (Shape){0};
-    draft->reduced = 0;
+    draft->reduced = draft->inner = 0;
+    draft->attention = draft->scores = 0;
+    draft->has_horizon = false;
     draft->store = (IndexMap){.rank = shape->rank};
     for (int d = 0; d < shape->rank; d++) {
         if (shape->dims[d] > 1) {
@@ -429,7 +486,8 @@ void grower_start(Grower *g, IrValue value, IrValue root, const Shape *whole, in
 bool grower_add_member(Grower *g, IrValue value)
 {
     const IrNode *node = node_of(g, value);
-    if (node->op == IR_MATMUL || node->op == IR_REDUCE)
+    if (node->op == IR_ATTENTION ||
+        (!g->draft.attention && (node->op == IR_MATMUL || node->op == IR_REDUCE)))
         g->kernel.anchor = value;
     return node->is_constant || ARRAY_PUSH(&g->arena, &g->members, value) ||
            error_no_memory(g->error);

@@ -1,5 +1,7 @@
 #include "passes/kernel_list.h"
 
+#include <math.h>
+
 #include "passes/family.h"
 
 typedef struct {
@@ -8,34 +10,14 @@ typedef struct {
     Arena *arena;
 } Lister;
 
-static double points_of(const Kernel *kernel, uint32_t axes)
+static void add_weights(Work *work, const Lister *l, const Kernel *kernel, const KernelStep *step)
 {
-    double points = 1;
-    for (; axes; axes &= axes - 1)
-        points *= (double)kernel->nest.dims[__builtin_ctz(axes)];
-    return points;
-}
-
-static void add_work(Work *work, const Lister *l, const Kernel *kernel, const KernelStep *step)
-{
-    if (step->kind == STEP_CONTRACT) {
-        work->product = (Product){kernel->steps[step->inputs[0]].dtype, {1, 1, 1, 1}};
-        for (int a = 0; a < kernel->nest.rank; a++) {
-            int64_t *size = &work->product.sizes[kernel_axis_role(kernel, a)];
-            *size = min_i64(*size, MAX_ELEMENTS / kernel->nest.dims[a]) * kernel->nest.dims[a];
-        }
-    } else if (kernel_step_reduces(step)) {
-        work->lane_operations += points_of(kernel, step->axes | kernel->reduced);
-    } else if (step->kind == STEP_MAP) {
-        bool is_slow = l->target && scalar_op_info[step->op].traits & SCALAR_SLOW;
-        work->lane_operations +=
-            points_of(kernel, step->axes) * (is_slow ? (double)l->target->vector.slow_cycles : 1);
-    } else if (kernel_step_is_transfer(step)) {
-        const IrNode *tensor = l->list->users.nodes[step->access.tensor];
-        double read = points_of(kernel, step->axes) * (double)dtype_size(step->dtype);
-        double whole = (double)ir_type_bytes(&tensor->type);
-        work->dram_bytes += !tensor->is_constant ? 0 : read < whole ? read : whole;
-    }
+    const IrNode *tensor =
+        kernel_step_is_transfer(step) ? l->list->users.nodes[step->access.tensor] : NULL;
+    if (tensor && tensor->is_constant)
+        work->dram_bytes +=
+            fmin(kernel_points(kernel, step->axes) * (double)dtype_size(step->dtype),
+                 (double)ir_type_bytes(&tensor->type));
 }
 
 static bool add_kernel(void *context, const Kernel *kernel, Error *error)
@@ -44,11 +26,12 @@ static bool add_kernel(void *context, const Kernel *kernel, Error *error)
     if (kernel->mark.kind || kernel->copy_to_output != KERNEL_NO_COPY)
         return true;
     ListedKernel listed = {kernel->position, kernel->store.tensor, kernel->anchor,
+                           estimate_arithmetic(kernel, l->target),
                            .member_count = kernel->member_count};
     IrValue loads[KERNEL_MAX_STEPS] = {0};
     for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count;
          step++) {
-        add_work(&listed.work, l, kernel, step);
+        add_weights(&listed.work, l, kernel, step);
         bool is_new = kernel_step_is_transfer(step) &&
                       !l->list->users.nodes[step->access.tensor]->is_constant;
         for (int i = 0; i < listed.load_count; i++)

@@ -149,6 +149,7 @@ static Splitter start_part(const Kernel *kernel, Cut cut, uint32_t axes, Kernel 
     part->step_count = 0;
     part->contraction = -1;
     part->taken_bytes = kernel->taken_bytes;
+    part->attention = (KernelAttention){0};
     part->pin = (KernelPin){0};
     for (int a = 0; a < kernel->nest.rank; a++) {
         s.axes[a] = axes_have(axes, a) ? part->nest.rank++ : NO_AXIS;

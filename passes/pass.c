@@ -13,6 +13,7 @@ static const Pass pools = {"pools", pass_pools, 2, 0};
 static const Pass precision = {"precision", pass_precision, 0, 0};
 static const Pass siblings = {"siblings", pass_siblings, 2, 0};
 static const Pass pack = {"pack", pass_pack, 2, 0};
+static const Pass attention = {"attention", pass_attention, 2, 0};
 static const Pass decompose = {"decompose", pass_decompose, 0, 0};
 static const Pass muladd = {"muladd", pass_muladd, 1, 0};
 static const Pass depth_first = {"depth-first", pass_depth_first, 2, 0};
@@ -26,9 +27,9 @@ static const Pass plan_memory = {"plan-memory", pass_plan_memory, 0,
 static const Pass overlap = {"overlap", pass_overlap, 2, PASS_ON_TILES | PASS_NEEDS_TARGET};
 
 static const Pass *const pipeline[] = {
-    &narrow, &keep_weights, &simplify, &recognise, &fold_scales, &layout,      &simplify,
-    &pools,  &precision,    &siblings, &pack,      &decompose,   &muladd,      &depth_first,
-    &order,  &fuse,         &tile,     &panels,    &schedule,    &plan_memory, &overlap};
+    &narrow,    &keep_weights, &simplify, &recognise, &fold_scales, &layout, &simplify,    &pools,
+    &precision, &siblings,     &pack,     &attention, &decompose,   &muladd, &depth_first, &order,
+    &fuse,      &tile,         &panels,   &schedule,  &plan_memory, &overlap};
 
 const Pass *pass_at(int index)
 {

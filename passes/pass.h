@@ -47,7 +47,8 @@ typedef struct {
 } Pass;
 
 PassFunction pass_narrow, pass_keep_weights, pass_simplify, pass_layout, pass_precision,
-    pass_decompose, pass_fuse, pass_tile, pass_schedule, pass_plan_memory, pass_overlap;
+    pass_attention, pass_decompose, pass_fuse, pass_tile, pass_schedule, pass_plan_memory,
+    pass_overlap;
 
 PassFunction pass_pools, pass_siblings, pass_pack, pass_depth_first, pass_order, pass_panels;
 
@@ -60,6 +61,9 @@ const Pass *pass_find(const char *name, Error *error);
 /* Refuses a module at the wrong stage. In debug builds it verifies the result. After a failure the
  * module may only be destroyed. */
 bool pass_run(const Pass *pass, IrModule *module, const PassContext *context, Error *error);
+
+/* Whether the machine can run attention on these as one kernel. */
+bool pass_holds_attention(const PassContext *context, const IrNode *scores, const IrNode *values);
 
 int64_t pass_capacity_bytes(const Target *target, TileMemory memory);
 /* Fails with both sizes; `setting` is the element that has the smaller. */

@@ -6,8 +6,9 @@
 
 #include "passes/tiling_search.h"
 
-enum { FIELD_ORDER = ROLE_COUNT, FIELD_UNIT, FIELD_DEPTH, FIELD_COUNT };
-static const char *const fields[] = {"b", "m", "n", "k", "order", "unit", "depth", NULL};
+enum { FIELD_ORDER = ROLE_COUNT, FIELD_UNIT, FIELD_DEPTH, FIELD_DEAL };
+static const char *const fields[] = {"b", "m", "n", "k", "order", "unit", "depth", "deal", NULL};
+static const char *const deals[] = {"b", "m", "n", [ROLE_K] = "none", NULL};
 static const char *const orders[] = {"mn", "nm", NULL};
 static const char *const units[] = {
     [MAP_MATRIX] = "matrix", [MAP_MATRIX_SWAPPED] = "swapped", [MAP_VECTOR] = "vector", NULL};
@@ -57,6 +58,8 @@ static bool read_value(TilePin *pin, int field, const char **at, Error *error)
         pin->rest.outer = read_word(at, "order", orders, error) ? ROLE_N : ROLE_M;
     } else if (field == FIELD_UNIT) {
         pin->rest.mappings = 1u << max_i64(read_word(at, "unit", units, error), 0);
+    } else if (field == FIELD_DEAL) {
+        pin->rest.dealt = 1 + read_word(at, "class to deal", deals, error);
     } else if (field == FIELD_DEPTH) {
         Shape depth = {0};
         if (!read_sizes(at, &depth) || depth.rank > 1 || depth.dims[0] > TILE_MAX_COPIES)
@@ -123,6 +126,10 @@ bool pin_apply(const TilePin *pin, Kernel *kernel, const Target *target, Error *
     if (kernel->pin.mappings & ~(1u << MAP_VECTOR) && !tiling_matrix_format(kernel, target))
         return error_set(error, ERROR_INPUT,
                          "it has no product that the matrix unit takes; unit=vector would fit");
+    if (kernel->pin.dealt && (target->family != FAMILY_SYSTOLIC || target->cores.count == 1))
+        return error_set(
+            error, ERROR_INPUT,
+            "only several systolic cores are dealt a loop; a pin without deal would fit");
     for (ContractionRole role = 0; role < ROLE_COUNT; role++) {
         if (!pin->sizes[role].rank || apply_sizes(kernel, classes, role, &pin->sizes[role]))
             continue;
@@ -134,6 +141,12 @@ bool pin_apply(const TilePin *pin, Kernel *kernel, const Target *target, Error *
                   fields[role], axes.length ? text_string(&axes) : "none");
         text_free(&axes);
         return false;
+    }
+    for (int a = 0; a < kernel->nest.rank; a++) {
+        if (axes_have(kernel_whole_axes(kernel), a) && kernel->pin.sizes[a] &&
+            kernel->pin.sizes[a] < kernel->nest.dims[a])
+            return error_set(error, ERROR_INPUT,
+                             "attention keeps its heads whole; a pin without n would fit");
     }
     return true;
 }
@@ -188,4 +201,8 @@ void pin_print_tiling(Text *text, const Kernel *kernel, const Tiling *tiling)
     }
     start_field(text, start, FIELD_DEPTH);
     text_format(text, "%d", tiling->stages > 1 ? tiling->stages : 1);
+    if (tiling->dealt) {
+        start_field(text, start, FIELD_DEAL);
+        text_add(text, deals[tiling_dealt_class(tiling, kernel)]);
+    }
 }

@@ -243,7 +243,7 @@ static bool look_ahead(Lowering *l, Error *error)
             (l->chooser.surveyed = family->survey(l->graph, context, &l->scratch, error)));
 }
 
-bool pass_tile(IrModule *module, const PassContext *context, Error *error)
+static bool lower(IrModule *module, const PassContext *context, Error *error)
 {
     IrGraph *graph = module->graph;
     Lowering l = {graph, context, ARENA_NEW(&graph->arena, TileProgram, 1)};
@@ -266,4 +266,14 @@ bool pass_tile(IrModule *module, const PassContext *context, Error *error)
     tile_chooser_free(&l.chooser);
     arena_free(&l.scratch);
     return ok;
+}
+
+bool pass_tile(IrModule *module, const PassContext *context, Error *error)
+{
+    const PassFamily *family = pass_family(context->target);
+    Target target = *context->target;
+    PassContext limited = *context;
+    limited.target = &target;
+    return (!family->limit_cores || family->limit_cores(&target, module->graph, context, error)) &&
+           lower(module, &limited, error);
 }

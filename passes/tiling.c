@@ -16,19 +16,35 @@ static uint32_t axes_of_load(const Kernel *kernel, int index)
 {
     const KernelStep *step = &kernel->steps[index];
     const int *operands = kernel->steps[max_i64(kernel->contraction, 0)].inputs;
-    for (int i = 0; i < 2 && kernel->contraction >= 0 && step->access.is_resident; i++) {
+    for (int i = 0; i < 2 && kernel->contraction >= 0 && !kernel_is_attention(kernel) &&
+                    step->access.is_resident;
+         i++) {
         if (operands[i] == index && !kernel->steps[operands[1 - i]].access.is_resident)
             return step->axes | kernel->steps[operands[1 - i]].axes;
     }
     return step->axes;
 }
 
+bool tiling_holds_keys(const Tiling *tiling, const Kernel *kernel, int step)
+{
+    if (!tiling->holds_keys || kernel->steps[step].kind != STEP_LOAD ||
+        !(kernel->steps[step].axes & kernel->reduced))
+        return false;
+    for (int i = tiling->order_count - 1; i >= 0; i--) {
+        if (tiling_splits(tiling, kernel, tiling->order[i]))
+            return !axes_have(axes_of_load(kernel, step), tiling->order[i]);
+    }
+    return false;
+}
+
 int tiling_depth(const Tiling *tiling, const Kernel *kernel, const PlanOp *op)
 {
     const KernelStep *step = &kernel->steps[op->step];
-    uint32_t axes = axes_of_load(kernel, op->step);
-    bool may_hoist =
-        !op->sweep && kernel_step_is_transfer(step) && tiling->spread.kind == SPREAD_NONE;
+    uint32_t axes = step->prologue_of ? kernel->steps[step->prologue_of - 1].axes
+                                      : axes_of_load(kernel, op->step);
+    bool may_hoist = (!op->sweep || tiling_holds_keys(tiling, kernel, op->step)) &&
+                     (kernel_step_is_transfer(step) || step->prologue_of) &&
+                     tiling->spread.kind == SPREAD_NONE;
     int depth = tiling->order_count;
     while (depth > 0 && may_hoist &&
            !(axes_have(axes, tiling->order[depth - 1]) &&
@@ -44,8 +60,11 @@ int tiling_copies(const Tiling *tiling, const Kernel *kernel, const TilePlan *pl
         return 1;
     if (tiling->spread.kind != SPREAD_NONE)
         return op->sweep ? tiling->stages : 1;
-    uint32_t loops =
-        op->sweep && !kernel_step_reduces(&kernel->steps[op->step]) ? kernel->reduced : 0;
+    if (op->follows_scores && op != &plan->ops[plan->op_count - 1])
+        return 1; /* its writer waits for its reader's next result in any case */
+    bool is_swept = op->sweep && !kernel_step_accumulates(kernel, &kernel->steps[op->step]) &&
+                    !tiling_holds_keys(tiling, kernel, op->step);
+    uint32_t loops = is_swept ? kernel->reduced : 0;
     for (int i = tiling_depth(tiling, kernel, op) - 1; i >= 0; i--)
         loops |= 1u << tiling->order[i];
     int64_t fills = 1;
@@ -57,9 +76,15 @@ int tiling_copies(const Tiling *tiling, const Kernel *kernel, const TilePlan *pl
 
 Shape tiling_buffer_shape(const Tiling *tiling, const Kernel *kernel, const PlanBuffer *buffer)
 {
-    Shape shape = kernel_tile_shape(&kernel->steps[buffer->step].access,
-                                    tiling_holds_whole(tiling, buffer->step) ? tiling->blocks
-                                                                             : tiling->sizes);
+    const int64_t *sizes =
+        tiling_holds_whole(tiling, buffer->step) ? tiling->blocks : tiling->sizes;
+    int64_t with_keys[MAX_RANK];
+    if (tiling_holds_keys(tiling, kernel, buffer->step)) {
+        for (int a = 0; a < kernel->nest.rank; a++)
+            with_keys[a] = axes_have(kernel->reduced, a) ? kernel->nest.dims[a] : sizes[a];
+        sizes = with_keys;
+    }
+    Shape shape = kernel_tile_shape(&kernel->steps[buffer->step].access, sizes);
     if (shape.rank)
         shape.dims[shape.rank - 1] += tiling->padding[buffer->step];
     return shape;
@@ -73,12 +98,28 @@ uint32_t tiling_spread_dims(const Tiling *tiling, uint32_t axes)
     return dims;
 }
 
-ContractionRole tiling_role(const Kernel *kernel, ContractionMapping mapping, int axis)
+static ContractionRole mapped(ContractionRole role, ContractionMapping mapping)
 {
-    ContractionRole role = kernel_axis_role(kernel, axis);
     if (mapping == MAP_MATRIX_SWAPPED && (role == ROLE_M || role == ROLE_N))
         return role == ROLE_M ? ROLE_N : ROLE_M;
     return role;
+}
+
+ContractionRole tiling_role_in(const Kernel *kernel, const KernelStep *product,
+                               ContractionMapping mapping, int axis)
+{
+    uint32_t folded = kernel_folded_axes(kernel, product);
+    if (!axes_have(product->axes | folded, axis))
+        return ROLE_COUNT;
+    return mapped(contraction_role(!axes_have(folded, axis),
+                                   axes_have(kernel->steps[product->inputs[0]].axes, axis),
+                                   axes_have(kernel->steps[product->inputs[1]].axes, axis)),
+                  mapping);
+}
+
+ContractionRole tiling_role(const Kernel *kernel, ContractionMapping mapping, int axis)
+{
+    return mapped(kernel_axis_role(kernel, axis), mapping);
 }
 
 const TargetFormat *tiling_matrix_format(const Kernel *kernel, const Target *target)

@@ -19,6 +19,16 @@ typedef struct {
     ContractionMapping mapping;
     int stages; /* copies of a tile that one unit hands to another; see tiling_copies */
 
+    int dealt; /* 1 + the place in `order` of the loop whose turns go round the cores, or 0 */
+
+    /* Attention's units take turns on a tile, so they hand it over in pieces of this size along
+     * this axis. A size of 0 is the whole. */
+    int piece_axis;
+    int64_t piece;
+    /* What attention loads along the keys alone has them all, and so serves many tiles of queries.
+     */
+    bool holds_keys;
+
     /* With a spread, each tile of the results is a block's. */
     Spread spread;
     int spread_axes[MAX_RANK];         /* the axis of each of its dimensions */
@@ -68,7 +78,8 @@ typedef struct {
     /* 0 if it runs once for each tile of the results; otherwise the number of the sweep along the
      * reduced axes that it is part of. */
     int sweep;
-    bool is_fetch; /* it copies the step's value from the scratchpad into registers */
+    bool is_fetch;       /* it copies the step's value from the scratchpad into registers */
+    bool follows_scores; /* it is attention's product of scores, its softmax, or comes of them */
 } PlanOp;
 
 /* Where rows are split, each reduction sweeps them once, and what it needs is computed afresh. */
@@ -103,8 +114,11 @@ static inline bool tiling_exchanges(const Tiling *tiling, int step)
 
 bool tiling_splits_rows(const Tiling *tiling, const Kernel *kernel);
 
-/* How many of the axes in `order` an op runs inside. Unless those are a grid's, a transfer is
- * hoisted out of the loops along which it does not change. */
+/* Whether a step is a load that has all of the reduced axes at once, although it is in a sweep. */
+bool tiling_holds_keys(const Tiling *tiling, const Kernel *kernel, int step);
+
+/* How many of the axes in `order` an op runs inside. Unless those are a grid's, a transfer or a
+ * whole prologue is hoisted out of the loops along which it does not change. */
 int tiling_depth(const Tiling *tiling, const Kernel *kernel, const PlanOp *op);
 
 /* How many copies the buffer has that an op writes. With a spread only those that a sweep loads
@@ -117,6 +131,9 @@ Shape tiling_buffer_shape(const Tiling *tiling, const Kernel *kernel, const Plan
 /* The dimensions of the spread that these axes are. */
 uint32_t tiling_spread_dims(const Tiling *tiling, uint32_t axes);
 
+/* The same as below, in either of attention's contractions; ROLE_COUNT if it lacks the axis. */
+ContractionRole tiling_role_in(const Kernel *kernel, const KernelStep *product,
+                               ContractionMapping mapping, int axis);
 /* The role of an axis in the kernel's contraction, once its operands are where `mapping` says. */
 ContractionRole tiling_role(const Kernel *kernel, ContractionMapping mapping, int axis);
 /* The matrix unit's format for the kernel's contraction, or NULL. */

@@ -1,5 +1,7 @@
 #include "passes/tiling_counts.h"
 
+#include <math.h>
+
 #include "targets/cost.h"
 
 void tile_counts(TileCounts *counts, const Tiling *tiling, const Kernel *kernel,
@@ -15,6 +17,16 @@ void tile_counts(TileCounts *counts, const Tiling *tiling, const Kernel *kernel,
         trips[a] = ceil_div(nest->dims[a], tiling->sizes[a]);
         counts->mean_sizes[a] = ceil_div(nest->dims[a], trips[a]);
         counts->row_trips *= axes_have(kernel->reduced, a) ? (double)trips[a] : 1;
+    }
+    counts->share = 1;
+    if (kernel->attention.has_horizon && counts->row_trips > 1) {
+        int keys = __builtin_ctz(kernel->reduced);
+        double end = (double)kernel->attention.horizon + 1;
+        for (int a = 0; a < nest->rank; a++)
+            end += (double)kernel->attention.query_steps[a] *
+                   ((double)(nest->dims[a] + counts->mean_sizes[a]) / 2 - 1);
+        counts->share = fmin(end / (double)nest->dims[keys], 1);
+        counts->row_trips = fmax(counts->row_trips * counts->share, 1);
     }
     for (int i = 0; i < tiling->order_count; i++)
         counts->trips[i + 1] = counts->trips[i] * (double)trips[tiling->order[i]];

@@ -11,6 +11,7 @@ typedef struct {
     int64_t mean_sizes[MAX_RANK];
     double trips[MAX_RANK + 1]; /* of the loops down to each depth */
     double row_trips;
+    double share; /* of the reduced axes, that a mean tile goes through before its horizon */
 } TileCounts;
 
 void tile_counts(TileCounts *counts, const Tiling *tiling, const Kernel *kernel,

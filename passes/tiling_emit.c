@@ -14,7 +14,10 @@ static void open_loop(TilingEmitter *e, int axis)
     if (!tiling_splits(e->tiling, e->kernel, axis))
         return;
     TileLoopKind parallel = e->tiling->spread.kind == SPREAD_NONE ? LOOP_PARALLEL : LOOP_BLOCKS;
-    TileExpr end = tiling_current_size(e, axis);
+    if (e->tiling->dealt && e->tiling->order[e->tiling->dealt - 1] == axis)
+        parallel = LOOP_DEALT;
+    bool ends_early = e->kernel->attention.has_horizon && axes_have(e->kernel->reduced, axis);
+    TileExpr end = ends_early ? tiling_horizon(e) : tiling_current_size(e, axis);
     e->loops[axis] = emit_loop(e, axes_have(e->kernel->reduced, axis) ? LOOP_REDUCTION : parallel,
                                end, e->tiling->sizes[axis]);
 }
@@ -35,6 +38,7 @@ static void close_loops(TilingEmitter *e, int depth)
         tile_emit(&e->b, &(TileStatement){TILE_END});
     for (int a = 0; a < MAX_RANK; a++)
         e->loops[a] = e->loops[a] > depth ? 0 : e->loops[a];
+    e->piece_loop = 0;
 }
 
 /* On a mesh every buffer is claimed anew, unless the op works in place. */
@@ -60,7 +64,7 @@ static void emit_combines(TilingEmitter *e, const PlanOp *op)
 
 static void emit_op(TilingEmitter *e, const PlanOp *op)
 {
-    bool reduces = kernel_step_reduces(&e->kernel->steps[op->step]);
+    bool reduces = kernel_step_accumulates(e->kernel, &e->kernel->steps[op->step]);
     if (!op->sweep || !reduces)
         emit_fresh(e, op);
     tiling_emit_op(e, op);
@@ -127,13 +131,51 @@ static const PlanOp *emit_sweep(TilingEmitter *e, const PlanOp *op)
     return last;
 }
 
+static bool is_on_array(const TilingEmitter *e, const PlanOp *op)
+{
+    return e->plan.buffers[op->buffer].memory == TILE_ACCUMULATOR;
+}
+
+/* Emits all that one unit does in a row from `op` on, piece by piece, and returns the last op. */
+static const PlanOp *emit_pieces(TilingEmitter *e, const PlanOp *op)
+{
+    const PlanOp *end = op;
+    while (end < e->plan.ops + e->plan.op_count && end->sweep == op->sweep &&
+           is_on_array(e, end) == is_on_array(e, op))
+        emit_fresh(e, end++);
+    TileExpr size = tiling_current_size(e, e->tiling->piece_axis);
+    e->piece_loop = emit_loop(e, LOOP_PIECES, size, e->tiling->piece);
+    for (; op < end; op++)
+        tiling_emit_op(e, op);
+    close_loops(e, e->depth - 1);
+    return end - 1;
+}
+
+/* All of attention's reductions share one sweep. */
+static void emit_attention(TilingEmitter *e)
+{
+    int outside = e->depth;
+    for (const PlanOp *op = e->plan.ops; op < e->plan.ops + e->plan.op_count; op++) {
+        if (tiling_depth(e->tiling, e->kernel, op) != e->tiling->order_count)
+            continue;
+        if (!op->sweep)
+            close_loops(e, outside);
+        else if (e->depth == outside)
+            open_row_loops(e, e->kernel->reduced);
+        if (op->follows_scores && e->tiling->piece)
+            op = emit_pieces(e, op);
+        else
+            emit_op(e, op);
+    }
+}
+
 static void emit_depth(TilingEmitter *e, int depth)
 {
     const PlanOp *window = NULL;
     for (const PlanOp *op = e->plan.ops; op < e->plan.ops + e->plan.op_count; op++) {
         if (is_preloaded(e, op) || tiling_depth(e->tiling, e->kernel, op) != depth)
             continue;
-        if (op->sweep)
+        if (op->sweep && depth == e->tiling->order_count)
             op = emit_sweep(e, op);
         else if (!depth && tiling_exchanges(e->tiling, op->step))
             window = op;
@@ -154,7 +196,10 @@ static void emit_statements(TilingEmitter *e)
     for (int depth = 0; depth <= e->tiling->order_count; depth++) {
         if (depth)
             open_loop(e, e->tiling->order[depth - 1]);
-        emit_depth(e, depth);
+        if (kernel_is_attention(e->kernel) && depth == e->tiling->order_count)
+            emit_attention(e);
+        else
+            emit_depth(e, depth);
     }
     emit_store(e);
     close_loops(e, 0);

@@ -16,6 +16,7 @@ typedef struct {
     int depth, core_depth;
     /* 1 + the open loop over each axis: over tiles, and over cores. */
     int loops[MAX_RANK], core_loops[MAX_RANK];
+    int piece_loop; /* the same for that over pieces */
 } TilingEmitter;
 
 static inline bool tiling_buffer_is_whole(const TilingEmitter *e, int buffer)
@@ -25,6 +26,8 @@ static inline bool tiling_buffer_is_whole(const TilingEmitter *e, int buffer)
 
 /* The size of the current tile along an axis, which is the core's block until its loop is open. */
 TileExpr tiling_current_size(TilingEmitter *e, int axis);
+/* One past the last key that any query of the current tile sees. */
+TileExpr tiling_horizon(TilingEmitter *e);
 Shape tiling_emitted_shape(const TilingEmitter *e, int buffer);
 
 void tiling_emit_fresh(TilingEmitter *e, int buffer);

@@ -8,6 +8,7 @@ typedef struct {
     const Placement *placement;
     bool splits_rows;
     int sweep, sweep_count;
+    bool follows_scores;
     int ops[KERNEL_MAX_STEPS]; /* 1 + the op that holds each step's value now */
 } Planner;
 
@@ -31,6 +32,12 @@ static bool is_in_place(const Planner *p, int step)
     return p->placement->in_place >> step & 1;
 }
 
+static int input_of(const Planner *p, const KernelStep *step, int index)
+{
+    int when_whole = p->kernel->steps[step->inputs[index]].when_whole;
+    return when_whole && !p->splits_rows ? when_whole - 1 : step->inputs[index];
+}
+
 /* Until buffers are assigned, an op's inputs are ops. */
 static void add_op(Planner *p, int index)
 {
@@ -38,12 +45,13 @@ static void add_op(Planner *p, int index)
     if (p->ops[index] || step->kind == STEP_IMMEDIATE ||
         (step->kind == STEP_LOAD && is_in_place(p, index)))
         return;
-    PlanOp op = {index, .input_count = step->input_count, .sweep = p->sweep};
+    PlanOp op = {index, .input_count = step->input_count, .sweep = p->sweep,
+                 .follows_scores = p->follows_scores};
     if (step->kind == STEP_CONTRACT && p->kernel->steps[step->inputs[0]].access.is_resident)
         add_op(p, step->inputs[1]); /* from DRAM, it can start before the last kernel ends */
     for (int i = 0; i < step->input_count; i++) {
-        add_op(p, step->inputs[i]);
-        op.inputs[i] = p->ops[step->inputs[i]] - 1;
+        add_op(p, input_of(p, step, i));
+        op.inputs[i] = p->ops[input_of(p, step, i)] - 1;
     }
     p->plan->ops[p->plan->op_count++] = op;
     if (needs_fetch(p, index)) {
@@ -79,6 +87,53 @@ static void add_sweep(Planner *p, int index)
     }
 }
 
+static void add_reductions(Planner *p)
+{
+    for (int s = 0; s < p->kernel->step_count; s++) {
+        if (kernel_step_reduces(&p->kernel->steps[s]))
+            (p->splits_rows ? add_sweep : add_op)(p, s);
+    }
+    int last = p->kernel->step_count - 1;
+    (varies_along_rows(p, last) ? add_sweep : add_op)(p, last);
+}
+
+/* All that does not follow from the scores comes first, so that the rest can go piece by piece. */
+static void add_attention(Planner *p)
+{
+    const Kernel *kernel = p->kernel;
+    const KernelAttention *attention = &kernel->attention;
+    bool is_needed[KERNEL_MAX_STEPS] = {0}, follows[KERNEL_MAX_STEPS];
+    is_needed[kernel->step_count - 1] = true;
+    for (int s = kernel->step_count - 1; s >= 0; s--) {
+        for (int i = 0; i < kernel->steps[s].input_count && is_needed[s]; i++)
+            is_needed[input_of(p, &kernel->steps[s], i)] = true;
+    }
+    for (int s = 0; s < kernel->step_count; s++) {
+        follows[s] = 1 + s == attention->scores || (s >= attention->first && s <= attention->last);
+        for (int i = 0; i < kernel->steps[s].input_count; i++)
+            follows[s] |= follows[kernel->steps[s].inputs[i]];
+    }
+    enum { BEFORE, BESIDE, FOLLOWING };
+    for (int group = BEFORE; group <= FOLLOWING; group++) {
+        for (int s = 0; s < kernel->step_count; s++) {
+            if (!is_needed[s] || group != (follows[s] ? FOLLOWING : varies_along_rows(p, s)))
+                continue;
+            p->follows_scores = follows[s];
+            p->sweep = follows[s] ? p->splits_rows && s <= attention->last : group == BESIDE;
+            add_op(p, s);
+        }
+    }
+}
+
+/* Whether the matrix unit reads what another unit computes. */
+static bool feeds_the_array(const Planner *p, int step)
+{
+    int product = p->kernel->contraction;
+    return product >= 0 && p->placement->memories[product] == TILE_ACCUMULATOR &&
+           (step == p->kernel->steps[product].inputs[0] ||
+            step == p->kernel->steps[product].inputs[1]);
+}
+
 static PlanBuffer buffer_for(const Planner *p, int index)
 {
     const PlanOp *op = &p->plan->ops[index];
@@ -90,15 +145,18 @@ static PlanBuffer buffer_for(const Planner *p, int index)
         return (PlanBuffer){op->step, step->axes, memory, .is_in_place = true};
     return (PlanBuffer){op->step, step->axes, memory,
                         memory == TILE_ACCUMULATOR || kernel_step_is_transfer(step) ||
-                            index == p->plan->op_count - 1};
+                            feeds_the_array(p, op->step) || index == p->plan->op_count - 1};
 }
 
 /* Whether a result belongs to one unit, so that its buffer can be used again. */
 static bool is_temporary(const Planner *p, int op)
 {
-    KernelStepKind kind = p->kernel->steps[p->plan->ops[op].step].kind;
-    return buffer_for(p, op).memory == TILE_REGISTERS ||
-           (op != p->plan->op_count - 1 && (kind == STEP_MAP || kind == STEP_IOTA));
+    const KernelStep *step = &p->kernel->steps[p->plan->ops[op].step];
+    if (step->is_carried || step->updates)
+        return false;
+    PlanBuffer buffer = buffer_for(p, op);
+    return buffer.memory == TILE_REGISTERS || (!buffer.is_handed_over && !buffer.is_in_place &&
+                                               (step->kind == STEP_MAP || step->kind == STEP_IOTA));
 }
 
 /* Only what is written in one go, element by element, can take the place of its own input. */
@@ -106,6 +164,8 @@ static int find_free_buffer(const Planner *p, const bool *is_free, int op)
 {
     const TilePlan *plan = p->plan;
     const KernelStep *step = &p->kernel->steps[plan->ops[op].step];
+    if (step->updates)
+        return plan->ops[p->ops[step->updates - 1] - 1].buffer;
     bool may_share = is_temporary(p, op) && !kernel_step_reduces(step) && step->kind != STEP_GATHER;
     for (int i = 0; i < plan->buffer_count && may_share; i++) {
         if (is_free[i] && p->kernel->steps[plan->buffers[i].step].dtype == step->dtype &&
@@ -151,11 +211,6 @@ void tile_plan(TilePlan *plan, const Kernel *kernel, const Placement *placement,
 {
     Planner planner = {plan, kernel, placement, splits_rows};
     plan->op_count = plan->buffer_count = 0;
-    for (int s = 0; s < kernel->step_count; s++) {
-        if (kernel_step_reduces(&kernel->steps[s]))
-            (splits_rows ? add_sweep : add_op)(&planner, s);
-    }
-    int last = kernel->step_count - 1;
-    (varies_along_rows(&planner, last) ? add_sweep : add_op)(&planner, last);
+    (kernel_is_attention(kernel) ? add_attention : add_reductions)(&planner);
     assign_buffers(&planner);
 }

@@ -27,7 +27,7 @@ typedef struct {
     TileSpace space;
     const Kernel *kernel;
     ContractionRole classes[MAX_RANK];
-    int64_t granules[MAX_RANK];
+    int64_t granules[MAX_RANK], fixed[MAX_RANK]; /* the second is 0 where a size is searched */
     Ladder ladders[ROLE_COUNT];
     TilePlan plans[2]; /* for whole rows, and for split ones */
     Tiling trial;
@@ -62,6 +62,13 @@ ContractionRole tiling_outer_class(const Tiling *tiling, const Kernel *kernel)
         outer = classes[*axis];
     }
     return ROLE_COUNT;
+}
+
+ContractionRole tiling_dealt_class(const Tiling *tiling, const Kernel *kernel)
+{
+    ContractionRole classes[MAX_RANK];
+    tiling_classify_axes(kernel, classes);
+    return tiling->dealt ? classes[tiling->order[tiling->dealt - 1]] : ROLE_K;
 }
 
 static void add_rung(Ladder *ladder, Rung rung)
@@ -109,7 +116,7 @@ static void build_ladder(Search *s, ContractionRole role)
             if (s->classes[a] != role || axes_have(space->first_axes, a) != is_first)
                 continue;
             s->granules[a] = is_first ? 1 : unit;
-            if (!kernel->pin.sizes[a])
+            if (!s->fixed[a])
                 add_axis_rungs(ladder, ladder->axis_count, kernel->nest.dims[a], s->granules[a]);
             unit = is_first ? unit : 1;
             ladder->axes[ladder->axis_count++] = a;
@@ -127,6 +134,9 @@ static void start_search(Search *s, const TileSpace *space)
     if (s->kernel->pin.depth)
         s->space.copies = s->space.least_copies = s->kernel->pin.depth;
     s->trial = (Tiling){.mapping = space->mapping};
+    for (int a = 0; a < s->kernel->nest.rank; a++)
+        s->fixed[a] = axes_have(kernel_whole_axes(s->kernel), a) ? s->kernel->nest.dims[a]
+                                                                 : s->kernel->pin.sizes[a];
     tiling_classify_axes(s->kernel, s->classes);
     for (int role = 0; role < ROLE_COUNT; role++)
         build_ladder(s, (ContractionRole)role);
@@ -161,10 +171,10 @@ static double try_rungs(Search *s, Rungs rungs)
         const Rung *rung = &ladder->rungs[rungs.at[role]];
         for (int i = 0; i < ladder->axis_count; i++) {
             int a = ladder->axes[i];
-            s->trial.sizes[a] = s->kernel->pin.sizes[a] ? s->kernel->pin.sizes[a]
-                                : i < rung->axis        ? s->kernel->nest.dims[a]
-                                : i == rung->axis       ? rung->size
-                                                        : 1;
+            s->trial.sizes[a] = s->fixed[a]       ? s->fixed[a]
+                                : i < rung->axis  ? s->kernel->nest.dims[a]
+                                : i == rung->axis ? rung->size
+                                                  : 1;
         }
     }
     return cost_of_trial(s);
@@ -271,7 +281,7 @@ void tiling_neighbours(const TileSpace *space, const Tiling *centre, TilingVisit
     int stages = centre->stages;
     Tiling start = *centre;
     for (int a = 0; a < s.kernel->nest.rank; a++) {
-        if (!pin->sizes[a])
+        if (!s.fixed[a])
             visit_sizes(&s, a, visit, context);
     }
     for (ContractionRole outer = ROLE_M; outer <= ROLE_N && !pin->outer; outer++) {

@@ -31,6 +31,9 @@ void tiling_classify_axes(const Kernel *kernel, ContractionRole *classes);
  */
 ContractionRole tiling_outer_class(const Tiling *tiling, const Kernel *kernel);
 
+/* The class of the loop that is dealt to the cores, or ROLE_K if none is. */
+ContractionRole tiling_dealt_class(const Tiling *tiling, const Kernel *kernel);
+
 /* Whether to try a mapping that the family would, or would not, try by itself. */
 static inline bool tiling_tries(const Kernel *kernel, ContractionMapping mapping, bool by_itself)
 {

@@ -8,16 +8,24 @@ static TileExpr add_variable(TilingEmitter *e, TileExpr expr, int loop, bool is_
     return loop ? tile_add_term(&e->b, expr, (TileTerm){loop - 1, is_count, factor}) : expr;
 }
 
+static int piece_loop(const TilingEmitter *e, int axis)
+{
+    return axis == e->tiling->piece_axis ? e->piece_loop : 0;
+}
+
 /* Adds `factor` times the first index of the current tile along an axis. */
 static TileExpr add_index(TilingEmitter *e, TileExpr expr, int axis, int64_t factor)
 {
     expr = add_variable(e, expr, e->core_loops[axis], false, factor);
-    return add_variable(e, expr, e->loops[axis], false, factor);
+    expr = add_variable(e, expr, e->loops[axis], false, factor);
+    return add_variable(e, expr, piece_loop(e, axis), false, factor);
 }
 
 /* The largest size of the current tile, which is the whole block until the axis's loop is open. */
 static int64_t current_size(const TilingEmitter *e, int axis)
 {
+    if (piece_loop(e, axis))
+        return e->tiling->piece;
     return e->loops[axis] ? e->tiling->sizes[axis] : tiling_block(e->tiling, e->kernel, axis);
 }
 
@@ -25,7 +33,10 @@ static int64_t current_size(const TilingEmitter *e, int axis)
 static TileExpr add_size(TilingEmitter *e, TileExpr expr, int axis, int64_t factor)
 {
     int64_t block = tiling_block(e->tiling, e->kernel, axis), size = current_size(e, axis);
-    if (e->kernel->nest.dims[axis] % block || block % size)
+    bool ends_early = e->kernel->attention.has_horizon && axes_have(e->kernel->reduced, axis);
+    if (piece_loop(e, axis) && (block % size || e->tiling->sizes[axis] % size))
+        return add_variable(e, expr, e->piece_loop, true, factor);
+    if (e->kernel->nest.dims[axis] % block || block % size || (ends_early && e->loops[axis]))
         return add_variable(e, expr, e->loops[axis] ? e->loops[axis] : e->core_loops[axis], true,
                             factor);
     expr.constant += factor * size;
@@ -72,9 +83,29 @@ TileExpr tiling_current_size(TilingEmitter *e, int axis)
     return add_size(e, tile_number(0), axis, 1);
 }
 
+TileExpr tiling_horizon(TilingEmitter *e)
+{
+    const KernelAttention *attention = &e->kernel->attention;
+    TileExpr end = tile_number(attention->horizon + 1);
+    for (int a = 0; a < e->kernel->nest.rank; a++) {
+        end = add_size(e, add_index(e, end, a, attention->query_steps[a]), a,
+                       attention->query_steps[a]);
+        end.constant -= attention->query_steps[a];
+    }
+    return end;
+}
+
 void tiling_emit_fresh(TilingEmitter *e, int buffer)
 {
     tile_emit(&e->b, &(TileStatement){TILE_FRESH, .refs = &(TileRef){REF_BUFFER, buffer}});
+}
+
+/* Whether a buffer holds every tile along an axis. */
+static bool spans_loop(const TilingEmitter *e, int buffer, int axis)
+{
+    return tiling_buffer_is_whole(e, buffer) ||
+           (axes_have(e->kernel->reduced, axis) &&
+            tiling_holds_keys(e->tiling, e->kernel, e->plan.buffers[buffer].step));
 }
 
 /* A copy between a tensor and a buffer. */
@@ -132,8 +163,10 @@ static void emit_load(TilingEmitter *e, const PlanOp *op)
 {
     const KernelStep *step = &e->kernel->steps[op->step];
     bool is_exchanged = tiling_exchanges(e->tiling, op->step);
-    const int64_t *sizes =
-        tiling_buffer_is_whole(e, op->buffer) ? e->tiling->blocks : e->tiling->sizes;
+    int64_t sizes[MAX_RANK];
+    for (int a = 0; a < e->kernel->nest.rank; a++)
+        sizes[a] = spans_loop(e, op->buffer, a) ? tiling_block(e->tiling, e->kernel, a)
+                                                : e->tiling->sizes[a];
     emit_copy(e,
               &(Copy){is_exchanged ? &e->halo.window : &step->access,
                       is_exchanged ? e->tensors->halo : e->tensors->of_values[step->access.tensor],
@@ -227,11 +260,14 @@ static void add_buffer(TilingEmitter *e, Nest *nest, int buffer)
     if (!is_in_registers(e, buffer)) {
         const KernelAccess *access = &e->kernel->steps[e->plan.buffers[buffer].step].access;
         TileRef *ref = add_ref(nest, (TileRef){REF_BUFFER, buffer}, access, strides);
-        for (int d = 0; d < access->rank && tiling_buffer_is_whole(e, buffer); d++) {
-            for (int a = 0; a < e->kernel->nest.rank; a++)
-                ref->offset = add_variable(e, ref->offset, e->loops[a], false,
-                                           axes_have(access->dims[d].axes, a) * strides[d] *
-                                               access->factors[a]);
+        for (int d = 0; d < access->rank; d++) {
+            for (uint32_t axes = access->dims[d].axes; axes; axes &= axes - 1) {
+                int a = __builtin_ctz(axes);
+                int64_t stride = strides[d] * access->factors[a];
+                ref->offset = add_variable(
+                    e, ref->offset, spans_loop(e, buffer, a) ? e->loops[a] : 0, false, stride);
+                ref->offset = add_variable(e, ref->offset, piece_loop(e, a), false, stride);
+            }
         }
         return;
     }
@@ -275,8 +311,7 @@ static void emit_computation(TilingEmitter *e, const PlanOp *op)
     bool is_dot = step->kind == STEP_CONTRACT && e->tiling->mapping == MAP_VECTOR;
     Nest nest;
     start_nest(e, &nest, is_dot ? TILE_DOT : statements[step->kind],
-               e->plan.buffers[op->buffer].axes |
-                   (kernel_step_reduces(step) ? e->kernel->reduced : 0));
+               e->plan.buffers[op->buffer].axes | kernel_folded_axes(e->kernel, step));
     nest.statement.scalar_op = step->op;
     add_buffer(e, &nest, op->buffer);
     TileExpr second, third[MAX_RANK];
@@ -293,7 +328,7 @@ static void emit_computation(TilingEmitter *e, const PlanOp *op)
             third[i] = tile_number(position->strides.items[i]);
         lists[2] = (TileList){nest.rank, third};
     } else {
-        second = step->kind == STEP_MAP ? tile_number(0) : sweep_progress(e);
+        second = kernel_step_accumulates(e->kernel, step) ? sweep_progress(e) : tile_number(0);
     }
     if (step->kind == STEP_PICK) {
         third[0] = add_index(e, tile_number(0), e->kernel->nest.rank - 1, 1);

@@ -21,6 +21,9 @@ typedef struct {
     struct {
         int guard, top; /* the branch that skips an empty loop, or -1; and the body's start */
     } loops[TILE_MAX_LOOPS];
+    int dealt, dealt_depth; /* the statement that is the dealt loop, or -1 */
+    IsaValue turns_to_wait; /* until this core's next turn of that */
+    int passing;            /* the branch past another core's turn */
     unsigned busy; /* a bit for each unit that may have been given work since the last fence */
 } Lowering;
 
@@ -68,6 +71,17 @@ static void lower_fresh(Lowering *l, int index)
     }
 }
 
+/* Every core counts all turns, and takes one in so many. */
+static void take_turn(Lowering *l)
+{
+    Emitter *e = &l->e;
+    EMIT(e, SYSTOLIC_ADD, l->turns_to_wait, l->turns_to_wait, emitter_number(-1));
+    l->passing =
+        EMIT(e, SYSTOLIC_BRANCH_LT, emitter_number(-1), l->turns_to_wait, emitter_number(0));
+    EMIT(e, SYSTOLIC_SET, l->turns_to_wait, emitter_number(e->program->entries.items->cores - 1));
+    l->dealt_depth = e->depth;
+}
+
 /* A turn of the loop starts with the last turn's work still running, so that counts as busy. */
 static void open_loop(Lowering *l, int index)
 {
@@ -85,6 +99,8 @@ static void open_loop(Lowering *l, int index)
             ? EMIT(e, SYSTOLIC_BRANCH_LT, loop.end, emitter_number(1), emitter_number(0))
             : -1;
     l->loops[e->depth].top = e->program->code.count;
+    if (index == l->dealt)
+        take_turn(l);
     emitter_enter_loop(e, index, loop);
 }
 
@@ -92,6 +108,11 @@ static void close_loop(Lowering *l)
 {
     Emitter *e = &l->e;
     const EmitterLoop *loop = &e->loops[--e->depth];
+    if (e->depth == l->dealt_depth) {
+        land(e, l->passing);
+        l->dealt_depth = -1;
+        l->busy = ~0u;
+    }
     EMIT(e, SYSTOLIC_ADD, loop->index, loop->index, emitter_number(loop->step));
     EMIT(e, SYSTOLIC_BRANCH_LT, loop->index, loop->end, emitter_number(l->loops[e->depth].top));
     if (l->loops[e->depth].guard >= 0) { /* the body may not have run */
@@ -145,7 +166,8 @@ static void lower_statements(Lowering *l, ProgramTasks *tasks)
 static bool emit_kernel(const Linking *linking, const TileKernel *kernel, bool is_last,
                         ProgramTasks *tasks, Error *error)
 {
-    Lowering l = {.busy = 0};
+    bool is_shared = linking->program->entries.items->cores > 1;
+    Lowering l = {.dealt = is_shared ? tile_dealt_loop(kernel) : -1, .dealt_depth = -1};
     if (!emitter_start(&l.e, linking->program, &integers, linking->tiles, kernel, error))
         return false;
     for (int i = 0; i < kernel->buffers.count; i++) {
@@ -155,9 +177,21 @@ static bool emit_kernel(const Linking *linking, const TileKernel *kernel, bool i
             EMIT(&l.e, SYSTOLIC_SET, l.e.bases[i], emitter_number(buffer->address));
         }
     }
+    const IsaValue core = {ISA_REGISTER_CORE, true};
+    int idling = -1; /* the branch of the cores that have no part in this kernel */
+    if (l.dealt >= 0)
+        EMIT(&l.e, SYSTOLIC_SET, l.turns_to_wait = emitter_register(&l.e), core);
+    else if (is_shared)
+        idling = EMIT(&l.e, SYSTOLIC_BRANCH_LT, emitter_number(0), core, emitter_number(0));
     lower_statements(&l, tasks);
+    if (idling >= 0)
+        land(&l.e, idling);
     if (is_last || !kernel[1].is_chained)
-        emitter_add(&l.e, is_last ? SYSTOLIC_HALT : SYSTOLIC_FENCE, NULL, 0);
+        emitter_add(&l.e,
+                    is_last     ? SYSTOLIC_HALT
+                    : is_shared ? SYSTOLIC_BARRIER
+                                : SYSTOLIC_FENCE,
+                    NULL, 0);
     return !error_failed(error);
 }
 
@@ -191,10 +225,10 @@ static bool add_notes(const Linking *linking, Error *error)
 {
     Program *program = linking->program;
     const TileProgram *tiles = linking->tiles;
-    const Target *target = &program->target;
-    if (target->cores.count > 1 &&
-        !backend_note(program, error, "the program uses one of the %" PRId64 " cores",
-                      target->cores.count))
+    int64_t count = program->target.cores.count;
+    int used = program_entry_cores(program->entries.items);
+    if (used < count &&
+        !backend_note(program, error, "the program uses %d of the %" PRId64 " cores", used, count))
         return false;
     if (!backend_note_missing_formats(program, tiles, "the vector unit", error))
         return false;
@@ -208,4 +242,36 @@ static bool add_notes(const Linking *linking, Error *error)
     return true;
 }
 
-const Backend systolic_backend = {emit_kernel, emit_mark, add_notes};
+/* The turns of a kernel's dealt loop in all, or 1. */
+static int64_t count_dealt_turns(const TileKernel *kernel, int64_t enough)
+{
+    int64_t turns = 1;
+    for (int s = 0, dealt = tile_dealt_loop(kernel); s <= dealt && turns < enough; s++) {
+        const TileStatement *loop = &kernel->statements.items[s];
+        if (loop->op == TILE_FOR && tile_loop_end(kernel, s) > dealt)
+            turns *= tile_is_number(loop->lists[0].items) ? tile_loop_turns(loop) : enough;
+    }
+    return min_i64(turns, enough);
+}
+
+/* The entry gets as many cores as some kernel has turns for. */
+static bool count_cores(Linking *linking, Error *error)
+{
+    const TileProgram *tiles = linking->tiles;
+    int64_t cores = 1;
+    bool needs_one = false;
+    for (int k = 0; k < tiles->kernels.count; k++) {
+        cores = max_i64(cores, count_dealt_turns(&tiles->kernels.items[k],
+                                                 linking->program->target.cores.count));
+        needs_one |= tiles->kernels.items[k].is_chained;
+    }
+    for (int t = 0; t < tiles->tensors.count; t++)
+        needs_one |= tiles->tensors.items[t].kind == TILE_RESIDENT;
+    linking->program->entries.items->cores = cores > 1 ? (int)cores : 0;
+    return cores == 1 || !needs_one ||
+           error_set(error, ERROR_INPUT,
+                     "a program whose loops are dealt to several cores can have no resident tensor "
+                     "or chained kernel");
+}
+
+const Backend systolic_backend = {emit_kernel, emit_mark, add_notes, count_cores};

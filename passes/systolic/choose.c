@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "passes/family.h"
+#include "passes/residents.h"
 #include "passes/systolic/systolic.h"
 #include "targets/systolic_cost.h"
 
@@ -20,11 +21,11 @@ static bool can_stand_for_a_buffer(const KernelAccess *access)
 static void place(Placement *placement, const Kernel *kernel, ContractionMapping mapping)
 {
     *placement = (Placement){{TILE_SCRATCHPAD}};
-    if (mapping != MAP_VECTOR)
-        placement->memories[kernel->contraction] = TILE_ACCUMULATOR;
     int last = kernel->step_count - 1;
     for (int s = 0; s <= last; s++) {
         const KernelStep *step = &kernel->steps[s];
+        if (step->kind == STEP_CONTRACT && mapping != MAP_VECTOR)
+            placement->memories[s] = TILE_ACCUMULATOR;
         if (s < last && step->kind == STEP_LOAD && can_stand_for_a_buffer(&step->access))
             placement->in_place |= (uint64_t)1 << s;
         if (step->kind == STEP_GATHER)
@@ -102,6 +103,18 @@ static bool choose(Finalists *finalists, const Kernel *kernel, const PassContext
     return true;
 }
 
+/* The smallest tile has one query and one key. Beside a few bytes for each step, it holds those
+ * two, a value, three rows of sums, and the epilogue's rows. */
+static bool holds_attention(const Target *target, DType dtype, int64_t width)
+{
+    int64_t row = tile_padded_bytes(width * dtype_size(DTYPE_F32));
+    int64_t rows = 2 * ATTENTION_MOST_WIDENING + 1 + 3 + 2 * ATTENTION_MOST_EPILOGUE;
+    return target_matrix_format(target, dtype) &&
+           row + tile_padded_bytes(1) <= target->accumulator.size_bytes &&
+           rows * row + KERNEL_MAX_STEPS * tile_padded_bytes(sizeof(double)) <=
+               target->scratchpad.size_bytes - residents_capacity(target);
+}
+
 /* The timing engine goes through every instruction. */
 static double trial_effort(const Kernel *kernel, const KernelTiling *tiling)
 {
@@ -113,10 +126,15 @@ static double trial_effort(const Kernel *kernel, const KernelTiling *tiling)
         turns *= trips;
     }
     double steps = kernel->step_count;
+    if (kernel_is_attention(kernel))
+        return setting_up + each_step * turns * steps * (tiling->parts->piece ? MOST_PIECES : 1);
     return setting_up + each_step * (tiles * steps + turns * (kernel->contraction < 0 ? steps : 6));
 }
 
 const PassFamily systolic_passes = {.has_residents = true,
+                                    .kernel_rules = KERNELS_ATTENTION | KERNELS_PROLOGUES,
+                                    .holds_attention = holds_attention,
+                                    .limit_cores = systolic_limit_cores,
                                     .choose = choose,
                                     .place = place,
                                     .schedule = systolic_schedule,

@@ -10,7 +10,12 @@
 #include "targets/systolic_cost.h"
 
 /* About what the sequencer issues for one statement: addresses, semaphores and the work itself. */
-enum { ISSUE_CYCLES_PER_OP = 2, ISSUE_CYCLES_PER_HANDOVER = 6, UNITS = UNIT_VECTOR + 1 };
+enum {
+    ISSUE_CYCLES_PER_OP = 2,
+    ISSUE_CYCLES_PER_HANDOVER = 6,
+    ISSUE_CYCLES_PER_TURN = 4,
+    UNITS = UNIT_VECTOR + 1
+};
 
 typedef struct {
     double total, once; /* over the kernel, and to fill or drain the pipeline */
@@ -30,7 +35,9 @@ typedef struct {
     const TilePlan *plan;
     TileCounts counts;
     Stage units[UNITS], dram;
-    double issue, latencies[UNITS];
+    double issue, latencies[UNITS], pieces;
+    double cores,
+        share; /* that have turns of the dealt loop, and the busiest one's share of those */
     Labour labours[PLAN_MAX_OPS + 1]; /* the last is the store */
 } Estimate;
 
@@ -48,7 +55,7 @@ static bool fits(const Estimate *e)
             continue;
         }
         const KernelStep *step = &e->kernel->steps[buffer->step];
-        Shape tile = kernel_tile_shape(&step->access, e->tiling->sizes);
+        Shape tile = tiling_buffer_shape(e->tiling, e->kernel, buffer);
         left[buffer->memory] -= tile_padded_bytes(shape_elements(&tile) * dtype_size(step->dtype)) *
                                 tiling_copies(e->tiling, e->kernel, plan, op);
         if (left[buffer->memory] < 0)
@@ -66,7 +73,8 @@ static int64_t tile_elements(const Estimate *e, uint32_t axes)
 }
 
 /* The cycles of all tiles from `axis` on, whole and ragged, for one of the tiles before it. */
-static double matrix_cycles(const Estimate *e, int axis, int64_t *sizes, double *drain)
+static double matrix_cycles(const Estimate *e, const KernelStep *step, int axis, int64_t *sizes,
+                            double *drain)
 {
     if (axis == e->kernel->nest.rank) {
         UnitCycles cycles =
@@ -74,14 +82,17 @@ static double matrix_cycles(const Estimate *e, int axis, int64_t *sizes, double 
         *drain = cycles.latency - cycles.occupied;
         return ceil(cycles.occupied);
     }
-    int64_t *size = &sizes[tiling_role(e->kernel, e->tiling->mapping, axis)], before = *size;
+    ContractionRole role = tiling_role_in(e->kernel, step, e->tiling->mapping, axis);
     int64_t extent = e->kernel->nest.dims[axis], whole = e->tiling->sizes[axis];
-    int64_t count = extent / whole;
-    *size = before * whole;
-    double cycles = (double)count * matrix_cycles(e, axis + 1, sizes, drain);
-    *size = before * (extent % whole);
-    cycles += *size ? matrix_cycles(e, axis + 1, sizes, drain) : 0;
-    *size = before;
+    if (role == ROLE_COUNT)
+        return (double)ceil_div(extent, whole) * matrix_cycles(e, step, axis + 1, sizes, drain);
+    whole = e->tiling->piece && axis == e->tiling->piece_axis ? e->tiling->piece : whole;
+    int64_t before = sizes[role], count = extent / whole;
+    sizes[role] = before * whole;
+    double cycles = (double)count * matrix_cycles(e, step, axis + 1, sizes, drain);
+    sizes[role] = before * (extent % whole);
+    cycles += sizes[role] ? matrix_cycles(e, step, axis + 1, sizes, drain) : 0;
+    sizes[role] = before;
     return cycles;
 }
 
@@ -91,7 +102,7 @@ static double vector_cycles(const Estimate *e, const KernelStep *step)
     if (step->kind == STEP_MAP || step->kind == STEP_IOTA)
         return cost_vector_cycles(e->target, results,
                                   scalar_op_info[step->op].traits & SCALAR_SLOW);
-    int64_t elements = tile_elements(e, step->axes | e->kernel->reduced);
+    int64_t elements = tile_elements(e, step->axes | kernel_folded_axes(e->kernel, step));
     return step->kind == STEP_REDUCE ? cost_reduce_cycles(e->target, elements, results)
                                      : cost_vector_cycles(e->target, elements, false);
 }
@@ -104,7 +115,9 @@ static void charge(Estimate *e, int index, Labour labour)
     e->latencies[labour.unit] = fmax(e->latencies[labour.unit], labour.latency);
 }
 
-static Labour transfer(Estimate *e, const KernelStep *step, bool stores, double runs)
+/* `runs` are those of the busiest core, and `all_runs` those of all cores. */
+static Labour transfer(Estimate *e, const KernelStep *step, bool stores, double runs,
+                       double all_runs)
 {
     const KernelAccess *access = stores ? &e->kernel->store : &step->access;
     Shape tile = kernel_tile_shape(access, e->counts.mean_sizes);
@@ -113,8 +126,8 @@ static Labour transfer(Estimate *e, const KernelStep *step, bool stores, double 
         return (Labour){unit, runs * systolic_copy_cycles(e->target, shape_elements(&tile)), runs};
     double bytes = stores ? tile_store_bytes(&e->counts) : tile_load_bytes(&e->counts, step);
     double cycles = ceil(bytes / cost_dram_bytes_per_cycle(e->target));
-    e->dram.total += runs * cycles;
-    e->dram.once += cycles;
+    e->dram.total += all_runs * cycles;
+    e->dram.once += (e->cores - 1) * cycles; /* the last core's first tile waits for the others' */
     cycles = fmax(cycles, systolic_port_cycles(e->target, step->dtype, shape_elements(&tile)));
     return (Labour){unit, runs * cycles, runs, cost_dram_latency_cycles(e->target)};
 }
@@ -123,23 +136,37 @@ static void charge_op(Estimate *e, int index)
 {
     const PlanOp *op = &e->plan->ops[index];
     const KernelStep *step = &e->kernel->steps[op->step];
-    double runs = e->counts.trips[tiling_depth(e->tiling, e->kernel, op)] *
-                  (op->sweep ? e->counts.row_trips : 1);
-    e->issue += runs * (ISSUE_CYCLES_PER_OP +
-                        ISSUE_CYCLES_PER_HANDOVER * e->plan->buffers[op->buffer].is_handed_over);
+    int depth = tiling_depth(e->tiling, e->kernel, op);
+    double all_runs = e->counts.trips[depth] * (op->sweep ? e->counts.row_trips : 1);
+    double runs = all_runs * (depth < e->tiling->dealt ? 1 : e->share);
+    all_runs *= depth < e->tiling->dealt ? e->cores : 1;
+    e->issue += runs * (op->follows_scores ? e->pieces : 1) *
+                (ISSUE_CYCLES_PER_OP +
+                 ISSUE_CYCLES_PER_HANDOVER * e->plan->buffers[op->buffer].is_handed_over);
     Labour labour = {UNIT_MATRIX, .runs = runs};
     if (kernel_step_is_transfer(step))
-        labour = transfer(e, step, false, runs);
+        labour = transfer(e, step, false, runs, all_runs);
     else if (step->kind == STEP_CONTRACT && e->tiling->mapping != MAP_VECTOR)
-        labour.cycles = matrix_cycles(e, 0, (int64_t[]){1, 1, 1, 1}, &labour.latency);
+        labour.cycles = e->share * e->counts.share *
+                        matrix_cycles(e, step, 0, (int64_t[]){1, 1, 1, 1}, &labour.latency);
     else
         labour = (Labour){UNIT_VECTOR, runs * vector_cycles(e, step), runs};
+    if (tiling_holds_keys(e->tiling, e->kernel, op->step)) {
+        labour.cycles /= e->counts.share;
+        labour.runs /= e->counts.row_trips;
+    }
     charge(e, index, labour);
 }
 
 static void charge_all(Estimate *e)
 {
-    tile_counts(&e->counts, e->tiling, e->kernel, e->target);
+    memset(e->units, 0, sizeof e->units);
+    memset(e->latencies, 0, sizeof e->latencies);
+    e->dram = (Stage){0};
+    double turns = e->counts.trips[e->tiling->dealt];
+    e->cores = fmin((double)e->target->cores.count, turns);
+    e->share = ceil(turns / e->cores) / turns;
+    e->issue = e->tiling->dealt ? ISSUE_CYCLES_PER_TURN * turns : 0;
     for (int o = 0; o < e->plan->op_count; o++)
         charge_op(e, o);
     const PlanOp *last = &e->plan->ops[e->plan->op_count - 1];
@@ -148,8 +175,9 @@ static void charge_all(Estimate *e)
         e->counts.trips[e->tiling->order_count] *
         (kernel_access_axes(&e->kernel->store) & e->kernel->reduced ? e->counts.row_trips : 1);
     charge(e, e->plan->op_count,
-           e->plan->buffers[last->buffer].is_in_place ? (Labour){UNIT_STORE, 0, 1}
-                                                      : transfer(e, result, true, stores));
+           e->plan->buffers[last->buffer].is_in_place
+               ? (Labour){UNIT_STORE, 0, 1}
+               : transfer(e, result, true, e->share * stores, stores));
 }
 
 /* The first op that reads what another has written, or the store. */
@@ -170,10 +198,11 @@ static int find_reader(const TilePlan *plan, int writer)
 static double round_trips(const Estimate *e, int index)
 {
     const PlanOp *op = &e->plan->ops[index];
-    if (!e->plan->buffers[op->buffer].is_handed_over)
+    if (!e->plan->buffers[op->buffer].is_handed_over ||
+        (op->follows_scores && index < e->plan->op_count - 1))
         return 0;
     const Labour *writer = &e->labours[index], *reader = &e->labours[find_reader(e->plan, index)];
-    bool accumulates = op->sweep && kernel_step_reduces(&e->kernel->steps[op->step]);
+    bool accumulates = op->sweep && kernel_step_accumulates(e->kernel, &e->kernel->steps[op->step]);
     double fills = writer->runs / (accumulates ? e->counts.row_trips : 1);
     double copies = tiling_copies(e->tiling, e->kernel, e->plan, op);
     double busy =
@@ -182,9 +211,25 @@ static double round_trips(const Estimate *e, int index)
     return trip * (ceil(fills / copies) - 1);
 }
 
+/* In attention the array waits for the softmax of its own scores, and the lanes for its products.
+ * Only pieces let either work meanwhile. */
+static double turns_of_attention(const Estimate *e)
+{
+    double matrix = e->units[UNIT_MATRIX].total, softmax = 0;
+    int o = 0;
+    for (; e->plan->ops[o].step != e->kernel->contraction; o++)
+        softmax += e->plan->ops[o].follows_scores && e->labours[o].unit == UNIT_VECTOR
+                       ? e->labours[o].cycles
+                       : 0;
+    double waits = e->labours[o].runs * e->latencies[UNIT_MATRIX], part = 1 / e->pieces;
+    double vector = e->units[UNIT_VECTOR].total;
+    return fmax(fmax(matrix, vector),
+                fmax(softmax + part * matrix, part * softmax + matrix * (1 + part) / 2) + waits);
+}
+
 static double pipeline_cycles(const Estimate *e)
 {
-    double fill = 0, longest = e->issue;
+    double fill = e->dram.once, longest = e->issue;
     for (TileUnit unit = UNIT_LOAD; unit <= UNIT_VECTOR; unit++) {
         fill += e->units[unit].once + e->latencies[unit];
         longest = fmax(longest, e->units[unit].total - e->units[unit].once);
@@ -192,6 +237,10 @@ static double pipeline_cycles(const Estimate *e)
     longest = fmax(longest, e->dram.total - fill + e->latencies[UNIT_LOAD]);
     for (int o = 0; o < e->plan->op_count; o++)
         longest = fmax(longest, round_trips(e, o));
+    if (kernel_is_attention(e->kernel) && e->tiling->mapping != MAP_VECTOR) {
+        double turns = e->units[UNIT_MATRIX].once + e->units[UNIT_VECTOR].once;
+        longest = fmax(longest, turns_of_attention(e) - turns);
+    }
     return longest + fill;
 }
 
@@ -206,28 +255,74 @@ static double serial_cycles(const Estimate *e)
     return cycles;
 }
 
-double systolic_tiling_cost(const TileSpace *space, const TilePlan *plan, Tiling *tiling)
+/* Sets the fewest copies that give the best cost, and returns that. */
+static double choose_stages(const Estimate *e, const TileSpace *space, Tiling *tiling)
 {
-    Estimate e;
-    e.tiling = tiling, e.kernel = space->kernel, e.target = space->target, e.plan = plan;
-    tiling->stages = (int)max_i64(space->least_copies, 1);
-    if (!fits(&e))
-        return INFINITY;
-    memset(e.units, 0, sizeof e.units);
-    memset(e.latencies, 0, sizeof e.latencies);
-    e.dram = (Stage){0}, e.issue = 0;
-    charge_all(&e);
+    int stages = tiling->stages = (int)max_i64(space->least_copies, 1);
     if (space->copies == 1 && !space->least_copies)
-        return serial_cycles(&e);
-    double best = pipeline_cycles(&e);
-    int stages = tiling->stages;
-    while (++tiling->stages <= space->copies && fits(&e)) {
-        double cycles = pipeline_cycles(&e);
+        return fmax(serial_cycles(e), e->dram.total);
+    double best = pipeline_cycles(e);
+    while (++tiling->stages <= space->copies && fits(e)) {
+        double cycles = pipeline_cycles(e);
         if (cycles >= best)
             break;
         best = cycles, stages = tiling->stages;
     }
     tiling->stages = stages;
     /* Of tilings that are otherwise alike, prefer less traffic and fewer instructions. */
-    return best + (e.dram.total + e.issue) / 64;
+    return best + (e->dram.total + e->issue) / 64;
+}
+
+/* Pieces lie along the outermost axis of the scores' rows that can be cut without wasting the
+ * array: a batch, or queries in multiples of its side. */
+static void choose_pieces(Tiling *tiling, const Kernel *kernel, const Target *target)
+{
+    const KernelAttention *attention = &kernel->attention;
+    uint32_t rows =
+        kernel->steps[attention->scores ? attention->scores - 1 : attention->first].axes &
+        ~kernel->reduced;
+    int64_t most = 1, side = max_i64(target->matrix.rows, target->matrix.cols), queries = 1;
+    for (int a = 0; a < kernel->nest.rank; a++)
+        queries *=
+            axes_have(rows, a) && kernel_axis_role(kernel, a) == ROLE_M ? tiling->sizes[a] : 1;
+    for (int a = 0; a < kernel->nest.rank; a++) {
+        int64_t size = tiling->sizes[a];
+        int64_t least = kernel_axis_role(kernel, a) == ROLE_M ? ceil_div(side * size, queries) : 1;
+        int64_t piece = round_up(ceil_div(size, MOST_PIECES), least);
+        if (axes_have(rows, a) && ceil_div(size, piece) > most)
+            most = ceil_div(size, piece), tiling->piece_axis = a, tiling->piece = piece;
+    }
+}
+
+double systolic_tiling_cost(const TileSpace *space, const TilePlan *plan, Tiling *tiling)
+{
+    Estimate e;
+    e.tiling = tiling, e.kernel = space->kernel, e.target = space->target, e.plan = plan;
+    tiling->stages = (int)max_i64(space->least_copies, 1);
+    bool attends = kernel_is_attention(e.kernel);
+    tiling->holds_keys = attends && tiling_splits_rows(tiling, e.kernel);
+    tiling->holds_keys = tiling->holds_keys && fits(&e);
+    if (!tiling->holds_keys && !fits(&e))
+        return INFINITY;
+    tiling->piece = 0;
+    if (attends && tiling->mapping != MAP_VECTOR && (space->copies > 1 || space->least_copies))
+        choose_pieces(tiling, e.kernel, e.target);
+    e.pieces =
+        tiling->piece ? (double)ceil_div(tiling->sizes[tiling->piece_axis], tiling->piece) : 1;
+    tile_counts(&e.counts, tiling, e.kernel, e.target);
+    double best = INFINITY;
+    int stages = 0, dealt = 0;
+    for (tiling->dealt = 0; tiling->dealt <= (e.target->cores.count > 1 ? tiling->order_count : 0);
+         tiling->dealt++) {
+        if ((tiling->dealt && !tiling_splits(tiling, e.kernel, tiling->order[tiling->dealt - 1])) ||
+            (e.kernel->pin.dealt &&
+             e.kernel->pin.dealt != 1 + (int)tiling_dealt_class(tiling, e.kernel)))
+            continue;
+        charge_all(&e);
+        double cost = choose_stages(&e, space, tiling);
+        if (cost < best)
+            best = cost, stages = tiling->stages, dealt = tiling->dealt;
+    }
+    tiling->stages = stages, tiling->dealt = dealt;
+    return best;
 }

@@ -282,7 +282,7 @@ bool systolic_overlap(TileProgram *program, const Target *target, Arena *arena, 
     TileStatements draft = {0};
     Chainer c = {program, {arena, &draft, error}};
     memset(c.expired, NO_KERNEL, sizeof c.expired);
-    if (target->cores.count > 1 || has_chains(program))
+    if ((target->cores.count > 1 && tile_deals(program)) || has_chains(program))
         return true;
     bool may_follow = false;
     for (int k = 0; k < program->kernels.count && !error_failed(error); k++) {

@@ -4,10 +4,15 @@
 
 #include "passes/tiling_search.h"
 
+/* With more, the sequencer would stall on one unit's queue before it had fed the next. */
+enum { MOST_PIECES = 8 };
+
 /* As TileSpace.cost. */
 double systolic_tiling_cost(const TileSpace *space, const TilePlan *plan, Tiling *tiling);
 
 /* These are as in PassFamily. */
+bool systolic_limit_cores(Target *target, const IrGraph *graph, const PassContext *context,
+                          Error *error);
 bool systolic_plan_buffers(TileProgram *program, const Target *target, Error *error);
 bool systolic_overlap(TileProgram *program, const Target *target, Arena *arena, Error *error);
 bool systolic_schedule(TileProgram *program, const Target *target, Arena *arena, Error *error);

@@ -177,6 +177,25 @@ static IrValue make_matmul(Maker *m, IrValue x)
     return is_left ? ir_matmul(&m->b, x, y) : ir_matmul(&m->b, y, x);
 }
 
+/* Bounded scores, so that a rounding stays small under the exponential. */
+static IrValue make_attention(Maker *m, IrValue x)
+{
+    if (ir_rank(&m->b, x) < 2 || !dtype_is_float(m->dtype))
+        return x;
+    x = ir_unary(&m->b, IR_TANH, ir_cast(&m->b, below(m, 4) ? make_matmul(m, x) : x, m->dtype));
+    if (below(m, 2))
+        x = ir_binary(&m->b, IR_ADD, x, ir_unary(&m->b, IR_TANH, partner(m, ir_shape(&m->b, x))));
+    Shape shape = ir_shape(&m->b, x);
+    if (shape.rank < 2)
+        return x;
+    shape.dims[shape.rank - 2] = shape.dims[shape.rank - 1];
+    shape.dims[shape.rank - 1] = some_size(m);
+    for (int d = 0; d < shape.rank - 2; d++)
+        shape.dims[d] = below(m, 2) ? shape.dims[d] : 1;
+    x = ir_softmax(&m->b, x, 1u << (shape.rank - 1));
+    return ir_matmul(&m->b, x, fresh(m, m->dtype, shape));
+}
+
 /* As the importer writes one: between transposes, with a bias and perhaps a batch norm. */
 static IrValue make_conv(Maker *m, IrValue x)
 {
@@ -382,9 +401,10 @@ static void add_value(Maker *m)
         make_transpose,   make_transpose,   make_slice,       make_broadcast, make_pad,
         make_window,      make_concat,      make_matmul,      make_conv,      make_reduce,
         make_reduce,      make_gather,      make_special,     make_scatter,   make_scan,
-        make_sort,        make_casts,       make_if,          make_loop};
+        make_sort,        make_casts,       make_if,          make_loop,      make_attention};
+    bool lacks_attention = m->plan->seed % 2 == 0;
     IrValue x = recent(m);
-    x = ir_cast(&m->b, makers[below(m, COUNT_OF(makers))](m, x), m->dtype);
+    x = ir_cast(&m->b, makers[below(m, COUNT_OF(makers) - lacks_attention)](m, x), m->dtype);
     const Shape *shape = &ir_node(&m->b, x)->type.shape;
     if (!error_failed(m->b.error) && shape_elements(shape) <= LARGEST_TENSOR && shape->rank <= 7)
         m->values[m->value_count++] = x;

@@ -14,6 +14,8 @@ static Target some_systolic_target(uint64_t *seed)
     target.vector.lanes = 1 + random_below(seed, 8);
     target.cores.queue = random_below(seed, 2) ? 64 : 1 + random_below(seed, 4);
     target.dram.latency_seconds = (double)random_below(seed, 2) * 1e-7;
+    target.cores.count = random_below(seed, 3) ? 1 : 2 + random_below(seed, 4);
+    target.matrix.count = 1 + !random_below(seed, 4);
     return target;
 }
 

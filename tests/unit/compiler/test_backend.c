@@ -67,9 +67,9 @@ START_TEST(code_size_does_not_follow_the_number_of_tiles)
 
 START_TEST(the_user_is_told_what_the_machine_cannot_do)
 {
-    Program *program = compile_product(DTYPE_F64, 64, "cores.count=4");
+    Program *program = compile_product(DTYPE_F64, 8, "cores.count=4");
     ck_assert_int_eq(program->notes.count, 2);
-    ASSERT_CONTAINS(program->notes.items[0], "one of the 4 cores");
+    ASSERT_CONTAINS(program->notes.items[0], "1 of the 4 cores");
     ASSERT_CONTAINS(program->notes.items[1],
                     "no f64 format, so those products run on the vector unit");
     program_destroy(program);

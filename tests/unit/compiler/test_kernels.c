@@ -169,13 +169,23 @@ static IrValue sum_of_everything(IrBuilder *b)
     return ir_unary(b, IR_NEG, ir_reduce(b, IR_ADD, ir_unary(b, IR_ABS, x), 3));
 }
 
+/* Two heads share each key, and a mask is loaded. */
+static IrValue attention(IrBuilder *b)
+{
+    IrValue queries = large_input(b, "q", DTYPE_F32, SHAPE(3, 2, 149, 19));
+    IrValue scores = ir_matmul(b, queries, ir_input(b, "k", DTYPE_F32, SHAPE(3, 1, 19, 23)));
+    scores = ir_binary(b, IR_ADD, scores, ir_input(b, "mask", DTYPE_F32, SHAPE(149, 23)));
+    IrValue weights = ir_softmax(b, scores, 1u << 3);
+    return ir_matmul(b, weights, ir_input(b, "v", DTYPE_F32, SHAPE(3, 1, 23, 11)));
+}
+
 static IrValue (*const kinds[])(IrBuilder *) = {
     map_chain,           map_padded_concat, softmax_of_long_rows,
     norm_of_many_rows,   sum_down_columns,  max_pool,
     matmul_f32,          matmul_bf16,       matmul_i8,
     matmul_on_the_lanes, grouped_conv,      depthwise_conv,
     gather_rows,         gather_elements,   matmul_with_odd_epilogue,
-    deep_conv,           sum_of_everything};
+    deep_conv,           sum_of_everything, attention};
 
 START_TEST(kernels_outgrow_the_chip)
 {

@@ -1,0 +1,22 @@
+/* Decides which elementwise kernels are better done by the product that reads them, on each tile
+ * of the operand as it arrives. That saves storing the operand, but is repeated if the product goes
+ * over it more than once. */
+#ifndef KILN_PASSES_PROLOGUES_H
+#define KILN_PASSES_PROLOGUES_H
+
+#include "passes/kernel.h"
+#include "targets/target.h"
+
+/* What the product that alone reads a value does. Zeroed for any other value. */
+typedef struct {
+    double cycles, repeats;
+    int step_count;
+    IrValue root; /* of its kernel */
+} PrologueReader;
+
+/* Takes the kernels in the order of kernels_visit; `readers` has room for each value. Returns
+ * whether this one should be a prologue. */
+bool prologue_pays(PrologueReader *readers, const Kernel *kernel, const IrGraph *graph,
+                   const Target *target);
+
+#endif
