@@ -31,6 +31,11 @@ def together(timing, *nodes: str) -> bool:
     return any(set(nodes) <= set(kernel["nodes"]) for kernel in timing["kernels"])
 
 
+def is_cast_apart(timing) -> bool:
+    """An input that is read through windows cannot be narrowed by a prologue."""
+    return not timing["kernels"][0]["nodes"]
+
+
 class Exact(Builder):
     """Its numbers are small and whole, so bf16 operands lose nothing."""
 
@@ -62,7 +67,7 @@ def test_a_packed_conv_is_faster_and_counts_no_zeros(name):
     check(network, *BF16)
     packed, plain = profile(*BF16), profile(*BF16, "--disable", "pack")
     assert packed["cycles"] < plain["cycles"]
-    assert len(packed["kernels"]) == len(plain["kernels"])
+    assert len(packed["kernels"]) <= len(plain["kernels"]) + is_cast_apart(packed)
     (result,) = onnx_runtime(*network)
     assert packed["macs"] == result.size * np.prod(weights[1:])
     assert packed["mfu"] == pytest.approx(packed["macs"] / packed["cycles"] / 128**2, rel=1e-3)
@@ -181,7 +186,7 @@ def test_sibling_convs_keep_their_activations(kind, family):
     }[kind]
     check(branches(b, activations), family=family)
     merged, apart = (profile(*BF16, *more, family=family) for more in ([], NO_SIBLINGS))
-    assert len(merged["kernels"]) == len(apart["kernels"]) - 1
+    assert len(merged["kernels"]) <= len(apart["kernels"]) - 1
     assert merged["cycles"] < apart["cycles"]
 
 

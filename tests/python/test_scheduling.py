@@ -1,0 +1,119 @@
+"""What a systolic program does across kernels and cores."""
+
+import numpy as np
+import onnx
+import pytest
+
+from command import TARGET, Word, report
+from graphs import onnx_runtime
+from networks import Builder, Network, resnet
+from texts import MODEL, run, save
+
+BF16 = ["--precision", "bf16"]
+
+
+def profile(*options: Word):
+    return report("profile", MODEL, *TARGET, *options)
+
+
+def check(network: Network, *options: Word):
+    save(network.model)
+    for got, expected in zip(run(network.inputs, *options), onnx_runtime(*network), strict=True):
+        np.testing.assert_allclose(got, expected, rtol=1e-4, atol=2e-5 * abs(expected).max())
+    return profile(*options)
+
+
+def settings(*assignments: str) -> list[str]:
+    return [word for assignment in assignments for word in ("--set", assignment)]
+
+
+def layers(rows: int, width: int, count: int) -> Network:
+    b = Builder()
+    x = b.input("x", b.normal(rows, width))
+    for _ in range(count):
+        x = b.op("Relu", b.op("MatMul", x, b.normal(width, width, scale=width**-0.5)))
+    return b.finish(x)
+
+
+def test_only_weights_and_the_ends_reach_dram():
+    activation, weights = 256 * 512 * 4, 512 * 512 * 4
+    assert check(layers(256, 512, 5))["dram_bytes"] == 2 * activation + 5 * weights
+    assert profile("--disable", "keep-on-chip")["dram_bytes"] >= 10 * activation + 5 * weights
+
+
+def test_tensors_that_outgrow_the_scratchpad_go_through_dram():
+    small = settings("scratchpad.size=64KiB", "matrix.rows=16", "matrix.cols=16")
+    timing = check(layers(700, 96, 3), *small, "--disable", "depth-first")
+    assert timing["dram_bytes"] >= 6 * 700 * 96 * 4
+
+
+def test_weights_arrive_while_earlier_kernels_run():
+    """Each layer is 16 tiles of 128 rows on the array, and then drains for 382 cycles."""
+    save(layers(128, 512, 20).model)
+    alone, latency = 16 * 128 + 382, 400
+    assert profile(*BF16)["cycles"] < 20 * (alone + latency)
+    assert profile(*BF16, "--disable", "overlap")["cycles"] > 20 * (alone + latency)
+
+
+@pytest.mark.parametrize("dataflow", ["ws", "os", "is"])
+@pytest.mark.parametrize(("cores", "arrays"), [(1, 1), (3, 1), (1, 2), (4, 2)])
+def test_cores_and_arrays_share_the_work(cores, arrays, dataflow):
+    machine = settings("matrix.rows=16", "matrix.cols=16", f"matrix.dataflow={dataflow}")
+    machine += settings(f"cores.count={cores}", f"matrix.count={arrays}")
+    check(resnet(), *machine)
+    timing = check(layers(400, 384, 2), *machine)
+    assert timing["macs"] == 2 * 400 * 384 * 384
+    assert 0.9 < timing["mfu"] <= 1
+
+
+@pytest.mark.parametrize("deal", ["m", "n", "none"])
+def test_any_loop_can_be_dealt(deal):
+    machine = settings("matrix.rows=16", "matrix.cols=16", "cores.count=4")
+    timing = check(layers(200, 176, 1), *machine, "--tile", f"MatMul_0=m=50,n=48,deal={deal}")
+    assert (timing["mfu"] < 0.25) == (deal == "none")
+
+
+def test_a_program_that_waits_for_dram_stays_on_one_core():
+    save(layers(8, 256, 10).model)
+    assert profile(*settings("cores.count=4"))["cycles"] == profile()["cycles"]
+    notes = report("compile", MODEL, *TARGET, *settings("cores.count=4"))["notes"]
+    assert "the program uses 1 of the 4 cores" in notes
+
+
+def test_a_large_product_nears_the_peak():
+    tensors = [
+        onnx.helper.make_tensor_value_info(n, onnx.TensorProto.BFLOAT16, [4096] * 2) for n in "abc"
+    ]
+    node = onnx.helper.make_node("MatMul", ["a", "b"], ["c"])
+    save(
+        onnx.helper.make_model(
+            onnx.helper.make_graph([node], "g", tensors[:2], tensors[2:]),
+            opset_imports=[onnx.helper.make_opsetid("", 21)],
+            ir_version=10,
+        )
+    )
+    assert profile()["mfu"] >= 0.95
+
+
+def scaled_weights(rows: int) -> Network:
+    b = Builder()
+    weights = b.input("w", b.random.integers(-9, 9, (900, 700)).astype(np.int8))
+    weights = b.op("Cast", weights, to=onnx.TensorProto.FLOAT)
+    weights = b.op("Mul", weights, b.input("scale", b.normal(700, scale=0.01)))
+    return b.finish(b.op("MatMul", b.input("x", b.normal(rows, 900)), weights))
+
+
+SMALL = settings("scratchpad.size=256KiB", "matrix.rows=32", "matrix.cols=32")
+
+
+@pytest.mark.parametrize("tile", [[], ["--tile", "MatMul_2=m=16,n=32,k=900,order=nm"]])
+def test_a_prologue_widens_weights_tile_by_tile(tile):
+    timing = check(scaled_weights(40), *SMALL, *tile)
+    assert len(timing["kernels"]) == 1
+    assert tile or timing["dram_bytes"] < 900 * 700 * 4
+
+
+def test_a_prologue_that_would_be_repeated_is_a_kernel_of_its_own():
+    save(scaled_weights(4000).model)
+    machine = settings("accumulator.size=4KiB", "vector.lanes=8")
+    assert len(profile(*SMALL, *machine)["kernels"]) == 2

@@ -1,0 +1,170 @@
+"""`--tile` and `--explain`."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from command import FAMILIES, ROOT, TARGET, Word, keys_of, refusal, report, succeed
+from graphs import assert_close, onnx_runtime
+from networks import Builder, resnet
+from texts import MODEL, run, save
+
+WITH_PINS = ["systolic", "simt"]
+
+
+def layer(m=300, k=200, n=260, name="dense"):
+    b = Builder()
+    x = b.op("MatMul", b.input("x", b.normal(m, k)), b.normal(k, n), name=name)
+    network = b.finish(b.op("Relu", x, name="relu"))
+    save(network.model)
+    return network
+
+
+def explained(*options: Word, family="systolic"):
+    return report("compile", MODEL, "-t", family, "--explain", *options)["explanation"]["kernels"]
+
+
+def fields(tile: str):
+    return dict(field.split("=") for field in tile.split(","))
+
+
+def cycles(*options: Word, family="systolic"):
+    return report("profile", MODEL, "-t", family, *options)["cycles"]
+
+
+@pytest.mark.parametrize("family", WITH_PINS)
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize(
+    "tile",
+    [
+        "m=64,n=32,k=48,order=mn,unit=matrix,depth=2",
+        "m=32,n=64,k=16,order=nm,unit=swapped,depth=3",
+        "m=8,n=32,unit=vector,depth=1",
+        "k=24",
+    ],
+)
+def test_a_pin_is_kept_and_computes_the_same(tile, level, family):
+    network = layer()
+    options = [level, "--tile", f"dense={tile}"]
+    kernel = explained(*options, family=family)[0]
+    assert kernel["pinned"] and fields(tile).items() <= fields(kernel["chosen"]["tile"]).items()
+    results = run(network.inputs, *options, family=family)
+    assert_close(results, onnx_runtime(network.model, network.inputs))
+
+
+def test_a_pin_sets_the_loops_and_the_copies():
+    layer()
+    pin = "relu=m=128,n=96,k=64,order=nm,depth=3"
+    succeed("compile", MODEL, *TARGET, "--tile", pin, "--dump-ir", "ir")
+    text = next(Path("ir").glob("*-tile.kir")).read_text()
+    assert re.findall(r"to=(\d+) step=(\d+)", text) == [
+        ("260", "96"),
+        ("300", "128"),
+        ("200", "64"),
+    ]
+    assert set(re.findall(r"copies=(\d)", text)) == {"3"}
+
+
+@pytest.mark.parametrize("family", WITH_PINS)
+def test_every_explained_tile_has_the_cycles_that_it_gets_when_pinned(family):
+    layer()
+    (kernel,) = explained(family=family)
+    assert kernel["nodes"] == ["dense", "relu"] and kernel["axes"] == "m=300,n=260,k=200"
+    assert kernel["chosen"]["cycles"] == cycles(family=family)
+    assert len(kernel["runners_up"]) == 3
+    for other in kernel["runners_up"]:
+        assert other["cycles"] == cycles("--tile", f"dense={other['tile']}", family=family)
+        assert other["cycles"] >= kernel["chosen"]["cycles"]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_explaining_changes_nothing_and_is_in_the_manual(family):
+    save(resnet().model)
+    succeed("compile", MODEL, "-t", family, "-o", "plain.kiln")
+    whole = report("compile", MODEL, "-t", family, "--explain", "-o", "explained.kiln")
+    assert Path("plain.kiln").read_bytes() == Path("explained.kiln").read_bytes()
+    assert keys_of(whole) <= set(re.findall(r"`(\w+)`", (ROOT / "docs/commands.md").read_text()))
+    text = succeed("compile", MODEL, "-t", family, "--explain")
+    for kernel in whole["explanation"]["kernels"]:
+        assert f"kernel {kernel['name']}\n" in text and kernel["chosen"]["tile"] in text
+
+
+def test_each_cut_has_its_reason():
+    b = Builder()
+    x = b.op("Exp", b.input("x", b.normal(1, 4, 9, 9)), name="padded")
+    x = b.op("Conv", x, b.normal(4, 4, 3, 3), pads=[1] * 4, name="product")
+    x = b.op("ReduceSum", x, [3], keepdims=0, name="shared")
+    save(b.finish(b.op("Sin", x), b.op("Cos", x)).model)
+    reasons = {cut["node"]: cut["reason"] for k in explained() for cut in k["not_fused"]}
+    assert reasons.keys() == {"padded", "product", "shared"}
+    assert "windows or padding" in reasons["padded"]
+    assert "already serve" in reasons["product"]
+    assert "another kernel needs it" in reasons["shared"]
+    unfused = [cut["reason"] for k in explained("--disable", "fuse") for cut in k["not_fused"]]
+    assert set(unfused) == {"fusion is switched off"}
+
+
+@pytest.mark.parametrize("family", WITH_PINS)
+def test_a_pin_that_does_not_fit_is_refused_with_one_that_does(family):
+    layer(2048, 2048, 2048)
+    options = ["-t", family, "--set", "scratchpad.size=128KiB"]
+    message = refusal("compile", MODEL, *options, "--tile", "dense=m=2048,n=2048,k=2048")
+    assert 'node "dense"' in message and "does not fit" in message
+    succeed("compile", MODEL, *options, "--tile", "dense=" + message.split()[-3])
+    assert not Path("model.kiln.tmp").exists()
+
+
+@pytest.mark.parametrize(
+    ("pins", "status", "part"),
+    [
+        (["dens=m=8"], 1, 'no kernel has such a node; did you mean "dense"?'),
+        (["dense=m=8", "relu=n=8"], 1, "for the same kernel"),
+        (["dense=m=2x4"], 1, "m=300,n=260,k=200"),
+        (["dense=b=2"], 1, "m=300,n=260,k=200"),
+        (["dense=deal=m"], 1, "several systolic cores"),
+        (["dense"], 2, "as in --tile conv1=m=256"),
+        (["dense=128x128"], 2, "as in --tile conv1=m=256"),
+        (["dense=q=1"], 2, "these are: b, m, n, k, order"),
+        (["dense=m=0"], 2, "above 0"),
+        (["dense=m=99999999999999999999"], 2, "above 0"),
+        (["dense=m=8,m=8"], 2, "twice"),
+        (["dense=m=8;n=8"], 2, "a comma"),
+        (["dense=m=8,n"], 2, "lacks its ="),
+        (["dense=depth=9"], 2, "from 1 to 8"),
+        (["dense=order=km"], 2, "these are: mn, nm"),
+        (["dense=unit=tensor"], 2, "these are: matrix"),
+    ],
+)
+def test_bad_pins(pins, status, part):
+    layer()
+    words = [word for pin in pins for word in ("--tile", pin)]
+    assert part in refusal("compile", MODEL, *TARGET, *words, status=status)
+    assert not Path("model.kiln").exists()
+
+
+def test_what_takes_no_pin():
+    layer()
+    assert "wafer" in refusal("compile", MODEL, "-t", "wafer", "--tile", "dense=m=8")
+    assert "unit=vector" in refusal("compile", MODEL, *TARGET, "-O0", "--tile", "relu=unit=matrix")
+    succeed("compile", MODEL, *TARGET, "--dump-ir", "ir")
+    tiled = next(Path("ir").glob("*-tile.kir"))
+    assert "already tiled" in refusal("compile", tiled, *TARGET, "--tile", "dense=m=8")
+
+
+@pytest.mark.parametrize("typed", ["M=64, N = 32,", " m=64 ,n=32\r\n", "m=064,n=32"])
+@pytest.mark.parametrize("name", ["dense", "/layer.0/a=b, c:Mat Mul é"])
+def test_a_pin_as_people_type_it(typed, name):
+    layer(name=name)
+    chosen = fields(explained("--tile", f"{name}={typed}")[0]["chosen"]["tile"])
+    assert (chosen["m"], chosen["n"]) == ("64", "32")
+
+
+def test_one_number_fills_a_class_from_its_innermost_axis():
+    b = Builder()
+    x = b.op("Conv", b.input("x", b.normal(1, 8, 20, 30)), b.normal(8, 8, 3, 3), name="conv")
+    save(b.finish(x).model)
+    for pin in "conv=m=112,k=24", "conv=m=4x28,k=1x3x8":
+        chosen = fields(explained("--tile", pin)[0]["chosen"]["tile"])
+        assert (chosen["m"], chosen["k"]) == ("4x28", "1x3x8")
+    assert "m=18x28" in refusal("compile", MODEL, *TARGET, "--tile", "conv=m=100")
