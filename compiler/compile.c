@@ -21,6 +21,14 @@ static bool is_enabled(const CompileOptions *options, const char *name, int leve
     return options->level >= level;
 }
 
+static bool runs_pass(const CompileOptions *options, const char *name)
+{
+    int i = 0;
+    while (strcmp(pass_at(i)->name, name) != 0)
+        i++;
+    return is_enabled(options, name, pass_at(i)->level);
+}
+
 static bool check_disabled(const char *name, Error *error)
 {
     Text known = {0};
@@ -83,7 +91,8 @@ bool compile_find_precision(const char *name, DType *precision, Error *error)
 
 static bool time_module(IrModule module, const PassContext *context, int64_t *cycles, Error *error)
 {
-    if ((context->will_overlap && !pass_schedule(&module, context, error)) ||
+    if ((context->will_cut_panels && !pass_panels(&module, context, error)) ||
+        (context->will_overlap && !pass_schedule(&module, context, error)) ||
         !pass_plan_memory(&module, context, error)) {
         ir_graph_destroy(module.graph);
         return false;
@@ -113,14 +122,14 @@ bool compile_pass_context(const CompileOptions *options, PassContext *context, E
         return error_set(
             error, ERROR_INPUT,
             "a wafer's tiles follow from how its kernels share the mesh, and cannot be pinned");
-    const Pass *schedule = pass_find("schedule", error), *fuse = pass_find("fuse", error);
     *context = (PassContext){options->target,
                              is_enabled(options, TILE_SEARCH, TILE_PARTS_LEVEL),
-                             is_enabled(options, schedule->name, schedule->level),
+                             runs_pass(options, "schedule"),
                              options->arrangement,
-                             !is_enabled(options, fuse->name, fuse->level),
+                             !runs_pass(options, "fuse"),
                              options->precision,
                              .keeps_on_chip = is_enabled(options, KEEP_ON_CHIP, TILE_PARTS_LEVEL),
+                             .will_cut_panels = runs_pass(options, "panels"),
                              .pins = options->pins,
                              .pin_count = options->pin_count,
                              .explanation = options->explanation,

@@ -3,12 +3,13 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "ir/builder.h"
 #include "passes/family.h"
 #include "passes/kernel_writer.h"
 
 enum { MOST_TRIALS = 40 };
 /* How far an estimate may be above the leader's, and still be worth a trial. */
-static const double MARGIN = 1.12;
+static const double MARGIN = 1.12, TOLL_MARGIN = 1.2;
 
 static bool is_same_tiling(const Tiling *a, const Tiling *b)
 {
@@ -61,7 +62,7 @@ typedef struct {
 } Trial;
 
 static bool adopt_tensor(Trial *trial, IrModule *module, const Contest *contest, int source,
-                         KernelAccess *access)
+                         KernelAccess *access, Error *error)
 {
     int index = 0;
     while (index < module->tiles->tensors.count && trial->sources[index] != source)
@@ -70,8 +71,14 @@ static bool adopt_tensor(Trial *trial, IrModule *module, const Contest *contest,
     access->turn = (TileTurn){0};
     trial->sources[index] = source;
     TileTensor tensor = contest->tensors[source];
-    tensor.kind = tensor.kind == TILE_RESIDENT ? TILE_RESIDENT : TILE_TEMPORARY;
-    return index < module->tiles->tensors.count ||
+    if (index < module->tiles->tensors.count)
+        return true;
+    if (tensor.kind == TILE_CONSTANT) /* its values are absent */
+        tensor.value = ir_borrowed_constant(&(IrBuilder){module->graph, error}, tensor.dtype,
+                                            tensor.shape, NULL);
+    else if (tensor.kind != TILE_RESIDENT)
+        tensor.kind = TILE_TEMPORARY;
+    return !error_failed(error) &&
            ARRAY_PUSH(&module->graph->arena, &module->tiles->tensors, tensor);
 }
 
@@ -81,13 +88,13 @@ static bool write_trial(Trial *trial, IrModule *module, const Contest *contest,
     Kernel *kernel = &trial->kernel;
     *kernel = *contest->kernel;
     bool ok = (module->tiles = ARENA_NEW(&module->graph->arena, TileProgram, 1)) &&
-              adopt_tensor(trial, module, contest, contest->destination, &kernel->store);
+              adopt_tensor(trial, module, contest, contest->destination, &kernel->store, error);
     for (KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count && ok;
          step++) {
         step->access.turn = (TileTurn){0};
         ok = !kernel_step_is_transfer(step) ||
              adopt_tensor(trial, module, contest, contest->of_values[step->access.tensor],
-                          &step->access);
+                          &step->access, error);
     }
     KernelWriter writer = {module->tiles,  &module->graph->arena,        contest->context->target,
                            trial->tensors, COUNT_OF(trial->tensors) - 1, trial->parts};
@@ -151,24 +158,30 @@ static void sort(Finalists *finalists)
 typedef struct {
     Finalists *finalists;
     TileSpace space;
-    double most_cost;
+    double cost, toll; /* the leader's */
 } Neighbourhood;
+
+/* Timing sees no toll, so one that pays more than the leader must be expected to earn it back. */
+static bool is_promising(const Neighbourhood *near, double cost, const Tiling *tiling)
+{
+    return cost <= near->cost * (tiling->toll > TOLL_MARGIN * near->toll ? 1 : MARGIN);
+}
 
 static void offer_neighbour(void *context, const RankedTiling *ranked)
 {
     Neighbourhood *near = context;
-    if (ranked->cost <= near->most_cost)
+    if (is_promising(near, ranked->cost, &ranked->tiling))
         finalists_offer_whole(near->finalists, ranked, &near->space);
 }
 
 /* The untimed one with the lowest estimate of those that can be afforded, or NULL. */
-static Finalist *next_to_time(Finalists *finalists, const Contest *contest, double most_cost,
-                              double allowance)
+static Finalist *next_to_time(const Neighbourhood *near, const Contest *contest, double allowance)
 {
+    Finalists *finalists = near->finalists;
     Finalist *next = NULL;
     for (Finalist *f = finalists->items; f < finalists->items + finalists->count; f++) {
-        if (!f->cycles && f->cost <= most_cost && (!next || f->cost < next->cost) &&
-            effort_of(f, contest) <= allowance)
+        if (!f->cycles && is_promising(near, f->cost, f->tiling.parts) &&
+            (!next || f->cost < next->cost) && effort_of(f, contest) <= allowance)
             next = f;
     }
     return next;
@@ -181,9 +194,10 @@ bool finalists_rank(Finalists *finalists, const Contest *contest, double allowan
     if (2 * effort_of(finalists->items, contest) > allowance)
         return true;
     int64_t lead = INT64_MAX;
-    Neighbourhood near = {finalists, .most_cost = MARGIN * finalists->items->cost};
+    Neighbourhood near = {finalists, .cost = finalists->items->cost,
+                          finalists->items->tiling.parts->toll};
     for (int trials = 0; trials < MOST_TRIALS; trials++) {
-        Finalist *next = next_to_time(finalists, contest, near.most_cost, allowance);
+        Finalist *next = next_to_time(&near, contest, allowance);
         if (!next)
             break;
         if (!finalist_time(next, contest, allowance, error))
@@ -193,7 +207,7 @@ bool finalists_rank(Finalists *finalists, const Contest *contest, double allowan
             continue;
         lead = next->cycles;
         near.space = next->space;
-        near.most_cost = MARGIN * next->cost;
+        near.cost = next->cost, near.toll = next->tiling.parts->toll;
         if (near.space.cost)
             tiling_neighbours(&near.space, next->tiling.parts, offer_neighbour, &near);
     }

@@ -19,6 +19,7 @@ struct PassContext {
     bool stores_every_value; /* nothing will be fused */
     DType precision;         /* of the operands of f32 products, or DTYPE_NONE to keep them */
     bool keeps_on_chip;      /* tensors between kernels may be resident */
+    bool will_cut_panels;
     const TilePin *pins;
     int pin_count;
     Explanation *explanation; /* or NULL */

@@ -19,6 +19,8 @@ typedef struct {
     ContractionMapping mapping;
     int stages; /* copies of a tile that one unit hands to another; see tiling_copies */
 
+    /* The part of its cost that stands for traffic and instructions, and not for time. */
+    double toll;
     int dealt; /* 1 + the place in `order` of the loop whose turns go round the cores, or 0 */
 
     /* Attention's units take turns on a tile, so they hand it over in pieces of this size along

@@ -255,6 +255,13 @@ static double serial_cycles(const Estimate *e)
     return cycles;
 }
 
+/* Traffic and instructions take energy, and hold up the weights of the next kernel. So a tiling
+ * must not multiply them for a few cycles less. */
+static double toll_of(const Estimate *e)
+{
+    return e->dram.total / 32 + e->issue / 8;
+}
+
 /* Sets the fewest copies that give the best cost, and returns that. */
 static double choose_stages(const Estimate *e, const TileSpace *space, Tiling *tiling)
 {
@@ -269,8 +276,7 @@ static double choose_stages(const Estimate *e, const TileSpace *space, Tiling *t
         best = cycles, stages = tiling->stages;
     }
     tiling->stages = stages;
-    /* Of tilings that are otherwise alike, prefer less traffic and fewer instructions. */
-    return best + (e->dram.total + e->issue) / 64;
+    return best + toll_of(e);
 }
 
 /* Pieces lie along the outermost axis of the scores' rows that can be cut without wasting the
@@ -321,7 +327,7 @@ double systolic_tiling_cost(const TileSpace *space, const TilePlan *plan, Tiling
         charge_all(&e);
         double cost = choose_stages(&e, space, tiling);
         if (cost < best)
-            best = cost, stages = tiling->stages, dealt = tiling->dealt;
+            best = cost, stages = tiling->stages, dealt = tiling->dealt, tiling->toll = toll_of(&e);
     }
     tiling->stages = stages, tiling->dealt = dealt;
     return best;
