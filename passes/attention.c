@@ -13,13 +13,13 @@ typedef struct {
     MaskMemory *masks;
 } Joiner;
 
-bool pass_holds_attention(const PassContext *context, const IrNode *scores, const IrNode *values)
+const char *pass_decline_attention(const PassContext *context, const IrNode *scores,
+                                   const IrNode *values)
 {
     const PassFamily *family = context->target ? pass_family(context->target) : NULL;
-    const Shape *shape = &values->type.shape;
-    return family && family->holds_attention && scores->type.dtype == DTYPE_F32 &&
-           family->holds_attention(context->target, values->type.dtype,
-                                   shape->dims[shape->rank - 1]);
+    return family && family->decline_attention && scores->type.dtype == DTYPE_F32
+               ? family->decline_attention(context->target, &scores->type.shape, &values->type)
+               : ATTENTION_DOES_NOT_FIT;
 }
 
 /* The softmax whose result, at most rounded to a narrower type, is `weights`; or NULL. */
@@ -86,9 +86,10 @@ static IrValue join(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
         ir_elements(b, weights) / keys != shape_elements(&node->type.shape) / width)
         return IR_NONE;
     IrValue scores = ir_widen(b, softmax->inputs[0]);
-    if (!pass_holds_attention(joiner->context, ir_node(b, scores), ir_node(b, values))) {
-        pass_remark(joiner->context, softmax,
-                    "not joined to its product: the machine cannot hold such attention");
+    const char *reason =
+        pass_decline_attention(joiner->context, ir_node(b, scores), ir_node(b, values));
+    if (reason) {
+        pass_remark(joiner->context, softmax, "not joined to its product: %s", reason);
         return IR_NONE;
     }
     IrOrigins origins = softmax->origins;
@@ -105,7 +106,7 @@ static IrValue join(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 bool pass_attention(IrModule *module, const PassContext *context, Error *error)
 {
     static const Rule rule = {IR_MATMUL, join};
-    if (!context->target || !pass_family(context->target)->holds_attention ||
+    if (!context->target || !pass_family(context->target)->decline_attention ||
         context->stores_every_value)
         return true;
     MaskMemory masks = {0};

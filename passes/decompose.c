@@ -72,7 +72,7 @@ static IrValue expand_softmax(IrBuilder *b, IrValue x, uint32_t axes, DType dtyp
 static IrValue expand_attention(IrBuilder *b, const IrNode *node, const PassContext *context)
 {
     IrValue scores = node->inputs[0], values = node->inputs[1];
-    if (pass_holds_attention(context, ir_node(b, scores), ir_node(b, values)))
+    if (!pass_decline_attention(context, ir_node(b, scores), ir_node(b, values)))
         return IR_NONE;
     uint32_t keys = 1u << (ir_rank(b, scores) - 1);
     return ir_matmul(b, expand_softmax(b, scores, keys, ir_dtype(b, values)), values);

@@ -4,14 +4,17 @@
 
 #include "passes/finalists.h"
 
+#define ATTENTION_DOES_NOT_FIT "the machine cannot hold such attention"
+
 typedef struct {
     /* Its kernels have a spread, or a place, and those of no other family do. */
     bool spreads, places;
     bool has_residents;    /* a core can keep tensors in its scratchpad between kernels */
     unsigned kernel_rules; /* for kernels_visit */
-    /* Whether an attention kernel is sure to fit, with values of this type and width. NULL if the
-     * family has none; otherwise its rules have KERNELS_ATTENTION. */
-    bool (*holds_attention)(const Target *target, DType dtype, int64_t width);
+    /* Why attention on these should not be one kernel, or NULL; it is then sure to fit. NULL if the
+     * family has no such kernel; otherwise its rules have KERNELS_ATTENTION. */
+    const char *(*decline_attention)(const Target *target, const Shape *scores,
+                                     const IrType *values);
     /* Lowers the cores of a copy of the target to those that the graph is best tiled for. May be
      * NULL. */
     bool (*limit_cores)(Target *target, const IrGraph *graph, const PassContext *context,

@@ -75,7 +75,8 @@ typedef struct {
     KernelCut cut;   /* of a transfer */
     int prologue_of; /* 1 + the contraction's operand that this step helps to compute, or 0 */
     /* Attention carries values from one tile of keys to the next. Such a step gives the first, and
-     * another overwrites it. Where the keys are one tile, an earlier step stands for that other. */
+     * another overwrites it. Where the keys are one tile, an earlier step stands for that other.
+     * A contraction that updates one goes on from its third input, which it lacks in that case. */
     bool is_carried;
     int updates, when_whole; /* 1 + those steps, or 0 */
 } KernelStep;
@@ -105,6 +106,15 @@ typedef struct {
 /* Attention fuses a product of queries and keys at most so many times as wide as its values, and an
  * epilogue of so many steps. These bound the memory that its smallest tile needs. */
 enum { ATTENTION_MOST_WIDENING = 2, ATTENTION_MOST_EPILOGUE = 10 };
+
+/* That tile has one query and one key. Beside a few bytes for each step, it holds those two, a
+ * value, three rows of sums, and the epilogue's rows. */
+static inline int64_t kernel_attention_least_bytes(int64_t width)
+{
+    int64_t rows = 2 * ATTENTION_MOST_WIDENING + 1 + 3 + 2 * ATTENTION_MOST_EPILOGUE;
+    return rows * tile_padded_bytes(width * dtype_size(DTYPE_F32)) +
+           KERNEL_MAX_STEPS * tile_padded_bytes(sizeof(double));
+}
 
 enum { KERNEL_NO_COPY = -1 };
 

@@ -63,8 +63,9 @@ const Pass *pass_find(const char *name, Error *error);
  * module may only be destroyed. */
 bool pass_run(const Pass *pass, IrModule *module, const PassContext *context, Error *error);
 
-/* Whether the machine can run attention on these as one kernel. */
-bool pass_holds_attention(const PassContext *context, const IrNode *scores, const IrNode *values);
+/* Why attention on these should not be one kernel on the machine, or NULL. */
+const char *pass_decline_attention(const PassContext *context, const IrNode *scores,
+                                   const IrNode *values);
 
 int64_t pass_capacity_bytes(const Target *target, TileMemory memory);
 /* Fails with both sizes; `setting` is the element that has the smaller. */

@@ -1,5 +1,6 @@
-/* Orders a kernel's steps and gives each a buffer. Values in registers and the vector unit's
- * temporaries share buffers, and may be overwritten in place, once their last reader has run. */
+/* Orders a kernel's steps and gives each a buffer. The vector unit's temporaries share
+ * buffers, and may be overwritten in place, once their last reader has run. Registers are shared
+ * later, by passes/simt/registers.c. */
 #include "passes/tiling.h"
 
 typedef struct {
@@ -21,10 +22,19 @@ static bool varies_along_rows(const Planner *p, int step)
 static bool needs_fetch(const Planner *p, int step)
 {
     const Kernel *kernel = p->kernel;
-    const int *operands = kernel->steps[max_i64(kernel->contraction, 0)].inputs;
-    bool is_multiplied = kernel->contraction >= 0 && (step == operands[0] || step == operands[1]);
-    return p->placement->uses_registers && p->placement->memories[step] != TILE_REGISTERS &&
-           !is_multiplied;
+    if (!p->placement->uses_registers || p->placement->memories[step] == TILE_REGISTERS)
+        return false;
+    for (const KernelStep *user = kernel->steps; user < kernel->steps + kernel->step_count;
+         user++) {
+        if (user->kind == STEP_CONTRACT && (step == user->inputs[0] || step == user->inputs[1]))
+            return false;
+    }
+    return true;
+}
+
+static int count_inputs(const Planner *p, const KernelStep *step)
+{
+    return step->kind == STEP_CONTRACT && !p->splits_rows ? 2 : step->input_count;
 }
 
 static bool is_in_place(const Planner *p, int step)
@@ -45,11 +55,11 @@ static void add_op(Planner *p, int index)
     if (p->ops[index] || step->kind == STEP_IMMEDIATE ||
         (step->kind == STEP_LOAD && is_in_place(p, index)))
         return;
-    PlanOp op = {index, .input_count = step->input_count, .sweep = p->sweep,
+    PlanOp op = {index, .input_count = count_inputs(p, step), .sweep = p->sweep,
                  .follows_scores = p->follows_scores};
     if (step->kind == STEP_CONTRACT && p->kernel->steps[step->inputs[0]].access.is_resident)
         add_op(p, step->inputs[1]); /* from DRAM, it can start before the last kernel ends */
-    for (int i = 0; i < step->input_count; i++) {
+    for (int i = 0; i < op.input_count; i++) {
         add_op(p, input_of(p, step, i));
         op.inputs[i] = p->ops[input_of(p, step, i)] - 1;
     }
@@ -105,7 +115,7 @@ static void add_attention(Planner *p)
     bool is_needed[KERNEL_MAX_STEPS] = {0}, follows[KERNEL_MAX_STEPS];
     is_needed[kernel->step_count - 1] = true;
     for (int s = kernel->step_count - 1; s >= 0; s--) {
-        for (int i = 0; i < kernel->steps[s].input_count && is_needed[s]; i++)
+        for (int i = 0; i < count_inputs(p, &kernel->steps[s]) && is_needed[s]; i++)
             is_needed[input_of(p, &kernel->steps[s], i)] = true;
     }
     for (int s = 0; s < kernel->step_count; s++) {
@@ -155,8 +165,8 @@ static bool is_temporary(const Planner *p, int op)
     if (step->is_carried || step->updates)
         return false;
     PlanBuffer buffer = buffer_for(p, op);
-    return buffer.memory == TILE_REGISTERS || (!buffer.is_handed_over && !buffer.is_in_place &&
-                                               (step->kind == STEP_MAP || step->kind == STEP_IOTA));
+    return !p->placement->uses_registers && !buffer.is_handed_over && !buffer.is_in_place &&
+           (step->kind == STEP_MAP || step->kind == STEP_IOTA);
 }
 
 /* Only what is written in one go, element by element, can take the place of its own input. */
@@ -164,7 +174,7 @@ static int find_free_buffer(const Planner *p, const bool *is_free, int op)
 {
     const TilePlan *plan = p->plan;
     const KernelStep *step = &p->kernel->steps[plan->ops[op].step];
-    if (step->updates)
+    if (step->updates && p->splits_rows)
         return plan->ops[p->ops[step->updates - 1] - 1].buffer;
     bool may_share = is_temporary(p, op) && !kernel_step_reduces(step) && step->kind != STEP_GATHER;
     for (int i = 0; i < plan->buffer_count && may_share; i++) {

@@ -281,7 +281,7 @@ static void add_inputs(TilingEmitter *e, Nest *nest, const PlanOp *op)
 {
     const KernelStep *step = &e->kernel->steps[op->step];
     bool swapped = step->kind == STEP_CONTRACT && e->tiling->mapping == MAP_MATRIX_SWAPPED;
-    for (int n = 0; n < op->input_count; n++) {
+    for (int n = 0; n < (step->kind == STEP_CONTRACT ? 2 : op->input_count); n++) {
         int i = swapped ? 1 - n : n;
         const KernelStep *input = &e->kernel->steps[step->inputs[i]];
         if (op->inputs[i] != PLAN_NO_BUFFER)
@@ -328,7 +328,9 @@ static void emit_computation(TilingEmitter *e, const PlanOp *op)
             third[i] = tile_number(position->strides.items[i]);
         lists[2] = (TileList){nest.rank, third};
     } else {
-        second = kernel_step_accumulates(e->kernel, step) ? sweep_progress(e) : tile_number(0);
+        second = kernel_step_accumulates(e->kernel, step)
+                     ? sweep_progress(e)
+                     : tile_number(step->kind == STEP_CONTRACT && op->input_count > 2);
     }
     if (step->kind == STEP_PICK) {
         third[0] = add_index(e, tile_number(0), e->kernel->nest.rank - 1, 1);

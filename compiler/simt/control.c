@@ -9,6 +9,7 @@
 /* The loops from `first` to `last`, which stand alone inside one another. */
 typedef struct {
     int first, last;
+    IsaValue end; /* if it is a register, that of the only loop */
 } LoopNest;
 
 static const TileStatement *statement_at(const Lowering *l, int index)
@@ -16,11 +17,22 @@ static const TileStatement *statement_at(const Lowering *l, int index)
     return &l->e.kernel->statements.items[index];
 }
 
+static const TileExpr *end_of(const Lowering *l, int index)
+{
+    return statement_at(l, index)->lists[0].items;
+}
+
+/* Of a loop whose end is a number. */
 static EmitterLoop loop_at(const Lowering *l, int index)
 {
-    const TileList *lists = statement_at(l, index)->lists;
-    return (EmitterLoop){.end = emitter_number(lists[0].items->constant),
-                         .step = lists[1].items->constant};
+    return (EmitterLoop){.end = emitter_number(end_of(l, index)->constant),
+                         .step = statement_at(l, index)->lists[1].items->constant};
+}
+
+static void enter_loop(Lowering *l, int index, EmitterLoop loop)
+{
+    l->ends[l->e.depth] = end_of(l, index);
+    emitter_enter_loop(&l->e, index, loop);
 }
 
 static int64_t count_turns(Lowering *l, LoopNest nest)
@@ -28,9 +40,10 @@ static int64_t count_turns(Lowering *l, LoopNest nest)
     int64_t turns = 1;
     for (int s = nest.first; s <= nest.last; s++) {
         EmitterLoop loop = loop_at(l, s);
-        if (statement_at(l, s)->lists[0].items->count || loop.end.number < 1 ||
+        if (end_of(l, s)->count || loop.end.number < 1 ||
             ceil_div(loop.end.number, loop.step) > MAX_ELEMENTS / turns) {
-            simt_refuse(l, "a loop has a fixed number of turns, from 1 to 2^40");
+            simt_refuse(l, "a loop has a fixed number of turns, from 1 to 2^40, unless it is a "
+                           "block's own and in no pipeline with another");
             return 1;
         }
         turns *= ceil_div(loop.end.number, loop.step);
@@ -44,6 +57,7 @@ static void enter_turn(Lowering *l, LoopNest nest, IsaValue turn)
     Emitter *e = &l->e;
     for (int s = nest.first; s <= nest.last; s++) {
         EmitterLoop loop = loop_at(l, s);
+        loop.end = nest.end.is_register ? nest.end : loop.end;
         IsaValue own = emitter_register(e);
         loop.index = turn;
         if (s < nest.last) {
@@ -57,7 +71,7 @@ static void enter_turn(Lowering *l, LoopNest nest, IsaValue turn)
             EMIT(e, SIMT_U_MUL_ADD, own, loop.index, emitter_number(loop.step), emitter_number(0));
             loop.index = own;
         }
-        emitter_enter_loop(e, s, loop);
+        enter_loop(l, s, loop);
     }
 }
 
@@ -88,11 +102,15 @@ int simt_open_grid(Lowering *l)
 static void lower_loop(Lowering *l, int index)
 {
     Emitter *e = &l->e;
-    count_turns(l, (LoopNest){index, index});
+    simt_await_copies(l);
     EmitterLoop loop = loop_at(l, index);
+    if (end_of(l, index)->count)
+        loop.end = emitter_value(e, end_of(l, index), 1, emitter_number(0));
+    else
+        count_turns(l, (LoopNest){index, index});
     loop.index = emitter_register(e);
     EMIT(e, SIMT_FOR, loop.index, emitter_number(0), loop.end, emitter_number(loop.step));
-    emitter_enter_loop(e, index, loop);
+    enter_loop(l, index, loop);
     simt_lower_statements(l, index + 1, tile_loop_end(e->kernel, index));
     simt_guard_next_turn(l, index);
     simt_emit_plain(l, SIMT_END);
@@ -102,7 +120,8 @@ static void lower_loop(Lowering *l, int index)
 typedef struct {
     LoopNest nest;
     int end; /* of the body */
-    int64_t turns, stages;
+    IsaValue turns;
+    int64_t stages;
 } Pipeline;
 
 static bool is_staging(const Lowering *l, int index)
@@ -157,7 +176,7 @@ static void lower_half(Lowering *l, const Pipeline *p, IsaValue turn, bool loads
 /* Every turn commits a group, so that a wait can count them. */
 static void start_loads(Lowering *l, const Pipeline *p, IsaValue turn)
 {
-    EMIT(&l->e, SIMT_IF_LT, turn, emitter_number(p->turns));
+    EMIT(&l->e, SIMT_IF_LT, turn, p->turns);
     lower_half(l, p, turn, true);
     simt_emit_plain(l, SIMT_END);
     simt_emit_plain(l, SIMT_COPY_COMMIT);
@@ -178,12 +197,30 @@ static int64_t count_stages(const Lowering *l, const Pipeline *p)
     return tile_loop_copies(kernel, p->nest.last);
 }
 
+/* Earlier copies join the first group, which the first turn waits for if there is sure to be one.
+ */
+static void find_turns(Lowering *l, Pipeline *p)
+{
+    Emitter *e = &l->e;
+    int index = p->nest.first;
+    if (index < p->nest.last || !end_of(l, index)->count) {
+        p->turns = emitter_number(count_turns(l, p->nest));
+        return;
+    }
+    simt_await_copies(l);
+    int64_t step = loop_at(l, index).step;
+    p->nest.end = emitter_value(e, end_of(l, index), 1, emitter_number(0));
+    p->turns = emitter_register(e);
+    EMIT(e, SIMT_U_ADD, p->turns, p->nest.end, emitter_number(step - 1));
+    EMIT(e, SIMT_U_DIV, p->turns, p->turns, emitter_number(step));
+}
+
 static void lower_pipeline(Lowering *l, int index)
 {
     Emitter *e = &l->e;
     Pipeline p = {{index, tile_innermost_loop(e->kernel, index)}};
     p.end = tile_loop_end(e->kernel, p.nest.last);
-    p.turns = count_turns(l, p.nest);
+    find_turns(l, &p);
     p.stages = count_stages(l, &p);
     if (p.stages < 2) {
         simt_refuse(l, "a pipelined loop holds no other, and loads once into buffers of its own, "
@@ -198,7 +235,7 @@ static void lower_pipeline(Lowering *l, int index)
     start_loads(l, &p, turn);
     simt_emit_plain(l, SIMT_END);
 
-    EMIT(e, SIMT_FOR, turn, emitter_number(0), emitter_number(p.turns), emitter_number(1));
+    EMIT(e, SIMT_FOR, turn, emitter_number(0), p.turns, emitter_number(1));
     EMIT(e, SIMT_COPY_WAIT, emitter_number(p.stages - 2));
     simt_barrier(l);
     EMIT(e, SIMT_U_ADD, ahead, turn, emitter_number(p.stages - 1));
@@ -219,7 +256,6 @@ void simt_lower_statements(Lowering *l, int begin, int end)
         if (statement->loop_kind == LOOP_BLOCKS)
             simt_refuse(l, "loops over blocks stand alone, outside all else");
         int first_free = l->e.next_register;
-        simt_await_copies(l);
         (statement->loop_kind == LOOP_PIPELINED ? lower_pipeline : lower_loop)(l, s);
         l->e.next_register = first_free;
         simt_finish_reductions(l);

@@ -1,12 +1,13 @@
 /* Tile copies into shared memory. A copy is waited for only when something reads its buffer, and a
- * barrier stands before one that would overwrite what other threads may still be reading. */
+ * barrier stands before one that would overwrite what other threads may still be reading. The
+ * same goes for what threads write there from their registers. */
 #include "compiler/simt/lowering.h"
 
 void simt_barrier(Lowering *l)
 {
     simt_emit_plain(l, SIMT_BARRIER);
     for (int i = 0; i < l->e.kernel->buffers.count; i++)
-        l->buffers[i].is_read = false;
+        l->buffers[i].is_read = l->buffers[i].is_written = false;
 }
 
 void simt_await_copies(Lowering *l)
@@ -28,7 +29,7 @@ void simt_lower_copy(Lowering *l, const TileStatement *statement)
     BufferState *buffer = &l->buffers[statement->refs[0].index];
     if (buffer->is_arriving)
         simt_await_copies(l);
-    if (buffer->is_read)
+    if (buffer->is_read || buffer->is_written)
         simt_barrier(l);
     bool is_padded = statement->op == TILE_LOAD_PADDED;
     IsaOperand operands[ISA_MAX_OPERANDS];
@@ -45,8 +46,14 @@ void simt_await_operands(Lowering *l, const TileStatement *statement)
             simt_await_copies(l);
     }
     for (const TileRef *ref = begin; ref < end; ref++) {
+        if (simt_lies_in(l, ref, TILE_SCRATCHPAD) &&
+            (l->buffers[ref->index].is_written || (ref == begin && l->buffers[ref->index].is_read)))
+            simt_barrier(l);
+    }
+    for (const TileRef *ref = begin; ref < end; ref++) {
         if (simt_lies_in(l, ref, TILE_SCRATCHPAD))
-            l->buffers[ref->index].is_read = true;
+            *(ref == begin ? &l->buffers[ref->index].is_written : &l->buffers[ref->index].is_read) =
+                true;
     }
 }
 
@@ -56,8 +63,11 @@ void simt_guard_next_turn(Lowering *l, int index)
     simt_await_copies(l);
     for (int s = index + 1, end = tile_loop_end(kernel, index); s < end; s++) {
         const TileStatement *statement = &kernel->statements.items[s];
-        if (tile_loads_into(kernel, statement, TILE_SCRATCHPAD) &&
-            l->buffers[statement->refs[0].index].is_read)
+        if (tile_op_info[statement->op].unit == UNIT_NONE ||
+            !simt_lies_in(l, statement->refs, TILE_SCRATCHPAD))
+            continue;
+        const BufferState *buffer = &l->buffers[statement->refs[0].index];
+        if (buffer->is_read || buffer->is_written)
             simt_barrier(l);
     }
 }

@@ -26,58 +26,50 @@ void simt_start_fragments(Lowering *l)
     }
 }
 
-/* The dimensions of the spread from `first` to below `end`. */
-typedef struct {
-    int first, end;
-} Span;
-
-typedef struct {
-    Span rows, columns, depth;
-} Sides;
-
-static Sides find_sides(const Spread *spread)
+static MatrixDims find_sides(const Spread *spread)
 {
-    int rows = (int)spread->ranks[SIDE_ROWS], both = rows + (int)spread->ranks[SIDE_COLUMNS];
-    return (Sides){{0, rows}, {rows, both}, {both, spread->shape.rank}};
+    uint32_t rows = (1u << spread->ranks[SIDE_ROWS]) - 1;
+    uint32_t both = (1u << (spread->ranks[SIDE_ROWS] + spread->ranks[SIDE_COLUMNS])) - 1;
+    return (MatrixDims){rows, both & ~rows, ((1u << spread->shape.rank) - 1) & ~both};
 }
 
-static uint32_t dims_of(Span span)
-{
-    return (1u << span.end) - (1u << span.first);
-}
-
-static IsaOperand fragment_of(Lowering *l, const TileRef *ref)
+IsaOperand simt_fragment(Lowering *l, IsaOperand registers, const int64_t *sizes,
+                         const IsaOperand *places)
 {
     const IsaValue items[FRAGMENT_ITEMS] = {
-        [FRAGMENT_ROWS] = {l->spread->fragment[SIDE_ROWS]},
-        [FRAGMENT_COLUMNS] = {l->spread->fragment[SIDE_COLUMNS]},
-        [FRAGMENT_ROW_AT] = {l->places[SIDE_ROWS].lanes.first},
-        [FRAGMENT_COLUMN_AT] = {l->places[SIDE_COLUMNS].lanes.first}};
+        [FRAGMENT_ROWS] = {sizes[SIDE_ROWS]},
+        [FRAGMENT_COLUMNS] = {sizes[SIDE_COLUMNS]},
+        [FRAGMENT_ROW_AT] = {places[SIDE_ROWS].lanes.first},
+        [FRAGMENT_COLUMN_AT] = {places[SIDE_COLUMNS].lanes.first}};
     IsaOperand fragment = emitter_items(&l->e, items, FRAGMENT_ITEMS);
-    IsaOperand registers = walk_values_of(l, ref).operand;
     fragment.dtype = registers.dtype;
     fragment.lanes = registers.lanes;
     return fragment;
 }
 
-static IsaOperand sizes_of(Lowering *l, const Walk *walk, Span span)
+static IsaOperand fragment_of(Lowering *l, const TileRef *ref)
+{
+    return simt_fragment(l, walk_values_of(l, ref).operand, l->spread->fragment, l->places);
+}
+
+static IsaOperand sizes_of(Lowering *l, const Walk *walk, uint32_t dims)
 {
     IsaValue sizes[MAX_RANK];
-    for (int d = span.first; d < span.end; d++)
-        sizes[d - span.first] = walk->extents[d].size;
-    return emitter_items(&l->e, sizes, span.end - span.first);
+    int count = 0;
+    for (; dims; dims &= dims - 1)
+        sizes[count++] = walk->extents[__builtin_ctz(dims)].size;
+    return emitter_items(&l->e, sizes, count);
 }
 
 /* A tensor with only the strides of these two sides. */
-static IsaOperand matrix_of(Lowering *l, const TileRef *ref, Span down, Span across)
+static IsaOperand matrix_of(Lowering *l, const TileRef *ref, uint32_t down, uint32_t across)
 {
     int64_t strides[MAX_RANK];
     TileRef matrix = *ref;
     matrix.strides = (IrInts){0, strides};
     for (int side = 0; side < SIDE_COUNT; side++) {
-        Span span = side == SIDE_ROWS ? down : across;
-        for (int d = span.first; d < span.end; d++)
-            strides[matrix.strides.count++] = ref->strides.items[d];
+        for (uint32_t dims = side == SIDE_ROWS ? down : across; dims; dims &= dims - 1)
+            strides[matrix.strides.count++] = ref->strides.items[__builtin_ctz(dims)];
     }
     return emitter_ref(&l->e, &matrix);
 }
@@ -85,7 +77,7 @@ static IsaOperand matrix_of(Lowering *l, const TileRef *ref, Span down, Span acr
 static void lower_move(Lowering *l, const Walk *walk, int opcode, const TileRef *registers,
                        const TileRef *memory)
 {
-    Sides sides = find_sides(l->spread);
+    MatrixDims sides = find_sides(l->spread);
     IsaOperand operands[4];
     operands[opcode == SIMT_FRAGMENT_STORE] = fragment_of(l, registers);
     operands[opcode == SIMT_FRAGMENT_LOAD] = matrix_of(l, memory, sides.rows, sides.columns);
@@ -94,21 +86,21 @@ static void lower_move(Lowering *l, const Walk *walk, int opcode, const TileRef 
     emitter_add(&l->e, opcode, operands, COUNT_OF(operands));
 }
 
-static void lower_multiply(Lowering *l, const Walk *walk, const TileStatement *statement)
+void simt_emit_mma(Lowering *l, const Walk *walk, const TileStatement *statement,
+                   IsaOperand fragment, MatrixDims dims, bool is_swapped)
 {
-    Sides sides = find_sides(l->spread);
-    const TileRef *a = &statement->refs[1], *b = &statement->refs[2];
-    if (!simt_lies_in(l, a, TILE_SCRATCHPAD) || (walk_ref_dims(a) & dims_of(sides.columns)) ||
-        !simt_lies_in(l, b, TILE_SCRATCHPAD) || (walk_ref_dims(b) & dims_of(sides.rows))) {
+    const TileRef *a = &statement->refs[1 + is_swapped], *b = &statement->refs[2 - is_swapped];
+    if (!simt_lies_in(l, a, TILE_SCRATCHPAD) || (walk_ref_dims(a) & dims.columns) ||
+        !simt_lies_in(l, b, TILE_SCRATCHPAD) || (walk_ref_dims(b) & dims.rows)) {
         simt_refuse(l, "a multiply reads its rows and then its columns from shared memory");
         return;
     }
-    IsaOperand operands[7] = {fragment_of(l, &statement->refs[0])};
-    operands[1] = matrix_of(l, a, sides.rows, sides.depth);
-    operands[2] = matrix_of(l, b, sides.depth, sides.columns);
-    operands[3] = sizes_of(l, walk, sides.rows);
-    operands[4] = sizes_of(l, walk, sides.columns);
-    operands[5] = sizes_of(l, walk, sides.depth);
+    IsaOperand operands[7] = {fragment};
+    operands[1] = matrix_of(l, a, dims.rows, dims.depth);
+    operands[2] = matrix_of(l, b, dims.depth, dims.columns);
+    operands[3] = sizes_of(l, walk, dims.rows);
+    operands[4] = sizes_of(l, walk, dims.columns);
+    operands[5] = sizes_of(l, walk, dims.depth);
     operands[6] = emitter_list(&l->e, statement, 1);
     emitter_add(&l->e, SIMT_MMA, operands, COUNT_OF(operands));
 }
@@ -134,8 +126,8 @@ void simt_lower_on_fragments(Lowering *l, const TileStatement *statement)
     if (!walk_start(&walk, l, statement))
         return;
     if (statement->op == TILE_MULTIPLY)
-        lower_multiply(l, &walk, statement);
-    else if (walk.dims & dims_of(find_sides(l->spread).depth))
+        simt_emit_mma(l, &walk, statement, fragment_of(l, refs), find_sides(l->spread), false);
+    else if (walk.dims & find_sides(l->spread).depth)
         simt_refuse(l, "only a multiply has the dimensions that fragments lack");
     else if (statement->op == TILE_LOAD)
         lower_move(l, &walk, SIMT_FRAGMENT_LOAD, &refs[0], &refs[1]);

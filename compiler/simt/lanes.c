@@ -31,7 +31,16 @@ static void lower_move(Lowering *l, Walk *walk, int opcode, const TileRef *regis
 {
     Values values = walk_values_of(l, registers);
     Address address = walk_address(walk, l, memory, 0);
+    if (opcode == SIMT_STORE)
+        walk_without_repeats(walk, l);
+    Walk whole;
+    bool branches = walk_branch_on_edge(walk, l, &whole);
     walk_move(walk, l, opcode, &values, &address);
+    if (branches) {
+        simt_emit_plain(l, SIMT_ELSE);
+        walk_move(&whole, l, opcode, &values, &address);
+        simt_emit_plain(l, SIMT_END);
+    }
 }
 
 static void lower_map(Lowering *l, Walk *walk, const TileStatement *statement)
@@ -39,6 +48,11 @@ static void lower_map(Lowering *l, Walk *walk, const TileStatement *statement)
     if (statement->scalar_op == SCALAR_COPY &&
         simt_lies_in(l, &statement->refs[1], TILE_SCRATCHPAD)) {
         lower_move(l, walk, SIMT_LOAD, &statement->refs[0], &statement->refs[1]);
+        return;
+    }
+    if (statement->scalar_op == SCALAR_COPY && simt_lies_in(l, statement->refs, TILE_SCRATCHPAD) &&
+        simt_lies_in(l, &statement->refs[1], TILE_REGISTERS)) {
+        lower_move(l, walk, SIMT_STORE, &statement->refs[1], &statement->refs[0]);
         return;
     }
     Values operands[TILE_MAX_REFS];
@@ -142,22 +156,21 @@ void simt_lower_on_lanes(Lowering *l, const TileStatement *statement)
     const TileRef *refs = statement->refs;
     if (!walk_start(&walk, l, statement))
         return;
-    bool is_sum = statement->op == TILE_REDUCE || statement->op == TILE_DOT;
+    bool is_sum =
+        statement->op == TILE_REDUCE || statement->op == TILE_DOT || statement->op == TILE_MULTIPLY;
     if (statement->op != TILE_STORE && !is_sum && walk_ref_dims(refs) != walk.dims) {
         simt_refuse(l, "a result has every dimension of its statement");
         return;
     }
     switch (statement->op) {
     case TILE_LOAD: lower_move(l, &walk, SIMT_LOAD, &refs[0], &refs[1]); break;
-    case TILE_STORE:
-        walk_without_repeats(&walk, l);
-        lower_move(l, &walk, SIMT_STORE, &refs[1], &refs[0]);
-        break;
+    case TILE_STORE: lower_move(l, &walk, SIMT_STORE, &refs[1], &refs[0]); break;
     case TILE_GATHER: lower_gather(l, &walk, statement); break;
     case TILE_IOTA: lower_iota(l, &walk, statement); break;
     case TILE_MAP: lower_map(l, &walk, statement); break;
     case TILE_REDUCE: simt_lower_reduce(l, &walk, statement); break;
     case TILE_DOT: simt_lower_dot(l, &walk, statement); break;
-    default: simt_refuse(l, "a padded load goes to shared memory, and multiply needs fragments");
+    case TILE_MULTIPLY: simt_lower_in_columns(l, &walk, statement); break;
+    default: simt_refuse(l, "a padded load goes to shared memory");
     }
 }

@@ -7,9 +7,9 @@
 
 typedef struct {
     IsaOperand registers; /* of a buffer that lies there */
-    /* In shared memory: a copy into it may be in flight; it has been read since the last barrier.
-     */
-    bool is_arriving, is_read;
+    /* In shared memory: a copy into it may be in flight; threads have read it, or written it, since
+     * the last barrier. */
+    bool is_arriving, is_read, is_written;
     /* A reduction of which each thread has only its own part, until the loop `open_loop` ends. */
     const TileStatement *reduction;
     int open_loop;
@@ -21,6 +21,7 @@ typedef struct {
     const Spread *spread;
     int64_t warp;
     int grid_depth;
+    const TileExpr *ends[TILE_MAX_LOOPS]; /* of the open loops */
     BufferState *buffers;
     int next_lane_register, lane_register_count; /* a stack, and its peak */
     int64_t shared_bytes;
@@ -71,7 +72,7 @@ void simt_lower_copy(Lowering *l, const TileStatement *statement);
 void simt_barrier(Lowering *l);
 /* Finishes the copies in flight. */
 void simt_await_copies(Lowering *l);
-/* Called before a statement that may read shared memory. */
+/* Called before a statement that may read or write shared memory. */
 void simt_await_operands(Lowering *l, const TileStatement *statement);
 /* Called at the end of a turn of the loop at `index`. */
 void simt_guard_next_turn(Lowering *l, int index);

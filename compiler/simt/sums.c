@@ -35,13 +35,50 @@ static int start_sum(Lowering *l, const TileStatement *statement, ScalarOp op, I
     return first;
 }
 
+/* A thread's one result would be a chain in which each step waits for the last. So a long run of
+ * values is folded into several, and only then those into it. */
+static void fold_own(Lowering *l, Walk *walk, int opcode, const Values *operands)
+{
+    enum { WAYS = SIMT_SHUFFLED_VALUES };
+    IsaOperand result = operands[0].operand, values = operands[2].operand;
+    int64_t count = shape_elements(&walk->counts);
+    if (walk->bounded || isa_value_count(&result) > 1 || count < 4 * (int64_t)WAYS ||
+        !values.lanes.count || isa_value_count(&values) != count) {
+        walk_compute(walk, l, opcode, operands, 3);
+        return;
+    }
+    int first_free = l->next_lane_register;
+    IsaOperand parts = simt_allocate(l, result.dtype, WAYS);
+    for (int64_t first = WAYS; first < count; first += WAYS) {
+        int64_t ways = min_i64(WAYS, count - first);
+        SIMT_EMIT(l, opcode, simt_slice(parts, 0, ways),
+                  simt_slice(first > WAYS ? parts : values, 0, ways),
+                  simt_slice(values, first, ways));
+    }
+    for (int way = 0; way < WAYS; way++)
+        SIMT_EMIT(l, opcode, result, result, simt_slice(parts, way, 1));
+    l->next_lane_register = first_free;
+}
+
 void simt_lower_reduce(Lowering *l, Walk *walk, const TileStatement *statement)
 {
     Values result = walk_values_of(l, &statement->refs[0]);
     Values operands[] = {result, result, walk_values_of(l, &statement->refs[1])};
     BufferState *buffer = &l->buffers[statement->refs[0].index];
+    if (error_failed(l->e.error))
+        return;
     buffer->open_loop = start_sum(l, statement, statement->scalar_op, result.operand);
-    walk_compute(walk, l, SIMT_MAP + (int)statement->scalar_op, operands, COUNT_OF(operands));
+    /* A row beyond the edge spoils only its own result, which must then stay out of memory. */
+    if (spread_thread_bits(l->spread, walk->dims & ~result.dims) < l->warp)
+        walk->bounded &= ~result.dims;
+    Walk whole;
+    bool branches = walk_branch_on_edge(walk, l, &whole);
+    fold_own(l, walk, SIMT_MAP + (int)statement->scalar_op, operands);
+    if (branches) {
+        simt_emit_plain(l, SIMT_ELSE);
+        fold_own(l, &whole, SIMT_MAP + (int)statement->scalar_op, operands);
+        simt_emit_plain(l, SIMT_END);
+    }
     buffer->reduction = statement;
     buffer->reduced_dims = walk->dims & ~result.dims;
     simt_finish_reductions(l);
@@ -175,30 +212,6 @@ static void walk_depth(Lowering *l, Dot *dot, uint32_t depth_dims)
         simt_emit_plain(l, SIMT_END);
 }
 
-/* Threads work on all the results that they have room for, but only on the depth that there is. */
-static double count_padding(const Lowering *l, const Walk *walk, uint32_t depth_dims)
-{
-    double turns[TILE_MAX_LOOPS], issued = 1, useful = 1;
-    for (int i = 0; i < l->e.depth; i++)
-        turns[i] = (double)ceil_div(l->e.loops[i].end.number, l->e.loops[i].step);
-    for (int d = 0; d < walk->counts.rank; d++) {
-        const Extent *extent = &walk->extents[d];
-        double room = (double)(walk->counts.dims[d] * l->spread->threads[d]);
-        double size = (double)extent->size.number;
-        if (extent->loop >= 0) {
-            size = (double)l->e.loops[extent->loop].end.number;
-            room *= turns[extent->loop];
-            turns[extent->loop] = 1;
-        }
-        useful *= size;
-        issued *= depth_dims >> d & 1 ? size : room;
-    }
-    double padding = issued - useful;
-    for (int i = 0; i < l->e.depth; i++)
-        padding *= turns[i];
-    return padding;
-}
-
 void simt_lower_dot(Lowering *l, const Walk *walk, const TileStatement *statement)
 {
     Values result = walk_values_of(l, &statement->refs[0]);
@@ -219,7 +232,9 @@ void simt_lower_dot(Lowering *l, const Walk *walk, const TileStatement *statemen
             simt_allocate(l, dot.addresses[i].dtype, shape_elements(&own->counts));
         dot.values[1 + i] = walk_values(l, registers, own->dims);
     }
-    start_sum(l, statement, SCALAR_ADD, result.operand);
+    const TileExpr *accumulate = statement->lists[1].items;
+    if (!tile_is_number(accumulate) || !accumulate->constant)
+        start_sum(l, statement, SCALAR_ADD, result.operand);
     walk_depth(l, &dot, depth_dims);
-    l->padding += count_padding(l, walk, depth_dims);
+    l->padding += simt_count_padding(l, walk, depth_dims);
 }

@@ -10,6 +10,19 @@ static bool has(uint32_t dims, int dim)
     return dims >> dim & 1;
 }
 
+/* What divides the size of every tile of an open loop. */
+static int64_t count_multiple(const Lowering *l, int loop)
+{
+    const TileExpr *end = l->ends[loop];
+    int64_t step = l->e.loops[loop].step, multiple = gcd_i64(end->constant, step);
+    for (const TileTerm *term = end->terms; term < end->terms + end->count; term++) {
+        int64_t unit = term->is_count ? count_multiple(l, term->loop) : l->e.loops[term->loop].step;
+        int64_t common = gcd_i64(multiple, term->factor);
+        multiple = common * gcd_i64(multiple / common, unit);
+    }
+    return multiple;
+}
+
 static bool find_extent(const Lowering *l, const TileExpr *size, int64_t whole, Extent *extent)
 {
     *extent = (Extent){emitter_number(size->constant), size->constant, size->constant, -1};
@@ -17,8 +30,10 @@ static bool find_extent(const Lowering *l, const TileExpr *size, int64_t whole, 
         return size->constant == 1 || size->constant == whole;
     const TileTerm *term = size->terms;
     const EmitterLoop *loop = &l->e.loops[term->loop];
-    *extent = (Extent){loop->count, (loop->end.number - 1) % loop->step + 1,
-                       gcd_i64(loop->end.number, loop->step), term->loop};
+    int64_t multiple = count_multiple(l, term->loop);
+    *extent = (Extent){loop->count,
+                       loop->end.is_register ? multiple : (loop->end.number - 1) % loop->step + 1,
+                       multiple, term->loop};
     return size->count == 1 && !size->constant && term->is_count && term->factor == 1 &&
            loop->step == whole;
 }
@@ -35,7 +50,9 @@ bool walk_start(Walk *walk, Lowering *l, const TileStatement *statement)
         walk->dims |= (uint32_t)is_walked << d;
         if (spread->kind == SPREAD_FRAGMENTS)
             continue;
-        walk->counts.dims[d] = is_walked ? spread_values_along(spread, d) : 1;
+        walk->counts.dims[d] = !is_walked                ? 1
+                               : spread->threads[d] == 1 ? spread->shape.dims[d]
+                                                         : spread_values_along(spread, d);
         if (is_walked && walk->counts.dims[d] * spread->threads[d] > extent->least)
             walk->bounded |= 1u << d;
     }
@@ -43,9 +60,26 @@ bool walk_start(Walk *walk, Lowering *l, const TileStatement *statement)
         const TileRef *ref = &statement->refs[i];
         suits = !simt_lies_in(l, ref, TILE_REGISTERS) || !(walk_ref_dims(ref) & ~walk->dims);
     }
-    if (suits && statement->op != TILE_DOT && shape_elements(&walk->counts) > MOST_ELEMENTS)
+    if (suits && statement->op != TILE_DOT && statement->op != TILE_MULTIPLY &&
+        shape_elements(&walk->counts) > MOST_ELEMENTS)
         return simt_refuse(l, "a thread has too many elements of one statement");
     return suits || simt_refuse(l, "a statement covers whole tiles of the kernel's spread");
+}
+
+bool walk_branch_on_edge(const Walk *walk, Lowering *l, Walk *whole)
+{
+    enum { WORTH_A_BRANCH = 16 };
+    for (int d = 0; d < walk->counts.rank; d++) {
+        int64_t count = walk->counts.dims[d];
+        if (!has(walk->bounded, d) || l->spread->threads[d] > 1 || count < WORTH_A_BRANCH)
+            continue;
+        *whole = *walk;
+        whole->bounded &= ~(1u << d);
+        whole->extents[d] = (Extent){emitter_number(count), count, count, -1};
+        EMIT(&l->e, SIMT_IF_LT, walk->extents[d].size, emitter_number(count));
+        return true;
+    }
+    return false;
 }
 
 Walk walk_part(const Walk *walk, uint32_t dims)
@@ -133,7 +167,8 @@ Values walk_values_of(Lowering *l, const TileRef *ref)
     if (ref->kind == REF_IMMEDIATE)
         return (Values){emitter_ref(&l->e, ref)};
     if (!simt_lies_in(l, ref, TILE_REGISTERS)) {
-        simt_refuse(l, "only a copy or a product reads shared memory, and only a load writes it");
+        simt_refuse(
+            l, "only a copy or a product reads shared memory, and only a load or a copy writes it");
         return (Values){simt_integer(DTYPE_I32, 0)};
     }
     if (l->buffers[ref->index].reduction)

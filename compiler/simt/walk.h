@@ -29,6 +29,9 @@ typedef struct {
 /* Refuses sizes other than 1, the spread's own and a loop's, and operands in registers that have a
  * dimension of size 1 in the statement. */
 bool walk_start(Walk *walk, Lowering *l, const TileStatement *statement);
+/* Where a thread has a long row to itself that is only sometimes cut short, opens an `if.lt` for
+ * that case and gives the walk for the other, which needs no guards along the row. */
+bool walk_branch_on_edge(const Walk *walk, Lowering *l, Walk *whole);
 /* The same walk without its other dimensions. */
 Walk walk_part(const Walk *walk, uint32_t dims);
 /* Of the threads that repeat an element, only the first will take part. */
@@ -84,5 +87,20 @@ void walk_move(Walk *walk, Lowering *l, int opcode, const Values *values, const 
 /* sums.c: the statements that add up. */
 void simt_lower_reduce(Lowering *l, Walk *walk, const TileStatement *statement);
 void simt_lower_dot(Lowering *l, const Walk *walk, const TileStatement *statement);
+/* padding.c: the multiply-adds of a dot that are of no use. */
+double simt_count_padding(Lowering *l, const Walk *walk, uint32_t depth_dims);
+
+/* fragments.c and columns.c: the matrix unit. */
+typedef struct {
+    uint32_t rows, columns, depth;
+} MatrixDims;
+
+/* `sizes` and `places` are by MatrixSide. */
+IsaOperand simt_fragment(Lowering *l, IsaOperand registers, const int64_t *sizes,
+                         const IsaOperand *places);
+/* The statement's operands have the rows and then the columns, unless they are swapped. */
+void simt_emit_mma(Lowering *l, const Walk *walk, const TileStatement *statement,
+                   IsaOperand fragment, MatrixDims dims, bool is_swapped);
+void simt_lower_in_columns(Lowering *l, const Walk *walk, const TileStatement *statement);
 
 #endif

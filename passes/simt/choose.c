@@ -89,6 +89,11 @@ static void try_mapping(Candidates *c, ContractionMapping mapping)
         space.limits[ROLE_BATCH] = 1;
         space.limits[ROLE_K] = LONGEST_DEPTH;
     }
+    if (mapping != MAP_VECTOR && kernel_is_attention(kernel)) {
+        space.granules[ROLE_M] = target->cores.warp;
+        space.granules[ROLE_N] = space.granules[ROLE_K] = target->matrix.shape[SIDE_ROWS];
+        space.limits[ROLE_K] = LONGEST_SIDE;
+    }
     try_space(c, &space);
     space.first_axes = find_taps(kernel);
     if (c->context->search_tiles && space.first_axes && space.first_axes != kernel->reduced)
@@ -112,7 +117,9 @@ static RankedTiling choose_whole(const Kernel *kernel, const PassContext *contex
     const TargetFormat *format = tiling_matrix_format(kernel, target);
     Candidates c = {kernel, context, finalists, {.cost = INFINITY}};
     bool tries_lanes = false;
-    if (format && suits_fragments(kernel)) {
+    if (format && kernel_is_attention(kernel)) {
+        try_mapping(&c, MAP_MATRIX);
+    } else if (format && suits_fragments(kernel)) {
         try_mapping(&c, MAP_MATRIX);
         double sizes[ROLE_COUNT];
         measure_product(kernel, sizes);
@@ -212,7 +219,7 @@ static bool choose(Finalists *finalists, const Kernel *kernel, const PassContext
                    Error *error)
 {
     RankedTiling whole = choose_whole(kernel, context, finalists);
-    if (kernel->pin.is_set)
+    if (kernel->pin.is_set || kernel_is_attention(kernel))
         return true;
     Chooser c = {kernel, context, malloc(PART_COUNT * sizeof(Kernel)), finalists, whole.cost};
     if (!c.parts)
@@ -241,8 +248,11 @@ static double effort_of_part(const Kernel *kernel, const Tiling *tiling)
         results *= is_reduced ? 1 : (double)extent;
         points *= (double)size;
         kinds += !is_reduced && extent % size;
+        kinds *= kernel->attention.query_steps[a] ? (double)ceil_div(extent, size) : 1;
     }
-    double on_lanes = tiling->mapping == MAP_VECTOR ? points * kernel->step_count : 0;
+    for (int a = 0; a < kernel->nest.rank; a++) /* the softmax is over the scores alone */
+        points /= axes_have(kernel_whole_axes(kernel), a) ? (double)tiling->sizes[a] : 1;
+    double on_lanes = tiling->spread.kind == SPREAD_LANES ? points * kernel->step_count : 0;
     return setting_up + each_block * blocks * (1 + turns / 16) + each_element * results +
            kinds * turns * (each_turn + each_lane_step * on_lanes);
 }
@@ -261,6 +271,8 @@ static double trial_effort(const Kernel *kernel, const KernelTiling *tiling)
 
 const PassFamily simt_passes = {.trial_effort = trial_effort,
                                 .spreads = true,
+                                .kernel_rules = KERNELS_ATTENTION,
+                                .decline_attention = simt_decline_attention,
                                 .lay_out = simt_lay_out,
                                 .choose = choose,
                                 .place = simt_place,

@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "passes/simt/needs.h"
+#include "passes/simt/simt.h"
 #include "targets/simt_cost.h"
 #include "targets/simt_isa.h"
 #include "targets/simt_occupancy.h"
@@ -36,10 +37,16 @@ static double runs_of(const TileSurvey *survey, const PlanOp *op)
     return op->sweep ? survey->counts.row_trips : 1;
 }
 
+/* On the matrix unit, attention has a thread for each query. */
 static void find_homes(TileSurvey *survey)
 {
     const TilePlan *plan = survey->plan;
-    simt_share_planned_registers(survey->homes, plan, survey->space->kernel);
+    const Kernel *kernel = survey->space->kernel;
+    uint32_t held = ~0u;
+    for (int a = 0; a < kernel->nest.rank && survey->space->mapping != MAP_VECTOR; a++)
+        held ^= (uint32_t)(kernel_is_attention(kernel) && kernel_axis_role(kernel, a) == ROLE_M)
+                << a;
+    simt_share_planned_registers(survey->homes, plan, kernel, held);
     survey->home_count = 0;
     for (int i = 0; i < plan->buffer_count; i++) {
         if (survey->homes[i].home == i)
@@ -134,13 +141,19 @@ void simt_survey(TileSurvey *survey, const TileSpace *space, const TilePlan *pla
     }
     for (const PlanOp *op = plan->ops; op < plan->ops + plan->op_count; op++) {
         const KernelStep *step = &kernel->steps[op->step];
+        const PlanBuffer *buffer = &plan->buffers[op->buffer];
+        if (step->kind == STEP_MAP && buffer->memory == TILE_SCRATCHPAD) {
+            Shape tile = tiling_buffer_shape(tiling, kernel, buffer);
+            survey->shared_bytes[0] +=
+                tile_padded_bytes(shape_elements(&tile) * dtype_size(step->dtype));
+        }
         if (!kernel_step_is_transfer(step) || op->is_fetch)
             continue;
         double bytes = tile_load_bytes(&survey->counts, step) * runs_of(survey, op);
         survey->moved_bytes += bytes;
-        if (plan->buffers[op->buffer].memory != TILE_SCRATCHPAD)
+        if (buffer->memory != TILE_SCRATCHPAD)
             continue;
-        Shape tile = tiling_buffer_shape(tiling, kernel, &plan->buffers[op->buffer]);
+        Shape tile = tiling_buffer_shape(tiling, kernel, buffer);
         Shape whole = kernel_tile_shape(&step->access, kernel->nest.dims);
         int64_t size = dtype_size(step->dtype);
         int padding = tiling->padding[op->step];
@@ -210,8 +223,7 @@ static void add_access(const Estimate *e, Work *work, const KernelAccess *in_ten
     double warp = (double)e->target->cores.warp, run = 1, span = INFINITY;
     for (int d = 0; d < spread->shape.rank && spread->kind == SPREAD_LANES; d++) {
         if (!axes_have(axes, e->tiling->spread_axes[d]) ||
-            (e->kernel->contraction >= 0 &&
-             axes_have(e->kernel->reduced, e->tiling->spread_axes[d])))
+            (kernel_is_attention(e->kernel) && spread_values_along(spread, d) == 1))
             continue;
         run = (double)spread->runs[d];
         span = spread_values_along(spread, d) > spread->runs[d]
@@ -231,42 +243,58 @@ static void add_access(const Estimate *e, Work *work, const KernelAccess *in_ten
     }
 }
 
-static double tile_depth(const Estimate *e)
+static double tile_depth(const Estimate *e, const KernelStep *product)
 {
     double depth = 1;
-    for (uint32_t axes = e->kernel->reduced; axes; axes &= axes - 1)
+    for (uint32_t axes = kernel_folded_axes(e->kernel, product); axes; axes &= axes - 1)
         depth *= (double)e->survey->counts.mean_sizes[__builtin_ctz(axes)];
     return depth;
 }
 
-static void add_product(Estimate *e, Work *work, const KernelStep *step)
+static void add_mma(const Estimate *e, Work *work, MmaCost cost)
+{
+    work->slots += cost.issue_slots;
+    work->product_slots += cost.issue_slots;
+    work->matrix += cost.matrix_cycles;
+    work->shared += cost.shared_cycles;
+    work->waits += (double)e->target->scratchpad.latency_cycles;
+}
+
+static MmaCost fragment_cost(const Estimate *e, DType dtype, double depth)
 {
     const Spread *spread = &e->tiling->spread;
-    double depth = tile_depth(e);
-    if (spread->kind == SPREAD_FRAGMENTS) {
-        MmaCost cost = simt_mma_cost(e->target, e->kernel->steps[step->inputs[0]].dtype,
-                                     spread->fragment[SIDE_ROWS], spread->fragment[SIDE_COLUMNS],
-                                     (int64_t)depth);
-        double slots = cost.issue_slots;
-        double sides = (double)(spread->fragment[SIDE_ROWS] + spread->fragment[SIDE_COLUMNS]);
-        for (int side = 0, dim = 0; side < SIDE_COUNT; side++) {
-            int64_t whole = 1; /* nothing is read for the part of a fragment beyond it */
-            for (int i = 0; i < spread->ranks[side]; i++)
-                whole *= spread->shape.dims[dim++];
-            double length = (double)round_up(whole, SIMT_PIECE_LINES) / (double)spread->warps[side];
-            OperandLines lines = e->survey->lines[side];
-            work->shared += cost.shared_cycles * length / sides * lines.conflict;
-            slots += lines.are_gathered * length * depth / (double)e->target->cores.warp;
-        }
-        work->slots += slots;
-        work->product_slots += slots;
-        work->matrix += cost.matrix_cycles;
-        work->waits += (double)e->target->scratchpad.latency_cycles;
+    MmaCost cost = simt_mma_cost(e->target, dtype, spread->fragment[SIDE_ROWS],
+                                 spread->fragment[SIDE_COLUMNS], (int64_t)depth);
+    double each_line =
+        cost.shared_cycles / (double)(spread->fragment[SIDE_ROWS] + spread->fragment[SIDE_COLUMNS]);
+    cost.shared_cycles = 0;
+    for (int side = 0, dim = 0; side < SIDE_COUNT; side++) {
+        int64_t whole = 1; /* nothing is read for the part of a fragment beyond it */
+        for (int i = 0; i < spread->ranks[side]; i++)
+            whole *= spread->shape.dims[dim++];
+        double length = (double)round_up(whole, SIMT_PIECE_LINES) / (double)spread->warps[side];
+        OperandLines lines = e->survey->lines[side];
+        cost.shared_cycles += each_line * length * lines.conflict;
+        cost.issue_slots += lines.are_gathered * length * depth / (double)e->target->cores.warp;
+    }
+    return cost;
+}
+
+static void add_product(Estimate *e, Work *work, const KernelStep *step)
+{
+    double depth = tile_depth(e, step);
+    DType dtype = e->kernel->steps[step->inputs[0]].dtype;
+    if (e->tiling->mapping != MAP_VECTOR) {
+        add_mma(e, work,
+                e->tiling->spread.kind == SPREAD_FRAGMENTS
+                    ? fragment_cost(e, dtype, depth)
+                    : simt_mma_cost(e->target, dtype, values_of(e, step->axes),
+                                    e->target->cores.warp, (int64_t)depth));
         return;
     }
     for (int i = 0; i < 2; i++) {
         const KernelStep *operand = &e->kernel->steps[step->inputs[i]];
-        uint32_t axes = operand->axes & ~e->kernel->reduced;
+        uint32_t axes = operand->axes & step->axes;
         add_access(e, work, NULL, axes, operand->dtype, depth);
         e->operand_registers += values_of(e, axes) * isa_lane_words(operand->dtype);
     }
@@ -281,7 +309,8 @@ static void add_reduction(Estimate *e, Work *work, const KernelStep *step)
     int64_t warp = e->target->cores.warp, results = values_of(e, step->axes);
     int64_t values = values_of(e, step->axes | e->kernel->reduced);
     add_arithmetic(e, work, (double)values, step->dtype, false);
-    work->waits += (double)(values * e->target->vector.latency_cycles) / (double)results;
+    work->waits += (double)(values * e->target->vector.latency_cycles) /
+                   (double)(results > 1 ? results : SIMT_SHUFFLED_VALUES);
 
     uint32_t dims = tiling_spread_dims(e->tiling, e->kernel->reduced);
     uint32_t bits = spread_thread_bits(spread, dims);
@@ -302,6 +331,10 @@ static void add_op(Estimate *e, const PlanOp *op)
     const KernelStep *step = &e->kernel->steps[op->step];
     const PlanBuffer *buffer = &e->survey->plan->buffers[op->buffer];
     Work *work = op->sweep ? &e->turn : &e->once;
+    if (buffer->memory == TILE_SCRATCHPAD && step->kind == STEP_MAP) {
+        add_access(e, work, NULL, buffer->axes, step->dtype, 1);
+        return;
+    }
     if (buffer->memory == TILE_SCRATCHPAD) {
         work->staged_loads++;
         work->slots += ADDRESS_SLOTS;
@@ -436,7 +469,7 @@ double simt_spread_cost(const TileSurvey *survey, Tiling *tiling)
 {
     const TileSpace *space = survey->space;
     Estimate e = {survey, tiling, space->kernel, space->target};
-    if (values_of(&e, e.kernel->contraction < 0 ? ~0u : ~e.kernel->reduced) > SIMT_MOST_VALUES)
+    if (values_of(&e, ~simt_summed_axes(e.kernel)) > SIMT_MOST_VALUES)
         return INFINITY;
     BlockNeeds needs = {spread_threads(&tiling->spread, e.target->cores.warp)};
     double warps = (double)ceil_div(needs.threads, e.target->cores.warp), best = INFINITY;

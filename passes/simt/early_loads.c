@@ -1,6 +1,9 @@
 /* A load into registers that stands after a product or a reduction, as of a bias or a residual,
- * makes the block wait a whole latency at its end. This gives each such load registers of its own
- * and starts it before that work, as long as no fewer blocks run at once. */
+ * makes the block wait a whole latency at its end. This starts it before that work, as long as the
+ * registers that it then holds let no fewer blocks run at once. */
+#include <math.h>
+#include <stdlib.h>
+
 #include "passes/simt/needs.h"
 #include "passes/simt/registers.h"
 #include "passes/simt/simt.h"
@@ -10,79 +13,43 @@
 typedef struct {
     TileKernel *kernel;
     const Target *target;
-    Arena *arena, scratch;
-    int grid_depth;
+    RegisterLife *lives;
     int64_t blocks; /* of the grid, on the busiest core */
-    bool has_failed;
 } Mover;
 
 /* How many blocks a core holds at once, of those that it has. */
-static int64_t count_resident(Mover *m, const TileKernel *kernel)
+static int64_t count_resident(const Mover *m)
 {
+    const TileKernel *kernel = m->kernel;
     int64_t warp = m->target->cores.warp;
-    RegisterLife *lives = ARENA_NEW(&m->scratch, RegisterLife, kernel->buffers.count + 1);
-    if ((m->has_failed |= !lives))
-        return 0;
     BlockNeeds needs = {spread_threads(&kernel->spread, warp),
-                        simt_count_registers(lives, kernel, warp),
+                        simt_count_registers(m->lives, kernel, warp),
                         tile_kernel_bytes(kernel, TILE_SCRATCHPAD)};
     return needs.registers > ISA_LANE_REGISTER_COUNT
                ? 0
                : min_i64(simt_occupancy(m->target, needs).blocks, m->blocks);
 }
 
-static void rename_reads(Mover *m, TileStatement *statement, int from, int to)
+static void move_statement(TileStatement *statements, int from, int to)
 {
-    int count = tile_ref_count(statement);
-    TileRef *refs = arena_copy(m->arena, statement->refs, (size_t)count, sizeof *refs);
-    if ((m->has_failed |= !refs))
-        return;
-    for (int i = 1; i < count; i++)
-        refs[i].index = refs[i].kind == REF_BUFFER && refs[i].index == from ? to : refs[i].index;
-    statement->refs = refs;
+    TileStatement moved = statements[from];
+    for (int step = to > from ? 1 : -1; from != to; from += step)
+        statements[from] = statements[from + step];
+    statements[to] = moved;
 }
 
-/* Makes what reads the result of the load at `index` read `to` instead. False if the buffer is
- * written again in such a way that the loaded value may still matter. */
-static bool redirect_readers(Mover *m, TileKernel *kernel, int index, int to)
+/* Moves the load at `index` up to `front`, if its buffer is free there and that costs no blocks. */
+static bool try_moving(const Mover *m, int index, int front, int64_t resident)
 {
-    TileStatement *statements = kernel->statements.items;
-    int from = statements[index].refs[0].index;
-    for (int s = index + 1, depth = 0; s < kernel->statements.count; s++) {
-        TileStatement *statement = &statements[s];
-        depth += (statement->op == TILE_FOR) - (statement->op == TILE_END);
-        if (!tile_mentions(statement, from))
-            continue;
-        rename_reads(m, statement, from, to);
-        if (statement->refs[0].kind == REF_BUFFER && statement->refs[0].index == from)
-            return depth == 0 && !simt_continues_sum(statement);
+    TileStatement *statements = m->kernel->statements.items;
+    for (int s = front; s < index; s++) {
+        if (tile_mentions(&statements[s], statements[index].refs[0].index))
+            return false;
     }
-    return true;
-}
-
-/* Moves the load at `index` up to `front`, if that can be done and costs no blocks. */
-static bool try_moving(Mover *m, int index, int front, int64_t resident)
-{
-    TileKernel *kernel = m->kernel, trial = *kernel;
-    TileStatement load = kernel->statements.items[index];
-    TileRef *refs = arena_copy(m->arena, load.refs, 2, sizeof *refs);
-    size_t bytes = (size_t)kernel->statements.count * sizeof load;
-    TileStatement *moved = trial.statements.items =
-        arena_copy(&m->scratch, kernel->statements.items, bytes / sizeof load, sizeof load);
-    TileBuffer buffer = kernel->buffers.items[load.refs[0].index];
-    if ((m->has_failed |= !refs || !moved || !ARRAY_PUSH(m->arena, &kernel->buffers, buffer)))
-        return false;
-    trial.buffers = kernel->buffers;
-    refs[0].index = kernel->buffers.count - 1;
-    load.refs = refs;
-    bool can_move = redirect_readers(m, &trial, index, refs[0].index);
-    memmove(&moved[front + 1], &moved[front], (size_t)(index - front) * sizeof load);
-    moved[front] = load;
-    if (can_move && count_resident(m, &trial) >= resident) {
-        memcpy(kernel->statements.items, moved, bytes);
+    move_statement(statements, index, front);
+    if (count_resident(m) >= resident)
         return true;
-    }
-    kernel->buffers.count--;
+    move_statement(statements, front, index);
     return false;
 }
 
@@ -93,12 +60,12 @@ static bool waits_for_nothing(const TileStatement *statement)
 }
 
 /* Nothing passes a store, which may be to the tensor that it reads. */
-static void move_loads(Mover *m)
+static void move_loads(const Mover *m)
 {
     const TileKernel *kernel = m->kernel;
     const TileStatement *statements = kernel->statements.items;
-    int64_t resident = count_resident(m, kernel);
-    int front = m->grid_depth, end = kernel->statements.count - m->grid_depth;
+    int64_t resident = count_resident(m);
+    int front = simt_grid_depth(kernel), end = kernel->statements.count - front;
     while (front < end && waits_for_nothing(&statements[front]))
         front++;
     for (int s = front, depth = 0; s < end && resident && statements[s].op != TILE_STORE; s++) {
@@ -109,17 +76,18 @@ static void move_loads(Mover *m)
     }
 }
 
-bool simt_start_loads_early(TileKernel *kernel, const Target *target, Arena *arena, Error *error)
+bool simt_start_loads_early(TileKernel *kernel, const Target *target, Error *error)
 {
-    Mover m = {kernel, target, arena, .grid_depth = simt_grid_depth(kernel), .blocks = 1};
-    for (int s = 0; s < m.grid_depth; s++)
-        m.blocks = min_i64(
-            m.blocks *
-                max_i64(min_i64(tile_loop_turns(&kernel->statements.items[s]), INT32_MAX), 1),
-            INT32_MAX);
-    m.blocks = ceil_div(m.blocks, target->cores.count);
-    if (kernel->spread.kind != SPREAD_NONE)
-        move_loads(&m);
-    arena_free(&m.scratch);
-    return !m.has_failed || error_no_memory(error);
+    if (kernel->spread.kind == SPREAD_NONE)
+        return true;
+    double blocks = 1;
+    for (int s = simt_grid_depth(kernel) - 1; s >= 0; s--)
+        blocks *= (double)tile_loop_turns(&kernel->statements.items[s]);
+    Mover m = {kernel, target, calloc((size_t)kernel->buffers.count + 1, sizeof(RegisterLife)),
+               ceil_div((int64_t)fmin(fmax(blocks, 1), INT32_MAX), target->cores.count)};
+    if (!m.lives)
+        return error_no_memory(error);
+    move_loads(&m);
+    free(m.lives);
+    return true;
 }

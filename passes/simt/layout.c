@@ -1,14 +1,14 @@
 /* Where a SIMT kernel keeps its values. Everything is computed in registers. A load goes through
- * shared memory if threads reuse it, if it is padded, or if that is how it can be coalesced. */
+ * shared memory if threads reuse it, if it is padded, or if that is how it can be coalesced. So
+ * does a mask of attention, to arrive in the pipeline with the keys. */
 #include "passes/simt/simt.h"
 #include "targets/simt_cost.h"
 #include "targets/simt_isa.h"
 
-/* A thread walks a product's K alone, so that each sum has one order. */
 int simt_lane_axis(const Kernel *kernel)
 {
     int axis = kernel->nest.rank - 1;
-    while (axis >= 0 && kernel->contraction >= 0 && axes_have(kernel->reduced, axis))
+    while (axis >= 0 && axes_have(simt_summed_axes(kernel), axis))
         axis--;
     return axis;
 }
@@ -16,6 +16,8 @@ int simt_lane_axis(const Kernel *kernel)
 /* A tile copy cannot transpose, so a tile keeps its tensor's order. */
 void simt_lay_out(Kernel *kernel)
 {
+    if (kernel_is_attention(kernel))
+        simt_lay_out_attention(kernel);
     for (KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count; step++) {
         KernelDim *dims = step->access.dims;
         for (int d = 1; d < step->access.rank && step->kind == STEP_LOAD; d++) {
@@ -45,13 +47,15 @@ static bool is_staged(const KernelAccess *access, int lane_axis)
 void simt_place(Placement *placement, const Kernel *kernel, ContractionMapping mapping)
 {
     *placement = (Placement){.uses_registers = true};
-    if (mapping != MAP_VECTOR)
+    uint32_t piped = kernel_is_attention(kernel) ? kernel->reduced : 0;
+    if (mapping != MAP_VECTOR && !kernel_is_attention(kernel))
         placement->register_axes = ((1u << kernel->nest.rank) - 1) & ~kernel->reduced;
     for (int s = 0; s < kernel->step_count; s++) {
         const KernelStep *step = &kernel->steps[s];
-        bool stages = step->kind == STEP_LOAD && is_staged(&step->access, simt_lane_axis(kernel));
+        bool stages = step->kind == STEP_LOAD &&
+                      (step->axes & piped || is_staged(&step->access, simt_lane_axis(kernel)));
         placement->memories[s] = stages ? TILE_SCRATCHPAD : TILE_REGISTERS;
-        for (int i = 0; i < step->input_count && step->kind == STEP_CONTRACT; i++)
+        for (int i = 0; i < 2 && step->kind == STEP_CONTRACT; i++)
             placement->memories[step->inputs[i]] = TILE_SCRATCHPAD;
     }
 }

@@ -29,14 +29,6 @@ static inline int simt_grid_depth(const TileKernel *kernel)
                : 0;
 }
 
-/* Whether a statement may read its own result. */
-static inline bool simt_continues_sum(const TileStatement *statement)
-{
-    if (statement->op != TILE_REDUCE && statement->op != TILE_MULTIPLY && statement->op != TILE_DOT)
-        return false;
-    return !tile_is_number(statement->lists[1].items) || statement->lists[1].items->constant;
-}
-
 /* A reduction over `dims` that spans several warps passes each thread's `results` through shared
  * memory. The areas are aligned as this rounds them. */
 static inline int64_t simt_exchange_bytes(const Spread *spread, uint32_t dims, int64_t results,

@@ -79,11 +79,12 @@ static Loop sweep_at(const TilePlan *plan, int first)
     return loop;
 }
 
-void simt_share_planned_registers(RegisterLife *lives, const TilePlan *plan, const Kernel *kernel)
+void simt_share_planned_registers(RegisterLife *lives, const TilePlan *plan, const Kernel *kernel,
+                                  uint32_t held)
 {
     for (int i = 0; i < plan->buffer_count; i++) {
         const PlanBuffer *buffer = &plan->buffers[i];
-        lives[i] = (RegisterLife){.dims = buffer->axes, .home = -1};
+        lives[i] = (RegisterLife){.dims = buffer->axes & held, .home = -1};
         if (buffer->memory == TILE_REGISTERS)
             lives[i].words = isa_lane_words(kernel->steps[buffer->step].dtype);
     }
@@ -98,7 +99,7 @@ void simt_share_planned_registers(RegisterLife *lives, const TilePlan *plan, con
             if (op->inputs[i] != PLAN_NO_BUFFER)
                 note_read(&lives[op->inputs[i]], &at);
         }
-        if (kernel_step_reduces(step))
+        if (kernel_step_accumulates(kernel, step))
             note_read(&lives[op->buffer], &at);
         note_write(&lives[op->buffer], &at, step->kind == STEP_MAP);
     }
@@ -106,19 +107,30 @@ void simt_share_planned_registers(RegisterLife *lives, const TilePlan *plan, con
     find_homes(lives, plan->buffer_count);
 }
 
-static uint32_t dims_of(const Shape *shape)
+/* Those along which a thread has several values. */
+static uint32_t dims_of(const Spread *spread, const Shape *shape)
 {
     uint32_t dims = 0;
-    for (int d = 0; d < shape->rank; d++)
-        dims |= (uint32_t)(shape->dims[d] > 1) << d;
+    for (int d = 0; d < min_i64(shape->rank, spread->shape.rank); d++) {
+        if (shape->dims[d] > 1 &&
+            (spread->kind != SPREAD_LANES || spread_values_along(spread, d) > 1))
+            dims |= 1u << d;
+    }
     return dims;
+}
+
+static bool continues_sum(const TileStatement *statement)
+{
+    if (statement->op != TILE_REDUCE && statement->op != TILE_MULTIPLY && statement->op != TILE_DOT)
+        return false;
+    return !tile_is_number(statement->lists[1].items) || statement->lists[1].items->constant;
 }
 
 static void note_statement(RegisterLife *lives, const TileStatement *statement, const Position *at)
 {
     for (int i = tile_ref_count(statement) - 1; i >= 0; i--) {
         const TileRef *ref = &statement->refs[i];
-        if (ref->kind == REF_BUFFER && (i > 0 || simt_continues_sum(statement)))
+        if (ref->kind == REF_BUFFER && (i > 0 || continues_sum(statement)))
             note_read(&lives[ref->index], at);
         else if (ref->kind == REF_BUFFER)
             note_write(&lives[ref->index], at, statement->op == TILE_MAP);
@@ -129,7 +141,7 @@ void simt_share_registers(RegisterLife *lives, const TileKernel *kernel)
 {
     for (int i = 0; i < kernel->buffers.count; i++) {
         const TileBuffer *buffer = &kernel->buffers.items[i];
-        lives[i] = (RegisterLife){.dims = dims_of(&buffer->shape), .home = -1};
+        lives[i] = (RegisterLife){.dims = dims_of(&kernel->spread, &buffer->shape), .home = -1};
         if (buffer->memory == TILE_REGISTERS)
             lives[i].words = isa_lane_words(buffer->dtype);
     }

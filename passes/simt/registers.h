@@ -13,8 +13,10 @@ typedef struct {
     int home; /* the buffer whose registers it takes, which may be itself; or -1 */
 } RegisterLife;
 
-/* Each fills in a life for each buffer. */
-void simt_share_planned_registers(RegisterLife *lives, const TilePlan *plan, const Kernel *kernel);
+/* Each fills in a life for each buffer. `held` are the axes along which a thread may have
+ * several values. */
+void simt_share_planned_registers(RegisterLife *lives, const TilePlan *plan, const Kernel *kernel,
+                                  uint32_t held);
 void simt_share_registers(RegisterLife *lives, const TileKernel *kernel);
 
 /* No fewer than a thread of the kernel needs. `lives` is room for one for each buffer. */

@@ -17,9 +17,10 @@ static void pipeline_loops(TileKernel *kernel)
 
 bool simt_schedule(TileProgram *program, const Target *target, Arena *arena, Error *error)
 {
+    (void)arena;
     for (int k = 0; k < program->kernels.count; k++) {
         pipeline_loops(&program->kernels.items[k]);
-        if (!simt_start_loads_early(&program->kernels.items[k], target, arena, error))
+        if (!simt_start_loads_early(&program->kernels.items[k], target, error))
             return false;
     }
     return true;

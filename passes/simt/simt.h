@@ -2,20 +2,33 @@
 #ifndef KILN_PASSES_SIMT_SIMT_H
 #define KILN_PASSES_SIMT_SIMT_H
 
-#include "passes/finalists.h"
+#include "passes/family.h"
+
+enum { SIMT_MOST_WARPS = 8 }; /* in a block, unless the user asks for more */
+
+/* The axes that products sum along. A thread walks them alone, so that each sum has one order. */
+static inline uint32_t simt_summed_axes(const Kernel *kernel)
+{
+    return kernel->contraction < 0 ? 0 : kernel->reduced | kernel->attention.inner;
+}
 
 /* The axis along which adjacent lanes lie, or -1. */
 int simt_lane_axis(const Kernel *kernel);
 /* Sets the padding of a tiling whose sizes are chosen. */
 void simt_pad_rows(Tiling *tiling, const Kernel *kernel, const TilePlan *plan);
 
+void simt_lay_out_attention(Kernel *kernel);
+/* Sets the spread with which attention uses the matrix unit, if the tiling's sizes allow that. */
+bool simt_spread_attention(Tiling *tiling, const Kernel *kernel, const Target *target);
+
 /* Offers a tiling, and the best of each of the most promising shapes of block around it. */
 void simt_offer_shapes(Finalists *finalists, const RankedTiling *best, const TileSpace *space);
 
 /* Moves loads into registers ahead of the work that does not need them. */
-bool simt_start_loads_early(TileKernel *kernel, const Target *target, Arena *arena, Error *error);
+bool simt_start_loads_early(TileKernel *kernel, const Target *target, Error *error);
 
 /* These are as in PassFamily. */
+const char *simt_decline_attention(const Target *target, const Shape *scores, const IrType *values);
 void simt_lay_out(Kernel *kernel);
 void simt_place(Placement *placement, const Kernel *kernel, ContractionMapping mapping);
 bool simt_schedule(TileProgram *program, const Target *target, Arena *arena, Error *error);

@@ -5,7 +5,7 @@
 #include "passes/simt/simt.h"
 #include "targets/simt_isa.h"
 
-enum { MOST_WARPS = 8, LONGEST_RUN = 8 };
+enum { LONGEST_RUN = 8 };
 
 typedef struct {
     const Kernel *kernel;
@@ -64,8 +64,8 @@ static void try_fragments(Trials *t)
     if (add_role(t, ROLE_BATCH) > 1) /* a block's fragments are of one matrix */
         return;
     int64_t *warps = spread->warps;
-    for (warps[0] = 1; warps[0] <= min_i64(steps[0], MOST_WARPS); warps[0]++) {
-        for (warps[1] = 1; warps[1] <= min_i64(steps[1], MOST_WARPS / warps[0]); warps[1]++) {
+    for (warps[0] = 1; warps[0] <= min_i64(steps[0], SIMT_MOST_WARPS); warps[0]++) {
+        for (warps[1] = 1; warps[1] <= min_i64(steps[1], SIMT_MOST_WARPS / warps[0]); warps[1]++) {
             bool has_idle_warps = false;
             for (int side = 0; side < SIDE_COUNT; side++) {
                 int64_t share = ceil_div(steps[side], warps[side]);
@@ -96,10 +96,10 @@ static int64_t deal_threads(Trials *t, int lane_dim, int64_t along_lanes, int64_
     threads /= give_threads(spread, lane_dim, along_lanes);
     for (int is_reduced = 0; is_reduced < 2; is_reduced++) {
         for (int d = spread->shape.rank - 1; d >= 0; d--) {
-            if (d != lane_dim &&
-                axes_have(t->kernel->reduced, t->tiling->spread_axes[d]) == is_reduced)
+            int axis = t->tiling->spread_axes[d];
+            if (d != lane_dim && axes_have(t->kernel->reduced, axis) == is_reduced)
                 threads /= give_threads(spread, d,
-                                        is_reduced && t->kernel->contraction >= 0 ? 1 : threads);
+                                        axes_have(simt_summed_axes(t->kernel), axis) ? 1 : threads);
         }
     }
     return threads;
@@ -127,7 +127,7 @@ static void try_lanes(Trials *t)
     for (int a = 0; a < t->kernel->nest.rank; a++) {
         spread->threads[a] = spread->runs[a] = 1;
         add_dim(t->tiling, a);
-        bool may_share = t->kernel->contraction < 0 || !axes_have(t->kernel->reduced, a);
+        bool may_share = !axes_have(simt_summed_axes(t->kernel), a);
         lane_dim = may_share && t->tiling->sizes[a] > 1 ? spread->shape.rank - 1 : lane_dim;
     }
     if (lane_dim < 0) {
@@ -137,7 +137,7 @@ static void try_lanes(Trials *t)
     if (t->tiling->spread_axes[lane_dim] == lane_axis)
         spread->runs[lane_dim] = longest_run(t, lane_axis);
     int64_t warp = t->target->cores.warp, spare = 1;
-    for (int64_t threads = warp; threads <= MOST_WARPS * warp && spare == 1; threads *= 2) {
+    for (int64_t threads = warp; threads <= SIMT_MOST_WARPS * warp && spare == 1; threads *= 2) {
         int64_t most = give_threads(spread, lane_dim, threads);
         for (int64_t along = most; along >= 1; along /= 2) {
             int64_t unused = deal_threads(t, lane_dim, along, threads);
@@ -157,7 +157,12 @@ double simt_tiling_cost(const TileSpace *space, const TilePlan *plan, Tiling *ti
     if (t.survey.shared_bytes[0] + t.survey.shared_bytes[1] > t.target->scratchpad.size_bytes)
         return INFINITY;
     tiling->spread = (Spread){SPREAD_NONE};
-    (tiling->mapping == MAP_VECTOR ? try_lanes : try_fragments)(&t);
+    if (tiling->mapping == MAP_VECTOR)
+        try_lanes(&t);
+    else if (!kernel_is_attention(t.kernel))
+        try_fragments(&t);
+    else if (simt_spread_attention(tiling, t.kernel, t.target))
+        try_spread(&t);
     tiling->spread = t.best;
     tiling->stages = t.best_stages;
     return t.best_cost;

@@ -103,16 +103,16 @@ static bool choose(Finalists *finalists, const Kernel *kernel, const PassContext
     return true;
 }
 
-/* The smallest tile has one query and one key. Beside a few bytes for each step, it holds those
- * two, a value, three rows of sums, and the epilogue's rows. */
-static bool holds_attention(const Target *target, DType dtype, int64_t width)
+static const char *decline_attention(const Target *target, const Shape *scores,
+                                     const IrType *values)
 {
+    int64_t width = values->shape.dims[scores->rank - 1];
     int64_t row = tile_padded_bytes(width * dtype_size(DTYPE_F32));
-    int64_t rows = 2 * ATTENTION_MOST_WIDENING + 1 + 3 + 2 * ATTENTION_MOST_EPILOGUE;
-    return target_matrix_format(target, dtype) &&
-           row + tile_padded_bytes(1) <= target->accumulator.size_bytes &&
-           rows * row + KERNEL_MAX_STEPS * tile_padded_bytes(sizeof(double)) <=
-               target->scratchpad.size_bytes - residents_capacity(target);
+    bool fits = target_matrix_format(target, values->dtype) &&
+                row + tile_padded_bytes(1) <= target->accumulator.size_bytes &&
+                kernel_attention_least_bytes(width) <=
+                    target->scratchpad.size_bytes - residents_capacity(target);
+    return fits ? NULL : ATTENTION_DOES_NOT_FIT;
 }
 
 /* The timing engine goes through every instruction. */
@@ -133,7 +133,7 @@ static double trial_effort(const Kernel *kernel, const KernelTiling *tiling)
 
 const PassFamily systolic_passes = {.has_residents = true,
                                     .kernel_rules = KERNELS_ATTENTION | KERNELS_PROLOGUES,
-                                    .holds_attention = holds_attention,
+                                    .decline_attention = decline_attention,
                                     .limit_cores = systolic_limit_cores,
                                     .choose = choose,
                                     .place = place,

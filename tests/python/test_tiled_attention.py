@@ -8,8 +8,10 @@ from graphs import assert_close, onnx_runtime
 from networks import Builder, Network
 from texts import MODEL, run, save
 
-FAMILIES = ["systolic"]
+FAMILIES = ["systolic", "simt"]
 SMALL = ["--set", "scratchpad.size=96KiB"]
+# A SIMT machine joins attention only where that saves time, which these make sure of.
+SLOW_LAUNCHES = ["--set", "cores.launch=1ms"]
 LOWEST = np.finfo(np.float32).min
 
 
@@ -38,6 +40,8 @@ def attention(mask=None, heads=3, queries=300, keys=300, size=20, groups=1, dtyp
 def check(network: Network, family: str, *options: Word):
     """Returns the profile."""
     save(network.model)
+    if family == "simt":
+        options += tuple(SLOW_LAUNCHES)
     results = run(network.inputs, *options, family=family)
     assert_close(results, onnx_runtime(network.model, network.inputs))
     return report("profile", MODEL, "-t", family, *options)
@@ -152,3 +156,44 @@ def test_weights_that_are_needed_or_across_the_queries_are_stored(axis):
     mix = b.op("MatMul", weights, v, name="mix")
     network = b.finish(mix, weights) if axis == -1 else b.finish(mix)
     assert not is_one_kernel(check(network, "systolic"))
+
+
+SIMT_MACHINES = {
+    "wide warps": ["cores.warp=64"],
+    "narrow warps": ["cores.warp=8"],
+    "warps narrower than the matrix unit": ["cores.warp=4"],
+    "an odd matrix unit": ["matrix.shape=12x8x8"],
+    "few registers": ["cores.registers=64KiB"],
+    "little shared memory": ["scratchpad.size=12KiB"],
+}
+
+
+@pytest.mark.parametrize("machine", SIMT_MACHINES)
+@pytest.mark.parametrize("size", [7, 48])
+def test_other_simt_machines(machine, size):
+    network = attention(added(causal(150, 263)), 2, 150, 263, size)
+    options = [word for setting in SIMT_MACHINES[machine] for word in ("--set", setting)]
+    assert is_one_kernel(check(network, "simt", *options))
+
+
+@pytest.mark.parametrize("unit", ["matrix", "vector"])
+@pytest.mark.parametrize("depth", [1, 3])
+def test_simt_counts_only_the_products_before_the_horizon(unit, depth):
+    pin = f"mix=m=64,k=32,unit={unit},depth={depth}"
+    timing = check(attention(added(causal(300, 300))), "simt", "--tile", pin)
+    pairs = 64 * (64 + 128 + 192 + 256) + 44 * 300
+    assert timing["macs"] == 2 * 3 * pairs * 20
+    assert (timing["matrix_busy_cycles"] > 0) == (unit == "matrix")
+
+
+def test_a_simt_thread_holds_a_head_of_128():
+    network = attention(heads=2, queries=200, keys=200, size=128)
+    timing = check(network, "simt")
+    assert is_one_kernel(timing)
+    assert timing["matrix_busy_cycles"] > 0
+
+
+@pytest.mark.parametrize(("queries", "is_joined"), [(1, False), (40, False), (2048, True)])
+def test_simt_joins_only_where_enough_queries_share_the_work(queries, is_joined):
+    save(attention(heads=8, queries=queries, keys=2048, size=64, dtype=np.float16).model)
+    assert is_one_kernel(report("profile", MODEL, "-t", "simt")) == is_joined

@@ -61,10 +61,15 @@ START_TEST(hand_written_tiles_compile)
     expect_output(row_sums, _i / 2 ? "cores.warp=4" : NULL, _i % 2 * 2, (int32_t[]){190, 590, 990});
 }
 
-#define X "@0[0: 1]"
-#define R(n) "$" #n "[0: 1]"
-#define DO(statement) statement " shape=[3] "
-#define TWICE(body) "for i0, n0 sequential to=2 step=1 {" body "}"
+/* Rows 0 and 1 then have 3 columns, and row 2 has 13. */
+START_TEST(a_loop_may_end_where_its_block_says)
+{
+    const char *at = strstr(row_sums, "to=20");
+    Text text = {0};
+    text_format(&text, "%.*sto=5*i0+3%s", (int)(at - row_sums), row_sums, at + strlen("to=20"));
+    expect_output(text_string(&text), NULL, 2 * _i, (int32_t[]){3, 63, 598});
+    text_free(&text);
+}
 
 /* One thread holds all of x = [1, 2, 3], so each buffer that is alive takes three registers. */
 static const struct {
@@ -72,27 +77,39 @@ static const struct {
     int32_t y[3];
     int64_t registers;
 } lives[] = {
-    {DO("load " R(0) "," X) DO("map neg " R(1) "," R(0)) DO("map abs " R(2) "," R(1)),
+    {"load $0[0: 1], @0[0: 1] shape=[3]"
+     "map neg $1[0: 1], $0[0: 1] shape=[3]"
+     "map abs $2[0: 1], $1[0: 1] shape=[3]",
      {1, 2, 3},
      3},
     /* $0 is last read in a loop, whose next turn reads it again. */
-    {DO("load " R(0) "," X)
-         TWICE(DO("map neg " R(1) "," R(0)) DO("map add " R(2) "," R(1) "," R(1))),
+    {"load $0[0: 1], @0[0: 1] shape=[3]"
+     "for i0, n0 sequential to=2 step=1 {"
+     "  map neg $1[0: 1], $0[0: 1] shape=[3]"
+     "  map add $2[0: 1], $1[0: 1], $1[0: 1] shape=[3] }",
      {-2, -4, -6},
      6},
-    /* The second load starts early, in registers of its own. */
-    {DO("load " R(0) "," X) DO("map neg " R(2) "," R(0)) DO("map mul " R(2) "," R(2) "," R(0))
-         DO("load " R(0) "," X) DO("map add " R(0) "," R(0) "," R(0))
-             DO("map add " R(2) "," R(2) "," R(0)),
-     {1, 0, -3},
+    /* The second load starts early, so three buffers are alive at once. */
+    {"load $0[0: 1], @0[0: 1] shape=[3]"
+     "map neg $2[0: 1], $0[0: 1] shape=[3]"
+     "map mul $2[0: 1], $2[0: 1], $0[0: 1] shape=[3]"
+     "load $1[0: 1], @0[0: 1] shape=[3]"
+     "map add $2[0: 1], $2[0: 1], $1[0: 1] shape=[3]",
+     {0, -2, -6},
      9},
-    /* It cannot have those if a loop goes on to update what it loaded, */
-    {DO("map copy " R(2) ", i32(1)") DO("load " R(0) "," X)
-         TWICE(DO("map add " R(0) "," R(0) "," R(0))) DO("map add " R(2) "," R(2) "," R(0)),
-     {5, 9, 13},
+    /* It cannot while its buffer is in use, */
+    {"map copy $0[0: 1], i32(5) shape=[3]"
+     "map neg $2[0: 1], $0[0: 1] shape=[3]"
+     "load $0[0: 1], @0[0: 1] shape=[3]"
+     "map add $2[0: 1], $2[0: 1], $0[0: 1] shape=[3]",
+     {-4, -3, -2},
      6},
     /* and it cannot pass a store. */
-    {DO("map copy " R(0) ", i32(7)") DO("store " X "," R(0)) DO("load " R(2) "," X), {7, 7, 7}, 3},
+    {"map copy $0[0: 1], i32(7) shape=[3]"
+     "store @0[0: 1], $0[0: 1] shape=[3]"
+     "load $2[0: 1], @0[0: 1] shape=[3]",
+     {7, 7, 7},
+     3},
 };
 
 START_TEST(registers_are_shared_and_loads_moved_only_where_no_value_changes)
@@ -128,7 +145,7 @@ static const struct {
     {"accumulate=i1", "accumulate=i1 map neg $2[0: 1,0], $2[0: 1,0] shape=[n0,1]",
      "cannot be used before its loops have ended"},
     {"reduction to=20", "blocks to=20", "loops over blocks stand alone"},
-    {"reduction to=20", "reduction to=i0", "a fixed number of turns"},
+    {"reduction to=20", "reduction to=0", "a fixed number of turns"},
     {"fresh $0", "fresh $0 map copy $1[0: 8,1], $0[0: 8,1] shape=[n0,n1]", "a pipelined loop"},
 };
 
@@ -159,6 +176,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, hand_written_tiles_compile, 0, 4);
     tcase_add_loop_test(tests, registers_are_shared_and_loads_moved_only_where_no_value_changes, 0,
                         COUNT_OF(lives));
+    tcase_add_loop_test(tests, a_loop_may_end_where_its_block_says, 0, 2);
     tcase_add_loop_test(tests, what_no_block_can_do_is_refused, 0, COUNT_OF(mistakes));
     tcase_add_loop_test(tests, tiles_keep_to_their_family, 0, 2);
 }
