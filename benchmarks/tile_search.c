@@ -72,7 +72,8 @@ static IrGraph *build(const Problem *p, Error *error)
 }
 
 /* INT64_MAX if the pin does not fit. Packing would change the axes that pins speak of. */
-static int64_t count_cycles(const Problem *p, const Target *target, const TilePin *pin)
+static int64_t count_cycles(const Problem *p, const Target *target, const TilePin *pin,
+                            Explanation *explanation)
 {
     Error error = {0};
     CompileOptions options = {target,
@@ -80,7 +81,8 @@ static int64_t count_cycles(const Problem *p, const Target *target, const TilePi
                               .disabled = (const char *[]){"pack"},
                               .disabled_count = 1,
                               .pins = pin,
-                              .pin_count = pin != NULL};
+                              .pin_count = pin != NULL,
+                              .explanation = explanation};
     IrModule module = {build(p, &error)};
     Program *program = error_failed(&error) ? NULL : compile_module(module, &options, &error);
     Timing timing = {.total.cycles = INT64_MAX};
@@ -112,7 +114,7 @@ static int list_sizes(const Shape *extents, int64_t side, Shape *sizes)
     return count;
 }
 
-static int64_t time_all(const Problem *p, const Target *target, int64_t *timed)
+static int64_t time_all(const Problem *p, const Target *target, int64_t *timed, TilePin *fastest)
 {
     static Shape sizes[ROLE_COUNT][MOST_SIZES];
     enum { ORDER = ROLE_COUNT, SWAP, DEPTH, RANK };
@@ -128,11 +130,31 @@ static int64_t time_all(const Problem *p, const Target *target, int64_t *timed)
                                 .is_set = true}};
         for (int role = ROLE_M; role < ROLE_COUNT; role++)
             pin.sizes[role] = sizes[role][at[role]];
-        int64_t cycles = count_cycles(p, target, &pin);
+        int64_t cycles = count_cycles(p, target, &pin, NULL);
         *timed += cycles < INT64_MAX;
-        best = min_i64(best, cycles);
+        if (cycles < best)
+            best = cycles, *fastest = pin;
     } while (shape_next(&choices, RANK, at));
     return best;
+}
+
+/* Returns the search's cycles over the best, and shows both tiles if it is well behind. */
+static double compare(const Problem *p, const Target *target, uint64_t seed, int64_t *timed)
+{
+    TilePin fastest = {0};
+    int64_t best = time_all(p, target, timed, &fastest);
+    Explanation explanation = {0};
+    double ratio = (double)count_cycles(p, target, NULL, &explanation) / (double)best;
+    if (ratio > 1.02)
+        count_cycles(p, target, &fastest, &explanation);
+    for (int k = 0; k < explanation.kernels.count && ratio > 1.02; k++) {
+        const ExplainedKernel *kernel = &explanation.kernels.items[k];
+        fprintf(stderr, "seed %" PRIu64 ", %s: %s %s, %" PRId64 " cycles\n", seed, kernel->axes,
+                kernel->is_pinned ? "best" : "chosen", kernel->tiles.items->tile,
+                kernel->tiles.items->cycles);
+    }
+    arena_free(&explanation.arena);
+    return ratio;
 }
 
 int main(int count, char **words)
@@ -155,8 +177,7 @@ int main(int count, char **words)
         int64_t timed = 0;
         for (uint64_t seed = first; seed < first + shapes; seed++) {
             Problem p = make_problem(seed);
-            double ratio =
-                (double)count_cycles(&p, &target, NULL) / (double)time_all(&p, &target, &timed);
+            double ratio = compare(&p, &target, seed, &timed);
             logs += log(ratio);
             if (ratio > worst)
                 worst = ratio, worst_seed = seed;

@@ -106,7 +106,7 @@ def scaled_weights(rows: int) -> Network:
 SMALL = settings("scratchpad.size=256KiB", "matrix.rows=32", "matrix.cols=32")
 
 
-@pytest.mark.parametrize("tile", [[], ["--tile", "MatMul_2=m=16,n=32,k=900,order=nm"]])
+@pytest.mark.parametrize("tile", [[], ["--tile", "MatMul_2=m=16,n=8,k=900,order=nm"]])
 def test_a_prologue_widens_weights_tile_by_tile(tile):
     timing = check(scaled_weights(40), *SMALL, *tile)
     assert len(timing["kernels"]) == 1
