@@ -23,9 +23,13 @@ class BenchmarkError(Exception):
     """A measurement could not be made. The message is meant for the user."""
 
 
+def inputs_path(model: Path) -> Path:
+    """NAME.npz serves NAME.onnx, and variants of it such as NAME.int8.onnx."""
+    return model.parent / f"{model.name.partition('.')[0]}.npz"
+
+
 def load_inputs(model: Path) -> Inputs:
-    """Read NAME.npz, which serves NAME.onnx and variants of it such as NAME.int8.onnx."""
-    path = model.parent / f"{model.name.partition('.')[0]}.npz"
+    path = inputs_path(model)
     if not path.exists():
         raise BenchmarkError(f"{model} needs sample inputs in {path}, one array per input name")
     with np.load(path) as archive:
@@ -55,6 +59,11 @@ def run_json(command: Command) -> Any:
     return json.loads(result.stdout)
 
 
+def profile(model: Path, target: str, *options: str) -> Any:
+    shapes = shape_options(load_inputs(model))
+    return run_json(kiln_command("profile", model, "-t", target, *options, *shapes, "--json"))
+
+
 def positive_integer(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"expected a positive integer, found {text!r}")
@@ -71,6 +80,10 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("-t", "--target", default="systolic", help="default: %(default)s")
     parser.add_argument("--json", action="store_true", help="print JSON instead of Markdown")
     return parser
+
+
+def add_precision(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--precision", default="bf16", help="default: %(default)s")
 
 
 def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

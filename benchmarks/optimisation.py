@@ -7,15 +7,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from common import (
-    argument_parser,
-    kiln_command,
-    load_inputs,
-    markdown_table,
-    run_json,
-    run_main,
-    shape_options,
-)
+from common import argument_parser, markdown_table, profile, run_main
 
 HEADER = ["Model", "Cycles -O0", "Cycles -O2", "Gain", "DRAM bytes -O0", "DRAM bytes -O2", "Gain"]
 
@@ -31,14 +23,9 @@ class Result(NamedTuple):
     optimised: Profile  # -O2
 
 
-def profile(model: Path, target: str, level: str) -> Profile:
-    shapes = shape_options(load_inputs(model))
-    report = run_json(kiln_command("profile", model, "-t", target, level, *shapes, "--json"))
-    return Profile(report["cycles"], report["dram_bytes"])
-
-
 def measure(model: Path, target: str) -> Result:
-    return Result(model.stem, profile(model, target, "-O0"), profile(model, target, "-O2"))
+    reports = [profile(model, target, level) for level in ("-O0", "-O2")]
+    return Result(model.stem, *(Profile(r["cycles"], r["dram_bytes"]) for r in reports))
 
 
 def table_row(result: Result) -> list[str]:

@@ -7,7 +7,8 @@
 #include "passes/family.h"
 #include "passes/kernel_writer.h"
 
-enum { MOST_TRIALS = 40 };
+enum { MOST_TRIALS = MOST_FINALISTS * 3 / 4, LOOK_EFFORT = 150 };
+static const double REFINING_SHARE = 0.15;
 /* How far an estimate may be above the leader's, and still be worth a trial. */
 static const double MARGIN = 1.12, TOLL_MARGIN = 1.2;
 
@@ -142,46 +143,85 @@ static bool is_better(const Finalist *a, const Finalist *b)
     return a->effort != b->effort && a->cycles ? a->effort < b->effort : a->cost < b->cost;
 }
 
+/* Only the first few are ever looked at. */
 static void sort(Finalists *finalists)
 {
-    for (Finalist *next = finalists->items + 1; next < finalists->items + finalists->count;
-         next++) {
-        Finalist *at = next;
-        while (at > finalists->items && is_better(next, at - 1))
-            at--;
-        Finalist moved = *next;
-        memmove(at + 1, at, (size_t)(next - at) * sizeof *at);
-        *at = moved;
+    Finalist *begin = finalists->items, *end = begin + finalists->count;
+    for (Finalist *place = begin; place < end && place < begin + RANKED_FINALISTS; place++) {
+        Finalist *best = place;
+        for (Finalist *f = place + 1; f < end; f++)
+            best = is_better(f, best) ? f : best;
+        Finalist moved = *place;
+        *place = *best;
+        *best = moved;
     }
 }
 
 typedef struct {
     Finalists *finalists;
-    TileSpace space;
+    const Contest *contest;
+    double allowance;
     double cost, toll; /* the leader's */
-} Neighbourhood;
+    TileSpace space;   /* that of the one whose neighbours are being offered */
+} Race;
+
+static void set_leader(Race *race, const Finalist *leader)
+{
+    race->cost = leader->cost;
+    race->toll = leader->tiling.parts->toll;
+}
 
 /* Timing sees no toll, so one that pays more than the leader must be expected to earn it back. */
-static bool is_promising(const Neighbourhood *near, double cost, const Tiling *tiling)
+static bool is_promising(const Race *race, double cost, const Tiling *tiling)
 {
-    return cost <= near->cost * (tiling->toll > TOLL_MARGIN * near->toll ? 1 : MARGIN);
+    return cost <= race->cost * (tiling->toll > TOLL_MARGIN * race->toll ? 1 : MARGIN);
 }
 
 static void offer_neighbour(void *context, const RankedTiling *ranked)
 {
-    Neighbourhood *near = context;
-    if (is_promising(near, ranked->cost, &ranked->tiling))
-        finalists_offer_whole(near->finalists, ranked, &near->space);
+    Race *race = context;
+    if (is_promising(race, ranked->cost, &ranked->tiling))
+        finalists_offer_whole(race->finalists, ranked, &race->space);
+}
+
+static void look_around(Race *race, Finalist *centre)
+{
+    if (!centre->space.cost || centre->is_surrounded)
+        return;
+    centre->is_surrounded = true;
+    race->space = centre->space;
+    race->allowance -= LOOK_EFFORT;
+    Tiling tiling = centre->tiling.parts[0];
+    tiling_neighbours(&race->space, &tiling, offer_neighbour, race);
+}
+
+/* The ladders are coarse, so the cost model first looks around its own favourites. */
+static void refine_estimates(Race *race)
+{
+    Finalist *begin = race->finalists->items;
+    for (double keep = race->allowance * (1 - REFINING_SHARE);
+         race->allowance - LOOK_EFFORT >= keep;) {
+        Finalist *next = NULL, *leader = begin;
+        for (Finalist *f = begin; f < begin + race->finalists->count; f++) {
+            leader = f->cost < leader->cost ? f : leader;
+            if (f->space.cost && !f->is_surrounded && (!next || f->cost < next->cost))
+                next = f;
+        }
+        set_leader(race, leader);
+        if (!next || next->cost > MARGIN * race->cost)
+            return;
+        look_around(race, next);
+    }
 }
 
 /* The untimed one with the lowest estimate of those that can be afforded, or NULL. */
-static Finalist *next_to_time(const Neighbourhood *near, const Contest *contest, double allowance)
+static Finalist *next_to_time(const Race *race)
 {
-    Finalists *finalists = near->finalists;
-    Finalist *next = NULL;
-    for (Finalist *f = finalists->items; f < finalists->items + finalists->count; f++) {
-        if (!f->cycles && is_promising(near, f->cost, f->tiling.parts) &&
-            (!next || f->cost < next->cost) && effort_of(f, contest) <= allowance)
+    Finalist *next = NULL, *begin = race->finalists->items;
+    for (Finalist *f = begin; f < begin + race->finalists->count; f++) {
+        if (!f->cycles && (!next || f->cost < next->cost) &&
+            is_promising(race, f->cost, f->tiling.parts) &&
+            effort_of(f, race->contest) <= race->allowance)
             next = f;
     }
     return next;
@@ -189,27 +229,26 @@ static Finalist *next_to_time(const Neighbourhood *near, const Contest *contest,
 
 bool finalists_rank(Finalists *finalists, const Contest *contest, double allowance, Error *error)
 {
+    Race race = {finalists, contest, allowance};
+    refine_estimates(&race);
     sort(finalists);
+    set_leader(&race, finalists->items);
     /* One trial would rank nothing, and one that left out the favourite might do harm. */
-    if (2 * effort_of(finalists->items, contest) > allowance)
+    if (2 * effort_of(finalists->items, contest) > race.allowance)
         return true;
     int64_t lead = INT64_MAX;
-    Neighbourhood near = {finalists, .cost = finalists->items->cost,
-                          finalists->items->tiling.parts->toll};
     for (int trials = 0; trials < MOST_TRIALS; trials++) {
-        Finalist *next = next_to_time(&near, contest, allowance);
+        Finalist *next = next_to_time(&race);
         if (!next)
             break;
-        if (!finalist_time(next, contest, allowance, error))
+        if (!finalist_time(next, contest, race.allowance, error))
             return false;
-        allowance -= next->effort;
-        if (next->cycles >= lead)
-            continue;
-        lead = next->cycles;
-        near.space = next->space;
-        near.cost = next->cost, near.toll = next->tiling.parts->toll;
-        if (near.space.cost)
-            tiling_neighbours(&near.space, next->tiling.parts, offer_neighbour, &near);
+        race.allowance -= next->effort;
+        if (next->cycles < lead) {
+            lead = next->cycles;
+            set_leader(&race, next);
+            look_around(&race, next);
+        }
     }
     sort(finalists);
     return true;

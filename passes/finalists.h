@@ -7,14 +7,15 @@
 
 #include "passes/tiling_search.h"
 
-enum { MOST_FINALISTS = 64 };
+enum { MOST_FINALISTS = 256, RANKED_FINALISTS = 4 };
 
 typedef struct {
     KernelTiling tiling;
     double cost;
-    TileSpace space; /* where its neighbours are; without a cost function it has none */
-    int64_t cycles;  /* 0 until it is timed, and INT64_MAX if it turns out not to compile */
-    double effort;   /* that the timing took */
+    TileSpace space;    /* where its neighbours are; without a cost function it has none */
+    int64_t cycles;     /* 0 until it is timed, and INT64_MAX if it turns out not to compile */
+    double effort;      /* that the timing took */
+    bool is_surrounded; /* its neighbours have been offered */
 } Finalist;
 
 typedef struct {
@@ -38,7 +39,8 @@ typedef struct {
     int destination;
 } Contest;
 
-/* Sorts them, best first. `allowance` is in the units of PassFamily.trial_effort. */
+/* Puts the best RANKED_FINALISTS first, in order. `allowance` is in the units of
+ * PassFamily.trial_effort. */
 bool finalists_rank(Finalists *finalists, const Contest *contest, double allowance, Error *error);
 /* Sets the cycles of one that has none, unless that takes more effort than `allowance`. */
 bool finalist_time(Finalist *finalist, const Contest *contest, double allowance, Error *error);

@@ -8,8 +8,7 @@
 
 /* In the units of trial_effort. The allowance of a kernel shrinks with the number of forms before
  * it, so that all the trials of a model take a time that grows only as its logarithm. */
-enum { FIRST_ALLOWANCE = 40000, FORMS_TO_HALVE = 12, EXPLAINING_ALLOWANCE = 500000 };
-enum { RUNNERS_UP = 3 };
+enum { FIRST_ALLOWANCE = 100000, FORMS_TO_HALVE = 1, EXPLAINING_ALLOWANCE = 500000 };
 
 static bool gather_finalists(Finalists *finalists, const Kernel *kernel, PassContext context,
                              Error *error)
@@ -76,7 +75,7 @@ static bool explain(TileChoice *choice, Finalist *finalists, int count, const Co
     Text text = {0};
     pin_print_sizes(&text, contest->kernel, contest->kernel->nest.dims);
     choice->explained.axes = keep_text(explanation, &text);
-    for (Finalist *f = finalists; f < finalists + min_i64(count, 1 + RUNNERS_UP); f++) {
+    for (Finalist *f = finalists; f < finalists + min_i64(count, RANKED_FINALISTS); f++) {
         if (!finalist_time(f, contest, EXPLAINING_ALLOWANCE, error))
             return false;
         describe(&text, contest->kernel, &f->tiling);

@@ -243,15 +243,36 @@ void tiling_search(const TileSpace *space, ContractionRole outer, RankedTiling *
         search_order(&s, ROLE_N, best);
 }
 
-static void visit_trial(Search *s, TilingVisitor *visit, void *context)
+static bool visit_trial(Search *s, TilingVisitor *visit, void *context)
 {
     RankedTiling ranked = {.cost = cost_of_trial(s)};
     ranked.tiling = s->trial;
     if (!isinf(ranked.cost))
         visit(context, &ranked);
+    return !isinf(ranked.cost);
 }
 
-/* A granule more or less, a tile more or fewer, and half or twice the size. */
+static int64_t in_granules(const Search *s, int axis, int64_t size)
+{
+    return size > s->granules[axis] ? round_up(size, s->granules[axis]) : size;
+}
+
+/* The best tiles often just fit, so that one axis can grow only if another shrinks. */
+static void visit_trades(Search *s, int grown, TilingVisitor *visit, void *context)
+{
+    for (int a = 0; a < s->kernel->nest.rank; a++) {
+        int64_t size = s->trial.sizes[a], *now = &s->trial.sizes[a];
+        while (a != grown && !s->fixed[a] && *now > 1 && *now > size / 8) {
+            int64_t smaller = in_granules(s, a, *now * 3 / 4);
+            *now = smaller < *now ? smaller : (*now - 1) / s->granules[a] * s->granules[a];
+            if (!*now || visit_trial(s, visit, context))
+                break;
+        }
+        *now = size;
+    }
+}
+
+/* A granule more or less, a tile more or fewer, half or twice the size, and the whole. */
 static void visit_sizes(Search *s, int axis, TilingVisitor *visit, void *context)
 {
     int64_t size = s->trial.sizes[axis], extent = s->kernel->nest.dims[axis];
@@ -261,12 +282,18 @@ static void visit_sizes(Search *s, int axis, TilingVisitor *visit, void *context
                             ceil_div(extent, trips + 1),
                             ceil_div(extent, max_i64(trips - 1, 1)),
                             ceil_div(extent, 2 * trips),
-                            2 * size};
+                            2 * size,
+                            extent};
+    int64_t tried[COUNT_OF(aims)];
     for (int i = 0; i < COUNT_OF(aims); i++) {
         int64_t aim = aims[i] > granule || size > granule ? round_up(aims[i], granule) : aims[i];
         s->trial.sizes[axis] = min_i64(aim, extent);
-        if (aims[i] > 0 && s->trial.sizes[axis] != size)
-            visit_trial(s, visit, context);
+        bool is_new = aims[i] > 0 && s->trial.sizes[axis] != size;
+        for (int j = 0; j < i; j++)
+            is_new &= tried[j] != s->trial.sizes[axis];
+        tried[i] = s->trial.sizes[axis];
+        if (is_new && !visit_trial(s, visit, context) && s->trial.sizes[axis] > size)
+            visit_trades(s, axis, visit, context);
     }
     s->trial.sizes[axis] = size;
 }

@@ -37,6 +37,21 @@ def test_the_mesh_benchmark_quotes_the_profile() -> None:
     assert f" {whole['cycles']:,} / {whole['interval_cycles']:,} |" in benchmark("mesh_sizes.py")
 
 
+def test_the_pass_benchmark_disables_each_in_turn() -> None:
+    cycles = json.loads(benchmark("passes.py", "--check", "--json"))["cycles"]["demo"]
+    options = [*DEMO_OPTIONS, "--precision", "bf16"]
+    assert {"recognise", "overlap", "keep-on-chip"} < cycles.keys()
+    assert cycles["(none)"] == report("profile", DEMO, *options)["cycles"]
+    assert cycles["fuse"] == report("profile", DEMO, *options, "--disable", "fuse")["cycles"]
+
+
+def test_the_doubling_benchmark_passes_through_the_target() -> None:
+    sweeps = json.loads(benchmark("doubling.py", "--precision", "f32", "--json"))["cycles"]["demo"]
+    own = report("profile", DEMO, *DEMO_OPTIONS)["cycles"]
+    assert sweeps["scratchpad.size"][2] == sweeps["dram.bandwidth"][2] == own
+    assert sweeps["dram.bandwidth"][0] > own
+
+
 def test_the_chain_benchmark_measures_both_lengths() -> None:
     command = [sys.executable, ROOT / "benchmarks/long_chains.py", "--nodes", "30", "--rounds", "1"]
     result = json.loads(subprocess.check_output([*command, "--json"]))
