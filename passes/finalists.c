@@ -8,9 +8,11 @@
 #include "passes/kernel_writer.h"
 
 enum { MOST_TRIALS = MOST_FINALISTS * 3 / 4, LOOK_EFFORT = 150 };
-static const double REFINING_SHARE = 0.15;
+/* The part of the allowance for estimates alone, and how near the lead a tiling must be for its
+ * neighbours to matter. */
+static const double REFINING_SHARE = 0.15, CLOSE = 1.01;
 /* How far an estimate may be above the leader's, and still be worth a trial. */
-static const double MARGIN = 1.12, TOLL_MARGIN = 1.2;
+static const double MARGIN = 1.12;
 
 static bool is_same_tiling(const Tiling *a, const Tiling *b)
 {
@@ -171,16 +173,10 @@ static void set_leader(Race *race, const Finalist *leader)
     race->toll = leader->tiling.parts->toll;
 }
 
-/* Timing sees no toll, so one that pays more than the leader must be expected to earn it back. */
-static bool is_promising(const Race *race, double cost, const Tiling *tiling)
-{
-    return cost <= race->cost * (tiling->toll > TOLL_MARGIN * race->toll ? 1 : MARGIN);
-}
-
 static void offer_neighbour(void *context, const RankedTiling *ranked)
 {
     Race *race = context;
-    if (is_promising(race, ranked->cost, &ranked->tiling))
+    if (ranked->cost <= MARGIN * race->cost)
         finalists_offer_whole(race->finalists, ranked, &race->space);
 }
 
@@ -219,8 +215,7 @@ static Finalist *next_to_time(const Race *race)
 {
     Finalist *next = NULL, *begin = race->finalists->items;
     for (Finalist *f = begin; f < begin + race->finalists->count; f++) {
-        if (!f->cycles && (!next || f->cost < next->cost) &&
-            is_promising(race, f->cost, f->tiling.parts) &&
+        if (!f->cycles && (!next || f->cost < next->cost) && f->cost <= MARGIN * race->cost &&
             effort_of(f, race->contest) <= race->allowance)
             next = f;
     }
@@ -244,11 +239,16 @@ bool finalists_rank(Finalists *finalists, const Contest *contest, double allowan
         if (!finalist_time(next, contest, race.allowance, error))
             return false;
         race.allowance -= next->effort;
+        /* Timing sees no toll. One that wins by less than it pays more is out of the race. */
+        if (next->cycles < lead &&
+            (double)(lead - next->cycles) < next->tiling.parts->toll - race.toll)
+            next->cycles = INT64_MAX;
         if (next->cycles < lead) {
             lead = next->cycles;
             set_leader(&race, next);
-            look_around(&race, next);
         }
+        if ((double)next->cycles < CLOSE * (double)lead)
+            look_around(&race, next);
     }
     sort(finalists);
     return true;

@@ -13,7 +13,7 @@ typedef struct {
     KernelTiling tiling;
     double cost;
     TileSpace space;    /* where its neighbours are; without a cost function it has none */
-    int64_t cycles;     /* 0 until it is timed, and INT64_MAX if it turns out not to compile */
+    int64_t cycles;     /* 0 until it is timed, and INT64_MAX if it is ruled out */
     double effort;      /* that the timing took */
     bool is_surrounded; /* its neighbours have been offered */
 } Finalist;

@@ -74,7 +74,10 @@ static void add_to_key(Text *key, const int64_t *numbers, int count)
 
 static void add_access_to_key(Text *key, const KernelAccess *access, int axis_count)
 {
-    add_to_key(key, (int64_t[]){access->rank, access->turn.factor, access->is_resident}, 3);
+    add_to_key(
+        key,
+        (int64_t[]){access->rank, access->turn.factor, access->is_resident, access->is_packable},
+        4);
     add_to_key(key, access->factors, axis_count);
     for (const KernelDim *dim = access->dims; dim < access->dims + access->rank; dim++)
         add_to_key(key, (int64_t[]){dim->axes, dim->stride, dim->is_padded, dim->low, dim->high},

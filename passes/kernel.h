@@ -31,6 +31,7 @@ typedef struct {
     Scalar fill;
     TileTurn turn;    /* adds to the offset */
     bool is_resident; /* the tensor is in the scratchpad */
+    bool is_packable; /* it is a constant that can be stored in the order of its tiles */
 } KernelAccess;
 
 typedef enum {

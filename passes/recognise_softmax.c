@@ -94,13 +94,14 @@ static bool match_weights(const IrBuilder *b, IrValue x, Weights *weights)
            ir_axis_mask(softmax->attributes[0]) == 1u << last;
 }
 
-/* A row of a softmax is all NaNs or has none. So a NaN in the unguarded product `y` comes from such
+/* A row of a softmax is all NaNs or has none. So a NaN in the unguarded product comes from such
  * a row, which the guard makes a sum of 0 * v; or from a column of `v` that is not finite, for
  * which that sum is a NaN too. */
-static IrValue guard_product(IrBuilder *b, IrValue y, IrValue v)
+static IrValue guarded_product(IrBuilder *b, IrValue p, IrValue v)
 {
     IrValue zeros = ir_binary_number(b, IR_MUL, ir_widen(b, v), 0);
     zeros = ir_reduce(b, IR_ADD, zeros, 1u << (ir_rank(b, v) - 2));
+    IrValue y = ir_matmul(b, p, v); /* later than the sum, so that the select joins its kernel */
     return ir_select(b, ir_binary(b, IR_NE, y, y), zeros, y);
 }
 
@@ -123,6 +124,5 @@ IrValue recognise_weighted_sum(IrBuilder *b, const IrNode *node, const Rewriter 
     IrValue p = ir_reshape(b, softmax->inputs[0], ir_shape(b, given));
     p = ir_cast(b, ir_softmax(b, p, 1u << (ir_rank(b, given) - 1)), ir_dtype(b, given));
     b->origins = origins;
-    IrValue y = ir_matmul(b, p, v);
-    return weights.is_guarded ? guard_product(b, y, v) : y;
+    return (weights.is_guarded ? guarded_product : ir_matmul)(b, p, v);
 }

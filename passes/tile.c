@@ -103,6 +103,10 @@ static bool arrange(Lowering *l, const Kernel *found, Error *error)
         pass_family(context->target)->lay_out(l->kernel);
     if (l->residents.addresses)
         residents_mark(&l->residents, l->visit, l->kernel);
+    for (KernelStep *step = l->kernel->steps; step < l->kernel->steps + found->step_count; step++)
+        step->access.is_packable = context->will_cut_panels && step->kind == STEP_LOAD &&
+                                   ir_graph_node(l->graph, step->access.tensor)->is_constant &&
+                                   !step->access.offset && !kernel_access_is_padded(&step->access);
     for (int p = 0; p < context->pin_count; p++) {
         if (l->pinned[p] == l->visit &&
             !pin_apply(&context->pins[p], l->kernel, context->target, error))

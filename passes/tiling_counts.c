@@ -52,6 +52,9 @@ static double transfer_bytes(const TileCounts *counts, const KernelAccess *acces
     }
     int64_t bytes =
         cost_dram_bytes(counts->target, second_tile * dtype_size(dtype), dtype, &tile, strides);
+    if (access->is_packable)
+        bytes = min_i64(bytes, shape_elements(&tile) * dtype_size(dtype) +
+                                   counts->target->dram.burst_bytes);
     return (double)scattered * (double)bytes;
 }
 

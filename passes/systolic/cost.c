@@ -111,7 +111,8 @@ static void charge(Estimate *e, int index, Labour labour)
 {
     e->labours[index] = labour;
     e->units[labour.unit].total += labour.cycles;
-    e->units[labour.unit].once += labour.cycles / labour.runs;
+    bool is_in_pieces = index < e->plan->op_count && e->plan->ops[index].follows_scores;
+    e->units[labour.unit].once += labour.cycles / labour.runs / (is_in_pieces ? e->pieces : 1);
     e->latencies[labour.unit] = fmax(e->latencies[labour.unit], labour.latency);
 }
 
@@ -239,7 +240,7 @@ static double pipeline_cycles(const Estimate *e)
         longest = fmax(longest, round_trips(e, o));
     if (kernel_is_attention(e->kernel) && e->tiling->mapping != MAP_VECTOR) {
         double turns = e->units[UNIT_MATRIX].once + e->units[UNIT_VECTOR].once;
-        longest = fmax(longest, turns_of_attention(e) - turns);
+        longest = fmax(longest, turns_of_attention(e) - turns / 2);
     }
     return longest + fill;
 }
