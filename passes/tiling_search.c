@@ -272,7 +272,16 @@ static void visit_trades(Search *s, int grown, TilingVisitor *visit, void *conte
     }
 }
 
-/* A granule more or less, a tile more or fewer, half or twice the size, and the whole. */
+/* The largest size of an axis at which its whole class takes `change` more of the unit's sides. */
+static int64_t size_for_sides(const Search *s, int axis, int64_t change)
+{
+    int64_t side = max_i64(s->space.granules[s->classes[axis]], 1), others = 1;
+    for (int a = 0; a < s->kernel->nest.rank; a++)
+        others *= a != axis && s->classes[a] == s->classes[axis] ? s->trial.sizes[a] : 1;
+    return (ceil_div(others * s->trial.sizes[axis], side) + change) * side / others;
+}
+
+/* A side or a granule more or less, a tile more or fewer, half or twice the size, and the whole. */
 static void visit_sizes(Search *s, int axis, TilingVisitor *visit, void *context)
 {
     int64_t size = s->trial.sizes[axis], extent = s->kernel->nest.dims[axis];
@@ -283,7 +292,10 @@ static void visit_sizes(Search *s, int axis, TilingVisitor *visit, void *context
                             ceil_div(extent, max_i64(trips - 1, 1)),
                             ceil_div(extent, 2 * trips),
                             2 * size,
-                            extent};
+                            extent,
+                            size_for_sides(s, axis, 1),
+                            size_for_sides(s, axis, -1),
+                            size_for_sides(s, axis, -2)};
     int64_t tried[COUNT_OF(aims)];
     for (int i = 0; i < COUNT_OF(aims); i++) {
         int64_t aim = aims[i] > granule || size > granule ? round_up(aims[i], granule) : aims[i];
