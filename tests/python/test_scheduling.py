@@ -37,7 +37,8 @@ def layers(rows: int, width: int, count: int) -> Network:
 
 def test_only_weights_and_the_ends_reach_dram():
     activation, weights = 256 * 512 * 4, 512 * 512 * 4
-    assert check(layers(256, 512, 5))["dram_bytes"] == 2 * activation + 5 * weights
+    whole = [word for i in range(5) for word in ("--tile", f"MatMul_{2 * i}=m=256,n=512")]
+    assert check(layers(256, 512, 5), *whole)["dram_bytes"] == 2 * activation + 5 * weights
     assert profile("--disable", "keep-on-chip")["dram_bytes"] >= 10 * activation + 5 * weights
 
 
