@@ -30,6 +30,8 @@ typedef struct {
 typedef struct {
     Life *lives; /* by value */
     int visit_count, stretch;
+    const Target *target;
+    ARRAY(int64_t) capacities; /* what residents may take during each visit */
     Visit *visits;
     ARRAY(Life) neighbours;
     Arena arena;
@@ -46,6 +48,18 @@ int64_t residents_capacity(const Target *target)
     return max_i64(size - max_i64(kept, LEAST_BYTES), 0);
 }
 
+/* Attention's units overlap only on large tiles of scores. Where those are many, its operands are
+ * small beside them, and better come from DRAM. */
+static int64_t capacity_during(const Kernel *kernel, const Target *target)
+{
+    enum { BYTES_PER_CELL = 160 };
+    int64_t size = target->scratchpad.size_bytes, capacity = residents_capacity(target);
+    uint32_t scores = kernel->steps[kernel->attention.first].axes | kernel->reduced;
+    if (!kernel_is_attention(kernel) || kernel_points(kernel, scores) < (double)size)
+        return capacity;
+    return min_i64(capacity, size - BYTES_PER_CELL * target->matrix.rows * target->matrix.cols);
+}
+
 static void touch(Planner *p, IrValue value)
 {
     Life *life = &p->lives[value];
@@ -57,7 +71,6 @@ static void touch(Planner *p, IrValue value)
 
 static bool note_kernel(void *context, const Kernel *kernel, Error *error)
 {
-    (void)error;
     Planner *p = context;
     if (kernel->mark.kind) {
         p->stretch++;
@@ -69,7 +82,8 @@ static bool note_kernel(void *context, const Kernel *kernel, Error *error)
         if (kernel_step_is_transfer(&kernel->steps[s]))
             touch(p, kernel->steps[s].access.tensor);
     }
-    return true;
+    return ARRAY_PUSH(&p->arena, &p->capacities, capacity_during(kernel, p->target)) ||
+           error_no_memory(error);
 }
 
 /* Moves the lives that could be resident to the front, and counts them. */
@@ -135,6 +149,8 @@ static int64_t find_gap(Planner *p, const Life *life)
 static bool settle(Planner *p, Life *life, const Target *target, Residents *residents)
 {
     int64_t size = target->scratchpad.size_bytes, capacity = residents_capacity(target);
+    for (int v = life->first; v <= life->last; v++)
+        capacity = min_i64(capacity, p->capacities.items[v - 1]);
     if ((life->depth = find_gap(p, life)) < 0)
         return false;
     if (life->depth > capacity - life->bytes - size % ALIGNMENT)
@@ -172,7 +188,7 @@ static bool settle_all(Planner *p, const IrGraph *graph, const Target *target, R
 bool residents_choose(Residents *residents, const IrGraph *graph, const Target *target,
                       unsigned kernel_rules, Arena *arena, Error *error)
 {
-    Planner p = {0};
+    Planner p = {.target = target};
     p.lives = ARENA_NEW(&p.arena, Life, graph->nodes.count);
     bool ok = (p.lives || error_no_memory(error)) &&
               kernels_visit(graph, kernel_rules, note_kernel, &p, error) &&

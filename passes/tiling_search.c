@@ -294,6 +294,7 @@ static void visit_sizes(Search *s, int axis, TilingVisitor *visit, void *context
                             2 * size,
                             extent,
                             size_for_sides(s, axis, 1),
+                            size_for_sides(s, axis, 0),
                             size_for_sides(s, axis, -1),
                             size_for_sides(s, axis, -2)};
     int64_t tried[COUNT_OF(aims)];
