@@ -48,6 +48,28 @@ static ContractionRole outer_class(const Kernel *kernel)
     return sizes[ROLE_N] > sizes[ROLE_M] ? ROLE_N : ROLE_M;
 }
 
+/* The order of a grid matters only where the L2 cannot hold all that the kernel reads. */
+static bool order_matters(const Kernel *kernel, const Target *target)
+{
+    double bytes = 0;
+    for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count;
+         step++) {
+        Shape whole = kernel_tile_shape(&step->access, kernel->nest.dims);
+        if (kernel_step_is_transfer(step))
+            bytes += (double)shape_elements(&whole) * (double)dtype_size(step->dtype);
+    }
+    return kernel->pin.outer || 2 * bytes > (double)target->cache.size_bytes;
+}
+
+/* So that no trial is spent on the other order. */
+static double cost_in_one_order(const TileSpace *space, const TilePlan *plan, Tiling *tiling)
+{
+    ContractionRole outer = tiling_outer_class(tiling, space->kernel);
+    return outer == ROLE_COUNT || outer == outer_class(space->kernel)
+               ? simt_tiling_cost(space, plan, tiling)
+               : INFINITY;
+}
+
 /* The search for a whole kernel, or for one part of a split. */
 typedef struct {
     const Kernel *kernel;
@@ -79,6 +101,8 @@ static void try_mapping(Candidates *c, ContractionMapping mapping)
     const Target *target = c->context->target;
     TileSpace space = {kernel, target, mapping, c->context->will_overlap ? MOST_STAGES : 1,
                        .cost = simt_tiling_cost};
+    if (c->finalists && c->context->search_tiles && !order_matters(kernel, target))
+        space.cost = cost_in_one_order;
     for (int role = 0; role < ROLE_COUNT; role++)
         space.limits[role] = kernel->contraction >= 0 ? LONGEST_SIDE : MOST_ELEMENTS;
     if (mapping != MAP_VECTOR) {

@@ -3,7 +3,7 @@
  * best tiling, cheapest first, and keeps one tiling for each shape. */
 #include "passes/simt/simt.h"
 
-enum { MOST_SHAPES = 24, EXPLORED_SHAPES = 12 };
+enum { MOST_SHAPES = 24, EXPLORED_SHAPES = 12, SQUARED_SHAPES = 4 };
 
 typedef struct {
     const Kernel *kernel;
@@ -62,7 +62,6 @@ static void add_squarer_patches(Shapes *s, const Tiling *tiling, const TileSpace
 void simt_offer_shapes(Finalists *finalists, const RankedTiling *best, const TileSpace *space)
 {
     Shapes s = {space->kernel, 1, {*best}};
-    add_squarer_patches(&s, &best->tiling, space);
     for (int round = 0; round < EXPLORED_SHAPES; round++) {
         int next = -1;
         for (int i = 0; i < s.count; i++) {
@@ -74,6 +73,8 @@ void simt_offer_shapes(Finalists *finalists, const RankedTiling *best, const Til
         Tiling centre = s.tilings[next].tiling;
         s.is_explored[next] = true;
         tiling_neighbours(space, &centre, add_tiling, &s);
+        if (round < SQUARED_SHAPES)
+            add_squarer_patches(&s, &centre, space);
     }
     for (int i = 0; i < s.count; i++)
         finalists_offer_whole(finalists, &s.tilings[i], space);
