@@ -386,7 +386,7 @@ def tokens(b: Builder) -> Network:
 @pytest.mark.parametrize("family", WITH_DRAM)
 @pytest.mark.parametrize("make", [bottlenecks, images, tokens])
 def test_bands_keep_a_chain_on_chip(make, family):
-    chip = small_chip(family)
+    chip = [*small_chip(family), "--disable", "attention"]  # which would keep a softmax on chip
     check(make(Builder()), *chip, family=family)
     banded = profile(*chip, family=family)
     whole = profile(*chip, "--disable", "depth-first", family=family)
@@ -413,16 +413,18 @@ def test_no_band_cuts_an_axis_that_is_summed(family):
 @pytest.mark.parametrize("family", WITH_DRAM)
 def test_panels_move_whole_bursts(family):
     b = Builder()
-    x = b.op("MatMul", b.input("x", b.normal(24, 300)), b.normal(300, 1001, scale=0.1))
+    x = b.op("MatMul", b.input("x", b.normal(24, 300)), b.normal(300, 1001, scale=0.1), name="p")
     chip = [*small_chip(family), "--set", "dram.burst=256B", "--set", "scratchpad.size=48KiB"]
     check(b.finish(x), *chip, family=family)
     packed, plain = (
         profile(*chip, family=family),
         profile(*chip, "--disable", "panels", family=family),
     )
+    assert packed["cycles"] < plain["cycles"]
+    chip += ["--tile", "p=m=24,n=32,k=64"]  # another tile would reread another amount
+    packed, plain = (profile(*chip, *off, family=family) for off in ([], ["--disable", "panels"]))
     traffic = "dram_bytes" if family == "systolic" else "l2_bytes"
     assert packed[traffic] < plain[traffic]
-    assert packed["cycles"] < plain["cycles"]
 
 
 @pytest.mark.parametrize("family", WITH_DRAM)
