@@ -61,7 +61,11 @@ static json_t *report_kernel(Text *text, const ExplainedKernel *kernel)
     for (int i = 1; i < kernel->tiles.count; i++)
         report_append(others,
                       report_tile(text, i > 1 ? "" : "runners-up", &kernel->tiles.items[i]));
-    text_add(text, "\n");
+    bool has_passed_over = kernel->passed_over.tile;
+    report_set(object, "passed_over",
+               has_passed_over ? report_tile(text, "passed over", &kernel->passed_over)
+                               : json_null());
+    text_add(text, has_passed_over ? ", but with more traffic or instructions\n" : "\n");
     return object;
 }
 

@@ -30,6 +30,10 @@ static bool report_comparison(Invocation *call, json_t *array, const char *name,
     if (tolerance.rounding_error > 0)
         text_format(&call->text, ", rounding alone gives %.3g", tolerance.rounding_error);
     text_add(&call->text, "\n");
+    if (ROUNDING_MARGIN * tolerance.rounding_error > comparison.largest_value / 4)
+        call_say(
+            call, "note",
+            "at this precision rounding alone moves an output so far that a match says little");
     if (comparison.mismatches) {
         text_format(&call->text, "            %" PRId64 " elements differ; element %" PRId64 " is ",
                     comparison.mismatches, comparison.first_mismatch);

@@ -27,6 +27,10 @@ double compare_coarseness(const IrModule *module)
         if (node->is_constant || node->op == IR_INPUT)
             continue;
         coarsest = fmax(coarsest, compare_format_coarseness(node->type.dtype));
+        if (node->op == IR_ATTENTION) /* it rounds its weights to the values' type */
+            coarsest =
+                fmax(coarsest, compare_format_coarseness(
+                                   ir_graph_node(module->graph, node->inputs[1])->type.dtype));
         if (quantizes(module->graph, node))
             coarsest = fmax(coarsest, 2.0 / (INT8_MAX + 1));
     }

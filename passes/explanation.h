@@ -19,6 +19,7 @@ typedef struct {
     ARRAY(Remark) cuts;         /* the nodes that feed it from other kernels */
     const char *axes;           /* their extents, by class */
     ARRAY(ExplainedTile) tiles; /* the chosen one, then the runners-up */
+    ExplainedTile passed_over;  /* the fastest that lost by its toll; without a tile if none did */
     bool is_pinned, stays_on_chip;
 } ExplainedKernel;
 

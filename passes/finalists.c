@@ -16,7 +16,7 @@ static const double MARGIN = 1.12;
 
 static bool is_same_tiling(const Tiling *a, const Tiling *b)
 {
-    return a->mapping == b->mapping && a->stages == b->stages &&
+    return a->mapping == b->mapping && a->stages == b->stages && a->dealt == b->dealt &&
            memcmp(a->sizes, b->sizes, sizeof a->sizes) == 0;
 }
 
@@ -138,6 +138,8 @@ bool finalist_time(Finalist *finalist, const Contest *contest, double allowance,
  * equally fast ones, that which issues less is better. */
 static bool is_better(const Finalist *a, const Finalist *b)
 {
+    if (a->is_passed_over != b->is_passed_over)
+        return b->is_passed_over;
     int64_t left = a->cycles ? a->cycles : INT64_MAX - 1,
             right = b->cycles ? b->cycles : INT64_MAX - 1;
     if (left != right)
@@ -240,9 +242,10 @@ bool finalists_rank(Finalists *finalists, const Contest *contest, double allowan
             return false;
         race.allowance -= next->effort;
         /* Timing sees no toll. One that wins by less than it pays more is out of the race. */
-        if (next->cycles < lead &&
-            (double)(lead - next->cycles) < next->tiling.parts->toll - race.toll)
-            next->cycles = INT64_MAX;
+        next->is_passed_over = next->cycles < lead &&
+                               (double)(lead - next->cycles) < next->tiling.parts->toll - race.toll;
+        if (next->is_passed_over)
+            continue;
         if (next->cycles < lead) {
             lead = next->cycles;
             set_leader(&race, next);

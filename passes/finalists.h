@@ -12,10 +12,11 @@ enum { MOST_FINALISTS = 256, RANKED_FINALISTS = 4 };
 typedef struct {
     KernelTiling tiling;
     double cost;
-    TileSpace space;    /* where its neighbours are; without a cost function it has none */
-    int64_t cycles;     /* 0 until it is timed, and INT64_MAX if it is ruled out */
-    double effort;      /* that the timing took */
-    bool is_surrounded; /* its neighbours have been offered */
+    TileSpace space;     /* where its neighbours are; without a cost function it has none */
+    int64_t cycles;      /* 0 until it is timed, and INT64_MAX if it does not compile */
+    double effort;       /* that the timing took */
+    bool is_surrounded;  /* its neighbours have been offered */
+    bool is_passed_over; /* it is faster, but by less than it pays more in toll */
 } Finalist;
 
 typedef struct {

@@ -9,16 +9,13 @@
 
 enum { MAX_STEPS = 24, MAX_DIVISORS = 4096 };
 
-/* A result is scaled in place of an operand only if it is at most so many times as large. */
-enum { MAX_GROWTH = 4 };
-
 typedef struct {
     const Rewriter *rewriter;
     double factor;
     int steps;
 } Fold;
 
-/* Such a factor makes nothing overflow, and costs f16 little of its range. */
+/* Applied earlier, such a factor makes nothing overflow, and costs f16 little of its range. */
 static bool may_move(double factor)
 {
     return fabs(factor) >= 0x1p-4 && fabs(factor) <= 1;
@@ -168,62 +165,40 @@ static IrValue multiply_by_reciprocal(IrBuilder *b, const IrNode *node, const Re
     return ir_binary(b, IR_MUL, node->inputs[0], ir_binary(b, IR_DIV, one, divisor));
 }
 
-/* Whether a value is stored whatever reads it, so that an op on it would start a kernel. */
-static bool is_stored_anyway(const IrBuilder *b, const Rewriter *rewriter, IrValue x)
-{
-    for (int i = 0; i < MAX_STEPS && !rewrite_is_shared(rewriter, x); i++) {
-        const IrNode *node = ir_node(b, x);
-        if (!ir_has_trait(node, IR_VIEW))
-            return node->op == IR_INPUT || node->op == IR_CONCAT;
-        x = node->inputs[0];
-    }
-    return true;
-}
-
-/* The scale of an operand that could not absorb it goes to the other operand, or to the result. */
+/* The scale of an operand that could not absorb it goes to the other operand. It never goes to the
+ * result, since it may be what keeps that from overflowing. */
 static IrValue move_across_product(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
     if (node->input_count != 2 || ir_is_constant(b, node->inputs[0]) ||
         ir_is_constant(b, node->inputs[1]) || ir_dtype(b, node->inputs[0]) != node->type.dtype)
         return IR_NONE;
-    IrValue operands[] = {node->inputs[0], node->inputs[1]};
-    double factor = 1;
     for (int i = 0; i < 2; i++) {
-        double own;
-        const IrNode *mul = ir_node(b, operands[i]);
-        IrValue x = match_scaled(b, mul, &own), y = IR_NONE;
-        Shape shape = ir_shape(b, x);
-        if (x == IR_NONE || !may_move(own) || rewrite_is_shared(rewriter, operands[i]) ||
-            !shape_equal(&shape, &mul->type.shape))
+        double factor;
+        const IrNode *mul = ir_node(b, node->inputs[i]);
+        IrValue operands[2];
+        operands[i] = match_scaled(b, mul, &factor);
+        Shape shape = ir_shape(b, operands[i]);
+        if (operands[i] == IR_NONE || !may_move(factor) ||
+            rewrite_is_shared(rewriter, node->inputs[i]) || !shape_equal(&shape, &mul->type.shape))
             continue;
+        IrOrigins origins = b->origins;
         if (!ir_merge_origins(&b->graph->arena, &b->origins, mul->origins))
             error_no_memory(b->error);
-        if (operands[1 - i] == node->inputs[1 - i])
-            y = fold_into(b, rewriter, operands[1 - i], own);
-        if (y != IR_NONE) {
-            operands[i] = x;
-            operands[1 - i] = y;
+        if ((operands[1 - i] = fold_into(b, rewriter, node->inputs[1 - i], factor)) != IR_NONE)
             return rewrite_with_inputs(b, node, operands);
-        }
-        if (is_stored_anyway(b, rewriter, x) &&
-            shape_elements(&node->type.shape) <= MAX_GROWTH * shape_elements(&shape)) {
-            operands[i] = x;
-            factor *= own;
-        }
+        b->origins = origins;
     }
-    return factor == 1
-               ? IR_NONE
-               : ir_binary_number(b, IR_MUL, rewrite_with_inputs(b, node, operands), factor);
+    return IR_NONE;
 }
 
 bool pass_fold_scales(IrModule *module, const PassContext *context, Error *error)
 {
-    (void)context;
     static const Rule rules[] = {{IR_MUL, fold_scale},
                                  {IR_DIV, fold_scale},
                                  {IR_DIV, multiply_by_reciprocal},
                                  {IR_MATMUL, move_across_product}};
+    /* An operand without its scale might not fit f16. */
+    int count = COUNT_OF(rules) - (context->precision == DTYPE_F16);
     /* The rules reach back past the operands of a node, whose sizes the driver checks. */
-    return module->graph->lengths.count ||
-           sensitivity_rewrite(module->graph, rules, COUNT_OF(rules), error);
+    return module->graph->lengths.count || sensitivity_rewrite(module->graph, rules, count, error);
 }

@@ -76,12 +76,18 @@ static double packed_cycles(const Packer *p, const IrNode *conv, Packing packing
     return estimate_cycles(target, &work);
 }
 
+static double handicapped(const Packing *packing)
+{
+    double cycles = packing->cycles;
+    for (int64_t size = packing->positions * packing->groups; size > 1; size = (size + 1) / 2)
+        cycles /= 1 - least_gain;
+    return cycles;
+}
+
 static void offer(const Packer *p, const IrNode *conv, Packing packing, int lane_ops, Packing *best)
 {
     packing.cycles = packed_cycles(p, conv, packing, lane_ops);
-    double growth =
-        (double)(packing.positions * packing.groups) / (double)(best->positions * best->groups);
-    if (packing.cycles < best->cycles * pow(1 - least_gain, log2(growth)))
+    if (handicapped(&packing) < handicapped(best))
         *best = packing;
 }
 
@@ -110,7 +116,8 @@ static Packing choose(const Packer *p, IrValue value)
     }
     if (best.positions * best.groups == 1)
         return (Packing){0};
-    bool is_allowed = p->context->precision || !dtype_is_float(conv->type.dtype);
+    bool is_allowed = p->users.nodes[conv->inputs[0]]->type.dtype == p->context->precision ||
+                      !dtype_is_float(conv->type.dtype);
     pass_remark(p->context, conv,
                 "%s %" PRId64 " x %" PRId64
                 " positions and groups at once, for an estimated %.0f cycles in place of %.0f",

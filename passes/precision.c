@@ -7,13 +7,14 @@
  *
  * A value that has to be stored wide anyway, such as an input or an output, stays exact for those
  * other users. So does one that goes into a softmax, where exp turns an absolute error into a
- * relative one, and a mask such as -FLT_MAX would become infinite. */
+ * relative one, and a mask such as -FLT_MAX would become infinite; one that is sensitive; and
+ * one of which products read only a part. */
 #include "passes/precision.h"
 
 #include "ir/regions.h"
 #include "passes/pass.h"
 #include "passes/precision_constants.h"
-#include "passes/rewrite.h"
+#include "passes/sensitivity.h"
 
 /* What is known of a value before the graph is rewritten. */
 typedef struct {
@@ -21,6 +22,8 @@ typedef struct {
     bool is_logit;       /* a softmax reads it, perhaps through sums, choices and views */
     bool is_carrier;     /* its op may as well work on narrow elements */
     bool is_wanted;      /* a product reads it, perhaps through carriers */
+    bool is_picked,
+        is_read_wide; /* by a wanted slice or gather, and by what wants nothing narrow */
 } Plan;
 
 /* The narrow form of a value of the new graph. */
@@ -95,24 +98,63 @@ static void mark_logits(Plan *plans, const IrGraph *graph)
     }
 }
 
-static void make_plans(Lowering *l, const IrGraph *graph)
+static bool wants_narrow(const Lowering *l, const IrGraph *graph, IrValue value)
 {
-    mark_stored_wide(l->plans, graph);
-    mark_logits(l->plans, graph);
+    return precision_lowers(graph, ir_graph_node(graph, value)) ||
+           (l->plans[value].is_carrier && l->plans[value].is_wanted);
+}
+
+static void mark_wanted(Lowering *l, const IrGraph *graph)
+{
     for (IrValue v = 0; v < graph->nodes.count; v++) {
         const IrNode *node = ir_graph_node(graph, v);
         Plan *plan = &l->plans[v];
         bool is_view = ir_has_trait(node, IR_VIEW);
         plan->is_carrier = is_carrier(l, graph, node) && (is_view || !plan->is_stored_wide);
         plan->is_stored_wide |= is_view && l->plans[node->inputs[0]].is_stored_wide;
+        plan->is_wanted = false;
     }
     for (IrValue v = graph->nodes.count - 1; v >= 0; v--) {
         const IrNode *node = ir_graph_node(graph, v);
-        bool wants =
-            precision_lowers(graph, node) || (l->plans[v].is_carrier && l->plans[v].is_wanted);
-        for (int i = 0; i < operand_count(node) && wants; i++)
+        for (int i = 0; i < operand_count(node) && wants_narrow(l, graph, v); i++)
             l->plans[node->inputs[i]].is_wanted = true;
     }
+}
+
+static void mark_partly_wanted(Lowering *l, const IrGraph *graph)
+{
+    for (IrValue v = graph->nodes.count - 1; v >= 0; v--) {
+        const IrNode *node = ir_graph_node(graph, v);
+        Plan *plan = &l->plans[v];
+        bool wants = wants_narrow(l, graph, v),
+             picks = node->op == IR_SLICE || node->op == IR_GATHER;
+        bool passes_on = ir_has_trait(node, IR_VIEW) && (!picks || plan->is_picked);
+        plan->is_stored_wide |=
+            plan->is_picked && plan->is_read_wide && !ir_has_trait(node, IR_VIEW);
+        for (int i = 0; i < operand_count(node); i++) {
+            Plan *input = &l->plans[node->inputs[i]];
+            input->is_picked |= wants && (picks || (passes_on && plan->is_picked));
+            input->is_read_wide |= !wants || (passes_on && plan->is_read_wide);
+        }
+    }
+}
+
+/* False when memory runs out. */
+static bool make_plans(Lowering *l, const IrGraph *graph)
+{
+    bool *is_sensitive = ARENA_NEW(&l->arena, bool, graph->nodes.count);
+    l->plans = ARENA_NEW(&l->arena, Plan, graph->nodes.count + 1);
+    if (!is_sensitive || !l->plans)
+        return false;
+    sensitivity_find(graph, is_sensitive);
+    for (IrValue v = 0; v < graph->nodes.count; v++)
+        l->plans[v].is_stored_wide = is_sensitive[v];
+    mark_stored_wide(l->plans, graph);
+    mark_logits(l->plans, graph);
+    mark_wanted(l, graph);
+    mark_partly_wanted(l, graph);
+    mark_wanted(l, graph);
+    return true;
 }
 
 static Twin twin_of(const Lowering *l, IrValue wide)
@@ -228,13 +270,8 @@ bool pass_precision(IrModule *module, const PassContext *context, Error *error)
     if (!rewrite_drop_dead(graph, true, error))
         return false;
     Lowering lowering = {context->precision}, *l = &lowering;
-    l->plans = ARENA_NEW(&l->arena, Plan, graph->nodes.count + 1);
-    bool ok = l->plans || error_no_memory(error);
-    if (l->plans) {
-        make_plans(l, graph);
-        RuleSet set = {rules, COUNT_OF(rules), .max_rounds = 1, .context = &l};
-        ok = rewrite_graph(graph, &set, error);
-    }
+    RuleSet set = {rules, COUNT_OF(rules), .max_rounds = 1, .context = &l};
+    bool ok = (make_plans(l, graph) || error_no_memory(error)) && rewrite_graph(graph, &set, error);
     arena_free(&l->arena);
     return ok;
 }

@@ -17,7 +17,8 @@ static inline bool precision_lowers(const IrGraph *graph, const IrNode *node)
 }
 
 /* Rounds the operands and the result of each f32 product to `format`, and leaves all types as they
- * are. It shares no rule with the pass, so that it can be the measure of that. */
+ * are. It shares with the pass only which products those are, so that it can be the measure of
+ * that. */
 bool precision_imitate(IrGraph *graph, DType format, Error *error);
 
 #endif

@@ -61,17 +61,22 @@ static IrValue apply_guarded(IrBuilder *b, const IrNode *node, const Rewriter *r
     return value;
 }
 
-bool sensitivity_rewrite(IrGraph *graph, const Rule *rules, int rule_count, Error *error)
+void sensitivity_find(const IrGraph *graph, bool *is_sensitive)
 {
-    bool *is_sensitive = calloc((size_t)graph->nodes.count + 1, sizeof *is_sensitive);
-    if (!is_sensitive)
-        return error_no_memory(error);
     for (IrValue v = graph->nodes.count - 1; v >= 0; v--) {
         const IrNode *node = ir_graph_node(graph, v);
         for (int i = 0; i < node->input_count; i++)
             is_sensitive[node->inputs[i]] |=
                 magnifies(graph, node, i) || (is_sensitive[v] && !sums(node));
     }
+}
+
+bool sensitivity_rewrite(IrGraph *graph, const Rule *rules, int rule_count, Error *error)
+{
+    bool *is_sensitive = calloc((size_t)graph->nodes.count + 1, sizeof *is_sensitive);
+    if (!is_sensitive)
+        return error_no_memory(error);
+    sensitivity_find(graph, is_sensitive);
     static const Rule rule = {RULE_ANY_OP, apply_guarded};
     Guarded guarded = {rules, rule_count, is_sensitive};
     bool ok =

@@ -58,7 +58,8 @@ static void make_key(Text *key, const Siblings *s, IrValue value)
 {
     const IrNode *node = node_of(s, value);
     const Shape *weights = &node_of(s, node->inputs[1])->type.shape;
-    int head[] = {node->op, node->inputs[0], s->users.stretches[value]};
+    int head[] = {node->op, node->inputs[0], s->users.stretches[value],
+                  node_of(s, node->inputs[1])->type.dtype};
     key->length = 0;
     text_append(key, head, sizeof head);
     text_append(key, weights->dims, (size_t)(weights->rank - 1) * sizeof(int64_t));

@@ -126,6 +126,7 @@ static bool explain(Lowering *l, const TileKernel *named, const TileChoice *choi
         return error_no_memory(error);
     out->axes = choice->explained.axes;
     out->tiles = choice->explained.tiles;
+    out->passed_over = choice->explained.passed_over;
     out->is_pinned = l->kernel->pin.is_set;
     return true;
 }

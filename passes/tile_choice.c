@@ -67,6 +67,14 @@ static const char *keep_text(Explanation *explanation, Text *text)
     return kept;
 }
 
+static ExplainedTile explain_tile(const Finalist *finalist, const Contest *contest)
+{
+    Text text = {0};
+    describe(&text, contest->kernel, &finalist->tiling);
+    return (ExplainedTile){keep_text(contest->context->explanation, &text),
+                           finalist->cycles < INT64_MAX ? finalist->cycles : 0};
+}
+
 /* Finalists that the search had no time for are timed now, and keep their places. */
 static bool explain(TileChoice *choice, Finalist *finalists, int count, const Contest *contest,
                     Error *error)
@@ -75,15 +83,20 @@ static bool explain(TileChoice *choice, Finalist *finalists, int count, const Co
     Text text = {0};
     pin_print_sizes(&text, contest->kernel, contest->kernel->nest.dims);
     choice->explained.axes = keep_text(explanation, &text);
-    for (Finalist *f = finalists; f < finalists + min_i64(count, RANKED_FINALISTS); f++) {
+    const Finalist *passed_over = finalists;
+    for (Finalist *f = finalists; f < finalists + count; f++) {
+        passed_over = f->is_passed_over && f->cycles < passed_over->cycles ? f : passed_over;
+        if (f >= finalists + RANKED_FINALISTS || f->is_passed_over)
+            continue;
         if (!finalist_time(f, contest, EXPLAINING_ALLOWANCE, error))
             return false;
-        describe(&text, contest->kernel, &f->tiling);
-        ExplainedTile tile = {keep_text(explanation, &text), f->cycles % INT64_MAX};
+        ExplainedTile tile = explain_tile(f, contest);
         if ((f == finalists || f->cycles < INT64_MAX) &&
             !ARRAY_PUSH(&explanation->arena, &choice->explained.tiles, tile))
             return error_no_memory(error);
     }
+    if (passed_over != finalists)
+        choice->explained.passed_over = explain_tile(passed_over, contest);
     return true;
 }
 

@@ -169,7 +169,8 @@ static bool is_temporary(const Planner *p, int op)
            (step->kind == STEP_MAP || step->kind == STEP_IOTA);
 }
 
-/* Only what is written in one go, element by element, can take the place of its own input. */
+/* Only what is written in one go, element by element, can take the place of its own input. A
+ * prologue may be hoisted out of loops, so it shares with nothing else. */
 static int find_free_buffer(const Planner *p, const bool *is_free, int op)
 {
     const TilePlan *plan = p->plan;
@@ -178,7 +179,8 @@ static int find_free_buffer(const Planner *p, const bool *is_free, int op)
         return plan->ops[p->ops[step->updates - 1] - 1].buffer;
     bool may_share = is_temporary(p, op) && !kernel_step_reduces(step) && step->kind != STEP_GATHER;
     for (int i = 0; i < plan->buffer_count && may_share; i++) {
-        if (is_free[i] && p->kernel->steps[plan->buffers[i].step].dtype == step->dtype &&
+        const KernelStep *owner = &p->kernel->steps[plan->buffers[i].step];
+        if (is_free[i] && owner->dtype == step->dtype && owner->prologue_of == step->prologue_of &&
             plan->buffers[i].axes == buffer_for(p, op).axes)
             return i;
     }

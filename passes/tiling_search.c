@@ -131,6 +131,7 @@ static void start_search(Search *s, const TileSpace *space)
 {
     s->space = *space;
     s->kernel = space->kernel;
+    s->space.dealt = s->kernel->pin.dealt;
     if (s->kernel->pin.depth)
         s->space.copies = s->space.least_copies = s->kernel->pin.depth;
     s->trial = (Tiling){.mapping = space->mapping};
@@ -237,10 +238,7 @@ void tiling_search(const TileSpace *space, ContractionRole outer, RankedTiling *
         return;
     Search s;
     start_search(&s, space);
-    outer = s.kernel->pin.outer ? s.kernel->pin.outer : outer;
-    search_order(&s, outer == ROLE_COUNT ? ROLE_M : outer, best);
-    if (outer == ROLE_COUNT && s.ladders[ROLE_M].axis_count && s.ladders[ROLE_N].axis_count)
-        search_order(&s, ROLE_N, best);
+    search_order(&s, s.kernel->pin.outer ? s.kernel->pin.outer : outer, best);
 }
 
 static bool visit_trial(Search *s, TilingVisitor *visit, void *context)
@@ -328,6 +326,12 @@ void tiling_neighbours(const TileSpace *space, const Tiling *centre, TilingVisit
         set_order(&s, outer);
         visit_trial(&s, visit, context);
     }
+    for (int dealt = 1; dealt <= ROLE_COUNT && centre->dealt && !pin->dealt; dealt++) {
+        s.trial = start;
+        s.space.dealt = dealt;
+        visit_trial(&s, visit, context);
+    }
+    s.space.dealt = pin->dealt;
     for (int depth = stages - 1; depth <= stages + 1 && !pin->depth; depth += 2) {
         s.trial = start;
         s.space.copies = s.space.least_copies = depth;

@@ -24,6 +24,7 @@ struct TileSpace {
      * reported. It fills in whatever else the family chooses about `tiling`. */
     double (*cost)(const TileSpace *space, const TilePlan *plan, Tiling *tiling);
     int least_copies; /* 0 unless the depth is fixed, and then the same as `copies` */
+    int dealt;        /* as in KernelPin */
 };
 
 void tiling_classify_axes(const Kernel *kernel, ContractionRole *classes);
@@ -46,11 +47,12 @@ typedef struct {
 } RankedTiling;
 
 /* Samples the rungs coarsely and then climbs from the best, and replaces `best` with anything
- * better. The loops are the batch, then `outer`, then the class that is left; for ROLE_COUNT it
- * tries both orders. It keeps to the kernel's pin. */
+ * better. The loops are the batch, then `outer`, then the class that is left. It keeps to the
+ * kernel's pin. */
 void tiling_search(const TileSpace *space, ContractionRole outer, RankedTiling *best);
 
-/* Visits the tilings that differ from one in a single size, the order or the depth, and fit. */
+/* Visits the tilings that differ from one in a single size, the order, the dealt loop or the depth,
+ * and fit. */
 typedef void TilingVisitor(void *context, const RankedTiling *tiling);
 void tiling_neighbours(const TileSpace *space, const Tiling *centre, TilingVisitor *visit,
                        void *context);

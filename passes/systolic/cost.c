@@ -322,8 +322,7 @@ double systolic_tiling_cost(const TileSpace *space, const TilePlan *plan, Tiling
     for (tiling->dealt = 0; tiling->dealt <= (e.target->cores.count > 1 ? tiling->order_count : 0);
          tiling->dealt++) {
         if ((tiling->dealt && !tiling_splits(tiling, e.kernel, tiling->order[tiling->dealt - 1])) ||
-            (e.kernel->pin.dealt &&
-             e.kernel->pin.dealt != 1 + (int)tiling_dealt_class(tiling, e.kernel)))
+            (space->dealt && space->dealt != 1 + (int)tiling_dealt_class(tiling, e.kernel)))
             continue;
         charge_all(&e);
         double cost = choose_stages(&e, space, tiling);

@@ -447,3 +447,19 @@ def test_each_decision_is_explained():
     assert "with --precision it would take" in text
     text = explained(tokens(Builder()), "-t", "systolic", *small_chip("systolic"))
     assert re.search(r"ends a chain of \d+ kernels that runs in bands of \d+ along axis 1", text)
+
+
+@pytest.mark.parametrize("family", WITH_DRAM)
+def test_siblings_with_weights_of_two_types_stay_apart(family):
+    b = Builder()
+    x = b.input("x", b.random.integers(0, 9, (2048, 256)).astype(np.uint8))
+    weights = [b.random.integers(0, 99, (256, 8)).astype(t) for t in (np.int8, np.uint8, np.uint8)]
+    p, q, r = (b.op("MatMulInteger", x, w) for w in weights)
+    check(b.finish(b.op("Add", b.op("Add", p, q), r)), family=family)
+
+
+def test_a_conv_that_is_not_lowered_is_not_packed():
+    b = Builder()
+    x = b.input("x", b.normal(1, 3, 128, 128).astype(np.float16))
+    save(b.finish(b.op("Conv", x, b.normal(16, 3, 3, 3).astype(np.float16), pads=[1] * 4)).model)
+    assert profile("--precision", "tf32") == profile("--disable", "pack")

@@ -28,8 +28,9 @@ SETTINGS = {
     "simt": ["cores.warp=64 scratchpad.size=16KiB", "matrix.count=0"],
     "wafer": ["defects.rate=0.03", "mesh.sync=bsp", "mesh.rows=24 mesh.cols=24"],
 }
-OPTIONAL_PASSES = ["simplify", "recognise", "fold-scales", "layout", "attention", "muladd", "fuse"]
-OPTIONAL_PASSES += ["tile-search", "keep-on-chip", "schedule", "overlap"]
+OPTIONAL_PASSES = ["simplify", "recognise", "fold-scales", "layout", "pools", "siblings", "pack"]
+OPTIONAL_PASSES += ["attention", "muladd", "depth-first", "order", "fuse", "tile-search"]
+OPTIONAL_PASSES += ["keep-on-chip", "panels", "schedule", "overlap"]
 OPTIONS = ["-O2", "-O1", "-O0", *(f"--disable {name}" for name in OPTIONAL_PASSES)]
 
 FOLDER = os.environ.get("KILN_MODELS")

@@ -250,3 +250,28 @@ def test_tf32_is_no_type_of_an_input():
     assert "tf32" in refused(model, "--shape=x=tf32:5x4")
     model.graph.input[0].type.tensor_type.elem_type = 48
     assert refused(model, "--shape=x=5x4")
+
+
+def test_the_part_that_no_product_reads_stays_wide():
+    x, w = normal(8, 64), normal(32, 5)
+    x[:, 32:] *= 1e6
+    body = "p = Neg(x) a, b = Split<axis=1, num_outputs=2>(p) y = MatMul(a, w) z = Neg(b)"
+    save(with_constants(f"g (float[8,64] x) => (float[?,?] y, float[?,?] z) {{ {body} }}", w=w))
+    np.testing.assert_array_equal(run({"x": x}, "--precision", "f16")[1], x[:, 32:])
+
+
+def test_a_count_that_a_product_reads_too_stays_exact():
+    x = np.arange(1000, 1064, dtype=np.float32).reshape(1, 64)
+    body = "p = Neg(x) y = MatMul(p, w) i = Cast<to=7>(p)"
+    text = f"g (float[1,64] x) => (float[?,?] y, int64[?,?] i) {{ {body} }}"
+    save(with_constants(text, w=normal(64, 3)))
+    np.testing.assert_array_equal(run({"x": x}, "--precision", "bf16")[1], -x)
+
+
+@pytest.mark.parametrize(("precision", "size"), [("f16", 1e5), ("f32", 1e37)])
+def test_a_scale_that_prevents_overflow_stays_in_front(precision, size):
+    feeds = {"x": np.full((64, 64), size, np.float32), "w": np.ones((64, 64), np.float32)}
+    body = "s = Mul(x, c) y = MatMul(s, w)"
+    text = f"g (float[64,64] x, float[64,64] w) => (float[?,?] y) {{ {body} }}"
+    save(with_constants(text, c=np.float32(1 / 16)))
+    np.testing.assert_allclose(run(feeds, "--precision", precision)[0], 4 * size, rtol=1e-3)

@@ -118,3 +118,16 @@ def test_a_prologue_that_would_be_repeated_is_a_kernel_of_its_own():
     save(scaled_weights(4000).model)
     machine = settings("accumulator.size=4KiB", "vector.lanes=8")
     assert len(profile(*SMALL, *machine)["kernels"]) == 2
+
+
+def test_a_hoisted_prologue_on_the_lanes_keeps_its_buffer():
+    b = Builder()
+    x = b.op("Mul", b.input("x", b.normal(256, 1024)), b.op("Exp", b.input("g", b.normal(1024))))
+    x = b.op("MatMul", x, b.op("Tanh", b.input("v", b.normal(1024, 1))), name="inner")
+    y = b.op("Tanh", b.input("a", b.normal(2048, 1)))
+    y = b.op("MatMul", y, b.input("b", b.normal(1, 512)), name="outer")
+    y = b.op("Add", y, b.op("Neg", b.input("c", b.normal(2048, 1))))
+    machine = settings("matrix.rows=16", "matrix.cols=16", "vector.lanes=64")
+    pins = ["--tile", "inner=m=32,k=1024,unit=vector", "--tile", "outer=n=128,order=mn,unit=vector"]
+    kernels = check(b.finish(x, y), *machine, *pins)["kernels"]
+    assert sum(any("Tanh" in node for node in k["nodes"]) and k["macs"] > 0 for k in kernels) == 2
