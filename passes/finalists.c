@@ -12,7 +12,7 @@ enum { MOST_TRIALS = MOST_FINALISTS * 3 / 4, LOOK_EFFORT = 150 };
  * neighbours to matter. */
 static const double REFINING_SHARE = 0.15, CLOSE = 1.01;
 /* How far an estimate may be above the leader's, and still be worth a trial. */
-static const double MARGIN = 1.12;
+static const double MARGIN = 1.2;
 
 static bool is_same_tiling(const Tiling *a, const Tiling *b)
 {
@@ -212,13 +212,30 @@ static void refine_estimates(Race *race)
     }
 }
 
+/* Tilings with the same number of tiles along each axis are much alike, so each trial of one puts
+ * the others back a little. The trials then reach other cuts too. */
+static void put_back_the_like(Race *race, const Finalist *timed)
+{
+    const Shape *nest = &race->contest->kernel->nest;
+    Finalist *begin = race->finalists->items;
+    for (Finalist *f = begin; f < begin + race->finalists->count; f++) {
+        const Tiling *a = f->tiling.parts, *b = timed->tiling.parts;
+        bool is_like =
+            a->mapping == b->mapping && !f->tiling.split.stretch && !timed->tiling.split.stretch;
+        for (int axis = 0; axis < nest->rank && is_like; axis++)
+            is_like = ceil_div(nest->dims[axis], a->sizes[axis]) ==
+                      ceil_div(nest->dims[axis], b->sizes[axis]);
+        f->setback += is_like ? f->cost / 50 : 0;
+    }
+}
+
 /* The untimed one with the lowest estimate of those that can be afforded, or NULL. */
 static Finalist *next_to_time(const Race *race)
 {
     Finalist *next = NULL, *begin = race->finalists->items;
     for (Finalist *f = begin; f < begin + race->finalists->count; f++) {
-        if (!f->cycles && (!next || f->cost < next->cost) && f->cost <= MARGIN * race->cost &&
-            effort_of(f, race->contest) <= race->allowance)
+        if (!f->cycles && (!next || f->cost + f->setback < next->cost + next->setback) &&
+            f->cost <= MARGIN * race->cost && effort_of(f, race->contest) <= race->allowance)
             next = f;
     }
     return next;
@@ -241,6 +258,7 @@ bool finalists_rank(Finalists *finalists, const Contest *contest, double allowan
         if (!finalist_time(next, contest, race.allowance, error))
             return false;
         race.allowance -= next->effort;
+        put_back_the_like(&race, next);
         /* Timing sees no toll. One that wins by less than it pays more is out of the race. */
         next->is_passed_over = next->cycles < lead &&
                                (double)(lead - next->cycles) < next->tiling.parts->toll - race.toll;

@@ -17,6 +17,7 @@ typedef struct {
     double effort;       /* that the timing took */
     bool is_surrounded;  /* its neighbours have been offered */
     bool is_passed_over; /* it is faster, but by less than it pays more in toll */
+    double setback;      /* adds to its cost in the queue for trials */
 } Finalist;
 
 typedef struct {

@@ -17,6 +17,11 @@ struct TilePin {
 /* Leaves `pin->node` as it is. */
 bool pin_parse(TilePin *pin, const char *text, Error *error);
 
+/* For each of the context's pins, the place in the order of kernels_visit of the kernel that it is
+ * for. NULL on failure. */
+const int *pins_find_kernels(const IrGraph *graph, const PassContext *context, Arena *arena,
+                             Error *error);
+
 /* Sets `kernel->pin`. Fails if the sizes do not suit the kernel's axes. */
 bool pin_apply(const TilePin *pin, Kernel *kernel, const Target *target, Error *error);
 /* Makes a pin ask for less memory, or else for less altogether. False once it asks for nothing. */

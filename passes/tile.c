@@ -243,7 +243,7 @@ static bool look_ahead(Lowering *l, Error *error)
         !residents_choose(&l->residents, l->graph, context->target, family->kernel_rules,
                           &l->scratch, error))
         return false;
-    return (l->pinned = tile_find_pinned(l->graph, context, &l->scratch, error)) &&
+    return (l->pinned = pins_find_kernels(l->graph, context, &l->scratch, error)) &&
            (!family->survey ||
             (l->chooser.surveyed = family->survey(l->graph, context, &l->scratch, error)));
 }

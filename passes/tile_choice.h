@@ -25,9 +25,4 @@ typedef struct {
 const TileChoice *tile_choose(TileChooser *chooser, const Contest *contest, Error *error);
 void tile_chooser_free(TileChooser *chooser);
 
-/* For each of the context's pins, the place in the order of kernels_visit of the kernel that it is
- * for. NULL on failure. */
-const int *tile_find_pinned(const IrGraph *graph, const PassContext *context, Arena *arena,
-                            Error *error);
-
 #endif

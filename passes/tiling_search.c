@@ -261,7 +261,7 @@ static void visit_trades(Search *s, int grown, TilingVisitor *visit, void *conte
     for (int a = 0; a < s->kernel->nest.rank; a++) {
         int64_t size = s->trial.sizes[a], *now = &s->trial.sizes[a];
         while (a != grown && !s->fixed[a] && *now > 1 && *now > size / 8) {
-            int64_t smaller = in_granules(s, a, *now * 3 / 4);
+            int64_t smaller = in_granules(s, a, *now * 7 / 8);
             *now = smaller < *now ? smaller : (*now - 1) / s->granules[a] * s->granules[a];
             if (!*now || visit_trial(s, visit, context))
                 break;
@@ -284,7 +284,10 @@ static void visit_sizes(Search *s, int axis, TilingVisitor *visit, void *context
 {
     int64_t size = s->trial.sizes[axis], extent = s->kernel->nest.dims[axis];
     int64_t granule = s->granules[axis], trips = ceil_div(extent, size);
-    const int64_t aims[] = {size + granule,
+    int64_t nudge = size <= 16; /* where one element is much of a tile */
+    const int64_t aims[] = {size + nudge,
+                            size - nudge,
+                            size + granule,
                             size - granule,
                             ceil_div(extent, trips + 1),
                             ceil_div(extent, max_i64(trips - 1, 1)),

@@ -253,7 +253,7 @@ def test_a_guard_against_nans_moves_behind_the_product_and_still_works(spoils_va
         v[0, 1], v[7, 2] = np.nan, np.inf
     check(formula(GUARDED, more=", float[8,4] v"), {"x": x, "v": v})
     ops = ops_after("recognise")
-    assert ops[ops.index("softmax") + 1] == "matmul"
+    assert ops.index("softmax") < ops.index("matmul") < ops.index("select")
 
 
 @pytest.mark.parametrize(
