@@ -134,8 +134,19 @@ bool finalist_time(Finalist *finalist, const Contest *contest, double allowance,
     return ok;
 }
 
-/* Those that were timed come first, then those that were not, then those that failed. Of
- * equally fast ones, that which issues less is better. */
+static bool has_run(const Finalist *finalist)
+{
+    return finalist->cycles && finalist->cycles < INT64_MAX;
+}
+
+/* Timing sees no toll, so it is added. */
+static double score_of(const Finalist *finalist)
+{
+    return (double)finalist->cycles + finalist->tiling.parts->toll;
+}
+
+/* Those that were timed come first, then those that were not, then those that failed or were passed
+ * over. Of equally fast ones, that with the least toll and effort is best. */
 static bool is_better(const Finalist *a, const Finalist *b)
 {
     if (a->is_passed_over != b->is_passed_over)
@@ -144,6 +155,8 @@ static bool is_better(const Finalist *a, const Finalist *b)
             right = b->cycles ? b->cycles : INT64_MAX - 1;
     if (left != right)
         return left < right;
+    if (has_run(a) && score_of(a) != score_of(b))
+        return score_of(a) < score_of(b);
     return a->effort != b->effort && a->cycles ? a->effort < b->effort : a->cost < b->cost;
 }
 
@@ -165,15 +178,9 @@ typedef struct {
     Finalists *finalists;
     const Contest *contest;
     double allowance;
-    double cost, toll; /* the leader's */
-    TileSpace space;   /* that of the one whose neighbours are being offered */
+    double cost;     /* the leader's */
+    TileSpace space; /* that of the one whose neighbours are being offered */
 } Race;
-
-static void set_leader(Race *race, const Finalist *leader)
-{
-    race->cost = leader->cost;
-    race->toll = leader->tiling.parts->toll;
-}
 
 static void offer_neighbour(void *context, const RankedTiling *ranked)
 {
@@ -205,7 +212,7 @@ static void refine_estimates(Race *race)
             if (f->space.cost && !f->is_surrounded && (!next || f->cost < next->cost))
                 next = f;
         }
-        set_leader(race, leader);
+        race->cost = leader->cost;
         if (!next || next->cost > MARGIN * race->cost)
             return;
         look_around(race, next);
@@ -246,11 +253,11 @@ bool finalists_rank(Finalists *finalists, const Contest *contest, double allowan
     Race race = {finalists, contest, allowance};
     refine_estimates(&race);
     sort(finalists);
-    set_leader(&race, finalists->items);
+    race.cost = finalists->items->cost;
     /* One trial would rank nothing, and one that left out the favourite might do harm. */
     if (2 * effort_of(finalists->items, contest) > race.allowance)
         return true;
-    int64_t lead = INT64_MAX;
+    const Finalist *leader = NULL; /* one that has been timed keeps its place */
     for (int trials = 0; trials < MOST_TRIALS; trials++) {
         Finalist *next = next_to_time(&race);
         if (!next)
@@ -259,18 +266,15 @@ bool finalists_rank(Finalists *finalists, const Contest *contest, double allowan
             return false;
         race.allowance -= next->effort;
         put_back_the_like(&race, next);
-        /* Timing sees no toll. One that wins by less than it pays more is out of the race. */
-        next->is_passed_over = next->cycles < lead &&
-                               (double)(lead - next->cycles) < next->tiling.parts->toll - race.toll;
-        if (next->is_passed_over)
+        if (!has_run(next))
             continue;
-        if (next->cycles < lead) {
-            lead = next->cycles;
-            set_leader(&race, next);
-        }
-        if ((double)next->cycles < CLOSE * (double)lead)
+        if (!leader || score_of(next) < score_of(leader))
+            leader = next, race.cost = next->cost;
+        if (score_of(next) < CLOSE * score_of(leader))
             look_around(&race, next);
     }
+    for (Finalist *f = finalists->items; f < finalists->items + finalists->count && leader; f++)
+        f->is_passed_over = has_run(f) && f->cycles < leader->cycles;
     sort(finalists);
     return true;
 }

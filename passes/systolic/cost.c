@@ -257,10 +257,11 @@ static double serial_cycles(const Estimate *e)
 }
 
 /* Traffic and instructions take energy, and hold up the weights of the next kernel. So a tiling
- * must not multiply them for a few cycles less. */
+ * must not multiply them for a few cycles less. Attention can read its keys again hundreds of times
+ * and still keep the array busy, so it pays more. */
 static double toll_of(const Estimate *e)
 {
-    return e->dram.total / 32 + e->issue / 8;
+    return e->dram.total / (kernel_is_attention(e->kernel) ? 4 : 32) + e->issue / 8;
 }
 
 /* Sets the fewest copies that give the best cost, and returns that. */

@@ -170,9 +170,11 @@ def count_macs(case: Case) -> int:
 
 @every_model
 def test_macs_are_those_of_the_model(case: Case) -> None:
+    """Bands leave out rows that nothing reads, such as an odd one before a pool."""
     expected = count_macs(case)
     for options in [["-O2"], ["-O0"], *case.other_chips()]:
-        profile = report("profile", *case.arguments(), *options)
+        assert report("profile", *case.arguments(), *options)["macs"] <= expected
+        profile = report("profile", *case.arguments(), *options, "--disable", "depth-first")
         assert profile["macs_by_type"] == {"f32": expected}
         assert profile["macs"] == sum(kernel["macs"] for kernel in profile["kernels"]) == expected
 
