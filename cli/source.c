@@ -214,7 +214,8 @@ static bool pin_tile(Invocation *call, const char *word)
         return error_no_memory(&call->error);
     call->is_bad_usage =
         !api_succeeded(kiln_options_pin_tile(call->options, node, equals + 1), &call->error);
-    return !call->is_bad_usage || error_prefix(&call->error, "--tile %s", word);
+    return !call->is_bad_usage ||
+           error_prefix(&call->error, "--tile %s, read as NODE=FIELD=VALUE,...", word);
 }
 
 static bool set_dump_directory(Invocation *call, const char *word)

@@ -8,8 +8,10 @@ static const char *const reasons[CUT_COUNT] = {
     [CUT_CONCAT] = "its parts are written side by side by the kernels that compute them",
     [CUT_REGION] = "it lies across the edge of a branch or a loop",
     [CUT_SHARED] = "another kernel needs it too, and nothing is computed twice",
-    [CUT_OPERAND] =
-        "it is the operand of a product, and cannot be its prologue or would cost more as one",
+    [CUT_OPERAND] = "it is the operand of a product, and cannot be its prologue",
+    [CUT_PROLOGUE] =
+        "it is the operand of a product, and as a prologue it would be slower or too large",
+    [CUT_SCORES] = "attention fuses one product, of its values' type and at most twice their width",
     [CUT_INDICES] = "a gather reads its table and indices as they are stored",
     [CUT_WINDOW] = "it is read through windows or padding",
     [CUT_READ_TWICE] = "this kernel reads it in more than one order",
@@ -59,6 +61,12 @@ void explanation_note_cuts(Explanation *explanation, const Kernel *kernel)
         if (!explanation->has_failed && !explanation->cuts.items[step->access.tensor])
             explanation->cuts.items[step->access.tensor] = step->cut;
     }
+}
+
+void explanation_revise_cut(Explanation *explanation, IrValue value, KernelCut cut)
+{
+    if (value < explanation->cuts.count)
+        explanation->cuts.items[value] = cut;
 }
 
 static bool is_first_to_load(const Kernel *kernel, const KernelStep *step)

@@ -38,6 +38,7 @@ const char *explanation_keep(Explanation *explanation, const char *string);
 
 /* Notes why fusion left out what a kernel loads. */
 void explanation_note_cuts(Explanation *explanation, const Kernel *kernel);
+void explanation_revise_cut(Explanation *explanation, IrValue value, KernelCut cut);
 /* Adds a kernel with its nodes and cuts. NULL when memory runs out. */
 ExplainedKernel *explanation_add_kernel(Explanation *explanation, const IrGraph *graph,
                                         const Kernel *kernel, const TileKernel *named);

@@ -27,8 +27,12 @@ static bool mark_members(void *context, const Kernel *kernel, Error *error)
         node->fused_into =
             kernel->members[i] == kernel->root || ir_has_trait(node, IR_VIEW) ? 0 : kernel->root;
     }
-    if (fuser->readers &&
-        prologue_pays(fuser->readers, kernel, fuser->graph, fuser->context->target)) {
+    KernelCut cut = fuser->readers ? prologue_decide(fuser->readers, kernel, fuser->graph,
+                                                     fuser->context->target)
+                                   : CUT_OPERAND;
+    if (cut == CUT_PROLOGUE && fuser->context->explanation)
+        explanation_revise_cut(fuser->context->explanation, kernel->root, cut);
+    if (cut == CUT_NONE) {
         nodes[kernel->root]->fused_into = fuser->readers[kernel->root].root;
         fuser->has_prologues = true;
     }

@@ -218,8 +218,6 @@ static bool join_scores(Grower *g, Request *request, const IrNode *node)
 
 static bool join_matmul(Grower *g, Request *request, const IrNode *node)
 {
-    if (request->use == USE_SCORES)
-        return join_scores(g, request, node);
     if (!may_multiply(g, request))
         return false;
     add_product(g, request, node, USE_LEFT, &g->draft.reduced);
@@ -370,6 +368,8 @@ static KernelCut join(Grower *g, Request *request)
         return cut;
     if (!unflatten(g, request))
         return CUT_RESHAPED;
+    if (node->op == IR_MATMUL && request->use == USE_SCORES)
+        return join_scores(g, request, node) ? CUT_NONE : CUT_SCORES;
     if (node->op == IR_ATTENTION)
         return join_attention(g, request, node) ? CUT_NONE : CUT_SECOND;
     if (node->op == IR_MATMUL || node->op == IR_REDUCE)

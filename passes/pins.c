@@ -12,7 +12,7 @@ static const char *const deals[] = {"b", "m", "n", [ROLE_K] = "none", NULL};
 static const char *const orders[] = {"mn", "nm", NULL};
 static const char *const units[] = {
     [MAP_MATRIX] = "matrix", [MAP_MATRIX_SWAPPED] = "swapped", [MAP_VECTOR] = "vector", NULL};
-static const char SPACES[] = " \t\r\n";
+static const char SPACES[] = " \t\r\n", TIMES_SIGN[] = "\xc3\x97";
 
 /* Moves past a word and the spaces around it, and returns its place among `words`. Otherwise -1,
  * with an error that lists them. */
@@ -47,8 +47,10 @@ static bool read_sizes(const char **at, Shape *sizes)
         if (size < 1 || size > MAX_ELEMENTS || sizes->rank == MAX_RANK)
             return false;
         sizes->dims[sizes->rank++] = size;
-        if (**at != 'x' && **at != 'X')
-            return true;
+        if (strncmp(*at, TIMES_SIGN, 2) == 0)
+            ++*at;
+        else if (**at != 'x' && **at != 'X')
+            return !**at || **at == ',';
     }
 }
 
@@ -66,7 +68,9 @@ static bool read_value(TilePin *pin, int field, const char **at, Error *error)
             return error_set(error, ERROR_INPUT, "depth must be from 1 to %d", TILE_MAX_COPIES);
         pin->rest.depth = (int)depth.dims[0];
     } else if (!read_sizes(at, &pin->sizes[field])) {
-        error_set(error, ERROR_INPUT, "%s must be whole numbers above 0, as in %s=128 or %s=4x56",
+        error_set(error, ERROR_INPUT,
+                  "%s must be whole numbers above 0, as in %s=128 or %s=4x56, with a comma before "
+                  "the next field",
                   fields[field], fields[field], fields[field]);
     }
     return !error_failed(error);
@@ -130,6 +134,13 @@ bool pin_apply(const TilePin *pin, Kernel *kernel, const Target *target, Error *
         return error_set(
             error, ERROR_INPUT,
             "only several systolic cores are dealt a loop; a pin without deal would fit");
+    bool can_deal = !kernel->pin.dealt || kernel->pin.dealt == 1 + ROLE_K;
+    for (int a = 0; a < kernel->nest.rank; a++)
+        can_deal |= kernel->pin.dealt == 1 + (int)classes[a];
+    if (!can_deal)
+        return error_set(error, ERROR_INPUT,
+                         "it has no axis of class %s to deal; a pin without deal would fit",
+                         fields[kernel->pin.dealt - 1]);
     for (ContractionRole role = 0; role < ROLE_COUNT; role++) {
         if (!pin->sizes[role].rank || apply_sizes(kernel, classes, role, &pin->sizes[role]))
             continue;

@@ -17,10 +17,12 @@ struct TilePin {
 /* Leaves `pin->node` as it is. */
 bool pin_parse(TilePin *pin, const char *text, Error *error);
 
-/* For each of the context's pins, the place in the order of kernels_visit of the kernel that it is
- * for. NULL on failure. */
-const int *pins_find_kernels(const IrGraph *graph, const PassContext *context, Arena *arena,
-                             Error *error);
+/* For each of the context's pins, the best claim that a kernel has to it. NULL on failure. */
+const int *pins_find_claims(const IrGraph *graph, const PassContext *context, Arena *arena,
+                            Error *error);
+/* Applies the pin to which a kernel has the best claim, as all bands of a chain have. */
+bool pins_apply(Kernel *kernel, const IrGraph *graph, const int *claims, const PassContext *context,
+                Error *error);
 
 /* Sets `kernel->pin`. Fails if the sizes do not suit the kernel's axes. */
 bool pin_apply(const TilePin *pin, Kernel *kernel, const Target *target, Error *error);

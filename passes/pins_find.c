@@ -1,84 +1,87 @@
-/* Finds the kernel that each pin is for. */
+/* Finds the kernels that each pin is for. */
 #include "passes/family.h"
 #include "passes/pins.h"
+
+/* A node may be lowered to several kernels. Its product has the best claim, then its reduction, its
+ * other work and its views. 0 if the kernel lacks the node. */
+static int claim_of(const IrGraph *graph, const Kernel *kernel, const char *name)
+{
+    int claim = 0;
+    for (int m = 0; m < kernel->member_count; m++) {
+        const IrNode *node = ir_graph_node(graph, kernel->members[m]);
+        int own = 1 + !ir_has_trait(node, IR_VIEW);
+        if (kernel->members[m] == kernel->anchor)
+            own += 1 + (kernel->contraction >= 0) + (kernel->reduced != 0);
+        claim = own > claim && ir_has_origin(node->origins, name) ? own : claim;
+    }
+    return claim;
+}
 
 typedef struct {
     const IrGraph *graph;
     const PassContext *context;
-    int visit, *places, *claims; /* a claim is 0 until a kernel has the pin's node */
-    Nearest *nearest;
+    int *claims;
 } PinFinder;
 
-/* A node may be lowered to several kernels. A pin is for its product, or else its reduction. */
-static bool claim_pins(void *context, const Kernel *kernel, Error *error)
+static bool raise_claims(void *context, const Kernel *kernel, Error *error)
 {
     (void)error;
     PinFinder *finder = context;
-    for (int m = 0; m < kernel->member_count; m++) {
-        const IrNode *node = ir_graph_node(finder->graph, kernel->members[m]);
-        int claim = 1 + !ir_has_trait(node, IR_VIEW) +
-                    (kernel->members[m] == kernel->anchor) *
-                        (1 + (kernel->contraction >= 0) + (kernel->reduced != 0));
-        for (int p = 0; p < finder->context->pin_count; p++) {
-            if (claim >= finder->claims[p] &&
-                ir_has_origin(node->origins, finder->context->pins[p].node))
-                finder->claims[p] = claim, finder->places[p] = finder->visit;
-            for (int i = 0; i < node->origins.count && !finder->claims[p]; i++)
-                nearest_offer(&finder->nearest[p], node->origins.names[i]);
-        }
-    }
-    finder->visit += !kernel->mark.kind;
+    for (int p = 0; p < finder->context->pin_count; p++)
+        finder->claims[p] = (int)max_i64(
+            finder->claims[p], claim_of(finder->graph, kernel, finder->context->pins[p].node));
     return true;
 }
 
-static bool check_pin(const PinFinder *finder, int p, Error *error)
+static void refuse_name(const IrGraph *graph, const char *name, Error *error)
 {
-    const TilePin *pins = finder->context->pins;
-    Text text = {0};
-    int twin = 0;
-    while (finder->places[twin] != finder->places[p])
-        twin++;
-    if (!finder->claims[p]) {
-        text_add(&text, "a tile is pinned for ");
-        text_quote(&text, pins[p].node);
-        text_add(&text, ", but no kernel has such a node");
-        if (finder->nearest[p].best) {
-            text_add(&text, "; did you mean ");
-            text_quote(&text, finder->nearest[p].best);
-            text_add(&text, "?");
+    Nearest nearest = {.word = name};
+    for (IrValue v = 0; v < graph->nodes.count; v++) {
+        const IrNode *node = ir_graph_node(graph, v);
+        for (int i = 0; i < node->origins.count && !node->is_constant; i++) {
+            if (strcmp(node->origins.names[i], name) != 0)
+                nearest_offer(&nearest, node->origins.names[i]);
         }
-    } else if (twin < p) {
-        text_add(&text, "the tiles pinned for ");
-        text_quote(&text, pins[twin].node);
-        text_add(&text, " and ");
-        text_quote(&text, pins[p].node);
-        text_add(&text, " are for the same kernel; keep one");
     }
-    if (text.length || text.failed)
-        error_set(error, ERROR_INPUT, "%s", text_string(&text));
+    Text text = {0};
+    text_quote(&text, name);
+    text_add(&text, ", but no kernel has such a node");
+    if (nearest.best) {
+        text_add(&text, "; did you mean ");
+        text_quote(&text, nearest.best);
+        text_add(&text, "?");
+    }
+    error_set(error, ERROR_INPUT, "a tile is pinned for %s", text_string(&text));
     text_free(&text);
-    return !error_failed(error);
 }
 
-const int *pins_find_kernels(const IrGraph *graph, const PassContext *context, Arena *arena,
-                             Error *error)
+const int *pins_find_claims(const IrGraph *graph, const PassContext *context, Arena *arena,
+                            Error *error)
 {
-    int count = context->pin_count;
-    PinFinder finder = {graph,
-                        context,
-                        0,
-                        ARENA_NEW(arena, int, count),
-                        ARENA_NEW(arena, int, count),
-                        ARENA_NEW(arena, Nearest, count)};
-    if (!finder.places || !finder.claims || !finder.nearest) {
+    PinFinder finder = {graph, context, ARENA_NEW(arena, int, context->pin_count)};
+    if (!finder.claims)
         error_no_memory(error);
-        return NULL;
+    else if (context->pin_count)
+        kernels_visit(graph, pass_family(context->target)->kernel_rules, raise_claims, &finder,
+                      error);
+    for (int p = 0; p < context->pin_count && finder.claims && !error_failed(error); p++) {
+        if (!finder.claims[p])
+            refuse_name(graph, context->pins[p].node, error);
     }
-    for (int p = 0; p < count; p++)
-        finder.nearest[p].word = context->pins[p].node;
-    bool ok = (!count || kernels_visit(graph, pass_family(context->target)->kernel_rules,
-                                       claim_pins, &finder, error));
-    for (int p = 0; p < count && ok; p++)
-        ok = check_pin(&finder, p, error);
-    return ok ? finder.places : NULL;
+    return error_failed(error) ? NULL : finder.claims;
+}
+
+bool pins_apply(Kernel *kernel, const IrGraph *graph, const int *claims, const PassContext *context,
+                Error *error)
+{
+    for (int p = 0; p < context->pin_count; p++) {
+        if (claim_of(graph, kernel, context->pins[p].node) != claims[p])
+            continue;
+        if (kernel->pin.is_set)
+            return error_set(error, ERROR_INPUT,
+                             "two tiles are pinned for the same kernel; keep one");
+        if (!pin_apply(&context->pins[p], kernel, context->target, error))
+            return false;
+    }
+    return true;
 }

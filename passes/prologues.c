@@ -23,19 +23,18 @@ static void note_operands(PrologueReader *readers, const Kernel *kernel, const T
     }
 }
 
-bool prologue_pays(PrologueReader *readers, const Kernel *kernel, const IrGraph *graph,
-                   const Target *target)
+KernelCut prologue_decide(PrologueReader *readers, const Kernel *kernel, const IrGraph *graph,
+                          const Target *target)
 {
     if (kernel->contraction >= 0 && !kernel_is_attention(kernel))
         note_operands(readers, kernel, target);
     const PrologueReader *reader = &readers[kernel->root];
-    if (!reader->repeats || !ir_has_trait(ir_graph_node(graph, kernel->root), IR_ELEMENTWISE) ||
-        reader->step_count + kernel->step_count > KERNEL_MAX_LOADS * 2)
-        return false;
+    if (!reader->repeats || !ir_has_trait(ir_graph_node(graph, kernel->root), IR_ELEMENTWISE))
+        return CUT_OPERAND;
     for (int s = 0; s < kernel->step_count; s++) {
         KernelStepKind kind = kernel->steps[s].kind;
         if (kind != STEP_LOAD && kind != STEP_IMMEDIATE && kind != STEP_MAP)
-            return false;
+            return CUT_OPERAND;
     }
     Work own = estimate_kernel(kernel, graph, target), result = {0};
     estimate_add_tensor(&result, target, estimate_stored_bytes(kernel));
@@ -45,5 +44,7 @@ bool prologue_pays(PrologueReader *readers, const Kernel *kernel, const IrGraph 
     fused += (double)(target->matrix.rows + target->matrix.cols) - fmin(fused, reader->cycles) / 2;
     own.dram_bytes += result.dram_bytes;
     double reading = result.dram_bytes / cost_dram_bytes_per_cycle(target);
-    return fused < estimate_cycles(target, &own) + fmax(reading - reader->cycles, 0);
+    bool pays = fused < estimate_cycles(target, &own) + fmax(reading - reader->cycles, 0);
+    return pays && reader->step_count + kernel->step_count <= KERNEL_MAX_LOADS * 2 ? CUT_NONE
+                                                                                   : CUT_PROLOGUE;
 }

@@ -15,8 +15,9 @@ typedef struct {
 } PrologueReader;
 
 /* Takes the kernels in the order of kernels_visit; `readers` has room for each value. Returns
- * whether this one should be a prologue. */
-bool prologue_pays(PrologueReader *readers, const Kernel *kernel, const IrGraph *graph,
-                   const Target *target);
+ * CUT_NONE if this one should be a prologue, CUT_PROLOGUE if it could be, and otherwise
+ * CUT_OPERAND. */
+KernelCut prologue_decide(PrologueReader *readers, const Kernel *kernel, const IrGraph *graph,
+                          const Target *target);
 
 #endif

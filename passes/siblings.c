@@ -301,7 +301,7 @@ static bool choose(Siblings *s, const Set *set)
         pass_remark(s->context, node_of(s, set->products[__builtin_ctz(left)]),
                     "stays apart from the other products of its input: merging would %s",
                     needs_sequel(s, all, set->count, __builtin_ctz(left))
-                        ? "leave some of its epilogue to a kernel of its own"
+                        ? "take a further kernel, to finish its epilogue or copy its part out"
                         : "save too little");
     return true;
 }

@@ -196,7 +196,7 @@ static const Rule rules[] = {
 
 bool pass_simplify(IrModule *module, const PassContext *context, Error *error)
 {
-    (void)context;
-    RuleSet set = {rules, COUNT_OF(rules), .max_rounds = 8, .shares_equal_values = true};
+    RuleSet set = {rules, COUNT_OF(rules), .max_rounds = 8, .shares_equal_values = true,
+                   .context = context};
     return rewrite_graph(module->graph, &set, error);
 }

@@ -6,6 +6,7 @@
  * One op on activations goes away, and the new constants are recipes. Rounding changes. */
 #include <math.h>
 
+#include "passes/pass.h"
 #include "passes/simplify.h"
 
 /* transpose(conv + bias), where the bias and the transpose may be missing. */
@@ -83,6 +84,10 @@ static IrValue fold(IrBuilder *b, IrOp op, ConvChain chain, IrValue constant)
 
 IrValue simplify_into_conv(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
+    /* Scaled weights may well leave the range of f16. */
+    const PassContext *context = rewrite_context(rewriter);
+    if (node->op == IR_MUL && context->precision == DTYPE_F16)
+        return IR_NONE;
     for (int side = 0; side < 2; side++) {
         IrValue x = node->inputs[side], constant = node->inputs[1 - side];
         ConvChain chain;

@@ -16,7 +16,7 @@ typedef struct {
     Kernel *kernel; /* the one at hand, as the family and the user have arranged it */
     int first_output, visit;
     Residents residents; /* without addresses there are none */
-    const int *pinned;   /* the visit that each pin is for */
+    const int *claims;   /* to each pin */
     TileChooser chooser;
     KernelWriter writer;
 } Lowering;
@@ -107,13 +107,8 @@ static bool arrange(Lowering *l, const Kernel *found, Error *error)
         step->access.is_packable = context->will_cut_panels && step->kind == STEP_LOAD &&
                                    ir_graph_node(l->graph, step->access.tensor)->is_constant &&
                                    !step->access.offset && !kernel_access_is_padded(&step->access);
-    for (int p = 0; p < context->pin_count; p++) {
-        if (l->pinned[p] == l->visit &&
-            !pin_apply(&context->pins[p], l->kernel, context->target, error))
-            return false;
-    }
     l->visit++;
-    return true;
+    return pins_apply(l->kernel, l->graph, l->claims, context, error);
 }
 
 static bool explain(Lowering *l, const TileKernel *named, const TileChoice *choice, Error *error)
@@ -243,7 +238,7 @@ static bool look_ahead(Lowering *l, Error *error)
         !residents_choose(&l->residents, l->graph, context->target, family->kernel_rules,
                           &l->scratch, error))
         return false;
-    return (l->pinned = pins_find_kernels(l->graph, context, &l->scratch, error)) &&
+    return (l->claims = pins_find_claims(l->graph, context, &l->scratch, error)) &&
            (!family->survey ||
             (l->chooser.surveyed = family->survey(l->graph, context, &l->scratch, error)));
 }

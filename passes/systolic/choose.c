@@ -112,6 +112,11 @@ static const char *decline_attention(const Target *target, const Shape *scores,
                 row + tile_padded_bytes(1) <= target->accumulator.size_bytes &&
                 kernel_attention_least_bytes(width) <=
                     target->scratchpad.size_bytes - residents_capacity(target);
+    /* Each cell of the array needs a score and its weight. */
+    int64_t cells = min_i64(target->matrix.rows * target->matrix.cols,
+                            scores->dims[scores->rank - 1] * scores->dims[scores->rank - 2]);
+    if (fits && cells * 2 * dtype_size(DTYPE_F32) > target->scratchpad.size_bytes)
+        return "the scratchpad holds too few scores to fill the array";
     return fits ? NULL : ATTENTION_DOES_NOT_FIT;
 }
 

@@ -3,6 +3,7 @@
 #include "passes/estimate.h"
 #include "passes/family.h"
 #include "passes/pins.h"
+#include "passes/residents.h"
 #include "passes/systolic/systolic.h"
 #include "targets/cost.h"
 
@@ -40,6 +41,8 @@ bool systolic_limit_cores(Target *target, const IrGraph *graph, const PassContex
         return true;
     Comparison c = {graph, {*target, *target}};
     c.targets[0].cores.count = 1;
+    if (!residents_capacity(&c.targets[0]))
+        return true;
     if (!kernels_visit(graph, systolic_passes.kernel_rules, add_kernel, &c, error))
         return false;
     *target = c.targets[c.cycles[1] < c.cycles[0]];

@@ -155,6 +155,7 @@ static void charge_op(Estimate *e, int index)
     if (tiling_holds_keys(e->tiling, e->kernel, op->step)) {
         labour.cycles /= e->counts.share;
         labour.runs /= e->counts.row_trips;
+        e->dram.once += (e->cores - 1) * labour.cycles / labour.runs;
     }
     charge(e, index, labour);
 }
@@ -167,6 +168,11 @@ static void charge_all(Estimate *e)
     double turns = e->counts.trips[e->tiling->dealt];
     e->cores = fmin((double)e->target->cores.count, turns);
     e->share = ceil(turns / e->cores) / turns;
+    for (int i = 0; i < e->tiling->dealt && e->kernel->attention.has_horizon; i++) {
+        int axis = e->tiling->order[i]; /* some core has the last queries, which see all keys */
+        if (e->kernel->attention.query_steps[axis] && tiling_splits(e->tiling, e->kernel, axis))
+            e->share = fmin(e->share + (1 / e->counts.share - 1) / turns, 1);
+    }
     e->issue = e->tiling->dealt ? ISSUE_CYCLES_PER_TURN * turns : 0;
     for (int o = 0; o < e->plan->op_count; o++)
         charge_op(e, o);
@@ -208,6 +214,8 @@ static double round_trips(const Estimate *e, int index)
     double copies = tiling_copies(e->tiling, e->kernel, e->plan, op);
     double busy =
         writer->cycles + (reader->runs > fills ? e->units[reader->unit].total : reader->cycles);
+    if (writer->unit == UNIT_LOAD && writer->latency > 0 && reader->runs <= fills)
+        busy += fmax(e->dram.total - writer->cycles, 0);
     double trip = busy / fills + writer->latency + reader->latency;
     return trip * (ceil(fills / copies) - 1);
 }
@@ -302,34 +310,47 @@ static void choose_pieces(Tiling *tiling, const Kernel *kernel, const Target *ta
     }
 }
 
+/* Sets the dealt loop and the copies that give the best cost, and returns that. */
+static double choose_dealing(Estimate *e, const TileSpace *space, Tiling *tiling)
+{
+    tiling->stages = (int)max_i64(space->least_copies, 1);
+    if (!fits(e))
+        return INFINITY;
+    tile_counts(&e->counts, tiling, e->kernel, e->target);
+    double best = INFINITY;
+    int stages = 0, dealt = 0, last = e->target->cores.count > 1 ? tiling->order_count : 0;
+    for (tiling->dealt = 0; tiling->dealt <= last; tiling->dealt++) {
+        if ((tiling->dealt &&
+             !tiling_splits(tiling, e->kernel, tiling->order[tiling->dealt - 1])) ||
+            (space->dealt && space->dealt != 1 + (int)tiling_dealt_class(tiling, e->kernel)))
+            continue;
+        charge_all(e);
+        double cost = choose_stages(e, space, tiling);
+        if (cost < best)
+            best = cost, stages = tiling->stages, dealt = tiling->dealt, tiling->toll = toll_of(e);
+    }
+    tiling->stages = stages, tiling->dealt = dealt;
+    return best;
+}
+
 double systolic_tiling_cost(const TileSpace *space, const TilePlan *plan, Tiling *tiling)
 {
     Estimate e;
     e.tiling = tiling, e.kernel = space->kernel, e.target = space->target, e.plan = plan;
-    tiling->stages = (int)max_i64(space->least_copies, 1);
     bool attends = kernel_is_attention(e.kernel);
-    tiling->holds_keys = attends && tiling_splits_rows(tiling, e.kernel);
-    tiling->holds_keys = tiling->holds_keys && fits(&e);
-    if (!tiling->holds_keys && !fits(&e))
-        return INFINITY;
-    tiling->piece = 0;
+    tiling->piece = 0, tiling->holds_keys = false;
     if (attends && tiling->mapping != MAP_VECTOR && (space->copies > 1 || space->least_copies))
         choose_pieces(tiling, e.kernel, e.target);
     e.pieces =
         tiling->piece ? (double)ceil_div(tiling->sizes[tiling->piece_axis], tiling->piece) : 1;
-    tile_counts(&e.counts, tiling, e.kernel, e.target);
-    double best = INFINITY;
-    int stages = 0, dealt = 0;
-    for (tiling->dealt = 0; tiling->dealt <= (e.target->cores.count > 1 ? tiling->order_count : 0);
-         tiling->dealt++) {
-        if ((tiling->dealt && !tiling_splits(tiling, e.kernel, tiling->order[tiling->dealt - 1])) ||
-            (space->dealt && space->dealt != 1 + (int)tiling_dealt_class(tiling, e.kernel)))
-            continue;
-        charge_all(&e);
-        double cost = choose_stages(&e, space, tiling);
-        if (cost < best)
-            best = cost, stages = tiling->stages, dealt = tiling->dealt, tiling->toll = toll_of(&e);
-    }
-    tiling->stages = stages, tiling->dealt = dealt;
-    return best;
+    double cost = choose_dealing(&e, space, tiling);
+    if (!attends || isinf(cost) || !tiling_splits_rows(tiling, e.kernel))
+        return cost;
+    Tiling holding = *tiling;
+    holding.holds_keys = true;
+    e.tiling = &holding;
+    double holding_cost = choose_dealing(&e, space, &holding);
+    if (holding_cost < cost)
+        *tiling = holding;
+    return fmin(cost, holding_cost);
 }

@@ -275,3 +275,13 @@ def test_a_scale_that_prevents_overflow_stays_in_front(precision, size):
     text = f"g (float[64,64] x, float[64,64] w) => (float[?,?] y) {{ {body} }}"
     save(with_constants(text, c=np.float32(1 / 16)))
     np.testing.assert_allclose(run(feeds, "--precision", precision)[0], 4 * size, rtol=1e-3)
+
+
+@pytest.mark.parametrize("scale", [1e-7, 1e6])
+def test_a_channel_scale_is_not_folded_into_f16_weights(scale):
+    x, w = normal(1, 4, 6, 6), normal(3, 4, 3, 3)
+    text = "g (float[1,4,6,6] x) => (float[?,?,?,?] y) { c = Conv(x, w) y = Mul(c, s) }"
+    model = with_constants(text, w=w, s=np.full((3, 1, 1), scale, np.float32))
+    save(model)
+    (expected,), (got,) = onnx_runtime(model, {"x": x}), run({"x": x}, "--precision", "f16")
+    np.testing.assert_allclose(got, expected, atol=2e-3 * abs(expected).max())

@@ -131,3 +131,12 @@ def test_a_hoisted_prologue_on_the_lanes_keeps_its_buffer():
     pins = ["--tile", "inner=m=32,k=1024,unit=vector", "--tile", "outer=n=128,order=mn,unit=vector"]
     kernels = check(b.finish(x, y), *machine, *pins)["kernels"]
     assert sum(any("Tanh" in node for node in k["nodes"]) and k["macs"] > 0 for k in kernels) == 2
+
+
+@pytest.mark.parametrize("size", ["256KiB", "1MiB", "16MiB"])
+def test_a_sum_keeps_dram_busy_in_any_scratchpad(size):
+    b = Builder()
+    x, y = (b.input(name, np.zeros(786432, np.float16)) for name in "xy")
+    save(b.finish(b.op("Add", x, y)).model)
+    moving, latency = 3 * 786432 * 2 / 600, 400
+    assert profile(*settings(f"scratchpad.size={size}"))["cycles"] < moving + 2 * latency

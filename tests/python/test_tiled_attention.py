@@ -9,7 +9,7 @@ from networks import Builder, Network
 from texts import MODEL, run, save
 
 FAMILIES = ["systolic", "simt"]
-SMALL = ["--set", "scratchpad.size=96KiB"]
+SMALL = ["--set", "scratchpad.size=128KiB"]
 # A SIMT machine joins attention only where that saves time, which these make sure of.
 SLOW_LAUNCHES = ["--set", "cores.launch=1ms"]
 LOWEST = np.finfo(np.float32).min

@@ -164,7 +164,18 @@ def test_one_number_fills_a_class_from_its_innermost_axis():
     b = Builder()
     x = b.op("Conv", b.input("x", b.normal(1, 8, 20, 30)), b.normal(8, 8, 3, 3), name="conv")
     save(b.finish(x).model)
-    for pin in "conv=m=112,k=24", "conv=m=4x28,k=1x3x8":
+    for pin in "conv=m=112,k=24", "conv=m=4x28,k=1x3x8", "conv=m=4\u00d728,k=24":
         chosen = fields(explained("--tile", pin)[0]["chosen"]["tile"])
         assert (chosen["m"], chosen["k"]) == ("4x28", "1x3x8")
     assert "m=18x28" in refusal("compile", MODEL, *TARGET, "--tile", "conv=m=100")
+
+
+def test_a_pin_is_for_every_band():
+    b = Builder()
+    x = b.input("x", b.normal(1, 8, 128, 128))
+    for name, wide, out in [("first", 8, 32), ("second", 32, 32), ("third", 32, 8)]:
+        x = b.op("Conv", x, b.normal(out, wide, 3, 3), pads=[1] * 4, name=name)
+    save(b.finish(x).model)
+    machine = ["--set", "scratchpad.size=2MiB", "--set", "dram.bandwidth=10GB/s"]
+    bands = [k for k in explained(*machine, "--tile", "second=n=16") if k["name"] == "second"]
+    assert len(bands) > 1 and all(fields(k["chosen"]["tile"])["n"] == "16" for k in bands)
