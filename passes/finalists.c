@@ -14,9 +14,14 @@ static const double REFINING_SHARE = 0.15, CLOSE = 1.01;
 /* How far an estimate may be above the leader's, and still be worth a trial. */
 static const double MARGIN = 1.2;
 
+static int dealt_axis(const Tiling *tiling)
+{
+    return tiling->dealt ? tiling->order[tiling->dealt - 1] : -1;
+}
+
 static bool is_same_tiling(const Tiling *a, const Tiling *b)
 {
-    return a->mapping == b->mapping && a->stages == b->stages && a->dealt == b->dealt &&
+    return a->mapping == b->mapping && a->stages == b->stages && dealt_axis(a) == dealt_axis(b) &&
            memcmp(a->sizes, b->sizes, sizeof a->sizes) == 0;
 }
 
