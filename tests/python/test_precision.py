@@ -136,7 +136,7 @@ def test_a_constant_that_overflows_f16_is_reported_with_its_node():
 
 
 def test_so_is_one_that_overflows_only_once_it_is_folded():
-    text = """g (float[1,2,4] x) => (float[1,2,4] y) { [filter] c = Conv(x, w) y = Mul(c, s) }"""
+    text = """g (float[1,2,4] x) => (float[1,2,4] y) { v = Mul(w, s) [filter] y = Conv(x, v) }"""
     model = with_constants(text, w=np.full((2, 2, 1), 300, np.float32), s=np.float32(300))
     assert '"filter"' in refused(model, "--precision", "f16")
 

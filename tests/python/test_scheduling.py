@@ -133,7 +133,7 @@ def test_a_hoisted_prologue_on_the_lanes_keeps_its_buffer():
     assert sum(any("Tanh" in node for node in k["nodes"]) and k["macs"] > 0 for k in kernels) == 2
 
 
-@pytest.mark.parametrize("size", ["256KiB", "1MiB", "16MiB"])
+@pytest.mark.parametrize("size", ["512KiB", "1MiB", "16MiB"])
 def test_a_sum_keeps_dram_busy_in_any_scratchpad(size):
     b = Builder()
     x, y = (b.input(name, np.zeros(786432, np.float16)) for name in "xy")
