@@ -9,6 +9,7 @@
 #include <math.h>
 
 #include "passes/chain.h"
+#include "passes/family.h"
 
 enum { MOST_BANDS = 64, AXES_TRIED = 2 };
 
@@ -266,7 +267,7 @@ static bool may_overflow(const IrGraph *graph, double room)
 bool pass_depth_first(IrModule *module, const PassContext *context, Error *error)
 {
     if (!estimate_knows(context->target) ||
-        (context->target->family == FAMILY_SYSTOLIC && !context->keeps_on_chip))
+        (pass_family(context->target)->has_residents && !context->keeps_on_chip))
         return true;
     Cutter c = {context, .room = (double)estimate_chip_bytes(context->target)};
     if (c.room == 0 || !may_overflow(module->graph, c.room))

@@ -2,9 +2,18 @@
 
 #include <math.h>
 
-#include "passes/residents.h"
-#include "targets/simt_cost.h"
-#include "targets/systolic_cost.h"
+#include "passes/family.h"
+#include "targets/cost.h"
+
+static const Estimator *estimator_of(const Target *target)
+{
+    return pass_family(target)->estimator;
+}
+
+bool estimate_knows(const Target *target)
+{
+    return target && estimator_of(target);
+}
 
 Product estimate_product_of(IrNode *const *nodes, const IrNode *node)
 {
@@ -24,59 +33,9 @@ Product estimate_product_of(IrNode *const *nodes, const IrNode *node)
     return product;
 }
 
-/* The last results have to cross the array. */
-static double drain_cycles(const Target *target)
-{
-    return (double)(2 * target->matrix.rows + target->matrix.cols);
-}
-
-static double systolic_cycles(const Target *target, const TargetFormat *format,
-                              const int64_t *sizes)
-{
-    const int64_t swapped[] = {sizes[ROLE_BATCH], sizes[ROLE_N], sizes[ROLE_M], sizes[ROLE_K]};
-    return fmin(systolic_matrix_cycles(target, format, sizes).occupied,
-                systolic_matrix_cycles(target, format, swapped).occupied) /
-               (double)target->cores.count +
-           drain_cycles(target);
-}
-
-/* Each core takes a square of the results, and must bring in the rows and columns for it. So a
- * product with few results moves more bytes for each of them, and may leave cores idle. */
-static double simt_cycles(const Target *target, const TargetFormat *format, const Product *product)
-{
-    const int64_t *sizes = product->sizes, *step = target->matrix.shape;
-    double rows = (double)round_up(sizes[ROLE_M], step[0]);
-    double columns = (double)round_up(sizes[ROLE_N], step[1]);
-    double depth = (double)round_up(sizes[ROLE_K], step[2]);
-    double results = (double)sizes[ROLE_BATCH] * rows * columns;
-    double least = (double)(step[0] * step[1] * target->matrix.count);
-    double share = fmax(results / (double)target->cores.count, least);
-    double side = fmin(sqrt(share), fmin(rows, columns));
-    double bytes = (side + share / side) * depth * (double)dtype_size(product->dtype);
-    double peak = target_peak_macs_per_cycle(target, format) / (double)target->cores.count;
-    return fmax(share * depth / peak, bytes / simt_port_bytes_per_cycle(target, results / share));
-}
-
 static double lane_cycles(const Target *target, double operations)
 {
     return operations / (double)(target->cores.count * target->vector.lanes);
-}
-
-/* A tensor in the scratchpad is read in place; one in the L2 comes through the cores' ports. */
-static double memory_cycles(const Target *target, const Work *work)
-{
-    double cores = (double)target->cores.count, cycles = 0;
-    if (target->family == FAMILY_SIMT)
-        cycles = work->chip_bytes / (cores * simt_port_bytes_per_cycle(target, cores));
-    return fmax(cycles, work->dram_bytes / cost_dram_bytes_per_cycle(target));
-}
-
-/* A launch, or the handing over of the last tile of the kernel before. */
-static double start_cycles(const Target *target)
-{
-    if (target->family == FAMILY_SIMT)
-        return simt_launch_cycles(target) + 2 * simt_global_latency_cycles(target, false);
-    return (double)target->matrix.rows;
 }
 
 /* Attention's two products count as one of twice the batch. */
@@ -103,6 +62,12 @@ Work estimate_arithmetic(const Kernel *kernel, const Target *target)
     return work;
 }
 
+double estimate_loaded_bytes(const Kernel *kernel, const KernelStep *step, const IrNode *tensor)
+{
+    return fmin(kernel_points(kernel, step->axes) * (double)dtype_size(step->dtype),
+                (double)ir_type_bytes(&tensor->type));
+}
+
 Work estimate_kernel(const Kernel *kernel, const IrGraph *graph, const Target *target)
 {
     Work work = estimate_arithmetic(kernel, target);
@@ -111,8 +76,7 @@ Work estimate_kernel(const Kernel *kernel, const IrGraph *graph, const Target *t
         if (!kernel_step_is_transfer(step))
             continue;
         const IrNode *tensor = ir_graph_node(graph, step->access.tensor);
-        double bytes = fmin(kernel_points(kernel, step->axes) * (double)dtype_size(step->dtype),
-                            (double)ir_type_bytes(&tensor->type));
+        double bytes = estimate_loaded_bytes(kernel, step, tensor);
         if (kernel_computes(tensor))
             estimate_add_tensor(&work, target, bytes);
         else
@@ -141,23 +105,22 @@ double estimate_cycles(const Target *target, const Work *work)
         macs *= (double)product->sizes[role];
     double cycles = lane_cycles(target, work->lane_operations + macs);
     const TargetFormat *format = macs > 0 ? target_matrix_format(target, product->dtype) : NULL;
-    if (format && target_has_matrix_unit(target)) {
-        double matrix = target->family == FAMILY_SIMT
-                            ? simt_cycles(target, format, product)
-                            : systolic_cycles(target, format, product->sizes);
-        cycles = fmin(cycles, fmax(matrix, lane_cycles(target, work->lane_operations)));
-    }
-    return fmax(cycles, memory_cycles(target, work)) + start_cycles(target);
+    const Estimator *family = estimator_of(target);
+    if (format && target_has_matrix_unit(target))
+        cycles = fmin(cycles, fmax(family->matrix_cycles(target, format, product),
+                                   lane_cycles(target, work->lane_operations)));
+    if (family->chip_cycles)
+        cycles = fmax(cycles, family->chip_cycles(target, work->chip_bytes));
+    return fmax(cycles, work->dram_bytes / cost_dram_bytes_per_cycle(target)) +
+           family->start_cycles(target);
 }
 
 double estimate_hidden_cycles(const Target *target)
 {
-    return target->family == FAMILY_SYSTOLIC ? start_cycles(target) + drain_cycles(target) : 0;
+    return estimator_of(target)->hidden_cycles ? estimator_of(target)->hidden_cycles(target) : 0;
 }
 
-/* A quarter of an L2 is left for the weights that pass through it. */
 int64_t estimate_chip_bytes(const Target *target)
 {
-    return target->family == FAMILY_SIMT ? target->cache.size_bytes / 4 * 3
-                                         : residents_capacity(target);
+    return estimator_of(target)->chip_bytes(target);
 }

@@ -13,10 +13,7 @@ typedef struct {
 } Product;
 
 /* Whether the functions below know this machine, which may be NULL. */
-static inline bool estimate_knows(const Target *target)
-{
-    return target && target->family != FAMILY_WAFER;
-}
+bool estimate_knows(const Target *target);
 
 /* The sizes of a matmul or a conv. A batch that shares the second operand counts as rows. */
 Product estimate_product_of(IrNode *const *nodes, const IrNode *node);
@@ -33,6 +30,7 @@ typedef struct {
 Work estimate_arithmetic(const Kernel *kernel, const Target *target);
 /* The same with its loads, but not its store. */
 Work estimate_kernel(const Kernel *kernel, const IrGraph *graph, const Target *target);
+double estimate_loaded_bytes(const Kernel *kernel, const KernelStep *step, const IrNode *tensor);
 double estimate_stored_bytes(const Kernel *kernel);
 /* Adds a tensor that the kernel reads or writes. It stays on chip if it and its like would fit. */
 void estimate_add_tensor(Work *work, const Target *target, double bytes);
@@ -42,5 +40,18 @@ double estimate_cycles(const Target *target, const Work *work);
 double estimate_hidden_cycles(const Target *target);
 /* The room for tensors that stay on chip from one kernel to another. */
 int64_t estimate_chip_bytes(const Target *target);
+
+/* A family's part of these. */
+typedef struct Estimator {
+    double (*matrix_cycles)(const Target *target, const TargetFormat *format,
+                            const Product *product);
+    double (*start_cycles)(const Target *target);
+    int64_t (*chip_bytes)(const Target *target);
+    /* Of moving bytes that are on chip. NULL if they are used in place. */
+    double (*chip_cycles)(const Target *target, double bytes);
+    double (*hidden_cycles)(const Target *target); /* NULL if kernels do not overlap */
+} Estimator;
+
+extern const Estimator systolic_estimator, simt_estimator;
 
 #endif

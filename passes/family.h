@@ -10,7 +10,9 @@ typedef struct {
     /* Its kernels have a spread, or a place, and those of no other family do. */
     bool spreads, places;
     bool has_residents;    /* a core can keep tensors in its scratchpad between kernels */
+    bool deals_loops;      /* to several cores */
     unsigned kernel_rules; /* for kernels_visit */
+    const struct Estimator *estimator; /* or NULL */
     /* Why attention on these should not be one kernel, or NULL; it is then sure to fit. NULL if the
      * family has no such kernel; otherwise its rules have KERNELS_ATTENTION. */
     const char *(*decline_attention)(const Target *target, const Shape *scores,

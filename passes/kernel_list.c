@@ -1,7 +1,5 @@
 #include "passes/kernel_list.h"
 
-#include <math.h>
-
 #include "passes/family.h"
 
 typedef struct {
@@ -9,16 +7,6 @@ typedef struct {
     const Target *target;
     Arena *arena;
 } Lister;
-
-static void add_weights(Work *work, const Lister *l, const Kernel *kernel, const KernelStep *step)
-{
-    const IrNode *tensor =
-        kernel_step_is_transfer(step) ? l->list->users.nodes[step->access.tensor] : NULL;
-    if (tensor && tensor->is_constant)
-        work->dram_bytes +=
-            fmin(kernel_points(kernel, step->axes) * (double)dtype_size(step->dtype),
-                 (double)ir_type_bytes(&tensor->type));
-}
 
 static bool add_kernel(void *context, const Kernel *kernel, Error *error)
 {
@@ -31,9 +19,11 @@ static bool add_kernel(void *context, const Kernel *kernel, Error *error)
     IrValue loads[KERNEL_MAX_STEPS] = {0};
     for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count;
          step++) {
-        add_weights(&listed.work, l, kernel, step);
-        bool is_new = kernel_step_is_transfer(step) &&
-                      !l->list->users.nodes[step->access.tensor]->is_constant;
+        if (!kernel_step_is_transfer(step))
+            continue;
+        const IrNode *tensor = l->list->users.nodes[step->access.tensor];
+        bool is_new = !tensor->is_constant;
+        listed.work.dram_bytes += is_new ? 0 : estimate_loaded_bytes(kernel, step, tensor);
         for (int i = 0; i < listed.load_count; i++)
             is_new &= loads[i] != step->access.tensor;
         if (is_new)

@@ -5,7 +5,7 @@
  * its rows end to end. That is one more step of the constant's recipe, and other strides in its
  * load. */
 #include "ir/builder.h"
-#include "passes/pass.h"
+#include "passes/family.h"
 #include "targets/cost.h"
 
 /* The share of a load's bytes that is worth the compiler's time and memory to rearrange them. */
@@ -145,7 +145,7 @@ static bool cut_in_kernel(IrModule *module, const TileKernel *kernel, const int 
 
 bool pass_panels(IrModule *module, const PassContext *context, Error *error)
 {
-    if (context->target->family == FAMILY_WAFER)
+    if (pass_family(context->target)->places)
         return true;
     const TileProgram *program = module->tiles;
     Arena arena = {0};

@@ -47,13 +47,10 @@ typedef struct {
 
 } Pass;
 
-PassFunction pass_narrow, pass_keep_weights, pass_simplify, pass_layout, pass_precision,
-    pass_attention, pass_decompose, pass_fuse, pass_tile, pass_schedule, pass_plan_memory,
-    pass_overlap;
-
-PassFunction pass_pools, pass_siblings, pass_pack, pass_depth_first, pass_order, pass_panels;
-
-PassFunction pass_recognise, pass_fold_scales, pass_muladd;
+PassFunction pass_narrow, pass_keep_weights, pass_simplify, pass_recognise, pass_fold_scales,
+    pass_layout, pass_pools, pass_precision, pass_siblings, pass_pack, pass_attention,
+    pass_decompose, pass_muladd, pass_depth_first, pass_order, pass_fuse, pass_tile, pass_panels,
+    pass_schedule, pass_plan_memory, pass_overlap;
 
 /* The pipeline, in which a pass may stand more than once; NULL past its end. */
 const Pass *pass_at(int index);

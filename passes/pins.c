@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
-#include "passes/tiling_search.h"
+#include "passes/family.h"
 
 enum { FIELD_ORDER = ROLE_COUNT, FIELD_UNIT, FIELD_DEPTH, FIELD_DEAL };
 static const char *const fields[] = {"b", "m", "n", "k", "order", "unit", "depth", "deal", NULL};
@@ -130,7 +130,7 @@ bool pin_apply(const TilePin *pin, Kernel *kernel, const Target *target, Error *
     if (kernel->pin.mappings & ~(1u << MAP_VECTOR) && !tiling_matrix_format(kernel, target))
         return error_set(error, ERROR_INPUT,
                          "it has no product that the matrix unit takes; unit=vector would fit");
-    if (kernel->pin.dealt && (target->family != FAMILY_SYSTOLIC || target->cores.count == 1))
+    if (kernel->pin.dealt && (!pass_family(target)->deals_loops || target->cores.count == 1))
         return error_set(
             error, ERROR_INPUT,
             "only several systolic cores are dealt a loop; a pin without deal would fit");

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "passes/estimate.h"
 #include "passes/family.h"
 #include "passes/simt/simt.h"
 #include "targets/simt_cost.h"
@@ -295,6 +296,7 @@ static double trial_effort(const Kernel *kernel, const KernelTiling *tiling)
 
 const PassFamily simt_passes = {.trial_effort = trial_effort,
                                 .spreads = true,
+                                .estimator = &simt_estimator,
                                 .kernel_rules = KERNELS_ATTENTION,
                                 .decline_attention = simt_decline_attention,
                                 .lay_out = simt_lay_out,

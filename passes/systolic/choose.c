@@ -1,10 +1,10 @@
 /* Chooses where a kernel's product runs on a systolic machine, and has its tiles searched. */
 #include <math.h>
 
+#include "passes/estimate.h"
 #include "passes/family.h"
 #include "passes/residents.h"
 #include "passes/systolic/systolic.h"
-#include "targets/systolic_cost.h"
 
 enum { MOST_COPIES = 4 };
 
@@ -78,9 +78,7 @@ static bool wastes_the_array(const Kernel *kernel, const Target *target)
         sizes[kernel_axis_role(kernel, a)] *= kernel->nest.dims[a];
         macs *= (double)kernel->nest.dims[a];
     }
-    const int64_t swapped[] = {sizes[ROLE_BATCH], sizes[ROLE_N], sizes[ROLE_M], sizes[ROLE_K]};
-    double cycles = fmin(systolic_matrix_cycles(target, format, sizes).occupied,
-                         systolic_matrix_cycles(target, format, swapped).occupied);
+    double cycles = systolic_product_cycles(target, format, sizes);
     return sizes[ROLE_M] == 1 || sizes[ROLE_N] == 1 ||
            macs < least_use * cycles * format->rate *
                       (double)(target->matrix.rows * target->matrix.cols);
@@ -137,6 +135,8 @@ static double trial_effort(const Kernel *kernel, const KernelTiling *tiling)
 }
 
 const PassFamily systolic_passes = {.has_residents = true,
+                                    .deals_loops = true,
+                                    .estimator = &systolic_estimator,
                                     .kernel_rules = KERNELS_ATTENTION | KERNELS_PROLOGUES,
                                     .decline_attention = decline_attention,
                                     .limit_cores = systolic_limit_cores,
