@@ -158,6 +158,16 @@ IsaOperand emitter_items(Emitter *e, const IsaValue *items, int count)
     return (IsaOperand){.count = kept ? count : 0, .items = kept};
 }
 
+/* Where a tensor would start, if all of it lay around this core's portion. */
+static IsaValue origin_of_portions(Emitter *e, const TileTensor *tensor)
+{
+    IsaValue origin = emitter_register(e), core = {ISA_REGISTER_CORE, true};
+    EMIT(e, e->integers->mul_add, origin, core,
+         emitter_number(tensor->address - tile_tensor_end(tensor)),
+         emitter_number(tensor->address));
+    return origin;
+}
+
 IsaOperand emitter_ref(Emitter *e, const TileRef *ref)
 {
     DType dtype = tile_ref_dtype(e->tiles, e->kernel, ref);
@@ -174,6 +184,7 @@ IsaOperand emitter_ref(Emitter *e, const TileRef *ref)
                                                         : SPACE_DRAM;
         operand.space = e->names_messages ? SPACE_MESSAGE : operand.space;
         base = emitter_number(e->names_messages ? 0 : tensor->address);
+        base = tensor->portion ? origin_of_portions(e, tensor) : base;
     } else {
         operand.space = emitter_space(e->kernel->buffers.items[ref->index].memory);
         base = e->bases[ref->index];

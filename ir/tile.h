@@ -73,6 +73,8 @@ typedef struct {
     Shape shape;
     IrValue value;   /* a constant's recipe in the module's graph */
     int64_t address; /* among the constants, in the scratchpad, or among the other tensors */
+    /* Unless it is 0, each core has the next so many elements of a resident one at that address. */
+    int64_t portion;
 } TileTensor;
 
 /* On-chip storage. `fresh` moves on to the next of its copies, whose contents are unspecified. */
@@ -252,11 +254,12 @@ int tile_loop_copies(const TileKernel *kernel, int loop);
  * is the outermost parallel loop that gives plenty, and outside it the kernel only loads. */
 int tile_task_loop(const TileKernel *kernel, int64_t *count);
 
-/* The `for` whose turns go round the cores, or -1; and whether any kernel has one. */
+/* The `for` whose turns go round the cores, or -1. */
 int tile_dealt_loop(const TileKernel *kernel);
-bool tile_deals(const TileProgram *program);
 
 int64_t tile_tensor_bytes(const TileTensor *tensor);
+/* The address past a planned tensor, or past a core's portion of it. */
+int64_t tile_tensor_end(const TileTensor *tensor);
 /* The room that one copy of a buffer of this many bytes takes. */
 int64_t tile_padded_bytes(int64_t bytes);
 int64_t tile_buffer_copy_bytes(const TileBuffer *buffer);

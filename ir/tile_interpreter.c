@@ -324,21 +324,27 @@ static bool run_kernel(const Run *run, const TileKernel *kernel)
     return ok;
 }
 
+/* Constants, and tensors that lie in several cores, get memory of their own. */
+static bool lies_at_its_address(const TileTensor *tensor)
+{
+    return tensor->kind != TILE_CONSTANT && !tensor->portion;
+}
+
 static bool prepare_tensors(Run *run, const IrGraph *graph, const Tensor *inputs, Arena *arena)
 {
     int64_t ends[2] = {0}; /* off chip, and on it */
     for (int i = 0; i < run->program->tensors.count; i++) {
         const TileTensor *tensor = &run->program->tensors.items[i];
         int64_t *end = &ends[tensor->kind == TILE_RESIDENT];
-        if (tensor->kind != TILE_CONSTANT)
-            *end = max_i64(*end, tensor->address + tile_tensor_bytes(tensor));
+        if (lies_at_its_address(tensor))
+            *end = max_i64(*end, tile_tensor_end(tensor));
     }
     char *shared[2];
     for (int i = 0; i < 2; i++)
         shared[i] = arena_alloc(arena, (size_t)ends[i], 1);
     for (int i = 0; i < run->program->tensors.count; i++) {
         const TileTensor *tensor = &run->program->tensors.items[i];
-        int64_t address = tensor->kind == TILE_CONSTANT ? TILE_UNPLANNED : tensor->address;
+        int64_t address = lies_at_its_address(tensor) ? tensor->address : TILE_UNPLANNED;
         char *data = locate(arena, shared[tensor->kind == TILE_RESIDENT], address,
                             tile_tensor_bytes(tensor));
         if (!data)

@@ -285,6 +285,8 @@ static void parse_tensor(Parser *p, const Table *values)
     TileTensor tensor = {(TileTensorKind)parse_choice(lexer, tile_tensor_kind_names)};
     tensor.dtype = lexer_dtype(lexer);
     tensor.shape = lexer_shape(lexer);
+    if (tensor.kind == TILE_RESIDENT && lexer_accept(lexer, "portion") && lexer_expect(lexer, "="))
+        tensor.portion = lexer_integer_in(lexer, 1, MAX_ELEMENTS, "the portion");
     tensor.address = parse_address(lexer);
     tensor.name = lexer_string(lexer, p->arena);
     if (tensor.kind == TILE_CONSTANT && lexer_expect(lexer, "="))

@@ -176,6 +176,8 @@ void tile_print(Text *text, const TileProgram *program)
         const TileTensor *tensor = &program->tensors.items[i];
         text_format(text, "  tensor @%d", i);
         print_storage(text, tile_tensor_kind_names[tensor->kind], tensor->dtype, &tensor->shape);
+        if (tensor->portion)
+            text_format(text, " portion=%" PRId64, tensor->portion);
         print_address(text, tensor->address);
         text_pad_to(text, tensor->address == TILE_UNPLANNED ? 52 : 66);
         text_add(text, " ");

@@ -17,10 +17,10 @@ typedef struct {
      * family has no such kernel; otherwise its rules have KERNELS_ATTENTION. */
     const char *(*decline_attention)(const Target *target, const Shape *scores,
                                      const IrType *values);
-    /* Lowers the cores of a copy of the target to those that the graph is best tiled for. May be
-     * NULL. */
-    bool (*limit_cores)(Target *target, const IrGraph *graph, const PassContext *context,
-                        Error *error);
+    /* With several cores that keep tensors, the portion of each kernel, in the order of
+     * kernels_visit; NULL on failure. `claims` are those to the pins. Only with `has_residents`. */
+    const KernelPortion *(*apportion)(const IrGraph *graph, const PassContext *context,
+                                      const int *claims, Arena *arena, Error *error);
     /* Rearranges a kernel, such as the dimensions of its tiles, if the family has its own way. May
      * be NULL. */
     void (*lay_out)(Kernel *kernel);

@@ -27,6 +27,14 @@ ContractionRole kernel_axis_role(const Kernel *kernel, int axis)
                             axes_have(kernel->steps[operands[1]].axes, axis));
 }
 
+int64_t kernel_access_stride(const KernelAccess *access, int axis)
+{
+    int64_t stride = 0;
+    for (const KernelDim *dim = access->dims; dim < access->dims + access->rank; dim++)
+        stride += axes_have(dim->axes, axis) ? dim->stride * access->factors[axis] : 0;
+    return stride;
+}
+
 int kernel_streaming_axis(const Kernel *kernel)
 {
     const KernelAccess *largest = NULL;
@@ -67,6 +75,37 @@ Shape kernel_tile_shape(const KernelAccess *access, const int64_t *sizes)
     return shape;
 }
 
+void kernel_take_portion(Kernel *kernel, KernelPortion portion)
+{
+    int axis = kernel->portion.axis;
+    kernel->nest.dims[axis] = kernel_extent(kernel, axis);
+    kernel->portion = portion;
+    if (portion.block)
+        kernel->nest.dims[portion.axis] = portion.block;
+}
+
+int64_t kernel_owned_elements(const Kernel *kernel, const KernelStep *step)
+{
+    const KernelPortion *portion = &kernel->portion;
+    const KernelAccess *access = step ? &step->access : &kernel->store;
+    if (portion->cores == 1)
+        return KERNEL_OWNS_ALL;
+    if (!portion->block || access->turn.factor || (step && step->kind == STEP_GATHER))
+        return 0;
+    Shape tile = kernel_tile_shape(access, kernel->nest.dims);
+    int64_t lowest = access->offset, highest = access->offset;
+    for (int d = 0; d < access->rank; d++) {
+        const KernelDim *dim = &access->dims[d];
+        bool is_clipped = dim->is_padded && !axes_have(dim->axes, portion->axis);
+        int64_t first = is_clipped ? max_i64(dim->low, 0) : 0;
+        int64_t last = (is_clipped ? min_i64(dim->high, tile.dims[d]) : tile.dims[d]) - 1;
+        lowest += min_i64(first * dim->stride, last * dim->stride);
+        highest += max_i64(first * dim->stride, last * dim->stride);
+    }
+    int64_t owned = portion->block * kernel_access_stride(access, portion->axis);
+    return lowest >= 0 && highest >= lowest && highest < owned ? owned : 0;
+}
+
 static void add_to_key(Text *key, const int64_t *numbers, int count)
 {
     text_append(key, numbers, (size_t)count * sizeof *numbers);
@@ -88,6 +127,8 @@ void kernel_add_to_key(Text *key, const Kernel *kernel)
 {
     add_to_key(key, (int64_t[]){kernel->nest.rank, kernel->reduced, kernel->taken_bytes}, 3);
     add_to_key(key, kernel->nest.dims, kernel->nest.rank);
+    const KernelPortion *portion = &kernel->portion;
+    add_to_key(key, (int64_t[]){portion->cores, portion->axis, portion->extent}, 3);
     const KernelPin *pin = &kernel->pin;
     add_to_key(key, (int64_t[]){pin->is_set, pin->outer, pin->mappings, pin->depth, pin->dealt}, 5);
     add_to_key(key, pin->sizes, pin->is_set ? kernel->nest.rank : 0);

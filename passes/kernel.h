@@ -119,10 +119,19 @@ static inline int64_t kernel_attention_least_bytes(int64_t width)
            KERNEL_MAX_STEPS * tile_padded_bytes(sizeof(double));
 }
 
+/* Which of several cores have a kernel. Where each has one block of the result's outermost axis,
+ * the next kernel may find its operand where this one left it. */
+typedef struct {
+    int64_t cores; /* 0 if the search deals a loop of its choice, and 1 for core 0 alone */
+    int axis;
+    int64_t block,
+        extent; /* of that axis: a core's, and all of it. Both 0 unless cores share it. */
+} KernelPortion;
+
 enum { KERNEL_NO_COPY = -1 };
 
 typedef struct {
-    Shape nest;       /* no extent is below 2 */
+    Shape nest;       /* no extent is below 2, unless it is a core's block */
     uint32_t reduced; /* the axes of the reductions, or K */
     int step_count;   /* the last step's value is stored */
     KernelStep steps[KERNEL_MAX_STEPS];
@@ -138,6 +147,7 @@ typedef struct {
     int depth;            /* how many regions it lies in */
     int64_t taken_bytes;  /* of the scratchpad, by resident tensors */
     KernelPin pin;
+    KernelPortion portion;
     /* Unless its kind is MARK_NONE, this is no kernel but the mark that `root` is. The flag is the
      * value that stands for it, which is the region's opening. */
     TileMark mark;
@@ -232,10 +242,26 @@ static inline uint32_t kernel_access_axes(const KernelAccess *access)
     return axes;
 }
 
+/* The whole of an axis, of which the nest may have one core's block. */
+static inline int64_t kernel_extent(const Kernel *kernel, int axis)
+{
+    const KernelPortion *portion = &kernel->portion;
+    return portion->block && axis == portion->axis ? portion->extent : kernel->nest.dims[axis];
+}
+
+/* Narrows the nest to a core's block, or widens it again for a zeroed portion. */
+void kernel_take_portion(Kernel *kernel, KernelPortion portion);
+/* n if core i touches only the ith n elements of the tensor, KERNEL_OWNS_ALL for core 0 alone, and
+ * otherwise 0. `step` is a transfer, or NULL for the store. */
+int64_t kernel_owned_elements(const Kernel *kernel, const KernelStep *step);
+#define KERNEL_OWNS_ALL INT64_MAX
+
 /* How many points the nest has along some axes. */
 double kernel_points(const Kernel *kernel, uint32_t axes);
 /* The role of an axis in the kernel's contraction. */
 ContractionRole kernel_axis_role(const Kernel *kernel, int axis);
+/* The elements of the tensor between successive indices of an axis. */
+int64_t kernel_access_stride(const KernelAccess *access, int axis);
 /* The axis along which the kernel's largest operand is most nearly contiguous, or -1. */
 int kernel_streaming_axis(const Kernel *kernel);
 

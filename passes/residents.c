@@ -1,6 +1,7 @@
 /* Short lives are placed first, since they save as much traffic as long ones and hold their bytes
  * for less time. Each takes the gap nearest the top that is free throughout its life. A life must
- * not cross a branch or the edge of a loop. */
+ * not cross a branch or the edge of a loop, and all its kernels must give each core the same part.
+ */
 #include "passes/residents.h"
 
 #include <stdlib.h>
@@ -14,6 +15,7 @@ typedef struct {
     IrValue value;
     int first, last;      /* visits; 0 until the first */
     int stretch;          /* between marks, or -1 if it has been seen in two */
+    int64_t owned;        /* as of kernel_owned_elements, or 0 if its kernels differ in that */
     int64_t bytes, depth; /* the second is from the top of the scratchpad to its end */
 } Life;
 
@@ -31,6 +33,8 @@ typedef struct {
     Life *lives; /* by value */
     int visit_count, stretch;
     const Target *target;
+    const KernelPortion *portions;
+    Kernel *kernel;            /* room for one */
     ARRAY(int64_t) capacities; /* what residents may take during each visit */
     Visit *visits;
     ARRAY(Life) neighbours;
@@ -41,7 +45,7 @@ typedef struct {
 int64_t residents_capacity(const Target *target)
 {
     enum { BYTES_PER_CELL = 48, LEAST_BYTES = 8192 };
-    if (!pass_family(target)->has_residents || target->cores.count > 1)
+    if (!pass_family(target)->has_residents)
         return 0;
     int64_t size = target->scratchpad.size_bytes;
     int64_t kept = max_i64(size / 4, BYTES_PER_CELL * target->matrix.rows * target->matrix.cols);
@@ -60,13 +64,16 @@ static int64_t capacity_during(const Kernel *kernel, const Target *target)
     return min_i64(capacity, size - BYTES_PER_CELL * target->matrix.rows * target->matrix.cols);
 }
 
-static void touch(Planner *p, IrValue value)
+static void touch(Planner *p, const Kernel *kernel, const KernelStep *step)
 {
+    IrValue value = step ? step->access.tensor : kernel->store.tensor;
+    int64_t owned = p->portions ? kernel_owned_elements(kernel, step) : KERNEL_OWNS_ALL;
     Life *life = &p->lives[value];
     if (!life->first)
-        *life = (Life){value, p->visit_count, .stretch = p->stretch};
+        *life = (Life){value, p->visit_count, .stretch = p->stretch, owned};
     life->last = p->visit_count;
     life->stretch = life->stretch == p->stretch ? p->stretch : -1;
+    life->owned = life->owned == owned ? owned : 0;
 }
 
 static bool note_kernel(void *context, const Kernel *kernel, Error *error)
@@ -76,11 +83,16 @@ static bool note_kernel(void *context, const Kernel *kernel, Error *error)
         p->stretch++;
         return true;
     }
+    if (p->portions) {
+        *p->kernel = *kernel;
+        kernel_take_portion(p->kernel, p->portions[p->visit_count]);
+        kernel = p->kernel;
+    }
     p->visit_count++;
-    touch(p, kernel->store.tensor);
+    touch(p, kernel, NULL);
     for (int s = 0; s < kernel->step_count; s++) {
         if (kernel_step_is_transfer(&kernel->steps[s]))
-            touch(p, kernel->steps[s].access.tensor);
+            touch(p, kernel, &kernel->steps[s]);
     }
     return ARRAY_PUSH(&p->arena, &p->capacities, capacity_during(kernel, p->target)) ||
            error_no_memory(error);
@@ -95,8 +107,11 @@ static int keep_candidates(Planner *p, const IrGraph *graph)
     for (IrValue v = 0; v < graph->nodes.count; v++) {
         Life life = p->lives[v];
         const IrNode *node = ir_graph_node(graph, v);
-        life.bytes = round_up(ir_type_bytes(&node->type), ALIGNMENT);
-        if (life.first && life.stretch >= 0 && life.last - life.first < LONGEST_LIFE &&
+        life.bytes =
+            round_up(life.owned == KERNEL_OWNS_ALL ? ir_type_bytes(&node->type)
+                                                   : life.owned * dtype_size(node->type.dtype),
+                     ALIGNMENT);
+        if (life.owned && life.stretch >= 0 && life.last - life.first < LONGEST_LIFE &&
             kernel_computes(node))
             p->lives[count++] = life;
     }
@@ -156,7 +171,8 @@ static bool settle(Planner *p, Life *life, const Target *target, Residents *resi
     if (life->depth > capacity - life->bytes - size % ALIGNMENT)
         return true;
     int64_t taken = size % ALIGNMENT + life->depth + life->bytes;
-    residents->addresses[life->value] = size - taken;
+    residents->values[life->value] =
+        (Residence){size - taken, life->owned == KERNEL_OWNS_ALL ? 0 : life->owned};
     taken = min_i64(round_up(taken, size / SHARES), capacity);
     Tenant *tenant = ARENA_NEW(&p->arena, Tenant, life->last - life->first + 1);
     for (int v = life->first; tenant && v <= life->last; v++, tenant++) {
@@ -171,12 +187,12 @@ static bool settle_all(Planner *p, const IrGraph *graph, const Target *target, R
                        Arena *arena)
 {
     p->visits = ARENA_NEW(&p->arena, Visit, p->visit_count + 1);
-    residents->addresses = ARENA_NEW(arena, int64_t, graph->nodes.count);
+    residents->values = ARENA_NEW(arena, Residence, graph->nodes.count);
     residents->taken_bytes = ARENA_NEW(arena, int64_t, p->visit_count);
-    if (!p->visits || !residents->addresses || !residents->taken_bytes)
+    if (!p->visits || !residents->values || !residents->taken_bytes)
         return false;
     for (IrValue v = 0; v < graph->nodes.count; v++)
-        residents->addresses[v] = TILE_UNPLANNED;
+        residents->values[v].address = TILE_UNPLANNED;
     int count = keep_candidates(p, graph);
     qsort(p->lives, (size_t)count, sizeof(Life), by_priority);
     bool ok = true;
@@ -185,23 +201,34 @@ static bool settle_all(Planner *p, const IrGraph *graph, const Target *target, R
     return ok;
 }
 
-bool residents_choose(Residents *residents, const IrGraph *graph, const Target *target,
-                      unsigned kernel_rules, Arena *arena, Error *error)
+bool residents_choose(Residents *residents, const IrGraph *graph, const PassContext *context,
+                      const int *claims, Arena *arena, Error *error)
 {
-    Planner p = {.target = target};
+    const Target *target = context->target;
+    const PassFamily *family = pass_family(target);
+    if (target->cores.count > 1 &&
+        !(residents->portions = family->apportion(graph, context, claims, arena, error)))
+        return false;
+    Planner p = {.target = target, residents->portions};
     p.lives = ARENA_NEW(&p.arena, Life, graph->nodes.count);
-    bool ok = (p.lives || error_no_memory(error)) &&
-              kernels_visit(graph, kernel_rules, note_kernel, &p, error) &&
+    p.kernel = ARENA_NEW(&p.arena, Kernel, 1);
+    bool ok = ((p.lives && p.kernel) || error_no_memory(error)) &&
+              kernels_visit(graph, family->kernel_rules, note_kernel, &p, error) &&
               (settle_all(&p, graph, target, residents, arena) || error_no_memory(error));
     arena_free(&p.arena);
     return ok;
 }
 
+/* Blocks that keep nothing on chip would only narrow the search. */
 void residents_mark(const Residents *residents, int index, Kernel *kernel)
 {
     kernel->taken_bytes = residents->taken_bytes[index];
-    kernel->store.is_resident = residents->addresses[kernel->store.tensor] != TILE_UNPLANNED;
+    bool has_any = kernel->store.is_resident =
+        residents->values[kernel->store.tensor].address != TILE_UNPLANNED;
     for (KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count; step++)
-        step->access.is_resident = kernel_step_is_transfer(step) &&
-                                   residents->addresses[step->access.tensor] != TILE_UNPLANNED;
+        has_any |= step->access.is_resident =
+            kernel_step_is_transfer(step) &&
+            residents->values[step->access.tensor].address != TILE_UNPLANNED;
+    if (residents->portions && (has_any || !residents->portions[index].block))
+        kernel_take_portion(kernel, residents->portions[index]);
 }

@@ -15,7 +15,7 @@ typedef struct {
     int *tensors;   /* for each value, or -1 */
     Kernel *kernel; /* the one at hand, as the family and the user have arranged it */
     int first_output, visit;
-    Residents residents; /* without addresses there are none */
+    Residents residents; /* without values there are none */
     const int *claims;   /* to each pin */
     TileChooser chooser;
     KernelWriter writer;
@@ -31,9 +31,12 @@ static bool add_tensor(Lowering *l, TileTensorKind kind, const char *name, IrVal
     const IrType *type = &ir_graph_node(l->graph, value)->type;
     TileTensor tensor = {
         kind, name, type->dtype, type->shape, kind == TILE_CONSTANT ? value : 0, TILE_UNPLANNED};
-    if (kind == TILE_TEMPORARY && l->residents.addresses &&
-        (tensor.address = l->residents.addresses[value]) != TILE_UNPLANNED)
+    const Residence *residence = l->residents.values ? &l->residents.values[value] : NULL;
+    if (kind == TILE_TEMPORARY && residence && residence->address != TILE_UNPLANNED) {
         tensor.kind = TILE_RESIDENT;
+        tensor.address = residence->address;
+        tensor.portion = residence->portion;
+    }
     bool is_home = kind != TILE_OUTPUT || kernel_computes(ir_graph_node(l->graph, value));
     if (l->tensors[value] < 0 && is_home)
         l->tensors[value] = l->program->tensors.count;
@@ -101,14 +104,15 @@ static bool arrange(Lowering *l, const Kernel *found, Error *error)
     *l->kernel = *found;
     if (pass_family(context->target)->lay_out)
         pass_family(context->target)->lay_out(l->kernel);
-    if (l->residents.addresses)
-        residents_mark(&l->residents, l->visit, l->kernel);
+    if (!pins_apply(l->kernel, l->graph, l->claims, context, error))
+        return false;
+    if (l->residents.values)
+        residents_mark(&l->residents, l->visit++, l->kernel);
     for (KernelStep *step = l->kernel->steps; step < l->kernel->steps + found->step_count; step++)
         step->access.is_packable = context->will_cut_panels && step->kind == STEP_LOAD &&
                                    ir_graph_node(l->graph, step->access.tensor)->is_constant &&
                                    !step->access.offset && !kernel_access_is_padded(&step->access);
-    l->visit++;
-    return pins_apply(l->kernel, l->graph, l->claims, context, error);
+    return true;
 }
 
 static bool explain(Lowering *l, const TileKernel *named, const TileChoice *choice, Error *error)
@@ -234,16 +238,14 @@ static bool look_ahead(Lowering *l, Error *error)
 {
     const PassContext *context = l->context;
     const PassFamily *family = pass_family(context->target);
-    if (context->keeps_on_chip && residents_capacity(context->target) &&
-        !residents_choose(&l->residents, l->graph, context->target, family->kernel_rules,
-                          &l->scratch, error))
-        return false;
     return (l->claims = pins_find_claims(l->graph, context, &l->scratch, error)) &&
+           (!context->keeps_on_chip || !residents_capacity(context->target) ||
+            residents_choose(&l->residents, l->graph, context, l->claims, &l->scratch, error)) &&
            (!family->survey ||
             (l->chooser.surveyed = family->survey(l->graph, context, &l->scratch, error)));
 }
 
-static bool lower(IrModule *module, const PassContext *context, Error *error)
+bool pass_tile(IrModule *module, const PassContext *context, Error *error)
 {
     IrGraph *graph = module->graph;
     Lowering l = {graph, context, ARENA_NEW(&graph->arena, TileProgram, 1)};
@@ -266,14 +268,4 @@ static bool lower(IrModule *module, const PassContext *context, Error *error)
     tile_chooser_free(&l.chooser);
     arena_free(&l.scratch);
     return ok;
-}
-
-bool pass_tile(IrModule *module, const PassContext *context, Error *error)
-{
-    const PassFamily *family = pass_family(context->target);
-    Target target = *context->target;
-    PassContext limited = *context;
-    limited.target = &target;
-    return (!family->limit_cores || family->limit_cores(&target, module->graph, context, error)) &&
-           lower(module, &limited, error);
 }

@@ -22,9 +22,10 @@ void tile_counts(TileCounts *counts, const Tiling *tiling, const Kernel *kernel,
     if (kernel->attention.has_horizon && counts->row_trips > 1) {
         int keys = __builtin_ctz(kernel->reduced);
         double end = (double)kernel->attention.horizon + 1;
-        for (int a = 0; a < nest->rank; a++)
+        for (int a = 0; a < nest->rank; a++) /* on the core that has the last block */
             end += (double)kernel->attention.query_steps[a] *
-                   ((double)(nest->dims[a] + counts->mean_sizes[a]) / 2 - 1);
+                   ((double)(counts->mean_sizes[a] - nest->dims[a]) / 2 +
+                    (double)kernel_extent(kernel, a) - 1);
         counts->share = fmin(end / (double)nest->dims[keys], 1);
         counts->row_trips = fmax(counts->row_trips * counts->share, 1);
     }

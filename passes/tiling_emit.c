@@ -24,6 +24,10 @@ static void open_loop(TilingEmitter *e, int axis)
 
 static void open_core_loops(TilingEmitter *e)
 {
+    const KernelPortion *portion = &e->kernel->portion;
+    if (portion->block)
+        e->core_loops[portion->axis] =
+            emit_loop(e, LOOP_DEALT, tile_number(portion->extent), portion->block);
     for (int i = 0; i < e->kernel->nest.rank && e->tiling->place.width; i++) {
         int axis = e->tiling->core_order[i];
         int64_t extent = e->kernel->nest.dims[axis], block = e->tiling->blocks[axis];

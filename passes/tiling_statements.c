@@ -34,9 +34,10 @@ static TileExpr add_size(TilingEmitter *e, TileExpr expr, int axis, int64_t fact
 {
     int64_t block = tiling_block(e->tiling, e->kernel, axis), size = current_size(e, axis);
     bool ends_early = e->kernel->attention.has_horizon && axes_have(e->kernel->reduced, axis);
-    if (piece_loop(e, axis) && (block % size || e->tiling->sizes[axis] % size))
+    bool is_ragged = kernel_extent(e->kernel, axis) % block || block % size;
+    if (piece_loop(e, axis) && (is_ragged || e->tiling->sizes[axis] % size))
         return add_variable(e, expr, e->piece_loop, true, factor);
-    if (e->kernel->nest.dims[axis] % block || block % size || (ends_early && e->loops[axis]))
+    if (is_ragged || (ends_early && e->loops[axis]))
         return add_variable(e, expr, e->loops[axis] ? e->loops[axis] : e->core_loops[axis], true,
                             factor);
     expr.constant += factor * size;

@@ -143,12 +143,26 @@ static void lower_statement(Lowering *l, int index)
     l->e.next_register = first_free;
 }
 
+/* The turns of a kernel's dealt loop in all, or 1. */
+static int64_t count_dealt_turns(const TileKernel *kernel, int64_t enough)
+{
+    int64_t turns = 1;
+    for (int s = 0, dealt = tile_dealt_loop(kernel); s <= dealt && turns < enough; s++) {
+        const TileStatement *loop = &kernel->statements.items[s];
+        if (loop->op == TILE_FOR && tile_loop_end(kernel, s) > dealt)
+            turns *= tile_is_number(loop->lists[0].items) ? tile_loop_turns(loop) : enough;
+    }
+    return min_i64(turns, enough);
+}
+
 /* A kernel's buffers are its own, so all of them are staging memory. */
 static void lower_statements(Lowering *l, ProgramTasks *tasks)
 {
     const TileKernel *kernel = l->e.kernel;
     int64_t count;
     int loop = tile_task_loop(kernel, &count), end = loop < 0 ? -1 : tile_loop_end(kernel, loop);
+    if (l->dealt >= 0 && l->dealt < loop) /* a core meets only those of its own turns */
+        count = ceil_div(count, count_dealt_turns(kernel, l->e.program->entries.items->cores));
     for (int s = 0; s < kernel->statements.count && !error_failed(l->e.error); s++) {
         lower_statement(l, s);
         if (s == loop)
@@ -242,36 +256,39 @@ static bool add_notes(const Linking *linking, Error *error)
     return true;
 }
 
-/* The turns of a kernel's dealt loop in all, or 1. */
-static int64_t count_dealt_turns(const TileKernel *kernel, int64_t enough)
+/* Portions need a core for each turn, and any other resident tensor is core 0's alone. */
+static bool can_reach_residents(const TileProgram *tiles, const TileKernel *kernel, int64_t cores)
 {
-    int64_t turns = 1;
-    for (int s = 0, dealt = tile_dealt_loop(kernel); s <= dealt && turns < enough; s++) {
-        const TileStatement *loop = &kernel->statements.items[s];
-        if (loop->op == TILE_FOR && tile_loop_end(kernel, s) > dealt)
-            turns *= tile_is_number(loop->lists[0].items) ? tile_loop_turns(loop) : enough;
+    int64_t turns = count_dealt_turns(kernel, cores + 1);
+    const TileStatement *begin = kernel->statements.items;
+    for (const TileStatement *s = begin; s < begin + kernel->statements.count; s++) {
+        for (const TileRef *ref = s->refs; ref < s->refs + tile_ref_count(s); ref++) {
+            const TileTensor *tensor =
+                ref->kind == REF_TENSOR ? &tiles->tensors.items[ref->index] : NULL;
+            if (tensor && tensor->kind == TILE_RESIDENT &&
+                (tensor->portion ? turns > cores : min_i64(turns, cores) > 1))
+                return false;
+        }
     }
-    return min_i64(turns, enough);
+    return true;
 }
 
 /* The entry gets as many cores as some kernel has turns for. */
 static bool count_cores(Linking *linking, Error *error)
 {
     const TileProgram *tiles = linking->tiles;
-    int64_t cores = 1;
-    bool needs_one = false;
+    int64_t cores = 1, available = linking->program->target.cores.count;
     for (int k = 0; k < tiles->kernels.count; k++) {
-        cores = max_i64(cores, count_dealt_turns(&tiles->kernels.items[k],
-                                                 linking->program->target.cores.count));
-        needs_one |= tiles->kernels.items[k].is_chained;
+        cores = max_i64(cores, count_dealt_turns(&tiles->kernels.items[k], available));
+        if (!can_reach_residents(tiles, &tiles->kernels.items[k], available))
+            return error_set(
+                error, ERROR_INPUT,
+                "kernel %d is dealt to cores that do not hold its resident tensors, so "
+                "it was tiled for another number of cores; start from graph IR",
+                k);
     }
-    for (int t = 0; t < tiles->tensors.count; t++)
-        needs_one |= tiles->tensors.items[t].kind == TILE_RESIDENT;
     linking->program->entries.items->cores = cores > 1 ? (int)cores : 0;
-    return cores == 1 || !needs_one ||
-           error_set(error, ERROR_INPUT,
-                     "a program whose loops are dealt to several cores can have no resident tensor "
-                     "or chained kernel");
+    return true;
 }
 
 const Backend systolic_backend = {emit_kernel, emit_mark, add_notes, count_cores};

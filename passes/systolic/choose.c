@@ -122,7 +122,7 @@ static const char *decline_attention(const Target *target, const Shape *scores,
 static double trial_effort(const Kernel *kernel, const KernelTiling *tiling)
 {
     const double setting_up = 40, each_step = 0.25;
-    double tiles = 1, turns = 1;
+    double tiles = (double)max_i64(kernel->portion.cores, 1), turns = tiles;
     for (int a = 0; a < kernel->nest.rank; a++) {
         double trips = (double)ceil_div(kernel->nest.dims[a], tiling->parts->sizes[a]);
         tiles *= axes_have(kernel->reduced, a) ? 1 : trips;
@@ -139,7 +139,7 @@ const PassFamily systolic_passes = {.has_residents = true,
                                     .estimator = &systolic_estimator,
                                     .kernel_rules = KERNELS_ATTENTION | KERNELS_PROLOGUES,
                                     .decline_attention = decline_attention,
-                                    .limit_cores = systolic_limit_cores,
+                                    .apportion = systolic_apportion,
                                     .choose = choose,
                                     .place = place,
                                     .schedule = systolic_schedule,

@@ -140,7 +140,7 @@ static void charge_op(Estimate *e, int index)
     int depth = tiling_depth(e->tiling, e->kernel, op);
     double all_runs = e->counts.trips[depth] * (op->sweep ? e->counts.row_trips : 1);
     double runs = all_runs * (depth < e->tiling->dealt ? 1 : e->share);
-    all_runs *= depth < e->tiling->dealt ? e->cores : 1;
+    all_runs *= depth < e->tiling->dealt || e->kernel->portion.block ? e->cores : 1;
     e->issue += runs * (op->follows_scores ? e->pieces : 1) *
                 (ISSUE_CYCLES_PER_OP +
                  ISSUE_CYCLES_PER_HANDOVER * e->plan->buffers[op->buffer].is_handed_over);
@@ -168,6 +168,8 @@ static void charge_all(Estimate *e)
     double turns = e->counts.trips[e->tiling->dealt];
     e->cores = fmin((double)e->target->cores.count, turns);
     e->share = ceil(turns / e->cores) / turns;
+    double owners = (double)max_i64(e->kernel->portion.cores, 1);
+    e->cores *= owners;
     for (int i = 0; i < e->tiling->dealt && e->kernel->attention.has_horizon; i++) {
         int axis = e->tiling->order[i]; /* some core has the last queries, which see all keys */
         if (e->kernel->attention.query_steps[axis] && tiling_splits(e->tiling, e->kernel, axis))
@@ -184,7 +186,7 @@ static void charge_all(Estimate *e)
     charge(e, e->plan->op_count,
            e->plan->buffers[last->buffer].is_in_place
                ? (Labour){UNIT_STORE, 0, 1}
-               : transfer(e, result, true, e->share * stores, stores));
+               : transfer(e, result, true, e->share * stores, owners * stores));
 }
 
 /* The first op that reads what another has written, or the store. */
@@ -318,7 +320,8 @@ static double choose_dealing(Estimate *e, const TileSpace *space, Tiling *tiling
         return INFINITY;
     tile_counts(&e->counts, tiling, e->kernel, e->target);
     double best = INFINITY;
-    int stages = 0, dealt = 0, last = e->target->cores.count > 1 ? tiling->order_count : 0;
+    bool may_deal = e->target->cores.count > 1 && !e->kernel->portion.cores;
+    int stages = 0, dealt = 0, last = may_deal ? tiling->order_count : 0;
     for (tiling->dealt = 0; tiling->dealt <= last; tiling->dealt++) {
         if ((tiling->dealt &&
              !tiling_splits(tiling, e->kernel, tiling->order[tiling->dealt - 1])) ||

@@ -38,5 +38,11 @@ static double hidden_cycles(const Target *target)
     return start_cycles(target) + drain_cycles(target);
 }
 
-const Estimator systolic_estimator = {matrix_cycles, start_cycles, residents_capacity,
+/* Several cores keep only what no other core needs, which is not known until there are kernels. */
+static int64_t chip_bytes(const Target *target)
+{
+    return target->cores.count > 1 ? 0 : residents_capacity(target);
+}
+
+const Estimator systolic_estimator = {matrix_cycles, start_cycles, chip_bytes,
                                       .hidden_cycles = hidden_cycles};

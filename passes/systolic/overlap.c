@@ -7,13 +7,17 @@
  * successive kernels take different ones.
  *
  * A unit does its queue in order, so to know that it has finished one kernel is to know it of all
- * before. Only the last few kernels are compared; every unit is made to know of those before. */
+ * before. Only the last few kernels are compared; every unit is made to know of those before.
+ *
+ * Semaphores do not reach another core. So kernels that are dealt keep their barrier if they meet
+ * in DRAM, and so does one that is dealt beside one that only core 0 runs. */
 #include "passes/systolic/systolic.h"
 #include "targets/systolic_isa.h"
 
 /* Each ordered pair of units has SLOTS semaphores, one for each wait that a kernel may need. */
 enum { UNITS = UNIT_VECTOR + 1, SLOTS = 3, WINDOW = 12, MOST_WAITS = UNITS * UNITS * SLOTS };
 enum { FIRST_OF_PAIRS = SYSTOLIC_SEMAPHORE_COUNT - (UNITS - 1) * (UNITS - 1) * SLOTS };
+enum { MOST_IN_DRAM = 64 }; /* which keeps the work linear */
 enum { IN_DRAM = TILE_MEMORY_COUNT, IN_SEMAPHORES, NO_KERNEL = -1 };
 
 typedef struct {
@@ -38,7 +42,9 @@ typedef struct {
 typedef struct {
     TileProgram *program;
     TileBuilder b;
+    int64_t cores;
     Arena scratch;
+    Trace in_dram;            /* of dealt kernels, since the last barrier */
     Trace traces[WINDOW + 1]; /* by kernel, as a ring */
     int known[UNITS][UNITS];  /* the last kernel that one unit knows another to have finished */
     int expired[UNITS];       /* the last kernel of each unit that has left the window */
@@ -80,9 +86,8 @@ static int find_touches(const TileProgram *program, const TileKernel *kernel,
                 (Touch){buffer->memory, buffer->address, tile_buffer_end(buffer), unit, i == 0};
         } else if (ref->kind == REF_TENSOR) {
             const TileTensor *tensor = &program->tensors.items[ref->index];
-            touches[count] =
-                (Touch){tensor->kind == TILE_RESIDENT ? TILE_SCRATCHPAD : IN_DRAM, tensor->address,
-                        tensor->address + tile_tensor_bytes(tensor), unit, i == 0};
+            touches[count] = (Touch){tensor->kind == TILE_RESIDENT ? TILE_SCRATCHPAD : IN_DRAM,
+                                     tensor->address, tile_tensor_end(tensor), unit, i == 0};
             count += tensor->kind != TILE_CONSTANT;
         }
     }
@@ -122,6 +127,12 @@ static void trace_kernel(Chainer *c, int k)
     }
 }
 
+static bool conflict(const Touch *a, const Touch *b)
+{
+    return a->space == b->space && a->start < b->end && b->start < a->end &&
+           (a->writes || b->writes);
+}
+
 /* Raises each of `needed` to the last kernel in which that unit conflicts with a touch. */
 static void find_conflicts(Chainer *c, int k, const Touch *touch, int *needed)
 {
@@ -129,8 +140,7 @@ static void find_conflicts(Chainer *c, int k, const Touch *touch, int *needed)
         const Trace *trace = trace_of(c, earlier);
         for (int i = 0; i < trace->touches.count; i++) {
             const Touch *other = &trace->touches.items[i];
-            if (other->space == touch->space && other->start < touch->end &&
-                touch->start < other->end && (other->writes || touch->writes))
+            if (conflict(other, touch))
                 needed[other->unit] = (int)max_i64(needed[other->unit], earlier);
         }
     }
@@ -142,20 +152,29 @@ typedef struct {
     int last_work[UNITS]; /* each unit's last tile statement so far, or -1 */
 } Position;
 
+/* How many turns of a loop every core takes, or 0 if that is not one known number. */
+static int64_t turns_of_each_core(const Chainer *c, const TileStatement *loop)
+{
+    int64_t turns = tile_is_number(loop->lists[0].items) ? tile_loop_turns(loop) : 0;
+    if (loop->loop_kind != LOOP_DEALT)
+        return turns;
+    return turns % c->cores ? 0 : turns / c->cores;
+}
+
 /* A wait stands outside all loops, unless it would then hold up loads that need not wait. Inside,
  * it is passed on every turn, and its signal gives enough for all of them. */
-static void position_wait(const TileKernel *kernel, const Position *at, Wait *wait)
+static void position_wait(const Chainer *c, const TileKernel *kernel, const Position *at,
+                          Wait *wait)
 {
     wait->count = 1;
     for (int d = 0; d < at->depth; d++) {
-        const TileStatement *loop = &kernel->statements.items[at->openings[d]];
-        if (wait->to != UNIT_LOAD || at->last_work[UNIT_LOAD] < at->openings[d] ||
-            !tile_is_number(loop->lists[0].items) || tile_loop_turns(loop) < 1 ||
-            tile_loop_turns(loop) > MAX_ELEMENTS / wait->count) {
+        int64_t turns = turns_of_each_core(c, &kernel->statements.items[at->openings[d]]);
+        if (wait->to != UNIT_LOAD || at->last_work[UNIT_LOAD] < at->openings[d] || turns < 1 ||
+            turns > MAX_ELEMENTS / wait->count) {
             wait->statement = at->openings[d];
             return;
         }
-        wait->count *= tile_loop_turns(loop);
+        wait->count *= turns;
     }
 }
 
@@ -191,7 +210,7 @@ static void order_statement(Chainer *c, int k, int index, const Position *at)
             continue;
         /* Half the window has long finished, and to know that saves waits in the next kernels. */
         Wait wait = {index, (int)max_i64(needed[other], k - WINDOW / 2), .from = other, .to = unit};
-        position_wait(kernel, at, &wait);
+        position_wait(c, kernel, at, &wait);
         add_wait(c, wait);
     }
 }
@@ -262,9 +281,35 @@ static bool renumber_semaphores(Chainer *c, TileKernel *kernel)
 /* A fence tells every unit of all that came before. */
 static void start_chain(Chainer *c, int k)
 {
+    c->in_dram.touches.count = 0;
     for (int unit = 0; unit < UNITS; unit++) {
         for (int other = 0; other < UNITS; other++)
             c->known[unit][other] = k - 1;
+    }
+}
+
+static bool is_dealt(const Chainer *c, int k)
+{
+    return c->cores > 1 && tile_dealt_loop(&c->program->kernels.items[k]) >= 0;
+}
+
+static bool needs_barrier(Chainer *c, int k)
+{
+    const Trace *trace = trace_of(c, k);
+    bool needs = is_dealt(c, k) != is_dealt(c, k - 1) || c->in_dram.touches.count > MOST_IN_DRAM;
+    for (int i = 0; i < c->in_dram.touches.count; i++) {
+        for (int j = 0; j < trace->touches.count && !needs; j++)
+            needs = conflict(&c->in_dram.touches.items[i], &trace->touches.items[j]);
+    }
+    return needs;
+}
+
+static void note_dram(Chainer *c, int k)
+{
+    const Trace *trace = trace_of(c, k);
+    for (int i = 0; i < trace->touches.count; i++) {
+        if (trace->touches.items[i].space == IN_DRAM)
+            record(c, &c->in_dram, trace->touches.items[i]);
     }
 }
 
@@ -280,9 +325,9 @@ static bool has_chains(const TileProgram *program)
 bool systolic_overlap(TileProgram *program, const Target *target, Arena *arena, Error *error)
 {
     TileStatements draft = {0};
-    Chainer c = {program, {arena, &draft, error}};
+    Chainer c = {program, {arena, &draft, error}, target->cores.count};
     memset(c.expired, NO_KERNEL, sizeof c.expired);
-    if ((target->cores.count > 1 && tile_deals(program)) || has_chains(program))
+    if (has_chains(program))
         return true;
     bool may_follow = false;
     for (int k = 0; k < program->kernels.count && !error_failed(error); k++) {
@@ -290,15 +335,17 @@ bool systolic_overlap(TileProgram *program, const Target *target, Arena *arena, 
         c.next_semaphore = may_follow ? c.next_semaphore : 0;
         bool is_ready =
             kernel->is_overlapped && !kernel->mark.kind && renumber_semaphores(&c, kernel);
-        kernel->is_chained = may_follow && is_ready;
-        may_follow = is_ready;
         trace_kernel(&c, k);
+        kernel->is_chained = may_follow && is_ready && !needs_barrier(&c, k);
+        may_follow = is_ready;
         if (kernel->is_chained) {
             find_waits(&c, k);
             insert_waits(&c, kernel);
         } else {
             start_chain(&c, k);
         }
+        if (is_dealt(&c, k))
+            note_dram(&c, k);
     }
     arena_free(&c.scratch);
     return !error_failed(error);

@@ -15,8 +15,8 @@ double systolic_product_cycles(const Target *target, const TargetFormat *format,
 double systolic_tiling_cost(const TileSpace *space, const TilePlan *plan, Tiling *tiling);
 
 /* These are as in PassFamily. */
-bool systolic_limit_cores(Target *target, const IrGraph *graph, const PassContext *context,
-                          Error *error);
+const KernelPortion *systolic_apportion(const IrGraph *graph, const PassContext *context,
+                                        const int *claims, Arena *arena, Error *error);
 bool systolic_plan_buffers(TileProgram *program, const Target *target, Error *error);
 bool systolic_overlap(TileProgram *program, const Target *target, Arena *arena, Error *error);
 bool systolic_schedule(TileProgram *program, const Target *target, Arena *arena, Error *error);
