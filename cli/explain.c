@@ -1,5 +1,7 @@
 #include "cli/explain.h"
 
+#include <inttypes.h>
+
 enum { VALUE_COLUMN = 16 };
 
 static void start_row(Text *text, const char *label)
@@ -50,9 +52,13 @@ static json_t *report_kernel(Text *text, const ExplainedKernel *kernel)
     for (int i = 0; i < kernel->cuts.count; i++)
         report_append(cuts, report_remark(text, i ? "" : "not fused", &kernel->cuts.items[i]));
     start_row(text, "axes");
-    text_format(text, "%s%s", *kernel->axes ? kernel->axes : "none",
-                kernel->stays_on_chip ? "; the result stays on chip" : "");
+    text_add(text, *kernel->axes ? kernel->axes : "none");
+    if (kernel->cores > 1)
+        text_format(text, " on each of %" PRId64 " cores", kernel->cores);
+    text_add(text, kernel->cores == 1 ? " on core 0 alone" : "");
+    text_add(text, kernel->stays_on_chip ? "; the result stays on chip" : "");
     report_set(object, "axes", report_string(kernel->axes));
+    report_set(object, "fixed_cores", kernel->cores ? json_integer(kernel->cores) : json_null());
     report_set(object, "stays_on_chip", json_boolean(kernel->stays_on_chip));
     report_set(object, "pinned", json_boolean(kernel->is_pinned));
     report_set(object, "chosen",

@@ -83,6 +83,7 @@ ExplainedKernel *explanation_add_kernel(Explanation *explanation, const IrGraph 
 {
     Arena *arena = &explanation->arena;
     ExplainedKernel out = {explanation_keep(explanation, named->name),
+                           .cores = kernel->portion.cores,
                            .stays_on_chip = kernel->store.is_resident};
     bool ok = true;
     for (int i = 0; i < named->origins.count && ok; i++)

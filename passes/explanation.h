@@ -20,6 +20,7 @@ typedef struct {
     const char *axes;           /* their extents, by class */
     ARRAY(ExplainedTile) tiles; /* the chosen one, then the runners-up */
     ExplainedTile passed_over;  /* the fastest that lost by its toll; without a tile if none did */
+    int64_t cores;              /* as in KernelPortion; the axes are those of one core */
     bool is_pinned, stays_on_chip;
 } ExplainedKernel;
 

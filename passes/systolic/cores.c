@@ -8,7 +8,9 @@
  *
  * Blocks line up from kernel to kernel if their axes are multiples of one grain, such as the batch,
  * and are cut at the same place. A few grains are tried. Tensors are taken to stay on chip within a
- * run of kernels that go the same way, and the cheapest runs are found by dynamic programming. */
+ * run of kernels that go the same way, and the cheapest runs are found by dynamic programming.
+ * Those that then turn out to leave their run are struck off, and the runs are found again; the
+ * round that was truly cheapest wins. */
 #include <math.h>
 
 #include "passes/estimate.h"
@@ -18,6 +20,7 @@
 #include "passes/systolic/systolic.h"
 #include "targets/cost.h"
 
+enum { ROUNDS = 3 };
 enum { WAY_DEALT, WAY_ALONE, FIRST_GRAIN, MOST_WAYS = FIRST_GRAIN + 4, MOST_EXTENTS = 64 };
 
 /* Kernels are visited last first, so a run's stores leave it at its first visit, and loads enter it
@@ -29,6 +32,7 @@ typedef struct {
 } Choice;
 
 typedef struct {
+    int way, best_way; /* of this round, and of the cheapest */
     int axis;
     int64_t extent;               /* of the outermost axis, or 0 if there is none to share */
     Choice choices[MOST_WAYS][2]; /* by whether the run ends here */
@@ -39,13 +43,17 @@ typedef struct {
     double points; /* of the kernels that have it */
 } Tally;
 
-typedef struct {
+typedef struct Sharer Sharer;
+typedef void Action(Sharer *s, Stop *stop); /* for the kernel at hand */
+
+struct Sharer {
     const IrGraph *graph;
     const PassContext *context;
     const int *claims;
-    Target core; /* with one core */
+    Target target; /* whose count of cores is that of the estimate at hand */
     Arena arena;
-    Kernel *kernel; /* room for one */
+    Kernel *kernel;
+    Action *action;
     ARRAY(Stop) stops;
     int visit, way_count, tally_count;
     Tally tallies[MOST_EXTENTS];
@@ -53,29 +61,27 @@ typedef struct {
     /* By value and way: as of kernel_owned_elements, -1 if it cannot stay, and 0 until it is seen.
      */
     int64_t (*owned)[MOST_WAYS];
-} Sharer;
+    uint8_t *ways; /* by value, a bit for the chosen way of each of its kernels */
+    double cycles; /* of all kernels so far, in this round's ways */
+};
 
-static bool note_axis(void *context, const Kernel *kernel, Error *error)
+static void note_axis(Sharer *s, Stop *stop)
 {
-    Sharer *s = context;
-    if (kernel->mark.kind)
-        return true;
-    Stop stop = {0};
+    const Kernel *kernel = s->kernel;
     int64_t longest = 0;
     for (int a = 0; a < kernel->nest.rank; a++) {
         int64_t stride = kernel_access_stride(&kernel->store, a);
         if (stride > longest && !axes_have(kernel->reduced | kernel_whole_axes(kernel), a))
-            longest = stride, stop = (Stop){a, kernel->nest.dims[a]};
+            longest = stride, stop->axis = a, stop->extent = kernel->nest.dims[a];
     }
     int t = 0;
-    while (t < s->tally_count && s->tallies[t].extent != stop.extent)
+    while (t < s->tally_count && s->tallies[t].extent != stop->extent)
         t++;
-    if (t < MOST_EXTENTS && stop.extent % s->context->target->cores.count) {
+    if (t < MOST_EXTENTS && stop->extent % s->context->target->cores.count) {
         s->tally_count += t == s->tally_count;
-        s->tallies[t].extent = stop.extent;
+        s->tallies[t].extent = stop->extent;
         s->tallies[t].points += kernel_points(kernel, (1u << kernel->nest.rank) - 1);
     }
-    return ARRAY_PUSH(&s->arena, &s->stops, stop) || error_no_memory(error);
 }
 
 /* The number of cores, and then the extents with the most work among those that it does not divide.
@@ -105,20 +111,13 @@ static KernelPortion portion_of(const Sharer *s, const Stop *stop, int way)
 }
 
 /* Sets up the kernel at hand for a way, and says whether that is open to it and its pin. */
-static bool take_way(Sharer *s, int way)
+static bool take_way(Sharer *s, const Stop *stop, int way)
 {
-    KernelPortion portion = portion_of(s, &s->stops.items[s->visit], way);
+    KernelPortion portion = portion_of(s, stop, way);
     kernel_take_portion(s->kernel, portion);
     const KernelPin *pin = &s->kernel->pin;
     return way == WAY_DEALT || (portion.cores && !pin->dealt &&
                                 (!portion.block || pin->sizes[portion.axis] <= portion.block));
-}
-
-static bool take_kernel(Sharer *s, const Kernel *kernel, Error *error)
-{
-    *s->kernel = *kernel;
-    return pins_apply(s->kernel, s->graph, s->claims, s->context, error) ||
-           ir_blame_node(ir_graph_node(s->graph, kernel->anchor), error);
 }
 
 static void note_touch(Sharer *s, const KernelStep *step, int way, bool is_open)
@@ -129,47 +128,51 @@ static void note_touch(Sharer *s, const KernelStep *step, int way, bool is_open)
             *known = &s->owned[value][way];
     int64_t bytes =
         min_i64(owned, shape_elements(&node->type.shape)) * dtype_size(node->type.dtype);
-    bool stays = owned && kernel_computes(node) && 2 * bytes <= residents_capacity(&s->core);
+    bool stays = owned && kernel_computes(node) && 2 * bytes <= residents_capacity(&s->target);
     *known = stays && (!*known || *known == owned) ? owned : -1;
 }
 
-static bool note_touches(void *context, const Kernel *kernel, Error *error)
+static void note_touches(Sharer *s, Stop *stop)
 {
-    Sharer *s = context;
-    if (kernel->mark.kind)
-        return true;
-    if (!take_kernel(s, kernel, error))
-        return false;
     for (int way = 0; way < s->way_count; way++) {
-        bool is_open = take_way(s, way);
+        bool is_open = take_way(s, stop, way);
         note_touch(s, NULL, way, is_open);
-        for (int i = 0; i < kernel->step_count; i++) {
-            if (kernel_step_is_transfer(&kernel->steps[i]))
+        for (int i = 0; i < s->kernel->step_count; i++) {
+            if (kernel_step_is_transfer(&s->kernel->steps[i]))
                 note_touch(s, &s->kernel->steps[i], way, is_open);
         }
     }
-    s->visit++;
-    return true;
 }
 
-/* A dealt product has its smaller operand loaded by each core, unless it has a batch to deal. */
-static double repeated_bytes(const Sharer *s, const Product *product)
+/* Each core loads all of a dealt product's smaller operand, unless there is a batch to deal. */
+static double repeated_bytes(const Product *product, int64_t cores)
 {
     const int64_t *sizes = product->sizes;
     if (!sizes[ROLE_BATCH])
         return 0;
-    int64_t longer = max_i64(sizes[ROLE_M], sizes[ROLE_N]);
-    int64_t ways = min_i64(ceil_div(s->context->target->cores.count, sizes[ROLE_BATCH]),
-                           ceil_div(longer, s->core.matrix.cols));
-    return (double)(ways - 1) * (double)sizes[ROLE_BATCH] * (double)sizes[ROLE_K] *
-           (double)min_i64(sizes[ROLE_M], sizes[ROLE_N]) * (double)dtype_size(product->dtype);
+    return (double)(ceil_div(cores, sizes[ROLE_BATCH]) - 1) * (double)sizes[ROLE_BATCH] *
+           (double)sizes[ROLE_K] * (double)min_i64(sizes[ROLE_M], sizes[ROLE_N]) *
+           (double)dtype_size(product->dtype);
 }
 
-static double kernel_cycles(const Sharer *s, int way, bool keeps_loads, bool keeps_store)
+/* Where a kernel waits for a tensor in DRAM, its first tiles come and its last go with nothing to
+ * overlap.
+ */
+static double work_cycles(Sharer *s, Work work, int64_t cores, bool waits)
+{
+    const double exposed_share = 0.125;
+    Target *target = &s->target;
+    target->cores.count = cores;
+    work.dram_bytes += repeated_bytes(&work.product, cores);
+    double cold = 2 * cost_dram_latency_cycles(target) + (double)target->cores.barrier_cycles +
+                  exposed_share * work.dram_bytes / cost_dram_bytes_per_cycle(target);
+    return estimate_cycles(target, &work) + (waits ? cold : 0);
+}
+
+static double kernel_cycles(Sharer *s, int way, bool keeps_loads, bool keeps_store)
 {
     const Kernel *kernel = s->kernel;
-    const Target *target = way == WAY_DEALT ? s->context->target : &s->core;
-    Work work = estimate_arithmetic(kernel, target);
+    Work work = estimate_arithmetic(kernel, &s->target);
     bool waits = way == WAY_DEALT;
     for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count;
          step++) {
@@ -178,20 +181,20 @@ static double kernel_cycles(const Sharer *s, int way, bool keeps_loads, bool kee
             continue;
         const IrNode *tensor = ir_graph_node(s->graph, step->access.tensor);
         work.dram_bytes += estimate_loaded_bytes(kernel, step, tensor);
-        waits |= kernel_computes(tensor) && (way != WAY_ALONE || !keeps_loads);
+        waits |= kernel_computes(tensor);
     }
     if (!keeps_store || s->owned[kernel->store.tensor][way] <= 0)
         work.dram_bytes += estimate_stored_bytes(kernel);
     work.dram_bytes *= (double)max_i64(kernel->portion.cores, 1);
-    work.dram_bytes += way == WAY_DEALT ? repeated_bytes(s, &work.product) : 0;
-    /* After a barrier the first tiles come, and before it the last go, with nothing to overlap. */
-    double cold = 2 * cost_dram_latency_cycles(target) + (double)target->cores.barrier_cycles +
-                  work.dram_bytes / cost_dram_bytes_per_cycle(target) / 4;
-    return estimate_cycles(target, &work) + (waits ? cold : 0);
+    double cycles = work_cycles(s, work, 1, waits);
+    for (int64_t cores = s->context->target->cores.count; cores > 1 && way == WAY_DEALT;
+         cores = cores * 3 / 4)
+        cycles = fmin(cycles, work_cycles(s, work, cores, waits));
+    return cycles;
 }
 
 /* The way of the cheapest choice that ends a run at a stop. */
-static int best_way(const Sharer *s, const Stop *stop)
+static int cheapest_way(const Sharer *s, const Stop *stop)
 {
     int best = 0;
     for (int way = 1; way < s->way_count; way++)
@@ -199,17 +202,11 @@ static int best_way(const Sharer *s, const Stop *stop)
     return best;
 }
 
-static bool weigh_ways(void *context, const Kernel *kernel, Error *error)
+static void weigh_ways(Sharer *s, Stop *stop)
 {
-    Sharer *s = context;
-    if (kernel->mark.kind)
-        return true;
-    if (!take_kernel(s, kernel, error))
-        return false;
-    Stop *stop = &s->stops.items[s->visit];
-    int before = s->visit ? best_way(s, stop - 1) : 0;
+    int before = s->visit ? cheapest_way(s, stop - 1) : 0;
     for (int way = 0; way < s->way_count; way++) {
-        bool is_open = take_way(s, way);
+        bool is_open = take_way(s, stop, way);
         double closed = !is_open ? INFINITY : s->visit ? stop[-1].choices[before][true].cycles : 0;
         double open = is_open && s->visit ? stop[-1].choices[way][false].cycles : INFINITY;
         for (int ends = 0; ends < 2; ends++) {
@@ -218,44 +215,111 @@ static bool weigh_ways(void *context, const Kernel *kernel, Error *error)
             stop->choices[way][ends] = going_on.cycles <= starting.cycles ? going_on : starting;
         }
     }
+}
+
+static void trace_back(Sharer *s)
+{
+    int k = s->stops.count - 1, way = k < 0 ? 0 : cheapest_way(s, &s->stops.items[k]);
+    for (bool ends = true; k >= 0; k--) {
+        s->stops.items[k].way = way;
+        Choice choice = s->stops.items[k].choices[way][ends];
+        way = choice.way_before, ends = choice.starts_run;
+    }
+}
+
+static void note_ways(Sharer *s, Stop *stop)
+{
+    const Kernel *kernel = s->kernel;
+    uint8_t way = (uint8_t)(1 << stop->way);
+    s->ways[kernel->store.tensor] |= way;
+    for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count;
+         step++) {
+        if (kernel_step_is_transfer(step))
+            s->ways[step->access.tensor] |= way;
+    }
+}
+
+/* Returns whether there were any. */
+static bool strike_off_strays(Sharer *s)
+{
+    bool has_any = false;
+    for (IrValue v = 0; v < s->graph->nodes.count; v++) {
+        for (int way = 0; way < s->way_count; way++) {
+            if (s->ways[v] >> way & 1 && s->ways[v] != 1 << way && s->owned[v][way] > 0)
+                s->owned[v][way] = -1, has_any = true;
+        }
+        s->ways[v] = 0;
+    }
+    return has_any;
+}
+
+static void add_cycles(Sharer *s, Stop *stop)
+{
+    take_way(s, stop, stop->way);
+    s->cycles += kernel_cycles(s, stop->way, true, true);
+}
+
+static bool visit_kernel(void *context, const Kernel *kernel, Error *error)
+{
+    Sharer *s = context;
+    if (kernel->mark.kind)
+        return true;
+    *s->kernel = *kernel;
+    if (!pins_apply(s->kernel, s->graph, s->claims, s->context, error))
+        return ir_blame_node(ir_graph_node(s->graph, kernel->anchor), error);
+    if (s->visit == s->stops.count && !ARRAY_PUSH(&s->arena, &s->stops, (Stop){0}))
+        return error_no_memory(error);
+    s->action(s, &s->stops.items[s->visit]);
     s->visit++;
     return true;
 }
 
-static const KernelPortion *trace_back(const Sharer *s, Arena *arena)
-{
-    KernelPortion *portions = ARENA_NEW(arena, KernelPortion, s->stops.count);
-    int k = s->stops.count - 1, way = k < 0 ? 0 : best_way(s, &s->stops.items[k]);
-    for (bool ends = true; k >= 0 && portions; k--) {
-        const Stop *stop = &s->stops.items[k];
-        portions[k] = portion_of(s, stop, way);
-        Choice choice = stop->choices[way][ends];
-        way = choice.way_before, ends = choice.starts_run;
-    }
-    return portions;
-}
-
-static bool visit_all(Sharer *s, KernelVisitor *visit, Error *error)
+static bool visit_all(Sharer *s, Action *action, Error *error)
 {
     s->visit = 0;
-    return kernels_visit(s->graph, systolic_passes.kernel_rules, visit, s, error);
+    s->action = action;
+    return kernels_visit(s->graph, systolic_passes.kernel_rules, visit_kernel, s, error);
+}
+
+static bool choose_ways(Sharer *s, Error *error)
+{
+    if (!visit_all(s, note_axis, error))
+        return false;
+    choose_grains(s);
+    for (int i = 0; i < s->graph->outputs.count; i++)
+        memset(s->owned[s->graph->outputs.items[i].value], -1, sizeof *s->owned);
+    if (!visit_all(s, note_touches, error))
+        return false;
+    double least = INFINITY;
+    for (int round = 0, has_strays = true; round < ROUNDS && has_strays; round++) {
+        if (!visit_all(s, weigh_ways, error))
+            return false;
+        trace_back(s);
+        if (!visit_all(s, note_ways, error))
+            return false;
+        has_strays = strike_off_strays(s);
+        s->cycles = 0;
+        if (!visit_all(s, add_cycles, error))
+            return false;
+        for (int k = 0; k < s->stops.count && s->cycles < least; k++)
+            s->stops.items[k].best_way = s->stops.items[k].way;
+        least = fmin(least, s->cycles);
+    }
+    return true;
 }
 
 const KernelPortion *systolic_apportion(const IrGraph *graph, const PassContext *context,
                                         const int *claims, Arena *arena, Error *error)
 {
     Sharer s = {graph, context, claims, *context->target};
-    s.core.cores.count = 1;
     s.kernel = ARENA_NEW(&s.arena, Kernel, 1);
     s.owned = arena_alloc(&s.arena, (size_t)graph->nodes.count, sizeof *s.owned);
-    const KernelPortion *portions = NULL;
-    if (s.kernel && s.owned && visit_all(&s, note_axis, error)) {
-        choose_grains(&s);
-        for (int i = 0; i < graph->outputs.count; i++)
-            memset(s.owned[graph->outputs.items[i].value], -1, sizeof *s.owned);
-        if (visit_all(&s, note_touches, error) && visit_all(&s, weigh_ways, error))
-            portions = trace_back(&s, arena);
-    }
+    s.ways = ARENA_NEW(&s.arena, uint8_t, graph->nodes.count);
+    KernelPortion *portions = s.kernel && s.owned && s.ways && choose_ways(&s, error)
+                                  ? ARENA_NEW(arena, KernelPortion, s.stops.count)
+                                  : NULL;
+    for (int k = 0; k < s.stops.count && portions; k++)
+        portions[k] = portion_of(&s, &s.stops.items[k], s.stops.items[k].best_way);
     arena_free(&s.arena);
     if (!portions)
         error_no_memory(error);

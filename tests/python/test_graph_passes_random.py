@@ -101,3 +101,13 @@ def test_results_and_work_stay_the_same(seed):
         for more in ([], ["--disable", GRAPH_PASSES])
     )
     assert changed["macs"] == pytest.approx(plain["macs"], rel=0.05)  # bands skip unread rows
+
+
+@pytest.mark.parametrize("seed", SEEDS[::2])
+def test_several_cores_give_the_same_results(seed):
+    network = Grower(seed).grow()
+    save(network.model)
+    machine = ["matrix.rows=8", "matrix.cols=8", "vector.lanes=8", "dram.bandwidth=4GB/s"]
+    machine += [f"cores.count={2 + seed // 2 % 4}", f"scratchpad.size={128 << seed // 2 % 3}KiB"]
+    options = [word for setting in machine for word in ("--set", setting)]
+    assert_close(run(network.inputs, *options), onnx_runtime(*network))

@@ -1,10 +1,12 @@
 """What a systolic program does across kernels and cores."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
 
-from command import TARGET, Word, report
+from command import TARGET, Word, refusal, report, succeed
 from graphs import onnx_runtime
 from networks import Builder, Network, resnet
 from texts import MODEL, run, save
@@ -72,6 +74,55 @@ def test_any_loop_can_be_dealt(deal):
     machine = settings("matrix.rows=16", "matrix.cols=16", "cores.count=4")
     timing = check(layers(200, 176, 1), *machine, "--tile", f"MatMul_0=m=50,n=48,deal={deal}")
     assert (timing["mfu"] < 0.25) == (deal == "none")
+
+
+@pytest.mark.parametrize(("rows", "cores"), [(2048, 4), (2039, 3), (2040, 7)])
+def test_each_core_keeps_its_own_rows(rows, cores):
+    """Every core loads the weights, and no barrier stands between the layers."""
+    machine = settings("matrix.rows=16", "matrix.cols=16", f"cores.count={cores}")
+    machine += settings("dram.bandwidth=20GB/s")
+    whole = [word for i in range(5) for word in ("--tile", f"MatMul_{2 * i}=n=64,k=64")]
+    timing = check(layers(rows, 64, 5), *machine, *whole)
+    assert timing["dram_bytes"] == 2 * rows * 64 * 4 + 5 * cores * 64 * 64 * 4
+    assert timing["cycles"] < profile(*machine, "--disable", "keep-on-chip")["cycles"]
+    report("compile", MODEL, *TARGET, *machine, "-o", "layers.kiln")
+    assert "barrier" not in succeed("disasm", "layers.kiln")
+
+
+@pytest.mark.parametrize(("batch", "cores"), [(4, 2), (5, 3), (1, 4)])
+def test_cores_meet_in_dram_only_where_windows_cross_their_portions(batch, cores):
+    b = Builder()
+    x = b.input("x", b.normal(batch, 16, 40, 24))
+    for size in (1, 1, 3, 1):
+        weights = b.normal(16, 16, size, size, scale=0.25 / size)
+        x = b.op("Relu", b.op("Conv", x, weights, pads=[size // 2] * 4))
+    machine = settings("matrix.rows=8", "matrix.cols=8", f"cores.count={cores}")
+    check(b.finish(x), *machine, *settings("dram.bandwidth=20GB/s"))
+    options = [*machine, *settings("dram.bandwidth=20GB/s"), "--explain"]
+    kernels = report("compile", MODEL, *TARGET, *options)["explanation"]["kernels"]
+    assert [k["stays_on_chip"] for k in kernels] == [True, batch > 1, True, False]
+    assert {k["fixed_cores"] for k in kernels} == {cores}
+
+
+@pytest.mark.parametrize("pin", ["m=1024", "deal=n"])
+def test_a_pin_may_ask_for_more_than_a_cores_portion(pin):
+    machine = settings("matrix.rows=16", "matrix.cols=16", "cores.count=4")
+    options = [*machine, "--tile", f"MatMul_2={pin}"]
+    check(layers(2048, 64, 3), *options)
+    explained = report("compile", MODEL, *TARGET, *options, "--explain")["explanation"]
+    assert pin in explained["kernels"][1]["chosen"]["tile"].split(",")
+
+
+def test_portions_are_refused_on_fewer_cores():
+    save(layers(2048, 64, 2).model)
+    machine = settings("matrix.rows=16", "matrix.cols=16", "dram.bandwidth=20GB/s")
+    four = [*TARGET, *machine, *settings("cores.count=4")]
+    report("compile", MODEL, *four, "-o", "model.kiln", "--dump-ir", "ir")
+    last = max(Path("ir").glob("*.kir"))
+    assert "portion=32768" in last.read_text()
+    assert report("profile", last, *four)["cycles"] == report("profile", MODEL, *four)["cycles"]
+    message = refusal("profile", last, *TARGET, *machine, *settings("cores.count=2"))
+    assert "tiled for another number of cores" in message
 
 
 def test_a_program_that_waits_for_dram_stays_on_one_core():
