@@ -33,6 +33,14 @@ Product estimate_product_of(IrNode *const *nodes, const IrNode *node)
     return product;
 }
 
+double estimate_macs(const Product *product)
+{
+    double macs = 1;
+    for (int role = 0; role < ROLE_COUNT; role++)
+        macs *= (double)product->sizes[role];
+    return macs;
+}
+
 static double lane_cycles(const Target *target, double operations)
 {
     return operations / (double)(target->cores.count * target->vector.lanes);
@@ -100,15 +108,16 @@ void estimate_add_tensor(Work *work, const Target *target, double bytes)
 double estimate_cycles(const Target *target, const Work *work)
 {
     const Product *product = &work->product;
-    double macs = 1;
-    for (int role = 0; role < ROLE_COUNT; role++)
-        macs *= (double)product->sizes[role];
+    double macs = estimate_macs(product);
     double cycles = lane_cycles(target, work->lane_operations + macs);
     const TargetFormat *format = macs > 0 ? target_matrix_format(target, product->dtype) : NULL;
     const Estimator *family = estimator_of(target);
-    if (format && target_has_matrix_unit(target))
-        cycles = fmin(cycles, fmax(family->matrix_cycles(target, format, product),
-                                   lane_cycles(target, work->lane_operations)));
+    if (format && target_has_matrix_unit(target)) {
+        double matrix = fmax(family->matrix_cycles(target, format, product),
+                             lane_cycles(target, work->lane_operations));
+        bool has_choice = !family->suits_lanes || family->suits_lanes(target, format, product);
+        cycles = has_choice ? fmin(cycles, matrix) : matrix;
+    }
     if (family->chip_cycles)
         cycles = fmax(cycles, family->chip_cycles(target, work->chip_bytes));
     return fmax(cycles, work->dram_bytes / cost_dram_bytes_per_cycle(target)) +

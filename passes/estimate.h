@@ -18,6 +18,8 @@ bool estimate_knows(const Target *target);
 /* The sizes of a matmul or a conv. A batch that shares the second operand counts as rows. */
 Product estimate_product_of(IrNode *const *nodes, const IrNode *node);
 
+double estimate_macs(const Product *product);
+
 /* What one kernel does. */
 typedef struct {
     Product product;        /* zeroed if it has none */
@@ -50,6 +52,8 @@ typedef struct Estimator {
     /* Of moving bytes that are on chip. NULL if they are used in place. */
     double (*chip_cycles)(const Target *target, double bytes);
     double (*hidden_cycles)(const Target *target); /* NULL if kernels do not overlap */
+    /* Whether the lanes may have a product that the matrix unit could. NULL if they always may. */
+    bool (*suits_lanes)(const Target *target, const TargetFormat *format, const Product *product);
 } Estimator;
 
 extern const Estimator systolic_estimator, simt_estimator;

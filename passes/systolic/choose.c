@@ -65,35 +65,17 @@ static void try_mapping(Finalists *finalists, const Kernel *kernel, const PassCo
     }
 }
 
-/* The lanes are for products by a vector, such as a depthwise conv's, and others that leave most of
- * the array idle. A dense product stays on the array however small that is: the lanes' rate of one
- * multiply-add a cycle says nothing of whether a real vector unit could be fed for it. */
-static bool wastes_the_array(const Kernel *kernel, const Target *target)
-{
-    const double least_use = 0.25;
-    const TargetFormat *format = tiling_matrix_format(kernel, target);
-    int64_t sizes[ROLE_COUNT] = {1, 1, 1, 1};
-    double macs = 1;
-    for (int a = 0; a < kernel->nest.rank; a++) {
-        sizes[kernel_axis_role(kernel, a)] *= kernel->nest.dims[a];
-        macs *= (double)kernel->nest.dims[a];
-    }
-    double cycles = systolic_product_cycles(target, format, sizes);
-    return sizes[ROLE_M] == 1 || sizes[ROLE_N] == 1 ||
-           macs < least_use * cycles * format->rate *
-                      (double)(target->matrix.rows * target->matrix.cols);
-}
-
 static bool choose(Finalists *finalists, const Kernel *kernel, const PassContext *context,
                    Error *error)
 {
     (void)error;
-    bool has_format = tiling_matrix_format(kernel, context->target);
-    const bool tries[] = {[MAP_MATRIX] = has_format,
-                          [MAP_MATRIX_SWAPPED] = has_format && context->search_tiles,
-                          [MAP_VECTOR] =
-                              !has_format ||
-                              (context->search_tiles && wastes_the_array(kernel, context->target))};
+    const TargetFormat *format = tiling_matrix_format(kernel, context->target);
+    Product product = estimate_arithmetic(kernel, NULL).product;
+    const bool tries[] = {[MAP_MATRIX] = format != NULL,
+                          [MAP_MATRIX_SWAPPED] = format && context->search_tiles,
+                          [MAP_VECTOR] = !format || (context->search_tiles &&
+                                                     systolic_estimator.suits_lanes(
+                                                         context->target, format, &product))};
     for (ContractionMapping mapping = MAP_MATRIX; mapping <= MAP_VECTOR; mapping++) {
         if (tiling_tries(kernel, mapping, tries[mapping]))
             try_mapping(finalists, kernel, context, mapping);

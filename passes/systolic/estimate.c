@@ -3,15 +3,25 @@
 
 #include "passes/estimate.h"
 #include "passes/residents.h"
-#include "passes/systolic/systolic.h"
 #include "targets/systolic_cost.h"
 
-double systolic_product_cycles(const Target *target, const TargetFormat *format,
-                               const int64_t *sizes)
+/* How long a product occupies one core's arrays, with the better operand held. */
+static double array_cycles(const Target *target, const TargetFormat *format, const int64_t *sizes)
 {
     const int64_t swapped[] = {sizes[ROLE_BATCH], sizes[ROLE_N], sizes[ROLE_M], sizes[ROLE_K]};
     return fmin(systolic_matrix_cycles(target, format, sizes).occupied,
                 systolic_matrix_cycles(target, format, swapped).occupied);
+}
+
+/* The lanes are for products by a vector, such as a depthwise conv's, and others that leave most of
+ * the array idle. A dense product stays on the array however small that is: the lanes' rate of one
+ * multiply-add a cycle says nothing of whether a real vector unit could be fed for it. */
+static bool suits_lanes(const Target *target, const TargetFormat *format, const Product *product)
+{
+    const double least_use = 0.25;
+    double peak = format->rate * (double)(target->matrix.rows * target->matrix.cols);
+    return product->sizes[ROLE_M] == 1 || product->sizes[ROLE_N] == 1 ||
+           estimate_macs(product) < least_use * array_cycles(target, format, product->sizes) * peak;
 }
 
 /* The last results have to cross the array. */
@@ -23,7 +33,7 @@ static double drain_cycles(const Target *target)
 static double matrix_cycles(const Target *target, const TargetFormat *format,
                             const Product *product)
 {
-    return systolic_product_cycles(target, format, product->sizes) / (double)target->cores.count +
+    return array_cycles(target, format, product->sizes) / (double)target->cores.count +
            drain_cycles(target);
 }
 
@@ -45,4 +55,4 @@ static int64_t chip_bytes(const Target *target)
 }
 
 const Estimator systolic_estimator = {matrix_cycles, start_cycles, chip_bytes,
-                                      .hidden_cycles = hidden_cycles};
+                                      .hidden_cycles = hidden_cycles, .suits_lanes = suits_lanes};

@@ -7,10 +7,6 @@
 /* With more, the sequencer would stall on one unit's queue before it had fed the next. */
 enum { MOST_PIECES = 8 };
 
-/* How long a product occupies one core's arrays, with the better operand held. */
-double systolic_product_cycles(const Target *target, const TargetFormat *format,
-                               const int64_t *sizes);
-
 /* As TileSpace.cost. */
 double systolic_tiling_cost(const TileSpace *space, const TilePlan *plan, Tiling *tiling);
 

@@ -197,3 +197,20 @@ def test_a_simt_thread_holds_a_head_of_128():
 def test_simt_joins_only_where_enough_queries_share_the_work(queries, is_joined):
     save(attention(heads=8, queries=queries, keys=2048, size=64, dtype=np.float16).model)
     assert is_one_kernel(report("profile", MODEL, "-t", "simt")) == is_joined
+
+
+@pytest.mark.parametrize(("heads", "cores"), [(1, 3), (5, 3), (4, 2)])
+@pytest.mark.parametrize("mask", [None, added(causal(515, 515))])
+def test_cores_keep_their_own_heads_or_queries(heads, cores, mask):
+    b = Builder()
+    q, k, v = (b.input(name, b.normal(heads, 515, 16)) for name in "qkv")
+    q = b.op("MatMul", q, b.normal(16, 16, scale=0.1))
+    scores = b.op("MatMul", q, b.op("Transpose", k, perm=[0, 2, 1]), name="scores")
+    weights = b.op("Softmax", mask(b, scores) if mask else scores, axis=-1, name="softmax")
+    y = b.op("MatMul", b.op("MatMul", weights, v, name="mix"), b.normal(16, 16))
+    machine = ["matrix.rows=16", "matrix.cols=16", f"cores.count={cores}", "dram.latency=9us"]
+    options = [word for setting in machine for word in ("--set", setting)]
+    for pin in [], TILES:
+        assert is_one_kernel(check(b.finish(y), "systolic", *options, *pin))
+    kernels = report("compile", MODEL, "-t", "systolic", *options, "--explain")["explanation"]
+    assert [k["fixed_cores"] for k in kernels["kernels"]] == [cores] * 3
