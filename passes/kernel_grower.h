@@ -1,5 +1,6 @@
 /* A graph while it is split into kernels. kernel_visit.c decides what must be stored where, and
- * kernel_grow.c finds what each such kernel can compute on the way. */
+ * kernel_grow.c finds what each such kernel can compute on the way, and kernel_join.c takes each
+ * such op in. */
 #ifndef KILN_PASSES_KERNEL_GROWER_H
 #define KILN_PASSES_KERNEL_GROWER_H
 
@@ -50,6 +51,13 @@ void grower_count_use(Grower *g, IrValue value);
 bool grower_add_member(Grower *g, IrValue value);
 /* Grows the kernel, and visits it. */
 bool grower_finish(Grower *g, IrValue tensor, TileTurn turn);
+
+int grower_add_request(Grower *g, IrValue value, Use use, const IndexMap *map);
+KernelStep *grower_settle(Grower *g, Request *request, KernelStepKind kind);
+IrValue grower_skip_reshapes(const Grower *g, IrValue value);
+void grower_read_tensor(Grower *g, Request *request, IrValue tensor);
+/* For a request that has a coordinate for each dimension. CUT_NONE if its op has joined. */
+KernelCut grower_join(Grower *g, Request *request);
 
 /* Gives homes to the parts of concats. The outputs have been marked as stored. */
 void grower_find_homes(Grower *g);

@@ -6,181 +6,14 @@
  * graph changes only if the peak falls, or failing that the bytes by which it overflows the chip.
  *
  * Where kernels overlap and the chip has room to spare, independent ones are then interleaved.
- *
- * A task is the kernels that run at one value's place. Nothing moves across the edge of a region.
- */
+ * Nothing moves across the edge of a region. */
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "passes/kernel_list.h"
+#include "passes/order_tasks.h"
 #include "passes/rebuild.h"
 
 enum { LOOK_AHEAD = 16 };
-
-typedef struct {
-    bool exists;
-    int first_kernel, kernel_count;
-    ARRAY(IrValue) needs, readers; /* other tasks */
-    ARRAY(IrValue) tensors;        /* the temporaries that it touches */
-    int64_t result_bytes, room;    /* the second is the most that it takes to get the first */
-} Task;
-
-/* A tensor is alive from the first task that touches it to the last. */
-typedef struct {
-    int waits;         /* of a task: for so many others, or -1 once it has run */
-    int touchers;      /* of a tensor: how many have yet to run */
-    IrValue remaining; /* those, xored, which names the last of them */
-    bool is_alive;
-} Progress;
-
-typedef struct {
-    int64_t peak;
-    int fullest;     /* the kernel that has it */
-    double overflow; /* summed over the tasks */
-} Pressure;
-
-typedef struct {
-    const PassContext *context;
-    Arena arena;
-    KernelList list;
-    int64_t chip_bytes;
-    int64_t spare_bytes; /* of those, how many may be filled for the sake of overlap */
-    int count;           /* of tasks */
-    Task *tasks;
-    Progress *progress;
-    IrValue *stamps; /* 1 + the task that met each value last */
-    int *buckets;
-} Orderer;
-
-static const IrNode *node_of(const Orderer *o, IrValue value)
-{
-    return o->list.users.nodes[value];
-}
-
-static bool is_new_to(Orderer *o, IrValue task, IrValue value)
-{
-    bool is_new = o->stamps[value] != task + 1;
-    o->stamps[value] = task + 1;
-    return is_new;
-}
-
-static bool add_needs(Orderer *o, IrValue task, IrValue member)
-{
-    const IrNode *node = node_of(o, member);
-    bool ok = true;
-    for (int i = 0; i < node->input_count && ok; i++) {
-        IrValue input = node->inputs[i];
-        if (o->tasks[input].exists && is_new_to(o, task, input))
-            ok = ARRAY_PUSH(&o->arena, &o->tasks[task].needs, input) &&
-                 ARRAY_PUSH(&o->arena, &o->tasks[input].readers, task);
-    }
-    return ok;
-}
-
-static bool link_task(Orderer *o, IrValue value)
-{
-    const Task *task = &o->tasks[value];
-    bool ok = add_needs(o, value, value);
-    for (int k = 0; k < task->kernel_count; k++) {
-        const ListedKernel *kernel = &o->list.kernels.items[task->first_kernel + k];
-        for (int m = 0; m < kernel->member_count && ok; m++)
-            ok = kernel->members[m] >= value || add_needs(o, value, kernel->members[m]);
-    }
-    return ok;
-}
-
-static bool list_tensors(Orderer *o, IrValue value)
-{
-    Task *task = &o->tasks[value];
-    bool ok = true;
-    for (int k = 0; k < task->kernel_count; k++) {
-        const ListedKernel *kernel = &o->list.kernels.items[task->first_kernel + k];
-        for (int i = -1; i < kernel->load_count && ok; i++) {
-            IrValue tensor = i < 0 ? kernel->tensor : kernel->loads[i];
-            if (o->list.lives[tensor].bytes && is_new_to(o, value, tensor))
-                ok = ARRAY_PUSH(&o->arena, &task->tensors, tensor);
-        }
-    }
-    return ok;
-}
-
-static bool find_tasks(Orderer *o)
-{
-    int values = o->list.users.count;
-    for (int k = o->list.kernels.count - 1; k >= 0; k--) {
-        Task *task = &o->tasks[o->list.kernels.items[k].position];
-        task->first_kernel = k;
-        task->kernel_count++;
-    }
-    bool ok = true;
-    for (IrValue v = 0; v < values && ok; v++) {
-        const IrNode *node = node_of(o, v);
-        o->tasks[v].exists = o->tasks[v].kernel_count || ir_has_trait(node, IR_CONTROL) ||
-                             (node->op == IR_CONCAT && !node->is_constant);
-        o->count += o->tasks[v].exists;
-        ok = !o->tasks[v].exists || link_task(o, v);
-    }
-    memset(o->stamps, 0, (size_t)values * sizeof *o->stamps);
-    for (IrValue v = 0; v < values && ok; v++)
-        ok = list_tensors(o, v);
-    return ok;
-}
-
-static void reset(Orderer *o)
-{
-    memset(o->progress, 0, (size_t)o->list.users.count * sizeof(Progress));
-    for (IrValue v = 0; v < o->list.users.count; v++) {
-        const Task *task = &o->tasks[v];
-        o->progress[v].waits = task->needs.count;
-        for (int i = 0; i < task->tensors.count; i++) {
-            o->progress[task->tensors.items[i]].touchers++;
-            o->progress[task->tensors.items[i]].remaining ^= v;
-        }
-    }
-}
-
-/* The bytes that a task would take as it starts, and give back as it ends. */
-static void count_bytes(const Orderer *o, IrValue value, int64_t *taken, int64_t *freed)
-{
-    const Task *task = &o->tasks[value];
-    *taken = *freed = 0;
-    for (int i = 0; i < task->tensors.count; i++) {
-        IrValue tensor = task->tensors.items[i];
-        *taken += o->progress[tensor].is_alive ? 0 : o->list.lives[tensor].bytes;
-        *freed += o->progress[tensor].touchers == 1 ? o->list.lives[tensor].bytes : 0;
-    }
-}
-
-static void run(Orderer *o, IrValue value)
-{
-    const Task *task = &o->tasks[value];
-    o->progress[value].waits = -1;
-    for (int i = 0; i < task->readers.count; i++)
-        o->progress[task->readers.items[i]].waits--;
-    for (int i = 0; i < task->tensors.count; i++) {
-        Progress *tensor = &o->progress[task->tensors.items[i]];
-        tensor->is_alive = true;
-        tensor->touchers--;
-        tensor->remaining ^= value;
-    }
-}
-
-static Pressure measure(Orderer *o, const IrValue *order)
-{
-    Pressure pressure = {0};
-    reset(o);
-    for (int64_t i = 0, live = 0, taken, freed; i < o->count; i++, live -= freed) {
-        count_bytes(o, order[i], &taken, &freed);
-        live += taken;
-        pressure.fullest =
-            live > pressure.peak ? o->tasks[order[i]].first_kernel : pressure.fullest;
-        pressure.peak = max_i64(pressure.peak, live);
-        if (o->tasks[order[i]].kernel_count)
-            pressure.overflow += (double)max_i64(live - o->chip_bytes, 0);
-        run(o, order[i]);
-    }
-    return pressure;
-}
 
 /* Only ordinary kernels are weighed, so that a wide concat is not weighed once for each part. */
 static void run_if_free(Orderer *o, IrValue value, IrValue *order, int *count)
@@ -189,20 +22,20 @@ static void run_if_free(Orderer *o, IrValue value, IrValue *order, int *count)
         ir_has_trait(node_of(o, value), IR_CONTROL))
         return;
     int64_t taken, freed;
-    count_bytes(o, value, &taken, &freed);
+    order_count_bytes(o, value, &taken, &freed);
     if (freed >= taken)
-        run(o, order[(*count)++] = value);
+        order_run(o, order[(*count)++] = value);
 }
 
 /* Follows `base`, but after each task runs those that it has made free of charge. */
 static void run_eagerly(Orderer *o, const IrValue *base, IrValue *order)
 {
-    reset(o);
+    order_reset(o);
     for (int next = 0, count = 0, seen = 0; seen < o->count; seen++) {
         while (seen == count && o->progress[base[next]].waits < 0)
             next++;
         if (seen == count)
-            run(o, order[count++] = base[next]);
+            order_run(o, order[count++] = base[next]);
         const Task *task = &o->tasks[order[seen]];
         for (int i = 0; i < task->readers.count; i++)
             run_if_free(o, task->readers.items[i], order, &count);
@@ -234,7 +67,7 @@ static IrValue find_filler(const Orderer *o, const IrValue *tasks, int count, Ir
         if (o->progress[tasks[i]].waits != 0 || (task->kernel_count && reads(o, tasks[i], last)))
             continue;
         int64_t taken, freed;
-        count_bytes(o, tasks[i], &taken, &freed);
+        order_count_bytes(o, tasks[i], &taken, &freed);
         if (i == 0 || taken <= room)
             return tasks[i];
     }
@@ -246,7 +79,7 @@ static IrValue find_filler(const Orderer *o, const IrValue *tasks, int count, Ir
 static bool interleave(Orderer *o, const IrValue *base, IrValue *order)
 {
     bool has_moved = false;
-    reset(o);
+    order_reset(o);
     IrValue last = IR_NONE;
     int64_t live = 0, taken, freed;
     for (int next = 0, count = 0; count < o->count; count++, live += taken - freed) {
@@ -255,8 +88,8 @@ static bool interleave(Orderer *o, const IrValue *base, IrValue *order)
         IrValue task = find_filler(o, base + next, o->count - next, last, o->spare_bytes - live);
         has_moved |= task != base[next];
         last = o->tasks[task].kernel_count || reads(o, task, last) ? task : last;
-        count_bytes(o, task, &taken, &freed);
-        run(o, order[count] = task);
+        order_count_bytes(o, task, &taken, &freed);
+        order_run(o, order[count] = task);
     }
     return has_moved;
 }
@@ -377,7 +210,7 @@ static bool reorder(Orderer *o, IrGraph *graph, Error *error)
     o->stamps = ARENA_NEW(&o->arena, IrValue, values);
     o->buckets = ARENA_NEW(&o->arena, int, 2 * values + 3);
     int *keys = ARENA_NEW(&o->arena, int, values);
-    if (!o->tasks || !o->progress || !o->stamps || !o->buckets || !keys || !find_tasks(o))
+    if (!o->tasks || !o->progress || !o->stamps || !o->buckets || !keys || !order_find_tasks(o))
         return error_no_memory(error);
     IrValue *given = ARENA_NEW(&o->arena, IrValue, 5 * o->count);
     if (!given)
@@ -391,13 +224,13 @@ static bool reorder(Orderer *o, IrGraph *graph, Error *error)
     }
     if (!order_depth_first(o, given, bases[1]))
         return error_no_memory(error);
-    Pressure first = measure(o, given), least = first;
+    Pressure first = order_measure(o, given), least = first;
     const IrValue *best = NULL;
     for (int i = 0; i < COUNT_OF(bases); i++) {
         IrValue *order = spare + i * (ptrdiff_t)o->count;
         run_eagerly(o, bases[i], eager);
         sort_by(o, keys, eager, o->count, order);
-        Pressure pressure = measure(o, order);
+        Pressure pressure = order_measure(o, order);
         if (pressure.peak < least.peak ||
             (pressure.peak == least.peak && pressure.overflow < least.overflow))
             least = pressure, best = order;
@@ -408,7 +241,7 @@ static bool reorder(Orderer *o, IrGraph *graph, Error *error)
                     "most is %" PRId64,
                     first.peak, least.peak);
     if (o->spare_bytes && interleave(o, best ? best : given, eager)) {
-        Pressure pressure = measure(o, eager);
+        Pressure pressure = order_measure(o, eager);
         if (pressure.peak <= max_i64(least.peak, o->spare_bytes) &&
             pressure.overflow <= least.overflow)
             best = eager;

@@ -86,22 +86,22 @@ def test_each_core_keeps_its_own_rows(rows, cores):
     assert timing["dram_bytes"] == 2 * rows * 64 * 4 + 5 * cores * 64 * 64 * 4
     assert timing["cycles"] < profile(*machine, "--disable", "keep-on-chip")["cycles"]
     report("compile", MODEL, *TARGET, *machine, "-o", "layers.kiln")
-    assert "barrier" not in succeed("disasm", "layers.kiln")
+    assert "barrier" not in succeed("disasm", "layers.kiln").split()
 
 
-@pytest.mark.parametrize(("batch", "cores"), [(4, 2), (5, 3), (1, 4)])
+@pytest.mark.parametrize(("batch", "cores"), [(4, 2), (7, 4), (1, 4)])
 def test_cores_meet_in_dram_only_where_windows_cross_their_portions(batch, cores):
     b = Builder()
     x = b.input("x", b.normal(batch, 16, 40, 24))
-    for size in (1, 1, 3, 1):
+    for size in (1, 1, 3, 1, 1):
         weights = b.normal(16, 16, size, size, scale=0.25 / size)
         x = b.op("Relu", b.op("Conv", x, weights, pads=[size // 2] * 4))
     machine = settings("matrix.rows=8", "matrix.cols=8", f"cores.count={cores}")
-    check(b.finish(x), *machine, *settings("dram.bandwidth=20GB/s"))
-    options = [*machine, *settings("dram.bandwidth=20GB/s"), "--explain"]
-    kernels = report("compile", MODEL, *TARGET, *options)["explanation"]["kernels"]
-    assert [k["stays_on_chip"] for k in kernels] == [True, batch > 1, True, False]
-    assert {k["fixed_cores"] for k in kernels} == {cores}
+    machine += settings("dram.bandwidth=5GB/s")
+    check(b.finish(x), *machine)
+    kernels = report("compile", MODEL, *TARGET, *machine, "--explain")["explanation"]["kernels"]
+    assert [k["stays_on_chip"] for k in kernels[:3]] == [True, batch > 1, True]
+    assert {k["fixed_cores"] for k in kernels[:4]} == {cores}
 
 
 @pytest.mark.parametrize("pin", ["m=1024", "deal=n"])

@@ -199,7 +199,7 @@ def test_simt_joins_only_where_enough_queries_share_the_work(queries, is_joined)
     assert is_one_kernel(report("profile", MODEL, "-t", "simt")) == is_joined
 
 
-@pytest.mark.parametrize(("heads", "cores"), [(1, 3), (5, 3), (4, 2)])
+@pytest.mark.parametrize(("heads", "cores"), [(1, 3), (7, 4), (4, 2)])
 @pytest.mark.parametrize("mask", [None, added(causal(515, 515))])
 def test_cores_keep_their_own_heads_or_queries(heads, cores, mask):
     b = Builder()
@@ -208,7 +208,7 @@ def test_cores_keep_their_own_heads_or_queries(heads, cores, mask):
     scores = b.op("MatMul", q, b.op("Transpose", k, perm=[0, 2, 1]), name="scores")
     weights = b.op("Softmax", mask(b, scores) if mask else scores, axis=-1, name="softmax")
     y = b.op("MatMul", b.op("MatMul", weights, v, name="mix"), b.normal(16, 16))
-    machine = ["matrix.rows=16", "matrix.cols=16", f"cores.count={cores}", "dram.latency=9us"]
+    machine = ["matrix.rows=16", "matrix.cols=16", f"cores.count={cores}", "dram.latency=40us"]
     options = [word for setting in machine for word in ("--set", setting)]
     for pin in [], TILES:
         assert is_one_kernel(check(b.finish(y), "systolic", *options, *pin))
