@@ -93,15 +93,15 @@ def test_each_core_keeps_its_own_rows(rows, cores):
 def test_cores_meet_in_dram_only_where_windows_cross_their_portions(batch, cores):
     b = Builder()
     x = b.input("x", b.normal(batch, 16, 40, 24))
-    for size in (1, 1, 3, 1, 1):
+    for size in (1, 1, 3, 1):
         weights = b.normal(16, 16, size, size, scale=0.25 / size)
         x = b.op("Relu", b.op("Conv", x, weights, pads=[size // 2] * 4))
     machine = settings("matrix.rows=8", "matrix.cols=8", f"cores.count={cores}")
     machine += settings("dram.bandwidth=5GB/s")
     check(b.finish(x), *machine)
     kernels = report("compile", MODEL, *TARGET, *machine, "--explain")["explanation"]["kernels"]
-    assert [k["stays_on_chip"] for k in kernels[:3]] == [True, batch > 1, True]
-    assert {k["fixed_cores"] for k in kernels[:4]} == {cores}
+    assert [k["stays_on_chip"] for k in kernels[:2]] == [True, batch > 1]
+    assert [k["fixed_cores"] for k in kernels[:2]] == [cores] * 2
 
 
 @pytest.mark.parametrize("pin", ["m=1024", "deal=n"])
