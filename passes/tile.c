@@ -1,5 +1,6 @@
 /* Tile: lowers a graph to the tile IR. Each stored value becomes a tensor, and each kernel loops
  * over tiles. */
+#include "passes/estimate.h"
 #include "passes/family.h"
 #include "passes/kernel_writer.h"
 #include "passes/pins.h"
@@ -233,6 +234,19 @@ static bool keep_recipes(IrGraph *graph, TileProgram *program, Error *error)
     return true;
 }
 
+static bool expect_kernel(void *context, const Kernel *found, Error *error)
+{
+    Lowering *l = context;
+    if (found->mark.kind)
+        return true;
+    if (!arrange(l, found, error))
+        return ir_blame_node(ir_graph_node(l->graph, found->anchor), error);
+    const Target *target = l->context->target;
+    Work work = estimate_kernel(found, l->graph, target);
+    estimate_add_tensor(&work, target, estimate_stored_bytes(found));
+    return tile_expect(&l->chooser, l->kernel, estimate_cycles(target, &work), error);
+}
+
 /* What must be known of the whole graph before any kernel is tiled. */
 static bool look_ahead(Lowering *l, Error *error)
 {
@@ -241,6 +255,8 @@ static bool look_ahead(Lowering *l, Error *error)
     return (l->claims = pins_find_claims(l->graph, context, &l->scratch, error)) &&
            (!context->keeps_on_chip || !residents_capacity(context->target) ||
             residents_choose(&l->residents, l->graph, context, l->claims, &l->scratch, error)) &&
+           (!context->search_tiles || !family->trial_effort ||
+            kernels_visit(l->graph, family->kernel_rules, expect_kernel, l, error)) &&
            (!family->survey ||
             (l->chooser.surveyed = family->survey(l->graph, context, &l->scratch, error)));
 }
@@ -259,6 +275,7 @@ bool pass_tile(IrModule *module, const PassContext *context, Error *error)
               error_no_memory(error);
     const PassFamily *family = pass_family(context->target);
     ok = ok && look_ahead(&l, error);
+    l.visit = 0;
     ok = ok && kernels_visit(graph, family->kernel_rules, lower_kernel, &l, error);
     if (ok) {
         put_in_order(l.program, l.first_output + graph->outputs.count);

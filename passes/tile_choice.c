@@ -1,14 +1,15 @@
 #include "passes/tile_choice.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "passes/family.h"
 #include "passes/pins.h"
 
-/* In the units of trial_effort. The allowance of a kernel shrinks with the number of forms before
- * it, so that all the trials of a model take a time that grows only as its logarithm. */
-enum { FIRST_ALLOWANCE = 100000, FORMS_TO_HALVE = 1, EXPLAINING_ALLOWANCE = 500000 };
+/* In the units of trial_effort. The nth form of kernel adds an nth of the first allowance, so that
+ * all the trials of a model take a time that grows only as its logarithm. */
+enum { FIRST_ALLOWANCE = 100000, EXPLAINING_ALLOWANCE = 500000 };
 
 static bool gather_finalists(Finalists *finalists, const Kernel *kernel, PassContext context,
                              Error *error)
@@ -111,12 +112,45 @@ static bool search(TileChooser *chooser, const Contest *contest, TileChoice *cho
     if (!finalists->count)
         return contest->kernel->pin.is_set ? refuse_pin(finalists, contest, error)
                                            : tiling_fail(error);
-    double allowance = FIRST_ALLOWANCE / (1 + (double)chooser->choices.count / FORMS_TO_HALVE);
-    if (!finalists_rank(finalists, contest, context->search_tiles ? allowance : 0, error))
+    double share = choice->cycles > 0 ? sqrt(choice->cycles) / chooser->weight : 0;
+    if (!finalists_rank(finalists, contest, fmin(share * chooser->allowance, FIRST_ALLOWANCE),
+                        error))
         return false;
-    *choice = (TileChoice){finalists->items->tiling};
+    choice->tiling = finalists->items->tiling;
+    choice->is_made = true;
     return !context->explanation ||
            explain(choice, finalists->items, finalists->count, contest, error);
+}
+
+/* That of the kernel's form, which is new if it is the first. NULL on failure. */
+static TileChoice *find_choice(TileChooser *chooser, const Kernel *kernel, Error *error)
+{
+    Text *key = &chooser->key;
+    key->length = 0;
+    kernel_add_to_key(key, kernel);
+    int64_t known =
+        key->failed ? TABLE_MISSING : table_get(&chooser->forms, key->data, key->length);
+    if (known != TABLE_MISSING)
+        return &chooser->choices.items[known];
+    if (key->failed ||
+        !table_put(&chooser->forms, chooser->arena, key->data, key->length,
+                   chooser->choices.count) ||
+        !ARRAY_PUSH(chooser->arena, &chooser->choices, (TileChoice){0})) {
+        error_no_memory(error);
+        return NULL;
+    }
+    chooser->allowance += FIRST_ALLOWANCE / (double)chooser->choices.count;
+    return &chooser->choices.items[chooser->choices.count - 1];
+}
+
+bool tile_expect(TileChooser *chooser, const Kernel *kernel, double cycles, Error *error)
+{
+    TileChoice *choice = find_choice(chooser, kernel, error);
+    if (!choice)
+        return false;
+    chooser->weight += sqrt(choice->cycles + cycles) - sqrt(choice->cycles);
+    choice->cycles += cycles;
+    return true;
 }
 
 const TileChoice *tile_choose(TileChooser *chooser, const Contest *contest, Error *error)
@@ -129,22 +163,8 @@ const TileChoice *tile_choose(TileChooser *chooser, const Contest *contest, Erro
                    ? choice
                    : NULL;
     }
-    Text *key = &chooser->key;
-    key->length = 0;
-    kernel_add_to_key(key, contest->kernel);
-    int64_t known =
-        key->failed ? TABLE_MISSING : table_get(&chooser->forms, key->data, key->length);
-    if (known != TABLE_MISSING)
-        return &chooser->choices.items[known];
-    TileChoice choice;
-    if (!search(chooser, contest, &choice, error))
-        return NULL;
-    if (key->failed ||
-        !table_put(&chooser->forms, chooser->arena, key->data, key->length,
-                   chooser->choices.count) ||
-        !ARRAY_PUSH(chooser->arena, &chooser->choices, choice))
-        error_no_memory(error);
-    return error_failed(error) ? NULL : &chooser->choices.items[chooser->choices.count - 1];
+    TileChoice *choice = find_choice(chooser, contest->kernel, error);
+    return choice && (choice->is_made || search(chooser, contest, choice, error)) ? choice : NULL;
 }
 
 void tile_chooser_free(TileChooser *chooser)

@@ -8,6 +8,8 @@
 typedef struct {
     KernelTiling tiling;
     ExplainedKernel explained; /* its axes and tiles, if there is an explanation */
+    double cycles;             /* estimated, of all kernels of its form */
+    bool is_made;
 } TileChoice;
 
 /* Starts zeroed but for its arena. */
@@ -15,12 +17,15 @@ typedef struct {
     Arena *arena;
     Table forms; /* from a kernel's key to its choice */
     ARRAY(TileChoice) choices;
+    double weight, allowance; /* of all forms; each weighs the square root of its cycles */
     Text key;
     Finalists *finalists;
     const KernelTiling *surveyed; /* the next kernel's, if the family chooses them all at once */
     TileChoice last_surveyed;
 } TileChooser;
 
+/* Kernels that are announced before any is chosen share the trials by their estimated cycles. */
+bool tile_expect(TileChooser *chooser, const Kernel *kernel, double cycles, Error *error);
 /* The choice lasts until the next call. NULL on failure. */
 const TileChoice *tile_choose(TileChooser *chooser, const Contest *contest, Error *error);
 void tile_chooser_free(TileChooser *chooser);
