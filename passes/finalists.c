@@ -3,10 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "ir/builder.h"
-#include "passes/family.h"
-#include "passes/kernel_writer.h"
-
+/* A trial that would take more than this part of the allowance is abridged, down to the least. */
+enum { WANTED_TRIALS = 24, LEAST_TRIAL_EFFORT = 500 };
 enum { MOST_TRIALS = MOST_FINALISTS * 3 / 4, LOOK_EFFORT = 150 };
 /* The part of the allowance for estimates alone, and how near the lead a tiling must be for its
  * neighbours to matter. */
@@ -63,80 +61,13 @@ void finalists_offer_whole(Finalists *finalists, const RankedTiling *ranked, con
         finalists_offer(finalists, &(KernelTiling){.parts = {ranked->tiling}}, ranked->cost, space);
 }
 
-/* A kernel on its own, whose accesses name the tensors of its program directly. */
-typedef struct {
-    Kernel kernel, parts[PART_COUNT];
-    int tensors[KERNEL_MAX_STEPS + 2], sources[KERNEL_MAX_STEPS + 1];
-} Trial;
-
-static bool adopt_tensor(Trial *trial, IrModule *module, const Contest *contest, int source,
-                         KernelAccess *access, Error *error)
-{
-    int index = 0;
-    while (index < module->tiles->tensors.count && trial->sources[index] != source)
-        index++;
-    access->tensor = trial->tensors[index] = index;
-    access->turn = (TileTurn){0};
-    trial->sources[index] = source;
-    TileTensor tensor = contest->tensors[source];
-    if (index < module->tiles->tensors.count)
-        return true;
-    if (tensor.kind == TILE_CONSTANT) /* its values are absent */
-        tensor.value = ir_borrowed_constant(&(IrBuilder){module->graph, error}, tensor.dtype,
-                                            tensor.shape, NULL);
-    else if (tensor.kind != TILE_RESIDENT)
-        tensor.kind = TILE_TEMPORARY;
-    return !error_failed(error) &&
-           ARRAY_PUSH(&module->graph->arena, &module->tiles->tensors, tensor);
-}
-
-static bool write_trial(Trial *trial, IrModule *module, const Contest *contest,
-                        const KernelTiling *tiling, Error *error)
-{
-    Kernel *kernel = &trial->kernel;
-    *kernel = *contest->kernel;
-    bool ok = (module->tiles = ARENA_NEW(&module->graph->arena, TileProgram, 1)) &&
-              adopt_tensor(trial, module, contest, contest->destination, &kernel->store, error);
-    for (KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count && ok;
-         step++) {
-        step->access.turn = (TileTurn){0};
-        ok = !kernel_step_is_transfer(step) ||
-             adopt_tensor(trial, module, contest, contest->of_values[step->access.tensor],
-                          &step->access, error);
-    }
-    KernelWriter writer = {module->tiles,  &module->graph->arena,        contest->context->target,
-                           trial->tensors, COUNT_OF(trial->tensors) - 1, trial->parts};
-    return (ok || error_no_memory(error)) &&
-           kernel_write(&writer, (TileKernel){"trial"}, kernel, tiling, 0, error);
-}
-
-static double effort_of(const Finalist *finalist, const Contest *contest)
-{
-    const PassFamily *family = pass_family(contest->context->target);
-    return family->trial_effort && contest->context->time_module
-               ? family->trial_effort(contest->kernel, &finalist->tiling)
-               : INFINITY;
-}
-
-/* A tiling that does not compile only loses. If it is chosen all the same, the error comes then. */
 bool finalist_time(Finalist *finalist, const Contest *contest, double allowance, Error *error)
 {
-    if (finalist->cycles || (finalist->effort = effort_of(finalist, contest)) > allowance)
-        return true;
-    Error failure = {0};
-    Trial *trial = malloc(sizeof *trial);
-    IrModule module = {ir_graph_create(&failure)};
-    if (!trial)
-        error_no_memory(&failure);
-    if (trial && module.graph && write_trial(trial, &module, contest, &finalist->tiling, &failure))
-        contest->context->time_module(module, contest->context, &finalist->cycles, &failure);
-    else
-        ir_graph_destroy(module.graph);
-    free(trial);
-    finalist->cycles = error_failed(&failure) ? INT64_MAX : finalist->cycles;
-    bool ok = failure.code != ERROR_MEMORY || error_no_memory(error);
-    error_clear(&failure);
-    return ok;
+    if (finalist->is_abridged)
+        finalist->cycles = 0, finalist->is_abridged = false;
+    return finalist->cycles ||
+           trial_estimate_effort(contest, contest->kernel, &finalist->tiling) > allowance ||
+           trial_time(contest, contest->kernel, &finalist->tiling, &finalist->cycles, error);
 }
 
 static bool has_run(const Finalist *finalist)
@@ -183,6 +114,8 @@ typedef struct {
     Finalists *finalists;
     const Contest *contest;
     double allowance;
+    double trial_allowance;
+    Kernel *abridged;
     double cost;     /* the leader's */
     TileSpace space; /* that of the one whose neighbours are being offered */
 } Race;
@@ -241,45 +174,104 @@ static void put_back_the_like(Race *race, const Finalist *timed)
     }
 }
 
+/* Sets the nest of `race->abridged` for a finalist's trial, and returns the effort of that. Turns
+ * of the outer loops are left out, since they are much alike. Each core keeps at least two, and
+ * panels their whole rows. */
+static double abridge(Race *race, const Finalist *finalist)
+{
+    const Contest *contest = race->contest;
+    const Tiling *tiling = finalist->tiling.parts;
+    Kernel *kernel = race->abridged;
+    kernel->nest = contest->kernel->nest;
+    double effort = trial_estimate_effort(contest, kernel, &finalist->tiling);
+    if (!finalist->space.cost || tiling->spread.kind != SPREAD_NONE)
+        return effort;
+    uint32_t kept = kernel->portion.block ? 1u << kernel->portion.axis : 0;
+    for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count; step++)
+        kept |= step->access.is_packable && step->axes & kernel->reduced ? step->axes : 0;
+    for (int i = 0; i < tiling->order_count && effort > race->trial_allowance; i++) {
+        int axis = tiling->order[i];
+        int64_t turns = ceil_div(kernel->nest.dims[axis], tiling->sizes[axis]);
+        int64_t round = i < tiling->dealt ? contest->context->target->cores.count : 1;
+        int64_t wanted =
+            max_i64((int64_t)((double)turns * race->trial_allowance / effort), 2 * round);
+        if (axes_have(kept, axis) || wanted >= turns)
+            continue;
+        kernel->nest.dims[axis] -= (turns - wanted) / round * round * tiling->sizes[axis];
+        effort = trial_estimate_effort(contest, kernel, &finalist->tiling);
+    }
+    return effort;
+}
+
+/* The cost model says how much longer the whole kernel takes than an abridged one. */
+static bool run_trial(Race *race, Finalist *finalist, Error *error)
+{
+    const Kernel *whole = race->contest->kernel;
+    finalist->effort = trial_estimate_effort(race->contest, whole, &finalist->tiling);
+    race->allowance -= abridge(race, finalist);
+    if (!trial_time(race->contest, race->abridged, &finalist->tiling, &finalist->cycles, error))
+        return false;
+    finalist->is_abridged = !shape_equal(&whole->nest, &race->abridged->nest);
+    if (finalist->is_abridged && has_run(finalist)) {
+        TileSpace space = finalist->space;
+        double cycles = (double)finalist->cycles * tiling_cost(&space, finalist->tiling.parts);
+        space.kernel = race->abridged;
+        cycles /= tiling_cost(&space, finalist->tiling.parts);
+        finalist->cycles = cycles >= 1 && cycles < 0x1p62 ? (int64_t)cycles : INT64_MAX;
+    }
+    return true;
+}
+
 /* The untimed one with the lowest estimate of those that can be afforded, or NULL. */
-static Finalist *next_to_time(const Race *race)
+static Finalist *next_to_time(Race *race)
 {
     Finalist *next = NULL, *begin = race->finalists->items;
     for (Finalist *f = begin; f < begin + race->finalists->count; f++) {
         if (!f->cycles && (!next || f->cost + f->setback < next->cost + next->setback) &&
-            f->cost <= MARGIN * race->cost && effort_of(f, race->contest) <= race->allowance)
+            f->cost <= MARGIN * race->cost && abridge(race, f) <= race->allowance)
             next = f;
     }
     return next;
 }
 
-bool finalists_rank(Finalists *finalists, const Contest *contest, double allowance, Error *error)
+static bool run_trials(Race *race, Error *error)
 {
-    Race race = {finalists, contest, allowance};
-    refine_estimates(&race);
-    sort(finalists);
-    race.cost = finalists->items->cost;
+    Finalists *finalists = race->finalists;
     /* One trial would rank nothing, and one that left out the favourite might do harm. */
-    if (2 * effort_of(finalists->items, contest) > race.allowance)
+    if (2 * abridge(race, finalists->items) > race->allowance)
         return true;
     const Finalist *leader = NULL; /* one that has been timed keeps its place */
     for (int trials = 0; trials < MOST_TRIALS; trials++) {
-        Finalist *next = next_to_time(&race);
+        Finalist *next = next_to_time(race);
         if (!next)
             break;
-        if (!finalist_time(next, contest, race.allowance, error))
+        if (!run_trial(race, next, error))
             return false;
-        race.allowance -= next->effort;
-        put_back_the_like(&race, next);
+        put_back_the_like(race, next);
         if (!has_run(next))
             continue;
         if (!leader || score_of(next) < score_of(leader))
-            leader = next, race.cost = next->cost;
+            leader = next, race->cost = next->cost;
         if (score_of(next) < CLOSE * score_of(leader))
-            look_around(&race, next);
+            look_around(race, next);
     }
     for (Finalist *f = finalists->items; f < finalists->items + finalists->count && leader; f++)
         f->is_passed_over = has_run(f) && f->cycles < leader->cycles;
     sort(finalists);
     return true;
+}
+
+bool finalists_rank(Finalists *finalists, const Contest *contest, double allowance, Error *error)
+{
+    Race race = {finalists, contest, allowance, fmax(allowance / WANTED_TRIALS, LEAST_TRIAL_EFFORT),
+                 malloc(sizeof(Kernel))};
+    if (!race.abridged)
+        return error_no_memory(error);
+    *race.abridged = *contest->kernel;
+    refine_estimates(&race);
+    sort(finalists);
+    race.cost = finalists->items->cost;
+    bool ok = run_trials(&race, error);
+    free(race.abridged);
+    return ok;
 }

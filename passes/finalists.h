@@ -6,6 +6,7 @@
 #define KILN_PASSES_FINALISTS_H
 
 #include "passes/tiling_search.h"
+#include "passes/trial.h"
 
 enum { MOST_FINALISTS = 256, RANKED_FINALISTS = 4 };
 
@@ -14,7 +15,8 @@ typedef struct {
     double cost;
     TileSpace space;     /* where its neighbours are; without a cost function it has none */
     int64_t cycles;      /* 0 until it is timed, and INT64_MAX if it does not compile */
-    double effort;       /* that the timing took */
+    bool is_abridged;    /* its cycles are scaled up from a trial of fewer turns */
+    double effort;       /* of timing it whole */
     bool is_surrounded;  /* its neighbours have been offered */
     bool is_passed_over; /* it is faster, but by less than it pays more in toll */
     double setback;      /* adds to its cost in the queue for trials */
@@ -32,19 +34,10 @@ void finalists_offer(Finalists *finalists, const KernelTiling *tiling, double co
 void finalists_offer_whole(Finalists *finalists, const RankedTiling *ranked,
                            const TileSpace *space);
 
-/* A kernel, and the tensors that it touches in the program that it is for. */
-typedef struct {
-    const Kernel *kernel;
-    const PassContext *context;
-    const TileTensor *tensors;
-    const int *of_values;
-    int destination;
-} Contest;
-
 /* Puts the best RANKED_FINALISTS first, in order. `allowance` is in the units of
  * PassFamily.trial_effort. */
 bool finalists_rank(Finalists *finalists, const Contest *contest, double allowance, Error *error);
-/* Sets the cycles of one that has none, unless that takes more effort than `allowance`. */
+/* Gives one the cycles of the whole kernel, or 0 if that takes more effort than `allowance`. */
 bool finalist_time(Finalist *finalist, const Contest *contest, double allowance, Error *error);
 
 #endif

@@ -84,9 +84,10 @@ static bool explain(TileChoice *choice, Finalist *finalists, int count, const Co
     Text text = {0};
     pin_print_sizes(&text, contest->kernel, contest->kernel->nest.dims);
     choice->explained.axes = keep_text(explanation, &text);
-    const Finalist *passed_over = finalists;
-    for (Finalist *f = finalists; f < finalists + count; f++) {
+    Finalist *passed_over = finalists;
+    for (Finalist *f = finalists; f < finalists + count; f++)
         passed_over = f->is_passed_over && f->cycles < passed_over->cycles ? f : passed_over;
+    for (Finalist *f = finalists; f < finalists + count; f++) {
         if (f >= finalists + RANKED_FINALISTS || f->is_passed_over)
             continue;
         if (!finalist_time(f, contest, EXPLAINING_ALLOWANCE, error))
@@ -96,6 +97,9 @@ static bool explain(TileChoice *choice, Finalist *finalists, int count, const Co
             !ARRAY_PUSH(&explanation->arena, &choice->explained.tiles, tile))
             return error_no_memory(error);
     }
+    if (passed_over != finalists &&
+        !finalist_time(passed_over, contest, EXPLAINING_ALLOWANCE, error))
+        return false;
     if (passed_over != finalists)
         choice->explained.passed_over = explain_tile(passed_over, contest);
     return true;

@@ -241,6 +241,19 @@ void tiling_search(const TileSpace *space, ContractionRole outer, RankedTiling *
     search_order(&s, s.kernel->pin.outer ? s.kernel->pin.outer : outer, best);
 }
 
+double tiling_cost(const TileSpace *space, const Tiling *tiling)
+{
+    TileSpace fixed = *space;
+    fixed.copies = fixed.least_copies = tiling->stages;
+    fixed.dealt = 1 + (int)tiling_dealt_class(tiling, space->kernel);
+    Placement placement;
+    pass_family(space->target)->place(&placement, space->kernel, space->mapping);
+    TilePlan plan;
+    tile_plan(&plan, space->kernel, &placement, tiling_splits_rows(tiling, space->kernel));
+    Tiling copy = *tiling;
+    return space->cost(&fixed, &plan, &copy);
+}
+
 static bool visit_trial(Search *s, TilingVisitor *visit, void *context)
 {
     RankedTiling ranked = {.cost = cost_of_trial(s)};

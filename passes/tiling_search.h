@@ -51,6 +51,9 @@ typedef struct {
  * kernel's pin. */
 void tiling_search(const TileSpace *space, ContractionRole outer, RankedTiling *best);
 
+/* The cost of a tiling as it is, with its depth and its dealt loop. */
+double tiling_cost(const TileSpace *space, const Tiling *tiling);
+
 /* Visits the tilings that differ from one in a single size, the order, the dealt loop or the depth,
  * and fit. */
 typedef void TilingVisitor(void *context, const RankedTiling *tiling);
