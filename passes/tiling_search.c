@@ -16,7 +16,6 @@ typedef struct {
     int axis_count, axes[MAX_RANK]; /* innermost first */
     int rung_count;
     Rung rungs[MAX_RUNGS];
-
 } Ladder;
 
 typedef struct {
@@ -31,6 +30,7 @@ typedef struct {
     Ladder ladders[ROLE_COUNT];
     TilePlan plans[2]; /* for whole rows, and for split ones */
     Tiling trial;
+    bool centre_overlaps; /* of the neighbours */
 } Search;
 
 /* Without a contraction, the innermost axes of the store and of the largest load are classes of
@@ -211,13 +211,10 @@ static Rungs top_rungs(const Search *s)
     return top;
 }
 
-static void search_order(Search *s, ContractionRole outer, RankedTiling *found)
+static void climb(Search *s, Point best, double hope, RankedTiling *found)
 {
-    set_order(s, outer);
     Rungs top = top_rungs(s);
-    Point best = scan_box(s, (Rungs){{0}}, top, COARSE_STEP, (Point){.cost = INFINITY});
-    /* Climbing gains far less than this, so a start that is so much worse is hopeless. */
-    for (double before = 4 * found->cost; best.cost < before;) {
+    for (double before = hope * found->cost; best.cost < before;) {
         Rungs low, high;
         for (int role = 0; role < ROLE_COUNT; role++) {
             low.at[role] = (int)max_i64(best.rungs.at[role] - CLIMB_REACH, 0);
@@ -230,6 +227,23 @@ static void search_order(Search *s, ContractionRole outer, RankedTiling *found)
         found->cost = try_rungs(s, best.rungs);
         found->tiling = s->trial;
     }
+}
+
+/* Whole rows let loads be hoisted and split ones let results be large, so each has a valley of its
+ * own. Climbing gains far less than the hopes, so a start that is so much worse is left. */
+static void search_order(Search *s, ContractionRole outer, RankedTiling *found)
+{
+    const double first_hope = 4, second_hope = 1.5;
+    const Point nowhere = {.cost = INFINITY};
+    set_order(s, outer);
+    Rungs top = top_rungs(s), whole = {.at[ROLE_K] = top.at[ROLE_K]};
+    Point starts[] = {scan_box(s, whole, top, COARSE_STEP, nowhere), nowhere};
+    top.at[ROLE_K] = (int)max_i64(top.at[ROLE_K] - COARSE_STEP, 0);
+    if (whole.at[ROLE_K])
+        starts[1] = scan_box(s, (Rungs){{0}}, top, COARSE_STEP, nowhere);
+    int first = starts[1].cost < starts[0].cost;
+    climb(s, starts[first], first_hope, found);
+    climb(s, starts[!first], second_hope, found);
 }
 
 void tiling_search(const TileSpace *space, ContractionRole outer, RankedTiling *best)
@@ -254,13 +268,14 @@ double tiling_cost(const TileSpace *space, const Tiling *tiling)
     return space->cost(&fixed, &plan, &copy);
 }
 
+/* Returns whether it fits, with transfers that still overlap if the centre's do. */
 static bool visit_trial(Search *s, TilingVisitor *visit, void *context)
 {
     RankedTiling ranked = {.cost = cost_of_trial(s)};
     ranked.tiling = s->trial;
     if (!isinf(ranked.cost))
         visit(context, &ranked);
-    return !isinf(ranked.cost);
+    return !isinf(ranked.cost) && (s->trial.stages > 1 || !s->centre_overlaps);
 }
 
 static int64_t in_granules(const Search *s, int axis, int64_t size)
@@ -333,7 +348,7 @@ void tiling_neighbours(const TileSpace *space, const Tiling *centre, TilingVisit
     s.trial = *centre;
     const KernelPin *pin = &s.kernel->pin;
     int stages = centre->stages;
-    Tiling start = *centre;
+    s.centre_overlaps = stages > 1;
     for (int a = 0; a < s.kernel->nest.rank; a++) {
         if (!s.fixed[a])
             visit_sizes(&s, a, visit, context);
@@ -343,13 +358,13 @@ void tiling_neighbours(const TileSpace *space, const Tiling *centre, TilingVisit
         visit_trial(&s, visit, context);
     }
     for (int dealt = 1; dealt <= ROLE_COUNT && centre->dealt && !pin->dealt; dealt++) {
-        s.trial = start;
+        s.trial = *centre;
         s.space.dealt = dealt;
         visit_trial(&s, visit, context);
     }
     s.space.dealt = pin->dealt;
     for (int depth = stages - 1; depth <= stages + 1 && !pin->depth; depth += 2) {
-        s.trial = start;
+        s.trial = *centre;
         s.space.copies = s.space.least_copies = depth;
         if (depth > 0 && depth <= space->copies)
             visit_trial(&s, visit, context);

@@ -416,6 +416,8 @@ def test_panels_move_whole_bursts(family):
     x = b.op("MatMul", b.input("x", b.normal(24, 300)), b.normal(300, 1001, scale=0.1), name="p")
     chip = [*small_chip(family), "--set", "dram.burst=256B", "--set", "scratchpad.size=48KiB"]
     check(b.finish(x), *chip, family=family)
+    free, unpacked = (profile(*chip, *off, family=family) for off in ([], ["--disable", "panels"]))
+    assert free["cycles"] <= unpacked["cycles"]
     chip += ["--tile", "p=m=24,n=32,k=64"]  # a tile of whole rows has nothing to gain
     packed, plain = (profile(*chip, *off, family=family) for off in ([], ["--disable", "panels"]))
     traffic = "dram_bytes" if family == "systolic" else "l2_bytes"
