@@ -99,10 +99,26 @@ int simt_open_grid(Lowering *l)
     return launch;
 }
 
+static bool is_staging(const Lowering *l, int index)
+{
+    return tile_loads_into(l->e.kernel, statement_at(l, index), TILE_SCRATCHPAD);
+}
+
+/* Whether a loop is sure to have a turn, whose wait for its own copies serves earlier ones too. */
+static bool starts_with_copy(const Lowering *l, int index)
+{
+    for (; statement_at(l, index)->op == TILE_FOR || statement_at(l, index)->op == TILE_FRESH; index++) {
+        if (statement_at(l, index)->op == TILE_FOR && end_of(l, index)->count)
+            return false;
+    }
+    return is_staging(l, index);
+}
+
 static void lower_loop(Lowering *l, int index)
 {
     Emitter *e = &l->e;
-    simt_await_copies(l);
+    if (!starts_with_copy(l, index))
+        simt_await_copies(l);
     EmitterLoop loop = loop_at(l, index);
     if (end_of(l, index)->count)
         loop.end = emitter_value(e, end_of(l, index), 1, emitter_number(0));
@@ -123,11 +139,6 @@ typedef struct {
     IsaValue turns;
     int64_t stages;
 } Pipeline;
-
-static bool is_staging(const Lowering *l, int index)
-{
-    return tile_loads_into(l->e.kernel, statement_at(l, index), TILE_SCRATCHPAD);
-}
 
 static void lower_statement(Lowering *l, const TileStatement *statement)
 {

@@ -1,6 +1,7 @@
 /* A load into registers that stands after a product or a reduction, as of a bias or a residual,
  * makes the block wait a whole latency at its end. This starts it before that work, as long as the
- * registers that it then holds let no fewer blocks run at once. */
+ * registers that it then holds let no fewer blocks run at once. A copy into shared memory holds
+ * none, so it always starts with the others of its block or its turn. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -38,14 +39,22 @@ static void move_statement(TileStatement *statements, int from, int to)
     statements[to] = moved;
 }
 
-/* Moves the load at `index` up to `front`, if its buffer is free there and that costs no blocks. */
-static bool try_moving(const Mover *m, int index, int front, int64_t resident)
+/* Whether the buffer that the statement at `index` writes is free from `front` on. */
+static bool is_unmentioned(const TileStatement *statements, int front, int index)
 {
-    TileStatement *statements = m->kernel->statements.items;
     for (int s = front; s < index; s++) {
         if (tile_mentions(&statements[s], statements[index].refs[0].index))
             return false;
     }
+    return true;
+}
+
+/* Moves the load at `index` up to `front`, if its buffer is free there and that costs no blocks. */
+static bool try_moving(const Mover *m, int index, int front, int64_t resident)
+{
+    TileStatement *statements = m->kernel->statements.items;
+    if (!is_unmentioned(statements, front, index))
+        return false;
     move_statement(statements, index, front);
     if (count_resident(m) >= resident)
         return true;
@@ -76,6 +85,33 @@ static void move_loads(const Mover *m)
     }
 }
 
+static bool prepares_copy(const TileKernel *kernel, int index)
+{
+    const TileStatement *statement = &kernel->statements.items[index];
+    if (statement->op != TILE_FRESH || index + 1 == kernel->statements.count)
+        return tile_loads_into(kernel, statement, TILE_SCRATCHPAD);
+    return tile_loads_into(kernel, statement + 1, TILE_SCRATCHPAD);
+}
+
+/* Within the body from `front` to `end`, and within the loops there. False once it meets a store. */
+static bool move_copies(TileKernel *kernel, int front, int end)
+{
+    TileStatement *statements = kernel->statements.items;
+    for (int s = front; s < end; s++) {
+        if (statements[s].op == TILE_STORE)
+            return false;
+        if (statements[s].op == TILE_FOR) {
+            int first = s + 1;
+            s = tile_loop_end(kernel, s);
+            if (!move_copies(kernel, first, s))
+ return false;
+        } else if (prepares_copy(kernel, s) && is_unmentioned(statements, front, s)) {
+            move_statement(statements, s, front++);
+        }
+    }
+    return true;
+}
+
 bool simt_start_loads_early(TileKernel *kernel, const Target *target, Error *error)
 {
     if (kernel->spread.kind == SPREAD_NONE)
@@ -87,6 +123,7 @@ bool simt_start_loads_early(TileKernel *kernel, const Target *target, Error *err
                ceil_div((int64_t)fmin(fmax(blocks, 1), INT32_MAX), target->cores.count)};
     if (!m.lives)
         return error_no_memory(error);
+    move_copies(kernel, 0, kernel->statements.count);
     move_loads(&m);
     free(m.lives);
     return true;

@@ -44,6 +44,13 @@ static bool is_staged(const KernelAccess *access, int lane_axis)
     return is_strided && is_dense_elsewhere;
 }
 
+/* A fragment has every element of a value that is repeated, such as a bias, and would take each
+ * through the core's port. */
+static bool is_repeated(const Placement *placement, const KernelStep *step)
+{
+    return placement->register_axes & ~step->axes;
+}
+
 void simt_place(Placement *placement, const Kernel *kernel, ContractionMapping mapping)
 {
     *placement = (Placement){.uses_registers = true};
@@ -53,7 +60,7 @@ void simt_place(Placement *placement, const Kernel *kernel, ContractionMapping m
     for (int s = 0; s < kernel->step_count; s++) {
         const KernelStep *step = &kernel->steps[s];
         bool stages = step->kind == STEP_LOAD &&
-                      (step->axes & piped || is_staged(&step->access, simt_lane_axis(kernel)));
+                      (step->axes & piped || is_repeated(placement, step) || is_staged(&step->access, simt_lane_axis(kernel)));
         placement->memories[s] = stages ? TILE_SCRATCHPAD : TILE_REGISTERS;
         for (int i = 0; i < 2 && step->kind == STEP_CONTRACT; i++)
             placement->memories[step->inputs[i]] = TILE_SCRATCHPAD;
