@@ -28,7 +28,8 @@ typedef struct {
     const Tiling *tiling;
     const Kernel *kernel;
     const Target *target;
-    Work once, turn; /* outside the sweeps; and in one turn of each of them */
+    /* In one turn of each sweep, or up to a product that needs no sweep; and all the rest. */
+    Work turn, once;
     int64_t operand_registers, exchange_bytes;
 } Estimate;
 
@@ -325,12 +326,11 @@ static void add_reduction(Estimate *e, Work *work, const KernelStep *step)
     e->exchange_bytes += simt_exchange_bytes(spread, dims, results, step->dtype, warp);
 }
 
-static void add_op(Estimate *e, const PlanOp *op)
+static void add_op(Estimate *e, Work *work, const PlanOp *op)
 {
     enum { SLOTS_PER_INDEX = 4 };
     const KernelStep *step = &e->kernel->steps[op->step];
     const PlanBuffer *buffer = &e->survey->plan->buffers[op->buffer];
-    Work *work = op->sweep ? &e->turn : &e->once;
     if (buffer->memory == TILE_SCRATCHPAD && step->kind == STEP_MAP) {
         add_access(e, work, NULL, buffer->axes, step->dtype, 1);
         return;
@@ -362,21 +362,20 @@ static int64_t count_registers(const Estimate *e)
     return count;
 }
 
-/* The greatest demand of so many warps that each do this work. */
-static double demand_of(const Target *target, const Work *work, double warps)
+enum { ISSUE, LANES, MATRIX, SHARED, PORT, UNITS };
+
+static double matrix_units(const Target *target)
 {
-    double matrix = work->matrix > 0 ? work->matrix / (double)target->matrix.count : 0;
-    return warps * fmax(fmax(work->slots / (double)target->cores.issue, work->lanes),
-                        fmax(matrix, work->shared));
+    return (double)max_i64(target->matrix.count, 1);
 }
 
 static double path_of(const Target *target, const Work *work, double warps)
 {
-    double matrix =
-        work->matrix > 0 ? work->matrix * ceil(warps / (double)target->matrix.count) : 0;
-    return fmax(demand_of(target, work, warps),
-                work->slots + fmax(matrix - work->product_slots, 0)) +
-           work->waits + work->loads * simt_global_latency_cycles(target, true);
+    double matrix = work->matrix * ceil(warps / matrix_units(target));
+    double demand = warps * fmax(work->slots / (double)target->cores.issue, work->lanes);
+    double product = fmax(fmax(matrix, warps * work->shared) - work->product_slots, 0);
+    return fmax(demand, work->slots + product) + work->waits +
+           work->loads * simt_global_latency_cycles(target, true);
 }
 
 /* Blocks that run together share what they load through the L2, in two dimensions, as far as it
@@ -395,72 +394,106 @@ static double dram_cycles(const TileSurvey *survey, double blocks, double reside
     return bytes / cost_dram_bytes_per_cycle(target);
 }
 
-/* A block's time with a core to itself, and at the port. */
+/* A block's path, and what it asks of each unit. */
 typedef struct {
     double fill; /* until its first tiles have come */
-    double tail; /* of its work outside the sweeps */
-    double whole, port;
+    double whole;
+    double busy[UNITS], early[UNITS]; /* in all; and of that, during the fill */
+    double tail[UNITS];               /* from the unit's last work to the end */
 } BlockTime;
+
+/* One turn of a sweep: the latency of its copies, their time at the port, the time for which they
+ * hold up the warps, and the work on what they bring. */
+typedef struct {
+    double latency, port, issue, work;
+} TurnTime;
+
+/* A turn's copies start as the turn `stages` - 1 before it does. So the sweep is held to the warps'
+ * pace, to the port's, or to that of a chain of such turns. */
+static double sweep_cycles(TurnTime turn, double turns, int stages)
+{
+    double fill = turn.latency + fmax(turn.port, turn.issue), ahead = stages - 1;
+    if (stages == 1)
+        return turns * (fill + turn.work);
+    double links = floor((turns - 1) / ahead), skew = turns - 1 - links * ahead;
+    double chain = (1 + links) * fill + skew * fmax(turn.port, turn.issue + turn.work);
+    return fmax(fill + turns * turn.work + (turns - ahead) * turn.issue,
+                fmax(turn.latency + turns * turn.port, chain) + turn.work);
+}
 
 static BlockTime block_time(const Estimate *e, double warps, int stages, double blocks)
 {
     const TileSurvey *survey = e->survey;
-    double turns = survey->counts.row_trips, latency = simt_global_latency_cycles(e->target, false);
-    double rate = simt_port_bytes_per_cycle(e->target, blocks);
+    const Target *target = e->target;
+    double turns = survey->counts.row_trips, rate = simt_port_bytes_per_cycle(target, blocks);
     double direct = warps * (e->once.extra_bytes + turns * e->turn.extra_bytes);
     if (e->tiling->spread.kind == SPREAD_LANES)
         direct += survey->moved_bytes - survey->staged_bytes;
-    double copy = survey->staged_bytes / turns / rate, turn = path_of(e->target, &e->turn, warps);
-    BlockTime time = {latency + copy, path_of(e->target, &e->once, warps) + direct / rate,
-                      .port = (survey->staged_bytes + direct) / rate};
-    double interval = !e->turn.staged_loads ? turn
-                      : stages > 1          ? fmax(fmax(turn, copy), time.fill / (stages - 1))
-                                            : turn + time.fill;
-    time.whole = time.fill + (turns - 1) * interval + turn + time.tail;
+    double copy_slots = survey->copy_slots / fmin(warps, (double)target->cores.issue);
+    TurnTime turn = {simt_global_latency_cycles(target, false), survey->staged_bytes / turns / rate,
+                     fmax(copy_slots, survey->copy_cycles) / turns, path_of(target, &e->turn, warps)};
+    double start = (double)(START_SLOTS * (1 + target->vector.latency_cycles));
+    double store = direct / rate, tail = path_of(target, &e->once, warps) + store;
+    double slots = warps * (START_SLOTS + e->once.slots + turns * e->turn.slots) + survey->copy_slots;
+    double ahead = fmax(stages - 1, 1) / turns;
+    BlockTime time = {
+        start + turn.latency + turn.port,
+        .busy = {slots / (double)target->cores.issue,
+                 warps * (e->once.lanes + turns * e->turn.lanes),
+                 warps * (e->once.matrix + turns * e->turn.matrix) / matrix_units(target),
+                 warps * (e->once.shared + turns * e->turn.shared) + survey->copy_cycles,
+                 survey->staged_bytes / rate + store},
+        .early = {[ISSUE] = ahead * survey->copy_slots / (double)target->cores.issue,
+                  [SHARED] = ahead * survey->copy_cycles,
+                  [PORT] = survey->staged_bytes ? ahead * survey->staged_bytes / rate : store / 2},
+        .tail = {[LANES] = store, [MATRIX] = tail, [SHARED] = tail}};
+    time.whole = tail + (e->turn.staged_loads ? start + sweep_cycles(turn, turns, stages)
+                                              : time.fill + turns * turn.work);
     return time;
+}
+
+static double wave_cycles(const BlockTime *block, double blocks, bool is_first, bool is_last)
+{
+    double cycles = block->whole;
+    for (int unit = 0; unit < UNITS; unit++) {
+        double idle = is_first ? fmax(block->fill - blocks * block->early[unit], 0) : 0;
+        cycles = fmax(cycles, idle + blocks * block->busy[unit] + is_last * block->tail[unit]);
+    }
+    return cycles;
 }
 
 static double launch_cycles(const Estimate *e, double warps, int stages, double resident)
 {
-    const TileSurvey *survey = e->survey;
     const Target *target = e->target;
-    double turns = survey->counts.row_trips, latency = simt_global_latency_cycles(target, false);
-    double blocks = survey->counts.trips[e->tiling->order_count];
+    double blocks = e->survey->counts.trips[e->tiling->order_count];
     BlockTime block = block_time(e, warps, stages, blocks);
-    double inside = turns * demand_of(target, &e->turn, warps);
-    double demand = fmax(inside + demand_of(target, &e->once, warps), block.port);
-
-    double per_core = ceil(blocks / (double)target->cores.count);
-    double waves = floor(per_core / resident), rest = per_core - waves * resident;
-    double cycles = waves * fmax(block.whole, resident * demand) +
-                    (rest > 0 ? fmax(block.whole, rest * demand) : 0);
-    cycles = fmax(cycles,
-                  fmax(block.fill + per_core * inside + block.tail, latency + per_core * demand));
+    double per_core = ceil(blocks / (double)target->cores.count), waves = ceil(per_core / resident);
+    double cycles = wave_cycles(&block, per_core - (waves - 1) * resident, waves == 1, true);
+    if (waves > 1)
+        cycles += wave_cycles(&block, resident, true, false) +
+                  (waves - 2) * wave_cycles(&block, resident, false, false);
+    double dram = dram_cycles(e->survey, blocks, resident) + simt_global_latency_cycles(target, false);
     /* Of tilings that are otherwise alike, prefer less traffic and fewer instructions. */
-    double slots = warps * (e->once.slots + turns * e->turn.slots) / (double)target->cores.issue;
-    return simt_launch_cycles(target) +
-           fmax(cycles, dram_cycles(survey, blocks, resident) + latency) +
-           (slots + block.port) * blocks / (double)target->cores.count / 32;
+    double toll = (block.busy[ISSUE] + block.busy[PORT]) * blocks / (double)target->cores.count / 32;
+    return simt_launch_cycles(target) + fmax(cycles, dram) + toll;
 }
 
-static void add_work(Estimate *e, double warps)
+static void add_work(Estimate *e)
 {
     const TileSurvey *survey = e->survey;
     const TilePlan *plan = survey->plan;
-    for (const PlanOp *op = plan->ops; op < plan->ops + plan->op_count; op++)
-        add_op(e, op);
-    uint32_t stored = kernel_access_axes(&e->kernel->store);
     bool has_turns = survey->counts.row_trips > 1;
+    bool precedes_product = !has_turns && e->kernel->contraction >= 0;
+    for (const PlanOp *op = plan->ops; op < plan->ops + plan->op_count; op++) {
+        add_op(e, op->sweep || precedes_product ? &e->turn : &e->once, op);
+        precedes_product &= op->step != e->kernel->contraction;
+    }
+    uint32_t stored = kernel_access_axes(&e->kernel->store);
     add_access(e, has_turns && (stored & e->kernel->reduced) ? &e->turn : &e->once,
                &e->kernel->store, stored, e->kernel->steps[e->kernel->step_count - 1].dtype, 1);
-    Work *copies = has_turns ? &e->turn : &e->once;
-    copies->slots += survey->copy_slots / survey->counts.row_trips / warps;
-    copies->shared += survey->copy_cycles / survey->counts.row_trips / warps;
     /* The first load's wait is the block's fill, and later ones are started early if they may be.
      */
     e->once.loads = survey->space->copies > 1 ? 0 : (int)max_i64(e->once.loads - 1, 0);
-    e->once.slots += START_SLOTS;
-    e->once.waits += (double)(START_SLOTS * e->target->vector.latency_cycles);
     e->turn.slots += has_turns * TURN_SLOTS;
     e->turn.waits += (double)(has_turns * TURN_SLOTS * e->target->vector.latency_cycles);
 }
@@ -473,7 +506,7 @@ double simt_spread_cost(const TileSurvey *survey, Tiling *tiling)
         return INFINITY;
     BlockNeeds needs = {spread_threads(&tiling->spread, e.target->cores.warp)};
     double warps = (double)ceil_div(needs.threads, e.target->cores.warp), best = INFINITY;
-    add_work(&e, warps);
+    add_work(&e);
     needs.registers = count_registers(&e);
     int most = survey->shared_bytes[1] ? (int)fmin(space->copies, survey->counts.row_trips) : 1;
     int least = (int)max_i64(min_i64(space->least_copies, most), 1);
