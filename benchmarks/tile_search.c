@@ -14,6 +14,7 @@
 #include "compiler/compile.h"
 #include "ir/builder.h"
 #include "passes/pins.h"
+#include "passes/simt/simt.h"
 #include "runtime/timing.h"
 #include "support/random.h"
 #include "targets/simt_cost.h"
@@ -181,9 +182,10 @@ static int list_block_sizes(const Shape *extents, ContractionRole role, int64_t 
     return count;
 }
 
-/* What a block asks of its core's port and matrix units, in cycles. */
+/* What a block asks of its core's units, in cycles. */
 typedef struct {
     double loads, stores, matrix;
+    double writes, reads[SIDE_COUNT]; /* of shared memory, if each side is read once */
 } Demand;
 
 /* The rows or columns of the image that are loaded for some positions, `taps` at a time. */
@@ -216,12 +218,17 @@ static Demand block_demand(const Problem *p, const Target *target, const TilePin
         }
     }
     bool is_swapped = pin->rest.mappings >> MAP_MATRIX_SWAPPED & 1;
-    double rate = simt_port_bytes_per_cycle(target, (double)blocks) / (double)dtype_size(p->dtype);
-    MmaCost mma = simt_mma_cost(target, p->dtype, sizes[is_swapped ? ROLE_N : ROLE_M],
-                                sizes[is_swapped ? ROLE_M : ROLE_N], shape_elements(k));
-    return (Demand){(double)(inputs + sizes[ROLE_N] * shape_elements(k)) / rate,
-                    (double)(sizes[ROLE_M] * sizes[ROLE_N]) / rate,
-                    mma.matrix_cycles / (double)target->matrix.count};
+    int64_t rows = sizes[is_swapped ? ROLE_N : ROLE_M],
+            columns = sizes[is_swapped ? ROLE_M : ROLE_N];
+    int64_t depth = shape_elements(k);
+    double size = (double)dtype_size(p->dtype), loaded = (double)(inputs + sizes[ROLE_N] * depth);
+    double port = simt_port_bytes_per_cycle(target, (double)blocks) / size;
+    double shared = simt_shared_bytes_per_cycle(target) / size;
+    return (Demand){loaded / port,
+                    (double)(rows * columns) / port,
+                    simt_mma_cost(target, p->dtype, rows, columns, depth).matrix_cycles,
+                    loaded / shared,
+                    {(double)(rows * depth) / shared, (double)(columns * depth) / shared}};
 }
 
 static int64_t count_tiles(const Problem *p, const TilePin *pin, ContractionRole role)
@@ -233,23 +240,39 @@ static int64_t count_tiles(const Problem *p, const TilePin *pin, ContractionRole
 }
 
 /* No launch of these tiles is faster, by the rules of docs/timing-simt.md, than the work of the
- * first core, or than the first block's path: its loads or the waits for DRAM that its pipeline
- * cannot hide, its products, and its store. */
+ * first core on any unit, or than the first block's path. With more warps that has more matrix
+ * units, but reads its operands more often. */
 static double least_launch_cycles(const Problem *p, const Target *target, const TilePin *pin)
 {
     int64_t blocks = count_tiles(p, pin, ROLE_M) * count_tiles(p, pin, ROLE_N);
-    double port = 0, matrix = 0, latency = simt_global_latency_cycles(target, false);
+    Demand core = {0}, first = block_demand(p, target, pin, 0, blocks);
     for (int64_t block = 0; block < blocks; block += target->cores.count) {
         Demand demand = block_demand(p, target, pin, block, blocks);
-        port += demand.loads + demand.stores;
-        matrix += demand.matrix;
+        core.loads += demand.loads, core.stores += demand.stores;
+        core.matrix += demand.matrix, core.writes += demand.writes;
+        for (int side = 0; side < SIDE_COUNT; side++)
+            core.reads[side] += demand.reads[side];
     }
-    Demand first = block_demand(p, target, pin, 0, blocks);
+    double latency = simt_global_latency_cycles(target, false), least = INFINITY;
     double turns = (double)count_tiles(p, pin, ROLE_K), depth = pin->rest.depth;
-    double waits = ceil(turns / fmax(depth - 1, 1)) * latency;
-    double path = depth == 1 ? waits + first.loads + first.matrix
-                             : fmax(waits, latency + fmax(first.loads, first.matrix));
-    return simt_launch_cycles(target) + fmax(fmax(port, latency + matrix), path + first.stores);
+    double waits = ceil(turns / fmax(depth - 1, 1)) * latency, units = (double)target->matrix.count;
+    for (int down = 1; down <= SIMT_MOST_WARPS; down++) {
+        for (int across = 1; down * across <= SIMT_MOST_WARPS; across++) {
+            double work = fmax(first.matrix / fmin(down * across, units),
+                               first.reads[SIDE_ROWS] * across + first.reads[SIDE_COLUMNS] * down);
+            double path =
+                depth == 1
+                    ? waits + first.loads + work
+                    : fmax(waits,
+                           latency + fmax(first.loads,
+                                          work + first.writes * (1 - (depth - 1) / (turns - 1))));
+            double shared =
+                core.writes + core.reads[SIDE_ROWS] * across + core.reads[SIDE_COLUMNS] * down;
+            least = fmin(least, fmax(path + first.stores, shared));
+        }
+    }
+    least = fmax(least, fmax(core.loads + core.stores, latency + core.matrix / units));
+    return simt_launch_cycles(target) + least;
 }
 
 typedef struct {
@@ -262,9 +285,10 @@ typedef struct {
 static void time_pin(Trials *t, const TilePin *pin)
 {
     bool is_simt = t->target->family == FAMILY_SIMT;
+    if (is_simt && pin->rest.depth > count_tiles(t->problem, pin, ROLE_K))
+        return;
     double least = is_simt ? least_launch_cycles(t->problem, t->target, pin) : 0;
-    if (least >= (double)t->best ||
-        (is_simt && pin->rest.depth > count_tiles(t->problem, pin, ROLE_K)))
+    if (least >= (double)t->best)
         return;
     int64_t cycles = count_cycles(t->problem, t->target, pin, NULL);
     if ((double)cycles < least) {
