@@ -53,7 +53,8 @@ START_TEST(a_matmul_is_a_pipeline_with_its_epilogue_in_registers)
     y = ir_binary(&b, IR_ADD, y, ir_input(&b, "bias", DTYPE_F32, SHAPE(1024)));
     Program *program = compile(&b, ir_unary(&b, IR_TANH, y), 2, NULL);
     ck_assert_int_eq(count_of(program, SIMT_LAUNCH), 1);
-    ck_assert_int_eq(count_of(program, SIMT_COPY), 4); /* each operand, before the loop and in it */
+    /* the bias, and each operand before the loop and in it */
+    ck_assert_int_eq(count_of(program, SIMT_COPY), 5);
     ck_assert_int_eq(count_of(program, SIMT_BARRIER), 1);
     ck_assert_int_eq(count_of(program, SIMT_MMA), 1);
     ck_assert_int_eq(count_of(program, SIMT_FRAGMENT_STORE), 1);
@@ -111,8 +112,20 @@ START_TEST(a_bias_and_a_residual_are_on_their_way_during_the_product)
     y = ir_binary(&b, IR_ADD, y, ir_input(&b, "residual", DTYPE_F32, SHAPE(128, 512)));
     Program *program = compile(&b, y, 1 + _i, NULL);
     ck_assert_int_eq(count_of(program, SIMT_FRAGMENT_LOAD), 2);
-    ck_assert_int_eq(count_before(program, SIMT_FRAGMENT_LOAD, SIMT_MMA), _i ? 2 : 0);
+    ck_assert_int_eq(count_before(program, SIMT_FRAGMENT_LOAD, SIMT_MMA), _i);
+    ck_assert_int_eq(count_before(program, SIMT_COPY, SIMT_MMA),
+                     count_of(program, SIMT_COPY) - !_i);
     program_destroy(program);
+}
+
+/* With K of 16 the results are most of the traffic, and a bias for each would double that. */
+START_TEST(a_block_loads_its_bias_once)
+{
+    Error error = {0};
+    IrBuilder b = trial_builder(&error);
+    IrValue y = product(&b, DTYPE_F32, 8192, 16, 256);
+    y = ir_binary(&b, IR_ADD, y, ir_input(&b, "bias", DTYPE_F32, SHAPE(256)));
+    ck_assert_int_lt(time_and_destroy(compile(&b, y, 2, NULL)).grid.l2_bytes, 8192 * 256 * 4 * 2);
 }
 
 START_TEST(a_softmax_is_shuffles_between_wide_loads_and_stores)
@@ -241,6 +254,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_large_matmul_keeps_the_matrix_units_busy);
     tcase_add_test(tests, a_huge_matmul_is_near_the_peak);
     tcase_add_loop_test(tests, a_bias_and_a_residual_are_on_their_way_during_the_product, 0, 2);
+    tcase_add_test(tests, a_block_loads_its_bias_once);
     tcase_add_test(tests, a_softmax_is_shuffles_between_wide_loads_and_stores);
     tcase_add_test(tests, a_deep_product_is_split_along_k_without_atomics);
     tcase_add_loop_test(tests, a_prime_length_is_split_with_a_rest, 0, 3);
