@@ -189,11 +189,7 @@ static bool lower_kernel(void *context, const Kernel *found, Error *error)
 /* Kernels arrive last first, and so do the tensors that they read. This turns both round. */
 static void put_in_order(TileProgram *program, int first_free_tensor)
 {
-    for (int i = 0, j = program->kernels.count - 1; i < j; i++, j--) {
-        TileKernel kernel = program->kernels.items[i];
-        program->kernels.items[i] = program->kernels.items[j];
-        program->kernels.items[j] = kernel;
-    }
+    kernel_reverse_all(program);
     int mirror = first_free_tensor + program->tensors.count - 1;
     for (int i = first_free_tensor; i < mirror - i; i++) {
         TileTensor tensor = program->tensors.items[i];

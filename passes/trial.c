@@ -49,8 +49,11 @@ static bool write_trial(Trial *trial, IrModule *module, const Contest *contest,
     }
     KernelWriter writer = {module->tiles,  &module->graph->arena,        contest->context->target,
                            trial->tensors, COUNT_OF(trial->tensors) - 1, trial->parts};
-    return (ok || error_no_memory(error)) &&
-           kernel_write(&writer, (TileKernel){"trial"}, kernel, tiling, 0, error);
+    ok = (ok || error_no_memory(error)) &&
+         kernel_write(&writer, (TileKernel){"trial"}, kernel, tiling, 0, error);
+    if (ok)
+        kernel_reverse_all(module->tiles);
+    return ok;
 }
 
 double trial_estimate_effort(const Contest *contest, const Kernel *kernel,

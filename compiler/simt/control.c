@@ -107,7 +107,8 @@ static bool is_staging(const Lowering *l, int index)
 /* Whether a loop is sure to have a turn, whose wait for its own copies serves earlier ones too. */
 static bool starts_with_copy(const Lowering *l, int index)
 {
-    for (; statement_at(l, index)->op == TILE_FOR || statement_at(l, index)->op == TILE_FRESH; index++) {
+    for (; statement_at(l, index)->op == TILE_FOR || statement_at(l, index)->op == TILE_FRESH;
+         index++) {
         if (statement_at(l, index)->op == TILE_FOR && end_of(l, index)->count)
             return false;
     }

@@ -129,12 +129,22 @@ static OperandLines survey_lines(const Tiling *tiling, const Kernel *kernel, int
     return (OperandLines){false, is_plain ? 1 : line_conflict(&nest, steps)};
 }
 
+/* The finish of a split starts on partial results that have just been stored. */
+static bool starts_from_cache(const Kernel *kernel, const Target *target)
+{
+    const KernelStep *first = kernel->steps;
+    return first->kind == STEP_LOAD && first->access.tensor == IR_NONE &&
+           kernel_points(kernel, first->axes) * (double)dtype_size(first->dtype) <=
+               (double)target->cache.size_bytes / 2;
+}
+
 void simt_survey(TileSurvey *survey, const TileSpace *space, const TilePlan *plan,
                  const Tiling *tiling)
 {
     const Kernel *kernel = space->kernel;
     *survey = (TileSurvey){space, plan};
     find_homes(survey);
+    survey->hits = starts_from_cache(kernel, space->target);
     tile_counts(&survey->counts, tiling, kernel, space->target);
     for (int a = 0; a < kernel->nest.rank; a++) { /* a wave waits for its largest blocks */
         if (!axes_have(kernel->reduced, a))
@@ -430,11 +440,13 @@ static BlockTime block_time(const Estimate *e, double warps, int stages, double 
     if (e->tiling->spread.kind == SPREAD_LANES)
         direct += survey->moved_bytes - survey->staged_bytes;
     double copy_slots = survey->copy_slots / fmin(warps, (double)target->cores.issue);
-    TurnTime turn = {simt_global_latency_cycles(target, false), survey->staged_bytes / turns / rate,
-                     fmax(copy_slots, survey->copy_cycles) / turns, path_of(target, &e->turn, warps)};
+    TurnTime turn = {
+        simt_global_latency_cycles(target, survey->hits), survey->staged_bytes / turns / rate,
+        fmax(copy_slots, survey->copy_cycles) / turns, path_of(target, &e->turn, warps)};
     double start = (double)(START_SLOTS * (1 + target->vector.latency_cycles));
     double store = direct / rate, tail = path_of(target, &e->once, warps) + store;
-    double slots = warps * (START_SLOTS + e->once.slots + turns * e->turn.slots) + survey->copy_slots;
+    double slots =
+        warps * (START_SLOTS + e->once.slots + turns * e->turn.slots) + survey->copy_slots;
     double ahead = fmax(stages - 1, 1) / turns;
     BlockTime time = {
         start + turn.latency + turn.port,
@@ -472,9 +484,11 @@ static double launch_cycles(const Estimate *e, double warps, int stages, double 
     if (waves > 1)
         cycles += wave_cycles(&block, resident, true, false) +
                   (waves - 2) * wave_cycles(&block, resident, false, false);
-    double dram = dram_cycles(e->survey, blocks, resident) + simt_global_latency_cycles(target, false);
+    double dram = dram_cycles(e->survey, blocks, resident) +
+                  simt_global_latency_cycles(target, e->survey->hits);
     /* Of tilings that are otherwise alike, prefer less traffic and fewer instructions. */
-    double toll = (block.busy[ISSUE] + block.busy[PORT]) * blocks / (double)target->cores.count / 32;
+    double toll =
+        (block.busy[ISSUE] + block.busy[PORT]) * blocks / (double)target->cores.count / 32;
     return simt_launch_cycles(target) + fmax(cycles, dram) + toll;
 }
 

@@ -93,7 +93,8 @@ static bool prepares_copy(const TileKernel *kernel, int index)
     return tile_loads_into(kernel, statement + 1, TILE_SCRATCHPAD);
 }
 
-/* Within the body from `front` to `end`, and within the loops there. False once it meets a store. */
+/* Within the body from `front` to `end`, and within the loops there. False once it meets a store.
+ */
 static bool move_copies(TileKernel *kernel, int front, int end)
 {
     TileStatement *statements = kernel->statements.items;
@@ -104,7 +105,7 @@ static bool move_copies(TileKernel *kernel, int front, int end)
             int first = s + 1;
             s = tile_loop_end(kernel, s);
             if (!move_copies(kernel, first, s))
- return false;
+                return false;
         } else if (prepares_copy(kernel, s) && is_unmentioned(statements, front, s)) {
             move_statement(statements, s, front++);
         }

@@ -59,8 +59,9 @@ void simt_place(Placement *placement, const Kernel *kernel, ContractionMapping m
         placement->register_axes = ((1u << kernel->nest.rank) - 1) & ~kernel->reduced;
     for (int s = 0; s < kernel->step_count; s++) {
         const KernelStep *step = &kernel->steps[s];
-        bool stages = step->kind == STEP_LOAD &&
-                      (step->axes & piped || is_repeated(placement, step) || is_staged(&step->access, simt_lane_axis(kernel)));
+        bool stages =
+            step->kind == STEP_LOAD && (step->axes & piped || is_repeated(placement, step) ||
+                                        is_staged(&step->access, simt_lane_axis(kernel)));
         placement->memories[s] = stages ? TILE_SCRATCHPAD : TILE_REGISTERS;
         for (int i = 0; i < 2 && step->kind == STEP_CONTRACT; i++)
             placement->memories[step->inputs[i]] = TILE_SCRATCHPAD;

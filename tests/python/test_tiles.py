@@ -179,3 +179,11 @@ def test_a_pin_is_for_every_band():
     machine = ["--set", "scratchpad.size=2MiB", "--set", "dram.bandwidth=10GB/s"]
     bands = [k for k in explained(*machine, "--tile", "second=n=16") if k["name"] == "second"]
     assert len(bands) > 1 and all(fields(k["chosen"]["tile"])["n"] == "16" for k in bands)
+
+
+def test_a_split_along_k_is_timed_as_it_runs():
+    """The finish comes last, and finds the partial sums in the L2."""
+    layer(m=32, k=16384, n=64)
+    chosen = explained(family="simt")[0]["chosen"]
+    assert "stretches" in chosen["tile"]
+    assert chosen["cycles"] == cycles(family="simt")
