@@ -22,6 +22,28 @@ static json_t *report_remark(Text *text, const char *label, const Remark *remark
     return object;
 }
 
+static json_t *report_cycles(int64_t cycles)
+{
+    return cycles ? json_integer(cycles) : json_null();
+}
+
+static json_t *report_placement(Text *text, const char *label, const ExplainedPlacement *placement)
+{
+    start_row(text, label);
+    text_add(text, placement->text);
+    if (placement->cycles) {
+        text_add(text, "  ");
+        report_count(text, placement->cycles);
+        text_add(text, " cycles, and an input every ");
+        report_count(text, placement->interval_cycles);
+    }
+    json_t *object = json_object();
+    report_set(object, "placement", report_string(placement->text));
+    report_set(object, "cycles", report_cycles(placement->cycles));
+    report_set(object, "interval_cycles", report_cycles(placement->interval_cycles));
+    return object;
+}
+
 static json_t *report_tile(Text *text, const char *label, const ExplainedTile *tile)
 {
     start_row(text, label);
@@ -33,7 +55,7 @@ static json_t *report_tile(Text *text, const char *label, const ExplainedTile *t
     }
     json_t *object = json_object();
     report_set(object, "tile", report_string(tile->tile));
-    report_set(object, "cycles", tile->cycles ? json_integer(tile->cycles) : json_null());
+    report_set(object, "cycles", report_cycles(tile->cycles));
     return object;
 }
 
@@ -88,7 +110,21 @@ void explain_report(Text *text, json_t *object, const Explanation *explanation)
         report_append(remarks, entry);
     }
     text_add(text, explanation->remarks.count ? "\n" : "");
+    json_t *placements = report_array(whole, "placements");
+    for (int i = 0; i < explanation->placements.count; i++) {
+        text_add(text, i ? "" : "\nplacement");
+        report_append(placements, report_placement(text,
+                                                   i > 1 ? ""
+                                                   : i   ? "runners-up"
+                                                         : "chosen",
+                                                   &explanation->placements.items[i]));
+    }
+    text_add(text, explanation->placements.count ? "\n" : "");
     for (int k = explanation->kernels.count - 1; k >= 0; k--)
         report_append(kernels, report_kernel(text, &explanation->kernels.items[k]));
-    text_add(text, "\nCycles are simulated, for each kernel alone from a cold start.\n");
+    text_add(
+        text,
+        explanation->placements.count
+            ? "\nCycles are simulated. A kernel's are those for which one input keeps it busy.\n"
+            : "\nCycles are simulated, for each kernel alone from a cold start.\n");
 }

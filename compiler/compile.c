@@ -89,7 +89,8 @@ bool compile_find_precision(const char *name, DType *precision, Error *error)
     return found >= 0;
 }
 
-static bool time_module(IrModule module, const PassContext *context, int64_t *cycles, Error *error)
+static bool time_module(IrModule module, const PassContext *context, ModuleTimes *times,
+                        Error *error)
 {
     if ((context->will_cut_panels && !pass_panels(&module, context, error)) ||
         (context->will_overlap && !pass_schedule(&module, context, error)) ||
@@ -101,7 +102,10 @@ static bool time_module(IrModule module, const PassContext *context, int64_t *cy
     Timing timing;
     bool ok = program &&
               timing_simulate(program, program->entries.items, 0, &program->arena, &timing, error);
-    *cycles = ok ? timing.total.cycles : 0;
+    times->cycles = ok ? timing.total.cycles : 0;
+    times->interval_cycles = ok ? timing.total.mesh.interval_cycles : 0;
+    for (int k = 0; ok && times->busy_cycles && k < program->kernels.count; k++)
+        times->busy_cycles[k] = timing.kernels[k].mesh.interval_cycles;
     program_destroy(program);
     return ok;
 }

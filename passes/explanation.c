@@ -27,6 +27,14 @@ const char *explanation_keep(Explanation *explanation, const char *string)
     return copy ? copy : "";
 }
 
+const char *explanation_take(Explanation *explanation, Text *text)
+{
+    const char *kept = explanation_keep(explanation, text_string(text));
+    explanation->has_failed |= text->failed;
+    text_free(text);
+    return kept;
+}
+
 static const char *name_of(Explanation *explanation, const IrNode *node)
 {
     return explanation_keep(explanation, ir_node_label(node));

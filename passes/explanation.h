@@ -10,8 +10,16 @@ typedef struct {
 
 typedef struct {
     const char *tile; /* as a pin would give it */
-    int64_t cycles;   /* simulated, of the kernel alone from a cold start; 0 if it was not timed */
+    /* Simulated: of the kernel alone from a cold start, or on a mesh those for which it is busy. 0
+     * if it was not timed. */
+    int64_t cycles;
 } ExplainedTile;
+
+/* Of all the kernels on a mesh. */
+typedef struct {
+    const char *text;
+    int64_t cycles, interval_cycles; /* simulated; 0 if it was not timed */
+} ExplainedPlacement;
 
 typedef struct {
     const char *name;
@@ -30,12 +38,15 @@ typedef struct {
     bool has_failed;  /* for want of memory */
     const char *pass; /* the one that is running */
     ARRAY(Remark) remarks;
-    ARRAY(ExplainedKernel) kernels; /* last first, as they are visited */
-    ARRAY(KernelCut) cuts;          /* by value, as fusion found them */
+    ARRAY(ExplainedPlacement) placements; /* the chosen one, then the runners-up */
+    ARRAY(ExplainedKernel) kernels;       /* last first, as they are visited */
+    ARRAY(KernelCut) cuts;                /* by value, as fusion found them */
 } Explanation;
 
 /* A copy in the explanation's arena; empty when memory runs out. */
 const char *explanation_keep(Explanation *explanation, const char *string);
+/* The same, and frees the text. */
+const char *explanation_take(Explanation *explanation, Text *text);
 
 /* Notes why fusion left out what a kernel loads. */
 void explanation_note_cuts(Explanation *explanation, const Kernel *kernel);

@@ -2,9 +2,13 @@
 #ifndef KILN_PASSES_FAMILY_H
 #define KILN_PASSES_FAMILY_H
 
-#include "passes/finalists.h"
+#include "passes/tile_choice.h"
 
 #define ATTENTION_DOES_NOT_FIT "the machine cannot hold such attention"
+
+/* Times a whole graph with these choices, which are in the order of kernels_visit. */
+typedef bool GraphTimer(const IrGraph *graph, const TileChoice *choices, const PassContext *context,
+                        ModuleTimes *times, Error *error);
 
 typedef struct {
     /* Its kernels have a spread, or a place, and those of no other family do. */
@@ -29,8 +33,8 @@ typedef struct {
      * gives NULL on failure. */
     bool (*choose)(Finalists *finalists, const Kernel *kernel, const PassContext *context,
                    Error *error);
-    const KernelTiling *(*survey)(const IrGraph *graph, const PassContext *context, Arena *arena,
-                                  Error *error);
+    const TileChoice *(*survey)(const IrGraph *graph, const PassContext *context, GraphTimer *timer,
+                                Arena *arena, Error *error);
     void (*place)(Placement *placement, const Kernel *kernel, ContractionMapping mapping);
     /* Lets transfers overlap the work, where it can. */
     bool (*schedule)(TileProgram *program, const Target *target, Arena *arena, Error *error);

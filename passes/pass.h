@@ -11,6 +11,15 @@ typedef enum { ARRANGE_AUTO, ARRANGE_SIDE_BY_SIDE, ARRANGE_IN_TURNS, ARRANGE_STR
 typedef struct TilePin TilePin;
 typedef struct PassContext PassContext;
 
+/* Simulated. */
+typedef struct {
+    int64_t cycles;
+    int64_t interval_cycles; /* between inputs, on a mesh */
+    /* Unless it is NULL, this is given the cycles for which each kernel keeps its part of a mesh.
+     */
+    int64_t *busy_cycles;
+} ModuleTimes;
+
 struct PassContext {
     const Target *target; /* NULL will do for the passes that need none */
     bool search_tiles;    /* otherwise tiles are the literal ones of -O0 */
@@ -25,7 +34,8 @@ struct PassContext {
     Explanation *explanation; /* or NULL */
     /* Schedules, plans and times a tiled module, which it takes over even when it fails. Without
      * it the cost model alone ranks tiles. */
-    bool (*time_module)(IrModule module, const PassContext *context, int64_t *cycles, Error *error);
+    bool (*time_module)(IrModule module, const PassContext *context, ModuleTimes *times,
+                        Error *error);
 };
 
 /* Adds a decision about a node to the explanation, if there is one. */

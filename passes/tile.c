@@ -1,5 +1,6 @@
 /* Tile: lowers a graph to the tile IR. Each stored value becomes a tensor, and each kernel loops
  * over tiles. */
+#include "ir/builder.h"
 #include "passes/estimate.h"
 #include "passes/family.h"
 #include "passes/kernel_writer.h"
@@ -9,8 +10,9 @@
 #include "passes/tile_choice.h"
 
 typedef struct {
-    IrGraph *graph;
+    const IrGraph *graph;
     const PassContext *context;
+    Arena *arena; /* of the program */
     TileProgram *program;
     Arena scratch;
     int *tensors;   /* for each value, or -1 */
@@ -41,7 +43,7 @@ static bool add_tensor(Lowering *l, TileTensorKind kind, const char *name, IrVal
     bool is_home = kind != TILE_OUTPUT || kernel_computes(ir_graph_node(l->graph, value));
     if (l->tensors[value] < 0 && is_home)
         l->tensors[value] = l->program->tensors.count;
-    return ARRAY_PUSH(&l->graph->arena, &l->program->tensors, tensor);
+    return ARRAY_PUSH(l->arena, &l->program->tensors, tensor);
 }
 
 static bool need_tensor(Lowering *l, IrValue value)
@@ -90,8 +92,7 @@ static bool collect_origins(Lowering *l, const Kernel *kernel, IrOrigins *origin
             const char *name = node->origins.names[i];
             if (table_get_name(&seen, name) == TABLE_MISSING &&
                 (kernel->members[m] == kernel->root || !is_upstream(l->graph, node, name)))
-                ok = table_put_name(&seen, &arena, name, 0) &&
-                     ARRAY_PUSH(&l->graph->arena, &names, name);
+                ok = table_put_name(&seen, &arena, name, 0) && ARRAY_PUSH(l->arena, &names, name);
         }
     }
     arena_free(&arena);
@@ -140,7 +141,7 @@ static bool lower_mark(Lowering *l, const Kernel *kernel)
             return false;
         out.mark.flag = l->tensors[kernel->root];
     }
-    return ARRAY_PUSH(&l->graph->arena, &l->program->kernels, out);
+    return ARRAY_PUSH(l->arena, &l->program->kernels, out);
 }
 
 /* Tells apart the kernels that only store a value for a branch or a loop. */
@@ -166,10 +167,10 @@ static bool lower_kernel(void *context, const Kernel *found, Error *error)
     if (!arrange(l, found, error))
         return ir_blame_node(anchor, error);
     bool is_copy = kernel->copy_to_output != KERNEL_NO_COPY;
-    TileKernel out = {is_copy ? l->graph->outputs.items[kernel->copy_to_output].name
-                              : kernel_name_part(&l->graph->arena, ir_node_label(anchor),
-                                                 purpose_of(l->graph, found)),
-                      .depth = kernel->depth};
+    TileKernel out = {
+        is_copy ? l->graph->outputs.items[kernel->copy_to_output].name
+                : kernel_name_part(l->arena, ir_node_label(anchor), purpose_of(l->graph, found)),
+        .depth = kernel->depth};
     out.useful = kernel->contraction >= 0 ? ir_useful_share(anchor) : (Share){0};
     bool ok = out.name && collect_origins(l, kernel, &out.origins) &&
               (is_copy || need_tensor(l, found->store.tensor));
@@ -252,33 +253,64 @@ static bool look_ahead(Lowering *l, Error *error)
            (!context->keeps_on_chip || !residents_capacity(context->target) ||
             residents_choose(&l->residents, l->graph, context, l->claims, &l->scratch, error)) &&
            (!context->search_tiles || !family->trial_effort ||
-            kernels_visit(l->graph, family->kernel_rules, expect_kernel, l, error)) &&
-           (!family->survey ||
-            (l->chooser.surveyed = family->survey(l->graph, context, &l->scratch, error)));
+            kernels_visit(l->graph, family->kernel_rules, expect_kernel, l, error));
 }
 
-bool pass_tile(IrModule *module, const PassContext *context, Error *error)
+/* The constants of the program are still values of the graph. NULL on failure. */
+static TileProgram *lower(const IrGraph *graph, const TileChoice *surveyed,
+                          const PassContext *context, Arena *arena, Error *error)
 {
-    IrGraph *graph = module->graph;
-    Lowering l = {graph, context, ARENA_NEW(&graph->arena, TileProgram, 1)};
+    Lowering l = {graph, context, arena, ARENA_NEW(arena, TileProgram, 1)};
     l.tensors = ARENA_NEW(&l.scratch, int, graph->nodes.count + 1);
     l.kernel = ARENA_NEW(&l.scratch, Kernel, 1);
-    l.chooser.arena = &l.scratch;
-    l.writer =
-        (KernelWriter){l.program, &graph->arena,      context->target,
-                       l.tensors, graph->nodes.count, ARENA_NEW(&l.scratch, Kernel, PART_COUNT)};
+    l.chooser = (TileChooser){&l.scratch, .surveyed = surveyed};
+    l.writer = (KernelWriter){l.program,          arena,
+                              context->target,    l.tensors,
+                              graph->nodes.count, ARENA_NEW(&l.scratch, Kernel, PART_COUNT)};
     bool ok = (l.program && l.tensors && l.kernel && l.writer.parts && add_signature(&l)) ||
               error_no_memory(error);
     const PassFamily *family = pass_family(context->target);
     ok = ok && look_ahead(&l, error);
     l.visit = 0;
     ok = ok && kernels_visit(graph, family->kernel_rules, lower_kernel, &l, error);
-    if (ok) {
+    if (ok)
         put_in_order(l.program, l.first_output + graph->outputs.count);
-        ok = keep_recipes(graph, l.program, error);
-        module->tiles = l.program;
-    }
     tile_chooser_free(&l.chooser);
     arena_free(&l.scratch);
+    return ok ? l.program : NULL;
+}
+
+/* In a module of its own, whose constants are absent. */
+static bool time_graph(const IrGraph *graph, const TileChoice *choices, const PassContext *context,
+                       ModuleTimes *times, Error *error)
+{
+    PassContext quiet = *context;
+    quiet.explanation = NULL;
+    IrModule module = {ir_graph_create(error)};
+    if (module.graph)
+        module.tiles = lower(graph, choices, &quiet, &module.graph->arena, error);
+    for (int i = 0; module.tiles && i < module.tiles->tensors.count; i++) {
+        TileTensor *tensor = &module.tiles->tensors.items[i];
+        if (tensor->kind == TILE_CONSTANT)
+            tensor->value = ir_borrowed_constant(&(IrBuilder){module.graph, error}, tensor->dtype,
+                                                 tensor->shape, NULL);
+    }
+    if (!error_failed(error))
+        return context->time_module(module, &quiet, times, error);
+    ir_graph_destroy(module.graph);
+    return false;
+}
+
+bool pass_tile(IrModule *module, const PassContext *context, Error *error)
+{
+    const PassFamily *family = pass_family(context->target);
+    IrGraph *graph = module->graph;
+    Arena scratch = {0};
+    const TileChoice *surveyed = NULL;
+    bool ok = (!family->survey ||
+               (surveyed = family->survey(graph, context, time_graph, &scratch, error))) &&
+              (module->tiles = lower(graph, surveyed, context, &graph->arena, error)) &&
+              keep_recipes(graph, module->tiles, error);
+    arena_free(&scratch);
     return ok;
 }

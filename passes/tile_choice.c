@@ -54,25 +54,13 @@ static void describe(Text *text, const Kernel *kernel, const KernelTiling *tilin
         free(parts);
         text_format(text, " in stretches of %" PRId64 " along k", tiling->split.stretch);
     }
-    if (tiling->parts->place.width && !tiling->split.stretch) {
-        text_add(text, " in each core's block of ");
-        pin_print_sizes(text, kernel, tiling->parts->blocks);
-    }
-}
-
-static const char *keep_text(Explanation *explanation, Text *text)
-{
-    const char *kept = explanation_keep(explanation, text_string(text));
-    explanation->has_failed |= text->failed;
-    text_free(text);
-    return kept;
 }
 
 static ExplainedTile explain_tile(const Finalist *finalist, const Contest *contest)
 {
     Text text = {0};
     describe(&text, contest->kernel, &finalist->tiling);
-    return (ExplainedTile){keep_text(contest->context->explanation, &text),
+    return (ExplainedTile){explanation_take(contest->context->explanation, &text),
                            finalist->cycles < INT64_MAX ? finalist->cycles : 0};
 }
 
@@ -83,7 +71,7 @@ static bool explain(TileChoice *choice, Finalist *finalists, int count, const Co
     Explanation *explanation = contest->context->explanation;
     Text text = {0};
     pin_print_sizes(&text, contest->kernel, contest->kernel->nest.dims);
-    choice->explained.axes = keep_text(explanation, &text);
+    choice->explained.axes = explanation_take(explanation, &text);
     Finalist *passed_over = finalists;
     for (Finalist *f = finalists; f < finalists + count; f++)
         passed_over = f->is_passed_over && f->cycles < passed_over->cycles ? f : passed_over;
@@ -159,14 +147,8 @@ bool tile_expect(TileChooser *chooser, const Kernel *kernel, double cycles, Erro
 
 const TileChoice *tile_choose(TileChooser *chooser, const Contest *contest, Error *error)
 {
-    if (chooser->surveyed) {
-        TileChoice *choice = &chooser->last_surveyed;
-        *choice = (TileChoice){*chooser->surveyed++};
-        return !contest->context->explanation ||
-                       explain(choice, &(Finalist){choice->tiling}, 1, contest, error)
-                   ? choice
-                   : NULL;
-    }
+    if (chooser->surveyed)
+        return chooser->surveyed++;
     TileChoice *choice = find_choice(chooser, contest->kernel, error);
     return choice && (choice->is_made || search(chooser, contest, choice, error)) ? choice : NULL;
 }

@@ -20,8 +20,7 @@ typedef struct {
     double weight, allowance; /* of all forms; each weighs the square root of its cycles */
     Text key;
     Finalists *finalists;
-    const KernelTiling *surveyed; /* the next kernel's, if the family chooses them all at once */
-    TileChoice last_surveyed;
+    const TileChoice *surveyed; /* the next kernel's, if the family chooses them all at once */
 } TileChooser;
 
 /* Kernels that are announced before any is chosen share the trials by their estimated cycles. */

@@ -69,6 +69,7 @@ bool trial_time(const Contest *contest, const Kernel *kernel, const KernelTiling
                 int64_t *cycles, Error *error)
 {
     Error failure = {0};
+    ModuleTimes times = {0};
     Trial *trial = malloc(sizeof *trial);
     IrModule module = {ir_graph_create(&failure)};
     if (trial)
@@ -76,11 +77,11 @@ bool trial_time(const Contest *contest, const Kernel *kernel, const KernelTiling
     else
         error_no_memory(&failure);
     if (trial && module.graph && write_trial(trial, &module, contest, tiling, &failure))
-        contest->context->time_module(module, contest->context, cycles, &failure);
+        contest->context->time_module(module, contest->context, &times, &failure);
     else
         ir_graph_destroy(module.graph);
     free(trial);
-    *cycles = error_failed(&failure) ? INT64_MAX : *cycles;
+    *cycles = error_failed(&failure) ? INT64_MAX : times.cycles;
     bool ok = failure.code != ERROR_MEMORY || error_no_memory(error);
     error_clear(&failure);
     return ok;

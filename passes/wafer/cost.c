@@ -65,6 +65,9 @@ static void add_load(Sketch *sketch, const Form *form, const Target *target, con
     *transfer = make_transfer(tiling, form, target, &step->access, step->dtype,
                               is_whole ? tiling->blocks : tiling->sizes,
                               count_rounds(tiling, &form->kernel, op));
+    transfer->is_of_last =
+        sketch->sum_cores > 1 &&
+        !((step->axes | kernel_access_axes(&form->kernel.store)) & form->kernel.reduced);
     transfer->is_local = tiling_exchanges(tiling, op->step);
     transfer->is_of_host =
         !transfer->is_local && (form->constant_steps | form->input_steps) >> op->step & 1;
@@ -145,35 +148,74 @@ static double count_crossings(const Transfer *transfer, int64_t width)
     return fmax(fmax(tiles / (double)width, 1), transfer->period % width ? in_row : 1);
 }
 
+/* How many links some cores have to their neighbours. Most words cross the side that faces the
+ * neighbour, and some must also go up or down. */
+static double count_ways(double rows, double columns)
+{
+    const double rows_per_column = 6;
+    return fmin(rows, rows_per_column * columns);
+}
+
+/* The last cores of the sums lie in few rows, or in few columns unless the rows are ragged. */
+static double count_ways_to_last(const Sketch *sketch, int64_t width, int64_t height)
+{
+    int64_t cores = sketch->sum_cores;
+    if (sketch->sums.period > 1)
+        return count_ways(fmax((double)height / (double)cores, 1), (double)width);
+    bool is_ragged = width % cores && cores % width;
+    return count_ways((double)min_i64(height, sketch->cores / cores),
+                      (double)(is_ragged ? width : ceil_div(width, cores)));
+}
+
+/* The time for a load to come from other kernels. Each of several rounds
+ * draws on only some of the senders. And what only the last cores take is held up if its senders
+ * lie in few lines too, as they do about half the time. */
+static double cycles_to_enter(const Sketch *sketch, const Transfer *load, int64_t width,
+                              int64_t height)
+{
+    double cycles = load->all_cycles / count_ways((double)height, (double)width);
+    if (load->is_of_last)
+        cycles = (cycles + load->all_cycles / count_ways_to_last(sketch, width, height)) / 2;
+    return cycles * (2 - 1 / load->rounds);
+}
+
 double sketch_cycles(const Sketch *sketch, const Target *target, int64_t width)
 {
-    /* Most words cross the side that faces the neighbour, and some must also go up or down. The
-     * time of a transfer between kernels is shared by the two. */
-    const double columns_per_row = 5, own_share = 0.8;
-    const double detours = 2; /* neighbours in the grid are seldom neighbours in the mesh */
+    const double own_share = 0.8; /* the time of a transfer between kernels is shared by the two */
+    const double detours = 2;     /* neighbours in the grid are seldom neighbours in the mesh */
     int64_t height = ceil_div(sketch->cores, width);
-    double side = fmin((double)height, columns_per_row * (double)width);
+    double side = count_ways((double)height, (double)width);
     double hop = (double)target->mesh.hop_cycles, barrier = (double)wafer_barrier_cycles(target);
     double cycles = sketch->core_cycles;
-    for (const Transfer *t = sketch->transfers; t < sketch->transfers + sketch->transfer_count;
-         t++) {
+    const Transfer *leaving = &sketch->transfers[sketch->transfer_count - 1];
+    for (const Transfer *t = sketch->transfers; t <= leaving; t++) {
         double least =
             t->is_of_host
                 ? wafer_io_cycles(target, t->all_cycles * (double)target->mesh.link_bits / 8)
                 : 0;
         least = fmax(least, t->core_cycles * count_crossings(t, width));
-        cycles +=
-            fmax(least, t->is_local ? detours * t->core_cycles : own_share * t->all_cycles / side) +
-            t->rounds * (own_share * hop * (double)(height + 2 * width) + barrier);
+        double passing = t->is_of_host || t == leaving ? t->all_cycles / side
+                                                       : cycles_to_enter(sketch, t, width, height);
+        cycles += fmax(least, t->is_local ? detours * t->core_cycles : own_share * passing) +
+                  t->rounds * (own_share * hop * (double)(height + 2 * width) + barrier);
     }
     const Transfer *sums = &sketch->sums;
     double crossings = count_crossings(sums, width);
     cycles = cycles + sums->core_cycles * crossings +
              sums->rounds * ((double)sketch->sum_cores * (1 + hop * crossings) + barrier);
     /* Each reader's transfer leaves through the same side. */
-    const Transfer *leaving = &sketch->transfers[sketch->transfer_count - 1];
     return fmax(cycles, sketch->readers *
                             fmax(leaving->core_cycles, own_share * leaving->all_cycles / side));
+}
+
+/* Fitted to whole models. Each round is routed for every core, and then played for many inputs. */
+double sketch_effort(const Sketch *sketch)
+{
+    const double per_kernel = 380, per_core = 1, per_round = 11, per_core_round = 0.33;
+    double rounds = sketch->sums.rounds, cores = (double)sketch->cores;
+    for (int i = 0; i < sketch->transfer_count; i++)
+        rounds += sketch->transfers[i].rounds;
+    return per_kernel + per_core * cores + rounds * (per_round + per_core_round * cores);
 }
 
 int sketch_widths(const Sketch *sketch, int64_t height, int64_t *widths)

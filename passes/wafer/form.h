@@ -73,6 +73,7 @@ typedef struct {
 typedef struct {
     double core_cycles, all_cycles, rounds;
     bool is_of_host, is_local; /* the latter stays within the rectangle */
+    bool is_of_last;           /* only the last core of each sum has a part in it */
     /* Cores that share a tile lie so many apart at most, with so many tiles among each such run. */
     int64_t period, period_tiles;
 } Transfer;
@@ -115,6 +116,8 @@ void sketch_estimate(Sketch *sketch, const Form *form, const Target *target);
  * reported.
  */
 double sketch_cycles(const Sketch *sketch, const Target *target, int64_t width);
+/* About how many microseconds the host takes to time it, as a part of a program. */
+double sketch_effort(const Sketch *sketch);
 
 /* The widths worth trying for a rectangle of at most this height; returns how many. */
 enum { SKETCH_MAX_WIDTHS = 2 };

@@ -127,7 +127,7 @@ static int64_t choose_all(const Planner *p, int64_t code_bytes, Heap *heap,
     const Survey *survey = p->survey;
     int64_t capacity = survey->target->scratchpad.size_bytes, code = 0, carried = 0;
     heap->count = 0;
-    arrangement->interval = 0;
+    arrangement->interval = arrangement->effort = 0;
     for (int s = 0; s < survey->sites.count; s++) {
         const Site *site = &survey->sites.items[s];
         heap_release_dead(heap, s);
@@ -139,6 +139,8 @@ static int64_t choose_all(const Planner *p, int64_t code_bytes, Heap *heap,
                 arrangement->shortfall = find_shortfall(p, s, heap, code_bytes);
             break;
         }
+        sketch_estimate(p->sketch, survey_form(survey, s), survey->target);
+        arrangement->effort += sketch_effort(p->sketch);
         arrangement->tilings[s] = p->sketch->tiling;
         arrangement->tilings[s].place.width = choice.width;
         if (site->turns_back)
@@ -177,7 +179,8 @@ bool arrange_in_turns(const Survey *survey, bool is_streamed, Arrangement *arran
     Planner p = {survey, is_streamed, ARENA_NEW(arena, Sketch, 1),
                  ARENA_NEW(arena, Choice, survey->forms.count * (ROOM_STEPS + 1))};
     Heap heap = {ARENA_NEW(arena, HeapBlock, survey->sites.count)};
-    *arrangement = (Arrangement){ARENA_NEW(arena, Tiling, survey->sites.count), INFINITY, INFINITY};
+    *arrangement = (Arrangement){is_streamed ? ARRANGE_STREAMED : ARRANGE_IN_TURNS,
+                                 ARENA_NEW(arena, Tiling, survey->sites.count), INFINITY, INFINITY};
     if (!p.sketch || !p.choices || !heap.blocks || !arrangement->tilings)
         return false;
     if (!is_streamed && survey->constant_bytes > survey_cores(survey) * capacity)

@@ -5,12 +5,15 @@
 #include <math.h>
 
 #include "passes/family.h"
+#include "passes/wafer/trials.h"
 #include "passes/wafer/wafer.h"
 #include "support/table.h"
 #include "targets/wafer_cost.h"
 
 /* About how many cuts of a kernel are ranked, with the search and without. */
 enum { SEARCHED_CUTS = 12000, LITERAL_CUTS = 600 };
+/* By how much the estimates of two kinds of arrangement may misjudge one against the other. */
+static const double DOUBT = 1.4;
 
 /* Sites are numbered as they are visited, so from the last. A mark counts as the site before it. */
 typedef struct {
@@ -18,6 +21,7 @@ typedef struct {
     int serial;                /* of the last visit that read it */
     int last_site, first_site; /* that need it */
     bool is_output;
+    int writer; /* 1 + the last site that stores it, or 0 */
 } Readers;
 
 typedef struct {
@@ -113,6 +117,45 @@ static int plan_copies(int distance)
     return wanted < 4 ? wanted : 1 << (31 - __builtin_clz((unsigned)wanted));
 }
 
+/* Until the sites are all known, a source has its tensor in place of its site. */
+static bool note_sources(Collector *c, Site *site)
+{
+    const Kernel *kernel = &c->draft->kernel;
+    Source sources[KERNEL_MAX_STEPS];
+    for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count;
+         step++) {
+        if (step->kind != STEP_LOAD)
+            continue;
+        const IrNode *node = ir_graph_node(c->survey->graph, step->access.tensor);
+        Shape read = kernel_tile_shape(&step->access, kernel->nest.dims);
+        int64_t elements = min_i64(shape_elements(&read), shape_elements(&node->type.shape));
+        if (kernel_computes(node))
+            sources[site->source_count++] = (Source){
+                step->access.tensor,
+                (double)wafer_link_cycles(c->survey->target, elements * dtype_size(step->dtype))};
+    }
+    site->sources =
+        arena_copy(c->survey->arena, sources, (size_t)site->source_count, sizeof *sources);
+    return site->sources;
+}
+
+/* What a loop brings back from a later site is left out. */
+static void find_sources(const Collector *c, Site *site, int index)
+{
+    int count = 0;
+    for (int i = 0; i < site->source_count; i++) {
+        Source source = site->sources[i];
+        source.site = c->survey->sites.count - c->values[source.site].writer;
+        if (source.site >= index)
+            continue;
+        int at = count++;
+        for (; at && site->sources[at - 1].site < source.site; at--)
+            site->sources[at] = site->sources[at - 1];
+        site->sources[at] = source;
+    }
+    site->source_count = count;
+}
+
 static bool collect(void *context, const Kernel *kernel, Error *error)
 {
     Collector *c = context;
@@ -120,7 +163,7 @@ static bool collect(void *context, const Kernel *kernel, Error *error)
     if (kernel->mark.kind)
         return true;
     bool is_copy = kernel->copy_to_output != KERNEL_NO_COPY;
-    const Readers *readers = &c->values[kernel->store.tensor];
+    Readers *readers = &c->values[kernel->store.tensor];
     if (kernel->steps[kernel->step_count - 1].kind == STEP_GATHER &&
         kernel->nest.rank == MAX_RANK) {
         error_set(error, ERROR_UNSUPPORTED, "it needs more than %d loops", MAX_RANK);
@@ -138,7 +181,10 @@ static bool collect(void *context, const Kernel *kernel, Error *error)
                  c->draft->readers && readers->first_site >= survey->sites.count};
     if (!survey->has_marks)
         count_readers(c, kernel);
-    if (site.form < 0 || !ARRAY_PUSH(survey->arena, &survey->sites, site))
+    if (!is_copy && !readers->writer)
+        readers->writer = 1 + survey->sites.count;
+    if (site.form < 0 || !note_sources(c, &site) ||
+        !ARRAY_PUSH(survey->arena, &survey->sites, site))
         return error_no_memory(error);
     survey->constant_bytes += survey->forms.items[site.form]->constant_bytes;
     survey->lane_cycles += survey->forms.items[site.form]->lane_cycles;
@@ -170,6 +216,8 @@ static bool collect_sites(Survey *survey, const PassContext *context, Error *err
         sites[i] = sites[j];
         sites[j] = site;
     }
+    for (int s = 0; s < survey->sites.count; s++)
+        find_sources(&c, &sites[s], s);
     return ok;
 }
 
@@ -187,18 +235,38 @@ static bool find_peak(Survey *survey, Error *error)
     return true;
 }
 
-/* Whether one input at a time, in so many cycles, is as good. Half the interval is worth four times
- * the latency. */
-static bool rivals(double cycles, const Arrangement *best)
+/* Whether one input at a time, in so many cycles, is as good. */
+static bool rivals(double cycles, double latency, double interval)
 {
-    return cycles * cycles * cycles <= best->latency * best->interval * best->interval;
+    return arrangement_score(cycles, cycles) <= arrangement_score(latency, interval);
+}
+
+/* Replaces the best if taking turns gains enough. Where the estimates leave that in doubt, the
+ * timing engine is asked. */
+static bool challenge(Trials *trials, Arrangement *best, Arrangement *other, double least_gain)
+{
+    double cycles = least_gain * other->interval;
+    bool wins = rivals(cycles, best->latency, best->interval);
+    if (rivals(cycles / DOUBT, best->latency, best->interval) &&
+        !rivals(cycles * DOUBT, best->latency, best->interval)) {
+        trials_renew(trials);
+        if (trials_afford(trials, other->effort + (best->times.cycles ? 0 : best->effort)) &&
+            !(trials_time(trials, best) && trials_time(trials, other)))
+            return false;
+    }
+    if (best->times.cycles && other->times.cycles)
+        wins = rivals(least_gain * (double)other->times.cycles, (double)best->times.cycles,
+                      (double)best->times.interval_cycles);
+    if (wins)
+        *best = *other;
+    return true;
 }
 
 /* Kernels take turns only for a gain, and weights that could stay are streamed only for a large
  * one. A search that could not win is left out. */
-static bool arrange_best(const Survey *survey, Arrangement *best)
+static bool arrange_best(const Survey *survey, Trials *trials, Arrangement *best)
 {
-    if (!arrange_side_by_side(survey, best))
+    if (!arrange_side_by_side(survey, trials, best))
         return false;
     double least_cycles = best->least_in_turns;
     for (int is_streamed = 0; is_streamed <= 1; is_streamed++) {
@@ -207,21 +275,20 @@ static bool arrange_best(const Survey *survey, Arrangement *best)
         if (is_streamed)
             least_cycles =
                 fmax(least_cycles, wafer_io_cycles(survey->target, (double)survey->constant_bytes));
-        if (!rivals(least_gain * least_cycles, best))
-            continue;
-        if (!arrange_in_turns(survey, is_streamed, &other))
+        if (rivals(least_gain * least_cycles / DOUBT, best->latency, best->interval) &&
+            !(arrange_in_turns(survey, is_streamed, &other) &&
+              challenge(trials, best, &other, least_gain)))
             return false;
-        if (rivals(least_gain * other.interval, best))
-            *best = other;
     }
     return true;
 }
 
-static bool arrange(const Survey *survey, ArrangeMode mode, Arrangement *result, Error *error)
+static bool arrange(const Survey *survey, Trials *trials, Arrangement *result, Error *error)
 {
-    bool ok = mode == ARRANGE_AUTO ? arrange_best(survey, result)
+    ArrangeMode mode = trials->context->arrangement;
+    bool ok = mode == ARRANGE_AUTO ? arrange_best(survey, trials, result)
               : mode == ARRANGE_SIDE_BY_SIDE
-                  ? arrange_side_by_side(survey, result)
+                  ? arrange_side_by_side(survey, trials, result)
                   : arrange_in_turns(survey, mode == ARRANGE_STREAMED, result);
     if (!ok)
         return error_no_memory(error);
@@ -229,21 +296,22 @@ static bool arrange(const Survey *survey, ArrangeMode mode, Arrangement *result,
            survey_refuse(survey, mode == ARRANGE_AUTO ? ARRANGE_STREAMED : mode, result, error);
 }
 
-const KernelTiling *wafer_survey(const IrGraph *graph, const PassContext *context, Arena *arena,
-                                 Error *error)
+const TileChoice *wafer_survey(const IrGraph *graph, const PassContext *context, GraphTimer *timer,
+                               Arena *arena, Error *error)
 {
     Survey survey = {graph, context->target, arena, context->will_overlap};
-    Arrangement arrangement;
     if (!mesh_build(&survey.mesh, context->target, arena, error) ||
         !collect_sites(&survey, context, error) || !find_peak(&survey, error))
         return NULL;
-    int count = survey.sites.count;
-    KernelTiling *tilings = ARENA_NEW(arena, KernelTiling, count);
-    if (!tilings)
+    Trials trials = {&survey, context, timer, ARENA_NEW(arena, TileChoice, survey.sites.count)};
+    if (!trials.choices)
         error_no_memory(error);
-    if (!tilings || (count && !arrange(&survey, context->arrangement, &arrangement, error)))
+    if (!trials.choices || !survey.sites.count)
+        return trials.choices;
+    trials_renew(&trials);
+    Arrangement arrangement;
+    if (!arrange(&survey, &trials, &arrangement, error) ||
+        (context->explanation && !trials_explain(&trials, &arrangement, error)))
         return NULL;
-    for (int s = 0; s < count; s++)
-        tilings[count - 1 - s].parts[0] = arrangement.tilings[s];
-    return tilings;
+    return trials_choose(&trials, &arrangement);
 }

@@ -5,11 +5,19 @@
 #include "passes/wafer/form.h"
 #include "targets/wafer_mesh.h"
 
+/* An earlier site whose result is read, and how long that takes through one link. */
+typedef struct {
+    int site;
+    double link_cycles;
+} Source;
+
 typedef struct {
     int form;
     int last_reader; /* of its result; itself if there is none */
     IrValue anchor;
     bool turns_back; /* it or earlier sites read its result, in a loop's next turn */
+    int source_count;
+    Source *sources; /* the latest first */
 } Site;
 
 typedef struct {
@@ -45,16 +53,28 @@ typedef struct {
     int64_t own_bytes;  /* those of them that more cores would not save */
 } Shortfall;
 
-/* A tiling with its place for each site. Cycles are estimates, and infinite if they do not fit. */
+/* A tiling with its place for each site. */
 typedef struct {
+    ArrangeMode mode;
     Tiling *tilings;
-    double latency, interval;
+    double latency, interval; /* estimates, and infinite if the kernels do not fit */
+    double effort;            /* of timing it, as sketch_effort counts */
+    ModuleTimes times;        /* zero unless it has been timed */
+    int band_count, refills;  /* the latter counts the timings that revised its widths */
     double least_in_turns; /* from side by side: the sum of the fastest that each kernel could be */
     Shortfall shortfall;
 } Arrangement;
 
+/* Half the interval is worth four times the latency. Lower is better. */
+static inline double arrangement_score(double latency, double interval)
+{
+    return latency * interval * interval;
+}
+
+typedef struct Trials Trials;
+
 /* Each kernel has cores of its own. False only when memory runs out, as below. */
-bool arrange_side_by_side(const Survey *survey, Arrangement *arrangement);
+bool arrange_side_by_side(const Survey *survey, Trials *trials, Arrangement *arrangement);
 /* The kernels take turns on the whole mesh. */
 bool arrange_in_turns(const Survey *survey, bool is_streamed, Arrangement *arrangement);
 

@@ -2,11 +2,11 @@
 #ifndef KILN_PASSES_WAFER_WAFER_H
 #define KILN_PASSES_WAFER_WAFER_H
 
-#include "passes/tiling.h"
+#include "passes/family.h"
 
 void wafer_lay_out(Kernel *kernel);
-const KernelTiling *wafer_survey(const IrGraph *graph, const PassContext *context, Arena *arena,
-                                 Error *error);
+const TileChoice *wafer_survey(const IrGraph *graph, const PassContext *context, GraphTimer *timer,
+                               Arena *arena, Error *error);
 bool wafer_schedule(TileProgram *program, const Target *target, Arena *arena, Error *error);
 bool wafer_plan_buffers(TileProgram *program, const Target *target, Error *error);
 
