@@ -151,6 +151,7 @@ static Splitter start_part(const Kernel *kernel, Cut cut, uint32_t axes, Kernel 
     part->taken_bytes = kernel->taken_bytes;
     part->attention = (KernelAttention){0};
     part->pin = (KernelPin){0};
+    part->portion = (KernelPortion){0};
     for (int a = 0; a < kernel->nest.rank; a++) {
         s.axes[a] = axes_have(axes, a) ? part->nest.rank++ : NO_AXIS;
         if (s.axes[a] != NO_AXIS)
