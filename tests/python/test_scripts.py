@@ -52,6 +52,18 @@ def test_the_doubling_benchmark_passes_through_the_target() -> None:
     assert sweeps["dram.bandwidth"][0] > own
 
 
+def test_the_doubling_benchmark_doubles_the_links_of_a_wafer() -> None:
+    Path("small.xml").write_text(
+        '<target version="1" name="small" extends="wafer"><mesh rows="24" cols="24"/></target>'
+    )
+    options = ["-t", "small.xml", "--precision", "f32"]
+    figures = json.loads(benchmark("doubling.py", *options, "--json"))
+    own = report("profile", DEMO, *DEMO_OPTIONS, *options)
+    for key in ("cycles", "interval_cycles"):
+        links = figures[key]["demo"]["mesh.link"]
+        assert links[0] > links[2] == own[key]
+
+
 def test_the_chain_benchmark_measures_both_lengths() -> None:
     command = [sys.executable, ROOT / "benchmarks/long_chains.py", "--nodes", "30", "--rounds", "1"]
     result = json.loads(subprocess.check_output([*command, "--json"]))
