@@ -25,6 +25,12 @@ void ir_set_origin(IrBuilder *b, const char *name)
         no_memory(b);
 }
 
+void ir_add_origins(IrBuilder *b, IrOrigins origins)
+{
+    if (!ir_merge_origins(&b->graph->arena, &b->origins, origins))
+        no_memory(b);
+}
+
 IrValue ir_fail(IrBuilder *b, const char *format, ...)
 {
     va_list arguments;

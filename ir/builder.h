@@ -19,6 +19,8 @@ typedef struct {
 
 /* New nodes come from the model's node `name`, which is copied. */
 void ir_set_origin(IrBuilder *b, const char *name);
+/* New nodes come from these too, as ir_merge_origins adds them. */
+void ir_add_origins(IrBuilder *b, IrOrigins origins);
 /* Records an ERROR_INPUT, unless there is an error already, and returns IR_NONE. */
 IrValue ir_fail(IrBuilder *b, const char *format, ...) PRINTF_LIKE(2);
 

@@ -92,10 +92,9 @@ static IrValue join(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
         pass_remark(joiner->context, softmax, "not joined to its product: %s", reason);
         return IR_NONE;
     }
-    IrOrigins origins = softmax->origins;
-    if (!ir_merge_origins(&b->graph->arena, &origins, b->origins))
-        error_no_memory(b->error);
-    b->origins = origins;
+    IrOrigins origins = b->origins;
+    b->origins = softmax->origins;
+    ir_add_origins(b, origins);
     IrValue causal = attend_causally(b, softmax->inputs[0], values, joiner, rewriter);
     pass_remark(joiner->context, softmax, "joined to its product with the values%s",
                 causal == IR_NONE ? "" : "; the mask is causal, so hidden tiles are skipped");

@@ -210,7 +210,7 @@ static IrValue merge_stage(const Merger *m, const Stage *stage, IrValue x)
         b->origins = (IrOrigins){0};
         for (int i = 0; i < m->count; i++) {
             if (stage->takers >> i & 1)
-                rebuild_add_origins(m->r, stage_node(&m->group[i], m->users, member));
+                ir_add_origins(&m->r->b, stage_node(&m->group[i], m->users, member)->origins);
         }
         for (int i = 0; i < node->input_count; i++) {
             int source = stage_source(stage->leader, node->inputs[i]);

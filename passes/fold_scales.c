@@ -35,8 +35,7 @@ static IrValue replace_input(IrBuilder *b, const IrNode *node, int index, IrValu
     IrOrigins origins = b->origins;
     inputs[index] = input;
     b->origins = node->origins;
-    if (!ir_merge_origins(&b->graph->arena, &b->origins, origins))
-        error_no_memory(b->error);
+    ir_add_origins(b, origins);
     IrValue value = rewrite_with_inputs(b, node, inputs);
     b->origins = origins;
     return value;
@@ -182,8 +181,7 @@ static IrValue move_across_product(IrBuilder *b, const IrNode *node, const Rewri
             rewrite_is_shared(rewriter, node->inputs[i]) || !shape_equal(&shape, &mul->type.shape))
             continue;
         IrOrigins origins = b->origins;
-        if (!ir_merge_origins(&b->graph->arena, &b->origins, mul->origins))
-            error_no_memory(b->error);
+        ir_add_origins(b, mul->origins);
         if ((operands[1 - i] = fold_into(b, rewriter, node->inputs[1 - i], factor)) != IR_NONE)
             return rewrite_with_inputs(b, node, operands);
         b->origins = origins;

@@ -93,9 +93,7 @@ bool match_claim(IrBuilder *b, const IrNode *root, const Rewriter *rewriter, con
         if (rewrite_use_count(rewriter, members[m]) > uses[m])
             return false;
     }
-    for (int m = 0; m < count; m++) {
-        if (!ir_merge_origins(&b->graph->arena, &b->origins, ir_node(b, members[m])->origins))
-            return error_no_memory(b->error);
-    }
-    return true;
+    for (int m = 0; m < count; m++)
+        ir_add_origins(b, ir_node(b, members[m])->origins);
+    return !error_failed(b->error);
 }

@@ -34,8 +34,7 @@ static IrValue fuse_product(IrBuilder *b, const IrNode *node, const Rewriter *re
         if (node->op == IR_SUB && !(side ? negate(b, &x[1]) || negate(b, &x[0]) : negate(b, &x[2])))
             continue;
         b->origins = mul->origins;
-        if (!ir_merge_origins(&b->graph->arena, &b->origins, node->origins))
-            error_no_memory(b->error);
+        ir_add_origins(b, node->origins);
         return ir_elementwise(b, IR_MULADD, x);
     }
     return IR_NONE;

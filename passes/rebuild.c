@@ -40,12 +40,6 @@ IrValue rebuild_value(Rebuild *r, IrValue old)
     return r->values[old];
 }
 
-void rebuild_add_origins(Rebuild *r, const IrNode *node)
-{
-    if (!ir_merge_origins(&r->b.graph->arena, &r->b.origins, node->origins))
-        error_no_memory(r->b.error);
-}
-
 bool rebuild_finish(Rebuild *r)
 {
     IrGraph *graph = r->b.graph;

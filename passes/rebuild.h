@@ -20,8 +20,6 @@ bool rebuild_start(Rebuild *r, IrGraph *graph, Error *error);
 IrValue rebuild_value(Rebuild *r, IrValue old);
 /* Copies an old node, unless it has a new value already. */
 void rebuild_copy(Rebuild *r, IrValue old);
-/* New nodes come from where this one did, too. */
-void rebuild_add_origins(Rebuild *r, const IrNode *node);
 /* Moves the outputs to their new values, and drops what is dead. */
 bool rebuild_finish(Rebuild *r);
 

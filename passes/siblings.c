@@ -314,7 +314,7 @@ static void merge(const Siblings *s, Rebuild *r, const Set *set)
     r->b.origins = (IrOrigins){0};
     for (int i = 0; i < set->count; i++) {
         epilogue_find(&group[i], &s->users, set->products[i]);
-        rebuild_add_origins(r, node_of(s, set->products[i]));
+        ir_add_origins(&r->b, node_of(s, set->products[i])->origins);
     }
     IrValue concat = arrange(s, group, set->count);
     for (int i = 0; i < set->count; i++)

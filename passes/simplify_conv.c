@@ -67,11 +67,10 @@ static bool is_moderate(IrBuilder *b, IrValue x)
 static IrValue fold(IrBuilder *b, IrOp op, ConvChain chain, IrValue constant)
 {
     const IrNode *conv = ir_node(b, chain.conv);
-    IrOrigins origins = conv->origins;
-    if (!ir_merge_origins(&b->graph->arena, &origins, chain.bias_origins) ||
-        !ir_merge_origins(&b->graph->arena, &origins, b->origins))
-        error_no_memory(b->error);
-    b->origins = origins;
+    IrOrigins origins = b->origins;
+    b->origins = conv->origins;
+    ir_add_origins(b, chain.bias_origins);
+    ir_add_origins(b, origins);
     IrValue vector = ir_reshape(b, constant, SHAPE(ir_elements(b, constant)));
     IrValue x = chain.conv;
     if (op == IR_MUL)
