@@ -25,13 +25,9 @@ static IrValue recognise(IrBuilder *b, const IrNode *node, const Rewriter *rewri
     if (node->is_constant || !dtype_is_float(dtype) || dtype_is_storage(dtype) ||
         shape_elements(&node->type.shape) == 0)
         return IR_NONE;
-    for (const Rule *rule = formulas; rule < formulas + COUNT_OF(formulas); rule++) {
-        IrValue value = rule->op == (int)node->op ? rule->apply(b, node, rewriter) : IR_NONE;
-        /* A number in the formula may have had the larger shape. */
-        if (value != IR_NONE)
-            return ir_broadcast(b, value, node->type.shape);
-    }
-    return IR_NONE;
+    IrValue value = rewrite_try_rules(b, node, rewriter, formulas, COUNT_OF(formulas));
+    /* A number in the formula may have had the larger shape. */
+    return value == IR_NONE ? IR_NONE : ir_broadcast(b, value, node->type.shape);
 }
 
 bool pass_recognise(IrModule *module, const PassContext *context, Error *error)

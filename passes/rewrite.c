@@ -139,17 +139,25 @@ static bool has_fixed_sizes(const IrBuilder *b, const IrNode *node)
     return true;
 }
 
+IrValue rewrite_try_rules(IrBuilder *b, const IrNode *node, const Rewriter *rewriter,
+                          const Rule *rules, int rule_count)
+{
+    IrValue value = IR_NONE;
+    for (const Rule *rule = rules; rule < rules + rule_count && value == IR_NONE; rule++) {
+        b->origins = node->origins;
+        value = applies(rule, node) ? rule->apply(b, node, rewriter) : IR_NONE;
+    }
+    return value;
+}
+
 static IrValue rewrite_node(Rewriter *r, IrNode *node)
 {
     IrBuilder *b = &r->builder;
     int rule_count = has_fixed_sizes(b, node) ? r->set->rule_count : 0;
-    for (const Rule *rule = r->set->rules; rule < r->set->rules + rule_count; rule++) {
-        b->origins = node->origins;
-        IrValue value = applies(rule, node) ? rule->apply(b, node, r) : IR_NONE;
-        if (value != IR_NONE) {
-            r->changed = true;
-            return value;
-        }
+    IrValue value = rewrite_try_rules(b, node, r, r->set->rules, rule_count);
+    if (value != IR_NONE) {
+        r->changed = true;
+        return value;
     }
     b->origins = node->origins;
     return emit_or_share(r, node);

@@ -30,6 +30,10 @@ typedef struct {
 
 bool rewrite_graph(IrGraph *graph, const RuleSet *set, Error *error);
 
+/* For a rule that guards others: what the first of them to fire gives, or IR_NONE. */
+IrValue rewrite_try_rules(IrBuilder *b, const IrNode *node, const Rewriter *rewriter,
+                          const Rule *rules, int rule_count);
+
 const void *rewrite_context(const Rewriter *rewriter);
 
 /* The number that the node being rewritten had when this round began. */

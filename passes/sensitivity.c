@@ -53,12 +53,7 @@ static IrValue apply_guarded(IrBuilder *b, const IrNode *node, const Rewriter *r
     if (node->is_constant || !match_is_wide_float(node->type.dtype) ||
         guarded->is_sensitive[rewrite_old_value(rewriter)])
         return IR_NONE;
-    IrValue value = IR_NONE;
-    for (int i = 0; i < guarded->rule_count && value == IR_NONE; i++) {
-        if (guarded->rules[i].op == (int)node->op)
-            value = guarded->rules[i].apply(b, node, rewriter);
-    }
-    return value;
+    return rewrite_try_rules(b, node, rewriter, guarded->rules, guarded->rule_count);
 }
 
 void sensitivity_find(const IrGraph *graph, bool *is_sensitive)
