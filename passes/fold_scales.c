@@ -27,18 +27,21 @@ static bool has_safe_reciprocal(double divisor)
 }
 
 /* Emits a node like `node`, with its origins too. */
-static IrValue replace_input(IrBuilder *b, const IrNode *node, int index, IrValue input)
+static IrValue replace_inputs(IrBuilder *b, const IrNode *node, const IrValue *inputs)
 {
-    if (input == IR_NONE)
-        return IR_NONE;
-    IrValue inputs[2] = {node->inputs[0], node->inputs[node->input_count - 1]};
     IrOrigins origins = b->origins;
-    inputs[index] = input;
     b->origins = node->origins;
     ir_add_origins(b, origins);
     IrValue value = rewrite_with_inputs(b, node, inputs);
     b->origins = origins;
     return value;
+}
+
+static IrValue replace_input(IrBuilder *b, const IrNode *node, int index, IrValue input)
+{
+    IrValue inputs[2] = {node->inputs[0], node->inputs[node->input_count - 1]};
+    inputs[index] = input;
+    return input == IR_NONE ? IR_NONE : replace_inputs(b, node, inputs);
 }
 
 static IrValue scale(IrBuilder *b, const Fold *fold, IrValue x)
@@ -66,22 +69,24 @@ static IrValue absorb_in_mul(IrBuilder *b, Fold *fold, const IrNode *node)
     return absorb_in_either(b, fold, node);
 }
 
+static bool is_bias_of(const IrNode *bias, const IrNode *product)
+{
+    return bias->is_constant && (product->op == IR_MATMUL || product->op == IR_CONV);
+}
+
 /* Scaling the terms of any other sum could spoil a subtraction that was exact. */
 static IrValue absorb_in_sum(IrBuilder *b, Fold *fold, const IrNode *node)
 {
     IrValue terms[2];
     for (int i = 0; i < 2; i++) {
         const IrNode *term = ir_node(b, node->inputs[i]), *other = ir_node(b, node->inputs[1 - i]);
-        bool is_bias = term->is_constant && (other->op == IR_MATMUL || other->op == IR_CONV);
-        bool is_biased = other->is_constant && (term->op == IR_MATMUL || term->op == IR_CONV);
-        terms[i] = is_bias || is_biased ? scale(b, fold, node->inputs[i])
-                                        : absorb(b, fold, node->inputs[i]);
+        terms[i] = is_bias_of(term, other) || is_bias_of(other, term)
+                       ? scale(b, fold, node->inputs[i])
+                       : absorb(b, fold, node->inputs[i]);
         if (terms[i] == IR_NONE)
             return IR_NONE;
     }
-    IrNode scaled = *node;
-    scaled.inputs = terms;
-    return replace_input(b, &scaled, 0, terms[0]);
+    return replace_inputs(b, node, terms);
 }
 
 /* Weights that another node reads too would be in the program twice. */

@@ -37,6 +37,12 @@ IrValue match_scaled(const IrBuilder *b, const IrNode *node, double *factor)
     return x;
 }
 
+IrValue match_reciprocal(const IrBuilder *b, IrValue reciprocal)
+{
+    const IrNode *div = ir_match(b, reciprocal, IR_DIV);
+    return div && match_equals(b, div->inputs[0], 1) ? div->inputs[1] : IR_NONE;
+}
+
 IrValue match_reduction(const IrBuilder *b, IrValue x, IrOp op, uint32_t *axes)
 {
     const IrNode *node = ir_match(b, x, IR_REDUCE);

@@ -14,6 +14,9 @@ IrValue match_with_number(const IrBuilder *b, const IrNode *node, IrOp op, doubl
 /* The same for a value times a factor, which may be written as a division. */
 IrValue match_scaled(const IrBuilder *b, const IrNode *node, double *factor);
 
+/* 1 / x -> x, or IR_NONE. */
+IrValue match_reciprocal(const IrBuilder *b, IrValue reciprocal);
+
 /* The operand of `x` if that is a reduction by `op`, otherwise IR_NONE. */
 IrValue match_reduction(const IrBuilder *b, IrValue x, IrOp op, uint32_t *axes);
 

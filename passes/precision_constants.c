@@ -41,6 +41,12 @@ static double evaluate_peak(IrBuilder *b, IrValue x)
     return peak;
 }
 
+/* Whether it has just the values of its input, so that the two have one range. */
+static bool only_rearranges(const IrNode *node)
+{
+    return ir_has_trait(node, IR_VIEW) && node->op != IR_PAD && node->op != IR_SLICE;
+}
+
 /* No finite element is larger than this, but for the rounding of products. */
 static double bound(IrBuilder *b, IrValue x, int steps)
 {
@@ -51,7 +57,7 @@ static double bound(IrBuilder *b, IrValue x, int steps)
         double first = bound(b, node->inputs[0], steps / 2);
         return first * bound(b, node->inputs[1], steps / 2);
     }
-    if (steps && ir_has_trait(node, IR_VIEW) && node->op != IR_PAD && node->op != IR_SLICE)
+    if (steps && only_rearranges(node))
         return bound(b, node->inputs[0], steps - 1);
     return fabs(evaluate_peak(b, x));
 }
@@ -90,7 +96,7 @@ static IrValue narrow_in_range(IrBuilder *b, IrValue x, DType format)
 static IrValue narrow_under_views(IrBuilder *b, IrValue x, DType format, int steps)
 {
     const IrNode *node = ir_node(b, x);
-    if (!steps || !ir_has_trait(node, IR_VIEW) || node->op == IR_PAD || node->op == IR_SLICE)
+    if (!steps || !only_rearranges(node))
         return narrow_in_range(b, x, format);
     IrValue source = narrow_under_views(b, node->inputs[0], format, steps - 1);
     return rewrite_with_inputs(b, node, &source);

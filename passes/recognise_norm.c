@@ -93,10 +93,8 @@ static bool match_power(Norm *n, IrValue power, double exponent)
 
 static bool match_inverse(Norm *n, IrValue inverse)
 {
-    const IrNode *div = ir_match(n->b, uncast(n, inverse), IR_DIV);
-    if (!div)
-        return match_power(n, inverse, -0.5);
-    return match_equals(n->b, div->inputs[0], 1) && match_power(n, div->inputs[1], 0.5);
+    IrValue root = match_reciprocal(n->b, uncast(n, inverse));
+    return root == IR_NONE ? match_power(n, inverse, -0.5) : match_power(n, root, 0.5);
 }
 
 /* The inverse deviation, perhaps times a gain. */

@@ -33,12 +33,8 @@ IrValue recognise_softmax(IrBuilder *b, const IrNode *node, const Rewriter *rewr
 {
     for (int side = 0; side < (node->op == IR_MUL ? 2 : 1); side++) {
         IrValue total = node->inputs[1 - side];
-        if (node->op == IR_MUL) {
-            const IrNode *inverse = ir_match(b, total, IR_DIV);
-            if (!inverse || !match_equals(b, inverse->inputs[0], 1))
-                continue;
-            total = inverse->inputs[1];
-        }
+        if (node->op == IR_MUL && (total = match_reciprocal(b, total)) == IR_NONE)
+            continue;
         uint32_t axes;
         IrValue x = match_softmax(b, node->inputs[side], total, &axes);
         if (x != IR_NONE && MATCH_CLAIM(b, node, rewriter, x))
