@@ -37,12 +37,7 @@ typedef enum {
  *
  * The narrow floats have only these: max, a cast to f32, a rounding from f32, and a * b + c with c
  * and the result in f32. */
-enum {
-    WARP_MULTIPLY_ADD = SCALAR_MULADD,
-    WARP_ROUND = SCALAR_OP_COUNT,
-    WARP_ACCUMULATE,
-    WARP_OP_COUNT
-};
+enum { WARP_ROUND = SCALAR_OP_COUNT, WARP_ACCUMULATE, WARP_OP_COUNT };
 
 /* Word i of the result comes from word (i & wrap) of each operand. So `wrap` is -1 for a range and
  * the width less one for a single register. If it is zero, the operand is a uniform value. */

@@ -25,7 +25,7 @@ static void multiply_add(Interpreter *in, const Shape *shape, const View *views)
     WarpMap map = {0, (int32_t)shape->dims[0], .wraps = {-1, -1, -1}};
     for (int v = 0; v < 3; v++)
         map.rows[v] = (int32_t)((uint32_t *)operands[v] - warps.words);
-    in->kernels->loops[dtype == DTYPE_F32 ? WORD_F32 : WORD_U32][WARP_MULTIPLY_ADD](
+    in->kernels->loops[dtype == DTYPE_F32 ? WORD_F32 : WORD_U32][SCALAR_MULADD](
         &warps, &warps.whole, &map, (const uint32_t[3]){0});
 }
 
@@ -183,7 +183,7 @@ static int word_op(const SimtOp *op)
 {
     const IsaOperand *operands = op->instruction->operands;
     if (op->opcode != SIMT_MAP)
-        return is_word(operands[1].dtype) ? WARP_MULTIPLY_ADD : -1;
+        return is_word(operands[1].dtype) ? SCALAR_MULADD : -1;
     switch (op->op) {
     case SCALAR_CAST: return word_cast(operands[0].dtype, &operands[1]);
     case SCALAR_BITCAST: return is_word(operands[0].dtype) ? SCALAR_COPY : -1;

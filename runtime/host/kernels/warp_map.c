@@ -42,7 +42,7 @@ ALWAYS_INLINE VecBits compute_integer(int op, bool is_signed, VecBits a, VecBits
     case SCALAR_NOT: return ~a;
     case SCALAR_SHL: return a << (b & 31) & (VecBits)(b < 32);
     case SCALAR_SHR: return sign ^ ((a ^ sign) >> (b & 31) & (VecBits)(b < 32));
-    case WARP_MULTIPLY_ADD: return a * b + c;
+    case SCALAR_MULADD: return a * b + c;
     default: return a;
     }
 }
@@ -62,7 +62,7 @@ ALWAYS_INLINE Vec compute_float(int op, Vec a, Vec b, Vec c)
     case SCALAR_NE: return (Vec)((a != b) & 1);
     case SCALAR_LT: return (Vec)((a < b) & 1);
     case SCALAR_LE: return (Vec)((a <= b) & 1);
-    case WARP_MULTIPLY_ADD: return vec_canonical(vec_fma(a, b, c));
+    case SCALAR_MULADD: return vec_canonical(vec_fma(a, b, c));
     default: return vec_canonical(vec_apply((ScalarOp)op, a, b));
     }
 }
@@ -149,14 +149,13 @@ ALWAYS_INLINE void map_warps(WordType type, int op, const Warps *warps, const ui
     }
 }
 
-#define FLOAT_OPS(X) VEC_OPS(X) X(EQ) X(NE) X(LT) X(LE) X(MULTIPLY_ADD)
+#define FLOAT_OPS(X) VEC_OPS(X) X(EQ) X(NE) X(LT) X(LE) X(MULADD)
 /* Those that tell signed integers from unsigned ones, and those that do not. */
 #define ORDERED_OPS(X) X(CAST) X(DIV) X(REM) X(MAX) X(MIN) X(ABS) X(LT) X(LE) X(SHR)
 #define WRAPPING_OPS(X) \
-    X(ADD) X(SUB) X(MUL) X(NEG) X(EQ) X(NE) X(AND) X(OR) X(XOR) X(NOT) X(SHL) X(MULTIPLY_ADD)
+    X(ADD) X(SUB) X(MUL) X(NEG) X(EQ) X(NE) X(AND) X(OR) X(XOR) X(NOT) X(SHL) X(MULADD)
 #define MOVING_OPS(X) X(COPY) X(SELECT)
 #define NARROW_OPS(X, type) X(type, CAST) X(type, MAX) X(type, NARROW) X(type, ACCUMULATE)
-#define SCALAR_MULTIPLY_ADD WARP_MULTIPLY_ADD
 #define SCALAR_NARROW WARP_ROUND
 #define SCALAR_ACCUMULATE WARP_ACCUMULATE
 
