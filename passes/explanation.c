@@ -17,6 +17,7 @@ static const char *const reasons[CUT_COUNT] = {
     [CUT_READ_TWICE] = "this kernel reads it in more than one order",
     [CUT_FULL] = "this kernel has as many steps or operands as one may",
     [CUT_SECOND] = "this kernel's loops already serve a product or other reductions",
+    [CUT_EPILOGUE] = "as the epilogue of its product, it runs while the matrix unit works",
     [CUT_RESHAPED] = "no one nest of loops walks it on both sides of a view",
 };
 

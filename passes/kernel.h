@@ -62,6 +62,7 @@ typedef enum {
     CUT_SECOND,
     CUT_SCORES,
     CUT_RESHAPED,
+    CUT_EPILOGUE,
     CUT_COUNT,
     CUT_NONE = CUT_COUNT
 } KernelCut;
@@ -165,6 +166,7 @@ enum {
     KERNELS_PARTS_TOGETHER = 1 << 3, /* a concat's parts are stored where it stands, for it alone */
     KERNELS_ATTENTION = 1 << 4,      /* the op is a kernel, and needs no decomposing */
     KERNELS_PROLOGUES = 1 << 5, /* a product computes the elementwise operands that are marked */
+    KERNELS_EPILOGUES_FIRST = 1 << 6, /* work between a product and a reduction is the product's */
 };
 
 /* Whether a value that is stored has a kernel of its own, which can write it anywhere. */

@@ -8,6 +8,8 @@
 #include "ir/regions.h"
 #include "passes/kernel_grower.h"
 
+enum { EPILOGUE_REACH = 6 }; /* in ops, back to the product */
+
 void grower_count_use(Grower *g, IrValue value)
 {
     ValueState *state = &g->values[value];
@@ -138,6 +140,24 @@ static bool may_move_here(const Grower *g, IrValue value)
     return may;
 }
 
+/* Whether a value comes of a product by elementwise work that nothing else reads, and takes no more
+ * room than the product's result. */
+static bool ends_an_epilogue(const Grower *g, const IrNode *end, const IrNode *node, int reach)
+{
+    if (node->op == IR_MATMUL)
+        return ir_type_bytes(&end->type) <= ir_type_bytes(&node->type);
+    bool does = false;
+    for (int i = 0; i < node->input_count && reach && !does; i++) {
+        const IrNode *input = node_of(g, node->inputs[i]);
+        const ValueState *state = &g->values[node->inputs[i]];
+        does = (ir_has_trait(node, IR_ELEMENTWISE) || node->op == IR_RESHAPE) && state->uses == 1 &&
+               !state->is_stored && !input->is_constant && input->depth == end->depth &&
+               shape_elements(&input->type.shape) == shape_elements(&end->type.shape) &&
+               ends_an_epilogue(g, end, input, reach - 1);
+    }
+    return does;
+}
+
 static KernelCut find_obstacle(const Grower *g, const Request *request)
 {
     const IrNode *node = node_of(g, request->value);
@@ -157,6 +177,9 @@ static KernelCut find_obstacle(const Grower *g, const Request *request)
         return CUT_WINDOW;
     if (request->use == USE_INDICES)
         return CUT_INDICES;
+    if (g->reduction_count && g->rules & KERNELS_EPILOGUES_FIRST && g->rules & KERNELS_CHOOSE &&
+        ir_has_trait(node, IR_ELEMENTWISE) && ends_an_epilogue(g, node, node, EPILOGUE_REACH))
+        return CUT_EPILOGUE;
     bool may_be_prologue = g->rules & KERNELS_PROLOGUES && node->fused_into &&
                            !g->draft.attention && ir_has_trait(node, IR_ELEMENTWISE);
     if ((request->use == USE_LEFT || request->use == USE_RIGHT) && !may_be_prologue)

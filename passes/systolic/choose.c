@@ -119,7 +119,8 @@ static double trial_effort(const Kernel *kernel, const KernelTiling *tiling)
 const PassFamily systolic_passes = {.has_residents = true,
                                     .deals_loops = true,
                                     .estimator = &systolic_estimator,
-                                    .kernel_rules = KERNELS_ATTENTION | KERNELS_PROLOGUES,
+                                    .kernel_rules = KERNELS_ATTENTION | KERNELS_PROLOGUES |
+                                                    KERNELS_EPILOGUES_FIRST,
                                     .decline_attention = decline_attention,
                                     .apportion = systolic_apportion,
                                     .choose = choose,
