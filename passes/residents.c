@@ -163,9 +163,9 @@ static int64_t find_gap(Planner *p, const Life *life)
 /* What is taken is rounded up to a few levels, so that equal kernels still have equal room. */
 static bool settle(Planner *p, Life *life, const Target *target, Residents *residents)
 {
-    int64_t size = target->scratchpad.size_bytes, capacity = residents_capacity(target);
+    int64_t size = target->scratchpad.size_bytes, capacity = size;
     for (int v = life->first; v <= life->last; v++)
-        capacity = min_i64(capacity, p->capacities.items[v - 1]);
+        capacity = min_i64(capacity, residents->allowed_bytes[v - 1]);
     if ((life->depth = find_gap(p, life)) < 0)
         return false;
     if (life->depth > capacity - life->bytes - size % ALIGNMENT)
@@ -189,7 +189,10 @@ static bool settle_all(Planner *p, const IrGraph *graph, const Target *target, R
     p->visits = ARENA_NEW(&p->arena, Visit, p->visit_count + 1);
     residents->values = ARENA_NEW(arena, Residence, graph->nodes.count);
     residents->taken_bytes = ARENA_NEW(arena, int64_t, p->visit_count);
-    if (!p->visits || !residents->values || !residents->taken_bytes)
+    if (!residents->allowed_bytes)
+        residents->allowed_bytes =
+            arena_copy(arena, p->capacities.items, (size_t)p->visit_count, sizeof(int64_t));
+    if (!p->visits || !residents->values || !residents->taken_bytes || !residents->allowed_bytes)
         return false;
     for (IrValue v = 0; v < graph->nodes.count; v++)
         residents->values[v].address = TILE_UNPLANNED;
@@ -206,7 +209,7 @@ bool residents_choose(Residents *residents, const IrGraph *graph, const PassCont
 {
     const Target *target = context->target;
     const PassFamily *family = pass_family(target);
-    if (target->cores.count > 1 &&
+    if (target->cores.count > 1 && !residents->portions &&
         !(residents->portions = family->apportion(graph, context, claims, arena, error)))
         return false;
     Planner p = {.target = target, residents->portions};

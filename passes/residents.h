@@ -13,15 +13,15 @@ typedef struct {
 
 typedef struct {
     Residence *values;
-    /* For each kernel, in the order of kernels_visit. The second is NULL on one core. */
-    int64_t *taken_bytes;
-    const KernelPortion *portions;
+    /* For each kernel, in the order of kernels_visit: what residents take, and what they may. */
+    int64_t *taken_bytes, *allowed_bytes;
+    const KernelPortion *portions; /* the same, or NULL on one core */
 } Residents;
 
 /* The most that residents may take of a target's scratchpad. */
 int64_t residents_capacity(const Target *target);
 
-/* `claims` are those to the context's pins. */
+/* `claims` are those to the context's pins. It chooses afresh if it is called again. */
 bool residents_choose(Residents *residents, const IrGraph *graph, const PassContext *context,
                       const int *claims, Arena *arena, Error *error);
 

@@ -1,13 +1,10 @@
 /* Tile: lowers a graph to the tile IR. Each stored value becomes a tensor, and each kernel loops
  * over tiles. */
 #include "ir/builder.h"
-#include "passes/estimate.h"
 #include "passes/family.h"
 #include "passes/kernel_writer.h"
-#include "passes/pins.h"
-#include "passes/residents.h"
+#include "passes/outlook.h"
 #include "passes/rewrite.h"
-#include "passes/tile_choice.h"
 
 typedef struct {
     const IrGraph *graph;
@@ -15,12 +12,9 @@ typedef struct {
     Arena *arena; /* of the program */
     TileProgram *program;
     Arena scratch;
-    int *tensors;   /* for each value, or -1 */
-    Kernel *kernel; /* the one at hand, as the family and the user have arranged it */
-    int first_output, visit;
-    Residents residents; /* without values there are none */
-    const int *claims;   /* to each pin */
-    TileChooser chooser;
+    int *tensors; /* for each value, or -1 */
+    int first_output;
+    Outlook outlook;
     KernelWriter writer;
 } Lowering;
 
@@ -34,7 +28,7 @@ static bool add_tensor(Lowering *l, TileTensorKind kind, const char *name, IrVal
     const IrType *type = &ir_graph_node(l->graph, value)->type;
     TileTensor tensor = {
         kind, name, type->dtype, type->shape, kind == TILE_CONSTANT ? value : 0, TILE_UNPLANNED};
-    const Residence *residence = l->residents.values ? &l->residents.values[value] : NULL;
+    const Residence *all = l->outlook.residents.values, *residence = all ? &all[value] : NULL;
     if (kind == TILE_TEMPORARY && residence && residence->address != TILE_UNPLANNED) {
         tensor.kind = TILE_RESIDENT;
         tensor.address = residence->address;
@@ -100,35 +94,18 @@ static bool collect_origins(Lowering *l, const Kernel *kernel, IrOrigins *origin
     return ok;
 }
 
-static bool arrange(Lowering *l, const Kernel *found, Error *error)
-{
-    const PassContext *context = l->context;
-    *l->kernel = *found;
-    if (pass_family(context->target)->lay_out)
-        pass_family(context->target)->lay_out(l->kernel);
-    if (!pins_apply(l->kernel, l->graph, l->claims, context, error))
-        return false;
-    if (l->residents.values)
-        residents_mark(&l->residents, l->visit++, l->kernel);
-    for (KernelStep *step = l->kernel->steps; step < l->kernel->steps + found->step_count; step++)
-        step->access.is_packable = context->will_cut_panels && step->kind == STEP_LOAD &&
-                                   ir_graph_node(l->graph, step->access.tensor)->is_constant &&
-                                   !step->access.offset && !kernel_access_is_padded(&step->access);
-    return true;
-}
-
 static bool explain(Lowering *l, const TileKernel *named, const TileChoice *choice, Error *error)
 {
     if (!l->context->explanation)
         return true;
     ExplainedKernel *out =
-        explanation_add_kernel(l->context->explanation, l->graph, l->kernel, named);
+        explanation_add_kernel(l->context->explanation, l->graph, l->outlook.kernel, named);
     if (!out || l->context->explanation->has_failed)
         return error_no_memory(error);
     out->axes = choice->explained.axes;
     out->tiles = choice->explained.tiles;
     out->passed_over = choice->explained.passed_over;
-    out->is_pinned = l->kernel->pin.is_set;
+    out->is_pinned = l->outlook.kernel->pin.is_set;
     return true;
 }
 
@@ -162,10 +139,10 @@ static bool lower_kernel(void *context, const Kernel *found, Error *error)
     Lowering *l = context;
     if (found->mark.kind)
         return lower_mark(l, found) || error_no_memory(error);
-    const Kernel *kernel = l->kernel;
+    const Kernel *kernel = l->outlook.kernel;
     const IrNode *anchor = ir_graph_node(l->graph, found->anchor);
-    if (!arrange(l, found, error))
-        return ir_blame_node(anchor, error);
+    if (!outlook_arrange(&l->outlook, found, error))
+        return false;
     bool is_copy = kernel->copy_to_output != KERNEL_NO_COPY;
     TileKernel out = {
         is_copy ? l->graph->outputs.items[kernel->copy_to_output].name
@@ -181,7 +158,7 @@ static bool lower_kernel(void *context, const Kernel *found, Error *error)
     int destination =
         is_copy ? l->first_output + kernel->copy_to_output : l->tensors[found->store.tensor];
     Contest contest = {kernel, l->context, l->program->tensors.items, l->tensors, destination};
-    const TileChoice *choice = tile_choose(&l->chooser, &contest, error);
+    const TileChoice *choice = tile_choose(&l->outlook.chooser, &contest, error);
     ok = choice && explain(l, &out, choice, error) &&
          kernel_write(&l->writer, out, kernel, &choice->tiling, destination, error);
     return ok || ir_blame_node(anchor, error);
@@ -231,51 +208,24 @@ static bool keep_recipes(IrGraph *graph, TileProgram *program, Error *error)
     return true;
 }
 
-static bool expect_kernel(void *context, const Kernel *found, Error *error)
-{
-    Lowering *l = context;
-    if (found->mark.kind)
-        return true;
-    if (!arrange(l, found, error))
-        return ir_blame_node(ir_graph_node(l->graph, found->anchor), error);
-    const Target *target = l->context->target;
-    Work work = estimate_kernel(found, l->graph, target);
-    estimate_add_tensor(&work, target, estimate_stored_bytes(found));
-    return tile_expect(&l->chooser, l->kernel, estimate_cycles(target, &work), error);
-}
-
-/* What must be known of the whole graph before any kernel is tiled. */
-static bool look_ahead(Lowering *l, Error *error)
-{
-    const PassContext *context = l->context;
-    const PassFamily *family = pass_family(context->target);
-    return (l->claims = pins_find_claims(l->graph, context, &l->scratch, error)) &&
-           (!context->keeps_on_chip || !residents_capacity(context->target) ||
-            residents_choose(&l->residents, l->graph, context, l->claims, &l->scratch, error)) &&
-           (!context->search_tiles || !family->trial_effort ||
-            kernels_visit(l->graph, family->kernel_rules, expect_kernel, l, error));
-}
-
 /* The constants of the program are still values of the graph. NULL on failure. */
 static TileProgram *lower(const IrGraph *graph, const TileChoice *surveyed,
                           const PassContext *context, Arena *arena, Error *error)
 {
     Lowering l = {graph, context, arena, ARENA_NEW(arena, TileProgram, 1)};
     l.tensors = ARENA_NEW(&l.scratch, int, graph->nodes.count + 1);
-    l.kernel = ARENA_NEW(&l.scratch, Kernel, 1);
-    l.chooser = (TileChooser){&l.scratch, .surveyed = surveyed};
     l.writer = (KernelWriter){l.program,          arena,
                               context->target,    l.tensors,
                               graph->nodes.count, ARENA_NEW(&l.scratch, Kernel, PART_COUNT)};
-    bool ok = (l.program && l.tensors && l.kernel && l.writer.parts && add_signature(&l)) ||
-              error_no_memory(error);
+    bool ok =
+        (l.program && l.tensors && l.writer.parts && add_signature(&l)) || error_no_memory(error);
     const PassFamily *family = pass_family(context->target);
-    ok = ok && look_ahead(&l, error);
-    l.visit = 0;
+    ok = ok && outlook_take(&l.outlook, graph, context, &l.scratch, error);
+    l.outlook.chooser.surveyed = surveyed;
     ok = ok && kernels_visit(graph, family->kernel_rules, lower_kernel, &l, error);
     if (ok)
         put_in_order(l.program, l.first_output + graph->outputs.count);
-    tile_chooser_free(&l.chooser);
+    tile_chooser_free(&l.outlook.chooser);
     arena_free(&l.scratch);
     return ok ? l.program : NULL;
 }

@@ -96,8 +96,6 @@ static bool explain(TileChoice *choice, Finalist *finalists, int count, const Co
 static bool search(TileChooser *chooser, const Contest *contest, TileChoice *choice, Error *error)
 {
     const PassContext *context = contest->context;
-    if (!chooser->finalists && !(chooser->finalists = ARENA_NEW(chooser->arena, Finalists, 1)))
-        return error_no_memory(error);
     Finalists *finalists = chooser->finalists;
     if (!gather_finalists(finalists, contest->kernel, *context, error))
         return false;
@@ -124,7 +122,9 @@ static TileChoice *find_choice(TileChooser *chooser, const Kernel *kernel, Error
         key->failed ? TABLE_MISSING : table_get(&chooser->forms, key->data, key->length);
     if (known != TABLE_MISSING)
         return &chooser->choices.items[known];
-    if (key->failed ||
+    if (!chooser->finalists)
+        chooser->finalists = ARENA_NEW(chooser->arena, Finalists, 1);
+    if (key->failed || !chooser->finalists ||
         !table_put(&chooser->forms, chooser->arena, key->data, key->length,
                    chooser->choices.count) ||
         !ARRAY_PUSH(chooser->arena, &chooser->choices, (TileChoice){0})) {
@@ -143,6 +143,21 @@ bool tile_expect(TileChooser *chooser, const Kernel *kernel, double cycles, Erro
     chooser->weight += sqrt(choice->cycles + cycles) - sqrt(choice->cycles);
     choice->cycles += cycles;
     return true;
+}
+
+double tile_least_cost(TileChooser *chooser, const Kernel *kernel, const PassContext *context,
+                       Error *error)
+{
+    TileChoice *choice = find_choice(chooser, kernel, error);
+    if (!choice || choice->cost > 0)
+        return choice ? choice->cost : INFINITY;
+    Finalists *finalists = chooser->finalists;
+    choice->cost = INFINITY;
+    if (gather_finalists(finalists, kernel, *context, error)) {
+        for (const Finalist *f = finalists->items; f < finalists->items + finalists->count; f++)
+            choice->cost = fmin(choice->cost, f->cost);
+    }
+    return choice->cost;
 }
 
 const TileChoice *tile_choose(TileChooser *chooser, const Contest *contest, Error *error)

@@ -9,6 +9,7 @@ typedef struct {
     KernelTiling tiling;
     ExplainedKernel explained; /* its axes and tiles, if there is an explanation */
     double cycles;             /* estimated, of all kernels of its form */
+    double cost;               /* the cost model's best, or 0 until it is asked for */
     bool is_made;
 } TileChoice;
 
@@ -25,6 +26,9 @@ typedef struct {
 
 /* Kernels that are announced before any is chosen share the trials by their estimated cycles. */
 bool tile_expect(TileChooser *chooser, const Kernel *kernel, double cycles, Error *error);
+/* The cost of the best tiling by the cost model alone. Infinite if none fits, or on failure. */
+double tile_least_cost(TileChooser *chooser, const Kernel *kernel, const PassContext *context,
+                       Error *error);
 /* The choice lasts until the next call. NULL on failure. */
 const TileChoice *tile_choose(TileChooser *chooser, const Contest *contest, Error *error);
 void tile_chooser_free(TileChooser *chooser);

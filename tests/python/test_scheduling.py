@@ -50,6 +50,30 @@ def test_tensors_that_outgrow_the_scratchpad_go_through_dram():
     assert timing["dram_bytes"] >= 6 * 700 * 96 * 4
 
 
+def feed_forward(rows: int, width: int) -> Network:
+    b = Builder()
+    x = b.op("LayerNormalization", b.input("x", b.normal(rows, width)), b.normal(width))
+    y = b.op("Relu", b.op("MatMul", x, b.normal(width, 4 * width, scale=width**-0.5)))
+    y = b.op("MatMul", y, b.normal(4 * width, width, scale=width**-0.5), name="down")
+    y = b.op("Add", b.op("Add", y, b.normal(width), name="bias"), x, name="residual")
+    return b.finish(b.op("LayerNormalization", y, b.normal(width)))
+
+
+def test_a_residual_before_a_norm_is_its_products_epilogue():
+    kernels = check(feed_forward(40, 64))["kernels"]
+    assert len(kernels) == 4
+    assert set(kernels[2]["nodes"]) == {"down", "bias", "residual"}
+
+
+def test_residents_give_way_to_a_product_that_needs_their_room():
+    """The first norm's result would fill three quarters of the scratchpad, across both products."""
+    save(feed_forward(128, 384).model)
+    machine = settings("matrix.rows=32", "matrix.cols=32", "dram.bandwidth=4GB/s")
+    machine += [*settings("scratchpad.size=256KiB"), "--disable", "depth-first"]
+    assert profile(*machine)["cycles"] <= profile(*machine, "--disable", "keep-on-chip")["cycles"]
+    assert profile(*machine, "--tile", "down=m=128,n=64,k=32,depth=2")["cycles"] > 0
+
+
 def test_weights_arrive_while_earlier_kernels_run():
     """Each layer is 16 tiles of 128 rows on the array, and then drains for 382 cycles."""
     save(layers(128, 512, 20).model)

@@ -1,0 +1,109 @@
+#include "passes/outlook.h"
+
+#include "passes/estimate.h"
+#include "passes/family.h"
+#include "passes/pins.h"
+#include "targets/cost.h"
+
+/* A crowded kernel gets back one part in so many of the scratchpad in each round. */
+enum { EVICTED_PARTS = 4 };
+/* Of its cost. The search that finds it is coarse. */
+static const double bearable_loss = 0.03;
+
+bool outlook_arrange(Outlook *o, const Kernel *found, Error *error)
+{
+    const PassContext *context = o->context;
+    Kernel *kernel = o->kernel;
+    *kernel = *found;
+    if (pass_family(context->target)->lay_out)
+        pass_family(context->target)->lay_out(kernel);
+    if (!pins_apply(kernel, o->graph, o->claims, context, error))
+        return ir_blame_node(ir_graph_node(o->graph, found->anchor), error);
+    if (o->residents.values)
+        residents_mark(&o->residents, o->visit, kernel);
+    for (KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count; step++)
+        step->access.is_packable = context->will_cut_panels && step->kind == STEP_LOAD &&
+                                   ir_graph_node(o->graph, step->access.tensor)->is_constant &&
+                                   !step->access.offset && !kernel_access_is_padded(&step->access);
+    o->visit++;
+    return true;
+}
+
+static bool visit_all(Outlook *o, KernelVisitor *visit, void *context, Error *error)
+{
+    bool ok = kernels_visit(o->graph, pass_family(o->context->target)->kernel_rules, visit, context,
+                            error);
+    o->visit = 0;
+    return ok;
+}
+
+typedef struct {
+    Outlook *outlook;
+    TileChooser costs;
+    bool has_evicted;
+} Review;
+
+/* Residents leave a product smaller tiles, so it may load its operands far more often. Where that
+ * costs more than their own way to DRAM would, they are allowed less. Beyond a few times the
+ * accumulators, more room buys no larger tile. */
+static bool review_kernel(void *context, const Kernel *found, Error *error)
+{
+    Review *r = context;
+    Outlook *o = r->outlook;
+    if (found->mark.kind || !outlook_arrange(o, found, error))
+        return found->mark.kind;
+    const Target *target = o->context->target;
+    Kernel *kernel = o->kernel;
+    int64_t taken = kernel->taken_bytes, size = target->scratchpad.size_bytes;
+    if (kernel->contraction < 0 || !taken || size - taken >= 3 * target->accumulator.size_bytes)
+        return true;
+    double crowded = tile_least_cost(&r->costs, kernel, o->context, error);
+    kernel->taken_bytes = 0;
+    kernel->store.is_resident = false;
+    for (KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count; step++)
+        step->access.is_resident = false;
+    double alone = tile_least_cost(&r->costs, kernel, o->context, error);
+    if (crowded > alone * (1 + bearable_loss) + (double)taken / cost_dram_bytes_per_cycle(target)) {
+        o->residents.allowed_bytes[o->visit - 1] = max_i64(taken - size / EVICTED_PARTS, 0);
+        r->has_evicted = true;
+    }
+    return !error_failed(error);
+}
+
+static bool choose_residents(Outlook *o, Arena *arena, Error *error)
+{
+    Review review = {o, {arena}, .has_evicted = true};
+    bool ok = true;
+    for (int round = 0; ok && review.has_evicted; round++) {
+        review.has_evicted = false;
+        ok = residents_choose(&o->residents, o->graph, o->context, o->claims, arena, error) &&
+             (round == EVICTED_PARTS || !o->context->search_tiles ||
+              visit_all(o, review_kernel, &review, error));
+    }
+    tile_chooser_free(&review.costs);
+    return ok;
+}
+
+static bool expect_kernel(void *context, const Kernel *found, Error *error)
+{
+    Outlook *o = context;
+    if (found->mark.kind || !outlook_arrange(o, found, error))
+        return found->mark.kind;
+    const Target *target = o->context->target;
+    Work work = estimate_kernel(found, o->graph, target);
+    estimate_add_tensor(&work, target, estimate_stored_bytes(found));
+    return tile_expect(&o->chooser, o->kernel, estimate_cycles(target, &work), error);
+}
+
+bool outlook_take(Outlook *o, const IrGraph *graph, const PassContext *context, Arena *arena,
+                  Error *error)
+{
+    const PassFamily *family = pass_family(context->target);
+    *o = (Outlook){graph, context, .chooser = {arena}, ARENA_NEW(arena, Kernel, 1)};
+    return (o->kernel || error_no_memory(error)) &&
+           (o->claims = pins_find_claims(graph, context, arena, error)) &&
+           (!context->keeps_on_chip || !residents_capacity(context->target) ||
+            choose_residents(o, arena, error)) &&
+           (!context->search_tiles || !family->trial_effort ||
+            visit_all(o, expect_kernel, o, error));
+}
