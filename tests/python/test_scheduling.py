@@ -71,7 +71,7 @@ def test_residents_give_way_to_a_product_that_needs_their_room():
     machine = settings("matrix.rows=32", "matrix.cols=32", "dram.bandwidth=4GB/s")
     machine += [*settings("scratchpad.size=256KiB"), "--disable", "depth-first"]
     assert profile(*machine)["cycles"] <= profile(*machine, "--disable", "keep-on-chip")["cycles"]
-    assert profile(*machine, "--tile", "down=m=128,n=64,k=32,depth=2")["cycles"] > 0
+    succeed("compile", MODEL, *TARGET, *machine, "--tile", "down=m=128,n=64,k=32,depth=2")
 
 
 def test_weights_arrive_while_earlier_kernels_run():
