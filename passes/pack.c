@@ -1,4 +1,4 @@
-/* Pack: fills a systolic array that a convolution with few channels would leave mostly idle.
+/* Pack: fills a matrix unit that a convolution with few channels would leave mostly idle.
  *
  * Neighbouring positions along one axis become further output channels of a conv with a longer
  * window and stride, whose weights are shifted copies of the old ones. Neighbouring groups become
@@ -14,6 +14,7 @@
 #include "passes/epilogue.h"
 #include "passes/estimate.h"
 #include "passes/rewrite.h"
+#include "targets/simt_cost.h"
 
 enum { MOST_POSITIONS = 16, MOST_GROUPS = 256 };
 
@@ -91,7 +92,8 @@ static void offer(const Packer *p, const IrNode *conv, Packing packing, int lane
         *best = packing;
 }
 
-static Packing choose(const Packer *p, IrValue value)
+/* `plain` receives the cycles without packing. */
+static Packing fill_array(const Packer *p, IrValue value, double *plain)
 {
     const IrNode *conv = p->users.nodes[value];
     Epilogue epilogue;
@@ -101,7 +103,7 @@ static Packing choose(const Packer *p, IrValue value)
                      shape_equal(&p->users.nodes[last]->type.shape, &conv->type.shape);
     int lane_ops = epilogue.count - 1;
     Packing best = {0, 1, 1};
-    double plain = best.cycles = packed_cycles(p, conv, best, lane_ops);
+    *plain = best.cycles = packed_cycles(p, conv, best, lane_ops);
     int64_t all_groups = conv->attributes[IR_CONV_GROUPS].items[0];
     for (int64_t groups = 1; groups <= min_i64(all_groups, MOST_GROUPS); groups++) {
         for (int axis = conv->type.shape.rank - 3; axis >= 0 && all_groups % groups == 0; axis--) {
@@ -114,6 +116,39 @@ static Packing choose(const Packer *p, IrValue value)
             }
         }
     }
+    return best;
+}
+
+/* The steps of a SIMT matrix unit are small, so groups are packed only into fewer steps, and only
+ * if that beats the lanes. Of packs that take equally long, the widest moves the fullest bursts.
+ * Positions are not packed, since they would scatter a fragment's stores. */
+static Packing fill_steps(const Packer *p, IrValue value, double *plain)
+{
+    const Target *target = p->context->target;
+    Product product = estimate_product_of(p->users.nodes, p->users.nodes[value]);
+    const int64_t *sizes = product.sizes;
+    double share = (double)sizes[ROLE_BATCH] / (double)target->cores.count;
+    *plain = share * (double)sizes[ROLE_M] * (double)sizes[ROLE_N] * (double)sizes[ROLE_K] /
+             (double)target->vector.lanes;
+    Packing best = {0, 1, 1, INFINITY};
+    for (int64_t groups = 1; groups <= min_i64(sizes[ROLE_BATCH], MOST_GROUPS); groups++) {
+        MmaCost cost = simt_mma_cost(target, product.dtype, sizes[ROLE_M], groups * sizes[ROLE_N],
+                                     groups * sizes[ROLE_K]);
+        double cycles = cost.matrix_cycles / (double)(groups * target->matrix.count) * share;
+        if (groups == 1)
+            *plain = fmin(*plain, cycles);
+        else if (sizes[ROLE_BATCH] % groups == 0 && cycles < *plain && cycles <= best.cycles)
+            best = (Packing){0, 1, groups, cycles};
+    }
+    return best;
+}
+
+static Packing choose(const Packer *p, IrValue value)
+{
+    const IrNode *conv = p->users.nodes[value];
+    double plain = 0;
+    Packing best =
+        (p->context->target->family == FAMILY_SIMT ? fill_steps : fill_array)(p, value, &plain);
     if (best.positions * best.groups == 1)
         return (Packing){0};
     bool is_allowed = p->users.nodes[conv->inputs[0]]->type.dtype == p->context->precision ||
@@ -258,7 +293,7 @@ static bool pack_all(Packer *p, IrGraph *graph, Error *error)
 
 bool pass_pack(IrModule *module, const PassContext *context, Error *error)
 {
-    if (!context->target || context->target->family != FAMILY_SYSTOLIC)
+    if (!estimate_knows(context->target))
         return true;
     Packer packer = {context};
     bool ok = pack_all(&packer, module->graph, error);
