@@ -1,5 +1,7 @@
 #include "ir/spread.h"
 
+#include <string.h>
+
 /* Beyond any machine, and small enough that no product below overflows. */
 enum { MOST_THREADS = 1 << 16, MOST_VALUES = 1 << 12 };
 
@@ -38,6 +40,14 @@ static const char *fragments_problem(const Spread *spread)
         if (length > spread->warps[side] * spread->fragment[side])
             return "the fragments do not cover the shape";
     }
+    int64_t depth = 1;
+    for (uint32_t dims = spread_sides(spread).depth; dims; dims &= dims - 1)
+        depth *= spread->shape.dims[__builtin_ctz(dims)];
+    for (int side = 0; side < SIDE_COUNT && spread_has_operands(spread); side++) {
+        if (spread->depths[side] < 1 || spread->depths[side] > MOST_VALUES ||
+            depth > spread->warps[!side] * spread->depths[side])
+            return "the depths do not cover the summed dimensions, or are too large";
+    }
     return NULL;
 }
 
@@ -53,17 +63,41 @@ const char *spread_problem(const Spread *spread)
     return spread->kind == SPREAD_LANES ? lanes_problem(spread) : fragments_problem(spread);
 }
 
-/* Fragments are never repeated, and have none of the dimensions that are summed. */
+MatrixDims spread_sides(const Spread *spread)
+{
+    uint32_t rows = (1u << spread->ranks[SIDE_ROWS]) - 1;
+    uint32_t both = (1u << (spread->ranks[SIDE_ROWS] + spread->ranks[SIDE_COLUMNS])) - 1;
+    return (MatrixDims){rows, both & ~rows, ((1u << spread->shape.rank) - 1) & ~both};
+}
+
+MatrixSide spread_operand(const Spread *spread, uint32_t dims)
+{
+    MatrixDims sides = spread_sides(spread);
+    return !(dims & sides.depth) ? SIDE_COUNT : dims & sides.columns ? SIDE_COLUMNS : SIDE_ROWS;
+}
+
+void spread_fragment(const Spread *spread, MatrixSide operand, int64_t *sizes)
+{
+    memcpy(sizes, spread->fragment, sizeof spread->fragment);
+    if (operand != SIDE_COUNT)
+        sizes[!operand] = spread->depths[operand];
+}
+
+/* Fragments are never repeated. */
 bool spread_holds(const Spread *spread, const Shape *shape)
 {
     bool holds = spread->kind != SPREAD_NONE && shape->rank == spread->shape.rank;
-    int64_t matrix_rank = spread->ranks[SIDE_ROWS] + spread->ranks[SIDE_COLUMNS];
+    uint32_t dims = 0;
     for (int d = 0; d < shape->rank && holds; d++) {
-        bool is_whole = shape->dims[d] == spread->shape.dims[d];
-        holds = (is_whole || shape->dims[d] == 1) &&
-                (spread->kind == SPREAD_LANES || is_whole == (d < matrix_rank));
+        holds = shape->dims[d] == spread->shape.dims[d] || shape->dims[d] == 1;
+        dims |= (uint32_t)(shape->dims[d] > 1) << d;
     }
-    return holds;
+    if (!holds || spread->kind == SPREAD_LANES)
+        return holds;
+    MatrixDims sides = spread_sides(spread);
+    return dims == (sides.rows | sides.columns) ||
+           (sides.depth && spread_has_operands(spread) &&
+            (dims == (sides.rows | sides.depth) || dims == (sides.depth | sides.columns)));
 }
 
 int64_t spread_threads(const Spread *spread, int64_t warp)
@@ -75,8 +109,11 @@ int64_t spread_threads(const Spread *spread, int64_t warp)
 
 int64_t spread_values(const Spread *spread, uint32_t dims, int64_t warp)
 {
-    if (spread->kind == SPREAD_FRAGMENTS)
-        return ceil_div(spread->fragment[SIDE_ROWS] * spread->fragment[SIDE_COLUMNS], warp);
+    if (spread->kind == SPREAD_FRAGMENTS) {
+        int64_t sizes[SIDE_COUNT];
+        spread_fragment(spread, spread_operand(spread, dims), sizes);
+        return ceil_div(sizes[SIDE_ROWS] * sizes[SIDE_COLUMNS], warp);
+    }
     int64_t values = 1;
     for (int d = 0; d < spread->shape.rank; d++)
         values *= dims >> d & 1 ? spread_values_along(spread, d) : 1;

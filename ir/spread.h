@@ -24,6 +24,9 @@ typedef struct {
     /* Fragments. The first dimensions are flattened into a matrix's rows and the next into its
      * columns, `ranks` of each; the rest are summed. A grid of `warps` holds a `fragment` each. */
     int64_t ranks[SIDE_COUNT], warps[SIDE_COUNT], fragment[SIDE_COUNT];
+    /* An operand has one side and the summed dimensions. The warps that share its side each hold
+     * so much of those. They are 0 if no operand lies in registers. */
+    int64_t depths[SIDE_COUNT];
 } Spread;
 
 /* What is wrong with a spread, or NULL. The functions below take a sound one. */
@@ -46,6 +49,23 @@ static inline int64_t spread_offset(const Spread *spread, int dim, int64_t value
     int64_t run = spread->runs[dim];
     return value / run * spread->threads[dim] * run + value % run;
 }
+
+static inline bool spread_has_operands(const Spread *spread)
+{
+    return spread->depths[SIDE_ROWS] || spread->depths[SIDE_COLUMNS];
+}
+
+/* Masks of a product's dimensions. */
+typedef struct {
+    uint32_t rows, columns, depth;
+} MatrixDims;
+
+/* In fragments: the spread's own dimensions, */
+MatrixDims spread_sides(const Spread *spread);
+/* the side of the operand that has the dimensions in `dims`, or SIDE_COUNT for the results, */
+MatrixSide spread_operand(const Spread *spread, uint32_t dims);
+/* and the rows and columns that a warp has of either. */
+void spread_fragment(const Spread *spread, MatrixSide operand, int64_t *sizes);
 
 /* How many elements a thread has of a tile with the dimensions in the mask `dims`. */
 int64_t spread_values(const Spread *spread, uint32_t dims, int64_t warp);

@@ -208,6 +208,8 @@ static void parse_spread(Lexer *lexer, Spread *spread)
         parse_numbers(lexer, "ranks", spread->ranks, SIDE_COUNT);
         parse_numbers(lexer, "warps", spread->warps, SIDE_COUNT);
         parse_numbers(lexer, "fragment", spread->fragment, SIDE_COUNT);
+        if (token_is(lexer->token, "depths"))
+            parse_numbers(lexer, "depths", spread->depths, SIDE_COUNT);
     }
     const char *problem = spread_problem(spread);
     if (problem)

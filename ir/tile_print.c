@@ -113,6 +113,8 @@ static void print_spread(Text *text, const Spread *spread)
         print_numbers(text, "ranks", spread->ranks, SIDE_COUNT);
         print_numbers(text, "warps", spread->warps, SIDE_COUNT);
         print_numbers(text, "fragment", spread->fragment, SIDE_COUNT);
+        if (spread_has_operands(spread))
+            print_numbers(text, "depths", spread->depths, SIDE_COUNT);
     }
     text_add(text, "\n");
 }

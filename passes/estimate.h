@@ -43,6 +43,16 @@ double estimate_hidden_cycles(const Target *target);
 /* The room for tensors that stay on chip from one kernel to another. */
 int64_t estimate_chip_bytes(const Target *target);
 
+/* Elementwise work whose result only a product reads. */
+typedef struct {
+    Work own, result; /* the work with its loads, and the storing of its result */
+    double elements, loaded_bytes;
+    int loads;
+    Work reader; /* the product's arithmetic */
+    int operand;
+    int64_t sum_bytes; /* of one of its sums */
+} Prologue;
+
 /* A family's part of these. */
 typedef struct Estimator {
     double (*matrix_cycles)(const Target *target, const TargetFormat *format,
@@ -54,6 +64,8 @@ typedef struct Estimator {
     double (*hidden_cycles)(const Target *target); /* NULL if kernels do not overlap */
     /* Whether the lanes may have a product that the matrix unit could. NULL if they always may. */
     bool (*suits_lanes)(const Target *target, const TargetFormat *format, const Product *product);
+    /* The cycles that a product and its prologue take together, less the product's alone. */
+    double (*prologue_cycles)(const Target *target, const Prologue *prologue);
 } Estimator;
 
 extern const Estimator systolic_estimator, simt_estimator;

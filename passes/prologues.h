@@ -4,13 +4,13 @@
 #ifndef KILN_PASSES_PROLOGUES_H
 #define KILN_PASSES_PROLOGUES_H
 
-#include "passes/kernel.h"
-#include "targets/target.h"
+#include "passes/estimate.h"
 
 /* What the product that alone reads a value does. Zeroed for any other value. */
 typedef struct {
-    double cycles, repeats;
-    int step_count;
+    Work work;
+    int operand, step_count;
+    int64_t sum_bytes;
     IrValue root; /* of its kernel */
 } PrologueReader;
 

@@ -56,7 +56,8 @@ typedef struct {
     TileMemory memories[KERNEL_MAX_STEPS]; /* where each step puts its value */
     /* Only a contraction reads the scratchpad in place; other steps fetch into registers. */
     bool uses_registers;
-    uint32_t register_axes; /* which every buffer in registers has, whether it varies or not */
+    /* The axes that each step's buffer in registers has, whether it varies along them or not. */
+    uint32_t register_axes[KERNEL_MAX_STEPS];
     /* A bit for each step whose value is in a resident tensor and needs no buffer: a load, which
      * then is no op at all, or the last step, which then is not stored. */
     uint64_t in_place;

@@ -16,7 +16,8 @@ typedef struct {
 /* Whether a step's tile changes in the course of a sweep. */
 static bool varies_along_rows(const Planner *p, int step)
 {
-    return p->splits_rows && (p->kernel->steps[step].axes & p->kernel->reduced);
+    uint32_t axes = p->kernel->steps[step].axes | p->placement->register_axes[step];
+    return p->splits_rows && (axes & p->kernel->reduced);
 }
 
 static bool needs_fetch(const Planner *p, int step)
@@ -150,7 +151,7 @@ static PlanBuffer buffer_for(const Planner *p, int index)
     const KernelStep *step = &p->kernel->steps[op->step];
     TileMemory memory = op->is_fetch ? TILE_REGISTERS : p->placement->memories[op->step];
     if (memory == TILE_REGISTERS)
-        return (PlanBuffer){op->step, step->axes | p->placement->register_axes, memory};
+        return (PlanBuffer){op->step, step->axes | p->placement->register_axes[op->step], memory};
     if (is_in_place(p, op->step))
         return (PlanBuffer){op->step, step->axes, memory, .is_in_place = true};
     return (PlanBuffer){op->step, step->axes, memory,

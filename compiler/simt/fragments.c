@@ -2,6 +2,15 @@
  * edges of the matrix, so nothing here depends on which lane has which element. */
 #include "compiler/simt/walk.h"
 
+/* Turns the warp's index along a side, which is in its place there, into a multiple of `size`. */
+static void scale_index(Lowering *l, IsaOperand place, int side, int64_t size)
+{
+    if (l->spread->warps[side] > 1)
+        simt_apply(l, SCALAR_MUL, place, l->places[side], size);
+    else
+        SIMT_EMIT(l, SIMT_MAP + SCALAR_COPY, place, simt_integer(DTYPE_I32, 0));
+}
+
 /* Warps are numbered along the rows of their grid. */
 void simt_start_fragments(Lowering *l)
 {
@@ -17,20 +26,12 @@ void simt_start_fragments(Lowering *l)
         simt_apply(l, SCALAR_SHR, row, column, __builtin_ctzll((uint64_t)across));
         simt_apply(l, SCALAR_AND, column, column, across - 1);
     }
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        IsaOperand place = l->places[side];
-        if (warps[side] > 1)
-            simt_apply(l, SCALAR_MUL, place, place, l->spread->fragment[side]);
-        else
-            SIMT_EMIT(l, SIMT_MAP + SCALAR_COPY, place, simt_integer(DTYPE_I32, 0));
+    for (int side = 0; side < SIDE_COUNT && spread_has_operands(l->spread); side++) {
+        l->places[SIDE_COUNT + side] = simt_allocate(l, DTYPE_I32, 1);
+        scale_index(l, l->places[SIDE_COUNT + side], !side, l->spread->depths[side]);
     }
-}
-
-static MatrixDims find_sides(const Spread *spread)
-{
-    uint32_t rows = (1u << spread->ranks[SIDE_ROWS]) - 1;
-    uint32_t both = (1u << (spread->ranks[SIDE_ROWS] + spread->ranks[SIDE_COLUMNS])) - 1;
-    return (MatrixDims){rows, both & ~rows, ((1u << spread->shape.rank) - 1) & ~both};
+    for (int side = 0; side < SIDE_COUNT; side++)
+        scale_index(l, l->places[side], side, l->spread->fragment[side]);
 }
 
 IsaOperand simt_fragment(Lowering *l, IsaOperand registers, const int64_t *sizes,
@@ -49,7 +50,13 @@ IsaOperand simt_fragment(Lowering *l, IsaOperand registers, const int64_t *sizes
 
 static IsaOperand fragment_of(Lowering *l, const TileRef *ref)
 {
-    return simt_fragment(l, walk_values_of(l, ref).operand, l->spread->fragment, l->places);
+    MatrixSide operand = spread_operand(l->spread, walk_ref_dims(ref));
+    IsaOperand places[] = {l->places[SIDE_ROWS], l->places[SIDE_COLUMNS]};
+    int64_t sizes[SIDE_COUNT];
+    spread_fragment(l->spread, operand, sizes);
+    if (operand != SIDE_COUNT)
+        places[!operand] = l->places[SIDE_COUNT + operand];
+    return simt_fragment(l, walk_values_of(l, ref).operand, sizes, places);
 }
 
 static IsaOperand sizes_of(Lowering *l, const Walk *walk, uint32_t dims)
@@ -77,7 +84,10 @@ static IsaOperand matrix_of(Lowering *l, const TileRef *ref, uint32_t down, uint
 static void lower_move(Lowering *l, const Walk *walk, int opcode, const TileRef *registers,
                        const TileRef *memory)
 {
-    MatrixDims sides = find_sides(l->spread);
+    MatrixDims sides = spread_sides(l->spread);
+    MatrixSide operand = spread_operand(l->spread, walk->dims);
+    if (operand != SIDE_COUNT)
+        *(operand == SIDE_ROWS ? &sides.columns : &sides.rows) = sides.depth;
     IsaOperand operands[4];
     operands[opcode == SIMT_FRAGMENT_STORE] = fragment_of(l, registers);
     operands[opcode == SIMT_FRAGMENT_LOAD] = matrix_of(l, memory, sides.rows, sides.columns);
@@ -112,11 +122,29 @@ static void lower_map(Lowering *l, const Walk *walk, const TileStatement *statem
         lower_move(l, walk, SIMT_FRAGMENT_LOAD, &statement->refs[0], &statement->refs[1]);
         return;
     }
+    if (statement->scalar_op == SCALAR_COPY && simt_lies_in(l, statement->refs, TILE_SCRATCHPAD) &&
+        simt_lies_in(l, &statement->refs[1], TILE_REGISTERS)) {
+        lower_move(l, walk, SIMT_FRAGMENT_STORE, &statement->refs[1], &statement->refs[0]);
+        return;
+    }
     IsaOperand operands[TILE_MAX_REFS];
     for (int i = 0; i < tile_ref_count(statement); i++)
         operands[i] = walk_values_of(l, &statement->refs[i]).operand;
     simt_emit(l, SIMT_UNGUARDED, SIMT_MAP + (int)statement->scalar_op, operands,
               tile_ref_count(statement));
+}
+
+/* Whether what a statement has in registers lies in the fragments that it works on. */
+static bool lines_up(const Lowering *l, const Walk *walk, const TileStatement *statement)
+{
+    MatrixDims sides = spread_sides(l->spread);
+    uint32_t dims = statement->op == TILE_MULTIPLY ? walk->dims & ~sides.depth : walk->dims;
+    for (int i = 0; i < tile_ref_count(statement); i++) {
+        if (simt_lies_in(l, &statement->refs[i], TILE_REGISTERS) &&
+            walk_ref_dims(&statement->refs[i]) != dims)
+            return false;
+    }
+    return true;
 }
 
 void simt_lower_on_fragments(Lowering *l, const TileStatement *statement)
@@ -125,10 +153,10 @@ void simt_lower_on_fragments(Lowering *l, const TileStatement *statement)
     const TileRef *refs = statement->refs;
     if (!walk_start(&walk, l, statement))
         return;
-    if (statement->op == TILE_MULTIPLY)
-        simt_emit_mma(l, &walk, statement, fragment_of(l, refs), find_sides(l->spread), false);
-    else if (walk.dims & find_sides(l->spread).depth)
-        simt_refuse(l, "only a multiply has the dimensions that fragments lack");
+    if (!lines_up(l, &walk, statement))
+        simt_refuse(l, "only a multiply has the dimensions that its fragments lack");
+    else if (statement->op == TILE_MULTIPLY)
+        simt_emit_mma(l, &walk, statement, fragment_of(l, refs), spread_sides(l->spread), false);
     else if (statement->op == TILE_LOAD)
         lower_move(l, &walk, SIMT_FRAGMENT_LOAD, &refs[0], &refs[1]);
     else if (statement->op == TILE_STORE)

@@ -27,7 +27,8 @@ typedef struct {
     int64_t shared_bytes;
     double padding; /* multiply-adds on the lanes, in all blocks, for elements past an edge */
     /* On lanes: the thread's index, and its first element along each dimension. In fragments the
-     * first two places are the warp's row and column. */
+     * first two places are the warp's row and column, and the next two its place in each operand's
+     * depth. */
     IsaOperand thread, places[MAX_RANK];
 } Lowering;
 

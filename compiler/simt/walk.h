@@ -91,10 +91,6 @@ void simt_lower_dot(Lowering *l, const Walk *walk, const TileStatement *statemen
 double simt_count_padding(Lowering *l, const Walk *walk, uint32_t depth_dims);
 
 /* fragments.c and columns.c: the matrix unit. */
-typedef struct {
-    uint32_t rows, columns, depth;
-} MatrixDims;
-
 /* `sizes` and `places` are by MatrixSide. */
 IsaOperand simt_fragment(Lowering *l, IsaOperand registers, const int64_t *sizes,
                          const IsaOperand *places);

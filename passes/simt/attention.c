@@ -10,38 +10,19 @@
 #include "targets/simt_cost.h"
 #include "targets/simt_occupancy.h"
 
-/* Makes room for a step at `index`. There is always room for one. */
-static void insert_step(Kernel *kernel, int index, KernelStep step)
-{
-    KernelStep *steps = kernel->steps;
-    memmove(&steps[index + 1], &steps[index], (size_t)(kernel->step_count++ - index) * sizeof step);
-    steps[index] = step;
-    for (KernelStep *later = &steps[index + 1]; later < steps + kernel->step_count; later++) {
-        for (int i = 0; i < later->input_count; i++)
-            later->inputs[i] += later->inputs[i] >= index;
-    }
-    kernel->attention.last++;
-}
-
 /* The weights are copied for the product. And in place of mix = mix * decay + product, the product
  * goes on from the decayed mix, so that the sums take one set of registers. */
 void simt_lay_out_attention(Kernel *kernel)
 {
     KernelStep *steps = kernel->steps;
-    int at = kernel->contraction, weights = steps[at].inputs[0];
-    KernelStep product = steps[at], decayed = steps[at + 1];
-    insert_step(kernel, at,
-                (KernelStep){STEP_MAP,
-                             SCALAR_COPY,
-                             steps[weights].dtype,
-                             1,
-                             {weights},
-                             steps[weights].axes,
-                             .access = steps[weights].access});
+    int at = kernel->contraction;
+    KernelStep decayed = steps[at + 1];
+    simt_copy_operand(kernel, 0);
+    kernel->attention.last++;
+    KernelStep product = steps[at + 1];
     decayed.op = SCALAR_MUL;
     decayed.input_count = 2;
     decayed.when_whole = 0;
-    product.inputs[0] = at;
     product.inputs[product.input_count++] = at + 1;
     product.updates = decayed.updates;
     steps[at + 1] = decayed;

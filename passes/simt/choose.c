@@ -10,7 +10,6 @@
 
 enum {
     MOST_STAGES = 4,
-    LONGEST_SIDE = 256, /* of a block's product */
     LONGEST_DEPTH = 1024,
     MOST_ELEMENTS = 16384,
     MOST_PARTS = 1024,
@@ -105,7 +104,7 @@ static void try_mapping(Candidates *c, ContractionMapping mapping)
     if (c->finalists && c->context->search_tiles && !order_matters(kernel, target))
         space.cost = cost_in_one_order;
     for (int role = 0; role < ROLE_COUNT; role++)
-        space.limits[role] = kernel->contraction >= 0 ? LONGEST_SIDE : MOST_ELEMENTS;
+        space.limits[role] = kernel->contraction >= 0 ? SIMT_LONGEST_SIDE : MOST_ELEMENTS;
     if (mapping != MAP_VECTOR) {
         bool swapped = mapping == MAP_MATRIX_SWAPPED;
         space.granules[ROLE_M] = target->matrix.shape[swapped];
@@ -117,7 +116,7 @@ static void try_mapping(Candidates *c, ContractionMapping mapping)
     if (mapping != MAP_VECTOR && kernel_is_attention(kernel)) {
         space.granules[ROLE_M] = target->cores.warp;
         space.granules[ROLE_N] = space.granules[ROLE_K] = target->matrix.shape[SIDE_ROWS];
-        space.limits[ROLE_K] = LONGEST_SIDE;
+        space.limits[ROLE_K] = SIMT_LONGEST_SIDE;
     }
     try_space(c, &space);
     space.first_axes = find_taps(kernel);
@@ -125,9 +124,18 @@ static void try_mapping(Candidates *c, ContractionMapping mapping)
         try_space(c, &space);
 }
 
-/* A fragment has no address of its own for each element. */
+/* A fragment has no address of its own for each element, and is stored whole. */
 static bool suits_fragments(const Kernel *kernel)
 {
+    const int *operands = kernel->steps[kernel->contraction].inputs;
+    for (int a = 0; a < kernel->nest.rank; a++) {
+        ContractionRole role = kernel_axis_role(kernel, a);
+        for (int i = 0; i < 2; i++) {
+            if (simt_has_prologue(kernel, i) && (role == ROLE_K || role == (i ? ROLE_N : ROLE_M)) &&
+                !axes_have(kernel->steps[operands[i]].axes, a))
+                return false;
+        }
+    }
     for (int s = 0; s < kernel->step_count; s++) {
         if (kernel->steps[s].kind == STEP_GATHER || kernel->steps[s].kind == STEP_IOTA)
             return false;
@@ -297,7 +305,7 @@ static double trial_effort(const Kernel *kernel, const KernelTiling *tiling)
 const PassFamily simt_passes = {.trial_effort = trial_effort,
                                 .spreads = true,
                                 .estimator = &simt_estimator,
-                                .kernel_rules = KERNELS_ATTENTION,
+                                .kernel_rules = KERNELS_ATTENTION | KERNELS_PROLOGUES,
                                 .decline_attention = simt_decline_attention,
                                 .lay_out = simt_lay_out,
                                 .choose = choose,

@@ -169,15 +169,16 @@ void simt_survey(TileSurvey *survey, const TileSpace *space, const TilePlan *pla
         int64_t size = dtype_size(step->dtype);
         int padding = tiling->padding[op->step];
         survey_copy(survey, step, &tile, padding, runs_of(survey, op));
-        for (int i = 0; i < 2 && tiling->mapping != MAP_VECTOR; i++) {
-            if (kernel->steps[kernel->contraction].inputs[i] == op->step)
-                survey->lines[i ^ (tiling->mapping == MAP_MATRIX_SWAPPED)] =
-                    survey_lines(tiling, kernel, op->step, &tile);
-        }
         survey->staged_bytes += bytes;
         survey->shared_bytes[op->sweep > 0] += tile_padded_bytes(shape_elements(&tile) * size);
         survey->least_dram_bytes =
             fmax(survey->least_dram_bytes, (double)shape_elements(&whole) * (double)size);
+    }
+    for (int i = 0; i < 2 && tiling->mapping != MAP_VECTOR; i++) {
+        int operand = kernel->steps[kernel->contraction].inputs[i];
+        Shape room = tiling_buffer_shape(tiling, kernel, &(PlanBuffer){operand});
+        survey->lines[i ^ (tiling->mapping == MAP_MATRIX_SWAPPED)] =
+            survey_lines(tiling, kernel, operand, &room);
     }
     bool stores_rows = kernel_access_axes(&kernel->store) & kernel->reduced;
     survey->moved_bytes +=

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "passes/estimate.h"
+#include "passes/simt/simt.h"
 #include "targets/simt_cost.h"
 
 /* Each core takes a square of the results, and must bring in the rows and columns for it. So a
@@ -40,4 +41,31 @@ static double chip_cycles(const Target *target, double bytes)
     return bytes / (cores * simt_port_bytes_per_cycle(target, cores));
 }
 
-const Estimator simt_estimator = {matrix_cycles, start_cycles, chip_bytes, chip_cycles};
+/* Each block that reads a tile of the operand computes it again. A block is taken to have a core's
+ * share of the results, and to be twice as long as a square along the side that saves such repeats.
+ * Every input and the result pass through shared memory, and inputs that are wider than the result
+ * take more of the port. */
+static double prologue_cycles(const Target *target, const Prologue *prologue)
+{
+    enum { THREAD_SIDE = 4 }; /* on the lanes it is each thread that computes its operands */
+    const int64_t *sizes = prologue->reader.product.sizes;
+    double cores = (double)target->cores.count, batch = (double)sizes[ROLE_BATCH];
+    double own = (double)sizes[prologue->operand ? ROLE_N : ROLE_M];
+    double other = (double)sizes[prologue->operand ? ROLE_M : ROLE_N];
+    double share = batch * own * other / cores;
+    double side = fmax(fmax(2 * sqrt(share), share / own), (double)target->matrix.shape[SIDE_ROWS]);
+    bool is_on_lanes = !target_matrix_format(target, prologue->reader.product.dtype);
+    double repeats = ceil(other / (is_on_lanes ? THREAD_SIDE : fmin(side, SIMT_LONGEST_SIDE)));
+    double elements = batch * own * (double)sizes[ROLE_K] * repeats / cores;
+    double wider = fmax(prologue->loaded_bytes - prologue->result.chip_bytes, 0);
+    double each = (prologue->own.lane_operations / (double)target->vector.lanes +
+                   wider / simt_port_bytes_per_cycle(target, cores)) /
+                      prologue->elements +
+                  (prologue->loads + 1) / (double)target->cores.warp;
+    double dram = prologue->own.dram_bytes / cost_dram_bytes_per_cycle(target);
+    return fmax(elements * each,
+                dram + start_cycles(target) - estimate_cycles(target, &prologue->reader));
+}
+
+const Estimator simt_estimator = {matrix_cycles, start_cycles, chip_bytes, chip_cycles,
+                                  .prologue_cycles = prologue_cycles};

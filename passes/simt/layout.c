@@ -1,6 +1,6 @@
 /* Where a SIMT kernel keeps its values. Everything is computed in registers. A load goes through
  * shared memory if threads reuse it, if it is padded, or if that is how it can be coalesced. So
- * does a mask of attention, to arrive in the pipeline with the keys. */
+ * do a prologue's inputs and a mask of attention, to arrive in the pipeline. */
 #include "passes/simt/simt.h"
 #include "targets/simt_cost.h"
 #include "targets/simt_isa.h"
@@ -13,11 +13,29 @@ int simt_lane_axis(const Kernel *kernel)
     return axis;
 }
 
+void simt_copy_operand(Kernel *kernel, int operand)
+{
+    KernelStep *steps = kernel->steps;
+    int at = kernel->contraction++, source = steps[at].inputs[operand];
+    memmove(&steps[at + 1], &steps[at], (size_t)(kernel->step_count++ - at) * sizeof *steps);
+    steps[at] = (KernelStep){STEP_MAP, SCALAR_COPY,        steps[source].dtype,           1,
+                             {source}, steps[source].axes, .access = steps[source].access};
+    for (KernelStep *later = &steps[at + 1]; later < steps + kernel->step_count; later++) {
+        for (int i = 0; i < later->input_count; i++)
+            later->inputs[i] += later->inputs[i] >= at;
+    }
+    steps[at + 1].inputs[operand] = at;
+}
+
 /* A tile copy cannot transpose, so a tile keeps its tensor's order. */
 void simt_lay_out(Kernel *kernel)
 {
     if (kernel_is_attention(kernel))
         simt_lay_out_attention(kernel);
+    for (int i = 0; i < 2; i++) {
+        if (simt_has_prologue(kernel, i))
+            simt_copy_operand(kernel, i);
+    }
     for (KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count; step++) {
         KernelDim *dims = step->access.dims;
         for (int d = 1; d < step->access.rank && step->kind == STEP_LOAD; d++) {
@@ -44,24 +62,33 @@ static bool is_staged(const KernelAccess *access, int lane_axis)
     return is_strided && is_dense_elsewhere;
 }
 
-/* A fragment has every element of a value that is repeated, such as a bias, and would take each
- * through the core's port. */
-static bool is_repeated(const Placement *placement, const KernelStep *step)
+/* Gives each step the axes of the operand that it helps to compute, or else those of the results.
+ */
+static void find_frames(const Kernel *kernel, uint32_t *frames)
 {
-    return placement->register_axes & ~step->axes;
+    for (int s = 0; s < kernel->step_count; s++)
+        frames[s] = ((1u << kernel->nest.rank) - 1) & ~kernel->reduced;
+    for (int s = kernel->contraction; s >= 0; s--) {
+        const KernelStep *step = &kernel->steps[s];
+        for (int i = 0; i < step->input_count; i++)
+            frames[step->inputs[i]] =
+                step->kind == STEP_CONTRACT ? kernel->steps[step->inputs[i]].axes : frames[s];
+    }
 }
 
+/* A fragment has every element of a value that is repeated, such as a bias, and would take each
+ * through the core's port. */
 void simt_place(Placement *placement, const Kernel *kernel, ContractionMapping mapping)
 {
     *placement = (Placement){.uses_registers = true};
-    uint32_t piped = kernel_is_attention(kernel) ? kernel->reduced : 0;
+    uint32_t piped = kernel->contraction >= 0 ? kernel->reduced : 0;
     if (mapping != MAP_VECTOR && !kernel_is_attention(kernel))
-        placement->register_axes = ((1u << kernel->nest.rank) - 1) & ~kernel->reduced;
+        find_frames(kernel, placement->register_axes);
     for (int s = 0; s < kernel->step_count; s++) {
         const KernelStep *step = &kernel->steps[s];
-        bool stages =
-            step->kind == STEP_LOAD && (step->axes & piped || is_repeated(placement, step) ||
-                                        is_staged(&step->access, simt_lane_axis(kernel)));
+        bool is_repeated = placement->register_axes[s] & ~step->axes;
+        bool stages = step->kind == STEP_LOAD && (step->axes & piped || is_repeated ||
+                                                  is_staged(&step->access, simt_lane_axis(kernel)));
         placement->memories[s] = stages ? TILE_SCRATCHPAD : TILE_REGISTERS;
         for (int i = 0; i < 2 && step->kind == STEP_CONTRACT; i++)
             placement->memories[step->inputs[i]] = TILE_SCRATCHPAD;

@@ -4,13 +4,24 @@
 
 #include "passes/family.h"
 
-enum { SIMT_MOST_WARPS = 8 }; /* in a block, unless the user asks for more */
+/* In a block and along a side of its product, unless the user asks for more. */
+enum { SIMT_MOST_WARPS = 8, SIMT_LONGEST_SIDE = 256 };
 
 /* The axes that products sum along. A thread walks them alone, so that each sum has one order. */
 static inline uint32_t simt_summed_axes(const Kernel *kernel)
 {
     return kernel->contraction < 0 ? 0 : kernel->reduced | kernel->attention.inner;
 }
+
+static inline bool simt_has_prologue(const Kernel *kernel, int operand)
+{
+    return kernel->contraction >= 0 && !kernel_is_attention(kernel) &&
+           kernel->steps[kernel->steps[kernel->contraction].inputs[operand]].kind == STEP_MAP;
+}
+
+/* A product reads shared memory, so this adds a step before it that copies a computed operand
+ * there. A kernel always has room for that. */
+void simt_copy_operand(Kernel *kernel, int operand);
 
 /* The axis along which adjacent lanes lie, or -1. */
 int simt_lane_axis(const Kernel *kernel);

@@ -60,8 +60,10 @@ static void try_fragments(Trials *t)
                                t->target->matrix.shape[side]);
         spread->ranks[side] = spread->shape.rank - before;
     }
-    add_role(t, ROLE_K);
-    if (add_role(t, ROLE_BATCH) > 1) /* a block's fragments are of one matrix */
+    int64_t depth = add_role(t, ROLE_K);
+    bool has_prologue = simt_has_prologue(t->kernel, 0) || simt_has_prologue(t->kernel, 1);
+    /* A block's fragments are of one matrix, and an operand's are known by their depth. */
+    if (add_role(t, ROLE_BATCH) > 1 || (has_prologue && depth == 1))
         return;
     int64_t *warps = spread->warps;
     for (warps[0] = 1; warps[0] <= min_i64(steps[0], SIMT_MOST_WARPS); warps[0]++) {
@@ -70,6 +72,9 @@ static void try_fragments(Trials *t)
             for (int side = 0; side < SIDE_COUNT; side++) {
                 int64_t share = ceil_div(steps[side], warps[side]);
                 spread->fragment[side] = share * t->target->matrix.shape[side];
+                if (has_prologue)
+                    spread->depths[side] =
+                        round_up(ceil_div(depth, warps[!side]), t->target->matrix.shape[!side]);
                 has_idle_warps |= share * (warps[side] - 1) >= steps[side];
             }
             if (!has_idle_warps)

@@ -54,5 +54,23 @@ static int64_t chip_bytes(const Target *target)
     return target->cores.count > 1 ? 0 : residents_capacity(target);
 }
 
-const Estimator systolic_estimator = {matrix_cycles, start_cycles, chip_bytes,
-                                      .hidden_cycles = hidden_cycles, .suits_lanes = suits_lanes};
+/* An operand is gone over once for each tile of the other's free axes, whose sums must fit half the
+ * accumulators at the array's width. About half of the product's time can hide the prologue's, but
+ * it drains before the first tile. */
+static double prologue_cycles(const Target *target, const Prologue *prologue)
+{
+    const Product *product = &prologue->reader.product;
+    int64_t longest = max_i64(
+        target->accumulator.size_bytes / (2 * prologue->sum_bytes * target->matrix.cols), 1);
+    int64_t repeats = ceil_div(product->sizes[prologue->operand ? ROLE_M : ROLE_N], longest);
+    double cycles = (double)repeats * estimate_cycles(target, &prologue->own);
+    return cycles + (double)(target->matrix.rows + target->matrix.cols) -
+           fmin(cycles, estimate_cycles(target, &prologue->reader)) / 2;
+}
+
+const Estimator systolic_estimator = {matrix_cycles,
+                                      start_cycles,
+                                      chip_bytes,
+                                      .hidden_cycles = hidden_cycles,
+                                      .suits_lanes = suits_lanes,
+                                      .prologue_cycles = prologue_cycles};
