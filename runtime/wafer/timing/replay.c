@@ -10,6 +10,7 @@
 #include "targets/wafer_cost.h"
 
 enum { NOT_YET = 0, NOBODY = -1 };
+enum { RUNS_AHEAD = 4, MOST_PREFETCHED = 64 };
 
 typedef enum { PHASE_WORKS, PHASE_WAITS, PHASE_MOVES, PHASE_FIRES } Phase;
 
@@ -111,6 +112,13 @@ static int64_t hold_links(int64_t *free_at, const int64_t *cycles, int count, in
     return end;
 }
 
+/* Each run lies in another line of the mesh, a page or so away, which the host does not foresee. */
+static void prefetch_run(const int64_t *free_at, LinkRun run)
+{
+    for (int i = 0; i < run.count && i < MOST_PREFETCHED; i += 64 / (int)sizeof *free_at)
+        __builtin_prefetch(&free_at[run.first + i]);
+}
+
 /* The cycle at which the last word has left. */
 static int64_t queue_traffic(Replay *r, const Traffic *traffic, int64_t start)
 {
@@ -118,6 +126,8 @@ static int64_t queue_traffic(Replay *r, const Traffic *traffic, int64_t start)
     int64_t end = start;
     for (int i = 0; i < traffic->links.run_count; cycles += traffic->links.runs[i++].count) {
         LinkRun run = traffic->links.runs[i];
+        if (i + RUNS_AHEAD < traffic->links.run_count)
+            prefetch_run(r->free_at, traffic->links.runs[i + RUNS_AHEAD]);
         end = max_i64(end, hold_links(r->free_at + run.first, cycles, run.count, start));
     }
     if (traffic->io_cycles)
