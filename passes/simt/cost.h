@@ -2,33 +2,7 @@
 #ifndef KILN_PASSES_SIMT_COST_H
 #define KILN_PASSES_SIMT_COST_H
 
-#include "passes/simt/registers.h"
-#include "passes/tiling_counts.h"
-#include "passes/tiling_search.h"
-
-/* How the lines that `mma` reads of an operand lie in shared memory. */
-typedef struct {
-    bool are_gathered; /* they are not contiguous and aligned */
-    double conflict;   /* cycles for each piece */
-} OperandLines;
-
-/* What is the same for every spread of a tiling's sizes. Bytes are a block's. */
-typedef struct {
-    const TileSpace *space;
-    const TilePlan *plan;
-    TileCounts counts;
-    double moved_bytes, staged_bytes; /* through the L2; and of those, into shared memory */
-    int64_t shared_bytes[2];          /* that are allocated once, and for each stage */
-    double least_dram_bytes;          /* of the whole grid */
-    bool hits;                        /* its first loads find their data in the L2 */
-    double copy_slots, copy_cycles;   /* of issue and of shared memory, for the staged bytes */
-    OperandLines lines[2];            /* of a product's operands, by MatrixSide */
-    int home_count;                   /* the plan's buffers that have registers of their own: */
-    RegisterLife homes[PLAN_MAX_OPS];
-} TileSurvey;
-
-void simt_survey(TileSurvey *survey, const TileSpace *space, const TilePlan *plan,
-                 const Tiling *tiling);
+#include "passes/simt/survey.h"
 
 /* The estimated cycles of the launch, or infinity. It sets the best number of stages. */
 double simt_spread_cost(const TileSurvey *survey, Tiling *tiling);

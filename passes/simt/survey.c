@@ -1,0 +1,158 @@
+#include "passes/simt/survey.h"
+
+#include <math.h>
+
+#include "targets/simt_cost.h"
+#include "targets/simt_isa.h"
+
+static double runs_of(const TileSurvey *survey, const PlanOp *op)
+{
+    return op->sweep ? survey->counts.row_trips : 1;
+}
+
+/* On the matrix unit, attention has a thread for each query. */
+static void find_homes(TileSurvey *survey)
+{
+    const TilePlan *plan = survey->plan;
+    const Kernel *kernel = survey->space->kernel;
+    uint32_t held = ~0u;
+    for (int a = 0; a < kernel->nest.rank && survey->space->mapping != MAP_VECTOR; a++)
+        held ^= (uint32_t)(kernel_is_attention(kernel) && kernel_axis_role(kernel, a) == ROLE_M)
+                << a;
+    simt_share_planned_registers(survey->homes, plan, kernel, held);
+    survey->home_count = 0;
+    for (int i = 0; i < plan->buffer_count; i++) {
+        if (survey->homes[i].home == i)
+            survey->homes[survey->home_count++] = survey->homes[i];
+    }
+}
+
+/* A thread copies as much at once as is contiguous and aligned on both sides. Where a phase of such
+ * copies goes on into another row, the padding between them brings it back to a bank. */
+static void survey_copy(TileSurvey *survey, const KernelStep *step, const Shape *room, int padding,
+                        double runs)
+{
+    const Target *target = survey->space->target;
+    const KernelAccess *access = &step->access;
+    Shape tile = kernel_tile_shape(access, survey->counts.mean_sizes);
+    int64_t size = dtype_size(step->dtype), run = 1, width = SIMT_MAX_ACCESS_BYTES;
+    for (int d = access->rank - 1, joins = true; d >= 0; d--) {
+        if (room->dims[d] == 1)
+            continue;
+        joins &= access->dims[d].stride == run;
+        if (joins)
+            run *= room->dims[d] - (d == access->rank - 1 ? padding : 0);
+        else
+            width = gcd_i64(width, access->dims[d].stride * size);
+        joins &= !padding && !access->dims[d].is_padded;
+    }
+    width = max_i64(gcd_i64(width, run * size), size);
+    double copies = runs * (double)(shape_elements(&tile) * size) / (double)width;
+    int64_t phase =
+        min_i64(target->cores.warp,
+                max_i64(target->scratchpad.banks / ceil_div(width, SIMT_BANK_BYTES), 1));
+    int64_t in_row = ceil_div(run * size, width);
+    double straddling = fmin((double)(phase - gcd_i64(phase, in_row)) / (double)in_row, 1);
+    survey->copy_slots += copies / (double)target->cores.warp;
+    survey->copy_cycles += copies / (double)phase * (1 + (padding ? straddling : 0));
+}
+
+/* The mean cycles of a piece whose lines are successive points of a nest. A window's stride, or the
+ * end of an image's row, brings two of them to the same banks. */
+static double line_conflict(const Shape *nest, const int64_t *steps)
+{
+    enum { MOST_SEEN = 8 * SIMT_PIECE_LINES };
+    int64_t index[MAX_RANK] = {0};
+    int seen = 0, cycles = 0;
+    for (bool has_more = true; has_more && seen < MOST_SEEN;) {
+        int lines[SIMT_PIECE_LINES] = {0}, most = 0;
+        for (int i = 0; i < SIMT_PIECE_LINES && has_more; i++) {
+            int64_t line = strided_offset(steps, nest->rank, index) / SIMT_PIECE_LINE_BYTES;
+            most = (int)max_i64(most, ++lines[line & (SIMT_PIECE_LINES - 1)]);
+            has_more = shape_next(nest, nest->rank, index);
+        }
+        cycles += most, seen += SIMT_PIECE_LINES;
+    }
+    return (double)(cycles * SIMT_PIECE_LINES) / seen;
+}
+
+static OperandLines survey_lines(const Tiling *tiling, const Kernel *kernel, int operand,
+                                 const Shape *room)
+{
+    const KernelAccess *access = &kernel->steps[operand].access;
+    int64_t size = dtype_size(kernel->steps[operand].dtype), strides[MAX_RANK], steps[MAX_RANK];
+    int last = access->rank - 1;
+    if (last < 0 || (room->dims[last] - tiling->padding[operand]) * size % SIMT_PIECE_LINE_BYTES)
+        return (OperandLines){true, 1.5};
+    if (access->dims[last].axes & ~kernel->reduced)
+        return (OperandLines){false, 1};
+    Shape nest = {0};
+    shape_strides(room, strides);
+    for (int a = 0; a < kernel->nest.rank; a++) {
+        for (int d = 0; d < last; d++) {
+            if (tiling->sizes[a] == 1 || !axes_have(access->dims[d].axes & ~kernel->reduced, a))
+                continue;
+            steps[nest.rank] = strides[d] * access->factors[a] * size;
+            nest.dims[nest.rank++] = tiling->sizes[a];
+            break;
+        }
+    }
+    bool is_plain = nest.rank == 1 && steps[0] / SIMT_PIECE_LINE_BYTES % 2;
+    return (OperandLines){false, is_plain ? 1 : line_conflict(&nest, steps)};
+}
+
+/* The finish of a split starts on partial results that have just been stored. */
+static bool starts_from_cache(const Kernel *kernel, const Target *target)
+{
+    const KernelStep *first = kernel->steps;
+    return first->kind == STEP_LOAD && first->access.tensor == IR_NONE &&
+           kernel_points(kernel, first->axes) * (double)dtype_size(first->dtype) <=
+               (double)target->cache.size_bytes / 2;
+}
+
+void simt_survey(TileSurvey *survey, const TileSpace *space, const TilePlan *plan,
+                 const Tiling *tiling)
+{
+    const Kernel *kernel = space->kernel;
+    *survey = (TileSurvey){space, plan};
+    find_homes(survey);
+    survey->hits = starts_from_cache(kernel, space->target);
+    tile_counts(&survey->counts, tiling, kernel, space->target);
+    for (int a = 0; a < kernel->nest.rank; a++) { /* a wave waits for its largest blocks */
+        if (!axes_have(kernel->reduced, a))
+            survey->counts.mean_sizes[a] = tiling->sizes[a];
+    }
+    for (const PlanOp *op = plan->ops; op < plan->ops + plan->op_count; op++) {
+        const KernelStep *step = &kernel->steps[op->step];
+        const PlanBuffer *buffer = &plan->buffers[op->buffer];
+        if (step->kind == STEP_MAP && buffer->memory == TILE_SCRATCHPAD) {
+            Shape tile = tiling_buffer_shape(tiling, kernel, buffer);
+            survey->shared_bytes[0] +=
+                tile_padded_bytes(shape_elements(&tile) * dtype_size(step->dtype));
+        }
+        if (!kernel_step_is_transfer(step) || op->is_fetch)
+            continue;
+        double bytes = tile_load_bytes(&survey->counts, step) * runs_of(survey, op);
+        survey->moved_bytes += bytes;
+        if (buffer->memory != TILE_SCRATCHPAD)
+            continue;
+        Shape tile = tiling_buffer_shape(tiling, kernel, buffer);
+        Shape whole = kernel_tile_shape(&step->access, kernel->nest.dims);
+        int64_t size = dtype_size(step->dtype);
+        int padding = tiling->padding[op->step];
+        survey_copy(survey, step, &tile, padding, runs_of(survey, op));
+        survey->staged_bytes += bytes;
+        survey->shared_bytes[op->sweep > 0] += tile_padded_bytes(shape_elements(&tile) * size);
+        survey->least_dram_bytes =
+            fmax(survey->least_dram_bytes, (double)shape_elements(&whole) * (double)size);
+    }
+    for (int i = 0; i < 2 && tiling->mapping != MAP_VECTOR; i++) {
+        int operand = kernel->steps[kernel->contraction].inputs[i];
+        Shape room = tiling_buffer_shape(tiling, kernel, &(PlanBuffer){operand});
+        survey->lines[i ^ (tiling->mapping == MAP_MATRIX_SWAPPED)] =
+            survey_lines(tiling, kernel, operand, &room);
+    }
+    bool stores_rows = kernel_access_axes(&kernel->store) & kernel->reduced;
+    survey->moved_bytes +=
+        tile_store_bytes(&survey->counts) * (stores_rows ? survey->counts.row_trips : 1);
+}
