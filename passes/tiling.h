@@ -50,6 +50,7 @@ typedef struct {
 typedef struct {
     KernelSplit split;
     Tiling parts[PART_COUNT];
+    double split_effort; /* of timing all the parts, if the family keeps that here */
 } KernelTiling;
 
 typedef struct {

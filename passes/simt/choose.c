@@ -1,19 +1,14 @@
-/* Chooses where a kernel's product runs on a SIMT machine and whether it is split along K, and has
- * its tiles searched. */
+/* Chooses where a kernel's product runs on a SIMT machine, and has its tiles searched. */
 #include <math.h>
-#include <stdlib.h>
 
 #include "passes/estimate.h"
 #include "passes/family.h"
 #include "passes/simt/simt.h"
-#include "targets/simt_cost.h"
 
 enum {
     MOST_STAGES = 4,
     LONGEST_DEPTH = 1024,
     MOST_ELEMENTS = 16384,
-    MOST_PARTS = 1024,
-    STRETCH_GRANULE = 32,
 };
 
 /* The size of each class of the kernel's product. */
@@ -125,7 +120,7 @@ static void try_mapping(Candidates *c, ContractionMapping mapping)
 }
 
 /* A fragment has no address of its own for each element, and is stored whole. */
-static bool suits_fragments(const Kernel *kernel)
+bool simt_suits_fragments(const Kernel *kernel)
 {
     const int *operands = kernel->steps[kernel->contraction].inputs;
     for (int a = 0; a < kernel->nest.rank; a++) {
@@ -143,8 +138,8 @@ static bool suits_fragments(const Kernel *kernel)
     return true;
 }
 
-static RankedTiling choose_whole(const Kernel *kernel, const PassContext *context,
-                                 Finalists *finalists)
+RankedTiling simt_choose_whole(const Kernel *kernel, const PassContext *context,
+                               Finalists *finalists)
 {
     const Target *target = context->target;
     const TargetFormat *format = tiling_matrix_format(kernel, target);
@@ -152,7 +147,7 @@ static RankedTiling choose_whole(const Kernel *kernel, const PassContext *contex
     bool tries_lanes = false;
     if (format && kernel_is_attention(kernel)) {
         try_mapping(&c, MAP_MATRIX);
-    } else if (format && suits_fragments(kernel)) {
+    } else if (format && simt_suits_fragments(kernel)) {
         try_mapping(&c, MAP_MATRIX);
         double sizes[ROLE_COUNT];
         measure_product(kernel, sizes);
@@ -170,136 +165,17 @@ static RankedTiling choose_whole(const Kernel *kernel, const PassContext *contex
     return c.best;
 }
 
-typedef struct {
-    const Kernel *kernel;
-    const PassContext *context;
-    Kernel *parts;
-    Finalists *finalists;
-    double cost;
-} Chooser;
-
-/* Returns its cost, or a lower bound if that is no improvement. */
-static double try_split(Chooser *c, KernelSplit split)
-{
-    kernel_split(c->kernel, split, IR_NONE, c->parts);
-    KernelTiling tiling = {split};
-    double cost = 0, launch = simt_launch_cycles(c->context->target);
-    for (int p = 0; p < PART_COUNT; p++) {
-        if (!c->parts[p].step_count)
-            continue;
-        if (cost + launch >= c->cost)
-            return cost + launch;
-        RankedTiling best = choose_whole(&c->parts[p], c->context, NULL);
-        tiling.parts[p] = best.tiling;
-        cost += best.cost;
-    }
-    finalists_offer(c->finalists, &tiling, cost, NULL);
-    c->cost = fmin(c->cost, cost);
-    return cost;
-}
-
-/* The fewest equal parts from `least` to below twice that, along the longest axis that gives any.
- */
-static KernelSplit find_even_split(const Kernel *kernel, int64_t least)
-{
-    KernelSplit found = {0};
-    for (int a = 0; a < kernel->nest.rank; a++) {
-        int64_t extent = kernel->nest.dims[a];
-        if (found.stretch && extent <= kernel->nest.dims[found.axis])
-            continue;
-        for (int64_t count = 2 * least - 1; count >= least; count--) {
-            KernelSplit split = {a, extent / count};
-            found = extent % count == 0 && kernel_can_split(kernel, split) ? split : found;
-        }
-    }
-    return found;
-}
-
-/* At least so many parts and a rest, along the longest reduced axis. The stretches stay aligned. */
-static KernelSplit find_ragged_split(const Kernel *kernel, int64_t least)
-{
-    KernelSplit split = {0};
-    int64_t extent = 0;
-    for (int a = 0; a < kernel->nest.rank; a++) {
-        if (axes_have(kernel->reduced, a) && kernel->nest.dims[a] > extent)
-            extent = kernel->nest.dims[split.axis = a];
-    }
-    split.stretch = extent / least / STRETCH_GRANULE * STRETCH_GRANULE;
-    if (split.stretch && extent % split.stretch == 1)
-        split.stretch -= STRETCH_GRANULE / 2;
-    return split.stretch && kernel_can_split(kernel, split) ? split : (KernelSplit){0};
-}
-
-/* More parts fill more cores, until the partial results cost more than that gains. The further
- * launches must be earned back too. A ragged split is tried only for want of an even one. */
-static void try_splits(Chooser *c, bool is_ragged)
-{
-    double last = INFINITY, floor = (2 + is_ragged) * simt_launch_cycles(c->context->target);
-    for (int64_t least = 2; least <= MOST_PARTS && c->cost > floor; least *= 2) {
-        KernelSplit split = find_even_split(c->kernel, least);
-        if (is_ragged)
-            split = split.stretch ? (KernelSplit){0} : find_ragged_split(c->kernel, least);
-        if (!split.stretch)
-            continue;
-        double cost = try_split(c, split);
-        if (cost >= last)
-            return;
-        last = cost;
-    }
-}
-
 static bool choose(Finalists *finalists, const Kernel *kernel, const PassContext *context,
                    Error *error)
 {
-    RankedTiling whole = choose_whole(kernel, context, finalists);
-    if (kernel->pin.is_set || kernel_is_attention(kernel))
-        return true;
-    Chooser c = {kernel, context, malloc(PART_COUNT * sizeof(Kernel)), finalists, whole.cost};
-    if (!c.parts)
-        return error_no_memory(error);
-    const KernelSplit detached = {0, kernel->nest.dims[0]};
-    if (tiling_matrix_format(kernel, context->target) && !suits_fragments(kernel) &&
-        kernel_can_split(kernel, detached))
-        try_split(&c, detached);
-    for (int is_ragged = 0; is_ragged < 2 && context->search_tiles; is_ragged++)
-        try_splits(&c, is_ragged);
-    free(c.parts);
-    return true;
-}
-
-/* The timing engine runs one block of each kind, of which a ragged edge makes another, and takes
- * every block's accesses through the L2. */
-static double effort_of_part(const Kernel *kernel, const Tiling *tiling)
-{
-    const double setting_up = 450, each_block = 0.8, each_turn = 3, each_element = 5e-4;
-    const double each_lane_step = 5e-3;
-    double blocks = 1, turns = 1, results = 1, points = 1, kinds = 1;
-    for (int a = 0; a < kernel->nest.rank; a++) {
-        int64_t extent = kernel->nest.dims[a], size = tiling->sizes[a];
-        bool is_reduced = axes_have(kernel->reduced, a);
-        *(is_reduced ? &turns : &blocks) *= (double)ceil_div(extent, size);
-        results *= is_reduced ? 1 : (double)extent;
-        points *= (double)size;
-        kinds += !is_reduced && extent % size;
-        kinds *= kernel->attention.query_steps[a] ? (double)ceil_div(extent, size) : 1;
-    }
-    for (int a = 0; a < kernel->nest.rank; a++) /* the softmax is over the scores alone */
-        points /= axes_have(kernel_whole_axes(kernel), a) ? (double)tiling->sizes[a] : 1;
-    double on_lanes = tiling->spread.kind == SPREAD_LANES ? points * kernel->step_count : 0;
-    return setting_up + each_block * blocks * (1 + turns / 16) + each_element * results +
-           kinds * turns * (each_turn + each_lane_step * on_lanes);
+    RankedTiling whole = simt_choose_whole(kernel, context, finalists);
+    return kernel->pin.is_set || kernel_is_attention(kernel) ||
+           simt_offer_splits(finalists, kernel, context, whole.cost, error);
 }
 
 static double trial_effort(const Kernel *kernel, const KernelTiling *tiling)
 {
-    if (!tiling->split.stretch)
-        return effort_of_part(kernel, tiling->parts);
-    Kernel parts[PART_COUNT];
-    kernel_split(kernel, tiling->split, IR_NONE, parts);
-    double effort = 0;
-    for (int p = 0; p < PART_COUNT; p++)
-        effort += parts[p].step_count ? effort_of_part(&parts[p], &tiling->parts[p]) : 0;
-    return effort;
+    return tiling->split.stretch ? tiling->split_effort : simt_trial_effort(kernel, tiling->parts);
 }
 
 const PassFamily simt_passes = {.trial_effort = trial_effort,

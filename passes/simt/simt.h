@@ -32,6 +32,17 @@ void simt_lay_out_attention(Kernel *kernel);
 /* Sets the spread with which attention uses the matrix unit, if the tiling's sizes allow that. */
 bool simt_spread_attention(Tiling *tiling, const Kernel *kernel, const Target *target);
 
+/* Whether a kernel's product can be spread over fragments. */
+bool simt_suits_fragments(const Kernel *kernel);
+/* The best tiling as one launch. It offers others too, unless `finalists` is NULL. */
+RankedTiling simt_choose_whole(const Kernel *kernel, const PassContext *context,
+                               Finalists *finalists);
+/* Offers splits along K that may beat a single launch of `cost`. */
+bool simt_offer_splits(Finalists *finalists, const Kernel *kernel, const PassContext *context,
+                       double cost, Error *error);
+/* As PassFamily.trial_effort, for one launch. */
+double simt_trial_effort(const Kernel *kernel, const Tiling *tiling);
+
 /* Offers a tiling, and the best of each of the most promising shapes of block around it. */
 void simt_offer_shapes(Finalists *finalists, const RankedTiling *best, const TileSpace *space);
 
