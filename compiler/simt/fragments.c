@@ -115,18 +115,8 @@ void simt_emit_mma(Lowering *l, const Walk *walk, const TileStatement *statement
     emitter_add(&l->e, SIMT_MMA, operands, COUNT_OF(operands));
 }
 
-static void lower_map(Lowering *l, const Walk *walk, const TileStatement *statement)
+static void lower_map(Lowering *l, const TileStatement *statement)
 {
-    if (statement->scalar_op == SCALAR_COPY &&
-        simt_lies_in(l, &statement->refs[1], TILE_SCRATCHPAD)) {
-        lower_move(l, walk, SIMT_FRAGMENT_LOAD, &statement->refs[0], &statement->refs[1]);
-        return;
-    }
-    if (statement->scalar_op == SCALAR_COPY && simt_lies_in(l, statement->refs, TILE_SCRATCHPAD) &&
-        simt_lies_in(l, &statement->refs[1], TILE_REGISTERS)) {
-        lower_move(l, walk, SIMT_FRAGMENT_STORE, &statement->refs[1], &statement->refs[0]);
-        return;
-    }
     IsaOperand operands[TILE_MAX_REFS];
     for (int i = 0; i < tile_ref_count(statement); i++)
         operands[i] = walk_values_of(l, &statement->refs[i]).operand;
@@ -153,16 +143,17 @@ void simt_lower_on_fragments(Lowering *l, const TileStatement *statement)
     const TileRef *refs = statement->refs;
     if (!walk_start(&walk, l, statement))
         return;
+    TileOp effect = simt_effect_of(l, statement);
     if (!lines_up(l, &walk, statement))
         simt_refuse(l, "only a multiply has the dimensions that its fragments lack");
-    else if (statement->op == TILE_MULTIPLY)
+    else if (effect == TILE_MULTIPLY)
         simt_emit_mma(l, &walk, statement, fragment_of(l, refs), spread_sides(l->spread), false);
-    else if (statement->op == TILE_LOAD)
+    else if (effect == TILE_LOAD)
         lower_move(l, &walk, SIMT_FRAGMENT_LOAD, &refs[0], &refs[1]);
-    else if (statement->op == TILE_STORE)
+    else if (effect == TILE_STORE)
         lower_move(l, &walk, SIMT_FRAGMENT_STORE, &refs[1], &refs[0]);
-    else if (statement->op == TILE_MAP)
-        lower_map(l, &walk, statement);
+    else if (effect == TILE_MAP)
+        lower_map(l, statement);
     else
         simt_refuse(l, "fragments take only load, store, map and multiply");
 }

@@ -45,16 +45,6 @@ static void lower_move(Lowering *l, Walk *walk, int opcode, const TileRef *regis
 
 static void lower_map(Lowering *l, Walk *walk, const TileStatement *statement)
 {
-    if (statement->scalar_op == SCALAR_COPY &&
-        simt_lies_in(l, &statement->refs[1], TILE_SCRATCHPAD)) {
-        lower_move(l, walk, SIMT_LOAD, &statement->refs[0], &statement->refs[1]);
-        return;
-    }
-    if (statement->scalar_op == SCALAR_COPY && simt_lies_in(l, statement->refs, TILE_SCRATCHPAD) &&
-        simt_lies_in(l, &statement->refs[1], TILE_REGISTERS)) {
-        lower_move(l, walk, SIMT_STORE, &statement->refs[1], &statement->refs[0]);
-        return;
-    }
     Values operands[TILE_MAX_REFS];
     for (int i = 0; i < tile_ref_count(statement); i++)
         operands[i] = walk_values_of(l, &statement->refs[i]);
@@ -162,7 +152,7 @@ void simt_lower_on_lanes(Lowering *l, const TileStatement *statement)
         simt_refuse(l, "a result has every dimension of its statement");
         return;
     }
-    switch (statement->op) {
+    switch (simt_effect_of(l, statement)) {
     case TILE_LOAD: lower_move(l, &walk, SIMT_LOAD, &refs[0], &refs[1]); break;
     case TILE_STORE: lower_move(l, &walk, SIMT_STORE, &refs[1], &refs[0]); break;
     case TILE_GATHER: lower_gather(l, &walk, statement); break;

@@ -5,6 +5,18 @@ bool simt_refuse(Lowering *l, const char *reason)
     return error_set(l->e.error, ERROR_UNSUPPORTED, "on a SIMT machine, %s", reason);
 }
 
+TileOp simt_effect_of(const Lowering *l, const TileStatement *statement)
+{
+    const TileRef *refs = statement->refs;
+    if (statement->op != TILE_MAP || statement->scalar_op != SCALAR_COPY)
+        return statement->op;
+    if (simt_lies_in(l, &refs[1], TILE_SCRATCHPAD))
+        return TILE_LOAD;
+    bool stores =
+        simt_lies_in(l, refs, TILE_SCRATCHPAD) && simt_lies_in(l, &refs[1], TILE_REGISTERS);
+    return stores ? TILE_STORE : TILE_MAP;
+}
+
 IsaOperand simt_allocate(Lowering *l, DType dtype, int64_t values)
 {
     int words = isa_lane_words(dtype);

@@ -68,6 +68,9 @@ static inline bool simt_lies_in(const Lowering *l, const TileRef *ref, TileMemor
     return ref->kind == REF_BUFFER && l->e.kernel->buffers.items[ref->index].memory == memory;
 }
 
+/* A copy out of shared memory is a load, and one into it from registers a store. */
+TileOp simt_effect_of(const Lowering *l, const TileStatement *statement);
+
 /* copies.c: tile copies, and the waits and barriers that order them. */
 void simt_lower_copy(Lowering *l, const TileStatement *statement);
 void simt_barrier(Lowering *l);
