@@ -31,9 +31,10 @@ typedef struct {
     Arena arena;
     KernelList list;
     Chain *chain;
-    double room;
-    double *cycles; /* of each kernel as it is */
-    Cut *cuts;      /* the one that ends at each kernel, from index -1 on */
+    int64_t sharers; /* the cores that can each keep some of the batch */
+    double room;     /* on all of those */
+    double *cycles;  /* of each kernel as it is */
+    Cut *cuts;       /* the one that ends at each kernel, from index -1 on */
 } Cutter;
 
 static double bytes_of(const Cutter *c, IrValue value)
@@ -150,10 +151,12 @@ static void try_axis(Cutter *c, IrValue exit, int last, int axis)
 {
     int64_t extent = c->list.users.nodes[exit]->type.shape.dims[axis];
     int untried = last - 1; /* the longer chains have not fitted yet */
+    int64_t unit = axis == 0 ? c->sharers : 1;
     for (int64_t rows = extent; rows > ceil_div(extent, MOST_BANDS);) {
         int64_t bands = ceil_div(extent, rows);
         bands = min_i64(bands + 1 + bands / 6, MOST_BANDS);
         rows = min_i64(ceil_div(extent, bands), rows - 1);
+        rows = rows > unit ? rows / unit * unit : rows;
         int limit = spread_bands(c->chain, axis, extent, rows);
         for (; untried >= limit; untried--) {
             double peak = band_peak(c, untried, last);
@@ -264,12 +267,27 @@ static bool may_overflow(const IrGraph *graph, double room)
     return false;
 }
 
+/* The first axis of the largest tensor that is computed. */
+static int64_t find_batch(const IrGraph *graph)
+{
+    int64_t batch = 1, most = 0;
+    for (IrValue v = 0; v < graph->nodes.count; v++) {
+        const IrNode *node = ir_graph_node(graph, v);
+        if (kernel_computes(node) && !ir_has_trait(node, IR_VIEW) &&
+            ir_type_bytes(&node->type) > most && node->type.shape.rank)
+            most = ir_type_bytes(&node->type), batch = node->type.shape.dims[0];
+    }
+    return batch;
+}
+
 bool pass_depth_first(IrModule *module, const PassContext *context, Error *error)
 {
     if (!estimate_knows(context->target) ||
         (pass_family(context->target)->has_residents && !context->keeps_on_chip))
         return true;
-    Cutter c = {context, .room = (double)estimate_chip_bytes(context->target)};
+    Cutter c = {context,
+                .sharers = min_i64(estimate_rooms(context->target), find_batch(module->graph))};
+    c.room = (double)c.sharers * (double)estimate_chip_bytes(context->target);
     if (c.room == 0 || !may_overflow(module->graph, c.room))
         return true;
     bool ok = kernel_list_make(&c.list, module->graph, context, &c.arena, error) &&

@@ -102,7 +102,8 @@ double estimate_stored_bytes(const Kernel *kernel)
 void estimate_add_tensor(Work *work, const Target *target, double bytes)
 {
     work->chip_bytes += bytes;
-    work->dram_bytes += 2 * bytes > (double)estimate_chip_bytes(target) ? bytes : 0;
+    bool stays = estimate_rooms(target) == 1 && 2 * bytes <= (double)estimate_chip_bytes(target);
+    work->dram_bytes += stays ? 0 : bytes;
 }
 
 double estimate_cycles(const Target *target, const Work *work)
@@ -132,4 +133,9 @@ double estimate_hidden_cycles(const Target *target)
 int64_t estimate_chip_bytes(const Target *target)
 {
     return estimator_of(target)->chip_bytes(target);
+}
+
+int64_t estimate_rooms(const Target *target)
+{
+    return pass_family(target)->has_residents ? target->cores.count : 1;
 }

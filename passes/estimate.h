@@ -34,7 +34,8 @@ Work estimate_arithmetic(const Kernel *kernel, const Target *target);
 Work estimate_kernel(const Kernel *kernel, const IrGraph *graph, const Target *target);
 double estimate_loaded_bytes(const Kernel *kernel, const KernelStep *step, const IrNode *tensor);
 double estimate_stored_bytes(const Kernel *kernel);
-/* Adds a tensor that the kernel reads or writes. It stays on chip if it and its like would fit. */
+/* Adds a tensor that the kernel reads or writes. It stays on chip if it and its like would fit, and
+ * there is only one room. */
 void estimate_add_tensor(Work *work, const Target *target, double bytes);
 /* Those of the busiest unit, and what it takes to start a kernel. */
 double estimate_cycles(const Target *target, const Work *work);
@@ -42,6 +43,8 @@ double estimate_cycles(const Target *target, const Work *work);
 double estimate_hidden_cycles(const Target *target);
 /* The room for tensors that stay on chip from one kernel to another. */
 int64_t estimate_chip_bytes(const Target *target);
+/* How many such rooms there are. Of several, each is a core's, and no other core can read it. */
+int64_t estimate_rooms(const Target *target);
 
 /* Elementwise work whose result only a product reads. */
 typedef struct {

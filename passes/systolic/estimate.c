@@ -48,12 +48,6 @@ static double hidden_cycles(const Target *target)
     return start_cycles(target) + drain_cycles(target);
 }
 
-/* Several cores keep only what no other core needs, which is not known until there are kernels. */
-static int64_t chip_bytes(const Target *target)
-{
-    return target->cores.count > 1 ? 0 : residents_capacity(target);
-}
-
 /* An operand is gone over once for each tile of the other's free axes, whose sums must fit half the
  * accumulators at the array's width. About half of the product's time can hide the prologue's, but
  * it drains before the first tile. */
@@ -70,7 +64,7 @@ static double prologue_cycles(const Target *target, const Prologue *prologue)
 
 const Estimator systolic_estimator = {matrix_cycles,
                                       start_cycles,
-                                      chip_bytes,
+                                      residents_capacity,
                                       .hidden_cycles = hidden_cycles,
                                       .suits_lanes = suits_lanes,
                                       .prologue_cycles = prologue_cycles};

@@ -395,6 +395,13 @@ def test_bands_keep_a_chain_on_chip(make, family):
     assert banded["macs"] == whole["macs"]
 
 
+@pytest.mark.parametrize("make", [bottlenecks, images, tokens])
+def test_a_second_core_keeps_the_bands(make):
+    chip = [*small_chip("systolic"), "--disable", "attention"]
+    check(make(Builder()), *chip, "--set", "cores.count=2")
+    assert profile(*chip, "--set", "cores.count=2")["cycles"] < 1.05 * profile(*chip)["cycles"]
+
+
 @pytest.mark.parametrize("family", WITH_DRAM)
 def test_a_chain_that_fits_is_left_whole(family):
     save(bottlenecks(Builder()).model)
