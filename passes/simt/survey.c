@@ -57,48 +57,112 @@ static void survey_copy(TileSurvey *survey, const KernelStep *step, const Shape 
     survey->copy_cycles += copies / (double)phase * (1 + (padding ? straddling : 0));
 }
 
-/* The mean cycles of a piece whose lines are successive points of a nest. A window's stride, or the
- * end of an image's row, brings two of them to the same banks. */
-static double line_conflict(const Shape *nest, const int64_t *steps)
+/* Points of a tile in shared memory, along some axes. */
+typedef struct {
+    Shape nest;
+    int64_t steps[MAX_RANK]; /* in bytes */
+} Side;
+
+static Side find_side(const Tiling *tiling, const KernelStep *step, const Shape *room,
+                      uint32_t axes)
 {
-    enum { MOST_SEEN = 8 * SIMT_PIECE_LINES };
-    int64_t index[MAX_RANK] = {0};
-    int seen = 0, cycles = 0;
-    for (bool has_more = true; has_more && seen < MOST_SEEN;) {
-        int lines[SIMT_PIECE_LINES] = {0}, most = 0;
-        for (int i = 0; i < SIMT_PIECE_LINES && has_more; i++) {
-            int64_t line = strided_offset(steps, nest->rank, index) / SIMT_PIECE_LINE_BYTES;
-            most = (int)max_i64(most, ++lines[line & (SIMT_PIECE_LINES - 1)]);
-            has_more = shape_next(nest, nest->rank, index);
+    const KernelAccess *access = &step->access;
+    int64_t strides[MAX_RANK];
+    shape_strides(room, strides);
+    Side side = {0};
+    for (axes &= step->axes; axes; axes &= axes - 1) {
+        int a = __builtin_ctz(axes);
+        for (int d = 0; d < access->rank && tiling->sizes[a] > 1; d++) {
+            if (!axes_have(access->dims[d].axes, a))
+                continue;
+            side.steps[side.nest.rank] = strides[d] * access->factors[a] * dtype_size(step->dtype);
+            side.nest.dims[side.nest.rank++] = tiling->sizes[a];
+            break;
         }
-        cycles += most, seen += SIMT_PIECE_LINES;
     }
-    return (double)(cycles * SIMT_PIECE_LINES) / seen;
+    return side;
+}
+
+/* Of its first points. Returns how many there are. */
+static int list_offsets(const Side *side, int64_t *offsets, int most)
+{
+    int64_t index[MAX_RANK] = {0};
+    int count = 0;
+    do
+        offsets[count++] = strided_offset(side->steps, side->nest.rank, index);
+    while (count < most && shape_next(&side->nest, side->nest.rank, index));
+    return count;
+}
+
+/* The mean cycles of a piece whose lines are successive points of a side. A window's stride, or the
+ * end of an image's row, brings two of them to the same banks. */
+static double line_conflict(const Side *side)
+{
+    int64_t starts[8 * SIMT_PIECE_LINES];
+    int count = list_offsets(side, starts, COUNT_OF(starts)), cycles = 0;
+    for (int first = 0; first < count; first += SIMT_PIECE_LINES) {
+        int lines[SIMT_PIECE_LINES] = {0}, most = 0;
+        for (int i = first; i < min_i64(first + SIMT_PIECE_LINES, count); i++)
+            most = (int)max_i64(
+                most, ++lines[starts[i] / SIMT_PIECE_LINE_BYTES & (SIMT_PIECE_LINES - 1)]);
+        cycles += most;
+    }
+    return cycles / (double)ceil_div(count, SIMT_PIECE_LINES);
+}
+
+/* The most distinct words that a piece has in one bank. */
+static int piece_cycles(const int64_t *starts, int64_t lines, const int64_t *offsets, int64_t width)
+{
+    enum { BANKS = SIMT_PIECE_LINES * SIMT_PIECE_LINE_BYTES / SIMT_BANK_BYTES };
+    uint64_t rows[BANKS] = {0};
+    int most = 0;
+    for (int line = 0; line < lines; line++) {
+        for (int i = 0; i < width; i++) {
+            uint64_t word = (uint64_t)(starts[line] + offsets[i]) / SIMT_BANK_BYTES;
+            rows[word % BANKS] |= UINT64_C(1) << (word / BANKS % 64);
+        }
+    }
+    for (int bank = 0; bank < BANKS; bank++)
+        most = (int)max_i64(most, __builtin_popcountll(rows[bank]));
+    return most;
+}
+
+/* The same mean where lines are gathered from windows, as of three channels. */
+static double gather_conflict(const Side *outer, const Side *depth, int width)
+{
+    enum { PIECES = 3 };
+    int64_t starts[PIECES * SIMT_PIECE_LINES], offsets[PIECES * SIMT_PIECE_LINE_BYTES];
+    int lines = list_offsets(outer, starts, COUNT_OF(starts));
+    int length = list_offsets(depth, offsets, PIECES * width), cycles = 0, pieces = 0;
+    for (int line = 0; line < lines; line += SIMT_PIECE_LINES) {
+        for (int at = 0; at < length; at += width, pieces++)
+            cycles += piece_cycles(starts + line, min_i64(lines - line, SIMT_PIECE_LINES),
+                                   offsets + at, min_i64(length - at, width));
+    }
+    return (double)cycles / pieces;
 }
 
 static OperandLines survey_lines(const Tiling *tiling, const Kernel *kernel, int operand,
                                  const Shape *room)
 {
-    const KernelAccess *access = &kernel->steps[operand].access;
-    int64_t size = dtype_size(kernel->steps[operand].dtype), strides[MAX_RANK], steps[MAX_RANK];
-    int last = access->rank - 1;
-    if (last < 0 || (room->dims[last] - tiling->padding[operand]) * size % SIMT_PIECE_LINE_BYTES)
-        return (OperandLines){true, 1.5};
-    if (access->dims[last].axes & ~kernel->reduced)
-        return (OperandLines){false, 1};
-    Shape nest = {0};
-    shape_strides(room, strides);
-    for (int a = 0; a < kernel->nest.rank; a++) {
-        for (int d = 0; d < last; d++) {
-            if (tiling->sizes[a] == 1 || !axes_have(access->dims[d].axes & ~kernel->reduced, a))
-                continue;
-            steps[nest.rank] = strides[d] * access->factors[a] * size;
-            nest.dims[nest.rank++] = tiling->sizes[a];
-            break;
-        }
+    const KernelStep *step = &kernel->steps[operand];
+    int64_t size = dtype_size(step->dtype);
+    int last = step->access.rank - 1;
+    uint32_t row_axes = last < 0 ? 0 : step->access.dims[last].axes;
+    bool is_window = row_axes & kernel->reduced && row_axes & ~kernel->reduced;
+    bool are_gathered =
+        last < 0 || is_window ||
+        (room->dims[last] - tiling->padding[operand]) * size % SIMT_PIECE_LINE_BYTES;
+    if (!is_window && (are_gathered || row_axes & ~kernel->reduced))
+        return (OperandLines){are_gathered, are_gathered ? 1.5 : 1};
+    Side outer = find_side(tiling, step, room, ~kernel->reduced);
+    if (are_gathered) {
+        Side depth = find_side(tiling, step, room, kernel->reduced);
+        return (OperandLines){true,
+                              gather_conflict(&outer, &depth, (int)(SIMT_PIECE_LINE_BYTES / size))};
     }
-    bool is_plain = nest.rank == 1 && steps[0] / SIMT_PIECE_LINE_BYTES % 2;
-    return (OperandLines){false, is_plain ? 1 : line_conflict(&nest, steps)};
+    bool is_plain = outer.nest.rank == 1 && outer.steps[0] / SIMT_PIECE_LINE_BYTES % 2;
+    return (OperandLines){false, is_plain ? 1 : line_conflict(&outer)};
 }
 
 /* The finish of a split starts on partial results that have just been stored. */
