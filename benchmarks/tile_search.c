@@ -4,8 +4,9 @@
  *
  * The candidates are pins that fit. On a systolic machine they have sizes in multiples of the
  * array's side or whole, both loop orders, either operand stationary, and depths of 1 to 3. On a
- * SIMT machine they have the sizes of list_block_sizes, the operands of a matmul either way round,
- * and depths of 1 to 4. Cycles are simulated. */
+ * SIMT machine they have the sizes of is_block_size, the operands of a matmul either way round,
+ * and depths of 1 to 4. Those that cannot win, by a bound on their cycles, are not timed. Cycles
+ * are simulated. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -19,7 +20,7 @@
 #include "support/random.h"
 #include "targets/simt_cost.h"
 
-enum { USUAL_SHAPES = 50, MOST_SIZES = 512, MOST_SETTINGS = 7 };
+enum { USUAL_SHAPES = 50, USUAL_SIMT_SHAPES = 10, MOST_SIZES = 512, MOST_SETTINGS = 7 };
 
 static const struct {
     const char *family, *name;
@@ -355,10 +356,10 @@ static double compare(const Problem *p, const Target *target, uint64_t seed, int
 
 int main(int count, char **words)
 {
-    uint64_t shapes = count > 1 ? strtoull(words[1], NULL, 10) : USUAL_SHAPES;
+    uint64_t asked = count > 1 ? strtoull(words[1], NULL, 10) : 0;
     uint64_t first = count > 2 ? strtoull(words[2], NULL, 10) : 0;
     puts("| Machine | Candidates timed | Mean | Worst | Its seed |\n|---|--:|--:|--:|--:|");
-    for (int m = 0; m < COUNT_OF(machines) && shapes; m++) {
+    for (int m = 0; m < COUNT_OF(machines); m++) {
         if (count > 3 && strcmp(words[3], machines[m].family) != 0)
             continue;
         Error error = {0};
@@ -370,6 +371,9 @@ int main(int count, char **words)
             fprintf(stderr, "%s\n", error_message(&error));
             return 1;
         }
+        uint64_t shapes = asked                          ? asked
+                          : target.family == FAMILY_SIMT ? USUAL_SIMT_SHAPES
+                                                         : USUAL_SHAPES;
         double logs = 0, worst = 0;
         uint64_t worst_seed = 0;
         int64_t timed = 0;
