@@ -1,7 +1,7 @@
 #include "passes/wafer/trials.h"
 
 /* In the units of sketch_effort. A small model is not kept waiting for as long as a large one. */
-enum { MOST_ALLOWANCE = 1500000, ALLOWANCE_PER_KERNEL = 30000 };
+enum { MOST_ALLOWANCE = 1100000, ALLOWANCE_PER_KERNEL = 30000 };
 
 void trials_renew(Trials *trials)
 {
