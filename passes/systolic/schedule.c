@@ -173,9 +173,13 @@ static void give_credits(TileBuilder *b, const TileKernel *kernel, const Channel
 }
 
 /* Its consumer, unless that is the array: to wait for its own signal it would have to drain, while
- * the unit that takes its last result has waited for that already. */
-static TileUnit last_to_hear(const Channels *channels, const Channel *channel)
+ * the unit that takes its last result has waited for that already. But a core may have no result
+ * of a tile that is loaded outside the dealt loop. */
+static TileUnit last_to_hear(const TileKernel *kernel, const Channels *channels,
+                             const Channel *channel)
 {
+    if (channel->producer.first < tile_dealt_loop(kernel))
+        return channel->consumer.unit;
     for (int c = channels->count - 1; c >= 0 && channel->consumer.unit == UNIT_MATRIX; c--) {
         const Channel *result = &channels->items[c];
         if (result->producer.unit == UNIT_MATRIX &&
@@ -191,7 +195,7 @@ static void take_credits_back(TileBuilder *b, const TileKernel *kernel, const Ch
     for (int c = 0; c < channels->count; c++) {
         const Channel *channel = &channels->items[c];
         if (channel->repeats)
-            tile_emit_sync(b, TILE_WAIT, last_to_hear(channels, channel), 2 * c + 1,
+            tile_emit_sync(b, TILE_WAIT, last_to_hear(kernel, channels, channel), 2 * c + 1,
                            kernel->buffers.items[channel->buffer].copies);
     }
 }

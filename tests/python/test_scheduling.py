@@ -149,6 +149,13 @@ def test_portions_are_refused_on_fewer_cores():
     assert "tiled for another number of cores" in message
 
 
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_core_may_load_a_hoisted_tile_for_which_it_has_no_turn(depth):
+    machine = settings("matrix.rows=16", "matrix.cols=16", "cores.count=3")
+    tile = f"MatMul_0=m=16,n=32,k=64,order=mn,unit=matrix,deal=n,depth={depth}"
+    check(layers(80, 64, 1), *machine, "--tile", tile)
+
+
 def test_a_program_that_waits_for_dram_stays_on_one_core():
     save(layers(8, 256, 10).model)
     assert profile(*settings("cores.count=4"))["cycles"] == profile()["cycles"]
