@@ -183,13 +183,13 @@ int64_t tile_tensor_bytes(const TileTensor *tensor)
     return shape_elements(&tensor->shape) * dtype_size(tensor->dtype);
 }
 
-/* Small buffers pack tightly, so that any kernel fits the smallest scratchpad. */
 int64_t tile_tensor_end(const TileTensor *tensor)
 {
     return tensor->address + (tensor->portion ? tensor->portion * dtype_size(tensor->dtype)
                                               : tile_tensor_bytes(tensor));
 }
 
+/* Small buffers pack tightly, so that any kernel fits the smallest scratchpad. */
 int64_t tile_padded_bytes(int64_t bytes)
 {
     return bytes < 256 ? (bytes + 7) & ~(int64_t)7 : (bytes + 63) & ~(int64_t)63;

@@ -187,6 +187,7 @@ typedef struct {
 typedef struct {
     ARRAY(TileTensor) tensors;
     ARRAY(TileKernel) kernels;
+    int64_t cores; /* to which its loops are dealt, as its portions and waits assume; or 0 */
 } TileProgram;
 
 /* What the passes work on. Once it is tiled, the graph holds only the constants' recipes, and its

@@ -303,6 +303,8 @@ TileProgram *tile_parse(Lexer *lexer, IrGraph *graph, const Table *values)
     parser.builder = (TileBuilder){parser.arena, &parser.kernel.statements, lexer->error};
     if (!parser.program)
         lexer_no_memory(lexer);
+    else if (lexer_accept(lexer, "cores") && lexer_expect(lexer, "="))
+        parser.program->cores = lexer_integer_in(lexer, 1, INT32_MAX, "the number of cores");
     lexer_expect(lexer, "{");
     while (lexer_accept(lexer, "tensor"))
         parse_tensor(&parser, values);

@@ -173,7 +173,10 @@ static void print_kernel(Text *text, const TileKernel *kernel)
 
 void tile_print(Text *text, const TileProgram *program)
 {
-    text_add(text, "\ntiles {\n");
+    text_add(text, "\ntiles");
+    if (program->cores)
+        text_format(text, " cores=%" PRId64, program->cores);
+    text_add(text, " {\n");
     for (int i = 0; i < program->tensors.count; i++) {
         const TileTensor *tensor = &program->tensors.items[i];
         text_format(text, "  tensor @%d", i);

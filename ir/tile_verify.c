@@ -302,6 +302,11 @@ bool tile_verify(const IrModule *module, Error *error)
             return error_set(error, ERROR_INPUT, "@%d has impossible sizes", i);
         if (tensor->kind == TILE_RESIDENT && tensor->address == TILE_UNPLANNED)
             return error_set(error, ERROR_INPUT, "@%d is resident, so it needs an address", i);
+        int64_t elements = shape_elements(&tensor->shape);
+        if (tensor->portion &&
+            (tensor->portion > elements || ceil_div(elements, tensor->portion) > program->cores))
+            return error_set(error, ERROR_INPUT,
+                             "@%d needs a portion that cuts it among the tiles' cores", i);
         if (tensor->kind == TILE_CONSTANT && !has_recipe(module->graph, tensor))
             return error_set(error, ERROR_INPUT, "@%d needs a constant of its own type", i);
     }

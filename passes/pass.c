@@ -1,5 +1,7 @@
 #include "passes/pass.h"
 
+#include <inttypes.h>
+
 #include "ir/text.h"
 #include "passes/family.h"
 
@@ -73,6 +75,12 @@ bool pass_overlap(IrModule *module, const PassContext *context, Error *error)
            family->overlap(module->tiles, context->target, &module->graph->arena, error);
 }
 
+static void note_cores(TileProgram *tiles, const Target *target)
+{
+    for (int k = 0; k < tiles->kernels.count && !tiles->cores; k++)
+        tiles->cores = tile_dealt_loop(&tiles->kernels.items[k]) < 0 ? 0 : target->cores.count;
+}
+
 static bool check_family(const TileProgram *tiles, const Target *target, Error *error)
 {
     for (int t = 0; t < tiles->tensors.count && !pass_family(target)->has_residents; t++) {
@@ -94,7 +102,11 @@ static bool check_family(const TileProgram *tiles, const Target *target, Error *
                              k, (has_wrong_spread ? spreads : is_placed) ? "a" : "no",
                              has_wrong_spread ? "spread" : "place", target->name);
     }
-    return true;
+    return !tiles->cores || tiles->cores == target->cores.count ||
+           error_set(error, ERROR_INPUT,
+                     "this was tiled for cores.count=%" PRId64 ", but %s has %" PRId64
+                     "; start from graph IR",
+                     tiles->cores, target->name, target->cores.count);
 }
 
 bool pass_run(const Pass *pass, IrModule *module, const PassContext *context, Error *error)
@@ -113,6 +125,8 @@ bool pass_run(const Pass *pass, IrModule *module, const PassContext *context, Er
     if (((pass->traits & PASS_ON_TILES) && !check_family(module->tiles, context->target, error)) ||
         !pass->run(module, context, error))
         return false;
+    if (module->tiles && context->target)
+        note_cores(module->tiles, context->target);
 #ifndef NDEBUG
     if (!ir_verify_module(module, error)) {
         error->code = ERROR_INTERNAL;

@@ -88,7 +88,7 @@ static bool explain(TileChoice *choice, Finalist *finalists, int count, const Co
     if (passed_over != finalists &&
         !finalist_time(passed_over, contest, EXPLAINING_ALLOWANCE, error))
         return false;
-    if (passed_over != finalists)
+    if (passed_over->cycles && passed_over->cycles < finalists->cycles)
         choice->explained.passed_over = explain_tile(passed_over, contest);
     return true;
 }

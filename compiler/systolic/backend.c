@@ -281,11 +281,9 @@ static bool count_cores(Linking *linking, Error *error)
     for (int k = 0; k < tiles->kernels.count; k++) {
         cores = max_i64(cores, count_dealt_turns(&tiles->kernels.items[k], available));
         if (!can_reach_residents(tiles, &tiles->kernels.items[k], available))
-            return error_set(
-                error, ERROR_INPUT,
-                "kernel %d is dealt to cores that do not hold its resident tensors, so "
-                "it was tiled for another number of cores; start from graph IR",
-                k);
+            return error_set(error, ERROR_INPUT,
+                             "kernel %d is dealt to cores that do not hold its resident tensors",
+                             k);
     }
     linking->program->entries.items->cores = cores > 1 ? (int)cores : 0;
     return true;

@@ -48,15 +48,18 @@ static bool add_use(Channel *channel, const TileStatement *at, int first, int la
     return span->unit == unit && (produces || !writes(at, channel->buffer));
 }
 
-/* How often a statement is reached, or at least `enough`. */
-static int64_t count_runs(const TileKernel *kernel, int index, int64_t enough)
+/* How often one core reaches a statement at most, or at least `enough`. */
+static int64_t count_runs(const TileKernel *kernel, int index, int64_t cores, int64_t enough)
 {
     int64_t runs = 1;
     for (int i = 0; i < index && runs < enough; i++) {
         const TileStatement *loop = &kernel->statements.items[i];
-        if (loop->op == TILE_FOR && tile_loop_end(kernel, i) > index)
-            runs *=
-                tile_is_number(loop->lists[0].items) ? max_i64(tile_loop_turns(loop), 1) : enough;
+        if (loop->op != TILE_FOR || tile_loop_end(kernel, i) <= index)
+            continue;
+        int64_t takers = loop->loop_kind == LOOP_DEALT ? cores : 1;
+        runs *= tile_is_number(loop->lists[0].items)
+                    ? max_i64(ceil_div(tile_loop_turns(loop), takers), 1)
+                    : enough;
     }
     return runs;
 }
@@ -70,7 +73,7 @@ static bool is_loop_over_pieces(const TileKernel *kernel, Span span)
 
 /* Finds who uses a buffer. False unless that is one unit, or two that take turns after one `fresh`.
  */
-static bool find_channel(const TileKernel *kernel, Channel *channel)
+static bool find_channel(const TileKernel *kernel, int64_t cores, Channel *channel)
 {
     const TileStatement *statements = kernel->statements.items;
     int fresh_count = 0, fresh_depth = -1, fresh = 0, first = 0, last = 0;
@@ -93,7 +96,7 @@ static bool find_channel(const TileKernel *kernel, Channel *channel)
         }
     }
     int copies = kernel->buffers.items[channel->buffer].copies;
-    channel->repeats = count_runs(kernel, fresh, copies + 1) > copies;
+    channel->repeats = count_runs(kernel, fresh, cores, copies + 1) > copies;
     channel->has_pieces = channel->consumer.unit != UNIT_NONE &&
                           is_loop_over_pieces(kernel, channel->producer) &&
                           is_loop_over_pieces(kernel, channel->consumer);
@@ -125,13 +128,13 @@ static bool reads_what_it_stores(const TileKernel *kernel)
     return false;
 }
 
-static bool find_channels(const TileKernel *kernel, Channels *channels)
+static bool find_channels(const TileKernel *kernel, int64_t cores, Channels *channels)
 {
     channels->count = 0;
     for (int buffer = 0; buffer < kernel->buffers.count; buffer++) {
         Channel channel = {buffer};
         if (kernel->buffers.items[buffer].address != TILE_UNPLANNED ||
-            !find_channel(kernel, &channel) || channels->count == MAX_CHANNELS)
+            !find_channel(kernel, cores, &channel) || channels->count == MAX_CHANNELS)
             return false;
         if (channel.consumer.unit != UNIT_NONE)
             channels->items[channels->count++] = channel;
@@ -217,13 +220,12 @@ static void add_semaphores(TileKernel *kernel, const Channels *channels, TileBui
 
 bool systolic_schedule(TileProgram *program, const Target *target, Arena *arena, Error *error)
 {
-    (void)target;
     TileStatements draft = {0};
     TileBuilder b = {arena, &draft, error};
     for (int k = 0; k < program->kernels.count && !error_failed(error); k++) {
         TileKernel *kernel = &program->kernels.items[k];
         Channels channels;
-        if (!kernel->is_overlapped && find_channels(kernel, &channels))
+        if (!kernel->is_overlapped && find_channels(kernel, target->cores.count, &channels))
             add_semaphores(kernel, &channels, &b);
     }
     return !error_failed(error);

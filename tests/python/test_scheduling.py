@@ -137,16 +137,28 @@ def test_a_pin_may_ask_for_more_than_a_cores_portion(pin):
     assert pin in explained["kernels"][1]["chosen"]["tile"].split(",")
 
 
-def test_portions_are_refused_on_fewer_cores():
+@pytest.mark.parametrize("off", [[], ["--disable", "keep-on-chip"]])
+def test_dealt_tiles_are_refused_on_another_number_of_cores(off):
     save(layers(2048, 64, 2).model)
-    machine = settings("matrix.rows=16", "matrix.cols=16", "dram.bandwidth=20GB/s")
-    four = [*TARGET, *machine, *settings("cores.count=4")]
-    report("compile", MODEL, *four, "-o", "model.kiln", "--dump-ir", "ir")
+    machine = [*TARGET, *settings("matrix.rows=16", "matrix.cols=16", "dram.bandwidth=20GB/s")]
+    four = [*machine, *settings("cores.count=4")]
+    report("compile", MODEL, *four, *off, "-o", "model.kiln", "--dump-ir", "ir")
     last = max(Path("ir").glob("*.kir"))
-    assert "portion=32768" in last.read_text()
-    assert report("profile", last, *four)["cycles"] == report("profile", MODEL, *four)["cycles"]
-    message = refusal("profile", last, *TARGET, *machine, *settings("cores.count=2"))
-    assert "tiled for another number of cores" in message
+    assert ("portion=32768" in last.read_text()) == (not off)
+    assert report("profile", last, *four)["cycles"] == report("profile", "model.kiln")["cycles"]
+    for cores in 2, 8:
+        message = refusal("profile", last, *machine, *settings(f"cores.count={cores}"))
+        assert "tiled for cores.count=4" in message
+    for portion in [] if off else [1, 999999]:
+        edited = last.with_stem("edited")
+        edited.write_text(last.read_text().replace("portion=32768", f"portion={portion}"))
+        assert "needs a portion that cuts it" in refusal("profile", edited, *four)
+
+
+def test_weights_arrive_early_on_every_core():
+    """Each of the ten layers would otherwise wait 400 cycles for DRAM."""
+    save(layers(128, 16, 10).model)
+    assert profile(*settings("cores.count=2"))["cycles"] < 10 * 400
 
 
 @pytest.mark.parametrize("depth", [1, 2])
