@@ -146,7 +146,8 @@ def test_q_k_and_v_become_one_kernel_with_their_epilogues(family):
     check(network, family=family)
     merged, apart = (profile(*BF16, *more, family=family) for more in ([], NO_SIBLINGS))
     assert together(merged, "q", "k", "v", "q-bias", "v-bias", "q-scale", "k-scale")
-    assert len(merged["kernels"]) == len(apart["kernels"]) - 2
+    assert [sum(k["macs"] > 0 for k in p["kernels"]) for p in (merged, apart)] == [2, 4]
+    assert len(merged["kernels"]) <= len(apart["kernels"]) - 2  # a lone reader may take the cast
     assert merged["cycles"] < apart["cycles"]
     assert merged["macs"] == apart["macs"]
 
