@@ -21,7 +21,7 @@
 #include "targets/cost.h"
 
 enum { ROUNDS = 3 };
-enum { WAY_DEALT, WAY_ALONE, FIRST_GRAIN, MOST_WAYS = FIRST_GRAIN + 4, MOST_EXTENTS = 64 };
+enum { WAY_DEALT, WAY_ALONE, FIRST_GRAIN, MOST_WAYS = FIRST_GRAIN + 6, MOST_EXTENTS = 64 };
 
 /* Kernels are visited last first, so a run's stores leave it at its first visit, and loads enter it
  * at its last. */
@@ -84,12 +84,15 @@ static void note_axis(Sharer *s, Stop *stop)
     }
 }
 
-/* The number of cores, and then the extents with the most work among those that it does not divide.
- */
+/* The number of cores; a half and a quarter of it, since fewer cores load the weights less often;
+ * and then the extents with the most work among those that it does not divide. */
 static void choose_grains(Sharer *s)
 {
-    s->grains[FIRST_GRAIN] = s->context->target->cores.count;
-    for (s->way_count = FIRST_GRAIN + 1; s->way_count < MOST_WAYS; s->way_count++) {
+    int64_t cores = s->context->target->cores.count;
+    s->way_count = FIRST_GRAIN;
+    for (int64_t part = 1; part <= 4 && cores / part > 1; part *= 2)
+        s->grains[s->way_count++] = cores / part;
+    for (; s->way_count < MOST_WAYS; s->way_count++) {
         Tally *best = s->tallies;
         for (Tally *tally = best; tally < s->tallies + s->tally_count; tally++)
             best = tally->points > best->points ? tally : best;

@@ -155,6 +155,13 @@ def test_dealt_tiles_are_refused_on_another_number_of_cores(off):
         assert "needs a portion that cuts it" in refusal("profile", edited, *four)
 
 
+def test_cores_stay_idle_where_their_copies_of_the_weights_would_cost_more():
+    """Four cores take 4,096 cycles for a layer, and 3,495 for its weights; eight, 6,990."""
+    save(layers(1024, 512, 8).model)
+    four, eight = (profile(*BF16, *settings(f"cores.count={n}"))["cycles"] for n in (4, 8))
+    assert eight < 1.02 * four
+
+
 def test_weights_arrive_early_on_every_core():
     """Each of the ten layers would otherwise wait 400 cycles for DRAM."""
     save(layers(128, 16, 10).model)
