@@ -132,8 +132,8 @@ START_TEST(a_heavier_kernel_gets_more_cores)
         ir_matmul(&b, layers(&b, 1, 64, 32), trial_constant(&b, DTYPE_I32, SHAPE(32, 512), &seed));
     ir_output(&b, "y", x);
     Target target = WAFER("mesh.rows=16", "mesh.cols=16");
-    Program *program =
-        compile_module((IrModule){b.graph}, &(CompileOptions){&target, .level = 2}, &error);
+    CompileOptions options = {&target, .level = 2, .arrangement = ARRANGE_SIDE_BY_SIDE};
+    Program *program = compile_module((IrModule){b.graph}, &options, &error);
     ASSERT_OK(program, &error);
     CoreGrid light = wafer_grid(&program->code.items[program->kernels.items[0].start]);
     CoreGrid heavy = wafer_grid(&program->code.items[program->kernels.items[1].start]);
