@@ -158,18 +158,17 @@ static double repeated_bytes(const Product *product, int64_t cores)
            (double)dtype_size(product->dtype);
 }
 
-/* Where a kernel waits for a tensor in DRAM, its first tiles come and its last go with nothing to
- * overlap.
- */
+/* Some of the traffic has nothing to overlap, and nor has the round trip of a tensor that the
+ * kernel waits for. */
 static double work_cycles(Sharer *s, Work work, int64_t cores, bool waits)
 {
     const double exposed_share = 0.125;
     Target *target = &s->target;
     target->cores.count = cores;
     work.dram_bytes += repeated_bytes(&work.product, cores);
-    double cold = 2 * cost_dram_latency_cycles(target) + (double)target->cores.barrier_cycles +
-                  exposed_share * work.dram_bytes / cost_dram_bytes_per_cycle(target);
-    return estimate_cycles(target, &work) + (waits ? cold : 0);
+    double cold = 2 * cost_dram_latency_cycles(target) + (double)target->cores.barrier_cycles;
+    return estimate_cycles(target, &work) + (waits ? cold : 0) +
+           exposed_share * work.dram_bytes / cost_dram_bytes_per_cycle(target);
 }
 
 static double kernel_cycles(Sharer *s, int way, bool keeps_loads, bool keeps_store)

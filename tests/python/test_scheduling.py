@@ -113,7 +113,7 @@ def test_each_core_keeps_its_own_rows(rows, cores):
     assert "barrier" not in succeed("disasm", "layers.kiln").split()
 
 
-@pytest.mark.parametrize(("batch", "cores"), [(4, 2), (7, 4), (1, 4)])
+@pytest.mark.parametrize(("batch", "cores"), [(4, 2), (7, 4), (1, 2)])
 def test_cores_meet_in_dram_only_where_windows_cross_their_portions(batch, cores):
     b = Builder()
     x = b.input("x", b.normal(batch, 16, 40, 24))
@@ -177,6 +177,7 @@ def test_a_core_may_load_a_hoisted_tile_for_which_it_has_no_turn(depth):
 
 def test_a_program_that_waits_for_dram_stays_on_one_core():
     save(layers(8, 256, 10).model)
+    assert profile(*settings("cores.count=2"))["cycles"] == profile()["cycles"]
     assert profile(*settings("cores.count=4"))["cycles"] == profile()["cycles"]
     notes = report("compile", MODEL, *TARGET, *settings("cores.count=4"))["notes"]
     assert "the program uses 1 of the 4 cores" in notes
