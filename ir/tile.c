@@ -107,6 +107,22 @@ int64_t tile_loop_turns(const TileStatement *loop)
     return ceil_div(loop->lists[0].items->constant, loop->lists[1].items->constant);
 }
 
+int64_t tile_count_runs(const TileKernel *kernel, int index, int64_t cores, int64_t enough)
+{
+    int64_t runs = 1;
+    for (int i = 0; i < index && runs < enough; i++) {
+        const TileStatement *loop = &kernel->statements.items[i];
+        if (loop->op != TILE_FOR || tile_loop_end(kernel, i) < index)
+            continue;
+        int64_t takers = loop->loop_kind == LOOP_DEALT ? cores : 1;
+        int64_t turns = tile_is_number(loop->lists[0].items)
+                            ? max_i64(ceil_div(tile_loop_turns(loop), takers), 1)
+                            : enough;
+        runs *= min_i64(turns, enough);
+    }
+    return min_i64(runs, enough);
+}
+
 int tile_innermost_loop(const TileKernel *kernel, int index)
 {
     const TileStatement *statements = kernel->statements.items;

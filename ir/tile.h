@@ -243,6 +243,8 @@ static inline int tile_most_copies(const TileKernel *kernel)
 int tile_core_loops(const TileKernel *kernel);
 /* The turns of a `for` whose end is a number. */
 int64_t tile_loop_turns(const TileStatement *loop);
+/* How often one of so many cores reaches a statement at most: from 1 to `enough`. */
+int64_t tile_count_runs(const TileKernel *kernel, int index, int64_t cores, int64_t enough);
 
 /* The innermost of the loops of one kind that stand alone inside one another from `index` on. */
 int tile_innermost_loop(const TileKernel *kernel, int index);

@@ -146,13 +146,7 @@ static void lower_statement(Lowering *l, int index)
 /* The turns of a kernel's dealt loop in all, or 1. */
 static int64_t count_dealt_turns(const TileKernel *kernel, int64_t enough)
 {
-    int64_t turns = 1;
-    for (int s = 0, dealt = tile_dealt_loop(kernel); s <= dealt && turns < enough; s++) {
-        const TileStatement *loop = &kernel->statements.items[s];
-        if (loop->op == TILE_FOR && tile_loop_end(kernel, s) > dealt)
-            turns *= tile_is_number(loop->lists[0].items) ? tile_loop_turns(loop) : enough;
-    }
-    return min_i64(turns, enough);
+    return tile_count_runs(kernel, tile_dealt_loop(kernel) + 1, 1, enough);
 }
 
 /* A kernel's buffers are its own, so all of them are staging memory. */

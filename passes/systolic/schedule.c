@@ -48,22 +48,6 @@ static bool add_use(Channel *channel, const TileStatement *at, int first, int la
     return span->unit == unit && (produces || !writes(at, channel->buffer));
 }
 
-/* How often one core reaches a statement at most, or at least `enough`. */
-static int64_t count_runs(const TileKernel *kernel, int index, int64_t cores, int64_t enough)
-{
-    int64_t runs = 1;
-    for (int i = 0; i < index && runs < enough; i++) {
-        const TileStatement *loop = &kernel->statements.items[i];
-        if (loop->op != TILE_FOR || tile_loop_end(kernel, i) <= index)
-            continue;
-        int64_t takers = loop->loop_kind == LOOP_DEALT ? cores : 1;
-        runs *= tile_is_number(loop->lists[0].items)
-                    ? max_i64(ceil_div(tile_loop_turns(loop), takers), 1)
-                    : enough;
-    }
-    return runs;
-}
-
 static bool is_loop_over_pieces(const TileKernel *kernel, Span span)
 {
     const TileStatement *loop = &kernel->statements.items[span.first];
@@ -96,7 +80,7 @@ static bool find_channel(const TileKernel *kernel, int64_t cores, Channel *chann
         }
     }
     int copies = kernel->buffers.items[channel->buffer].copies;
-    channel->repeats = count_runs(kernel, fresh, cores, copies + 1) > copies;
+    channel->repeats = tile_count_runs(kernel, fresh, cores, copies + 1) > copies;
     channel->has_pieces = channel->consumer.unit != UNIT_NONE &&
                           is_loop_over_pieces(kernel, channel->producer) &&
                           is_loop_over_pieces(kernel, channel->consumer);
