@@ -13,6 +13,7 @@
 #include "passes/decompose.h"
 #include "passes/epilogue.h"
 #include "passes/estimate.h"
+#include "passes/family.h"
 #include "passes/rewrite.h"
 #include "targets/simt_cost.h"
 
@@ -147,8 +148,8 @@ static Packing choose(const Packer *p, IrValue value)
 {
     const IrNode *conv = p->users.nodes[value];
     double plain = 0;
-    Packing best =
-        (p->context->target->family == FAMILY_SIMT ? fill_steps : fill_array)(p, value, &plain);
+    Packing best = pass_family(p->context->target)->has_small_steps ? fill_steps(p, value, &plain)
+                                                                    : fill_array(p, value, &plain);
     if (best.positions * best.groups == 1)
         return (Packing){0};
     bool is_allowed = p->users.nodes[conv->inputs[0]]->type.dtype == p->context->precision ||

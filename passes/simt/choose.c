@@ -180,6 +180,7 @@ static double trial_effort(const Kernel *kernel, const KernelTiling *tiling)
 
 const PassFamily simt_passes = {.trial_effort = trial_effort,
                                 .spreads = true,
+                                .has_small_steps = true,
                                 .estimator = &simt_estimator,
                                 .kernel_rules = KERNELS_ATTENTION | KERNELS_PROLOGUES,
                                 .decline_attention = simt_decline_attention,
