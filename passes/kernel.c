@@ -49,13 +49,11 @@ int kernel_streaming_axis(const Kernel *kernel)
     }
     int best = -1;
     int64_t shortest = INT64_MAX;
-    for (int d = 0; largest && d < largest->rank; d++) {
-        for (int a = 0; a < kernel->nest.rank; a++) {
-            int64_t stride = abs_i64(largest->dims[d].stride * largest->factors[a]);
-            if (axes_have(largest->dims[d].axes, a) && stride && stride < shortest) {
-                shortest = stride;
-                best = a;
-            }
+    for (int a = 0; largest && a < kernel->nest.rank; a++) {
+        int64_t stride = abs_i64(kernel_access_stride(largest, a));
+        if (stride && stride < shortest) {
+            shortest = stride;
+            best = a;
         }
     }
     return best;
