@@ -27,36 +27,37 @@ static json_t *report_cycles(int64_t cycles)
     return cycles ? json_integer(cycles) : json_null();
 }
 
-static json_t *report_placement(Text *text, const char *label, const ExplainedPlacement *placement)
+/* Cycles of 0 were not timed. */
+static json_t *report_choice(Text *text, const char *label, const char *key, const char *choice,
+                             int64_t cycles)
 {
     start_row(text, label);
-    text_add(text, placement->text);
-    if (placement->cycles) {
+    text_add(text, choice);
+    if (cycles) {
         text_add(text, "  ");
-        report_count(text, placement->cycles);
-        text_add(text, " cycles, and an input every ");
-        report_count(text, placement->interval_cycles);
+        report_count(text, cycles);
+        text_add(text, " cycles");
     }
     json_t *object = json_object();
-    report_set(object, "placement", report_string(placement->text));
-    report_set(object, "cycles", report_cycles(placement->cycles));
+    report_set(object, key, report_string(choice));
+    report_set(object, "cycles", report_cycles(cycles));
+    return object;
+}
+
+static json_t *report_placement(Text *text, const char *label, const ExplainedPlacement *placement)
+{
+    json_t *object = report_choice(text, label, "placement", placement->text, placement->cycles);
+    if (placement->cycles) {
+        text_add(text, ", and an input every ");
+        report_count(text, placement->interval_cycles);
+    }
     report_set(object, "interval_cycles", report_cycles(placement->interval_cycles));
     return object;
 }
 
 static json_t *report_tile(Text *text, const char *label, const ExplainedTile *tile)
 {
-    start_row(text, label);
-    text_add(text, tile->tile);
-    if (tile->cycles) {
-        text_add(text, "  ");
-        report_count(text, tile->cycles);
-        text_add(text, " cycles");
-    }
-    json_t *object = json_object();
-    report_set(object, "tile", report_string(tile->tile));
-    report_set(object, "cycles", report_cycles(tile->cycles));
-    return object;
+    return report_choice(text, label, "tile", tile->tile, tile->cycles);
 }
 
 static json_t *report_kernel(Text *text, const ExplainedKernel *kernel)
