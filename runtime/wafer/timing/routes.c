@@ -71,22 +71,37 @@ static bool is_regular(const CoreGrid *grid)
     return cores == grid->width;
 }
 
-/* On a regular grid the heads form a diagonal, which wraps round. On another the rows could fall
- * into step with that, so the head of group g is the fractional part of g times the golden ratio of
- * the way along it. */
+/* One of some groups. */
+typedef struct {
+    int64_t index, count;
+} Ordinal;
+
+static int64_t along_diagonal(Ordinal group, int64_t members)
+{
+    return group.index * max_i64(members, group.count) / group.count;
+}
+
+/* On a regular grid the heads form a diagonal, which wraps round. Groups whose cores lie between
+ * each other's have a diagonal each, or else each could come back to the same few members. On
+ * another grid the rows could fall into step with a diagonal, so the head of group g is the
+ * fractional part of g times the golden ratio of the way along it. */
 static CorePlace find_head(Group group)
 {
     const uint32_t golden = 2654435769u; /* times 2^32 */
-    int64_t index = 0, groups = 1, members = 1;
+    Ordinal outer = {0, 1}, inner = {0, 1};
+    int64_t members = 1;
     for (int d = 0; d < GRID_RANK; d++) {
         int size = box_size(group.box, d);
+        Ordinal *o = members > 1 ? &inner : &outer;
         if (dims_have(group.dims, d))
             members *= size;
         else
-            index = index * size + group.at[d] - group.box->low[d], groups *= size;
+            *o = (Ordinal){o->index * size + group.at[d] - group.box->low[d], o->count * size};
     }
-    int64_t member = is_regular(group.grid) ? index * max_i64(members, groups) / groups % members
-                                            : (uint32_t)(index * golden) * members >> 32;
+    int64_t member =
+        is_regular(group.grid)
+            ? (along_diagonal(outer, members) + along_diagonal(inner, members)) % members
+            : (uint32_t)((outer.index * inner.count + inner.index) * golden) * members >> 32;
     for (int d = GRID_RANK - 1; d >= 0; d--) {
         if (dims_have(group.dims, d)) {
             group.at[d] += (int)(member % box_size(group.box, d));

@@ -75,6 +75,11 @@ static const struct {
     {".output \"y\" f32[300, 16] at 0\ncores 0, 0, 1, [300]\n" FILL
      "madd r2, r1, 64, 0\nout host.f32[r2: 1], " TILE ", [16], 0\nend",
      8 + 128 + 1 + 1},
+    /* Four tiles, each for two cores that lie between another two, come down four columns. */
+    {".input \"x\" f32[2, 2, 16] at 0\ncores 0, 100, 4, [2, 2, 2]\nbuffer 0, 64, 1\n"
+     "coord r2, 0\ncoord r3, 2\nmadd r4, r2, 2, r3\nmadd r4, r4, 64, 0\n"
+     "in " TILE ", host.f32[r4: 1], [16], 1\nend",
+     7 + 16 + 102 + 2 + 1},
     /* Streamed code is 6 + 1 words, which go to (0, 0) and on along the row. */
     {"cores.streamed 0, 0, 4, [4]\nend", 1 + 7 + 1 + 3 + 1},
     /* A preload is only issued. */
