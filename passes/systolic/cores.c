@@ -123,26 +123,40 @@ static bool take_way(Sharer *s, const Stop *stop, int way)
                                 (!portion.block || pin->sizes[portion.axis] <= portion.block));
 }
 
-static void note_touch(Sharer *s, const KernelStep *step, int way, bool is_open)
+/* A tensor of the kernel at hand that could stay on chip, or whose `bytes` are 0. */
+typedef struct {
+    IrValue value;
+    int64_t owned, bytes;
+} Touch;
+
+static Touch touch_of(const Sharer *s, const KernelStep *step, bool is_open)
 {
-    IrValue value = step ? step->access.tensor : s->kernel->store.tensor;
-    const IrNode *node = ir_graph_node(s->graph, value);
-    int64_t owned = is_open ? kernel_owned_elements(s->kernel, step) : 0,
-            *known = &s->owned[value][way];
-    int64_t bytes =
-        min_i64(owned, shape_elements(&node->type.shape)) * dtype_size(node->type.dtype);
-    bool stays = owned && kernel_computes(node) && 2 * bytes <= residents_capacity(&s->target);
-    *known = stays && (!*known || *known == owned) ? owned : -1;
+    Touch t = {step ? step->access.tensor : s->kernel->store.tensor};
+    const IrNode *node = ir_graph_node(s->graph, t.value);
+    t.owned = is_open && kernel_computes(node) ? kernel_owned_elements(s->kernel, step) : 0;
+    t.bytes = min_i64(t.owned, shape_elements(&node->type.shape)) * dtype_size(node->type.dtype);
+    t.bytes = t.bytes <= residents_capacity(&s->target) ? t.bytes : 0;
+    return t;
 }
 
+/* A tensor can stay if it fits beside the kernel's others, or else in half the room. */
 static void note_touches(Sharer *s, Stop *stop)
 {
+    int64_t capacity = residents_capacity(&s->target);
     for (int way = 0; way < s->way_count; way++) {
         bool is_open = take_way(s, stop, way);
-        note_touch(s, NULL, way, is_open);
+        Touch touches[KERNEL_MAX_STEPS + 1] = {touch_of(s, NULL, is_open)}, *end = touches + 1;
+        int64_t together = touches->bytes;
         for (int i = 0; i < s->kernel->step_count; i++) {
-            if (kernel_step_is_transfer(&s->kernel->steps[i]))
-                note_touch(s, &s->kernel->steps[i], way, is_open);
+            if (kernel_step_is_transfer(&s->kernel->steps[i])) {
+                *end = touch_of(s, &s->kernel->steps[i], is_open);
+                together += end++->bytes;
+            }
+        }
+        for (const Touch *t = touches; t < end; t++) {
+            int64_t *known = &s->owned[t->value][way];
+            bool stays = t->bytes && min_i64(together, 2 * t->bytes) <= capacity;
+            *known = stays && (!*known || *known == t->owned) ? t->owned : -1;
         }
     }
 }
@@ -171,6 +185,21 @@ static double work_cycles(Sharer *s, Work work, int64_t cores, bool waits)
            exposed_share * work.dram_bytes / cost_dram_bytes_per_cycle(target);
 }
 
+/* DRAM moves whole bursts, so a narrow part of a concat costs many times its bytes. */
+static double stored_burst_bytes(const Sharer *s)
+{
+    const Kernel *kernel = s->kernel;
+    int64_t run = 1;
+    for (int64_t before = 0; before < run;) {
+        before = run;
+        for (int a = 0; a < kernel->nest.rank; a++)
+            run *= kernel_access_stride(&kernel->store, a) == run ? kernel->nest.dims[a] : 1;
+    }
+    run *= dtype_size(kernel->steps[kernel->step_count - 1].dtype);
+    return estimate_stored_bytes(kernel) / (double)run *
+           (double)round_up(run, max_i64(s->target.dram.burst_bytes, 1));
+}
+
 static double kernel_cycles(Sharer *s, int way, bool keeps_loads, bool keeps_store)
 {
     const Kernel *kernel = s->kernel;
@@ -186,7 +215,7 @@ static double kernel_cycles(Sharer *s, int way, bool keeps_loads, bool keeps_sto
         waits |= kernel_computes(tensor);
     }
     if (!keeps_store || s->owned[kernel->store.tensor][way] <= 0)
-        work.dram_bytes += estimate_stored_bytes(kernel);
+        work.dram_bytes += stored_burst_bytes(s);
     work.dram_bytes *= (double)max_i64(kernel->portion.cores, 1);
     double cycles = work_cycles(s, work, 1, waits);
     for (int64_t cores = s->context->target->cores.count; cores > 1 && way == WAY_DEALT;
