@@ -178,12 +178,14 @@ static IrValue narrowed(Lowering *l, IrBuilder *b, IrValue x)
     if (narrow != IR_NONE && ir_scope_sees(&b->graph->scope, b->graph, narrow))
         return narrow;
     const IrNode *cast = ir_match(b, x, IR_CAST);
-    if (ir_is_constant(b, x))
+    if (ir_is_constant(b, x)) {
         narrow = precision_narrow_constant(b, x, l->format);
-    else if (cast && ir_dtype(b, cast->inputs[0]) == l->format)
+    } else if (cast && ir_dtype(b, cast->inputs[0]) == l->format) {
         narrow = cast->inputs[0];
-    else
+    } else {
+        precision_check_kept(b, x, l->format);
         narrow = ir_cast(b, x, l->format);
+    }
     set_twin(l, b, x, (Twin){narrow});
     return narrow;
 }

@@ -9,7 +9,7 @@
 #include "passes/rewrite.h"
 
 /* How far into a recipe it is worth looking. */
-enum { MAX_STEPS = 8 };
+enum { MAX_STEPS = 8, MAX_KEPT_STEPS = 48 };
 
 enum { MAGNITUDE_BITS = 0x7fffffff, INFINITY_BITS = 0x7f800000 };
 
@@ -47,6 +47,11 @@ static bool only_rearranges(const IrNode *node)
     return ir_has_trait(node, IR_VIEW) && node->op != IR_PAD && node->op != IR_SLICE;
 }
 
+static bool is_small_integer(DType dtype)
+{
+    return dtype_size(dtype) == 1 && !dtype_is_float(dtype);
+}
+
 /* No finite element is larger than this, but for the rounding of products. */
 static double bound(IrBuilder *b, IrValue x, int steps)
 {
@@ -57,6 +62,12 @@ static double bound(IrBuilder *b, IrValue x, int steps)
         double first = bound(b, node->inputs[0], steps / 2);
         return first * bound(b, node->inputs[1], steps / 2);
     }
+    if (steps && node->op == IR_SUB) {
+        double first = bound(b, node->inputs[0], steps / 2);
+        return first + bound(b, node->inputs[1], steps / 2);
+    }
+    if (node->op == IR_CAST && is_small_integer(ir_dtype(b, node->inputs[0])))
+        return UINT8_MAX;
     if (steps && only_rearranges(node))
         return bound(b, node->inputs[0], steps - 1);
     return fabs(evaluate_peak(b, x));
@@ -109,4 +120,27 @@ IrValue precision_narrow_constant(IrBuilder *b, IrValue x, DType format)
     if (ir_rank(b, x) == 0 && !ir_node(b, x)->is_absent)
         ir_constant_data(b, narrow);
     return narrow;
+}
+
+/* The constant that the device will compute from copied bytes, or IR_NONE. */
+static IrValue recipe_of_kept(IrBuilder *b, IrValue x, int *steps)
+{
+    const IrNode *node = ir_node(b, x);
+    if (node->is_constant)
+        return x;
+    if (--*steps < 0 || !(ir_has_trait(node, IR_VIEW | IR_ELEMENTWISE) || node->op == IR_GATHER))
+        return IR_NONE;
+    IrValue inputs[SCALAR_MAX_OPERANDS];
+    for (int i = 0; i < node->input_count; i++) {
+        if ((inputs[i] = recipe_of_kept(b, node->inputs[i], steps)) == IR_NONE)
+            return IR_NONE;
+    }
+    return node->op == IR_COPY ? inputs[0] : rewrite_with_inputs(b, node, inputs);
+}
+
+void precision_check_kept(IrBuilder *b, IrValue x, DType format)
+{
+    IrValue recipe = format == DTYPE_F16 ? recipe_of_kept(b, x, &(int){MAX_KEPT_STEPS}) : IR_NONE;
+    if (recipe != IR_NONE && ir_is_constant(b, recipe))
+        narrow_in_range(b, recipe, format);
 }

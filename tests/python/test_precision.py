@@ -135,6 +135,21 @@ def test_a_constant_that_overflows_f16_is_reported_with_its_node():
     assert y[2, 1] == -65504
 
 
+@pytest.mark.parametrize(("largest", "overflows"), [(65, False), (66, True)])
+def test_a_quantized_weight_that_overflows_f16_is_reported(largest, overflows):
+    w = np.ones((64, 64), np.int8)
+    w[2, 1] = largest
+    text = """g (float[5,64] x) => (float[5,64] y) {
+                d = DequantizeLinear(w, scale) [dense] y = MatMul(x, d) }"""
+    model = with_constants(text, w=w, scale=np.float32(1000))
+    if overflows:
+        assert "holds 66000, which overflows f16" in refused(model, "--precision", "f16")
+    else:
+        save(model)
+        (y,) = run({"x": np.eye(5, 64, dtype=np.float32)}, "--precision", "f16")
+        assert y[2, 1] == np.float16(65000)
+
+
 def test_so_is_one_that_overflows_only_once_it_is_folded():
     text = """g (float[1,2,4] x) => (float[1,2,4] y) { v = Mul(w, s) [filter] y = Conv(x, v) }"""
     model = with_constants(text, w=np.full((2, 2, 1), 300, np.float32), s=np.float32(300))
