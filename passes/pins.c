@@ -98,28 +98,55 @@ bool pin_parse(TilePin *pin, const char *text, Error *error)
     return true;
 }
 
-/* One number fills the class from its innermost axis. A size beyond an axis is all of it. */
-static bool apply_sizes(Kernel *kernel, const ContractionRole *classes, ContractionRole role,
-                        const Shape *given)
+static int count_axes(const Kernel *kernel, const ContractionRole *classes, ContractionRole role)
 {
     int count = 0;
+    for (int a = 0; a < kernel->nest.rank; a++)
+        count += classes[a] == role;
+    return count;
+}
+
+ContractionRole pin_unsuited_class(const TilePin *pin, const Kernel *kernel)
+{
+    ContractionRole classes[MAX_RANK], role = 0;
+    tiling_classify_axes(kernel, classes);
+    for (; role < ROLE_COUNT; role++) {
+        const Shape *given = &pin->sizes[role];
+        int count = count_axes(kernel, classes, role);
+        if (given->rank > 1 ? given->rank != count : !count && shape_elements(given) > 1)
+            break;
+    }
+    return role;
+}
+
+static bool refuse_sizes(const Kernel *kernel, const ContractionRole *classes, ContractionRole role,
+                         Error *error)
+{
+    Text axes = {0};
+    pin_print_sizes(&axes, kernel, kernel->nest.dims);
+    error_set(error, ERROR_INPUT,
+              "the pinned %s does not suit its axes, which are %s; %s %s would fit", fields[role],
+              axes.length ? text_string(&axes) : "none",
+              count_axes(kernel, classes, role) ? "one number, or a size for each axis of"
+                                                : "a pin without",
+              fields[role]);
+    text_free(&axes);
+    return false;
+}
+
+/* One number fills the class from its innermost axis, as far as it makes whole rows. A size beyond
+ * an axis is all of it. */
+static void apply_sizes(Kernel *kernel, const ContractionRole *classes, ContractionRole role,
+                        const Shape *given)
+{
     int64_t left = given->dims[0];
-    for (int a = kernel->nest.rank - 1; a >= 0; a--) {
+    for (int a = kernel->nest.rank - 1, at = given->rank; a >= 0 && given->rank; a--) {
         int64_t extent = kernel->nest.dims[a];
         if (classes[a] != role)
             continue;
-        if (++count > given->rank && given->rank > 1)
-            return false;
-        bool is_outermost = true;
-        for (int outer = 0; outer < a; outer++)
-            is_outermost &= classes[outer] != role;
-        if (given->rank == 1 && left > extent && left % extent && !is_outermost)
-            return false;
-        kernel->pin.sizes[a] =
-            min_i64(given->rank > 1 ? given->dims[given->rank - count] : left, extent);
-        left = ceil_div(left, extent);
+        kernel->pin.sizes[a] = min_i64(given->rank > 1 ? given->dims[--at] : left, extent);
+        left = max_i64(left / extent, 1);
     }
-    return count >= given->rank || (given->rank == 1 && left == 1);
 }
 
 bool pin_apply(const TilePin *pin, Kernel *kernel, const Target *target, Error *error)
@@ -141,18 +168,11 @@ bool pin_apply(const TilePin *pin, Kernel *kernel, const Target *target, Error *
         return error_set(error, ERROR_INPUT,
                          "it has no axis of class %s to deal; a pin without deal would fit",
                          fields[kernel->pin.dealt - 1]);
-    for (ContractionRole role = 0; role < ROLE_COUNT; role++) {
-        if (!pin->sizes[role].rank || apply_sizes(kernel, classes, role, &pin->sizes[role]))
-            continue;
-        Text axes = {0};
-        pin_print_sizes(&axes, kernel, kernel->nest.dims);
-        error_set(error, ERROR_INPUT,
-                  "the pinned %s does not suit its axes, which are %s; a size for each axis of "
-                  "a class would fit",
-                  fields[role], axes.length ? text_string(&axes) : "none");
-        text_free(&axes);
-        return false;
-    }
+    ContractionRole unsuited = pin_unsuited_class(pin, kernel);
+    if (unsuited != ROLE_COUNT)
+        return refuse_sizes(kernel, classes, unsuited, error);
+    for (ContractionRole role = 0; role < ROLE_COUNT; role++)
+        apply_sizes(kernel, classes, role, &pin->sizes[role]);
     for (int a = 0; a < kernel->nest.rank; a++) {
         if (axes_have(kernel_whole_axes(kernel), a) && kernel->pin.sizes[a] &&
             kernel->pin.sizes[a] < kernel->nest.dims[a])

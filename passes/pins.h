@@ -24,6 +24,9 @@ const int *pins_find_claims(const IrGraph *graph, const PassContext *context, Ar
 bool pins_apply(Kernel *kernel, const IrGraph *graph, const int *claims, const PassContext *context,
                 Error *error);
 
+/* The first class for which the pin has more or fewer sizes than the kernel takes, or ROLE_COUNT.
+ */
+ContractionRole pin_unsuited_class(const TilePin *pin, const Kernel *kernel);
 /* Sets `kernel->pin`. Fails if the sizes do not suit the kernel's axes. */
 bool pin_apply(const TilePin *pin, Kernel *kernel, const Target *target, Error *error);
 /* Makes a pin ask for less memory, or else for less altogether. False once it asks for nothing. */

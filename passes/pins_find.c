@@ -3,9 +3,11 @@
 #include "passes/pins.h"
 
 /* A node may be lowered to several kernels. Its product has the best claim, then its reduction, its
- * other work and its views. 0 if the kernel lacks the node. */
-static int claim_of(const IrGraph *graph, const Kernel *kernel, const char *name)
+ * other work and its views. Of equals, it is a kernel that is named after the node, and then one
+ * whose axes suit the pin. 0 if the kernel lacks the node. */
+static int claim_of(const IrGraph *graph, const Kernel *kernel, const TilePin *pin)
 {
+    const char *name = pin->node;
     int claim = 0;
     for (int m = 0; m < kernel->member_count; m++) {
         const IrNode *node = ir_graph_node(graph, kernel->members[m]);
@@ -14,22 +16,31 @@ static int claim_of(const IrGraph *graph, const Kernel *kernel, const char *name
             own += 1 + (kernel->contraction >= 0) + (kernel->reduced != 0);
         claim = own > claim && ir_has_origin(node->origins, name) ? own : claim;
     }
-    return claim;
+    if (!claim)
+        return 0;
+    bool is_named = strcmp(ir_node_label(ir_graph_node(graph, kernel->anchor)), name) == 0;
+    return 4 * claim + 2 * is_named + (pin_unsuited_class(pin, kernel) == ROLE_COUNT);
 }
 
 typedef struct {
     const IrGraph *graph;
     const PassContext *context;
     int *claims;
+    Kernel *kernel; /* the one at hand, laid out as it will be when it is pinned */
 } PinFinder;
 
-static bool raise_claims(void *context, const Kernel *kernel, Error *error)
+static bool raise_claims(void *context, const Kernel *found, Error *error)
 {
     (void)error;
     PinFinder *finder = context;
+    const PassFamily *family = pass_family(finder->context->target);
+    Kernel *kernel = finder->kernel;
+    *kernel = *found;
+    if (family->lay_out && !kernel->mark.kind)
+        family->lay_out(kernel);
     for (int p = 0; p < finder->context->pin_count; p++)
         finder->claims[p] = (int)max_i64(
-            finder->claims[p], claim_of(finder->graph, kernel, finder->context->pins[p].node));
+            finder->claims[p], claim_of(finder->graph, kernel, &finder->context->pins[p]));
     return true;
 }
 
@@ -58,8 +69,9 @@ static void refuse_name(const IrGraph *graph, const char *name, Error *error)
 const int *pins_find_claims(const IrGraph *graph, const PassContext *context, Arena *arena,
                             Error *error)
 {
-    PinFinder finder = {graph, context, ARENA_NEW(arena, int, context->pin_count)};
-    if (!finder.claims)
+    PinFinder finder = {graph, context, ARENA_NEW(arena, int, context->pin_count),
+                        ARENA_NEW(arena, Kernel, context->pin_count > 0)};
+    if (!finder.claims || !finder.kernel)
         error_no_memory(error);
     else if (context->pin_count)
         kernels_visit(graph, pass_family(context->target)->kernel_rules, raise_claims, &finder,
@@ -75,7 +87,7 @@ bool pins_apply(Kernel *kernel, const IrGraph *graph, const int *claims, const P
                 Error *error)
 {
     for (int p = 0; p < context->pin_count; p++) {
-        if (claim_of(graph, kernel, context->pins[p].node) != claims[p])
+        if (claim_of(graph, kernel, &context->pins[p]) != claims[p])
             continue;
         if (kernel->pin.is_set)
             return error_set(error, ERROR_INPUT,

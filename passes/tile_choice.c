@@ -25,14 +25,19 @@ static bool refuse_pin(Finalists *finalists, const Contest *contest, Error *erro
     if (!relaxed)
         return error_no_memory(error);
     *relaxed = *contest->kernel;
-    while (!finalists->count && pin_relax(&relaxed->pin) &&
+    bool deals = relaxed->pin.dealt && relaxed->pin.dealt != 1 + ROLE_K;
+    relaxed->pin.dealt = deals ? 0 : relaxed->pin.dealt;
+    bool lacks_turns =
+        deals && gather_finalists(finalists, relaxed, *contest->context, error) && finalists->count;
+    while (!finalists->count && !error_failed(error) && pin_relax(&relaxed->pin) &&
            gather_finalists(finalists, relaxed, *contest->context, error))
         continue;
     if (finalists->count && finalists_rank(finalists, contest, 0, error)) {
         Text text = {0};
         pin_print_tiling(&text, relaxed, finalists->items->tiling.parts);
-        error_set(error, ERROR_INPUT,
-                  "the pinned tile does not fit the machine's memories and units; %s would fit",
+        error_set(error, ERROR_INPUT, "the pinned tile %s; %s would fit",
+                  lacks_turns ? "has no loop of that class to deal"
+                              : "does not fit the machine's memories and units",
                   text_string(&text));
         text_free(&text);
     }

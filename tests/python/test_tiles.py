@@ -167,7 +167,7 @@ def test_one_number_fills_a_class_from_its_innermost_axis():
     for pin in "conv=m=112,k=24", "conv=m=4x28,k=1x3x8", "conv=m=4\u00d728,k=24":
         chosen = fields(explained("--tile", pin)[0]["chosen"]["tile"])
         assert (chosen["m"], chosen["k"]) == ("4x28", "1x3x8")
-    assert "m=18x28" in refusal("compile", MODEL, *TARGET, "--tile", "conv=m=100")
+    assert "m=18x28" in refusal("compile", MODEL, *TARGET, "--tile", "conv=m=1x2x28")
 
 
 def test_a_pin_is_for_every_band():
@@ -187,3 +187,45 @@ def test_a_split_along_k_is_timed_as_it_runs():
     chosen = explained(family="simt")[0]["chosen"]
     assert "stretches" in chosen["tile"]
     assert chosen["cycles"] == cycles(family="simt")
+
+
+@pytest.mark.parametrize("family", WITH_PINS)
+@pytest.mark.parametrize(("count", "tile"), [(64, "2x28"), (20, "1x20"), (28, "1x28")])
+def test_one_number_is_rounded_down_to_whole_rows(count, tile, family):
+    b = Builder()
+    x = b.input("x", b.normal(1, 32, 28, 28))
+    save(b.finish(b.op("Conv", x, b.normal(32, 32, 3, 3), pads=[1] * 4, name="conv")).model)
+    kernels = explained("--tile", f"conv=m={count}", "--disable", "pack", family=family)
+    assert [fields(k["chosen"]["tile"])["m"] for k in kernels if k["pinned"]] == [tile]
+
+
+@pytest.mark.parametrize("family", WITH_PINS)
+def test_any_tile_of_a_node_with_unlike_kernels_can_be_pinned(family):
+    b = Builder()
+    x = b.input("x", b.normal(1, 10, 9, 11))
+    x = b.op("ConvTranspose", x, b.normal(10, 3, 3, 3), strides=[2, 2], group=2, name="up")
+    save(b.finish(x).model)
+    phases = [k for k in explained(family=family) if "k=" in k["axes"]]
+    assert len({fields(k["axes"])["k"].count("x") for k in phases}) > 1
+    for phase in phases:
+        pin = "k=" + fields(phase["chosen"]["tile"])["k"]
+        kernels = explained("--tile", f"up={pin}", family=family)
+        assert phase["axes"] in [k["axes"] for k in kernels if k["pinned"]]
+
+
+def test_a_concats_pin_is_for_its_own_kernel():
+    b = Builder()
+    x = b.input("x", b.normal(1, 6, 9, 14))
+    parts = [b.op("Conv", x, b.normal(n, 6, 3, 3), pads=[1] * 4) for n in (5, 7)]
+    save(b.finish(b.op("Concat", *parts, axis=1, name="joined")).model)
+    assert [k["name"] for k in explained("--tile", "joined=depth=1") if k["pinned"]] == ["joined"]
+
+
+@pytest.mark.parametrize(
+    ("pin", "part"),
+    [("m=300,deal=m", "has no loop of that class to deal"), ("b=4", "a pin without b would fit")],
+)
+def test_a_refused_pin_has_its_true_cause(pin, part):
+    layer()
+    options = [*TARGET, "--set", "cores.count=4", "--tile", f"dense={pin}"]
+    assert part in refusal("compile", MODEL, *options)
