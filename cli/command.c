@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "cli/report.h"
 
@@ -26,19 +25,13 @@ bool call_count(Invocation *call, Option option, int64_t low, int64_t high, int6
                           option_name(option), value, low, high);
 }
 
-static bool is_regular_file(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
 /* This reads the model, which a pipe would not allow twice. */
 static bool holds_external_data(const Invocation *call, const char *path)
 {
     const Words *libraries = &call->arguments.values[OPTION_OP_LIBRARY];
-    bool can_read = is_regular_file(path) && is_regular_file(call->operand);
+    bool can_read = file_is_regular(path) && file_is_regular(call->operand);
     for (int i = 0; i < libraries->count; i++)
-        can_read &= is_regular_file(libraries->items[i]);
+        can_read &= file_is_regular(libraries->items[i]);
     return can_read &&
            onnx_has_data_in(call->operand, (OnnxNames){libraries->items, libraries->count}, path);
 }

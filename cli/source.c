@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/inputs.h"
@@ -13,8 +12,7 @@ bool source_is_program(const char *path)
 {
     uint8_t start[16];
     size_t size = 0;
-    struct stat status;
-    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rb") : NULL;
+    FILE *file = file_is_regular(path) ? fopen(path, "rb") : NULL;
     if (file) {
         size = fread(start, 1, sizeof start, file);
         fclose(file);

@@ -1,7 +1,5 @@
 #include "compiler/compile.h"
 
-#include <stdlib.h>
-
 #include "compiler/backend.h"
 #include "compiler/dump.h"
 #include "passes/family.h"
@@ -157,8 +155,11 @@ static bool run_passes(IrModule *module, const CompileOptions *options, Error *e
     bool ok = dump_stage(&dumper, module, "import", error) &&
               (!module->tiles || !options->pin_count ||
                error_set(error, ERROR_INPUT, "this is already tiled, so no tile can be pinned"));
+    Target one_core = *options->target;
+    one_core.cores.count = 1;
     for (int i = 0; pass_at(i) && ok; i++) {
         const Pass *pass = pass_at(i);
+        context.target = options->uses_one_core && !module->tiles ? &one_core : options->target;
         if (!is_enabled(options, pass->name, pass->level) ||
             (module->tiles && !(pass->traits & PASS_ON_TILES)))
             continue;
@@ -178,54 +179,4 @@ Program *compile_module(IrModule module, const CompileOptions *options, Error *e
     report(options, "backend");
     return backend_link(module, options->target, options->progress, options->progress_context,
                         error);
-}
-
-bool compile_read(IrModule *module, const char *path, const OnnxBindings *bindings, Error *error)
-{
-    *module = (IrModule){0};
-    if (!file_has_extension(path, ".kir")) {
-        module->graph = onnx_import(path, bindings, error);
-        return module->graph != NULL;
-    }
-    if (bindings->dim_count || bindings->shape_count || bindings->constant_count)
-        return error_set(error, ERROR_INPUT, "%s: IR text has no dimensions or inputs left to bind",
-                         path);
-    if (bindings->libraries.count || bindings->inputs.count || bindings->outputs.count ||
-        bindings->omissions)
-        return error_set(
-            error, ERROR_INPUT,
-            "%s: only an ONNX model can be cut, have nodes left out or use an operator library",
-            path);
-    return ir_parse_file(module, path, error);
-}
-
-/* The dumps would replace the text that is being compiled, or its side file. */
-static bool check_dump_directory(const char *path, const char *directory, Error *error)
-{
-    if (!directory || !file_has_extension(path, ".kir"))
-        return true;
-    char *home = file_beside(path, ".");
-    if (!home)
-        error_no_memory(error);
-    else if (file_is_same(home, directory))
-        error_set(error, ERROR_INPUT,
-                  "%s lies in %s, which the dumps would overwrite; dump into another directory",
-                  path, directory);
-    free(home);
-    return !error_failed(error);
-}
-
-Program *compile_file(const char *path, const CompileOptions *options, Error *error)
-{
-    if (!compile_pass_context(options, &(PassContext){0}, error) ||
-        !check_dump_directory(path, options->dump_directory, error))
-        return NULL;
-    report(options, "import");
-    IrModule module;
-    if (!compile_read(&module, path, &options->bindings, error))
-        return NULL;
-    Program *program = compile_module(module, options, error);
-    if (!program && error->code != ERROR_FILE)
-        error_prefix(error, "%s", path);
-    return program;
 }

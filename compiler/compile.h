@@ -18,6 +18,7 @@ typedef struct {
     DType precision; /* as in PassContext */
     const TilePin *pins;
     int pin_count;
+    bool uses_one_core;         /* the graph is cut and tiled as if the machine had no others */
     Explanation *explanation;   /* is filled in, if not NULL */
     const char *dump_directory; /* gets a numbered .kir file for each pass, if not NULL */
     /* Called as the work goes on, if not NULL, with the share of the stage that is done. It is also

@@ -50,6 +50,9 @@ bool file_make_directory(const char *path, Error *error);
  * is kept. NULL when memory runs out. */
 char *file_beside(const char *path, const char *name);
 
+/* Unlike a pipe, such a file can be read twice. */
+bool file_is_regular(const char *path);
+
 /* Whether two paths name one regular file, or one directory. */
 bool file_is_same(const char *a, const char *b);
 

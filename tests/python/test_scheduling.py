@@ -242,3 +242,50 @@ def test_a_sum_keeps_dram_busy_in_any_scratchpad(size):
     save(b.finish(b.op("Add", x, y)).model)
     moving, latency = 3 * 786432 * 2 / 600, 400
     assert profile(*settings(f"scratchpad.size={size}"))["cycles"] < moving + 2 * latency
+
+
+def wide_middle(rows: int) -> Network:
+    b = Builder()
+    x = b.op("MatMul", b.input("x", b.normal(rows, 5)), b.normal(5, 400), name="widen")
+    return b.finish(b.op("MatMul", b.op("Relu", x), b.normal(400, 5, scale=0.05)))
+
+
+def summed_over_the_batch() -> Network:
+    """The last kernel reads across the portions that the others would have."""
+    b = Builder()
+    x = b.op("Conv", b.input("x", b.normal(9, 6, 24, 33)), b.normal(48, 6, 1, 1), name="widen")
+    x = b.op("AveragePool", x, kernel_shape=[5, 3], strides=[3, 1], pads=[2, 1, 2, 1])
+    return b.finish(b.op("ReduceMax", x, axes=[0]))
+
+
+SLOW_DRAM = settings(
+    "matrix.rows=32", "matrix.cols=32", "scratchpad.size=256KiB", "dram.bandwidth=20GB/s"
+)
+
+
+@pytest.mark.parametrize("cores", [2, 3, 4])
+@pytest.mark.parametrize("make", [lambda: wide_middle(1000), summed_over_the_batch])
+def test_more_cores_are_no_slower_than_one(make, cores):
+    several = check(make(), *SLOW_DRAM, *settings(f"cores.count={cores}"))
+    assert several["cycles"] <= profile(*SLOW_DRAM)["cycles"]
+
+
+def test_a_core_keeps_a_portion_that_fills_most_of_its_room():
+    """Each core has 160,000 bytes of the middle, and 196,608 of room."""
+    options = [*SLOW_DRAM, *settings("cores.count=2"), "--disable", "depth-first"]
+    assert check(wide_middle(200), *options)["dram_bytes"] < 200 * 400 * 4
+
+
+def test_the_program_for_one_core_is_the_one_explained_dumped_and_pinned():
+    save(summed_over_the_batch().model)
+    two = [*TARGET, *SLOW_DRAM, *settings("cores.count=2")]
+    succeed("compile", MODEL, *two, "-o", "plain.kiln")
+    whole = report("compile", MODEL, *two, "--explain", "--dump-ir", "ir", "-o", "told.kiln")
+    assert Path("plain.kiln").read_bytes() == Path("told.kiln").read_bytes()
+    alone = report("compile", MODEL, *TARGET, *SLOW_DRAM, "--explain")
+    assert whole["explanation"] == alone["explanation"]
+    cycles = profile(*SLOW_DRAM)["cycles"]
+    assert report("profile", max(Path("ir").glob("*.kir")), *two)["cycles"] == cycles
+    kernel = next(k for k in whole["explanation"]["kernels"] if k["name"] == "widen")
+    pinned = report("profile", MODEL, *two, "--tile", f"widen={kernel['chosen']['tile']}")
+    assert pinned["cycles"] < 1.05 * cycles

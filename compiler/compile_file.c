@@ -1,0 +1,146 @@
+/* Compiles a model's file. Where rough estimates share the work among several cores, the program is
+ * timed, and one that leaves them mostly idle is set against a program for a single core. */
+#include <stdlib.h>
+
+#include "compiler/compile.h"
+#include "ir/text.h"
+#include "passes/family.h"
+#include "runtime/timing.h"
+#include "support/file.h"
+
+/* A longer program is not timed. */
+enum { MOST_TIMED_STEPS = 1 << 22 };
+/* More than 1, since one core may have larger tiles and so less to do. */
+static const double most_busy_cores = 1.5;
+
+bool compile_read(IrModule *module, const char *path, const OnnxBindings *bindings, Error *error)
+{
+    *module = (IrModule){0};
+    if (!file_has_extension(path, ".kir")) {
+        module->graph = onnx_import(path, bindings, error);
+        return module->graph != NULL;
+    }
+    if (bindings->dim_count || bindings->shape_count || bindings->constant_count)
+        return error_set(error, ERROR_INPUT, "%s: IR text has no dimensions or inputs left to bind",
+                         path);
+    if (bindings->libraries.count || bindings->inputs.count || bindings->outputs.count ||
+        bindings->omissions)
+        return error_set(
+            error, ERROR_INPUT,
+            "%s: only an ONNX model can be cut, have nodes left out or use an operator library",
+            path);
+    return ir_parse_file(module, path, error);
+}
+
+/* The dumps would replace the text that is being compiled, or its side file. */
+static bool check_dump_directory(const char *path, const char *directory, Error *error)
+{
+    if (!directory || !file_has_extension(path, ".kir"))
+        return true;
+    char *home = file_beside(path, ".");
+    if (!home)
+        error_no_memory(error);
+    else if (file_is_same(home, directory))
+        error_set(error, ERROR_INPUT,
+                  "%s lies in %s, which the dumps would overwrite; dump into another directory",
+                  path, directory);
+    free(home);
+    return !error_failed(error);
+}
+
+static Program *compile_once(const char *path, const CompileOptions *options, Error *error)
+{
+    if (options->progress)
+        options->progress(options->progress_context, "import", 0);
+    IrModule module;
+    if (!compile_read(&module, path, &options->bindings, error))
+        return NULL;
+    Program *program = compile_module(module, options, error);
+    if (!program && error->code != ERROR_FILE)
+        error_prefix(error, "%s", path);
+    return program;
+}
+
+/* A pipe can be read only once. */
+static bool can_read_again(const char *path, const OnnxBindings *bindings)
+{
+    bool can = file_is_regular(path);
+    for (int i = 0; i < bindings->libraries.count; i++)
+        can &= file_is_regular(bindings->libraries.items[i]);
+    return can;
+}
+
+/* With 0 cycles if it cannot be timed. */
+static TimingCounts time_program(const Program *program)
+{
+    Arena arena = {0};
+    Error failure = {0};
+    Timing timing;
+    bool ok = program && timing_simulate(program, program->entries.items, MOST_TIMED_STEPS, &arena,
+                                         &timing, &failure);
+    error_clear(&failure);
+    arena_free(&arena);
+    return ok ? timing.total : (TimingCounts){0};
+}
+
+/* The cycles that one core would have to beat, or 0 if it has too much to do for that. */
+static int64_t cycles_to_beat(const Program *program)
+{
+    TimingCounts counts = time_program(program);
+    double busy = (double)max_i64(counts.matrix_busy_cycles, counts.vector_busy_cycles) *
+                  program_entry_cores(program->entries.items);
+    return busy < most_busy_cores * (double)counts.cycles ? counts.cycles : 0;
+}
+
+/* Gives the program for one core if it takes fewer cycles, and otherwise NULL. Only then are its
+ * explanation and dumps made. */
+static Program *compile_for_one_core(const char *path, CompileOptions options, int64_t cycles,
+                                     Error *error)
+{
+    options.uses_one_core = true;
+    OnnxOmissions listed_again = {options.bindings.omissions ? options.bindings.omissions->arena
+                                                             : NULL};
+    options.bindings.omissions = listed_again.arena ? &listed_again : NULL;
+    CompileOptions quiet = options;
+    quiet.explanation = NULL;
+    quiet.dump_directory = NULL;
+    Error failure = {0};
+    Program *program = compile_once(path, &quiet, &failure);
+    if (failure.code == ERROR_MEMORY)
+        error_no_memory(error);
+    error_clear(&failure);
+    int64_t own = time_program(program).cycles;
+    bool wins = own && own < cycles;
+    if (wins && !options.explanation && !options.dump_directory)
+        return program;
+    program_destroy(program);
+    if (wins && options.explanation) {
+        arena_free(&options.explanation->arena);
+        *options.explanation = (Explanation){0};
+    }
+    return wins ? compile_once(path, &options, error) : NULL;
+}
+
+Program *compile_file(const char *path, const CompileOptions *options, Error *error)
+{
+    PassContext context;
+    if (!compile_pass_context(options, &context, error) ||
+        !check_dump_directory(path, options->dump_directory, error))
+        return NULL;
+    Program *shared = compile_once(path, options, error);
+    if (!pass_family(options->target)->deals_loops || options->target->cores.count == 1 ||
+        !context.search_tiles || !context.keeps_on_chip ||
+        !can_read_again(path, &options->bindings))
+        return shared;
+    /* A pin may suit only the kernels of the program for one core. */
+    bool may_be_pin = !shared && options->pin_count && error->code == ERROR_INPUT;
+    int64_t cycles = shared ? cycles_to_beat(shared) : may_be_pin ? INT64_MAX : 0;
+    Error failure = {0};
+    Program *alone = cycles ? compile_for_one_core(path, *options, cycles, &failure) : NULL;
+    if (!alone && !error_failed(&failure))
+        return shared;
+    program_destroy(shared);
+    error_clear(error);
+    *error = failure;
+    return alone;
+}
