@@ -36,6 +36,7 @@ typedef struct {
     TileCounts counts;
     Stage units[UNITS], dram;
     double issue, latencies[UNITS], pieces;
+    double ragged_cycles; /* of copies on chip whose rows waste a third of their bursts */
     double cores,
         share; /* that have turns of the dealt loop, and the busiest one's share of those */
     Labour labours[PLAN_MAX_OPS + 1]; /* the last is the store */
@@ -123,9 +124,13 @@ static Labour transfer(Estimate *e, const KernelStep *step, bool stores, double 
     const KernelAccess *access = stores ? &e->kernel->store : &step->access;
     Shape tile = kernel_tile_shape(access, e->counts.mean_sizes);
     TileUnit unit = stores ? UNIT_STORE : UNIT_LOAD;
-    if (access->is_resident)
-        return (Labour){unit, runs * systolic_copy_cycles(e->target, shape_elements(&tile)), runs};
     double bytes = stores ? tile_store_bytes(&e->counts) : tile_load_bytes(&e->counts, step);
+    if (access->is_resident) {
+        double cycles = runs * systolic_copy_cycles(e->target, shape_elements(&tile));
+        if (bytes > 1.5 * (double)shape_elements(&tile) * (double)dtype_size(step->dtype))
+            e->ragged_cycles += cycles;
+        return (Labour){unit, cycles, runs};
+    }
     double cycles = ceil(bytes / cost_dram_bytes_per_cycle(e->target));
     e->dram.total += all_runs * cycles;
     e->dram.once += (e->cores - 1) * cycles; /* the last core's first tile waits for the others' */
@@ -165,6 +170,7 @@ static void charge_all(Estimate *e)
     memset(e->units, 0, sizeof e->units);
     memset(e->latencies, 0, sizeof e->latencies);
     e->dram = (Stage){0};
+    e->ragged_cycles = 0;
     double turns = e->counts.trips[e->tiling->dealt];
     e->cores = fmin((double)e->target->cores.count, turns);
     e->share = ceil(turns / e->cores) / turns;
@@ -268,10 +274,12 @@ static double serial_cycles(const Estimate *e)
 
 /* Traffic and instructions take energy, and hold up the weights of the next kernel. So a tiling
  * must not multiply them for a few cycles less. Attention can read its keys again hundreds of times
- * and still keep the array busy, so it pays more. */
+ * and still keep the array busy, so it pays more. Short rows take no longer to copy on chip, but
+ * open more of the memory's lines. */
 static double toll_of(const Estimate *e)
 {
-    return e->dram.total / (kernel_is_attention(e->kernel) ? 4 : 32) + e->issue / 8;
+    return e->dram.total / (kernel_is_attention(e->kernel) ? 4 : 32) + e->issue / 8 +
+           e->ragged_cycles / 32;
 }
 
 /* Sets the fewest copies that give the best cost, and returns that. */

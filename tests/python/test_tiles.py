@@ -229,3 +229,12 @@ def test_a_refused_pin_has_its_true_cause(pin, part):
     layer()
     options = [*TARGET, "--set", "cores.count=4", "--tile", f"dense={pin}"]
     assert part in refusal("compile", MODEL, *options)
+
+
+def test_a_tile_on_chip_is_not_cut_into_short_rows_for_a_few_cycles():
+    b = Builder()
+    x = b.op("Conv", b.input("x", b.normal(1, 8, 112, 112)), b.normal(64, 8, 1, 1))
+    x = b.op("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4, name="pool")
+    save(b.finish(b.op("Conv", x, b.normal(8, 64, 1, 1))).model)
+    (pool,) = (k for k in explained() if k["name"] == "pool")
+    assert pool["stays_on_chip"] and int(fields(pool["chosen"]["tile"])["n"]) >= 16
