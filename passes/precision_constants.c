@@ -130,7 +130,7 @@ static IrValue recipe_of_kept(IrBuilder *b, IrValue x, int *steps)
         return x;
     if (--*steps < 0 || !(ir_has_trait(node, IR_VIEW | IR_ELEMENTWISE) || node->op == IR_GATHER))
         return IR_NONE;
-    IrValue inputs[SCALAR_MAX_OPERANDS];
+    IrValue inputs[SCALAR_MAX_OPERANDS] = {IR_NONE};
     for (int i = 0; i < node->input_count; i++) {
         if ((inputs[i] = recipe_of_kept(b, node->inputs[i], steps)) == IR_NONE)
             return IR_NONE;
