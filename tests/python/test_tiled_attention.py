@@ -209,6 +209,7 @@ def test_cores_keep_their_own_heads_or_queries(heads, cores, mask):
     weights = b.op("Softmax", mask(b, scores) if mask else scores, axis=-1, name="softmax")
     y = b.op("MatMul", b.op("MatMul", weights, v, name="mix"), b.normal(16, 16))
     machine = ["matrix.rows=16", "matrix.cols=16", f"cores.count={cores}", "dram.latency=40us"]
+    machine += ["vector.lanes=16"]  # or one core alone may be faster
     options = [word for setting in machine for word in ("--set", setting)]
     for pin in [], TILES:
         assert is_one_kernel(check(b.finish(y), "systolic", *options, *pin))
