@@ -28,12 +28,10 @@ bool call_count(Invocation *call, Option option, int64_t low, int64_t high, int6
 /* This reads the model, which a pipe would not allow twice. */
 static bool holds_external_data(const Invocation *call, const char *path)
 {
-    const Words *libraries = &call->arguments.values[OPTION_OP_LIBRARY];
-    bool can_read = file_is_regular(path) && file_is_regular(call->operand);
-    for (int i = 0; i < libraries->count; i++)
-        can_read &= file_is_regular(libraries->items[i]);
-    return can_read &&
-           onnx_has_data_in(call->operand, (OnnxNames){libraries->items, libraries->count}, path);
+    const Words *words = &call->arguments.values[OPTION_OP_LIBRARY];
+    OnnxNames libraries = {words->items, words->count};
+    return file_is_regular(path) && compile_can_read_again(call->operand, libraries) &&
+           onnx_has_data_in(call->operand, libraries, path);
 }
 
 /* The file that the command reads and that `path` names, or NULL. */

@@ -35,6 +35,8 @@ bool compile_pass_context(const CompileOptions *options, PassContext *context, E
 
 /* Reads IR text if the name ends in .kir, and otherwise imports an ONNX model. */
 bool compile_read(IrModule *module, const char *path, const OnnxBindings *bindings, Error *error);
+/* False if the model or one of its libraries is a pipe. */
+bool compile_can_read_again(const char *path, OnnxNames libraries);
 
 /* The program's constants are produced when it is saved or made ready to run. Until it is destroyed
  * it keeps the model's file mapped. */

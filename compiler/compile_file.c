@@ -61,12 +61,11 @@ static Program *compile_once(const char *path, const CompileOptions *options, Er
     return program;
 }
 
-/* A pipe can be read only once. */
-static bool can_read_again(const char *path, const OnnxBindings *bindings)
+bool compile_can_read_again(const char *path, OnnxNames libraries)
 {
     bool can = file_is_regular(path);
-    for (int i = 0; i < bindings->libraries.count; i++)
-        can &= file_is_regular(bindings->libraries.items[i]);
+    for (int i = 0; i < libraries.count; i++)
+        can &= file_is_regular(libraries.items[i]);
     return can;
 }
 
@@ -130,7 +129,7 @@ Program *compile_file(const char *path, const CompileOptions *options, Error *er
     Program *shared = compile_once(path, options, error);
     if (!pass_family(options->target)->deals_loops || options->target->cores.count == 1 ||
         !context.search_tiles || !context.keeps_on_chip ||
-        !can_read_again(path, &options->bindings))
+        !compile_can_read_again(path, options->bindings.libraries))
         return shared;
     /* A pin may suit only the kernels of the program for one core. */
     bool may_be_pin = !shared && options->pin_count && error->code == ERROR_INPUT;
