@@ -6,8 +6,8 @@
 #include "passes/pass.h"
 #include "passes/rewrite.h"
 
-/* A smaller tensor is not worth a kernel. A longer recipe is not a dequantization. */
-enum { MIN_BYTES = 4096, MAX_STEPS = 48 };
+/* A smaller tensor is not worth a kernel. */
+enum { MIN_BYTES = 4096 };
 
 /* Whether a value is bytes that are stored as they are: neither widened nor unpacked. */
 static bool is_plain_bytes(const IrBuilder *b, IrValue x)
@@ -47,7 +47,7 @@ static IrValue keep_operands(IrBuilder *b, const IrNode *node, const Rewriter *r
         return IR_NONE;
     IrValue inputs[2];
     for (int i = 0; i < 2; i++)
-        inputs[i] = compute_on_device(b, node->inputs[i], &(int){MAX_STEPS});
+        inputs[i] = compute_on_device(b, node->inputs[i], &(int){PASS_MAX_KEPT_STEPS});
     bool has_changed = inputs[0] != node->inputs[0] || inputs[1] != node->inputs[1];
     return has_changed ? rewrite_with_inputs(b, node, inputs) : IR_NONE;
 }
@@ -80,7 +80,7 @@ static IrValue keep_table(IrBuilder *b, const IrNode *node, const Rewriter *rewr
     IrValue table = node->inputs[0];
     bool is_widened = ir_is_constant(b, table) && dtype_size(node->type.dtype) > 1;
     return is_widened && !node->is_constant && ir_elements(b, table) >= MIN_BYTES
-               ? gather_first(b, node, table, MAX_STEPS)
+               ? gather_first(b, node, table, PASS_MAX_KEPT_STEPS)
                : IR_NONE;
 }
 

@@ -62,6 +62,9 @@ PassFunction pass_narrow, pass_keep_weights, pass_simplify, pass_recognise, pass
     pass_decompose, pass_muladd, pass_depth_first, pass_order, pass_fuse, pass_tile, pass_panels,
     pass_schedule, pass_plan_memory, pass_overlap;
 
+/* Of a weight that keep-weights leaves to the device. A longer recipe is not a dequantization. */
+enum { PASS_MAX_KEPT_STEPS = 48 };
+
 /* The pipeline, in which a pass may stand more than once; NULL past its end. */
 const Pass *pass_at(int index);
 const Pass *pass_find(const char *name, Error *error);

@@ -6,10 +6,11 @@
 #include <stdlib.h>
 
 #include "ir/interpreter.h"
+#include "passes/pass.h"
 #include "passes/rewrite.h"
 
 /* How far into a recipe it is worth looking. */
-enum { MAX_STEPS = 8, MAX_KEPT_STEPS = 48 };
+enum { MAX_STEPS = 8 };
 
 enum { MAGNITUDE_BITS = 0x7fffffff, INFINITY_BITS = 0x7f800000 };
 
@@ -140,7 +141,8 @@ static IrValue recipe_of_kept(IrBuilder *b, IrValue x, int *steps)
 
 void precision_check_kept(IrBuilder *b, IrValue x, DType format)
 {
-    IrValue recipe = format == DTYPE_F16 ? recipe_of_kept(b, x, &(int){MAX_KEPT_STEPS}) : IR_NONE;
+    IrValue recipe =
+        format == DTYPE_F16 ? recipe_of_kept(b, x, &(int){PASS_MAX_KEPT_STEPS}) : IR_NONE;
     if (recipe != IR_NONE && ir_is_constant(b, recipe))
         narrow_in_range(b, recipe, format);
 }
