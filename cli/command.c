@@ -34,30 +34,29 @@ static bool holds_external_data(const Invocation *call, const char *path)
            onnx_has_data_in(call->operand, libraries, path);
 }
 
-/* The file that the command reads and that `path` names, or NULL. */
-static const char *find_input_file(const Invocation *call, const char *path)
+const char *call_find_input_file(const Invocation *call, const char *path)
 {
     const char *target = call_option(call, OPTION_TARGET);
     if (target && file_is_same(path, target))
         return target;
-    const Words *constants = &call->arguments.values[OPTION_CONST];
-    for (int i = 0; i < constants->count; i++) {
-        for (const char *at = constants->items[i]; (at = strchr(at, '='));) {
-            if (file_is_same(path, ++at))
-                return at;
+    static const Option options[] = {OPTION_CONST, OPTION_INPUT, OPTION_OP_LIBRARY, OPTION_RANGES,
+                                     OPTION_CALIBRATE};
+    for (int o = 0; o < COUNT_OF(options); o++) {
+        const Words *words = &call->arguments.values[options[o]];
+        for (int i = 0; i < words->count; i++) {
+            for (const char *at = words->items[i]; at; at = strchr(at, '=')) {
+                at += *at == '=';
+                if (file_is_same(path, at))
+                    return at;
+            }
         }
-    }
-    const Words *libraries = &call->arguments.values[OPTION_OP_LIBRARY];
-    for (int i = 0; i < libraries->count; i++) {
-        if (file_is_same(path, libraries->items[i]))
-            return libraries->items[i];
     }
     return file_is_same(path, call->operand) ? call->operand : NULL;
 }
 
 bool call_may_write(Invocation *call, const char *path, const char *option)
 {
-    const char *input = find_input_file(call, path);
+    const char *input = call_find_input_file(call, path);
     if (!input && !holds_external_data(call, path))
         return true;
     return call_bad_usage(call, "the output would overwrite %s%s; choose another with %s",

@@ -20,6 +20,7 @@ typedef struct {
     Progress progress;
     Error error;
     bool is_bad_usage;
+    bool only_times;         /* the program will not be run, so ranges may be assumed */
     OnnxOmissions omissions; /* what --skip-unsupported has left out */
 
     /* Released by main, if a command sets them. */
@@ -28,6 +29,7 @@ typedef struct {
     kiln_machine *machine;
     IrModule module;
     Explanation explanation;
+    Calibration calibration;
 } Invocation;
 
 typedef struct {
@@ -50,6 +52,8 @@ static inline const char *call_option(const Invocation *call, Option option)
 bool call_bad_usage(Invocation *call, const char *format, ...) PRINTF_LIKE(2);
 /* Leaves `*count` as it is if the option was not given. */
 bool call_count(Invocation *call, Option option, int64_t low, int64_t high, int64_t *count);
+/* The file on the command line that the command reads and that `path` names, or NULL. */
+const char *call_find_input_file(const Invocation *call, const char *path);
 /* Fails if `path` is a file that the command reads, and names the `option` that chose it. */
 bool call_may_write(Invocation *call, const char *path, const char *option);
 /* The file given with -o, or else the operand's name with `extension`, in the current directory.

@@ -133,6 +133,7 @@ static void release(Invocation *call)
     kiln_program_destroy(call->program);
     kiln_options_destroy(call->options);
     arena_free(&call->explanation.arena);
+    calibration_free(&call->calibration);
     ir_graph_destroy(call->module.graph);
     json_decref(call->json);
     text_free(&call->text);

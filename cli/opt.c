@@ -1,9 +1,10 @@
 /* kiln opt */
+#include "cli/lowering.h"
 #include "cli/report.h"
 #include "cli/source.h"
 #include "ir/text.h"
 
-static bool run_passes(Invocation *call, const PassContext *context)
+static bool run_passes(Invocation *call, const CompileOptions *options, PassContext *context)
 {
     Words names = {0};
     json_t *array = report_array(call->json, "passes");
@@ -14,8 +15,7 @@ static bool run_passes(Invocation *call, const PassContext *context)
         call->is_bad_usage = !pass;
         if (!pass)
             return false;
-        progress_update(&call->progress, pass->name, 0);
-        if (!pass_run(pass, &call->module, context, &call->error))
+        if (!compile_run_pass(pass, &call->module, options, context, &call->error))
             return error_prefix(&call->error, "%s", call->operand);
         report_append(array, json_string(pass->name));
     }
@@ -52,18 +52,18 @@ static bool print_module(Invocation *call, const char *side_path, Text *text)
 static bool opt(Invocation *call)
 {
     Target target;
-    const char *name = call_option(call, OPTION_TARGET);
     PassContext context;
-    if (!compile_pass_context(
-            &(CompileOptions){name ? &target : NULL, .level = COMPILE_DEFAULT_LEVEL}, &context,
-            &call->error))
+    if (!(call->options = api_create_options()))
+        return error_no_memory(&call->error);
+    if (!lowering_apply_options(call) || !source_optional_target(call, &target))
         return false;
-    const char *precision = call_option(call, OPTION_PRECISION);
-    call->is_bad_usage =
-        precision && !compile_find_precision(precision, &context.precision, &call->error);
-    return !call->is_bad_usage && source_optional_target(call, &target) &&
+    CompileOptions options = api_lowering_options(call->options);
+    options.target = call_option(call, OPTION_TARGET) ? &target : NULL;
+    options.learnt = &call->calibration;
+    options.progress = progress_update, options.progress_context = &call->progress;
+    return compile_pass_context(&options, &context, &call->error) &&
            ir_parse_file(&call->module, call->operand, &call->error) &&
-           run_passes(call, &context) && call_deliver_text(call, print_module);
+           run_passes(call, &options, &context) && call_deliver_text(call, print_module);
 }
 
 const Command command_opt = {"opt",
@@ -72,5 +72,5 @@ const Command command_opt = {"opt",
                              "The passes are those that name the files of `kiln compile "
                              "--dump-ir`; tile and those after it\n"
                              "need -t. With -o, large constants go to FILE.bin beside the text.",
-                             WITH_TARGET | WITH(PASSES) | WITH(PRECISION) | WITH(OUTPUT_FILE),
+                             WITH_TARGET | WITH(PASSES) | WITH_LOWERING | WITH(OUTPUT_FILE),
                              opt};

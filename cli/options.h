@@ -18,7 +18,15 @@
     X(OP_LIBRARY,    "op-library",    0,   "FILE",         "Define operators by the ONNX functions in this file.") \
     X(LEVEL,         "level",         'O', "N",            "Optimise at level 0, 1 or 2 (default 2).") \
     X(DISABLE,       "disable",       0,   "PASS",         "Skip a pass, such as fuse, tile-search, keep-on-chip or overlap.") \
-    X(PRECISION,     "precision",     0,   "FORMAT",       "Give f32 products bf16, f16 or tf32 operands; sums stay f32.") \
+    X(PRECISION,     "precision",     0,   "[NODE=]FORMAT", "Lower products, or those of one node, to bf16, int8, fp8, w4 or another format.") \
+    X(CALIBRATE,     "calibrate",     0,   "DIR",          "Find the ranges of activations from these sample inputs.") \
+    X(RANGE_METHOD,  "range-method",  0,   "METHOD",       "Choose ranges by minmax, percentile[=P] or mse (default: mse for int8).") \
+    X(SAVE_RANGES,   "save-ranges",   0,   "FILE",         "Write those ranges as JSON.") \
+    X(RANGES,        "ranges",        0,   "FILE",         "Read the ranges from such a file.") \
+    X(OUTLIERS,      "outliers",      0,   "HOW",          "Treat outliers in a matmul's input: smooth (default), per-token or none.") \
+    X(GROUP_SIZE,    "group-size",    0,   "N",            "The weights that share a scale in w8 and w4 (default 128; 0 for a channel).") \
+    X(MAX_ERROR,     "max-error",     0,   "E",            "Keep layers wide until the outputs' relative error is below E, as 0.01 or 1%.") \
+    X(PRUNE,         "prune",         0,   "2:4",          "Zero the two smallest of every four weights.") \
     X(TILE,          "tile",          0,   "NODE=TILE",    "Pin a node's tile, as in conv1=m=256,n=64,depth=2.") \
     X(EXPLAIN,       "explain",       0,   NULL,           "Say what each kernel fuses and why not more, and which tiles were timed.") \
     X(ARRANGE,       "arrange",       0,   "HOW",          "Put a wafer's kernels side-by-side, in-turns or streamed (default auto).") \
@@ -32,6 +40,11 @@
     X(THREADS,       "threads",       0,   "N",            "Host threads (default: one for each processor).") \
     X(REPEAT,        "repeat",        0,   "N",            "Do all the work N times over.") \
     X(CHECK,         "check",         0,   NULL,           "Fail on a race, a read of unwritten memory or damaged weights.") \
+    X(TRAP_NAN,      "trap-nan",      0,   NULL,           "Fail on the first NaN or infinity, and name its node.") \
+    X(RAW,           "raw",           0,   NULL,           "Leave outputs that have scales as the integers that the machine wrote.") \
+    X(TRACE_VALUES,  "trace-values",  0,   "DIR",          "Write the model's intermediate values into this directory, under their names.") \
+    X(KEEP_VALUES,   "keep-values",   0,   NULL,           "Make the intermediate values further outputs, for `run --trace-values`.") \
+    X(LAYERS,        "layers",        0,   NULL,           "Show each layer's SQNR, cosine and saturation, and name the first that diverges.") \
     X(ALL,           "all",           0,   NULL,           "List every kernel in order, not only the costliest.") \
     X(SKIP,          "skip-unsupported", 0, NULL,          "Leave out the nodes that cannot be compiled, and list them.") \
     X(PASSES,        "passes",        0,   "A,B",          "The passes to run, in order.") \
@@ -48,8 +61,11 @@ typedef uint64_t OptionSet;
 #define WITH_TARGET (WITH(TARGET) | WITH(SET))
 #define WITH_BINDINGS \
     (WITH(DIM) | WITH(SHAPE) | WITH(CONST) | WITH(INPUTS) | WITH(OUTPUTS) | WITH(OP_LIBRARY))
-#define WITH_COMPILING                                                                             \
-    (WITH_TARGET | WITH_BINDINGS | WITH(LEVEL) | WITH(DISABLE) | WITH(PRECISION) | WITH(ARRANGE) | \
+#define WITH_LOWERING                                                                            \
+    (WITH(PRECISION) | WITH(CALIBRATE) | WITH(RANGE_METHOD) | WITH(SAVE_RANGES) | WITH(RANGES) | \
+     WITH(OUTLIERS) | WITH(GROUP_SIZE) | WITH(MAX_ERROR) | WITH(PRUNE))
+#define WITH_COMPILING                                                                           \
+    (WITH_TARGET | WITH_BINDINGS | WITH(LEVEL) | WITH(DISABLE) | WITH_LOWERING | WITH(ARRANGE) | \
      WITH(TILE) | WITH(DUMP_IR))
 
 typedef ARRAY(const char *) Words;

@@ -5,6 +5,7 @@
 #include "cli/profile_wafer.h"
 #include "cli/runner.h"
 #include "cli/source.h"
+#include "targets/format.h"
 
 enum { SHOWN_KERNELS = 10, SHOWN_FOLLOWERS = 10 };
 
@@ -60,10 +61,10 @@ static void add_counters(json_t *object, const kiln_program *program, const kiln
                        json_integer(kiln_profile_counter(profile, kernel, (kiln_counter)c)));
     }
     json_t *by_type = json_object();
-    for (int dtype = 0; dtype < DTYPE_LIMIT; dtype++) {
-        int64_t macs = kiln_profile_macs_of_type(profile, kernel, (kiln_dtype)dtype);
+    for (int format = 0; format < FORMAT_LIMIT; format++) {
+        int64_t macs = kiln_profile_macs_of_format(profile, kernel, format_name(format));
         if (macs)
-            report_set(by_type, dtype_name((DType)dtype), json_integer(macs));
+            report_set(by_type, format_name(format), json_integer(macs));
     }
     report_set(object, "macs_by_type", by_type);
     if (family->fill_json)
@@ -253,6 +254,7 @@ static bool simulate(Invocation *call, kiln_profile **result)
     bool invents = call_option(call, OPTION_RANDOM_INPUTS);
     bool replays = invents || call_option(call, OPTION_INPUT);
     Runner runner;
+    call->only_times = !replays;
     if (replays ? !runner_start(call, &runner, invents, false) || !runner_run(call, &runner)
                 : !source_open(call))
         return false;
@@ -270,6 +272,11 @@ static bool profile(Invocation *call)
         return false;
     fill_json(call->json, call->program, result);
     print_summary(&call->text, call->program, result);
+    if (call->calibration.ranges.are_assumed) {
+        const char *assumption = "made-up ranges, since there is no calibration";
+        report_append(json_object_get(call->json, "assumptions"), json_string(assumption));
+        text_format(&call->text, "assumes     %s\n", assumption);
+    }
     report_omissions(call);
     bool ok = print_kernels(call, result);
     kiln_profile_destroy(result);

@@ -36,6 +36,15 @@ json_t *report_real(double number)
     return isfinite(number) ? json_real(number) : json_null();
 }
 
+json_t *report_tensor_object(const char *name, DType dtype, const Shape *shape)
+{
+    json_t *object = json_pack("{soss}", "name", report_string(name), "type", dtype_name(dtype));
+    json_t *dims = report_array(object, "shape");
+    for (int d = 0; d < shape->rank; d++)
+        report_append(dims, json_integer(shape->dims[d]));
+    return object;
+}
+
 json_t *report_tensor(Text *text, const char *label, const char *name, DType dtype,
                       const Shape *shape)
 {
@@ -44,11 +53,7 @@ json_t *report_tensor(Text *text, const char *label, const char *name, DType dty
     text_pad_to(text, 32);
     text_format(text, " %s", dtype_name(dtype));
     shape_print(text, shape);
-    json_t *object = json_pack("{soss}", "name", report_string(name), "type", dtype_name(dtype));
-    json_t *dims = report_array(object, "shape");
-    for (int d = 0; d < shape->rank; d++)
-        report_append(dims, json_integer(shape->dims[d]));
-    return object;
+    return report_tensor_object(name, dtype, shape);
 }
 
 json_t *report_refusal(Text *text, const char *label, const OnnxRefusal *refusal)
@@ -69,6 +74,27 @@ json_t *report_refusal(Text *text, const char *label, const OnnxRefusal *refusal
     return json_pack("{sososo}", "node", refusal->node ? report_string(refusal->node) : json_null(),
                      "operator", refusal->op ? report_string(refusal->op) : json_null(), "reason",
                      report_string(refusal->reason));
+}
+
+json_t *report_lost_value(const ProgramValue *value)
+{
+    return json_pack("{sososo}", "name", report_string(value->name), "node",
+                     report_string(value->node), "reason", report_string(value->why_lost));
+}
+
+void report_sqnr(Text *text, double noise, int width)
+{
+    if (noise > 0)
+        text_format(text, "%*.1f dB", (int)max_i64(width - 3, 0), compare_sqnr_db(noise));
+    else
+        text_format(text, "%*s", width, "exact");
+}
+
+void report_likeness(json_t *object, Likeness likeness)
+{
+    report_set(object, "sqnr_db", report_real(compare_sqnr_db(likeness.noise)));
+    report_set(object, "cosine", report_real(likeness.cosine));
+    report_set(object, "is_exact", json_boolean(likeness.noise == 0));
 }
 
 void report_message(Text *text, const char *message)
@@ -127,8 +153,15 @@ static void report_ports(Text *text, json_t *array, const char *label, const Pro
                          int count)
 {
     for (int i = 0; i < count; i++) {
-        report_append(array,
-                      report_tensor(text, label, ports[i].name, ports[i].dtype, &ports[i].shape));
+        json_t *object = report_tensor(text, label, ports[i].name, ports[i].dtype, &ports[i].shape);
+        RealScale by = ports[i].by;
+        real_scale_print(text, by);
+        if (by.real) {
+            report_set(object, "real_type", json_string(dtype_name(by.real)));
+            report_set(object, "scale", report_real(by.scale));
+            report_set(object, "zero_point", json_integer(by.zero));
+        }
+        report_append(array, object);
         text_add(text, "\n");
     }
 }

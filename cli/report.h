@@ -5,6 +5,7 @@
 #include <jansson.h>
 
 #include "compiler/onnx/import.h"
+#include "ir/compare.h"
 #include "targets/program.h"
 
 /* Both take over `value`. */
@@ -17,12 +18,20 @@ json_t *report_array(json_t *object, const char *key);
 json_t *report_string(const char *string);
 json_t *report_real(double number);
 
+json_t *report_tensor_object(const char *name, DType dtype, const Shape *shape);
 /* Starts a row with a name and a type in columns, and returns the same as an object. */
 json_t *report_tensor(Text *text, const char *label, const char *name, DType dtype,
                       const Shape *shape);
 
 /* Adds a row with a node and why it cannot be compiled, and returns the same as an object. */
 json_t *report_refusal(Text *text, const char *label, const OnnxRefusal *refusal);
+
+/* A value that a program does not keep, and why. */
+json_t *report_lost_value(const ProgramValue *value);
+
+/* In dB, or `exact`, at the right of a column. */
+void report_sqnr(Text *text, double noise, int width);
+void report_likeness(json_t *object, Likeness likeness);
 
 /* Appends an error's message, with any control characters made harmless. */
 void report_message(Text *text, const char *message);

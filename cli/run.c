@@ -4,7 +4,7 @@
 
 #include "cli/report.h"
 #include "cli/runner.h"
-#include "support/tensor_file.h"
+#include "cli/trace.h"
 
 enum { SHOWN_VALUES = 8, MAX_REPEATS = 10000000 };
 
@@ -13,7 +13,7 @@ static void summarize_values(Text *text, json_t *object, const Tensor *tensor)
     int64_t count = shape_elements(&tensor->shape), nans = 0;
     double least = NAN, most = NAN, sum = 0;
     for (int64_t i = 0; i < count; i++) {
-        double value = scalar_to_double(scalar_load(tensor->dtype, tensor->data, i));
+        double value = scalar_load_double(tensor->dtype, tensor->data, i);
         nans += isnan(value) != 0;
         sum += isnan(value) ? 0 : value;
         least = fmin(least, value);
@@ -37,14 +37,15 @@ static void summarize_values(Text *text, json_t *object, const Tensor *tensor)
 }
 
 static bool save_output(Invocation *call, json_t *object, int index, const Tensor *tensor,
-                        const char *format)
+                        TensorFormat format)
 {
     Text path = {0};
-    text_format(&path, "%s/output_%d.%s", call_option(call, OPTION_OUTPUT_DIR), index, format);
-    bool ok = (!path.failed || error_no_memory(&call->error)) &&
-              tensor_file_write(
-                  path.data, strcmp(format, "pb") == 0 ? TENSOR_FORMAT_PB : TENSOR_FORMAT_NPY,
-                  kiln_program_output(call->program, NULL, index, NULL), tensor, &call->error);
+    text_format(&path, "%s/output_%d.%s", call_option(call, OPTION_OUTPUT_DIR), index,
+                tensor_file_extension(format));
+    bool ok =
+        (!path.failed || error_no_memory(&call->error)) &&
+        tensor_file_write(path.data, format, kiln_program_output(call->program, NULL, index, NULL),
+                          tensor, &call->error);
     if (ok) {
         text_add(&call->text, "  ");
         text_escape(&call->text, path.data);
@@ -56,7 +57,7 @@ static bool save_output(Invocation *call, json_t *object, int index, const Tenso
 }
 
 static bool report_outputs(Invocation *call, const kiln_tensor *outputs, int count,
-                           const char *format)
+                           TensorFormat format)
 {
     const char *directory = call_option(call, OPTION_OUTPUT_DIR);
     bool ok = !directory || file_make_directory(directory, &call->error);
@@ -93,14 +94,15 @@ static void report_host_time(Invocation *call, double fastest, int64_t repeats)
 static bool run(Invocation *call)
 {
     int64_t repeats = 1;
-    const char *format = call_option(call, OPTION_OUTPUT_FORMAT);
-    format = format ? format : "npy";
-    if (strcmp(format, "npy") != 0 && strcmp(format, "pb") != 0)
-        return call_bad_usage(call, "--output-format is \"%s\", expected npy or pb", format);
+    const char *word = call_option(call, OPTION_OUTPUT_FORMAT);
+    TensorFormat format = word && strcmp(word, "pb") == 0 ? TENSOR_FORMAT_PB : TENSOR_FORMAT_NPY;
+    if (word && strcmp(word, tensor_file_extension(format)) != 0)
+        return call_bad_usage(call, "--output-format is \"%s\", expected npy or pb", word);
     Runner runner;
     if (!call_count(call, OPTION_REPEAT, 1, MAX_REPEATS, &repeats) ||
         !runner_start(call, &runner, call_option(call, OPTION_RANDOM_INPUTS),
-                      call_option(call, OPTION_CHECK)))
+                      call_option(call, OPTION_CHECK)) ||
+        !trace_prepare(call))
         return false;
     json_t *times = report_array(call->json, "run_seconds");
     double fastest = INFINITY;
@@ -113,7 +115,8 @@ static bool run(Invocation *call)
         fastest = fmin(fastest, seconds);
         report_append(times, json_real(seconds));
     }
-    if (!report_outputs(call, runner.outputs, runner.output_count, format))
+    if (!report_outputs(call, runner.outputs, runner.own_count, format) ||
+        !trace_save(call, &runner, format))
         return false;
     report_host_time(call, fastest, repeats);
     return true;
@@ -127,5 +130,6 @@ const Command command_run = {"run",
                              "Nothing is timed on the described chip here: that is `kiln profile`.",
                              WITH_COMPILING | WITH(INPUT) | WITH(RANDOM_INPUTS) | WITH(SEED) |
                                  WITH(OUTPUT_DIR) | WITH(OUTPUT_FORMAT) | WITH(THREADS) |
-                                 WITH(REPEAT) | WITH(CHECK),
+                                 WITH(REPEAT) | WITH(CHECK) | WITH(TRAP_NAN) | WITH(RAW) |
+                                 WITH(TRACE_VALUES),
                              run};

@@ -1,24 +1,42 @@
 #include "cli/runner.h"
 
-#include "cli/inputs.h"
-#include "runtime/host/host.h"
+#include <stdlib.h>
 
-bool runner_start(Invocation *call, Runner *runner, bool may_invent, bool check)
+#include "cli/inputs.h"
+#include "compiler/evaluator.h"
+
+static bool create_machine(Invocation *call, Runner *runner, unsigned flags)
 {
-    int64_t threads = 0;
-    if (!call_count(call, OPTION_THREADS, 1, HOST_MAX_THREADS, &threads))
-        return false;
-    *runner = (Runner){inputs_open_program(call, may_invent)};
-    if (!runner->inputs)
-        return false;
     runner->input_count = kiln_program_input_count(call->program, NULL);
     runner->output_count = kiln_program_output_count(call->program, NULL);
+    runner->own_count = runner->output_count - program_kept_count(api_program(call->program));
     runner->outputs = ARENA_NEW(&call->arena, kiln_tensor, runner->output_count);
     if (!runner->outputs)
         return error_no_memory(&call->error);
-    return api_succeeded(kiln_machine_create(call->program, (int)threads,
-                                             check ? KILN_MACHINE_CHECK : 0, &call->machine),
-                         &call->error);
+    return api_succeeded(
+        kiln_machine_create(call->program, (int)runner->threads, flags, &call->machine),
+        &call->error);
+}
+
+bool runner_start(Invocation *call, Runner *runner, bool may_invent, bool check)
+{
+    *runner = (Runner){0};
+    if (!call_count(call, OPTION_THREADS, 1, HOST_MAX_THREADS, &runner->threads))
+        return false;
+    runner->inputs = inputs_open_program(call, may_invent);
+    unsigned flags = (check ? KILN_MACHINE_CHECK : 0) |
+                     (call_option(call, OPTION_TRAP_NAN) ? KILN_MACHINE_TRAP_NAN : 0) |
+                     (call_option(call, OPTION_RAW) ? KILN_MACHINE_RAW : 0);
+    return runner->inputs && create_machine(call, runner, flags);
+}
+
+bool runner_switch(Invocation *call, Runner *runner, kiln_program *program)
+{
+    kiln_machine_destroy(call->machine);
+    kiln_program_destroy(call->program);
+    call->machine = NULL;
+    call->program = program;
+    return create_machine(call, runner, 0);
 }
 
 bool runner_run(Invocation *call, const Runner *runner)
@@ -27,4 +45,38 @@ bool runner_run(Invocation *call, const Runner *runner)
                                           runner->outputs, runner->output_count),
                          &call->error) ||
            error_prefix(&call->error, "%s", call->operand);
+}
+
+static bool interpret_on_host(Invocation *call, const Runner *runner, IrHooks observing,
+                              const Tensor *inputs, Tensor *outputs)
+{
+    Host *host = host_create((int)runner->threads, getenv("KILN_SIMD"), &call->error);
+    if (!host)
+        return false;
+    IrHooks hooks = evaluator_hooks(host);
+    hooks.observe = observing.observe;
+    hooks.observer = observing.observer;
+    bool ok = ir_interpret_with(call->module.graph, inputs, outputs, &hooks, &call->error);
+    host_destroy(host);
+    return ok;
+}
+
+/* Beside the errors of a lowered precision, the order of a sum does not matter. So the interpreter
+ * may then use the host's kernels, which are far quicker. */
+bool runner_interpret(Invocation *call, const Runner *runner, const CompileOptions *options,
+                      IrHooks observing, Tensor *outputs)
+{
+    Tensor *inputs = ARENA_NEW(&call->arena, Tensor, runner->input_count);
+    if (!inputs || !outputs)
+        return error_no_memory(&call->error);
+    for (int i = 0; i < runner->input_count; i++) {
+        if (!api_private_tensor(&runner->inputs[i], &inputs[i], &call->error))
+            return false;
+    }
+    progress_update(&call->progress, "interpret", 0);
+    if (call->module.tiles || call->module.graph->scales.count)
+        return ir_interpret_module(&call->module, inputs, outputs, &call->error);
+    if (precision_is_lowered(&options->precision))
+        return interpret_on_host(call, runner, observing, inputs, outputs);
+    return ir_interpret_with(call->module.graph, inputs, outputs, &observing, &call->error);
 }

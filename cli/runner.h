@@ -3,14 +3,24 @@
 #define KILN_CLI_RUNNER_H
 
 #include "cli/command.h"
+#include "ir/interpreter.h"
 
 typedef struct {
     kiln_tensor *inputs, *outputs;
     int input_count, output_count;
+    int own_count; /* of the outputs: the model's, which stand before any values that are kept */
+    int64_t threads;
 } Runner;
 
 /* Sets `call->program` and `call->machine`. `may_invent` is as for inputs_open_program. */
 bool runner_start(Invocation *call, Runner *runner, bool may_invent, bool check);
+/* Replaces both with `program`, which it takes over, and an unchecked machine for the same inputs.
+ */
+bool runner_switch(Invocation *call, Runner *runner, kiln_program *program);
 bool runner_run(Invocation *call, const Runner *runner);
+/* Runs the interpreter on `call->module` and the same inputs, to judge a program that was compiled
+ * with `options`. Of `observing`, only the observer is read. The caller frees the outputs' data. */
+bool runner_interpret(Invocation *call, const Runner *runner, const CompileOptions *options,
+                      IrHooks observing, Tensor *outputs);
 
 #endif

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/inputs.h"
+#include "cli/lowering.h"
 #include "cli/report.h"
 #include "passes/pins.h"
 
@@ -183,13 +184,6 @@ static bool set_arrangement(Invocation *call, const char *word)
     return !call->is_bad_usage;
 }
 
-static bool set_precision(Invocation *call, const char *word)
-{
-    call->is_bad_usage =
-        !api_succeeded(kiln_options_set_precision(call->options, word), &call->error);
-    return !call->is_bad_usage;
-}
-
 /* A name may hold an = too, so the tile starts after the first that leaves a valid one. */
 static bool pin_tile(Invocation *call, const char *word)
 {
@@ -226,8 +220,7 @@ static bool (*const appliers[OPTION_COUNT])(Invocation *call, const char *word) 
     [OPTION_SHAPE] = bind_shape,        [OPTION_CONST] = bind_constant,
     [OPTION_ARRANGE] = set_arrangement, [OPTION_DUMP_IR] = set_dump_directory,
     [OPTION_INPUTS] = cut_inputs,       [OPTION_OUTPUTS] = cut_outputs,
-    [OPTION_OP_LIBRARY] = add_library,  [OPTION_PRECISION] = set_precision,
-    [OPTION_TILE] = pin_tile,
+    [OPTION_OP_LIBRARY] = add_library,  [OPTION_TILE] = pin_tile,
 };
 
 static bool apply_options(Invocation *call)
@@ -238,7 +231,7 @@ static bool apply_options(Invocation *call)
                 return false;
         }
     }
-    return true;
+    return lowering_apply_options(call);
 }
 
 bool source_read_bindings(Invocation *call, OnnxBindings *bindings)
@@ -287,6 +280,10 @@ bool source_compile_options(Invocation *call, CompileOptions *options)
 {
     bool ok = api_compile_options(call->options, options, &call->error);
     options->explanation = call_option(call, OPTION_EXPLAIN) ? &call->explanation : NULL;
+    options->bindings.taps_values =
+        call_option(call, OPTION_KEEP_VALUES) || call_option(call, OPTION_TRACE_VALUES);
+    options->learnt = &call->calibration;
+    options->calibration.may_assume = call->only_times;
     call->omissions.arena = &call->arena;
     options->bindings.omissions = call_option(call, OPTION_SKIP) ? &call->omissions : NULL;
     return ok;

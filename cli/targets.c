@@ -14,8 +14,10 @@ static json_t *target_json(const Target *target)
                    : attribute.is_integer ? json_integer((json_int_t)attribute.number)
                                           : report_real(attribute.number));
     }
-    for (int i = 0; target_has_matrix_unit(target) && i < target->matrix.format_count; i++) {
+    for (int i = 0; i < target->matrix.format_count; i++) {
         const TargetFormat *format = &target->matrix.formats[i];
+        if (!target_has_format(target, format))
+            continue;
         report_set(
             peaks, format->input,
             report_real(target_peak_macs_per_cycle(target, format) * target->clock.frequency_hz));

@@ -1,4 +1,4 @@
-kiln_layer(compiler kiln_onnx kiln_passes kiln_runtime)
+kiln_layer(compiler kiln_onnx kiln_passes kiln_runtime PkgConfig::jansson)
 file(GLOB backends CONFIGURE_DEPENDS systolic/*.c simt/*.c wafer/*.c)
 target_sources(kiln_compiler PRIVATE ${backends})
 

@@ -1,26 +1,9 @@
 /* The public options and kiln_compile. */
-#include "compiler/api.h"
+#include "compiler/api_options.h"
 
 #include <stdlib.h>
 
 #include "passes/pins.h"
-
-struct kiln_options {
-    Arena arena;
-    Target target;
-    CompileOptions compile; /* but for its lists, which are below */
-    ARRAY(const char *) disabled;
-    ARRAY(TilePin) pins;
-    ARRAY(OnnxDimBinding) dims;
-    ARRAY(OnnxShapeBinding) shapes;
-    ARRAY(OnnxConstantBinding) constants;
-    OnnxNameList libraries, inputs, outputs;
-};
-
-static kiln_error *unless_out_of_memory(bool ok)
-{
-    return api_result(&(Error){ok ? ERROR_NONE : ERROR_MEMORY});
-}
 
 kiln_options *api_create_options(void)
 {
@@ -95,15 +78,6 @@ kiln_error *kiln_options_set_arrangement(kiln_options *options, const char *arra
         return api_null_argument(__func__);
     Error error = {0};
     compile_find_arrangement(arrangement, &options->compile.arrangement, &error);
-    return api_result(&error);
-}
-
-kiln_error *kiln_options_set_precision(kiln_options *options, const char *precision)
-{
-    if (!options || !precision)
-        return api_null_argument(__func__);
-    Error error = {0};
-    compile_find_precision(precision, &options->compile.precision, &error);
     return api_result(&error);
 }
 
@@ -232,9 +206,17 @@ OnnxBindings api_bindings(const kiln_options *options)
                           {options->outputs.items, options->outputs.count}};
 }
 
+CompileOptions api_lowering_options(const kiln_options *options)
+{
+    CompileOptions result = options->compile;
+    result.precision.overrides = options->overrides.items;
+    result.precision.override_count = options->overrides.count;
+    return result;
+}
+
 bool api_compile_options(const kiln_options *options, CompileOptions *result, Error *error)
 {
-    *result = options->compile;
+    *result = api_lowering_options(options);
     result->target = &options->target;
     result->disabled = options->disabled.items;
     result->disabled_count = options->disabled.count;

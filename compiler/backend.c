@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #include "ir/interpreter.h"
+#include "ir/taps.h"
+#include "targets/format.h"
 
 static const Backend *const backends[] = {[FAMILY_SYSTOLIC] = &systolic_backend,
                                           [FAMILY_SIMT] = &simt_backend,
@@ -72,13 +74,28 @@ static bool add_entry(Program *program, const IrModule *module)
         if (tensor->address != TILE_UNPLANNED && tensor->kind != TILE_RESIDENT)
             *size = max_i64(*size, tensor->address + tile_tensor_bytes(tensor));
         ProgramTensor port = {tensor->name, tensor->dtype, tensor->shape,
-                              .address = tensor->address};
+                              .address = tensor->address, .allows = tensor->allows};
+        if (tensor->kind == TILE_INPUT || tensor->kind == TILE_OUTPUT)
+            port.by = ir_port_scale(module->graph, tensor->name, tensor->kind == TILE_OUTPUT);
         if (tensor->kind == TILE_INPUT)
             ok = ARRAY_PUSH(arena, &entry.inputs, port);
         if (tensor->kind == TILE_OUTPUT)
             ok = ARRAY_PUSH(arena, &entry.outputs, port);
     }
+    for (int i = 0; i < module->graph->notes.count && ok; i++)
+        ok = ARRAY_PUSH(arena, &program->notes, module->graph->notes.items[i]);
     return ok && ARRAY_PUSH(arena, &program->entries, entry);
+}
+
+static bool add_values(Program *program, const IrGraph *graph)
+{
+    bool ok = true;
+    for (int t = 0; t < graph->taps.count && ok; t++) {
+        const IrTap *tap = &graph->taps.items[t];
+        ok = ARRAY_PUSH(&program->arena, &program->values,
+                        (ProgramValue){tap->name, tap->node, tap->why_lost ? tap->why_lost : ""});
+    }
+    return ok;
 }
 
 static bool add_kernels(Program *program, const TileProgram *tiles, const Backend *backend,
@@ -113,7 +130,8 @@ Program *backend_link(IrModule module, const Target *target,
 {
     Program *program = program_create(target, error);
     Recipes *recipes = ARENA_NEW(&module.graph->arena, Recipes, 1);
-    if (!program || !recipes || !add_entry(program, &module)) {
+    if (!program || !recipes || !add_entry(program, &module) ||
+        !add_values(program, module.graph)) {
         error_no_memory(error);
         program_destroy(program);
         ir_graph_destroy(module.graph);
@@ -128,6 +146,11 @@ Program *backend_link(IrModule module, const Target *target,
         return program;
     program_destroy(program);
     return NULL;
+}
+
+const IrTap *backend_taps(const Program *program)
+{
+    return ((const Recipes *)program->constants.context)->module.graph->taps.items;
 }
 
 bool backend_note(Program *program, Error *error, const char *format, ...)
@@ -155,11 +178,12 @@ bool backend_note_missing_formats(Program *program, const TileProgram *tiles, co
             const TileStatement *statement = &kernel->statements.items[s];
             if (statement->op != TILE_DOT)
                 continue;
-            DType dtype = tile_ref_dtype(tiles, kernel, &statement->refs[1]);
-            if (!target_matrix_format(&program->target, dtype) &&
+            Factors factors = tile_factors(tiles, kernel, statement);
+            int format = format_of_factors(&program->target, &factors);
+            if (!format_find(&program->target, format) &&
                 !backend_note(program, error,
                               "the matrix unit has no %s format, so those products run on %s",
-                              dtype_name(dtype), unit))
+                              format_name(format), unit))
                 return false;
         }
     }

@@ -44,6 +44,9 @@ extern const Backend systolic_backend, simt_backend, wafer_backend;
 Program *backend_link(IrModule module, const Target *target,
                       void (*progress)(void *, const char *, double), void *context, Error *error);
 
+/* Of a program that it built: a tap for each of `program->values`. */
+const IrTap *backend_taps(const Program *program);
+
 /* Adds a note, unless the program has it already. */
 bool backend_note(Program *program, Error *error, const char *format, ...) PRINTF_LIKE(3);
 

@@ -3,6 +3,7 @@
 #include "compiler/backend.h"
 #include "compiler/dump.h"
 #include "passes/family.h"
+#include "passes/precision.h"
 #include "runtime/timing.h"
 
 /* These are parts of the pass tile, and are switched off like passes. */
@@ -78,13 +79,46 @@ bool compile_find_arrangement(const char *name, ArrangeMode *mode, Error *error)
     return found >= 0;
 }
 
-bool compile_find_precision(const char *name, DType *precision, Error *error)
+bool compile_find_precision(const char *name, const Target *target, Precision *precision,
+                            Error *error)
 {
-    static const char *const names[] = {"f32", "bf16", "f16", "tf32"};
-    int found = find_choice(name, "precision", names, COUNT_OF(names), error);
+    if (precision_find(name, precision))
+        return true;
+    Text message = {0};
+    text_quote(&message, name);
+    text_add(&message, " is no precision; these are: ");
+    precision_list(&message, target);
+    error_set(error, ERROR_INPUT, "%s", text_string(&message));
+    text_free(&message);
+    return false;
+}
+
+bool compile_find_outliers(const char *name, Outliers *outliers, Error *error)
+{
+    static const char *const names[] = {
+        [OUTLIERS_SMOOTH] = "smooth", [OUTLIERS_PER_TOKEN] = "per-token", [OUTLIERS_NONE] = "none"};
+    int found = find_choice(name, "way with outliers", names, COUNT_OF(names), error);
     if (found >= 0)
-        *precision = found ? dtype_from_name(name, strlen(name)) : DTYPE_NONE;
+        *outliers = (Outliers)found;
     return found >= 0;
+}
+
+bool compile_find_sparsity(const char *name, bool *prunes, Error *error)
+{
+    static const char *const names[] = {"none", "2:4"};
+    int found = find_choice(name, "pattern to prune to", names, COUNT_OF(names), error);
+    if (found >= 0)
+        *prunes = found;
+    return found >= 0;
+}
+
+bool compile_keep_precision(CompileOptions *options)
+{
+    bool lowers = precision_is_lowered(&options->precision);
+    options->precision = (PrecisionRequest){0};
+    options->calibration = (CalibrationOptions){0};
+    options->learnt = NULL;
+    return lowers;
 }
 
 static bool time_module(IrModule module, const PassContext *context, ModuleTimes *times,
@@ -124,6 +158,9 @@ bool compile_pass_context(const CompileOptions *options, PassContext *context, E
         return error_set(
             error, ERROR_INPUT,
             "a wafer's tiles follow from how its kernels share the mesh, and cannot be pinned");
+    if (!precision_check_target(&options->precision, options->target, error) ||
+        !calibration_check(&options->calibration, &options->precision, error))
+        return false;
     *context = (PassContext){options->target,
                              is_enabled(options, TILE_SEARCH, TILE_PARTS_LEVEL),
                              runs_pass(options, "schedule"),
@@ -145,6 +182,34 @@ static void report(const CompileOptions *options, const char *stage)
         options->progress(options->progress_context, stage, 0);
 }
 
+bool compile_run_pass(const Pass *pass, IrModule *module, const CompileOptions *options,
+                      PassContext *context, Error *error)
+{
+    Reporter reporter = {options->progress, options->progress_context};
+    if (pass->traits & PASS_READS_RANGES && !module->tiles &&
+        !(precision_check_overrides(&options->precision, module->graph, error) &&
+          calibration_apply(options->learnt, &options->calibration, module->graph, context,
+                            reporter, error)))
+        return false;
+    report(options, pass->name);
+    return pass_run(pass, module, context, error);
+}
+
+/* Rounding needs no other pass. Ranges belong to the graph as the earlier ones leave it. */
+bool compile_imitate_precision(IrModule *module, const CompileOptions *options, Error *error)
+{
+    PassContext context;
+    bool ok = compile_pass_context(options, &context, error);
+    bool only_rounds = !options->precision.prunes && !options->precision.override_count &&
+                       !(options->calibration.max_error > 0) &&
+                       precision_info[options->precision.usual].kind == PRECISION_ROUNDED;
+    for (int i = 0; ok && !only_rounds && pass_at(i)->run != pass_precision; i++) {
+        ok = !is_enabled(options, pass_at(i)->name, pass_at(i)->level) ||
+             compile_run_pass(pass_at(i), module, options, &context, error);
+    }
+    return ok && precision_imitate(module->graph, &context, error);
+}
+
 static bool run_passes(IrModule *module, const CompileOptions *options, Error *error)
 {
     PassContext context;
@@ -163,8 +228,7 @@ static bool run_passes(IrModule *module, const CompileOptions *options, Error *e
         if (!is_enabled(options, pass->name, pass->level) ||
             (module->tiles && !(pass->traits & PASS_ON_TILES)))
             continue;
-        report(options, pass->name);
-        ok = pass_run(pass, module, &context, error) &&
+        ok = compile_run_pass(pass, module, options, &context, error) &&
              dump_stage(&dumper, module, pass->name, error);
     }
     return dump_finish(&dumper, error);
@@ -172,7 +236,12 @@ static bool run_passes(IrModule *module, const CompileOptions *options, Error *e
 
 Program *compile_module(IrModule module, const CompileOptions *options, Error *error)
 {
-    if (!run_passes(&module, options, error)) {
+    Calibration own = {0};
+    CompileOptions learning = *options;
+    learning.learnt = options->learnt ? options->learnt : &own;
+    bool ok = run_passes(&module, &learning, error);
+    calibration_free(&own);
+    if (!ok) {
         ir_graph_destroy(module.graph);
         return NULL;
     }

@@ -2,6 +2,7 @@
 #ifndef KILN_COMPILER_COMPILE_H
 #define KILN_COMPILER_COMPILE_H
 
+#include "compiler/calibration.h"
 #include "compiler/onnx/import.h"
 #include "passes/pass.h"
 #include "targets/program.h"
@@ -15,7 +16,9 @@ typedef struct {
     const char *const *disabled; /* optional passes, or "tile-search" */
     int disabled_count;
     ArrangeMode arrangement;
-    DType precision; /* as in PassContext */
+    PrecisionRequest precision;
+    CalibrationOptions calibration;
+    Calibration *learnt; /* keeps what calibration finds for further compilations, if not NULL */
     const TilePin *pins;
     int pin_count;
     bool uses_one_core;         /* the graph is cut and tiled as if the machine had no others */
@@ -28,10 +31,23 @@ typedef struct {
 } CompileOptions;
 
 bool compile_find_arrangement(const char *name, ArrangeMode *mode, Error *error);
-bool compile_find_precision(const char *name, DType *precision, Error *error);
+/* The error lists those that `target` can run; it may be NULL. */
+bool compile_find_precision(const char *name, const Target *target, Precision *precision,
+                            Error *error);
+bool compile_find_outliers(const char *name, Outliers *outliers, Error *error);
+bool compile_find_sparsity(const char *name, bool *prunes, Error *error);
+
+/* Turns off every option that lowers the model's precision, and says whether any was on. */
+bool compile_keep_precision(CompileOptions *options);
 
 /* What the options ask of the passes. Fails on an unknown level or name. */
 bool compile_pass_context(const CompileOptions *options, PassContext *context, Error *error);
+
+/* Runs one pass, after calibrating if it needs that. `options->learnt` is not NULL. */
+bool compile_run_pass(const Pass *pass, IrModule *module, const CompileOptions *options,
+                      PassContext *context, Error *error);
+/* Leaves a graph that the interpreter can run to see what its precision does to the results. */
+bool compile_imitate_precision(IrModule *module, const CompileOptions *options, Error *error);
 
 /* Reads IR text if the name ends in .kir, and otherwise imports an ONNX model. */
 bool compile_read(IrModule *module, const char *path, const OnnxBindings *bindings, Error *error);

@@ -29,6 +29,9 @@ bool compile_read(IrModule *module, const char *path, const OnnxBindings *bindin
             error, ERROR_INPUT,
             "%s: only an ONNX model can be cut, have nodes left out or use an operator library",
             path);
+    if (bindings->taps_values)
+        return error_set(error, ERROR_INPUT,
+                         "%s: IR text does not name the model's values; give the ONNX model", path);
     return ir_parse_file(module, path, error);
 }
 
@@ -120,7 +123,7 @@ static Program *compile_for_one_core(const char *path, CompileOptions options, i
     return wins ? compile_once(path, &options, error) : NULL;
 }
 
-Program *compile_file(const char *path, const CompileOptions *options, Error *error)
+static Program *compile_best(const char *path, const CompileOptions *options, Error *error)
 {
     PassContext context;
     if (!compile_pass_context(options, &context, error) ||
@@ -142,4 +145,14 @@ Program *compile_file(const char *path, const CompileOptions *options, Error *er
     error_clear(error);
     *error = failure;
     return alone;
+}
+
+Program *compile_file(const char *path, const CompileOptions *options, Error *error)
+{
+    Calibration own = {0};
+    CompileOptions learning = *options;
+    learning.learnt = options->learnt ? options->learnt : &own;
+    Program *program = compile_best(path, &learning, error);
+    calibration_free(&own);
+    return program;
 }

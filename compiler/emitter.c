@@ -56,6 +56,24 @@ int emitter_add(Emitter *e, int opcode, const IsaOperand *operands, int count)
     return emitter_append(e, opcode, (IsaInstruction){NULL, count, operands});
 }
 
+int emitter_add_statement(Emitter *e, const EmitterPattern *pattern, const TileStatement *statement,
+                          const IsaOperand *operands, int count)
+{
+    int op = tile_has_scalar_op(statement->op) ? (int)statement->scalar_op : 0;
+    return emitter_append(
+        e, pattern->opcode + op,
+        (IsaInstruction){NULL, count, operands, .extras = (uint8_t)statement->extras});
+}
+
+void emitter_watch(Emitter *e, int start, const TrapWatch *watch)
+{
+    Program *program = e->program;
+    ProgramWatch item = {start, program->code.count, watch};
+    if (watch && !error_failed(e->error) && item.end > start &&
+        !ARRAY_PUSH(&program->arena, &program->watches, item))
+        error_no_memory(e->error);
+}
+
 int emitter_add_values(Emitter *e, int opcode, const IsaValue *values, int count)
 {
     IsaOperand operands[ISA_MAX_OPERANDS];
@@ -210,9 +228,9 @@ int emitter_operands(Emitter *e, const TileStatement *statement, const char *pat
 {
     int count = 0;
     for (const char *at = pattern; *at; at++) {
-        for (int i = 0; *at == 'r' && i < tile_ref_count(statement); i++)
+        for (int i = *at == 'x' ? 3 : 0; *at >= 'a' && i < tile_ref_count(statement); i++)
             operands[count++] = emitter_ref(e, &statement->refs[i]);
-        if (*at != 'r')
+        if (*at < 'a')
             operands[count++] = *at >= 'A' ? emitter_list(e, statement, *at - 'A')
                                            : emitter_ref(e, &statement->refs[*at - '0']);
     }

@@ -71,7 +71,7 @@ IsaOperand emitter_ref(Emitter *e, const TileRef *ref);
 /* One of a statement's lists, or its value if it has one element by nature. */
 IsaOperand emitter_list(Emitter *e, const TileStatement *statement, int index);
 /* A statement's operands in the order of `pattern`, where a digit is one of its operands, `r` all
- * of them, and A to D are its lists. Returns how many there are. */
+ * of them, `x` a product's extras, and A to D are its lists. Returns how many there are. */
 int emitter_operands(Emitter *e, const TileStatement *statement, const char *pattern,
                      IsaOperand *operands);
 
@@ -84,12 +84,11 @@ typedef struct {
 /* Those of a vector unit, for an array of patterns by TileOp. */
 #define EMITTER_VECTOR_PATTERNS                                                   \
     [TILE_IOTA] = {ISA_VECTOR_IOTA, "rABC"}, [TILE_MAP] = {ISA_VECTOR_MAP, "rA"}, \
-    [TILE_REDUCE] = {ISA_VECTOR_REDUCE, "rAB"}, [TILE_DOT] = {ISA_VECTOR_DOT, "rAB"}
+    [TILE_REDUCE] = {ISA_VECTOR_REDUCE, "rAB"}, [TILE_DOT] = {ISA_VECTOR_DOT, "012ABx"}
 
-static inline int emitter_opcode(const EmitterPattern *pattern, const TileStatement *statement)
-{
-    return pattern->opcode + (tile_has_scalar_op(statement->op) ? (int)statement->scalar_op : 0);
-}
+/* Adds the instruction that a pattern makes of a statement, and returns its index. */
+int emitter_add_statement(Emitter *e, const EmitterPattern *pattern, const TileStatement *statement,
+                          const IsaOperand *operands, int count);
 
 /* These return the instruction's index. The first copies the operands; the last is for instructions
  * that take only values. */
@@ -98,6 +97,9 @@ int emitter_add(Emitter *e, int opcode, const IsaOperand *operands, int count);
 int emitter_add_values(Emitter *e, int opcode, const IsaValue *values, int count);
 #define EMIT(e, opcode, ...) \
     emitter_add_values(e, opcode, (IsaValue[]){__VA_ARGS__}, COUNT_OF(((IsaValue[]){__VA_ARGS__})))
+
+/* Puts the instructions from `start` on under a watch, unless that is NULL. */
+void emitter_watch(Emitter *e, int start, const TrapWatch *watch);
 
 /* Sets an operand of an earlier instruction to a number that was not known then. */
 void emitter_patch(Emitter *e, int instruction, int operand, int64_t number);

@@ -40,6 +40,22 @@ IrValue ir_fail(IrBuilder *b, const char *format, ...)
     return IR_NONE;
 }
 
+void ir_note(IrBuilder *b, const char *format, ...)
+{
+    Text text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_format_va(&text, format, arguments);
+    va_end(arguments);
+    IrGraph *graph = b->graph;
+    if (!ir_has_origin((IrOrigins){graph->notes.count, graph->notes.items}, text_string(&text))) {
+        const char *note = text.failed ? NULL : arena_string(&graph->arena, text.data);
+        if (!note || !ARRAY_PUSH(&graph->arena, &graph->notes, note))
+            no_memory(b);
+    }
+    text_free(&text);
+}
+
 static IrNode *copy_node(Arena *arena, const IrNode *node)
 {
     IrNode *copy = arena_copy(arena, node, 1, sizeof *node);

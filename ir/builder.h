@@ -23,6 +23,8 @@ void ir_set_origin(IrBuilder *b, const char *name);
 void ir_add_origins(IrBuilder *b, IrOrigins origins);
 /* Records an ERROR_INPUT, unless there is an error already, and returns IR_NONE. */
 IrValue ir_fail(IrBuilder *b, const char *format, ...) PRINTF_LIKE(2);
+/* Adds to the graph's notes, unless they say so already. */
+void ir_note(IrBuilder *b, const char *format, ...) PRINTF_LIKE(2);
 
 /* Adds a node like `node`, whose lists are copied. Its type is read only where the op leaves the
  * type open. Everything below is a convenience over this. */
@@ -69,6 +71,7 @@ IrValue ir_binary(IrBuilder *b, IrOp op, IrValue x, IrValue y);
 IrValue ir_binary_number(IrBuilder *b, IrOp op, IrValue x, double number);
 IrValue ir_select(IrBuilder *b, IrValue condition, IrValue x, IrValue y);
 IrValue ir_cast(IrBuilder *b, IrValue x, DType dtype);
+IrValue ir_saturate(IrBuilder *b, IrValue x, DType dtype);
 IrValue ir_bitcast(IrBuilder *b, IrValue x, DType dtype);
 /* Narrow floats become f32; other types stay. For a formula that should round only at its end. */
 IrValue ir_widen(IrBuilder *b, IrValue x);
@@ -84,6 +87,7 @@ IrValue ir_slice_axis(IrBuilder *b, IrValue x, int axis, int64_t start, int64_t 
 IrValue ir_broadcast(IrBuilder *b, IrValue x, Shape shape); /* raises the rank if need be */
 /* No amount is negative. */
 IrValue ir_pad(IrBuilder *b, IrValue x, const int64_t *before, const int64_t *after, Scalar fill);
+IrValue ir_pad_axis(IrBuilder *b, IrValue x, int axis, int64_t before, int64_t after, Scalar fill);
 /* Moves the elements `distance` places up an axis that has at least so many. */
 IrValue ir_shift(IrBuilder *b, IrValue x, int axis, int64_t distance, Scalar fill);
 IrValue ir_concat(IrBuilder *b, const IrValue *parts, int count, int axis);
@@ -100,9 +104,22 @@ typedef struct {
  * The places within the window are `window->rank` new last dimensions. */
 IrValue ir_window(IrBuilder *b, IrValue x, int first_axis, const IrWindow *window, Scalar fill);
 
-/* These two give the operands' dtype_accumulator, which the caller casts when it is done. */
+/* Products give the operands' dtype_accumulator, which the caller casts when it is done. */
 /* Both have rank 2 or more; batch dimensions broadcast as in NumPy. */
 IrValue ir_matmul(IrBuilder *b, IrValue x, IrValue y);
+/* An operand that is read as (values - zero) * scale. Either may be IR_NONE, and has the shape of
+ * the values but for one element for each `block` along K; its other sizes may also be 1. */
+typedef struct {
+    IrValue values, scale, zero;
+    int64_t block;
+} IrScaled;
+
+static inline IrScaled ir_unscaled(IrValue values)
+{
+    return (IrScaled){values, IR_NONE, IR_NONE, 1};
+}
+
+IrValue ir_scaled_matmul(IrBuilder *b, IrScaled x, IrScaled y);
 /* Channels are last: `x` is [N, space..., C] and `weights` is [taps..., C / groups, O]. The sizes
  * of `window` are not read. */
 IrValue ir_conv(IrBuilder *b, IrValue x, IrValue weights, const IrWindow *window, int64_t groups);

@@ -7,12 +7,16 @@ double compare_format_coarseness(DType dtype)
     return dtype == DTYPE_F16 || dtype == DTYPE_TF32 ? 0x1p-9 : dtype == DTYPE_BF16 ? 0x1p-6 : 0;
 }
 
-/* A cast to a float of a byte, or of a rounded number plus its zero point to an integer of one. */
+/* A conversion to a byte that rounds: to a float, of a float by `saturate`, or of a rounded number
+ * plus its zero point. */
 static bool quantizes(const IrGraph *graph, const IrNode *node)
 {
-    if (node->op != IR_CAST || dtype_size(node->type.dtype) != 1 || node->type.dtype == DTYPE_BOOL)
+    if ((node->op != IR_CAST && node->op != IR_SATURATE) || dtype_size(node->type.dtype) != 1 ||
+        node->type.dtype == DTYPE_BOOL)
         return false;
     const IrNode *x = ir_graph_node(graph, node->inputs[0]);
+    if (node->op == IR_SATURATE && dtype_is_float(x->type.dtype))
+        return true;
     if (x->op == IR_ADD)
         x = ir_graph_node(graph, x->inputs[0]);
     return dtype_is_float(node->type.dtype) || x->op == IR_ROUND;
@@ -54,7 +58,7 @@ Comparison compare_with_slack(const Tensor *got, const Tensor *expected, double 
     DType dtype = expected->dtype;
     int64_t count = shape_elements(&expected->shape);
     for (int64_t i = 0; i < count; i++) {
-        double value = fabs(scalar_to_double(scalar_load(dtype, expected->data, i)));
+        double value = fabs(scalar_load_double(dtype, expected->data, i));
         result.largest_value =
             isfinite(value) ? fmax(result.largest_value, value) : result.largest_value;
     }
@@ -69,7 +73,36 @@ Comparison compare_with_slack(const Tensor *got, const Tensor *expected, double 
             agrees |= dtype_is_float(dtype) && error <= absolute + relative * fabs(y);
         }
         result.mismatches += !agrees;
+        result.nonfinite_mismatches += !agrees && !(isfinite(x) && isfinite(y));
         result.first_mismatch = agrees ? result.first_mismatch : i;
     }
     return result;
+}
+
+Likeness compare_likeness(const Tensor *got, const Tensor *expected)
+{
+    const double mask = -1e30, fixed_mask = -4096; /* fixed point reaches only so far down */
+    double signal = 0, noise = 0, own = 0, shared = 0;
+    for (int64_t i = 0, count = shape_elements(&expected->shape); i < count; i++) {
+        double x = scalar_load_double(got->dtype, got->data, i);
+        double y = scalar_load_double(expected->dtype, expected->data, i);
+        if ((isnan(x) && isnan(y)) || (isinf(x) && x == y) || (x <= fixed_mask && y <= mask))
+            continue;
+        if (!isfinite(x) || !isfinite(y))
+            return (Likeness){INFINITY, NAN};
+        signal += y * y;
+        noise += (x - y) * (x - y);
+        own += x * x;
+        shared += x * y;
+    }
+    if (noise == 0)
+        return (Likeness){0, 1};
+    if (signal == 0)
+        return (Likeness){INFINITY, 0};
+    return (Likeness){noise / signal, own > 0 ? fmin(shared / sqrt(own) / sqrt(signal), 1) : 0};
+}
+
+double compare_sqnr_db(double noise)
+{
+    return 0 - 10 * log10(noise);
 }

@@ -6,6 +6,7 @@
 
 typedef struct {
     int64_t mismatches, first_mismatch;
+    int64_t nonfinite_mismatches;        /* those of them that are NaN or infinite on either side */
     double largest_error, largest_value; /* among the finite elements */
 } Comparison;
 
@@ -22,5 +23,15 @@ Comparison compare_tensors(const Tensor *got, const Tensor *expected, double coa
 /* The same, with `slack` added to what each float may differ by. */
 Comparison compare_with_slack(const Tensor *got, const Tensor *expected, double coarseness,
                               double slack);
+
+/* How like the expected one a tensor is, as a signal. Elements that agree in being NaN, infinite or
+ * the fill of a mask count for nothing. */
+typedef struct {
+    double noise;  /* its power over the signal's: 0 if they are equal, and perhaps infinite */
+    double cosine; /* NaN if an element is finite on one side only */
+} Likeness;
+
+Likeness compare_likeness(const Tensor *got, const Tensor *expected);
+double compare_sqnr_db(double noise);
 
 #endif

@@ -3,8 +3,10 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "ir/factors.h"
 #include "ir/interpreter.h"
 #include "ir/reference.h"
+#include "ir/types.h"
 
 typedef struct {
     const IrGraph *graph;
@@ -12,6 +14,7 @@ typedef struct {
     const void *const *data;
     Tensor result;
     Arena scratch;
+    const IrHooks *hooks;
     Error *error;
 } Evaluation;
 
@@ -46,11 +49,35 @@ static View repeating(Tensor tensor)
     return view;
 }
 
+static void map(const Evaluation *e, ScalarOp op, const Shape *shape, const View *result,
+                const View *operands)
+{
+    if (e->hooks)
+        e->hooks->map(e->hooks->kernels, op, shape, result, operands);
+    else
+        reference_map(op, shape, result, operands);
+}
+
+static void contract(const Evaluation *e, const Shape *shape, const View *result, const View *a,
+                     const View *b)
+{
+    if (e->hooks)
+        e->hooks->contract(e->hooks->kernels, shape, result, a, b);
+    else
+        reference_contract(shape, result, a, b, false);
+}
+
+/* In which a softmax or a norm is computed. */
+static DType working_type(const Evaluation *e)
+{
+    return e->hooks && e->result.dtype != DTYPE_F64 ? DTYPE_F32 : DTYPE_F64;
+}
+
 static void apply(Evaluation *e, ScalarOp op, Tensor result, Tensor x, Tensor y)
 {
     View out = tensor_view(&result);
     if (!error_failed(e->error))
-        reference_map(op, &result.shape, &out, (View[]){repeating(x), repeating(y)});
+        map(e, op, &result.shape, &out, (View[]){repeating(x), repeating(y)});
 }
 
 static Tensor converted(Evaluation *e, Tensor x, DType dtype)
@@ -67,7 +94,10 @@ static void fold(Evaluation *e, ScalarOp op, Tensor result, Tensor x)
     View out = tensor_view(&result), source = tensor_view(&x);
     reference_fill(&result.shape, &out, scalar_identity(op, x.dtype));
     out = repeating(result);
-    reference_reduce(op, &x.shape, &out, &source, true);
+    if (e->hooks)
+        e->hooks->reduce(e->hooks->kernels, op, &x.shape, &out, &source);
+    else
+        reference_reduce(op, &x.shape, &out, &source, true);
 }
 
 static Tensor folded(Evaluation *e, ScalarOp op, Tensor x, IrInts axes)
@@ -100,7 +130,7 @@ static void evaluate_elementwise(Evaluation *e)
     View out = tensor_view(&e->result), operands[SCALAR_MAX_OPERANDS];
     for (int i = 0; i < e->node->input_count; i++)
         operands[i] = repeating(input(e, i));
-    reference_map((ScalarOp)e->node->op, &e->result.shape, &out, operands);
+    map(e, (ScalarOp)e->node->op, &e->result.shape, &out, operands);
 }
 
 static void evaluate_view(Evaluation *e)
@@ -122,7 +152,7 @@ static void evaluate_view(Evaluation *e)
         view.strides[rank + i] =
             sizes[rank + i] > 1 ? x.strides[axis] * attribute(e, IR_WINDOW_DILATIONS)[i] : 0;
     }
-    reference_map(SCALAR_COPY, &e->result.shape, &out, &view);
+    map(e, SCALAR_COPY, &e->result.shape, &out, &view);
 }
 
 static void evaluate_concat(Evaluation *e)
@@ -137,7 +167,7 @@ static void evaluate_concat(Evaluation *e)
 /* Applies one scale or zero point to `x`, a block at a time. */
 static void apply_scale(Tensor x, Tensor scale, const int64_t *fields)
 {
-    ScalarOp op = fields[IR_SCALE_IS_ZERO_POINT] ? SCALAR_SUB : SCALAR_MUL;
+    ScalarOp op = fields[IR_SCALE_KIND] ? SCALAR_SUB : SCALAR_MUL;
     int64_t axis = fields[IR_SCALE_AXIS], block = fields[IR_SCALE_BLOCK];
     for (int64_t i = 0; i < scale.shape.dims[axis]; i++) {
         View views[] = {tensor_view(&x), repeating(scale)};
@@ -150,22 +180,64 @@ static void apply_scale(Tensor x, Tensor scale, const int64_t *fields)
     }
 }
 
+/* K becomes [runs, stored elements in one, elements that each stands for]. */
+static View along_runs(Tensor x, int axis, int64_t stored)
+{
+    View view = repeating(x);
+    int64_t step = tensor_view(&x).strides[axis];
+    view.strides[axis] = stored * step;
+    view.strides[x.shape.rank] = stored > 1 ? step : 0;
+    view.strides[x.shape.rank + 1] = 0;
+    return view;
+}
+
+/* With an element for each k. */
+static Tensor expanded_operand(Evaluation *e, int operand)
+{
+    Tensor x = input(e, operand), positions = {0};
+    for (int i = 2; i < e->node->input_count; i++) {
+        if (ir_input_side(e->node, i) == operand && ir_input_part(e->node, i) == FACTOR_POSITIONS)
+            positions = input(e, i);
+    }
+    if (!positions.dtype && !dtype_is_packed(x.dtype))
+        return x;
+    Shape nest = ir_operand_shape(e->graph->nodes.items, e->node, operand);
+    Tensor whole = temporary(e, dtype_element(x.dtype), nest);
+    if (nest.rank + 2 > MAX_RANK)
+        error_set(e->error, ERROR_UNSUPPORTED, "a packed or sparse operand has too high a rank");
+    if (error_failed(e->error) || !shape_elements(&nest))
+        return whole;
+    int rank = nest.rank, axis = rank - 1 - operand;
+    int64_t stored = positions.dtype ? SPARSE_GROUP : 1;
+    int64_t span = nest.dims[axis] / x.shape.dims[axis];
+    View out = along_runs(whole, axis, stored * span), values = along_runs(x, axis, stored);
+    out.strides[rank + 1] = out.strides[rank];
+    out.strides[rank] *= span;
+    nest.dims[axis] /= stored * span;
+    nest.dims[nest.rank++] = stored;
+    nest.dims[nest.rank++] = span;
+    View places = positions.dtype ? along_runs(positions, axis, 1) : (View){0};
+    reference_expand(&nest, 1u << axis | 3u << rank, &out, &values, &places);
+    return whole;
+}
+
 static Tensor matmul_operand(Evaluation *e, int operand)
 {
-    Tensor x = input(e, operand);
+    Tensor x = expanded_operand(e, operand);
     if (x.dtype != e->result.dtype || e->node->input_count > 2)
         x = converted(e, x, e->result.dtype);
-    for (int is_zero_point = 1; is_zero_point >= 0; is_zero_point--) {
+    for (FactorPart part = FACTOR_ZERO; part >= FACTOR_SCALE; part--) {
         for (int i = 2; i < e->node->input_count; i++) {
-            const int64_t *fields = ir_scale_fields(e->node, i);
-            if (fields[IR_SCALE_OPERAND] != operand ||
-                fields[IR_SCALE_IS_ZERO_POINT] != is_zero_point)
+            if (ir_input_side(e->node, i) != operand || ir_input_part(e->node, i) != part)
                 continue;
             Tensor scale = converted(e, input(e, i), DTYPE_F32);
             if (!error_failed(e->error))
-                apply_scale(x, scale, fields);
+                apply_scale(x, scale, ir_scale_fields(e->node, i));
         }
     }
+    DType read = ir_read_type(e->graph, e->node);
+    if (read && read != x.dtype && (read != input(e, operand).dtype || e->node->input_count > 2))
+        x = converted(e, converted(e, x, read), x.dtype);
     return x;
 }
 
@@ -182,7 +254,7 @@ static void multiply(Evaluation *e, Tensor x, Tensor y)
             view_at(&out, strided_offset(out.strides, batch, index)), out.dtype, {n, 0, 1}};
         View a_matrix = {view_at(&a, strided_offset(a.strides, batch, index)), a.dtype, {k, 1, 0}};
         View b_matrix = {view_at(&b, strided_offset(b.strides, batch, index)), b.dtype, {0, n, 1}};
-        reference_contract(&SHAPE(m, k, n), &c_matrix, &a_matrix, &b_matrix, false);
+        contract(e, &SHAPE(m, k, n), &c_matrix, &a_matrix, &b_matrix);
     } while (shape_next(&e->result.shape, batch, index));
 }
 
@@ -234,7 +306,7 @@ static void evaluate_conv(Evaluation *e)
     memcpy(out.strides + group, (int64_t[]){outputs, 0, 1}, size);
     memcpy(a.strides + group, (int64_t[]){inputs, 1, 0}, size);
     memcpy(b.strides + group, (int64_t[]){outputs, groups * outputs, 1}, size);
-    reference_contract(&nest, &out, &a, &b, false);
+    contract(e, &nest, &out, &a, &b);
 }
 
 static void evaluate_gather(Evaluation *e)
@@ -315,7 +387,7 @@ static void evaluate_sort(Evaluation *e)
 
 static Tensor softmax(Evaluation *e, IrInts axes)
 {
-    Tensor x = converted(e, input(e, 0), DTYPE_F64);
+    Tensor x = converted(e, input(e, 0), working_type(e));
     apply(e, SCALAR_SUB, x, x, folded(e, SCALAR_MAX, x, axes));
     apply(e, SCALAR_EXP, x, x, x);
     apply(e, SCALAR_DIV, x, x, folded(e, SCALAR_ADD, x, axes));
@@ -337,21 +409,21 @@ static void evaluate_attention(Evaluation *e)
 static Tensor mean(Evaluation *e, Tensor x, IrInts axes)
 {
     Tensor sum = folded(e, SCALAR_ADD, x, axes);
-    double count = (double)shape_elements(&x.shape) / (double)shape_elements(&sum.shape);
-    apply(e, SCALAR_DIV, sum, sum, (Tensor){DTYPE_F64, {0}, &count});
+    Scalar count = scalar_from_int(x.dtype, shape_elements(&x.shape) / shape_elements(&sum.shape));
+    apply(e, SCALAR_DIV, sum, sum, (Tensor){x.dtype, {0}, &count.bits});
     return sum;
 }
 
 static void evaluate_norm(Evaluation *e)
 {
     IrInts axes = e->node->attributes[IR_NORM_AXES];
-    Tensor x = converted(e, input(e, 0), DTYPE_F64);
+    Tensor x = converted(e, input(e, 0), working_type(e));
     if (attribute(e, IR_NORM_CENTRED)[0])
         apply(e, SCALAR_SUB, x, x, mean(e, x, axes));
-    Tensor squares = temporary(e, DTYPE_F64, x.shape);
+    Tensor squares = temporary(e, x.dtype, x.shape);
     apply(e, SCALAR_MUL, squares, x, x);
     Tensor spread = mean(e, squares, axes);
-    apply(e, SCALAR_ADD, spread, spread, converted(e, input(e, 1), DTYPE_F64));
+    apply(e, SCALAR_ADD, spread, spread, converted(e, input(e, 1), x.dtype));
     apply(e, SCALAR_SQRT, spread, spread, spread);
     apply(e, SCALAR_DIV, x, x, spread);
     apply(e, SCALAR_CAST, e->result, x, x);
@@ -385,9 +457,10 @@ static void evaluate(Evaluation *e)
 }
 
 bool ir_evaluate_node(const IrGraph *graph, const IrNode *node, const void *const *inputs,
-                      void *result, Error *error)
+                      void *result, const IrHooks *hooks, Error *error)
 {
-    Evaluation e = {graph, node, inputs, {node->type.dtype, node->type.shape, result}, {0}, error};
+    Evaluation e = {graph, node,  inputs, {node->type.dtype, node->type.shape, result},
+                    {0},   hooks, error};
     if (node->is_absent)
         error_set(error, ERROR_INPUT,
                   "the values of a constant are absent, so it can only be profiled");

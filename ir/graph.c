@@ -103,3 +103,13 @@ bool ir_blame_node(const IrNode *node, Error *error)
     text_free(&name);
     return false;
 }
+
+RealScale ir_port_scale(const IrGraph *graph, const char *name, bool is_output)
+{
+    for (int i = 0; i < graph->scales.count; i++) {
+        const IrPortScale *port = &graph->scales.items[i];
+        if (port->is_output == is_output && strcmp(port->name, name) == 0)
+            return port->by;
+    }
+    return (RealScale){DTYPE_NONE};
+}

@@ -11,9 +11,11 @@
 #include "support/arena.h"
 #include "support/error.h"
 #include "support/file.h"
+#include "support/real_scale.h"
 #include "support/scalar.h"
 #include "support/shape.h"
 #include "support/share.h"
+#include "support/watch.h"
 
 /* The index of a node. */
 typedef int32_t IrValue;
@@ -43,7 +45,7 @@ enum { IR_MAX_DEPTH = 32, IR_NO_LIMIT = -1 };
     X(PAD,       "pad",       2, IR_VIEW, pad, ("before", "after"), "Surrounds the first input with the second, a scalar constant.") \
     X(WINDOW,    "window",    1, IR_VIEW, window, ("axes", "sizes", "strides", "dilations"), "Each of the axes becomes the position of a sliding window, and a new last dimension the place within it.") \
     X(CONCAT,    "concat",    IR_VARIADIC, 0, concat, ("axis"), "The inputs joined along an axis.") \
-    X(MATMUL,    "matmul",    IR_VARIADIC, 0, matmul, ("scales", "useful"), "[..., M, K] times [..., K, N], summed in the accumulator type; batch sizes of 1 repeat. Further inputs are scales and zero points. With useful=[a,b], only a in b multiply-adds are not on padding.") \
+    X(MATMUL,    "matmul",    IR_VARIADIC, 0, matmul, ("scales", "useful"), "[..., M, K] times [..., K, N], summed in the accumulator type; batch sizes of 1 repeat. Further inputs are the scales, zero points and positions of [narrow operands](narrow-products.md). With useful=[a,b], only a in b multiply-adds are not on padding.") \
     X(CONV,      "conv",      2, IR_COMPOSITE, conv, ("strides", "dilations", "before", "after", "groups"), "[N, space..., C] convolved with [taps..., C / groups, O], padded with zeros and summed in the accumulator type.") \
     X(REDUCE,    "reduce",    1, 0, reduce, ("op", "axes"), "Folds the axes with add, mul, max or min, leaving them with size 1.") \
     X(GATHER,    "gather",    2, 0, gather, ("axis"), "The first input with its coordinate along the axis taken from the second, in which a negative index counts from the end. Other sizes of 1 repeat.") \
@@ -83,10 +85,13 @@ enum { IR_SORT_AXIS, IR_SORT_DESCENDING };
 /* The inputs of a loop's end. Pairs of a carried value and its next follow the condition. */
 enum { IR_END_LOOP, IR_END_CONDITION, IR_END_PAIRS };
 
-/* Input 2 + i of a matmul is described by four integers of `scales`, from 4 * i on. It has the
- * operand's rank, and one element for each `block` elements along `axis`; its other sizes are the
- * operand's or 1. The operand is read as (element - zero point) * scale, in f32. */
-enum { IR_SCALE_OPERAND, IR_SCALE_IS_ZERO_POINT, IR_SCALE_AXIS, IR_SCALE_BLOCK, IR_SCALE_FIELDS };
+/* Input 2 + i of a matmul is described by four integers of `scales`, from 4 * i on. Its kind is 0
+ * for scales, 1 for zero points and 2 for positions. It has the operand's rank, and one element for
+ * each `block` elements along `axis`; its other sizes are the operand's or 1.
+ *
+ * An operand is read as support/factors.h says, and stores only what that reads along K: a byte for
+ * several elements if its type is packed, and with positions two values of each four. */
+enum { IR_SCALE_OPERAND, IR_SCALE_KIND, IR_SCALE_AXIS, IR_SCALE_BLOCK, IR_SCALE_FIELDS };
 
 typedef struct {
     const char *name;
@@ -133,12 +138,23 @@ typedef struct {
     /* Set by fusion: the later value inside whose kernel this one is computed. 0 if there is none.
      */
     IrValue fused_into;
+    int range;              /* set by calibration: 1 + the index of the value's range, or 0 */
+    const TrapWatch *watch; /* set as the graph is tiled; NULL if it has none */
 } IrNode;
 
 typedef struct {
     const char *name;
     IrValue value;
 } IrOutput;
+
+/* Of an input or an output whose integers stand for real numbers. */
+typedef struct {
+    const char *name;
+    bool is_output;
+    RealScale by;
+} IrPortScale;
+
+typedef struct IrTap IrTap; /* see taps.h */
 
 /* The nodes that opened the regions around some point of a graph, outermost first. */
 typedef struct {
@@ -152,15 +168,22 @@ typedef struct {
     ARRAY(IrNode *) nodes;
     IrScope scope;           /* after the last of them */
     ARRAY(IrOutput) outputs; /* the inputs are the input nodes, in order */
+    ARRAY(IrPortScale) scales;
     ARRAY(const char *) lengths;
+    ARRAY(const char *) notes;      /* what the passes want the user to know */
     ARRAY(MappedFile) files;        /* that constants borrow from */
     ARRAY(const char *) file_names; /* for a graph read from text, as that names them */
+    ARRAY(IrTap) taps;
+    const char *pass; /* that is at work on it, for taps to say where they were lost */
 } IrGraph;
 
 IrGraph *ir_graph_create(Error *error);
 void ir_graph_destroy(IrGraph *graph);
 /* Maps a file for as long as the graph lives. */
 bool ir_graph_map_file(IrGraph *graph, const char *path, MappedFile *file, Error *error);
+
+/* Zeroed if it has none. */
+RealScale ir_port_scale(const IrGraph *graph, const char *name, bool is_output);
 
 /* Checks the order of the nodes, and each against its op's type rule. */
 bool ir_verify(const IrGraph *graph, Error *error);
@@ -173,6 +196,19 @@ static inline const IrNode *ir_graph_node(const IrGraph *graph, IrValue value)
 static inline bool ir_has_trait(const IrNode *node, unsigned traits)
 {
     return (ir_op_info[node->op].traits & traits) != 0;
+}
+
+static inline bool ir_reduces_by(const IrNode *node, IrOp op)
+{
+    return node->op == IR_REDUCE && node->attributes[IR_REDUCE_OP].items[0] == op;
+}
+
+/* The value that this is a view of, through any number of them; or else itself. */
+static inline IrValue ir_behind_views(const IrGraph *graph, IrValue value)
+{
+    while (ir_has_trait(ir_graph_node(graph, value), IR_VIEW))
+        value = ir_graph_node(graph, value)->inputs[0];
+    return value;
 }
 
 /* Whether it is constant if all its inputs are. A copy is not, so that it can end a recipe. */

@@ -22,6 +22,7 @@ typedef struct {
     Table positions; /* of each value in `slots`, until they are sorted */
     ARRAY(Slot) slots;
     ARRAY(const void *) operands; /* of the node in hand */
+    const IrHooks *hooks;
     Error *error;
 } Run;
 
@@ -117,7 +118,7 @@ static bool evaluate_slot(Run *run, Slot *slot, void *result)
     if (!result && !own(run, slot))
         return false;
     if (!ir_evaluate_node(run->graph, node, run->operands.items, result ? result : slot->owned,
-                          run->error))
+                          run->hooks && run->hooks->kernels ? run->hooks : NULL, run->error))
         return ir_blame_node(node, run->error);
     release_operands(run, slot);
     return true;
@@ -206,6 +207,13 @@ static Slot *follow_control(Run *run, Slot *slot)
     return slot;
 }
 
+static void show(const Run *run, const Slot *slot)
+{
+    if (run->hooks && run->hooks->observe && slot->data && !node_of(run, slot)->is_constant &&
+        !error_failed(run->error))
+        run->hooks->observe(run->hooks->observer, slot->value, slot->data);
+}
+
 static bool evaluate_all(Run *run)
 {
     for (int s = 0; s < run->slots.count && !error_failed(run->error); s++) {
@@ -214,6 +222,7 @@ static bool evaluate_all(Run *run)
             s = (int)(follow_control(run, slot) - run->slots.items);
         else
             evaluate_slot(run, slot, NULL);
+        show(run, slot);
     }
     return !error_failed(run->error);
 }
@@ -230,7 +239,7 @@ bool ir_evaluate_constant(const IrGraph *graph, IrValue value, void *result, Err
 {
     const IrNode *node = ir_graph_node(graph, value);
     if (node->input_count == 0)
-        return ir_evaluate_node(graph, node, NULL, result, error);
+        return ir_evaluate_node(graph, node, NULL, result, NULL, error);
     Run run = {graph, .error = error};
     bool ok = add_use(&run, value) && add_ancestors(&run);
     for (int s = 0; s < run.slots.count && ok; s++)
@@ -269,7 +278,13 @@ bool ir_copy_output(Tensor *outputs, int index, Tensor value, Error *error)
 
 bool ir_interpret(const IrGraph *graph, const Tensor *inputs, Tensor *outputs, Error *error)
 {
-    Run run = {graph, .error = error};
+    return ir_interpret_with(graph, inputs, outputs, NULL, error);
+}
+
+bool ir_interpret_with(const IrGraph *graph, const Tensor *inputs, Tensor *outputs,
+                       const IrHooks *hooks, Error *error)
+{
+    Run run = {graph, .hooks = hooks, error};
     bool ok = true;
     for (int i = 0; i < graph->outputs.count && ok; i++)
         ok = add_use(&run, graph->outputs.items[i].value);

@@ -89,6 +89,12 @@ IrValue ir_cast(IrBuilder *b, IrValue x, DType dtype)
     return ir_dtype(b, x) == dtype ? x : emit_on(b, x, (IrNode){IR_CAST, {dtype}});
 }
 
+IrValue ir_saturate(IrBuilder *b, IrValue x, DType dtype)
+{
+    bool is_unchanged = ir_dtype(b, x) == dtype && dtype_is_integer(dtype);
+    return is_unchanged ? x : emit_on(b, x, (IrNode){IR_SATURATE, {dtype}});
+}
+
 IrValue ir_bitcast(IrBuilder *b, IrValue x, DType dtype)
 {
     return ir_dtype(b, x) == dtype ? x : emit_on(b, x, (IrNode){IR_BITCAST, {dtype}});
@@ -186,6 +192,14 @@ IrValue ir_pad(IrBuilder *b, IrValue x, const int64_t *before, const int64_t *af
     return x;
 }
 
+IrValue ir_pad_axis(IrBuilder *b, IrValue x, int axis, int64_t before, int64_t after, Scalar fill)
+{
+    int64_t befores[MAX_RANK] = {0}, afters[MAX_RANK] = {0};
+    befores[axis] = before;
+    afters[axis] = after;
+    return ir_pad(b, x, befores, afters, fill);
+}
+
 IrValue ir_shift(IrBuilder *b, IrValue x, int axis, int64_t distance, Scalar fill)
 {
     int64_t before[MAX_RANK] = {0};
@@ -220,14 +234,30 @@ IrValue ir_window(IrBuilder *b, IrValue x, int first_axis, const IrWindow *windo
     return emit_on(b, ir_pad(b, x, before, after, fill), node);
 }
 
+IrValue ir_scaled_matmul(IrBuilder *b, IrScaled x, IrScaled y)
+{
+    IrValue inputs[6] = {x.values, y.values};
+    int64_t fields[4][IR_SCALE_FIELDS];
+    int count = 2, rank = (int)max_i64(ir_rank(b, x.values), ir_rank(b, y.values));
+    for (int i = 0; i < 4; i++) {
+        int operand = i / 2, is_zero_point = i % 2;
+        const IrScaled *side = operand ? &y : &x;
+        inputs[count] = is_zero_point ? side->zero : side->scale;
+        int64_t described[] = {operand, is_zero_point, rank - 1 - operand, side->block};
+        memcpy(fields[count - 2], described, sizeof described);
+        count += inputs[count] != IR_NONE;
+    }
+    bool are_matrices = ir_rank(b, x.values) >= 2 && ir_rank(b, y.values) >= 2;
+    for (int i = 0; i < count && are_matrices; i++)
+        inputs[i] = ir_raise_rank(b, inputs[i], rank);
+    IrInts scales = {IR_SCALE_FIELDS * (count - 2), (const int64_t *)fields};
+    return ir_emit(b, &(IrNode){IR_MATMUL, .input_count = count, .inputs = inputs,
+                                .attributes[IR_MATMUL_SCALES] = scales});
+}
+
 IrValue ir_matmul(IrBuilder *b, IrValue x, IrValue y)
 {
-    if (ir_rank(b, x) >= 2 && ir_rank(b, y) >= 2) {
-        int rank = (int)max_i64(ir_rank(b, x), ir_rank(b, y));
-        x = ir_raise_rank(b, x, rank);
-        y = ir_raise_rank(b, y, rank);
-    }
-    return emit_on_pair(b, x, y, (IrNode){IR_MATMUL});
+    return ir_scaled_matmul(b, ir_unscaled(x), ir_unscaled(y));
 }
 
 IrValue ir_conv(IrBuilder *b, IrValue x, IrValue weights, const IrWindow *window, int64_t groups)

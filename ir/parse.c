@@ -276,6 +276,15 @@ static void parse_graph(Parser *p)
         lexer_expect(lexer, "=");
         ir_output(&(IrBuilder){p->graph, lexer->error}, name, ir_parse_value(lexer, &p->values));
     }
+    while (lexer_accept(lexer, "scaled")) {
+        IrPortScale port = {.is_output = lexer_accept(lexer, "output")};
+        if (!port.is_output)
+            lexer_expect(lexer, "input");
+        port.name = lexer_string(lexer, p->arena);
+        port.by = real_scale_parse(lexer);
+        if (!ARRAY_PUSH(p->arena, &p->graph->scales, port))
+            lexer_no_memory(lexer);
+    }
     lexer_expect(lexer, "}");
     for (int i = 0; i < p->fusions.count && !error_failed(lexer->error); i++) {
         const Fusion *fusion = &p->fusions.items[i];

@@ -160,6 +160,12 @@ bool ir_print(Text *text, const IrModule *module, IrSideFile *side, Error *error
         text_quote(text, graph->outputs.items[i].name);
         text_format(text, " = %%%d\n", graph->outputs.items[i].value);
     }
+    for (int i = 0; i < graph->scales.count; i++) {
+        text_add(text, graph->scales.items[i].is_output ? "  scaled output " : "  scaled input ");
+        text_quote(text, graph->scales.items[i].name);
+        real_scale_print(text, graph->scales.items[i].by);
+        text_add(text, "\n");
+    }
     text_add(text, "}\n");
     if (module->tiles)
         tile_print(text, module->tiles);

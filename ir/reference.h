@@ -18,6 +18,14 @@ void reference_reduce(ScalarOp op, const Shape *shape, const View *result, const
 void reference_contract(const Shape *shape, const View *result, const View *a, const View *b,
                         bool accumulate);
 
+/* Writes the element of a factor for each point, before any conversion: the first two steps of
+ * support/factors.h. `depth` has a bit for each summed dimension. `positions` may have no type. */
+void reference_expand(const Shape *shape, uint32_t depth, const View *result, const View *values,
+                      const View *positions);
+/* As reference_contract, for the inputs of factors that have `extras`. */
+bool reference_contract_factors(const Shape *shape, const View *result, const View *inputs,
+                                unsigned extras, bool accumulate, Error *error);
+
 /* Reads each element of `source` from index * `step` elements further on. */
 bool reference_gather(const Shape *shape, const View *result, const View *source,
                       const View *indices, int64_t step, int64_t limit, Error *error);

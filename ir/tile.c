@@ -40,6 +40,8 @@ int tile_ref_count(const TileStatement *statement)
 {
     if (statement->op == TILE_MAP)
         return 1 + scalar_op_info[statement->scalar_op].operand_count;
+    if (tile_is_product(statement->op))
+        return 1 + factors_input_count(statement->extras);
     return (int)strlen(tile_op_info[statement->op].operands);
 }
 
@@ -49,6 +51,15 @@ DType tile_ref_dtype(const TileProgram *program, const TileKernel *kernel, const
         return ref->immediate.dtype;
     return ref->kind == REF_TENSOR ? program->tensors.items[ref->index].dtype
                                    : kernel->buffers.items[ref->index].dtype;
+}
+
+Factors tile_factors(const TileProgram *program, const TileKernel *kernel,
+                     const TileStatement *product)
+{
+    DType types[FACTORS_MAX_INPUTS];
+    for (int i = 0; i < factors_input_count(product->extras); i++)
+        types[i] = tile_ref_dtype(program, kernel, &product->refs[1 + i]);
+    return factors_of(product->extras, types);
 }
 
 const TileRef *tile_tensor_ref(const TileStatement *statement)
@@ -285,7 +296,7 @@ static const TileRef *keep_refs(TileBuilder *b, const TileStatement *statement)
 {
     TileRef refs[TILE_MAX_REFS];
     int count = tile_ref_count(statement);
-    memset(refs, 0, sizeof refs);
+    memset(refs, 0, (size_t)count * sizeof *refs);
     for (int i = 0; i < count; i++) {
         const TileRef *ref = &statement->refs[i];
         refs[i].kind = ref->kind;

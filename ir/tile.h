@@ -9,6 +9,7 @@
 
 #include "ir/graph.h"
 #include "ir/spread.h"
+#include "support/factors.h"
 
 /* Loops are numbered by depth. Each has two variables: the first index of its current tile, and
  * the number of indices in that tile, which is less than the step in a ragged last one. */
@@ -75,6 +76,7 @@ typedef struct {
     int64_t address; /* among the constants, in the scratchpad, or among the other tensors */
     /* Unless it is 0, each core has the next so many elements of a resident one at that address. */
     int64_t portion;
+    unsigned allows; /* of an input, as in a TrapWatch */
 } TileTensor;
 
 /* On-chip storage. `fresh` moves on to the next of its copies, whose contents are unspecified. */
@@ -98,7 +100,7 @@ typedef struct {
     IrInts strides;
 } TileRef;
 
-enum { TILE_MAX_REFS = 1 + SCALAR_MAX_OPERANDS, TILE_MAX_LISTS = 4 };
+enum { TILE_MAX_REFS = 1 + FACTORS_MAX_INPUTS, TILE_MAX_LISTS = 4 };
 
 /* Operands are written t (tensor), b (buffer), i (immediate) or v (buffer or immediate), result
  * first; a map has as many as its op takes. A list whose name starts with * has an element for each
@@ -115,7 +117,7 @@ enum { TILE_MAX_REFS = 1 + SCALAR_MAX_OPERANDS, TILE_MAX_LISTS = 4 };
     X(IOTA,        "iota",     "b",    UNIT_VECTOR, ("*shape", "start", "*steps"), "Writes start plus each index times its step.") \
     X(MAP,         "map",      "bvvv", UNIT_VECTOR, ("*shape"), "Applies an elementwise op.") \
     X(REDUCE,      "reduce",   "bb",   UNIT_VECTOR, ("*shape", "accumulate"), "Folds along the dimensions in which the result's stride is 0, from the identity if accumulate is 0.") \
-    X(MULTIPLY,    "multiply", "bbb",  UNIT_MATRIX, ("*shape", "accumulate"), "Sums products in the same way, on the matrix unit.") \
+    X(MULTIPLY,    "multiply", "bbb",  UNIT_MATRIX, ("*shape", "accumulate"), "Sums products in the same way, on the matrix unit. The [extras](narrow-products.md) of its factors may follow by name, as in b.scale=$3.") \
     X(DOT,         "dot",      "bbb",  UNIT_VECTOR, ("*shape", "accumulate"), "The same on the vector unit.") \
     X(PICK,        "pick",     "bbb",  UNIT_VECTOR, ("*shape", "accumulate", "first", "limit"), "Takes from a table, whose rows from first on are the last dimension, those that the indices name. The rest stay, or if accumulate is 0 are the type's lowest value.") \
     X(COMBINE,     "combine",  "b",    UNIT_VECTOR, ("*shape", "loop"), "Folds a tile over the turns of a loop over cores, and gives each the result.") \
@@ -145,6 +147,8 @@ typedef struct {
     TileLoopKind loop_kind; /* of a loop */
     const TileRef *refs;
     TileList lists[TILE_MAX_LISTS];
+    const TrapWatch *watch; /* of its result, or NULL */
+    unsigned extras;        /* of a product: further buffers, as support/factors.h has them */
 } TileStatement;
 
 typedef ARRAY(TileStatement) TileStatements;
@@ -202,6 +206,11 @@ static inline bool tile_has_scalar_op(TileOp op)
     return op == TILE_MAP || op == TILE_REDUCE || op == TILE_COMBINE;
 }
 
+static inline bool tile_is_product(TileOp op)
+{
+    return op == TILE_MULTIPLY || op == TILE_DOT;
+}
+
 static inline bool tile_mark_opens(TileMark mark)
 {
     return mark.kind == MARK_IF || mark.kind == MARK_REPEAT;
@@ -225,6 +234,9 @@ int tile_extend_life(const TileNesting *nesting, int from, int to);
 
 int tile_ref_count(const TileStatement *statement);
 DType tile_ref_dtype(const TileProgram *program, const TileKernel *kernel, const TileRef *ref);
+/* Of a product. It leaves their block unknown. */
+Factors tile_factors(const TileProgram *program, const TileKernel *kernel,
+                     const TileStatement *product);
 /* The tensor that a transfer reads or writes, or NULL for any other statement. */
 const TileRef *tile_tensor_ref(const TileStatement *statement);
 bool tile_mentions_tensors(const TileStatement *statement);
@@ -304,5 +316,8 @@ bool tile_verify_statement(const TileProgram *program, const TileKernel *kernel,
 
 /* As ir_interpret. Planned addresses are honoured, so tensors that share memory really do. */
 bool tile_interpret(const IrModule *module, const Tensor *inputs, Tensor *outputs, Error *error);
+/* That or ir_interpret, with real numbers for the inputs and outputs that have scales. */
+bool ir_interpret_module(const IrModule *module, const Tensor *inputs, Tensor *outputs,
+                         Error *error);
 
 #endif

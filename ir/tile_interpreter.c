@@ -143,7 +143,9 @@ static bool compute(Run *run, const TileStatement *statement)
         reference_reduce(statement->scalar_op, shape, v, v + 1, second.dims[0]);
         break;
     case TILE_MULTIPLY:
-    case TILE_DOT: reference_contract(shape, v, v + 1, v + 2, second.dims[0]); break;
+    case TILE_DOT:
+        return reference_contract_factors(shape, v, v + 1, statement->extras, second.dims[0],
+                                          run->error);
     default: reference_map(SCALAR_COPY, shape, v, v + 1);
     }
     return true;

@@ -137,11 +137,19 @@ static void parse_statement(Parser *p)
             lexer_expect(lexer, ",");
         refs[i] = parse_ref(p);
     }
+    while (tile_is_product(statement.op) && lexer_accept(lexer, ",")) {
+        unsigned extra = lexer_extra(lexer, statement.extras);
+        statement.extras |= extra;
+        if (extra)
+            refs[tile_ref_count(&statement) - 1] = parse_ref(p);
+    }
     statement.refs = refs;
     for (int l = 0; l < TILE_MAX_LISTS && tile_op_info[statement.op].lists[l]; l++)
         statement.lists[l] = parse_list(p, tile_op_info[statement.op].lists[l]);
     if (statement.op == TILE_FOR)
         lexer_expect(lexer, "{");
+    else if (lexer_accept(lexer, "watch"))
+        statement.watch = watch_parse(lexer, p->arena);
     Error error = {0};
     if (!error_failed(lexer->error) &&
         !tile_verify_statement(p->program, &p->kernel, &statement, p->depth, &error))
@@ -291,6 +299,7 @@ static void parse_tensor(Parser *p, const Table *values)
         tensor.portion = lexer_integer_in(lexer, 1, MAX_ELEMENTS, "the portion");
     tensor.address = parse_address(lexer);
     tensor.name = lexer_string(lexer, p->arena);
+    tensor.allows = tensor.kind == TILE_INPUT ? watch_parse_allowed(lexer) : 0;
     if (tensor.kind == TILE_CONSTANT && lexer_expect(lexer, "="))
         tensor.value = ir_parse_value(lexer, values);
     if (!ARRAY_PUSH(p->arena, &p->program->tensors, tensor))

@@ -73,9 +73,15 @@ static void print_statement(Text *text, const TileStatement *statement, int dept
         text_pad_to(text, (size_t)indent + OPERAND_COLUMN);
     for (int i = 0; i < tile_ref_count(statement); i++) {
         text_add(text, i ? ", " : " ");
+        if (statement->extras && i > 2)
+            text_format(text, "%s=", factors_extra_name(statement->extras, i - 1));
         print_ref(text, &statement->refs[i]);
     }
     print_lists(text, statement);
+    if (statement->watch) {
+        text_add(text, " watch");
+        watch_print(text, statement->watch);
+    }
     text_add(text, op == TILE_FOR ? " {\n" : "\n");
 }
 
@@ -187,6 +193,7 @@ void tile_print(Text *text, const TileProgram *program)
         text_pad_to(text, tensor->address == TILE_UNPLANNED ? 52 : 66);
         text_add(text, " ");
         text_quote(text, tensor->name);
+        watch_print_allowed(text, tensor->allows);
         if (tensor->kind == TILE_CONSTANT)
             text_format(text, " = %%%d", tensor->value);
         text_add(text, "\n");

@@ -123,7 +123,10 @@ static bool types_suit(const TileStatement *statement, const DType *types)
                                   (DType[]){types[0], types[statement->op == TILE_REDUCE]},
                                   DTYPE_NONE) == types[0];
     case TILE_MULTIPLY:
-    case TILE_DOT: return dtype_product(types[1], types[2]) == types[0];
+    case TILE_DOT: {
+        Factors factors = factors_of(statement->extras, types + 1);
+        return !factors_problem(&factors) && factors_sum_type(&factors) == types[0];
+    }
     default: return true;
     }
 }
@@ -134,7 +137,8 @@ static const char *check_operands(const Place *at)
     DType types[TILE_MAX_REFS] = {DTYPE_NONE};
     for (int i = 0; i < tile_ref_count(statement); i++) {
         const TileRef *ref = &statement->refs[i];
-        const char *problem = check_ref(at, ref, tile_op_info[statement->op].operands[i]);
+        const char *kinds = tile_op_info[statement->op].operands;
+        const char *problem = check_ref(at, ref, kinds[statement->extras ? 0 : i]);
         if (problem)
             return problem;
         types[i] = tile_ref_dtype(at->program, at->kernel, ref);

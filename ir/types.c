@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 
+#include "ir/factors.h"
 #include "ir/regions.h"
 
 typedef struct {
@@ -197,51 +198,64 @@ static const char *infer_concat(const Inference *in)
 
 static const char *infer_product_type(const Inference *in)
 {
-    in->type->dtype = dtype_product(input(in, 0)->dtype, input(in, 1)->dtype);
+    Factors factors = ir_factors(in->graph->nodes.items, in->node);
+    bool may_convert = in->node->op == IR_MATMUL || !factors_read_type(&factors);
+    in->type->dtype = may_convert ? factors_sum_type(&factors) : DTYPE_NONE;
     return in->type->dtype == DTYPE_NONE ? "the operands must be numbers of one type" : NULL;
 }
 
 static const char *check_scale(const Inference *in, int index)
 {
     const int64_t *scale = ir_scale_fields(in->node, index);
-    if (!ints_within((IrInts){2, scale}, 2, 0, 1))
-        return "a scale's operand and kind are 0 or 1";
-    const Shape *x = &input(in, (int)scale[IR_SCALE_OPERAND])->shape;
+    int side = ir_input_side(in->node, index);
+    Shape x = ir_operand_shape(in->graph->nodes.items, in->node, side);
     const Shape *shape = &input(in, index)->shape;
     int64_t axis = scale[IR_SCALE_AXIS], block = scale[IR_SCALE_BLOCK];
-    if (shape->rank != x->rank || axis < 0 || axis >= x->rank || block < 1 || block > MAX_ELEMENTS)
+    if (shape->rank != x.rank || axis < 0 || axis >= x.rank || block < 1 || block > MAX_ELEMENTS)
         return "a scale needs its operand's rank, an axis and a positive block size";
-    for (int d = 0; d < x->rank; d++) {
-        if (d == axis ? shape->dims[d] != ceil_div(x->dims[d], block)
-                      : shape->dims[d] != 1 && shape->dims[d] != x->dims[d])
+    for (int d = 0; d < x.rank; d++) {
+        if (d == axis ? shape->dims[d] != ceil_div(x.dims[d], block)
+                      : shape->dims[d] != 1 && shape->dims[d] != x.dims[d])
             return "a scale's shape does not suit its operand";
     }
-    return NULL;
+    if (ir_input_part(in->node, index) != FACTOR_POSITIONS)
+        return NULL;
+    return input(in, index)->dtype == DTYPE_U2X4 && !dtype_is_packed(input(in, side)->dtype) &&
+                   axis == x.rank - 1 - side && block == SPARSE_RUN && x.dims[axis] % block == 0
+               ? NULL
+               : "positions are a u2x4 for each eight along K, of values that are not packed";
 }
 
-static const char *infer_scaled_type(const Inference *in)
+static const char *check_matmul_attributes(const IrNode *node)
 {
-    const char *problem = NULL;
-    for (int i = 2; i < in->node->input_count && !problem; i++)
-        problem = check_scale(in, i);
-    in->type->dtype = DTYPE_F32;
-    return problem;
+    int scales = node->input_count - 2;
+    if (scales < 0 || node->attributes[0].count != IR_SCALE_FIELDS * scales)
+        return "it takes two operands, and four integers for each scale";
+    for (int i = 2; i < node->input_count; i++) {
+        const int64_t *scale = ir_scale_fields(node, i);
+        if (!ints_within((IrInts){1, &scale[IR_SCALE_OPERAND]}, 1, 0, 1) ||
+            !ints_within((IrInts){1, &scale[IR_SCALE_KIND]}, 1, 0, FACTOR_EXTRAS - 1))
+            return "a scale's operand is 0 or 1, and its kind 0, 1 or 2";
+    }
+    IrInts useful = node->attributes[IR_MATMUL_USEFUL];
+    if (useful.count &&
+        (!ints_within(useful, 2, 1, MAX_ELEMENTS) || useful.items[0] > useful.items[1]))
+        return "its useful share must be a positive part of a whole";
+    return NULL;
 }
 
 static const char *infer_matmul(const Inference *in)
 {
-    int scales = in->node->input_count - 2;
-    if (scales < 0 || in->node->attributes[0].count != IR_SCALE_FIELDS * scales)
-        return "it takes two operands, and four integers for each scale";
-    IrInts useful = in->node->attributes[IR_MATMUL_USEFUL];
-    if (useful.count &&
-        (!ints_within(useful, 2, 1, MAX_ELEMENTS) || useful.items[0] > useful.items[1]))
-        return "its useful share must be a positive part of a whole";
+    const char *problem = check_matmul_attributes(in->node);
+    if (problem)
+        return problem;
     const IrType *x = input(in, 0), *y = input(in, 1);
     int rank = x->shape.rank;
     if (rank < 2 || y->shape.rank != rank)
         return "the operands need one rank, of 2 or more";
-    if (x->shape.dims[rank - 1] != y->shape.dims[rank - 2] ||
+    Factors factors = ir_factors(in->graph->nodes.items, in->node);
+    if (x->shape.dims[rank - 1] * ir_operand_span(&factors, 0) !=
+            y->shape.dims[rank - 2] * ir_operand_span(&factors, 1) ||
         x->lengths[rank - 1] != y->lengths[rank - 2])
         return "the inner sizes differ";
     for (int d = 0; d < rank - 2; d++) {
@@ -250,7 +264,9 @@ static const char *infer_matmul(const Inference *in)
     }
     in->type->shape.dims[rank - 1] = y->shape.dims[rank - 1];
     in->type->lengths[rank - 1] = y->lengths[rank - 1];
-    return scales ? infer_scaled_type(in) : infer_product_type(in);
+    for (int i = 2; i < in->node->input_count && !problem; i++)
+        problem = check_scale(in, i);
+    return problem ? problem : infer_product_type(in);
 }
 
 static const char *infer_conv(const Inference *in)
@@ -544,6 +560,12 @@ bool ir_infer_type(const IrGraph *graph, const IrNode *node, IrType *type, Error
               problem);
     text_free(&text);
     return false;
+}
+
+DType ir_read_type(const IrGraph *graph, const IrNode *product)
+{
+    Factors factors = ir_factors(graph->nodes.items, product);
+    return factors_read_type(&factors);
 }
 
 bool ir_type_is_fixed(const IrType *type)

@@ -7,6 +7,10 @@
 /* Works out the type of `node`, whose inputs are in `graph`, and checks its attributes. */
 bool ir_infer_type(const IrGraph *graph, const IrNode *node, IrType *type, Error *error);
 
+/* The type that a matmul converts its operands to: that of a wide operand without scales, or else
+ * f32. DTYPE_NONE for a product that takes its operands as they are. */
+DType ir_read_type(const IrGraph *graph, const IrNode *product);
+
 /* Whether no dimension has a run-time length. */
 bool ir_type_is_fixed(const IrType *type);
 bool ir_type_equal(const IrType *a, const IrType *b);

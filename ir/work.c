@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "ir/factors.h"
 #include "ir/regions.h"
 
 typedef struct {
@@ -25,10 +26,11 @@ static int64_t macs_of(const IrGraph *graph, const IrNode *node)
     if (node->is_constant ||
         (node->op != IR_MATMUL && node->op != IR_CONV && node->op != IR_ATTENTION))
         return 0;
-    const Shape *right = &ir_graph_node(graph, node->inputs[1])->type.shape;
+    Shape right = node->op == IR_MATMUL ? ir_operand_shape(graph->nodes.items, node, 1)
+                                        : ir_graph_node(graph, node->inputs[1])->type.shape;
     int64_t macs = shape_elements(&node->type.shape);
-    for (int d = node->op == IR_CONV ? 0 : right->rank - 2; d < right->rank - 1; d++)
-        macs = multiply(macs, right->dims[d]);
+    for (int d = node->op == IR_CONV ? 0 : right.rank - 2; d < right.rank - 1; d++)
+        macs = multiply(macs, right.dims[d]);
     return share_of(macs, ir_useful_share(node));
 }
 

@@ -1,5 +1,7 @@
 #include "passes/band.h"
 
+#include "ir/factors.h"
+
 /* The axis of `to` that is the same as one of `from`, with as many elements before it, or -1. */
 static int axis_after_reshape(const Shape *from, int axis, const Shape *to)
 {
@@ -56,7 +58,8 @@ bool band_of_input(IrNode *const *nodes, const IrNode *node, Band band, int inde
     *input = band;
     if (ir_has_trait(node, IR_VIEW) && index == 0)
         return through_view(node, shape, input);
-    bool is_right_operand = node->op == IR_MATMUL && index == 1 && band.axis == last - 1;
+    bool is_right_operand =
+        node->op == IR_MATMUL && ir_input_side(node, index) && band.axis == last - 1;
     if (shape->rank == 0 || shape->dims[band.axis] == 1 || is_right_operand)
         input->axis = BAND_WHOLE;
     switch (node->op) {

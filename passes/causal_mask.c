@@ -90,7 +90,7 @@ static MaskScan scan_elements(const Finder *f, IrValue mask, int reading)
     DType dtype = ir_dtype(f->b, mask);
     for (int64_t row = 0, rows = ir_elements(f->b, mask) / keys; data && row < rows; row++) {
         for (int64_t key = 0; key < keys; key++) {
-            double value = scalar_to_double(scalar_load(dtype, data, row * keys + key));
+            double value = scalar_load_double(dtype, data, row * keys + key);
             bool is_hidden = reading == HIDES_IF_HUGE ? value <= HUGE_FILL : value == reading;
             scan.is_finite |= is_hidden && reading == HIDES_IF_HUGE && !isinf(value);
             if (!is_hidden)

@@ -97,43 +97,6 @@ static IrValue expand_norm(IrBuilder *b, const IrNode *node)
     return ir_cast(b, divide_rows(b, x, ir_unary(b, IR_SQRT, spread)), node->type.dtype);
 }
 
-/* Repeats each element of a scale over its block, to `size` elements along the axis. */
-static IrValue spread_scale(IrBuilder *b, IrValue scale, int axis, int64_t block, int64_t size)
-{
-    Shape shape = ir_shape(b, scale);
-    if (block == 1 || shape.dims[axis] == 1)
-        return scale;
-    int64_t outer = 1;
-    for (int d = 0; d <= axis; d++)
-        outer *= shape.dims[d];
-    int64_t inner = shape_elements(&shape) / outer;
-    scale =
-        ir_broadcast(b, ir_reshape(b, scale, SHAPE(outer, 1, inner)), SHAPE(outer, block, inner));
-    shape.dims[axis] *= block;
-    return ir_slice_axis(b, ir_reshape(b, scale, shape), axis, 0, size, 1);
-}
-
-/* Scales and zero points become arithmetic on the operands, in f32. */
-static IrValue expand_scales(IrBuilder *b, const IrNode *node)
-{
-    IrValue operands[2];
-    for (int i = 0; i < 2; i++)
-        operands[i] = ir_cast(b, node->inputs[i], DTYPE_F32);
-    for (int is_zero_point = 1; is_zero_point >= 0; is_zero_point--) {
-        for (int i = 2; i < node->input_count; i++) {
-            const int64_t *fields = ir_scale_fields(node, i);
-            if (fields[IR_SCALE_IS_ZERO_POINT] != is_zero_point)
-                continue;
-            IrValue *x = &operands[fields[IR_SCALE_OPERAND]];
-            int axis = (int)fields[IR_SCALE_AXIS];
-            IrValue scale = spread_scale(b, ir_cast(b, node->inputs[i], DTYPE_F32), axis,
-                                         fields[IR_SCALE_BLOCK], ir_dim(b, *x, axis));
-            *x = ir_binary(b, is_zero_point ? IR_SUB : IR_MUL, *x, scale);
-        }
-    }
-    return ir_matmul(b, operands[0], operands[1]);
-}
-
 /* Pairs that are compared within one kernel take no memory, and 64 cost no more than a search. */
 static const FewPairs few_fused_pairs = {64, 1 << 22}, few_stored_pairs = {4, 1 << 12};
 
@@ -153,7 +116,6 @@ static IrValue expand(IrBuilder *b, const IrNode *node, const Rewriter *rewriter
                               node->type.dtype);
     case IR_ATTENTION: return expand_attention(b, node, context);
     case IR_NORM: return expand_norm(b, node);
-    case IR_MATMUL: return node->input_count > 2 ? expand_scales(b, node) : IR_NONE;
     default: return IR_NONE;
     }
 }
@@ -197,5 +159,6 @@ bool pass_decompose(IrModule *module, const PassContext *context, Error *error)
     static const Rule rules[] = {
         {RULE_ANY_OP, remove_empty}, {RULE_ANY_OP, expand}, {IR_END, prepare_end}};
     RuleSet set = {rules, COUNT_OF(rules), .max_rounds = 1, .context = context};
-    return rewrite_graph(module->graph, &set, error);
+    return rewrite_graph(module->graph, &set, error) &&
+           decompose_factors(module->graph, context->target, error);
 }

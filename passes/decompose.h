@@ -23,6 +23,13 @@ IrValue decompose_scan(IrBuilder *b, const IrNode *node);
 IrValue decompose_scatter(IrBuilder *b, const IrNode *node, FewPairs few_pairs);
 IrValue decompose_sort(IrBuilder *b, const IrNode *node, FewPairs few_pairs);
 
+/* Gives each matmul whose factors are not plain a form that the machine's instructions take. The
+ * target may be NULL. */
+bool decompose_factors(IrGraph *graph, const Target *target, Error *error);
+/* Applies an operand's zero points and scales to `x`, its unpacked values, in f32. If it has
+ * neither, the result is `x`. */
+IrValue decompose_scaling(IrBuilder *b, const IrNode *matmul, int side, IrValue x);
+
 /* As ir_sort, already decomposed unless it is constant. */
 IrValue decompose_sorted(IrBuilder *b, IrValue x, int axis, int64_t count, bool descending,
                          FewPairs few_pairs);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "ir/factors.h"
 #include "passes/family.h"
 #include "targets/cost.h"
 
@@ -15,11 +16,19 @@ bool estimate_knows(const Target *target)
     return target && estimator_of(target);
 }
 
+static Product start_product(Factors factors)
+{
+    DType read = factors_read_type(&factors);
+    return (Product){
+        read ? read : factors.types[1][FACTOR_VALUES], {1, 1, 1, 1}, factors_are_sparse(&factors)};
+}
+
 Product estimate_product_of(IrNode *const *nodes, const IrNode *node)
 {
-    const IrType *right = &nodes[node->inputs[1]]->type;
+    Shape right = node->op == IR_MATMUL ? ir_operand_shape(nodes, node, 1)
+                                        : nodes[node->inputs[1]]->type.shape;
     const Shape *result = &node->type.shape;
-    Product product = {right->dtype, {1, 1, 1, 1}};
+    Product product = start_product(ir_factors(nodes, node));
     int64_t *sizes = product.sizes;
     int last = result->rank - 1;
     if (node->op == IR_CONV)
@@ -27,8 +36,8 @@ Product estimate_product_of(IrNode *const *nodes, const IrNode *node)
     sizes[ROLE_N] = result->dims[last] / sizes[ROLE_BATCH];
     for (int d = 0; d < last; d++) {
         bool is_summed = node->op == IR_CONV || d == last - 1;
-        sizes[!is_summed && right->shape.dims[d] != 1 ? ROLE_BATCH : ROLE_M] *= result->dims[d];
-        sizes[ROLE_K] *= is_summed ? right->shape.dims[d] : 1;
+        sizes[!is_summed && right.dims[d] != 1 ? ROLE_BATCH : ROLE_M] *= result->dims[d];
+        sizes[ROLE_K] *= is_summed ? right.dims[d] : 1;
     }
     return product;
 }
@@ -60,8 +69,8 @@ Work estimate_arithmetic(const Kernel *kernel, const Target *target)
     }
     if (kernel->contraction < 0)
         return work;
-    DType dtype = kernel->steps[kernel->steps[kernel->contraction].inputs[0]].dtype;
-    work.product = (Product){dtype, {kernel->attention.scores ? 2 : 1, 1, 1, 1}};
+    work.product = start_product(kernel_factors(kernel));
+    work.product.sizes[ROLE_BATCH] = kernel->attention.scores ? 2 : 1;
     for (int a = 0; a < kernel->nest.rank; a++) {
         int64_t *size = &work.product.sizes[kernel_axis_role(kernel, a)];
         if (!axes_have(kernel->attention.inner, a))
@@ -114,7 +123,9 @@ double estimate_cycles(const Target *target, const Work *work)
     const TargetFormat *format = macs > 0 ? target_matrix_format(target, product->dtype) : NULL;
     const Estimator *family = estimator_of(target);
     if (format && target_has_matrix_unit(target)) {
-        double matrix = fmax(family->matrix_cycles(target, format, product),
+        TargetFormat own = *format;
+        own.rate *= product->is_sparse ? target->matrix.sparse : 1;
+        double matrix = fmax(family->matrix_cycles(target, &own, product),
                              lane_cycles(target, work->lane_operations));
         bool has_choice = !family->suits_lanes || family->suits_lanes(target, format, product);
         cycles = has_choice ? fmin(cycles, matrix) : matrix;

@@ -8,8 +8,9 @@
 #include "targets/target.h"
 
 typedef struct {
-    DType dtype; /* of the operands */
+    DType dtype; /* that the operands are read in */
     int64_t sizes[ROLE_COUNT];
+    bool is_sparse;
 } Product;
 
 /* Whether the functions below know this machine, which may be NULL. */

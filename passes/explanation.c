@@ -12,6 +12,7 @@ static const char *const reasons[CUT_COUNT] = {
     [CUT_PROLOGUE] =
         "it is the operand of a product, and as a prologue it would be slower or too large",
     [CUT_SCORES] = "attention fuses one product, of its values' type and at most twice their width",
+    [CUT_CODES] = "a product reads packed values and their scales as they are stored",
     [CUT_INDICES] = "a gather reads its table and indices as they are stored",
     [CUT_WINDOW] = "it is read through windows or padding",
     [CUT_READ_TWICE] = "this kernel reads it in more than one order",

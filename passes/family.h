@@ -16,6 +16,7 @@ typedef struct {
     bool has_residents;    /* a core can keep tensors in its scratchpad between kernels */
     bool deals_loops;      /* to several cores */
     bool has_small_steps;  /* its matrix unit takes a product in those, and not as one array */
+    bool lanes_decode;     /* a product on its lanes takes factors that are not plain */
     unsigned kernel_rules; /* for kernels_visit */
     const struct Estimator *estimator; /* or NULL */
     /* Why attention on these should not be one kernel, or NULL; it is then sure to fit. NULL if the

@@ -3,6 +3,7 @@
  * weights. Divisions become multiplications. Rounding changes. */
 #include <math.h>
 
+#include "ir/types.h"
 #include "passes/match.h"
 #include "passes/pass.h"
 #include "passes/sensitivity.h"
@@ -89,10 +90,16 @@ static IrValue absorb_in_sum(IrBuilder *b, Fold *fold, const IrNode *node)
     return replace_inputs(b, node, terms);
 }
 
+static bool keeps_its_type(const IrBuilder *b, const IrNode *product)
+{
+    return !ir_read_type(b->graph, product) &&
+           ir_dtype(b, product->inputs[0]) == product->type.dtype;
+}
+
 /* Weights that another node reads too would be in the program twice. */
 static IrValue absorb_in_product(IrBuilder *b, Fold *fold, const IrNode *node)
 {
-    if (node->input_count != 2 || ir_dtype(b, node->inputs[0]) != node->type.dtype)
+    if (!keeps_its_type(b, node))
         return IR_NONE;
     for (int i = 0; i < 2; i++) {
         IrValue x = node->inputs[i];
@@ -153,8 +160,7 @@ static bool inverts_safely(IrBuilder *b, IrValue divisor)
         return false;
     bool is_safe = true;
     for (int64_t i = 0; i < ir_elements(b, divisor); i++)
-        is_safe &=
-            has_safe_reciprocal(scalar_to_double(scalar_load(node->type.dtype, node->data, i)));
+        is_safe &= has_safe_reciprocal(scalar_load_double(node->type.dtype, node->data, i));
     return is_safe;
 }
 
@@ -173,8 +179,8 @@ static IrValue multiply_by_reciprocal(IrBuilder *b, const IrNode *node, const Re
  * result, since it may be what keeps that from overflowing. */
 static IrValue move_across_product(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
-    if (node->input_count != 2 || ir_is_constant(b, node->inputs[0]) ||
-        ir_is_constant(b, node->inputs[1]) || ir_dtype(b, node->inputs[0]) != node->type.dtype)
+    if (!keeps_its_type(b, node) || ir_is_constant(b, node->inputs[0]) ||
+        ir_is_constant(b, node->inputs[1]))
         return IR_NONE;
     for (int i = 0; i < 2; i++) {
         double factor;
@@ -201,7 +207,7 @@ bool pass_fold_scales(IrModule *module, const PassContext *context, Error *error
                                  {IR_DIV, multiply_by_reciprocal},
                                  {IR_MATMUL, move_across_product}};
     /* An operand without its scale might not fit f16. */
-    int count = COUNT_OF(rules) - (context->precision == DTYPE_F16);
+    int count = COUNT_OF(rules) - precision_mentions(&context->precision, PRECISION_F16);
     /* The rules reach back past the operands of a node, whose sizes the driver checks. */
     return module->graph->lengths.count || sensitivity_rewrite(module->graph, rules, count, error);
 }

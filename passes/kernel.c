@@ -3,9 +3,7 @@
 
 bool kernel_views_carried(const IrGraph *graph, IrValue value, IrValue loop)
 {
-    const IrNode *node = ir_graph_node(graph, value);
-    while (ir_has_trait(node, IR_VIEW))
-        node = ir_graph_node(graph, node->inputs[0]);
+    const IrNode *node = ir_graph_node(graph, ir_behind_views(graph, value));
     return node->op == IR_CARRIED && node->inputs[0] == loop;
 }
 
@@ -17,14 +15,25 @@ double kernel_points(const Kernel *kernel, uint32_t axes)
     return points;
 }
 
+Factors kernel_factors(const Kernel *kernel)
+{
+    const KernelStep *product = &kernel->steps[kernel->contraction];
+    DType types[FACTORS_MAX_INPUTS];
+    for (int i = 0; i < factors_input_count(product->extras); i++)
+        types[i] = kernel->steps[product->inputs[i]].dtype;
+    Factors factors = factors_of(product->extras, types);
+    factors.block = (int64_t)kernel_points(kernel, kernel->unsplit);
+    return factors;
+}
+
 ContractionRole kernel_axis_role(const Kernel *kernel, int axis)
 {
-    const int *operands = kernel->steps[kernel->contraction].inputs;
+    const KernelStep *product = &kernel->steps[kernel->contraction];
     if (axes_have(kernel->attention.inner, axis))
         return ROLE_N; /* like the values' axis, it lies within a head */
     return contraction_role(!axes_have(kernel->reduced, axis),
-                            axes_have(kernel->steps[operands[0]].axes, axis),
-                            axes_have(kernel->steps[operands[1]].axes, axis));
+                            axes_have(kernel_factor_axes(kernel, product, 0), axis),
+                            axes_have(kernel_factor_axes(kernel, product, 1), axis));
 }
 
 int64_t kernel_access_stride(const KernelAccess *access, int axis)
@@ -123,7 +132,9 @@ static void add_access_to_key(Text *key, const KernelAccess *access, int axis_co
 
 void kernel_add_to_key(Text *key, const Kernel *kernel)
 {
-    add_to_key(key, (int64_t[]){kernel->nest.rank, kernel->reduced, kernel->taken_bytes}, 3);
+    add_to_key(
+        key, (int64_t[]){kernel->nest.rank, kernel->reduced, kernel->unsplit, kernel->taken_bytes},
+        4);
     add_to_key(key, kernel->nest.dims, kernel->nest.rank);
     const KernelPortion *portion = &kernel->portion;
     add_to_key(key, (int64_t[]){portion->cores, portion->axis, portion->extent}, 3);
@@ -136,7 +147,7 @@ void kernel_add_to_key(Text *key, const Kernel *kernel)
     add_access_to_key(key, &kernel->store, kernel->nest.rank);
     for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count;
          step++) {
-        add_to_key(key, (int64_t[]){step->kind, step->op, step->dtype}, 3);
+        add_to_key(key, (int64_t[]){step->kind, step->op, step->dtype, step->extras}, 4);
         text_append(key, step->inputs, (size_t)step->input_count * sizeof(int));
         add_access_to_key(key, &step->access, kernel->nest.rank);
     }

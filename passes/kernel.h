@@ -56,6 +56,7 @@ typedef enum {
     CUT_OPERAND,
     CUT_PROLOGUE,
     CUT_INDICES,
+    CUT_CODES,
     CUT_WINDOW,
     CUT_READ_TWICE,
     CUT_FULL,
@@ -71,8 +72,8 @@ typedef struct {
     KernelStepKind kind;
     ScalarOp op;
     DType dtype;
-    int input_count, inputs[SCALAR_MAX_OPERANDS]; /* earlier steps */
-    uint32_t axes;                                /* along which the value varies */
+    int input_count, inputs[FACTORS_MAX_INPUTS]; /* earlier steps */
+    uint32_t axes;                               /* along which the value varies */
     Scalar immediate;
     int64_t index_step, index_limit; /* of a gather; a pick has the limit */
     KernelAccess access;
@@ -83,6 +84,8 @@ typedef struct {
      * A contraction that updates one goes on from its third input, which it lacks in that case. */
     bool is_carried;
     int updates, when_whole; /* 1 + those steps, or 0 */
+    const TrapWatch *watch;  /* of the value that it computes, or NULL */
+    unsigned extras;         /* of a contraction, as in support/factors.h */
 } KernelStep;
 
 /* What the user has fixed of a kernel's tiling. Whatever is 0 is searched. */
@@ -134,6 +137,7 @@ enum { KERNEL_NO_COPY = -1 };
 typedef struct {
     Shape nest;       /* no extent is below 2, unless it is a core's block */
     uint32_t reduced; /* the axes of the reductions, or K */
+    uint32_t unsplit; /* the last of K, which make a byte or a format's block; no tile cuts them */
     int step_count;   /* the last step's value is stored */
     KernelStep steps[KERNEL_MAX_STEPS];
     int contraction; /* its step, or -1 */
@@ -218,13 +222,44 @@ static inline uint32_t kernel_folded_axes(const Kernel *kernel, const KernelStep
                                                                 : kernel->reduced;
 }
 
-/* The axes that no tile may split, since the scores would then be computed more than once. */
+/* The axes that no tile may split, in attention since the scores would then be computed more than
+ * once. */
 static inline uint32_t kernel_whole_axes(const Kernel *kernel)
 {
     const KernelAttention *attention = &kernel->attention;
     return attention->scores ? ((1u << kernel->nest.rank) - 1) &
                                    ~(kernel->steps[attention->first].axes | kernel->reduced)
-                             : 0;
+                             : kernel->unsplit;
+}
+
+/* Whether one step is part of a factor of another. */
+static inline bool kernel_step_is_factor(const KernelStep *product, int step)
+{
+    for (int i = 0; product->kind == STEP_CONTRACT && i < factors_input_count(product->extras);
+         i++) {
+        if (product->inputs[i] == step)
+            return true;
+    }
+    return false;
+}
+
+/* The axes along which any part of one factor of a contraction varies. */
+static inline uint32_t kernel_factor_axes(const Kernel *kernel, const KernelStep *product, int side)
+{
+    uint32_t axes = kernel->steps[product->inputs[side]].axes;
+    for (int i = 2; i < factors_input_count(product->extras); i++)
+        axes |=
+            factors_side(product->extras, i) == side ? kernel->steps[product->inputs[i]].axes : 0;
+    return axes;
+}
+
+/* Whether the kernel has no contraction, or one that the lanes multiply as it lies. */
+static inline bool kernel_is_plain(const Kernel *kernel)
+{
+    const KernelStep *steps = kernel->steps, *product = &steps[max_i64(kernel->contraction, 0)];
+    return kernel->contraction < 0 ||
+           factors_are_plain(product->extras, steps[product->inputs[0]].dtype,
+                             steps[product->inputs[1]].dtype);
 }
 
 static inline bool kernel_access_is_padded(const KernelAccess *access)
@@ -260,6 +295,8 @@ int64_t kernel_owned_elements(const Kernel *kernel, const KernelStep *step);
 
 /* How many points the nest has along some axes. */
 double kernel_points(const Kernel *kernel, uint32_t axes);
+/* Those of its contraction. */
+Factors kernel_factors(const Kernel *kernel);
 /* The role of an axis in the kernel's contraction. */
 ContractionRole kernel_axis_role(const Kernel *kernel, int axis);
 /* The elements of the tensor between successive indices of an axis. */

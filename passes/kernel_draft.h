@@ -5,9 +5,9 @@
 #include "passes/index_map.h"
 #include "passes/kernel.h"
 
-/* Who reads a value. Indices are taken as they are loaded, and so are operands without a prologue.
- */
-typedef enum { USE_BODY, USE_SCORES, USE_LEFT, USE_RIGHT, USE_INDICES } Use;
+/* Who reads a value. Indices are taken as they are loaded, and so are operands without a prologue,
+ * and codes: packed values, and the extras of a factor. */
+typedef enum { USE_BODY, USE_SCORES, USE_LEFT, USE_RIGHT, USE_INDICES, USE_CODES } Use;
 
 /* A value that the kernel needs, and which of its elements. Once it is settled it is a step, whose
  * inputs are other requests, or the twin of an equal request. */
@@ -22,7 +22,7 @@ typedef struct {
 
 typedef struct {
     Shape nest;
-    uint32_t reduced;
+    uint32_t reduced, unsplit;
     int attention, scores; /* 1 + the requests of attention and of its first product, or 0 */
     uint32_t inner;        /* these three are as in KernelAttention */
     bool has_horizon;

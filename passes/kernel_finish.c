@@ -25,6 +25,7 @@ void draft_change_axes(KernelDraft *draft, const AxisChange *change)
     for (int i = 0; i < draft->request_count; i++)
         index_map_visit(&draft->requests[i].map, change_affine, change);
     draft->reduced = change_mask(draft->reduced, change);
+    draft->unsplit = change_mask(draft->unsplit, change);
     draft->inner = change_mask(draft->inner, change);
     draft->nest = change->nest;
 }
@@ -69,6 +70,7 @@ static bool map_joins(const IndexMap *map, int a, int64_t extent)
 static bool joins_previous(const KernelDraft *draft, int a)
 {
     bool joins = a > 0 && axes_have(draft->reduced, a) == axes_have(draft->reduced, a - 1) &&
+                 axes_have(draft->unsplit, a) == axes_have(draft->unsplit, a - 1) &&
                  axes_have(draft->inner, a) == axes_have(draft->inner, a - 1) &&
                  map_joins(&draft->store, a, draft->nest.dims[a]);
     if (joins && draft->has_horizon) {
@@ -176,6 +178,7 @@ static int add_step(const KernelDraft *draft, int index, int *numbers, Kernel *k
         1 + index == draft->attention
             ? draft_append_attention(draft, kernel, step.inputs[0], step.inputs[1])
             : draft_append_step(draft, kernel, step, has_access(request) ? &request->map : NULL);
+    kernel->steps[place].watch = step.watch; /* which the last step of attention lacks */
     numbers[index] = 1 + place;
     return place;
 }
@@ -194,6 +197,7 @@ static void add_steps(const KernelDraft *draft, Kernel *kernel)
 {
     kernel->nest = draft->nest;
     kernel->reduced = draft->reduced;
+    kernel->unsplit = draft->unsplit;
     kernel->step_count = 0;
     kernel->contraction = -1;
     kernel->attention = (KernelAttention){.inner = draft->inner};
@@ -272,8 +276,9 @@ static void lay_out_tiles(Kernel *kernel)
         bool stays_last = role == ROLE_BATCH && a == last_stored_axis(kernel);
         places[a] += MAX_RANK * (stays_last ? ROLE_COUNT : role_places[role]);
     }
-    for (int i = 0; i < 2; i++)
-        sort_dims(&kernel->steps[kernel->steps[kernel->contraction].inputs[i]].access, places);
+    const KernelStep *product = &kernel->steps[kernel->contraction];
+    for (int i = 0; i < factors_input_count(product->extras); i++)
+        sort_dims(&kernel->steps[product->inputs[i]].access, places);
 }
 
 void draft_finish(KernelDraft *draft, Kernel *kernel)

@@ -8,7 +8,7 @@
 #include "ir/regions.h"
 #include "passes/kernel_grower.h"
 
-enum { EPILOGUE_REACH = 6 }; /* in ops, back to the product */
+enum { EPILOGUE_REACH = 6, QUANTIZATION_REACH = 16 }; /* in ops, back to the product */
 
 void grower_count_use(Grower *g, IrValue value)
 {
@@ -39,7 +39,9 @@ int grower_add_request(Grower *g, IrValue value, Use use, const IndexMap *map)
 KernelStep *grower_settle(Grower *g, Request *request, KernelStepKind kind)
 {
     request->is_settled = true;
-    request->step = (KernelStep){kind, .dtype = node_of(g, request->value)->type.dtype};
+    const IrNode *node = node_of(g, request->value);
+    request->step = (KernelStep){kind, .dtype = node->type.dtype,
+                                 .watch = kind == STEP_LOAD ? NULL : node->watch};
     return &request->step;
 }
 
@@ -140,8 +142,13 @@ static bool may_move_here(const Grower *g, IrValue value)
     return may;
 }
 
+static bool quantizes(const IrNode *node)
+{
+    return node->op == IR_SATURATE && dtype_size(node->type.dtype) <= 2;
+}
+
 /* Whether a value comes of a product by elementwise work that nothing else reads, and takes no more
- * room than the product's result. */
+ * room than the product's result. A quantization on the way is the better end. */
 static bool ends_an_epilogue(const Grower *g, const IrNode *end, const IrNode *node, int reach)
 {
     if (node->op == IR_MATMUL)
@@ -151,7 +158,8 @@ static bool ends_an_epilogue(const Grower *g, const IrNode *end, const IrNode *n
         const IrNode *input = node_of(g, node->inputs[i]);
         const ValueState *state = &g->values[node->inputs[i]];
         does = (ir_has_trait(node, IR_ELEMENTWISE) || node->op == IR_RESHAPE) && state->uses == 1 &&
-               !state->is_stored && !input->is_constant && input->depth == end->depth &&
+               !state->is_stored && !input->is_constant && !quantizes(input) &&
+               input->depth == end->depth &&
                shape_elements(&input->type.shape) == shape_elements(&end->type.shape) &&
                ends_an_epilogue(g, end, input, reach - 1);
     }
@@ -177,8 +185,14 @@ static KernelCut find_obstacle(const Grower *g, const Request *request)
         return CUT_WINDOW;
     if (request->use == USE_INDICES)
         return CUT_INDICES;
+    if (request->use == USE_CODES)
+        return CUT_CODES;
     if (g->reduction_count && g->rules & KERNELS_EPILOGUES_FIRST && g->rules & KERNELS_CHOOSE &&
         ir_has_trait(node, IR_ELEMENTWISE) && ends_an_epilogue(g, node, node, EPILOGUE_REACH))
+        return CUT_EPILOGUE;
+    if ((g->reduction_count || g->has_contraction) && g->rules & KERNELS_CHOOSE &&
+        quantizes(node) && request->use == USE_BODY &&
+        ends_an_epilogue(g, node, node, QUANTIZATION_REACH))
         return CUT_EPILOGUE;
     bool may_be_prologue = g->rules & KERNELS_PROLOGUES && node->fused_into &&
                            !g->draft.attention && ir_has_trait(node, IR_ELEMENTWISE);
@@ -279,7 +293,7 @@ void grower_start(Grower *g, IrValue value, IrValue root, const Shape *whole, in
     g->has_contraction = false;
     g->forced = IR_NONE;
     draft->nest = (Shape){0};
-    draft->reduced = draft->inner = 0;
+    draft->reduced = draft->unsplit = draft->inner = 0;
     draft->attention = draft->scores = 0;
     draft->has_horizon = false;
     draft->store = (IndexMap){.rank = shape->rank};

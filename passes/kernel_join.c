@@ -2,6 +2,7 @@
  * request for each of its inputs. */
 #include "ir/builder.h"
 #include "passes/kernel_grower.h"
+#include "passes/product_form.h"
 
 /* Adds the next input of a settled request, and returns its map, which starts as the result's. */
 static IndexMap *add_input(Grower *g, Request *request, int index, Use use)
@@ -69,6 +70,7 @@ static int64_t summed_extent(const Grower *g, const IrNode *product)
     return node_of(g, product->inputs[0])->type.shape.dims[product->type.shape.rank - 1];
 }
 
+/* One of attention's, whose factors are plain. */
 static void add_product(Grower *g, Request *request, const IrNode *node, Use left, uint32_t *axes)
 {
     g->has_contraction = true;
@@ -108,7 +110,7 @@ static bool join_scores(Grower *g, Request *request, const IrNode *node)
     const Request *attention = &draft->requests[draft->attention - 1];
     const IrType *values = &node_of(g, node_of(g, attention->value)->inputs[1])->type;
     int last = values->shape.rank - 1;
-    if (draft->scores || draft->nest.rank == MAX_RANK ||
+    if (draft->scores || draft->nest.rank == MAX_RANK || node->input_count != 2 ||
         unused_axes(g, request) != affine_axes(&attention->map.coordinates[last]) ||
         node_of(g, node->inputs[0])->type.dtype != values->dtype ||
         node_of(g, node->inputs[1])->type.dtype != values->dtype ||
@@ -121,9 +123,31 @@ static bool join_scores(Grower *g, Request *request, const IrNode *node)
 
 static bool join_matmul(Grower *g, Request *request, const IrNode *node)
 {
-    if (!may_multiply(g, request))
+    KernelDraft *draft = &g->draft;
+    ProductForm form;
+    if (!may_multiply(g, request) || !product_find_form(&form, g->graph, node) ||
+        draft->nest.rank + form.axis_count > MAX_RANK)
         return false;
-    add_product(g, request, node, USE_LEFT, &g->draft.reduced);
+    g->has_contraction = true;
+    for (int i = form.axis_count - 1; i >= 0; i--) {
+        draft->unsplit |= (uint32_t)(form.steps[i] < form.factors.block) << draft->nest.rank;
+        add_axis(g, form.steps[i + 1] / form.steps[i], &draft->reduced);
+    }
+    grower_settle(g, request, STEP_CONTRACT)->extras = form.extras;
+    for (int input = 0; input < node->input_count; input++) {
+        const IrType *type = &node_of(g, node->inputs[form.inputs[input]])->type;
+        int side = factors_side(form.extras, input);
+        bool is_code = input > 1 || dtype_is_packed(type->dtype);
+        IndexMap *map = add_input(g, request, form.inputs[input],
+                                  is_code ? USE_CODES
+                                  : side  ? USE_RIGHT
+                                          : USE_LEFT);
+        Affine k = {0};
+        for (int i = 0; i < form.axis_count; i++)
+            k.steps[draft->nest.rank - 1 - i] = form.steps[i] / form.spans[input];
+        map->coordinates[type->shape.rank - 1 - side] = k;
+        index_map_repeat(map, &type->shape);
+    }
     return true;
 }
 

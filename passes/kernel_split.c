@@ -39,8 +39,9 @@ bool kernel_can_split(const Kernel *kernel, KernelSplit split)
     int64_t extent = kernel->nest.dims[split.axis];
     if (split.stretch == extent)
         return can && extent > 0;
-    for (int i = 0; i < step->input_count; i++)
-        can &= axes_have(kernel->steps[step->inputs[i]].axes & kernel->reduced, split.axis);
+    uint32_t axes = kernel->reduced & ~kernel->unsplit;
+    for (int i = 0; i < min_i64(step->input_count, 2); i++)
+        can &= axes_have(kernel->steps[step->inputs[i]].axes & axes, split.axis);
     /* No extent of a nest is below 2. */
     return can && split.stretch > 1 && extent / split.stretch > 1 && extent % split.stretch != 1 &&
            kernel->nest.rank < MAX_RANK && kernel->step_count < KERNEL_MAX_STEPS;
@@ -148,6 +149,7 @@ static Splitter start_part(const Kernel *kernel, Cut cut, uint32_t axes, Kernel 
     part->nest = (Shape){cut.count > 1, {cut.count}};
     part->step_count = 0;
     part->contraction = -1;
+    part->unsplit = 0;
     part->taken_bytes = kernel->taken_bytes;
     part->attention = (KernelAttention){0};
     part->pin = (KernelPin){0};
@@ -164,6 +166,7 @@ static void make_partial(const Kernel *kernel, Cut cut, IrValue partials, Kernel
 {
     Splitter s = start_part(kernel, cut, ~0u, part);
     part->reduced = move_axes(&s, kernel->reduced);
+    part->unsplit = move_axes(&s, kernel->unsplit);
     part->store = part->steps[copy_step(&s, s.reduction)].access;
     part->store.tensor = partials;
 }
@@ -178,10 +181,12 @@ static void make_finish(const Kernel *kernel, Cut cut, IrValue partials, Kernel 
                        .access = dense_access(&s, partials, all)};
     append_step(&s, s.reduction, &step);
     if (part->reduced) {
-        step =
-            (KernelStep){STEP_REDUCE, reduction->kind == STEP_REDUCE ? reduction->op : SCALAR_ADD,
-                         reduction->dtype, .input_count = 1,
-                         .access = dense_access(&s, IR_NONE, all & ~part->reduced)};
+        step = (KernelStep){STEP_REDUCE,
+                            reduction->kind == STEP_REDUCE ? reduction->op : SCALAR_ADD,
+                            reduction->dtype,
+                            .input_count = 1,
+                            .access = dense_access(&s, IR_NONE, all & ~part->reduced),
+                            .watch = reduction->watch};
         append_step(&s, s.reduction, &step);
     }
     copy_step(&s, kernel->step_count - 1);

@@ -11,6 +11,7 @@
 #include "ir/regions.h"
 #include "ir/types.h"
 #include "passes/kernel_grower.h"
+#include "passes/product_form.h"
 
 static const TileTurn no_turn;
 
@@ -212,9 +213,11 @@ static bool is_plain(const Grower *g, IrValue value)
     const IrNode *node = node_of(g, value);
     if (!kernel_computes(node))
         return is_plain_end(g, node);
+    ProductForm form;
     bool is_kept = node->op == IR_ATTENTION && g->rules & KERNELS_ATTENTION;
     bool plain = (!ir_has_trait(node, IR_COMPOSITE) || is_kept) &&
-                 (node->op != IR_MATMUL || node->input_count == 2) && !is_empty(g, value);
+                 (node->op != IR_MATMUL || product_find_form(&form, g->graph, node)) &&
+                 !is_empty(g, value);
     for (int i = 0; i < node->input_count; i++)
         plain &= !is_empty(g, node->inputs[i]);
     return plain;

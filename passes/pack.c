@@ -144,6 +144,16 @@ static Packing fill_steps(const Packer *p, IrValue value, double *plain)
     return best;
 }
 
+/* A float format that the model itself has is not one that --precision gave it. */
+static bool is_lowered(const Packer *p, const IrNode *conv)
+{
+    DType dtype = p->users.nodes[conv->inputs[0]]->type.dtype;
+    Precision asked = precision_of_node(&p->context->precision, conv);
+    return dtype != DTYPE_F32 && asked != PRECISION_F32 &&
+           (precision_info[asked].kind != PRECISION_ROUNDED ||
+            precision_info[asked].elements == dtype);
+}
+
 static Packing choose(const Packer *p, IrValue value)
 {
     const IrNode *conv = p->users.nodes[value];
@@ -152,8 +162,7 @@ static Packing choose(const Packer *p, IrValue value)
                                                                     : fill_array(p, value, &plain);
     if (best.positions * best.groups == 1)
         return (Packing){0};
-    bool is_allowed = p->users.nodes[conv->inputs[0]]->type.dtype == p->context->precision ||
-                      !dtype_is_float(conv->type.dtype);
+    bool is_allowed = is_lowered(p, conv) || !dtype_is_float(conv->type.dtype);
     pass_remark(p->context, conv,
                 "%s %" PRId64 " x %" PRId64
                 " positions and groups at once, for an estimated %.0f cycles in place of %.0f",

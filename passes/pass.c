@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "ir/taps.h"
 #include "ir/text.h"
 #include "passes/family.h"
 
@@ -12,11 +13,15 @@ static const Pass recognise = {"recognise", pass_recognise, 1, 0};
 static const Pass fold_scales = {"fold-scales", pass_fold_scales, 1, 0};
 static const Pass layout = {"layout", pass_layout, 1, 0};
 static const Pass pools = {"pools", pass_pools, 2, 0};
-static const Pass precision = {"precision", pass_precision, 0, 0};
+static const Pass prune = {"prune", pass_prune, 0, 0};
+static const Pass quantize = {"quantize", pass_quantize, 0, PASS_READS_RANGES};
+static const Pass precision = {"precision", pass_precision, 0, PASS_ENDS_TAPS};
+static const Pass fixed_point = {"fixed-point", pass_fixed_point, 0, 0};
 static const Pass siblings = {"siblings", pass_siblings, 2, 0};
 static const Pass pack = {"pack", pass_pack, 2, 0};
 static const Pass attention = {"attention", pass_attention, 2, 0};
 static const Pass decompose = {"decompose", pass_decompose, 0, 0};
+static const Pass sparse = {"sparse", pass_sparse, 2, 0};
 static const Pass muladd = {"muladd", pass_muladd, 1, 0};
 static const Pass depth_first = {"depth-first", pass_depth_first, 2, 0};
 static const Pass order = {"order", pass_order, 2, 0};
@@ -29,9 +34,10 @@ static const Pass plan_memory = {"plan-memory", pass_plan_memory, 0,
 static const Pass overlap = {"overlap", pass_overlap, 2, PASS_ON_TILES | PASS_NEEDS_TARGET};
 
 static const Pass *const pipeline[] = {
-    &narrow,    &keep_weights, &simplify, &recognise, &fold_scales, &layout, &simplify,    &pools,
-    &precision, &siblings,     &pack,     &attention, &decompose,   &muladd, &depth_first, &order,
-    &fuse,      &tile,         &panels,   &schedule,  &plan_memory, &overlap};
+    &narrow,    &keep_weights, &simplify, &recognise,   &fold_scales, &layout,   &simplify,
+    &pools,     &prune,        &quantize, &precision,   &fixed_point, &siblings, &pack,
+    &attention, &decompose,    &sparse,   &muladd,      &depth_first, &order,    &fuse,
+    &tile,      &panels,       &schedule, &plan_memory, &overlap};
 
 const Pass *pass_at(int index)
 {
@@ -122,8 +128,10 @@ bool pass_run(const Pass *pass, IrModule *module, const PassContext *context, Er
                          pass->name);
     if (context->explanation)
         context->explanation->pass = pass->name;
+    module->graph->pass = pass->name;
     if (((pass->traits & PASS_ON_TILES) && !check_family(module->tiles, context->target, error)) ||
-        !pass->run(module, context, error))
+        !pass->run(module, context, error) ||
+        ((pass->traits & PASS_ENDS_TAPS) && !ir_taps_to_outputs(module->graph, error)))
         return false;
     if (module->tiles && context->target)
         note_cores(module->tiles, context->target);

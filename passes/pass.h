@@ -3,7 +3,8 @@
 #define KILN_PASSES_PASS_H
 
 #include "passes/explanation.h"
-#include "targets/target.h"
+#include "passes/precision_request.h"
+#include "passes/ranges.h"
 
 /* How kernels share a mesh. */
 typedef enum { ARRANGE_AUTO, ARRANGE_SIDE_BY_SIDE, ARRANGE_IN_TURNS, ARRANGE_STREAMED } ArrangeMode;
@@ -26,17 +27,28 @@ struct PassContext {
     bool will_overlap;    /* tiles should leave room for double buffering */
     ArrangeMode arrangement;
     bool stores_every_value; /* nothing will be fused */
-    DType precision;         /* of the operands of f32 products, or DTYPE_NONE to keep them */
-    bool keeps_on_chip;      /* tensors between kernels may be resident */
+    PrecisionRequest precision;
+    bool keeps_on_chip; /* tensors between kernels may be resident */
     bool will_cut_panels;
     const TilePin *pins;
     int pin_count;
     Explanation *explanation; /* or NULL */
+    const Ranges *ranges;     /* or NULL */
     /* Schedules, plans and times a tiled module, which it takes over even when it fails. Without
      * it the cost model alone ranks tiles. */
     bool (*time_module)(IrModule module, const PassContext *context, ModuleTimes *times,
                         Error *error);
 };
+
+static inline bool pass_has_floats(const PassContext *context)
+{
+    return !context->target || target_has_floats(context->target);
+}
+
+static inline bool pass_is_calibrated(const PassContext *context)
+{
+    return context->ranges && !context->ranges->are_assumed;
+}
 
 /* Adds a decision about a node to the explanation, if there is one. */
 void pass_remark(const PassContext *context, const IrNode *node, const char *format, ...)
@@ -45,6 +57,8 @@ void pass_remark(const PassContext *context, const IrNode *node, const char *for
 enum {
     PASS_ON_TILES = 1 << 0, /* takes a tiled module; the others take a graph */
     PASS_NEEDS_TARGET = 1 << 1,
+    PASS_ENDS_TAPS = 1 << 2, /* every format is chosen, so after it the taps become outputs */
+    PASS_READS_RANGES = 1 << 3,
 };
 
 typedef bool PassFunction(IrModule *module, const PassContext *context, Error *error);
@@ -58,12 +72,15 @@ typedef struct {
 } Pass;
 
 PassFunction pass_narrow, pass_keep_weights, pass_simplify, pass_recognise, pass_fold_scales,
-    pass_layout, pass_pools, pass_precision, pass_siblings, pass_pack, pass_attention,
-    pass_decompose, pass_muladd, pass_depth_first, pass_order, pass_fuse, pass_tile, pass_panels,
-    pass_schedule, pass_plan_memory, pass_overlap;
+    pass_layout, pass_pools, pass_prune, pass_quantize, pass_precision, pass_fixed_point,
+    pass_siblings, pass_pack, pass_attention, pass_decompose, pass_sparse, pass_muladd,
+    pass_depth_first, pass_order, pass_fuse, pass_tile, pass_panels, pass_schedule,
+    pass_plan_memory, pass_overlap;
 
 /* Of a weight that keep-weights leaves to the device. A longer recipe is not a dequantization. */
 enum { PASS_MAX_KEPT_STEPS = 48 };
+/* A smaller tensor is widened as the program is written. */
+enum { PASS_MIN_KEPT_BYTES = 4096 };
 
 /* The pipeline, in which a pass may stand more than once; NULL past its end. */
 const Pass *pass_at(int index);

@@ -12,14 +12,14 @@
 #include "passes/precision.h"
 
 #include "ir/regions.h"
-#include "passes/pass.h"
+#include "passes/exactness.h"
 #include "passes/precision_constants.h"
-#include "passes/sensitivity.h"
+#include "passes/rewrite.h"
 
 /* What is known of a value before the graph is rewritten. */
 typedef struct {
     bool is_stored_wide; /* or a view of such a value */
-    bool is_logit;       /* a softmax reads it, perhaps through sums, choices and views */
+    bool is_lowered;     /* it is one of the products */
     bool is_carrier;     /* its op may as well work on narrow elements */
     bool is_wanted;      /* a product reads it, perhaps through carriers */
     bool is_picked,
@@ -42,7 +42,7 @@ typedef struct {
 /* How many of its first inputs hold the elements of a product or a carrier. */
 static int operand_count(const IrNode *node)
 {
-    return node->op == IR_GATHER ? 1 : node->input_count;
+    return node->op == IR_GATHER ? 1 : node->op == IR_MATMUL ? 2 : node->input_count;
 }
 
 /* A fill that rounding would change must not be rounded for the users that are not products. */
@@ -73,35 +73,9 @@ static bool is_carrier(const Lowering *l, const IrGraph *graph, const IrNode *no
     }
 }
 
-static void mark_stored_wide(Plan *plans, const IrGraph *graph)
+static bool wants_narrow(const Lowering *l, IrValue value)
 {
-    for (int i = 0; i < graph->outputs.count; i++)
-        plans[graph->outputs.items[i].value].is_stored_wide = true;
-    for (IrValue v = 0; v < graph->nodes.count; v++) {
-        const IrNode *node = ir_graph_node(graph, v);
-        plans[v].is_stored_wide |= node->op == IR_INPUT || ir_has_trait(node, IR_CONTROL);
-        for (int i = 0; i < node->input_count && ir_has_trait(node, IR_CONTROL); i++)
-            plans[node->inputs[i]].is_stored_wide = true;
-    }
-}
-
-static void mark_logits(Plan *plans, const IrGraph *graph)
-{
-    for (IrValue v = graph->nodes.count - 1; v >= 0; v--) {
-        const IrNode *node = ir_graph_node(graph, v);
-        bool passes_on = node->op == IR_ADD || node->op == IR_SUB || node->op == IR_MUL ||
-                         node->op == IR_SELECT || ir_has_trait(node, IR_VIEW);
-        for (int i = 0; i < node->input_count; i++)
-            plans[node->inputs[i]].is_logit |=
-                node->op == IR_SOFTMAX || (passes_on && plans[v].is_logit);
-        plans[v].is_stored_wide |= plans[v].is_logit;
-    }
-}
-
-static bool wants_narrow(const Lowering *l, const IrGraph *graph, IrValue value)
-{
-    return precision_lowers(graph, ir_graph_node(graph, value)) ||
-           (l->plans[value].is_carrier && l->plans[value].is_wanted);
+    return l->plans[value].is_lowered || (l->plans[value].is_carrier && l->plans[value].is_wanted);
 }
 
 static void mark_wanted(Lowering *l, const IrGraph *graph)
@@ -116,8 +90,9 @@ static void mark_wanted(Lowering *l, const IrGraph *graph)
     }
     for (IrValue v = graph->nodes.count - 1; v >= 0; v--) {
         const IrNode *node = ir_graph_node(graph, v);
-        for (int i = 0; i < operand_count(node) && wants_narrow(l, graph, v); i++)
-            l->plans[node->inputs[i]].is_wanted = true;
+        for (int i = 0; i < operand_count(node) && wants_narrow(l, v); i++)
+            l->plans[node->inputs[i]].is_wanted |=
+                ir_graph_node(graph, node->inputs[i])->type.dtype == DTYPE_F32;
     }
 }
 
@@ -126,8 +101,7 @@ static void mark_partly_wanted(Lowering *l, const IrGraph *graph)
     for (IrValue v = graph->nodes.count - 1; v >= 0; v--) {
         const IrNode *node = ir_graph_node(graph, v);
         Plan *plan = &l->plans[v];
-        bool wants = wants_narrow(l, graph, v),
-             picks = node->op == IR_SLICE || node->op == IR_GATHER;
+        bool wants = wants_narrow(l, v), picks = node->op == IR_SLICE || node->op == IR_GATHER;
         bool passes_on = ir_has_trait(node, IR_VIEW) && (!picks || plan->is_picked);
         plan->is_stored_wide |=
             plan->is_picked && plan->is_read_wide && !ir_has_trait(node, IR_VIEW);
@@ -139,18 +113,28 @@ static void mark_partly_wanted(Lowering *l, const IrGraph *graph)
     }
 }
 
-/* False when memory runs out. */
-static bool make_plans(Lowering *l, const IrGraph *graph)
+/* A product of another format must not get its operands from this one. */
+static void mark_products(Lowering *l, const IrGraph *graph, const PassContext *context)
 {
-    bool *is_sensitive = ARENA_NEW(&l->arena, bool, graph->nodes.count);
+    for (IrValue v = 0; v < graph->nodes.count; v++) {
+        const IrNode *node = ir_graph_node(graph, v);
+        l->plans[v].is_lowered = precision_rounding(context, graph, node) == l->format;
+        for (int i = 0; i < 2 && !l->plans[v].is_lowered && precision_is_candidate(graph, node);
+             i++)
+            l->plans[ir_behind_views(graph, node->inputs[i])].is_stored_wide = true;
+    }
+}
+
+/* False when memory runs out. */
+static bool make_plans(Lowering *l, const IrGraph *graph, const PassContext *context)
+{
+    const Exactness *exactness = exactness_find(graph, &l->arena);
     l->plans = ARENA_NEW(&l->arena, Plan, graph->nodes.count + 1);
-    if (!is_sensitive || !l->plans)
+    if (!exactness || !l->plans)
         return false;
-    sensitivity_find(graph, is_sensitive);
     for (IrValue v = 0; v < graph->nodes.count; v++)
-        l->plans[v].is_stored_wide = is_sensitive[v];
-    mark_stored_wide(l->plans, graph);
-    mark_logits(l->plans, graph);
+        l->plans[v].is_stored_wide = exactness[v].is_exact;
+    mark_products(l, graph, context);
     mark_wanted(l, graph);
     mark_partly_wanted(l, graph);
     mark_wanted(l, graph);
@@ -190,26 +174,19 @@ static IrValue narrowed(Lowering *l, IrBuilder *b, IrValue x)
     return narrow;
 }
 
-static IrValue *copy_inputs(Lowering *l, IrBuilder *b, const IrNode *node)
-{
-    IrValue *inputs =
-        arena_copy(&l->arena, node->inputs, (size_t)node->input_count, sizeof(IrValue));
-    if (!inputs)
-        error_no_memory(b->error);
-    return inputs;
-}
-
 static IrValue on_narrow_operands(Lowering *l, IrBuilder *b, const IrNode *node)
 {
-    IrValue *inputs = copy_inputs(l, b, node);
+    if (node->op == IR_MATMUL)
+        precision_check_scaled(b, node, l->format);
+    IrValue *inputs = rewrite_copy_inputs(b, node);
     for (int i = 0; inputs && i < operand_count(node); i++)
-        inputs[i] = narrowed(l, b, inputs[i]);
+        inputs[i] = ir_dtype(b, inputs[i]) == DTYPE_F32 ? narrowed(l, b, inputs[i]) : inputs[i];
     return rewrite_with_inputs(b, node, inputs);
 }
 
 static IrValue on_wide_operands(Lowering *l, IrBuilder *b, const IrNode *node)
 {
-    IrValue *inputs = copy_inputs(l, b, node);
+    IrValue *inputs = rewrite_copy_inputs(b, node);
     for (int i = 0; inputs && i < node->input_count; i++) {
         Twin twin = twin_of(l, inputs[i]);
         if (i && node->inputs[i] == node->inputs[i - 1])
@@ -255,25 +232,48 @@ static IrValue lower(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
         return IR_NONE;
     if (plan.is_carrier && (plan.is_wanted || has_only_narrow_operands(l, node)))
         return lower_carrier(l, b, node, plan);
-    IrValue wide =
-        (precision_lowers(b->graph, node) ? on_narrow_operands : on_wide_operands)(l, b, node);
+    IrValue wide = (plan.is_lowered ? on_narrow_operands : on_wide_operands)(l, b, node);
     if (!plan.is_wanted)
         return wide;
     IrValue narrow = narrowed(l, b, wide);
     return plan.is_stored_wide ? wide : keep_only(l, b, narrow);
 }
 
-bool pass_precision(IrModule *module, const PassContext *context, Error *error)
+/* 16-bit integers are finer than any float of that size. */
+DType precision_rounding(const PassContext *context, const IrGraph *graph, const IrNode *node)
+{
+    if (!precision_is_candidate(graph, node) || !pass_has_floats(context) ||
+        (ir_graph_node(graph, node->inputs[0])->type.dtype != DTYPE_F32 &&
+         ir_graph_node(graph, node->inputs[1])->type.dtype != DTYPE_F32))
+        return DTYPE_NONE;
+    Precision precision = precision_of_node(&context->precision, node);
+    if (precision_info[precision].kind != PRECISION_ROUNDED)
+        precision =
+            precision == PRECISION_INT16 ? PRECISION_F32 : precision_companion(context->target);
+    return precision == PRECISION_F32 ? DTYPE_NONE : precision_info[precision].elements;
+}
+
+static bool lower_to(IrGraph *graph, DType format, const PassContext *context, Error *error)
 {
     static const Rule rules[] = {{RULE_ANY_OP, lower}};
-    IrGraph *graph = module->graph;
-    if (!context->precision)
+    bool is_needed = false;
+    for (IrValue v = 0; v < graph->nodes.count && !is_needed; v++)
+        is_needed = precision_rounding(context, graph, ir_graph_node(graph, v)) == format;
+    if (!is_needed)
         return true;
-    if (!rewrite_drop_dead(graph, true, error))
-        return false;
-    Lowering lowering = {context->precision}, *l = &lowering;
+    Lowering lowering = {format}, *l = &lowering;
     RuleSet set = {rules, COUNT_OF(rules), .max_rounds = 1, .context = &l};
-    bool ok = (make_plans(l, graph) || error_no_memory(error)) && rewrite_graph(graph, &set, error);
+    bool ok = rewrite_drop_dead(graph, true, error) &&
+              (make_plans(l, graph, context) || error_no_memory(error)) &&
+              rewrite_graph(graph, &set, error);
     arena_free(&l->arena);
+    return ok;
+}
+
+bool pass_precision(IrModule *module, const PassContext *context, Error *error)
+{
+    bool ok = true;
+    for (Precision p = PRECISION_F32 + 1; precision_info[p].kind == PRECISION_ROUNDED && ok; p++)
+        ok = lower_to(module->graph, precision_info[p].elements, context, error);
     return ok;
 }

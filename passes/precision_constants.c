@@ -5,7 +5,10 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "ir/factors.h"
 #include "ir/interpreter.h"
+#include "passes/decompose.h"
+#include "passes/packing.h"
 #include "passes/pass.h"
 #include "passes/rewrite.h"
 
@@ -145,4 +148,16 @@ void precision_check_kept(IrBuilder *b, IrValue x, DType format)
         format == DTYPE_F16 ? recipe_of_kept(b, x, &(int){PASS_MAX_KEPT_STEPS}) : IR_NONE;
     if (recipe != IR_NONE && ir_is_constant(b, recipe))
         narrow_in_range(b, recipe, format);
+}
+
+void precision_check_scaled(IrBuilder *b, const IrNode *matmul, DType format)
+{
+    Factors factors = ir_factors(b->graph->nodes.items, matmul);
+    for (int side = 0; side < 2 && format == DTYPE_F16 && !factors_are_sparse(&factors); side++) {
+        IrValue x = matmul->inputs[side];
+        if (!factors_are_scaled(&factors, side) || !ir_is_constant(b, x))
+            continue;
+        x = packing_unpack(b, x, ir_rank(b, x) - 1 - side);
+        precision_check_kept(b, decompose_scaling(b, matmul, side, x), format);
+    }
 }

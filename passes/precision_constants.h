@@ -9,5 +9,7 @@
 IrValue precision_narrow_constant(IrBuilder *b, IrValue x, DType format);
 /* Gives the same error if `x` is a weight that the device makes from its bytes. */
 void precision_check_kept(IrBuilder *b, IrValue x, DType format);
+/* And if it is one that a matmul scales as it reads it. */
+void precision_check_scaled(IrBuilder *b, const IrNode *matmul, DType format);
 
 #endif

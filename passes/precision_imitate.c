@@ -1,4 +1,5 @@
 /* The plainest model of a narrow precision, for the interpreter. */
+#include "ir/types.h"
 #include "passes/precision.h"
 #include "passes/rewrite.h"
 
@@ -9,20 +10,23 @@ static IrValue rounded(IrBuilder *b, IrValue x, DType format)
 
 static IrValue round_product(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
-    DType format = *(const DType *)rewrite_context(rewriter);
-    if (!precision_lowers(b->graph, node))
+    DType format = precision_rounding(rewrite_context(rewriter), b->graph, node);
+    if (!format)
         return IR_NONE;
-    IrValue inputs[2];
-    for (int i = 0; i < 2; i++)
-        inputs[i] = rounded(b, node->inputs[i], format);
+    IrValue *inputs = rewrite_copy_inputs(b, node);
+    bool is_mixed = ir_read_type(b->graph, node);
+    for (int i = 0; inputs && i < 2; i++) {
+        if (ir_dtype(b, inputs[i]) == DTYPE_F32)
+            inputs[i] = (is_mixed ? ir_cast : rounded)(b, inputs[i], format);
+    }
     /* A sum that is never stored narrow does not overflow. */
     IrValue sum = rewrite_with_inputs(b, node, inputs);
     return rounded(b, sum, format == DTYPE_F16 ? DTYPE_TF32 : format);
 }
 
-bool precision_imitate(IrGraph *graph, DType format, Error *error)
+bool precision_imitate(IrGraph *graph, const PassContext *context, Error *error)
 {
     static const Rule rules[] = {{RULE_ANY_OP, round_product}};
-    RuleSet set = {rules, COUNT_OF(rules), .max_rounds = 1, .context = &format};
+    RuleSet set = {rules, COUNT_OF(rules), .max_rounds = 1, .context = context};
     return rewrite_graph(graph, &set, error);
 }

@@ -43,9 +43,6 @@ IrValue rebuild_value(Rebuild *r, IrValue old)
 bool rebuild_finish(Rebuild *r)
 {
     IrGraph *graph = r->b.graph;
-    if (error_failed(r->b.error))
-        return false;
-    for (int i = 0; i < graph->outputs.count; i++)
-        graph->outputs.items[i].value = r->values[graph->outputs.items[i].value];
-    return rewrite_drop_dead(graph, true, r->b.error);
+    return !error_failed(r->b.error) && rewrite_renumber_outputs(graph, r->values, r->b.error) &&
+           rewrite_drop_dead(graph, true, r->b.error);
 }

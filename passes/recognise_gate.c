@@ -191,7 +191,7 @@ static IrValue emit_gate(IrBuilder *b, IrValue x, const Gate *gate)
 IrValue recognise_gate(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
     const PassContext *context = rewrite_context(rewriter);
-    bool is_lowered = context->precision && node->type.dtype == DTYPE_F32;
+    bool is_lowered = precision_is_lowered(&context->precision) && node->type.dtype == DTYPE_F32;
     Product product = {.factor = 1};
     if (!match_is_wide_float(node->type.dtype) || !flatten(b, rewriter, node, 2, &product) ||
         product.count != 2)

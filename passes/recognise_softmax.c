@@ -1,6 +1,7 @@
 /* Softmaxes, and the form matmul(softmax(x), v) in which attention can be tiled. */
 #include <math.h>
 
+#include "ir/types.h"
 #include "passes/recognise.h"
 
 /* x - max(x) along `axes` -> x. JAX starts its maximum from -inf. */
@@ -108,7 +109,7 @@ IrValue recognise_weighted_sum(IrBuilder *b, const IrNode *node, const Rewriter 
 {
     IrValue given = node->inputs[0], v = node->inputs[1];
     Weights weights;
-    if (node->input_count != 2 || dtype_is_storage(ir_dtype(b, v)) ||
+    if (ir_read_type(b->graph, node) || dtype_is_storage(ir_dtype(b, v)) ||
         !match_weights(b, given, &weights) ||
         (weights.is_guarded ? ir_elements(b, v) > ir_elements(b, given) : !weights.is_reshaped))
         return IR_NONE;

@@ -1,6 +1,7 @@
-/* Short lives are placed first, since they save as much traffic as long ones and hold their bytes
- * for less time. Each takes the gap nearest the top that is free throughout its life. A life must
- * not cross a branch or the edge of a loop, and all its kernels must give each core the same part.
+/* The tables of gathers are placed first, since each lookup would cost a burst. Then come short
+ * lives, since they save as much traffic as long ones and hold their bytes for less time. Each
+ * takes the gap nearest the top that is free throughout its life. A life must not cross a branch or
+ * the edge of a loop, and all its kernels must give each core the same part.
  */
 #include "passes/residents.h"
 
@@ -17,6 +18,7 @@ typedef struct {
     int stretch;          /* between marks, or -1 if it has been seen in two */
     int64_t owned;        /* as of kernel_owned_elements, or 0 if its kernels differ in that */
     int64_t bytes, depth; /* the second is from the top of the scratchpad to its end */
+    bool is_table;        /* smaller than what is gathered from it */
 } Life;
 
 typedef struct Tenant {
@@ -72,6 +74,9 @@ static void touch(Planner *p, const Kernel *kernel, const KernelStep *step)
     if (!life->first)
         *life = (Life){value, p->visit_count, .stretch = p->stretch, owned};
     life->last = p->visit_count;
+    life->is_table |=
+        step && step->kind == STEP_GATHER &&
+        (double)step->index_limit * (double)step->index_step < kernel_points(kernel, step->axes);
     life->stretch = life->stretch == p->stretch ? p->stretch : -1;
     life->owned = life->owned == owned ? owned : 0;
 }
@@ -126,7 +131,8 @@ static int compare_i64(int64_t a, int64_t b)
 static int by_priority(const void *left, const void *right)
 {
     const Life *a = left, *b = right;
-    int order = compare_i64(a->last - a->first, b->last - b->first);
+    int order = a->is_table != b->is_table ? b->is_table - a->is_table
+                                           : compare_i64(a->last - a->first, b->last - b->first);
     return order ? order : compare_i64(a->value, b->value);
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "ir/regions.h"
+#include "ir/taps.h"
 #include "ir/types.h"
 #include "support/table.h"
 
@@ -35,6 +36,15 @@ int rewrite_use_count(const Rewriter *rewriter, IrValue value)
 bool rewrite_is_shared(const Rewriter *rewriter, IrValue value)
 {
     return rewrite_use_count(rewriter, value) > 1;
+}
+
+IrValue *rewrite_copy_inputs(IrBuilder *b, const IrNode *node)
+{
+    IrValue *inputs =
+        arena_copy(&b->graph->arena, node->inputs, (size_t)node->input_count, sizeof *inputs);
+    if (!inputs)
+        error_no_memory(b->error);
+    return inputs;
 }
 
 IrValue rewrite_with_inputs(IrBuilder *b, const IrNode *node, const IrValue *inputs)
@@ -180,10 +190,22 @@ static void renumber_inputs(const IrNode *node, const IrValue *numbers)
         ((IrValue *)node->inputs)[i] = numbers[node->inputs[i]];
 }
 
-static void renumber_outputs(IrGraph *graph, const IrValue *numbers)
+bool rewrite_renumber_outputs(IrGraph *graph, const IrValue *numbers, Error *error)
 {
     for (int i = 0; i < graph->outputs.count; i++)
         graph->outputs.items[i].value = numbers[graph->outputs.items[i].value];
+    return ir_taps_renumber(graph, numbers) || error_no_memory(error);
+}
+
+/* As ir_count_uses, for a caller that drops the values which have none. */
+static int *find_live_values(IrGraph *graph, Error *error)
+{
+    int *uses = ir_count_uses(graph, error);
+    if (!uses || ir_taps_release(graph, uses))
+        return uses;
+    free(uses);
+    error_no_memory(error);
+    return NULL;
 }
 
 /* `table` comes in with each old value's uses, and goes out with its new value. */
@@ -205,8 +227,7 @@ static bool rebuild(Rewriter *r, int *table)
             return false;
         table[v] = value;
     }
-    renumber_outputs(graph, table);
-    return true;
+    return rewrite_renumber_outputs(graph, table, r->builder.error);
 }
 
 bool rewrite_graph(IrGraph *graph, const RuleSet *set, Error *error)
@@ -214,7 +235,7 @@ bool rewrite_graph(IrGraph *graph, const RuleSet *set, Error *error)
     bool again = true;
     for (int round = 0; round < set->max_rounds && again; round++) {
         Rewriter rewriter = {set, {graph, error}};
-        int *table = ir_count_uses(graph, error);
+        int *table = find_live_values(graph, error);
         again = table && rebuild(&rewriter, table) && rewriter.changed;
         free(table);
         text_free(&rewriter.key);
@@ -225,7 +246,7 @@ bool rewrite_graph(IrGraph *graph, const RuleSet *set, Error *error)
 
 bool rewrite_drop_dead(IrGraph *graph, bool keep_inputs, Error *error)
 {
-    int *table = ir_count_uses(graph, error), kept = 0;
+    int *table = find_live_values(graph, error), kept = 0;
     if (!table)
         return false;
     for (IrValue v = 0; v < graph->nodes.count; v++) {
@@ -238,7 +259,7 @@ bool rewrite_drop_dead(IrGraph *graph, bool keep_inputs, Error *error)
         graph->nodes.items[kept++] = node;
     }
     graph->nodes.count = kept;
-    renumber_outputs(graph, table);
+    bool ok = rewrite_renumber_outputs(graph, table, error);
     free(table);
-    return true;
+    return ok;
 }

@@ -44,6 +44,8 @@ int rewrite_use_count(const Rewriter *rewriter, IrValue value);
 /* Whether a value has any user but the node being rewritten. */
 bool rewrite_is_shared(const Rewriter *rewriter, IrValue value);
 
+/* A list of the node's inputs that may be changed. NULL, with an error, when memory runs out. */
+IrValue *rewrite_copy_inputs(IrBuilder *b, const IrNode *node);
 /* Emits a node like `node` on other inputs. */
 IrValue rewrite_with_inputs(IrBuilder *b, const IrNode *node, const IrValue *inputs);
 
@@ -54,6 +56,8 @@ RuleFunction rewrite_merge_transposes;
 
 IrWindow rewrite_conv_window(const IrBuilder *b, const IrNode *conv);
 
+/* Moves the outputs and the taps to the new numbers of their values. */
+bool rewrite_renumber_outputs(IrGraph *graph, const IrValue *numbers, Error *error);
 /* Drops what no output needs, and the inputs too unless `keep_inputs` is set. */
 bool rewrite_drop_dead(IrGraph *graph, bool keep_inputs, Error *error);
 

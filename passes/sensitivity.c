@@ -16,6 +16,7 @@ typedef struct {
 static bool magnifies(const IrGraph *graph, const IrNode *node, int input)
 {
     switch (node->op) {
+    case IR_SATURATE:
     case IR_CAST: return !dtype_is_float(node->type.dtype) || dtype_is_storage(node->type.dtype);
     case IR_NE: return node->inputs[0] != node->inputs[1];
     case IR_DIV: return input == 1 && ir_graph_node(graph, node->inputs[1])->op == IR_SUB;
@@ -43,8 +44,7 @@ static bool magnifies(const IrGraph *graph, const IrNode *node, int input)
 static bool sums(const IrNode *node)
 {
     return node->op == IR_MATMUL || node->op == IR_CONV || node->op == IR_NORM ||
-           node->op == IR_SOFTMAX ||
-           (node->op == IR_REDUCE && node->attributes[IR_REDUCE_OP].items[0] == IR_ADD);
+           node->op == IR_SOFTMAX || ir_reduces_by(node, IR_ADD);
 }
 
 static IrValue apply_guarded(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)

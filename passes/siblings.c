@@ -6,6 +6,7 @@
  * further on, becomes a kernel of its own, so an estimate decides which siblings take part. */
 #include <math.h>
 
+#include "ir/factors.h"
 #include "ir/types.h"
 #include "passes/epilogue.h"
 #include "passes/estimate.h"
@@ -38,16 +39,35 @@ static const IrNode *node_of(const Siblings *s, IrValue value)
     return s->users.nodes[value];
 }
 
-/* Weights that another node reads too would be in the program twice. */
+/* Whether an input of a product is a constant with an element for each column. If the device read
+ * it elsewhere too, it would be in the program twice. */
+static bool has_own_columns(const Siblings *s, const IrNode *product, int input)
+{
+    const IrNode *part = node_of(s, product->inputs[input]);
+    const Shape *shape = &part->type.shape, *result = &product->type.shape;
+    bool is_of_weights =
+        input == 1 || (ir_input_side(product, input) == 1 &&
+                       ir_scale_fields(product, input)[IR_SCALE_AXIS] == shape->rank - 2);
+    const IrValue *users = users_of(&s->users, product->inputs[input]);
+    int readers = 0;
+    for (int i = 0; i < users_count(&s->users, product->inputs[input]); i++)
+        readers += users[i] == USER_OUTPUT || !node_of(s, users[i])->is_constant;
+    return is_of_weights && part->is_constant && readers == 1 &&
+           shape->dims[shape->rank - 1] == result->dims[result->rank - 1];
+}
+
 static bool is_candidate(const Siblings *s, const IrNode *node)
 {
     if ((node->op != IR_MATMUL && node->op != IR_CONV) || node->is_constant ||
-        node->input_count != 2 || ir_useful_share(node).whole ||
+        ir_useful_share(node).whole ||
         (node->op == IR_CONV && node->attributes[IR_CONV_GROUPS].items[0] != 1))
         return false;
+    for (int i = 1; i < node->input_count; i++) {
+        if (!has_own_columns(s, node, i))
+            return false;
+    }
     const IrNode *weights = node_of(s, node->inputs[1]);
-    return weights->is_constant && users_count(&s->users, node->inputs[1]) == 1 &&
-           ir_type_is_fixed(&node->type) && shape_elements(&node->type.shape) &&
+    return ir_type_is_fixed(&node->type) && shape_elements(&node->type.shape) &&
            shape_elements(&weights->type.shape) &&
            max_i64(shape_elements(&node->type.shape), shape_elements(&weights->type.shape)) <=
                MAX_ELEMENTS / EPILOGUE_MAX_MERGED;
@@ -57,12 +77,14 @@ static bool is_candidate(const Siblings *s, const IrNode *node)
 static void make_key(Text *key, const Siblings *s, IrValue value)
 {
     const IrNode *node = node_of(s, value);
-    const Shape *weights = &node_of(s, node->inputs[1])->type.shape;
-    int head[] = {node->op, node->inputs[0], s->users.stretches[value],
-                  node_of(s, node->inputs[1])->type.dtype};
+    int head[] = {node->op, node->inputs[0], s->users.stretches[value], node->input_count};
     key->length = 0;
     text_append(key, head, sizeof head);
-    text_append(key, weights->dims, (size_t)(weights->rank - 1) * sizeof(int64_t));
+    for (int i = 1; i < node->input_count; i++) {
+        const IrType *type = &node_of(s, node->inputs[i])->type;
+        text_append(key, &type->dtype, sizeof type->dtype);
+        text_append(key, type->shape.dims, (size_t)(type->shape.rank - 1) * sizeof(int64_t));
+    }
     for (const IrInts *list = node->attributes; list < node->attributes + IR_MAX_ATTRIBUTES; list++)
         text_append(key, list->items, (size_t)list->count * sizeof(int64_t));
 }
@@ -310,17 +332,22 @@ static void merge(const Siblings *s, Rebuild *r, const Set *set)
 {
     const IrNode *first = node_of(s, set->products[0]);
     Epilogue group[EPILOGUE_MAX_MERGED];
-    IrValue weights[EPILOGUE_MAX_MERGED];
     r->b.origins = (IrOrigins){0};
     for (int i = 0; i < set->count; i++) {
         epilogue_find(&group[i], &s->users, set->products[i]);
         ir_add_origins(&r->b, node_of(s, set->products[i])->origins);
     }
     IrValue concat = arrange(s, group, set->count);
-    for (int i = 0; i < set->count; i++)
-        weights[i] = rebuild_value(r, node_of(s, group[i].members[0])->inputs[1]);
-    IrValue inputs[] = {r->values[first->inputs[0]],
-                        ir_concat(&r->b, weights, set->count, first->type.shape.rank - 1)};
+    IrValue *inputs = rewrite_copy_inputs(&r->b, first);
+    if (!inputs)
+        return;
+    inputs[0] = r->values[first->inputs[0]];
+    for (int input = 1; input < first->input_count; input++) {
+        IrValue parts[EPILOGUE_MAX_MERGED];
+        for (int i = 0; i < set->count; i++)
+            parts[i] = rebuild_value(r, node_of(s, group[i].members[0])->inputs[input]);
+        inputs[input] = ir_concat(&r->b, parts, set->count, first->type.shape.rank - 1);
+    }
     IrValue product = rewrite_with_inputs(&r->b, first, inputs);
     IrValue merged = epilogues_merge(group, set->count, &s->users, r, product);
     if (concat != IR_NONE) {

@@ -4,7 +4,9 @@
 
 #include <math.h>
 
+#include "passes/match.h"
 #include "passes/pass.h"
+#include "support/minifloat.h"
 
 /* Larger constants stay recipes, to be evaluated once as the program is written. */
 enum { FOLDED_ELEMENTS = 256 };
@@ -148,6 +150,36 @@ static IrValue merge_casts(IrBuilder *b, const IrNode *node, const Rewriter *rew
     return ir_dtype(b, node->inputs[0]) == node->type.dtype ? node->inputs[0] : IR_NONE;
 }
 
+/* min(max(x, low), high), in either order -> x, or IR_NONE. */
+static IrValue match_clamp(const IrBuilder *b, IrValue clamp, double low, double high)
+{
+    bool ends_in_min = ir_match(b, clamp, IR_MIN);
+    for (int turn = 0; turn < 2 && clamp != IR_NONE; turn++) {
+        bool is_min = ends_in_min == (turn == 0);
+        double bound = NAN;
+        clamp = match_with_number(b, ir_node(b, clamp), is_min ? IR_MIN : IR_MAX, &bound);
+        clamp = bound == (is_min ? high : low) ? clamp : IR_NONE;
+    }
+    return clamp;
+}
+
+/* cast(round(x)) to an integer, or cast(clamp(x)) to a small float, -> saturate(x). The clamp is to
+ * the result's range, and an integer may have one too. */
+static IrValue cast_as_saturate(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
+{
+    (void)rewriter;
+    DType dtype = node->type.dtype;
+    if (!dtype_is_integer(dtype) && (!dtype_is_minifloat(dtype) || dtype == DTYPE_F8E8M0))
+        return IR_NONE;
+    IrValue x = match_clamp(b, node->inputs[0], scalar_to_double(scalar_lowest(dtype)),
+                            scalar_to_double(scalar_highest(dtype)));
+    if (dtype_is_integer(dtype)) {
+        const IrNode *rounded = ir_match(b, x == IR_NONE ? node->inputs[0] : x, IR_ROUND);
+        x = rounded ? rounded->inputs[0] : IR_NONE;
+    }
+    return x == IR_NONE ? IR_NONE : ir_broadcast(b, ir_saturate(b, x, dtype), node->type.shape);
+}
+
 static IrValue choose_known_branch(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
     (void)rewriter;
@@ -188,6 +220,7 @@ static const Rule rules[] = {
     {IR_DIV, divide_by_power_of_two},
     {IR_POW, expand_power},
     {IR_CAST, merge_casts},
+    {IR_CAST, cast_as_saturate},
     {IR_SELECT, choose_known_branch},
     {IR_GATHER, gather_as_slice},
     {IR_ADD, simplify_into_conv},

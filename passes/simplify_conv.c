@@ -58,7 +58,7 @@ static bool is_moderate(IrBuilder *b, IrValue x)
     const double largest = 0x1p24;
     const void *data = ir_node(b, x)->is_absent ? NULL : ir_constant_data(b, x);
     for (int64_t i = 0; data && i < ir_elements(b, x); i++) {
-        if (!(fabs(scalar_to_double(scalar_load(ir_dtype(b, x), data, i))) <= largest))
+        if (!(fabs(scalar_load_double(ir_dtype(b, x), data, i)) <= largest))
             return false;
     }
     return !error_failed(b->error);
@@ -85,7 +85,7 @@ IrValue simplify_into_conv(IrBuilder *b, const IrNode *node, const Rewriter *rew
 {
     /* Scaled weights may well leave the range of f16. */
     const PassContext *context = rewrite_context(rewriter);
-    if (node->op == IR_MUL && context->precision == DTYPE_F16)
+    if (node->op == IR_MUL && precision_mentions(&context->precision, PRECISION_F16))
         return IR_NONE;
     for (int side = 0; side < 2; side++) {
         IrValue x = node->inputs[side], constant = node->inputs[1 - side];

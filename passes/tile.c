@@ -5,6 +5,7 @@
 #include "passes/kernel_writer.h"
 #include "passes/outlook.h"
 #include "passes/rewrite.h"
+#include "passes/watches.h"
 
 typedef struct {
     const IrGraph *graph;
@@ -34,6 +35,8 @@ static bool add_tensor(Lowering *l, TileTensorKind kind, const char *name, IrVal
         tensor.address = residence->address;
         tensor.portion = residence->portion;
     }
+    const TrapWatch *watch = ir_graph_node(l->graph, value)->watch;
+    tensor.allows = kind == TILE_INPUT && watch ? watch->allows : 0;
     bool is_home = kind != TILE_OUTPUT || kernel_computes(ir_graph_node(l->graph, value));
     if (l->tensors[value] < 0 && is_home)
         l->tensors[value] = l->program->tensors.count;
@@ -257,7 +260,8 @@ bool pass_tile(IrModule *module, const PassContext *context, Error *error)
     IrGraph *graph = module->graph;
     Arena scratch = {0};
     const TileChoice *surveyed = NULL;
-    bool ok = (!family->survey ||
+    bool ok = watches_find(graph, error) &&
+              (!family->survey ||
                (surveyed = family->survey(graph, context, time_graph, &scratch, error))) &&
               (module->tiles = lower(graph, surveyed, context, &graph->arena, error)) &&
               keep_recipes(graph, module->tiles, error);

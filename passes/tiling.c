@@ -1,6 +1,8 @@
 /* Questions about a tiling. */
 #include "passes/tiling.h"
 
+#include "targets/cost.h"
+
 bool tiling_splits_rows(const Tiling *tiling, const Kernel *kernel)
 {
     for (int a = 0; a < kernel->nest.rank; a++) {
@@ -112,8 +114,8 @@ ContractionRole tiling_role_in(const Kernel *kernel, const KernelStep *product,
     if (!axes_have(product->axes | folded, axis))
         return ROLE_COUNT;
     return mapped(contraction_role(!axes_have(folded, axis),
-                                   axes_have(kernel->steps[product->inputs[0]].axes, axis),
-                                   axes_have(kernel->steps[product->inputs[1]].axes, axis)),
+                                   axes_have(kernel_factor_axes(kernel, product, 0), axis),
+                                   axes_have(kernel_factor_axes(kernel, product, 1), axis)),
                   mapping);
 }
 
@@ -126,6 +128,17 @@ const TargetFormat *tiling_matrix_format(const Kernel *kernel, const Target *tar
 {
     if (kernel->contraction < 0)
         return NULL;
-    return target_matrix_format(target,
-                                kernel->steps[kernel->steps[kernel->contraction].inputs[0]].dtype);
+    Factors factors = kernel_factors(kernel);
+    return format_find(target, format_of_factors(target, &factors));
+}
+
+double tiling_dot_cycles(const Kernel *kernel, const Target *target, const int64_t *sizes)
+{
+    int64_t by_role[ROLE_COUNT] = {1, 1, 1, 1};
+    for (int a = 0; a < kernel->nest.rank; a++) {
+        int64_t *size = &by_role[kernel_axis_role(kernel, a)];
+        *size = min_i64(*size, MAX_ELEMENTS / sizes[a]) * sizes[a];
+    }
+    Factors factors = kernel_factors(kernel);
+    return cost_dot_cycles(target, &factors, by_role);
 }

@@ -78,7 +78,7 @@ enum {
 };
 
 typedef struct {
-    int step, buffer, input_count, inputs[SCALAR_MAX_OPERANDS];
+    int step, buffer, input_count, inputs[FACTORS_MAX_INPUTS];
     /* 0 if it runs once for each tile of the results; otherwise the number of the sweep along the
      * reduced axes that it is part of. */
     int sweep;
@@ -142,6 +142,8 @@ ContractionRole tiling_role_in(const Kernel *kernel, const KernelStep *product,
 ContractionRole tiling_role(const Kernel *kernel, ContractionMapping mapping, int axis);
 /* The matrix unit's format for the kernel's contraction, or NULL. */
 const TargetFormat *tiling_matrix_format(const Kernel *kernel, const Target *target);
+/* The cycles of the kernel's contraction on the lanes, for a tile of these sizes by axis. */
+double tiling_dot_cycles(const Kernel *kernel, const Target *target, const int64_t *sizes);
 
 /* The program's tensors that a kernel touches. */
 typedef struct {

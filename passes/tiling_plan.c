@@ -27,7 +27,7 @@ static bool needs_fetch(const Planner *p, int step)
         return false;
     for (const KernelStep *user = kernel->steps; user < kernel->steps + kernel->step_count;
          user++) {
-        if (user->kind == STEP_CONTRACT && (step == user->inputs[0] || step == user->inputs[1]))
+        if (kernel_step_is_factor(user, step))
             return false;
     }
     return true;
@@ -35,7 +35,8 @@ static bool needs_fetch(const Planner *p, int step)
 
 static int count_inputs(const Planner *p, const KernelStep *step)
 {
-    return step->kind == STEP_CONTRACT && !p->splits_rows ? 2 : step->input_count;
+    return step->kind == STEP_CONTRACT && !p->splits_rows ? factors_input_count(step->extras)
+                                                          : step->input_count;
 }
 
 static bool is_in_place(const Planner *p, int step)
@@ -59,7 +60,8 @@ static void add_op(Planner *p, int index)
     PlanOp op = {index, .input_count = count_inputs(p, step), .sweep = p->sweep,
                  .follows_scores = p->follows_scores};
     if (step->kind == STEP_CONTRACT && p->kernel->steps[step->inputs[0]].access.is_resident)
-        add_op(p, step->inputs[1]); /* from DRAM, it can start before the last kernel ends */
+        for (int i = 1; i < factors_input_count(step->extras); i++)
+            add_op(p, step->inputs[i]); /* from DRAM, it can start before the last kernel ends */
     for (int i = 0; i < op.input_count; i++) {
         add_op(p, input_of(p, step, i));
         op.inputs[i] = p->ops[input_of(p, step, i)] - 1;
@@ -141,8 +143,7 @@ static bool feeds_the_array(const Planner *p, int step)
 {
     int product = p->kernel->contraction;
     return product >= 0 && p->placement->memories[product] == TILE_ACCUMULATOR &&
-           (step == p->kernel->steps[product].inputs[0] ||
-            step == p->kernel->steps[product].inputs[1]);
+           kernel_step_is_factor(&p->kernel->steps[product], step);
 }
 
 static PlanBuffer buffer_for(const Planner *p, int index)

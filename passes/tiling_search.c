@@ -104,7 +104,9 @@ static void build_ladder(Search *s, ContractionRole role)
     Ladder *ladder = &s->ladders[role];
     ladder->axis_count = 0;
     ladder->rung_count = 1;
-    ladder->rungs[0] = (Rung){0, 1, 1};
+    int64_t grain = role == ROLE_K ? (int64_t)kernel_points(kernel, kernel->unsplit) : 1;
+    ladder->rungs[0] = (Rung){0, 1, grain};
+    bool is_cut_up = role == ROLE_K && !kernel_is_plain(kernel); /* its axes stand for one */
     /* Off the matrix unit, a contiguous axis does best in whole bursts. */
     int64_t burst =
         space->target->dram.burst_bytes / dtype_size(kernel->steps[kernel->step_count - 1].dtype);
@@ -118,7 +120,8 @@ static void build_ladder(Search *s, ContractionRole role)
             s->granules[a] = is_first ? 1 : unit;
             if (!s->fixed[a])
                 add_axis_rungs(ladder, ladder->axis_count, kernel->nest.dims[a], s->granules[a]);
-            unit = is_first ? unit : 1;
+            if (!is_first)
+                unit = is_cut_up ? unit / gcd_i64(unit, kernel->nest.dims[a]) : 1;
             ladder->axes[ladder->axis_count++] = a;
         }
     }

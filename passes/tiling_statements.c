@@ -278,19 +278,32 @@ static void add_buffer(TilingEmitter *e, Nest *nest, int buffer)
     nest->refs[nest->ref_count++] = (TileRef){REF_BUFFER, buffer, .strides = {shape.rank, out}};
 }
 
+static void add_input(TilingEmitter *e, Nest *nest, const PlanOp *op, int index)
+{
+    const KernelStep *input = &e->kernel->steps[e->kernel->steps[op->step].inputs[index]];
+    if (op->inputs[index] != PLAN_NO_BUFFER)
+        add_buffer(e, nest, op->inputs[index]);
+    else if (input->kind == STEP_LOAD)
+        add_tensor(e, nest, e->tensors->of_values[input->access.tensor], &input->access);
+    else
+        nest->refs[nest->ref_count++] = (TileRef){REF_IMMEDIATE, .immediate = input->immediate};
+}
+
 static void add_inputs(TilingEmitter *e, Nest *nest, const PlanOp *op)
 {
     const KernelStep *step = &e->kernel->steps[op->step];
-    bool swapped = step->kind == STEP_CONTRACT && e->tiling->mapping == MAP_MATRIX_SWAPPED;
-    for (int n = 0; n < (step->kind == STEP_CONTRACT ? 2 : op->input_count); n++) {
-        int i = swapped ? 1 - n : n;
-        const KernelStep *input = &e->kernel->steps[step->inputs[i]];
-        if (op->inputs[i] != PLAN_NO_BUFFER)
-            add_buffer(e, nest, op->inputs[i]);
-        else if (input->kind == STEP_LOAD)
-            add_tensor(e, nest, e->tensors->of_values[input->access.tensor], &input->access);
-        else
-            nest->refs[nest->ref_count++] = (TileRef){REF_IMMEDIATE, .immediate = input->immediate};
+    bool multiplies = step->kind == STEP_CONTRACT;
+    bool swapped = multiplies && e->tiling->mapping == MAP_MATRIX_SWAPPED;
+    for (int i = 0; i < (multiplies ? 2 : op->input_count); i++)
+        add_input(e, nest, op, i ^ swapped);
+    for (int side = 0; side < 2 && step->extras; side++) {
+        for (FactorPart part = FACTOR_SCALE; part < FACTOR_PARTS; part++) {
+            int input = factors_input(step->extras, side ^ swapped, part);
+            if (input < 0)
+                continue;
+            nest->statement.extras |= factors_extra(side, part);
+            add_input(e, nest, op, input);
+        }
     }
 }
 
@@ -314,6 +327,7 @@ static void emit_computation(TilingEmitter *e, const PlanOp *op)
     start_nest(e, &nest, is_dot ? TILE_DOT : statements[step->kind],
                e->plan.buffers[op->buffer].axes | kernel_folded_axes(e->kernel, step));
     nest.statement.scalar_op = step->op;
+    nest.statement.watch = step->watch;
     add_buffer(e, &nest, op->buffer);
     TileExpr second, third[MAX_RANK];
     TileList *lists = nest.statement.lists;
@@ -331,7 +345,8 @@ static void emit_computation(TilingEmitter *e, const PlanOp *op)
     } else {
         second = kernel_step_accumulates(e->kernel, step)
                      ? sweep_progress(e)
-                     : tile_number(step->kind == STEP_CONTRACT && op->input_count > 2);
+                     : tile_number(step->kind == STEP_CONTRACT &&
+                                   op->input_count > factors_input_count(step->extras));
     }
     if (step->kind == STEP_PICK) {
         third[0] = add_index(e, tile_number(0), e->kernel->nest.rank - 1, 1);
@@ -375,6 +390,7 @@ void tiling_emit_combine(TilingEmitter *e, const PlanOp *op, int axis)
     start_nest(e, &nest, TILE_COMBINE, step->axes);
     nest.statement.scalar_op = step->kind == STEP_CONTRACT ? SCALAR_ADD : step->op;
     nest.statement.lists[1] = (TileList){1, &loop};
+    nest.statement.watch = step->watch;
     add_buffer(e, &nest, op->buffer);
     tile_emit(&e->b, &nest.statement);
 }

@@ -160,8 +160,9 @@ static const char *describe(const ProgramTensor *ports, int count, int index, ki
 {
     if (index < 0 || index >= count)
         return NULL;
+    DType dtype = ports[index].by.real ? ports[index].by.real : ports[index].dtype;
     if (tensor)
-        *tensor = api_public_tensor(&(Tensor){ports[index].dtype, ports[index].shape});
+        *tensor = api_public_tensor(&(Tensor){dtype, ports[index].shape});
     return ports[index].name;
 }
 
@@ -177,6 +178,30 @@ const char *kiln_program_output(const kiln_program *program, const char *entry, 
 {
     const ProgramEntry *found = find_entry(program, entry);
     return describe(found->outputs.items, found->outputs.count, index, tensor);
+}
+
+static int describe_scale(const ProgramTensor *ports, int count, int index, kiln_scale *scale)
+{
+    if (index < 0 || index >= count || !ports[index].by.real)
+        return 0;
+    if (scale)
+        *scale = (kiln_scale){(kiln_dtype)ports[index].dtype, ports[index].by.scale,
+                              ports[index].by.zero};
+    return 1;
+}
+
+int kiln_program_input_scale(const kiln_program *program, const char *entry, int index,
+                             kiln_scale *scale)
+{
+    const ProgramEntry *found = find_entry(program, entry);
+    return describe_scale(found->inputs.items, found->inputs.count, index, scale);
+}
+
+int kiln_program_output_scale(const kiln_program *program, const char *entry, int index,
+                              kiln_scale *scale)
+{
+    const ProgramEntry *found = find_entry(program, entry);
+    return describe_scale(found->outputs.items, found->outputs.count, index, scale);
 }
 
 int kiln_program_input_count(const kiln_program *program, const char *entry)

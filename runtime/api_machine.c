@@ -11,9 +11,12 @@ kiln_error *kiln_machine_create(kiln_program *program, int threads, unsigned fla
     if (!program || !machine)
         return api_null_argument(__func__);
     Error error = {0};
-    if (flags & ~KILN_MACHINE_CHECK)
-        error_set(&error, ERROR_INPUT, "the flags %#x are unknown", flags & ~KILN_MACHINE_CHECK);
-    MachineOptions options = {threads, getenv("KILN_SIMD"), (flags & KILN_MACHINE_CHECK) != 0};
+    unsigned unknown = flags & ~(KILN_MACHINE_CHECK | KILN_MACHINE_TRAP_NAN | KILN_MACHINE_RAW);
+    if (unknown)
+        error_set(&error, ERROR_INPUT, "the flags %#x are unknown", unknown);
+    MachineOptions options = {threads, getenv("KILN_SIMD"), (flags & KILN_MACHINE_CHECK) != 0,
+                              .traps = (flags & KILN_MACHINE_TRAP_NAN) != 0,
+                              .is_raw = (flags & KILN_MACHINE_RAW) != 0};
     if (error_failed(&error) || !program_hold_constants(api_program(program), &error))
         return api_result(&error);
     Machine *inner = machine_create(api_program(program), &options, &error);

@@ -113,6 +113,12 @@ int64_t kiln_profile_macs_of_type(const kiln_profile *profile, int kernel, kiln_
     return dtype_is_valid(dtype) ? counts_of(profile, kernel)->macs_by_type[dtype] : 0;
 }
 
+int64_t kiln_profile_macs_of_format(const kiln_profile *profile, int kernel, const char *format)
+{
+    int number = format ? format_from_name(format) : 0;
+    return number ? counts_of(profile, kernel)->macs_by_type[number] : 0;
+}
+
 double kiln_profile_seconds(const kiln_profile *profile)
 {
     return profile->timing.seconds;

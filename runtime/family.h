@@ -7,6 +7,7 @@
 #include "runtime/ledger.h"
 #include "runtime/memory.h"
 #include "runtime/shadow.h"
+#include "runtime/trap.h"
 
 /* One run of an entry. */
 typedef struct {
@@ -16,6 +17,7 @@ typedef struct {
     int64_t lengths[ISA_MAX_LENGTHS];
     void *prepared; /* by the family, for a functional run */
     Decisions *decisions;
+    Trap *trap; /* NULL unless a functional run traps NaNs and infinities */
 } Launch;
 
 typedef struct {

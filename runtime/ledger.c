@@ -158,8 +158,8 @@ void timing_add_counts(TimingCounts *sum, const TimingCounts *counts)
     sum->cycles += counts->cycles;
     sum->macs += counts->macs;
     sum->peak_cycles += counts->peak_cycles;
-    for (int dtype = 0; dtype < DTYPE_LIMIT; dtype++)
-        sum->macs_by_type[dtype] += counts->macs_by_type[dtype];
+    for (int format = 0; format < FORMAT_LIMIT; format++)
+        sum->macs_by_type[format] += counts->macs_by_type[format];
     sum->dram_bytes += counts->dram_bytes;
     sum->matrix_busy_cycles += counts->matrix_busy_cycles;
     sum->vector_busy_cycles += counts->vector_busy_cycles;
@@ -170,8 +170,8 @@ void timing_add_counts(TimingCounts *sum, const TimingCounts *counts)
 static void omit_padding(TimingCounts *counts, Share useful)
 {
     counts->macs = 0;
-    for (int dtype = 0; dtype < DTYPE_LIMIT; dtype++)
-        counts->macs += counts->macs_by_type[dtype] = share_of(counts->macs_by_type[dtype], useful);
+    for (int64_t *macs = counts->macs_by_type; macs < counts->macs_by_type + FORMAT_LIMIT; macs++)
+        counts->macs += *macs = share_of(*macs, useful);
     counts->peak_cycles *= (double)useful.part / (double)useful.whole;
 }
 

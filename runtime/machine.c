@@ -8,15 +8,19 @@
 #include "runtime/family.h"
 #include "runtime/fault.h"
 #include "runtime/signature.h"
+#include "runtime/target_host.h"
 
 struct Machine {
     const Program *program;
     bool check;
     int64_t max_steps;
+    bool traps;
     Memories memories;
     Host *host;
     void *prepared;
     Decisions decisions; /* of the last run */
+    bool is_raw;
+    Arena converted; /* its inputs and outputs that have scales */
 };
 
 static bool prepare(Machine *machine, Error *error)
@@ -37,8 +41,11 @@ Machine *machine_create(const Program *program, const MachineOptions *options, E
         error_no_memory(error);
         return NULL;
     }
-    *machine = (Machine){program, options->check, options->max_steps};
-    if ((machine->host = host_create(options->threads, options->simd_cap, error)) &&
+    *machine = (Machine){program, options->check, options->max_steps, options->traps,
+                         .is_raw = options->is_raw};
+    machine->host =
+        target_host_create(&program->target, options->threads, options->simd_cap, error);
+    if (machine->host &&
         memories_create(&machine->memories, program, host_thread_count(machine->host), error) &&
         prepare(machine, error))
         return machine;
@@ -56,6 +63,7 @@ void machine_destroy(Machine *machine)
         host_destroy(machine->host);
     memories_destroy(&machine->memories, machine->program);
     text_free(&machine->decisions.flags);
+    arena_free(&machine->converted);
     free(machine);
 }
 
@@ -81,17 +89,23 @@ static Tensor tensor_in_dram(const Machine *machine, const Launch *launch,
                     machine->memories.bytes[SPACE_DRAM] + tensor->address};
 }
 
-static void copy_inputs(const Machine *machine, const Launch *launch, const Tensor *inputs,
-                        Shadow *shadow)
+/* An input may be the last run's output, so what was converted for that is kept until the end. */
+static bool copy_inputs(Machine *machine, const Launch *launch, const Tensor *inputs,
+                        Shadow *shadow, Error *error)
 {
     for (int i = 0; i < launch->entry->inputs.count; i++) {
         const ProgramTensor *input = &launch->entry->inputs.items[i];
-        int64_t size = tensor_bytes(&inputs[i]);
+        Tensor given = inputs[i];
+        if (!real_scale_to_integers(input->by, input->dtype, &given, &machine->converted))
+            return error_no_memory(error);
+        int64_t size = tensor_bytes(&given);
         if (size)
-            memmove(tensor_in_dram(machine, launch, input).data, inputs[i].data, (size_t)size);
+            memmove(tensor_in_dram(machine, launch, input).data, given.data, (size_t)size);
         if (shadow)
             shadow_set_written(shadow, SPACE_DRAM, input->address, size);
     }
+    arena_free(&machine->converted);
+    return true;
 }
 
 static bool check_written(const Program *program, const Shadow *shadow, const ProgramTensor *output,
@@ -110,7 +124,7 @@ static bool check_written(const Program *program, const Shadow *shadow, const Pr
     return fault_raise(&message, error);
 }
 
-static bool find_outputs(const Machine *machine, const Launch *launch, const Shadow *shadow,
+static bool find_outputs(Machine *machine, const Launch *launch, const Shadow *shadow,
                          Tensor *outputs, Error *error)
 {
     for (int i = 0; i < launch->entry->outputs.count; i++) {
@@ -119,6 +133,8 @@ static bool find_outputs(const Machine *machine, const Launch *launch, const Sha
         if (shadow &&
             !check_written(machine->program, shadow, output, tensor_bytes(&outputs[i]), error))
             return false;
+        if (!machine->is_raw && !real_scale_to_reals(output->by, &outputs[i], &machine->converted))
+            return error_no_memory(error);
     }
     return true;
 }
@@ -126,18 +142,26 @@ static bool find_outputs(const Machine *machine, const Launch *launch, const Sha
 bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inputs, Tensor *outputs,
                  Error *error)
 {
-    Launch launch = {machine->program, entry, machine->max_steps, .prepared = machine->prepared,
-                     .decisions = &machine->decisions};
+    Trap trap = {machine->program};
+    Launch launch = {machine->program,
+                     entry,
+                     machine->max_steps,
+                     .prepared = machine->prepared,
+                     .decisions = &machine->decisions,
+                     .trap = machine->traps ? &trap : NULL};
     machine->decisions.flags.length = 0;
-    if (!signature_bind(entry, inputs, launch.lengths, error))
+    if (!signature_bind(entry, inputs, launch.lengths, error) ||
+        (launch.trap && !trap_check_inputs(entry, inputs, error)))
         return false;
     Shadow *shadow = NULL;
     if (machine->check && !(shadow = shadow_create(machine->program, error)))
         return false;
-    copy_inputs(machine, &launch, inputs, shadow);
     const RuntimeFamily *family = family_of_target(&machine->program->target);
-    bool succeeded = family->run(&launch, &machine->memories, machine->host, shadow, error) &&
-                     find_outputs(machine, &launch, shadow, outputs, error);
+    bool has_run = copy_inputs(machine, &launch, inputs, shadow, error) &&
+                   family->run(&launch, &machine->memories, machine->host, shadow, error);
+    bool succeeded = trap_finish(&trap, error) && has_run &&
+                     find_outputs(machine, &launch, shadow, outputs, error) &&
+                     (!launch.trap || trap_check_outputs(&trap, entry, outputs, error));
     shadow_destroy(shadow);
     return succeeded;
 }

@@ -10,6 +10,8 @@ typedef struct {
     const char *simd_cap; /* as host_create takes it */
     bool check;           /* fail on a race or a read of unwritten memory; verify the constants */
     int64_t max_steps;    /* the most instructions that one run may issue; 0 for no limit */
+    bool traps;           /* fail on the first NaN or infinity */
+    bool is_raw;          /* outputs that have scales stay integers */
 } MachineOptions;
 
 /* Memories and threads, kept from run to run. One caller at a time. */
@@ -23,7 +25,7 @@ int machine_thread_count(const Machine *machine);
 
 /* Takes a tensor for each input of the entry, in order; a wrong type or shape is an error that
  * names the input. Fills in a tensor for each output, whose data lies in the machine's memory
- * until the next run. */
+ * until the next run. An input that has a scale may be given as reals or as integers. */
 bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inputs, Tensor *outputs,
                  Error *error);
 /* A byte for each flag that the last run read with `peek`, for timing to follow. */

@@ -33,7 +33,8 @@ Shape signature_shape(const ProgramTensor *tensor, const int64_t *lengths)
 static bool bind_input(const ProgramEntry *entry, const ProgramTensor *input, const Tensor *given,
                        int64_t *lengths)
 {
-    if (given->dtype != input->dtype || given->shape.rank != input->shape.rank)
+    if ((given->dtype != input->dtype && given->dtype != input->by.real) ||
+        given->shape.rank != input->shape.rank)
         return false;
     for (int d = 0; d < input->shape.rank; d++) {
         int64_t size = given->shape.dims[d];
@@ -53,6 +54,8 @@ static bool bind_input(const ProgramEntry *entry, const ProgramTensor *input, co
 static void print_expected(Text *text, const ProgramEntry *entry, const ProgramTensor *input,
                            const int64_t *lengths)
 {
+    if (input->by.real)
+        text_format(text, "%s or ", dtype_name(input->by.real));
     text_format(text, "%s[", dtype_name(input->dtype));
     for (int d = 0; d < input->shape.rank; d++) {
         int length = input->lengths[d] - 1;

@@ -4,6 +4,7 @@
 #define KILN_RUNTIME_TIMING_H
 
 #include "targets/core_list.h"
+#include "targets/format.h"
 #include "targets/program.h"
 #include "targets/simt_isa.h"
 #include "targets/simt_occupancy.h"
@@ -66,8 +67,8 @@ typedef struct {
 /* Where there are several cores, a core's unit is busy for the mean of their cycles. */
 typedef struct {
     int64_t cycles;
-    int64_t macs; /* useful multiply-adds, on any unit */
-    int64_t macs_by_type[DTYPE_LIMIT];
+    int64_t macs;                       /* useful multiply-adds, on any unit */
+    int64_t macs_by_type[FORMAT_LIMIT]; /* by format */
     int64_t dram_bytes;
     int64_t matrix_busy_cycles; /* with preload, fill and drain */
     int64_t vector_busy_cycles;

@@ -7,7 +7,18 @@
 
 #define AS_INFO(id, number, text, bits, kind) \
     [DTYPE_##id] = {text, bits, ((bits) + 7) / 8, DTYPE_KIND_##kind},
-const DTypeInfo dtype_info[DTYPE_LIMIT] = {DTYPES(AS_INFO)};
+#define AS_PACKED_INFO(id, number, text, element) \
+    [DTYPE_##id] = {text, 8, 1, DTYPE_KIND_UNSIGNED, DTYPE_##element},
+const DTypeInfo dtype_info[DTYPE_LIMIT] = {DTYPES(AS_INFO) PACKED_DTYPES(AS_PACKED_INFO)};
+
+DType dtype_packed(DType element)
+{
+    for (DType dtype = 0; dtype < DTYPE_LIMIT; dtype++) {
+        if (dtype_info[dtype].element == element)
+            return dtype;
+    }
+    return element;
+}
 
 DType dtype_from_name(const char *name, size_t length)
 {
@@ -46,11 +57,20 @@ uint16_t f32_to_bf16(float value)
     return (uint16_t)vec_to_bf16((Vec){value})[0];
 }
 
+/* Copies of a known size are single moves, which the interpreters do for every element. */
 Scalar scalar_load(DType dtype, const void *data, int64_t index)
 {
-    Scalar value = {dtype, 0};
-    memcpy(&value.bits, (const char *)data + index * dtype_size(dtype), (size_t)dtype_size(dtype));
-    return value;
+    const uint8_t *element = (const uint8_t *)data + index * dtype_size(dtype);
+    uint16_t half;
+    uint32_t word;
+    uint64_t bits;
+    switch (dtype_size(dtype)) {
+    case 1: return (Scalar){dtype, *element};
+    case 2: memcpy(&half, element, sizeof half); return (Scalar){dtype, half};
+    case 4: memcpy(&word, element, sizeof word); return (Scalar){dtype, word};
+    case 8: memcpy(&bits, element, sizeof bits); return (Scalar){dtype, bits};
+    default: return (Scalar){dtype, 0};
+    }
 }
 
 void scalar_store(Scalar value, void *data, int64_t index)
@@ -86,6 +106,8 @@ double scalar_to_double(Scalar value)
 
 int64_t scalar_to_int(Scalar value)
 {
+    if (value.dtype == DTYPE_I32) /* the usual index */
+        return (int32_t)value.bits;
     return (int64_t)cast(DTYPE_I64, value.dtype, &value.bits).bits;
 }
 

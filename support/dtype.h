@@ -45,16 +45,26 @@ typedef enum {
     X(U2,         25, "u2",          2, UNSIGNED) \
     X(I2,         26, "i2",          2, SIGNED)   \
     X(TF32,       48, "tf32",       32, FLOAT)
+
+/* A byte of several elements, the first in its low bits. Only a product takes it apart; to any
+ * other operation it is a storage type whose value is that of the byte. */
+#define PACKED_DTYPES(X) /* id, number, text, element */ \
+    X(U4X2,       49, "u4x2",     U4)     \
+    X(I4X2,       50, "i4x2",     I4)     \
+    X(F4E2M1X2,   51, "f4e2m1x2", F4E2M1) \
+    X(U2X4,       52, "u2x4",     U2)     \
+    X(I2X4,       53, "i2x4",     I2)
 // clang-format on
 
 #define AS_ENUM(id, number, ...) DTYPE_##id = (number),
-typedef enum { DTYPE_NONE = 0, DTYPES(AS_ENUM) DTYPE_LIMIT } DType;
+typedef enum { DTYPE_NONE = 0, DTYPES(AS_ENUM) PACKED_DTYPES(AS_ENUM) DTYPE_LIMIT } DType;
 #undef AS_ENUM
 
 typedef struct {
     const char *name; /* NULL where no type has the number */
     int bits, bytes;
     DTypeKind kind;
+    DType element; /* of a packed type */
 } DTypeInfo;
 
 extern const DTypeInfo dtype_info[DTYPE_LIMIT];
@@ -105,11 +115,50 @@ static inline bool dtype_reads_as_f32(DType dtype)
     return dtype == DTYPE_F32 || dtype == DTYPE_TF32;
 }
 
-/* The floats of a byte and the integers of less are for storage: they are moved, converted and
- * tested for equality, but have no arithmetic. */
+static inline bool dtype_is_packed(DType dtype)
+{
+    return dtype_info[dtype].element != DTYPE_NONE;
+}
+
+/* What a packed type holds; any other type itself. */
+static inline DType dtype_element(DType dtype)
+{
+    return dtype_is_packed(dtype) ? dtype_info[dtype].element : dtype;
+}
+
+/* How many of those it holds. */
+static inline int dtype_packing(DType dtype)
+{
+    return dtype_is_packed(dtype) ? 8 / dtype_bits(dtype_element(dtype)) : 1;
+}
+
+/* The packed type that holds this one, or else the type itself. */
+DType dtype_packed(DType element);
+
+/* The floats of a byte, the integers of less and the packed types are for storage: they are moved,
+ * converted and tested for equality, but have no arithmetic. */
 static inline bool dtype_is_storage(DType dtype)
 {
-    return dtype_bits(dtype) < (dtype_is_float(dtype) ? 16 : 8);
+    return dtype_bits(dtype) < (dtype_is_float(dtype) ? 16 : 8) || dtype_is_packed(dtype);
+}
+
+/* The two 8-bit floats that products take. */
+static inline bool dtype_is_f8(DType dtype)
+{
+    return dtype == DTYPE_F8E4M3FN || dtype == DTYPE_F8E5M2;
+}
+
+/* Whether a product can convert an operand of this type as it reads it. */
+static inline bool dtype_is_narrow(DType dtype)
+{
+    return dtype_is_f8(dtype) || dtype == DTYPE_F4E2M1 ||
+           (dtype_is_integer(dtype) && dtype_size(dtype) == 1);
+}
+
+/* Whether it is one of the floats that those are converted to. */
+static inline bool dtype_is_wide(DType dtype)
+{
+    return dtype_reads_as_f32(dtype) || dtype == DTYPE_BF16 || dtype == DTYPE_F16;
 }
 
 /* DTYPE_NONE if no type has that name. */
@@ -149,6 +198,16 @@ Scalar scalar_from_double(DType dtype, double value);
 Scalar scalar_from_int(DType dtype, int64_t value);
 double scalar_to_double(Scalar value);
 int64_t scalar_to_int(Scalar value);
+
+/* For loops over many elements, which are mostly f32. */
+static inline double scalar_load_double(DType dtype, const void *data, int64_t index)
+{
+    float value;
+    if (dtype != DTYPE_F32)
+        return scalar_to_double(scalar_load(dtype, data, index));
+    memcpy(&value, (const char *)data + index * (int64_t)sizeof value, sizeof value);
+    return value;
+}
 
 /* The ends of a type's range; infinities for the floats that have arithmetic. */
 Scalar scalar_lowest(DType dtype);

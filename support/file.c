@@ -186,6 +186,12 @@ bool file_write(const char *path, const void *bytes, size_t size, Error *error)
     return output_finish(&file, error);
 }
 
+bool file_is_directory(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 bool file_make_directory(const char *path, Error *error)
 {
     char *parent = strdup(path);
@@ -199,9 +205,7 @@ bool file_make_directory(const char *path, Error *error)
         *at = '/';
     }
     free(parent);
-    struct stat status;
-    if (mkdir(path, 0777) == 0 ||
-        (errno == EEXIST && stat(path, &status) == 0 && S_ISDIR(status.st_mode)))
+    if (mkdir(path, 0777) == 0 || (errno == EEXIST && file_is_directory(path)))
         return true;
     return system_error(error, "create the directory", path);
 }

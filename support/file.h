@@ -43,6 +43,7 @@ bool output_finish(OutputFile *file, Error *error);
 /* The three steps above for bytes that are already in memory. */
 bool file_write(const char *path, const void *bytes, size_t size, Error *error);
 
+bool file_is_directory(const char *path);
 /* Creates a directory and its parents, unless it exists. */
 bool file_make_directory(const char *path, Error *error);
 

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "support/factors.h"
+
 static bool is_digit(char c)
 {
     return c >= '0' && c <= '9';
@@ -276,6 +278,16 @@ DType lexer_dtype(Lexer *lexer)
         lexer_expected(lexer, "an element type such as f32");
     scan(lexer);
     return dtype == DTYPE_NONE ? DTYPE_F32 : dtype;
+}
+
+unsigned lexer_extra(Lexer *lexer, unsigned earlier)
+{
+    for (int bit = 0; bit < FACTORS_MAX_EXTRAS; bit++) {
+        if (!(earlier >> bit) && lexer_accept(lexer, factors_extra_names[bit]))
+            return lexer_expect(lexer, "=") ? 1u << bit : 0;
+    }
+#define AS_LISTED(name) " " name
+    return lexer_expected(lexer, "an extra, in this order:" FACTORS_EXTRA_NAMES(AS_LISTED));
 }
 
 Shape lexer_shape(Lexer *lexer)

@@ -53,6 +53,8 @@ const char *lexer_string(Lexer *lexer, Arena *arena);
 Scalar lexer_scalar(Lexer *lexer, DType dtype);
 DType lexer_dtype(Lexer *lexer); /* f32 on failure, so that it is safe to use */
 Shape lexer_shape(Lexer *lexer); /* [2,3] */
+/* b.scale= and its like: the bit of an extra of a product, which must follow those in `earlier`. */
+unsigned lexer_extra(Lexer *lexer, unsigned earlier);
 
 /* These return false. */
 bool lexer_fail_at(Lexer *lexer, Token token, const char *format, ...) PRINTF_LIKE(3);

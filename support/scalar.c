@@ -1,6 +1,10 @@
 /* The table of elementwise operations and their type rules. scalar_apply.c computes them. */
 #include "support/scalar.h"
 
+#include <float.h>
+
+#include "support/minifloat.h"
+
 #define AS_INFO(id, number, ...) [SCALAR_##id] = {__VA_ARGS__},
 const ScalarOpInfo scalar_op_info[SCALAR_OP_COUNT] = {SCALAR_OPS(AS_INFO)};
 
@@ -12,6 +16,8 @@ static unsigned trait_for(DType dtype)
         return SCALAR_ON_STORAGE;
     if (dtype_is_float(dtype))
         return SCALAR_ON_FLOAT;
+    if (dtype == DTYPE_I32)
+        return SCALAR_ON_INTEGER | SCALAR_ON_I32;
     return dtype_is_integer(dtype) ? SCALAR_ON_INTEGER : SCALAR_ON_BOOL;
 }
 
@@ -41,5 +47,17 @@ Scalar scalar_identity(ScalarOp op, DType dtype)
     case SCALAR_MAX: return scalar_lowest(dtype);
     case SCALAR_MIN: return scalar_highest(dtype);
     default: return (Scalar){dtype, 0};
+    }
+}
+
+double scalar_largest_finite(DType dtype)
+{
+    switch (dtype) {
+    case DTYPE_F64: return DBL_MAX;
+    case DTYPE_F32: return FLT_MAX;
+    case DTYPE_TF32: return 0x1.ffcp127;
+    case DTYPE_BF16: return 0x1.fep127;
+    case DTYPE_F16: return 0x1.ffcp15;
+    default: return minifloat_largest(dtype);
     }
 }

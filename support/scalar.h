@@ -31,6 +31,7 @@ enum {
     SCALAR_SLOW = 1 << 6,     /* a lane takes the description's `slow` cycles */
     SCALAR_REDUCES = 1 << 7,  /* may be the operation of a reduction */
     SCALAR_CONVERTS = 1 << 8, /* the result's type is given, not inferred */
+    SCALAR_ON_I32 = 1 << 9,   /* of the operand types, that one alone */
 };
 
 /* Opcodes derive from the numbers, so those never change. */
@@ -75,8 +76,31 @@ enum {
     X(ACOS,  36, "acos",   1, SCALAR_ON_FLOAT | SCALAR_SLOW, "the angle from 0 to pi whose cosine is a") \
     X(ATAN,  37, "atan",   1, SCALAR_ON_FLOAT | SCALAR_SLOW, "the angle from -pi/2 to pi/2 whose tangent is a") \
     X(BITCAST, 38, "bitcast", 1, SCALAR_ON_PATTERN | SCALAR_CONVERTS, "the bits of a in the result's type, which has as many and is not bool") \
-    X(MULADD, 39, "muladd", 3, SCALAR_ON_FLOAT, "a * b + c, without rounding the product")
+    X(MULADD, 39, "muladd", 3, SCALAR_ON_FLOAT, "a * b + c, without rounding the product") \
+    X(SATURATE, 40, "saturate", 1, SCALAR_ON_PATTERN | SCALAR_CONVERTS, "a in the result's type, which is not bool, rounded to nearest even and clamped to that type's finite range; NaN is 0 in a type that has none") \
+    X(RESCALE, 41, "rescale", 3, SCALAR_ON_I32, "a * b / 2^(c % 64) from the exact product, saturated; c is read as unsigned, and c / 64 rounds it half to even (1), half away from zero (2), down (3), towards zero (4), twice (5: half up at 2^31, saturating, then half away from zero) or else half up")
 // clang-format on
+
+/* How `rescale` rounds. Program files store the numbers.
+ *
+ * ROUNDING_DOUBLE is that of gemmlowp and TensorFlow Lite: a doubling high multiply, which rounds
+ * half up and saturates, and then a shift by the remaining shift - 31 that rounds half away from
+ * zero. For a shift below 31 they first shift `a` left, which is a single rounding half up; where
+ * that overflows their i32, `rescale` saturates. */
+typedef enum {
+    ROUNDING_HALF_UP = 1,
+    ROUNDING_HALF_EVEN,
+    ROUNDING_HALF_AWAY,
+    ROUNDING_FLOOR,
+    ROUNDING_TRUNCATE,
+    ROUNDING_DOUBLE
+} Rounding;
+
+/* The operand c of `rescale`, for a shift of 0 to 63. */
+static inline int32_t scalar_rescale_control(int shift, Rounding rounding)
+{
+    return shift + 64 * ((int)rounding - 1);
+}
 
 #define AS_ENUM(id, number, ...) SCALAR_##id = (number),
 typedef enum { SCALAR_OPS(AS_ENUM) SCALAR_OP_COUNT } ScalarOp;
@@ -94,12 +118,15 @@ typedef struct {
 extern const ScalarOpInfo scalar_op_info[SCALAR_OP_COUNT];
 
 /* The type that `op` gives for operands of these types, or DTYPE_NONE if it does not take them.
- * Operands share one type, except the bool of select. A cast or bitcast gives `cast_to`; other
+ * Operands share one type, except the bool of select. One that converts gives `cast_to`; other
  * operations ignore it. */
 DType scalar_result_type(ScalarOp op, const DType *operands, DType cast_to);
 
 /* The value with which a reduction by `op` starts. */
 Scalar scalar_identity(ScalarOp op, DType dtype);
+
+/* The largest finite value of a float type. */
+double scalar_largest_finite(DType dtype);
 
 /* Elements `stride` elements apart, at any alignment. A stride of zero repeats one element. */
 typedef struct {

@@ -3,11 +3,10 @@
  * A row goes through in chunks, which are widened, operated on and narrowed, so an operation is
  * written for each domain and not for each type. There are three domains: vectors of f32, for the
  * operations of vector_math.h on the types that compute in f32; f64, for every other use of a
- * float; and 64-bit integers. */
+ * float; and 64-bit integers. The conversions of vector_convert.h need no widening. */
 #include <sleef.h>
 
-#include "support/minifloat.h"
-#include "support/vector_math.h"
+#include "support/vector_convert.h"
 
 enum { CHUNK = 256 };
 
@@ -30,11 +29,24 @@ ALWAYS_INLINE void copy_sized(int64_t size, int64_t count, ScalarRow to, ScalarR
                 (size_t)size);
 }
 
+/* A scale is often the same along a whole row. */
+static void fill_words(int64_t count, char *to, const void *word)
+{
+    Vec words = vec_broadcast(word);
+    int64_t i = 0;
+    for (; i + VEC_LANES <= count; i += VEC_LANES)
+        vec_store(to + i * 4, words);
+    for (; i < count; i++)
+        memcpy(to + i * 4, &words, 4);
+}
+
 static void copy_row(int64_t count, ScalarRow to, ScalarRow from)
 {
     int64_t size = dtype_size(to.dtype);
     if (to.stride == 1 && from.stride == 1)
         memmove(to.data, from.data, (size_t)(count * size));
+    else if (size == 4 && to.stride == 1 && from.stride == 0)
+        fill_words(count, to.data, from.data);
     else if (size == 4)
         copy_sized(4, count, to, from);
     else if (size == 2)
@@ -85,6 +97,20 @@ static void apply_singles(ScalarOp op, int64_t count, Chunk *a, const Chunk *b)
     }
 }
 
+static void convert_chunk(const Conversion *conversion, int64_t count, ScalarRow result,
+                          ScalarRow row)
+{
+    if (result.stride == 1 && row.stride == 1 && count >= VEC_LANES) {
+        vec_convert_row(conversion, count, result.data, row.data);
+        return;
+    }
+    Chunk from, to;
+    from.vectors[0] = (Vec){0};
+    copy_row(count, (ScalarRow){&from, row.dtype, 1}, row);
+    vec_convert_row(conversion, max_i64(count, VEC_LANES), &to, &from);
+    copy_row(count, result, (ScalarRow){&to, result.dtype, 1});
+}
+
 /* 64-bit integers. */
 
 /* The low bytes of a chunk's integers, as a row of `dtype`. */
@@ -93,16 +119,27 @@ static ScalarRow low_bytes(Chunk *chunk, DType dtype)
     return (ScalarRow){chunk, dtype, 8 / dtype_size(dtype)};
 }
 
+ALWAYS_INLINE void load_sized(int64_t size, Chunk *chunk, int64_t count, ScalarRow row)
+{
+    uint64_t mask = low_bits(dtype_bits(row.dtype));
+    uint64_t sign = dtype_is_signed(row.dtype) ? mask / 2 + 1 : 0;
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t bits = 0;
+        memcpy(&bits, (char *)row.data + i * row.stride * size, (size_t)size);
+        chunk->integers[i] = ((bits & mask) ^ sign) - sign;
+    }
+}
+
 static void load_integers(Chunk *chunk, int64_t count, ScalarRow row)
 {
-    memset(chunk, 0, (size_t)count * sizeof(uint64_t));
-    copy_row(count, low_bytes(chunk, row.dtype), row);
-    uint64_t sign = dtype_is_signed(row.dtype) ? scalar_lowest(row.dtype).bits : 0;
-    uint64_t mask = low_bits(dtype_bits(row.dtype));
-    for (int64_t i = 0; i < count; i++) {
-        uint64_t bits = chunk->integers[i] & mask;
-        chunk->integers[i] = row.dtype == DTYPE_BOOL ? bits != 0 : (bits ^ sign) - sign;
+    switch (dtype_size(row.dtype)) {
+    case 1: load_sized(1, chunk, count, row); break;
+    case 2: load_sized(2, chunk, count, row); break;
+    case 4: load_sized(4, chunk, count, row); break;
+    default: copy_row(count, (ScalarRow){chunk, row.dtype, 1}, row);
     }
+    for (int64_t i = 0; i < count && row.dtype == DTYPE_BOOL; i++)
+        chunk->integers[i] = chunk->integers[i] != 0;
 }
 
 static void store_integers(Chunk *chunk, int64_t count, ScalarRow row)
@@ -163,6 +200,73 @@ ALWAYS_INLINE uint64_t integer_result(ScalarOp op, DType dtype, uint64_t a, uint
     case SCALAR_SHR: return sign_fill ^ (b < 64 ? (a ^ sign_fill) >> b : 0);
     default: return a;
     }
+}
+
+/* The common operations have loops of their own. */
+static void apply_integers(ScalarOp op, DType dtype, int64_t count, Chunk *a, const Chunk *b)
+{
+#define LOOP(op)                                                                    \
+    for (int64_t i = 0; i < count; i++)                                             \
+        a->integers[i] = integer_result(op, dtype, a->integers[i], b->integers[i]); \
+    break
+    switch (op) {
+    case SCALAR_CAST: break;
+    case SCALAR_ADD: LOOP(SCALAR_ADD);
+    case SCALAR_SUB: LOOP(SCALAR_SUB);
+    case SCALAR_MUL: LOOP(SCALAR_MUL);
+    case SCALAR_MAX: LOOP(SCALAR_MAX);
+    case SCALAR_MIN: LOOP(SCALAR_MIN);
+    default: LOOP(op);
+    }
+}
+
+static void clamp_integers(Chunk *chunk, int64_t count, DType from, DType to)
+{
+    uint64_t highest = scalar_highest(to).bits;
+    int64_t lowest = (int64_t)(0 - scalar_lowest(to).bits);
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t x = chunk->integers[i];
+        if (dtype_is_signed(from) && (int64_t)x < 0)
+            chunk->integers[i] = (uint64_t)max_i64((int64_t)x, lowest);
+        else
+            chunk->integers[i] = x < highest ? x : highest;
+    }
+}
+
+/* x / 2^shift. The remainder decides, since x plus half of 2^63 may not fit. */
+static int64_t shift_rounding(int64_t x, int shift, Rounding rounding)
+{
+    uint64_t whole = (uint64_t)1 << shift, twice_rest = 2 * ((uint64_t)x & (whole - 1));
+    int64_t below = x >> shift;
+    switch (rounding) {
+    case ROUNDING_HALF_EVEN: return below + (twice_rest + (below & 1) > whole);
+    case ROUNDING_HALF_AWAY: return below + (twice_rest + (x >= 0) > whole);
+    case ROUNDING_FLOOR: return below;
+    case ROUNDING_TRUNCATE: return below + (x < 0 && twice_rest);
+    default: return below + (twice_rest >= whole);
+    }
+}
+
+static int64_t rescale(int64_t product, uint32_t control)
+{
+    int shift = (int)(control % 64);
+    Rounding rounding = (Rounding)(1 + control / 64);
+    if (rounding == ROUNDING_DOUBLE && shift > 31) {
+        product = min_i64(shift_rounding(product, 31, ROUNDING_HALF_UP), INT32_MAX);
+        return shift_rounding(product, shift - 31, ROUNDING_HALF_AWAY);
+    }
+    return max_i64(min_i64(shift_rounding(product, shift, rounding), INT32_MAX), INT32_MIN);
+}
+
+static void rescale_chunk(int64_t count, ScalarRow result, const ScalarRow *rows)
+{
+    Chunk x[3];
+    for (int i = 0; i < 3; i++)
+        load_integers(&x[i], count, rows[i]);
+    for (int64_t i = 0; i < count; i++)
+        x[0].integers[i] = (uint64_t)rescale((int64_t)(x[0].integers[i] * x[1].integers[i]),
+                                             (uint32_t)x[2].integers[i]);
+    store_integers(&x[0], count, result);
 }
 
 /* f64. */
@@ -311,8 +415,7 @@ static void apply_chunk(ScalarOp op, int64_t count, ScalarRow result, const Scal
     } else {
         for (int i = 0; i <= last; i++)
             load_integers(&chunks[i], count, rows[i]);
-        for (int64_t i = 0; i < count; i++)
-            a->integers[i] = integer_result(op, dtype, a->integers[i], b->integers[i]);
+        apply_integers(op, dtype, count, a, b);
         store_integers(a, count, result);
     }
 }
@@ -333,6 +436,29 @@ static void multiply_add_chunk(int64_t count, ScalarRow result, const ScalarRow 
     for (int64_t i = 0; i * VEC_LANES < count; i++)
         x[0].vectors[i] = vec_fma(x[0].vectors[i], x[1].vectors[i], x[2].vectors[i]);
     store_singles(&x[0], count, result);
+}
+
+/* Brings each value to one of which a cast gives the result. */
+static void saturate_chunk(int64_t count, ScalarRow result, ScalarRow row)
+{
+    Chunk x;
+    if (!dtype_is_float(row.dtype) && !dtype_is_float(result.dtype)) {
+        load_integers(&x, count, row);
+        clamp_integers(&x, count, row.dtype, result.dtype);
+        store_integers(&x, count, result);
+        return;
+    }
+    load_doubles(&x, count, row, result.dtype);
+    if (dtype_is_float(result.dtype)) {
+        double high = scalar_largest_finite(result.dtype);
+        double low = result.dtype == DTYPE_F8E8M0 ? 1 / high : -high;
+        for (int64_t i = 0; i < count; i++)
+            x.doubles[i] = x.doubles[i] > high ? high : x.doubles[i] < low ? low : x.doubles[i];
+    } else {
+        for (int64_t i = 0; i < count; i++)
+            x.doubles[i] = nearbyint(x.doubles[i]);
+    }
+    store_doubles(&x, count, result, SCALAR_CAST);
 }
 
 /* Selecting moves whole bytes. */
@@ -359,6 +485,8 @@ void scalar_apply(ScalarOp op, int64_t count, ScalarRow result, const ScalarRow 
         return;
     }
     int last = scalar_op_info[op].operand_count - 1;
+    Conversion conversion;
+    bool converts = conversion_plan(&conversion, op, result.dtype, operands[0].dtype);
     for (int64_t start = 0; start < count; start += CHUNK) {
         ScalarRow to = {element_at(result, start), result.dtype, result.stride};
         ScalarRow rows[SCALAR_MAX_OPERANDS] = {{0}};
@@ -366,10 +494,16 @@ void scalar_apply(ScalarOp op, int64_t count, ScalarRow result, const ScalarRow 
             rows[i] = operands[i];
             rows[i].data = element_at(operands[i], start);
         }
-        if (op == SCALAR_SELECT)
+        if (converts)
+            convert_chunk(&conversion, min_i64(CHUNK, count - start), to, rows[0]);
+        else if (op == SCALAR_SELECT)
             select_chunk(min_i64(CHUNK, count - start), to, rows);
         else if (op == SCALAR_MULADD)
             multiply_add_chunk(min_i64(CHUNK, count - start), to, rows);
+        else if (op == SCALAR_SATURATE)
+            saturate_chunk(min_i64(CHUNK, count - start), to, rows[0]);
+        else if (op == SCALAR_RESCALE)
+            rescale_chunk(min_i64(CHUNK, count - start), to, rows);
         else
             apply_chunk(op, min_i64(CHUNK, count - start), to, rows, last);
     }

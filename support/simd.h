@@ -19,6 +19,13 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #endif
 
+/* For a loop of which there are dozens of instances. Instrumented code has just one. */
+#ifdef __SANITIZE_ADDRESS__
+#define LOOP_TEMPLATE static __attribute__((noinline))
+#else
+#define LOOP_TEMPLATE ALWAYS_INLINE
+#endif
+
 #if defined(VEC_LANES) || defined(__SANITIZE_ADDRESS__)
 #define UNROLLED
 #elif defined(__clang__)
@@ -54,6 +61,8 @@ typedef float Vec __attribute__((vector_size(4 * VEC_LANES)));
 typedef int32_t VecInt __attribute__((vector_size(4 * VEC_LANES)));
 typedef uint32_t VecBits __attribute__((vector_size(4 * VEC_LANES)));
 typedef uint16_t VecHalves __attribute__((vector_size(2 * VEC_LANES)));
+/* What x86's integer intrinsics take. */
+typedef long long VecNative __attribute__((vector_size(4 * VEC_LANES)));
 
 #define F32_SIGN 0x80000000u
 #define F32_INFINITY 0x7f800000u
@@ -98,6 +107,8 @@ ALWAYS_INLINE bool vec_any(VecInt mask)
 {
 #if defined(VEC_X86) && VEC_LANES < 16
     return VEC_X86(movemask_ps)((Vec)mask);
+#elif defined(VEC_X86)
+    return _mm512_movepi32_mask((__m512i)mask);
 #else
     int32_t any = 0;
     for (int i = 0; i < VEC_LANES; i++)
@@ -124,6 +135,38 @@ ALWAYS_INLINE Vec vec_lesser(Vec a, Vec b)
 #else
     return vec_select(a < b, a, b);
 #endif
+}
+
+ALWAYS_INLINE VecInt vec_greater_int(VecInt a, VecInt b)
+{
+#if defined(VEC_X86) && VEC_LANES > 4
+    return (VecInt)VEC_X86(max_epi32)((VecNative)a, (VecNative)b);
+#else
+    return (VecInt)vec_select(a > b, (Vec)a, (Vec)b);
+#endif
+}
+
+ALWAYS_INLINE VecInt vec_lesser_int(VecInt a, VecInt b)
+{
+#if defined(VEC_X86) && VEC_LANES > 4
+    return (VecInt)VEC_X86(min_epi32)((VecNative)a, (VecNative)b);
+#else
+    return (VecInt)vec_select(a < b, (Vec)a, (Vec)b);
+#endif
+}
+
+ALWAYS_INLINE VecBits vec_lesser_bits(VecBits a, VecBits b)
+{
+#if defined(VEC_X86) && VEC_LANES > 4
+    return (VecBits)VEC_X86(min_epu32)((VecNative)a, (VecNative)b);
+#else
+    return (VecBits)vec_select(a < b, (Vec)a, (Vec)b);
+#endif
+}
+
+ALWAYS_INLINE VecInt vec_clamp(VecInt a, int32_t low, int32_t high)
+{
+    return vec_lesser_int(vec_greater_int(a, (VecInt){0} + low), (VecInt){0} + high);
 }
 
 ALWAYS_INLINE Vec vec_abs(Vec a)

@@ -20,6 +20,11 @@ bool tensor_file_read(const char *path, Arena *arena, NamedTensors *tensors, Err
 
 typedef enum { TENSOR_FORMAT_NPY, TENSOR_FORMAT_PB } TensorFormat;
 
+static inline const char *tensor_file_extension(TensorFormat format)
+{
+    return format == TENSOR_FORMAT_PB ? "pb" : "npy";
+}
+
 /* Only a .pb file stores `name`. */
 bool tensor_file_write(const char *path, TensorFormat format, const char *name,
                        const Tensor *tensor, Error *error);

@@ -81,9 +81,18 @@ ALWAYS_INLINE Vec vec_erf(Vec x)
     return vec_or(vec_select(size < 1.0f, near, 1.0f - root * root), vec_sign_bit(x));
 }
 
+/* To the nearest integer, with ties to even. From 2^23 on, every f32 is one. */
+ALWAYS_INLINE Vec vec_round(Vec x)
+{
+    Vec size = vec_abs(x);
+    return vec_or(vec_select(size < 0x1p23f, size + 0x1p23f - 0x1p23f, size), vec_sign_bit(x));
+}
+
 /* The operations that vec_apply defines. */
-#define VEC_OPS(X) \
-    X(CAST) X(ADD) X(SUB) X(MUL) X(DIV) X(MAX) X(MIN) X(NEG) X(ABS) X(SQRT) X(EXP) X(TANH) X(ERF)
+// clang-format off
+#define VEC_OPS(X) X(CAST) X(ADD) X(SUB) X(MUL) X(DIV) X(MAX) X(MIN) X(NEG) X(ABS) X(ROUND) \
+                   X(SQRT) X(EXP) X(TANH) X(ERF)
+// clang-format on
 
 static inline bool vec_defines(ScalarOp op)
 {
@@ -104,6 +113,7 @@ ALWAYS_INLINE Vec vec_apply(ScalarOp op, Vec a, Vec b)
     case SCALAR_MIN: return vec_or(vec_lesser(a, b), (Vec)(a != a));
     case SCALAR_NEG: return -a;
     case SCALAR_ABS: return vec_abs(a);
+    case SCALAR_ROUND: return vec_round(a);
     case SCALAR_SQRT: return vec_sqrt(a);
     case SCALAR_EXP: return vec_exp(a);
     case SCALAR_TANH: return vec_tanh(a);

@@ -58,6 +58,19 @@ static void read_note(Assembler *assembler)
         lexer_no_memory(&assembler->lexer);
 }
 
+/* .value "NAME" of "NODE" [lost "WHY"] */
+static void read_value(Assembler *assembler)
+{
+    Program *program = assembler->program;
+    Lexer *lexer = &assembler->lexer;
+    ProgramValue value = {read_kept_string(assembler)};
+    lexer_expect(lexer, "of");
+    value.node = read_kept_string(assembler);
+    value.why_lost = lexer_accept(lexer, "lost") ? read_kept_string(assembler) : "";
+    if (!ARRAY_PUSH(&program->arena, &program->values, value))
+        lexer_no_memory(lexer);
+}
+
 static void read_dram(Assembler *assembler)
 {
     assembler->dram_directive = assembler->lexer.token;
@@ -167,6 +180,7 @@ static ProgramTensor read_signature(Assembler *assembler, ProgramEntry *entry)
     lexer_expect(lexer, "at");
     tensor.address = assembler_count(assembler, target_off_chip_bytes(&assembler->program->target),
                                      "the address");
+    tensor.by = real_scale_parse(lexer);
     if (!error_failed(assembler->error) && assembler->dram_directive.kind == TOKEN_END) {
         int64_t end = tensor.address + shape_elements(shape) * dtype_size(tensor.dtype);
         assembler->program->dram_bytes = max_i64(assembler->program->dram_bytes, end);
@@ -177,8 +191,11 @@ static ProgramTensor read_signature(Assembler *assembler, ProgramEntry *entry)
 static void read_input(Assembler *assembler)
 {
     ProgramEntry *entry = current_entry(assembler);
-    if (entry &&
-        !ARRAY_PUSH(&assembler->program->arena, &entry->inputs, read_signature(assembler, entry)))
+    if (!entry)
+        return;
+    ProgramTensor input = read_signature(assembler, entry);
+    input.allows = watch_parse_allowed(&assembler->lexer);
+    if (!ARRAY_PUSH(&assembler->program->arena, &entry->inputs, input))
         lexer_no_memory(&assembler->lexer);
 }
 
@@ -241,6 +258,18 @@ static void read_useful(Assembler *assembler)
                       ".useful needs a positive part of a whole, and stands in a .kernel");
 }
 
+/* .watch COUNT "NODE", ... [allows -inf, inf] */
+static void read_watch(Assembler *assembler)
+{
+    Program *program = assembler->program;
+    ProgramWatch item = {program->code.count};
+    item.end = item.start + (int)assembler_count(assembler, INT32_MAX - item.start,
+                                                 "the number of instructions");
+    item.watch = watch_parse(&assembler->lexer, &program->arena);
+    if (item.watch && !ARRAY_PUSH(&program->arena, &program->watches, item))
+        lexer_no_memory(&assembler->lexer);
+}
+
 static void end_kernel(Assembler *assembler)
 {
     Program *program = assembler->program;
@@ -277,7 +306,8 @@ static const struct {
     {".data", assembler_data},   {".hex", assembler_hex},       {".zero", assembler_zero},
     {".align", assembler_align}, {".incbin", assembler_incbin}, {".constant", read_constant},
     {".omitted", read_omitted},  {".tasks", read_tasks},        {".endtasks", end_tasks},
-    {".cores", read_cores},      {".useful", read_useful},
+    {".cores", read_cores},      {".useful", read_useful},      {".value", read_value},
+    {".watch", read_watch},
 };
 
 static void read_directive(Assembler *assembler, Token name)

@@ -360,7 +360,9 @@ void assembler_instruction(Assembler *assembler, IsaLanes guard, Token mnemonic)
         return;
     const IsaOpcode *opcode = instruction.opcode;
     int count = instruction.operand_count = isa_field_count(opcode);
-    IsaOperand *operands = ARENA_NEW(&program->arena, IsaOperand, count);
+    bool takes_extras = isa_takes_extras(opcode), has_more = false;
+    IsaOperand *operands =
+        ARENA_NEW(&program->arena, IsaOperand, count + takes_extras * FACTORS_MAX_EXTRAS);
     instruction.operands = operands;
     if (!operands || !ARRAY_PUSH(&assembler->arena, &assembler->mnemonics, mnemonic) ||
         !ARRAY_PUSH(&program->arena, &program->code, instruction)) {
@@ -371,7 +373,16 @@ void assembler_instruction(Assembler *assembler, IsaLanes guard, Token mnemonic)
         if (opcode->fields[i].kind == OPERAND_LANES)
             operands[i].dtype = isa_lanes_type(&instruction, i);
         read_operand(assembler, opcode->fields[i].kind, &operands[i]);
-        if (lexer_accept(&assembler->lexer, ",") != (i + 1 < count))
+        has_more = lexer_accept(&assembler->lexer, ",");
+        if (i + 1 < count ? !has_more : has_more && !takes_extras)
             wrong_operand_count(assembler, mnemonic, opcode);
+    }
+    IsaInstruction *added = &program->code.items[program->code.count - 1];
+    for (; has_more && takes_extras; has_more = lexer_accept(&assembler->lexer, ",")) {
+        unsigned extra = lexer_extra(&assembler->lexer, added->extras);
+        if (!extra)
+            break;
+        added->extras |= (uint8_t)extra;
+        read_tensor(assembler, &operands[added->operand_count++]);
     }
 }

@@ -110,9 +110,9 @@ double cost_dram_latency_cycles(const Target *target)
     return cost_cycles_in(target, target->dram.latency_seconds);
 }
 
-double cost_peak_macs_per_cycle(const Target *target, DType dtype, bool on_matrix_unit)
+double cost_peak_macs_per_cycle(const Target *target, int number, bool on_matrix_unit)
 {
-    const TargetFormat *format = target_matrix_format(target, dtype);
+    const TargetFormat *format = format_find(target, number);
     return fmax(format ? target_peak_macs_per_cycle(target, format) : 0,
                 on_matrix_unit ? 0 : (double)(target_core_count(target) * target->vector.lanes));
 }
@@ -121,6 +121,34 @@ double cost_vector_cycles(const Target *target, int64_t elements, bool slow)
 {
     double passes = (double)ceil_div(elements, target->vector.lanes);
     return slow ? passes * (double)target->vector.slow_cycles : passes;
+}
+
+/* For each element: a shift, unless it is the first of its byte; finding it if it is sparse;
+ * a cast; subtracting; multiplying; and rounding, unless the multiplication does that itself. */
+static double decoding_operations(const Factors *factors, int side)
+{
+    const DType *types = factors->types[side];
+    DType read = factors_read_type(factors), scale = types[FACTOR_SCALE], zero = types[FACTOR_ZERO];
+    bool rounds = read != DTYPE_F32 && (zero || (scale && scale != read));
+    return 1 - 1.0 / dtype_packing(types[FACTOR_VALUES]) +
+           (types[FACTOR_POSITIONS] ? COST_SPARSE_OPERATIONS : 0) +
+           (read && read != types[FACTOR_VALUES]) + (zero != DTYPE_NONE) + (scale != DTYPE_NONE) +
+           rounds;
+}
+
+/* A lane holds a decoded element of one factor for all its multiply-adds. Those of the other factor
+ * are decoded for each. */
+double cost_dot_cycles(const Target *target, const Factors *factors, const int64_t *sizes)
+{
+    int64_t shared = times(sizes[ROLE_BATCH], sizes[ROLE_K]);
+    int64_t macs = times(shared, times(sizes[ROLE_M], sizes[ROLE_N]));
+    const double each[] = {decoding_operations(factors, 0), decoding_operations(factors, 1)};
+    double least = (double)SATURATED;
+    for (int held = 0; held < 2; held++) {
+        double elements = (double)times(shared, sizes[held ? ROLE_N : ROLE_M]);
+        least = fmin(least, ceil(elements * each[held] + (double)macs * each[!held]));
+    }
+    return cost_vector_cycles(target, plus(macs, (int64_t)least), false);
 }
 
 /* The trees of successive results are pipelined, so an instruction pays for the depth of one. */

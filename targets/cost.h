@@ -2,8 +2,7 @@
 #ifndef KILN_TARGETS_COST_H
 #define KILN_TARGETS_COST_H
 
-#include "support/shape.h"
-#include "targets/target.h"
+#include "targets/format.h"
 
 /* The bytes that DRAM moves, in whole bursts, to reach a nest of elements whose first is at
  * `address`. Strides are in elements, and in any order. An element that the nest visits twice is
@@ -20,8 +19,13 @@ double cost_vector_cycles(const Target *target, int64_t elements, bool slow);
 /* Folding `elements` elements into `results` results. */
 double cost_reduce_cycles(const Target *target, int64_t elements, int64_t results);
 
-/* The peak of the whole chip against which products of `dtype` are measured. For those on the lanes
- * it is the lanes' own only where they are the faster unit. */
-double cost_peak_macs_per_cycle(const Target *target, DType dtype, bool on_matrix_unit);
+/* Of the lanes, for each element of a sparse factor: testing its place, and choosing it. */
+enum { COST_SPARSE_OPERATIONS = 2 };
+/* A product on the lanes, whose sizes are by role: its multiply-adds, and its decoding. */
+double cost_dot_cycles(const Target *target, const Factors *factors, const int64_t *sizes);
+
+/* The peak of the whole chip against which products in a format are measured. For those on the
+ * lanes it is the lanes' own only where they are the faster unit. */
+double cost_peak_macs_per_cycle(const Target *target, int number, bool on_matrix_unit);
 
 #endif

@@ -44,7 +44,10 @@ static void print_tensor(Text *text, const char *directive, const ProgramEntry *
         }
         text_format(text, "%" PRId64, tensor->shape.dims[d]);
     }
-    text_format(text, "] at %" PRId64 "\n", tensor->address);
+    text_format(text, "] at %" PRId64, tensor->address);
+    real_scale_print(text, tensor->by);
+    watch_print_allowed(text, tensor->allows);
+    text_add(text, "\n");
 }
 
 static void print_entry(Text *text, const ProgramEntry *entry)
@@ -63,6 +66,19 @@ static void print_entry(Text *text, const ProgramEntry *entry)
         print_tensor(text, ".input", entry, &entry->inputs.items[i]);
     for (int i = 0; i < entry->outputs.count; i++)
         print_tensor(text, ".output", entry, &entry->outputs.items[i]);
+}
+
+static void print_value(Text *text, const ProgramValue *value)
+{
+    text_add(text, ".value  ");
+    text_quote(text, value->name);
+    text_add(text, " of ");
+    text_quote(text, value->node);
+    if (*value->why_lost) {
+        text_add(text, " lost ");
+        text_quote(text, value->why_lost);
+    }
+    text_add(text, "\n");
 }
 
 static void print_kernel(Text *text, const ProgramKernel *kernel)
@@ -138,9 +154,20 @@ static void print_kernel_marks(Text *text, const Program *program, int instructi
     }
 }
 
+/* `*next` is the first watch that has not been printed. */
+static void print_watch(Text *text, const Program *program, int instruction, int indent, int *next)
+{
+    if (*next == program->watches.count || program->watches.items[*next].start != instruction)
+        return;
+    const ProgramWatch *item = &program->watches.items[(*next)++];
+    text_format(text, "%*s.watch %d", indent, "", item->end - item->start);
+    watch_print(text, item->watch);
+    text_add(text, "\n");
+}
+
 static void print_code(Text *text, const Program *program, const Place *places)
 {
-    int kernel = 0, depth = 0;
+    int kernel = 0, watch = 0, depth = 0;
     for (int i = 0; i < program->code.count; i++) {
         const IsaInstruction *instruction = &program->code.items[i];
         print_kernel_marks(text, program, i, &kernel);
@@ -152,7 +179,9 @@ static void print_code(Text *text, const Program *program, const Place *places)
         IsaNesting nesting = instruction->opcode->nesting;
         int level = depth - (nesting == NESTING_DIVIDES || nesting == NESTING_CLOSES);
         depth += isa_depth_change(instruction->opcode);
-        text_format(text, "%*s", INDENT * (1 + (int)min_i64(level, MAX_LOOP_DEPTH)), "");
+        int indent = INDENT * (1 + (int)min_i64(level, MAX_LOOP_DEPTH));
+        print_watch(text, program, i, indent, &watch);
+        text_format(text, "%*s", indent, "");
         isa_print(text, isa_of_target(&program->target), instruction, MNEMONIC_COLUMNS);
         text_add(text, "\n");
     }
@@ -224,6 +253,8 @@ bool assembly_print(Text *text, const Program *program, const AssemblySideFile *
                 program->state_bytes);
     for (int i = 0; i < program->entries.count; i++)
         print_entry(text, &program->entries.items[i]);
+    for (int i = 0; i < program->values.count; i++)
+        print_value(text, &program->values.items[i]);
     if (!program_kernel_at(program, 0))
         text_add(text, "\n");
     find_places(program, places);

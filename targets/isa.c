@@ -35,17 +35,31 @@ const IsaOpcode *isa_find(const IsaTable *table, int number)
 int isa_field_count(const IsaOpcode *opcode)
 {
     int count = 0;
-    while (count < ISA_MAX_OPERANDS && opcode->fields[count].name)
+    while (count < ISA_MAX_OPERANDS && opcode->fields[count].name &&
+           !opcode->fields[count].is_extra)
         count++;
     return count;
 }
 
-const char *isa_tensor_name(const IsaOpcode *opcode, int tensor)
+bool isa_takes_extras(const IsaOpcode *opcode)
 {
-    const IsaField *field = opcode->fields;
-    while (field->kind != OPERAND_TENSOR || tensor-- > 0)
-        field++;
-    return field->name;
+    return opcode->fields[isa_field_count(opcode)].is_extra;
+}
+
+const char *isa_operand_name(const IsaInstruction *instruction, int index)
+{
+    const IsaOpcode *opcode = instruction->opcode;
+    return opcode->fields[index].is_extra
+               ? factors_extra_name(instruction->extras, 2 + index - isa_field_count(opcode))
+               : opcode->fields[index].name;
+}
+
+const char *isa_tensor_name(const IsaInstruction *instruction, int tensor)
+{
+    int index = 0;
+    while (instruction->opcode->fields[index].kind != OPERAND_TENSOR || tensor-- > 0)
+        index++;
+    return isa_operand_name(instruction, index);
 }
 
 static bool check_index(int64_t number, int low, int count, const char *what, Error *error)
@@ -109,6 +123,14 @@ bool isa_check_dtype(DType dtype, Error *error)
            error_set(error, ERROR_INPUT, "there is no element type %d", (int)dtype);
 }
 
+bool isa_check_floats(const Target *target, DType dtype, Error *error)
+{
+    return target_has_floats(target) || !dtype_is_valid(dtype) || !dtype_is_float(dtype) ||
+           error_set(error, ERROR_UNSUPPORTED,
+                     "its type is %s, but %s has no floats (arithmetic.floats is no)",
+                     dtype_name(dtype), target->name);
+}
+
 static bool check_tensor(const IsaTable *table, const IsaField *field, const IsaOperand *operand,
                          Error *error)
 {
@@ -165,8 +187,8 @@ static bool check_ranks(const IsaInstruction *instruction, Error *error)
         if ((is_strided || fields[i].kind == OPERAND_LIST) &&
             operands[i].count != operands[shape].count)
             return error_set(error, ERROR_INPUT, "%s has rank %d, but %s has rank %d",
-                             fields[i].name, operands[i].count, fields[shape].name,
-                             operands[shape].count);
+                             isa_operand_name(instruction, i), operands[i].count,
+                             fields[shape].name, operands[shape].count);
     }
     return true;
 }
@@ -175,14 +197,21 @@ static bool check_instruction(const Target *target, const IsaCode *code, int ind
 {
     const IsaInstruction *instruction = &code->items[index];
     const IsaOpcode *opcode = instruction->opcode;
-    if (instruction->operand_count != isa_field_count(opcode))
+    if (instruction->extras >> (isa_takes_extras(opcode) ? FACTORS_MAX_EXTRAS : 0))
+        return error_set(error, ERROR_UNSUPPORTED, "its extra operands may need a newer Kiln");
+    int expected = isa_field_count(opcode) + __builtin_popcount(instruction->extras);
+    if (instruction->operand_count != expected)
         return error_set(error, ERROR_INPUT, "it has %d operands, expected %d",
-                         instruction->operand_count, isa_field_count(opcode));
+                         instruction->operand_count, expected);
     if (!isa_check_mode(instruction, error))
         return false;
     for (int i = 0; i < instruction->operand_count; i++)
-        if (!check_operand(target, code, instruction, i, error))
-            return error_prefix(error, "%s", opcode->fields[i].name);
+        if (!check_operand(target, code, instruction, i, error) ||
+            !isa_check_floats(target, instruction->operands[i].dtype, error))
+            return error_prefix(error, "%s", isa_operand_name(instruction, i));
+    for (int i = 0; i < COUNT_OF(instruction->types); i++)
+        if (!isa_check_floats(target, instruction->types[i], error))
+            return false;
     if ((!opcode->has_several_nests && !check_ranks(instruction, error)) ||
         !isa_check_ranges(instruction, error) ||
         (opcode->check && !opcode->check(instruction, target, error)))

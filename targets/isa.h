@@ -8,11 +8,11 @@
 
 #include "support/arena.h"
 #include "support/error.h"
+#include "support/factors.h"
 #include "support/scalar.h"
-#include "support/shape.h"
 #include "targets/target.h"
 
-enum { ISA_REGISTER_COUNT = 256, ISA_MAX_OPERANDS = 8 };
+enum { ISA_REGISTER_COUNT = 256, ISA_MAX_OPERANDS = 7 + FACTORS_MAX_EXTRAS };
 
 /* At an entry r0 holds the chip's index and r1 the core's; the entry's run-time lengths follow,
  * and every other register is zero. */
@@ -90,6 +90,7 @@ typedef struct {
      * written, the second is the same. */
     DType types[2];
     IsaLanes guard; /* a predicate: only the lanes in which it holds take part */
+    uint8_t extras; /* of a product, as support/factors.h has them: they are its last operands */
 } IsaInstruction;
 
 typedef ARRAY(IsaInstruction) IsaCode;
@@ -120,6 +121,7 @@ typedef struct {
     bool is_written;
     bool is_count; /* its values are never negative */
     IsaLanesType type;
+    bool is_extra; /* all such fields are alike, and an instruction uses as many as it has extras */
 } IsaField;
 
 struct IsaOpcode {
@@ -156,9 +158,23 @@ const IsaTable *isa_of_target(const Target *target);
 const IsaOpcode *isa_find(const IsaTable *table, int number);
 /* The row after `opcode`, or for NULL the first; NULL after the last. */
 const IsaOpcode *isa_next(const IsaTable *table, const IsaOpcode *opcode);
+/* Of those that every instruction has. */
 int isa_field_count(const IsaOpcode *opcode);
-/* The name of the field that is its tensor number `tensor`, from 0. */
-const char *isa_tensor_name(const IsaOpcode *opcode, int tensor);
+bool isa_takes_extras(const IsaOpcode *opcode);
+const char *isa_operand_name(const IsaInstruction *instruction, int index);
+/* The same for its tensor number `tensor`, from 0. */
+const char *isa_tensor_name(const IsaInstruction *instruction, int tensor);
+
+/* Which operand of a product is an input of its factors. */
+static inline int isa_factor_operand(const IsaInstruction *product, int input)
+{
+    return input < 2 ? 1 + input
+                     : product->operand_count - factors_input_count(product->extras) + input;
+}
+
+/* Of a product whose operands suit its fields. Their block is what sizes and strides that are
+ * numbers show. */
+Factors isa_factors(const IsaInstruction *product);
 
 /* The opcodes of every family that has labels. Integers wrap. */
 enum {
@@ -240,6 +256,8 @@ const char *isa_space_name(const IsaTable *table, Space space);
 void isa_print_spaces(Text *text, const IsaTable *table, unsigned spaces);
 
 bool isa_check_dtype(DType dtype, Error *error);
+/* Refuses a float on a machine that has none. */
+bool isa_check_floats(const Target *target, DType dtype, Error *error);
 
 /* Checks one instruction of `code` against its row and the target. An immediate tensor has no
  * strides; every other tensor and list of an instruction has one item for each dimension. */

@@ -1,14 +1,14 @@
-/* Code as 32-bit words. An instruction is a head, with its opcode and operand count, a word with
- * its types and guard if its row takes either, and then its operands, whose kinds the table gives.
- * Each instruction has exactly one encoding: the decoder refuses spare bits that are set and small
- * numbers in the wide form. */
+/* Code as 32-bit words. An instruction is a head, with its opcode, operand count and extras, a word
+ * with its types and guard if its row takes either, and then its operands, whose kinds the table
+ * gives. Each instruction has exactly one encoding: the decoder refuses spare bits that are set and
+ * small numbers in the wide form. */
 #include "targets/encoding.h"
 
 /* A value is a word with a tag in its low bits. A wide one is followed by its 64 bits. */
 enum { TAG_SMALL = 0, TAG_REGISTER = 1, TAG_WIDE = 2, TAG_BITS = 2 };
 enum { SMALL_LIMIT = 1 << (31 - TAG_BITS) };
 
-enum { HEAD_COUNT_SHIFT = 16 };
+enum { HEAD_COUNT_SHIFT = 16, HEAD_EXTRAS_SHIFT = 24 };
 /* A list, a tensor, an address or a fragment opens with a word that has its count in the low byte.
  */
 enum { FORM_SPACE_SHIFT = 8, FORM_DTYPE_SHIFT = 16 };
@@ -108,7 +108,8 @@ void isa_encode(Text *out, const IsaCode *code)
     for (int i = 0; i < code->count; i++) {
         const IsaInstruction *instruction = &code->items[i];
         record_put_u32(out, (uint32_t)instruction->opcode->number |
-                                (uint32_t)instruction->operand_count << HEAD_COUNT_SHIFT);
+                                (uint32_t)instruction->operand_count << HEAD_COUNT_SHIFT |
+                                (uint32_t)instruction->extras << HEAD_EXTRAS_SHIFT);
         if (has_mode(instruction->opcode))
             record_put_u32(out, mode_word(instruction));
         for (int j = 0; j < instruction->operand_count; j++)
@@ -188,18 +189,19 @@ static void decode_operand(RecordReader *in, Arena *arena, OperandKind kind, Isa
 static bool decode_instruction(RecordReader *in, const IsaTable *table, Arena *arena, IsaCode *code)
 {
     uint32_t head = record_u32(in);
-    int number = (uint16_t)head, count = (int)(head >> HEAD_COUNT_SHIFT);
+    int number = (uint16_t)head, count = (uint8_t)(head >> HEAD_COUNT_SHIFT);
     const IsaOpcode *opcode = isa_find(table, number);
     if (!opcode)
         return error_set(in->error, ERROR_UNSUPPORTED,
                          "opcode 0x%03x is unknown, and may need a newer Kiln", (unsigned)number);
-    if (count > isa_field_count(opcode))
+    if (count > isa_field_count(opcode) + isa_takes_extras(opcode) * FACTORS_MAX_EXTRAS)
         return error_set(in->error, ERROR_UNSUPPORTED,
                          "%s has %d operands, which may need a newer Kiln", opcode->name, count);
     IsaOperand *operands = ARENA_NEW(arena, IsaOperand, count);
     if (!operands)
         return error_no_memory(in->error);
-    IsaInstruction instruction = {opcode, count, operands};
+    IsaInstruction instruction = {opcode, count, operands,
+                                  .extras = (uint8_t)(head >> HEAD_EXTRAS_SHIFT)};
     if (has_mode(opcode))
         decode_mode(in, &instruction);
     for (int i = 0; i < count; i++) {

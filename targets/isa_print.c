@@ -144,6 +144,8 @@ void isa_print(Text *text, const IsaTable *table, const IsaInstruction *instruct
         text_format(text, "%*s ", (int)max_i64(0, columns - (int64_t)(text->length - start)), "");
     for (int i = 0; i < instruction->operand_count; i++) {
         text_add(text, i ? ", " : "");
+        if (instruction->opcode->fields[i].is_extra)
+            text_format(text, "%s=", isa_operand_name(instruction, i));
         print_operand(text, table, instruction->opcode->fields[i].kind, &instruction->operands[i]);
     }
 }

@@ -20,7 +20,15 @@ static const char arithmetic[] =
     "type. Each result of a matrix product is a chain of fused multiply-adds over its K\n"
     "dimensions in row-major order.\n"
     "bf16 alone differs: the flattened K goes in pairs, the odd element first and a missing one\n"
-    "as +0, and denormal operands and sums are flushed to zero.\n";
+    "as +0, and denormal operands and sums are flushed to zero.\n"
+    "Sums of 8- and 16-bit integers wrap or saturate after each multiply-add, as the\n"
+    "[`arithmetic`](targets.md#arithmetic) of the description says.\n"
+    "\n"
+    "**Narrow factors.** A product of tiles also takes two 8-bit floats, which it sums as it\n"
+    "does f32, and 8 bits or fewer beside a wider float. Its extras are tensors on chip that may\n"
+    "follow its other operands by name, as in `b.scale=...`, in this order: `a.scale`, `a.zero`,\n"
+    "`a.positions`, `b.scale`, `b.zero`, `b.positions`. [Narrow products](narrow-products.md)\n"
+    "defines them.\n";
 
 static void print_accepted_types(Text *text)
 {
@@ -35,6 +43,7 @@ static void print_accepted_types(Text *text)
         {SCALAR_ON_FLOAT, "Floats"},
         {SCALAR_ON_BITS, "Integers and bool"},
         {SCALAR_ON_INTEGER, "Integers"},
+        {SCALAR_ON_I32, "i32"},
     };
     text_add(text,
              "| Operands | Operations; those in bold take `vector.slow` cycles |\n|---|---|\n");
@@ -43,7 +52,7 @@ static void print_accepted_types(Text *text)
         for (int op = 0, listed = 0; op < SCALAR_OP_COUNT; op++) {
             const ScalarOpInfo *info = &scalar_op_info[op];
             const char *bold = info->traits & SCALAR_SLOW ? "**" : "";
-            if ((info->traits & SCALAR_ON_ANY) == groups[i].traits)
+            if ((info->traits & (SCALAR_ON_ANY | SCALAR_ON_I32)) == groups[i].traits)
                 text_format(text, "%s %s%s%s", listed++ ? "," : "", bold, info->name, bold);
         }
         text_add(text, " |\n");
@@ -87,6 +96,7 @@ static void print_unit(Text *text, const IsaTable *table, int unit)
             text_add(text, i ? ", " : "");
             print_field(text, table, opcode, i);
         }
+        text_add(text, isa_takes_extras(opcode) ? ", [extras](#arithmetic)" : "");
         text_format(text, " | %s |\n", opcode->meaning);
     }
 }

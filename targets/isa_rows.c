@@ -38,23 +38,6 @@ bool isa_check_peek(const IsaInstruction *instruction, const Target *target, Err
             error_set(error, ERROR_INPUT, "flag is one element, and has no strides"));
 }
 
-bool isa_check_product(const IsaInstruction *instruction, const Target *target, Error *error)
-{
-    (void)target;
-    DType a = instruction->operands[1].dtype, b = instruction->operands[2].dtype;
-    return isa_check_factors(a, b, error) &&
-           isa_expect_type(instruction, 0, dtype_accumulator(a), error);
-}
-
-bool isa_check_format(const IsaInstruction *instruction, const Target *target,
-                      const char *otherwise, Error *error)
-{
-    DType input = instruction->operands[1].dtype;
-    return target_matrix_format(target, input) ||
-           error_set(error, ERROR_UNSUPPORTED, "the matrix unit of %s has no format for %s; use %s",
-                     target->name, dtype_name(input), otherwise);
-}
-
 bool isa_check_number(const IsaInstruction *instruction, int index, int64_t low, int64_t high,
                       Error *error)
 {

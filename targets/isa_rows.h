@@ -21,6 +21,8 @@ enum {
 #define NEST                SIZES("shape")
 #define RESULT(spaces)      {"result", OPERAND_TENSOR, spaces, .is_written = true}
 #define READS(name, spaces) {name, OPERAND_TENSOR, spaces}
+#define AS_EXTRA(name)      {name, OPERAND_TENSOR, SCRATCHPAD, .is_extra = true},
+#define EXTRAS              FACTORS_EXTRA_NAMES(AS_EXTRA)
 
 /* The rows for 64-bit integers: FAMILY##SET and so on. */
 #define INTEGER_ROWS(prefix, FAMILY, unit)                                                     \
@@ -70,10 +72,10 @@ bool isa_check_factors(DType a, DType b, Error *error);
 bool isa_check_transfer(const IsaInstruction *instruction, const Target *target, Error *error);
 bool isa_check_padded(const IsaInstruction *instruction, const Target *target, Error *error);
 bool isa_check_peek(const IsaInstruction *instruction, const Target *target, Error *error);
-/* The first operand can hold the products of the next two. */
+/* The first operand can hold the products of the next two, which their extras suit. */
 bool isa_check_product(const IsaInstruction *instruction, const Target *target, Error *error);
 
-/* The matrix unit takes the second operand's type; if not, the message suggests `otherwise`. */
+/* The matrix unit has the product's format; if not, the message suggests `otherwise`. */
 bool isa_check_format(const IsaInstruction *instruction, const Target *target,
                       const char *otherwise, Error *error);
 

@@ -98,6 +98,30 @@ const ProgramEntry *program_entry(const Program *program, const char *name, Erro
     return NULL;
 }
 
+static int compare_with_watch(const void *instruction, const void *item)
+{
+    const ProgramWatch *watch = item;
+    return *(const int *)instruction < watch->start ? -1 : *(const int *)instruction >= watch->end;
+}
+
+const TrapWatch *program_watch_at(const Program *program, int instruction)
+{
+    if (!program->watches.count)
+        return NULL;
+    const ProgramWatch *found =
+        bsearch(&instruction, program->watches.items, (size_t)program->watches.count, sizeof *found,
+                compare_with_watch);
+    return found ? found->watch : NULL;
+}
+
+int program_kept_count(const Program *program)
+{
+    int count = 0;
+    for (int i = 0; i < program->values.count; i++)
+        count += !*program->values.items[i].why_lost;
+    return count;
+}
+
 int program_most_cores(const Program *program)
 {
     int most = 1;

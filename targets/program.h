@@ -3,7 +3,9 @@
 #define KILN_TARGETS_PROGRAM_H
 
 #include "support/file.h"
+#include "support/real_scale.h"
 #include "support/share.h"
+#include "support/watch.h"
 #include "targets/isa.h"
 #include "targets/target.h"
 
@@ -15,6 +17,8 @@ typedef struct {
     /* 0 for a fixed dimension; otherwise 1 + the index of its length in the entry. */
     uint8_t lengths[MAX_RANK];
     int64_t address;
+    unsigned allows; /* of an input, as in a TrapWatch */
+    RealScale by;
 } ProgramTensor;
 
 /* On a systolic machine `cores` cores run an entry: set it, up to the target's cores.count, to ask
@@ -53,6 +57,19 @@ typedef struct {
     Share useful; /* of its multiply-adds; the others are on padding, and profiles omit them */
 } ProgramKernel;
 
+/* A stretch of code whose float results a trap looks at. Watches ascend and do not overlap. */
+typedef struct {
+    int start, end;
+    const TrapWatch *watch;
+} ProgramWatch;
+
+/* A named value of the model, in a program that was compiled to keep them. Those that exist are the
+ * last outputs of the first entry, in order. */
+typedef struct {
+    const char *name, *node;
+    const char *why_lost; /* empty if it exists */
+} ProgramValue;
+
 /* The contents of SPACE_CONSTANT. A program fresh from the compiler has no `bytes` yet: `produce`
  * then computes all `size_bytes` of them, in order. */
 typedef struct {
@@ -70,6 +87,8 @@ typedef struct {
     ARRAY(ProgramEntry) entries;
     ARRAY(ProgramKernel) kernels;
     ARRAY(const char *) notes; /* what the compiler wants its user to know */
+    ARRAY(ProgramValue) values;
+    ARRAY(ProgramWatch) watches;
     int64_t dram_bytes, state_bytes;
     ProgramConstants constants;
     /* What `constants.bytes` may point into. Only the functions below use it. */
@@ -109,10 +128,14 @@ bool program_check_constants(const Program *program, Error *error);
 
 /* The entry of that name, or for NULL the first. */
 const ProgramEntry *program_entry(const Program *program, const char *name, Error *error);
+/* How many of the first entry's outputs are kept values. */
+int program_kept_count(const Program *program);
 /* The most cores that any entry runs on. */
 int program_most_cores(const Program *program);
 /* The kernel that holds an instruction, or NULL. */
 const ProgramKernel *program_kernel_at(const Program *program, int instruction);
+/* The watch of an instruction, or NULL. */
+const TrapWatch *program_watch_at(const Program *program, int instruction);
 /* Appends one instruction as assembly, for messages. */
 void program_print_instruction(Text *text, const Program *program, int instruction);
 

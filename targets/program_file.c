@@ -59,6 +59,9 @@ static void write_tensors(Text *out, const ProgramTensor *tensors, int count)
             record_put_u64(out, (uint64_t)tensor->shape.dims[d]);
             record_put_u32(out, tensor->lengths[d]);
         }
+        record_put_u32(out, tensor->by.real);
+        record_put_u32(out, (uint32_t)scalar_from_double(DTYPE_F32, tensor->by.scale).bits);
+        record_put_u32(out, (uint32_t)tensor->by.zero);
     }
 }
 
@@ -72,6 +75,9 @@ static ProgramTensor read_tensor(RecordReader *in, Arena *arena)
         tensor.shape.dims[d] = (int64_t)record_u64(in);
         tensor.lengths[d] = (uint8_t)record_int(in, UINT8_MAX, "the number of a length");
     }
+    tensor.by.real = (DType)record_int(in, UINT16_MAX, "an element type");
+    tensor.by.scale = (float)scalar_to_double((Scalar){DTYPE_F32, record_u32(in)});
+    tensor.by.zero = (int32_t)record_u32(in);
     return tensor;
 }
 
@@ -225,6 +231,87 @@ static void read_notes(RecordReader *in, Program *program)
     READ_LIST(in, &program->arena, &program->notes, record_string);
 }
 
+static bool has_values(const Program *program)
+{
+    return program->values.count > 0;
+}
+
+static void write_values(Text *out, const Program *program)
+{
+    record_put_u32(out, (uint32_t)program->values.count);
+    for (int i = 0; i < program->values.count; i++) {
+        const ProgramValue *value = &program->values.items[i];
+        record_put_string(out, value->name);
+        record_put_string(out, value->node);
+        record_put_string(out, value->why_lost);
+    }
+}
+
+static ProgramValue read_value(RecordReader *in, Arena *arena)
+{
+    ProgramValue value = {.name = record_string(in, arena)};
+    value.node = record_string(in, arena);
+    value.why_lost = record_string(in, arena);
+    return value;
+}
+
+static void read_values(RecordReader *in, Program *program)
+{
+    READ_LIST(in, &program->arena, &program->values, read_value);
+}
+
+static bool has_watches(const Program *program)
+{
+    bool has = program->watches.count > 0;
+    for (int e = 0; e < program->entries.count; e++) {
+        for (int i = 0; i < program->entries.items[e].inputs.count; i++)
+            has |= program->entries.items[e].inputs.items[i].allows != 0;
+    }
+    return has;
+}
+
+static void write_watches(Text *out, const Program *program)
+{
+    record_put_u32(out, (uint32_t)program->watches.count);
+    for (int i = 0; i < program->watches.count; i++) {
+        const ProgramWatch *item = &program->watches.items[i];
+        record_put_u32(out, (uint32_t)item->start);
+        record_put_u32(out, (uint32_t)item->end);
+        write_strings(out, item->watch->nodes, item->watch->node_count);
+        record_put_u32(out, item->watch->allows);
+    }
+    for (int e = 0; e < program->entries.count; e++) {
+        for (int i = 0; i < program->entries.items[e].inputs.count; i++)
+            record_put_u32(out, program->entries.items[e].inputs.items[i].allows);
+    }
+}
+
+static unsigned read_allowed(RecordReader *in)
+{
+    return (unsigned)record_int(in, ALLOWS_BOTH_INFINITIES, "a set of infinities");
+}
+
+static ProgramWatch read_watch(RecordReader *in, Arena *arena)
+{
+    ProgramWatch item = {record_int(in, INT_MAX, "a watch's start")};
+    item.end = record_int(in, INT_MAX, "a watch's end");
+    ARRAY(const char *) nodes = {0};
+    READ_LIST(in, arena, &nodes, record_string);
+    TrapWatch watch = {nodes.count, nodes.items, read_allowed(in)};
+    if (!(item.watch = arena_copy(arena, &watch, 1, sizeof watch)))
+        error_no_memory(in->error);
+    return item;
+}
+
+static void read_watches(RecordReader *in, Program *program)
+{
+    READ_LIST(in, &program->arena, &program->watches, read_watch);
+    for (int e = 0; e < program->entries.count; e++) {
+        for (int i = 0; i < program->entries.items[e].inputs.count; i++)
+            program->entries.items[e].inputs.items[i].allows = read_allowed(in);
+    }
+}
+
 static bool stream_constants(const void *program, const Sink *sink, Error *error)
 {
     return program_write_constants(program, sink, error);
@@ -254,6 +341,8 @@ static const Part parts[] = {
     {"KERN", 0, write_kernels, read_kernels},
     {"NOTE", 0, write_notes, read_notes},
     {"USEF", SECTION_OPTIONAL, write_useful_shares, read_useful_shares, has_useful_shares},
+    {"VALS", SECTION_OPTIONAL, write_values, read_values, has_values},
+    {"WTCH", SECTION_OPTIONAL, write_watches, read_watches, has_watches},
     {"CNST", SECTION_MAPPED, NULL, read_constants},
 };
 

@@ -133,11 +133,15 @@ static bool check_code(const Program *program, Error *error)
 static bool check_tensor(const Program *program, const ProgramEntry *entry,
                          const ProgramTensor *tensor, Error *error)
 {
-    if (!isa_check_dtype(tensor->dtype, error))
+    if (!isa_check_dtype(tensor->dtype, error) ||
+        !isa_check_floats(&program->target, tensor->dtype, error))
         return false;
     if (!dtype_is_onnx(tensor->dtype))
         return error_set(error, ERROR_INPUT, "%s exists only on the device; cast it from or to f32",
                          dtype_name(tensor->dtype));
+    if (!real_scale_is_valid(tensor->by, tensor->dtype))
+        return error_set(error, ERROR_INPUT,
+                         "only integers of up to 32 bits stand for floats, by a positive scale");
     if (!shape_is_valid(&tensor->shape))
         return error_set(error, ERROR_INPUT, "its shape is negative or too large");
     for (int d = 0; d < tensor->shape.rank; d++)
@@ -232,9 +236,32 @@ static bool check_entries(const Program *program, Error *error)
     return !error_failed(error);
 }
 
+static bool check_values(const Program *program, Error *error)
+{
+    int kept = program_kept_count(program), outputs = program->entries.items->outputs.count;
+    return kept <= outputs ||
+           error_set(error, ERROR_INPUT, "%d values are kept, but the first entry has %d outputs",
+                     kept, outputs);
+}
+
+static bool check_watches(const Program *program, Error *error)
+{
+    for (int i = 0, free_from = 0; i < program->watches.count; i++) {
+        const ProgramWatch *item = &program->watches.items[i];
+        if (item->start < free_from || item->end <= item->start ||
+            item->end > program->code.count || !item->watch->node_count)
+            return error_set(error, ERROR_INPUT,
+                             "watch %d needs a node, and a range of code within %d to %d", i,
+                             free_from, program->code.count);
+        free_from = item->end;
+    }
+    return true;
+}
+
 bool program_validate(const Program *program, Error *error)
 {
     return target_validate(&program->target, error) && check_memory(program, error) &&
            check_kernels(program, error) && check_code(program, error) &&
-           check_entries(program, error);
+           check_entries(program, error) && check_values(program, error) &&
+           check_watches(program, error);
 }

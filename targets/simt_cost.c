@@ -8,14 +8,23 @@
 MmaCost simt_mma_cost(const Target *target, DType dtype, int64_t rows, int64_t columns,
                       int64_t depth)
 {
+    double size = (double)dtype_size(dtype);
+    MmaFactors factors = {target_matrix_format(target, dtype)->rate, {size, size}};
+    return simt_mma_cost_of(target, factors, rows, columns, depth);
+}
+
+MmaCost simt_mma_cost_of(const Target *target, MmaFactors factors, int64_t rows, int64_t columns,
+                         int64_t depth)
+{
     const int64_t *shape = target->matrix.shape;
     double steps = (double)ceil_div(rows, shape[0]) * (double)ceil_div(columns, shape[1]) *
                    (double)ceil_div(depth, shape[2]);
     double macs = steps * (double)(shape[0] * shape[1] * shape[2]);
-    double bytes = (double)(rows + columns) * (double)depth * (double)dtype_size(dtype);
+    double bytes =
+        ((double)rows * factors.element_bytes[0] + (double)columns * factors.element_bytes[1]) *
+        (double)depth;
     double piece_bytes = SIMT_PIECE_LINES * SIMT_PIECE_LINE_BYTES;
-    return (MmaCost){macs /
-                         ((double)target->matrix.macs * target_matrix_format(target, dtype)->rate),
+    return (MmaCost){macs / ((double)target->matrix.macs * factors.rate),
                      bytes / fmin(simt_shared_bytes_per_cycle(target), piece_bytes),
                      steps + ceil(bytes / (SIMT_PIECES_PER_SLOT * piece_bytes))};
 }

@@ -19,7 +19,15 @@ typedef struct {
     double issue_slots;
 } MmaCost;
 
-/* One warp's product of rows x depth by depth x columns elements of a type that the unit has. */
+typedef struct {
+    double rate;
+    double element_bytes[2]; /* that a and b take in shared memory, with their extras */
+} MmaFactors;
+
+/* One warp's product of rows x depth by depth x columns elements. */
+MmaCost simt_mma_cost_of(const Target *target, MmaFactors factors, int64_t rows, int64_t columns,
+                         int64_t depth);
+/* The same for plain elements of a type that the unit has. */
 MmaCost simt_mma_cost(const Target *target, DType dtype, int64_t rows, int64_t columns,
                       int64_t depth);
 

@@ -116,9 +116,9 @@ static const IsaOpcode opcodes[] = {
 
     {"mma", SIMT_MMA, SIMT_MATRIX_UNIT,
      {RESULT_FRAGMENT, READS("a", SCRATCHPAD), READS("b", SCRATCHPAD), MATRIX, SIZES("depth"),
-      VALUE("accumulate")},
+      VALUE("accumulate"), EXTRAS},
      "result += a * b, from zero if accumulate is zero, in a format that the target describes. a "
-     "has strides for rows and then depth, and b for depth and then columns",
+     "has strides for rows and then depth, and b for depth and then columns, as have their extras",
      simt_check_mma, .has_several_nests = true},
     {"frag.ld", SIMT_FRAGMENT_LOAD, SIMT_MATRIX_UNIT,
      {RESULT_FRAGMENT, READS("source", OFF_CHIP | SCRATCHPAD), MATRIX},

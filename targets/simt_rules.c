@@ -159,22 +159,26 @@ static bool check_strides(const IsaInstruction *instruction, int tensor, int row
     int expected = operands[rows].count + operands[columns].count;
     return operands[tensor].count == expected ||
            error_set(error, ERROR_INPUT, "%s has %d strides, but %s and %s have %d dimensions",
-                     fields[tensor].name, operands[tensor].count, fields[rows].name,
-                     fields[columns].name, expected);
+                     isa_operand_name(instruction, tensor), operands[tensor].count,
+                     fields[rows].name, fields[columns].name, expected);
 }
 
 bool simt_check_mma(const IsaInstruction *instruction, const Target *target, Error *error)
 {
-    enum { A = 1, B, ROWS, COLUMNS, DEPTH };
+    enum { ROWS = 3, COLUMNS, DEPTH };
     const IsaOperand *operands = instruction->operands;
     int rank = operands[ROWS].count + operands[COLUMNS].count + operands[DEPTH].count;
     if (rank > MAX_RANK)
         return error_set(error, ERROR_INPUT,
                          "its lists have %d dimensions in all, expected at most %d", rank,
                          MAX_RANK);
-    return check_strides(instruction, A, ROWS, DEPTH, error) &&
-           check_strides(instruction, B, DEPTH, COLUMNS, error) &&
-           isa_check_format(instruction, target, "fma", error) &&
+    for (int i = 0; i < factors_input_count(instruction->extras); i++) {
+        bool is_of_b = factors_side(instruction->extras, i);
+        if (!check_strides(instruction, isa_factor_operand(instruction, i), is_of_b ? DEPTH : ROWS,
+                           is_of_b ? COLUMNS : DEPTH, error))
+            return false;
+    }
+    return isa_check_format(instruction, target, "fma", error) &&
            isa_check_product(instruction, target, error);
 }
 

@@ -53,7 +53,7 @@ static const IsaOpcode opcodes[] = {
 
     {"mat.mul", SYSTOLIC_MATRIX_MULTIPLY, SYSTOLIC_MATRIX_UNIT,
      {RESULT(ACCUMULATOR), READS("a", SCRATCHPAD), READS("b", SCRATCHPAD), NEST,
-      VALUE("accumulate")},
+      VALUE("accumulate"), EXTRAS},
      "result += a * b, in a format that the target describes", check_matrix},
 
     VECTOR_ROWS

@@ -8,6 +8,7 @@
 
 #include "support/arena.h"
 #include "targets/core_list.h"
+#include "targets/format.h"
 #include "targets/target_schema.h"
 
 /* The index of `word`, or -1. */
@@ -353,13 +354,23 @@ bool target_validate(const Target *target, Error *error)
            error_set(error, ERROR_INPUT, "dram.burst is larger than dram.size");
 }
 
+bool target_has_format(const Target *target, const TargetFormat *format)
+{
+    DType sum = dtype_from_name(format->accumulate, strlen(format->accumulate));
+    return target->matrix.count > 0 && (target_has_floats(target) || !dtype_is_float(sum));
+}
+
+bool target_has_matrix_unit(const Target *target)
+{
+    for (int i = 0; i < target->matrix.format_count; i++)
+        if (target_has_format(target, &target->matrix.formats[i]))
+            return true;
+    return false;
+}
+
 const TargetFormat *target_matrix_format(const Target *target, DType input)
 {
-    const char *name = dtype_name(input == DTYPE_U8 ? DTYPE_I8 : input);
-    for (int i = 0; target->matrix.count && i < target->matrix.format_count; i++)
-        if (strcmp(target->matrix.formats[i].input, name) == 0)
-            return &target->matrix.formats[i];
-    return NULL;
+    return format_find(target, format_of_type(input));
 }
 
 double target_peak_macs_per_cycle(const Target *target, const TargetFormat *format)

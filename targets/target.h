@@ -2,14 +2,16 @@
 #ifndef KILN_TARGETS_TARGET_H
 #define KILN_TARGETS_TARGET_H
 
-#include "support/dtype.h"
 #include "support/error.h"
+#include "support/scalar.h"
 
 /* Program files store the numbers of these enumerations. */
 typedef enum { FAMILY_SYSTOLIC = 1, FAMILY_SIMT = 2, FAMILY_WAFER = 3 } Family;
 typedef enum { DATAFLOW_WS = 1, DATAFLOW_OS = 2, DATAFLOW_IS = 3 } Dataflow;
 typedef enum { PRELOAD_OVERLAPPED = 1, PRELOAD_SERIAL = 2 } Preload;
 typedef enum { SYNC_DATAFLOW = 1, SYNC_BSP = 2 } MeshSync;
+typedef enum { FLOATS_YES = 1, FLOATS_NO = 2 } Floats;
+typedef enum { OVERFLOW_WRAP = 1, OVERFLOW_SATURATE = 2 } Overflow;
 
 enum { TARGET_NAME_BYTES = 64, TARGET_FORMAT_NAME_BYTES = 16, TARGET_MAX_FORMATS = 16 };
 enum { TARGET_MAX_MESH_SIDE = 2048, TARGET_CORE_LIST_BYTES = 32768 };
@@ -46,6 +48,7 @@ typedef struct {
         int64_t count, rows, cols;
         Dataflow dataflow;
         Preload preload;
+        double sparse;    /* multiplies a format's rate where an operand is 2:4 sparse */
         int64_t macs;     /* SIMT: a unit's multiply-adds a cycle */
         int64_t shape[3]; /* SIMT: the M, N and K of one step */
         int format_count;
@@ -54,6 +57,13 @@ typedef struct {
     struct {
         int64_t lanes, slow_cycles, latency_cycles;
     } vector;
+    struct {
+        Floats floats;
+        /* The sums of products of integers narrower than 32 bits. */
+        int64_t sum_bits;
+        Overflow overflow;
+        Rounding rounding; /* for the compiler to put into `rescale`; no engine reads it */
+    } arithmetic;
     struct {
         int64_t size_bytes;
     } accumulator;
@@ -105,13 +115,18 @@ static inline int64_t target_off_chip_bytes(const Target *target)
     return target->family == FAMILY_WAFER ? (int64_t)1 << 46 : target->dram.size_bytes;
 }
 
-/* A machine with no units, or none of whose formats is described, has none. */
-static inline bool target_has_matrix_unit(const Target *target)
+static inline bool target_has_floats(const Target *target)
 {
-    return target->matrix.count > 0 && target->matrix.format_count > 0;
+    return target->arithmetic.floats != FLOATS_NO;
 }
 
-/* The format in which the matrix unit multiplies `input` (i8 serves for u8 too), or NULL. */
+/* Whether one of `matrix.formats` counts. None does without a unit, nor a float without floats. */
+bool target_has_format(const Target *target, const TargetFormat *format);
+/* Whether any does. */
+bool target_has_matrix_unit(const Target *target);
+
+/* The format in which the matrix unit multiplies `input` (i8 serves for u8 too, and f8 for
+ * f8e4m3fn and f8e5m2), or NULL. */
 const TargetFormat *target_matrix_format(const Target *target, DType input);
 /* The dense peak of the whole chip in a format: every matrix unit of every core, every cycle. */
 double target_peak_macs_per_cycle(const Target *target, const TargetFormat *format);

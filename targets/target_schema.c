@@ -29,8 +29,18 @@ static const char *const dataflows[] = {
     [DATAFLOW_WS - 1] = "ws", [DATAFLOW_OS - 1] = "os", [DATAFLOW_IS - 1] = "is", NULL};
 static const char *const preloads[] = {
     [PRELOAD_OVERLAPPED - 1] = "overlapped", [PRELOAD_SERIAL - 1] = "serial", NULL};
-static const char *const formats[] = {"f64", "f32", "tf32", "bf16", "f16", "f8",
-                                      "i8",  "i16", "i32",  "i64",  NULL};
+static const char *const answers[] = {[FLOATS_YES - 1] = "yes", [FLOATS_NO - 1] = "no", NULL};
+static const char *const overflows[] = {
+    [OVERFLOW_WRAP - 1] = "wrap", [OVERFLOW_SATURATE - 1] = "saturate", NULL};
+static const char *const roundings[] = {[ROUNDING_HALF_UP - 1] = "half-up",
+                                        [ROUNDING_HALF_EVEN - 1] = "half-even",
+                                        [ROUNDING_HALF_AWAY - 1] = "half-away",
+                                        [ROUNDING_FLOOR - 1] = "floor",
+                                        [ROUNDING_TRUNCATE - 1] = "truncate",
+                                        [ROUNDING_DOUBLE - 1] = "double",
+                                        NULL};
+static const char *const formats[] = {"f64",   "f32",   "tf32", "bf16", "f16", "f8",  "mxfp8",
+                                      "mxfp4", "nvfp4", "i8",   "i16",  "i32", "i64", NULL};
 
 /* The instruction set fixes the type of the sums. The formats that are not element types are
  * narrow floats. */
@@ -90,6 +100,8 @@ static const TargetField matrix_fields[] = {
      AT(matrix.dataflow), CHOICE(dataflows), SYSTOLIC},
     {304, "preload", "overlapped", "Whether the next tile is loaded while this one computes",
      AT(matrix.preload), CHOICE(preloads), SYSTOLIC},
+    {305, "sparse", "1", "Scales a format's `rate` where an operand is [2:4 sparse](sparsity.md)",
+     AT(matrix.sparse), NUMBER(RATIO, 1, 2), NOT_WAFER},
     {310, "macs", "256", "A unit's multiply-adds a cycle",
      AT(matrix.macs), NUMBER(COUNT, 1, 1048576), SIMT},
     {311, "shape", "16x8x16", "The M, N and K of one step; M x N is a multiple of `cores.warp`",
@@ -110,6 +122,16 @@ static const TargetField vector_fields[] = {
      AT(vector.slow_cycles), NUMBER(CYCLES, 1, 4096)},
     {510, "latency", "4 cycles", "From an operation to one that can use its result",
      AT(vector.latency_cycles), NUMBER(CYCLES, 1, 4096), SIMT},
+};
+static const TargetField arithmetic_fields[] = {
+    {1300, "floats", "yes", "Whether a program may hold floats; without them, float matrix formats count as absent",
+     AT(arithmetic.floats), CHOICE(answers)},
+    {1301, "sum", "32 bit", "The width of a sum of products of 8- or 16-bit integers",
+     AT(arithmetic.sum_bits), NUMBER(WIDTH, 8, 32)},
+    {1302, "overflow", "wrap", "What such a sum does when a multiply-add takes it past that width",
+     AT(arithmetic.overflow), CHOICE(overflows)},
+    {1303, "rounding", "half-up", "How the compiler has `rescale` round",
+     AT(arithmetic.rounding), CHOICE(roundings)},
 };
 static const TargetField accumulator_fields[] = {
     {600, "size", REQUIRED, "A core's memory for the matrix unit's results",
@@ -180,6 +202,7 @@ static const TargetElement elements[] = {
     {"matrix.format", FIELDS(format_fields), TARGET_MAX_FORMATS, offsetof(Target, matrix.formats),
      sizeof(TargetFormat), offsetof(Target, matrix.format_count)},
     {"vector", FIELDS(vector_fields)},
+    {"arithmetic", FIELDS(arithmetic_fields)},
     {"accumulator", FIELDS(accumulator_fields)},
     {"scratchpad", FIELDS(scratchpad_fields)},
     {"cache", FIELDS(cache_fields)},
@@ -189,7 +212,9 @@ static const TargetElement elements[] = {
 };
 
 _Static_assert(sizeof(Family) == sizeof(int) && sizeof(Dataflow) == sizeof(int) &&
-                   sizeof(Preload) == sizeof(int) && sizeof(MeshSync) == sizeof(int),
+                   sizeof(Preload) == sizeof(int) && sizeof(MeshSync) == sizeof(int) &&
+                   sizeof(Floats) == sizeof(int) && sizeof(Overflow) == sizeof(int) &&
+                   sizeof(Rounding) == sizeof(int),
                "a choice is read and written as an int");
 
 const TargetElement *schema_element(int index)

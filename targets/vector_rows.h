@@ -23,7 +23,8 @@
 
 #define VECTOR_ROWS                                                                           \
     {"vec.dot", ISA_VECTOR_DOT, VECTOR_UNIT,                                                  \
-     {RESULT(ON_CHIP), READS("a", ON_CHIP), READS("b", ON_CHIP), NEST, VALUE("accumulate")},  \
+     {RESULT(ON_CHIP), READS("a", ON_CHIP), READS("b", ON_CHIP), NEST, VALUE("accumulate"),   \
+      EXTRAS},                                                                                \
      "result += a * b, for any number type", isa_check_product},                              \
     {"vec.iota", ISA_VECTOR_IOTA, VECTOR_UNIT,                                                \
      {RESULT(ON_CHIP), NEST, VALUE("start"), LIST("steps")},                                  \

@@ -60,21 +60,13 @@ IrValue onnx_coordinate(IrBuilder *b, IrValue x, int axis)
     return ir_coordinate(b, ir_dim(b, x, axis), axis, ir_rank(b, x));
 }
 
-IrValue onnx_pad_axis(IrBuilder *b, IrValue x, int axis, int64_t before, int64_t after, Scalar fill)
-{
-    int64_t befores[MAX_RANK] = {0}, afters[MAX_RANK] = {0};
-    befores[axis] = before;
-    afters[axis] = after;
-    return ir_pad(b, x, befores, afters, fill);
-}
-
 IrValue onnx_fit_axis(IrBuilder *b, IrValue x, int axis, int64_t size, double fill)
 {
     int64_t kept = min_i64(size, ir_dim(b, x, axis));
     x = ir_slice_axis(b, x, axis, 0, kept, 1);
     if (onnx_failed(b))
         return IR_NONE;
-    return onnx_pad_axis(b, x, axis, 0, size - kept, scalar_from_double(ir_dtype(b, x), fill));
+    return ir_pad_axis(b, x, axis, 0, size - kept, scalar_from_double(ir_dtype(b, x), fill));
 }
 
 IrValue onnx_reverse_axis(IrBuilder *b, IrValue x, int axis)

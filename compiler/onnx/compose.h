@@ -22,8 +22,6 @@ IrValue onnx_place_at(IrBuilder *b, IrValue x, int axis, int rank);
 /* The i64 coordinate along `axis` of `x`, ready to broadcast against it. */
 IrValue onnx_coordinate(IrBuilder *b, IrValue x, int axis);
 
-IrValue onnx_pad_axis(IrBuilder *b, IrValue x, int axis, int64_t before, int64_t after,
-                      Scalar fill);
 /* Cuts the end off an axis, or pads it there, so that it has `size` elements. */
 IrValue onnx_fit_axis(IrBuilder *b, IrValue x, int axis, int64_t size, double fill);
 IrValue onnx_reverse_axis(IrBuilder *b, IrValue x, int axis);

@@ -3,6 +3,7 @@
  * model often leave it stale. Only the size of an attention's cache is taken from there. */
 #include "compiler/onnx/import.h"
 
+#include "compiler/onnx/names.h"
 #include "compiler/onnx/obstacles.h"
 
 /* The turns of an unrolled loop repeat their nodes' names. */
@@ -54,7 +55,8 @@ static bool import_model(OnnxMainGraph *top, Error *error)
     if (!onnx_import_main_graph(top, omissions != NULL) || !onnx_find_obstacles(top, &found))
         return false;
     OnnxObstacles remaining = omissions ? (OnnxObstacles){found.invalid} : found;
-    if (!onnx_check_obstacles(top, &remaining) || !onnx_import_outputs(top))
+    if (!onnx_check_obstacles(top, &remaining) || !onnx_import_outputs(top) ||
+        (top->bindings.taps_values && !onnx_tap_values(top)))
         return false;
     if (top->importer.builder.graph->outputs.count)
         return !omissions || list_omissions(&top->importer, &found, omissions);

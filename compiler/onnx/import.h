@@ -58,6 +58,7 @@ typedef struct {
     /* If not NULL, unsupported nodes are left out and listed here. What they read becomes an
      * output, and what they give becomes an input if its shape is known. */
     OnnxOmissions *omissions;
+    bool taps_values; /* the graph gets a tap for each named value, and so the program keeps them */
 } OnnxBindings;
 
 /* Large tensors are borrowed from the file, which the graph keeps mapped. */

@@ -114,7 +114,7 @@ static IrValue lower_causal_conv(IrBuilder *b, const OnnxNode *node)
         !onnx_check_shape(b, node, 2, SHAPE(channels)) ||
         !onnx_check_shape(b, node, 3, SHAPE(ir_dim(b, x, 0), channels, taps - 1)))
         return IR_NONE;
-    IrValue padded = past == IR_NONE ? onnx_pad_axis(b, x, 2, taps - 1, 0, (Scalar){ir_dtype(b, x)})
+    IrValue padded = past == IR_NONE ? ir_pad_axis(b, x, 2, taps - 1, 0, (Scalar){ir_dtype(b, x)})
                                      : onnx_extend_cache(b, past, x);
     onnx_set_output(node, 1, ir_slice_axis(b, padded, 2, ir_dim(b, x, 2), taps - 1, 1));
     bool is_activated = onnx_choice(b, node, "activation", activations);

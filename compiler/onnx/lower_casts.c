@@ -5,7 +5,7 @@
 #include "compiler/onnx/compose.h"
 #include "compiler/onnx/operators.h"
 
-typedef enum { ROUND_UP, ROUND_DOWN, ROUND_NEAREST } Rounding;
+typedef enum { ROUND_UP, ROUND_DOWN, ROUND_NEAREST } PowerRounding;
 
 /* Moves the nearest power of two to its neighbour, where it lies on the wrong side of `x`. */
 static IrValue direct_rounding(IrBuilder *b, IrValue x, IrValue nearest, bool is_up)
@@ -20,7 +20,7 @@ static IrValue direct_rounding(IrBuilder *b, IrValue x, IrValue nearest, bool is
 static IrValue to_power_of_two(IrBuilder *b, const OnnxNode *node, IrValue x, bool saturates)
 {
     static const char *const modes[] = {"up", "down", "nearest", NULL};
-    Rounding rounding = (Rounding)onnx_choice(b, node, "round_mode", modes);
+    PowerRounding rounding = (PowerRounding)onnx_choice(b, node, "round_mode", modes);
     IrValue held = onnx_saturate(b, x, DTYPE_F8E8M0);
     if (!saturates) {
         IrValue is_within = ir_binary(b, IR_EQ, held, x);

@@ -200,7 +200,7 @@ static IrValue lower_center_crop_pad(IrBuilder *b, const OnnxNode *node)
         int64_t change = sizes.items[i] - ir_dim(b, x, d), before = change / 2,
                 after = change - before;
         x = crop(b, x, d, &before, &after);
-        x = onnx_pad_axis(b, x, d, before, after, (Scalar){ir_dtype(b, x)});
+        x = ir_pad_axis(b, x, d, before, after, (Scalar){ir_dtype(b, x)});
     }
     return x;
 }

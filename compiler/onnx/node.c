@@ -179,7 +179,7 @@ static OnnxReals to_reals(IrBuilder *b, const OnnxNode *node, const Tensor *tens
     int count = (int)shape_elements(&tensor->shape);
     double *items = onnx_alloc(b, node, count, sizeof *items);
     for (int i = 0; items && i < count; i++)
-        items[i] = scalar_to_double(scalar_load(tensor->dtype, tensor->data, i));
+        items[i] = scalar_load_double(tensor->dtype, tensor->data, i);
     return (OnnxReals){items ? count : 0, items};
 }
 

@@ -149,8 +149,7 @@ IrValue onnx_split_blocks(IrBuilder *b, const OnnxNode *node, IrValue x, OnnxBlo
     by->zero = per_block(b, node, by->zero, x, blocks);
     int64_t size = ir_dim(b, x, blocks.axis);
     Shape sizes = block_sizes(size, blocks);
-    x = onnx_pad_axis(b, x, blocks.axis, 0, shape_elements(&sizes) - size,
-                      (Scalar){ir_dtype(b, x)});
+    x = ir_pad_axis(b, x, blocks.axis, 0, shape_elements(&sizes) - size, (Scalar){ir_dtype(b, x)});
     return onnx_replace_axes(b, x, blocks.axis, 1, sizes);
 }
 

@@ -49,6 +49,9 @@ static void declare_padding(Lowering *l, int launch)
     IsaInstruction *code = l->e.program->code.items, padding = code[last];
     memmove(&code[launch + 1], &code[launch], (size_t)(last - launch) * sizeof *code);
     code[launch] = padding;
+    ProgramWatch *watches = l->e.program->watches.items;
+    for (int i = l->e.program->watches.count - 1; i >= 0 && watches[i].start >= launch; i--)
+        watches[i].start++, watches[i].end++;
 }
 
 static void lower_launch(Lowering *l)

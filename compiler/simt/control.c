@@ -150,8 +150,11 @@ static void lower_statement(Lowering *l, const TileStatement *statement)
         simt_lower_copy(l, statement);
     } else if (statement->op != TILE_FRESH) {
         simt_await_operands(l, statement);
+        int start = l->e.program->code.count;
         (l->spread->kind == SPREAD_LANES ? simt_lower_on_lanes
                                          : simt_lower_on_fragments)(l, statement);
+        simt_watch(l, start, statement);
+        simt_finish_reductions(l);
     }
     l->e.next_register = first_free;
     l->next_lane_register = first_free_lane;

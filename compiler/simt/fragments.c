@@ -99,20 +99,26 @@ static void lower_move(Lowering *l, const Walk *walk, int opcode, const TileRef 
 void simt_emit_mma(Lowering *l, const Walk *walk, const TileStatement *statement,
                    IsaOperand fragment, MatrixDims dims, bool is_swapped)
 {
-    const TileRef *a = &statement->refs[1 + is_swapped], *b = &statement->refs[2 - is_swapped];
-    if (!simt_lies_in(l, a, TILE_SCRATCHPAD) || (walk_ref_dims(a) & dims.columns) ||
-        !simt_lies_in(l, b, TILE_SCRATCHPAD) || (walk_ref_dims(b) & dims.rows)) {
-        simt_refuse(l, "a multiply reads its rows and then its columns from shared memory");
-        return;
+    enum { FIELDS = 7 };
+    IsaOperand operands[ISA_MAX_OPERANDS] = {fragment};
+    int inputs = factors_input_count(statement->extras);
+    for (int i = 0; i < inputs; i++) {
+        const TileRef *ref = &statement->refs[1 + (i ^ is_swapped)];
+        bool is_of_b = factors_side(statement->extras, i);
+        if ((is_swapped && statement->extras) || !simt_lies_in(l, ref, TILE_SCRATCHPAD) ||
+            (walk_ref_dims(ref) & (is_of_b ? dims.rows : dims.columns))) {
+            simt_refuse(l, "a multiply reads its rows and then its columns from shared memory");
+            return;
+        }
+        operands[i < 2 ? 1 + i : FIELDS + i - 2] = matrix_of(
+            l, ref, is_of_b ? dims.depth : dims.rows, is_of_b ? dims.columns : dims.depth);
     }
-    IsaOperand operands[7] = {fragment};
-    operands[1] = matrix_of(l, a, dims.rows, dims.depth);
-    operands[2] = matrix_of(l, b, dims.depth, dims.columns);
     operands[3] = sizes_of(l, walk, dims.rows);
     operands[4] = sizes_of(l, walk, dims.columns);
     operands[5] = sizes_of(l, walk, dims.depth);
     operands[6] = emitter_list(&l->e, statement, 1);
-    emitter_add(&l->e, SIMT_MMA, operands, COUNT_OF(operands));
+    emitter_add_statement(&l->e, &(EmitterPattern){SIMT_MMA}, statement, operands,
+                          FIELDS + inputs - 2);
 }
 
 static void lower_map(Lowering *l, const TileStatement *statement)

@@ -30,6 +30,10 @@ typedef struct {
      * first two places are the warp's row and column, and the next two its place in each operand's
      * depth. */
     IsaOperand thread, places[MAX_RANK];
+    /* After a reduction that leaves the rows past an edge at its identity: the dimensions that it
+     * folded, and the watches of the statements on its results, as one. */
+    uint32_t idle_rows_fold;
+    const TrapWatch *deferred_watch;
 } Lowering;
 
 /* Refuses tile IR that no SIMT code can follow; the passes write none. Returns false. */
@@ -94,5 +98,8 @@ void simt_lower_on_fragments(Lowering *l, const TileStatement *statement);
 
 /* Finishes the reductions whose loops have ended. */
 void simt_finish_reductions(Lowering *l);
+
+/* watches.c: the instructions from `start` on are those of a statement. */
+void simt_watch(Lowering *l, int start, const TileStatement *statement);
 
 #endif

@@ -81,7 +81,7 @@ void simt_lower_reduce(Lowering *l, Walk *walk, const TileStatement *statement)
     }
     buffer->reduction = statement;
     buffer->reduced_dims = walk->dims & ~result.dims;
-    simt_finish_reductions(l);
+    l->idle_rows_fold |= walk->bounded & result.dims ? buffer->reduced_dims : 0;
 }
 
 static void fold_lanes(Lowering *l, int opcode, IsaOperand parts, IsaOperand spare, uint32_t bits)
@@ -138,6 +138,7 @@ static void fold_warps(Lowering *l, int opcode, IsaOperand parts, IsaOperand spa
 static void finish_reduction(Lowering *l, BufferState *buffer)
 {
     int first_free = l->next_lane_register, opcode = SIMT_MAP + (int)buffer->reduction->scalar_op;
+    int start = l->e.program->code.count;
     IsaOperand parts = buffer->registers;
     uint32_t bits = spread_thread_bits(l->spread, buffer->reduced_dims);
     uint32_t lane_bits = bits & (uint32_t)(l->warp - 1);
@@ -148,6 +149,7 @@ static void finish_reduction(Lowering *l, BufferState *buffer)
     l->shared_bytes += simt_exchange_bytes(l->spread, buffer->reduced_dims, isa_value_count(&parts),
                                            parts.dtype, l->warp);
     l->next_lane_register = first_free;
+    emitter_watch(&l->e, start, buffer->reduction->watch);
     buffer->reduction = NULL;
 }
 
@@ -218,6 +220,10 @@ void simt_lower_dot(Lowering *l, const Walk *walk, const TileStatement *statemen
     Dot dot = {walk_part(walk, result.dims), .values = {[0] = result, [3] = result}};
     dot.results.bounded = 0;
     uint32_t depth_dims = walk->dims & ~result.dims;
+    if (statement->extras) {
+        simt_refuse(l, "only a multiply takes extras");
+        return;
+    }
     for (int i = 0; i < 2; i++) {
         const TileRef *ref = &statement->refs[1 + i];
         if (!simt_lies_in(l, ref, TILE_SCRATCHPAD) || spread_thread_bits(l->spread, depth_dims)) {

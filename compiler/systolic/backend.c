@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #include "compiler/marks.h"
+#include "targets/format.h"
 #include "targets/systolic_isa.h"
 
 static const IntegerOpcodes integers = {SYSTOLIC_ADD, SYSTOLIC_SUB, SYSTOLIC_MIN, SYSTOLIC_MUL_ADD};
@@ -38,7 +39,7 @@ static const EmitterPattern patterns[TILE_OP_COUNT] = {
     [TILE_LOAD_PADDED] = {SYSTOLIC_LOAD_PADDED, "01ABC2"},
     [TILE_GATHER] = {SYSTOLIC_GATHER, "01A2BC"},
     [TILE_STORE] = {SYSTOLIC_STORE, "rA"},
-    [TILE_MULTIPLY] = {SYSTOLIC_MATRIX_MULTIPLY, "rAB"},
+    [TILE_MULTIPLY] = {SYSTOLIC_MATRIX_MULTIPLY, "012ABx"},
     EMITTER_VECTOR_PATTERNS,
 };
 
@@ -51,7 +52,8 @@ static void lower_work(Lowering *l, const TileStatement *statement)
     if (!l->e.kernel->is_overlapped && (l->busy & ~unit))
         emitter_add(&l->e, SYSTOLIC_FENCE, NULL, 0);
     l->busy = unit;
-    emitter_add(&l->e, emitter_opcode(pattern, statement), operands, count);
+    int work = emitter_add_statement(&l->e, pattern, statement, operands, count);
+    emitter_watch(&l->e, work, statement->watch);
 }
 
 static void lower_fresh(Lowering *l, int index)
@@ -216,9 +218,9 @@ static bool note_product(Program *program, const TileProgram *tiles, const TileK
     if (statement->op != TILE_MULTIPLY)
         return true;
     const Target *target = &program->target;
-    DType dtype = tile_ref_dtype(tiles, kernel, &statement->refs[1]);
-    const TargetFormat *format = target_matrix_format(target, dtype);
-    if (!format) /* the validator will refuse it */
+    Factors factors = tile_factors(tiles, kernel, statement);
+    const TargetFormat *format = format_find(target, format_of_factors(target, &factors));
+    if (!format) /* it has one with blocks, or the validator will refuse it */
         return true;
     double rate = format->rate * (double)(target->matrix.rows * target->matrix.cols);
     return rate >= (double)target->vector.lanes ||
@@ -226,7 +228,7 @@ static bool note_product(Program *program, const TileProgram *tiles, const TileK
                program, error,
                "dense products stay on the array, although at %s it is slower than the %" PRId64
                " vector lanes",
-               dtype_name(dtype), target->vector.lanes);
+               format->input, target->vector.lanes);
 }
 
 static bool add_notes(const Linking *linking, Error *error)

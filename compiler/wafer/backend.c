@@ -122,7 +122,8 @@ static void lower_combine(Lowering *l, const TileStatement *combine, uint32_t de
     choose_cores(l, demand | 1u << loop);
     int count = emitter_operands(&l->e, combine, "0A", operands);
     operands[count] = number(loop);
-    emitter_add(&l->e, WAFER_REDUCE + (int)combine->scalar_op, operands, count + 1);
+    int work = emitter_add(&l->e, WAFER_REDUCE + (int)combine->scalar_op, operands, count + 1);
+    emitter_watch(&l->e, work, combine->watch);
     operands[count] = number(l->grid.counts[loop] - 1);
     operands[count + 1] = number(loop);
     if (demand >> loop & 1)
@@ -135,7 +136,8 @@ static void lower_vector(Lowering *l, const TileStatement *statement)
         EMITTER_VECTOR_PATTERNS, [TILE_PICK] = {WAFER_VECTOR_PICK, "rABCD"}};
     IsaOperand operands[ISA_MAX_OPERANDS];
     int count = emitter_operands(&l->e, statement, patterns[statement->op].operands, operands);
-    emitter_add(&l->e, emitter_opcode(&patterns[statement->op], statement), operands, count);
+    int work = emitter_add_statement(&l->e, &patterns[statement->op], statement, operands, count);
+    emitter_watch(&l->e, work, statement->watch);
 }
 
 /* The last core of a dimension drops out once the index passes the end of its own block. */

@@ -97,11 +97,31 @@ kiln_error *kiln_options_set_level(kiln_options *options, int level);
 kiln_error *kiln_options_disable_pass(kiln_options *options, const char *pass);
 /* How kernels share a wafer: "side-by-side", "in-turns", "streamed", or "auto", the default. */
 kiln_error *kiln_options_set_arrangement(kiln_options *options, const char *arrangement);
-/* The format of the operands of f32 products: "bf16", "f16", "tf32", or "f32", the default. */
-kiln_error *kiln_options_set_precision(kiln_options *options, const char *precision);
 /* Fixes all or part of the tiling of a node's kernel, as in "m=256,n=128,depth=2". */
 kiln_error *kiln_options_pin_tile(kiln_options *options, const char *node, const char *tile);
 kiln_error *kiln_options_set_dump_directory(kiln_options *options, const char *directory);
+
+/* The format of the operands of float products, as --precision names it: "f32", the default,
+ * "bf16", "int8", "fp8", "w4" and so on. */
+kiln_error *kiln_options_set_precision(kiln_options *options, const char *precision);
+/* The same for the nodes of one name, in which * stands for any text. The last such call wins. */
+kiln_error *kiln_options_set_node_precision(kiln_options *options, const char *node,
+                                            const char *precision);
+/* The weights that share a scale in "w8" and "w4": 128 by default, and 0 for all of a sum's. */
+kiln_error *kiln_options_set_group_size(kiln_options *options, int64_t size);
+/* For the inputs of quantized matmuls: "smooth", the default, "per-token" or "none". */
+kiln_error *kiln_options_set_outliers(kiln_options *options, const char *method);
+/* "2:4", or "none", the default. */
+kiln_error *kiln_options_set_pruning(kiln_options *options, const char *pattern);
+/* A directory of sample inputs, and files of ranges. kiln_compile reads and writes them, and NULL
+ * stands for none. */
+kiln_error *kiln_options_set_calibration(kiln_options *options, const char *samples);
+kiln_error *kiln_options_load_ranges(kiln_options *options, const char *path);
+kiln_error *kiln_options_save_ranges(kiln_options *options, const char *path);
+/* "minmax", "mse", "percentile" or such as "percentile=99.9". */
+kiln_error *kiln_options_set_range_method(kiln_options *options, const char *method);
+/* Keeps layers wide until the outputs' relative error is at most this; 0 sets no limit. */
+kiln_error *kiln_options_set_max_error(kiln_options *options, double max_error);
 
 kiln_error *kiln_options_bind_dim(kiln_options *options, const char *name, int64_t size);
 kiln_error *kiln_options_bind_shape(kiln_options *options, const char *input, int rank,
@@ -152,6 +172,20 @@ const char *kiln_program_output(const kiln_program *program, const char *entry, 
 int kiln_program_input_count(const kiln_program *program, const char *entry);
 int kiln_program_output_count(const kiln_program *program, const char *entry);
 
+/* A machine without floats holds a float input or output as integers q of this type, each of which
+ * stands for (q - zero_point) * scale. */
+typedef struct {
+    kiln_dtype dtype;
+    float scale;
+    int32_t zero_point;
+} kiln_scale;
+
+/* These return zero for an input or an output that is held as it is. */
+int kiln_program_input_scale(const kiln_program *program, const char *entry, int index,
+                             kiln_scale *scale);
+int kiln_program_output_scale(const kiln_program *program, const char *entry, int index,
+                              kiln_scale *scale);
+
 /* Running */
 
 /* The simulated machine's memories and the host's threads, kept from run to run. */
@@ -159,6 +193,10 @@ typedef struct kiln_machine kiln_machine;
 
 /* Fail on a race or a read of unwritten memory, and verify the weights' checksum. */
 #define KILN_MACHINE_CHECK 1u
+/* Fail on the first NaN or infinity, with a message that names its node or input. */
+#define KILN_MACHINE_TRAP_NAN 2u
+/* Leave the outputs that have scales as integers. Inputs that have them may always be either. */
+#define KILN_MACHINE_RAW 4u
 
 /* `threads` of 0 means one for each processor. The environment variable KILN_SIMD caps the host's
  * SIMD level. The program must outlive the machine. */
@@ -218,6 +256,8 @@ void kiln_profile_destroy(kiln_profile *profile);
 
 int64_t kiln_profile_counter(const kiln_profile *profile, int kernel, kiln_counter counter);
 int64_t kiln_profile_macs_of_type(const kiln_profile *profile, int kernel, kiln_dtype dtype);
+/* The same by the name of a type, or of a format that is none: "f8", "mxfp8", "mxfp4", "nvfp4". */
+int64_t kiln_profile_macs_of_format(const kiln_profile *profile, int kernel, const char *format);
 double kiln_profile_seconds(const kiln_profile *profile);
 /* Useful multiply-adds over the dense peak for their format. */
 double kiln_profile_mfu(const kiln_profile *profile);

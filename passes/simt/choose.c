@@ -160,7 +160,7 @@ RankedTiling simt_choose_whole(const Kernel *kernel, const PassContext *context,
         double rate = format->rate * (double)(target->matrix.macs * target->matrix.count);
         tries_lanes = context->search_tiles && (is_thin || rate < (double)target->vector.lanes);
     }
-    if (tries_lanes || isinf(c.best.cost))
+    if ((tries_lanes || isinf(c.best.cost)) && kernel_is_plain(kernel))
         try_mapping(&c, MAP_VECTOR);
     return c.best;
 }

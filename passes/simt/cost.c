@@ -109,13 +109,13 @@ static void add_mma(const Estimate *e, WarpWork *work, MmaCost cost)
     work->waits += (double)e->target->scratchpad.latency_cycles;
 }
 
-static MmaCost fragment_cost(const Estimate *e, DType dtype, double depth)
+static MmaCost fragment_cost(const Estimate *e, double depth)
 {
     const Spread *spread = &e->tiling->spread;
-    MmaCost cost = simt_mma_cost(e->target, dtype, spread->fragment[SIDE_ROWS],
-                                 spread->fragment[SIDE_COLUMNS], (int64_t)depth);
-    double each_line =
-        cost.shared_cycles / (double)(spread->fragment[SIDE_ROWS] + spread->fragment[SIDE_COLUMNS]);
+    const double *bytes = e->survey->factors.element_bytes;
+    int64_t rows = spread->fragment[SIDE_ROWS], columns = spread->fragment[SIDE_COLUMNS];
+    MmaCost cost = simt_mma_cost_of(e->target, e->survey->factors, rows, columns, (int64_t)depth);
+    double each_byte = cost.shared_cycles / ((double)rows * bytes[0] + (double)columns * bytes[1]);
     cost.shared_cycles = 0;
     for (int side = 0, dim = 0; side < SIDE_COUNT; side++) {
         int64_t whole = 1; /* nothing is read for the part of a fragment beyond it */
@@ -123,7 +123,7 @@ static MmaCost fragment_cost(const Estimate *e, DType dtype, double depth)
             whole *= spread->shape.dims[dim++];
         double length = (double)round_up(whole, SIMT_PIECE_LINES) / (double)spread->warps[side];
         OperandLines lines = e->survey->lines[side];
-        cost.shared_cycles += each_line * length * lines.conflict;
+        cost.shared_cycles += each_byte * bytes[side] * length * lines.conflict;
         cost.issue_slots += lines.are_gathered * length * depth / (double)e->target->cores.warp;
     }
     return cost;
@@ -136,7 +136,7 @@ static void add_product(Estimate *e, WarpWork *work, const KernelStep *step)
     if (e->tiling->mapping != MAP_VECTOR) {
         add_mma(e, work,
                 e->tiling->spread.kind == SPREAD_FRAGMENTS
-                    ? fragment_cost(e, dtype, depth)
+                    ? fragment_cost(e, depth)
                     : simt_mma_cost(e->target, dtype, values_of(e, step->axes),
                                     e->target->cores.warp, (int64_t)depth));
         return;

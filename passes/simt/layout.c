@@ -27,6 +27,24 @@ void simt_copy_operand(Kernel *kernel, int operand)
     steps[at + 1].inputs[operand] = at;
 }
 
+/* Where K is cut into blocks and bytes, those that are contiguous make one row of a tile again, so
+ * that rows can be padded. */
+static void join_rows(const Kernel *kernel, KernelAccess *access)
+{
+    while (access->rank > 1) {
+        KernelDim *row = &access->dims[access->rank - 1], *outer = row - 1;
+        int64_t length = kernel_tile_shape(access, kernel->nest.dims).dims[access->rank - 1];
+        if ((row->axes | outer->axes) & ~kernel->reduced || row->is_padded || outer->is_padded ||
+            outer->stride != row->stride * length)
+            return;
+        for (uint32_t axes = outer->axes; axes; axes &= axes - 1)
+            access->factors[__builtin_ctz(axes)] *= length;
+        outer->axes |= row->axes;
+        outer->stride = row->stride;
+        access->rank--;
+    }
+}
+
 /* A tile copy cannot transpose, so a tile keeps its tensor's order. */
 void simt_lay_out(Kernel *kernel)
 {
@@ -45,6 +63,8 @@ void simt_lay_out(Kernel *kernel)
                 dims[at] = dims[at - 1];
             dims[at] = dim;
         }
+        if (!kernel_is_plain(kernel) && (step->kind == STEP_LOAD || step->kind == STEP_MAP))
+            join_rows(kernel, &step->access);
     }
 }
 
@@ -90,7 +110,7 @@ void simt_place(Placement *placement, const Kernel *kernel, ContractionMapping m
         bool stages = step->kind == STEP_LOAD && (step->axes & piped || is_repeated ||
                                                   is_staged(&step->access, simt_lane_axis(kernel)));
         placement->memories[s] = stages ? TILE_SCRATCHPAD : TILE_REGISTERS;
-        for (int i = 0; i < 2 && step->kind == STEP_CONTRACT; i++)
+        for (int i = 0; i < factors_input_count(step->extras) && step->kind == STEP_CONTRACT; i++)
             placement->memories[step->inputs[i]] = TILE_SCRATCHPAD;
     }
 }

@@ -94,7 +94,8 @@ bool simt_offer_splits(Finalists *finalists, const Kernel *kernel, const PassCon
     if (!c.parts)
         return error_no_memory(error);
     const KernelSplit detached = {0, kernel->nest.dims[0]};
-    if (tiling_matrix_format(kernel, context->target) && !simt_suits_fragments(kernel) &&
+    if (tiling_matrix_format(kernel, context->target) &&
+        (!simt_suits_fragments(kernel) || (isinf(cost) && !kernel_is_plain(kernel))) &&
         kernel_can_split(kernel, detached))
         try_split(&c, detached);
     for (int is_ragged = 0; is_ragged < 2 && context->search_tiles; is_ragged++)

@@ -165,6 +165,28 @@ static OperandLines survey_lines(const Tiling *tiling, const Kernel *kernel, int
     return (OperandLines){false, is_plain ? 1 : line_conflict(&outer)};
 }
 
+/* An extra has few lines, but each piece of it takes as long as a full one. */
+static void survey_factors(TileSurvey *survey, const Tiling *tiling)
+{
+    const Kernel *kernel = survey->space->kernel;
+    const KernelStep *product = &kernel->steps[kernel->contraction];
+    Factors factors = kernel_factors(kernel);
+    survey->factors.rate = format_for_factors(survey->space->target, &factors).rate;
+    for (int i = 0; i < factors_input_count(product->extras); i++) {
+        const KernelStep *step = &kernel->steps[product->inputs[i]];
+        double depth = 1, stored = 1;
+        for (uint32_t axes = kernel_is_plain(kernel) ? 0 : kernel->reduced; axes;
+             axes &= axes - 1) {
+            double size = (double)tiling->sizes[__builtin_ctz(axes)];
+            depth *= size;
+            stored *= axes_have(step->axes, __builtin_ctz(axes)) ? size : 1;
+        }
+        stored = i < 2 ? stored : ceil(stored / SIMT_PIECE_LINES) * SIMT_PIECE_LINES;
+        int side = factors_side(product->extras, i) ^ (tiling->mapping == MAP_MATRIX_SWAPPED);
+        survey->factors.element_bytes[side] += (double)dtype_size(step->dtype) * stored / depth;
+    }
+}
+
 /* The finish of a split starts on partial results that have just been stored. */
 static bool starts_from_cache(const Kernel *kernel, const Target *target)
 {
@@ -216,6 +238,8 @@ void simt_survey(TileSurvey *survey, const TileSpace *space, const TilePlan *pla
         survey->lines[i ^ (tiling->mapping == MAP_MATRIX_SWAPPED)] =
             survey_lines(tiling, kernel, operand, &room);
     }
+    if (tiling->mapping != MAP_VECTOR)
+        survey_factors(survey, tiling);
     bool stores_rows = kernel_access_axes(&kernel->store) & kernel->reduced;
     survey->moved_bytes +=
         tile_store_bytes(&survey->counts) * (stores_rows ? survey->counts.row_trips : 1);

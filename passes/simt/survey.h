@@ -5,6 +5,7 @@
 #include "passes/simt/registers.h"
 #include "passes/tiling_counts.h"
 #include "passes/tiling_search.h"
+#include "targets/simt_cost.h"
 
 /* How the lines that `mma` reads of an operand lie in shared memory. */
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct {
     bool hits;                        /* its first loads find their data in the L2 */
     double copy_slots, copy_cycles;   /* of issue and of shared memory, for the staged bytes */
     OperandLines lines[2];            /* of a product's operands, by MatrixSide */
+    MmaFactors factors;               /* likewise, unless it is on the lanes */
     int home_count;                   /* the plan's buffers that have registers of their own: */
     RegisterLife homes[PLAN_MAX_OPS];
 } TileSurvey;

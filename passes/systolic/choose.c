@@ -118,6 +118,7 @@ static double trial_effort(const Kernel *kernel, const KernelTiling *tiling)
 
 const PassFamily systolic_passes = {.has_residents = true,
                                     .deals_loops = true,
+                                    .lanes_decode = true,
                                     .estimator = &systolic_estimator,
                                     .kernel_rules = KERNELS_ATTENTION | KERNELS_PROLOGUES |
                                                     KERNELS_EPILOGUES_FIRST,

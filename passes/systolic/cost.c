@@ -33,6 +33,7 @@ typedef struct {
     const Kernel *kernel;
     const Target *target;
     const TilePlan *plan;
+    TargetFormat format; /* unless the product is on the lanes */
     TileCounts counts;
     Stage units[UNITS], dram;
     double issue, latencies[UNITS], pieces;
@@ -78,8 +79,7 @@ static double matrix_cycles(const Estimate *e, const KernelStep *step, int axis,
                             double *drain)
 {
     if (axis == e->kernel->nest.rank) {
-        UnitCycles cycles =
-            systolic_matrix_cycles(e->target, tiling_matrix_format(e->kernel, e->target), sizes);
+        UnitCycles cycles = systolic_matrix_cycles(e->target, &e->format, sizes);
         *drain = cycles.latency - cycles.occupied;
         return ceil(cycles.occupied);
     }
@@ -103,6 +103,8 @@ static double vector_cycles(const Estimate *e, const KernelStep *step)
     if (step->kind == STEP_MAP || step->kind == STEP_IOTA)
         return cost_vector_cycles(e->target, results,
                                   scalar_op_info[step->op].traits & SCALAR_SLOW);
+    if (step->kind == STEP_CONTRACT && !kernel_is_plain(e->kernel))
+        return tiling_dot_cycles(e->kernel, e->target, e->counts.mean_sizes);
     int64_t elements = tile_elements(e, step->axes | kernel_folded_axes(e->kernel, step));
     return step->kind == STEP_REDUCE ? cost_reduce_cycles(e->target, elements, results)
                                      : cost_vector_cycles(e->target, elements, false);
@@ -348,6 +350,10 @@ double systolic_tiling_cost(const TileSpace *space, const TilePlan *plan, Tiling
 {
     Estimate e;
     e.tiling = tiling, e.kernel = space->kernel, e.target = space->target, e.plan = plan;
+    if (tiling->mapping != MAP_VECTOR) {
+        Factors factors = kernel_factors(e.kernel);
+        e.format = format_for_factors(e.target, &factors);
+    }
     bool attends = kernel_is_attention(e.kernel);
     tiling->piece = 0, tiling->holds_keys = false;
     if (attends && tiling->mapping != MAP_VECTOR && (space->copies > 1 || space->least_copies))

@@ -120,10 +120,11 @@ void sketch_estimate(Sketch *sketch, const Form *form, const Target *target)
             elements *=
                 axes_have(kernel->reduced, a) && step->kind != STEP_PICK ? tiling->sizes[a] : 1;
         bool is_slow = step->kind == STEP_MAP && scalar_op_info[step->op].traits & SCALAR_SLOW;
-        sketch->core_cycles +=
-            count_rounds(tiling, kernel, op) *
-            (CONTROL_CYCLES +
-             cost_vector_cycles(target, elements << (step->kind == STEP_PICK), is_slow));
+        double cycles =
+            step->kind == STEP_CONTRACT && !kernel_is_plain(kernel)
+                ? tiling_dot_cycles(kernel, target, tiling->sizes)
+                : cost_vector_cycles(target, elements << (step->kind == STEP_PICK), is_slow);
+        sketch->core_cycles += count_rounds(tiling, kernel, op) * (CONTROL_CYCLES + cycles);
         if (step->kind == STEP_LOAD)
             add_load(sketch, form, target, op);
         if (kernel_step_reduces(step))

@@ -78,7 +78,7 @@ static bool shrink(Sketch *sketch, const Form *form, uint64_t resident)
     CoreBytes before = sketch->bytes;
     for (int a = 0; a < form->kernel.nest.rank; a++) {
         int64_t size = tiling->sizes[a];
-        if (size == 1)
+        if (size == 1 || axes_have(form->kernel.unsplit, a))
             continue;
         tiling->sizes[a] = ceil_div(size, 2);
         CoreBytes bytes = count_bytes(form, tiling, resident);
@@ -100,7 +100,7 @@ static bool try_smallest(Sketch *sketch, const Form *form, uint64_t resident,
 {
     Tiling *tiling = &sketch->tiling;
     for (int a = 0; a < form->kernel.nest.rank; a++)
-        tiling->sizes[a] = 1;
+        tiling->sizes[a] = axes_have(form->kernel.unsplit, a) ? tiling->blocks[a] : 1;
     CoreBytes bytes = count_bytes(form, tiling, resident);
     if (allowance_used(allowance, bytes, 1) > allowance->room_bytes) {
         sketch->bytes = bytes;

@@ -33,7 +33,9 @@ static void measure(Form *form, const Target *target)
                             : 1;
         bool is_slow = step->kind == STEP_MAP && scalar_op_info[step->op].traits & SCALAR_SLOW;
         form->lane_cycles +=
-            elements * cost_vector_cycles(target, 1, is_slow) / (double)target->vector.lanes;
+            step->kind == STEP_CONTRACT && !kernel_is_plain(kernel)
+                ? tiling_dot_cycles(kernel, target, kernel->nest.dims)
+                : elements * cost_vector_cycles(target, 1, is_slow) / (double)target->vector.lanes;
         form->constant_bytes += form->constant_steps >> s & 1 ? bytes : 0;
         form->result_bytes = form->readers ? bytes : 0;
     }
@@ -45,7 +47,8 @@ static bool refine(const Form *form, ContractionRole role, Rung *rung)
     const int64_t *extents = form->kernel.nest.dims;
     int longest = -1;
     for (int a = 0; a < form->kernel.nest.rank; a++) {
-        if (form->roles[a] == role && rung->blocks[a] > (longest < 0 ? 1 : rung->blocks[longest]))
+        if (form->roles[a] == role && !axes_have(form->kernel.unsplit, a) &&
+            rung->blocks[a] > (longest < 0 ? 1 : rung->blocks[longest]))
             longest = a;
     }
     if (longest < 0)

@@ -39,6 +39,7 @@ static void place(Placement *placement, const Kernel *kernel, ContractionMapping
 }
 
 const PassFamily wafer_passes = {.places = true,
+                                 .lanes_decode = true,
                                  .kernel_rules = KERNELS_LONE_GATHERS | KERNELS_WHOLE_STORES |
                                                  KERNELS_PARTS_TOGETHER,
                                  .lay_out = wafer_lay_out,

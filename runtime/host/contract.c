@@ -2,6 +2,8 @@
  * shares the result among threads. K is never split or reordered, so no choice changes a bit. */
 #include "runtime/host/contract.h"
 
+#include "runtime/host/warps.h"
+
 /* A few microseconds of multiply-adds. A depthwise one loads an operand for each. */
 enum { GRAIN = 128 * 1024, DEPTHWISE_GRAIN = 32 * 1024 };
 
@@ -34,19 +36,23 @@ static void group_by_role(Nest *roles, const Shape *shape, const View *const *vi
         nest_simplify(&roles[role]);
 }
 
-/* Rough cycles for one matrix of the batch, with `columns` of view `b` vectorised. */
+/* Rough cycles for one matrix of the batch, with `columns` of view `b` vectorised and `group`
+ * elements along K in a lane. */
 static double estimate(const Plan *plan, int64_t rows, const Nest *columns, int64_t column_count,
-                       int b)
+                       int b, int group)
 {
     const double call = 100, dense_pack = 0.3, scattered_pack = 0.8;
-    int lanes = plan->host->kernels->lanes;
-    double depth = (double)plan->contraction.depth_count;
+    int lanes = plan->host->level.kernels->lanes;
+    double depth = (double)plan->contraction.depth_count, steps = depth / group;
     double vectors = (double)column_count / lanes + 0.5;
-    double multiply = (double)rows * vectors * depth / 2;
-    double scattered_result = 3 + depth / 64; /* moved out and in for each block of K */
+    double multiply = (double)rows * vectors * steps / 2;
+    double scattered_result = 3 + steps / 64; /* moved out and in for each block of K */
     double store = last_stride(columns, 0) == 1 ? 0 : (double)rows * scattered_result;
-    double pack = depth * (last_stride(columns, b) == 1 ? dense_pack : scattered_pack);
-    return call + multiply + (store + pack) * (double)column_count;
+    double pack = steps * (last_stride(columns, b) == 1 ? dense_pack : scattered_pack);
+    /* Groups that lie apart in `a` are put together an element at a time. */
+    bool gathers = group > 1 && last_stride(plan->contraction.depth, 3 - b) != 1;
+    return call + multiply + (store + pack) * (double)column_count +
+           (gathers ? 2 * (double)rows * depth : 0);
 }
 
 /* Vectorises the last batch dimension instead, if `a` is dense in it and that is cheaper than
@@ -59,7 +65,7 @@ static bool try_depthwise(Plan *plan, int a, double cost)
     int last = batch->shape.rank - 1;
     int64_t channels = batch->shape.dims[last], repeats = shape_elements(&others->shape);
     if (last_stride(batch, a) != 1 ||
-        (double)repeats * estimate(plan, shape_elements(&rows->shape), batch, channels, 3 - a) >=
+        (double)repeats * estimate(plan, shape_elements(&rows->shape), batch, channels, 3 - a, 1) >=
             (double)channels * cost)
         return false;
     nest_start(&plan->channels, NEST_VIEWS(batch), 3);
@@ -78,11 +84,14 @@ static void choose_columns(Plan *plan)
     int64_t m_count = shape_elements(&m->shape), n_count = shape_elements(&n->shape);
     c->depth = &plan->roles[ROLE_K];
     c->depth_count = shape_elements(&c->depth->shape);
-    double along_n = estimate(plan, m_count, n, n_count, 2);
-    double along_m = estimate(plan, n_count, m, m_count, 1);
+    double along_n = estimate(plan, m_count, n, n_count, 2, sum_group(c->sum));
+    double along_m = estimate(plan, n_count, m, m_count, 1, sum_group(c->sum));
     c->a = along_n <= along_m ? 1 : 2;
     c->depthwise = try_depthwise(plan, m_count >= n_count ? 1 : 2, c->a == 1 ? along_n : along_m);
     c->b = 3 - c->a;
+    c->sum = host_sum_kind(plan->host, c->depth->views[c->b].dtype);
+    if (c->depthwise && sum_group(c->sum) > 1) /* neighbours along K lie apart */
+        c->sum = c->sum == SUM_BF16_PAIRS ? SUM_BF16 : SUM_INTEGER;
     c->batch = &plan->roles[ROLE_BATCH];
     c->rows = c->a == 1 ? m : n;
     c->columns = c->depthwise ? &plan->channels : c->a == 1 ? n : m;
@@ -98,7 +107,8 @@ static void choose_grid(Plan *plan, int parts)
 {
     const double pack_cost = 6, row_cost = 12; /* in multiply-adds of one row and one column */
     const Contraction *c = &plan->contraction;
-    int64_t width = plan->host->kernels->panel_width, panels = ceil_div(c->column_count, width);
+    int64_t width = plan->host->level.kernels->panel_width,
+            panels = ceil_div(c->column_count, width);
     double best = 0;
     for (int across = 1; across <= parts; across++) {
         int down = parts / across;
@@ -118,7 +128,7 @@ static void run_part(void *context, size_t number)
 {
     const Plan *plan = context;
     const Contraction *c = &plan->contraction;
-    const Kernels *kernels = plan->host->kernels;
+    const Kernels *kernels = plan->host->level.kernels;
     int down = (int)number / plan->column_parts, across = (int)number % plan->column_parts;
     int64_t width = kernels->panel_width, panels = ceil_div(c->column_count, width);
     ContractionPart part;
@@ -143,6 +153,16 @@ static void run_part(void *context, size_t number)
     }
 }
 
+/* Wrapping once gives what wrapping after each step does. */
+static void wrap_sums(Host *host, const Shape *shape, const View *result)
+{
+    int32_t spare_bits = 32 - host->sums.bits;
+    Shape reached = view_reach(shape, result);
+    const View operands[] = {*result, {&spare_bits, DTYPE_I32}};
+    host_map(host, SCALAR_SHL, &reached, result, operands);
+    host_map(host, SCALAR_SHR, &reached, result, operands);
+}
+
 void host_contract(Host *host, const Shape *shape, const View *result, const View *a, const View *b,
                    bool accumulate)
 {
@@ -155,11 +175,16 @@ void host_contract(Host *host, const Shape *shape, const View *result, const Vie
     Plan plan;
     plan.host = host;
     plan.contraction.accumulate = accumulate;
+    plan.contraction.ceiling = (int32_t)low_bits(host->sums.bits - 1);
+    plan.contraction.sum = host_sum_kind(host, b->dtype);
     group_by_role(plan.roles, shape, (const View *[]){result, a, b});
     choose_columns(&plan);
     /* A product with few rows is bound by reading `b`, which takes as long as several would. */
     work += STRIP_ROWS * (work / plan.contraction.row_count);
+    work /= sum_group(plan.contraction.sum);
     choose_grid(&plan,
                 host_part_count(host, work, plan.contraction.depthwise ? DEPTHWISE_GRAIN : GRAIN));
     host_run_parts(host, plan.row_parts * plan.column_parts, run_part, &plan);
+    if (host_limits_sums(host, a->dtype) && !host->sums.saturates)
+        wrap_sums(host, shape, result);
 }

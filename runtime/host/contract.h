@@ -12,6 +12,8 @@ typedef struct {
     int a, b;
     bool depthwise; /* `a` runs densely along the columns too */
     bool accumulate;
+    SumKind sum;
+    int32_t ceiling; /* as in Strip */
 } Contraction;
 
 /* One thread's share: some rows and columns of one matrix of the batch. */

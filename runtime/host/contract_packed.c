@@ -2,13 +2,14 @@
  *
  * A block of `b` is packed into panels that stay in L2. Strips of a few rows of `a`, which stay in
  * L1, then sweep across it. `a` is read where it lies, through a pointer for each row and an offset
- * for each k, so a convolution's window costs no copy and no special case. */
+ * for each k, so a convolution's window costs no copy and no special case. A strip of a type that
+ * is narrower than a lane is packed first. */
 #include "runtime/host/contract.h"
 
 enum {
     BLOCK_ELEMENTS = 48 * 1024,
     BLOCK_COLUMNS = 128, /* at the least, unless the part has fewer */
-    BLOCK_DEPTH = MAX_PACKED_COLUMNS,
+    BLOCK_DEPTH = MAX_PACKED_DEPTH,
     ROW_RUN = 32 * STRIP_ROWS,
 };
 
@@ -20,6 +21,8 @@ typedef struct {
     int64_t a_depth[BLOCK_DEPTH], b_depth[BLOCK_DEPTH], packed_a_depth[BLOCK_DEPTH];
     int64_t b_columns[MAX_PACKED_COLUMNS], result_columns[MAX_PACKED_COLUMNS];
     int64_t a_rows[ROW_RUN], result_rows[ROW_RUN];
+    /* For a sum of groups, as in Packing. */
+    int32_t a_run_ends[BLOCK_DEPTH], b_run_ends[BLOCK_DEPTH], starts[MAX_PACKED_COLUMNS];
 } Workspace;
 
 _Static_assert(sizeof(Workspace) <= HOST_WORKSPACE_BYTES, "a thread's workspace is too small");
@@ -33,6 +36,7 @@ typedef struct {
     bool packs_a, dense_result;
     const char *a;
     SumKind sum;
+    int64_t depth; /* in elements, where the strip's is in lanes */
     Strip strip;
 } Sweep;
 
@@ -57,13 +61,18 @@ static void pack_a(Sweep *sweep, const int64_t *rows)
     Packing packing = {.source = sweep->a,
                        .dtype = sweep->strip.a_dtype,
                        .rows = sweep->strip.rows,
-                       .columns = sweep->strip.depth,
+                       .columns = sweep->depth,
                        .row_offsets = rows,
                        .column_offsets = space->a_depth,
                        .packed = space->a[0],
                        .row_step = COUNT_OF(space->a[0]),
-                       .panel_step = sweep->kernels->panel_width};
-    sweep->strip.sum = sweep->kernels->pack(&packing) ? SUM_BF16_FLUSHING : sweep->sum;
+                       .panel_step = sweep->kernels->panel_width,
+                       .sum = sweep->sum,
+                       .run_ends = space->a_run_ends};
+    if (sum_group(sweep->sum) > 1)
+        sweep->kernels->pack_a_groups(&packing);
+    else
+        sweep->strip.sum = sweep->kernels->pack(&packing) ? SUM_BF16_FLUSHING : sweep->sum;
 }
 
 static void multiply_strip(Sweep *sweep, const int64_t *a_rows, const int64_t *result_rows)
@@ -118,21 +127,26 @@ static void pack_b(Sweep *sweep)
 {
     Workspace *space = sweep->space;
     int b = sweep->contraction->b;
-    int64_t width = sweep->kernels->panel_width, depth = sweep->strip.depth;
+    int64_t width = sweep->kernels->panel_width;
     Packing packing = {.source = sweep->part->data[b],
                        .dtype = sweep->contraction->depth->views[b].dtype,
-                       .rows = depth,
+                       .rows = sweep->depth,
                        .columns = sweep->strip.columns,
                        .row_offsets = space->b_depth,
                        .column_offsets = space->b_columns,
                        .packed = space->b,
                        .row_step = width,
-                       .panel_step = width * depth};
-    bool tiny = sweep->kernels->pack(&packing);
-    if (packing.dtype != DTYPE_BF16)
-        sweep->sum = dtype_is_float(packing.dtype) ? SUM_FLOAT : SUM_INTEGER;
-    else /* a depthwise `a` is not packed, so nothing has looked at it */
-        sweep->sum = tiny || sweep->strip.depthwise ? SUM_BF16_FLUSHING : SUM_BF16;
+                       .panel_step = width * sweep->strip.depth,
+                       .sum = sweep->contraction->sum,
+                       .run_ends = space->b_run_ends,
+                       .a_dtype = sweep->strip.a_dtype,
+                       .starts = space->starts};
+    sweep->sum = packing.sum;
+    if (sum_group(packing.sum) > 1)
+        sweep->kernels->pack_b_groups(&packing);
+    /* A depthwise `a` is not packed, so nothing has looked at it. */
+    else if (sweep->kernels->pack(&packing) || (packing.sum == SUM_BF16 && sweep->strip.depthwise))
+        sweep->sum = SUM_BF16_FLUSHING;
     sweep->strip.sum = sweep->sum;
 }
 
@@ -140,15 +154,19 @@ static void set_depth(Sweep *sweep, int64_t first, int64_t count)
 {
     const Contraction *c = sweep->contraction;
     Workspace *space = sweep->space;
-    bool pairs = sweep->strip.a_dtype == DTYPE_BF16;
-    sweep->strip.depth = count;
+    sweep->depth = count;
+    sweep->strip.depth = ceil_div(count, sum_group(c->sum));
     sweep->strip.accumulate = c->accumulate || first > 0;
     sweep->strip.a_offsets = sweep->packs_a ? space->packed_a_depth : space->a_depth;
     nest_offsets(c->depth, c->a, first, count, space->a_depth);
     nest_offsets(c->depth, c->b, first, count, space->b_depth);
-    for (int64_t k = 0; k < count && sweep->packs_a; k++)
+    for (int64_t k = 0; k < sweep->strip.depth && sweep->packs_a; k++)
         space->packed_a_depth[k] = k * (int64_t)sizeof(float);
-    if (pairs) {
+    if (sum_group(c->sum) > 1) {
+        int64_t size = dtype_size(sweep->strip.a_dtype);
+        offsets_find_runs(space->a_depth, count, size, space->a_run_ends);
+        offsets_find_runs(space->b_depth, count, size, space->b_run_ends);
+    } else if (c->sum == SUM_BF16) {
         swap_pairs(sweep->packs_a ? space->packed_a_depth : space->a_depth, count);
         swap_pairs(space->b_depth, count);
     }
@@ -187,11 +205,16 @@ void contract_packed(const Kernels *kernels, const Contraction *c, const Contrac
 {
     int64_t width = kernels->panel_width, total = part->column_end - part->column_begin;
     int64_t panels = ceil_div(total, width);
-    int64_t deepest = min_i64(BLOCK_DEPTH, BLOCK_ELEMENTS / min_i64(panels * width, BLOCK_COLUMNS));
+    int64_t group = sum_group(c->sum);
+    int64_t deepest =
+        min_i64(BLOCK_DEPTH, group * BLOCK_ELEMENTS / min_i64(panels * width, BLOCK_COLUMNS));
     int64_t depth = piece_size(c->depth_count, deepest, MAX_LANES);
-    int64_t columns = piece_size(total, min_i64(MAX_PACKED_COLUMNS, BLOCK_ELEMENTS / depth), width);
+    int64_t columns = piece_size(
+        total, min_i64(MAX_PACKED_COLUMNS, BLOCK_ELEMENTS / ceil_div(depth, group)), width);
     Sweep sweep = {kernels, c, part, workspace, should_pack_a(c, panels)};
     sweep.strip.b = sweep.space->b;
+    sweep.strip.starts = sweep.space->starts;
+    sweep.strip.ceiling = c->ceiling;
     sweep.strip.depthwise = c->depthwise;
     sweep.strip.a_dtype = c->depth->views[c->a].dtype;
     for (int64_t column = part->column_begin; column < part->column_end; column += columns) {

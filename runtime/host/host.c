@@ -13,60 +13,13 @@
 
 enum { HUGE_PAGE_BYTES = 2 << 20 };
 
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
-
-static const Kernels *find_avx512(void)
-{
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
-        return &kernels_avx512;
-#endif
-    return NULL;
-}
-
-static const Kernels *find_avx2(void)
-{
-#ifdef __x86_64__
-    unsigned a, b, features, d; /* not every compiler has a name for F16C */
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-        __get_cpuid(1, &a, &b, &features, &d) && features & bit_F16C)
-        return &kernels_avx2;
-#endif
-    return NULL;
-}
-
-static const Kernels *find_neon(void)
-{
-#ifdef __aarch64__
-    return &kernels_neon;
-#else
-    return NULL;
-#endif
-}
-
-static const Kernels *find_scalar(void)
-{
-    return &kernels_scalar;
-}
-
-/* Best first; the last runs anywhere. `find` gives NULL if the processor lacks the level. */
-static const struct {
-    const char *name;
-    const Kernels *(*find)(void);
-} levels[] = {
-    {"avx512", find_avx512}, {"avx2", find_avx2}, {"neon", find_neon}, {"scalar", find_scalar}};
-
 static bool choose_level(Host *host, const char *cap, Error *error)
 {
     bool allowed = !cap || !*cap;
-    for (int i = 0; i < COUNT_OF(levels); i++) {
-        allowed = allowed || strcmp(cap, levels[i].name) == 0;
-        host->simd_name = levels[i].name;
-        host->kernels = allowed ? levels[i].find() : NULL;
-        if (host->kernels)
+    for (int i = 0; i < SIMD_LEVEL_COUNT; i++) {
+        host->level = processor_level(i);
+        allowed = allowed || strcmp(cap, host->level.name) == 0;
+        if (allowed && host->level.kernels)
             return true;
     }
     Text name = {0};
@@ -121,9 +74,12 @@ static bool start_threads(Host *host, int threads, Error *error)
 Host *host_create(int threads, const char *simd_cap, Error *error)
 {
     Host *host = calloc(1, sizeof *host);
-    if (!host)
+    if (!host) {
         error_no_memory(error);
-    else if (choose_level(host, simd_cap, error) && start_threads(host, threads, error))
+        return NULL;
+    }
+    host->sums.bits = 32;
+    if (choose_level(host, simd_cap, error) && start_threads(host, threads, error))
         return host;
     host_destroy(host);
     return NULL;
@@ -141,14 +97,41 @@ void host_destroy(Host *host)
 
 const char *host_simd_name(const Host *host)
 {
-    return host->simd_name;
+    return host->level.name;
+}
+
+void host_set_sums(Host *host, HostSums sums)
+{
+    host->sums = sums;
+}
+
+bool host_limits_sums(const Host *host, DType dtype)
+{
+    return (host->sums.bits < 32 || host->sums.saturates) && dtype_is_integer(dtype) &&
+           dtype_size(dtype) < 4;
+}
+
+SumKind host_sum_kind(const Host *host, DType b)
+{
+    unsigned extensions = host->level.extensions & ~host->level.slow_extensions;
+    if (b == DTYPE_BF16)
+        return extensions & EXTENSION_BF16 ? SUM_BF16_PAIRS : SUM_BF16;
+    if (dtype_is_float(b))
+        return SUM_FLOAT;
+    if (host_limits_sums(host, b) && host->sums.saturates)
+        return SUM_SATURATING;
+    if (b != DTYPE_I8 && b != DTYPE_U8 && b != DTYPE_I16)
+        return SUM_INTEGER;
+    if (b != DTYPE_I16 && extensions & EXTENSION_QUADS)
+        return b == DTYPE_I8 ? SUM_SIGNED_QUADS : SUM_UNSIGNED_QUADS;
+    return extensions & EXTENSION_FUSED_PAIRS ? SUM_FUSED_PAIRS : SUM_PAIRS;
 }
 
 const Kernels *host_kernels_within(const Host *host, int width)
 {
-    const Kernels *kernels = host ? host->kernels : &kernels_scalar;
+    const Kernels *kernels = host ? host->level.kernels : &kernels_scalar;
     for (int i = 0; !kernels || kernels->lanes > width; i++)
-        kernels = levels[i].find();
+        kernels = processor_level(i).kernels;
     return kernels;
 }
 
@@ -214,8 +197,8 @@ static void run_alone(void *context, size_t part)
 {
     const Parts *parts = context;
     const Host *host = parts->host;
-    Host alone = {host->simd_name, host->kernels, 1,
-                  .workspaces = host->workspaces + part * HOST_WORKSPACE_BYTES};
+    Host alone = {host->level, 1, .workspaces = host->workspaces + part * HOST_WORKSPACE_BYTES,
+                  .sums = host->sums};
     parts->run(parts->context, (int)part, &alone);
 }
 

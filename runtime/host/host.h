@@ -29,6 +29,18 @@ void host_destroy(Host *host);
 const char *host_simd_name(const Host *host);
 int host_thread_count(const Host *host);
 
+/* The accumulator for products of integers narrower than 32 bits. After each multiply-add the
+ * exact sum wraps to, or saturates at, a signed number of 8 to 32 bits. */
+typedef struct {
+    int bits;
+    bool saturates;
+} HostSums;
+
+/* A new host's sums wrap at 32 bits. */
+void host_set_sums(Host *host, HostSums sums);
+/* Whether the host's sums of products of `dtype` differ from a new host's. */
+bool host_limits_sums(const Host *host, DType dtype);
+
 /* Calls `run` for parts 0 to count - 1 side by side; there are no more of them than threads. Each
  * gets a host of its own that has only the calling thread. */
 void host_run_each(Host *host, int count, void (*run)(void *context, int part, Host *alone),
@@ -63,12 +75,13 @@ void host_reduce(Host *host, ScalarOp op, const Shape *shape, const View *result
                  const View *source, bool accumulate);
 
 /* result += a * b over the nest, starting from zero unless `accumulate` is set. Dimensions have
- * the roles of contraction_role. `a` and `b` have one type, or are each i8 or u8; the result has
- * their dtype_accumulator. Each result is a chain of fused multiply-adds over its K dimensions in
- * row-major order, and a NaN ends canonical. bf16 alone differs, to match VDPBF16PS: the flattened
- * K goes in pairs, the odd element first and a missing one as +0, and denormal operands and sums
- * are flushed to zero. A sum counts as denormal if it is below 2^-126 once rounded to 24 bits.
- * Integers wrap. */
+ * the roles of contraction_role. `a` and `b` have one type, or are each i8 or u8, or each a float
+ * of one byte; the result has their dtype_accumulator. Each result is a chain of fused
+ * multiply-adds over its K dimensions in row-major order, and a NaN ends canonical. bf16 alone
+ * differs, to match VDPBF16PS: the flattened K goes in pairs, the odd element first and a missing
+ * one as +0, and denormal operands and sums are flushed to zero. A sum counts as denormal if it is
+ * below 2^-126 once rounded to 24 bits. Integers wrap, but those narrower than 32 bits are summed
+ * as host_set_sums says. */
 void host_contract(Host *host, const Shape *shape, const View *result, const View *a, const View *b,
                    bool accumulate);
 

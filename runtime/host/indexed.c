@@ -26,23 +26,33 @@ bool host_gather(Host *host, const Shape *shape, const View *result, const View 
     const View *to = &nest.views[0], *from = &nest.views[1], *by = &nest.views[2];
     int last = nest.shape.rank - 1;
     bool whole_rows = by->strides[last] == 0;
-    int rank = whole_rows ? last : last + 1;
+    bool is_table = to->strides[last] == 1 && from->strides[last] == 0 && by->strides[last] == 1 &&
+                    by->dtype == DTYPE_I32 && limit > 0 && limit <= INT32_MAX;
+    int64_t length = nest.shape.dims[last], at[MAX_RANK] = {0};
     Block row = {
         1,
-        whole_rows ? nest.shape.dims[last] : 1,
+        whole_rows ? length : 1,
         {{NULL, to->dtype, 0, to->strides[last]}, {NULL, to->dtype, 0, from->strides[last]}}};
-    int64_t at[MAX_RANK] = {0};
     do {
-        int64_t index = load_index(by, strided_offset(by->strides, rank, at));
-        if (index < -limit || index >= limit) {
-            *bad_index = index;
-            return false;
+        int64_t starts[3], i = 0;
+        for (int v = 0; v < 3; v++)
+            starts[v] = strided_offset(nest.views[v].strides, last, at);
+        if (is_table)
+            i = host->level.kernels->look_up(
+                &(LookUp){view_at(to, starts[0]), view_at(from, starts[1]), view_at(by, starts[2]),
+                          length, dtype_size(to->dtype), step, (int32_t)limit});
+        for (; i < length; i += row.columns) {
+            int64_t index = load_index(by, starts[2] + i * by->strides[last]);
+            if (index < -limit || index >= limit) {
+                *bad_index = index;
+                return false;
+            }
+            int64_t shift = (index < 0 ? index + limit : index) * step;
+            row.planes[0].data = view_at(to, starts[0] + i * to->strides[last]);
+            row.planes[1].data = view_at(from, starts[1] + i * from->strides[last] + shift);
+            host->level.kernels->copy(&row);
         }
-        int64_t shift = (index < 0 ? index + limit : index) * step;
-        row.planes[0].data = view_at(to, strided_offset(to->strides, rank, at));
-        row.planes[1].data = view_at(from, strided_offset(from->strides, rank, at) + shift);
-        host->kernels->copy(&row);
-    } while (shape_next(&nest.shape, rank, at));
+    } while (shape_next(&nest.shape, last, at));
     return true;
 }
 

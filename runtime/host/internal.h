@@ -3,20 +3,20 @@
 #define KILN_RUNTIME_HOST_INTERNAL_H
 
 #include "runtime/host/host.h"
-#include "runtime/host/kernels.h"
+#include "runtime/host/processor.h"
 
 /* One thread's working memory, which contract_packed.c lays out. */
 enum { HOST_WORKSPACE_BYTES = 384 * 1024 };
 
 struct Host {
-    const char *simd_name;
-    const Kernels *kernels;
+    SimdLevel level;
     int thread_count;
     struct pthreadpool *pool; /* NULL for one thread */
     /* After a worker has been kept from its processor, the caller works alone for a while. */
     bool is_resting;
     double rest_end, rest_factor;
     char *workspaces;
+    HostSums sums;
 };
 
 /* How many parts `work` is worth, if a part should have at least `grain` of it. */
@@ -82,7 +82,17 @@ void nest_run(Host *host, const Nest *nest, BlockFunction *function, ScalarOp op
 /* host_map on one block. */
 BlockFunction map_block;
 
-/* Sets each element that `result` reaches, ignoring the dimensions in which it does not move. */
+/* `shape` with a size of one in the dimensions in which `view` does not move. */
+static inline Shape view_reach(const Shape *shape, const View *view)
+{
+    Shape reached = *shape;
+    for (int d = 0; d < shape->rank; d++)
+        if (view->strides[d] == 0)
+            reached.dims[d] = 1;
+    return reached;
+}
+
+/* Sets each element that `result` reaches. */
 void map_fill(Host *host, const Shape *shape, const View *result, Scalar value);
 
 #endif

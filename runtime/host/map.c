@@ -48,10 +48,7 @@ void host_map(Host *host, ScalarOp op, const Shape *shape, const View *result, c
 
 void map_fill(Host *host, const Shape *shape, const View *result, Scalar value)
 {
-    Shape reached = *shape;
-    for (int d = 0; d < shape->rank; d++)
-        if (result->strides[d] == 0)
-            reached.dims[d] = 1;
+    Shape reached = view_reach(shape, result);
     host_map(host, SCALAR_COPY, &reached, result, &(View){&value.bits, result->dtype});
 }
 

@@ -133,7 +133,7 @@ void nest_run(Host *host, const Nest *nest, BlockFunction *function, ScalarOp op
     int64_t grain = scalar_op_info[op].traits & SCALAR_SLOW ? SLOW_GRAIN_ELEMENTS : GRAIN_ELEMENTS;
     int parts = host_part_count(host, shape_elements(&nest->shape), grain);
     int split = parts > 1 ? choose_split(nest, parts) : -1;
-    Walk walk = {host->kernels, nest, function, op, split, parts};
+    Walk walk = {host->level.kernels, nest, function, op, split, parts};
     if (split < 0)
         walk_blocks(&walk, nest);
     else

@@ -6,6 +6,7 @@
 
 #include "runtime/host/host.h"
 #include "runtime/host/kernels.h"
+#include "support/conversion.h"
 
 /* An origin from which offsets count need not lie in its memory, where pointers may not go. */
 static inline char *displaced(const void *origin, int64_t offset)
@@ -26,6 +27,7 @@ typedef enum {
     WORD_F32,
     WORD_I32,
     WORD_U32,
+    WORD_SHORT, /* an integer of 8 or 16 bits */
     WORD_F16,
     WORD_BF16,
     WORD_TF32,
@@ -36,14 +38,16 @@ typedef enum {
  * and an integer to f32. A bool is written as 0 or 1, and read from the low bit.
  *
  * The narrow floats have only these: max, a cast to f32, a rounding from f32, and a * b + c with c
- * and the result in f32. */
+ * and the result in f32. Short integers have no cast, and their c and result are i32. */
 enum { WARP_ROUND = SCALAR_OP_COUNT, WARP_ACCUMULATE, WARP_OP_COUNT };
+enum { WARP_SHORT_FORMATS = 3 }; /* a loop of WORD_SHORT has those of the result, a and b */
 
 /* Word i of the result comes from word (i & wrap) of each operand. So `wrap` is -1 for a range and
  * the width less one for a single register. If it is zero, the operand is a uniform value. */
 typedef struct {
     int32_t result, words;
     int32_t rows[SCALAR_MAX_OPERANDS], wraps[SCALAR_MAX_OPERANDS];
+    IntegerFormat formats[WARP_SHORT_FORMATS];
 } WarpMap;
 
 /* Here and below, only the lanes in masks[warp] take part. */
@@ -89,13 +93,14 @@ typedef struct {
     int32_t b, halves[2]; /* the two halves of a vector of results may lie apart, or coincide */
 } ProductVector;
 
-/* result(r, v) += a(r, k) * b(k, v) on f32, for ascending k. Nothing is empty. Where two halves
- * coincide, the first is kept. */
+/* result(r, v) += a(r, k) * b(k, v) for ascending k, on f32 or on groups. Nothing is empty. Where
+ * two halves coincide, the first is kept. */
 typedef struct {
     const ProductRow *rows;
     const ProductStep *steps;
     const ProductVector *vectors;
     int row_count, depth, vector_count;
+    SumKind sum;   /* SUM_FLOAT, SUM_BF16 if the table `can_flush`, or a sum of groups */
     bool is_split; /* whether any vector's halves are not adjacent */
 } Product;
 
@@ -112,11 +117,13 @@ typedef struct {
     bool accumulate;
     Lookahead *lookaheads;
     int lookahead_count;
-    bool flushes; /* denormal operands and sums, as bf16 does; only if the table `can_flush` */
+    const int32_t *starts; /* as in Packing, at the offsets of the vectors in `b` */
 } ProductData;
 
 typedef struct WarpKernels {
     WarpLoop *const (*loops)[WARP_OP_COUNT]; /* by type; NULL where there is none */
+    void (*convert)(const Conversion *conversion, const Warps *warps, const uint64_t *masks,
+                    const WarpMap *map, uint32_t uniform);
     /* Between a bit for each lane and a row of bools. `gather_bits` writes only masked bits. */
     void (*spread_bits)(const Warps *warps, const uint64_t *bits, int32_t row);
     void (*gather_bits)(const Warps *warps, const uint64_t *masks, int32_t row, uint64_t *bits);
@@ -133,6 +140,9 @@ typedef struct WarpKernels {
     void (*multiply)(const Product *product, const ProductData *data);
     bool can_flush;
 } WarpKernels;
+
+/* How the host's own table best sums products whose second operand has the type `b`. */
+SumKind host_sum_kind(const Host *host, DType b);
 
 /* The host's best table that has no more lanes than `width`, which is at least four. Without
  * a host it is the portable one. */

@@ -1,7 +1,8 @@
 /* Maps, multiply-adds, thread numbers and index checks.
  *
- * Types of 32 bits, and what narrow products need, go to a loop over the registers, with predicates
- * spread into spare ones. The rest are staged a warp at a time in dense arrays, for host_map. */
+ * Types of 32 bits, narrow integers, conversions and what narrow products need go to a loop over
+ * the registers, with predicates spread into spare ones. The rest are staged a warp at a time in
+ * dense arrays, for host_map. */
 #include <inttypes.h>
 
 #include "runtime/simt/interpreter.h"
@@ -10,6 +11,11 @@
 static void multiply_add(Interpreter *in, const Shape *shape, const View *views)
 {
     DType dtype = views[0].dtype;
+    if (host_limits_sums(in->host, views[1].dtype)) {
+        host_map(in->host, SCALAR_COPY, shape, &views[0], &views[3]);
+        host_contract(in->host, shape, &views[0], &views[1], &views[2], true);
+        return;
+    }
     void *operands[3] = {views[1].data, views[2].data, views[3].data};
     for (int v = 0; v < 2 && dtype_size(views[1].dtype) != dtype_size(dtype); v++) {
         operands[v] = (char *)operands[v] + SCRATCH_TILE_BYTES / 2;
@@ -44,12 +50,12 @@ static bool run_staged(Interpreter *in, const Routine *routine, Error *error)
         if (!masks[warp])
             continue;
         for (int v = 1; v < instruction->operand_count; v++)
-            values_read(&in->block, &operands[v], warp, count, views[v].data);
+            values_read(in, &operands[v], warp, count, views[v].data);
         if (routine->op->opcode == SIMT_MAP)
             host_map(in->host, routine->op->op, &shape, &views[0], &views[1]);
         else
             multiply_add(in, &shape, views);
-        values_write(&in->block, &operands[0], warp, masks[warp], views[0].data);
+        values_write(in, &operands[0], warp, masks[warp], views[0].data);
     }
     return true;
 }
@@ -63,6 +69,21 @@ static bool run_words(Interpreter *in, const Routine *routine, Error *error)
     for (int v = 0; v < SCALAR_MAX_OPERANDS; v++)
         uniform[v] = (uint32_t)routine_value(in, routine, 1 + v);
     loop(&in->warps, routine_masks(in, routine), &routine->lanes.map, uniform);
+    return true;
+}
+
+static bool run_short_multiply_add(Interpreter *in, const Routine *routine, Error *error)
+{
+    bool is_limited = host_limits_sums(in->host, routine_operands(routine)[1].dtype);
+    return (is_limited ? run_staged : run_words)(in, routine, error);
+}
+
+static bool run_conversion(Interpreter *in, const Routine *routine, Error *error)
+{
+    (void)error;
+    uint32_t uniform = (uint32_t)routine_value(in, routine, 1);
+    in->kernels->convert(&routine->lanes.conversion, &in->warps, routine_masks(in, routine),
+                         &routine->lanes.map, uniform);
     return true;
 }
 
@@ -128,6 +149,21 @@ static bool refuse_index(const SimtBlock *block, int thread, const int64_t *x, E
                        x[0], x[1], x[2]);
 }
 
+/* Whether every lane of a warp, active or not, has i32 indices within bounds that all share. */
+static bool is_plainly_in_range(const SimtBlock *block, const IsaOperand *operands, int warp)
+{
+    if (operands[0].dtype != DTYPE_I32 || !operands[0].lanes.count || operands[1].lanes.count ||
+        operands[2].lanes.count)
+        return false;
+    const int32_t low = (int32_t)simt_block_value(block, &operands[1], warp, 0, 0);
+    const int32_t end = (int32_t)simt_block_value(block, &operands[2], warp, 0, 0);
+    const uint32_t *words = simt_block_row(block, warp, operands[0].lanes.first);
+    bool is_outside = end <= low;
+    for (int i = 0; i < operands[0].lanes.count * block->width; i++)
+        is_outside |= words[i] - (uint32_t)low >= (uint32_t)end - (uint32_t)low;
+    return !is_outside;
+}
+
 static bool run_check(Interpreter *in, const Routine *routine, Error *error)
 {
     const SimtBlock *block = &in->block;
@@ -135,6 +171,8 @@ static bool run_check(Interpreter *in, const Routine *routine, Error *error)
     const LaneMask *masks = routine_masks(in, routine);
     int count = isa_repeat_count(routine->op->instruction);
     for (int warp = 0; warp < block->warps; warp++) {
+        if (!masks[warp] || is_plainly_in_range(block, operands, warp))
+            continue;
         for (LaneMask left = masks[warp]; left; left &= left - 1) {
             for (int index = 0, lane = __builtin_ctzll(left); index < count; index++) {
                 int64_t x[3];
@@ -186,6 +224,7 @@ static int word_op(const SimtOp *op)
         return is_word(operands[1].dtype) ? SCALAR_MULADD : -1;
     switch (op->op) {
     case SCALAR_CAST: return word_cast(operands[0].dtype, &operands[1]);
+    case SCALAR_SATURATE: return -1;
     case SCALAR_BITCAST: return is_word(operands[0].dtype) ? SCALAR_COPY : -1;
     case SCALAR_SELECT:
         return is_word(operands[0].dtype) && operands[1].lanes.count ? SCALAR_SELECT : -1;
@@ -213,19 +252,41 @@ static bool choose_narrow_loop(Routine *routine)
     return true;
 }
 
-static Handler *choose_handler(const Routine *routine)
+/* The same for an integer of 8 or 16 bits. */
+static bool choose_short_loop(Routine *routine)
+{
+    const SimtOp *op = routine->op;
+    const IsaOperand *operands = op->instruction->operands;
+    if (!lanes_hold_integer(operands[1].dtype) || is_word(operands[1].dtype) ||
+        (op->opcode == SIMT_MAP && scalar_op_info[op->op].traits & SCALAR_CONVERTS))
+        return false;
+    for (int v = 0; v < WARP_SHORT_FORMATS && v < op->instruction->operand_count; v++)
+        routine->lanes.map.formats[v] = integer_format(operands[v].dtype);
+    routine->lanes.type = WORD_SHORT;
+    routine->lanes.op = op->opcode == SIMT_MAP ? (int)op->op : WARP_ACCUMULATE;
+    return true;
+}
+
+static Handler *choose_handler(Routine *routine)
 {
     const IsaInstruction *instruction = routine->op->instruction;
+    const IsaOperand *operands = instruction->operands;
     int predicates = 0, uniform_bools = 0;
     for (int v = 0; v < instruction->operand_count; v++) {
-        const IsaOperand *operand = &instruction->operands[v];
-        predicates += operand->lanes.is_predicate;
-        uniform_bools += !operand->lanes.count && operand->dtype == DTYPE_BOOL;
+        predicates += operands[v].lanes.is_predicate;
+        uniform_bools += !operands[v].lanes.count && operands[v].dtype == DTYPE_BOOL;
     }
     if (predicates + uniform_bools == instruction->operand_count)
         return run_logic;
+    bool is_map = routine->op->opcode == SIMT_MAP;
+    if (is_map && routine->lanes.op < 0 &&
+        conversion_plan(&routine->lanes.conversion, routine->op->op, operands[0].dtype,
+                        operands[1].dtype))
+        return run_conversion;
     if (routine->lanes.op < 0)
         return run_staged;
+    if (!is_map && routine->lanes.type == WORD_SHORT)
+        return run_short_multiply_add;
     return predicates ? run_words_with_predicates : run_words;
 }
 
@@ -248,7 +309,7 @@ void decode_arithmetic(Routine *routine, int width)
     }
     DType dtype = op->instruction->operands[1].dtype;
     routine->lanes.type = dtype == DTYPE_F32 ? WORD_F32 : dtype == DTYPE_U32 ? WORD_U32 : WORD_I32;
-    if (!choose_narrow_loop(routine))
+    if (!choose_narrow_loop(routine) && !choose_short_loop(routine))
         routine->lanes.op = word_op(op);
     routine->run = choose_handler(routine);
 }

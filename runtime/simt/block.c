@@ -33,22 +33,24 @@ void simt_block_destroy(SimtBlock *block)
     Interpreter *in = interpreter_of(block);
     if (!in)
         return;
-    memory_release(in->storage, in->storage_bytes);
+    memory_release(in->storage.bytes, in->storage.size_bytes);
+    for (int side = 0; side < 2; side++)
+        memory_release(in->decoded[side].bytes, in->decoded[side].size_bytes);
     memory_release(in->plans.storage, PLAN_STORAGE_BYTES);
     memory_release(in->scratch, sizeof(Scratch));
     free(in);
 }
 
 /* Grows at least twofold, since a new mapping must be faulted in again. */
-static bool reserve_storage(Interpreter *in, int64_t size_bytes, Error *error)
+bool mapping_reserve(Mapping *mapping, int64_t size_bytes, Error *error)
 {
-    if (size_bytes <= in->storage_bytes)
+    if (size_bytes <= mapping->size_bytes)
         return true;
-    memory_release(in->storage, in->storage_bytes);
-    in->storage_bytes = max_i64(size_bytes, 2 * in->storage_bytes);
-    if ((in->storage = memory_reserve(in->storage_bytes)))
+    memory_release(mapping->bytes, mapping->size_bytes);
+    mapping->size_bytes = max_i64(size_bytes, 2 * mapping->size_bytes);
+    if ((mapping->bytes = memory_reserve(mapping->size_bytes)))
         return true;
-    in->storage_bytes = 0;
+    mapping->size_bytes = 0;
     return error_no_memory(error);
 }
 
@@ -62,15 +64,16 @@ static bool lay_out_storage(Interpreter *in, BlockNeeds needs, Error *error)
     bool has_memory = block->memory[SPACE_DRAM] != NULL;
     int64_t lanes_at = round_up(MASK_SETS * warps * (int64_t)sizeof(LaneMask), CACHE_LINE);
     int64_t shared_at = round_up(lanes_at + warps * block->warp_words * 4, CACHE_LINE);
-    if (!reserve_storage(in, shared_at + (has_memory ? needs.shared_bytes : 0) + CACHE_LINE, error))
+    if (!mapping_reserve(&in->storage,
+                         shared_at + (has_memory ? needs.shared_bytes : 0) + CACHE_LINE, error))
         return false;
-    block->predicates = in->storage;
+    block->predicates = (LaneMask *)in->storage.bytes;
     block->active = block->predicates + ISA_PREDICATE_COUNT * warps;
     in->existing = block->active + warps;
     in->guarded = in->existing + warps;
     in->saved = in->guarded + warps;
-    block->lanes = (uint32_t *)in->storage + lanes_at / 4 + SPARE_COUNT * block->width;
-    block->memory[SPACE_SCRATCHPAD] = has_memory ? (uint8_t *)in->storage + shared_at : NULL;
+    block->lanes = (uint32_t *)in->storage.bytes + lanes_at / 4 + SPARE_COUNT * block->width;
+    block->memory[SPACE_SCRATCHPAD] = has_memory ? (uint8_t *)in->storage.bytes + shared_at : NULL;
     block->memory_bytes[SPACE_SCRATCHPAD] = needs.shared_bytes;
     return true;
 }

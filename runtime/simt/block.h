@@ -195,7 +195,10 @@ typedef struct {
     const IsaOperand *fragment;
     int64_t rows, columns; /* of the fragment's matrix */
     int matrix_count;
-    SimtMatrix matrices[2]; /* the tensor; or a, of rows by depth, and b, of depth by columns */
+    /* The tensor; or a, of rows by depth, and b, of depth by columns, and their extras. */
+    SimtMatrix matrices[FACTORS_MAX_INPUTS];
+    unsigned extras;
+    bool is_plain; /* as factors_are_plain; if not, its matrices are in bounds as a whole */
     bool accumulate;
 } SimtTiles;
 

@@ -1,4 +1,5 @@
-/* A checked run: the blocks of each launch one after another, an instruction at a time. */
+/* A run that is checked or traps: the blocks of each launch one after another, an instruction at a
+ * time. */
 #include "runtime/simt/check.h"
 
 #include <stdlib.h>
@@ -10,27 +11,28 @@ static bool check_fragment(SimtChecker *checker, Error *error)
     SimtTiles tiles;
     return simt_resolve_tiles(checker->block, &tiles, error) &&
            check_follow_fragment(checker, &tiles, error) &&
-           check_tile_accesses(checker, &tiles, error);
+           (!checker->shadow || check_tile_accesses(checker, &tiles, error));
 }
 
 static bool check_next(SimtChecker *checker, Error *error)
 {
     const SimtOp *op = simt_block_op(checker->block);
     checker->time++;
-    if (!check_uses(checker, error))
+    bool is_checked = checker->shadow != NULL;
+    if (is_checked && !check_uses(checker, error))
         return false;
     switch (op->opcode) {
     case SIMT_BARRIER:
     case SIMT_COPY_COMMIT:
-    case SIMT_COPY_WAIT: return check_synchronise(checker, error);
+    case SIMT_COPY_WAIT: return !is_checked || check_synchronise(checker, error);
     case SIMT_COPY:
-    case SIMT_COPY_PADDED: return check_copy(checker, error);
+    case SIMT_COPY_PADDED: return !is_checked || check_copy(checker, error);
     case SIMT_MMA:
     case SIMT_FRAGMENT_LOAD:
     case SIMT_FRAGMENT_STORE: return check_fragment(checker, error);
     default:
         check_follow_lanes(checker);
-        return op->instruction->opcode->unit != SIMT_MEMORY_UNIT ||
+        return !is_checked || op->instruction->opcode->unit != SIMT_MEMORY_UNIT ||
                check_lane_accesses(checker, error);
     }
 }
@@ -41,9 +43,12 @@ static bool check_block(SimtChecker *checker, int64_t number, Error *error)
     simt_block_start(block, number);
     check_start_block(checker);
     memset(checker->unwritten, 0xff, (size_t)block->warps * sizeof *checker->unwritten);
-    while (!block->has_ended)
-        if (!check_next(checker, error) || !simt_block_step(block, error))
+    while (!block->has_ended) {
+        int instruction = block->next;
+        if (!check_next(checker, error) || !simt_block_step(block, error) ||
+            (checker->trap && !check_show_trap(checker, instruction, error)))
             return false;
+    }
     return true;
 }
 
@@ -54,7 +59,8 @@ static bool check_launch(void *context, SimtLaunch *launch, Error *error)
         return true;
     if (!simt_block_bind(checker->block, launch, checker->host, error))
         return false;
-    shadow_fence(checker->shadow);
+    if (checker->shadow)
+        shadow_fence(checker->shadow);
     for (int64_t number = 0; number < launch->blocks; number++) {
         if (!check_block(checker, number, error))
             return false;
@@ -68,9 +74,12 @@ bool simt_run_checked(const SimtCode *code, const Launch *launch, const Memories
 {
     const Target *target = &code->program->target;
     size_t most_warps = (size_t)ceil_div(target->cores.threads, target->cores.warp);
-    SimtChecker checker = {simt_block_create(code, memories, error), host, shadow,
+    SimtChecker checker = {simt_block_create(code, memories, error),
+                           host,
+                           shadow,
                            calloc(most_warps, sizeof(UnwrittenLanes)),
-                           calloc((size_t)target->cores.threads, sizeof(LaneAccess))};
+                           calloc((size_t)target->cores.threads, sizeof(LaneAccess)),
+                           .trap = launch->trap};
     bool succeeded = checker.block &&
                      ((checker.unwritten && checker.accesses) || error_no_memory(error)) &&
                      simt_walk(code, launch, memories, shadow, check_launch, &checker, error);

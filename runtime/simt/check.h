@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     SimtBlock *block;
     Host *host;
-    Shadow *shadow;
+    Shadow *shadow;            /* NULL if it follows the registers only for a trap */
     UnwrittenLanes *unwritten; /* [warp] */
     LaneAccess *accesses;      /* room for each thread's */
     int64_t time;              /* counts the instructions of all blocks */
@@ -33,6 +33,7 @@ typedef struct {
      * before the last barrier. */
     int64_t waited_time, landed_time;
     Ring commit_times; /* of the groups not yet waited for */
+    Trap *trap;        /* or NULL */
 } SimtChecker;
 
 /* check_order.c */
@@ -60,5 +61,10 @@ bool check_uses(const SimtChecker *checker, Error *error);
 /* Works out where the instruction's result will be unwritten. */
 void check_follow_lanes(SimtChecker *checker);
 bool check_follow_fragment(SimtChecker *checker, const SimtTiles *tiles, Error *error);
+
+/* check_trap.c */
+
+/* For the instruction that has just run. */
+bool check_show_trap(SimtChecker *checker, int instruction, Error *error);
 
 #endif

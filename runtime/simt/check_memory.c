@@ -119,10 +119,14 @@ static bool touch_tile(SimtChecker *checker, const SimtTiles *tiles, int warp, E
     if (opcode != SIMT_MMA)
         return simt_visit_boxes(matrices, span, touch_box, &access);
     int64_t depth = matrices[0].columns.count;
-    return simt_visit_boxes(&matrices[0], (SimtSpan){span.row, 0, span.rows, depth}, touch_box,
-                            &access) &&
-           simt_visit_boxes(&matrices[1], (SimtSpan){0, span.column, depth, span.columns},
-                            touch_box, &access);
+    const SimtSpan sides[] = {{span.row, 0, span.rows, depth},
+                              {0, span.column, depth, span.columns}};
+    for (int i = 0; i < tiles->matrix_count; i++) {
+        if (!simt_visit_boxes(&matrices[i], sides[factors_side(tiles->extras, i)], touch_box,
+                              &access))
+            return false;
+    }
+    return true;
 }
 
 bool check_tile_accesses(SimtChecker *checker, const SimtTiles *tiles, Error *error)

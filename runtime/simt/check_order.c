@@ -14,8 +14,9 @@ void check_start_block(SimtChecker *checker)
     checker->block_time = checker->barrier_time = checker->time;
     checker->waited_time = checker->landed_time = checker->time;
     checker->commit_times.count = 0;
-    shadow_set_unwritten(checker->shadow, SPACE_SCRATCHPAD,
-                         checker->block->launch->needs.shared_bytes);
+    if (checker->shadow)
+        shadow_set_unwritten(checker->shadow, SPACE_SCRATCHPAD,
+                             checker->block->launch->needs.shared_bytes);
 }
 
 bool check_synchronise(SimtChecker *checker, Error *error)

@@ -42,8 +42,9 @@ bool block_refuse_extent(const SimtBlock *block, int thread, int operand, Extent
     Space space = instruction->operands[operand].space;
     const IsaField *field = &instruction->opcode->fields[operand];
     OperandSite site = {block->code->program,
-                        field->kind == OPERAND_ADDRESS ? "the access" : field->name, space,
-                        block->memory_bytes[space]};
+                        field->kind == OPERAND_ADDRESS ? "the access"
+                                                       : isa_operand_name(instruction, operand),
+                        space, block->memory_bytes[space]};
     Text cause = {0};
     operand_describe_extent(&cause, &site, extent, dtype);
     return simt_block_fault(block, block->next, thread, &cause, error);

@@ -2,8 +2,24 @@
  * row-major tile as they lie; any other is staged as one. */
 #include "runtime/simt/interpreter.h"
 
+/* Each dimension repeats the offsets of those within it, so short ones cost no divisions. */
+static void repeat_offsets(const SimtAxis *axis, int64_t size, int64_t count, int64_t *offsets)
+{
+    offsets[0] = 0;
+    int64_t done = 1;
+    for (int d = axis->nest.rank - 1; d >= 0 && done < count; d--) {
+        int64_t period = done, end = d ? min_i64(count, period * axis->nest.dims[d]) : count;
+        for (int64_t stride = axis->strides[d]; done < end; done++)
+            offsets[done] = offsets[done - period] + stride * size;
+    }
+}
+
 void axis_offsets(const SimtAxis *axis, DType dtype, int64_t first, int64_t count, int64_t *offsets)
 {
+    if (first == 0 && count > 0 && axis->nest.rank > 1) {
+        repeat_offsets(axis, dtype_size(dtype), count, offsets);
+        return;
+    }
     int last = axis->nest.rank - 1;
     int64_t size = dtype_size(dtype), step = last < 0 ? 0 : axis->strides[last] * size;
     for (int64_t done = 0, run; done < count; done += run) {
@@ -76,14 +92,14 @@ void *fragment_open(Interpreter *in, const IsaOperand *fragment, int warp)
 {
     if (dtype_size(fragment->dtype) == 4)
         return simt_block_row(&in->block, warp, fragment->lanes.first);
-    values_read(&in->block, fragment, warp, isa_value_count(fragment), in->scratch->tiles[0]);
+    values_read(in, fragment, warp, isa_value_count(fragment), in->scratch->tiles[0]);
     return in->scratch->tiles[0];
 }
 
 void fragment_close(Interpreter *in, const IsaOperand *fragment, int warp)
 {
     if (dtype_size(fragment->dtype) != 4)
-        values_write(&in->block, fragment, warp, in->warps.whole, in->scratch->tiles[0]);
+        values_write(in, fragment, warp, in->warps.whole, in->scratch->tiles[0]);
 }
 
 bool run_fragment_move(Interpreter *in, const Routine *routine, Error *error)

@@ -34,6 +34,7 @@ struct SimtRoutine {
             WarpMap map;
             WordType type;
             int op;
+            Conversion conversion;
         } lanes;
         struct {
             WarpAccess lanes; /* without a base or bounds */
@@ -74,6 +75,14 @@ typedef struct {
     Lookahead sources[MAX_PENDING_COPIES];
 } PendingCopies;
 
+/* Memory that grows as it is needed, and then loses its contents. */
+typedef struct {
+    char *bytes;
+    int64_t size_bytes;
+} Mapping;
+
+bool mapping_reserve(Mapping *mapping, int64_t size_bytes, Error *error);
+
 struct Interpreter {
     SimtBlock block; /* first, so that a pointer to it is a pointer to this */
     int following;   /* the instruction after the one being run */
@@ -91,8 +100,8 @@ struct Interpreter {
     PendingCopies copies;
     Plans plans;
     Scratch *scratch;
-    void *storage; /* holds the registers, masks and shared memory */
-    int64_t storage_bytes;
+    Mapping storage;    /* holds the registers, masks and shared memory */
+    Mapping decoded[2]; /* the factors of an `mma` */
 };
 
 /* Each of these chooses the handler of a routine, and fills in what that needs. */
@@ -151,9 +160,9 @@ static inline void routine_start_key(Interpreter *in, const Routine *routine)
 void value_set(SimtBlock *block, const IsaOperand *result, int warp, int lane, int index,
                uint64_t bits);
 /* `dense` has an element of the operand's type for each lane of each of `count` values. */
-void values_read(const SimtBlock *block, const IsaOperand *operand, int warp, int count,
+void values_read(const Interpreter *in, const IsaOperand *operand, int warp, int count,
                  void *dense);
-void values_write(SimtBlock *block, const IsaOperand *result, int warp, LaneMask mask,
+void values_write(Interpreter *in, const IsaOperand *result, int warp, LaneMask mask,
                   const void *dense);
 
 /* fragments.c */

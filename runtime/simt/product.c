@@ -1,7 +1,9 @@
-/* `mma`. One that sums in f32 is planned as tables of offsets for the microkernel, which reads
- * shared memory in place, or 16-bit floats once they are widened. Any other is gathered into dense
- * tiles for host_contract. */
+/* `mma`. One of a common type is planned as tables of offsets for the microkernel, which reads
+ * f32 in shared memory, and narrower types once they are packed. Any other is gathered into dense
+ * tiles for host_contract. Factors that neither takes are decoded first. */
 #include "runtime/simt/product.h"
+
+#include "runtime/host/decode.h"
 
 /* As much of the depth as the scratch tiles hold. It is even, since bf16 goes in pairs. */
 static int64_t depth_at_a_time(SimtSpan span, DType dtype)
@@ -10,11 +12,11 @@ static int64_t depth_at_a_time(SimtSpan span, DType dtype)
     return min_i64(most, MAX_TILE_ELEMENTS) & -2;
 }
 
-static void multiply_span(Interpreter *in, const SimtTiles *tiles, SimtSpan span, void *sums)
+static void multiply_span(Interpreter *in, const SimtTiles *tiles, char *const *data, SimtSpan span,
+                          void *sums)
 {
     Scratch *scratch = in->scratch;
     const SimtMatrix *a = &tiles->matrices[0], *b = &tiles->matrices[1];
-    uint8_t *shared = in->block.memory[SPACE_SCRATCHPAD];
     View result = {
         sums, tiles->fragment->dtype, {tiles->fragment->items[FRAGMENT_COLUMNS].number, 1}};
     int64_t depth = a->columns.count, most = depth_at_a_time(span, a->dtype);
@@ -29,15 +31,12 @@ static void multiply_span(Interpreter *in, const SimtTiles *tiles, SimtSpan span
     for (int64_t k = 0; k < depth; k += most) {
         int64_t count = min_i64(most, depth - k);
         axis_offsets(&a->columns, a->dtype, k, count, scratch->depth);
-        patch_move(in,
-                   &(Patch){displaced(shared, a->address), a->dtype, scratch->rows, scratch->depth,
-                            span.rows, count},
+        patch_move(in, &(Patch){data[0], a->dtype, scratch->rows, scratch->depth, span.rows, count},
                    scratch->tiles[1], count, false);
         axis_offsets(&b->rows, b->dtype, k, count, scratch->depth);
-        patch_move(in,
-                   &(Patch){displaced(shared, b->address), b->dtype, scratch->depth,
-                            scratch->columns, count, span.columns},
-                   scratch->tiles[2], span.columns, false);
+        patch_move(
+            in, &(Patch){data[1], b->dtype, scratch->depth, scratch->columns, count, span.columns},
+            scratch->tiles[2], span.columns, false);
         host_contract(in->host, &SHAPE(span.rows, span.columns, count), &result,
                       &(View){scratch->tiles[1], a->dtype, {count, 0, 1}},
                       &(View){scratch->tiles[2], b->dtype, {0, 1, span.columns}},
@@ -45,13 +44,13 @@ static void multiply_span(Interpreter *in, const SimtTiles *tiles, SimtSpan span
     }
 }
 
-static void multiply_gathered(Interpreter *in, const SimtTiles *tiles)
+static void multiply_gathered(Interpreter *in, const SimtTiles *tiles, char *const *data)
 {
     for (int warp = 0; warp < in->block.warps; warp++) {
         SimtSpan span = simt_tiles_span(&in->block, tiles, warp);
         if (span.rows == 0)
             continue;
-        multiply_span(in, tiles, span, fragment_open(in, tiles->fragment, warp));
+        multiply_span(in, tiles, data, span, fragment_open(in, tiles->fragment, warp));
         fragment_close(in, tiles->fragment, warp);
     }
 }
@@ -61,30 +60,29 @@ static const char *packed(const Interpreter *in, Packing packing, const char *so
     if (!packing.rows)
         return source;
     packing.source = source;
-    in->tile_kernels->pack(&packing);
+    if (sum_group(packing.sum) == 1)
+        in->tile_kernels->pack(&packing);
+    else
+        (packing.starts ? in->tile_kernels->pack_b_groups
+                        : in->tile_kernels->pack_a_groups)(&packing);
     return (const char *)packing.packed;
 }
 
-/* False if the plan does not serve for these addresses. */
-static bool multiply_planned(Interpreter *in, const Routine *routine, const ProductPlan *plan)
+static void multiply_planned(Interpreter *in, const Routine *routine, const ProductPlan *plan,
+                             char *const *factors)
 {
-    int64_t a = routine_value(in, routine, 1), b = routine_value(in, routine, 2);
-    if (!plan->is_usable || !address_is_in(a, plan->a) || !address_is_in(b, plan->b))
-        return false;
-    uint8_t *shared = in->block.memory[SPACE_SCRATCHPAD];
     ProductData data = {(char *)in->block.lanes,
                         NULL,
                         NULL,
                         operand_value(routine_operands(routine)[6].value, in->block.registers) != 0,
                         in->copies.sources,
-                        in->copies.count,
-                        routine_operands(routine)[1].dtype == DTYPE_BF16};
+                        in->copies.count};
     for (const ProductPart *part = plan->parts; part; part = part->next) {
-        data.a = packed(in, part->widening, displaced(shared, a));
-        data.b = packed(in, part->packing, displaced(shared, b));
+        data.a = packed(in, part->widening, factors[0]);
+        data.b = packed(in, part->packing, factors[1]);
+        data.starts = part->packing.starts;
         in->tile_kernels->warps->multiply(&part->product, &data);
     }
-    return true;
 }
 
 /* The key has each warp's place, or a place that no fragment has for a warp that is inactive. A
@@ -104,25 +102,38 @@ static bool make_key(Interpreter *in, const Routine *routine)
     return true;
 }
 
+static bool may_plan(Interpreter *in, const Routine *routine, DType dtype)
+{
+    return product_has_kernel(in, dtype) && make_key(in, routine);
+}
+
+/* Direct factors need no resolving where a plan serves for their addresses. */
 bool run_product(Interpreter *in, const Routine *routine, Error *error)
 {
-    DType dtype = routine_operands(routine)[1].dtype;
-    bool has_kernel = dtype_reads_as_f32(dtype) || dtype == DTYPE_F16 ||
-                      (dtype == DTYPE_BF16 && in->tile_kernels->warps->can_flush);
-    bool is_planned = has_kernel && make_key(in, routine);
-    const ProductPlan *plan = is_planned ? plans_find(&in->plans) : NULL;
-    if (plan && multiply_planned(in, routine, plan))
+    const IsaInstruction *mma = routine->op->instruction;
+    DType dtype = mma->operands[1].dtype;
+    int64_t a = routine_value(in, routine, 1), b = routine_value(in, routine, 2);
+    uint8_t *shared = in->block.memory[SPACE_SCRATCHPAD];
+    char *data[] = {displaced(shared, a), displaced(shared, b)};
+    bool is_direct = factors_are_direct(mma->extras, dtype, mma->operands[2].dtype);
+    const ProductPlan *plan =
+        is_direct && may_plan(in, routine, dtype) ? plans_find(&in->plans) : NULL;
+    if (plan && plan->is_usable && address_is_in(a, plan->a) && address_is_in(b, plan->b)) {
+        multiply_planned(in, routine, plan, data);
         return true;
+    }
     SimtTiles tiles;
-    if (!simt_resolve_tiles(&in->block, &tiles, error))
+    if (!simt_resolve_tiles(&in->block, &tiles, error) ||
+        (!is_direct && !product_decode(in, &tiles, data, error)))
         return false;
-    if (is_planned && !plan) {
+    if (may_plan(in, routine, tiles.matrices->dtype) && !(plan = plans_find(&in->plans))) {
         make_room_for_plan(in);
         plan = product_plan(in, &tiles);
         plans_add(&in->plans, plan);
-        if (multiply_planned(in, routine, plan))
-            return true;
     }
-    multiply_gathered(in, &tiles);
+    if (plan && plan->is_usable)
+        multiply_planned(in, routine, plan, data);
+    else
+        multiply_gathered(in, &tiles, data);
     return true;
 }

@@ -1,4 +1,4 @@
-/* The plan of an `mma` that sums in f32. */
+/* The plan of an `mma`. */
 #ifndef KILN_RUNTIME_SIMT_PRODUCT_H
 #define KILN_RUNTIME_SIMT_PRODUCT_H
 
@@ -18,7 +18,13 @@ typedef struct {
     const ProductPart *parts;
 } ProductPlan;
 
+bool product_has_kernel(const Interpreter *in, DType dtype);
+
 /* There must be room for a plan. */
 const ProductPlan *product_plan(Interpreter *in, const SimtTiles *tiles);
+
+/* Turns the first two matrices into plain ones. For each that had to be decoded, it points `data`
+ * at where that now lies. */
+bool product_decode(Interpreter *in, SimtTiles *tiles, char **data, Error *error);
 
 #endif

@@ -1,4 +1,4 @@
-/* Plans an `mma` of floats. Warps that form a grid, sharing rows one way and columns the other,
+/* Plans an `mma`. Warps that form a grid, sharing rows one way and columns the other,
  * become one product, so that narrow tiles still fill the host's vectors and its microkernel. */
 #include "runtime/simt/product.h"
 
@@ -15,6 +15,7 @@ typedef struct {
     DType dtype;
     int64_t tile_columns, lanes;
     Extent a, b; /* of the offsets of rows of `a`, and of columns of `b` */
+    SumKind sum;
 } Planner;
 
 static SimtSpan span_of(const Planner *planner, int warp)
@@ -40,26 +41,45 @@ static bool is_narrow(const Planner *planner)
     return dtype_size(planner->dtype) < 4;
 }
 
-/* Widens a matrix into rows of whole vectors, in one of the scratch tiles. The caller fills in the
- * offsets that this returns: those of the rows, and then those of the columns. */
-static int64_t *plan_widening(const Planner *planner, int64_t rows, int64_t columns, int tile,
-                              Packing *packing)
+/* The lanes that the depth takes. */
+static int64_t step_count(const Planner *planner)
+{
+    return ceil_div(planner->tiles->matrices[0].columns.count, sum_group(planner->sum));
+}
+
+/* Packs `a` (side 0) or `b` (side 1) into rows of whole vectors, in a scratch tile. Returns the
+ * table in which the caller puts the offsets of its `lines`: rows of `a`, or columns of `b`. */
+static int64_t *plan_widening(const Planner *planner, int side, int64_t lines, Packing *packing)
 {
     Interpreter *in = planner->in;
-    int64_t width = round_up(columns, planner->lanes);
-    int64_t *tables = plans_allocate(&in->plans, rows + columns, sizeof *tables);
-    if (!tables || columns > MAX_PACKED_COLUMNS || rows * width * 4 > SCRATCH_TILE_BYTES)
+    const SimtMatrix *matrix = &planner->tiles->matrices[side];
+    const SimtAxis *axis = side ? &matrix->rows : &matrix->columns;
+    int64_t depth = axis->count, steps = step_count(planner);
+    int64_t width = round_up(side ? lines : steps, planner->lanes);
+    int64_t *offsets = plans_allocate(&in->plans, depth + lines, sizeof *offsets);
+    *packing = (Packing){.dtype = matrix->dtype,
+                         .rows = side ? depth : lines,
+                         .columns = side ? lines : depth,
+                         .packed = (float *)in->scratch->tiles[1 - side],
+                         .row_step = width,
+                         .panel_step = in->tile_kernels->panel_width,
+                         .sum = planner->sum,
+                         .a_dtype = planner->dtype};
+    if (!offsets || packing->columns > MAX_PACKED_COLUMNS ||
+        (side ? steps : lines) * width * 4 > SCRATCH_TILE_BYTES)
         return NULL;
-    *packing = (Packing){NULL,
-                         planner->dtype,
-                         rows,
-                         columns,
-                         tables,
-                         tables + rows,
-                         (float *)in->scratch->tiles[tile],
-                         width,
-                         in->tile_kernels->panel_width};
-    return tables;
+    axis_offsets(axis, matrix->dtype, 0, depth, offsets);
+    packing->row_offsets = side ? offsets : offsets + depth;
+    packing->column_offsets = side ? offsets + depth : offsets;
+    if (sum_group(planner->sum) > 1) {
+        int32_t *words = plans_allocate(&in->plans, depth + side * width, sizeof *words);
+        if (!words || depth > MAX_PACKED_DEPTH)
+            return NULL;
+        offsets_find_runs(offsets, depth, dtype_size(matrix->dtype), words);
+        packing->run_ends = words;
+        packing->starts = side ? words + depth : NULL;
+    }
+    return offsets + depth;
 }
 
 static bool plan_rows(Planner *planner, WarpGrid grid, ProductPart *part)
@@ -69,12 +89,8 @@ static bool plan_rows(Planner *planner, WarpGrid grid, ProductPart *part)
     int64_t first = planner->tiles->fragment->lanes.first * planner->in->block.width;
     for (int r = 0; r < grid.rows; r++)
         count += span_of(planner, grid.first + r * grid.down).rows;
-    if (is_narrow(planner)) {
-        offsets = plan_widening(planner, count, a->columns.count, 1, &part->widening);
-        if (!offsets)
-            return false;
-        axis_offsets(&a->columns, planner->dtype, 0, a->columns.count, offsets + count);
-    }
+    if (is_narrow(planner) && !(offsets = plan_widening(planner, 0, count, &part->widening)))
+        return false;
     ProductRow *rows = plans_allocate(&planner->in->plans, count, sizeof *rows), *row = rows;
     part->product.rows = rows;
     part->product.row_count = (int)count;
@@ -117,13 +133,10 @@ static int64_t list_columns(Planner *planner, WarpGrid grid, int64_t *offsets, i
 static bool plan_packing(Planner *planner, const int64_t *offsets, int64_t columns,
                          ProductPart *part)
 {
-    const SimtAxis *depth = &planner->tiles->matrices[1].rows;
-    int64_t *tables = plan_widening(planner, depth->count, columns, 0, &part->packing);
-    if (!tables)
-        return false;
-    axis_offsets(depth, planner->dtype, 0, depth->count, tables);
-    memcpy(tables + depth->count, offsets, (size_t)columns * sizeof *tables);
-    return true;
+    int64_t *table = plan_widening(planner, 1, columns, &part->packing);
+    if (table)
+        memcpy(table, offsets, (size_t)columns * sizeof *table);
+    return table != NULL;
 }
 
 static bool plan_columns(Planner *planner, WarpGrid grid, ProductPart *part)
@@ -151,7 +164,7 @@ static bool plan_columns(Planner *planner, WarpGrid grid, ProductPart *part)
 static bool plan_steps(Planner *planner, ProductPart *part)
 {
     const SimtMatrix *matrices = planner->tiles->matrices;
-    int64_t depth = matrices[0].columns.count;
+    int64_t depth = step_count(planner);
     int64_t *a = planner->in->scratch->depth, *b = a + depth;
     ProductStep *steps = plans_allocate(&planner->in->plans, depth, sizeof *steps);
     if (!steps)
@@ -159,9 +172,10 @@ static bool plan_steps(Planner *planner, ProductPart *part)
     axis_offsets(&matrices[0].columns, planner->dtype, 0, depth, a);
     axis_offsets(&matrices[1].rows, planner->dtype, 0, depth, b);
     for (int64_t k = 0; k < depth; k++)
-        steps[planner->dtype == DTYPE_BF16 ? k ^ 1 : k] =
+        steps[planner->sum == SUM_BF16 ? k ^ 1 : k] =
             (ProductStep){(int32_t)(part->widening.rows ? k * 4 : a[k]),
                           (int32_t)(part->packing.rows ? k * part->packing.row_step * 4 : b[k])};
+    part->product.sum = planner->sum;
     part->product.steps = steps;
     part->product.depth = (int)depth;
     return true;
@@ -245,6 +259,15 @@ static bool find_range(const Planner *planner, Extent extent, const SimtAxis *de
     return extent_is_near(extent);
 }
 
+bool product_has_kernel(const Interpreter *in, DType dtype)
+{
+    SumKind sum = host_sum_kind(in->host, dtype);
+    if (sum == SUM_BF16)
+        return in->tile_kernels->warps->can_flush;
+    return dtype != DTYPE_F64 && (sum == SUM_FLOAT || sum_group(sum) > 1) &&
+           !host_limits_sums(in->host, dtype);
+}
+
 const ProductPlan *product_plan(Interpreter *in, const SimtTiles *tiles)
 {
     const Extent none = {INT64_MAX, INT64_MIN};
@@ -254,11 +277,12 @@ const ProductPlan *product_plan(Interpreter *in, const SimtTiles *tiles)
                        tiles->fragment->items[FRAGMENT_COLUMNS].number,
                        in->tile_kernels->lanes,
                        none,
-                       none};
+                       none,
+                       host_sum_kind(in->host, tiles->matrices[1].dtype)};
     ProductPlan *plan = plans_allocate(&in->plans, 1, sizeof *plan);
     int64_t depth = tiles->matrices[0].columns.count;
     *plan = (ProductPlan){0};
-    bool has_whole_pairs = planner.dtype != DTYPE_BF16 || depth % 2 == 0;
+    bool has_whole_pairs = planner.sum != SUM_BF16 || depth % 2 == 0;
     plan->is_usable = depth > 0 && depth <= MAX_DEPTH && has_whole_pairs &&
                       planner.tile_columns % (planner.lanes / 2) == 0 &&
                       add_parts(&planner, plan) &&

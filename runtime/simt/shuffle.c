@@ -30,18 +30,18 @@ static bool run_any_shuffle(Interpreter *in, const Routine *routine, Error *erro
     for (int warp = 0; warp < block->warps; warp++) {
         if (!masks[warp])
             continue;
-        values_read(block, &operands[1], warp, count, source);
+        values_read(in, &operands[1], warp, count, source);
         for (int lane = 0; lane < width; lane++) {
             size_t to = (size_t)lane, from = (size_t)simt_block_shuffle_source(block, warp, lane);
             for (size_t row = 0; row < (size_t)count * (size_t)width; row += (size_t)width)
                 memcpy(result + (row + to) * size, source + (row + from) * size, size);
         }
-        values_write(block, &operands[0], warp, masks[warp], result);
+        values_write(in, &operands[0], warp, masks[warp], result);
     }
     return true;
 }
 
-/* Registers of 32 bits, with the same `which` in every lane. */
+/* Whole registers, with the same `which` in every lane. */
 static bool run_uniform_shuffle(Interpreter *in, const Routine *routine, Error *error)
 {
     (void)error;
@@ -70,8 +70,9 @@ static bool run_uniform_shuffle(Interpreter *in, const Routine *routine, Error *
 void decode_shuffle(Routine *routine, int width)
 {
     const IsaOperand *operands = routine_operands(routine);
-    bool is_uniform =
-        dtype_size(operands[0].dtype) == 4 && operands[1].lanes.count && !operands[2].lanes.count;
+    int64_t size = dtype_size(operands[0].dtype);
+    bool is_words = size == 4 || (size == 8 && operands[1].lanes.count == operands[0].lanes.count);
+    bool is_uniform = is_words && operands[1].lanes.count && !operands[2].lanes.count;
     decode_rows(&routine->lanes.map, routine->op->instruction, width);
     routine->run = is_uniform ? run_uniform_shuffle : run_any_shuffle;
 }

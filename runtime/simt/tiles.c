@@ -161,6 +161,8 @@ static bool bound_matrix(const SimtBlock *block, const SimtTiles *tiles, int ind
     widen_by_axis(&whole, &matrix->columns, matrix->dtype);
     if (extent_fits(whole, matrix->dtype, size))
         return true;
+    if (!tiles->is_plain)
+        return block_refuse_extent(block, -1, operand, whole, matrix->dtype, error);
     whole.overflows |= whole.lowest < INT64_MIN / 4 || whole.highest > INT64_MAX / 4;
     for (int warp = 0; warp < block->warps; warp++) {
         SimtSpan span = simt_tiles_span(block, tiles, warp);
@@ -174,13 +176,20 @@ static bool bound_matrix(const SimtBlock *block, const SimtTiles *tiles, int ind
     return true;
 }
 
-static bool read_product(const SimtBlock *block, const IsaOperand *operands, SimtTiles *tiles,
+static bool read_product(const SimtBlock *block, const IsaInstruction *mma, SimtTiles *tiles,
                          Error *error)
 {
+    const IsaOperand *operands = mma->operands;
     const IsaOperand *rows = &operands[3], *columns = &operands[4], *depth = &operands[5];
     tiles->accumulate = operand_value(operands[6].value, block->registers) != 0;
-    return read_matrix(block, &operands[1], rows, depth, &tiles->matrices[0], error) &&
-           read_matrix(block, &operands[2], depth, columns, &tiles->matrices[1], error);
+    tiles->is_plain = factors_are_plain(mma->extras, operands[1].dtype, operands[2].dtype);
+    for (int i = 0; i < tiles->matrix_count; i++) {
+        bool is_of_b = factors_side(mma->extras, i);
+        if (!read_matrix(block, &operands[isa_factor_operand(mma, i)], is_of_b ? depth : rows,
+                         is_of_b ? columns : depth, &tiles->matrices[i], error))
+            return false;
+    }
+    return true;
 }
 
 bool simt_resolve_tiles(const SimtBlock *block, SimtTiles *tiles, Error *error)
@@ -188,19 +197,23 @@ bool simt_resolve_tiles(const SimtBlock *block, SimtTiles *tiles, Error *error)
     const SimtOp *op = simt_block_op(block);
     const IsaOperand *operands = op->instruction->operands;
     int tensor = op->opcode != SIMT_FRAGMENT_STORE;
+    bool multiplies = op->opcode == SIMT_MMA;
     tiles->fragment = &operands[1 - tensor];
-    tiles->matrix_count = op->opcode == SIMT_MMA ? 2 : 1;
+    tiles->extras = op->instruction->extras;
+    tiles->matrix_count = multiplies ? factors_input_count(tiles->extras) : 1;
     tiles->accumulate = false;
-    if (op->opcode == SIMT_MMA ? !read_product(block, operands, tiles, error)
-                               : !read_matrix(block, &operands[tensor], &operands[2], &operands[3],
-                                              tiles->matrices, error))
+    tiles->is_plain = true;
+    if (multiplies ? !read_product(block, op->instruction, tiles, error)
+                   : !read_matrix(block, &operands[tensor], &operands[2], &operands[3],
+                                  tiles->matrices, error))
         return false;
     tiles->rows = tiles->matrices[0].rows.count;
-    tiles->columns = tiles->matrices[tiles->matrix_count - 1].columns.count;
+    tiles->columns = tiles->matrices[multiplies].columns.count;
     if (!block_require_whole_warps(block, error) || !check_places(block, tiles, error))
         return false;
     for (int i = 0; i < tiles->matrix_count; i++)
-        if (!bound_matrix(block, tiles, i, tensor + i, error))
+        if (!bound_matrix(block, tiles, i,
+                          multiplies ? isa_factor_operand(op->instruction, i) : tensor, error))
             return false;
     return true;
 }

@@ -35,14 +35,24 @@ void value_set(SimtBlock *block, const IsaOperand *result, int warp, int lane, i
         word[block->width] = (uint32_t)(bits >> 32);
 }
 
-/* Between `count` values in rows of registers and a dense array. Each size has a loop of its own,
- * so that it is vectorised. */
-static void pack(void *dense, const uint32_t *words, int64_t size, int64_t count, int64_t width)
+/* Casts between words and elements of one or two bytes, which cuts off or adds zeros. */
+static void resize(const Interpreter *in, Plane to, Plane from, int64_t count)
 {
-    for (int64_t i = 0; size == 1 && i < count * width; i++)
-        ((uint8_t *)dense)[i] = (uint8_t)words[i];
-    for (int64_t i = 0; size == 2 && i < count * width; i++)
-        ((uint16_t *)dense)[i] = (uint16_t)words[i];
+    in->tile_kernels->map(SCALAR_CAST, &(Block){1, count, {to, from}});
+}
+
+static Plane dense_plane(const void *data, int64_t size)
+{
+    return (Plane){(char *)data, size == 1 ? DTYPE_U8 : size == 2 ? DTYPE_U16 : DTYPE_I32, 0, 1};
+}
+
+/* Between `count` values in rows of registers and a dense array. */
+static void pack(const Interpreter *in, void *dense, const uint32_t *words, int64_t size,
+                 int64_t count)
+{
+    const int64_t width = in->block.width;
+    if (size < 4)
+        resize(in, dense_plane(dense, size), dense_plane(words, 4), count * width);
     if (size == 4)
         memcpy(dense, words, (size_t)(count * width) * 4);
     for (int64_t first = 0; size == 8 && first < count * width; first += width, words += 2 * width)
@@ -50,12 +60,12 @@ static void pack(void *dense, const uint32_t *words, int64_t size, int64_t count
             ((uint64_t *)dense)[first + lane] = words[lane] | (uint64_t)words[width + lane] << 32;
 }
 
-static void unpack(uint32_t *words, const void *dense, int64_t size, int64_t count, int64_t width)
+static void unpack(const Interpreter *in, uint32_t *words, const void *dense, int64_t size,
+                   int64_t count)
 {
-    for (int64_t i = 0; size == 1 && i < count * width; i++)
-        words[i] = ((const uint8_t *)dense)[i];
-    for (int64_t i = 0; size == 2 && i < count * width; i++)
-        words[i] = ((const uint16_t *)dense)[i];
+    const int64_t width = in->block.width;
+    if (size < 4)
+        resize(in, dense_plane(words, 4), dense_plane(dense, size), count * width);
     if (size == 4)
         memcpy(words, dense, (size_t)(count * width) * 4);
     for (int64_t first = 0; size == 8 && first < count * width;
@@ -68,13 +78,17 @@ static void unpack(uint32_t *words, const void *dense, int64_t size, int64_t cou
     }
 }
 
-void values_read(const SimtBlock *block, const IsaOperand *operand, int warp, int count,
-                 void *dense)
+void values_read(const Interpreter *in, const IsaOperand *operand, int warp, int count, void *dense)
 {
+    const SimtBlock *block = &in->block;
     const int64_t size = dtype_size(operand->dtype), width = block->width;
     const int distinct = isa_value_count(operand);
     if (operand->lanes.count && operand->dtype != DTYPE_BOOL) {
-        pack(dense, row_of(block, operand, warp, 0), size, distinct, width);
+        pack(in, dense, row_of(block, operand, warp, 0), size, distinct);
+    } else if (!operand->lanes.count) {
+        uint64_t bits = simt_block_value(block, operand, warp, 0, 0);
+        in->tile_kernels->copy(
+            &(Block){1, width, {{dense, operand->dtype, 0, 1}, {(char *)&bits, operand->dtype}}});
     } else {
         for (int index = 0; index < distinct; index++)
             for (int lane = 0; lane < width; lane++)
@@ -86,13 +100,14 @@ void values_read(const SimtBlock *block, const IsaOperand *operand, int warp, in
         memcpy((char *)dense + index * width * size, dense, (size_t)(width * size));
 }
 
-void values_write(SimtBlock *block, const IsaOperand *result, int warp, LaneMask mask,
+void values_write(Interpreter *in, const IsaOperand *result, int warp, LaneMask mask,
                   const void *dense)
 {
+    SimtBlock *block = &in->block;
     const int64_t size = dtype_size(result->dtype), width = block->width;
     const int count = isa_value_count(result);
     if (mask == low_bits(width) && !result->lanes.is_predicate) {
-        unpack(row_of(block, result, warp, 0), dense, size, count, width);
+        unpack(in, row_of(block, result, warp, 0), dense, size, count);
         return;
     }
     for (int index = 0; index < count; index++) {

@@ -9,7 +9,7 @@
 
 const char *command_tensor_name(const Command *command, const Program *program, int tensor)
 {
-    return isa_tensor_name(program->code.items[command->instruction].opcode, tensor);
+    return isa_tensor_name(&program->code.items[command->instruction], tensor);
 }
 
 void command_split_gather(const Command *command, Shape *lookups, Shape *row)
@@ -116,6 +116,7 @@ static bool read_rest(Command *command, const Program *program, const IsaOperand
         operand_read_list(&rest[1], registers, command->iota.steps);
     } else if (command_folds(command)) {
         read_fold(command, rest, registers);
+        command->fold.product = &program->code.items[command->instruction];
     }
     return true;
 }

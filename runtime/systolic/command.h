@@ -13,7 +13,7 @@ enum {
     TENSOR_B = 2,
     TENSOR_FILL = 2,
     TENSOR_INDICES = 2,
-    MAX_TENSORS = 1 + SCALAR_MAX_OPERANDS
+    MAX_TENSORS = 1 + FACTORS_MAX_INPUTS
 };
 
 /* What a signal or a wait does. */
@@ -44,6 +44,7 @@ typedef struct {
         struct {
             bool accumulate;
             Shape kept; /* the nest, with size 1 in the dimensions that are folded away */
+            const IsaInstruction *product;
         } fold;
     };
 } Command;

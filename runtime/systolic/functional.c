@@ -12,6 +12,7 @@
 #include <stdlib.h>
 
 #include "runtime/fault.h"
+#include "runtime/host/decode.h"
 #include "runtime/systolic/checker.h"
 #include "runtime/systolic/engines.h"
 #include "runtime/tasks.h"
@@ -22,6 +23,7 @@ typedef struct {
     Step stop; /* why it last stopped for the other cores */
     Host *host;
     Checker *checker;               /* NULL unless the run is checked */
+    Trap *trap;                     /* or NULL */
     Ring held[SYSTOLIC_UNIT_COUNT]; /* of Command; the first is a wait that cannot pass */
     TaskCursor cursor;
     bool may_share; /* it has entered a kernel that has tasks, and done no more than a barrier */
@@ -72,8 +74,9 @@ static bool compute(const Engine *engine, const Command *command, Error *error)
         break;
     case SYSTOLIC_MATRIX_MULTIPLY:
     case SYSTOLIC_VECTOR_DOT:
-        host_contract(host, shape, result, &operands[0], &operands[1], command->fold.accumulate);
-        break;
+        return host_contract_factors(host, shape, result, operands, command->fold.product->extras,
+                                     command->fold.accumulate) ||
+               error_no_memory(error);
     case SYSTOLIC_VECTOR_IOTA:
         host_iota(host, shape, result, command->iota.start, command->iota.steps);
         break;
@@ -82,6 +85,17 @@ static bool compute(const Engine *engine, const Command *command, Error *error)
         break;
     default: host_map(host, command->op, shape, result, operands);
     }
+    return true;
+}
+
+static bool show_trap(Trap *trap, const Command *command, Error *error)
+{
+    const TrapWatch *watch;
+    if (!trap_pass(trap, command->instruction, &watch, error))
+        return false;
+    if (watch)
+        trap_look(trap, command->instruction, watch, *command_reach(command, TENSOR_RESULT),
+                  command->views[TENSOR_RESULT]);
     return true;
 }
 
@@ -104,7 +118,8 @@ static bool execute(Engine *engine, Command *command, Error *error)
     default:
         attach_data(engine, command);
         return (!checker || checker_tile(checker, command, error)) &&
-               compute(engine, command, error);
+               compute(engine, command, error) &&
+               (!engine->trap || show_trap(engine->trap, command, error));
     }
 }
 
@@ -248,7 +263,7 @@ static bool enter_kernel(Engine *engine, Error *error)
         return false;
     if (engine->checker)
         checker_enter_kernel(engine->checker, tasks);
-    engine->may_share = tasks && !engine->checker;
+    engine->may_share = tasks && !engine->checker && !engine->trap;
     return true;
 }
 
@@ -341,7 +356,7 @@ bool systolic_run(const Launch *launch, const Memories *memories, Host *host, Sh
     bool ok = true;
     for (int core = 0; core < count && ok; core++) {
         Engine *engine = &engines[core];
-        *engine = (Engine){.memories = memories, .host = host};
+        *engine = (Engine){.memories = memories, .host = host, .trap = launch->trap};
         sequencer_start(&engine->sequencer, launch, core);
         ok = !shadow || (engine->checker = checker_create(&engine->sequencer, shadow, error));
     }

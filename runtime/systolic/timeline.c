@@ -55,7 +55,7 @@ void timeline_count_work(TimingCounts *counts, const Work *work)
 {
     counts->macs += work->macs;
     counts->peak_cycles += work->peak_cycles;
-    counts->macs_by_type[work->mac_type] += work->macs;
+    counts->macs_by_type[work->mac_format] += work->macs;
     counts->dram_bytes += work->dram_bytes;
     counts->dram_busy_cycles += work->dram_cycles;
 }

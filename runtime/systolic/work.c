@@ -67,18 +67,30 @@ Work work_of_peek(const Target *target)
 }
 
 /* Starting results afresh costs a pass over them, even if there is nothing to fold in. */
-static Work matrix_work(const Target *target, const Command *command)
+static Work product_work(const Target *target, const Command *command)
 {
-    const View *views = command->views;
-    int64_t sizes[ROLE_COUNT] = {1, 1, 1, 1};
-    for (int d = 0; d < command->shape.rank; d++)
-        sizes[contraction_role(views[TENSOR_RESULT].strides[d], views[TENSOR_A].strides[d],
-                               views[TENSOR_B].strides[d])] *= command->shape.dims[d];
+    const int64_t *strides[MAX_TENSORS];
+    for (int i = 0; i < command->tensor_count; i++)
+        strides[i] = command->views[i].strides;
+    int64_t sizes[ROLE_COUNT];
+    factors_measure(&command->shape, command->fold.product->extras, strides, sizes);
     if (!command->fold.accumulate)
         sizes[ROLE_K] = max_i64(sizes[ROLE_K], 1);
-    const TargetFormat *format = target_matrix_format(target, views[TENSOR_A].dtype);
-    UnitCycles cycles = systolic_matrix_cycles(target, format, sizes);
-    return occupy(cycles.occupied, cycles.latency);
+    Factors factors = isa_factors(command->fold.product);
+    bool on_array = command->unit == SYSTOLIC_MATRIX_UNIT;
+    UnitCycles cycles;
+    if (on_array) {
+        TargetFormat format = format_for_factors(target, &factors);
+        cycles = systolic_matrix_cycles(target, &format, sizes);
+    } else {
+        cycles.occupied = cycles.latency = cost_dot_cycles(target, &factors, sizes);
+    }
+    Work work = occupy(cycles.occupied, cycles.latency);
+    work.macs = shape_elements(&command->shape);
+    work.mac_format = format_of_factors(target, &factors);
+    work.peak_cycles =
+        (double)work.macs / cost_peak_macs_per_cycle(target, work.mac_format, on_array);
+    return work;
 }
 
 static Work vector_work(const Target *target, const Command *command)
@@ -99,13 +111,7 @@ Work work_of_command(const Target *target, const Command *command)
 {
     if (command->unit == SYSTOLIC_LOAD_UNIT || command->unit == SYSTOLIC_STORE_UNIT)
         return transfer_work(target, command);
-    bool on_array = command->unit == SYSTOLIC_MATRIX_UNIT;
-    Work work = on_array ? matrix_work(target, command) : vector_work(target, command);
-    if (on_array || command->opcode == SYSTOLIC_VECTOR_DOT) {
-        DType dtype = command->views[TENSOR_A].dtype;
-        work.macs = shape_elements(&command->shape);
-        work.mac_type = dtype == DTYPE_U8 ? DTYPE_I8 : dtype;
-        work.peak_cycles = (double)work.macs / cost_peak_macs_per_cycle(target, dtype, on_array);
-    }
-    return work;
+    bool multiplies =
+        command->unit == SYSTOLIC_MATRIX_UNIT || command->opcode == SYSTOLIC_VECTOR_DOT;
+    return (multiplies ? product_work : vector_work)(target, command);
 }

@@ -11,7 +11,7 @@ typedef struct {
     int64_t latency;  /* until it is complete, from the same start; at least `occupied` */
     int64_t dram_bytes, dram_cycles;
     int64_t macs;
-    DType mac_type;
+    int mac_format;
     double peak_cycles; /* as in TimingCounts */
 } Work;
 

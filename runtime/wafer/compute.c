@@ -2,6 +2,7 @@
 #include "runtime/wafer/compute.h"
 
 #include "runtime/fault.h"
+#include "runtime/host/decode.h"
 
 typedef struct {
     Host *host;
@@ -107,10 +108,27 @@ static bool pick_row(const Job *job, const SheetNest *nest, const Shape *row, co
     return true;
 }
 
+static bool has_whole_table(const Job *job, const SheetNest *nest)
+{
+    const Ramp *start = &nest->piece->start;
+    for (int d = 0; d < nest->grid_rank; d++)
+        if (start->steps[nest->grid_dims[d]])
+            return false;
+    return start->first == 0 && nest->shape.dims[nest->shape.rank - 1] >= job->order->limit;
+}
+
 static bool pick(const Job *job, const SheetNest *nest)
 {
+    const View *views = nest->views;
     Shape row = nest->shape, lookups = nest->shape;
     lookups.rank = --row.rank;
+    int64_t limit = job->order->limit, index;
+    if (has_whole_table(job, nest))
+        return host_gather(job->host, &row, &views[ORDER_RESULT], &views[ORDER_SOURCE],
+                           &views[ORDER_INDICES], views[ORDER_SOURCE].strides[row.rank], limit,
+                           &index) ||
+               fault_bad_index(job->order->plan->program, job->order->instruction, index, limit,
+                               job->error);
     Scalar lowest = scalar_lowest(nest->views[ORDER_RESULT].dtype);
     if (!job->order->accumulate)
         host_map(job->host, SCALAR_COPY, &row, &nest->views[ORDER_RESULT],
@@ -137,8 +155,9 @@ static bool compute_nest(void *context, SheetNest *nest)
     case WAFER_IN_PADDED:
     case WAFER_RECEIVE_PADDED: copy_padded(job, nest); break;
     case WAFER_VECTOR_DOT:
-        host_contract(job->host, &nest->shape, views, &views[1], &views[2], order->accumulate);
-        break;
+        return host_contract_factors(job->host, &nest->shape, views, &views[1],
+                                     order_source(order)->extras, order->accumulate) ||
+               error_no_memory(job->error);
     case WAFER_VECTOR_IOTA: iota(job, nest); break;
     case WAFER_VECTOR_PICK: return pick(job, nest);
     case WAFER_VECTOR_REDUCE:

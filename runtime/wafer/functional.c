@@ -46,6 +46,29 @@ static bool read_operand(Engine *e, Order *order, int tensor, Sheet *sheet, Erro
     return true;
 }
 
+typedef struct {
+    Trap *trap;
+    int instruction;
+    const TrapWatch *watch;
+} Look;
+
+static bool look_at_nest(void *context, SheetNest *nest)
+{
+    const Look *look = context;
+    trap_look(look->trap, look->instruction, look->watch, nest->shape, nest->views[0]);
+    return true;
+}
+
+/* Computes the first of `sheets`, and shows it to the run's trap. */
+static bool compute(Engine *e, const Order *order, uint32_t dims, const Sheet *sheets, int count,
+                    Error *error)
+{
+    Look look = {e->conductor.launch->trap, order->instruction};
+    return (!look.trap || trap_pass(look.trap, look.instruction, &look.watch, error)) &&
+           compute_order(e->keeper.host, order, dims, sheets, count, error) &&
+           (!look.watch || sheets_visit(order, dims, sheets, count, look_at_nest, &look));
+}
+
 /* `sheets` has room for the result, and then the operands. `before` is what it accumulates onto. */
 static bool write_result(Engine *e, const Order *order, Sheet *sheets, int count,
                          const Sheet *before, Error *error)
@@ -55,12 +78,12 @@ static bool write_result(Engine *e, const Order *order, Sheet *sheets, int count
     for (int i = 1; i < count; i++)
         dims |= sheet_dims(order, &sheets[i]);
     if (contents_reuse(&e->keeper, order, &dims, sheets))
-        return compute_order(host, order, dims, sheets, count, error);
+        return compute(e, order, dims, sheets, count, error);
     if (!sheet_create(sheets, e->keeper.pool, order, dims, sheets + 1, count - 1))
         return error_no_memory(error);
     if (before)
         sheet_copy(host, order, dims, sheets, before);
-    if (compute_order(host, order, dims, sheets, count, error))
+    if (compute(e, order, dims, sheets, count, error))
         return contents_write(&e->keeper, order, *sheets, true, error);
     storage_release(e->keeper.pool, sheets->storage);
     return false;
@@ -92,7 +115,7 @@ static bool collect(Engine *e, Order *order, int low, int high, Sheet *result, E
         uint32_t dims = (order->dims | sheet_dims(order, &sheets[1])) & ~(1u << dim);
         ok = (sheet_create(sheets, e->keeper.pool, order, dims, &sheets[1], 1) ||
               error_no_memory(error)) &&
-             compute_order(e->keeper.host, order, dims | 1u << dim, sheets, 2, error);
+             compute(e, order, dims | 1u << dim, sheets, 2, error);
         *result = sheets[0];
         storage_release(e->keeper.pool, sheets[1].storage);
     }

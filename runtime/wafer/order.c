@@ -17,8 +17,7 @@ typedef struct {
 
 const char *order_tensor_name(const Order *order, int tensor)
 {
-    const IsaOpcode *opcode = order->plan->program->code.items[order->instruction].opcode;
-    return isa_tensor_name(opcode, tensor);
+    return isa_tensor_name(order_source(order), tensor);
 }
 
 bool order_raise(const Order *order, const CoreBox *box, Text *message, Error *error)
@@ -192,7 +191,7 @@ static bool read_piece(const Reader *r, const CoreBox *box)
 /* With no core active, the values that matter to others are those of the first core. */
 bool order_resolve(Order *order, const CoreState *state, Error *error)
 {
-    const IsaInstruction *instruction = &order->plan->program->code.items[order->instruction];
+    const IsaInstruction *instruction = order_source(order);
     bool is_idle = box_cores(&state->active) == 0;
     Reader r = {order, {&state->registers, state->active, state->marks}, error};
     if (is_idle)

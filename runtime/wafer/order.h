@@ -13,7 +13,7 @@ enum {
     ORDER_SOURCE = 1,
     ORDER_FILL = 2,
     ORDER_INDICES = 2,
-    ORDER_MAX_TENSORS = 1 + SCALAR_MAX_OPERANDS
+    ORDER_MAX_TENSORS = 1 + FACTORS_MAX_INPUTS
 };
 
 typedef struct {
@@ -76,6 +76,11 @@ typedef struct {
 bool order_resolve(Order *order, const CoreState *state, Error *error);
 /* Its last step: finds each tensor's span and buffer. */
 bool order_bound(Order *order, const CoreState *state, Error *error);
+
+static inline const IsaInstruction *order_source(const Order *order)
+{
+    return &order->plan->program->code.items[order->instruction];
+}
 
 static inline bool order_is_padded(const Order *order)
 {

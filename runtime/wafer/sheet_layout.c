@@ -7,7 +7,7 @@ typedef struct {
     bool is_of_grid;
     int index;
     int64_t size;
-    int64_t strides[SCALAR_MAX_OPERANDS]; /* their magnitudes, in the operands */
+    int64_t strides[ORDER_MAX_TENSORS - 1]; /* their magnitudes, in the operands */
     int group;
     int64_t key; /* it lies outside those of its group with a smaller one, and all later groups */
 } Dim;

@@ -9,12 +9,29 @@ import onnx
 from numpy.typing import ArrayLike
 from onnx import TensorProto, helper, numpy_helper
 
-from graphs import Array, Tensors
+from graphs import Array, Tensors, onnx_runtime
 
 
 class Network(NamedTuple):
     model: onnx.ModelProto
     inputs: Tensors
+
+
+def save(network: Network) -> None:
+    """As model.onnx and inputs.npz."""
+    onnx.save(network.model, "model.onnx")
+    arrays: dict[str, Any] = dict(network.inputs)
+    np.savez("inputs.npz", **arrays)
+
+
+def every_value(network: Network) -> dict[str, Array]:
+    """What ONNX Runtime gives for each output of a node."""
+    model = onnx.ModelProto()
+    model.CopyFrom(network.model)
+    names = [name for node in model.graph.node for name in node.output]
+    del model.graph.output[:]
+    model.graph.output.extend(map(helper.make_empty_tensor_value_info, names))
+    return dict(zip(names, onnx_runtime(model, network.inputs), strict=True))
 
 
 class Builder:

@@ -230,13 +230,26 @@ def test_opt_can_take_the_pipeline_one_pass_at_a_time(case: Case) -> None:
     assert cycles == report("profile", "whole.kiln")["cycles"]
 
 
-@pytest.mark.release_only
-@pytest.mark.skipif(
+needs_fashion_mnist = pytest.mark.skipif(
     not Path("/usr/share/datasets/fashion-mnist").exists(),
     reason="the package dataset-fashion-mnist is missing",
 )
+
+
+@pytest.mark.release_only
+@needs_fashion_mnist
 def test_the_demo_is_as_accurate_as_under_onnx_runtime() -> None:
     output = subprocess.check_output([sys.executable, DEMO.with_name("accuracy.py")], text=True)
     figures = dict(line.rsplit(maxsplit=1) for line in output.splitlines())
     assert figures["test images"] == "10000"
     assert figures["accuracy, Kiln"] == figures["accuracy, ONNX Runtime"] == "91.91%"
+
+
+@pytest.mark.release_only
+@needs_fashion_mnist
+def test_int8_costs_the_demo_less_than_half_a_point() -> None:
+    command = [sys.executable, DEMO.with_name("accuracy.py"), "--precision", "int8"]
+    output = subprocess.check_output(command, text=True)
+    figures = dict(line.rsplit(maxsplit=1) for line in output.splitlines())
+    assert float(figures["accuracy, Kiln"].rstrip("%")) >= 91.91 - 0.5
+    assert int(figures["differing predictions"]) > 0

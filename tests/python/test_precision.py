@@ -256,8 +256,8 @@ def test_verify_fails_when_an_activation_overflows_f16():
 
 def test_an_unknown_precision_lists_the_known():
     save(product(normal(4, 3)))
-    message = refusal("compile", MODEL, *TARGET, "--precision", "fp16", status=2)
-    assert "f32, bf16, f16, tf32" in message
+    message = refusal("compile", MODEL, *TARGET, "--precision", "fp6", status=2)
+    assert "f32, tf32, bf16, f16, int16, int8, fp8" in message
 
 
 def test_tf32_is_no_type_of_an_input():

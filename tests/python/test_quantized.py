@@ -175,6 +175,31 @@ def test_a_product_of_eight_bit_floats(tmp_path):
     g.check(tmp_path, [np.clip(128 * (F32(x) @ F32(y)), -448, 448).astype(f8)])
 
 
+def test_dequantized_weights_become_a_product_s_own(tmp_path):
+    """By channel, in ragged blocks with zero points, grouped, and as a pair of 8-bit floats."""
+    g, b, f8 = Quantized(), Builder(), ml_dtypes.float8_e4m3fn
+    x, u4 = b.input("x", b.normal(1, 48, 6, 6)), ml_dtypes.uint4
+    w = b.op("DequantizeLinear", g.values(I8, 48, 48, 3, 3), g.scales(48, around=1e-3), axis=0)
+    x = b.op("Conv", x, w, pads=[1, 1, 1, 1])
+    parts = g.values(u4, 40, 24, 3, 3), g.scales(40, 3, 3, 3), g.values(u4, 40, 3, 3, 3)
+    x = b.op("Conv", x, b.op("DequantizeLinear", *parts, axis=1, block_size=8), group=2)
+    parts = g.values(u4, 640, 33), g.scales(7, 33), g.values(u4, 7, 33)
+    x = b.op("MatMul", b.op("Flatten", x), b.op("DequantizeLinear", *parts, axis=0, block_size=100))
+    z = b.op("QuantizeLinear", b.input("z", b.normal(1, 20)), F32(0.5), np.zeros((), f8))
+    w = b.op("DequantizeLinear", g.random(20, 33, dtype=f8), g.scales(33))
+    model, inputs = b.finish(
+        b.op("Add", x, b.op("MatMul", b.op("DequantizeLinear", z, F32(0.5)), w))
+    )
+    model.opset_import[0].version = 21
+    onnx.save(model, "model.onnx")
+    (expected,) = ReferenceEvaluator(model).run(None, inputs)
+    for family in FAMILIES:
+        (result,) = compile_and_run(Path("model.onnx"), tmp_path, family, inputs)
+        np.testing.assert_allclose(result, expected, atol=1e-5 * np.abs(expected).max())
+        assert succeed("disasm", "program.kiln").count(".scale=") == 3
+        assert report("profile", "program.kiln")["macs_by_type"]["f8"] == 20 * 33
+
+
 @pytest.mark.parametrize("dtype", [U8, I8])
 def test_qlinear_operators(dtype, tmp_path):
     g = Quantized()
@@ -433,6 +458,7 @@ def test_programs_keep_weights_small(form):
         )
         size = Path("a.kiln").stat().st_size
         assert size > 4 * side * side if folds else size < 1.3 * stored.nbytes
+        assert (".i4x2[" in succeed("disasm", "a.kiln")) != folds
         succeed("run", "a.kiln", "-i", "inputs.npz", "-o", ".", "--check")
         np.testing.assert_allclose(
             np.load("output_0.npy"), onnx_runtime(model, inputs)[0], atol=1e-4

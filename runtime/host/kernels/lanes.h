@@ -6,7 +6,7 @@
 #define KILN_RUNTIME_HOST_KERNELS_LANES_H
 
 #include "runtime/host/kernels.h"
-#include "support/vector_math.h"
+#include "support/vector_convert.h"
 
 #define PASTE_LEVEL(name, level) name##_##level
 #define WITH_LEVEL(name, level) PASTE_LEVEL(name, level)
@@ -14,9 +14,16 @@
 
 void SIMD_NAME(kernel_copy)(const Block *block);
 bool SIMD_NAME(kernel_map)(ScalarOp op, const Block *block);
+/* Parts of kernel_map. The second takes only `max` and `min`. */
+bool SIMD_NAME(kernel_convert)(ScalarOp op, const Block *block);
+bool SIMD_NAME(kernel_map_bytes)(ScalarOp op, const Block *block);
 bool SIMD_NAME(kernel_fold)(ScalarOp op, const Block *block);
+int64_t SIMD_NAME(kernel_look_up)(const LookUp *row);
 bool SIMD_NAME(kernel_pack)(const Packing *packing);
+void SIMD_NAME(kernel_pack_a_groups)(const Packing *packing);
+void SIMD_NAME(kernel_pack_b_groups)(const Packing *packing);
 void SIMD_NAME(kernel_multiply)(const Strip *strip);
+void SIMD_NAME(kernel_decode)(const struct Decoding *decoding);
 
 #if VEC_LANES == 16 || defined(VEC_NEON)
 #define VEC_REGISTERS 32
@@ -28,7 +35,12 @@ void SIMD_NAME(kernel_multiply)(const Strip *strip);
 enum { TILE_VECTORS = VEC_REGISTERS / 8 };
 enum { PANEL_WIDTH = TILE_VECTORS * VEC_LANES, VEC_BYTES = sizeof(Vec) };
 
-typedef uint8_t VecBytes __attribute__((vector_size(VEC_LANES)));
+ALWAYS_INLINE float *packed_at(const Packing *p, int64_t row, int64_t column)
+{
+    return p->packed + row * p->row_step +
+           (int64_t)((uint64_t)column / PANEL_WIDTH) * p->panel_step +
+           (uint64_t)column % PANEL_WIDTH;
+}
 
 /* The count in scalar_op_info, in a form that the compiler can fold. */
 ALWAYS_INLINE int operand_count(ScalarOp op)
@@ -49,6 +61,21 @@ ALWAYS_INLINE VecInt lane_numbers(void)
 ALWAYS_INLINE VecInt lanes_below(int64_t count)
 {
     return lane_numbers() < (int32_t)count;
+}
+
+/* Lane i of the result is lane from[i] of `value`. */
+ALWAYS_INLINE Vec permute(Vec value, VecInt from)
+{
+#if defined(VEC_X86) && VEC_LANES == 16
+    return _mm512_permutexvar_ps((__m512i)from, value);
+#elif defined(VEC_X86) && VEC_LANES == 8
+    return _mm256_permutevar8x32_ps(value, (__m256i)from);
+#else
+    VecBits result;
+    for (int i = 0; i < VEC_LANES; i++)
+        result[i] = ((VecBits)value)[from[i]];
+    return (Vec)result;
+#endif
 }
 
 /* Loads the first `count` lanes, up to all of them, and clears the others. */
@@ -82,61 +109,89 @@ ALWAYS_INLINE void store_first(char *data, Vec value, int64_t count)
 #endif
 }
 
-/* dtype_size, in a form that the compiler can fold for floats. */
+/* These two do the same for up to VEC_BYTES bytes. */
+ALWAYS_INLINE Vec load_bytes(const char *data, int64_t count)
+{
+    if (count == VEC_BYTES)
+        return vec_load(data);
+#if defined(VEC_X86) && VEC_LANES == 16
+    return (Vec)_mm512_maskz_loadu_epi8(((uint64_t)1 << count) - 1, data);
+#else
+    Vec value = {0};
+    memcpy(&value, data, (size_t)count);
+    return value;
+#endif
+}
+
+ALWAYS_INLINE void store_bytes(char *data, Vec value, int64_t count)
+{
+    if (count == VEC_BYTES) {
+        vec_store(data, value);
+        return;
+    }
+#if defined(VEC_X86) && VEC_LANES == 16
+    _mm512_mask_storeu_epi8(data, ((uint64_t)1 << count) - 1, (__m512i)value);
+#else
+    memcpy(data, &value, (size_t)count);
+#endif
+}
+
+/* dtype_size, in a form that the compiler can fold. */
 ALWAYS_INLINE int64_t element_size(DType dtype)
 {
-    return dtype == DTYPE_F32                          ? 4
-           : dtype == DTYPE_F16 || dtype == DTYPE_BF16 ? 2
-                                                       : dtype_size(dtype);
+#define AS_SIZE(id, number, text, bits, kind) [DTYPE_##id] = ((bits) + 7) / 8,
+#define AS_BYTE(id, ...) [DTYPE_##id] = 1,
+    static const uint8_t sizes[DTYPE_LIMIT] = {DTYPES(AS_SIZE) PACKED_DTYPES(AS_BYTE)};
+#undef AS_BYTE
+#undef AS_SIZE
+    return sizes[dtype];
 }
 
-/* Loads VEC_LANES elements of at most four bytes. */
+ALWAYS_INLINE Vec load_signed_lanes(int64_t size, const void *data)
+{
+#if defined(VEC_X86) && VEC_LANES == 16
+    return (Vec)(size == 1 ? _mm512_cvtepi8_epi32(_mm_loadu_si128(data))
+                           : _mm512_cvtepi16_epi32(_mm256_loadu_si256(data)));
+#elif defined(VEC_X86) && VEC_LANES == 8
+    return (Vec)(size == 1 ? _mm256_cvtepi8_epi32(_mm_loadl_epi64(data))
+                           : _mm256_cvtepi16_epi32(_mm_loadu_si128(data)));
+#else
+    uint32_t sign = size == 1 ? 0x80 : 0x8000;
+    return (Vec)((vec_load_words(size, data) ^ sign) - sign);
+#endif
+}
+
+/* Loads VEC_LANES elements of at most four bytes, but not integers of less than one. */
 ALWAYS_INLINE Vec load_lanes(DType dtype, const void *data)
 {
-    VecBytes bytes;
-    VecHalves halves;
-    switch (dtype) {
-    case DTYPE_F16:
-    case DTYPE_BF16: return vec_load_as(dtype, data);
-    case DTYPE_BOOL:
-    case DTYPE_U8:
-    case DTYPE_I8:
-        memcpy(&bytes, data, sizeof bytes);
-        halves = __builtin_convertvector(bytes, VecHalves);
-        break;
-    case DTYPE_U16:
-    case DTYPE_I16: memcpy(&halves, data, sizeof halves); break;
-    default: return vec_load(data);
-    }
-    uint32_t sign = dtype == DTYPE_I8 ? 0x80 : dtype == DTYPE_I16 ? 0x8000 : 0;
-    return (Vec)((__builtin_convertvector(halves, VecBits) ^ sign) - sign);
+    if (dtype == DTYPE_F16 || dtype == DTYPE_BF16)
+        return vec_load_as(dtype, data);
+    if (dtype == DTYPE_I8 || dtype == DTYPE_I16)
+        return load_signed_lanes(dtype == DTYPE_I8 ? 1 : 2, data);
+    VecBits words = vec_load_words(element_size(dtype), data);
+    return minifloat_formats[dtype].largest ? vec_from_minifloat(minifloat_formats[dtype], words)
+                                            : (Vec)words;
 }
 
-/* The same for the first `count` of them. The other lanes are zero. */
+/* The same for the first `count` of them. The other lanes have the element whose bits are zero. */
 ALWAYS_INLINE Vec load_some_lanes(DType dtype, const char *data, int64_t count)
 {
     if (count == VEC_LANES)
         return load_lanes(dtype, data);
     if (element_size(dtype) == 4)
         return load_first(data, count);
-    Vec elements = {0};
-    memcpy(&elements, data, (size_t)(count * dtype_size(dtype)));
+    Vec elements = load_bytes(data, count * element_size(dtype));
     return load_lanes(dtype, &elements);
 }
 
-/* Stores VEC_LANES elements. Narrow floats are rounded, and integers wrap. */
+/* Stores VEC_LANES elements. f16, bf16 and tf32 are rounded, and integers wrap. */
 ALWAYS_INLINE void store_lanes(DType dtype, void *data, Vec value)
 {
-    VecHalves halves = __builtin_convertvector((VecBits)value, VecHalves);
-    VecBytes bytes = __builtin_convertvector(halves, VecBytes);
+    int64_t size = element_size(dtype);
     if (dtype != DTYPE_F32 && vec_holds(dtype))
         vec_store_as(dtype, data, value);
-    else if (dtype_size(dtype) == 1)
-        memcpy(data, &bytes, sizeof bytes);
-    else if (dtype_size(dtype) == 2)
-        memcpy(data, &halves, sizeof halves);
     else
-        vec_store(data, value);
+        vec_store_words(size, data, (VecBits)value & (uint32_t)low_bits(8 * size));
 }
 
 /* Where the processor has a mode that flushes as bf16 products do, they use the kernels of f32.

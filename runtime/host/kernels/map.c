@@ -1,15 +1,19 @@
 /* Elementwise kernels.
  *
- * Each operation has one loop, over planes of 32-bit lanes that are dense or repeat an element
- * along a row. Other strides and narrower types are staged through such lanes in chunks. */
-#include "runtime/host/kernels/lanes.h"
+ * Each operation has a loop for floats and one for integers, over planes of 32-bit lanes that are
+ * dense or repeat an element along a row. Other strides and narrower types are staged through such
+ * lanes in chunks. */
+#include "runtime/host/kernels/integer_lanes.h"
 
 enum { CHUNK = 256 };
 
-#define MAP_OPS(X) VEC_OPS(X) X(EQ) X(NE) X(LT) X(LE) X(SELECT) X(MULADD)
+#define FLOAT_OPS(X) VEC_OPS(X) X(EQ) X(NE) X(LT) X(LE) X(SELECT) X(MULADD)
+#define INTEGER_OPS(X) ORDERED_OPS(X) WRAPPING_OPS(X) X(RESCALE)
 
-ALWAYS_INLINE Vec compute(ScalarOp op, const Vec *x)
+ALWAYS_INLINE Vec compute(bool is_integer, ScalarOp op, const Vec *x)
 {
+    if (is_integer)
+        return (Vec)compute_integer(op, true, (VecBits)x[0], (VecBits)x[1], (VecBits)x[2]);
     switch (op) {
     case SCALAR_EQ: return (Vec) - (x[0] == x[1]);
     case SCALAR_NE: return (Vec) - (x[0] != x[1]);
@@ -23,7 +27,7 @@ ALWAYS_INLINE Vec compute(ScalarOp op, const Vec *x)
 
 /* A repeated element is spread over a vector in memory and read with a step of zero, which saves
  * a loop for each combination of operands. */
-ALWAYS_INLINE void map_rows(ScalarOp op, const Block *block)
+LOOP_TEMPLATE void map_rows(bool is_integer, ScalarOp op, const Block *block)
 {
     const int count = operand_count(op);
     int64_t whole = block->columns & -VEC_LANES, rest = block->columns - whole;
@@ -48,28 +52,33 @@ ALWAYS_INLINE void map_rows(ScalarOp op, const Block *block)
                 x[i] = vec_load(from[i]);
                 from[i] += steps[i];
             }
-            vec_store(to, compute(op, x));
+            vec_store(to, compute(is_integer, op, x));
         }
         if (rest) {
             UNROLLED
             for (int i = 0; i < count; i++)
                 x[i] = load_first(from[i], rest);
-            store_first(to, compute(op, x), rest);
+            store_first(to, compute(is_integer, op, x), rest);
         }
     }
 }
 
 typedef void MapLoop(const Block *block);
 
-#define AS_LOOP(id)                           \
-    static void loop_##id(const Block *block) \
-    {                                         \
-        map_rows(SCALAR_##id, block);         \
+#define DEFINE_LOOP(name, is_integer, id)         \
+    static void name##_##id(const Block *block)   \
+    {                                             \
+        map_rows(is_integer, SCALAR_##id, block); \
     }
-MAP_OPS(AS_LOOP)
+#define AS_FLOAT_LOOP(id) DEFINE_LOOP(float_loop, false, id)
+#define AS_INTEGER_LOOP(id) DEFINE_LOOP(integer_loop, true, id)
+FLOAT_OPS(AS_FLOAT_LOOP)
+INTEGER_OPS(AS_INTEGER_LOOP)
 
-#define AS_ENTRY(id) [SCALAR_##id] = loop_##id,
-static MapLoop *const loops[SCALAR_OP_COUNT] = {MAP_OPS(AS_ENTRY)};
+#define AS_FLOAT_ENTRY(id) [SCALAR_##id] = float_loop_##id,
+#define AS_INTEGER_ENTRY(id) [SCALAR_##id] = integer_loop_##id,
+static MapLoop *const float_loops[SCALAR_OP_COUNT] = {FLOAT_OPS(AS_FLOAT_ENTRY)};
+static MapLoop *const integer_loops[SCALAR_OP_COUNT] = {INTEGER_OPS(AS_INTEGER_ENTRY)};
 
 /* Whether the loops can use plane `i` where it lies. They do not round a result. */
 static bool is_direct(const Block *block, int i)
@@ -103,7 +112,7 @@ static void narrow(Plane to, const Vec *lanes, int64_t count)
         SIMD_NAME(kernel_copy)(&(Block){1, count, {to, {dense, to.dtype, 0, 1}}});
 }
 
-static void map_chunk(ScalarOp op, const Block *block, int64_t row, int64_t column)
+static void map_chunk(MapLoop *loop, ScalarOp op, const Block *block, int64_t row, int64_t column)
 {
     Vec lanes[1 + SCALAR_MAX_OPERANDS][CHUNK / VEC_LANES];
     Block chunk = {1, min_i64(CHUNK, block->columns - column)};
@@ -125,7 +134,7 @@ static void map_chunk(ScalarOp op, const Block *block, int64_t row, int64_t colu
             widen(lanes[i], homes[i], repeats ? 1 : chunk.columns);
     }
     lanes[0][(chunk.columns - 1) / VEC_LANES] = (Vec){0};
-    loops[op](&chunk);
+    loop(&chunk);
     if (!is_direct(block, 0))
         narrow(homes[0], lanes[0], chunk.columns);
 }
@@ -141,11 +150,11 @@ ALWAYS_INLINE void convert_rows(DType to, DType from, const Block *block)
             vec_store_as(to, result + i * element_size(to),
                          vec_load_as(from, source + i * element_size(from)));
         if (whole < block->columns)
-            map_chunk(SCALAR_CAST, block, row, whole);
+            map_chunk(float_loop_CAST, SCALAR_CAST, block, row, whole);
     }
 }
 
-static bool convert(const Block *block)
+static bool convert_halves(const Block *block)
 {
     DType to = block->planes[0].dtype, from = block->planes[1].dtype;
     if (block->planes[0].stride != 1 || block->planes[1].stride != 1)
@@ -163,28 +172,36 @@ static bool convert(const Block *block)
     return true;
 }
 
-static bool has_loop(ScalarOp op, DType result, DType operand)
+/* NULL if there is none. */
+static MapLoop *find_loop(ScalarOp op, DType result, DType operand)
 {
     if (op == SCALAR_SELECT)
-        return dtype_size(result) <= 4;
-    return loops[op] && vec_holds(operand) && (op != SCALAR_CAST || vec_holds(result));
+        return dtype_size(result) <= 4 ? float_loop_SELECT : NULL;
+    if (lanes_hold_integer(operand))
+        return integer_loops[op];
+    return vec_holds(operand) && (op != SCALAR_CAST || vec_holds(result)) ? float_loops[op] : NULL;
 }
 
 bool SIMD_NAME(kernel_map)(ScalarOp op, const Block *block)
 {
-    if (!has_loop(op, block->planes[0].dtype, block->planes[1].dtype))
-        return false;
-    if (op == SCALAR_CAST && convert(block))
+    if (op == SCALAR_CAST && convert_halves(block))
         return true;
+    if ((op == SCALAR_CAST || op == SCALAR_SATURATE) && SIMD_NAME(kernel_convert)(op, block))
+        return true;
+    if ((op == SCALAR_MAX || op == SCALAR_MIN) && SIMD_NAME(kernel_map_bytes)(op, block))
+        return true;
+    MapLoop *loop = find_loop(op, block->planes[0].dtype, block->planes[1].dtype);
+    if (!loop)
+        return false;
     bool direct = true;
     for (int i = 0; i <= operand_count(op); i++)
         direct = direct && is_direct(block, i);
     if (direct) {
-        loops[op](block);
+        loop(block);
         return true;
     }
     for (int64_t row = 0; row < block->rows; row++)
         for (int64_t column = 0; column < block->columns; column += CHUNK)
-            map_chunk(op, block, row, column);
+            map_chunk(loop, op, block, row, column);
     return true;
 }

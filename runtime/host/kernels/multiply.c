@@ -4,13 +4,14 @@
  * registers. It is instantiated for each shape of the common kinds of strip, and once, for a
  * single row, with its kind read at run time. A lane is one result, so the order of a sum does not
  * depend on the width. */
-#include "runtime/host/kernels/lanes.h"
+#include "runtime/host/kernels/multiply_add.h"
 
 typedef struct {
     int rows;
     SumKind sum;
     bool depthwise;
-    DType a_dtype; /* if depthwise */
+    DType a_dtype;   /* if depthwise */
+    int32_t ceiling; /* if saturating */
 } TileKind;
 
 /* `last_lanes` is how many lanes of the tile's last vector are in use. */
@@ -20,18 +21,6 @@ typedef struct {
     int64_t last_lanes;
     bool ragged;
 } TileSpan;
-
-ALWAYS_INLINE Vec multiply_add(SumKind kind, Vec a, Vec b, Vec sum)
-{
-    if (kind == SUM_INTEGER)
-        return (Vec)((VecBits)a * (VecBits)b + (VecBits)sum);
-    if (kind != SUM_BF16_FLUSHING)
-        return vec_fma(a, b, sum);
-    /* Twice a sum that is nearly normal has all 24 bits. */
-    a = vec_flush(a), b = vec_flush(b), sum = vec_flush(sum);
-    Vec result = vec_fma(a, b, sum), twice = vec_fma(a + a, b, sum + sum);
-    return vec_select(vec_abs(twice) < 0x1p-125f, vec_sign_bit(result), result);
-}
 
 ALWAYS_INLINE int64_t lanes_of(TileSpan span, int v)
 {
@@ -44,8 +33,12 @@ ALWAYS_INLINE void tile_step(TileKind kind, TileSpan span, Vec sums[][TILE_VECTO
     int64_t size = element_size(kind.a_dtype);
     Vec b_row[TILE_VECTORS];
     UNROLLED
-    for (int v = 0; v < span.vectors; v++)
+    for (int v = 0; v < span.vectors; v++) {
         b_row[v] = vec_load(b + v * VEC_LANES);
+        if (kind.depthwise &&
+            kind.sum == SUM_PAIRS) /* the second of each pair counts for nothing */
+            b_row[v] = (Vec)((VecBits)b_row[v] & UINT16_MAX);
+    }
     UNROLLED
     for (int r = 0; r < kind.rows; r++) {
         UNROLLED
@@ -57,7 +50,7 @@ ALWAYS_INLINE void tile_step(TileKind kind, TileSpan span, Vec sums[][TILE_VECTO
                                     lanes_of(span, v));
             else
                 a = vec_broadcast(a_rows[r] + offset);
-            sums[r][v] = multiply_add(kind.sum, a, b_row[v], sums[r][v]);
+            sums[r][v] = multiply_add(kind.sum, a, b_row[v], sums[r][v], kind.ceiling);
         }
     }
 }
@@ -75,6 +68,9 @@ ALWAYS_INLINE void tile_load(TileKind kind, TileSpan span, Vec sums[][TILE_VECTO
             sums[r][v] = strip->accumulate
                              ? load_some_lanes(DTYPE_F32, result + v * VEC_BYTES, lanes_of(span, v))
                              : (Vec){0};
+            if (sum_group(kind.sum) == 4)
+                sums[r][v] = (Vec)((VecBits)sums[r][v] +
+                                   (VecBits)vec_load(strip->starts + span.column + v * VEC_LANES));
         }
     }
 }
@@ -87,13 +83,13 @@ ALWAYS_INLINE void tile_store(TileKind kind, TileSpan span, Vec sums[][TILE_VECT
         char *result = strip->results[r] + span.column * 4;
         UNROLLED
         for (int v = 0; v < span.vectors; v++) {
-            Vec sum = kind.sum == SUM_INTEGER ? sums[r][v] : vec_canonical(sums[r][v]);
-            store_first(result + v * VEC_BYTES, sum, lanes_of(span, v));
+            store_first(result + v * VEC_BYTES, finish_sum(kind.sum, sums[r][v]),
+                        lanes_of(span, v));
         }
     }
 }
 
-ALWAYS_INLINE void tile(TileKind kind, TileSpan span, const Strip *strip)
+LOOP_TEMPLATE void tile(TileKind kind, TileSpan span, const Strip *strip)
 {
     Vec sums[STRIP_ROWS][TILE_VECTORS];
     const char *a_rows[STRIP_ROWS];
@@ -111,7 +107,7 @@ ALWAYS_INLINE void tile(TileKind kind, TileSpan span, const Strip *strip)
             for (int r = 0; r < kind.rows; r++) {
                 UNROLLED
                 for (int v = 0; v < span.vectors; v++)
-                    sums[r][v] = multiply_add(kind.sum, (Vec){0}, (Vec){0}, sums[r][v]);
+                    sums[r][v] = multiply_add(kind.sum, (Vec){0}, (Vec){0}, sums[r][v], 0);
             }
         }
         tile_step(kind, span, sums, a_rows, *offset, b);
@@ -138,10 +134,10 @@ ALWAYS_INLINE void sweep_tiles(TileKind kind, const Strip *strip)
         tile(kind, (TileSpan){column, TILE_VECTORS, last_lanes, true}, strip);
 }
 
-#define DEFINE_STRIP(name, rows, sum, depthwise, dtype)                      \
-    __attribute__((noinline)) static void name(const Strip *strip)           \
-    {                                                                        \
-        sweep_tiles((TileKind){rows, sum, depthwise, DTYPE_##dtype}, strip); \
+#define DEFINE_STRIP(name, rows, sum, depthwise, dtype)                                      \
+    __attribute__((noinline)) static void name(const Strip *strip)                           \
+    {                                                                                        \
+        sweep_tiles((TileKind){rows, sum, depthwise, DTYPE_##dtype, strip->ceiling}, strip); \
     }
 
 DEFINE_STRIP(strip_f32_1, 1, SUM_FLOAT, false, F32)
@@ -155,6 +151,30 @@ DEFINE_STRIP(strip_i32_6, 6, SUM_INTEGER, false, F32)
 DEFINE_STRIP(strip_depthwise_f32_6, 6, SUM_FLOAT, true, F32)
 DEFINE_STRIP(strip_depthwise_f16_6, 6, SUM_FLOAT, true, F16)
 DEFINE_STRIP(strip_depthwise_bf16_6, 6, SUM_BF16, true, BF16)
+DEFINE_STRIP(strip_saturating_6, 6, SUM_SATURATING, false, F32)
+
+/* On x86 a product of 16 bits is quicker than one of 32. */
+#ifdef VEC_X86
+#define SUM_SHORT SUM_PAIRS
+#else
+#define SUM_SHORT SUM_INTEGER
+#endif
+DEFINE_STRIP(strip_depthwise_i8_6, 6, SUM_SHORT, true, I8)
+DEFINE_STRIP(strip_depthwise_u8_6, 6, SUM_SHORT, true, U8)
+DEFINE_STRIP(strip_depthwise_i16_6, 6, SUM_SHORT, true, I16)
+
+#define AS_STRIPS(id)                                     \
+    DEFINE_STRIP(strip_##id##_1, 1, SUM_##id, false, F32) \
+    DEFINE_STRIP(strip_##id##_4, 4, SUM_##id, false, F32) \
+    DEFINE_STRIP(strip_##id##_6, 6, SUM_##id, false, F32)
+GROUPED_SUMS(AS_STRIPS)
+
+static void multiply_groups(const Strip *strip)
+{
+#define AS_ENTRY(id) [SUM_##id] = {strip_##id##_1, strip_##id##_4, strip_##id##_6},
+    static void (*const by_sum[SUM_KIND_COUNT][3])(const Strip *) = {GROUPED_SUMS(AS_ENTRY)};
+    by_sum[strip->sum][(strip->rows > 1) + (strip->rows > 4)](strip);
+}
 
 __attribute__((noinline)) static void strip_any(const Strip *strip, SumKind sum)
 {
@@ -162,7 +182,7 @@ __attribute__((noinline)) static void strip_any(const Strip *strip, SumKind sum)
     for (int r = 0; r < strip->rows; r++) {
         row.a_rows[0] = strip->a_rows[r];
         row.results[0] = strip->results[r];
-        sweep_tiles((TileKind){1, sum, strip->depthwise, strip->a_dtype}, &row);
+        sweep_tiles((TileKind){1, sum, strip->depthwise, strip->a_dtype, strip->ceiling}, &row);
     }
 }
 
@@ -179,6 +199,20 @@ static bool has_tiny_start(const Strip *strip)
     return vec_any(found);
 }
 
+static void multiply_depthwise(const Strip *strip, SumKind sum)
+{
+    switch (strip->a_dtype) {
+    case DTYPE_F32:
+    case DTYPE_TF32: strip_depthwise_f32_6(strip); break;
+    case DTYPE_F16: strip_depthwise_f16_6(strip); break;
+    case DTYPE_BF16: strip_depthwise_bf16_6(strip); break;
+    case DTYPE_I8: strip_depthwise_i8_6(strip); break;
+    case DTYPE_U8: strip_depthwise_u8_6(strip); break;
+    case DTYPE_I16: strip_depthwise_i16_6(strip); break;
+    default: strip_any(strip, sum);
+    }
+}
+
 static void multiply_as(const Strip *strip, SumKind sum)
 {
     static void (*const by_rows[STRIP_ROWS])(const Strip *) = {
@@ -186,20 +220,22 @@ static void multiply_as(const Strip *strip, SumKind sum)
     if (!strip->depthwise && (sum == SUM_FLOAT || (sum == SUM_BF16 && strip->depth % 2 == 0)))
         by_rows[strip->rows - 1](strip);
     else if (strip->rows == 1 || sum == SUM_BF16_FLUSHING ||
-             (strip->depthwise && sum == SUM_INTEGER))
+             (strip->depthwise && sum == SUM_SATURATING))
         strip_any(strip, sum);
-    else if (!strip->depthwise)
-        (sum == SUM_INTEGER ? strip_i32_6 : strip_odd_bf16_6)(strip);
-    else if (sum == SUM_BF16)
-        strip_depthwise_bf16_6(strip);
+    else if (strip->depthwise)
+        multiply_depthwise(strip, sum);
+    else if (sum == SUM_SATURATING)
+        strip_saturating_6(strip);
     else
-        (strip->a_dtype == DTYPE_F16 ? strip_depthwise_f16_6 : strip_depthwise_f32_6)(strip);
+        (sum == SUM_INTEGER ? strip_i32_6 : strip_odd_bf16_6)(strip);
 }
 
 void SIMD_NAME(kernel_multiply)(const Strip *strip)
 {
     SumKind sum = strip->sum;
-    if (HAS_FLUSHING_MODE && (sum == SUM_BF16 || sum == SUM_BF16_FLUSHING)) {
+    if (sum_group(sum) > 1) {
+        multiply_groups(strip);
+    } else if (HAS_FLUSHING_MODE && (sum == SUM_BF16 || sum == SUM_BF16_FLUSHING)) {
         unsigned mode = start_flushing();
         multiply_as(strip, SUM_BF16);
         stop_flushing(mode);

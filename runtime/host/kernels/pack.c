@@ -4,13 +4,6 @@
 /* Rows that are packed together, so that each panel is written a few cache lines at a time. */
 enum { ROW_GROUP = 4, PREFETCH_ROWS = 2 * ROW_GROUP };
 
-ALWAYS_INLINE float *packed_at(const Packing *p, int64_t row, int64_t column)
-{
-    return p->packed + row * p->row_step +
-           (int64_t)((uint64_t)column / PANEL_WIDTH) * p->panel_step +
-           (uint64_t)column % PANEL_WIDTH;
-}
-
 ALWAYS_INLINE Vec gather_lanes(DType dtype, const char *row, const int64_t *offsets, int64_t count)
 {
     char elements[VEC_BYTES] = {0};
@@ -123,22 +116,22 @@ static void pack_words(const Packing *p)
         pack_vectors(DTYPE_F32, p, rows, 0);
 }
 
-/* The number of columns, in whole vectors, from `first` on that are adjacent 16-bit elements. */
-static int64_t dense_run(const Packing *p, int64_t first)
+/* The number of columns, in whole vectors, from `first` on that are adjacent elements. */
+static int64_t dense_run(const Packing *p, int64_t first, int64_t size)
 {
     const int64_t *offsets = p->column_offsets + first;
     int64_t count = 0;
     for (; first + count + VEC_LANES <= p->columns; count += VEC_LANES) {
         int64_t difference = 0;
         for (int64_t i = 0; i < VEC_LANES; i++)
-            difference |= offsets[count + i] - offsets[0] - 2 * (count + i);
+            difference |= offsets[count + i] - offsets[0] - size * (count + i);
         if (difference)
             break;
     }
     return count;
 }
 
-ALWAYS_INLINE VecInt pack_dense_halves(DType dtype, const Packing *packing, int64_t first,
+ALWAYS_INLINE VecInt pack_dense_narrow(DType dtype, const Packing *packing, int64_t first,
                                        int64_t end)
 {
     const Packing p = *packing;
@@ -146,8 +139,8 @@ ALWAYS_INLINE VecInt pack_dense_halves(DType dtype, const Packing *packing, int6
     for (int64_t r = 0; r < p.rows; r++) {
         const char *from = p.source + (p.row_offsets[r] + p.column_offsets[first]);
         int64_t ahead = p.row_offsets[min_i64(r + PREFETCH_ROWS, p.rows - 1)] - p.row_offsets[r];
-        for (int64_t c = first; c < end; c += VEC_LANES, from += VEC_LANES * 2) {
-            Vec value = vec_load_as(dtype, from);
+        for (int64_t c = first; c < end; c += VEC_LANES, from += VEC_LANES * element_size(dtype)) {
+            Vec value = load_lanes(dtype, from);
             prefetch(from, ahead);
             tiny |= find_tiny(dtype, value);
             vec_store(packed_at(&p, r, c), value);
@@ -156,18 +149,18 @@ ALWAYS_INLINE VecInt pack_dense_halves(DType dtype, const Packing *packing, int6
     return tiny;
 }
 
-/* Whether the first `rows` are adjacent 16-bit elements, once their numbers are xored with `flip`:
+/* Whether the first `rows` are adjacent elements, once their numbers are xored with `flip`:
  * the pairs of bf16 come swapped. */
-static bool rows_are_dense(const Packing *p, int64_t rows, int flip)
+static bool rows_are_dense(const Packing *p, int64_t rows, int64_t size, int flip)
 {
     int64_t difference = 0;
     for (int64_t r = 0; r < rows; r++)
-        difference |= p->row_offsets[r ^ flip] - p->row_offsets[flip] - 2 * r;
+        difference |= p->row_offsets[r ^ flip] - p->row_offsets[flip] - size * r;
     return difference == 0;
 }
 
 /* For whole vectors of rows, and a multiple of four columns. */
-ALWAYS_INLINE VecInt pack_transposed_halves(DType dtype, const Packing *packing, int64_t rows,
+ALWAYS_INLINE VecInt pack_transposed_narrow(DType dtype, const Packing *packing, int64_t rows,
                                             int64_t columns, int flip)
 {
     const Packing p = *packing;
@@ -179,7 +172,7 @@ ALWAYS_INLINE VecInt pack_transposed_halves(DType dtype, const Packing *packing,
             UNROLLED
             for (int i = 0; i < 4; i++) {
                 int64_t offset = p.row_offsets[top + flip] + p.column_offsets[c + i];
-                wide[i] = vec_load_as(dtype, p.source + offset);
+                wide[i] = load_lanes(dtype, p.source + offset);
                 tiny |= find_tiny(dtype, wide[i]);
             }
             const char *from[] = {(char *)&wide[0], (char *)&wide[1], (char *)&wide[2],
@@ -197,17 +190,17 @@ ALWAYS_INLINE VecInt pack_transposed_halves(DType dtype, const Packing *packing,
 }
 
 /* The fast paths take what they can from the left, or from the top left. */
-ALWAYS_INLINE bool pack_halves(DType dtype, const Packing *p)
+LOOP_TEMPLATE bool pack_narrow(DType dtype, const Packing *p)
 {
     int64_t rows = p->rows, columns = 0, whole_rows = p->rows & -VEC_LANES;
     VecInt tiny = {0};
-    for (int64_t run; (run = dense_run(p, columns)) > 0; columns += run)
-        tiny |= pack_dense_halves(dtype, p, columns, columns + run);
+    for (int64_t run; (run = dense_run(p, columns, element_size(dtype))) > 0; columns += run)
+        tiny |= pack_dense_narrow(dtype, p, columns, columns + run);
     int flip = whole_rows && p->row_offsets[0] > p->row_offsets[1];
-    if (!columns && whole_rows && rows_are_dense(p, whole_rows, flip)) {
+    if (!columns && whole_rows && rows_are_dense(p, whole_rows, element_size(dtype), flip)) {
         rows = whole_rows;
         columns = p->columns & -VEC_LANES;
-        tiny |= pack_transposed_halves(dtype, p, rows, columns, flip);
+        tiny |= pack_transposed_narrow(dtype, p, rows, columns, flip);
     }
     bool is_tiny = vec_any(tiny);
     if (columns < p->columns)
@@ -224,8 +217,12 @@ bool SIMD_NAME(kernel_pack)(const Packing *packing)
         return false;
     }
     if (packing->dtype == DTYPE_BF16)
-        return pack_halves(DTYPE_BF16, packing);
+        return pack_narrow(DTYPE_BF16, packing);
     if (packing->dtype == DTYPE_F16)
-        return pack_halves(DTYPE_F16, packing);
-    return pack_vectors(packing->dtype, packing, 0, 0);
+        return pack_narrow(DTYPE_F16, packing);
+    if (packing->dtype == DTYPE_F8E4M3FN)
+        return pack_narrow(DTYPE_F8E4M3FN, packing);
+    if (packing->dtype == DTYPE_F8E5M2)
+        return pack_narrow(DTYPE_F8E5M2, packing);
+    return pack_narrow(packing->dtype, packing);
 }

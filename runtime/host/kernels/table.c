@@ -2,6 +2,7 @@
 
 static const WarpKernels warps = {
     .loops = SIMD_NAME(warp_loops),
+    .convert = SIMD_NAME(warp_convert),
     .spread_bits = SIMD_NAME(warp_spread_bits),
     .gather_bits = SIMD_NAME(warp_gather_bits),
     .exchange = SIMD_NAME(warp_exchange),
@@ -21,7 +22,11 @@ const Kernels SIMD_NAME(kernels) = {
     .copy = SIMD_NAME(kernel_copy),
     .map = SIMD_NAME(kernel_map),
     .fold = SIMD_NAME(kernel_fold),
+    .look_up = SIMD_NAME(kernel_look_up),
     .pack = SIMD_NAME(kernel_pack),
+    .pack_a_groups = SIMD_NAME(kernel_pack_a_groups),
+    .pack_b_groups = SIMD_NAME(kernel_pack_b_groups),
     .multiply = SIMD_NAME(kernel_multiply),
+    .decode = SIMD_NAME(kernel_decode),
     .warps = &warps,
 };

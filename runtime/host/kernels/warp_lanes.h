@@ -7,6 +7,8 @@
 
 extern WarpLoop *const SIMD_NAME(warp_loops)[WORD_TYPE_COUNT][WARP_OP_COUNT];
 WarpLoop SIMD_NAME(warp_exchange);
+void SIMD_NAME(warp_convert)(const Conversion *conversion, const Warps *warps,
+                             const uint64_t *masks, const WarpMap *map, uint32_t uniform);
 void SIMD_NAME(warp_multiply_add_wide)(bool is_float, int64_t count, void *result,
                                        void *const *operands);
 void SIMD_NAME(warp_spread_bits)(const Warps *warps, const uint64_t *bits, int32_t row);

@@ -1,63 +1,11 @@
-/* Arithmetic and exchanges on lane registers: one loop for each operation and type of 32 bits. */
+/* Arithmetic and exchanges on lane registers: one loop for each operation and WordType. */
+#include "runtime/host/kernels/integer_lanes.h"
 #include "runtime/host/kernels/warp_lanes.h"
-
-typedef double Doubles __attribute__((vector_size(8 * VEC_LANES)));
-
-/* Doubles divide integers of 32 bits exactly. */
-ALWAYS_INLINE VecBits quotient(bool is_signed, VecBits a, VecBits b)
-{
-    VecBits a_sign = is_signed ? (VecBits)((VecInt)a >> 31) : (VecBits){0};
-    VecBits b_sign = is_signed ? (VecBits)((VecInt)b >> 31) : (VecBits){0};
-    VecBits by_zero = (VecBits)(b == 0), sign = a_sign ^ b_sign;
-    Doubles ratio = __builtin_convertvector((a ^ a_sign) - a_sign, Doubles) /
-                    __builtin_convertvector(((b ^ b_sign) - b_sign) | by_zero, Doubles);
-    return ((__builtin_convertvector(ratio, VecBits) ^ sign) - sign) & ~by_zero;
-}
-
-ALWAYS_INLINE VecBits compute_integer(int op, bool is_signed, VecBits a, VecBits b, VecBits c)
-{
-    VecInt less = is_signed ? (VecInt)a < (VecInt)b : a < b;
-    VecBits sign = is_signed ? (VecBits)((VecInt)a >> 31) : (VecBits){0};
-    switch (op) {
-    case SCALAR_CAST:
-        return (VecBits)(is_signed ? __builtin_convertvector((VecInt)a, Vec)
-                                   : __builtin_convertvector(a, Vec));
-    case SCALAR_SELECT: return (VecBits)vec_select((a & 1) != 0, (Vec)b, (Vec)c);
-    case SCALAR_ADD: return a + b;
-    case SCALAR_SUB: return a - b;
-    case SCALAR_MUL: return a * b;
-    case SCALAR_DIV: return quotient(is_signed, a, b);
-    case SCALAR_REM: return (a - quotient(is_signed, a, b) * b) & (VecBits)(b != 0);
-    case SCALAR_MAX: return (VecBits)vec_select(less, (Vec)b, (Vec)a);
-    case SCALAR_MIN: return (VecBits)vec_select(less, (Vec)a, (Vec)b);
-    case SCALAR_NEG: return -a;
-    case SCALAR_ABS: return (a ^ sign) - sign;
-    case SCALAR_EQ: return (VecBits)(a == b) & 1;
-    case SCALAR_NE: return (VecBits)(a != b) & 1;
-    case SCALAR_LT: return (VecBits)less & 1;
-    case SCALAR_LE: return (VecBits)(less | (a == b)) & 1;
-    case SCALAR_AND: return a & b;
-    case SCALAR_OR: return a | b;
-    case SCALAR_XOR: return a ^ b;
-    case SCALAR_NOT: return ~a;
-    case SCALAR_SHL: return a << (b & 31) & (VecBits)(b < 32);
-    case SCALAR_SHR: return sign ^ ((a ^ sign) >> (b & 31) & (VecBits)(b < 32));
-    case SCALAR_MULADD: return a * b + c;
-    default: return a;
-    }
-}
-
-ALWAYS_INLINE VecInt saturate(Vec a)
-{
-    VecInt too_large = a >= 0x1p31f;
-    Vec inside = vec_select(too_large | (a != a), (Vec){0}, vec_greater(a, vec_splat(-0x1p31f)));
-    return __builtin_convertvector(inside, VecInt) | (too_large & INT32_MAX);
-}
 
 ALWAYS_INLINE Vec compute_float(int op, Vec a, Vec b, Vec c)
 {
     switch (op) {
-    case SCALAR_CAST: return (Vec)saturate(a);
+    case SCALAR_CAST: return (Vec)vec_to_integer(a, false, INT32_MIN, INT32_MAX);
     case SCALAR_EQ: return (Vec)((a == b) & 1);
     case SCALAR_NE: return (Vec)((a != b) & 1);
     case SCALAR_LT: return (Vec)((a < b) & 1);
@@ -70,20 +18,16 @@ ALWAYS_INLINE Vec compute_float(int op, Vec a, Vec b, Vec c)
 /* A 16-bit float lies in the low half of its word. */
 ALWAYS_INLINE Vec widen_word(WordType type, Vec word)
 {
-    VecHalves halves;
-    if (type != WORD_F16)
-        return type == WORD_BF16 ? vec_from_bf16((VecBits)word) : word;
-    vec_store_halves(&halves, (VecBits)word & UINT16_MAX);
-    return vec_load_f16(&halves);
+    if (type == WORD_F16)
+        return vec_from_f16_words((VecBits)word);
+    return type == WORD_BF16 ? vec_from_bf16((VecBits)word) : word;
 }
 
 ALWAYS_INLINE Vec round_to_word(WordType type, Vec value)
 {
-    VecHalves halves;
-    if (type != WORD_F16)
-        return type == WORD_BF16 ? (Vec)vec_to_bf16(value) : vec_to_tf32(value);
-    vec_store_f16(&halves, value);
-    return (Vec)vec_load_halves(&halves);
+    if (type == WORD_F16)
+        return (Vec)vec_to_f16_words(value);
+    return type == WORD_BF16 ? (Vec)vec_to_bf16(value) : vec_to_tf32(value);
 }
 
 ALWAYS_INLINE Vec compute_narrow(WordType type, int op, Vec a, Vec b, Vec c)
@@ -101,7 +45,17 @@ ALWAYS_INLINE Vec compute_narrow(WordType type, int op, Vec a, Vec b, Vec c)
 typedef struct {
     const uint32_t *rows[SCALAR_MAX_OPERANDS];
     int64_t wraps[SCALAR_MAX_OPERANDS];
+    IntegerFormat formats[WARP_SHORT_FORMATS];
 } Sources;
+
+ALWAYS_INLINE VecBits compute_short(int op, const IntegerFormat *formats, const Vec *x)
+{
+    VecBits a = (VecBits)vec_from_integer(formats[1], (VecBits)x[0]);
+    VecBits b = (VecBits)vec_from_integer(formats[2], (VecBits)x[1]);
+    if (op == WARP_ACCUMULATE)
+        return a * b + (VecBits)x[2];
+    return compute_integer(op, true, a, b, b) & formats[0].mask;
+}
 
 ALWAYS_INLINE Vec compute(WordType type, int op, int count, const Sources *sources, int64_t word)
 {
@@ -111,12 +65,14 @@ ALWAYS_INLINE Vec compute(WordType type, int op, int count, const Sources *sourc
         x[i] = vec_load(sources->rows[i] + (word & sources->wraps[i]));
     if (type == WORD_F32)
         return compute_float(op, x[0], x[1], x[2]);
+    if (type == WORD_SHORT)
+        return (Vec)compute_short(op, sources->formats, x);
     if (type != WORD_I32 && type != WORD_U32)
         return compute_narrow(type, op, x[0], x[1], x[2]);
     return (Vec)compute_integer(op, type == WORD_I32, (VecBits)x[0], (VecBits)x[1], (VecBits)x[2]);
 }
 
-ALWAYS_INLINE void map_warps(WordType type, int op, const Warps *warps, const uint64_t *masks,
+LOOP_TEMPLATE void map_warps(WordType type, int op, const Warps *warps, const uint64_t *masks,
                              const WarpMap *map, const uint32_t *uniform)
 {
     const int count = op == WARP_ROUND        ? 1
@@ -126,6 +82,7 @@ ALWAYS_INLINE void map_warps(WordType type, int op, const Warps *warps, const ui
     const int64_t words = map->words;
     Vec repeated[SCALAR_MAX_OPERANDS];
     Sources sources;
+    memcpy(sources.formats, map->formats, sizeof sources.formats);
     UNROLLED
     for (int i = 0; i < count; i++) {
         repeated[i] = vec_from_bits(uniform[i]);
@@ -150,10 +107,10 @@ ALWAYS_INLINE void map_warps(WordType type, int op, const Warps *warps, const ui
 }
 
 #define FLOAT_OPS(X) VEC_OPS(X) X(EQ) X(NE) X(LT) X(LE) X(MULADD)
-/* Those that tell signed integers from unsigned ones, and those that do not. */
-#define ORDERED_OPS(X) X(CAST) X(DIV) X(REM) X(MAX) X(MIN) X(ABS) X(LT) X(LE) X(SHR)
-#define WRAPPING_OPS(X) \
-    X(ADD) X(SUB) X(MUL) X(NEG) X(EQ) X(NE) X(AND) X(OR) X(XOR) X(NOT) X(SHL) X(MULADD)
+#define SIGNED_OPS(X) ORDERED_OPS(X) X(CAST) X(RESCALE)
+#define UNSIGNED_OPS(X) ORDERED_OPS(X) X(CAST)
+#define SIGNLESS_OPS(X) WRAPPING_OPS(X) X(MULADD)
+#define SHORT_OPS(X) ORDERED_OPS(X) WRAPPING_OPS(X) X(COPY) X(ACCUMULATE)
 #define MOVING_OPS(X) X(COPY) X(SELECT)
 #define NARROW_OPS(X, type) X(type, CAST) X(type, MAX) X(type, NARROW) X(type, ACCUMULATE)
 #define SCALAR_NARROW WARP_ROUND
@@ -168,11 +125,13 @@ ALWAYS_INLINE void map_warps(WordType type, int op, const Warps *warps, const ui
 #define AS_F32_LOOP(id) DEFINE_LOOP(F32, id)
 #define AS_I32_LOOP(id) DEFINE_LOOP(I32, id)
 #define AS_U32_LOOP(id) DEFINE_LOOP(U32, id)
+#define AS_SHORT_LOOP(id) DEFINE_LOOP(SHORT, id)
 FLOAT_OPS(AS_F32_LOOP)
-ORDERED_OPS(AS_I32_LOOP)
-ORDERED_OPS(AS_U32_LOOP)
-WRAPPING_OPS(AS_U32_LOOP)
+SIGNED_OPS(AS_I32_LOOP)
+UNSIGNED_OPS(AS_U32_LOOP)
+SIGNLESS_OPS(AS_U32_LOOP)
 MOVING_OPS(AS_U32_LOOP)
+SHORT_OPS(AS_SHORT_LOOP)
 NARROW_OPS(DEFINE_LOOP, F16)
 NARROW_OPS(DEFINE_LOOP, BF16)
 NARROW_OPS(DEFINE_LOOP, TF32)
@@ -180,11 +139,13 @@ NARROW_OPS(DEFINE_LOOP, TF32)
 #define AS_F32(id) [SCALAR_##id] = loop_F32_##id,
 #define AS_I32(id) [SCALAR_##id] = loop_I32_##id,
 #define AS_U32(id) [SCALAR_##id] = loop_U32_##id,
+#define AS_SHORT(id) [SCALAR_##id] = loop_SHORT_##id,
 #define AS_NARROW(type, id) [SCALAR_##id] = loop_##type##_##id,
 WarpLoop *const SIMD_NAME(warp_loops)[WORD_TYPE_COUNT][WARP_OP_COUNT] = {
     [WORD_F32] = {FLOAT_OPS(AS_F32) MOVING_OPS(AS_U32)},
-    [WORD_I32] = {ORDERED_OPS(AS_I32) WRAPPING_OPS(AS_U32) MOVING_OPS(AS_U32)},
-    [WORD_U32] = {ORDERED_OPS(AS_U32) WRAPPING_OPS(AS_U32) MOVING_OPS(AS_U32)},
+    [WORD_I32] = {SIGNED_OPS(AS_I32) SIGNLESS_OPS(AS_U32) MOVING_OPS(AS_U32)},
+    [WORD_U32] = {UNSIGNED_OPS(AS_U32) SIGNLESS_OPS(AS_U32) MOVING_OPS(AS_U32)},
+    [WORD_SHORT] = {SHORT_OPS(AS_SHORT)},
     [WORD_F16] = {NARROW_OPS(AS_NARROW, F16)},
     [WORD_BF16] = {NARROW_OPS(AS_NARROW, BF16)},
     [WORD_TF32] = {NARROW_OPS(AS_NARROW, TF32)},
@@ -209,20 +170,6 @@ void SIMD_NAME(warp_multiply_add_wide)(bool is_float, int64_t count, void *resul
             sum.real = __builtin_nan("");
         memcpy((char *)result + i * 8, &sum, 8);
     }
-}
-
-ALWAYS_INLINE Vec permute(Vec value, VecInt from)
-{
-#if defined(VEC_X86) && VEC_LANES == 16
-    return _mm512_permutexvar_ps((__m512i)from, value);
-#elif defined(VEC_X86) && VEC_LANES == 8
-    return _mm256_permutevar8x32_ps(value, (__m256i)from);
-#else
-    VecBits result;
-    for (int i = 0; i < VEC_LANES; i++)
-        result[i] = ((VecBits)value)[from[i]];
-    return (Vec)result;
-#endif
 }
 
 /* Vectors swap in pairs, so the result may be the operand. */

@@ -1,7 +1,8 @@
-/* The microkernel of f32 fragments, which reads both operands where they lie.
+/* The microkernel of fragments, which reads both operands where they lie.
  *
  * A warp's tile may be one vector wide, so the tiles here are taller and narrower than those of
  * multiply.c. Rows and vectors are shared evenly among tiles, which leaves no thin remainder. */
+#include "runtime/host/kernels/multiply_add.h"
 #include "runtime/host/kernels/warp_lanes.h"
 
 enum { MOST_ROWS = VEC_REGISTERS == 32 ? 8 : 6, MOST_VECTORS = VEC_REGISTERS == 32 ? 3 : 2 };
@@ -34,6 +35,7 @@ ALWAYS_INLINE void store_halves(char *first, char *second, Vec value)
 }
 
 typedef struct {
+    SumKind sum;
     const Product *product;
     const ProductData *data;
     const ProductRow *rows;
@@ -57,9 +59,9 @@ ALWAYS_INLINE void move_sums(bool stores, bool is_split, int rows, int vectors,
             if (!stores)
                 sums[r][v] = is_split ? load_halves(first, second) : vec_load(first);
             else if (is_split)
-                store_halves(first, second, vec_canonical(sums[r][v]));
+                store_halves(first, second, finish_sum(tile.sum, sums[r][v]));
             else
-                vec_store(first, vec_canonical(sums[r][v]));
+                vec_store(first, finish_sum(tile.sum, sums[r][v]));
         }
     }
 }
@@ -82,12 +84,23 @@ ALWAYS_INLINE void add_products(int rows, int vectors, Vec sums[][MOST_VECTORS],
             Vec element = vec_broadcast(a[r] + step->a);
             UNROLLED
             for (int v = 0; v < vectors; v++)
-                sums[r][v] = vec_fma(element, b_row[v], sums[r][v]);
+                sums[r][v] = multiply_add(tile.sum, element, b_row[v], sums[r][v], 0);
         }
     } while (++step < end);
 }
 
-ALWAYS_INLINE void multiply_tile(int rows, int vectors, Tile tile)
+ALWAYS_INLINE void add_starts(int rows, int vectors, Vec sums[][MOST_VECTORS], Tile tile)
+{
+    const char *starts = (const char *)tile.data->starts + tile.vectors[0].b;
+    UNROLLED
+    for (int r = 0; r < rows; r++) {
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            sums[r][v] = (Vec)((VecBits)sums[r][v] + (VecBits)vec_load(starts + v * VEC_BYTES));
+    }
+}
+
+LOOP_TEMPLATE void multiply_tile(int rows, int vectors, Tile tile)
 {
     Vec sums[MOST_ROWS][MOST_VECTORS];
     UNROLLED
@@ -100,6 +113,8 @@ ALWAYS_INLINE void multiply_tile(int rows, int vectors, Tile tile)
         move_sums(false, true, rows, vectors, sums, tile);
     else if (tile.data->accumulate)
         move_sums(false, false, rows, vectors, sums, tile);
+    if (sum_group(tile.sum) == 4)
+        add_starts(rows, vectors, sums, tile);
     add_products(rows, vectors, sums, tile);
     if (tile.product->is_split)
         move_sums(true, true, rows, vectors, sums, tile);
@@ -110,28 +125,34 @@ ALWAYS_INLINE void multiply_tile(int rows, int vectors, Tile tile)
 typedef void TileFunction(const Product *product, const ProductData *data, const ProductRow *rows,
                           const ProductVector *vectors);
 
-#if VEC_REGISTERS == 32
-#define EACH_WIDTH(X, rows) X(rows, 1) X(rows, 2) X(rows, 3)
-#define EACH_TALL_TILE(X) EACH_WIDTH(X, 7) EACH_WIDTH(X, 8)
-#else
-#define EACH_WIDTH(X, rows) X(rows, 1) X(rows, 2)
-#define EACH_TALL_TILE(X)
-#endif
 // clang-format off
-#define EACH_TILE(X) EACH_WIDTH(X, 1) EACH_WIDTH(X, 2) EACH_WIDTH(X, 3) EACH_WIDTH(X, 4) \
-                     EACH_WIDTH(X, 5) EACH_WIDTH(X, 6) EACH_TALL_TILE(X)
+#if VEC_REGISTERS == 32
+#define EACH_WIDTH(X, sum, rows) X(sum, rows, 1) X(sum, rows, 2) X(sum, rows, 3)
+#define EACH_TALL_TILE(X, sum) EACH_WIDTH(X, sum, 7) EACH_WIDTH(X, sum, 8)
+#else
+#define EACH_WIDTH(X, sum, rows) X(sum, rows, 1) X(sum, rows, 2)
+#define EACH_TALL_TILE(X, sum)
+#endif
+#define EACH_TILE(X, sum) EACH_WIDTH(X, sum, 1) EACH_WIDTH(X, sum, 2) EACH_WIDTH(X, sum, 3) \
+                          EACH_WIDTH(X, sum, 4) EACH_WIDTH(X, sum, 5) EACH_WIDTH(X, sum, 6) \
+                          EACH_TALL_TILE(X, sum)
 // clang-format on
 
-#define AS_FUNCTION(height, width)                                                            \
-    static void tile_##height##x##width(const Product *product, const ProductData *data,      \
-                                        const ProductRow *rows, const ProductVector *vectors) \
-    {                                                                                         \
-        multiply_tile(height, width, (Tile){product, data, rows, vectors});                   \
+#define AS_FUNCTION(sum, height, width)                                                          \
+    static void tile_##sum##_##height##x##width(const Product *product, const ProductData *data, \
+                                                const ProductRow *rows,                          \
+                                                const ProductVector *vectors)                    \
+    {                                                                                            \
+        multiply_tile(height, width, (Tile){SUM_##sum, product, data, rows, vectors});           \
     }
-EACH_TILE(AS_FUNCTION)
+#define AS_FUNCTIONS(sum) EACH_TILE(AS_FUNCTION, sum)
+AS_FUNCTIONS(FLOAT)
+GROUPED_SUMS(AS_FUNCTIONS)
 
-#define AS_ENTRY(height, width) [(height)-1][(width)-1] = tile_##height##x##width,
-static TileFunction *const tiles[MOST_ROWS][MOST_VECTORS] = {EACH_TILE(AS_ENTRY)};
+#define AS_ENTRY(sum, height, width) [(height)-1][(width)-1] = tile_##sum##_##height##x##width,
+#define AS_ENTRIES(sum) [SUM_##sum] = {EACH_TILE(AS_ENTRY, sum)},
+static TileFunction *const tiles[SUM_KIND_COUNT][MOST_ROWS][MOST_VECTORS] = {
+    [SUM_BF16] = {EACH_TILE(AS_ENTRY, FLOAT)}, AS_ENTRIES(FLOAT) GROUPED_SUMS(AS_ENTRIES)};
 
 /* How many of the vectors from `first` on make the next tile. */
 static int panel_width(const Product *product, int first)
@@ -164,17 +185,18 @@ void SIMD_NAME(warp_multiply)(const Product *product, const ProductData *data)
     for (int i = 0; i < data->lookahead_count; i++)
         pieces += data->lookaheads[i].end - data->lookaheads[i].next;
     const int64_t share = (int)pieces / (strips * product->vector_count) + 1;
-    unsigned mode = data->flushes ? start_flushing() : 0;
+    unsigned mode = product->sum == SUM_BF16 ? start_flushing() : 0;
     for (int first = 0, width; first < product->vector_count; first += width) {
         width = panel_width(product, first);
         const ProductRow *rows = product->rows;
         for (int strip = 0; strip < strips; strip++) {
             int count = height + (strip < taller);
             look_ahead(data, share * width);
-            tiles[count - 1][width - 1](product, data, rows, product->vectors + first);
+            tiles[product->sum][count - 1][width - 1](product, data, rows,
+                                                      product->vectors + first);
             rows += count;
         }
     }
-    if (data->flushes)
+    if (product->sum == SUM_BF16)
         stop_flushing(mode);
 }

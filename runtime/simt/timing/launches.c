@@ -4,6 +4,7 @@
 #include "runtime/fault.h"
 #include "runtime/simt/engines.h"
 #include "runtime/simt/timing/waves.h"
+#include "runtime/target_host.h"
 
 typedef struct {
     const Target *target;
@@ -41,25 +42,25 @@ static bool can_be_counted(Timer *timer, const SimtLaunch *launch, const WaveTot
     return timer->counted < (double)TIMING_LIMIT;
 }
 
-static void add_macs(TimingCounts *counts, const Target *target, DType dtype, int64_t macs,
+static void add_macs(TimingCounts *counts, const Target *target, int format, int64_t macs,
                      bool on_matrix_unit)
 {
     if (!macs)
         return;
     counts->macs += macs;
-    counts->macs_by_type[dtype] += macs;
-    counts->peak_cycles += (double)macs / cost_peak_macs_per_cycle(target, dtype, on_matrix_unit);
+    counts->macs_by_type[format] += macs;
+    counts->peak_cycles += (double)macs / cost_peak_macs_per_cycle(target, format, on_matrix_unit);
 }
 
 static void count_macs(TimingCounts *counts, const Target *target, const double *tally,
                        int64_t padding)
 {
-    for (int dtype = 0; dtype < DTYPE_LIMIT; dtype++) {
-        int64_t on_lanes = (int64_t)tally[TALLY_LANE_MACS + dtype];
+    for (int format = 0; format < FORMAT_LIMIT; format++) {
+        int64_t on_lanes = (int64_t)tally[TALLY_LANE_MACS + format];
         int64_t wasted = min_i64(max_i64(padding, 0), on_lanes);
         padding -= wasted;
-        add_macs(counts, target, (DType)dtype, on_lanes - wasted, false);
-        add_macs(counts, target, (DType)dtype, (int64_t)tally[TALLY_MATRIX_MACS + dtype], true);
+        add_macs(counts, target, format, on_lanes - wasted, false);
+        add_macs(counts, target, format, (int64_t)tally[TALLY_MATRIX_MACS + format], true);
     }
 }
 
@@ -162,7 +163,7 @@ bool simt_time(const Launch *launch, Ledger *ledger, Error *error)
     Timer timer = {target, ledger, .cache = cache_start(target, launch->entry), .memo = {target}};
     SimtCode *code = simt_code_create(launch->program, error);
     timer.block = code ? simt_block_create(code, NULL, error) : NULL;
-    timer.host = timer.block ? host_create(1, NULL, error) : NULL;
+    timer.host = timer.block ? target_host_create(target, 1, NULL, error) : NULL;
     bool ok = timer.host && simt_walk(code, launch, NULL, NULL, time_launch, &timer, error);
     host_destroy(timer.host);
     simt_block_destroy(timer.block);

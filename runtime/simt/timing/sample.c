@@ -27,7 +27,7 @@ static void count_lane_macs(Sampler *sampler, DType dtype, int values)
     int64_t lanes = 0;
     for (int w = 0; w < sampler->block->warps; w++)
         lanes += __builtin_popcountll(sampler->values.taking[w]);
-    sampler->sample->tally[TALLY_LANE_MACS + mac_type(dtype)] += (double)(lanes * values);
+    sampler->sample->tally[TALLY_LANE_MACS + format_of_type(dtype)] += (double)(lanes * values);
 }
 
 static void charge_lanes(Sampler *sampler, const SimtOp *op, Charge *charge)

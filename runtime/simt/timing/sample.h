@@ -16,9 +16,9 @@ typedef enum {
     TALLY_UPDATED_BYTES,       /* by atomics whose addresses are known */
     TALLY_UNCACHED_READ_BYTES, /* these two go straight to DRAM */
     TALLY_UNCACHED_WRITTEN_BYTES,
-    TALLY_LANE_MACS, /* by type */
-    TALLY_MATRIX_MACS = TALLY_LANE_MACS + DTYPE_LIMIT,
-    TALLY_COUNT = TALLY_MATRIX_MACS + DTYPE_LIMIT
+    TALLY_LANE_MACS, /* by format */
+    TALLY_MATRIX_MACS = TALLY_LANE_MACS + FORMAT_LIMIT,
+    TALLY_COUNT = TALLY_MATRIX_MACS + FORMAT_LIMIT
 } TallyItem;
 
 typedef struct {
@@ -81,11 +81,6 @@ bool sampler_begin_sweeps(Sampler *sampler, Space space, Use use, Term term);
 static inline Site *sampler_site(const Sampler *sampler, int instruction)
 {
     return &sampler->sites[instruction - sampler->first_instruction];
-}
-
-static inline DType mac_type(DType dtype)
-{
-    return dtype == DTYPE_U8 ? DTYPE_I8 : dtype;
 }
 
 #endif

@@ -65,37 +65,68 @@ static Term address_term(Sampler *sampler, const IsaOperand *tensor, const SimtM
 
 static void keep_mma(Sampler *sampler, const SimtTiles *tiles, const Term *place)
 {
-    enum { A = 1, B, ROWS, COLUMNS, DEPTH };
-    const IsaOperand *operands = simt_block_op(sampler->block)->instruction->operands;
+    enum { ROWS = 3, COLUMNS, DEPTH };
+    const IsaInstruction *mma = simt_block_op(sampler->block)->instruction;
+    const IsaOperand *operands = mma->operands;
     Term row = keep_side(sampler, tiles->fragment, &operands[ROWS], 0, place[0]);
     Term column = keep_side(sampler, tiles->fragment, &operands[COLUMNS], 1, place[1]);
     values_keep_items(&sampler->values, &operands[DEPTH]);
-    Term a = address_term(sampler, &operands[A], &tiles->matrices[0], row, TERM_SAME);
-    Term b = address_term(sampler, &operands[B], &tiles->matrices[1], TERM_SAME, column);
-    term_keep_aligned(sampler->values.terms, a, SIMT_PIECE_LINE_BYTES);
-    term_keep_aligned(sampler->values.terms, b, SIMT_PIECE_LINE_BYTES);
+    for (int i = 0; i < tiles->matrix_count; i++) {
+        bool is_of_b = factors_side(tiles->extras, i);
+        Term address =
+            address_term(sampler, &operands[isa_factor_operand(mma, i)], &tiles->matrices[i],
+                         is_of_b ? TERM_SAME : row, is_of_b ? column : TERM_SAME);
+        term_keep_aligned(sampler->values.terms, address, SIMT_PIECE_LINE_BYTES);
+    }
+}
+
+/* A byte, a kept value or a scale is read once for all the successive k that it serves. */
+static void drop_repeats(SimtAxis *depth)
+{
+    while (depth->count && depth->nest.rank && !depth->strides[depth->nest.rank - 1])
+        depth->count /= depth->nest.dims[--depth->nest.rank];
+}
+
+/* Adds what the warps read of an input, and returns its bytes for each element of its factor. */
+static double read_input(Sampler *sampler, const SimtTiles *tiles, int input, Traffic *traffic)
+{
+    SimtMatrix matrix = tiles->matrices[input];
+    bool is_of_a = !factors_side(tiles->extras, input);
+    SimtAxis *depth = is_of_a ? &matrix.columns : &matrix.rows;
+    double elements = (double)max_i64(depth->count, 1);
+    if (!tiles->is_plain)
+        drop_repeats(depth);
+    for (int w = 0; w < sampler->block->warps; w++) {
+        SimtSpan span = simt_tiles_span(sampler->block, tiles, w);
+        traffic_add(traffic,
+                    traffic_of_mma_operand(sampler->memo, &matrix, is_of_a,
+                                           is_of_a ? span.row : span.column,
+                                           is_of_a ? span.rows : span.columns),
+                    1);
+    }
+    return (double)(depth->count * dtype_size(matrix.dtype)) / elements;
 }
 
 static void charge_mma(Sampler *sampler, const SimtTiles *tiles, Charge *charge)
 {
     const Target *target = sampler->target;
-    const SimtMatrix *a = &tiles->matrices[0], *b = &tiles->matrices[1];
     const IsaValue *tile = tiles->fragment->items;
-    int64_t depth = a->columns.count, results = 0;
-    Traffic traffic = {0};
+    int64_t depth = tiles->matrices[0].columns.count, results = 0;
     for (int w = 0; w < sampler->block->warps; w++) {
         SimtSpan span = simt_tiles_span(sampler->block, tiles, w);
         results += span.rows * span.columns;
-        traffic_add(&traffic, traffic_of_mma_operand(sampler->memo, a, true, span.row, span.rows),
-                    1);
-        traffic_add(&traffic,
-                    traffic_of_mma_operand(sampler->memo, b, false, span.column, span.columns), 1);
     }
-    sampler->sample->tally[TALLY_MATRIX_MACS + mac_type(a->dtype)] +=
+    Factors factors = isa_factors(simt_block_op(sampler->block)->instruction);
+    MmaFactors read = {format_for_factors(target, &factors).rate};
+    Traffic traffic = {0};
+    for (int i = 0; i < tiles->matrix_count; i++)
+        read.element_bytes[factors_side(tiles->extras, i)] +=
+            read_input(sampler, tiles, i, &traffic);
+    sampler->sample->tally[TALLY_MATRIX_MACS + format_of_factors(target, &factors)] +=
         (double)results * (double)depth;
     sampler_charge_traffic(sampler, charge, SPACE_SCRATCHPAD, USE_READ, traffic);
-    MmaCost cost = simt_mma_cost(target, a->dtype, tile[FRAGMENT_ROWS].number,
-                                 tile[FRAGMENT_COLUMNS].number, depth);
+    MmaCost cost = simt_mma_cost_of(target, read, tile[FRAGMENT_ROWS].number,
+                                    tile[FRAGMENT_COLUMNS].number, depth);
     charge->slots = charge->slots * fmax(cost.issue_slots, 1) + traffic.gather_slots;
     charge->busy[BOUND_MATRIX] = cost.matrix_cycles * charge->warps / (double)target->matrix.count;
     charge->matrix_cycles =

@@ -166,8 +166,23 @@ static bool claim(void *engine, const Rectangle *rectangle, int instruction, Err
     return (!is_first && !needs) || add_step(r, index, needs, NULL, error);
 }
 
+static double dot_cycles(const Target *target, const Order *order, const Piece *piece)
+{
+    const int64_t *strides[ORDER_MAX_TENSORS];
+    for (int t = 0; t < order->tensor_count; t++)
+        strides[t] = order->tensors[t].strides;
+    int64_t sizes[ROLE_COUNT];
+    factors_measure(&piece->shape, order_source(order)->extras, strides, sizes);
+    if (!order->accumulate)
+        sizes[ROLE_K] = max_i64(sizes[ROLE_K], 1);
+    Factors factors = isa_factors(order_source(order));
+    return cost_dot_cycles(target, &factors, sizes);
+}
+
 static double vector_cycles(const Target *target, const Order *order, const Piece *piece)
 {
+    if (order->opcode == WAFER_VECTOR_DOT)
+        return dot_cycles(target, order, piece);
     Shape kept = piece_reach(order, piece, ORDER_RESULT);
     int64_t results = shape_elements(&kept), elements = shape_elements(&piece->shape);
     if (order->opcode == WAFER_VECTOR_PICK) /* it tests an index, and moves an element */
@@ -197,10 +212,11 @@ static bool charge_vector(Recorder *r, int rectangle, const Order *order, Error 
         return fault_too_long(r->trace->plan->program, order->instruction, error);
     tally->cycles += (int64_t)longest - 1;
     if (macs > 0) {
-        DType dtype = order->tensors[ORDER_SOURCE].dtype;
+        Factors factors = isa_factors(order_source(order));
+        int format = format_of_factors(target, &factors);
         counts->macs += (int64_t)macs;
-        counts->macs_by_type[dtype == DTYPE_U8 ? DTYPE_I8 : dtype] += (int64_t)macs;
-        counts->peak_cycles += macs / cost_peak_macs_per_cycle(target, dtype, false);
+        counts->macs_by_type[format] += (int64_t)macs;
+        counts->peak_cycles += macs / cost_peak_macs_per_cycle(target, format, false);
     }
     return true;
 }

@@ -18,6 +18,23 @@ START_TEST(a_program_runs_before_and_after_a_trip_through_a_file)
 }
 END_TEST
 
+START_TEST(a_machine_that_traps_names_the_node_and_stays_usable)
+{
+    kiln_program *program = compile_affine(systolic_options());
+    kiln_machine *machine;
+    float x[6] = {3e38f, 3e38f};
+    kiln_tensor input = {KILN_F32, 2, {2, 3}, x}, output;
+    assert_succeeds(kiln_machine_create(program, 1, KILN_MACHINE_TRAP_NAN, &machine));
+    assert_refused(kiln_machine_run(machine, NULL, &input, 1, &output, 1), KILN_ERROR_EXECUTION,
+                   "node \"product\" gives infinity");
+    x[0] = x[1] = 1;
+    assert_succeeds(kiln_machine_run(machine, NULL, &input, 1, &output, 1));
+    ck_assert_float_eq(((const float *)output.data)[0], 4.5f);
+    kiln_machine_destroy(machine);
+    kiln_program_destroy(program);
+}
+END_TEST
+
 START_TEST(a_program_describes_its_signature)
 {
     kiln_program *program = compile_affine(systolic_options());
@@ -203,6 +220,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_program_runs_before_and_after_a_trip_through_a_file, 0, 3);
+    tcase_add_test(tests, a_machine_that_traps_names_the_node_and_stays_usable);
     tcase_add_test(tests, a_program_describes_its_signature);
     tcase_add_test(tests, a_model_is_cut_at_named_values);
     tcase_add_test(tests, a_profile_counts_the_work_and_names_the_nodes);

@@ -69,7 +69,7 @@ START_TEST(a_machine_survives_bad_runs)
     kiln_program *program = compile_affine(systolic_options());
     kiln_machine *m;
     assert_refused(kiln_machine_create(program, -1, 0, &m), KILN_ERROR_INPUT, "threads");
-    assert_refused(kiln_machine_create(program, 1, 6, &m), KILN_ERROR_INPUT, "0x6");
+    assert_refused(kiln_machine_create(program, 1, 50, &m), KILN_ERROR_INPUT, "0x30");
     assert_succeeds(kiln_machine_create(program, 1, 0, &m));
     const float zeros[6] = {0};
     kiln_tensor x = {KILN_F32, 2, {2, 3}, zeros}, turned = {KILN_F32, 2, {3, 2}, zeros},

@@ -161,6 +161,24 @@ static IrValue make_concat(Maker *m, IrValue x)
     return ir_concat(&m->b, parts, 2 + (int)below(m, 2), axis);
 }
 
+IrScaled random_narrow_operand(IrBuilder *b, Shape shape, int axis, uint64_t *seed)
+{
+    static const DType values[] = {DTYPE_I8, DTYPE_U8,       DTYPE_I4,     DTYPE_U4,    DTYPE_I2,
+                                   DTYPE_U2, DTYPE_F8E4M3FN, DTYPE_F8E5M2, DTYPE_F4E2M1};
+    static const DType scales[] = {DTYPE_F32, DTYPE_BF16, DTYPE_F16, DTYPE_F8E4M3FN};
+    static const int64_t blocks[] = {1, 2, 3, 4, 8, 16, 32, 100};
+    DType dtype = values[random_below(seed, COUNT_OF(values))];
+    IrScaled x = ir_unscaled(trial_constant(b, dtype, shape, seed));
+    x.block = blocks[random_below(seed, COUNT_OF(blocks))];
+    for (int d = 0; d < shape.rank; d++)
+        shape.dims[d] = d == axis ? ceil_div(shape.dims[d], x.block)
+                                  : (random_below(seed, 4) ? shape.dims[d] : 1);
+    DType scale = scales[random_below(seed, COUNT_OF(scales))];
+    x.scale = random_below(seed, 4) ? trial_constant(b, scale, shape, seed) : IR_NONE;
+    x.zero = random_below(seed, 3) ? IR_NONE : trial_constant(b, dtype, shape, seed);
+    return x;
+}
+
 static IrValue make_matmul(Maker *m, IrValue x)
 {
     Shape shape = ir_shape(&m->b, x);
@@ -173,6 +191,11 @@ static IrValue make_matmul(Maker *m, IrValue x)
     shape.dims[shape.rank - 2 + is_left] = some_size(m);
     for (int d = 0; d < shape.rank - 2; d++)
         shape.dims[d] = below(m, 2) ? shape.dims[d] : 1;
+    if (m->dtype == DTYPE_F32 && m->plan->seed % 4 == 3) {
+        IrScaled narrow = random_narrow_operand(&m->b, shape, shape.rank - 1 - is_left, &m->seed);
+        return is_left ? ir_scaled_matmul(&m->b, ir_unscaled(x), narrow)
+                       : ir_scaled_matmul(&m->b, narrow, ir_unscaled(x));
+    }
     IrValue y = fresh(m, m->dtype, shape);
     return is_left ? ir_matmul(&m->b, x, y) : ir_matmul(&m->b, y, x);
 }

@@ -22,4 +22,7 @@ static inline int64_t random_below(uint64_t *seed, int64_t limit)
 IrBuilder random_graph(const RandomCase *plan, Error *error);
 Target random_target(Family family, uint64_t *seed);
 
+/* A constant of some narrow type, perhaps with scales and zero points in blocks along `axis`. */
+IrScaled random_narrow_operand(IrBuilder *b, Shape shape, int axis, uint64_t *seed);
+
 #endif

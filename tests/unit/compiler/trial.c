@@ -164,9 +164,11 @@ bool trial_magnifies_roundings(IrBuilder *b, uint64_t seed)
     Trial trial = {.error = b->error};
     Tensor outputs[MAX_PORTS];
     IrModule module = {b->graph};
-    /* The steps within a norm round too. A fault in decomposing is on both sides, and cancels. */
-    require(&trial,
-            pass_run(pass_find("decompose", b->error), &module, &(PassContext){0}, b->error),
+    /* The steps within a norm round too. A fault in decomposing is on both sides, and cancels. For
+     * this machine every product becomes a plain one. */
+    Target lanes = trial_target("simt", (const char *[]){"matrix.count=0", NULL});
+    PassContext context = {&lanes};
+    require(&trial, pass_run(pass_find("decompose", b->error), &module, &context, b->error),
             "decompose");
     start(&trial, &module, seed);
     require(&trial,

@@ -110,8 +110,10 @@ static bool case_gather(Host *host, int number, uint64_t *hash)
     int64_t limit = table.dims[table.rank++] = random_between(&seed, 1, 5), bad = 0;
     DType dtype = random_dtype(&seed), index_type = number % 2 ? DTYPE_I32 : DTYPE_I64;
     Operand actual = random_operand(&seed, dtype, &shape, 0), expected = operand_clone(&actual);
-    Operand source = random_input(&seed, dtype, &table);
-    Operand indices = random_operand(&seed, index_type, &shape, random_mask(&seed));
+    bool is_table = number % 3 == 0; /* one for all elements, each of which has its own index */
+    Operand source = is_table ? random_operand(&seed, dtype, &table, (1u << shape.rank) - 1)
+                              : random_input(&seed, dtype, &table);
+    Operand indices = random_operand(&seed, index_type, &shape, is_table ? 0 : random_mask(&seed));
     int64_t step = source.view.strides[shape.rank];
     FOR_EACH_INDEX (index, &shape)
         scalar_store(scalar_from_int(index_type, random_between(&seed, -limit, limit - 1)),
@@ -167,10 +169,14 @@ static bool case_reduce(Host *host, int number, uint64_t *hash)
 static bool contract_with(Host *host, uint64_t seed, const Shape *shape,
                           const ContractionRole *roles, uint64_t *hash)
 {
-    DType dtype = random_chance(&seed, 5) ? DTYPE_BF16 : DTYPE_BOOL;
-    while (dtype == DTYPE_BOOL || dtype_is_storage(dtype))
+    static const DType narrow[] = {DTYPE_BF16, DTYPE_BF16, DTYPE_I8, DTYPE_U8, DTYPE_I16};
+    DType dtype = random_chance(&seed, 2) ? narrow[random_between(&seed, 0, COUNT_OF(narrow) - 1)]
+                                          : DTYPE_BOOL;
+    while (dtype == DTYPE_BOOL || (dtype_is_storage(dtype) && !dtype_is_float(dtype)))
         dtype = random_dtype(&seed);
-    DType b_dtype = dtype_size(dtype) > 1 ? dtype : random_chance(&seed, 2) ? DTYPE_I8 : DTYPE_U8;
+    DType b_dtype = dtype;
+    if (dtype_size(dtype) == 1 && random_chance(&seed, 2))
+        b_dtype = dtype_is_float(dtype) ? DTYPE_F8E4M3FN : dtype == DTYPE_U8 ? DTYPE_I8 : DTYPE_U8;
     unsigned has_role[ROLE_COUNT] = {0};
     for (int d = 0; d < shape->rank; d++)
         has_role[roles[d]] |= 1u << d;
@@ -191,7 +197,14 @@ static bool contract_with(Host *host, uint64_t seed, const Shape *shape,
                                      random_chance(&seed, 4) ? VALUES_ORDINARY : values);
     Operand expected = operand_clone(&operands[0]);
     bool accumulate = random_chance(&seed, 2);
-    reference_contract(shape, &expected.view, &operands[1].view, &operands[2].view, accumulate);
+    HostSums sums = {32};
+    if (random_chance(&seed, 3)) {
+        sums.bits = (int)min_i64(random_between(&seed, 8, 40), 32);
+        sums.saturates = random_chance(&seed, 2);
+    }
+    host_set_sums(host, sums);
+    reference_contract(shape, &expected.view, &operands[1].view, &operands[2].view, accumulate,
+                       sums);
     host_contract(host, shape, &operands[0].view, &operands[1].view, &operands[2].view, accumulate);
     operand_destroy(&operands[1]);
     operand_destroy(&operands[2]);
@@ -227,6 +240,6 @@ const CaseFamily case_families[CASE_FAMILIES] = {
     {"gather", case_gather, 300},
     {"iota", case_iota, 200},
     {"reduce", case_reduce, 1400},
-    {"contract", case_contract, 1400},
-    {"tiles", case_tiles, 1400},
+    {"contract", case_contract, 1400, true},
+    {"tiles", case_tiles, 1400, true},
 };

@@ -19,6 +19,7 @@ typedef struct {
     const char *name;
     CaseFunction *run;
     int count;
+    bool uses_extensions;
 } CaseFamily;
 
 enum { CASE_FAMILIES = 8 };

@@ -17,7 +17,9 @@ bool random_chance(uint64_t *seed, int one_in)
 
 DType random_dtype(uint64_t *seed)
 {
-    int64_t number = random_chance(seed, 2) ? DTYPE_F32 : DTYPE_NONE;
+    static const DType common[] = {DTYPE_F32, DTYPE_F32, DTYPE_F32, DTYPE_I32, DTYPE_I8, DTYPE_U8};
+    int64_t number =
+        random_chance(seed, 2) ? common[random_between(seed, 0, COUNT_OF(common) - 1)] : DTYPE_NONE;
     while (!dtype_is_valid(number))
         number = random_between(seed, 1, DTYPE_LIMIT);
     return (DType)number;

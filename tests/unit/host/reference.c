@@ -3,6 +3,8 @@
 #include <float.h>
 #include <math.h>
 
+#include "support/minifloat.h"
+
 static Scalar load(const View *view, const Shape *shape, const int64_t *index)
 {
     return scalar_load(view->dtype, view->data, strided_offset(view->strides, shape->rank, index));
@@ -71,6 +73,8 @@ static float to_single(Scalar value)
     memcpy(&single, &value.bits, sizeof single);
     if (dtype_reads_as_f32(value.dtype))
         return single;
+    if (dtype_is_minifloat(value.dtype))
+        return (float)minifloat_decode(value.dtype, (uint8_t)value.bits);
     return (value.dtype == DTYPE_F16 ? f16_to_f32 : bf16_to_f32)((uint16_t)value.bits);
 }
 
@@ -86,13 +90,34 @@ static float flushing_fma(float x, float y, float z)
     return fabsf(fmaf(2 * x, y, 2 * z)) < 2 * FLT_MIN ? copysignf(0, sum) : sum;
 }
 
-static Scalar multiply_add(Scalar a, Scalar b, Scalar sum)
+static int64_t wrapped(int64_t value, int bits)
 {
+    return (int64_t)((uint64_t)value << (64 - bits)) >> (64 - bits);
+}
+
+/* Much quicker than scalar_to_int. */
+static int64_t to_integer(Scalar value)
+{
+    int64_t bits = (int64_t)value.bits;
+    return dtype_is_signed(value.dtype) ? wrapped(bits, dtype_bits(value.dtype)) : bits;
+}
+
+static Scalar limited(int64_t sum, HostSums sums)
+{
+    int64_t half = (int64_t)1 << (sums.bits - 1);
+    sum = sums.saturates ? min_i64(max_i64(sum, -half), half - 1) : wrapped(sum, sums.bits);
+    return (Scalar){DTYPE_I32, (uint32_t)sum};
+}
+
+static Scalar multiply_add(Scalar a, Scalar b, Scalar sum, HostSums sums)
+{
+    if (sum.dtype == DTYPE_I32 && a.dtype != DTYPE_I32)
+        return limited(to_integer(a) * to_integer(b) + to_integer(sum), sums);
     if (sum.dtype == DTYPE_F64)
         return scalar_from_double(
             DTYPE_F64, fma(scalar_to_double(a), scalar_to_double(b), scalar_to_double(sum)));
     if (sum.dtype != DTYPE_F32) {
-        sum.bits += (uint64_t)scalar_to_int(a) * (uint64_t)scalar_to_int(b);
+        sum.bits += (uint64_t)to_integer(a) * (uint64_t)to_integer(b);
         return sum;
     }
     float x = to_single(a), y = to_single(b), z = to_single(sum);
@@ -101,7 +126,7 @@ static Scalar multiply_add(Scalar a, Scalar b, Scalar sum)
     return isnan(z) ? (Scalar){DTYPE_F32, 0x7fc00000} : sum;
 }
 
-static Scalar dot(const Shape *depth, const View *a, const View *b, Scalar sum)
+static Scalar dot(const Shape *depth, const View *a, const View *b, Scalar sum, HostSums sums)
 {
     Scalar even[2] = {{0}};
     bool waiting = false;
@@ -112,17 +137,18 @@ static Scalar dot(const Shape *depth, const View *a, const View *b, Scalar sum)
             waiting = true;
             continue;
         }
-        sum = multiply_add(x, y, sum);
+        sum = multiply_add(x, y, sum, sums);
         if (waiting)
-            sum = multiply_add(even[0], even[1], sum);
+            sum = multiply_add(even[0], even[1], sum, sums);
         waiting = false;
     }
     Scalar zero = {DTYPE_BF16, 0};
-    return waiting ? multiply_add(even[0], even[1], multiply_add(zero, zero, sum)) : sum;
+    return waiting ? multiply_add(even[0], even[1], multiply_add(zero, zero, sum, sums), sums)
+                   : sum;
 }
 
 void reference_contract(const Shape *shape, const View *result, const View *a, const View *b,
-                        bool accumulate)
+                        bool accumulate, HostSums sums)
 {
     Shape kept = only(false, shape, result), depth = only(true, shape, result);
     FOR_EACH_INDEX (index, &kept) {
@@ -130,6 +156,6 @@ void reference_contract(const Shape *shape, const View *result, const View *a, c
         x.data = view_at(a, strided_offset(a->strides, shape->rank, index));
         y.data = view_at(b, strided_offset(b->strides, shape->rank, index));
         Scalar start = accumulate ? load(result, shape, index) : (Scalar){result->dtype, 0};
-        store(dot(&depth, &x, &y, start), result, shape, index);
+        store(dot(&depth, &x, &y, start, sums), result, shape, index);
     }
 }

@@ -2,8 +2,7 @@
 #ifndef KILN_TESTS_HOST_REFERENCE_H
 #define KILN_TESTS_HOST_REFERENCE_H
 
-#include "support/scalar.h"
-#include "support/shape.h"
+#include "runtime/host/host.h"
 
 /* Declares `index` and takes it through a shape, which may be empty. */
 #define FOR_EACH_INDEX(index, shape)                                                        \
@@ -13,6 +12,6 @@
 void reference_reduce(ScalarOp op, const Shape *shape, const View *result, const View *source,
                       bool accumulate);
 void reference_contract(const Shape *shape, const View *result, const View *a, const View *b,
-                        bool accumulate);
+                        bool accumulate, HostSums sums);
 
 #endif

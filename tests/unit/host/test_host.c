@@ -49,6 +49,11 @@ START_TEST(gather_names_the_first_bad_index)
     ck_assert(!host_gather(host, &SHAPE(1), &result, &source, &(View){&indices[3], DTYPE_I64}, 1, 3,
                            &bad));
     ck_assert_int_eq(bad, INT64_MIN);
+    int32_t narrow[] = {-1, 1, -4, 3};
+    ck_assert(!host_gather(host, &SHAPE(4), &result, &source, &(View){narrow, DTYPE_I32, {1}}, 1, 3,
+                           &bad));
+    ck_assert_int_eq(bad, -4);
+    ck_assert(picked[0] == 30 && picked[1] == 20);
     host_destroy(host);
 }
 END_TEST

@@ -33,6 +33,16 @@ static const struct {
      "constant [1]"
      "%y : f32[2,1] = matmul %x, %b, %s, %z scales=[0,0,1,2,0,1,0,2]",
      "f32[2,1]", "22,521"},
+    {"%a : f8e4m3fn[1,2] = constant [448,0.5] %b : f8e5m2[2,1] = constant [57344,4] "
+     "%y : f32[1,1] = matmul %a, %b",
+     "f32[1,1]", "25690114"},
+    /* 7 * 37 = 259, which a bf16 rounds to 260. */
+    {"%a : bf16[1,3] = constant [1,2,4] %b : i4[3,1] = constant [7,-8,3] %s : f32[2,1] = constant "
+     "[37,0.5] %y : f32[1,1] = matmul %a, %b, %s scales=[1,0,0,2]",
+     "f32[1,1]", "-326"},
+    {"%a : f16[1,2] = constant [1,2] %b : f4e2m1[2,1] = constant [1.5,-6] "
+     "%y : f32[1,1] = matmul %a, %b",
+     "f32[1,1]", "-10.5"},
     /* Three positions of two channels; each channel is a group with the taps (1, 10) or (100,
        1000). */
     {"%r : i32[1,3,2] = reshape %x %w : i32[2,1,2] = constant [1,100,10,1000]"

@@ -28,12 +28,15 @@ static const PassCase narrowed[] = {
 #define TABLE "%i : i64[2,1] = input \"i\" %q : u8[64,64] = constant absent %s : f32[] = constant [3] "
 
 static const PassCase kept[] = {
-    {STORED_AS("i4", "64") WIDENED("%q", "64"), STORED_AS("i4", "64") "%c : i4[64,64] = copy %q " WIDENED("%c", "64")},
+    {STORED_AS("i4", "64") WIDENED("%q", "64"), STORED_AS("i4", "64") "%y : f32[1,64] = matmul %x, %q"},
+    {STORED_AS("f8e5m2fnuz", "64") WIDENED("%q", "64"), STORED_AS("f8e5m2fnuz", "64") "%c : f8e5m2fnuz[64,64] = copy %q " WIDENED("%c", "64")},
     {TABLE "%w : f32[64,64] = cast %q %m : f32[64,64] = mul %w, %s %y : f32[2,64] = gather %m, %i axis=[0]",
      TABLE "%g : u8[2,64] = gather %q, %i axis=[0] %w : f32[2,64] = cast %g %y : f32[2,64] = mul %w, %s"},
     {STORED_AS("i4", "8") WIDENED("%q", "8")},
     {STORED_AS("f16", "64") WIDENED("%q", "64")},
 };
+
+#define CLAMP(x, low, high) "%l : f32[] = constant [" low "] %m : f32[2,3] = max " x ", %l %h : f32[] = constant [" high "] %c : f32[2,3] = min %m, %h "
 
 static const PassCase simplified[] = {
     /* dead code, and common subexpressions with their origins */
@@ -66,6 +69,15 @@ static const PassCase simplified[] = {
     {X "%a : f64[2,3] = cast %x %y : f32[2,3] = cast %a", "%y : f32[2,3] = input \"x\""},
     {X "%a : f16[2,3] = cast %x %y : f32[2,3] = cast %a"},
     {X "%a : i64[2,3] = cast %x %y : f32[2,3] = cast %a"},
+    /* saturate, but not for a bool, past a zero point, or for a clamp to another range */
+    {X "%r : f32[2,3] = round %x %y : u8[2,3] = cast %r", X "%y : u8[2,3] = saturate %x"},
+    {X "%r : f32[2,3] = round %x " CLAMP("%r", "-128", "127") "%y : i8[2,3] = cast %c", X "%y : i8[2,3] = saturate %x"},
+    {X CLAMP("%x", "-448", "448") "%y : f8e4m3fn[2,3] = cast %c", X "%y : f8e4m3fn[2,3] = saturate %x"},
+    {X "%r : f32[2,3] = round %x %y : bool[2,3] = cast %r"},
+    {X "%r : f32[2,3] = round %x %z : f32[] = constant [3] %a : f32[2,3] = add %r, %z %y : u8[2,3] = cast %a"},
+    {X "%r : f32[2,3] = round %x " CLAMP("%r", "-127", "127") "%y : i8[2,3] = cast %c"},
+    {X CLAMP("%x", "-128", "127") "%y : i8[2,3] = cast %c"},
+    {X CLAMP("%x", "-448", "448") "%y : f8e5m2[2,3] = cast %c"},
     /* a batch norm goes into the conv: (conv + [1, 1]) * [3, 5] + [10, 20] */
     {CONV_INPUT WEIGHTS CONV("%w") "%b : f32[1,1,2] = constant [1,1] %a : f32[1,4,2] = add %c, %b "
      "%t : f32[1,2,4] = transpose %a order=[0,2,1] %s : f32[1,2,1] = constant [3,5] %m : f32[1,2,4] = mul %t, %s "

@@ -108,6 +108,8 @@ static const struct {
     [SCALAR_BITCAST] = {"i4", "-1, 3", "f4e2m1", {-6, 1.5}},
     /* 4097^2 is odd and above 2^24, so a rounded product would give 0. */
     [SCALAR_MULADD] = {"f32", "2, 4097, 3, 4097, 4, -16785408", "f32", {10, 1}},
+    [SCALAR_SATURATE] = {"f32", "-2.7, 300", "i8", {-3, 127}},
+    [SCALAR_RESCALE] = {"i32", "5, 5, 3, 1, 1, 65", "i32", {8, 2}},
 };
 
 START_TEST(each_map)
@@ -185,6 +187,24 @@ START_TEST(products)
 }
 END_TEST
 
+/* The first four bytes are 1, 2, 3 and 4 as i8. As i4, 0xf7 holds 7 and -1, and 0x28 -8 and 2. */
+START_TEST(narrow_factors)
+{
+#define BYTES "1, 2, 3, 4, 247, 40, 128, 126, 13"
+#define WIDEN "vec.cast spad.f32[64: 1], spad.i8[0: 1], [4]  fence\n"
+#define PAIRS "acc.f32[0: 0, 0], spad.f32[64: 2, 1], spad.i4x2[4: 1, 0], [2, 2], 0"
+    EXPECT("u8", BYTES, WIDEN "mat.mul " PAIRS, "f32", 7 - 2 - 24 + 8);
+    EXPECT("u8", BYTES,
+           WIDEN "vec.dot " PAIRS ", b.scale=spad.f8e8m0[6: 1, 0], b.zero=spad.i8[0: 0, 0]", "f32",
+           (6 - 2 * 2) * 2 + (-9 * 3 + 4) * 0.5);
+    /* The positions 0x0d put the values 1 and 2 in places 1 and 3. */
+    EXPECT("u8", BYTES,
+           "mat.mul acc.i32[0: 0, 0], spad.i8[0: 1, 0], spad.i8[0: 2, 1], [2, 2], 0, "
+           "a.positions=spad.u2x4[8: 0, 0]",
+           "i32", 1 * 2 + 2 * 4);
+}
+END_TEST
+
 START_TEST(padded_loads)
 {
 #define PADDED "dma.load.pad acc.i16[0: 3, 1], "
@@ -229,6 +249,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, strides_and_immediates);
     tcase_add_test(tests, reductions_and_iota);
     tcase_add_test(tests, products);
+    tcase_add_test(tests, narrow_factors);
     tcase_add_test(tests, padded_loads);
     tcase_add_test(tests, gathers);
     tcase_add_test(tests, a_wait_holds_its_unit);

@@ -5,7 +5,7 @@
 #include "tests/unit/runtime/launching.h"
 
 /* A thread has two values in each array, and the block's last warp is partial. */
-enum { THREADS = 75, COUNT = 2 * THREADS, ARRAY_BYTES = 1280, INPUTS = 3, MAX_ARRAYS = 300 };
+enum { THREADS = 75, COUNT = 2 * THREADS, ARRAY_BYTES = 1280, INPUTS = 3, MAX_ARRAYS = 400 };
 
 #define AS_DTYPE(id, ...) DTYPE_##id,
 static const DType dtypes[] = {DTYPES(AS_DTYPE)};
@@ -169,11 +169,11 @@ START_TEST(maps_match_scalar_apply)
             add_forms(&bench, operation, scalar_op_info[op].name, t, DTYPE_NONE);
     }
     for (int to = 0; to < COUNT_OF(dtypes); to++) {
-        add_forms(&bench, (Operation){NULL, 1, dtypes[to], {t}, apply, SCALAR_CAST}, "cast",
-                  dtypes[to], t);
-        if (scalar_result_type(SCALAR_BITCAST, &t, dtypes[to]))
-            add_forms(&bench, (Operation){NULL, 1, dtypes[to], {t}, apply, SCALAR_BITCAST},
-                      "bitcast", dtypes[to], t);
+        for (ScalarOp op = SCALAR_COPY; op < SCALAR_OP_COUNT; op++)
+            if (scalar_op_info[op].traits & SCALAR_CONVERTS &&
+                scalar_result_type(op, &t, dtypes[to]))
+                add_forms(&bench, (Operation){NULL, 1, dtypes[to], {t}, apply, op},
+                          scalar_op_info[op].name, dtypes[to], t);
     }
     bench_finish(&bench, widths[_i % COUNT_OF(widths)]);
     bench = bench_start((DType[]){DTYPE_BOOL, t, t});

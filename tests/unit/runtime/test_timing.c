@@ -76,6 +76,14 @@ static const struct {
     {"vec.exp acc.f32[0: 1], acc.f32[0: 1], [17]", 1 + 2 * 8},
     {"vec.reduce.add acc.f32[0: 1, 0], spad.f32[0: 32, 1], [5, 32], 0", 1 + 10 + 4},
     {"vec.dot acc.f32[0: 1, 0], spad.f32[0: 32, 1], spad.f32[0: 0, 1], [5, 32], 0", 1 + 10},
+    /* Each of the 32 weights is shifted or not, converted and scaled, for all 5 rows. */
+    {"vec.dot acc.f32[0: 1, 0, 0], spad.f32[0: 32, 2, 1], spad.i4x2[0: 0, 1, 0], [5, 16, 2], 0, "
+     "b.scale=spad.f32[0: 0, 0, 0]",
+     1 + (5 * 32 + 16 + 32 + 32) / 16},
+    /* One tile, through which 40 rows stream at twice the rate. */
+    {"mat.mul acc.f32[0: 1, 0, 0], spad.f32[0: 8, 2, 1], spad.f32[0: 0, 1, 0], [40, 4, 2], 0, "
+     "b.positions=spad.u2x4[0: 0, 0, 0]",
+     1 + 8 + 20 + 10, 0, 38},
     {"vec.iota acc.f32[0: 1], [33], 0, [1]", 1 + 3},
 
     /* A signal waits for the first load to land, without holding up the second. */

@@ -16,6 +16,7 @@ typedef struct {
 #define UNARY(op, type, a, expected) {SCALAR_##op, DTYPE_##type, a, a, expected}
 #define BINARY(op, type, a, b, expected) {SCALAR_##op, DTYPE_##type, a, b, expected}
 #define CAST(type, a, to, expected) {SCALAR_CAST, DTYPE_##type, a, a, expected, DTYPE_##to}
+#define SATURATE(type, a, to, expected) {SCALAR_SATURATE, DTYPE_##type, a, a, expected, DTYPE_##to}
 
 static const Example examples[] = {
     UNARY(COPY, F32, "0xff800001", "0xff800001"), CAST(F32, "0xff800001", F32, "nan"),
@@ -29,6 +30,15 @@ static const Example examples[] = {
     CAST(I64, "1152921573326323713", F32, "0x5d800001"), CAST(I32, "16842753", BF16, "0x4b81"),
     CAST(U64, "18446744073709551615", F64, "18446744073709551616"),
     CAST(I64, "9007199254740993", F64, "9007199254740992"),
+
+    SATURATE(F32, "2.5", I8, "2"), SATURATE(F32, "-3.5", I8, "-4"), SATURATE(F32, "nan", U8, "0"),
+    SATURATE(F32, "127.5", I8, "127"), SATURATE(F16, "-inf", I4, "-8"), SATURATE(F32, "3e9", I32, "2147483647"),
+    SATURATE(I32, "-1", U8, "0"), SATURATE(I32, "256", U8, "255"), SATURATE(I64, "-32769", I16, "-32768"),
+    SATURATE(U64, "18446744073709551615", I64, "9223372036854775807"), SATURATE(I8, "-1", U64, "0"),
+    SATURATE(U32, "4294967295", I8, "127"), SATURATE(I32, "65520", F16, "65504"),
+    SATURATE(F32, "-inf", F32, "0xff7fffff"), SATURATE(F32, "inf", BF16, "0x7f7f"), SATURATE(F64, "1e300", TF32, "0x7f7fe000"),
+    SATURATE(F32, "465", F8E4M3FN, "448"), SATURATE(F32, "nan", F8E4M3FN, "nan"), SATURATE(F32, "-inf", F8E5M2, "-57344"),
+    SATURATE(F32, "nan", F4E2M1, "0"), SATURATE(F32, "-1", F8E8M0, "0x00"), SATURATE(F32, "inf", F8E8M0, "0xfe"),
 
     BINARY(ADD, F16, "2048", "1", "2048"), BINARY(ADD, F32, "inf", "-inf", "nan"),
     BINARY(ADD, I8, "127", "1", "-128"), BINARY(SUB, U8, "0", "1", "255"),
@@ -81,6 +91,41 @@ START_TEST(gives_worked_examples)
                       "%s %s of %s and %s is %#llx", dtype_name(e->dtype),
                       scalar_op_info[e->op].name, e->a, e->b, (unsigned long long)result.bits);
     }
+}
+END_TEST
+
+static const struct {
+    int32_t a, b;
+    int shift;
+    int32_t expected[ROUNDING_DOUBLE]; /* in the order of Rounding */
+} rescalings[] = {
+    {5, 1, 1, {3, 2, 3, 2, 2, 3}},
+    {-5, 1, 1, {-2, -2, -3, -3, -2, -2}},
+    {-7, 1, 1, {-3, -4, -4, -4, -3, -3}},
+    {-7, 3, 0, {-21, -21, -21, -21, -21, -21}},
+    {5, 1 << 30, 33, {1, 1, 1, 0, 0, 1}},
+    {3, 1 << 30, 33, {0, 0, 0, 0, 0, 1}}, /* 3/8, which the first of two roundings makes a half */
+    {-4, 1 << 30, 33, {0, 0, -1, -1, 0, -1}},
+    {INT32_MIN, INT32_MIN, 63, {1, 0, 1, 0, 0, 0}},
+    {INT32_MIN, INT32_MIN, 31, {INT32_MAX, INT32_MAX, INT32_MAX, INT32_MAX, INT32_MAX, INT32_MAX}},
+    {INT32_MIN, 3, 1, {INT32_MIN, INT32_MIN, INT32_MIN, INT32_MIN, INT32_MIN, INT32_MIN}},
+};
+
+static int32_t rescale(int32_t a, int32_t b, int32_t c)
+{
+    scalar_apply(SCALAR_RESCALE, 1, (ScalarRow){&a, DTYPE_I32, 1},
+                 (ScalarRow[]){{&a, DTYPE_I32, 1}, {&b, DTYPE_I32, 1}, {&c, DTYPE_I32, 1}});
+    return a;
+}
+
+START_TEST(rescales_with_each_rounding)
+{
+    int32_t a = rescalings[_i].a, b = rescalings[_i].b, shift = rescalings[_i].shift;
+    for (Rounding rounding = ROUNDING_HALF_UP; rounding <= ROUNDING_DOUBLE; rounding++)
+        ck_assert_int_eq(rescale(a, b, scalar_rescale_control(shift, rounding)),
+                         rescalings[_i].expected[rounding - 1]);
+    ck_assert_int_eq(rescale(a, b, shift - 64), rescalings[_i].expected[0]);
+    ck_assert_int_eq(rescale(a, b, shift + 64 * 9), rescalings[_i].expected[0]);
 }
 END_TEST
 
@@ -158,6 +203,37 @@ START_TEST(follows_strides_across_chunks)
 }
 END_TEST
 
+/* Most pairs of narrow types convert on vectors. From f64, which holds their values, none does. */
+START_TEST(conversions_agree_with_the_way_through_f64)
+{
+    enum { COUNT = 1 << 14 };
+    static uint32_t x[COUNT];
+    static double exact[COUNT];
+    static uint64_t direct[COUNT], indirect[COUNT];
+    uint64_t seed = 1;
+    for (int i = 0; i < COUNT; i++) {
+        uint64_t bits = random_next(&seed); /* few low bits, often, so that there are ties */
+        x[i] = (uint32_t)bits & UINT32_MAX << (i % 2 ? 0 : (bits >> 32) % 24);
+    }
+    for (DType from = DTYPE_F32; from < DTYPE_LIMIT; from++) {
+        if (!dtype_is_valid(from) || from == DTYPE_BOOL || dtype_size(from) > 4)
+            continue;
+        ScalarRow source = {x, from, 1}, wide = {exact, DTYPE_F64, 1};
+        scalar_apply(SCALAR_CAST, COUNT, wide, &source);
+        for (DType to = DTYPE_F32; to < DTYPE_LIMIT; to++) {
+            ScalarOp op = _i ? SCALAR_SATURATE : SCALAR_CAST;
+            if (!scalar_result_type(op, &from, to) ||
+                (op == SCALAR_CAST && dtype_is_integer(from) && dtype_is_integer(to)))
+                continue;
+            scalar_apply(op, COUNT, (ScalarRow){direct, to, 1}, &source);
+            scalar_apply(op, COUNT, (ScalarRow){indirect, to, 1}, &wide);
+            ck_assert_msg(memcmp(direct, indirect, (size_t)(COUNT * dtype_size(to))) == 0,
+                          "%s to %s differs", dtype_name(from), dtype_name(to));
+        }
+    }
+}
+END_TEST
+
 START_TEST(knows_types_and_identities)
 {
     DType mixed[] = {DTYPE_BOOL, DTYPE_I8, DTYPE_I8}, invalid[] = {(DType)8};
@@ -177,8 +253,10 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, gives_worked_examples);
+    tcase_add_loop_test(tests, rescales_with_each_rounding, 0, COUNT_OF(rescalings));
     tcase_add_loop_test(tests, f32_functions_are_accurate, 0, COUNT_OF(functions));
     tcase_add_loop_test(tests, f64_functions_are_accurate, 0, COUNT_OF(functions));
     tcase_add_test(tests, follows_strides_across_chunks);
+    tcase_add_loop_test(tests, conversions_agree_with_the_way_through_f64, 0, 2);
     tcase_add_test(tests, knows_types_and_identities);
 }

@@ -107,6 +107,9 @@ static const struct {
     {"vec.neg spad.f32[0], f32(1), []",
      8,
      {0x0003020b, 0x00010400, 0, 0x00010000, 0x02, 0x3f800000, 0, 0}},
+    {"mat.mul acc.f32[0], spad.f32[0], spad.i4x2[1], [], 0, b.scale=spad.f8e8m0[2]",
+     11,
+     {0x08060030, 0x00010500, 0, 0x00010400, 0, 0x00320400, 0x04, 0, 0, 0x00180400, 0x08}},
 };
 
 START_TEST(bit_patterns_are_fixed)
@@ -141,6 +144,13 @@ static const char *const invalid[][2] = {
     {"mat.mul acc.f16[0], spad.f16[0], spad.f16[0], [], 0", "result has type f16, expected f32"},
     {"mat.mul acc.f32[0], spad.f16[0], spad.bf16[0], [], 0", "cannot multiply f16 by bf16"},
     {"mat.mul acc.f64[0], spad.f64[0], spad.f64[0], [], 0", "no format for f64"},
+    {"mat.mul acc.i32[0], spad.i8[0], spad.i4x2[0], [], 0", "cannot multiply i8 by i4x2"},
+    {"vec.dot acc.f32[0], spad.f32[0], spad.f32[0], [], 0, b.scale=spad.f32[0]", "8 bits or fewer"},
+    {"vec.dot acc.f32[0], spad.f32[0], spad.i8[0], [], 0, b.scale=spad.i8[0]", "a scale is f32"},
+    {"vec.dot acc.f32[0], spad.f32[0], spad.i8[0], [], 0, b.zero=spad.i4x2[0]", "a zero point is"},
+    {"vec.dot acc.f32[0], spad.f32[0], spad.f32[0], [], 0, a.positions=spad.u8[0]", "are u2x4"},
+    {"vec.dot acc.f32[0], spad.f32[0], spad.i8[0], [], 0, b.zero=acc.i8[0]", "b.zero: its space"},
+    {"vec.dot acc.f32[0], spad.f32[0], spad.i8[0], [], 0, b.zero=spad.i8[0: 1]", "b.zero has rank"},
     {"vec.dot acc.bool[0], spad.bool[0], spad.bool[0], [], 0", "cannot multiply bool"},
     {"vec.exp spad.i32[0], spad.i32[0], []", "does not take operands of type i32"},
     {"vec.lt spad.f32[0], spad.f32[0], f32(0), []", "expected bool"},

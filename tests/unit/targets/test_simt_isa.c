@@ -85,7 +85,9 @@ static Program *assemble_every_row(void)
         const ScalarOpInfo *info = &scalar_op_info[op];
         text_format(&source, "%s%s.%s v[0:1], v[2:3]%s\n", info->name,
                     info->traits & SCALAR_CONVERTS ? ".u16" : "",
-                    info->traits & SCALAR_ON_FLOAT ? "bf16" : "i16",
+                    info->traits & SCALAR_ON_FLOAT ? "bf16"
+                    : info->traits & SCALAR_ON_I32 ? "i32"
+                                                   : "i16",
                     (const char *[]){"", ", 3", ", 3, 4"}[info->operand_count - 1]);
     }
     text_add(&source, "copy.i32 v0, v1 end halt");

@@ -4,14 +4,16 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "runtime/host/internal.h"
 #include "tests/unit/host/cases.h"
 #include "tests/unit/testing.h"
 
-/* The usual one comes with Check. */
+/* The usual one comes with Check. Some cases do without the level's extensions. */
 static bool run_family(Host *host, const CaseFamily *family)
 {
     uint64_t hash = 0;
     for (int number = 0; number < family->count; number++) {
+        host->level.slow_extensions = number % 5 < 2 ? host->level.extensions : 0;
         if (!family->run(host, number, &hash)) {
             fprintf(stderr, "%s %d is wrong on %s\n", family->name, number, host_simd_name(host));
             return false;

@@ -1,0 +1,25 @@
+/* The public options, for the files that set them. */
+#ifndef KILN_COMPILER_API_OPTIONS_H
+#define KILN_COMPILER_API_OPTIONS_H
+
+#include "compiler/api.h"
+
+struct kiln_options {
+    Arena arena;
+    Target target;
+    CompileOptions compile; /* but for its lists, which are below */
+    ARRAY(const char *) disabled;
+    ARRAY(TilePin) pins;
+    ARRAY(PrecisionOverride) overrides;
+    ARRAY(OnnxDimBinding) dims;
+    ARRAY(OnnxShapeBinding) shapes;
+    ARRAY(OnnxConstantBinding) constants;
+    OnnxNameList libraries, inputs, outputs;
+};
+
+static inline kiln_error *unless_out_of_memory(bool ok)
+{
+    return api_result(&(Error){ok ? ERROR_NONE : ERROR_MEMORY});
+}
+
+#endif

@@ -1,0 +1,160 @@
+#include "compiler/calibration.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#include "compiler/ranges_file.h"
+#include "passes/rewrite.h"
+
+static bool parse_percentile(const char *text, double *percentile)
+{
+    Scalar number;
+    size_t length = strlen(text);
+    if (!scalar_parse(DTYPE_F64, text, length - (length && text[length - 1] == '%'), &number))
+        return false;
+    *percentile = scalar_to_double(number);
+    return *percentile > 50 && *percentile <= 100;
+}
+
+bool calibration_find_method(const char *name, CalibrationOptions *options, Error *error)
+{
+    static const struct {
+        const char *name;
+        RangeMethod method;
+    } methods[] = {{"minmax", RANGE_MIN_MAX},
+                   {"min-max", RANGE_MIN_MAX},
+                   {"percentile", RANGE_PERCENTILE},
+                   {"mse", RANGE_MSE}};
+    size_t length = strcspn(name, "=:");
+    for (int i = 0; i < COUNT_OF(methods); i++) {
+        double percentile = 0;
+        if (strlen(methods[i].name) == length && strncasecmp(name, methods[i].name, length) == 0 &&
+            (!name[length] || (methods[i].method == RANGE_PERCENTILE &&
+                               parse_percentile(name + length + 1, &percentile)))) {
+            options->method = methods[i].method, options->percentile = percentile;
+            return true;
+        }
+    }
+    Text shown = {0};
+    text_quote(&shown, name);
+    error_set(error, ERROR_INPUT,
+              "%s is no method for ranges; these are: minmax, mse, percentile, and percentile=P "
+              "for a P above 50 and up to 100",
+              text_string(&shown));
+    text_free(&shown);
+    return false;
+}
+
+bool calibration_check(const CalibrationOptions *options, const PrecisionRequest *request,
+                       Error *error)
+{
+    const char *problem = NULL;
+    if (options->max_error > 0 && !options->samples)
+        problem = "--max-error needs sample inputs to measure the error on; add --calibrate DIR";
+    else if (options->max_error > 0 && request->usual == PRECISION_F32)
+        problem = "--max-error needs a format to start from, such as --precision int8";
+    else if (options->method && !options->samples)
+        problem = "--range-method needs sample inputs; add --calibrate DIR";
+    else if (options->method && options->ranges)
+        problem = "--range-method would do nothing, since --ranges gives the ranges";
+    else if (options->saved_ranges && !options->samples)
+        problem = "--save-ranges needs sample inputs; add --calibrate DIR";
+    else if (options->samples && options->ranges && !(options->max_error > 0))
+        problem = "--calibrate and --ranges both give the ranges; keep one";
+    return !problem || error_set(error, ERROR_INPUT, "%s", problem);
+}
+
+bool calibration_run_batch(CalibrationRun *run, const IrGraph *graph, const IrHooks *hooks,
+                           SampleShare share, int index, Tensor *outputs)
+{
+    const char *file = samples_make_batch(&run->samples, share, index);
+    return ir_interpret_with(graph, run->samples.batch, outputs, hooks, run->error) ||
+           error_prefix(run->error,
+                        run->samples.batch_rows > 1 ? "in the batch that starts in %s" : "%s",
+                        file);
+}
+
+/* The error is measured on samples that the ranges have not seen, as later inputs will not be. */
+static bool learn(CalibrationRun *run, Calibration *calibration)
+{
+    const CalibrationOptions *options = run->options;
+    int shares = options->max_error > 0 && !options->ranges ? 2 : 1;
+    if (options->max_error > 0 && run->samples.rows.count < 2 * shares)
+        return error_set(run->error, ERROR_INPUT,
+                         "%s holds %d sample%s, but --max-error needs at least %d",
+                         options->samples, run->samples.rows.count,
+                         run->samples.rows.count == 1 ? "" : "s", 2 * shares);
+    if (!options->ranges) {
+        calibration->ranges.source = options->samples;
+        if (!calibration_measure_ranges(run, (SampleShare){0, shares}, &calibration->ranges))
+            return false;
+    }
+    return !(options->max_error > 0) ||
+           (ranges_attach(&calibration->ranges, run->graph, run->error) &&
+            calibration_meet_error(run, (SampleShare){shares - 1, shares}, calibration));
+}
+
+static bool settle(Calibration *calibration, CalibrationRun *run, const IrGraph *graph)
+{
+    const CalibrationOptions *options = run->options;
+    Error *error = run->error;
+    if (options->ranges && !ranges_file_read(&calibration->ranges, options->ranges, error))
+        return false;
+    if (!options->samples)
+        return options->ranges || !options->may_assume ||
+               ranges_assume(&calibration->ranges, graph, error);
+    calibration_report(run, "calibrate", 0);
+    return samples_read(&run->samples, options->samples, graph, error) &&
+           (run->host = host_create(0, getenv("KILN_SIMD"), error)) &&
+           (run->graph = evaluator_copy(graph, error)) &&
+           evaluator_settle_constants(run->graph, error) && learn(run, calibration) &&
+           (!options->saved_ranges ||
+            ranges_file_write(&calibration->ranges, options->saved_ranges, error));
+}
+
+static bool has_use(const CalibrationOptions *options, const PassContext *context)
+{
+    return options->samples || options->ranges ||
+           (options->may_assume && (precision_mentions(&context->precision, PRECISION_INT8) ||
+                                    precision_mentions(&context->precision, PRECISION_INT16) ||
+                                    !pass_has_floats(context)));
+}
+
+bool calibration_apply(Calibration *calibration, const CalibrationOptions *options, IrGraph *graph,
+                       PassContext *context, Reporter reporter, Error *error)
+{
+    if (!has_use(options, context))
+        return true;
+    if (!rewrite_drop_dead(graph, true, error))
+        return false;
+    if (!calibration->is_settled) {
+        CalibrationRun run = {options, context, .reporter = reporter, error};
+        calibration->is_settled = settle(calibration, &run, graph);
+        ir_graph_destroy(run.graph);
+        if (run.host)
+            host_destroy(run.host);
+        arena_free(&run.samples.arena);
+    }
+    if (!calibration->is_settled) {
+        calibration_free(calibration);
+        return false;
+    }
+    context->ranges = &calibration->ranges;
+    if (calibration->overrides.count) {
+        context->precision.overrides = calibration->overrides.items;
+        context->precision.override_count = calibration->overrides.count;
+    }
+    if (calibration->note)
+        ir_note(&(IrBuilder){graph, error}, "%s", calibration->note);
+    if (!precision_is_lowered(&context->precision) && pass_has_floats(context) &&
+        !options->saved_ranges)
+        ir_note(&(IrBuilder){graph, error}, "ranges do nothing without a --precision such as int8");
+    return !error_failed(error) && ranges_attach(&calibration->ranges, graph, error) &&
+           (!options->ranges || ranges_check(&calibration->ranges, graph, error));
+}
+
+void calibration_free(Calibration *calibration)
+{
+    arena_free(&calibration->ranges.arena);
+    *calibration = (Calibration){0};
+}

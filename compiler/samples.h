@@ -1,0 +1,37 @@
+/* The sample inputs of calibration.
+ *
+ * Where all of a graph's inputs have the same first size, that is taken as the batch, and a file
+ * may hold any number of its rows. Otherwise a row is a whole input. */
+#ifndef KILN_COMPILER_SAMPLES_H
+#define KILN_COMPILER_SAMPLES_H
+
+#include "ir/graph.h"
+
+typedef struct {
+    const char *file;
+    const char **inputs; /* the elements of each */
+} SampleRow;
+
+/* Starts zeroed. */
+typedef struct {
+    Arena arena;
+    int input_count;
+    Tensor *batch; /* an input's type and shape, and room for it */
+    int64_t batch_rows;
+    ARRAY(SampleRow) rows;
+} Samples;
+
+/* `path` is a tensor file, or a directory of those or of directories that each hold one sample. */
+bool samples_read(Samples *samples, const char *path, const IrGraph *graph, Error *error);
+
+/* Every `step`th row from `first` on. */
+typedef struct {
+    int first, step;
+} SampleShare;
+
+int samples_count_rows(const Samples *samples, SampleShare share);
+int samples_count_batches(const Samples *samples, SampleShare share);
+/* Fills in `batch`. The last is filled up with the first rows again. Returns the first's file. */
+const char *samples_make_batch(Samples *samples, SampleShare share, int index);
+
+#endif

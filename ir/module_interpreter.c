@@ -1,0 +1,68 @@
+/* Interprets a module at any stage, as a machine would run its program. */
+#include <stdlib.h>
+
+#include "ir/interpreter.h"
+#include "ir/tile.h"
+
+typedef struct {
+    const char *name;
+    DType dtype;
+} Port;
+
+typedef ARRAY(Port) Ports;
+
+static bool list_ports(const IrModule *module, Ports *inputs, Ports *outputs, Arena *arena)
+{
+    const IrGraph *graph = module->graph;
+    bool ok = true;
+    for (int t = 0; module->tiles && t < module->tiles->tensors.count && ok; t++) {
+        const TileTensor *tensor = &module->tiles->tensors.items[t];
+        Ports *ports = tensor->kind == TILE_INPUT ? inputs : outputs;
+        if (tensor->kind == TILE_INPUT || tensor->kind == TILE_OUTPUT)
+            ok = ARRAY_PUSH(arena, ports, (Port){tensor->name, tensor->dtype});
+    }
+    for (IrValue v = 0; !module->tiles && v < graph->nodes.count && ok; v++) {
+        const IrNode *node = ir_graph_node(graph, v);
+        ok =
+            node->op != IR_INPUT || ARRAY_PUSH(arena, inputs, (Port){node->name, node->type.dtype});
+    }
+    for (int i = 0; !module->tiles && i < graph->outputs.count && ok; i++)
+        ok = ARRAY_PUSH(arena, outputs, (Port){graph->outputs.items[i].name});
+    return ok;
+}
+
+static bool to_reals(const IrGraph *graph, const Ports *ports, Tensor *outputs, Arena *arena,
+                     Error *error)
+{
+    Tensor *reals = arena_copy(arena, outputs, (size_t)ports->count, sizeof *outputs);
+    bool ok = reals;
+    for (int i = 0; i < ports->count && ok; i++)
+        ok =
+            real_scale_to_reals(ir_port_scale(graph, ports->items[i].name, true), &reals[i], arena);
+    for (int i = 0; i < ports->count; i++) {
+        void *data = outputs[i].data;
+        ok = ok && ir_copy_output(outputs, i, reals[i], error);
+        free(data);
+    }
+    return ok || error_no_memory(error);
+}
+
+bool ir_interpret_module(const IrModule *module, const Tensor *inputs, Tensor *outputs,
+                         Error *error)
+{
+    Arena arena = {0};
+    Ports in = {0}, out = {0};
+    Tensor *given = list_ports(module, &in, &out, &arena)
+                        ? arena_copy(&arena, inputs, (size_t)in.count, sizeof *inputs)
+                        : NULL;
+    bool ok = given;
+    for (int i = 0; i < in.count && ok; i++)
+        ok = real_scale_to_integers(ir_port_scale(module->graph, in.items[i].name, false),
+                                    in.items[i].dtype, &given[i], &arena);
+    ok = (ok || error_no_memory(error)) &&
+         (module->tiles ? tile_interpret(module, given, outputs, error)
+                        : ir_interpret(module->graph, given, outputs, error)) &&
+         (!module->graph->scales.count || to_reals(module->graph, &out, outputs, &arena, error));
+    arena_free(&arena);
+    return ok;
+}
