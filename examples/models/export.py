@@ -27,6 +27,7 @@ from transformers import (
     AutoModelForImageClassification,
     AutoModelForObjectDetection,
     AutoModelForSeq2SeqLM,
+    AutoModelForSequenceClassification,
     AutoModelForSpeechSeq2Seq,
     AutoTokenizer,
 )
@@ -173,6 +174,13 @@ def export_language_model(job: Job) -> Inputs:
     return trace_text_model(load(AutoModelForCausalLM, job), "logits", job)
 
 
+def export_text_classifier(job: Job) -> Inputs:
+    inputs = tokenise_sample(job.repository)
+    inputs.pop("token_type_ids", None)
+    model = load(AutoModelForSequenceClassification, job)
+    return trace_transformer(model, inputs, ["logits"], job, ["sequence"] * len(inputs))
+
+
 def export_image_transformer(job: Job) -> Inputs:
     model = load(AutoModelForImageClassification, job)
     inputs = {"pixel_values": random_images(1, (3, *[model.config.image_size] * 2))}
@@ -238,10 +246,14 @@ class Model(NamedTuple):
 
 
 MODELS = {
+    "resnet18": Model("timm/resnet18.a1_in1k", export_classifier),
     "resnet50": Model("timm/resnet50.a1_in1k", export_classifier),
     "mobilenetv2": Model("timm/mobilenetv2_100.ra_in1k", export_classifier_or_untrained),
     "inception-v3": Model("timm/inception_v3.tv_in1k", export_classifier_or_untrained),
     "bert-base": Model("google-bert/bert-base-uncased", export_encoder),
+    "distilbert-sst2": Model(
+        "distilbert/distilbert-base-uncased-finetuned-sst-2-english", export_text_classifier
+    ),
     "minilm": Model("Xenova/all-MiniLM-L6-v2", fetch_encoder),
     "gpt2": Model("openai-community/gpt2", export_language_model),
     "smollm2": Model("HuggingFaceTB/SmolLM2-135M-Instruct", export_language_model),
