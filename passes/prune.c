@@ -34,6 +34,15 @@ static void prune_elements(Tensor weights, int64_t inner)
     }
 }
 
+/* Weights that are small, or that keep-weights has not seen, are still a recipe. */
+static bool is_dequantized(const IrBuilder *b, const IrNode *node, int *steps)
+{
+    bool is = dtype_is_narrow(node->type.dtype);
+    for (int i = 0; i < node->input_count && !is && --*steps >= 0; i++)
+        is = is_dequantized(b, ir_node(b, node->inputs[i]), steps);
+    return is;
+}
+
 static IrValue prune(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
     int operand = ir_is_constant(b, node->inputs[1]), last = node->type.shape.rank - 1;
@@ -43,7 +52,8 @@ static IrValue prune(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
         (!operand && node->op == IR_CONV))
         return IR_NONE;
     const char *obstacle = NULL;
-    if (node->input_count != 2 || !dtype_is_float(dtype) || dtype_is_storage(dtype))
+    if (node->input_count != 2 || !dtype_is_float(dtype) || dtype_is_storage(dtype) ||
+        is_dequantized(b, weights, &(int){PASS_MAX_KEPT_STEPS}))
         obstacle = "integers or quantized already";
     else if (weights->type.shape.dims[last - operand] % SPARSE_GROUP ||
              !ir_type_bytes(&weights->type))

@@ -174,6 +174,16 @@ def test_pruning_leaves_quantized_weights_and_says_so():
     assert "not pruned" in attempt("profile", MODEL, *TARGET, "--prune", "2:4").stderr
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("columns", [9, 128])
+def test_pruning_leaves_weights_that_are_dequantized_at_compile_time(columns, level):
+    text = """g (float[6,64] x) => (float[?,?] y) {
+        v = DequantizeLinear(w, s)  y = MatMul(x, v) }"""
+    save(with_constants(text, w=np.int8(20 * normal(64, columns)), s=np.float32(1 / 32)))
+    assert least_sqnr_db({"x": normal(6, 64)}, "--prune", "2:4", level) > 100
+    assert "not pruned" in attempt("profile", MODEL, *TARGET, "--prune", "2:4", level).stderr
+
+
 @pytest.mark.parametrize("name", BITS)
 def test_a_model_of_f16_takes_each_format(name):
     text = "g (float16[6,64] x) => (float16[?,?] y) { y = MatMul(x, w) }"
