@@ -152,6 +152,7 @@ bool calibration_measure_ranges(CalibrationRun *run, SampleShare share, Ranges *
         ok = ok && (!names[v] || add_range(run, ranges, names[v], observer.watches[v], &arena));
         free(observer.watches[v].histogram);
     }
+    ranges->operations = ok ? ranges_fingerprint(names, count) : 0;
     arena_free(&arena);
     return ok;
 }

@@ -1,6 +1,7 @@
 #include "compiler/ranges_file.h"
 
 #include <iconv.h>
+#include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
@@ -43,7 +44,10 @@ static void print_range(Text *text, const ValueRange *range)
 bool ranges_file_write(const Ranges *ranges, const char *path, Error *error)
 {
     Text text = {0};
-    text_format(&text, "{\n  \"version\": %d,\n  \"ranges\": {", VERSION);
+    text_format(&text, "{\n  \"version\": %d,\n", VERSION);
+    if (ranges->operations)
+        text_format(&text, "  \"operations\": %" PRIu32 ",\n", ranges->operations);
+    text_add(&text, "  \"ranges\": {");
     for (int i = 0; i < ranges->all.count; i++) {
         text_add(&text, i ? ",\n" : "\n");
         print_range(&text, &ranges->all.items[i]);
@@ -132,6 +136,13 @@ static bool read_ranges(Ranges *ranges, json_t *root, Error *error)
         return error_set(error, ERROR_INPUT,
                          "%s: it lacks the object \"ranges\"; --save-ranges writes such a file",
                          ranges->source);
+    const json_t *operations = json_object_get(root, "operations");
+    double number = json_number_value(operations);
+    if (operations && !(number >= 1 && number <= UINT32_MAX))
+        return error_set(error, ERROR_INPUT,
+                         "%s: its \"operations\" is not the number that --save-ranges writes",
+                         ranges->source);
+    ranges->operations = (uint32_t)number;
     for (void *at = json_object_iter(all); at; at = json_object_iter_next(all, at)) {
         if (!read_range(ranges, json_object_iter_key(at), json_object_iter_value(at), error))
             return false;

@@ -71,7 +71,7 @@ static int find_input(const Reader *r, const char *name)
 static bool add_file(Reader *r, Group *group, const char *path)
 {
     Arena *arena = &r->samples->arena;
-    if (!tensor_file_read(path, arena, &group->tensors, r->error))
+    if (!tensor_file_read_leniently(path, arena, &group->tensors, r->error))
         return false;
     const char *slash = strrchr(path, '/'), *stem = slash ? slash + 1 : path;
     const char *dot = strrchr(stem, '.');
@@ -98,19 +98,24 @@ static bool refuse(Reader *r, const char *path, int input, const char *format, .
     return false;
 }
 
-/* Tensors go to the inputs that they are named after, and others, such as labels, are ignored. If
- * none is named so, they are taken in order. */
-static int tensor_for(Reader *r, const Group *group, int input)
+static bool has_names(const Reader *r, const Group *group)
 {
-    bool has_names = false;
+    bool has = false;
+    for (int t = 0; t < group->tensors.count; t++)
+        has |= find_input(r, group->tensors.items[t].name) >= 0;
+    return has;
+}
+
+/* Tensors go to the inputs that they are named after, and others, such as labels, are ignored. If
+ * none is named so, they are taken in order from `first`. */
+static int tensor_for(Reader *r, const Group *group, int input, int first)
+{
     for (int t = 0; t < group->tensors.count; t++) {
-        int named = find_input(r, group->tensors.items[t].name);
-        if (named == input)
+        if (find_input(r, group->tensors.items[t].name) == input)
             return t;
-        has_names |= named >= 0;
     }
-    if (!has_names && input < group->tensors.count)
-        return input;
+    if (!has_names(r, group) && first + input < group->tensors.count)
+        return first + input;
     refuse(r, group->path, input, " is missing%s",
            r->samples->input_count > 1 ? "; an .npz file holds an array for each input" : "");
     return -1;
@@ -130,8 +135,17 @@ static int64_t count_rows(const Reader *r, const Shape *given, const Shape *inpu
     return rows;
 }
 
+static bool fits(const Reader *r, const Tensor *given, int input)
+{
+    const Tensor *wanted = &r->samples->batch[input];
+    return given->dtype && dtype_is_float(given->dtype) == dtype_is_float(wanted->dtype) &&
+           count_rows(r, &given->shape, &wanted->shape) >= 0;
+}
+
 static bool refuse_type(Reader *r, const char *path, int input, const Tensor *given)
 {
+    if (!given->dtype)
+        return refuse(r, path, input, " is not an array of real numbers");
     const Tensor *wanted = &r->samples->batch[input];
     Text text = {0};
     shape_print(&text, &given->shape);
@@ -184,20 +198,20 @@ static bool add_rows(Reader *r, const char *path, const char **data, int64_t cou
     return true;
 }
 
-static bool add_group(Reader *r, const Group *group)
+static bool add_tensors(Reader *r, const Group *group, int first)
 {
     Samples *s = r->samples;
     const char **data = ARENA_NEW(&s->arena, const char *, s->input_count);
     int64_t rows = 1;
     for (int i = 0; data && i < s->input_count; i++) {
-        int t = tensor_for(r, group, i);
+        int t = tensor_for(r, group, i, first);
         if (t < 0)
             return false;
         const char *file = group->files.items[t];
         const Tensor *given = &group->tensors.items[t].tensor;
-        int64_t own = count_rows(r, &given->shape, &s->batch[i].shape);
-        if (own < 0 || dtype_is_float(given->dtype) != dtype_is_float(s->batch[i].dtype))
+        if (!fits(r, given, i))
             return refuse_type(r, file, i, given);
+        int64_t own = count_rows(r, &given->shape, &s->batch[i].shape);
         if (own == 0)
             return refuse(r, file, i, " is empty");
         if (i && own != rows)
@@ -208,6 +222,24 @@ static bool add_group(Reader *r, const Group *group)
             return false;
     }
     return data ? add_rows(r, group->path, data, rows) : error_no_memory(r->error);
+}
+
+/* Tensors that are taken in order may be followed by more samples, as numpy.savez(f, *samples)
+ * writes them. */
+static bool add_group(Reader *r, const Group *group)
+{
+    int count = r->samples->input_count;
+    bool ok = add_tensors(r, group, 0), has_more = count && !has_names(r, group);
+    for (int first = count; ok && has_more && first + count <= group->tensors.count; first++) {
+        int i = 0;
+        while (i < count && fits(r, &group->tensors.items[first + i].tensor, i))
+            i++;
+        if (i == count) {
+            ok = add_tensors(r, group, first);
+            first += count - 1;
+        }
+    }
+    return ok;
 }
 
 /* ONNX's test data has its expected outputs beside the inputs. */

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <xxhash.h>
 
 #include "ir/builder.h"
 #include "passes/match.h"
@@ -42,6 +43,14 @@ const char **ranges_name_values(const IrGraph *graph, Arena *arena)
             return NULL;
     }
     return names;
+}
+
+uint32_t ranges_fingerprint(const char *const *names, int count)
+{
+    uint32_t sum = 0;
+    for (int i = 0; i < count; i++)
+        sum += names[i] ? XXH32(names[i], strlen(names[i]), 0) : 0;
+    return sum ? sum : 1;
 }
 
 bool ranges_keeps_channels(const IrGraph *graph, const IrNode *view)
@@ -126,9 +135,17 @@ bool ranges_check(const Ranges *ranges, IrGraph *graph, Error *error)
     Arena arena = {0};
     const RangeChannels *channels = ranges_find_channels(graph, &arena);
     bool *is_used = ARENA_NEW(&arena, bool, ranges->all.count);
-    bool ok = channels && is_used;
+    const char **names = ranges_name_values(graph, &arena);
+    bool ok = channels && is_used && names;
     if (!ok)
         error_no_memory(error);
+    if (ok && ranges->operations &&
+        ranges->operations != ranges_fingerprint(names, graph->nodes.count))
+        ok = error_set(error, ERROR_INPUT,
+                       "%s was saved for other operations, as of another model, -O level or "
+                       "--disable, so its keys may mean other values; save it again with these "
+                       "options, or delete its \"operations\" to use it as it is",
+                       ranges->source);
     for (IrValue v = 0; ok && v < graph->nodes.count; v++) {
         const IrNode *node = ir_graph_node(graph, v);
         const ValueRange *range = has_range(node) ? ranges_of_node(ranges, node) : NULL;

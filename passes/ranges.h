@@ -24,14 +24,18 @@ typedef struct {
 typedef struct {
     Arena arena;
     ARRAY(ValueRange) all;
-    Table places;       /* by name */
-    const char *source; /* the file or directory, for messages; NULL if there are no ranges */
-    bool are_assumed;   /* made up, which will do for timing */
+    Table places;        /* by name */
+    const char *source;  /* the file or directory, for messages; NULL if there are no ranges */
+    uint32_t operations; /* ranges_fingerprint of the graph that was measured, or 0 if unknown */
+    bool are_assumed;    /* made up, which will do for timing */
 } Ranges;
 
 /* The name of each value that has a range, and otherwise NULL. Views that keep every element have
  * the range of their input. NULL when memory runs out. */
 const char **ranges_name_values(const IrGraph *graph, Arena *arena);
+/* Of those names, in any order, and never 0. Where other passes have run, a name may well mean
+ * another value, and the set of them differs. */
+uint32_t ranges_fingerprint(const char *const *names, int count);
 
 /* The channels that a value's range has, which is none unless weights multiply them. */
 typedef struct {
@@ -46,8 +50,8 @@ bool ranges_keeps_channels(const IrGraph *graph, const IrNode *view);
 /* Copies the name and the channels. */
 bool ranges_add(Ranges *ranges, ValueRange range, Error *error);
 bool ranges_attach(const Ranges *ranges, IrGraph *graph, Error *error);
-/* For attached ranges that a user may have edited: fails on lists of the wrong length, and notes
- * names that match nothing. */
+/* For attached ranges from a file: fails on those of other operations and on lists of the wrong
+ * length, and notes names that match nothing. */
 bool ranges_check(const Ranges *ranges, IrGraph *graph, Error *error);
 /* Gives each value the range from -1 to 1, or from 0 if it cannot be negative. */
 bool ranges_assume(Ranges *ranges, const IrGraph *graph, Error *error);

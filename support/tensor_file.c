@@ -39,8 +39,8 @@ static bool unzip(zip_t *archive, zip_uint64_t index, Text *contents, Error *err
     return contents->failed ? error_no_memory(error) : size == 0;
 }
 
-static bool read_member(zip_t *archive, zip_uint64_t index, Arena *arena, NamedTensors *tensors,
-                        Error *error)
+static bool read_member(zip_t *archive, zip_uint64_t index, bool is_lenient, Arena *arena,
+                        NamedTensors *tensors, Error *error)
 {
     const char *file_name = zip_get_name(archive, index, 0);
     char *name = arena_string(arena, file_name ? file_name : "");
@@ -54,6 +54,10 @@ static bool read_member(zip_t *archive, zip_uint64_t index, Arena *arena, NamedT
     Text contents = {0}, quoted = {0};
     bool ok = unzip(archive, index, &contents, error) &&
               read_npy(text_string(&contents), contents.length, name, arena, tensors, error);
+    if (!ok && is_lenient && error->code == ERROR_UNSUPPORTED) {
+        error_clear(error);
+        ok = append(tensors, arena, (NamedTensor){name}, error);
+    }
     if (!ok) {
         text_quote(&quoted, name);
         error_prefix(error, "member %s", text_string(&quoted));
@@ -78,14 +82,15 @@ static zip_t *open_archive(const MappedFile *file, Error *error)
     return archive;
 }
 
-static bool read_npz(const MappedFile *file, Arena *arena, NamedTensors *tensors, Error *error)
+static bool read_npz(const MappedFile *file, bool is_lenient, Arena *arena, NamedTensors *tensors,
+                     Error *error)
 {
     zip_t *archive = open_archive(file, error);
     if (!archive)
         return false;
     bool ok = true;
     for (zip_int64_t i = 0; ok && i < zip_get_num_entries(archive, 0); i++)
-        ok = read_member(archive, (zip_uint64_t)i, arena, tensors, error);
+        ok = read_member(archive, (zip_uint64_t)i, is_lenient, arena, tensors, error);
     zip_discard(archive);
     return ok;
 }
@@ -118,25 +123,37 @@ static bool read_pb(const MappedFile *file, Arena *arena, NamedTensors *tensors,
     return ok && append(tensors, arena, (NamedTensor){.tensor = tensor}, error);
 }
 
-static bool read_any(const MappedFile *file, Arena *arena, NamedTensors *tensors, Error *error)
+static bool read_any(const MappedFile *file, bool is_lenient, Arena *arena, NamedTensors *tensors,
+                     Error *error)
 {
     if (file->size == 0)
         return error_set(error, ERROR_INPUT, "the file is empty");
     if (npy_has_magic(file->data, file->size))
         return read_npy(file->data, file->size, NULL, arena, tensors, error);
     if (file->size >= 2 && memcmp(file->data, "PK", 2) == 0)
-        return read_npz(file, arena, tensors, error);
+        return read_npz(file, is_lenient, arena, tensors, error);
     return read_pb(file, arena, tensors, error);
 }
 
-bool tensor_file_read(const char *path, Arena *arena, NamedTensors *tensors, Error *error)
+static bool read_path(const char *path, bool is_lenient, Arena *arena, NamedTensors *tensors,
+                      Error *error)
 {
     MappedFile file;
     if (!file_map(&file, path, error))
         return false;
-    bool ok = read_any(&file, arena, tensors, error);
+    bool ok = read_any(&file, is_lenient, arena, tensors, error);
     file_unmap(&file);
     return ok || error_prefix(error, "%s", path);
+}
+
+bool tensor_file_read(const char *path, Arena *arena, NamedTensors *tensors, Error *error)
+{
+    return read_path(path, false, arena, tensors, error);
+}
+
+bool tensor_file_read_leniently(const char *path, Arena *arena, NamedTensors *tensors, Error *error)
+{
+    return read_path(path, true, arena, tensors, error);
 }
 
 static bool write_parts(const char *path, const Text *header, WireBytes rest, Error *error)

@@ -17,6 +17,9 @@ typedef ARRAY(NamedTensor) NamedTensors;
 /* Appends each tensor of a file, whose format is told from its contents. They come out row-major,
  * little-endian and aligned, with bools 0 or 1, and live in `arena`. */
 bool tensor_file_read(const char *path, Arena *arena, NamedTensors *tensors, Error *error);
+/* The same, but a member of an archive whose type Kiln lacks, such as text, gets DTYPE_NONE. */
+bool tensor_file_read_leniently(const char *path, Arena *arena, NamedTensors *tensors,
+                                Error *error);
 
 typedef enum { TENSOR_FORMAT_NPY, TENSOR_FORMAT_PB } TensorFormat;
 

@@ -75,10 +75,21 @@ def save_a_directory_for_each_class():
         np.save(f"data/train/class {i % 3}/{i}.npy", row)
 
 
-LAYOUTS = [save_batches, save_rows, save_uneven_archives, save_stacked_batches]
+def save_an_array_for_each_sample():
+    np.savez("data/all.npz", *X[:5], np.arange(5), *X[5:])
 
 
-@pytest.mark.parametrize("write", [*LAYOUTS, save_onnx_test_data, save_a_directory_for_each_class])
+def save_with_text():
+    np.savez("data/all.npz", names=np.array(["cat", "dog"]), x=X, more=np.array([{}]))
+
+
+LAYOUTS = [
+    *(save_batches, save_rows, save_uneven_archives, save_stacked_batches, save_onnx_test_data),
+    *(save_a_directory_for_each_class, save_an_array_for_each_sample, save_with_text),
+]
+
+
+@pytest.mark.parametrize("write", LAYOUTS)
 def test_samples_are_read_as_people_save_them(write):
     write()
     found = ranges_from("--calibrate", "data/", "--range-method", "minmax")["x"]
@@ -155,6 +166,11 @@ def test_a_bad_sample_is_named(data, problem):
     assert not RANGES.exists()
 
 
+def test_text_is_no_sample():
+    np.savez("text.npz", x=np.array(["cat"]))
+    assert '"x" is not an array of real numbers' in refusal(*COMPILE, "--calibrate", "text.npz")
+
+
 def test_missing_samples_are_named():
     assert "nowhere" in refusal(*COMPILE, "--calibrate", "nowhere")
     assert "data holds no samples" in refusal(*COMPILE, "--calibrate", "data")
@@ -205,6 +221,7 @@ def test_ranges_read_as_people_type_them(encoding):
         ("", "ranges.json:1:"),
         ('{"ranges": {\n"x": {"min": 0 "max": 1}}}', "ranges.json:2:"),
         ("[]", 'lacks the object "ranges"'),
+        ('{"operations": "all", "ranges": {}}', '"operations" is not the number'),
         ('{"version": 2, "ranges": {}}', "version"),
         ('{"ranges": {"x": {"min": 2, "max": 1}}}', '"x" has a "min" above'),
         ('{"ranges": {"x": {"min": 0, "max": 1e39}}}', "within the range of f32"),
@@ -221,6 +238,18 @@ def test_a_bad_file_of_ranges_is_named(text, problem):
     RANGES.write_text(text)
     message = refusal(*COMPILE, "--ranges", RANGES)
     assert "ranges.json" in message and problem in message
+
+
+def test_ranges_of_other_operations_are_refused():
+    """At -O2 the factor is in the weights, so the same key stands for a tenth of the value."""
+    text = "g (float[n,20] x) => (float[?,?] y) { m = MatMul(x, w)  y = Mul(m, tenth) }"
+    save(with_constants(text, w=normal(20, 5), tenth=np.float32(0.1)))
+    found = ranges_from("--dim", "n=6", *calibrate({"x": X}))
+    succeed(*COMPILE, "--dim", "n=1", "--ranges", RANGES, "-t", "simt")
+    again = [*COMPILE, "--dim", "n=6", "--ranges", RANGES, "-O0"]
+    assert "ranges.json was saved for other operations" in refusal(*again)
+    RANGES.write_text(json.dumps({"ranges": found}))
+    succeed(*again)
 
 
 def test_a_misspelt_key_is_noted():
