@@ -51,12 +51,14 @@ static void choose_product(Planner *p, IrValue v, const Exactness *exactness)
         (!has_floats || precision_override(request, node) || !is_attention(p, v, exactness));
     if (p->values[v].is_product)
         p->values[v].input = ranges_of_channels(p->context->ranges, p->graph, node->inputs[0]);
-    p->values[v].is_per_token = p->values[v].is_product && node->op == IR_MATMUL &&
-                                request->outliers == OUTLIERS_PER_TOKEN &&
-                                p->precision != PRECISION_INT16 &&
-                                !node_of(p, node->inputs[0])->is_constant;
-    p->values[v].may_overflow = p->values[v].is_product && !p->values[v].is_per_token &&
-                                grid_may_overflow(p->graph, node, p->precision, p->context);
+    p->values[v].may_overflow =
+        p->values[v].is_product && grid_may_overflow(p->graph, node, p->precision, p->context);
+    /* Without calibrated sums, only weights bound them. */
+    p->values[v].is_per_token =
+        p->values[v].is_product && node->op == IR_MATMUL &&
+        request->outliers == OUTLIERS_PER_TOKEN && p->precision != PRECISION_INT16 &&
+        !node_of(p, node->inputs[0])->is_constant &&
+        (!p->values[v].may_overflow || node_of(p, node->inputs[1])->is_constant);
 }
 
 static bool is_carrier(const Planner *p, IrValue v)

@@ -150,6 +150,16 @@ static NarrowOperand activation(Quantizer *z, IrBuilder *b, IrValue x, const Gri
     return operand;
 }
 
+/* The largest magnitude of a row's elements. They give half of the bits that the sums lack. */
+static double token_top(const Quantizer *z, const IrBuilder *b, const IrNode *product)
+{
+    double top = quantize_largest(precision_info[z->precision].elements);
+    double terms = (double)ir_dim(b, product->inputs[0], product->type.shape.rank - 1);
+    return z->precision == PRECISION_INT8
+               ? fmax(fmin(floor(sqrt(grid_sum_limit(z->context) / terms)), top), 1)
+               : top;
+}
+
 static NarrowOperand per_token(Quantizer *z, IrBuilder *b, const IrNode *product)
 {
     IrValue x = product->inputs[0];
@@ -159,20 +169,26 @@ static NarrowOperand per_token(Quantizer *z, IrBuilder *b, const IrNode *product
     DType dtype = precision_info[z->precision].elements;
     operand.zero = IR_NONE;
     operand.scale = quantize_symmetric_scale(b, x, quantize_summed_axes(product, 0), dtype);
+    double growth = quantize_largest(dtype) / token_top(z, b, product);
+    if (growth > 1)
+        operand.scale = ir_binary_number(b, IR_MUL, operand.scale, growth);
     IrValue inverse = ir_binary(b, IR_DIV, ir_number(b, DTYPE_F32, 1), operand.scale);
     operand.q = ir_saturate(b, ir_binary(b, IR_MUL, x, inverse), dtype);
     return twin_of(z, b, x)->per_token = operand;
 }
 
 /* With these the sums fit: the calibrated ones, or for small weights any, though rounding may
- * double those. */
+ * double those. `other` is NULL for scales by token, with which any must. */
 static IrValue least_scales(const Quantizer *z, IrBuilder *b, const IrNode *product, int index,
                             IrValue w, const Grid *other)
 {
-    double reach = 2 * (quantize_largest(other->dtype) + 1) / grid_sum_limit(z->context);
+    double top = other ? quantize_largest(other->dtype) : token_top(z, b, product);
     IrValue sums =
         ir_reduce(b, IR_ADD, ir_unary(b, IR_ABS, w), quantize_summed_axes(product, index));
-    return ir_binary_number(b, IR_MIN, ir_binary_number(b, IR_MUL, sums, reach),
+    IrValue for_any = ir_binary_number(b, IR_MUL, sums, 2 * (top + 1) / grid_sum_limit(z->context));
+    if (!other)
+        return for_any;
+    return ir_binary_number(b, IR_MIN, for_any,
                             grid_least_sum_step(product, z->context, b->error) / other->step);
 }
 
@@ -188,7 +204,7 @@ static NarrowOperand weights(Quantizer *z, IrBuilder *b, const IrNode *product, 
         w = ir_binary(b, IR_MUL, w,
                       ir_constant(b, DTYPE_F32, SHAPE(other->channel_count, 1), other->factors));
     IrValue scale = quantize_symmetric_scale(b, w, quantize_summed_axes(product, index), dtype);
-    if (other && plan->may_overflow)
+    if (plan->may_overflow)
         scale = ir_binary(b, IR_MAX, scale, least_scales(z, b, product, index, w, other));
     if (pass_is_calibrated(z->context) && !ir_node(b, w)->is_absent)
         ir_constant_data(b, scale);
