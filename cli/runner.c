@@ -75,7 +75,7 @@ bool runner_interpret(Invocation *call, const Runner *runner, const CompileOptio
     }
     progress_update(&call->progress, "interpret", 0);
     if (call->module.tiles || call->module.graph->scales.count)
-        return ir_interpret_module(&call->module, inputs, outputs, &call->error);
+        return ir_interpret_module(&call->module, inputs, outputs, NULL, &call->error);
     if (precision_is_lowered(&options->precision))
         return interpret_on_host(call, runner, observing, inputs, outputs);
     return ir_interpret_with(call->module.graph, inputs, outputs, &observing, &call->error);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "compiler/calibration_trial.h"
 #include "compiler/ranges_file.h"
 #include "passes/rewrite.h"
 
@@ -68,7 +69,8 @@ bool calibration_run_batch(CalibrationRun *run, const IrGraph *graph, const IrHo
                            SampleShare share, int index, Tensor *outputs)
 {
     const char *file = samples_make_batch(&run->samples, share, index);
-    return ir_interpret_with(graph, run->samples.batch, outputs, hooks, run->error) ||
+    return ir_interpret_module(&(IrModule){(IrGraph *)graph}, run->samples.batch, outputs, hooks,
+                               run->error) ||
            error_prefix(run->error,
                         run->samples.batch_rows > 1 ? "in the batch that starts in %s" : "%s",
                         file);
@@ -94,6 +96,36 @@ static bool learn(CalibrationRun *run, Calibration *calibration)
             calibration_meet_error(run, (SampleShare){shares - 1, shares}, calibration));
 }
 
+/* Fixed point has one step for a tensor and tables of one size, which do not suit every model.
+ * Only running it tells. */
+static bool check_fixed_point(CalibrationRun *run, Calibration *calibration)
+{
+    enum { ROWS = 4, GROWTH = 2 };
+    const double negligible = 0.01;
+    if (pass_has_floats(run->context) || run->options->max_error > 0)
+        return true;
+    calibration_report(run, "try fixed point", 0);
+    Trials trials = {0};
+    double errors[] = {[TRIAL_PRODUCTS] = 0, [TRIAL_MACHINE] = 0};
+    if (ranges_attach(&calibration->ranges, run->graph, run->error) &&
+        trials_start(&trials, run, (SampleShare){0, 1}, &calibration->ranges, ROWS)) {
+        for (TrialDepth depth = TRIAL_PRODUCTS; depth <= TRIAL_MACHINE; depth++)
+            errors[depth] = trials_measure(&trials, run->context->precision, depth, ROWS).largest;
+    }
+    trials_free(&trials);
+    if (error_failed(run->error) ||
+        !(errors[TRIAL_MACHINE] > GROWTH * errors[TRIAL_PRODUCTS] + negligible))
+        return !error_failed(run->error);
+    Text note = {0};
+    text_format(&note,
+                "on the first samples, fixed point raises the outputs' error from %.2g to %.2g; "
+                "kiln verify --layers shows where",
+                errors[TRIAL_PRODUCTS], errors[TRIAL_MACHINE]);
+    calibration->note = note.failed ? NULL : arena_string(&calibration->ranges.arena, note.data);
+    text_free(&note);
+    return calibration->note || error_no_memory(run->error);
+}
+
 static bool settle(Calibration *calibration, CalibrationRun *run, const IrGraph *graph)
 {
     const CalibrationOptions *options = run->options;
@@ -109,7 +141,8 @@ static bool settle(Calibration *calibration, CalibrationRun *run, const IrGraph 
            (run->graph = evaluator_copy(graph, error)) &&
            evaluator_settle_constants(run->graph, error) && learn(run, calibration) &&
            (!options->saved_ranges ||
-            ranges_file_write(&calibration->ranges, options->saved_ranges, error));
+            ranges_file_write(&calibration->ranges, options->saved_ranges, error)) &&
+           check_fixed_point(run, calibration);
 }
 
 static bool has_use(const CalibrationOptions *options, const PassContext *context)

@@ -2,12 +2,12 @@
  *
  * Each product is ranked by the error that it causes when it alone is lowered. A ladder widens them
  * in that order, to 16 bits and on to f32, and bisection finds the lowest rung that meets the
- * target. An input's error is the norm of an output's error over the norm of that
- * output, for the worst output. */
+ * target. */
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 
-#include "compiler/calibration.h"
+#include "compiler/calibration_trial.h"
 
 /* Ranking runs the graph once for each product, so it takes few samples. Only the most sensitive
  * are also tried at 16 bits; the others go on to f32 last. */
@@ -21,11 +21,8 @@ typedef struct {
 
 typedef struct {
     CalibrationRun *run;
-    SampleShare share;
+    Trials trials;
     Arena arena;
-    const Ranges *ranges;
-    int batch_count, output_count;
-    Tensor *expected; /* by batch and output */
     ARRAY(const char *) layers;
     Rung *rungs;
     PrecisionOverride *overrides; /* room for the user's, and then one for each layer */
@@ -33,85 +30,17 @@ typedef struct {
     Precision widenings[MAX_WIDENINGS];
 } Search;
 
-typedef struct {
-    int count;
-    double sum, squares, largest;
-} Errors;
-
-/* Where an output has the batch as its first size, each row is an input's. */
-static double row_error(const Tensor *got, const Tensor *expected, int64_t rows, int64_t row)
+static PrecisionRequest with_overrides(const Search *s, int count)
 {
-    enum { CHUNK = 512 };
-    bool has_rows = expected->shape.rank && expected->shape.dims[0] == rows;
-    int64_t count = shape_elements(&expected->shape) / (has_rows ? rows : 1);
-    double noise = 0, signal = 0, values[2][CHUNK];
-    for (int64_t first = 0; first < count && dtype_is_float(got->dtype); first += CHUNK) {
-        int64_t size = min_i64(CHUNK, count - first), at = first + has_rows * row * count;
-        for (int t = 0; t < 2; t++) {
-            char *data = (char *)(t ? expected : got)->data + at * dtype_size(got->dtype);
-            scalar_apply(SCALAR_CAST, size, (ScalarRow){values[t], DTYPE_F64, 1},
-                         &(ScalarRow){data, got->dtype, 1});
-        }
-        for (int64_t i = 0; i < size; i++) {
-            double difference = values[0][i] - values[1][i];
-            noise += isfinite(values[1][i]) ? difference * difference : 0;
-            signal += isfinite(values[1][i]) ? values[1][i] * values[1][i] : 0;
-        }
-    }
-    return noise == 0 ? 0 : isnan(noise) ? INFINITY : sqrt(noise / signal);
-}
-
-static void add_errors(const Search *s, int batch, const Tensor *outputs, Errors *errors)
-{
-    int64_t rows = s->run->samples.batch_rows;
-    int64_t real = min_i64(rows, samples_count_rows(&s->run->samples, s->share) - batch * rows);
-    for (int64_t row = 0; row < real; row++) {
-        double error = 0;
-        for (int o = 0; o < s->output_count; o++)
-            error = fmax(error, row_error(&outputs[o], &s->expected[batch * s->output_count + o],
-                                          rows, row));
-        *errors = (Errors){errors->count + 1, errors->sum + error, errors->squares + error * error,
-                           fmax(errors->largest, error)};
-    }
-}
-
-static IrGraph *lowered_graph(const Search *s, int override_count)
-{
-    Error *error = s->run->error;
-    PassContext context = *s->run->context;
-    context.precision.overrides = s->overrides;
-    context.precision.override_count = override_count;
-    context.ranges = s->ranges;
-    context.explanation = NULL;
-    IrModule module = {evaluator_copy(s->run->graph, error)};
-    if (module.graph && pass_quantize(&module, &context, error) &&
-        pass_precision(&module, &context, error) && evaluator_settle_constants(module.graph, error))
-        return module.graph;
-    ir_graph_destroy(module.graph);
-    return NULL;
-}
-
-static Errors try_overrides(Search *s, int override_count, int batch_count)
-{
-    Errors errors = {0};
-    IrGraph *graph = error_failed(s->run->error) ? NULL : lowered_graph(s, override_count);
-    IrHooks hooks = evaluator_hooks(s->run->host);
-    Tensor *outputs = s->expected + (ptrdiff_t)s->batch_count * s->output_count;
-    for (int i = 0; graph && i < batch_count; i++) {
-        if (!calibration_run_batch(s->run, graph, &hooks, s->share, i, outputs))
-            break;
-        add_errors(s, i, outputs, &errors);
-        for (int o = 0; o < s->output_count; o++)
-            free(outputs[o].data);
-    }
-    ir_graph_destroy(graph);
-    return errors;
+    PrecisionRequest request = s->run->context->precision;
+    request.overrides = s->overrides, request.override_count = count;
+    return request;
 }
 
 /* What the error of another input should stay below: three standard deviations above the mean, and
  * more where few samples leave both in doubt. Clipping gives errors a long tail, so it is also
  * twice as far above the mean as the worst sample is. */
-static double bound_of(Errors errors)
+static double bound_of(TrialErrors errors)
 {
     double count = errors.count, mean = errors.sum / count;
     double deviation = sqrt(fmax(errors.squares - count * mean * mean, 0) / (count - 1));
@@ -144,25 +73,6 @@ static bool find_layers(Search *s)
     return s->overrides && s->rungs;
 }
 
-static bool find_expected(Search *s)
-{
-    IrHooks hooks = evaluator_hooks(s->run->host);
-    int count = samples_count_batches(&s->run->samples, s->share);
-    s->expected = ARENA_NEW(&s->arena, Tensor, (count + 1) * s->output_count);
-    bool ok = s->expected || error_no_memory(s->run->error), has_floats = false;
-    while (ok && s->batch_count < count) {
-        ok = calibration_run_batch(s->run, s->run->graph, &hooks, s->share, s->batch_count,
-                                   s->expected + (ptrdiff_t)s->batch_count * s->output_count);
-        s->batch_count += ok;
-    }
-    for (int o = 0; ok && o < s->output_count; o++)
-        has_floats |= dtype_is_float(s->expected[o].dtype);
-    return ok && (has_floats ||
-                  error_set(s->run->error, ERROR_INPUT,
-                            "--max-error measures float outputs, and the model has none; cut it "
-                            "with --outputs at its logits"));
-}
-
 static int most_sensitive_first(const void *first, const void *second)
 {
     const Rung *a = first, *b = second;
@@ -175,13 +85,13 @@ static int most_sensitive_first(const void *first, const void *second)
 static double error_before(Search *s, Rung rung)
 {
     int count = s->run->context->precision.override_count;
-    int batches = (int)min_i64(ceil_div(RANKED_ROWS, s->run->samples.batch_rows), s->batch_count);
     for (int l = 0; l < s->layers.count; l++) {
         Precision precision = l == rung.layer ? s->widenings[0] : PRECISION_F32;
         if (l != rung.layer || rung.widening)
             s->overrides[count++] = (PrecisionOverride){s->layers.items[l], precision};
     }
-    return try_overrides(s, count, batches).squares;
+    return trials_measure(&s->trials, with_overrides(s, count), TRIAL_PRODUCTS, RANKED_ROWS)
+        .squares;
 }
 
 static void rank_layers(Search *s)
@@ -218,7 +128,8 @@ static int climb_to(Search *s, int top)
 
 static double bound_at(Search *s, int rung)
 {
-    return bound_of(try_overrides(s, climb_to(s, rung), s->batch_count));
+    PrecisionRequest request = with_overrides(s, climb_to(s, rung));
+    return bound_of(trials_measure(&s->trials, request, TRIAL_MACHINE, INT_MAX));
 }
 
 /* Returns the rung, or -1 if even the top does not do. */
@@ -265,10 +176,21 @@ static bool record(Search *s, int rung, double bound, Calibration *calibration)
     return ok || error_no_memory(s->run->error);
 }
 
+static bool has_float_output(const CalibrationRun *run)
+{
+    const IrGraph *graph = run->graph;
+    for (int o = 0; o < graph->outputs.count; o++) {
+        if (dtype_is_float(ir_graph_node(graph, graph->outputs.items[o].value)->type.dtype))
+            return true;
+    }
+    return error_set(run->error, ERROR_INPUT,
+                     "--max-error measures float outputs, and the model has none; cut it with "
+                     "--outputs at its logits");
+}
+
 bool calibration_meet_error(CalibrationRun *run, SampleShare share, Calibration *calibration)
 {
-    Search s = {run, share, .ranges = &calibration->ranges,
-                .output_count = run->graph->outputs.count};
+    Search s = {run};
     Precision usual = run->context->precision.usual;
     Precision companion = precision_companion(run->context->target);
     bool has_floats = pass_has_floats(run->context);
@@ -277,7 +199,8 @@ bool calibration_meet_error(CalibrationRun *run, SampleShare share, Calibration 
         s.widenings[s.widening_count++] = companion;
     if (has_floats)
         s.widenings[s.widening_count++] = PRECISION_F32;
-    if ((find_layers(&s) || error_no_memory(run->error)) && find_expected(&s)) {
+    if ((find_layers(&s) || error_no_memory(run->error)) && has_float_output(run) &&
+        trials_start(&s.trials, run, share, &calibration->ranges, INT_MAX)) {
         double bound;
         int rung = find_rung(&s, &bound);
         if (rung < 0)
@@ -289,8 +212,7 @@ bool calibration_meet_error(CalibrationRun *run, SampleShare share, Calibration 
         if (!error_failed(run->error))
             record(&s, rung, bound, calibration);
     }
-    for (int i = 0; i < s.batch_count * s.output_count; i++)
-        free(s.expected[i].data);
+    trials_free(&s.trials);
     arena_free(&s.arena);
     return !error_failed(run->error);
 }

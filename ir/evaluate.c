@@ -221,11 +221,22 @@ static Tensor expanded_operand(Evaluation *e, int operand)
     return whole;
 }
 
+/* The type in which a product reads an operand. Hooks get short integers as they are, since they
+ * may sum those in a shorter accumulator. */
+static DType factor_type(const Evaluation *e, int operand)
+{
+    DType own = input(e, operand).dtype, other = input(e, !operand).dtype;
+    bool are_bytes =
+        (own == DTYPE_I8 || own == DTYPE_U8) && (other == DTYPE_I8 || other == DTYPE_U8);
+    bool are_short = are_bytes || (own == DTYPE_I16 && other == DTYPE_I16);
+    return e->hooks && are_short && e->result.dtype == DTYPE_I32 ? own : e->result.dtype;
+}
+
 static Tensor matmul_operand(Evaluation *e, int operand)
 {
     Tensor x = expanded_operand(e, operand);
-    if (x.dtype != e->result.dtype || e->node->input_count > 2)
-        x = converted(e, x, e->result.dtype);
+    if (x.dtype != factor_type(e, operand) || e->node->input_count > 2)
+        x = converted(e, x, factor_type(e, operand));
     for (FactorPart part = FACTOR_ZERO; part >= FACTOR_SCALE; part--) {
         for (int i = 2; i < e->node->input_count; i++) {
             if (ir_input_side(e->node, i) != operand || ir_input_part(e->node, i) != part)
@@ -266,7 +277,7 @@ static void evaluate_matmul(Evaluation *e)
 
 static Tensor padded_conv_input(Evaluation *e)
 {
-    Tensor x = converted(e, input(e, 0), e->result.dtype);
+    Tensor x = converted(e, input(e, 0), factor_type(e, 0));
     Shape shape = x.shape;
     int64_t before[MAX_RANK] = {0};
     for (int i = 0; i < shape.rank - 2; i++) {
@@ -282,7 +293,7 @@ static Tensor padded_conv_input(Evaluation *e)
 /* The nest is [N, positions..., taps..., group, input channel, output channel]. */
 static void evaluate_conv(Evaluation *e)
 {
-    Tensor x = padded_conv_input(e), weights = converted(e, input(e, 1), e->result.dtype);
+    Tensor x = padded_conv_input(e), weights = converted(e, input(e, 1), factor_type(e, 1));
     if (error_failed(e->error))
         return;
     View out = tensor_view(&e->result), a = tensor_view(&x), w = tensor_view(&weights);

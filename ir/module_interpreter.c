@@ -1,7 +1,6 @@
 /* Interprets a module at any stage, as a machine would run its program. */
 #include <stdlib.h>
 
-#include "ir/interpreter.h"
 #include "ir/tile.h"
 
 typedef struct {
@@ -48,7 +47,7 @@ static bool to_reals(const IrGraph *graph, const Ports *ports, Tensor *outputs, 
 }
 
 bool ir_interpret_module(const IrModule *module, const Tensor *inputs, Tensor *outputs,
-                         Error *error)
+                         const IrHooks *hooks, Error *error)
 {
     Arena arena = {0};
     Ports in = {0}, out = {0};
@@ -61,7 +60,7 @@ bool ir_interpret_module(const IrModule *module, const Tensor *inputs, Tensor *o
                                     in.items[i].dtype, &given[i], &arena);
     ok = (ok || error_no_memory(error)) &&
          (module->tiles ? tile_interpret(module, given, outputs, error)
-                        : ir_interpret(module->graph, given, outputs, error)) &&
+                        : ir_interpret_with(module->graph, given, outputs, hooks, error)) &&
          (!module->graph->scales.count || to_reals(module->graph, &out, outputs, &arena, error));
     arena_free(&arena);
     return ok;

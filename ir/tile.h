@@ -7,7 +7,7 @@
 #ifndef KILN_IR_TILE_H
 #define KILN_IR_TILE_H
 
-#include "ir/graph.h"
+#include "ir/interpreter.h"
 #include "ir/spread.h"
 #include "support/factors.h"
 
@@ -316,8 +316,8 @@ bool tile_verify_statement(const TileProgram *program, const TileKernel *kernel,
 
 /* As ir_interpret. Planned addresses are honoured, so tensors that share memory really do. */
 bool tile_interpret(const IrModule *module, const Tensor *inputs, Tensor *outputs, Error *error);
-/* That or ir_interpret, with real numbers for the inputs and outputs that have scales. */
+/* That or ir_interpret_with, with real numbers for the inputs and outputs that have scales. */
 bool ir_interpret_module(const IrModule *module, const Tensor *inputs, Tensor *outputs,
-                         Error *error);
+                         const IrHooks *hooks, Error *error);
 
 #endif

@@ -1,5 +1,6 @@
 """--precision int8, int16 and fp8, against NumPy and ONNX Runtime."""
 
+import json
 import re
 from itertools import pairwise
 from pathlib import Path
@@ -130,6 +131,27 @@ def test_operands_make_room_in_a_short_accumulator(overflow):
     feeds = {"x": normal(6, 64) + 1}
     short = ["--set", "arithmetic.sum=16bit", "--set", f"arithmetic.overflow={overflow}"]
     assert least_sqnr_db(feeds, *INT8, *calibrate(feeds), *short, family="integer") > 25
+
+
+@pytest.mark.parametrize(("bits", "least_db"), [(16, 20), (20, 33)])
+def test_scales_by_token_make_room_for_any_sum(bits, least_db):
+    w = normal(64, 9)
+    dense(w)
+    options = [*INT8, "--outliers", "per-token", "--set", f"arithmetic.sum={bits}bit"]
+    assert least_sqnr_db({"x": np.sign(w.T[:6]).copy()}, *options) > least_db
+
+
+def test_max_error_sees_the_accumulator():
+    """An edited range hides how large the sums get, so they overflow."""
+    dense(normal(64, 9))
+    options = [*INT8, "--set", "arithmetic.sum=16bit", *calibrate({"x": normal(60, 64)})]
+    succeed("compile", MODEL, *TARGET, *options, "--save-ranges", "ranges.json")
+    content = json.loads(Path("ranges.json").read_text())
+    options += ["--max-error", "0.2", "--ranges", "ranges.json"]
+    assert "0 of 1 layers" in attempt("compile", MODEL, *TARGET, *options).stderr
+    content["ranges"]["dense:matmul"] = {"min": -0.01, "max": 0.01}
+    Path("ranges.json").write_text(json.dumps(content))
+    assert "1 of 1 layers" in attempt("compile", MODEL, *TARGET, *options).stderr
 
 
 @pytest.mark.parametrize("groups", [1, 2, 8])
