@@ -62,7 +62,8 @@ static void note_idle_options(IrBuilder *b, const PrecisionRequest *request)
     for (Precision p = 0; p < PRECISION_COUNT; p++)
         has_scales |= precision_info[p].kind != PRECISION_ROUNDED && precision_mentions(request, p);
     if (has_scales && !has_candidate)
-        ir_note(b, "--precision quantizes nothing, since the model has no product of two floats");
+        ir_note(b, "--precision quantizes nothing, since the model has no product of two floats "
+                   "of up to 32 bits");
     if (request->outliers != OUTLIERS_SMOOTH && !has_scales)
         ir_note(b, "--outliers does nothing without a --precision such as int8");
     if (request->group_size && request->group_size != PRECISION_DEFAULT_GROUP &&

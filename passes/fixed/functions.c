@@ -21,13 +21,28 @@ static bool is_smooth(const IrNode *node)
     }
 }
 
+/* The segments of one table over all of these would be too coarse. */
+static bool has_many_periods(FixedLowering *l, const IrNode *node)
+{
+    return (node->op == IR_SIN || node->op == IR_COS) &&
+           interval_peak(fixed_operand(l, node->inputs[0]).interval) > 2 * M_PI;
+}
+
+/* And so would those near 0, for a negative power. */
+static bool has_pole(FixedLowering *l, const IrNode *node)
+{
+    double exponent;
+    return node->op == IR_POW && fixed_is_number(l, node->inputs[1], &exponent) && exponent < 0;
+}
+
 void fixed_find_source(FixedLowering *l, IrValue old)
 {
     const IrNode *node = l->r.old[old];
     FixedValue chain = {.source = IR_NONE,
                         .is_transcendental =
                             fixed_is_slow(node) && node->op != IR_DIV && node->op != IR_SQRT};
-    bool is_function = is_smooth(node) && node->type.dtype == DTYPE_F32;
+    bool is_function = is_smooth(node) && node->type.dtype == DTYPE_F32 &&
+                       !has_many_periods(l, node) && !has_pole(l, node);
     for (int i = 0; i < node->input_count && is_function; i++) {
         const FixedValue *input = &l->values[node->inputs[i]];
         if (fixed_input_of(l, node, i)->is_constant) {
@@ -110,18 +125,27 @@ static IrValue find_taken_side(FixedLowering *l, IrValue old, double *least, dou
     return IR_NONE;
 }
 
+static Fixed lower_alone(FixedLowering *l, IrValue old)
+{
+    const IrNode *node = l->r.old[old];
+    Fixed x = fixed_operand(l, node->inputs[0]);
+    fixed_require_interval(l, node->inputs[0], x.interval);
+    if (node->op != IR_POW)
+        return fixed_periodic(&l->f, x, (ScalarOp)node->op, fixed_copies_tables(l));
+    Interval result = fixed_interval(l, old, (Interval){.is_guess = true});
+    fixed_require_interval(l, old, result);
+    return fixed_negative_power(&l->f, x, fixed_operand(l, node->inputs[1]).interval.low, result,
+                                fixed_copies_tables(l));
+}
+
 Fixed fixed_lower_function(FixedLowering *l, IrValue old)
 {
     const IrNode *node = l->r.old[old];
     Chain chain = {l, old, l->values[old].source};
     if (chain.source == old)
         chain.source = node->inputs[fixed_input_of(l, node, 0)->is_constant];
-    if (node->op == IR_POW && !fixed_is_number(l, node->inputs[0], &(double){0}) &&
-        !fixed_is_number(l, node->inputs[1], &(double){0})) {
-        error_set(l->r.b.error, ERROR_UNSUPPORTED,
-                  "without floats, a power needs one base or one exponent");
-        return fixed_operand(l, chain.source);
-    }
+    if (has_many_periods(l, node) || has_pole(l, node))
+        return lower_alone(l, old);
     double least = -INFINITY, most = INFINITY;
     IrValue compared = find_taken_side(l, old, &least, &most);
     chain.source = compared == IR_NONE ? chain.source : compared;

@@ -50,7 +50,7 @@ static inline bool fixed_is_number(FixedLowering *l, IrValue old, double *number
 
 /* That of an old value, which may be a constant. */
 Fixed fixed_operand(FixedLowering *l, IrValue old);
-/* What calibration has found for an old value, unless `bound` is narrower. */
+/* What calibration has found for an old value, cut to `bound` if that has the smaller peak. */
 Interval fixed_interval(const FixedLowering *l, IrValue old, Interval bound);
 /* Fails, asking for calibration, if the number's interval is a guess. */
 void fixed_require_interval(FixedLowering *l, IrValue old, Interval interval);

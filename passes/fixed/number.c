@@ -66,6 +66,11 @@ Fixed fixed_constant(IrBuilder *b, IrValue x)
     return constant;
 }
 
+Fixed fixed_number(IrBuilder *b, double number)
+{
+    return fixed_constant(b, ir_number(b, DTYPE_F64, number));
+}
+
 /* Besides the largest floats, models mask with numbers such as -1e9. */
 bool interval_is_masked(Interval x)
 {

@@ -30,6 +30,7 @@ enum { FIXED_BITS = 24 };
 
 Fixed fixed_of(IrBuilder *b, IrValue q, double scale, double offset, Interval interval);
 Fixed fixed_constant(IrBuilder *b, IrValue x);
+Fixed fixed_number(IrBuilder *b, double number);
 
 bool interval_is_masked(Interval x);
 /* The largest magnitude, leaving out an end that only a mask would have. */

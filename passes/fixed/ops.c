@@ -11,6 +11,15 @@ static IrOp fold_of(const IrNode *node)
     return (IrOp)node->attributes[0].items[0];
 }
 
+static const char *why_product_has_floats(const FixedLowering *l, const IrNode *node)
+{
+    if (node->op == IR_MATMUL && ir_read_type(l->r.b.graph, node))
+        return "only its weights are quantized; start from the float model";
+    return precision_of_node(&l->context->precision, node) == PRECISION_F32
+               ? "it is a product of floats"
+               : "it is a product of f64, which is never quantized";
+}
+
 const char *fixed_find_obstacle(const FixedLowering *l, const IrNode *node)
 {
     for (int i = 0; i <= node->input_count; i++) {
@@ -28,14 +37,15 @@ const char *fixed_find_obstacle(const FixedLowering *l, const IrNode *node)
         if (node->input_count == 2 && left->dims[left->rank - 1] == 1 &&
             fixed_input_of(l, node, 0)->type.dtype == fixed_input_of(l, node, 1)->type.dtype)
             return NULL;
-        return "it is a product of floats";
-    case IR_CONV:
+        return why_product_has_floats(l, node);
+    case IR_CONV: return why_product_has_floats(l, node);
     case IR_ATTENTION: return "it is a product of floats";
     case IR_BITCAST: return "it needs the bits of a float";
     case IR_POW:
-        return fixed_input_of(l, node, 0)->is_constant || fixed_input_of(l, node, 1)->is_constant
+        return match_number(&l->r.b, node->inputs[0], &(double){0}) ||
+                       match_number(&l->r.b, node->inputs[1], &(double){0})
                    ? NULL
-                   : "both its base and its exponent vary";
+                   : "neither its base nor its exponent is a single number";
     case IR_NORM: return fixed_input_of(l, node, 1)->is_constant ? NULL : "its epsilon varies";
     case IR_REDUCE:
     case IR_SCAN:
@@ -115,7 +125,7 @@ static Fixed add(FixedLowering *l, Fixed x, Fixed y, IrValue old)
 
 static Fixed negate(FixedLowering *l, Fixed x)
 {
-    return fixed_times(&l->f, x, fixed_constant(&l->r.b, ir_number(&l->r.b, DTYPE_F64, -1)));
+    return fixed_times(&l->f, x, fixed_number(&l->r.b, -1));
 }
 
 /* Only the product itself has the node's range, and not the first half of a muladd. */

@@ -21,8 +21,10 @@ Interval fixed_interval(const FixedLowering *l, IrValue old, Interval bound)
     if (!range)
         return bound;
     Interval seen = {range->low, range->high};
-    return !bound.is_guess && interval_peak(bound) > 0 && interval_peak(bound) < interval_peak(seen)
-               ? bound
+    Interval both = {fmax(bound.low, seen.low), fmin(bound.high, seen.high)};
+    return !bound.is_guess && interval_peak(bound) < interval_peak(seen) && both.low <= both.high &&
+                   interval_peak(both) > 0
+               ? both
                : seen;
 }
 
@@ -66,7 +68,8 @@ static bool check_nodes(const FixedLowering *l, const IrGraph *graph, Error *err
         const IrNode *node = ir_graph_node(graph, v);
         const char *why =
             has_floats(graph->nodes.items, node) ? fixed_find_obstacle(l, node) : NULL;
-        has_product |= why && quantize_is_candidate(graph, node);
+        has_product |= why && quantize_is_candidate(graph, node) &&
+                       precision_of_node(&l->context->precision, node) == PRECISION_F32;
         if (why && count++ < MOST_LISTED) {
             text_add(&list, "\n  node ");
             text_quote(&list, ir_node_label(node));
@@ -102,6 +105,7 @@ static void lower_node(FixedLowering *l, IrValue v)
 
 static bool lower_graph(FixedLowering *l, IrGraph *graph, Arena *arena, Error *error)
 {
+    l->r.b = (IrBuilder){graph, error};
     if (!quantize_widen(graph, error) || !users_find(&l->users, graph, arena, error) ||
         !check_nodes(l, graph, error))
         return false;

@@ -5,7 +5,8 @@
 #include "passes/fixed/arithmetic.h"
 
 /* An entry has a value in its upper half, and the rise to the next value in its lower. */
-enum { HALF_BITS = 16, FRACTION_BITS = 15, NARROWINGS = 3 };
+enum { HALF_BITS = 16, FRACTION_BITS = 15, POSITION_BITS = 24, NARROWINGS = 3 };
+_Static_assert(1 << POSITION_BITS == TABLE_SEGMENTS << FRACTION_BITS, "a table's positions");
 
 static IrValue gather_entries(IrBuilder *b, const int32_t *entries, int64_t count, IrValue indices,
                               bool is_copied)
@@ -90,10 +91,9 @@ static Fixed interpolate(FixedBuilder *f, IrValue position, IrValue again, Inter
 
 static Fixed look_up_in(FixedBuilder *f, Fixed x, Interval domain, TableFunction function)
 {
-    Fixed start = fixed_constant(f->b, ir_number(f->b, DTYPE_F64, -domain.low));
     double step = ldexp((domain.high - domain.low) / TABLE_SEGMENTS, -FRACTION_BITS);
     x.least = fmax(x.least, domain.low), x.most = fmin(x.most, domain.high);
-    x = fixed_plus(f, x, start);
+    x = fixed_plus(f, x, fixed_number(f->b, -domain.low));
     x.least = x.least > 0 ? x.least : -INFINITY;
     x.most = x.most < domain.high - domain.low ? x.most : INFINITY;
     IrValue position = fixed_at(f, x, step);
@@ -177,8 +177,7 @@ Fixed fixed_softmax(FixedBuilder *f, Fixed x, uint32_t axes, bool copies_table)
 /* Of zero and below it gives that of one step. */
 Fixed fixed_log(FixedBuilder *f, Fixed x, bool copies_table)
 {
-    enum { TOP_BIT = 30, POSITION_BITS = 24, RESULT_BITS = 20 };
-    _Static_assert(1 << POSITION_BITS == TABLE_SEGMENTS << FRACTION_BITS, "a table's positions");
+    enum { TOP_BIT = 30, RESULT_BITS = 20 };
     static const ScalarOp op = SCALAR_LOG;
     IrBuilder *b = f->b;
     double step, logs[TABLE_POINTS] = {2}, result_step = ldexp(1, -RESULT_BITS);
@@ -196,4 +195,41 @@ Fixed fixed_log(FixedBuilder *f, Fixed x, bool copies_table)
                   ir_binary_number(b, IR_MUL, bits, nearbyint(logs[0] / result_step)));
     return fixed_of(b, q, result_step, logs[1] - logs[0],
                     (Interval){logs[1], logs[2], x.interval.is_guess});
+}
+
+/* The turns are counted in as many bits as an i32 has to spare, and the whole ones dropped. */
+Fixed fixed_periodic(FixedBuilder *f, Fixed x, ScalarOp op, bool copies_table)
+{
+    enum { TURN_BITS = 28 };
+    IrBuilder *b = f->b;
+    Fixed turns = fixed_times(f, x, fixed_number(b, 1 / (2 * M_PI)));
+    int bits = (int)min_i64(-ilogb(interval_step(turns.interval, TURN_BITS)), POSITION_BITS);
+    bits = (int)max_i64(bits, 1);
+    IrValue positions[2];
+    for (int i = 0; i < COUNT_OF(positions); i++) {
+        IrValue q = fixed_at(f, turns, ldexp(1, -bits));
+        q = ir_binary_number(b, IR_AND, q, (double)low_bits(bits));
+        positions[i] = ir_binary_number(b, IR_SHL, q, POSITION_BITS - bits);
+    }
+    return interpolate(f, positions[0], positions[1], (Interval){0, 2 * M_PI},
+                       (TableFunction){apply_op, &op, copies_table});
+}
+
+/* The table gives the result over its expected peak, from what is 0 in 16 bits up to e. */
+Fixed fixed_negative_power(FixedBuilder *f, Fixed x, double exponent, Interval result,
+                           bool copies_table)
+{
+    static const ScalarOp op = SCALAR_EXP, inverse = SCALAR_LOG;
+    IrBuilder *b = f->b;
+    double step, peak = fmax(interval_peak(result), 0x1p-90), logs[TABLE_POINTS] = {peak};
+    apply_op(&inverse, logs);
+    IrValue q = fixed_centred(f, x, &step);
+    Fixed y = fixed_log(f, fixed_of(b, ir_unary(b, IR_ABS, q), step, 0, x.interval), copies_table);
+    y = fixed_plus(f, fixed_times(f, y, fixed_number(b, exponent)), fixed_number(b, -logs[0]));
+    y = look_up_in(f, y, (Interval){-11, 1}, (TableFunction){apply_op, &op, copies_table});
+    if (fmod(exponent, 2) == -1)
+        y.q = ir_select(b, ir_binary_number(b, IR_LT, q, 0), ir_unary(b, IR_NEG, y.q), y.q);
+    y = fixed_times(f, y, fixed_number(b, peak));
+    y.interval = result;
+    return y;
 }

@@ -24,5 +24,10 @@ Fixed fixed_look_up(FixedBuilder *f, Fixed x, TableFunction function);
 Fixed fixed_softmax(FixedBuilder *f, Fixed x, uint32_t axes, bool copies_table);
 /* Accurate at any magnitude, since the table is that of the mantissa. */
 Fixed fixed_log(FixedBuilder *f, Fixed x, bool copies_table);
+/* A function with a period of 2 pi. The table is that of the phase. */
+Fixed fixed_periodic(FixedBuilder *f, Fixed x, ScalarOp op, bool copies_table);
+/* As exp(exponent * log |x|), with the sign of x if the exponent is odd. */
+Fixed fixed_negative_power(FixedBuilder *f, Fixed x, double exponent, Interval result,
+                           bool copies_table);
 
 #endif

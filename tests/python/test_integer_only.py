@@ -100,6 +100,58 @@ def test_an_operator_works_in_fixed_point(body):
     assert least_sqnr_db(feeds, *calibrate(feeds), family="integer") > 55
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize(
+    ("body", "number"),
+    [
+        *(("s = Mul(x, n)  y = Sin(s)", n) for n in [0.37, 25]),
+        ("s = Mul(x, n)  t = Cos(s)  y = Exp(t)", 0.37),
+        *(("a = Abs(x)  y = Pow(a, n)", n) for n in [-0.5, -0.1, -1.7]),
+        *(("y = Pow(x, n)", n) for n in [-1, -2, -3]),
+    ],
+)
+def test_periods_and_poles_take_wide_ranges(body, number, level):
+    """The arguments are whole, so that the input's 16 bits hold them exactly."""
+    save(with_constants(f"g (float[2000] x) => (float[?] y) {{ {body} }}", n=np.float32(number)))
+    feeds = {"x": np.delete(np.arange(-1000, 1001, dtype=np.float32), 1000)}
+    assert least_sqnr_db(feeds, level, *calibrate(feeds), family="integer") > 55
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("op", ["LogSoftmax(g)", "ReduceLogSumExp(g, last)"])
+def test_exp_is_right_after_a_maximum_is_subtracted(op, seed):
+    """The ranges of the two operands leave room above 0, which the difference never reaches."""
+    random = np.random.default_rng(seed)
+    text = f"g (float[8,32] x) => (float[?,?] y) {{ g = MatMul(x, w)  y = {op} }}"
+    save(with_constants(text, w=random.standard_normal((32, 1000), "f") / 2, last=np.int64([1])))
+    x = random.standard_normal((128, 32), "f")
+    options = ["--precision", "int8", *calibrate({"x": x})]
+    assert least_sqnr_db({"x": x[:8]}, *options, family="integer") > 35
+
+
+def save_features(spread):
+    """A model that normalises features of very different sizes itself. Gives samples."""
+    sizes = np.geomspace(1, spread, 8, dtype=np.float32)
+    text = "g (float[4,8] x) => (float[?,?] y) { d = Div(x, sizes)  y = MatMul(d, w) }"
+    save(with_constants(text, sizes=sizes, w=normal(8, 8)))
+    return {"x": normal(64, 8) * sizes}
+
+
+@pytest.mark.parametrize("spread", [10, 1e6])
+def test_a_large_loss_in_fixed_point_is_noted(spread):
+    samples = save_features(spread)
+    options = ["--precision", "int8", *calibrate(samples)]
+    is_lost = least_sqnr_db({"x": samples["x"][:4]}, *options, family="integer") < 20
+    done = attempt("compile", MODEL, *INTEGER, *options)
+    assert is_lost == (spread > 10) == ("fixed point raises" in done.stderr)
+
+
+def test_max_error_sees_fixed_point():
+    options = ["--precision", "int8", "--max-error", "5%", *calibrate(save_features(1e6))]
+    succeed("compile", MODEL, "-t", "systolic", *options)
+    assert "cannot be met" in refusal("compile", MODEL, *INTEGER, *options)
+
+
 def test_scores_that_fixed_point_clips_are_noted():
     save_formula("s = Mul(x, p)  y = Softmax(s)")
     for size, is_noted in [(10, False), (200, True)]:
@@ -219,10 +271,25 @@ def test_a_function_of_a_byte_is_one_exact_table():
 
 def test_what_has_no_integer_form_is_listed_at_once():
     text = """g (float[4,4] x) => (float[?,?] y) {
-        [one] a = MatMul(x, x)  [two] b = Pow(a, x)  [three] y = ReduceProd(b) }"""
-    message = refusal("compile", save(text), *INTEGER)
+        [one] a = MatMul(x, x)  [two] b = Pow(a, x)  [three] c = Pow(b, row)
+        [four] y = ReduceProd(c) }"""
+    message = refusal("compile", save(with_constants(text, row=normal(4))), *INTEGER)
     assert "--precision int8" in message
-    assert re.findall(r'node "(\w+)"', message) == ["one", "two", "three"]
+    assert re.findall(r'node "(\w+)"', message) == ["one", "two", "three", "four"]
     assert "--calibrate DIR" in refusal(
         "compile", save("g (float[4] x) => (float[4] y) { y = Exp(x) }"), *INTEGER
     )
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "cause"),
+    [
+        ("double", "v = Cast<to=11>(w)", "f64"),
+        ("float", "v = DequantizeLinear(w, step)", "only its weights"),
+    ],
+)
+def test_a_product_that_cannot_be_quantized_says_why(kind, body, cause):
+    text = f"g ({kind}[4,64] x) => ({kind}[?,?] y) {{ {body}  y = MatMul(x, v) }}"
+    save(with_constants(text, w=np.int8(20 * normal(64, 64)), step=np.float32(0.1)))
+    message = refusal("profile", MODEL, *INTEGER, "--precision", "int8")
+    assert cause in message and "--precision" not in message
