@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "ir/masks.h"
+
 double compare_format_coarseness(DType dtype)
 {
     return dtype == DTYPE_F16 || dtype == DTYPE_TF32 ? 0x1p-9 : dtype == DTYPE_BF16 ? 0x1p-6 : 0;
@@ -79,14 +81,34 @@ Comparison compare_with_slack(const Tensor *got, const Tensor *expected, double 
     return result;
 }
 
+/* Of the elements that no mask hides; 0 if there are none. */
+typedef struct {
+    double lowest, highest;
+} Unmasked;
+
+static Unmasked find_unmasked(const Tensor *tensor)
+{
+    Unmasked found = {INFINITY, -INFINITY};
+    int64_t count = shape_elements(&tensor->shape);
+    for (int64_t i = 0; i < count; i++)
+        found.highest = fmax(found.highest, scalar_load_double(tensor->dtype, tensor->data, i));
+    for (int64_t i = 0; i < count; i++) {
+        double x = scalar_load_double(tensor->dtype, tensor->data, i);
+        found.lowest = ir_is_mask_fill(x, found.highest) ? found.lowest : fmin(found.lowest, x);
+    }
+    return found.lowest <= found.highest ? found : (Unmasked){0};
+}
+
+/* Fixed point reaches only so far down, so a fill need only lie below all the rest. */
 Likeness compare_likeness(const Tensor *got, const Tensor *expected)
 {
-    const double mask = -1e30, fixed_mask = -4096; /* fixed point reaches only so far down */
+    const Unmasked rest = find_unmasked(expected);
     double signal = 0, noise = 0, own = 0, shared = 0;
     for (int64_t i = 0, count = shape_elements(&expected->shape); i < count; i++) {
         double x = scalar_load_double(got->dtype, got->data, i);
         double y = scalar_load_double(expected->dtype, expected->data, i);
-        if ((isnan(x) && isnan(y)) || (isinf(x) && x == y) || (x <= fixed_mask && y <= mask))
+        if ((isnan(x) && isnan(y)) || (isinf(x) && x == y) ||
+            (x < rest.lowest && ir_is_mask_fill(y, rest.highest)))
             continue;
         if (!isfinite(x) || !isfinite(y))
             return (Likeness){INFINITY, NAN};

@@ -2,10 +2,12 @@
 
 #include <math.h>
 
+#include "ir/masks.h"
+
 enum { MULTIPLIER_BITS = 31, MOST_SHIFT = 62 };
 /* Scales come of f32 constants, so what is this close to a whole number is meant as one. */
 static const double closeness = 0x1p-21;
-static const double largest_offset = 0x1p30, mask_size = 1e30;
+static const double largest_offset = 0x1p30;
 
 static bool is_whole(double x)
 {
@@ -71,16 +73,15 @@ Fixed fixed_number(IrBuilder *b, double number)
     return fixed_constant(b, ir_number(b, DTYPE_F64, number));
 }
 
-/* Besides the largest floats, models mask with numbers such as -1e9. */
 bool interval_is_masked(Interval x)
 {
-    return x.low <= -mask_size || (x.low <= -1e8 && fabs(x.high) < x.low * -0x1p-12);
+    return ir_is_mask_fill(x.low, x.high);
 }
 
 double interval_peak(Interval x)
 {
-    return fmax(interval_is_masked(x) || !(x.low < mask_size) ? 0 : fabs(x.low),
-                fabs(x.high) < mask_size ? fabs(x.high) : 0);
+    return fmax(interval_is_masked(x) || !(x.low < IR_MASK_SIZE) ? 0 : fabs(x.low),
+                fabs(x.high) < IR_MASK_SIZE ? fabs(x.high) : 0);
 }
 
 Interval interval_union(Interval x, Interval y)
@@ -280,7 +281,7 @@ bool fixed_is_uniform(const IrBuilder *b, Fixed x, double *scale, double *offset
 {
     bool has_scale = is_number(b, x.scale, scale), has_offset = is_number(b, x.offset, offset);
     return x.q != IR_NONE && !is_clipped(x) && has_scale && has_offset && *scale > 0x1p-120 &&
-           *scale < mask_size && fabs(*offset / *scale) < largest_offset;
+           *scale < IR_MASK_SIZE && fabs(*offset / *scale) < largest_offset;
 }
 
 Fixed fixed_make_uniform(FixedBuilder *f, Fixed x, double *scale, int64_t *zero)

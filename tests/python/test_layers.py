@@ -130,6 +130,23 @@ def test_a_range_that_is_too_narrow_shows_as_saturation(family: str) -> None:
     assert verify(network, *words, "--layers")["first_divergent"]["name"] == "Tanh_0"
 
 
+@pytest.mark.parametrize("fill", [-np.inf, np.finfo(np.float32).min, -1e9])
+@pytest.mark.parametrize(("target", "precision"), [("integer", "int8"), ("systolic", "w4")])
+def test_a_mask_is_neither_signal_nor_noise(fill: float, target: str, precision: str) -> None:
+    b = Builder()
+    is_seen = np.tri(32, dtype=bool)
+    scores = b.op("MatMul", b.input("x", b.normal(32, 32)), b.normal(32, 32, scale=0.2))
+    masked = b.op("Add", scores, np.where(is_seen, 0, fill).astype(np.float32))
+    network = b.finish(b.op("Softmax", masked))
+    save(network)
+    words = ["-t", target, "--precision", precision, "--calibrate", "inputs.npz"]
+    succeed("run", *WORDS, *words, "--trace-values", "values")
+    got, expected = np.load(f"values/{masked}.npy"), every_value(network)[masked]
+    layers = {layer["name"]: layer for layer in verify(network, *words, "--layers")["layers"]}
+    wanted = sqnr(got[is_seen], expected[is_seen])
+    assert layers[masked]["sqnr_db"] == pytest.approx(wanted, abs=0.01)
+
+
 def test_each_smoothed_channel_has_a_range_of_its_own() -> None:
     b = Builder()
     x = b.random.uniform(-1, 1, (200, 8)).astype(np.float32) * np.float32([30, 30, *[5] * 6])
