@@ -11,7 +11,7 @@ typedef struct {
     const IrTap *tap; /* of the model as it was read */
     const ProgramValue *value;
     IrRanges ranges; /* in the program */
-    Tensor got;      /* of DTYPE_NONE if the program lacks it */
+    Tensor got;      /* of DTYPE_NONE if the program lacks it, or it is an unquantized input */
     Likeness likeness;
     double saturation; /* NaN unless it is quantized */
 } Layer;

@@ -16,7 +16,8 @@ typedef struct Need {
 
 typedef struct {
     IrBuilder b;
-    const Need **needs; /* of each value */
+    const Need **needs;        /* of each value */
+    const IrValue *quantizers; /* the model's own */
 } Measurer;
 
 static double share(int64_t part, int64_t whole)
@@ -80,8 +81,9 @@ static bool add_needs(Measurer *m, Arena *arena, Layer *layer)
 {
     IrUnclipped *found = ARENA_NEW(arena, IrUnclipped, 1);
     IrValue value = layer->tap->term.value;
+    bool has_copy = layer->ranges.count && m->quantizers[value] != IR_NONE;
     return found && add_need(m, arena, value, (Need){layer}) &&
-           (!ir_find_unclipped(&m->b, value, found) ||
+           (!ir_find_unclipped(&m->b, has_copy ? m->quantizers[value] : value, found) ||
             add_need(m, arena, found->value, (Need){layer, found}));
 }
 
@@ -99,9 +101,12 @@ static bool list_layers(Invocation *call, const Runner *runner, Measurer *m, Lay
         Layer *layer = &layers->items[i];
         *layer = (Layer){&graph->taps.items[i], &program->values.items[i],
                          backend_taps(program)[i].ranges, .saturation = NAN};
-        if (!*layer->value->why_lost)
-            ok = api_private_tensor(output++, &layer->got, &call->error) &&
+        if (*layer->value->why_lost)
+            continue;
+        if (!layer->tap->is_input || layer->ranges.count)
+            ok = api_private_tensor(output, &layer->got, &call->error) &&
                  add_needs(m, &call->arena, layer);
+        output++;
     }
     return ok || error_no_memory(&call->error);
 }
@@ -122,7 +127,7 @@ static bool interpret(Invocation *call, const Runner *runner, const CompileOptio
 
 bool layers_measure(Invocation *call, Runner *runner, CompileOptions options, Layers *layers)
 {
-    options.bindings.taps_values = true;
+    options.bindings.taps_values = options.bindings.taps_inputs = true;
     options.dump_directory = NULL;
     options.pin_count = 0; /* the kernels are others */
     Program *program = compile_file(call->operand, &options, &call->error);
@@ -134,5 +139,6 @@ bool layers_measure(Invocation *call, Runner *runner, CompileOptions options, La
         return false;
     IrGraph *graph = call->module.graph;
     Measurer m = {{graph, &call->error}, ARENA_NEW(&call->arena, const Need *, graph->nodes.count)};
-    return list_layers(call, runner, &m, layers) && interpret(call, runner, &options, &m);
+    return (m.quantizers = ir_find_quantizers(&m.b)) && list_layers(call, runner, &m, layers) &&
+           interpret(call, runner, &options, &m);
 }

@@ -93,7 +93,7 @@ static void report_table(Invocation *call, const Survey *s)
     for (const Layer *layer = s->layers.items; layer < s->layers.items + s->layers.count; layer++) {
         if (exists(layer))
             report_append(found, report_layer(&call->text, s, layer));
-        else
+        else if (!layer->tap->is_input)
             report_append(missing, report_lost_value(layer->value));
     }
     text_add(&call->text, "\n");

@@ -58,8 +58,9 @@ static bool step_back(IrBuilder *b, Walk *walk)
         walk->lost_channels |=
             channel_count(b, node->inputs[0]) != channel_count(b, walk->value) ||
             (node->op == IR_TRANSPOSE && node->attributes[0].items[last] != last);
-    } else if (node->op == IR_MUL && read_constant(b, node->inputs[1], walk, &number)) {
-        walk->scale *= number;
+    } else if ((node->op == IR_MUL || node->op == IR_DIV) &&
+               read_constant(b, node->inputs[1], walk, &number) && number != 0) {
+        walk->scale *= node->op == IR_MUL ? number : 1 / number;
         walk->is_scaled = true;
     } else if ((node->op == IR_ADD || node->op == IR_SUB) &&
                read_constant(b, node->inputs[1], walk, &number)) {

@@ -23,6 +23,7 @@ struct IrTap {
     const char *why_lost; /* NULL while the value exists */
     int output;           /* the output that it has become, or -1 */
     IrRanges ranges;      /* of that output, if it is quantized */
+    bool is_input;        /* of the model, and so is its own node */
 };
 
 #define IR_TAP_IS_CONSTANT "it is a constant, which the compiler works out"

@@ -59,6 +59,7 @@ typedef struct {
      * output, and what they give becomes an input if its shape is known. */
     OnnxOmissions *omissions;
     bool taps_values; /* the graph gets a tap for each named value, and so the program keeps them */
+    bool taps_inputs; /* with `taps_values`, for each input of floats too */
 } OnnxBindings;
 
 /* Large tensors are borrowed from the file, which the graph keeps mapped. */

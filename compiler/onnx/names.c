@@ -12,14 +12,22 @@ typedef struct {
     int *uses;
 } Namer;
 
-static bool add_tap(Namer *n, const Onnx__Node *node, int index, const char *name, IrTap tap)
+static bool keep_tap(Namer *n, IrTap tap)
 {
     Arena *arena = &n->graph->arena;
-    tap.name = arena_string(arena, name);
-    tap.node = arena_string(arena, onnx_node_name(n->model, node, index));
-    tap.op = arena_string(arena, onnx_full_name(n->model, node->domain, node->op_type));
+    tap.name = arena_string(arena, tap.name);
+    tap.node = arena_string(arena, tap.node);
+    tap.op = arena_string(arena, tap.op);
     tap.output = -1;
     return tap.name && tap.node && tap.op && ARRAY_PUSH(arena, &n->graph->taps, tap);
+}
+
+static bool add_tap(Namer *n, const Onnx__Node *node, int index, const char *name, IrTap tap)
+{
+    tap.name = name;
+    tap.node = onnx_node_name(n->model, node, index);
+    tap.op = onnx_full_name(n->model, node->domain, node->op_type);
+    return keep_tap(n, tap);
 }
 
 static bool list_subgraphs(Namer *n, const Onnx__Node *owner)
@@ -75,6 +83,16 @@ static bool tap_node(Namer *n, int index)
     return ok;
 }
 
+static bool tap_input(Namer *n, const OnnxInput *input)
+{
+    const char *name = input->port.name;
+    IrValue x = n->top->scope.values[input->value];
+    if (why_lost(n, input->value) || !dtype_is_float(ir_graph_node(n->graph, x)->type.dtype))
+        return true;
+    n->taps[input->value] = n->graph->taps.count + 1;
+    return keep_tap(n, (IrTap){name, name, "input", .term = {x}, .is_input = true});
+}
+
 bool onnx_tap_values(OnnxMainGraph *top)
 {
     const OnnxBody *body = top->scope.body;
@@ -82,6 +100,8 @@ bool onnx_tap_values(OnnxMainGraph *top)
     Namer n = {top, model, top->importer.builder.graph,
                ARENA_NEW(&model->arena, int, body->values.count)};
     bool ok = n.taps && (n.uses = ir_count_uses(n.graph, top->importer.builder.error));
+    for (int i = 0; top->bindings.taps_inputs && i < top->signature.count && ok; i++)
+        ok = tap_input(&n, top->signature.items[i]);
     for (int at = 0; at < body->order.count && ok; at++)
         ok = tap_node(&n, body->order.items[at]);
     free(n.uses);

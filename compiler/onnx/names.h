@@ -4,8 +4,8 @@
 
 #include "compiler/onnx/main_graph.h"
 
-/* They are in the order in which the nodes run. Those of a subgraph stand before its owner's, and
- * are lost from the start. */
+/* They are in the order in which the nodes run, after any of inputs. Those of a subgraph stand
+ * before its owner's, and are lost from the start. */
 bool onnx_tap_values(OnnxMainGraph *top);
 
 #endif

@@ -85,7 +85,7 @@ def test_saturation_in_a_quantized_model_leaves_out_a_relu(zero: int) -> None:
     steps = np.rint(x / by[0]) + zero
     clipped = np.mean((steps > 127) | ((steps < -128) & (zero == 0)))
     assert clipped > 0.01
-    assert [layer["saturation"] for layer in result["layers"]][:2] == [pytest.approx(clipped)] * 2
+    assert [layer["saturation"] for layer in result["layers"]][:3] == [pytest.approx(clipped)] * 3
     assert all(layer["is_exact"] for layer in result["layers"])
 
 
@@ -128,6 +128,17 @@ def test_a_range_that_is_too_narrow_shows_as_saturation(family: str) -> None:
     assert beyond.mean() > 0.2 and layers[hidden]["saturation"] < 0.1
     assert np.mean(every_value(network)[hidden] == 0) > 0.3
     assert verify(network, *words, "--layers")["first_divergent"]["name"] == "Tanh_0"
+
+
+@pytest.mark.parametrize("family", [*FAMILIES, "integer"])
+def test_a_quantized_input_shows_its_saturation(family: str) -> None:
+    b = Builder()
+    x = b.normal(64, 32)
+    network = b.finish(b.linear(b.input("x", x), 32, 8))
+    words = ["-t", family, *calibrated(network, x=np.abs(x)), "--outliers", "none"]
+    row = verify(network, *words, "--layers")["layers"][0]
+    assert (row["name"], row["operator"]) == ("x", "input")
+    assert row["saturation"] == pytest.approx(np.mean(x < -np.abs(x).max() / 510), abs=0.005)
 
 
 @pytest.mark.parametrize("fill", [-np.inf, np.finfo(np.float32).min, -1e9])
