@@ -121,9 +121,20 @@ static bool check_fixed_point(CalibrationRun *run, Calibration *calibration)
                 "on the first samples, fixed point raises the outputs' error from %.2g to %.2g; "
                 "kiln verify --layers shows where",
                 errors[TRIAL_PRODUCTS], errors[TRIAL_MACHINE]);
-    calibration->note = note.failed ? NULL : arena_string(&calibration->ranges.arena, note.data);
-    text_free(&note);
-    return calibration->note || error_no_memory(run->error);
+    return calibration_add_note(calibration, &note, run->error);
+}
+
+static bool note_misfit(const CalibrationRun *run, Calibration *calibration)
+{
+    const Samples *samples = &run->samples;
+    if (!samples->misfit_file)
+        return true;
+    Text note = {0};
+    text_quote(&note, samples->misfit_file);
+    text_format(&note, " has an array of %s", dtype_name(samples->misfit.dtype));
+    shape_print(&note, &samples->misfit.shape);
+    text_add(&note, " that is no sample of the inputs, so calibration leaves it out");
+    return calibration_add_note(calibration, &note, run->error);
 }
 
 static bool settle(Calibration *calibration, CalibrationRun *run, const IrGraph *graph)
@@ -137,6 +148,7 @@ static bool settle(Calibration *calibration, CalibrationRun *run, const IrGraph 
                ranges_assume(&calibration->ranges, graph, error);
     calibration_report(run, "calibrate", 0);
     return samples_read(&run->samples, options->samples, graph, error) &&
+           note_misfit(run, calibration) &&
            (run->host = host_create(0, getenv("KILN_SIMD"), error)) &&
            (run->graph = evaluator_copy(graph, error)) &&
            evaluator_settle_constants(run->graph, error) && learn(run, calibration) &&
@@ -177,13 +189,21 @@ bool calibration_apply(Calibration *calibration, const CalibrationOptions *optio
         context->precision.overrides = calibration->overrides.items;
         context->precision.override_count = calibration->overrides.count;
     }
-    if (calibration->note)
-        ir_note(&(IrBuilder){graph, error}, "%s", calibration->note);
+    for (int i = 0; i < calibration->notes.count; i++)
+        ir_note(&(IrBuilder){graph, error}, "%s", calibration->notes.items[i]);
     if (!precision_is_lowered(&context->precision) && pass_has_floats(context) &&
         !options->saved_ranges)
         ir_note(&(IrBuilder){graph, error}, "ranges do nothing without a --precision such as int8");
     return !error_failed(error) && ranges_attach(&calibration->ranges, graph, error) &&
            (!options->ranges || ranges_check(&calibration->ranges, graph, error));
+}
+
+bool calibration_add_note(Calibration *calibration, Text *note, Error *error)
+{
+    Arena *arena = &calibration->ranges.arena;
+    const char *kept = note->failed ? NULL : arena_string(arena, note->data);
+    text_free(note);
+    return (kept && ARRAY_PUSH(arena, &calibration->notes, kept)) || error_no_memory(error);
 }
 
 void calibration_free(Calibration *calibration)

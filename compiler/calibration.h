@@ -22,7 +22,7 @@ typedef struct {
     bool is_settled;
     Ranges ranges;
     ARRAY(PrecisionOverride) overrides; /* all of them, if there is a `max_error` */
-    const char *note;
+    ARRAY(const char *) notes;
 } Calibration;
 
 typedef struct {
@@ -57,6 +57,9 @@ static inline void calibration_report(const CalibrationRun *run, const char *sta
     if (run->reporter.update)
         run->reporter.update(run->reporter.context, stage, fraction);
 }
+
+/* Frees the text. */
+bool calibration_add_note(Calibration *calibration, Text *note, Error *error);
 
 /* Runs a graph on one batch. The caller frees the outputs' data. */
 bool calibration_run_batch(CalibrationRun *run, const IrGraph *graph, const IrHooks *hooks,

@@ -171,9 +171,8 @@ static bool record(Search *s, int rung, double bound, Calibration *calibration)
         }
     }
 
-    ok = ok && !note.failed && (calibration->note = arena_string(arena, note.data));
-    text_free(&note);
-    return ok || error_no_memory(s->run->error);
+    return calibration_add_note(calibration, &note, s->run->error) &&
+           (ok || error_no_memory(s->run->error));
 }
 
 static bool has_float_output(const CalibrationRun *run)

@@ -224,19 +224,41 @@ static bool add_tensors(Reader *r, const Group *group, int first)
     return data ? add_rows(r, group->path, data, rows) : error_no_memory(r->error);
 }
 
-/* Tensors that are taken in order may be followed by more samples, as numpy.savez(f, *samples)
- * writes them. */
+static bool all_fit(const Reader *r, const Group *group, int first)
+{
+    int count = r->samples->input_count, i = 0;
+    while (i < count && first + i < group->tensors.count &&
+           fits(r, &group->tensors.items[first + i].tensor, i))
+        i++;
+    return i == count;
+}
+
+/* Labels differ from samples in their kind of number, or in their rank. */
+static bool looks_like(const Tensor *tensor, const Tensor *sample)
+{
+    return tensor->dtype && dtype_is_float(tensor->dtype) == dtype_is_float(sample->dtype) &&
+           tensor->shape.rank == sample->shape.rank;
+}
+
+/* Tensors that are taken in order may be several samples, as numpy.savez(f, *samples) writes them,
+ * with other arrays anywhere between. */
 static bool add_group(Reader *r, const Group *group)
 {
-    int count = r->samples->input_count;
-    bool ok = add_tensors(r, group, 0), has_more = count && !has_names(r, group);
-    for (int first = count; ok && has_more && first + count <= group->tensors.count; first++) {
-        int i = 0;
-        while (i < count && fits(r, &group->tensors.items[first + i].tensor, i))
-            i++;
-        if (i == count) {
-            ok = add_tensors(r, group, first);
-            first += count - 1;
+    Samples *s = r->samples;
+    int first = 0;
+    while (first < group->tensors.count && !all_fit(r, group, first))
+        first++;
+    if (!s->input_count || has_names(r, group) || first == group->tensors.count)
+        return add_tensors(r, group, 0);
+    const NamedTensor *tensors = group->tensors.items;
+    bool ok = true;
+    for (int t = 0; t < group->tensors.count && ok; t++) {
+        if (all_fit(r, group, t)) {
+            ok = add_tensors(r, group, t);
+            t += s->input_count - 1;
+        } else if (!s->misfit_file && looks_like(&tensors[t].tensor, &tensors[first].tensor)) {
+            s->misfit_file = group->files.items[t];
+            s->misfit = tensors[t].tensor;
         }
     }
     return ok;

@@ -19,6 +19,8 @@ typedef struct {
     Tensor *batch; /* an input's type and shape, and room for it */
     int64_t batch_rows;
     ARRAY(SampleRow) rows;
+    const char *misfit_file; /* the first with a tensor that is left out, but looks like a sample */
+    Tensor misfit;
 } Samples;
 
 /* `path` is a tensor file, or a directory of those or of directories that each hold one sample. */

@@ -76,7 +76,7 @@ def save_a_directory_for_each_class():
 
 
 def save_an_array_for_each_sample():
-    np.savez("data/all.npz", *X[:5], np.arange(5), *X[5:])
+    np.savez("data/all.npz", np.arange(7), *X[:5], np.arange(5), *X[5:])
 
 
 def save_with_text():
@@ -164,6 +164,17 @@ def test_a_bad_sample_is_named(data, problem):
     message = refusal(*COMPILE, "--calibrate", "data", "--save-ranges", RANGES)
     assert "data/bad.npy" in message and problem in message
     assert not RANGES.exists()
+
+
+def test_an_array_that_is_left_out_gets_a_note_unless_it_is_labels():
+    np.savez("labelled.npz", labels=np.arange(12), images=X, weights=X[:, 0])
+    np.savez("ragged.npz", X, X[:, :19])
+    labelled, ragged = (
+        attempt(*COMPILE, "--calibrate", name) for name in ("labelled.npz", "ragged.npz")
+    )
+    assert labelled.returncode == ragged.returncode == 0
+    assert "leaves it out" not in labelled.stdout + labelled.stderr
+    assert '"ragged.npz" has an array of f32[12,19]' in ragged.stdout + ragged.stderr
 
 
 def test_text_is_no_sample():
