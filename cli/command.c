@@ -73,8 +73,7 @@ const char *call_output_path(Invocation *call, const char *extension)
         Text name = {0};
         text_append(&name, leaf, dot && dot != leaf ? (size_t)(dot - leaf) : strlen(leaf));
         text_add(&name, extension);
-        path = name.failed ? NULL : arena_string(&call->arena, name.data);
-        text_free(&name);
+        path = text_keep(&name, &call->arena);
     }
     if (!path)
         error_no_memory(&call->error);

@@ -163,7 +163,7 @@ bool backend_note(Program *program, Error *error, const char *format, ...)
     bool is_known = false;
     for (int i = 0; i < program->notes.count; i++)
         is_known |= strcmp(program->notes.items[i], text_string(&text)) == 0;
-    const char *note = is_known || text.failed ? NULL : arena_string(&program->arena, text.data);
+    const char *note = is_known ? NULL : text_keep(&text, &program->arena);
     text_free(&text);
     return is_known || (note && ARRAY_PUSH(&program->arena, &program->notes, note)) ||
            error_no_memory(error);

@@ -201,8 +201,7 @@ bool calibration_apply(Calibration *calibration, const CalibrationOptions *optio
 bool calibration_add_note(Calibration *calibration, Text *note, Error *error)
 {
     Arena *arena = &calibration->ranges.arena;
-    const char *kept = note->failed ? NULL : arena_string(arena, note->data);
-    text_free(note);
+    const char *kept = text_keep(note, arena);
     return (kept && ARRAY_PUSH(arena, &calibration->notes, kept)) || error_no_memory(error);
 }
 

@@ -46,8 +46,7 @@ static bool list_directory(Reader *r, const char *path, Paths *paths)
     for (const struct dirent *entry; ok && (entry = readdir(directory));) {
         Text text = {0};
         text_format(&text, "%s%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/", entry->d_name);
-        const char *member = text.failed ? NULL : arena_string(arena, text.data);
-        text_free(&text);
+        const char *member = text_keep(&text, arena);
         bool is_hidden = entry->d_name[0] == '.' || strcmp(entry->d_name, "__MACOSX") == 0;
         ok = member && (is_hidden || !(is_tensor_file(member) || file_is_directory(member)) ||
                         ARRAY_PUSH(arena, paths, member));

@@ -49,7 +49,7 @@ void ir_note(IrBuilder *b, const char *format, ...)
     va_end(arguments);
     IrGraph *graph = b->graph;
     if (!ir_has_origin((IrOrigins){graph->notes.count, graph->notes.items}, text_string(&text))) {
-        const char *note = text.failed ? NULL : arena_string(&graph->arena, text.data);
+        const char *note = text_keep(&text, &graph->arena);
         if (!note || !ARRAY_PUSH(&graph->arena, &graph->notes, note))
             no_memory(b);
     }

@@ -92,8 +92,7 @@ static bool lose(IrGraph *graph, IrTap *tap)
 {
     Text why = {0};
     text_format(&why, "the pass %s folded it into what reads it", graph->pass);
-    tap->why_lost = why.failed ? NULL : arena_string(&graph->arena, why.data);
-    text_free(&why);
+    tap->why_lost = text_keep(&why, &graph->arena);
     return tap->why_lost != NULL;
 }
 

@@ -32,9 +32,7 @@ const char *kernel_name_part(Arena *arena, const char *whole, const char *ending
         return whole;
     Text text = {0};
     text_format(&text, "%s%s", whole, ending);
-    const char *name = text.failed ? NULL : arena_string(arena, text_string(&text));
-    text_free(&text);
-    return name;
+    return text_keep(&text, arena);
 }
 
 static bool add_split_kernel(KernelWriter *w, TileKernel out, const Kernel *kernel,

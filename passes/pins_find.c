@@ -57,11 +57,7 @@ static void refuse_name(const IrGraph *graph, const char *name, Error *error)
     Text text = {0};
     text_quote(&text, name);
     text_add(&text, ", but no kernel has such a node");
-    if (nearest.best) {
-        text_add(&text, "; did you mean ");
-        text_quote(&text, nearest.best);
-        text_add(&text, "?");
-    }
+    nearest_suggest(&text, &nearest);
     error_set(error, ERROR_INPUT, "a tile is pinned for %s", text_string(&text));
     text_free(&text);
 }

@@ -154,11 +154,7 @@ static bool check_override(const PrecisionOverride *override, const IrGraph *gra
     Text text = {0};
     text_quote(&text, override->node);
     text_add(&text, ", but no float matmul or convolution has that name");
-    if (nearest.best) {
-        text_add(&text, "; did you mean ");
-        text_quote(&text, nearest.best);
-        text_add(&text, "?");
-    }
+    nearest_suggest(&text, &nearest);
     error_set(error, ERROR_INPUT, "a precision is given for %s", text_string(&text));
     text_free(&text);
     return false;

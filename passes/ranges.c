@@ -28,9 +28,8 @@ static const char *name_value(const IrNode *node, Table *counts, Arena *arena)
     bool ok = table_put_name(counts, arena, text_string(&text), earlier + 1);
     if (earlier)
         text_format(&text, "#%" PRId64, earlier + 1);
-    const char *name = ok && !text.failed ? arena_string(arena, text_string(&text)) : NULL;
-    text_free(&text);
-    return name;
+    const char *name = text_keep(&text, arena);
+    return ok ? name : NULL;
 }
 
 const char **ranges_name_values(const IrGraph *graph, Arena *arena)

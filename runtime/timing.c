@@ -28,8 +28,7 @@ static bool assume_length(const Launch *launch, int length, Arena *arena, Timing
     text_add(&text, "length ");
     text_quote(&text, launch->entry->lengths.items[length]);
     text_format(&text, " at its maximum of %" PRId64, launch->lengths[length]);
-    const char *assumption = text.failed ? NULL : arena_string(arena, text_string(&text));
-    text_free(&text);
+    const char *assumption = text_keep(&text, arena);
     return assumption && ARRAY_PUSH(arena, &timing->assumptions, assumption);
 }
 

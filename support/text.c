@@ -157,6 +157,13 @@ char *text_take(Text *text)
     return data;
 }
 
+const char *text_keep(Text *text, Arena *arena)
+{
+    const char *kept = text->failed ? NULL : arena_string(arena, text_string(text));
+    text_free(text);
+    return kept;
+}
+
 void text_free(Text *text)
 {
     free(text->data);
@@ -190,4 +197,13 @@ void nearest_offer(Nearest *nearest, const char *name)
         nearest->best = name;
         nearest->distance = distance;
     }
+}
+
+void nearest_suggest(Text *text, const Nearest *nearest)
+{
+    if (!nearest->best)
+        return;
+    text_add(text, "; did you mean ");
+    text_quote(text, nearest->best);
+    text_add(text, "?");
 }

@@ -4,7 +4,7 @@
 
 #include <stdarg.h>
 
-#include "support/base.h"
+#include "support/arena.h"
 
 /* Starts zeroed. After a failed allocation `failed` is set and further appends do nothing. */
 typedef struct {
@@ -34,6 +34,8 @@ void text_bytes(Text *text, int64_t bytes);
 const char *text_string(const Text *text);
 /* Hands the string to the caller to free, and empties `text`. NULL if an append failed. */
 char *text_take(Text *text);
+/* The same, for a copy in `arena`. */
+const char *text_keep(Text *text, Arena *arena);
 void text_free(Text *text);
 
 /* Finds the closest of a stream of names, for "did you mean". Start from {.word = WORD}. */
@@ -44,5 +46,7 @@ typedef struct {
 } Nearest;
 
 void nearest_offer(Nearest *nearest, const char *name);
+/* Appends `; did you mean "BEST"?`, if any name has been offered. */
+void nearest_suggest(Text *text, const Nearest *nearest);
 
 #endif

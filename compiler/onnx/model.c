@@ -280,8 +280,7 @@ const char *onnx_node_name(OnnxModel *model, const Onnx__Node *node, int index)
 
 const char *onnx_keep_text(OnnxModel *model, Text *text)
 {
-    const char *kept = text->failed ? NULL : arena_string(&model->arena, text_string(text));
-    text_free(text);
+    const char *kept = text_keep(text, &model->arena);
     return kept ? kept : "?";
 }
 
