@@ -84,18 +84,12 @@ static bool is_carrier(const Planner *p, IrValue v)
     }
 }
 
-/* The inputs that hold a carrier's elements. */
-static int carried_count(const IrNode *node)
-{
-    return node->op == IR_CONCAT ? node->input_count : 1;
-}
-
 static void pass_demand_on(Planner *p, IrValue v, int index)
 {
     const IrNode *node = node_of(p, v);
     const QuantizedValue *value = &p->values[v];
     Demand own = p->demands[v], *input = &p->demands[node->inputs[index]];
-    bool carries = value->is_carrier && index < carried_count(node);
+    bool carries = value->is_carrier && index < quantize_carried_count(node);
     bool multiplies = value->is_product && !(value->is_per_token && index == 0);
     input->is_wanted |= multiplies || (carries && own.is_wanted);
     input->is_read_by_matmul |=
@@ -167,8 +161,8 @@ static void join_carried(Planner *p)
     for (IrValue v = 0; v < p->graph->nodes.count; v++) {
         const IrNode *node = node_of(p, v);
         p->demands[v].parent = v;
-        for (int i = 0; is_quantized(p, v) && p->values[v].is_carrier && i < carried_count(node);
-             i++)
+        for (int i = 0;
+             is_quantized(p, v) && p->values[v].is_carrier && i < quantize_carried_count(node); i++)
             p->demands[root_of(p, v)].parent = root_of(p, node->inputs[i]);
     }
 }

@@ -19,6 +19,12 @@ typedef struct {
     const Grid *grid; /* NULL unless it is to be quantized */
 } QuantizedValue;
 
+/* The inputs that hold a carrier's elements. */
+static inline int quantize_carried_count(const IrNode *node)
+{
+    return node->op == IR_CONCAT ? node->input_count : 1;
+}
+
 /* One for each value, in `arena`; or NULL. The graph has no dead values. */
 QuantizedValue *quantize_plan(const IrGraph *graph, Precision precision, const PassContext *context,
                               Arena *arena, Error *error);

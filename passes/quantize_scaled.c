@@ -114,7 +114,7 @@ static IrValue on_real_operands(Quantizer *z, IrBuilder *b, const IrNode *node)
 static const Grid *only_grid(Quantizer *z, IrBuilder *b, const IrNode *node)
 {
     const Grid *grid = twin_of(z, b, node->inputs[0])->grid;
-    for (int i = 0; i < (node->op == IR_CONCAT ? node->input_count : 1); i++) {
+    for (int i = 0; i < quantize_carried_count(node); i++) {
         const Twin *twin = twin_of(z, b, node->inputs[i]);
         grid = twin->is_only_form && twin->grid == grid ? grid : NULL;
     }

@@ -87,7 +87,7 @@ bool factors_need_decoding(const Factors *factors, int side)
 }
 
 void factors_measure(const Shape *shape, unsigned extras, const int64_t *const *strides,
-                     int64_t sizes[ROLE_COUNT])
+                     bool accumulate, int64_t sizes[ROLE_COUNT])
 {
     for (int role = 0; role < ROLE_COUNT; role++)
         sizes[role] = 1;
@@ -97,4 +97,6 @@ void factors_measure(const Shape *shape, unsigned extras, const int64_t *const *
             moves[factors_side(extras, i)] |= strides[1 + i][d] != 0;
         sizes[contraction_role(strides[0][d], moves[0], moves[1])] *= shape->dims[d];
     }
+    if (!accumulate)
+        sizes[ROLE_K] = max_i64(sizes[ROLE_K], 1);
 }

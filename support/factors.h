@@ -104,8 +104,9 @@ DType factors_decoded_type(const Factors *factors, int side);
 /* Whether reading a factor takes more than loading it. */
 bool factors_need_decoding(const Factors *factors, int side);
 
-/* The points of a nest by role. `strides` are the result's, and then those of each input. */
+/* The points of a nest by role. `strides` are the result's, and then those of each input. Starting
+ * results afresh takes a pass over them, so K is then at least 1. */
 void factors_measure(const Shape *shape, unsigned extras, const int64_t *const *strides,
-                     int64_t sizes[ROLE_COUNT]);
+                     bool accumulate, int64_t sizes[ROLE_COUNT]);
 
 #endif

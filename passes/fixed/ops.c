@@ -54,6 +54,16 @@ const char *fixed_find_obstacle(const FixedLowering *l, const IrNode *node)
     }
 }
 
+static Interval union_of_operands(FixedLowering *l, const IrNode *node)
+{
+    Interval interval = {INFINITY, -INFINITY};
+    for (int i = 0; i < node->input_count; i++) {
+        if (fixed_is_real(fixed_input_of(l, node, i)))
+            interval = interval_union(interval, fixed_operand(l, node->inputs[i]).interval);
+    }
+    return interval;
+}
+
 /* Ops that work on integers as they do on reals, once those have one step. */
 
 static IrValue on_one_step(FixedLowering *l, IrValue old, Interval *result, double *step)
@@ -63,10 +73,7 @@ static IrValue on_one_step(FixedLowering *l, IrValue old, Interval *result, doub
     IrValue *inputs = rewrite_copy_inputs(b, node);
     Interval reach = fixed_is_real(node) ? *result : (Interval){0};
     bool is_logit = l->exactness[old].is_logit;
-    for (int i = 0; i < node->input_count; i++) {
-        if (fixed_is_real(fixed_input_of(l, node, i)))
-            reach = interval_union(reach, fixed_operand(l, node->inputs[i]).interval);
-    }
+    reach = interval_union(reach, union_of_operands(l, node));
     *step = is_logit ? FIXED_LOGIT_STEP : interval_step(reach, FIXED_BITS);
     for (int i = 0; inputs && i < node->input_count; i++) {
         bool is_real = fixed_is_real(fixed_input_of(l, node, i));
@@ -85,16 +92,6 @@ static Fixed real_on_one_step(FixedLowering *l, IrValue old, Interval bound)
     Interval interval = fixed_interval(l, old, bound);
     IrValue q = on_one_step(l, old, &interval, &step);
     return fixed_of(&l->r.b, q, step, 0, interval);
-}
-
-static Interval union_of_operands(FixedLowering *l, const IrNode *node)
-{
-    Interval interval = {INFINITY, -INFINITY};
-    for (int i = 0; i < node->input_count; i++) {
-        if (fixed_is_real(fixed_input_of(l, node, i)))
-            interval = interval_union(interval, fixed_operand(l, node->inputs[i]).interval);
-    }
-    return interval;
 }
 
 static Interval times_number(Interval x, double number)

@@ -66,16 +66,14 @@ Work work_of_peek(const Target *target)
     return move_bytes(target, target->dram.burst_bytes, 1);
 }
 
-/* Starting results afresh costs a pass over them, even if there is nothing to fold in. */
 static Work product_work(const Target *target, const Command *command)
 {
     const int64_t *strides[MAX_TENSORS];
     for (int i = 0; i < command->tensor_count; i++)
         strides[i] = command->views[i].strides;
     int64_t sizes[ROLE_COUNT];
-    factors_measure(&command->shape, command->fold.product->extras, strides, sizes);
-    if (!command->fold.accumulate)
-        sizes[ROLE_K] = max_i64(sizes[ROLE_K], 1);
+    factors_measure(&command->shape, command->fold.product->extras, strides,
+                    command->fold.accumulate, sizes);
     Factors factors = isa_factors(command->fold.product);
     bool on_array = command->unit == SYSTOLIC_MATRIX_UNIT;
     UnitCycles cycles;

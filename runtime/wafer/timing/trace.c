@@ -172,9 +172,7 @@ static double dot_cycles(const Target *target, const Order *order, const Piece *
     for (int t = 0; t < order->tensor_count; t++)
         strides[t] = order->tensors[t].strides;
     int64_t sizes[ROLE_COUNT];
-    factors_measure(&piece->shape, order_source(order)->extras, strides, sizes);
-    if (!order->accumulate)
-        sizes[ROLE_K] = max_i64(sizes[ROLE_K], 1);
+    factors_measure(&piece->shape, order_source(order)->extras, strides, order->accumulate, sizes);
     Factors factors = isa_factors(order_source(order));
     return cost_dot_cycles(target, &factors, sizes);
 }
