@@ -81,7 +81,7 @@ Comparison compare_with_slack(const Tensor *got, const Tensor *expected, double 
     return result;
 }
 
-/* Of the elements that no mask hides; 0 if there are none. */
+/* Of the elements that no mask hides; 0 if one hides them all. */
 typedef struct {
     double lowest, highest;
 } Unmasked;
@@ -90,8 +90,13 @@ static Unmasked find_unmasked(const Tensor *tensor)
 {
     Unmasked found = {INFINITY, -INFINITY};
     int64_t count = shape_elements(&tensor->shape);
-    for (int64_t i = 0; i < count; i++)
-        found.highest = fmax(found.highest, scalar_load_double(tensor->dtype, tensor->data, i));
+    for (int64_t i = 0; i < count; i++) {
+        double x = scalar_load_double(tensor->dtype, tensor->data, i);
+        found = (Unmasked){fmin(found.lowest, x), fmax(found.highest, x)};
+    }
+    if (!ir_is_mask_fill(found.lowest, found.highest))
+        return found;
+    found.lowest = INFINITY;
     for (int64_t i = 0; i < count; i++) {
         double x = scalar_load_double(tensor->dtype, tensor->data, i);
         found.lowest = ir_is_mask_fill(x, found.highest) ? found.lowest : fmin(found.lowest, x);
