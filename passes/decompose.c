@@ -135,12 +135,9 @@ static IrValue prepare_end(IrBuilder *b, const IrNode *end, const Rewriter *rewr
     if (!ir_ends_loop(b->graph, end))
         return IR_NONE;
     IrValue loop = end->inputs[IR_END_LOOP];
-    IrValue *inputs =
-        arena_copy(&b->graph->arena, end->inputs, (size_t)end->input_count, sizeof loop);
-    if (!inputs) {
-        error_no_memory(b->error);
+    IrValue *inputs = rewrite_copy_inputs(b, end);
+    if (!inputs)
         return IR_NONE;
-    }
     for (int i = IR_END_CONDITION; i < end->input_count; i += 2) {
         bool is_pair = i > IR_END_CONDITION;
         if (is_empty(b, inputs[i]) ||
