@@ -30,7 +30,9 @@
     X(TILE,          "tile",          0,   "NODE=TILE",    "Pin a node's tile, as in conv1=m=256,n=64,depth=2.") \
     X(EXPLAIN,       "explain",       0,   NULL,           "Say what each kernel fuses and why not more, and which tiles were timed.") \
     X(ARRANGE,       "arrange",       0,   "HOW",          "Put a wafer's kernels side-by-side, in-turns or streamed (default auto).") \
-    X(DUMP_IR,       "dump-ir",       0,   "DIR",          "Write the IR after each pass as numbered .kir files.") \
+    X(DUMP_IR,       "dump-ir",       0,   "DIR",          "Write the IR after each pass as numbered .kir files, with an index.") \
+    X(DUMP_AFTER,    "dump-after",    0,   "PASS",         "Dump only after these passes; without --dump-ir, to standard error.") \
+    X(DOT,           "dot",           0,   "FILE",         "Draw the graph for Graphviz, with each fused group as a cluster.") \
     X(OUTPUT_FILE,   "output",        'o', "FILE",         "Write the result to this file.") \
     X(INPUT,         "input",         'i', "[NAME=]FILE",  "Inputs as .npy, .npz or .pb files; unnamed ones go in the model's order.") \
     X(RANDOM_INPUTS, "random-inputs", 0,   NULL,           "Make up the inputs that are not given.") \
@@ -45,7 +47,17 @@
     X(TRACE_VALUES,  "trace-values",  0,   "DIR",          "Write the model's intermediate values into this directory, under their names.") \
     X(KEEP_VALUES,   "keep-values",   0,   NULL,           "Make the intermediate values further outputs, for `run --trace-values`.") \
     X(LAYERS,        "layers",        0,   NULL,           "Show each layer's SQNR, cosine and saturation, and name the first that diverges.") \
-    X(ALL,           "all",           0,   NULL,           "List every kernel in order, not only the costliest.") \
+    X(ALL,           "all",           0,   NULL,           "List every kernel and node in order, not only the costliest.") \
+    X(CSV,           "csv",           0,   NULL,           "Print the table as CSV.") \
+    X(NODES,         "nodes",         0,   NULL,           "List the model's nodes in place of the kernels, and what became of each.") \
+    X(TRACE,         "trace",         0,   "FILE",         "Write a timeline for Perfetto, with a track for each unit.") \
+    X(HTML,          "html",          0,   "FILE",         "Write a page with charts, which needs no other file.") \
+    X(COMPARE,       "compare",       0,   NULL,           "Set two programs side by side, node by node.") \
+    X(SHARD,         "shard",         0,   "I/N",          "Do only the Ith of N shares of the points, counting from 0.") \
+    X(MERGE,         "merge",         0,   "FILE",         "Take finished points from this table, such as a shard's.") \
+    X(MAX_POINTS,    "max-points",    0,   "N",            "Allow so many points (default 10,000).") \
+    X(RESTART,       "restart",       0,   NULL,           "Discard the points of an earlier sweep into the same file.") \
+    X(DRY_RUN,       "dry-run",       0,   NULL,           "Check the sweep and count its points, but do none.") \
     X(SKIP,          "skip-unsupported", 0, NULL,          "Leave out the nodes that cannot be compiled, and list them.") \
     X(GEMM,          "gemm",          0,   "MxNxK",        "In place of a model, an MxK input times a KxN one, in the type of --precision.") \
     X(PASSES,        "passes",        0,   "A,B",          "The passes to run, in order.") \

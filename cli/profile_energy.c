@@ -32,7 +32,7 @@ void profile_energy_fill_json(json_t *object, const Target *target, const kiln_p
                    report_real(pipelined_joules(target, profile)));
     report_set(object, "watts", report_real(watts(profile)));
     report_set(object, "clock_hz", report_real(kiln_profile_clock_hz(profile)));
-    report_set(object, "rough_area_mm2", report_real(area_estimate(target)));
+    report_set(object, "area_mm2", report_real(area_estimate(target)));
 }
 
 static void print_parts(Text *text, const kiln_profile *profile)

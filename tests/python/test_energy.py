@@ -168,7 +168,7 @@ def test_area_follows_the_structure_and_the_process():
         (["scratchpad.size=26MiB"], on_chip + 1.5 * 7 + pins),
         (["process.node=28nm"], 8 * on_chip + pins),
     ]:
-        assert product("8x8x8", "systolic", *settings)["rough_area_mm2"] == pytest.approx(expected)
+        assert product("8x8x8", "systolic", *settings)["area_mm2"] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("family", "peak"), [("systolic", 128 * 128), ("simt", 108 * 1024)])

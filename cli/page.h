@@ -1,0 +1,16 @@
+/* Pages that need no other file and no network. Their HTML, CSS and JavaScript are the files of
+ * cli/pages, which are built into the binary. */
+#ifndef KILN_CLI_PAGE_H
+#define KILN_CLI_PAGE_H
+
+#include <jansson.h>
+
+#include "support/error.h"
+
+typedef enum { PAGE_PROFILE, PAGE_SWEEP } Page;
+
+/* `data` is what the page's script draws. `bulk` may be NULL; it is compressed, and unpacked only
+ * when the reader asks for a part of it. Both are borrowed. */
+bool page_write(const char *path, Page page, const json_t *data, const json_t *bulk, Error *error);
+
+#endif
