@@ -28,6 +28,7 @@ endif()
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 
 include(cmake/Dependencies.cmake)
+include(cmake/Embed.cmake)
 
 # kiln_layer(NAME LIBRARY...) makes the static library kiln_NAME from this directory's C files.
 function(kiln_layer name)

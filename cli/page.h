@@ -9,8 +9,9 @@
 
 typedef enum { PAGE_PROFILE, PAGE_SWEEP } Page;
 
-/* `data` is what the page's script draws. `bulk` may be NULL; it is compressed, and unpacked only
- * when the reader asks for a part of it. Both are borrowed. */
+/* `data` is what the page's script draws. `bulk` is NULL, or has `listings`, one for each of the
+ * data's `kernels`. They are compressed, and those of the cheapest kernels are left out where the
+ * page would pass 10 MB. Both are borrowed. */
 bool page_write(const char *path, Page page, const json_t *data, const json_t *bulk, Error *error);
 
 #endif

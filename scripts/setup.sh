@@ -18,6 +18,7 @@ libxml2-dev         library  libxml-2.0
 libsleef-dev        library  sleef
 libjansson-dev      library  jansson
 libzip-dev          library  libzip
+zlib1g-dev          library  zlib
 libxxhash-dev       library  libxxhash
 libpthreadpool-dev  header   pthreadpool.h"
 
