@@ -30,7 +30,7 @@ static bool choose_level(Host *host, const char *cap, Error *error)
     return false;
 }
 
-static int usable_processors(void)
+int host_usable_processors(void)
 {
 #ifdef __linux__
     cpu_set_t set;
@@ -58,13 +58,13 @@ static bool start_threads(Host *host, int threads, Error *error)
         return error_set(error, ERROR_INPUT,
                          "cannot run on %d threads; use 1 to %d, or 0 for one on each processor",
                          threads, HOST_MAX_THREADS);
-    host->thread_count = threads ? threads : usable_processors();
+    host->thread_count = threads ? threads : host_usable_processors();
     host->workspaces = allocate_workspaces(host->thread_count);
     if (!host->workspaces)
         return error_no_memory(error);
     /* Workers spin, so one more than there are processors would hold up all the others. The work is
      * still cut for `thread_count` threads, and the parts take turns. */
-    int workers = (int)min_i64(host->thread_count, usable_processors());
+    int workers = (int)min_i64(host->thread_count, host_usable_processors());
     if (workers == 1)
         return true;
     host->pool = pthreadpool_create((size_t)workers);

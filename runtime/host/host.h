@@ -28,6 +28,7 @@ Host *host_create(int threads, const char *simd_cap, Error *error);
 void host_destroy(Host *host);
 const char *host_simd_name(const Host *host);
 int host_thread_count(const Host *host);
+int host_usable_processors(void);
 
 /* The accumulator for products of integers narrower than 32 bits. After each multiply-add the
  * exact sum wraps to, or saturates at, a signed number of 8 to 32 bits. */
