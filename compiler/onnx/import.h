@@ -91,6 +91,9 @@ bool onnx_list_inputs(const char *path, const OnnxBindings *bindings, OnnxNames 
 /* Whether a model or one of its libraries keeps external data in the file at `candidate`. False for
  * a model that cannot be read. */
 bool onnx_has_data_in(const char *path, OnnxNames libraries, const char *candidate);
+/* The same for any such file that passes a test, which gets them in turn until one does. */
+typedef bool OnnxFileTest(void *context, const char *path);
+bool onnx_find_data_file(const char *path, OnnxNames libraries, OnnxFileTest *test, void *context);
 
 typedef struct {
     const char *name; /* with its domain in front, unless that is the default one */
