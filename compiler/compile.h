@@ -14,6 +14,9 @@ typedef struct {
     const Target *target;
     OnnxBindings bindings;
     const Gemm *gemm; /* if not NULL it is compiled in place of a file, and `path` only names it */
+    /* If not NULL, what compile_read gave for the file and the bindings. It is copied in place of
+     * reading the file, and must outlive the program. */
+    const IrGraph *imported;
     int level;
     const char *const *disabled; /* optional passes, or "tile-search" */
     int disabled_count;

@@ -53,12 +53,22 @@ static bool check_dump_directory(const char *path, const char *directory, Error 
     return !error_failed(error);
 }
 
+static bool start_module(IrModule *module, const char *path, const CompileOptions *options,
+                         Error *error)
+{
+    if (!options->gemm && !options->imported)
+        return compile_read(module, path, &options->bindings, error);
+    *module = (IrModule){options->gemm ? gemm_graph(options->gemm, error)
+                                       : ir_graph_copy(options->imported, error)};
+    return module->graph != NULL;
+}
+
 static Program *compile_once(const char *path, const CompileOptions *options, Error *error)
 {
     if (options->progress)
         options->progress(options->progress_context, "import", 0);
-    IrModule module = {options->gemm ? gemm_graph(options->gemm, error) : NULL};
-    if (options->gemm ? !module.graph : !compile_read(&module, path, &options->bindings, error))
+    IrModule module;
+    if (!start_module(&module, path, options, error))
         return NULL;
     Program *program = compile_module(module, options, error);
     if (!program && error->code != ERROR_FILE)
@@ -151,8 +161,8 @@ static Program *compile_best(const char *path, CompileOptions options, Error *er
         !check_dump_directory(path, options.dump_directory, error))
         return NULL;
     Program *first = compile_once(path, &options, error);
-    if (!context.search_tiles ||
-        !(options.gemm || compile_can_read_again(path, options.bindings.libraries)))
+    if (!context.search_tiles || !(options.gemm || options.imported ||
+                                   compile_can_read_again(path, options.bindings.libraries)))
         return first;
     int64_t cycles = find_rival(&options, first, &context, error);
     Error failure = {0};

@@ -179,6 +179,9 @@ typedef struct {
 
 IrGraph *ir_graph_create(Error *error);
 void ir_graph_destroy(IrGraph *graph);
+/* A graph to rewrite in place of one without taps, which must outlive it unchanged: names,
+ * attributes and the constants' bytes are borrowed. Several threads may copy one graph at once. */
+IrGraph *ir_graph_copy(const IrGraph *graph, Error *error);
 /* Maps a file for as long as the graph lives. */
 bool ir_graph_map_file(IrGraph *graph, const char *path, MappedFile *file, Error *error);
 
