@@ -37,6 +37,7 @@ USES = {
     "run": ["demo.kiln", "-i", IMAGES],
     "verify": [DEMO, *DEMO_OPTIONS],
     "profile": ["demo.kiln"],
+    "sweep": [DEMO, *TARGET, "--dim", "batch=1,2"],
     "inspect": [DEMO],
     "opt": ["ir/00-import.kir", "--passes", "simplify"],
     "asm": [MATMUL],
@@ -74,8 +75,9 @@ def test_exit_statuses(name: str) -> None:
     assert "did you mean --json?" in refusal(name, *USES[name], "--jsno", status=2)
     target = TARGET if name in ("compile", "verify") else []
     assert "absent" in refusal(name, "absent.xml" if name == "targets" else "absent", *target)
-    if name != "targets":
+    if name not in ("targets", "sweep"):
         assert "second" in refusal(name, "a", "b", status=2)
+    if name != "targets":
         assert f"kiln {name} --help" in refusal(name, status=2)
 
 

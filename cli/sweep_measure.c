@@ -1,0 +1,202 @@
+/* Compiles and times one point as `kiln profile` would, but from a model that is imported once and
+ * with what calibration has found for other points. */
+#include <stdlib.h>
+#include <xxhash.h>
+
+#include "cli/report.h"
+#include "cli/sweep.h"
+#include "targets/area.h"
+#include "targets/encoding.h"
+
+/* Once it is settled, compiling only reads it. */
+typedef struct {
+    uint64_t key;
+    pthread_mutex_t lock;
+    Calibration calibration;
+} Lesson;
+
+struct SweepWorkload {
+    pthread_mutex_t lock;
+    bool is_read;
+    Arena arena;
+    OnnxBindings bindings;
+    OnnxOmissions omissions;
+    IrModule module;
+    Error error; /* of the import */
+    ARRAY(Lesson *) lessons;
+};
+
+SweepWorkload *sweep_workload_create(void)
+{
+    SweepWorkload *workload = malloc(sizeof *workload);
+    if (workload)
+        *workload = (SweepWorkload){.lock = PTHREAD_MUTEX_INITIALIZER};
+    return workload;
+}
+
+void sweep_workload_destroy(SweepWorkload *workload)
+{
+    for (int i = 0; i < workload->lessons.count; i++)
+        calibration_free(&workload->lessons.items[i]->calibration);
+    ir_graph_destroy(workload->module.graph);
+    error_clear(&workload->error);
+    arena_free(&workload->arena);
+    free(workload);
+}
+
+static const char *model_path(const Sweep *sweep, const SweepPoint *point)
+{
+    return sweep->models.items[point->at[SWEEP_MODEL]];
+}
+
+static bool import_once(const Sweep *sweep, SweepWorkload *w, const SweepPoint *point, Error *error)
+{
+    pthread_mutex_lock(&w->lock);
+    if (!w->is_read && sweep_point_bindings(sweep, point, &w->arena, &w->bindings, &w->error)) {
+        w->omissions.arena = &w->arena;
+        w->bindings.omissions = w->bindings.omissions ? &w->omissions : NULL;
+        compile_read(&w->module, model_path(sweep, point), &w->bindings, &w->error);
+    }
+    w->is_read = true;
+    pthread_mutex_unlock(&w->lock);
+    return !error_failed(&w->error) ||
+           error_set(error, w->error.code, "%s", error_message(&w->error));
+}
+
+/* Ranges depend on the precision alone. Which layers stay wide depends on the formats and the sums
+ * of the machine too, and in fixed point on more. */
+static uint64_t lesson_key(const CompileOptions *options)
+{
+    const Target *target = options->target;
+    bool has_floats = target_has_floats(target);
+    Text key = {0};
+    text_format(&key, "%d %d", options->precision.usual, has_floats);
+    if (options->calibration.max_error > 0 && has_floats) {
+        text_format(&key, " %d %d", target->family, target_has_matrix_unit(target));
+        text_append(&key, &target->arithmetic, sizeof target->arithmetic);
+        for (int i = 0; i < target->matrix.format_count; i++)
+            text_format(&key, " %s", target->matrix.formats[i].input);
+    } else if (options->calibration.max_error > 0) {
+        target_encode(&key, target);
+    }
+    uint64_t hash = key.failed ? 0 : XXH3_64bits(key.data, key.length);
+    text_free(&key);
+    return hash;
+}
+
+static Lesson *find_lesson(SweepWorkload *w, uint64_t key)
+{
+    Lesson *lesson = NULL;
+    pthread_mutex_lock(&w->lock);
+    for (int i = 0; i < w->lessons.count; i++)
+        lesson = w->lessons.items[i]->key == key ? w->lessons.items[i] : lesson;
+    if (!lesson && key) {
+        lesson =
+            arena_copy(&w->arena, &(Lesson){key, PTHREAD_MUTEX_INITIALIZER}, 1, sizeof *lesson);
+        lesson = lesson && ARRAY_PUSH(&w->arena, &w->lessons, lesson) ? lesson : NULL;
+    }
+    pthread_mutex_unlock(&w->lock);
+    return lesson;
+}
+
+/* The others wait for the point that calibrates, which uses every processor. */
+static Program *compile_with_samples(SweepWorkload *w, const char *path, CompileOptions options,
+                                     Error *error)
+{
+    Lesson *lesson = find_lesson(w, lesson_key(&options));
+    if (!lesson)
+        return error_no_memory(error), NULL;
+    options.learnt = &lesson->calibration;
+    pthread_mutex_lock(&lesson->lock);
+    bool teaches = !lesson->calibration.is_settled;
+    Program *program = teaches ? compile_file(path, &options, error) : NULL;
+    pthread_mutex_unlock(&lesson->lock);
+    return teaches ? program : compile_file(path, &options, error);
+}
+
+static json_t *list_assumptions(const kiln_profile *profile, const Calibration *calibration,
+                                const OnnxOmissions *omissions)
+{
+    json_t *list = json_array();
+    for (int i = 0; kiln_profile_assumption(profile, i); i++)
+        report_append(list, report_string(kiln_profile_assumption(profile, i)));
+    if (calibration->ranges.are_assumed)
+        report_append(list, json_string("made-up ranges, since there is no calibration"));
+    if (omissions->nodes.count)
+        report_append(list,
+                      json_sprintf("no time for %d node%s that cannot be compiled",
+                                   omissions->nodes.count, omissions->nodes.count == 1 ? "" : "s"));
+    return list;
+}
+
+static json_t *describe(const Program *program, const kiln_profile *profile, json_t *assumptions)
+{
+    double seconds = kiln_profile_seconds(profile), rate = kiln_profile_throughput(profile);
+    double joules = kiln_profile_joules(profile, KILN_WHOLE_ENTRY);
+    int64_t batch = 0;
+    json_t *result = json_pack("{ss}", "status", "ok");
+    report_set(result, "cycles",
+               json_integer(kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_CYCLES)));
+    report_set(result, "seconds", report_real(seconds));
+    report_set(result, "inputs_per_second", report_real(rate));
+    report_set(result, "samples_per_second",
+               batch ? report_real(rate * (double)batch) : json_null());
+    report_set(result, "energy_joules", report_real(joules));
+    report_set(result, "watts", report_real(seconds > 0 ? joules / seconds : 0));
+    report_set(result, "area_mm2", report_real(area_estimate(&program->target)));
+    report_set(result, "mfu", report_real(kiln_profile_mfu(profile)));
+    report_set(result, "dram_bytes",
+               json_integer(kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_DRAM_BYTES)));
+    report_set(result, "bound",
+               json_pack("s?", kiln_profile_bound(profile, KILN_WHOLE_ENTRY, 0, NULL)));
+    report_set(result, "assumptions", assumptions);
+    report_set(result, "reason", json_null());
+    return result;
+}
+
+/* The row names the model, and its result serves the same model under another name. */
+static json_t *describe_failure(const char *path, const Error *error)
+{
+    const char *reason = error_message(error);
+    size_t length = strlen(path);
+    if (strncmp(reason, path, length) == 0 && strncmp(reason + length, ": ", 2) == 0)
+        reason += length + 2;
+    return json_pack("{ssso}", "status", "failed", "reason", report_string(reason));
+}
+
+static json_t *compile_and_time(const Sweep *sweep, SweepWorkload *w, const SweepPoint *point,
+                                const Target *target, Error *error)
+{
+    const char *path = model_path(sweep, point);
+    Calibration own = {0};
+    CompileOptions options = sweep->options;
+    options.target = target;
+    options.bindings = w->bindings;
+    options.imported = w->module.tiles ? NULL : w->module.graph;
+    options.precision.usual = sweep_point_precision(sweep, point);
+    options.learnt = &own;
+    Program *program = options.calibration.samples ? compile_with_samples(w, path, options, error)
+                                                   : compile_file(path, &options, error);
+    kiln_profile *profile = NULL;
+    json_t *result = NULL;
+    if (program &&
+        api_succeeded(kiln_profile_create((kiln_program *)program, NULL, &profile), error))
+        result = describe(program, profile, list_assumptions(profile, &own, &w->omissions));
+    kiln_profile_destroy(profile);
+    program_destroy(program);
+    calibration_free(&own);
+    return result;
+}
+
+void sweep_measure(const Sweep *sweep, SweepWorkload *workload, SweepPoint *point)
+{
+    Error error = {0};
+    Target target;
+    if (sweep_point_target(sweep, point, &target, &error) &&
+        import_once(sweep, workload, point, &error))
+        point->result = compile_and_time(sweep, workload, point, &target, &error);
+    if (error_failed(&error))
+        point->result = describe_failure(model_path(sweep, point), &error);
+    point->is_transient = error.code == ERROR_MEMORY || error.code == ERROR_FILE;
+    error_clear(&error);
+}
