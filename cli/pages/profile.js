@@ -1,4 +1,184 @@
 // The page of `kiln profile --html`.
-import {withData} from './data.js';
+import { chartSet } from './chart.js';
+import { withData } from './data.js';
+import { caveats, facts, fill, html, masthead } from './dom.js';
+import { drawFloorPlan, drawLinkLoad, linkLoadHelp } from './floor_plan.js';
+import { bytes, count, percent, quantity, sum } from './format.js';
+import { bars, emptyChart } from './marks.js';
+import { boundColour, BUSY } from './palette.js';
+import { kernelTable, nodeTable } from './profile_tables.js';
+import { drawRoofline } from './roofline.js';
+import { TimeView } from './time_view.js';
+import { drawTimeline, readTimeline } from './timeline.js';
+import { drawMemories, drawOccupancy, memoryName } from './usage.js';
 
-withData(data => document.querySelector('main').append(`${data.kernels.length} kernels`));
+const MOST_INPUTS = 4;
+
+function profileConditions({ conditions, clock_hz: clock }) {
+    const { target, family, changes, precision, batch, dims, inputs } = conditions;
+    const list = (items) => items.length ? items.join(', ') : null;
+    const sizes = Object.entries(dims).filter(([name]) => name !== 'batch');
+    const shown = inputs.slice(0, MOST_INPUTS).map(({ name, type, shape }) =>
+        `${name} ${type}[${shape}]`
+    );
+    const rest = inputs.length - shown.length;
+    return [
+        ['Target', target === family ? target : `${target} (${family})`],
+        ['Changes', list(changes)],
+        ['Clock', quantity(clock, 'Hz')],
+        ['Precision', precision],
+        ['Batch', batch],
+        ['Dimensions', list(sizes.map(([name, size]) => `${name}=${size}`))],
+        ['Inputs', list(rest ? [...shown, `and ${rest} more`] : shown)],
+    ];
+}
+
+function profileCaption(profile) {
+    const stated = profileConditions(profile).filter(([name, value]) =>
+        value !== null && name !== 'Inputs'
+    );
+    const caveat = (name, list) => list.length ? [`${name}: ${list.length}`] : [];
+    return [
+        `Simulated by Kiln: ${profile.title}`,
+        ...stated.map(([name, value]) => `${name}: ${value}`),
+        ...caveat('Assumptions', profile.assumptions),
+        ...caveat('Nodes left out', profile.skipped),
+    ].join('. ') +
+        '.';
+}
+
+function profileSummary(profile) {
+    const figure = (
+        value,
+        aside,
+    ) => [html('strong', {}, value), html('span', { class: 'aside' }, aside)];
+    const samples = profile.samples_per_second;
+    const isMesh = profile.roofline.memory === 'links';
+    const memory = profile.memory_bytes.dram > 0 ? 'dram' : 'scratchpad';
+    const capacity = `${memoryName(profile, memory)}, of ${bytes(profile.capacity_bytes[memory])}`;
+    const traffic = isMesh
+        ? `${bytes(profile.link_bytes)} on the links`
+        : `${quantity(profile.dram_bytes_per_second, 'B/s')} of DRAM traffic`;
+    return facts(
+        [
+            ['Latency', figure(quantity(profile.seconds, 's'), `${count(profile.cycles)} cycles`)],
+            [
+                'Throughput',
+                figure(
+                    quantity(samples ?? profile.inputs_per_second, ''),
+                    `${samples ? 'samples' : 'inputs'} a second`,
+                ),
+            ],
+            ['MFU', figure(percent(profile.mfu), `${quantity(profile.macs, 'MAC')} in all`)],
+            ['Bandwidth use', figure(percent(profile.bandwidth_use), traffic)],
+            [
+                'Energy',
+                figure(
+                    quantity(profile.energy_joules, 'J'),
+                    `${quantity(profile.watts, 'W')} on average`,
+                ),
+            ],
+            ['Peak memory', figure(bytes(profile.memory_bytes[memory]), capacity)],
+        ],
+        'summary',
+    );
+}
+
+// Bars for the parts of a total, the greatest first.
+function drawBreakdown(width, values, show, colour) {
+    const parts = Object.entries(values).filter(([, value]) => value > 0).sort((a, b) =>
+        b[1] - a[1]
+    );
+    const total = sum(parts, ([, value]) => value);
+    const bar = ([name, value]) => ({
+        name,
+        value,
+        colour: colour(name),
+        text: `${show(value)} (${percent(value / total)})`,
+    });
+    return parts.length ? bars(width, parts.map(bar)) : emptyChart(width, 'None.');
+}
+
+function overviewPanels(profile, charts) {
+    const roofline = charts.add({
+        id: 'roofline',
+        title: 'Roofline',
+        span: 7,
+        draw: (width) => drawRoofline(profile, width),
+        help:
+            'A point is a kernel, and is larger the more cycles that takes. Click one to open it.',
+    });
+    const bounds = charts.add({
+        id: 'bounds',
+        title: 'Cycles, by what bounds them',
+        span: 5,
+        draw: (width) => drawBreakdown(width, profile.cycles_by_bound, count, boundColour),
+    });
+    const energy = charts.add({
+        id: 'energy',
+        title: 'Energy',
+        span: 5,
+        draw: (width) =>
+            drawBreakdown(
+                width,
+                profile.joules_by_part,
+                (joules) => quantity(joules, 'J'),
+                () => BUSY,
+            ),
+    });
+    return [roofline.panel, html('div', { class: 'stack span-5' }, bounds.panel, energy.panel)];
+}
+
+// These zoom together.
+function timePanels(profile, charts) {
+    const view = new TimeView(profile.cycles);
+    const timeline = readTimeline(profile);
+    const add = (id, title, draw, more) =>
+        view.charts.push(charts.add({ id, title, span: 12, draw, ...more }));
+    add('timeline', 'Timeline', (width) => drawTimeline(profile, timeline, view, width), {
+        tools: view.buttons(),
+        help:
+            "A unit's track is as high as the unit is busy. Drag across a range to zoom, or click a kernel to open it.",
+    });
+    if (profile.conditions.family === 'simt') {
+        add('occupancy', 'Occupancy', (width) => drawOccupancy(profile, view, width));
+    }
+    add('memory', 'Memory in use', (width) => drawMemories(profile, view, width));
+    return view.charts.map((chart) => chart.panel);
+}
+
+function meshPanels(profile, charts) {
+    const add = (id, title, draw, help) =>
+        charts.add({ id, title, span: 6, help, draw: (width) => draw(profile, width) }).panel;
+    return [
+        add(
+            'floor-plan',
+            'Floor plan',
+            drawFloorPlan,
+            'A rectangle is a kernel, with its number. Kernels that take turns overlap.',
+        ),
+        add('link-load', 'Link load', drawLinkLoad, linkLoadHelp(profile.mesh)),
+    ];
+}
+
+withData((profile) => {
+    profile.kernels.forEach((kernel, index) => kernel.index = index);
+    const kernels = kernelTable(profile);
+    const charts = chartSet(profileCaption(profile));
+    profile.open = (kernel) => kernels.reveal(kernel);
+    const skipped = profile.skipped.map(({ node, operator, reason }) =>
+        `${node} (${operator}): ${reason}`
+    );
+    fill(document.querySelector('main'), [
+        masthead('profile', profile.title, profileConditions(profile)),
+        caveats('Assumptions', profile.assumptions),
+        caveats('Nodes left out', skipped),
+        profileSummary(profile),
+        overviewPanels(profile, charts),
+        profile.mesh && meshPanels(profile, charts),
+        timePanels(profile, charts),
+        kernels.panel,
+        profile.nodes.length > 0 && nodeTable(profile).panel,
+    ]);
+    charts.fit();
+});

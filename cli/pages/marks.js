@@ -1,0 +1,188 @@
+// What charts are drawn with: points, legends, bars and the frame of a plot.
+import { svg } from './dom.js';
+import { GRID, MUTED, ramp } from './palette.js';
+import { projection } from './scale.js';
+import { label, LINE, shorten, textWidth, widest } from './text.js';
+
+// More marks than this would slow the page, and could not be told apart.
+const MOST_MARKS = 2000;
+
+const OUTLINES = {
+    square: [[-0.85, -0.85], [0.85, -0.85], [0.85, 0.85], [-0.85, 0.85]],
+    triangle: [[0, -1.2], [1.15, 0.85], [-1.15, 0.85]],
+    diamond: [[0, -1.25], [1.1, 0], [0, 1.25], [-1.1, 0]],
+};
+export const SHAPES = ['circle', ...Object.keys(OUTLINES)];
+
+export function rule(x1, y1, x2, y2, stroke, attributes = {}) {
+    return svg('line', { x1, y1, x2, y2, stroke, ...attributes });
+}
+
+export function box(x, y, width, height, fill, attributes = {}) {
+    return svg('rect', { x, y, width, height, fill, ...attributes });
+}
+
+// The path through points, each [x, y].
+export function through(points) {
+    return points.map(([x, y], i) => `${i ? 'L' : 'M'}${+x.toFixed(1)} ${+y.toFixed(1)}`)
+        .join('');
+}
+
+// `shape` is one of SHAPES, cross or dashes.
+export function marker(shape, x, y, r, colour, attributes = {}) {
+    if (shape === 'dashes') {
+        return rule(x - 6, y, x + 6, y, colour, { 'stroke-dasharray': '5 2', 'stroke-width': 1.5 });
+    }
+    if (shape === 'cross') {
+        const d = through([[x - r, y - r], [x + r, y + r]]) +
+            through([[x - r, y + r], [x + r, y - r]]);
+        return svg('path', { d, stroke: colour, 'stroke-width': 2, ...attributes });
+    }
+    const paint = { fill: colour, stroke: 'white', 'stroke-width': 0.75, ...attributes };
+    if (shape === 'circle') return svg('circle', { cx: x, cy: y, r, ...paint });
+    const corners = OUTLINES[shape].map(([dx, dy]) => [x + dx * r, y + dy * r]);
+    return svg('path', { d: `${through(corners)}Z`, ...paint });
+}
+
+// Of marks that come in order of importance, keeps all or, if they are too many, the first in each
+// cell of a grid. Each gets `others`, how many more are in its cell.
+export function thinned(marks, coordinates = (mark) => [mark.x, mark.y]) {
+    for (let size = 1;; size++) {
+        const cells = new Map();
+        for (const mark of marks) {
+            const key = coordinates(mark).map((at) => Math.round(at / size)).join();
+            (cells.get(key) ?? cells.set(key, []).get(key)).push(mark);
+        }
+        if (cells.size > MOST_MARKS) continue;
+        for (const cell of cells.values()) cell.forEach((mark) => mark.others = cell.length - 1);
+        return marks.length > MOST_MARKS ? [...cells.values()].map((cell) => cell[0]) : marks;
+    }
+}
+
+// An item is {text} and then a `colour` and perhaps a `shape` and `paint`; or `ramp`, the texts
+// at the two ends of that; or nothing more, for a heading.
+function legendItem(item, room) {
+    const text = shorten(item.text, room - 20);
+    const width = textWidth(text);
+    if (item.ramp) {
+        const start = width + textWidth(item.ramp[0]) + 14;
+        const steps = [...Array(24).keys()];
+        const bar = steps.map((i) => box(start + 4 * i, -5, 4.5, 10, ramp(i / (steps.length - 1))));
+        const ends = [
+            label(start - 5, 0, item.ramp[0], 'end'),
+            label(start + 102, 0, item.ramp[1]),
+        ];
+        const nodes = [label(0, 0, text, 'start', { fill: MUTED }), bar, ends];
+        return { nodes, width: start + 102 + textWidth(item.ramp[1]) };
+    }
+    if (!item.colour) {
+        return { nodes: label(0, 0, text, 'start', { fill: MUTED }), width: width - 6 };
+    }
+    const swatch = marker(
+        item.shape ?? 'square',
+        5,
+        0,
+        item.shape ? 4.5 : 6,
+        item.colour,
+        item.paint,
+    );
+    return { nodes: [swatch, label(15, 0, text)], width: width + 15 };
+}
+
+export function legend(items, width) {
+    let x = 0;
+    let y = 8;
+    const nodes = items.map((item) => legendItem(item, width)).map((item) => {
+        if (x && x + item.width > width) [x, y] = [0, y + LINE + 2];
+        const transform = `translate(${x.toFixed(1)} ${y})`;
+        x += item.width + 14;
+        return svg('g', { transform }, item.nodes);
+    });
+    return { node: svg('g', { class: 'legend' }, nodes), height: items.length ? y + 14 : 0 };
+}
+
+// Every tick, or every second and so on, so that their labels stand clear of each other.
+function spaced(ticks, x) {
+    for (let stride = 1;; stride++) {
+        const kept = ticks.filter((_, i) => i % stride === 0);
+        const isClear = (tick, i) =>
+            !i || x(tick.value) - x(kept[i - 1].value) >=
+                (textWidth(tick.text) + textWidth(kept[i - 1].text)) / 2 + 8;
+        if (kept.every(isClear)) return kept;
+    }
+}
+
+// The height of what xAxis draws.
+export const X_AXIS_HEIGHT = 42;
+
+// Draws under `area`, with grid lines across it. No label passes `width`.
+export function xAxis(axis, x, { left, right, top, bottom }, width, grid = GRID) {
+    const ticks = spaced(axis.ticks, x).map(({ value, text }) => {
+        const at = x(value);
+        const half = textWidth(text) / 2;
+        return [
+            grid && rule(at, top, at, bottom, grid),
+            rule(at, bottom, at, bottom + 4, MUTED),
+            at + half <= width && label(at, bottom + 14, text, 'middle'),
+        ];
+    });
+    const title = label(
+        (left + right) / 2,
+        bottom + 33,
+        shorten(axis.title, right - left),
+        'middle',
+    );
+    return svg('g', { class: 'x-axis' }, ticks, rule(left, bottom, right, bottom, MUTED), title);
+}
+
+// Draws left of `area`, with grid lines across it.
+export function yAxis(axis, y, { left, right, top, bottom }) {
+    const ticks = axis.ticks.map((
+        { value, text },
+    ) => [
+        rule(left, y(value), right, y(value), GRID),
+        rule(left - 4, y(value), left, y(value), MUTED),
+        label(left - 7, y(value), text, 'end'),
+    ]);
+    const transform = `translate(7 ${(top + bottom) / 2}) rotate(-90)`;
+    const title = axis.title && label(0, 0, axis.title, 'middle', { transform });
+    return svg('g', { class: 'y-axis' }, ticks, rule(left, top, left, bottom, MUTED), title);
+}
+
+// Two axes with titles. `inset` keeps room inside them, at the right and the bottom, off the
+// scales. Returns the `area` within them, and the projections `x` and `y`.
+export function plot(width, height, across, up, inset = {
+    right: 0,
+    bottom: 0,
+}) {
+    const left = widest(up.ticks.map((tick) => tick.text)) + 30;
+    const area = { left, right: width - 16, top: 8, bottom: height - X_AXIS_HEIGHT };
+    const x = projection(across, area.left, area.right - inset.right);
+    const y = projection(up, area.bottom - inset.bottom, area.top);
+    return { area, x, y, nodes: [xAxis(across, x, area, width), yAxis(up, y, area)] };
+}
+
+// What a chart shows when it has nothing to draw.
+export function emptyChart(width, text) {
+    return { height: 56, nodes: label(width / 2, 28, text, 'middle', { fill: MUTED }) };
+}
+
+// A bar for each of `parts`, {name, value, text, colour}.
+export function bars(width, parts) {
+    const left = widest(parts.map((part) => part.name)) + 8;
+    const step = 19;
+    const room = width - left - widest(parts.map((part) => part.text)) - 8;
+    const greatest = Math.max(...parts.map((part) => part.value));
+    const nodes = parts.map((part, i) => {
+        const y = step * (i + 0.5);
+        const length = Math.max(1, room * part.value / greatest);
+        return svg(
+            'g',
+            { class: 'bar' },
+            label(left - 8, y, part.name, 'end'),
+            box(left, y - 6.5, length, 13, part.colour),
+            label(left + length + 6, y, part.text),
+        );
+    });
+    return { nodes, height: step * parts.length + 2 };
+}

@@ -1,0 +1,63 @@
+// Colours that readers with any colour blindness can tell apart: Okabe and Ito's, and viridis.
+import { html } from './dom.js';
+import { clamp } from './format.js';
+
+export const INK = '#1b1f24';
+export const MUTED = '#59626d';
+export const GRID = '#e6e9ed';
+export const WASH = '#f3f5f7';
+export const BLUE = '#0072b2';
+export const ORANGE = '#e69f00';
+export const GREEN = '#009e73';
+export const RED = '#d55e00';
+export const SKY = '#56b4e9';
+export const PINK = '#cc79a7';
+export const INDIGO = '#332288';
+export const GREY = '#9aa1a9';
+export const SERIES = [BLUE, ORANGE, GREEN, RED, SKY, PINK, INDIGO, GREY];
+export const BUSY = '#5f7389';
+
+// Those that share a colour belong to different families.
+const BOUNDS = new Map([
+    ['matrix', BLUE],
+    ['vector', GREEN],
+    ['dram', RED],
+    ['sram', ORANGE],
+    ['shared', ORANGE],
+    ['links', ORANGE],
+    ['dma', SKY],
+    ['l2', SKY],
+    ['io', SKY],
+    ['issue', PINK],
+    ['latency', GREY],
+    ['launch', INDIGO],
+    ['sync', INDIGO],
+]);
+
+export function boundColour(bound) {
+    return BOUNDS.get(bound) ?? INK;
+}
+
+// The legend for the bounds that some kernels have.
+export function boundLegend(kernels) {
+    const present = new Set(kernels.map((kernel) => kernel.bound));
+    return [...BOUNDS].filter(([name]) => present.has(name)).map(([text, colour]) => ({
+        text,
+        colour,
+    }));
+}
+
+export function boundLabel(bound) {
+    const swatch = html('span', { class: 'swatch', style: { background: boundColour(bound) } });
+    return bound ? [swatch, bound] : '–';
+}
+
+const VIRIDIS = [[253, 231, 37], [94, 201, 98], [33, 145, 140], [59, 82, 139], [68, 1, 84]];
+
+// From light at 0 to dark at 1.
+export function ramp(share) {
+    const at = clamp(share, 0, 1) * (VIRIDIS.length - 1);
+    const i = Math.min(Math.floor(at), VIRIDIS.length - 2);
+    const mix = (from, c) => Math.round(from + (at - i) * (VIRIDIS[i + 1][c] - from));
+    return `rgb(${VIRIDIS[i].map(mix)})`;
+}

@@ -1,0 +1,152 @@
+// The roofline. A log scale has no place for a kernel that moves no bytes or does no operations,
+// so those are in strips at its edges.
+import { svg } from './dom.js';
+import { extent, quantity } from './format.js';
+import { kernelTip } from './kernel_tip.js';
+import { box, marker, plot, rule, thinned } from './marks.js';
+import { boundColour, boundLegend, INK, MUTED, WASH } from './palette.js';
+import { logAxis } from './scale.js';
+import { label, labelRoom, textWidth } from './text.js';
+import { explained } from './tooltip.js';
+
+const STRIP_WIDTH = 54;
+const STRIP_HEIGHT = 26;
+
+// Formats with one peak share a roof. The highest comes first.
+function roofsOf(peaks) {
+    const rates = [...new Set(Object.values(peaks))].filter((rate) => rate > 0).sort((a, b) =>
+        b - a
+    );
+    const names = (rate) => Object.keys(peaks).filter((name) => peaks[name] === rate).join(', ');
+    return rates.map((rate) => ({ rate, text: `${names(rate)}: ${quantity(rate, 'op/s')}` }));
+}
+
+function rooflineAxes({ roofline }, roofs, points) {
+    const ridges = roofs.map((roof) => roof.rate / roofline.bytes_per_second);
+    const usable = (values) => values.filter((value) => value > 0 && Number.isFinite(value));
+    const intensities = usable([...points.map((point) => point.intensity), ...ridges]);
+    const [least, most] = intensities.length ? extent(intensities) : [1, 1];
+    const rates = usable([...points.map((point) => point.rate), ...roofs.map((roof) => roof.rate)]);
+    const [slowest, fastest] = rates.length ? extent(rates) : [1, 1];
+    const across = logAxis([Math.min(least, extent(usable(ridges))[0] / 4), most * 3], '');
+    const up = logAxis([Math.min(slowest, fastest / 10), fastest * 1.2], 'op/s');
+    const memory = roofline.memory === 'dram' ? 'of DRAM traffic' : 'on the links';
+    return [{ ...across, title: `Operations per byte ${memory}` }, {
+        ...up,
+        title: roofline.per_core ? 'Performance of one core' : 'Performance',
+    }];
+}
+
+// The sloping roof, with its label along it.
+function memoryRoof({ memory, bytes_per_second: bandwidth }, top, { x, y }, across, up) {
+    const from = Math.max(across.min, up.min / bandwidth);
+    const to = top / bandwidth;
+    const [x1, y1, x2, y2] = [x(from), y(from * bandwidth), x(to), y(top)];
+    const text = `${memory === 'dram' ? 'DRAM' : 'Links'}: ${quantity(bandwidth, 'B/s')}`;
+    const angle = Math.atan2(y2 - y1, x2 - x1) * 180 / Math.PI;
+    const transform = `translate(${(x1 + x2) / 2} ${(y1 + y2) / 2}) rotate(${angle})`;
+    return [
+        rule(x1, y1, x2, y2, INK, { 'stroke-width': 1.5 }),
+        label(0, -10, text, 'middle', { transform, class: 'roof' }),
+    ];
+}
+
+// A label goes where no point or other label is, above its roof if it can.
+function computeRoof({ rate, text }, start, end, y, room) {
+    const at = y(rate);
+    const width = textWidth(text);
+    const lefts = [];
+    for (let left = end - width - 4; left > start; left -= 12) lefts.push(left);
+    const places = [-9, 10].flatMap((dy) => lefts.map((left) => [left, at + dy]));
+    return room.place(text, places, { class: 'roof' });
+}
+
+function drawRoofs(roofline, roofs, frame, axes, marks) {
+    const { area, x, y } = frame;
+    const bandwidth = roofline.bytes_per_second;
+    const room = labelRoom({ ...area, top: 0 });
+    const bare = labelRoom({ ...area, top: 0 });
+    marks.forEach((mark) => room.reserve(mark.x, mark.y, mark.r));
+    const start = (roof) => bandwidth > 0 ? x(roof.rate / bandwidth) : area.left;
+    const lines = roofs.map((roof, i) =>
+        rule(start(roof), y(roof.rate), area.right, y(roof.rate), i ? MUTED : INK, {
+            'stroke-width': i ? 1 : 1.5,
+        })
+    );
+    const labels = roofs.map((roof) =>
+        computeRoof(roof, start(roof), area.right, y, room) ??
+            computeRoof(roof, area.left, area.right, y, bare)
+    );
+    const slope = bandwidth > 0 && roofs.length > 0 &&
+        memoryRoof(roofline, roofs[0].rate, frame, ...axes);
+    return { lines: [lines, slope], labels };
+}
+
+function drawStrips({ left, right, top, bottom }, inset) {
+    const quiet = { fill: MUTED };
+    const edge = right - inset.right;
+    const floor = bottom - inset.bottom;
+    return [
+        inset.right > 0 &&
+        [
+            box(edge, top, inset.right, bottom - top - 0.5, WASH),
+            label(edge + inset.right / 2, bottom + 14, 'no bytes', 'middle', quiet),
+        ],
+        inset.bottom > 0 &&
+        [
+            box(left + 0.5, floor, right - left - 0.5, inset.bottom - 0.5, WASH),
+            label(left - 7, floor + inset.bottom / 2, 'none', 'end', quiet),
+        ],
+    ];
+}
+
+function rooflinePoint(profile, { kernel, x, y, r, rate, intensity, others }) {
+    const more = [
+        ['Operations per byte', quantity(intensity, '')],
+        ['Performance', quantity(rate, 'op/s')],
+    ];
+    const paint = { class: 'point', 'fill-opacity': 0.85, 'data-kernel': kernel.index };
+    return explained(
+        marker('circle', x, y, r, boundColour(kernel.bound), paint),
+        () => kernelTip(profile, kernel, more, others),
+    );
+}
+
+export function drawRoofline(profile, width) {
+    const { roofline } = profile;
+    const roofs = roofsOf(roofline.peaks);
+    const points = profile.kernels.toSorted((a, b) => b.cycles - a.cycles)
+        .map((kernel) => ({
+            kernel,
+            intensity: kernel.operations_per_byte,
+            rate: kernel.operations_per_second /
+                (roofline.per_core ? kernel.cores || 1 : 1),
+        }));
+    const inset = {
+        right: points.some((point) => point.intensity === null) ? STRIP_WIDTH : 0,
+        bottom: points.some((point) => !point.rate) ? STRIP_HEIGHT : 0,
+    };
+    const axes = rooflineAxes(profile, roofs, points);
+    const height = Math.min(380, width * 1.1);
+    const frame = plot(width, height, ...axes, inset);
+    const { area, x, y } = frame;
+    const marks = thinned(
+        points.map((point) => ({
+            ...point,
+            x: point.intensity === null
+                ? area.right - STRIP_WIDTH / 2
+                : Math.max(x(point.intensity), area.left + 12),
+            y: point.rate ? y(point.rate) : area.bottom - STRIP_HEIGHT / 2,
+            r: 3 + 6 * Math.sqrt(point.kernel.cycles / (points[0].kernel.cycles || 1)),
+        })),
+    );
+    const { lines, labels } = drawRoofs(roofline, roofs, frame, axes, marks);
+    const drawn = svg('g', {}, marks.map((mark) => rooflinePoint(profile, mark)));
+    const bounds = boundLegend(profile.kernels).map((item) => ({ ...item, shape: 'circle' }));
+    return {
+        height,
+        nodes: [frame.nodes, drawStrips(area, inset), lines, drawn, labels],
+        legend: bounds.length ? [{ text: 'Bound by' }, ...bounds] : [],
+        captions: ['A point is a kernel, and is larger the more cycles that takes.'],
+    };
+}

@@ -1,0 +1,187 @@
+// Curves: a figure against one axis, with a line for each value of another and the rest held.
+import { fill, html, menu, svg } from './dom.js';
+import { extent } from './format.js';
+import { emptyChart, marker, plot, SHAPES, thinned, through } from './marks.js';
+import { INK, ramp, SERIES } from './palette.js';
+import { fittedAxis, logAxis, spans, zeroAxis } from './scale.js';
+import { pointsAt, pointTip, settingsText, valueOn } from './sweep_points.js';
+import { shorten } from './text.js';
+import { explained } from './tooltip.js';
+
+const SCALES = ['automatic', 'linear', 'log'];
+const MOST_LINES = 12;
+const MOST_VALUE_TICKS = 12;
+const MOST_MARKERS = 60;
+
+function firstChoice(sweep) {
+    const rank = (axis) => (axis.isNumeric ? 1e6 : 0) + axis.values.length;
+    const [across = sweep.axes[0], lines = null] = sweep.varied.toSorted((a, b) =>
+        rank(b) - rank(a)
+    );
+    return { across, lines, figure: sweep.figures[0], scale: SCALES[0], at: [...sweep.done[0].at] };
+}
+
+function heldAxes(sweep, choice) {
+    return sweep.varied.filter((axis) => axis !== choice.across && axis !== choice.lines);
+}
+
+// Names stand at 0, 1, 2 and so on. Numbers take a log scale if that spreads them more evenly.
+function sweptAxis(axis, width) {
+    const { values, unit, name: title } = axis;
+    if (!axis.isNumeric) {
+        const room = Math.max(60, (width - 90) / values.length - 10);
+        const ticks = values.map(({ label }, value) => ({ value, text: shorten(label, room) }));
+        return { min: -0.5, max: values.length - 0.5, ticks, title };
+    }
+    const numbers = values.map((value) => value.number).sort((a, b) => a - b);
+    const [least, most] = extent(numbers);
+    const middle = numbers[(numbers.length - 1) >> 1];
+    const isLog = spans(numbers, 4) && middle <= (Math.sqrt(least * most) + (least + most) / 2) / 2;
+    const scale = isLog ? logAxis(numbers, unit) : fittedAxis(numbers, unit, Infinity);
+    const own = values.map(({ number, label }) => ({ value: number, text: label }))
+        .sort((a, b) => a.value - b.value);
+    return { ...scale, ticks: values.length <= MOST_VALUE_TICKS ? own : scale.ticks, title };
+}
+
+function figureAxis({ figure, scale }, points) {
+    const values = points.map((point) => point[figure.key]);
+    const isLog = scale !== 'linear' && spans(values, scale === 'log' ? 1 : 30);
+    const axis = isLog
+        ? logAxis(values, figure.unit)
+        : zeroAxis(extent([0, ...values])[1], figure.unit);
+    return { ...axis, title: figure.title };
+}
+
+// Of too many lines, some that are evenly spaced are shown.
+function curvesOf({ lines }, points) {
+    const all = lines
+        ? [...Map.groupBy(points, (point) => point.at[lines.index])].sort((a, b) => a[0] - b[0])
+        : [[0, points]];
+    const shown = Math.min(all.length, MOST_LINES);
+    const last = Math.max(1, shown - 1);
+    const curves = Array.from({ length: shown }, (_, i) => {
+        const [value, members] = all[Math.round(i * (all.length - 1) / last)];
+        const colour = shown <= SERIES.length ? SERIES[i] : ramp(0.1 + 0.9 * i / last);
+        return {
+            text: lines?.values[value].label,
+            points: members,
+            colour,
+            shape: SHAPES[i % SHAPES.length],
+        };
+    });
+    const heading = lines?.name + (shown < all.length ? ` (${shown} of ${all.length} values)` : '');
+    return { curves, heading };
+}
+
+// A failed point is a cross at the foot of the plot, and breaks its line.
+function drawCurve(sweep, { across, figure }, curve, { area, x, y }, shift) {
+    const marks = curve.points
+        .map((point) => ({
+            point,
+            x: across.isNumeric
+                ? x(valueOn(across, point.at).number)
+                : x(point.at[across.index] + shift),
+            y: point.status === 'ok' ? y(point[figure.key]) : area.bottom - 8,
+        }))
+        .sort((a, b) => a.x - b.x);
+    const stretches = [[]];
+    for (const mark of marks) {
+        if (mark.point.status === 'ok') {
+            stretches.at(-1).push([mark.x, mark.y]);
+        } else {
+            stretches.push([]);
+        }
+    }
+    const paint = {
+        fill: 'none',
+        stroke: curve.colour,
+        'stroke-width': 1.75,
+        'stroke-linejoin': 'round',
+    };
+    const line = across.isNumeric &&
+        svg('path', { d: stretches.map(through).join(''), class: 'curve', ...paint });
+    const isDense = marks.length > MOST_MARKERS && across.isNumeric;
+    const markers = thinned(marks).map(({ point, x, y, others }) => {
+        const [shape, kind] = point.status === 'ok' ? [curve.shape, 'point'] : ['cross', 'failure'];
+        const look = isDense && point.status === 'ok' ? { stroke: 'none' } : {};
+        return explained(
+            marker(shape, x, y, isDense ? 1.75 : 4, curve.colour, { class: kind, ...look }),
+            () => pointTip(sweep, point, [figure], others),
+        );
+    });
+    return svg('g', {}, line, markers);
+}
+
+function drawCurves(sweep, choice, width) {
+    const held = heldAxes(sweep, choice);
+    const { across, figure, lines } = choice;
+    const points = pointsAt(sweep.points, held, choice.at)
+        .filter((point) => point.status !== 'ok' || Number.isFinite(point[figure.key]));
+    if (!points.length) return emptyChart(width, 'No point of this page has these settings.');
+    const done = points.filter((point) => point.status === 'ok');
+    const height = Math.min(400, width);
+    const frame = plot(width, height, sweptAxis(across, width), figureAxis(choice, done));
+    const { curves, heading } = curvesOf(choice, points);
+    const shift = (i) => (i - (curves.length - 1) / 2) * Math.min(0.08, 0.6 / curves.length);
+    return {
+        height,
+        nodes: [
+            frame.nodes,
+            curves.map((curve, i) => drawCurve(sweep, choice, curve, frame, shift(i))),
+        ],
+        legend: [
+            ...lines ? [{ text: heading }, ...curves] : [],
+            ...done.length < points.length ? [{ text: 'failed', colour: INK, shape: 'cross' }] : [],
+        ],
+        title: `${figure.title} against ${across.name}`,
+        captions: held.length ? [`At ${settingsText(held, choice.at)}.`] : [],
+    };
+}
+
+// A menu for each of `axes`, which sets its place in `at`.
+export function holdMenus(axes, at, changed) {
+    return axes.map(
+        (axis) =>
+            menu(axis.name, axis.values.map((value) => value.label), at[axis.index], (i) => {
+                at[axis.index] = i;
+                changed();
+            }),
+    );
+}
+
+export function curvesPanel(sweep, charts) {
+    const choice = firstChoice(sweep);
+    const others = html('span', { class: 'contents' });
+    const choose = (name, key, options, text, then = () => {}) =>
+        menu(name, options.map(text), options.indexOf(choice[key]), (i) => {
+            choice[key] = options[i];
+            then();
+            chart.redraw();
+        });
+    // Only the menus after the one that changed are made again, so that it keeps the focus.
+    const held = html('span', { class: 'contents' });
+    const showHeld = () =>
+        fill(held, holdMenus(heldAxes(sweep, choice), choice.at, () => chart.redraw()));
+    const showOthers = () => {
+        const options = [null, ...sweep.varied.filter((axis) => axis !== choice.across)];
+        if (!options.includes(choice.lines)) choice.lines = options[1] ?? null;
+        showHeld();
+        fill(
+            others,
+            options.length > 1 &&
+                choose('Lines', 'lines', options, (axis) => axis?.name ?? 'one', showHeld),
+            held,
+        );
+    };
+    showOthers();
+    const controls = html('div', { class: 'controls' }, [
+        choose('Figure', 'figure', sweep.figures, (figure) => figure.title),
+        choose('Scale', 'scale', SCALES, String),
+        sweep.varied.length > 0 &&
+        choose('Against', 'across', sweep.varied, (axis) => axis.name, showOthers),
+        others,
+    ]);
+    const draw = (width) => drawCurves(sweep, choice, width);
+    const chart = charts.add({ id: 'curves', title: 'Curves', span: 6, controls, draw });
+    return chart.panel;
+}

@@ -1,0 +1,144 @@
+// The Pareto front of one workload. Two of its three figures are the axes, and the third is colour.
+import { html, menu } from './dom.js';
+import { count, extent, quantity } from './format.js';
+import { emptyChart, marker, plot, thinned } from './marks.js';
+import { GREY, INK, ramp } from './palette.js';
+import { fittedAxis, projection, spans } from './scale.js';
+import { holdMenus } from './sweep_curves.js';
+import { AREA, ENERGY, LATENCY, pointsAt, pointTip, settingsText } from './sweep_points.js';
+import { frontTable } from './sweep_tables.js';
+import { labelRoom, textWidth } from './text.js';
+import { explained } from './tooltip.js';
+
+const VIEWS = [[LATENCY, ENERGY, AREA], [LATENCY, AREA, ENERGY], [AREA, ENERGY, LATENCY]];
+const FRONT_PAINT = {
+    stroke: INK,
+    'stroke-width': 1,
+};
+const MOST_NUMBERED = 16;
+
+function isWorkload(axis) {
+    return axis.kind === 'model' || axis.kind === 'dim';
+}
+
+// Numbers some of the front, from end to end of it, where there is room.
+function numberFront(front, area) {
+    const room = labelRoom(area);
+    const stride = Math.ceil(front.length / MOST_NUMBERED);
+    front.forEach(({ x, y }) => room.reserve(x, y, 4));
+    const chosen = front.toSorted((a, b) => a.x - b.x).filter((_, i) => i % stride === 0);
+    const numbered = chosen.map(({ point, x, y }) => {
+        const text = `${point.point}`;
+        const width = textWidth(text);
+        const [before, middle, after] = [x - width - 8, x - width / 2, x + 8];
+        const places = [
+            [before, y],
+            [middle, y + 13],
+            [before + 2, y + 11],
+            [after, y],
+            [middle, y - 13],
+            [after - 2, y - 11],
+        ];
+        return { point, node: room.place(text, places, { class: 'front-number' }) };
+    });
+    return numbered.filter(({ node }) => node);
+}
+
+function frontColours(front, { key, title, unit }) {
+    const values = front.map((point) => point[key]);
+    const [min, max] = extent(values);
+    if (!(max > min)) {
+        return { colour: () => ramp(0.5), key: { text: `${title}: ${quantity(min, unit)}` } };
+    }
+    const share = projection({ min, max, log: spans(values, 10) }, 0, 1);
+    return {
+        colour: (point) => ramp(share(point[key])),
+        key: { text: title, ramp: [quantity(min, unit), quantity(max, unit)] },
+    };
+}
+
+function drawPareto(sweep, { view, at }, points, width) {
+    if (!points.length) return emptyChart(width, 'No point of this workload has figures.');
+    const [across, up, third] = view;
+    const height = Math.min(400, width);
+    const axisOf = ({ key, unit, title }) => ({
+        ...fittedAxis(points.map((point) => point[key]), unit),
+        title,
+    });
+    const { area, x, y, nodes } = plot(width, height, axisOf(across), axisOf(up));
+    const marksOf = (isFront) =>
+        thinned(
+            points.filter((point) => point.pareto === isFront)
+                .map((point) => ({ point, x: x(point[across.key]), y: y(point[up.key]) })),
+        );
+    const draw = ({ point, x, y, others }, r, colour, paint) =>
+        explained(
+            marker('circle', x, y, r, colour, paint),
+            () => pointTip(sweep, point, view, others),
+        );
+    const front = marksOf(true);
+    const rest = marksOf(false);
+    const numbered = numberFront(front, area);
+    const { colour, key } = frontColours(points.filter((point) => point.pareto), third);
+    const workload = sweep.varied.filter(isWorkload);
+    const design = sweep.varied.filter((axis) => !isWorkload(axis));
+    return {
+        height,
+        nodes: [
+            nodes,
+            rest.map((mark) => draw(mark, 3, GREY, { class: 'point', 'fill-opacity': 0.55 })),
+            front.map((mark) =>
+                draw(mark, front.length > 100 ? 3.5 : 5, colour(mark.point), {
+                    class: 'point front',
+                    ...FRONT_PAINT,
+                })
+            ),
+            numbered.map(({ node }) => node),
+        ],
+        legend: [
+            { text: 'beaten', colour: GREY, shape: 'circle' },
+            { text: 'on the front', colour: ramp(0.5), shape: 'circle', paint: FRONT_PAINT },
+            key,
+        ],
+        title: 'Pareto front of latency, energy and area',
+        captions: [
+            ...design.length
+                ? numbered.map(({ point }) => `${point.point}: ${settingsText(design, point.at)}`)
+                : [],
+            `${count(points.filter((point) => point.pareto).length)} of ${
+                count(points.length)
+            } points are on the front` +
+            (workload.length ? ` of ${settingsText(workload, at)}.` : '.'),
+        ],
+    };
+}
+
+// The chart, and the table of the points on its front.
+export function paretoPanels(sweep, charts) {
+    const choice = { view: VIEWS[0], at: [...sweep.done[0].at] };
+    const workload = sweep.varied.filter(isWorkload);
+    const points = () => pointsAt(sweep.done, workload, choice.at);
+    const front = () => points().filter((point) => point.pareto);
+    const table = frontTable(sweep, sweep.varied.filter((axis) => !isWorkload(axis)), front());
+    const views = VIEWS.map(([across, up]) => `${up.title} against ${across.title.toLowerCase()}`);
+    const controls = html('div', { class: 'controls' }, [
+        menu('View', views, 0, (i) => {
+            choice.view = VIEWS[i];
+            chart.redraw();
+        }),
+        holdMenus(workload, choice.at, () => {
+            table.replaceRows(front());
+            chart.redraw();
+        }),
+    ]);
+    const chart = charts.add({
+        id: 'pareto',
+        title: 'Pareto front',
+        span: 6,
+        controls,
+        draw: (width) => drawPareto(sweep, choice, points(), width),
+        help:
+            'A point is beaten if another is as good in latency, energy and area, and better in one.',
+    });
+    return [chart.panel, table.panel];
+}

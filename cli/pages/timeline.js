@@ -1,0 +1,133 @@
+// The timeline: the kernel that each cycle is charged to, and under it how busy each unit is.
+import { svg } from './dom.js';
+import { percent } from './format.js';
+import { kernelTip } from './kernel_tip.js';
+import { box, rule, X_AXIS_HEIGHT } from './marks.js';
+import { boundColour, boundLegend, BUSY, GREY, INK, ORANGE, SKY, WASH } from './palette.js';
+import { label, shorten } from './text.js';
+import { TimeFrame } from './time_view.js';
+
+const OVERLAP = '#f0d030';
+const KERNELS_HEIGHT = 22;
+const GAP = 6;
+
+// Cuts a unit's slices where the charged kernel changes. Work for any other kernel is overlap.
+function markOverlap(spans, charged) {
+    const pieces = [];
+    let i = 0;
+    for (const span of spans) {
+        for (let start = span.start; start < span.end;) {
+            while (i < charged.length && charged[i].end <= start) i++;
+            const owner = charged[i]?.start <= start ? charged[i] : null;
+            const end = Math.min(span.end, owner?.end ?? charged[i]?.start ?? Infinity);
+            const overlaps = Boolean(span.kernel && owner?.kernel) && span.kernel !== owner.kernel;
+            pieces.push({ ...span, start, end, overlaps });
+            start = end;
+        }
+    }
+    return pieces;
+}
+
+// The form of `profile.timeline` that drawTimeline takes.
+export function readTimeline({ timeline, kernels }) {
+    const spansOf = (track) =>
+        track.slices.map(
+            ([start, length, busy, kernel]) => ({
+                start,
+                end: start + length,
+                busy: busy / length,
+                kernel: kernels[kernel],
+            }),
+        );
+    const [first, ...rest] = timeline.tracks;
+    const charged = first ? spansOf(first) : [];
+    const hasGroups = new Set(rest.map((track) => track.group)).size > 1;
+    const units = rest.map((track) => ({
+        name: hasGroups ? `${track.group} ${track.name}`.trim() : track.name,
+        spans: markOverlap(spansOf(track), charged),
+    }));
+    return { charged, units };
+}
+
+function drawKernelTrack(frame, owners, bottom) {
+    // Null stands for cycles that belong to several kernels, or to none.
+    const runs = frame.runs(owners.map((span) => span && (span.kernel ?? null)));
+    const blocks = runs.filter((run) => run.value !== undefined).map(
+        ({ x, width, value: kernel }) => {
+            const colour = kernel ? boundColour(kernel.bound) : '#d5d9de';
+            const ink = [ORANGE, SKY, GREY].includes(colour) ? INK : 'white';
+            const name = kernel && width > 64 && shorten(kernel.name, width - 8);
+            return [
+                box(x, 0, width > 3 ? width - 1 : width, KERNELS_HEIGHT, colour),
+                name && label(x + 4, KERNELS_HEIGHT / 2, name, 'start', { fill: ink }),
+            ];
+        },
+    );
+    const edges = runs.filter((run) => run.width > 12 && run.x > frame.left)
+        .map(({ x }) => rule(x - 0.5, KERNELS_HEIGHT, x - 0.5, bottom, 'white'));
+    const name = label(frame.left - 8, KERNELS_HEIGHT / 2, 'kernels', 'end');
+    return svg('g', { class: 'track', 'shape-rendering': 'crispEdges' }, name, blocks, edges);
+}
+
+function unitLoad(frame, spans) {
+    const busy = new Float64Array(frame.columns);
+    const own = new Float64Array(frame.columns);
+    for (const span of spans) {
+        frame.cover(span.start, span.end, (column, share) => {
+            busy[column] += share * span.busy;
+            own[column] += span.overlaps ? 0 : share * span.busy;
+        });
+    }
+    return { busy, own, owners: frame.heaviest(spans, (span, share) => share * span.busy) };
+}
+
+function drawUnitTrack(frame, name, { busy, own }, top, height) {
+    const scaled = (shares) =>
+        shares.map((share) => share && Math.max(0.5, Math.min(1, share) * height));
+    return svg(
+        'g',
+        { class: 'track' },
+        label(frame.left - 8, top + height / 2, shorten(name, frame.left - 8), 'end'),
+        box(frame.left, top, frame.columns, height, WASH),
+        frame.area(scaled(busy), top + height, OVERLAP, { class: 'overlap' }),
+        frame.area(scaled(own), top + height, BUSY),
+    );
+}
+
+export function drawTimeline(profile, { charged, units }, view, width) {
+    const frame = new TimeFrame(view, width);
+    const owners = frame.heaviest(charged);
+    const step = units.length > 16 ? 14 : units.length > 6 ? 19 : 26;
+    const top = KERNELS_HEIGHT + GAP;
+    const bottom = top + step * units.length;
+    const loads = units.map((unit) => unitLoad(frame, unit.spans));
+    const explain = (column, y) => {
+        const i = Math.min(Math.floor((y - top) / step), units.length - 1);
+        const load = loads[i];
+        const kernel = (load?.owners ?? owners)[column]?.kernel;
+        const more = load ? [[`${units[i].name} is busy`, percent(load.busy[column])]] : [];
+        if (kernel) return kernelTip(profile, kernel, more);
+        return load?.busy[column] ? { title: 'Several kernels, or none', facts: more } : null;
+    };
+    const tracks = units.map((unit, i) =>
+        drawUnitTrack(frame, unit.name, loads[i], top + step * i, step - 3)
+    );
+    const hasOverlap = units.some((unit) => unit.spans.some((span) => span.overlaps));
+    const bounds = boundLegend(profile.kernels);
+    return {
+        height: bottom + X_AXIS_HEIGHT,
+        nodes: [
+            tracks,
+            drawKernelTrack(frame, owners, bottom),
+            frame.drawAxis(0, bottom, null),
+            frame.sheet(0, bottom, explain),
+        ],
+        legend: [
+            ...bounds.length ? [{ text: 'Kernel bound by' }, ...bounds] : [],
+            { text: 'Unit' },
+            { text: 'busy', colour: BUSY },
+            ...hasOverlap ? [{ text: 'overlap: busy for another kernel', colour: OVERLAP }] : [],
+        ],
+        captions: ["The height of a unit's track is the share of the time for which it is busy."],
+    };
+}
