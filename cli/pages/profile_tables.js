@@ -83,7 +83,7 @@ export function kernelTable(profile) {
     return new Table({
         id: 'kernels',
         title: 'Kernels',
-        noun: 'kernels',
+        noun: 'kernel',
         rows: outside ? [...profile.kernels, outside] : profile.kernels,
         columns: kernelColumns(profile),
         sort: { title: 'Cycles', descending: true },
@@ -128,7 +128,7 @@ export function nodeTable(profile) {
     return new Table({
         id: 'nodes',
         title: "The model's nodes",
-        noun: 'nodes',
+        noun: 'node',
         rows: nodes,
         pageSize: 25,
         columns: [

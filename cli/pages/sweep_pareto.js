@@ -1,7 +1,7 @@
 // The Pareto front of one workload. Two of its three figures are the axes, and the third is colour.
-import { html, menu } from './dom.js';
+import { html, menu, svg } from './dom.js';
 import { count, extent, quantity } from './format.js';
-import { emptyChart, marker, plot, thinned } from './marks.js';
+import { emptyChart, marker, plot, thinned, through } from './marks.js';
 import { GREY, INK, ramp } from './palette.js';
 import { fittedAxis, projection, spans } from './scale.js';
 import { holdMenus } from './sweep_curves.js';
@@ -10,7 +10,7 @@ import { frontTable } from './sweep_tables.js';
 import { labelRoom, textWidth } from './text.js';
 import { explained } from './tooltip.js';
 
-const VIEWS = [[LATENCY, ENERGY, AREA], [LATENCY, AREA, ENERGY], [AREA, ENERGY, LATENCY]];
+const VIEWS = [[AREA, LATENCY, ENERGY], [AREA, ENERGY, LATENCY], [LATENCY, ENERGY, AREA]];
 const FRONT_PAINT = {
     stroke: INK,
     'stroke-width': 1,
@@ -42,6 +42,16 @@ function numberFront(front, area) {
         return { point, node: room.place(text, places, { class: 'front-number' }) };
     });
     return numbered.filter(({ node }) => node);
+}
+
+// Joins the points that are best in the two figures on the axes.
+function staircase(front) {
+    const corners = [];
+    for (const { x, y } of front.toSorted((a, b) => a.x - b.x)) {
+        const level = corners.at(-1)?.[1] ?? y;
+        if (y >= level) corners.push([x, level], [x, y]);
+    }
+    return svg('path', { d: through(corners), fill: 'none', stroke: GREY });
 }
 
 function frontColours(front, { key, title, unit }) {
@@ -86,6 +96,7 @@ function drawPareto(sweep, { view, at }, points, width) {
         height,
         nodes: [
             nodes,
+            staircase(front),
             rest.map((mark) => draw(mark, 3, GREY, { class: 'point', 'fill-opacity': 0.55 })),
             front.map((mark) =>
                 draw(mark, front.length > 100 ? 3.5 : 5, colour(mark.point), {
@@ -96,7 +107,7 @@ function drawPareto(sweep, { view, at }, points, width) {
             numbered.map(({ node }) => node),
         ],
         legend: [
-            { text: 'beaten', colour: GREY, shape: 'circle' },
+            { text: 'dominated', colour: GREY, shape: 'circle' },
             { text: 'on the front', colour: ramp(0.5), shape: 'circle', paint: FRONT_PAINT },
             key,
         ],
@@ -137,8 +148,7 @@ export function paretoPanels(sweep, charts) {
         span: 6,
         controls,
         draw: (width) => drawPareto(sweep, choice, points(), width),
-        help:
-            'A point is beaten if another is as good in latency, energy and area, and better in one.',
+        help: 'Dominated: another point is as good in latency, energy and area, and better in one.',
     });
     return [chart.panel, table.panel];
 }

@@ -1,22 +1,23 @@
 // The figures of a sweep's points, and the settings that tell the points apart.
-import { count, quantity } from './format.js';
+import { count, percent, quantity } from './format.js';
 
 const FIGURES = [
     { key: 'seconds', title: 'Latency', unit: 's' },
     { key: 'energy_joules', title: 'Energy', unit: 'J' },
     { key: 'area_mm2', title: 'Area', unit: 'mm²' },
-    { key: 'cycles', title: 'Cycles', unit: '' },
+    { key: 'cycles', title: 'Cycles', unit: '', show: count },
     { key: 'samples_per_second', title: 'Samples a second', unit: '' },
     { key: 'inputs_per_second', title: 'Inputs a second', unit: '' },
     { key: 'watts', title: 'Power', unit: 'W' },
-    { key: 'mfu', title: 'MFU', unit: '%' },
+    { key: 'mfu', title: 'MFU', unit: '%', show: percent },
     { key: 'dram_bytes', title: 'DRAM traffic', unit: 'B' },
 ];
 
 export const [LATENCY, ENERGY, AREA] = FIGURES;
 
 export function figureText(figure, point) {
-    return figure.key === 'cycles' ? count(point.cycles) : quantity(point[figure.key], figure.unit);
+    const value = point[figure.key];
+    return figure.show?.(value) ?? quantity(value, figure.unit);
 }
 
 // Gives each axis its `index` and `isNumeric`, and each value its `label`. Adds the axes that are

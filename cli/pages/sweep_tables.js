@@ -57,7 +57,7 @@ export function pointTable(sweep) {
     return new Table({
         id: 'points',
         title: 'All points',
-        noun: 'points',
+        noun: 'point',
         rows: sweep.points,
         columns: [
             { title: 'Point', value: (point) => point.point, isText: true, opens: true },
@@ -77,6 +77,7 @@ export function frontTable(sweep, axes, rows) {
     return new Table({
         id: 'front',
         title: 'Points on that front',
+        noun: 'point',
         rows,
         pageSize: 10,
         columns: [

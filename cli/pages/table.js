@@ -1,6 +1,6 @@
 // A table that sorts and filters all its rows, and puts only a page of them in the document.
 import { button, fill, html, panel } from './dom.js';
-import { count } from './format.js';
+import { count, plural } from './format.js';
 
 function isMissing(value) {
     return value === null || value === undefined || Number.isNaN(value);
@@ -23,7 +23,7 @@ function cellClass(column) {
 }
 
 // `spec` is that of a panel, with:
-//   rows, noun    the rows, and their name in the plural
+//   rows, noun    the rows, and what one is called
 //   columns       each {title, value(row)}, and perhaps `isText`, `show(value, row)`,
 //   `total(rows)`,
 //                 `help`, `class`, and `opens` on the one that opens a row
@@ -41,7 +41,7 @@ export class Table {
         this.filter = html('input', {
             type: 'search',
             placeholder: 'Filter',
-            'aria-label': `Filter the ${spec.noun}`,
+            'aria-label': `Filter the ${spec.noun}s`,
             input: () => this.select(),
         });
         this.body = html('tbody');
@@ -128,7 +128,7 @@ export class Table {
         this.page = page;
         this.lines = new Map(rows.map((row) => [row, this.line(row)]));
         fill(this.body, rows.map((row) => [this.lines.get(row), this.details.get(row)]));
-        fill(this.status, `${range}${count(all)}`);
+        fill(this.status, range + plural(all, this.spec.noun));
         this.previous.hidden = this.next.hidden = rows.length === all;
         this.previous.disabled = first === 0;
         this.next.disabled = end === all;
