@@ -34,6 +34,7 @@ typedef struct {
 typedef struct {
     Invocation *call;
     Words models, targets, merged; /* as they were given */
+    uint64_t *stamps;              /* for each of the models, as it was hashed */
     Target *described;             /* for each of the targets, before any setting */
     CompileOptions options;        /* what the points have in common */
     const char *option_words;      /* the same, as on a command line */
@@ -45,6 +46,11 @@ typedef struct {
 static inline bool sweep_owns(const Sweep *sweep, int point)
 {
     return point % sweep->shard_count == sweep->shard;
+}
+
+static inline int sweep_count_workloads(const Sweep *sweep)
+{
+    return sweep->points.items[sweep->points.count - 1].workload + 1;
 }
 
 /* sweep_axes.c */
@@ -66,6 +72,8 @@ Precision sweep_point_precision(const Sweep *sweep, const SweepPoint *point);
 /* sweep_keys.c */
 
 bool sweep_find_keys(Sweep *sweep);
+/* Fails if the point's model is no longer the file that its key stands for. */
+bool sweep_check_key(const Sweep *sweep, const SweepPoint *point, Error *error);
 
 /* sweep_table.c */
 

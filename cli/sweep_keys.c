@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <glob.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <xxhash.h>
 
 #include "cli/sweep.h"
@@ -55,17 +56,23 @@ static bool mix_model(const Sweep *sweep, const char *path, uint64_t *hash)
     return true;
 }
 
-static bool mix_samples(uint64_t *hash, const char *directory, Error *error)
+/* Only tensors count, so the sweep's own files may lie among them. */
+static bool mix_samples(uint64_t *hash, const char *directory, int depth, Error *error)
 {
     Text pattern = {0};
     for (const char *at = directory; *at; at++)
         text_format(&pattern, *at == '/' ? "%c" : "\\%c", *at);
-    text_add(&pattern, "/{,*/}*.{[nN][pP][yYzZ],[pP][bB]}");
+    text_add(&pattern, "/*");
     glob_t found = {0};
-    bool ok = !pattern.failed && glob(pattern.data, GLOB_BRACE, NULL, &found) != GLOB_NOSPACE;
+    bool ok = !pattern.failed && glob(pattern.data, 0, NULL, &found) != GLOB_NOSPACE;
     for (size_t i = 0; ok && i < found.gl_pathc; i++) {
-        mix_string(hash, found.gl_pathv[i]);
-        mix_file(hash, found.gl_pathv[i]);
+        const char *path = found.gl_pathv[i];
+        if (file_is_directory(path)) {
+            ok = depth == SAMPLES_MAX_DEPTH || mix_samples(hash, path, depth + 1, error);
+        } else if (samples_is_tensor_file(path)) {
+            mix_string(hash, path);
+            mix_file(hash, path);
+        }
     }
     globfree(&found);
     text_free(&pattern);
@@ -76,7 +83,7 @@ static bool mix_samples(uint64_t *hash, const char *directory, Error *error)
 static bool mix_named_file(uint64_t *hash, const char *path, Error *error)
 {
     if (path && file_is_directory(path))
-        return mix_samples(hash, path, error);
+        return mix_samples(hash, path, 0, error);
     errno = 0;
     if (path && !file_is_regular(path))
         return error_set(error, ERROR_FILE, "cannot open %s: %s", path,
@@ -142,14 +149,37 @@ static bool find_key(const Sweep *sweep, SweepPoint *point, uint64_t model_hash)
     return !error_failed(error);
 }
 
+/* Changes when the file is written or replaced. */
+static uint64_t stamp_of(const char *path)
+{
+    struct stat status = {0};
+    uint64_t stamp = (uint64_t)stat(path, &status);
+    mix(&stamp, &status.st_ino, sizeof status.st_ino);
+    mix(&stamp, &status.st_size, sizeof status.st_size);
+    mix(&stamp, &status.st_mtim, sizeof status.st_mtim);
+    return stamp;
+}
+
+bool sweep_check_key(const Sweep *sweep, const SweepPoint *point, Error *error)
+{
+    int model = point->at[SWEEP_MODEL];
+    return sweep->stamps[model] == stamp_of(sweep->models.items[model]) ||
+           error_set(error, ERROR_FILE, "%s changed while the sweep ran; run it again",
+                     sweep->models.items[model]);
+}
+
 bool sweep_find_keys(Sweep *sweep)
 {
     uint64_t common = 0, model_hash = 0;
+    sweep->stamps = ARENA_NEW(&sweep->call->arena, uint64_t, sweep->models.count);
+    if (!sweep->stamps)
+        return error_no_memory(&sweep->call->error);
     bool ok = mix_common(sweep, &common);
     for (int p = 0, model = -1; p < sweep->points.count && ok; p++) {
         SweepPoint *point = &sweep->points.items[p];
         if (point->at[SWEEP_MODEL] != model) {
             model = point->at[SWEEP_MODEL], model_hash = common;
+            sweep->stamps[model] = stamp_of(sweep->models.items[model]);
             ok = mix_model(sweep, sweep->models.items[model], &model_hash);
         }
         ok = ok && find_key(sweep, point, model_hash);

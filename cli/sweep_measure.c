@@ -63,25 +63,48 @@ static bool import_once(const Sweep *sweep, SweepWorkload *w, const SweepPoint *
            error_set(error, w->error.code, "%s", error_message(&w->error));
 }
 
-/* Ranges depend on the precision alone. Which layers stay wide depends on the formats and the sums
- * of the machine too, and in fixed point on more. */
-static uint64_t lesson_key(const CompileOptions *options)
+static void describe_graph(const IrGraph *graph, Text *key)
 {
-    const Target *target = options->target;
-    bool has_floats = target_has_floats(target);
-    Text key = {0};
-    text_format(&key, "%d %d", options->precision.usual, has_floats);
-    if (options->calibration.max_error > 0 && has_floats) {
-        text_format(&key, " %d %d", target->family, target_has_matrix_unit(target));
-        text_append(&key, &target->arithmetic, sizeof target->arithmetic);
-        for (int i = 0; i < target->matrix.format_count; i++)
-            text_format(&key, " %s", target->matrix.formats[i].input);
-    } else if (options->calibration.max_error > 0) {
-        target_encode(&key, target);
+    for (IrValue v = 0; v < graph->nodes.count; v++) {
+        const IrNode *node = ir_graph_node(graph, v);
+        text_format(key, " %d", node->op);
+        shape_print(key, &node->type.shape);
+        for (int i = 0; i < node->input_count; i++)
+            text_format(key, ",%d", node->inputs[i]);
     }
-    uint64_t hash = key.failed ? 0 : XXH3_64bits(key.data, key.length);
+}
+
+/* Which layers stay wide depends on a machine's formats and sums, and in fixed point on more. */
+static void describe_arithmetic(const Target *target, Text *key)
+{
+    if (!target_has_floats(target)) {
+        target_encode(key, target);
+        return;
+    }
+    text_format(key, " %d %d", target->family, target_has_matrix_unit(target));
+    text_append(key, &target->arithmetic, sizeof target->arithmetic);
+    for (int i = 0; i < target->matrix.format_count; i++)
+        text_format(key, " %s", target->matrix.formats[i].input);
+}
+
+/* A hash of what calibration depends on. The passes before it are quick, and seldom tell one
+ * machine from another. */
+static bool find_lesson_key(const CompileOptions *options, uint64_t *hash, Error *error)
+{
+    IrModule module = {ir_graph_copy(options->imported, error)};
+    Text key = {0};
+    if (module.graph && compile_until_ranges(&module, options, error)) {
+        text_format(&key, "%d %d", options->precision.usual, target_has_floats(options->target));
+        describe_graph(module.graph, &key);
+        if (options->calibration.max_error > 0)
+            describe_arithmetic(options->target, &key);
+    }
+    if (key.failed)
+        error_no_memory(error);
+    *hash = XXH3_64bits(key.data, key.length);
     text_free(&key);
-    return hash;
+    ir_graph_destroy(module.graph);
+    return !error_failed(error);
 }
 
 static Lesson *find_lesson(SweepWorkload *w, uint64_t key)
@@ -90,7 +113,7 @@ static Lesson *find_lesson(SweepWorkload *w, uint64_t key)
     pthread_mutex_lock(&w->lock);
     for (int i = 0; i < w->lessons.count; i++)
         lesson = w->lessons.items[i]->key == key ? w->lessons.items[i] : lesson;
-    if (!lesson && key) {
+    if (!lesson) {
         lesson =
             arena_copy(&w->arena, &(Lesson){key, PTHREAD_MUTEX_INITIALIZER}, 1, sizeof *lesson);
         lesson = lesson && ARRAY_PUSH(&w->arena, &w->lessons, lesson) ? lesson : NULL;
@@ -103,7 +126,10 @@ static Lesson *find_lesson(SweepWorkload *w, uint64_t key)
 static Program *compile_with_samples(SweepWorkload *w, const char *path, CompileOptions options,
                                      Error *error)
 {
-    Lesson *lesson = find_lesson(w, lesson_key(&options));
+    uint64_t key;
+    if (!find_lesson_key(&options, &key, error))
+        return NULL;
+    Lesson *lesson = find_lesson(w, key);
     if (!lesson)
         return error_no_memory(error), NULL;
     options.learnt = &lesson->calibration;
@@ -175,8 +201,9 @@ static json_t *compile_and_time(const Sweep *sweep, SweepWorkload *w, const Swee
     options.imported = w->module.tiles ? NULL : w->module.graph;
     options.precision.usual = sweep_point_precision(sweep, point);
     options.learnt = &own;
-    Program *program = options.calibration.samples ? compile_with_samples(w, path, options, error)
-                                                   : compile_file(path, &options, error);
+    Program *program = options.calibration.samples && options.imported
+                           ? compile_with_samples(w, path, options, error)
+                           : compile_file(path, &options, error);
     kiln_profile *profile = NULL;
     json_t *result = NULL;
     if (program &&

@@ -173,7 +173,7 @@ static bool list(Sweep *sweep)
     static const SweepKind kinds[] = {SWEEP_MODEL, SWEEP_DIM, SWEEP_PRECISION, SWEEP_TARGET,
                                       SWEEP_ATTRIBUTE};
     Arena *arena = &sweep->call->arena;
-    Lister lister = {sweep, .at = ARENA_NEW(arena, int, sweep->axes.count)};
+    Lister lister = {sweep, .at = ARENA_NEW(arena, int, sweep->axes.count), .workload = -1};
     bool ok = lister.at != NULL;
     for (int k = 0; k < COUNT_OF(kinds); k++) {
         for (int a = 0; a < sweep->axes.count && ok; a++)

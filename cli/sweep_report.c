@@ -121,7 +121,7 @@ static void print_joules(Text *text, double value)
 
 static void print_area(Text *text, double value)
 {
-    text_format(text, value < 1000 ? "%.3g" : "%.0f", value);
+    text_format(text, value < 10 ? "%#.3g" : value < 1000 ? "%.1f" : "%.0f", value);
 }
 
 static void print_share(Text *text, double value)
@@ -184,9 +184,15 @@ static void measure_columns(Grid *grid)
     }
 }
 
+/* A front says nothing where each workload has one point. */
+static bool has_rivals(const Sweep *sweep)
+{
+    return sweep->points.count > sweep_count_workloads(sweep);
+}
+
 static void print_row(const Grid *grid, const SweepPoint *point, Text *text)
 {
-    text_add(text, point && point->is_on_front ? "*" : " ");
+    text_add(text, point && point->is_on_front && has_rivals(grid->sweep) ? "*" : " ");
     for (int c = 0; c < grid->column_count; c++) {
         Text cell = {0};
         print_cell(grid->sweep, point, c, &cell);
@@ -217,8 +223,11 @@ static void print_table(const Sweep *sweep, int ok_count, bool shows_all, Text *
     text_add(text, "\n");
     for (int r = 0; r < grid.rows.count; r++)
         print_row(&grid, grid.rows.items[r], text);
-    text_add(text, "\n* is on the Pareto front of latency, energy and area. "
-                   "Every figure is simulated.\n");
+    text_add(text, "\nEvery figure is simulated.");
+    if (has_rivals(sweep))
+        text_format(text, " * marks the Pareto front of latency, energy and area%s.",
+                    sweep_count_workloads(sweep) > 1 ? ", for each workload" : "");
+    text_add(text, "\n");
     if (grid.rows.count - 1 < ok_count)
         text_format(text, "These are %d of the front's %d points; --all lists all %d.\n",
                     grid.rows.count - 1, front, ok_count);

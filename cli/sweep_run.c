@@ -61,7 +61,7 @@ static void record(Queue *q, int point, Lease *lease)
     Text row = {0};
     if (!q->sweep->points.items[point].result)
         error_no_memory(error);
-    if (!error_failed(error)) {
+    if (!error_failed(error) && sweep_check_key(q->sweep, &q->sweep->points.items[point], error)) {
         sweep_print_row(q->sweep, point, &row);
         sweep_store_add(q->store, &row, error);
     }
@@ -111,7 +111,7 @@ static void work_on_threads(Queue *q, int count)
 bool sweep_run(Sweep *sweep, const SweepStore *store, int threads)
 {
     Invocation *call = sweep->call;
-    int workloads = sweep->points.items[sweep->points.count - 1].workload + 1;
+    int workloads = sweep_count_workloads(sweep);
     Queue q = {sweep, store, PTHREAD_MUTEX_INITIALIZER, ARENA_NEW(&call->arena, Lease, workloads),
                .started = clock_seconds()};
     if (!q.leases)

@@ -155,7 +155,8 @@ static bool merge(Sweep *sweep, const char *path)
         ok = read_table(path, &table, &is_empty, error) &&
              (table.is_table || error_set(error, ERROR_INPUT,
                                           "%s:1: this is not the heading of a sweep's table, which "
-                                          "starts with " SWEEP_TABLE_START " in UTF-8",
+                                          "starts with " SWEEP_TABLE_START
+                                          " in UTF-8; give the file as it was written",
                                           path));
     if (ok)
         note_merged(sweep, path, &table, adopt(sweep, &table));

@@ -201,6 +201,17 @@ bool compile_run_pass(const Pass *pass, IrModule *module, const CompileOptions *
     return pass_run(pass, module, context, error);
 }
 
+bool compile_until_ranges(IrModule *module, const CompileOptions *options, Error *error)
+{
+    PassContext context;
+    bool ok = compile_pass_context(options, &context, error);
+    for (int i = 0; ok && !(pass_at(i)->traits & PASS_READS_RANGES); i++) {
+        ok = !is_enabled(options, pass_at(i)->name, pass_at(i)->level) ||
+             pass_run(pass_at(i), module, &context, error);
+    }
+    return ok;
+}
+
 /* Rounding needs no other pass. Ranges belong to the graph as the earlier ones leave it. */
 bool compile_imitate_precision(IrModule *module, const CompileOptions *options, Error *error)
 {

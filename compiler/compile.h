@@ -53,6 +53,8 @@ bool compile_pass_context(const CompileOptions *options, PassContext *context, E
 /* Runs one pass, after calibrating if it needs that. `options->learnt` is not NULL. */
 bool compile_run_pass(const Pass *pass, IrModule *module, const CompileOptions *options,
                       PassContext *context, Error *error);
+/* Leaves the graph that calibration would measure, which may depend on the target. */
+bool compile_until_ranges(IrModule *module, const CompileOptions *options, Error *error);
 /* Leaves a graph that the interpreter can run to see what its precision does to the results. */
 bool compile_imitate_precision(IrModule *module, const CompileOptions *options, Error *error);
 

@@ -24,7 +24,7 @@ typedef struct {
     Paths files;
 } Group;
 
-static bool is_tensor_file(const char *name)
+bool samples_is_tensor_file(const char *name)
 {
     return file_has_extension(name, ".npy") || file_has_extension(name, ".npz") ||
            file_has_extension(name, ".pb");
@@ -48,8 +48,9 @@ static bool list_directory(Reader *r, const char *path, Paths *paths)
         text_format(&text, "%s%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/", entry->d_name);
         const char *member = text_keep(&text, arena);
         bool is_hidden = entry->d_name[0] == '.' || strcmp(entry->d_name, "__MACOSX") == 0;
-        ok = member && (is_hidden || !(is_tensor_file(member) || file_is_directory(member)) ||
-                        ARRAY_PUSH(arena, paths, member));
+        ok = member &&
+             (is_hidden || !(samples_is_tensor_file(member) || file_is_directory(member)) ||
+              ARRAY_PUSH(arena, paths, member));
     }
     closedir(directory);
     if (ok && paths->count)
@@ -310,14 +311,13 @@ static bool is_one_sample(const Reader *r, const Paths *paths, bool is_nested)
 
 static bool read_path(Reader *r, const char *path, int depth)
 {
-    enum { MAX_DEPTH = 8 };
     Group group = {path};
     Paths paths = {0};
     if (!file_is_directory(path))
         return add_file(r, &group, path) && add_group(r, &group);
-    if (depth == MAX_DEPTH)
+    if (depth == SAMPLES_MAX_DEPTH)
         return error_set(r->error, ERROR_INPUT, "%s lies more than %d directories deep", path,
-                         MAX_DEPTH);
+                         SAMPLES_MAX_DEPTH);
     bool ok = list_directory(r, path, &paths), is_one = ok && is_one_sample(r, &paths, depth);
     for (int i = 0; i < paths.count && ok; i++) {
         const char *member = paths.items[i];

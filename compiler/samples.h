@@ -23,6 +23,10 @@ typedef struct {
     Tensor misfit;
 } Samples;
 
+enum { SAMPLES_MAX_DEPTH = 8 }; /* of directories */
+
+/* Whether a file in a directory of samples is read, by its name. */
+bool samples_is_tensor_file(const char *name);
 /* `path` is a tensor file, or a directory of those or of directories that each hold one sample. */
 bool samples_read(Samples *samples, const char *path, const IrGraph *graph, Error *error);
 
