@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "cli/report.h"
 
@@ -25,13 +26,31 @@ bool call_count(Invocation *call, Option option, int64_t low, int64_t high, int6
                           option_name(option), value, low, high);
 }
 
+static bool is_side_file(const char *text_path, const char *path)
+{
+    IrModule module = {0};
+    Error ignored = {0};
+    bool found = false;
+    int count = ir_parse_file(&module, text_path, &ignored) ? module.graph->file_names.count : 0;
+    for (int i = 0; i < count; i++) {
+        char *side_path = file_beside(text_path, module.graph->file_names.items[i]);
+        found |= side_path && file_is_same(side_path, path);
+        free(side_path);
+    }
+    ir_graph_destroy(module.graph);
+    error_clear(&ignored);
+    return found;
+}
+
 /* This reads the model, which a pipe would not allow twice. */
 static bool holds_external_data(const Invocation *call, const char *path)
 {
     const Words *words = &call->arguments.values[OPTION_OP_LIBRARY];
     OnnxNames libraries = {words->items, words->count};
     return file_is_regular(path) && compile_can_read_again(call->operand, libraries) &&
-           onnx_has_data_in(call->operand, libraries, path);
+           (file_has_extension(call->operand, ".kir")
+                ? is_side_file(call->operand, path)
+                : onnx_has_data_in(call->operand, libraries, path));
 }
 
 const char *call_find_input_file(const Invocation *call, const char *path)

@@ -128,7 +128,7 @@ static bool interpret(Invocation *call, const Runner *runner, const CompileOptio
 bool layers_measure(Invocation *call, Runner *runner, CompileOptions options, Layers *layers)
 {
     options.bindings.taps_values = options.bindings.taps_inputs = true;
-    options.dump_directory = NULL;
+    options.dump = (DumpOptions){0};
     options.pin_count = 0; /* the kernels are others */
     Program *program = compile_file(call->operand, &options, &call->error);
     ir_graph_destroy(call->module.graph);

@@ -1,20 +1,18 @@
 /* kiln opt */
-#include "cli/lowering.h"
+#include "cli/pass_list.h"
 #include "cli/report.h"
 #include "cli/source.h"
+#include "compiler/picture.h"
 #include "ir/text.h"
 
 static bool run_passes(Invocation *call, const CompileOptions *options, PassContext *context)
 {
-    Words names = {0};
+    PassList passes = {0};
     json_t *array = report_array(call->json, "passes");
-    if (!call_list(call, OPTION_PASSES, &names))
+    if (!pass_list_read(call, options, &passes))
         return false;
-    for (int i = 0; i < names.count; i++) {
-        const Pass *pass = pass_find(names.items[i], &call->error);
-        call->is_bad_usage = !pass;
-        if (!pass)
-            return false;
+    for (int i = 0; i < passes.count; i++) {
+        const Pass *pass = passes.items[i];
         if (!compile_run_pass(pass, &call->module, options, context, &call->error))
             return error_prefix(&call->error, "%s", call->operand);
         report_append(array, json_string(pass->name));
@@ -49,28 +47,34 @@ static bool print_module(Invocation *call, const char *side_path, Text *text)
     return lazy.is_open ? output_finish(&lazy.file, &call->error) : ok;
 }
 
-static bool opt(Invocation *call)
+static bool draw(Invocation *call, const CompileOptions *options)
 {
-    Target target;
-    PassContext context;
-    if (!(call->options = api_create_options()))
-        return error_no_memory(&call->error);
-    if (!lowering_apply_options(call) || !source_optional_target(call, &target))
-        return false;
-    CompileOptions options = api_lowering_options(call->options);
-    options.target = call_option(call, OPTION_TARGET) ? &target : NULL;
-    options.learnt = &call->calibration;
-    options.progress = progress_update, options.progress_context = &call->progress;
-    return compile_pass_context(&options, &context, &call->error) &&
-           ir_parse_file(&call->module, call->operand, &call->error) &&
-           run_passes(call, &options, &context) && call_deliver_text(call, print_module);
+    const char *path = options->dump.picture_path;
+    Text text = {0};
+    bool ok = !path || (picture_draw(&text, &call->module, options->target, false, &call->error) &&
+                        file_write(path, text.data, text.length, &call->error));
+    text_free(&text);
+    return ok;
 }
 
-const Command command_opt = {"opt",
-                             "FILE.kir",
-                             "Run passes on IR text, and print the result.",
-                             "The passes are those that name the files of `kiln compile "
-                             "--dump-ir`; tile and those after it\n"
-                             "need -t. With -o, large constants go to FILE.bin beside the text.",
-                             WITH_TARGET | WITH(PASSES) | WITH_LOWERING | WITH(OUTPUT_FILE),
-                             opt};
+static bool opt(Invocation *call)
+{
+    CompileOptions options;
+    PassContext context;
+    return source_read_pass_options(call, &options) &&
+           compile_pass_context(&options, &context, &call->error) &&
+           ir_parse_file(&call->module, call->operand, &call->error) &&
+           run_passes(call, &options, &context) && draw(call, &options) &&
+           call_deliver_text(call, print_module);
+}
+
+const Command command_opt = {
+    "opt",
+    "FILE.kir",
+    "Run passes on IR text, and print the result.",
+    "The passes are those that name the files of `kiln compile "
+    "--dump-ir`; tile and those after it\n"
+    "need -t. `--passes ..` goes on from a dump to the end, given the options that made it.\n"
+    "With -o, large constants go to FILE.bin beside the text.",
+    WITH_TARGET | WITH(PASSES) | WITH_PASS_OPTIONS | WITH(DOT) | WITH(OUTPUT_FILE),
+    opt};

@@ -60,7 +60,7 @@
     X(DRY_RUN,       "dry-run",       0,   NULL,           "Check the sweep and count its points, but do none.") \
     X(SKIP,          "skip-unsupported", 0, NULL,          "Leave out the nodes that cannot be compiled, and list them.") \
     X(GEMM,          "gemm",          0,   "MxNxK",        "In place of a model, an MxK input times a KxN one, in the type of --precision.") \
-    X(PASSES,        "passes",        0,   "A,B",          "The passes to run, in order.") \
+    X(PASSES,        "passes",        0,   "A,B",          "The passes to run, in order. A..B is a stretch of the pipeline, and .. the rest.") \
     X(SCHEMA,        "schema",        0,   NULL,           "Print the XML Schema of descriptions, for editors.") \
     X(JSON,          "json",          0,   NULL,           "Print one JSON object on standard output.") \
     X(HELP,          "help",          'h', NULL,           "Show this help.")
@@ -78,9 +78,9 @@ typedef uint64_t OptionSet;
 #define WITH_LOWERING                                                                            \
     (WITH(PRECISION) | WITH(CALIBRATE) | WITH(RANGE_METHOD) | WITH(SAVE_RANGES) | WITH(RANGES) | \
      WITH(OUTLIERS) | WITH(GROUP_SIZE) | WITH(MAX_ERROR) | WITH(PRUNE))
-#define WITH_COMPILING                                                                           \
-    (WITH_TARGET | WITH_BINDINGS | WITH(LEVEL) | WITH(DISABLE) | WITH_LOWERING | WITH(ARRANGE) | \
-     WITH(TILE) | WITH(DUMP_IR))
+#define WITH_PASS_OPTIONS (WITH(LEVEL) | WITH(DISABLE) | WITH_LOWERING | WITH(ARRANGE) | WITH(TILE))
+#define WITH_DUMPS (WITH(DUMP_IR) | WITH(DUMP_AFTER) | WITH(DOT))
+#define WITH_COMPILING (WITH_TARGET | WITH_BINDINGS | WITH_PASS_OPTIONS | WITH_DUMPS)
 
 typedef ARRAY(const char *) Words;
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "cli/dumps.h"
 #include "cli/gemm.h"
 #include "cli/inputs.h"
 #include "cli/lowering.h"
@@ -210,17 +211,12 @@ static bool pin_tile(Invocation *call, const char *word)
            error_prefix(&call->error, "--tile %s, read as NODE=FIELD=VALUE,...", word);
 }
 
-static bool set_dump_directory(Invocation *call, const char *word)
-{
-    return api_succeeded(kiln_options_set_dump_directory(call->options, word), &call->error);
-}
-
 static bool (*const appliers[OPTION_COUNT])(Invocation *call, const char *word) = {
     [OPTION_SET] = set_attribute,       [OPTION_DIM] = bind_dim,
     [OPTION_SHAPE] = bind_shape,        [OPTION_CONST] = bind_constant,
-    [OPTION_ARRANGE] = set_arrangement, [OPTION_DUMP_IR] = set_dump_directory,
-    [OPTION_INPUTS] = cut_inputs,       [OPTION_OUTPUTS] = cut_outputs,
-    [OPTION_OP_LIBRARY] = add_library,  [OPTION_TILE] = pin_tile,
+    [OPTION_ARRANGE] = set_arrangement, [OPTION_INPUTS] = cut_inputs,
+    [OPTION_OUTPUTS] = cut_outputs,     [OPTION_OP_LIBRARY] = add_library,
+    [OPTION_TILE] = pin_tile,
 };
 
 static bool apply_options(Invocation *call)
@@ -245,21 +241,44 @@ bool source_read_bindings(Invocation *call, OnnxBindings *bindings)
     return true;
 }
 
-/* The dumps' side file is the only one whose name a model might use too. */
-static bool check_dump_directory(Invocation *call)
+/* `target` may be NULL. */
+static bool create_options(Invocation *call, const char *target)
 {
-    const char *directory = call_option(call, OPTION_DUMP_IR);
-    Text path = {0};
-    text_format(&path, "%s/constants.bin", directory ? directory : "");
-    bool ok = !directory || call_may_write(call, text_string(&path), "--dump-ir");
-    text_free(&path);
-    return ok;
+    int64_t level = COMPILE_DEFAULT_LEVEL;
+    if (!call_count(call, OPTION_LEVEL, 0, COMPILE_MAX_LEVEL, &level) ||
+        !(target ? api_succeeded(kiln_options_create(target, &call->options), &call->error)
+                 : (call->options = api_create_options()) || error_no_memory(&call->error)))
+        return false;
+    kiln_options_set_progress(call->options, progress_update, &call->progress);
+    return apply_options(call) &&
+           api_succeeded(kiln_options_set_level(call->options, (int)level), &call->error) &&
+           disable_passes(call) && dumps_apply_options(call);
+}
+
+static bool check_target_is_given(Invocation *call)
+{
+    static const Option options[] = {OPTION_SET, OPTION_TILE, OPTION_ARRANGE};
+    for (int i = 0; i < COUNT_OF(options) && !call_option(call, OPTION_TARGET); i++) {
+        if (call_option(call, options[i]))
+            return call_bad_usage(call, "--%s needs a target%s; add -t TARGET",
+                                  option_name(options[i]), i ? "" : " to change");
+    }
+    return true;
+}
+
+bool source_read_pass_options(Invocation *call, CompileOptions *options)
+{
+    const char *target = call_option(call, OPTION_TARGET);
+    if (!check_target_is_given(call) || !create_options(call, target))
+        return false;
+    *options = api_pass_options(call->options);
+    options->learnt = &call->calibration;
+    return !target || source_compile_options(call, options);
 }
 
 bool source_read_options(Invocation *call)
 {
     const char *target = call_option(call, OPTION_TARGET);
-    int64_t level = COMPILE_DEFAULT_LEVEL;
     if (file_has_extension(call->operand, ".kasm"))
         return call_bad_usage(call, "%s is assembly; `kiln asm` makes a program of it",
                               call->operand);
@@ -267,13 +286,7 @@ bool source_read_options(Invocation *call)
         return call_bad_usage(
             call, "compiling %s needs a target, such as -t %s; `kiln targets` lists them",
             call->operand, target_shipped_name(0));
-    if (!call_count(call, OPTION_LEVEL, 0, COMPILE_MAX_LEVEL, &level) ||
-        !api_succeeded(kiln_options_create(target, &call->options), &call->error) ||
-        !apply_options(call) ||
-        !api_succeeded(kiln_options_set_level(call->options, (int)level), &call->error))
-        return false;
-    kiln_options_set_progress(call->options, progress_update, &call->progress);
-    return disable_passes(call) && check_dump_directory(call);
+    return create_options(call, target);
 }
 
 bool source_compile_options(Invocation *call, CompileOptions *options)
@@ -297,8 +310,10 @@ bool source_compile(Invocation *call)
     call->program = (kiln_program *)compile_file(call->operand, &options, &call->error);
     if (!call->program)
         return false;
-    for (int i = 0; kiln_program_note(call->program, i); i++)
+    for (int i = 0; kiln_program_note(call->program, i); i++) {
+        dumps_start_message(call);
         call_say(call, "note", kiln_program_note(call->program, i));
+    }
     return true;
 }
 
@@ -330,9 +345,7 @@ bool source_load_target(Invocation *call, const char *name, Target *target)
 bool source_optional_target(Invocation *call, Target *target)
 {
     const char *name = call_option(call, OPTION_TARGET);
-    if (!name && call_option(call, OPTION_SET))
-        return call_bad_usage(call, "--set needs a target to change; add -t TARGET");
-    return !name || source_load_target(call, name, target);
+    return check_target_is_given(call) && (!name || source_load_target(call, name, target));
 }
 
 bool source_save(Invocation *call, const char *path)

@@ -14,6 +14,8 @@ bool source_parse_shape(const char *text, Shape *shape);
 bool source_read_options(Invocation *call);
 /* The same for a command that has no target. The bindings borrow from the options. */
 bool source_read_bindings(Invocation *call, OnnxBindings *bindings);
+/* The same for a command that runs passes itself, for which the target is optional. */
+bool source_read_pass_options(Invocation *call, CompileOptions *options);
 /* Adds to those options. `dtype` may be DTYPE_NONE. */
 bool source_bind_shape(Invocation *call, const char *name, DType dtype, const Shape *shape);
 /* What those options and --skip-unsupported ask of the compiler. */

@@ -26,7 +26,7 @@ static Pace count_cycles(const kiln_program *program, Error *error)
 static Pace count_own_cycles(Invocation *call, CompileOptions options)
 {
     Error failure = {0};
-    options.dump_directory = NULL;
+    options.dump = (DumpOptions){0};
     options.pin_count = 0;
     kiln_program *program = (kiln_program *)compile_file(call->operand, &options, &failure);
     Pace pace = count_cycles(program, &failure);

@@ -96,8 +96,33 @@ kiln_error *kiln_options_set_dump_directory(kiln_options *options, const char *d
 {
     if (!options)
         return api_null_argument(__func__);
-    options->compile.dump_directory = directory ? arena_string(&options->arena, directory) : NULL;
-    return unless_out_of_memory(!directory || options->compile.dump_directory);
+    options->compile.dump.directory = directory ? arena_string(&options->arena, directory) : NULL;
+    return unless_out_of_memory(!directory || options->compile.dump.directory);
+}
+
+kiln_error *kiln_options_dump_after(kiln_options *options, const char *pass)
+{
+    if (!options || !pass)
+        return api_null_argument(__func__);
+    Error error = {0};
+    if (!compile_check_stage(&(CompileOptions){.level = COMPILE_MAX_LEVEL}, pass, &error))
+        return api_result(&error);
+    pass = arena_string(&options->arena, pass);
+    return unless_out_of_memory(pass && ARRAY_PUSH(&options->arena, &options->dumped, pass));
+}
+
+void kiln_options_set_dump_printer(kiln_options *options, kiln_printer *printer, void *context)
+{
+    options->compile.dump.print = printer;
+    options->compile.dump.print_context = context;
+}
+
+kiln_error *kiln_options_set_dot_file(kiln_options *options, const char *path)
+{
+    if (!options)
+        return api_null_argument(__func__);
+    options->compile.dump.picture_path = path ? arena_string(&options->arena, path) : NULL;
+    return unless_out_of_memory(!path || options->compile.dump.picture_path);
 }
 
 kiln_error *kiln_options_bind_dim(kiln_options *options, const char *name, int64_t size)
@@ -206,22 +231,24 @@ OnnxBindings api_bindings(const kiln_options *options)
                           {options->outputs.items, options->outputs.count}};
 }
 
-CompileOptions api_lowering_options(const kiln_options *options)
+CompileOptions api_pass_options(const kiln_options *options)
 {
     CompileOptions result = options->compile;
     result.precision.overrides = options->overrides.items;
     result.precision.override_count = options->overrides.count;
+    result.disabled = options->disabled.items;
+    result.disabled_count = options->disabled.count;
+    result.pins = options->pins.items;
+    result.pin_count = options->pins.count;
+    result.dump.stages = options->dumped.items;
+    result.dump.stage_count = options->dumped.count;
     return result;
 }
 
 bool api_compile_options(const kiln_options *options, CompileOptions *result, Error *error)
 {
-    *result = api_lowering_options(options);
+    *result = api_pass_options(options);
     result->target = &options->target;
-    result->disabled = options->disabled.items;
-    result->disabled_count = options->disabled.count;
-    result->pins = options->pins.items;
-    result->pin_count = options->pins.count;
     result->bindings = api_bindings(options);
     return target_validate(&options->target, error);
 }

@@ -10,8 +10,8 @@
 kiln_options *api_create_options(void);
 /* Borrows from `options`. */
 OnnxBindings api_bindings(const kiln_options *options);
-/* The same, with no target and no lists but that of precisions. */
-CompileOptions api_lowering_options(const kiln_options *options);
+/* The same, with no target and no bindings. */
+CompileOptions api_pass_options(const kiln_options *options);
 /* Borrows from `options`. Fails if the settings have made the machine impossible. */
 bool api_compile_options(const kiln_options *options, CompileOptions *result, Error *error);
 

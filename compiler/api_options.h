@@ -8,7 +8,7 @@ struct kiln_options {
     Arena arena;
     Target target;
     CompileOptions compile; /* but for its lists, which are below */
-    ARRAY(const char *) disabled;
+    ARRAY(const char *) disabled, dumped;
     ARRAY(TilePin) pins;
     ARRAY(PrecisionOverride) overrides;
     ARRAY(OnnxDimBinding) dims;

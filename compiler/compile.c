@@ -1,7 +1,6 @@
 #include "compiler/compile.h"
 
 #include "compiler/backend.h"
-#include "compiler/dump.h"
 #include "passes/family.h"
 #include "passes/precision.h"
 #include "runtime/timing.h"
@@ -17,8 +16,26 @@ static bool is_enabled(const CompileOptions *options, const char *name, int leve
         if (strcmp(options->disabled[i], name) == 0)
             return false;
     }
-    return options->level >= level &&
-           !(options->keeps_products_whole && strcmp(name, "terms") == 0);
+    return options->level >= level;
+}
+
+bool compile_runs_pass(const CompileOptions *options, const Pass *pass)
+{
+    return is_enabled(options, pass->name, pass->level);
+}
+
+bool compile_check_stage(const CompileOptions *options, const char *name, Error *error)
+{
+    if (strcmp(name, DUMP_IMPORT) == 0)
+        return true;
+    const Pass *pass = pass_find(name, error);
+    if (!pass || compile_runs_pass(options, pass))
+        return pass != NULL;
+    if (options->level < pass->level)
+        return error_set(error, ERROR_INPUT,
+                         "the pass %s does not run at -O%d, so it leaves no dump; it needs -O%d",
+                         name, options->level, pass->level);
+    return error_set(error, ERROR_INPUT, "the pass %s is disabled, so it leaves no dump", name);
 }
 
 static bool runs_pass(const CompileOptions *options, const char *name)
@@ -26,7 +43,7 @@ static bool runs_pass(const CompileOptions *options, const char *name)
     int i = 0;
     while (strcmp(pass_at(i)->name, name) != 0)
         i++;
-    return is_enabled(options, name, pass_at(i)->level);
+    return compile_runs_pass(options, pass_at(i));
 }
 
 static bool check_disabled(const char *name, Error *error)
@@ -156,6 +173,10 @@ bool compile_pass_context(const CompileOptions *options, PassContext *context, E
         if (!check_disabled(options->disabled[i], error))
             return false;
     }
+    for (int i = 0; i < options->dump.stage_count; i++) {
+        if (!compile_check_stage(options, options->dump.stages[i], error))
+            return false;
+    }
     if (options->arrangement != ARRANGE_AUTO && !pass_family(options->target)->places)
         return error_set(error, ERROR_INPUT,
                          "only the kernels of a wafer can be given an arrangement");
@@ -188,11 +209,21 @@ static void report(const CompileOptions *options, const char *stage)
         options->progress(options->progress_context, stage, 0);
 }
 
+/* Text does not hold the ranges that quantize leaves for fixed-point, so they are found again if
+ * that pass resumes from it. A graph with scales has been through both. */
+static bool needs_ranges(const Pass *pass, const IrModule *module, const PassContext *context)
+{
+    bool has_lost_them =
+        pass->run == pass_fixed_point && !context->ranges && !pass_has_floats(context);
+    return (pass->traits & PASS_READS_RANGES || has_lost_them) && !module->tiles &&
+           !module->graph->scales.count;
+}
+
 bool compile_run_pass(const Pass *pass, IrModule *module, const CompileOptions *options,
                       PassContext *context, Error *error)
 {
     Reporter reporter = {options->progress, options->progress_context};
-    if (pass->traits & PASS_READS_RANGES && !module->tiles &&
+    if (needs_ranges(pass, module, context) &&
         !(precision_check_overrides(&options->precision, module->graph, error) &&
           calibration_apply(options->learnt, &options->calibration, module->graph, context,
                             reporter, error)))
@@ -221,10 +252,45 @@ bool compile_imitate_precision(IrModule *module, const CompileOptions *options, 
                        !(options->calibration.max_error > 0) &&
                        precision_info[options->precision.usual].kind == PRECISION_ROUNDED;
     for (int i = 0; ok && !only_rounds && pass_at(i)->run != pass_precision; i++) {
-        ok = !is_enabled(options, pass_at(i)->name, pass_at(i)->level) ||
+        ok = !compile_runs_pass(options, pass_at(i)) ||
              compile_run_pass(pass_at(i), module, options, &context, error);
     }
     return ok && precision_imitate(module->graph, &context, error);
+}
+
+/* Fails on the options that come too late for tile IR. */
+static bool check_tiled(const CompileOptions *options, Error *error)
+{
+    for (int i = 0; i < options->dump.stage_count; i++) {
+        const char *stage = options->dump.stages[i];
+        if (strcmp(stage, DUMP_IMPORT) != 0 && !(pass_find(stage, error)->traits & PASS_ON_TILES))
+            return error_set(error, ERROR_INPUT,
+                             "this is already tiled, so the pass %s leaves no dump", stage);
+    }
+    return !options->pin_count ||
+           error_set(error, ERROR_INPUT, "this is already tiled, so no tile can be pinned");
+}
+
+/* What a reader of the dumps needs to know of a rival that has won. */
+static const char *describe_rival(const CompileOptions *options)
+{
+    if (options->keeps_products_whole)
+        return "Whole products proved faster, so this is as with --disable terms.";
+    return options->uses_one_core
+               ? "One core proved faster, so this is cut and tiled as with --set cores.count=1."
+               : NULL;
+}
+
+static bool run_stage(const Pass *pass, IrModule *module, const CompileOptions *options,
+                      PassContext *context, Dumper *dumper, Error *error)
+{
+    if (pass->run == pass_tile && !dump_picture(dumper, module, context->target, error))
+        return false;
+    if ((options->keeps_products_whole && pass->run == pass_terms) ||
+        compile_run_pass(pass, module, options, context, error))
+        return dump_stage(dumper, module, pass->name, error);
+    dump_failure(dumper, pass->name, error);
+    return false;
 }
 
 static bool run_passes(IrModule *module, const CompileOptions *options, Error *error)
@@ -232,21 +298,18 @@ static bool run_passes(IrModule *module, const CompileOptions *options, Error *e
     PassContext context;
     Dumper dumper;
     if (!compile_pass_context(options, &context, error) ||
-        !dump_start(&dumper, options->dump_directory, error))
+        (module->tiles && !check_tiled(options, error)) ||
+        !dump_start(&dumper, &options->dump, describe_rival(options), error))
         return false;
-    bool ok = dump_stage(&dumper, module, "import", error) &&
-              (!module->tiles || !options->pin_count ||
-               error_set(error, ERROR_INPUT, "this is already tiled, so no tile can be pinned"));
+    bool ok = dump_stage(&dumper, module, DUMP_IMPORT, error) &&
+              (!module->tiles || dump_picture(&dumper, module, options->target, error));
     Target one_core = *options->target;
     one_core.cores.count = 1;
     for (int i = 0; pass_at(i) && ok; i++) {
         const Pass *pass = pass_at(i);
         context.target = options->uses_one_core && !module->tiles ? &one_core : options->target;
-        if (!is_enabled(options, pass->name, pass->level) ||
-            (module->tiles && !(pass->traits & PASS_ON_TILES)))
-            continue;
-        ok = compile_run_pass(pass, module, options, &context, error) &&
-             dump_stage(&dumper, module, pass->name, error);
+        if (compile_runs_pass(options, pass) && (!module->tiles || pass->traits & PASS_ON_TILES))
+            ok = run_stage(pass, module, options, &context, &dumper, error);
     }
     return dump_finish(&dumper, error);
 }

@@ -3,6 +3,7 @@
 #define KILN_COMPILER_COMPILE_H
 
 #include "compiler/calibration.h"
+#include "compiler/dump.h"
 #include "compiler/gemm.h"
 #include "compiler/onnx/import.h"
 #include "passes/pass.h"
@@ -26,11 +27,11 @@ typedef struct {
     Calibration *learnt; /* keeps what calibration finds for further compilations, if not NULL */
     const TilePin *pins;
     int pin_count;
-    bool uses_one_core;         /* the graph is cut and tiled as if the machine had no others */
-    bool keeps_products_whole;  /* as if the pass terms were disabled */
-    bool *has_terms;            /* is set if that pass changes a product, if not NULL */
-    Explanation *explanation;   /* is filled in, if not NULL */
-    const char *dump_directory; /* gets a numbered .kir file for each pass, if not NULL */
+    bool uses_one_core;        /* the graph is cut and tiled as if the machine had no others */
+    bool keeps_products_whole; /* as if the pass terms were disabled */
+    bool *has_terms;           /* is set if that pass changes a product, if not NULL */
+    Explanation *explanation;  /* is filled in, if not NULL */
+    DumpOptions dump;
     /* Called as the work goes on, if not NULL, with the share of the stage that is done. It is also
      * called while the program's constants are produced, so its context must last that long. */
     void (*progress)(void *context, const char *stage, double fraction);
@@ -46,6 +47,11 @@ bool compile_find_sparsity(const char *name, bool *prunes, Error *error);
 
 /* Turns off every option that lowers the model's precision, and says whether any was on. */
 bool compile_keep_precision(CompileOptions *options);
+
+/* Whether the level includes it, and it is not disabled. */
+bool compile_runs_pass(const CompileOptions *options, const Pass *pass);
+/* Fails unless `name` is a pass that runs with these options, or DUMP_IMPORT. */
+bool compile_check_stage(const CompileOptions *options, const char *name, Error *error);
 
 /* What the options ask of the passes. Fails on an unknown level or name. */
 bool compile_pass_context(const CompileOptions *options, PassContext *context, Error *error);

@@ -116,7 +116,7 @@ static Program *compile_if_faster(const char *path, CompileOptions options, int6
     options.bindings.omissions = listed_again.arena ? &listed_again : NULL;
     CompileOptions quiet = options;
     quiet.explanation = NULL;
-    quiet.dump_directory = NULL;
+    quiet.dump = (DumpOptions){0};
     Error failure = {0};
     Program *program = compile_once(path, &quiet, &failure);
     if (failure.code == ERROR_MEMORY)
@@ -124,7 +124,7 @@ static Program *compile_if_faster(const char *path, CompileOptions options, int6
     error_clear(&failure);
     int64_t own = time_program(program).cycles;
     bool wins = own && own < cycles;
-    if (wins && !options.explanation && !options.dump_directory)
+    if (wins && !options.explanation && !dump_is_wanted(&options.dump))
         return program;
     program_destroy(program);
     if (wins && options.explanation) {
@@ -158,7 +158,7 @@ static Program *compile_best(const char *path, CompileOptions options, Error *er
     bool has_terms = false;
     options.has_terms = &has_terms;
     if (!compile_pass_context(&options, &context, error) ||
-        !check_dump_directory(path, options.dump_directory, error))
+        !check_dump_directory(path, options.dump.directory, error))
         return NULL;
     Program *first = compile_once(path, &options, error);
     if (!context.search_tiles || !(options.gemm || options.imported ||
@@ -180,7 +180,11 @@ Program *compile_file(const char *path, const CompileOptions *options, Error *er
     Calibration own = {0};
     CompileOptions learning = *options;
     learning.learnt = options->learnt ? options->learnt : &own;
+    learning.dump.held = &(HeldDumps){0};
     Program *program = compile_best(path, learning, error);
     calibration_free(&own);
-    return program;
+    if (dump_release(&learning.dump, error))
+        return program;
+    program_destroy(program);
+    return NULL;
 }

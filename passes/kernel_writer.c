@@ -107,3 +107,24 @@ void kernel_reverse_all(TileProgram *program)
         program->kernels.items[j] = kernel;
     }
 }
+
+/* Tells apart the kernels that only store a value for a branch or a loop. */
+static const char *purpose_of(const IrGraph *graph, const Kernel *kernel)
+{
+    IrOp op = ir_graph_node(graph, kernel->anchor)->op;
+    if (op != IR_IF && op != IR_ELSE && op != IR_LOOP && op != IR_END)
+        return "";
+    switch (ir_graph_node(graph, kernel->store.tensor)->op) {
+    case IR_CARRIED: return op == IR_LOOP ? " (first)" : " (next)";
+    case IR_RESULT: return " (result)";
+    default: return " (flag)";
+    }
+}
+
+const char *kernel_name(Arena *arena, const IrGraph *graph, const Kernel *kernel)
+{
+    if (kernel->copy_to_output != KERNEL_NO_COPY)
+        return graph->outputs.items[kernel->copy_to_output].name;
+    return kernel_name_part(arena, ir_node_label(ir_graph_node(graph, kernel->anchor)),
+                            purpose_of(graph, kernel));
+}

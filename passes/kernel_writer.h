@@ -20,7 +20,8 @@ bool kernel_write(KernelWriter *writer, TileKernel out, const Kernel *kernel,
 /* Puts the kernels that were written in the order in which they run. */
 void kernel_reverse_all(TileProgram *program);
 
-/* NULL when memory runs out. */
+/* Both give NULL when memory runs out. */
+const char *kernel_name(Arena *arena, const IrGraph *graph, const Kernel *kernel);
 const char *kernel_name_part(Arena *arena, const char *whole, const char *ending);
 
 #endif

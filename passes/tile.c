@@ -126,19 +126,6 @@ static bool lower_mark(Lowering *l, const Kernel *kernel)
     return ARRAY_PUSH(l->arena, &l->program->kernels, out);
 }
 
-/* Tells apart the kernels that only store a value for a branch or a loop. */
-static const char *purpose_of(const IrGraph *graph, const Kernel *kernel)
-{
-    IrOp op = ir_graph_node(graph, kernel->anchor)->op;
-    if (op != IR_IF && op != IR_ELSE && op != IR_LOOP && op != IR_END)
-        return "";
-    switch (ir_graph_node(graph, kernel->store.tensor)->op) {
-    case IR_CARRIED: return op == IR_LOOP ? " (first)" : " (next)";
-    case IR_RESULT: return " (result)";
-    default: return " (flag)";
-    }
-}
-
 /* They are written last first, like kernels. The first stands for all in an explanation. */
 static bool write_sections(Lowering *l, const TileKernel *out, int destination, Error *error)
 {
@@ -174,10 +161,7 @@ static bool lower_kernel(void *context, const Kernel *found, Error *error)
     if (!outlook_arrange(&l->outlook, found, error))
         return false;
     bool is_copy = kernel->copy_to_output != KERNEL_NO_COPY;
-    TileKernel out = {
-        is_copy ? l->graph->outputs.items[kernel->copy_to_output].name
-                : kernel_name_part(l->arena, ir_node_label(anchor), purpose_of(l->graph, found)),
-        .depth = kernel->depth};
+    TileKernel out = {kernel_name(l->arena, l->graph, found), .depth = kernel->depth};
     out.useful = kernel->contraction >= 0 ? ir_useful_share(anchor) : (Share){0};
     bool ok = out.name && collect_origins(l, kernel, &out.origins) &&
               (is_copy || need_tensor(l, found->store.tensor));

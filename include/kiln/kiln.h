@@ -100,6 +100,13 @@ kiln_error *kiln_options_set_arrangement(kiln_options *options, const char *arra
 /* Fixes all or part of the tiling of a node's kernel, as in "m=256,n=128,depth=2". */
 kiln_error *kiln_options_pin_tile(kiln_options *options, const char *node, const char *tile);
 kiln_error *kiln_options_set_dump_directory(kiln_options *options, const char *directory);
+/* Dumps only after this pass, or "import", and those of other such calls. Without a directory the
+ * text goes to the printer, once, as kiln_compile ends; its large constants are then absent. */
+kiln_error *kiln_options_dump_after(kiln_options *options, const char *pass);
+typedef void kiln_printer(void *context, const char *text);
+void kiln_options_set_dump_printer(kiln_options *options, kiln_printer *printer, void *context);
+/* Draws the graph for Graphviz as it stands before tiling. */
+kiln_error *kiln_options_set_dot_file(kiln_options *options, const char *path);
 
 /* The format of the operands of float products, as --precision names it: "f32", the default,
  * "bf16", "int8", "fp8", "w4" and so on. */

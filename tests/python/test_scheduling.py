@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 
-from command import TARGET, Word, refusal, report, succeed
+from command import TARGET, Word, attempt, refusal, report, succeed
 from graphs import onnx_runtime
 from networks import Builder, Network, resnet
 from texts import MODEL, run, save
@@ -274,6 +274,16 @@ def test_a_core_keeps_a_portion_that_fills_most_of_its_room():
     """Each core has 160,000 bytes of the middle, and 196,608 of room."""
     options = [*SLOW_DRAM, *settings("cores.count=2"), "--disable", "depth-first"]
     assert check(wide_middle(200), *options)["dram_bytes"] < 200 * 400 * 4
+
+
+def test_only_the_winner_of_two_programs_is_dumped():
+    save(summed_over_the_batch().model)
+    two = [*TARGET, *SLOW_DRAM, "--set", "cores.count=2"]
+    done = attempt("profile", MODEL, *two, "--dump-after", "overlap")
+    assert done.stderr.startswith("// One core") and done.stderr.count("graph ") == 1
+    Path("winner.kir").write_text(done.stderr)
+    assert report("profile", "winner.kir", *two)["cycles"] == profile(*SLOW_DRAM)["cycles"]
+    assert succeed("compile", MODEL, *two, "--dot", "/dev/stdout").count("digraph") == 1
 
 
 def test_the_program_for_one_core_is_the_one_explained_dumped_and_pinned():

@@ -178,6 +178,24 @@ START_TEST(progress_names_the_passes_that_run)
 }
 END_TEST
 
+static void count_dumps(void *context, const char *text)
+{
+    for (; (text = strstr(text, "\ngraph ")); text++)
+        ++*(int *)context;
+}
+
+START_TEST(chosen_dumps_go_to_the_printer)
+{
+    int count = 0;
+    kiln_options *options = systolic_options();
+    kiln_options_set_dump_printer(options, count_dumps, &count);
+    assert_succeeds(kiln_options_dump_after(options, "simplify"));
+    assert_succeeds(kiln_options_dump_after(options, "import"));
+    kiln_program_destroy(compile_affine(options));
+    ck_assert_int_eq(count, 3);
+}
+END_TEST
+
 START_TEST(a_machine_obeys_its_settings)
 {
     kiln_program *program = compile_affine(systolic_options());
@@ -235,6 +253,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, options_copy_what_they_are_given);
     tcase_add_test(tests, a_constant_leaves_the_signature);
     tcase_add_test(tests, progress_names_the_passes_that_run);
+    tcase_add_test(tests, chosen_dumps_go_to_the_printer);
     tcase_add_test(tests, a_machine_obeys_its_settings);
     tcase_add_test(tests, threads_share_a_loaded_program);
 }

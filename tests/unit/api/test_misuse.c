@@ -127,6 +127,8 @@ START_TEST(options_refuse_null)
     assert_needs_pointer(kiln_options_disable_pass(options, NULL));
     assert_needs_pointer(kiln_options_set_arrangement(options, NULL));
     assert_needs_pointer(kiln_options_set_dump_directory(NULL, "ir"));
+    assert_needs_pointer(kiln_options_dump_after(NULL, "fuse"));
+    assert_needs_pointer(kiln_options_set_dot_file(NULL, "a.dot"));
     assert_needs_pointer(kiln_options_bind_dim(options, NULL, 1));
     assert_needs_pointer(kiln_options_bind_shape(options, "x", 1, NULL));
     assert_needs_pointer(kiln_options_bind_constant(options, "x", NULL));
