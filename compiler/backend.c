@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "compiler/describe.h"
 #include "ir/interpreter.h"
 #include "ir/taps.h"
 #include "targets/format.h"
@@ -17,6 +18,7 @@ typedef struct {
     int64_t size_bytes;
     void (*progress)(void *, const char *, double);
     void *progress_context;
+    int *sources; /* the tile kernel behind each of the program's */
 } Recipes;
 
 static bool write_constant(const IrGraph *graph, const TileTensor *tensor, void *room,
@@ -102,9 +104,10 @@ static bool add_values(Program *program, const IrGraph *graph)
     return ok;
 }
 
-static bool add_kernels(Program *program, const TileProgram *tiles, const Backend *backend,
+static bool add_kernels(Program *program, const Recipes *recipes, const Backend *backend,
                         Error *error)
 {
+    const TileProgram *tiles = recipes->module.tiles;
     Linking linking = {program, tiles};
     if (backend->survey && !backend->survey(&linking, error))
         return false;
@@ -120,6 +123,7 @@ static bool add_kernels(Program *program, const TileProgram *tiles, const Backen
         range.end = program->code.count;
         range.nodes.items = (const char **)kernel->origins.names;
         range.nodes.count = range.nodes.capacity = kernel->origins.count;
+        recipes->sources[program->kernels.count] = k;
         if (range.end > range.start && !ARRAY_PUSH(&program->arena, &program->kernels, range))
             return error_no_memory(error);
     }
@@ -134,22 +138,29 @@ Program *backend_link(IrModule module, const Target *target,
 {
     Program *program = program_create(target, error);
     Recipes *recipes = ARENA_NEW(&module.graph->arena, Recipes, 1);
-    if (!program || !recipes || !add_entry(program, &module) ||
+    int *sources = ARENA_NEW(&module.graph->arena, int, module.tiles->kernels.count);
+    if (!program || !recipes || !sources || !add_entry(program, &module) ||
         !add_values(program, module.graph)) {
         error_no_memory(error);
         program_destroy(program);
         ir_graph_destroy(module.graph);
         return NULL;
     }
-    *recipes = (Recipes){module, program->constants.size_bytes, progress, context};
+    *recipes = (Recipes){module, program->constants.size_bytes, progress, context, sources};
     program->constants =
         (ProgramConstants){recipes->size_bytes, NULL, produce_constants, release_recipes, recipes};
     const Backend *backend = backends[target->family];
-    if (add_kernels(program, module.tiles, backend, error) && program_validate(program, error) &&
+    if (add_kernels(program, recipes, backend, error) && program_validate(program, error) &&
         (!backend->check || backend->check(program, error)))
         return program;
     program_destroy(program);
     return NULL;
+}
+
+bool backend_describe(Program *program, Error *error)
+{
+    const Recipes *recipes = program->constants.context;
+    return describe_program(program, &recipes->module, recipes->sources, error);
 }
 
 const IrTap *backend_taps(const Program *program)

@@ -44,6 +44,9 @@ extern const Backend systolic_backend, simt_backend, wafer_backend;
 Program *backend_link(IrModule module, const Target *target,
                       void (*progress)(void *, const char *, double), void *context, Error *error);
 
+/* Adds what describe.h says to a program that it built. One that is only timed needs none of it. */
+bool backend_describe(Program *program, Error *error);
+
 /* Of a program that it built: a tap for each of `program->values`. */
 const IrTap *backend_taps(const Program *program);
 

@@ -326,6 +326,10 @@ Program *compile_module(IrModule module, const CompileOptions *options, Error *e
         return NULL;
     }
     report(options, "backend");
-    return backend_link(module, options->target, options->progress, options->progress_context,
-                        error);
+    Program *program =
+        backend_link(module, options->target, options->progress, options->progress_context, error);
+    if (!program || backend_describe(program, error))
+        return program;
+    program_destroy(program);
+    return NULL;
 }

@@ -11,10 +11,12 @@
 #include "support/arena.h"
 #include "support/error.h"
 #include "support/file.h"
+#include "support/provenance.h"
 #include "support/real_scale.h"
 #include "support/scalar.h"
 #include "support/shape.h"
 #include "support/share.h"
+#include "support/table.h"
 #include "support/watch.h"
 
 /* The index of a node. */
@@ -175,6 +177,8 @@ typedef struct {
     ARRAY(const char *) file_names; /* for a graph read from text, as that names them */
     ARRAY(IrTap) taps;
     const char *pass; /* that is at work on it, for taps to say where they were lost */
+    Provenance model;
+    Table model_indices; /* of its first nodes, by name */
 } IrGraph;
 
 IrGraph *ir_graph_create(Error *error);

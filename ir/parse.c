@@ -310,6 +310,8 @@ bool ir_parse(IrModule *module, const char *path, const char *text, size_t size,
     parse_graph(&parser);
     if (lexer_accept(&parser.lexer, "tiles"))
         module->tiles = tile_parse(&parser.lexer, module->graph, &parser.values);
+    if (lexer_accept(&parser.lexer, "model"))
+        provenance_parse(&parser.lexer, parser.arena, &module->graph->model);
     if (parser.lexer.token.kind != TOKEN_END)
         lexer_expected(&parser.lexer, "the end of the file");
     if (!error_failed(error) &&

@@ -169,6 +169,10 @@ bool ir_print(Text *text, const IrModule *module, IrSideFile *side, Error *error
     text_add(text, "}\n");
     if (module->tiles)
         tile_print(text, module->tiles);
+    if (!provenance_is_empty(&graph->model)) {
+        text_add(text, "\nmodel ");
+        provenance_print(text, &graph->model);
+    }
     return text->failed ? error_no_memory(error) : !error_failed(error);
 }
 

@@ -27,6 +27,9 @@ bool ir_parse_file(IrModule *module, const char *path, Error *error);
 
 bool ir_verify_module(const IrModule *module, Error *error);
 
+/* Appends one kernel as a dump has it, after the tensors that it mentions. */
+void tile_print_excerpt(Text *text, const TileProgram *program, const TileKernel *kernel);
+
 /* Appends the Markdown tables of the graph's ops and the tile statements. */
 void ir_print_reference(Text *text);
 

@@ -177,27 +177,54 @@ static void print_kernel(Text *text, const TileKernel *kernel)
     text_add(text, "  }\n");
 }
 
+static void print_tensor(Text *text, const TileProgram *program, int i)
+{
+    const TileTensor *tensor = &program->tensors.items[i];
+    text_format(text, "  tensor @%d", i);
+    print_storage(text, tile_tensor_kind_names[tensor->kind], tensor->dtype, &tensor->shape);
+    if (tensor->portion)
+        text_format(text, " portion=%" PRId64, tensor->portion);
+    print_address(text, tensor->address);
+    text_pad_to(text, tensor->address == TILE_UNPLANNED ? 52 : 66);
+    text_add(text, " ");
+    text_quote(text, tensor->name);
+    watch_print_allowed(text, tensor->allows);
+    if (tensor->kind == TILE_CONSTANT)
+        text_format(text, " = %%%d", tensor->value);
+    text_add(text, "\n");
+}
+
+/* The least that is above `last`, or -1. */
+static int next_tensor(const TileKernel *kernel, int last)
+{
+    int next =
+        tile_mark_has_flag(kernel->mark) && kernel->mark.flag > last ? kernel->mark.flag : -1;
+    for (int s = 0; s < kernel->statements.count; s++) {
+        const TileStatement *statement = &kernel->statements.items[s];
+        for (int r = tile_ref_count(statement) - 1; r >= 0; r--) {
+            const TileRef *ref = &statement->refs[r];
+            if (ref->kind == REF_TENSOR && ref->index > last && (next < 0 || ref->index < next))
+                next = ref->index;
+        }
+    }
+    return next;
+}
+
+void tile_print_excerpt(Text *text, const TileProgram *program, const TileKernel *kernel)
+{
+    for (int i = -1; (i = next_tensor(kernel, i)) >= 0;)
+        print_tensor(text, program, i);
+    (kernel->mark.kind ? print_mark : print_kernel)(text, kernel);
+}
+
 void tile_print(Text *text, const TileProgram *program)
 {
     text_add(text, "\ntiles");
     if (program->cores)
         text_format(text, " cores=%" PRId64, program->cores);
     text_add(text, " {\n");
-    for (int i = 0; i < program->tensors.count; i++) {
-        const TileTensor *tensor = &program->tensors.items[i];
-        text_format(text, "  tensor @%d", i);
-        print_storage(text, tile_tensor_kind_names[tensor->kind], tensor->dtype, &tensor->shape);
-        if (tensor->portion)
-            text_format(text, " portion=%" PRId64, tensor->portion);
-        print_address(text, tensor->address);
-        text_pad_to(text, tensor->address == TILE_UNPLANNED ? 52 : 66);
-        text_add(text, " ");
-        text_quote(text, tensor->name);
-        watch_print_allowed(text, tensor->allows);
-        if (tensor->kind == TILE_CONSTANT)
-            text_format(text, " = %%%d", tensor->value);
-        text_add(text, "\n");
-    }
+    for (int i = 0; i < program->tensors.count; i++)
+        print_tensor(text, program, i);
     for (int i = 0; i < program->kernels.count; i++) {
         const TileKernel *kernel = &program->kernels.items[i];
         (kernel->mark.kind ? print_mark : print_kernel)(text, kernel);

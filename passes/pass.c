@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "ir/fates.h"
 #include "ir/taps.h"
 #include "ir/text.h"
 #include "passes/family.h"
@@ -116,6 +117,20 @@ static bool check_family(const TileProgram *tiles, const Target *target, Error *
                      tiles->cores, target->name, target->cores.count);
 }
 
+/* The pass precision ends the choice of formats. A graph that has no model stays without one. */
+static bool update_provenance(const Pass *pass, const IrModule *module, const PassContext *context)
+{
+    IrGraph *graph = module->graph;
+    if (pass == &precision && graph->model.nodes.count &&
+        precision_is_lowered(&context->precision)) {
+        Text text = {0};
+        precision_print_request(&text, &context->precision);
+        if (!(graph->model.precision = text_keep(&text, &graph->arena)))
+            return false;
+    }
+    return fates_update(module, pass->name);
+}
+
 bool pass_run(const Pass *pass, IrModule *module, const PassContext *context, Error *error)
 {
     if ((pass->traits & PASS_ON_TILES) && !module->tiles)
@@ -134,6 +149,8 @@ bool pass_run(const Pass *pass, IrModule *module, const PassContext *context, Er
         !pass->run(module, context, error) ||
         ((pass->traits & PASS_ENDS_TAPS) && !ir_taps_to_outputs(module->graph, error)))
         return false;
+    if (!update_provenance(pass, module, context))
+        return error_no_memory(error);
     if (module->tiles && context->target)
         note_cores(module->tiles, context->target);
 #ifndef NDEBUG

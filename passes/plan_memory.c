@@ -1,67 +1,18 @@
 /* Plan memory: gives every tensor and buffer an address.
  *
- * Constants follow one another. Inputs and outputs keep their places throughout. A temporary lives
- * from the first kernel that touches it to the last, and through any loop that it enters or
- * leaves, and takes the smallest gap that it fits. Shared ones have the lowest addresses, which
- * are the sram's; one that finds no gap there goes to DRAM. On chip a kernel has the memories to
- * itself, unless its family plans them. Registers are left to the backend. On a mesh, temporaries
- * stay in the buffers that they are computed in, and the family plans those. */
+ * Constants follow one another. Inputs and outputs keep their places throughout. A temporary takes
+ * the smallest gap that it fits, for as long as it lives. Shared ones have the lowest addresses,
+ * which are the sram's; one that finds no gap there goes to DRAM. On chip a kernel has the memories
+ * to itself, unless its family plans them. Registers are left to the backend. On a mesh,
+ * temporaries stay in the buffers that they are computed in, and the family plans those. */
 #include "passes/family.h"
 #include "passes/heap.h"
+#include "passes/lives.h"
 
 /* Each tensor starts a burst, and a line of the host's cache. */
 static int64_t aligned_bytes(const TileTensor *tensor, const Target *target)
 {
     return round_up(tile_tensor_bytes(tensor), round_up(max_i64(target->dram.burst_bytes, 1), 64));
-}
-
-/* From the first kernel that needs a temporary's place to the last. */
-typedef struct {
-    int tensor, first, last;
-} Life;
-
-typedef struct {
-    const TileProgram *program;
-    TileTensorKind kind;
-    Life *lives;         /* in the order in which the temporaries are first touched */
-    int *life_of, count; /* 1 + the index of each tensor's */
-} Lives;
-
-static void touch(Lives *l, int tensor, int kernel)
-{
-    if (l->program->tensors.items[tensor].kind != l->kind)
-        return;
-    if (!l->life_of[tensor]) {
-        l->lives[l->count] = (Life){tensor, kernel};
-        l->life_of[tensor] = ++l->count;
-    }
-    l->lives[l->life_of[tensor] - 1].last = kernel;
-}
-
-static void find_lives(Lives *l, const TileNesting *nesting)
-{
-    for (int k = 0; k < l->program->kernels.count; k++) {
-        const TileKernel *kernel = &l->program->kernels.items[k];
-        if (tile_mark_has_flag(kernel->mark))
-            touch(l, kernel->mark.flag, k);
-        for (int s = 0; s < kernel->statements.count; s++) {
-            const TileRef *ref = tile_tensor_ref(&kernel->statements.items[s]);
-            if (ref)
-                touch(l, ref->index, k);
-        }
-    }
-    for (Life *life = l->lives; life < l->lives + l->count; life++) {
-        Life touched = *life;
-        life->first = tile_extend_life(nesting, touched.last, touched.first);
-        life->last = tile_extend_life(nesting, touched.first, touched.last);
-    }
-    for (int i = 1; i < l->count; i++) { /* only those that start in a region have to move */
-        for (Life *at = &l->lives[i]; at > l->lives && at[-1].first > at->first; at--) {
-            Life earlier = at[-1];
-            at[-1] = *at;
-            *at = earlier;
-        }
-    }
 }
 
 /* A kernel that fills a place soon after another has read it must wait for that one on all cores.
@@ -85,14 +36,10 @@ static bool place_temporaries(TileProgram *program, TileTensorKind kind, Heap *h
                               const Target *target)
 {
     Arena arena = {0};
-    int count = program->tensors.count;
-    Lives l = {program, kind, ARENA_NEW(&arena, Life, count), ARENA_NEW(&arena, int, count)};
-    const TileNesting *nesting = tile_find_nesting(program, &arena);
-    heap->blocks = ARENA_NEW(&arena, HeapBlock, count);
-    bool ok = l.lives && l.life_of && nesting && heap->blocks;
-    if (ok)
-        find_lives(&l, nesting);
-    for (const Life *life = l.lives; ok && life < l.lives + l.count; life++) {
+    Lives lives = lives_find(program, kind, &arena);
+    heap->blocks = ARENA_NEW(&arena, HeapBlock, program->tensors.count);
+    bool ok = lives.items && heap->blocks;
+    for (const Life *life = lives.items; ok && life < lives.items + lives.count; life++) {
         TileTensor *tensor = &program->tensors.items[life->tensor];
         if (kind == TILE_SHARED) {
             place_shared(tensor, life, heap, target);

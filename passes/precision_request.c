@@ -48,6 +48,15 @@ void precision_list(Text *text, const Target *target)
     }
 }
 
+void precision_print_request(Text *text, const PrecisionRequest *request)
+{
+    text_add(text, precision_info[request->usual].name);
+    for (int i = 0; i < request->override_count; i++)
+        text_format(text, ", %s=%s", request->overrides[i].node,
+                    precision_info[request->overrides[i].precision].name);
+    text_add(text, request->prunes ? ", pruned 2:4" : "");
+}
+
 bool precision_mentions(const PrecisionRequest *request, Precision precision)
 {
     bool does = request->usual == precision;

@@ -68,6 +68,9 @@ bool precision_find(const char *name, Precision *precision);
 /* Appends the names of those that a machine can run, or for NULL of all. */
 void precision_list(Text *text, const Target *target);
 
+/* Appends such as "int8, fc=bf16, pruned 2:4". */
+void precision_print_request(Text *text, const PrecisionRequest *request);
+
 /* Whether results may differ from the model's by more than the order of sums. */
 bool precision_is_lowered(const PrecisionRequest *request);
 bool precision_mentions(const PrecisionRequest *request, Precision precision);

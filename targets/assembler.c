@@ -321,7 +321,8 @@ static const struct {
     {".zero", assembler_zero},    {".align", assembler_align}, {".incbin", assembler_incbin},
     {".constant", read_constant}, {".omitted", read_omitted},  {".tasks", read_tasks},
     {".endtasks", end_tasks},     {".cores", read_cores},      {".useful", read_useful},
-    {".value", read_value},       {".watch", read_watch},
+    {".value", read_value},       {".watch", read_watch},      {".model", assembler_model},
+    {".tiles", assembler_tiles},
 };
 
 static void read_directive(Assembler *assembler, Token name)

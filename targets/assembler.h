@@ -85,5 +85,8 @@ void assembler_hex(Assembler *assembler);
 void assembler_zero(Assembler *assembler);
 void assembler_align(Assembler *assembler);
 void assembler_incbin(Assembler *assembler);
+/* The same for those that only reports read. */
+void assembler_model(Assembler *assembler);
+void assembler_tiles(Assembler *assembler);
 
 #endif

@@ -23,8 +23,22 @@ typedef struct {
 } AssemblySideFile;
 
 /* Appends a valid program. Large constants are written to the side file; if that is NULL they are
- * left out, and the text says so and does not assemble. */
+ * left out, and the text says so and does not assemble. What only reports read is then left out
+ * too. */
 bool assembly_print(Text *text, const Program *program, const AssemblySideFile *side_file,
                     Error *error);
+
+/* Each may append a comment: whole lines before a kernel, or the end of an instruction's line. */
+typedef struct {
+    void (*kernel)(void *context, Text *text, int kernel);
+    void (*instruction)(void *context, Text *text, int instruction);
+    void *context;
+} AssemblyComments;
+
+/* The same with comments, and the code alone. */
+bool assembly_print_commented(Text *text, const Program *program, const AssemblySideFile *side_file,
+                              const AssemblyComments *comments, Error *error);
+bool assembly_print_code(Text *text, const Program *program, const AssemblyComments *comments,
+                         Error *error);
 
 #endif

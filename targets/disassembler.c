@@ -83,8 +83,8 @@ static void print_value(Text *text, const ProgramValue *value)
 
 static void print_kernel(Text *text, const ProgramKernel *kernel)
 {
-    size_t line_start = text->length + 1;
-    text_add(text, "\n.kernel ");
+    size_t line_start = text->length;
+    text_add(text, ".kernel ");
     text_quote(text, kernel->name);
     for (int i = 0; i < kernel->nodes.count; i++) {
         text_add(text, i ? "," : " nodes");
@@ -137,12 +137,17 @@ static void print_task_marks(Text *text, const ProgramTasks *tasks, int instruct
 
 /* Ends and starts the kernels that do so before an instruction. `*next` is the first kernel that
  * has not been ended. */
-static void print_kernel_marks(Text *text, const Program *program, int instruction, int *next)
+static void print_kernel_marks(Text *text, const Program *program, int instruction,
+                               const AssemblyComments *comments, int *next)
 {
     for (; *next < program->kernels.count; ++*next) {
         const ProgramKernel *kernel = &program->kernels.items[*next];
-        if (kernel->start == instruction)
+        if (kernel->start == instruction) {
+            text_add(text, "\n");
+            if (comments)
+                comments->kernel(comments->context, text, *next);
             print_kernel(text, kernel);
+        }
         if (kernel->start == instruction && kernel->useful.whole)
             text_format(text, ".useful %" PRId64 ", %" PRId64 "\n", kernel->useful.part,
                         kernel->useful.whole);
@@ -165,12 +170,13 @@ static void print_watch(Text *text, const Program *program, int instruction, int
     text_add(text, "\n");
 }
 
-static void print_code(Text *text, const Program *program, const Place *places)
+static void print_code(Text *text, const Program *program, const Place *places,
+                       const AssemblyComments *comments)
 {
     int kernel = 0, watch = 0, depth = 0;
     for (int i = 0; i < program->code.count; i++) {
         const IsaInstruction *instruction = &program->code.items[i];
-        print_kernel_marks(text, program, i, &kernel);
+        print_kernel_marks(text, program, i, comments, &kernel);
         depth -= places[i].loops_ending;
         int outer = INDENT * (int)min_i64(depth, MAX_LOOP_DEPTH);
         if (places[i].has_label)
@@ -183,9 +189,54 @@ static void print_code(Text *text, const Program *program, const Place *places)
         print_watch(text, program, i, indent, &watch);
         text_format(text, "%*s", indent, "");
         isa_print(text, isa_of_target(&program->target), instruction, MNEMONIC_COLUMNS);
+        if (comments)
+            comments->instruction(comments->context, text, i);
         text_add(text, "\n");
     }
-    print_kernel_marks(text, program, program->code.count, &kernel);
+    print_kernel_marks(text, program, program->code.count, comments, &kernel);
+}
+
+bool assembly_print_code(Text *text, const Program *program, const AssemblyComments *comments,
+                         Error *error)
+{
+    Arena arena = {0};
+    Place *places = ARENA_NEW(&arena, Place, program->code.count + 1);
+    if (!places)
+        return error_no_memory(error);
+    find_places(program, places);
+    print_code(text, program, places, comments);
+    arena_free(&arena);
+    return true;
+}
+
+static void print_tiles(Text *text, const ProgramKernel *kernel, int index)
+{
+    text_format(text, "\n.tiles %d", index);
+    for (int held = 0; held < HELD_COUNT; held++)
+        text_format(text, "%s %" PRId64, held ? "," : " holds", kernel->held_bytes[held]);
+    Text line = {0};
+    for (const char *at = kernel->tiles; *at; at += line.length, at += *at == '\n') {
+        line.length = 0;
+        text_append(&line, at, strcspn(at, "\n"));
+        if ((text->failed |= line.failed))
+            break;
+        text_add(text, "\n    ");
+        text_quote(text, line.length ? text_string(&line) : "");
+    }
+    text_free(&line);
+    text_add(text, "\n");
+}
+
+static void print_for_reports(Text *text, const Program *program)
+{
+    if (!provenance_is_empty(&program->model)) {
+        text_add(text, "\n.model ");
+        provenance_print(text, &program->model);
+    }
+    for (int k = 0; k < program->kernels.count; k++) {
+        if (program->kernels.items[k].tiles)
+            print_tiles(text, &program->kernels.items[k], k);
+    }
 }
 
 typedef struct {
@@ -241,10 +292,12 @@ static bool print_constants(Text *text, const Program *program, const AssemblySi
 bool assembly_print(Text *text, const Program *program, const AssemblySideFile *side_file,
                     Error *error)
 {
-    Arena arena = {0};
-    Place *places = ARENA_NEW(&arena, Place, program->code.count + 1);
-    if (!places)
-        return error_no_memory(error);
+    return assembly_print_commented(text, program, side_file, NULL, error);
+}
+
+bool assembly_print_commented(Text *text, const Program *program, const AssemblySideFile *side_file,
+                              const AssemblyComments *comments, Error *error)
+{
     print_target(text, &program->target);
     text_add(text, "\n");
     for (int i = 0; i < program->notes.count; i++)
@@ -259,9 +312,10 @@ bool assembly_print(Text *text, const Program *program, const AssemblySideFile *
         print_value(text, &program->values.items[i]);
     if (!program_kernel_at(program, 0))
         text_add(text, "\n");
-    find_places(program, places);
-    print_code(text, program, places);
-    arena_free(&arena);
+    if (!assembly_print_code(text, program, comments, error))
+        return false;
+    if (side_file)
+        print_for_reports(text, program);
     return print_constants(text, program, side_file, error) &&
            (!text->failed || error_no_memory(error));
 }

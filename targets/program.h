@@ -3,6 +3,7 @@
 #define KILN_TARGETS_PROGRAM_H
 
 #include "support/file.h"
+#include "support/provenance.h"
 #include "support/real_scale.h"
 #include "support/share.h"
 #include "support/watch.h"
@@ -48,6 +49,11 @@ typedef struct {
     int64_t staging_bytes[SPACE_COUNT];
 } ProgramTasks;
 
+/* The memories whose use the compiler records, in the order of the file. The last two are a core's
+ * own, or on a SIMT machine a block's. */
+typedef enum { HELD_DRAM, HELD_SRAM, HELD_SCRATCHPAD, HELD_ACCUMULATOR, HELD_COUNT } Held;
+#define PROGRAM_MOST_HELD_BYTES ((int64_t)1 << 56)
+
 /* A stretch of code, and the model's nodes that it computes. Kernels ascend and do not overlap. */
 typedef struct {
     const char *name;
@@ -55,6 +61,10 @@ typedef struct {
     ARRAY(const char *) nodes;
     ProgramTasks tasks;
     Share useful; /* of its multiply-adds; the others are on padding, and profiles omit them */
+    /* For reports: the tile IR that it was made from, or NULL; and with that, what its buffers and
+     * the tensors that are alive take while it runs. */
+    const char *tiles;
+    int64_t held_bytes[HELD_COUNT];
 } ProgramKernel;
 
 /* A stretch of code whose float results a trap looks at. Watches ascend and do not overlap. */
@@ -89,6 +99,7 @@ typedef struct {
     ARRAY(const char *) notes; /* what the compiler wants its user to know */
     ARRAY(ProgramValue) values;
     ARRAY(ProgramWatch) watches;
+    Provenance model;
     int64_t dram_bytes, state_bytes;
     int64_t sram_bytes; /* so many at the start of SPACE_DRAM lie in the target's sram instead */
     ProgramConstants constants;

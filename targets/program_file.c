@@ -3,9 +3,8 @@
  * damaged file costs no memory. */
 #include <limits.h>
 
-#include "targets/container.h"
 #include "targets/encoding.h"
-#include "targets/program.h"
+#include "targets/program_parts.h"
 
 static void write_target(Text *out, const Program *program)
 {
@@ -45,21 +44,6 @@ static void read_sram(RecordReader *in, Program *program)
 {
     program->sram_bytes = (int64_t)record_u64(in);
 }
-
-static void write_strings(Text *out, const char *const *strings, int count)
-{
-    record_put_u32(out, (uint32_t)count);
-    for (int i = 0; i < count; i++)
-        record_put_string(out, strings[i]);
-}
-
-/* Reads a count, and appends that many results of `read(in, arena)` to an ARRAY. */
-#define READ_LIST(in, arena, array, read)                                                    \
-    do {                                                                                     \
-        for (uint32_t left = record_u32(in); left > 0 && !error_failed((in)->error); left--) \
-            if (!ARRAY_PUSH(arena, array, read(in, arena)))                                  \
-                error_no_memory((in)->error);                                                \
-    } while (0)
 
 static void write_tensors(Text *out, const ProgramTensor *tensors, int count)
 {
@@ -103,7 +87,7 @@ static void write_entries(Text *out, const Program *program)
         const ProgramEntry *entry = &program->entries.items[i];
         record_put_string(out, entry->name);
         record_put_u32(out, (uint32_t)entry->start);
-        write_strings(out, entry->lengths.items, entry->lengths.count);
+        part_put_strings(out, entry->lengths.items, entry->lengths.count);
         write_tensors(out, entry->inputs.items, entry->inputs.count);
         write_tensors(out, entry->outputs.items, entry->outputs.count);
     }
@@ -183,7 +167,7 @@ static void write_kernels(Text *out, const Program *program)
         record_put_string(out, kernel->name);
         record_put_u32(out, (uint32_t)kernel->start);
         record_put_u32(out, (uint32_t)kernel->end);
-        write_strings(out, kernel->nodes.items, kernel->nodes.count);
+        part_put_strings(out, kernel->nodes.items, kernel->nodes.count);
         write_tasks(out, &kernel->tasks);
     }
 }
@@ -203,128 +187,14 @@ static void read_kernels(RecordReader *in, Program *program)
     READ_LIST(in, &program->arena, &program->kernels, read_kernel);
 }
 
-static bool has_useful_shares(const Program *program)
-{
-    bool has = false;
-    for (int i = 0; i < program->kernels.count; i++)
-        has |= program->kernels.items[i].useful.whole != 0;
-    return has;
-}
-
-static void write_useful_shares(Text *out, const Program *program)
-{
-    for (int i = 0; i < program->kernels.count; i++) {
-        Share useful = program->kernels.items[i].useful;
-        if (!useful.whole)
-            continue;
-        record_put_u32(out, (uint32_t)i);
-        record_put_u64(out, (uint64_t)useful.part);
-        record_put_u64(out, (uint64_t)useful.whole);
-    }
-}
-
-static void read_useful_shares(RecordReader *in, Program *program)
-{
-    while (record_more(in)) {
-        int kernel = record_int(in, INT_MAX, "a kernel's number");
-        Share useful = {(int64_t)record_u64(in)};
-        useful.whole = (int64_t)record_u64(in);
-        if (kernel < program->kernels.count)
-            program->kernels.items[kernel].useful = useful;
-        else
-            error_set(in->error, ERROR_INPUT, "there is no kernel %d", kernel);
-    }
-}
-
 static void write_notes(Text *out, const Program *program)
 {
-    write_strings(out, program->notes.items, program->notes.count);
+    part_put_strings(out, program->notes.items, program->notes.count);
 }
 
 static void read_notes(RecordReader *in, Program *program)
 {
     READ_LIST(in, &program->arena, &program->notes, record_string);
-}
-
-static bool has_values(const Program *program)
-{
-    return program->values.count > 0;
-}
-
-static void write_values(Text *out, const Program *program)
-{
-    record_put_u32(out, (uint32_t)program->values.count);
-    for (int i = 0; i < program->values.count; i++) {
-        const ProgramValue *value = &program->values.items[i];
-        record_put_string(out, value->name);
-        record_put_string(out, value->node);
-        record_put_string(out, value->why_lost);
-    }
-}
-
-static ProgramValue read_value(RecordReader *in, Arena *arena)
-{
-    ProgramValue value = {.name = record_string(in, arena)};
-    value.node = record_string(in, arena);
-    value.why_lost = record_string(in, arena);
-    return value;
-}
-
-static void read_values(RecordReader *in, Program *program)
-{
-    READ_LIST(in, &program->arena, &program->values, read_value);
-}
-
-static bool has_watches(const Program *program)
-{
-    bool has = program->watches.count > 0;
-    for (int e = 0; e < program->entries.count; e++) {
-        for (int i = 0; i < program->entries.items[e].inputs.count; i++)
-            has |= program->entries.items[e].inputs.items[i].allows != 0;
-    }
-    return has;
-}
-
-static void write_watches(Text *out, const Program *program)
-{
-    record_put_u32(out, (uint32_t)program->watches.count);
-    for (int i = 0; i < program->watches.count; i++) {
-        const ProgramWatch *item = &program->watches.items[i];
-        record_put_u32(out, (uint32_t)item->start);
-        record_put_u32(out, (uint32_t)item->end);
-        write_strings(out, item->watch->nodes, item->watch->node_count);
-        record_put_u32(out, item->watch->allows);
-    }
-    for (int e = 0; e < program->entries.count; e++) {
-        for (int i = 0; i < program->entries.items[e].inputs.count; i++)
-            record_put_u32(out, program->entries.items[e].inputs.items[i].allows);
-    }
-}
-
-static unsigned read_allowed(RecordReader *in)
-{
-    return (unsigned)record_int(in, ALLOWS_BOTH_INFINITIES, "a set of infinities");
-}
-
-static ProgramWatch read_watch(RecordReader *in, Arena *arena)
-{
-    ProgramWatch item = {record_int(in, INT_MAX, "a watch's start")};
-    item.end = record_int(in, INT_MAX, "a watch's end");
-    ARRAY(const char *) nodes = {0};
-    READ_LIST(in, arena, &nodes, record_string);
-    TrapWatch watch = {nodes.count, nodes.items, read_allowed(in)};
-    if (!(item.watch = arena_copy(arena, &watch, 1, sizeof watch)))
-        error_no_memory(in->error);
-    return item;
-}
-
-static void read_watches(RecordReader *in, Program *program)
-{
-    READ_LIST(in, &program->arena, &program->watches, read_watch);
-    for (int e = 0; e < program->entries.count; e++) {
-        for (int i = 0; i < program->entries.items[e].inputs.count; i++)
-            program->entries.items[e].inputs.items[i].allows = read_allowed(in);
-    }
 }
 
 static bool stream_constants(const void *program, const Sink *sink, Error *error)
@@ -338,28 +208,22 @@ static void read_constants(RecordReader *in, Program *program)
     program->constants.bytes = record_bytes(in, in->left);
 }
 
-typedef struct {
-    char tag[5];
-    uint32_t flags;
-    void (*write)(Text *out, const Program *program); /* NULL for the constants, which stream */
-    void (*read)(RecordReader *in, Program *program);
-    bool (*is_needed)(const Program *program); /* NULL if every file has it */
-} Part;
-
 /* In the order of writing and of reading. */
-static const Part parts[] = {
-    {"TRGT", 0, write_target, read_target},
-    {"MEMS", 0, write_memory, read_memory},
-    {"SRAM", 0, write_sram, read_sram, uses_sram},
-    {"ENTR", 0, write_entries, read_entries},
-    {"CORE", 0, write_cores, read_cores, has_several_cores},
-    {"CODE", 0, write_code, read_code},
-    {"KERN", 0, write_kernels, read_kernels},
-    {"NOTE", 0, write_notes, read_notes},
-    {"USEF", SECTION_OPTIONAL, write_useful_shares, read_useful_shares, has_useful_shares},
-    {"VALS", SECTION_OPTIONAL, write_values, read_values, has_values},
-    {"WTCH", SECTION_OPTIONAL, write_watches, read_watches, has_watches},
-    {"CNST", SECTION_MAPPED, NULL, read_constants},
+static const Part *const parts[] = {
+    &(const Part){"TRGT", 0, write_target, read_target},
+    &(const Part){"MEMS", 0, write_memory, read_memory},
+    &(const Part){"SRAM", 0, write_sram, read_sram, uses_sram},
+    &(const Part){"ENTR", 0, write_entries, read_entries},
+    &(const Part){"CORE", 0, write_cores, read_cores, has_several_cores},
+    &(const Part){"CODE", 0, write_code, read_code},
+    &(const Part){"KERN", 0, write_kernels, read_kernels},
+    &(const Part){"NOTE", 0, write_notes, read_notes},
+    &part_useful_shares,
+    &part_values,
+    &part_watches,
+    &part_model,
+    &part_tiles,
+    &(const Part){"CNST", SECTION_MAPPED, NULL, read_constants},
 };
 
 static Section make_section(const Part *part, const Program *program, Text *contents)
@@ -386,9 +250,9 @@ bool program_save(const Program *program, const char *path, Error *error)
     Container container = {0};
     Text contents[COUNT_OF(parts)] = {{0}};
     for (int i = 0; i < COUNT_OF(parts); i++) {
-        if (parts[i].is_needed && !parts[i].is_needed(program))
+        if (parts[i]->is_needed && !parts[i]->is_needed(program))
             continue;
-        container.sections[container.count++] = make_section(&parts[i], program, &contents[i]);
+        container.sections[container.count++] = make_section(parts[i], program, &contents[i]);
         if (contents[i].failed)
             error_no_memory(error);
     }
@@ -409,11 +273,11 @@ static bool match_sections(const Container *container, const Section **found, Er
     for (int i = 0; i < container->count; i++) {
         const Section *section = &container->sections[i];
         int part = 0;
-        while (part < COUNT_OF(parts) && strcmp(parts[part].tag, section->tag) != 0)
+        while (part < COUNT_OF(parts) && strcmp(parts[part]->tag, section->tag) != 0)
             part++;
         if (part == COUNT_OF(parts) && section->flags & SECTION_OPTIONAL)
             continue;
-        if (part == COUNT_OF(parts) || section->flags != parts[part].flags)
+        if (part == COUNT_OF(parts) || section->flags != parts[part]->flags)
             return error_set(error, ERROR_UNSUPPORTED, "section %s needs a newer Kiln",
                              section->tag);
         if (found[part])
@@ -431,17 +295,17 @@ static bool read_parts(Program *program, const MappedFile *file, Error *error)
         !match_sections(&container, found, error))
         return false;
     for (int i = 0; i < COUNT_OF(parts); i++) {
-        if (!found[i] && parts[i].is_needed)
+        if (!found[i] && parts[i]->is_needed)
             continue;
         if (!found[i])
-            return error_set(error, ERROR_INPUT, "section %s is missing", parts[i].tag);
+            return error_set(error, ERROR_INPUT, "section %s is missing", parts[i]->tag);
         RecordReader in = {found[i]->bytes, found[i]->size, error};
-        parts[i].read(&in, program);
+        parts[i]->read(&in, program);
         if (record_more(&in))
             error_set(error, ERROR_INPUT, "there are bytes after its last record");
         if (error_failed(error))
-            return error_prefix(error, "section %s", parts[i].tag);
-        if (parts[i].read == read_constants)
+            return error_prefix(error, "section %s", parts[i]->tag);
+        if (parts[i]->read == read_constants)
             program->storage.constants_hash = found[i]->hash;
     }
     return true;

@@ -5,6 +5,7 @@
 
 #include "compiler/onnx/names.h"
 #include "compiler/onnx/obstacles.h"
+#include "compiler/onnx/roll.h"
 
 /* The turns of an unrolled loop repeat their nodes' names. */
 static bool list_once(OnnxImporter *importer, OnnxOmissions *omissions, Table *seen,
@@ -56,7 +57,7 @@ static bool import_model(OnnxMainGraph *top, Error *error)
         return false;
     OnnxObstacles remaining = omissions ? (OnnxObstacles){found.invalid} : found;
     if (!onnx_check_obstacles(top, &remaining) || !onnx_import_outputs(top) ||
-        (top->bindings.taps_values && !onnx_tap_values(top)))
+        (top->bindings.taps_values && !onnx_tap_values(top)) || !onnx_close_roll(top))
         return false;
     if (top->importer.builder.graph->outputs.count)
         return !omissions || list_omissions(&top->importer, &found, omissions);

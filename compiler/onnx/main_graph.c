@@ -184,6 +184,8 @@ static bool start_afresh(OnnxMainGraph *top, OnnxNames outputs, OnnxNames inputs
     onnx_roll_back(importer, &(OnnxMark){{b->graph, b->error}});
     importer->budget = ONNX_MAX_EXPANSION + importer->census.written_count;
     top->is_guess = false;
+    b->graph->model = (Provenance){0};
+    b->graph->model_indices = (Table){0};
     top->scope.is_needed = onnx_find_needed(&importer->model, top->scope.body, outputs, inputs);
     return top->scope.is_needed ? onnx_start_scope(&top->scope) : error_no_memory(b->error);
 }

@@ -5,6 +5,7 @@
 
 #include "compiler/onnx/arguments.h"
 #include "compiler/onnx/omissions.h"
+#include "compiler/onnx/roll.h"
 #include "compiler/onnx/tensors.h"
 
 /* Enough for two numbers for each axis, which is the most that shape arithmetic handles. */
@@ -12,20 +13,24 @@ enum { MAX_SMALL_ELEMENTS = 2 * MAX_RANK };
 
 /* Names. */
 
+const char *onnx_path_of(OnnxModel *model, const char *path, const Onnx__Node *node, int index)
+{
+    const char *name = onnx_node_name(model, node, index);
+    return *path ? onnx_format(model, "%s%s", path, name) : name;
+}
+
 const char *onnx_node_path(const OnnxNode *node)
 {
-    const char *name = onnx_node_name(node->model, node->proto, node->index);
-    return *node->scope->path ? onnx_format(node->model, "%s%s", node->scope->path, name) : name;
+    return onnx_path_of(node->model, node->scope->path, node->proto, node->index);
 }
 
 /* Of a very long path only the end is kept, since every node inside would repeat it. */
-static const char *inner_path(const OnnxNode *owner, const char *role)
+const char *onnx_inner_path(OnnxModel *model, const char *owner, const char *role)
 {
     enum { LONGEST = 256 };
-    const char *path = onnx_node_path(owner);
-    size_t length = strlen(path);
-    const char *end = length > LONGEST ? strchr(path + length - LONGEST, '/') : NULL;
-    return onnx_format(owner->model, "%s%s/%s%s", length > LONGEST ? "..." : path, end ? end : "",
+    size_t length = strlen(owner);
+    const char *end = length > LONGEST ? strchr(owner + length - LONGEST, '/') : NULL;
+    return onnx_format(model, "%s%s/%s%s", length > LONGEST ? "..." : owner, end ? end : "",
                        role ? role : "", role ? "/" : "");
 }
 
@@ -145,7 +150,7 @@ static bool import_inner(const OnnxNode *owner, OnnxScope inner, OnnxList inputs
     IrOrigins origins = importer->builder.origins;
     const OnnxBody *body = inner.body;
     inner.owner = owner;
-    inner.path = inner_path(owner, inner.role);
+    inner.path = onnx_inner_path(owner->model, onnx_node_path(owner), inner.role);
     inner.depth = owner->scope->depth + 1;
     inner.is_needed = body->is_needed;
     if (!onnx_spend(importer, 1 + body->step_count + body->values.count / VALUES_PER_NODE) ||
@@ -339,6 +344,8 @@ static bool import_node(OnnxScope *scope, int index)
         onnx_roll_back(importer, &mark);
         onnx_set_outputs(&node, onnx_block_node(&node, (OnnxList){0}));
     }
+    if (!onnx_failed(b))
+        onnx_note_fate(&node);
     if (importer->leaves_out && !onnx_failed(b))
         onnx_leave_out_if_blocked(&node, importer->left_out.count > mark.left_out_count);
     for (int i = 0; i < node.output_count; i++) {
@@ -356,6 +363,7 @@ bool onnx_import_nodes(OnnxScope *scope)
     bool ok = !onnx_failed(&scope->importer->builder);
     for (int at = 0; at < body->order.count && ok; at++) {
         int index = body->order.items[at];
+        onnx_enrol(scope->importer, scope->path, body->steps[index].proto, index);
         ok = !onnx_makes_any(body, &body->steps[index], scope->is_needed) ||
              import_node(scope, index);
     }

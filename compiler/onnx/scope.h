@@ -40,6 +40,10 @@ bool onnx_check_tensors(IrBuilder *b, const OnnxNode *node, int first);
 bool onnx_needs_output(const OnnxNode *node, int index);
 /* The node's name, after those of the calls and subgraphs that it is in. */
 const char *onnx_node_path(const OnnxNode *node);
+/* The same in a scope that has `path`. */
+const char *onnx_path_of(OnnxModel *model, const char *path, const Onnx__Node *node, int index);
+/* The path of a scope, from that of the node that owns it. */
+const char *onnx_inner_path(OnnxModel *model, const char *owner, const char *role);
 /* Turns the builder's error into a block that blames the node. */
 IrValue onnx_block_node(const OnnxNode *node, OnnxList causes);
 void onnx_set_outputs(const OnnxNode *node, IrValue x); /* all of them */
