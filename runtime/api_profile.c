@@ -2,30 +2,25 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "runtime/api.h"
+#include "runtime/api_profile.h"
 #include "runtime/energy.h"
 #include "runtime/power_cap.h"
 
-struct kiln_profile {
-    Program program; /* as it runs, under the power cap */
-    Arena arena;
-    Timing timing;
-};
-
-/* `flags` is NULL unless a run is replayed. */
-static kiln_error *create(const Program *program, const ProgramEntry *entry, const Text *flags,
-                          kiln_profile **profile, Error *error)
+kiln_profile *api_profile_create(const Program *program, const ProgramEntry *entry,
+                                 TimingRequest request, int64_t most_slices, Error *error)
 {
     kiln_profile *made = calloc(1, sizeof *made);
-    if (!made)
+    if (!made) {
         error_no_memory(error);
-    if (made && entry &&
-        power_cap_simulate(program, entry, flags, &made->arena, &made->program, &made->timing,
+        return NULL;
+    }
+    made->recording.tracks.most_slices = most_slices;
+    request.recording = &made->recording;
+    if (power_cap_simulate(program, entry, request, &made->arena, &made->program, &made->timing,
                            error))
-        *profile = made;
-    else
-        kiln_profile_destroy(made);
-    return api_result(error);
+        return made;
+    kiln_profile_destroy(made);
+    return NULL;
 }
 
 kiln_error *kiln_profile_create(const kiln_program *program, const char *entry,
@@ -37,7 +32,9 @@ kiln_error *kiln_profile_create(const kiln_program *program, const char *entry,
         return api_null_argument(__func__);
     Error error = {0};
     const ProgramEntry *found = program_entry(api_program(program), entry, &error);
-    return create(api_program(program), found, NULL, profile, &error);
+    if (found)
+        *profile = api_profile_create(api_program(program), found, (TimingRequest){0}, 0, &error);
+    return api_result(&error);
 }
 
 kiln_error *kiln_profile_last_run(const kiln_machine *machine, kiln_profile **profile)
@@ -49,14 +46,19 @@ kiln_error *kiln_profile_last_run(const kiln_machine *machine, kiln_profile **pr
     Error error = {0};
     if (!machine->last_run)
         error_set(&error, ERROR_INPUT, "the machine has no finished run to profile");
-    return create(machine->program, machine->last_run, machine_flags(machine->machine), profile,
-                  &error);
+    else
+        *profile = api_profile_create(machine->program, machine->last_run,
+                                      (TimingRequest){.flags = machine_flags(machine->machine)}, 0,
+                                      &error);
+    return api_result(&error);
 }
 
 void kiln_profile_destroy(kiln_profile *profile)
 {
-    if (profile)
+    if (profile) {
+        recording_free(&profile->recording);
         arena_free(&profile->arena);
+    }
     free(profile);
 }
 
@@ -70,17 +72,54 @@ static bool has_kernel(const kiln_profile *profile, int kernel)
     return kernel >= 0 && kernel < kiln_profile_kernel_count(profile);
 }
 
-static const TimingCounts *counts_of(const kiln_profile *profile, int kernel)
+/* Of a kernel's counts and account, or -1 if there are none. */
+static int index_of(const kiln_profile *profile, int kernel)
+{
+    return kernel == KILN_OUTSIDE_KERNELS ? kiln_profile_kernel_count(profile)
+           : has_kernel(profile, kernel)  ? kernel
+                                          : -1;
+}
+
+const TimingCounts *api_profile_counts(const kiln_profile *profile, int kernel)
 {
     static const TimingCounts none;
-    if (kernel == KILN_WHOLE_ENTRY)
-        return &profile->timing.total;
-    return has_kernel(profile, kernel) ? &profile->timing.kernels[kernel] : &none;
+    int index = index_of(profile, kernel);
+    return kernel == KILN_WHOLE_ENTRY ? &profile->timing.total
+           : index < 0                ? &none
+                                      : &profile->timing.kernels[index];
+}
+
+static const KernelAccount *account_of(const kiln_profile *profile, int kernel)
+{
+    static const KernelAccount none;
+    int index = index_of(profile, kernel);
+    return kernel == KILN_WHOLE_ENTRY ? &profile->recording.total
+           : index < 0                ? &none
+                                      : &profile->recording.kernels[index];
+}
+
+static int64_t count_operations(const TimingCounts *counts)
+{
+    double operations = 2 * (double)counts->macs;
+    for (int dtype = 0; dtype < DTYPE_LIMIT; dtype++)
+        operations += counts->events.operations[dtype];
+    return (int64_t)fmin(operations, 4 * (double)TIMING_LIMIT);
+}
+
+static int64_t active_cycles(const TimingCounts *counts)
+{
+    const int64_t busy[] = {counts->matrix_busy_cycles,  counts->vector_busy_cycles,
+                            counts->dram_busy_cycles,    counts->sram_busy_cycles,
+                            counts->mesh.io_busy_cycles, counts->mesh.interval_cycles};
+    int64_t cycles = counts->cycles;
+    for (int i = 0; i < COUNT_OF(busy); i++)
+        cycles = max_i64(cycles, busy[i]);
+    return cycles;
 }
 
 int64_t kiln_profile_counter(const kiln_profile *profile, int kernel, kiln_counter counter)
 {
-    const TimingCounts *counts = counts_of(profile, kernel);
+    const TimingCounts *counts = api_profile_counts(profile, kernel);
     switch (counter) {
     case KILN_CYCLES: return counts->cycles;
     case KILN_MACS: return counts->macs;
@@ -105,19 +144,24 @@ int64_t kiln_profile_counter(const kiln_profile *profile, int kernel, kiln_count
     case KILN_IO_BUSY_CYCLES: return counts->mesh.io_busy_cycles;
     case KILN_SRAM_BYTES: return counts->sram_bytes;
     case KILN_SRAM_BUSY_CYCLES: return counts->sram_busy_cycles;
+    case KILN_START_CYCLE: return account_of(profile, kernel)->start;
+    case KILN_END_CYCLE: return account_of(profile, kernel)->end;
+    case KILN_OVERLAP_CYCLES: return account_of(profile, kernel)->span_cycles - counts->cycles;
+    case KILN_ACTIVE_CYCLES: return active_cycles(counts);
+    case KILN_OPERATIONS: return count_operations(counts);
     }
     return 0;
 }
 
 int64_t kiln_profile_macs_of_type(const kiln_profile *profile, int kernel, kiln_dtype dtype)
 {
-    return dtype_is_valid(dtype) ? counts_of(profile, kernel)->macs_by_type[dtype] : 0;
+    return dtype_is_valid(dtype) ? api_profile_counts(profile, kernel)->macs_by_type[dtype] : 0;
 }
 
 int64_t kiln_profile_macs_of_format(const kiln_profile *profile, int kernel, const char *format)
 {
     int number = format ? format_from_name(format) : 0;
-    return number ? counts_of(profile, kernel)->macs_by_type[number] : 0;
+    return number ? api_profile_counts(profile, kernel)->macs_by_type[number] : 0;
 }
 
 double kiln_profile_seconds(const kiln_profile *profile)
@@ -137,7 +181,7 @@ double kiln_profile_clock_hz(const kiln_profile *profile)
 
 double kiln_profile_joules(const kiln_profile *profile, int kernel)
 {
-    return energy_of(&profile->program.target, counts_of(profile, kernel)).total;
+    return energy_of(&profile->program.target, api_profile_counts(profile, kernel)).total;
 }
 
 /* Which of some shares has `rank` ahead of it, or -1 if that one is zero. The earlier wins a tie.
@@ -157,7 +201,7 @@ static int find_ranked(const double *shares, int count, int rank)
 const char *kiln_profile_energy_part(const kiln_profile *profile, int kernel, int index,
                                      double *joules)
 {
-    Energy energy = energy_of(&profile->program.target, counts_of(profile, kernel));
+    Energy energy = energy_of(&profile->program.target, api_profile_counts(profile, kernel));
     int part = find_ranked(energy.parts, ENERGY_PART_COUNT, index);
     if (part >= 0 && joules)
         *joules = energy.parts[part];
@@ -190,7 +234,7 @@ int kiln_profile_launch(const kiln_profile *profile, int kernel, kiln_launch *la
                                                     [LIMIT_WARPS] = "warps",
                                                     [LIMIT_REGISTERS] = "registers",
                                                     [LIMIT_SHARED] = "shared"};
-    const GridCounts *counts = &counts_of(profile, kernel)->grid;
+    const GridCounts *counts = &api_profile_counts(profile, kernel)->grid;
     if (!counts->launches || !launch)
         return counts->launches != 0;
     const Target *target = &profile->program.target;
@@ -211,30 +255,31 @@ int kiln_profile_launch(const kiln_profile *profile, int kernel, kiln_launch *la
 
 const char *kiln_profile_bound(const kiln_profile *profile, int kernel, int index, int64_t *cycles)
 {
-    static const char *const names[BOUND_COUNT] = {
-        [BOUND_ISSUE] = "issue",     [BOUND_VECTOR] = "vector", [BOUND_MATRIX] = "matrix",
-        [BOUND_SHARED] = "shared",   [BOUND_L2] = "l2",         [BOUND_DRAM] = "dram",
-        [BOUND_LATENCY] = "latency", [BOUND_LAUNCH] = "launch"};
-    const int64_t *counts = counts_of(profile, kernel)->grid.bound_cycles;
-    double shares[BOUND_COUNT];
-    for (int i = 0; i < BOUND_COUNT; i++)
-        shares[i] = (double)counts[i];
-    int bound = find_ranked(shares, BOUND_COUNT, index);
+    const KernelAccount *account = account_of(profile, kernel);
+    double weights[BOUND_COUNT], most = 0;
+    for (int i = 0; i < BOUND_COUNT; i++) {
+        weights[i] = account->weights[i];
+        most = i == BOUND_IMBALANCE ? most : fmax(most, weights[i]);
+    }
+    /* Cores with nothing to do hold up nothing, so they come second at most. */
+    weights[BOUND_IMBALANCE] =
+        most > 0 ? fmin(weights[BOUND_IMBALANCE], most) : weights[BOUND_IMBALANCE];
+    int bound = find_ranked(weights, BOUND_COUNT, index);
     if (bound >= 0 && cycles)
-        *cycles = counts[bound];
-    return bound < 0 ? NULL : names[bound];
+        *cycles = account->bound_cycles[bound];
+    return bound < 0 ? NULL : bound_names[bound];
 }
 
 double kiln_profile_coalescing(const kiln_profile *profile, int kernel)
 {
-    const GridCounts *counts = &counts_of(profile, kernel)->grid;
+    const GridCounts *counts = &api_profile_counts(profile, kernel)->grid;
     return counts->l2_bytes ? (double)counts->wanted_bytes / (double)counts->l2_bytes : NAN;
 }
 
 /* A tile copy's sectors are counted as a mean over its rows, and may fall short of DRAM's. */
 double kiln_profile_l2_hit_rate(const kiln_profile *profile, int kernel)
 {
-    const GridCounts *counts = &counts_of(profile, kernel)->grid;
+    const GridCounts *counts = &api_profile_counts(profile, kernel)->grid;
     if (!counts->l2_read_bytes)
         return NAN;
     return fmax(0, 1 - (double)counts->dram_read_bytes / (double)counts->l2_read_bytes);
@@ -242,7 +287,7 @@ double kiln_profile_l2_hit_rate(const kiln_profile *profile, int kernel)
 
 int kiln_profile_placement(const kiln_profile *profile, int kernel, kiln_placement *placement)
 {
-    const MeshCounts *counts = &counts_of(profile, kernel)->mesh;
+    const MeshCounts *counts = &api_profile_counts(profile, kernel)->mesh;
     if (!counts->cores || !placement)
         return counts->cores != 0;
     *placement = (kiln_placement){
@@ -267,7 +312,7 @@ const char *kiln_profile_tier(const kiln_profile *profile, int kernel, int index
     const Target *target = &profile->program.target;
     if (index < 0 || index >= target->io.tier_count)
         return NULL;
-    double delivered = counts_of(profile, kernel)->events.tier_bytes[index];
+    double delivered = api_profile_counts(profile, kernel)->events.tier_bytes[index];
     if (bytes)
         *bytes = (int64_t)fmin(delivered, (double)TIMING_LIMIT);
     return target->io.tiers[index].name;

@@ -3,9 +3,11 @@
 
 #include <stdlib.h>
 
+#include "runtime/recording.h"
+
 typedef struct {
     TimingCounts *counts;
-    int64_t unfinished, end_cycle;
+    int64_t unfinished, start_cycle, end_cycle;
 } Visit;
 
 Ledger ledger_start(const Program *program, TimingCounts *counts)
@@ -22,6 +24,9 @@ static void charge(Ledger *ledger, const Visit *visit)
 {
     int64_t end_cycle = max_i64(visit->end_cycle, ledger->charged_until);
     visit->counts->cycles += end_cycle - ledger->charged_until;
+    if (ledger->recording)
+        recording_visit(ledger->recording, (int)(visit->counts - ledger->counts),
+                        visit->start_cycle, visit->end_cycle, end_cycle - ledger->charged_until);
     ledger->charged_until = end_cycle;
 }
 
@@ -29,7 +34,9 @@ static void charge_finished_visits(Ledger *ledger)
 {
     for (; ledger->visits.count; ring_pop(&ledger->visits), ledger->first_visit++) {
         const Visit *visit = RING_AT(&ledger->visits, Visit, 0);
-        if (visit->unfinished)
+        bool is_wanted = ledger->asked_until && visit->start_cycle != INT64_MAX &&
+                         visit->end_cycle > ledger->asked_until;
+        if (visit->unfinished || is_wanted)
             return;
         charge(ledger, visit);
     }
@@ -58,9 +65,13 @@ bool ledger_merge(Ledger *whole, Ledger *cores, int count)
             const Visit *visit = RING_AT(&core->visits, Visit, 0);
             if (visit->end_cycle > latest)
                 visits[taken++] = *visit;
+            else if (whole->recording)
+                recording_visit(whole->recording, (int)(visit->counts - whole->counts),
+                                visit->start_cycle, visit->end_cycle, 0);
             latest = max_i64(latest, visit->end_cycle);
         }
         core->start = core->end = 0;
+        core->asked_visit = 0;
     }
     qsort(visits, taken, sizeof *visits, compare_ends);
     for (size_t i = 0; i < taken; i++)
@@ -85,7 +96,7 @@ static bool start_visit(Ledger *ledger, int instruction)
         return true;
     Visit *visit = RING_PUSH(&ledger->visits, Visit);
     if (visit)
-        *visit = (Visit){.counts = &ledger->counts[index]};
+        *visit = (Visit){.counts = &ledger->counts[index], .start_cycle = INT64_MAX};
     return visit != NULL;
 }
 
@@ -102,11 +113,35 @@ bool ledger_issue(Ledger *ledger, int instruction, Ticket *ticket)
     return true;
 }
 
+void ledger_begin(Ledger *ledger, Ticket ticket, int64_t cycle)
+{
+    Visit *visit = RING_AT(&ledger->visits, Visit, ticket.visit - ledger->first_visit);
+    visit->start_cycle = min_i64(visit->start_cycle, cycle);
+}
+
 void ledger_finish(Ledger *ledger, Ticket ticket, int64_t cycle)
 {
     Visit *visit = RING_AT(&ledger->visits, Visit, ticket.visit - ledger->first_visit);
     visit->unfinished--;
     visit->end_cycle = max_i64(visit->end_cycle, cycle);
+}
+
+/* Behind one that is stuck, only so many are looked at. */
+TimingCounts *ledger_oldest_at(Ledger *ledger, int64_t cycle, int64_t *until)
+{
+    enum { MOST_BEHIND = 64 };
+    int64_t first = max_i64(ledger->asked_visit - ledger->first_visit, 0);
+    ledger->asked_until = cycle + 1;
+    for (int64_t i = first; i < min_i64(ledger->visits.count, first + MOST_BEHIND); i++) {
+        const Visit *visit = RING_AT(&ledger->visits, Visit, i);
+        if (visit->end_cycle > cycle) {
+            *until = min_i64(*until, visit->end_cycle);
+            return visit->counts;
+        }
+        if (i == first && !visit->unfinished && i + 1 < ledger->visits.count)
+            ledger->asked_visit = ledger->first_visit + ++first;
+    }
+    return NULL;
 }
 
 int64_t ledger_last_end(const Ledger *ledger)
@@ -205,6 +240,7 @@ static void omit_padding(TimingCounts *counts, Share useful)
 
 TimingCounts ledger_close(Ledger *ledger)
 {
+    ledger->asked_until = 0;
     charge_finished_visits(ledger);
     ring_free(&ledger->visits);
     for (int i = 0; i <= ledger->program->kernels.count; i++) {

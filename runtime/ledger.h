@@ -35,6 +35,10 @@ typedef struct {
     int start, end; /* the instructions that continue the last visit */
     bool only_collects;
     bool assumes[ASSUMPTION_COUNT];
+    Recording *recording; /* is told of each visit, unless it is NULL */
+    /* For ledger_oldest_at: the cycle that it was last asked about, plus one, or 0 if it never is;
+     * and a visit before which all had ended by then. */
+    int64_t asked_until, asked_visit;
 } Ledger;
 
 /* Stands for an instruction between its issue and its end. */
@@ -52,8 +56,14 @@ Ledger ledger_start_core(const Ledger *whole);
 bool ledger_merge(Ledger *whole, Ledger *cores, int count);
 /* Called in program order. False when memory runs out. */
 bool ledger_issue(Ledger *ledger, int instruction, Ticket *ticket);
+/* Notes when an instruction's work starts, before it is finished. */
+void ledger_begin(Ledger *ledger, Ticket ticket, int64_t cycle);
 /* Called once for each ticket, in any order. */
 void ledger_finish(Ledger *ledger, Ticket ticket, int64_t cycle);
+/* The counts of the oldest visit with an instruction that is known to end after `cycle`, or NULL.
+ * It lowers `*until` to that end. The cycles that are asked about never fall, and `asked_until` is
+ * 1 before the first instruction is issued. */
+TimingCounts *ledger_oldest_at(Ledger *ledger, int64_t cycle, int64_t *until);
 /* The latest end so far in the visit of the last instruction to be issued. */
 int64_t ledger_last_end(const Ledger *ledger);
 /* Moves that on, for instructions that are skipped. */

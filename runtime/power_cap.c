@@ -67,7 +67,7 @@ static bool is_within_cap(const Target *target, const Point *point)
            point->energy.total <= target->power.cap_watts * point->seconds;
 }
 
-bool power_cap_simulate(const Program *program, const ProgramEntry *entry, const Text *flags,
+bool power_cap_simulate(const Program *program, const ProgramEntry *entry, TimingRequest request,
                         Arena *arena, Program *running, Timing *timing, Error *error)
 {
     const Target *target = &program->target;
@@ -77,8 +77,7 @@ bool power_cap_simulate(const Program *program, const ProgramEntry *entry, const
      * are taken not to. */
     for (int low = LOWEST_CLOCK, high = FULL_CLOCK;;) {
         set_clock(&running->target, target, point.steps);
-        if (!(flags ? timing_replay(running, entry, flags, arena, timing, error)
-                    : timing_simulate(running, entry, 0, arena, timing, error)))
+        if (!timing_run(running, entry, request, arena, timing, error))
             return false;
         measure(&point, &running->target, timing->total);
         if (is_within_cap(target, &point))

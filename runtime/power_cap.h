@@ -5,9 +5,9 @@
 #include "runtime/timing.h"
 
 /* `running` becomes the program with its target as it then runs: with that clock, and with the
- * bandwidths and energies that follow it. It borrows all else from `program`. `flags` are as for
- * timing_replay, or NULL. `mfu` is still of the described peak. */
-bool power_cap_simulate(const Program *program, const ProgramEntry *entry, const Text *flags,
+ * bandwidths and energies that follow it. It borrows all else from `program`. `mfu` is still of the
+ * described peak. */
+bool power_cap_simulate(const Program *program, const ProgramEntry *entry, TimingRequest request,
                         Arena *arena, Program *running, Timing *timing, Error *error);
 
 #endif

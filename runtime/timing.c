@@ -6,11 +6,15 @@
 #include <math.h>
 
 #include "runtime/family.h"
+#include "runtime/recording.h"
 #include "runtime/signature.h"
 
 #define MOST_TRIALS 256
 #define QUOTE(text) #text
 #define NUMERAL(number) QUOTE(number)
+
+#define AS_NAME(id, name) name,
+const char *const bound_names[BOUND_COUNT] = {BOUNDS(AS_NAME)};
 
 static const char *const assumptions[ASSUMPTION_COUNT] = {
     [ASSUMES_SCATTERED_INDICES] = "scattered indices",
@@ -36,6 +40,7 @@ static bool assume_length(const Launch *launch, int length, Arena *arena, Timing
 typedef struct {
     const Launch *launch;
     Timing *timing;
+    Recording *recording; /* or NULL */
     Ledger ledger;
     int trials;
     bool is_cut_short;
@@ -47,10 +52,14 @@ static bool time_once(Search *s)
     const Program *program = s->launch->program;
     memset(s->timing->kernels, 0, (size_t)(program->kernels.count + 1) * sizeof(TimingCounts));
     s->ledger = ledger_start(program, s->timing->kernels);
+    if ((s->ledger.recording = s->recording) && !recording_start(s->recording, program))
+        return error_no_memory(s->error);
     s->launch->decisions->assumes = s->ledger.assumes;
     bool halted = family_of_target(&program->target)->time(s->launch, &s->ledger, s->error);
     s->timing->total = ledger_close(&s->ledger);
-    return halted;
+    return halted &&
+           (!s->recording || recording_finish(s->recording, program, s->timing->kernels) ||
+            error_no_memory(s->error));
 }
 
 /* Tries the second side of each branch that was met from the `first` on, and gives the most cycles.
@@ -84,10 +93,11 @@ static bool time_longest(Search *s)
     return true;
 }
 
-static bool simulate(Launch launch, const Text *flags, Arena *arena, Timing *timing, Error *error)
+bool timing_run(const Program *program, const ProgramEntry *entry, TimingRequest request,
+                Arena *arena, Timing *timing, Error *error)
 {
-    const Program *program = launch.program;
-    Decisions decisions = {.replayed = flags,
+    Launch launch = {program, entry, request.max_steps};
+    Decisions decisions = {.replayed = request.flags,
                            .sides = ARENA_NEW(arena, uint8_t, program->code.count),
                            .branches = ARENA_NEW(arena, int, program->code.count)};
     launch.decisions = &decisions;
@@ -99,7 +109,7 @@ static bool simulate(Launch launch, const Text *flags, Arena *arena, Timing *tim
         if (!assume_length(&launch, i, arena, timing))
             return error_no_memory(error);
     }
-    Search search = {&launch, timing, .error = error};
+    Search search = {&launch, timing, request.recording, .error = error};
     if (!time_longest(&search))
         return false;
     for (int k = -1; k < program->kernels.count && timing->total.mesh.cores; k++) {
@@ -120,11 +130,5 @@ static bool simulate(Launch launch, const Text *flags, Arena *arena, Timing *tim
 bool timing_simulate(const Program *program, const ProgramEntry *entry, int64_t max_steps,
                      Arena *arena, Timing *timing, Error *error)
 {
-    return simulate((Launch){program, entry, max_steps}, NULL, arena, timing, error);
-}
-
-bool timing_replay(const Program *program, const ProgramEntry *entry, const Text *flags,
-                   Arena *arena, Timing *timing, Error *error)
-{
-    return simulate((Launch){program, entry}, flags, arena, timing, error);
+    return timing_run(program, entry, (TimingRequest){max_steps}, arena, timing, error);
 }

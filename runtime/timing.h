@@ -12,19 +12,21 @@
 /* No count reaches this, so a few can be added without overflow. */
 #define TIMING_LIMIT ((int64_t)1 << 60)
 
-/* What a SIMT machine's time goes to. Each core has its own of those before DRAM. */
-typedef enum {
-    BOUND_ISSUE,
-    BOUND_VECTOR,
-    BOUND_MATRIX,
-    BOUND_SHARED,
-    BOUND_L2,
-    BOUND_DRAM,
-    BOUND_LATENCY,
-    BOUND_LAUNCH,
-    BOUND_COUNT,
-    CORE_UNIT_COUNT = BOUND_DRAM
-} Bound;
+/* What time goes to. A SIMT machine has those up to the launch, and each of its cores has its own
+ * of those before DRAM. */
+// clang-format off
+#define BOUNDS(X) \
+    X(ISSUE, "issue") X(VECTOR, "vector") X(MATRIX, "matrix") X(SHARED, "shared") X(L2, "l2") \
+    X(DRAM, "dram") X(LATENCY, "latency") X(LAUNCH, "launch") \
+    X(SRAM, "sram") X(DMA, "dma") X(LINKS, "links") X(IO, "io") X(SYNC, "sync") \
+    X(IMBALANCE, "imbalance")
+// clang-format on
+
+#define AS_ENUM(id, name) BOUND_##id,
+typedef enum { BOUNDS(AS_ENUM) BOUND_COUNT, CORE_UNIT_COUNT = BOUND_DRAM } Bound;
+#undef AS_ENUM
+
+extern const char *const bound_names[BOUND_COUNT];
 
 typedef struct {
     int64_t cycles;
@@ -110,8 +112,25 @@ typedef struct {
  * `max_steps` is as in MachineOptions. */
 bool timing_simulate(const Program *program, const ProgramEntry *entry, int64_t max_steps,
                      Arena *arena, Timing *timing, Error *error);
-/* The same for the branches and turns of a real run, whose machine_flags are given. */
-bool timing_replay(const Program *program, const ProgramEntry *entry, const Text *flags,
-                   Arena *arena, Timing *timing, Error *error);
+
+typedef struct Recording Recording;
+
+/* Starts zeroed, for a run like the one above. */
+typedef struct {
+    int64_t max_steps;
+    const Text *flags; /* the machine_flags of a real run, whose branches and turns it follows */
+    Recording *recording;
+} TimingRequest;
+
+bool timing_run(const Program *program, const ProgramEntry *entry, TimingRequest request,
+                Arena *arena, Timing *timing, Error *error);
+
+/* Adds so many times what each figure has gained. */
+static inline void timing_repeat_reals(double *now, const double *before, int count,
+                                       int64_t periods)
+{
+    for (int i = 0; i < count; i++)
+        now[i] += (double)periods * (now[i] - before[i]);
+}
 
 #endif

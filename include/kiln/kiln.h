@@ -251,11 +251,20 @@ typedef enum {
     KILN_IO_BUSY_CYCLES = 20,
     /* Only systolic machines have these, for the memory that their cores share. */
     KILN_SRAM_BYTES = 21,
-    KILN_SRAM_BUSY_CYCLES = 22
+    KILN_SRAM_BUSY_CYCLES = 22,
+    /* Every family has the rest. A kernel works from its start to its end, which are 0 if it never
+     * runs. It is charged the KILN_CYCLES by which it ends later than those before it, so these add
+     * up to the total; the rest of its time overlaps theirs. */
+    KILN_START_CYCLE = 23,
+    KILN_END_CYCLE = 24,
+    KILN_OVERLAP_CYCLES = 25,
+    KILN_ACTIVE_CYCLES = 26, /* the greatest of its cycles and its busy cycles */
+    KILN_OPERATIONS = 27     /* two for each multiply-add, and the lanes' others */
 } kiln_counter;
 
 /* In place of a kernel's index. */
 #define KILN_WHOLE_ENTRY (-1)
+#define KILN_OUTSIDE_KERNELS (-2) /* the code that lies in none */
 
 /* The program must outlive the profile. */
 kiln_error *kiln_profile_create(const kiln_program *program, const char *entry,
@@ -279,6 +288,10 @@ double kiln_profile_joules(const kiln_profile *profile, int kernel);
  * `joules` unless that is NULL. */
 const char *kiln_profile_energy_part(const kiln_profile *profile, int kernel, int index,
                                      double *joules);
+/* What the cycles went to, the most at index 0: "matrix", "vector", "issue", "dram", "sram", "dma",
+ * "shared", "l2", "links", "io", "latency", "launch", "sync" or "imbalance", which never comes
+ * first beside another. Puts how many in `cycles` unless that is NULL. */
+const char *kiln_profile_bound(const kiln_profile *profile, int kernel, int index, int64_t *cycles);
 const char *kiln_profile_assumption(const kiln_profile *profile, int index);
 
 int kiln_profile_kernel_count(const kiln_profile *profile);
@@ -298,9 +311,6 @@ typedef struct {
 
 /* Describes the longest launch, or returns zero if there is none. */
 int kiln_profile_launch(const kiln_profile *profile, int kernel, kiln_launch *launch);
-/* What the cycles went to, the most at index 0: "launch", "latency", "issue", "vector", "matrix",
- * "shared", "l2" or "dram". Puts how many in `cycles` unless that is NULL. */
-const char *kiln_profile_bound(const kiln_profile *profile, int kernel, int index, int64_t *cycles);
 /* The share of KILN_L2_BYTES that lanes asked for; NaN if there are none. */
 double kiln_profile_coalescing(const kiln_profile *profile, int kernel);
 /* The share of the bytes read from the L2 that did not come from DRAM; NaN if none were read. */

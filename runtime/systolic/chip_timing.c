@@ -21,6 +21,7 @@ typedef struct {
     int *winners;
     Shared shared;
     Skipper skipper;
+    Observer observer;
 } Chip;
 
 /* The core with the lower index wins a tie. */
@@ -73,12 +74,21 @@ static bool meet(Chip *chip, Error *error)
             return false;
         time = max_i64(time, chip->cores[core].issue_at);
     }
+    for (int core = 0; core < chip->count && chip->cores->observer; core++) {
+        Timeline *early = &chip->cores[core];
+        observer_pass_time(early->observer, early, early->issue_at, early->ticket, BOUND_ISSUE);
+        observer_pass_time(early->observer, early, time, early->ticket, BOUND_IMBALANCE);
+    }
     if (chip->count > 1 && step != STEP_HALT)
         time += chip->launch->program->target.cores.barrier_cycles;
     if (step == STEP_PEEK && !peek(chip, &time, error))
         return false;
-    for (Timeline *core = chip->cores; core < chip->cores + chip->count; core++)
+    Bound reason = step == STEP_PEEK ? BOUND_LATENCY : BOUND_SYNC;
+    for (Timeline *core = chip->cores; core < chip->cores + chip->count; core++) {
+        if (core->observer)
+            observer_pass_time(core->observer, core, time, core->ticket, reason);
         ledger_finish(core->ledger, core->ticket, core->issue_at = time);
+    }
     return chip->count == 1 || ledger_merge(chip->ledger, chip->ledgers, chip->count) ||
            error_no_memory(error);
 }
@@ -110,15 +120,20 @@ static bool run_chip(Chip *chip, Error *error)
         timeline->ledger = chip->count > 1 ? &chip->ledgers[core] : chip->ledger;
         start_clocks(timeline, &chip->launch->program->target);
         timeline->shared = &chip->shared;
+        timeline->observer = chip->ledger->recording ? &chip->observer : NULL;
         chip->winners[chip->count + core] = core;
     }
     if (chip->skipper.least_gain != SYSTOLIC_NEVER_SKIP && chip->count <= MOST_SKIPPING_CORES)
         chip->cores->skipper = &chip->skipper;
-    bool ok = true;
+    bool ok = !chip->ledger->recording ||
+              observer_start(&chip->observer, chip->ledger, chip->cores, chip->count) ||
+              error_no_memory(error);
     while (ok && chip->cores[0].step != STEP_HALT)
         ok = run_cores(chip, error) && meet(chip, error);
     chip->ledger->assumes[ASSUMES_SCATTERED_INDICES] |= chip->shared.scatters;
     average_busy_cycles(chip);
+    if (ok && chip->ledger->recording)
+        observer_finish(&chip->observer);
     for (int core = 0; core < chip->count; core++) {
         timeline_free(&chip->cores[core]);
         ring_free(&chip->ledgers[core].visits);

@@ -4,12 +4,15 @@
 void moment_keep(Moment *moment, const Timeline *cores, int count)
 {
     picture_take(&moment->picture, cores, count);
+    if (cores->observer && !observer_keep(cores->observer, &moment->observed))
+        moment->picture.is_whole = false;
     moment->now = cores->now;
     moment->shared = *cores->shared;
     moment->counts = *cores->ticket.counts;
     for (int c = 0; c < count; c++) {
         moment->cores[c].sequencer = cores[c].sequencer;
         memcpy(moment->cores[c].waited, cores[c].waited, sizeof cores[c].waited);
+        memcpy(moment->cores[c].idle_from, cores[c].idle_from, sizeof cores[c].idle_from);
     }
 }
 
@@ -91,12 +94,6 @@ static void extend(int64_t *now, const int64_t *before, int count, int64_t perio
                            (uint64_t)periods * ((uint64_t)now[i] - (uint64_t)before[i]));
 }
 
-static void extend_reals(double *now, const double *before, int count, int64_t periods)
-{
-    for (int i = 0; i < count; i++)
-        now[i] += (double)periods * (now[i] - before[i]);
-}
-
 static void extend_counts(TimingCounts *now, const TimingCounts *then, int64_t periods)
 {
 #define EXTEND(how, member) how(&now->member, &then->member, 1, periods)
@@ -108,18 +105,21 @@ static void extend_counts(TimingCounts *now, const TimingCounts *then, int64_t p
     EXTEND(extend, matrix_busy_cycles);
     EXTEND(extend, vector_busy_cycles);
     EXTEND(extend, instructions);
-    EXTEND(extend_reals, peak_cycles);
-    EXTEND(extend_reals, events.accumulator_bytes);
-    EXTEND(extend_reals, events.scratchpad_bytes);
+    EXTEND(timing_repeat_reals, peak_cycles);
+    EXTEND(timing_repeat_reals, events.accumulator_bytes);
+    EXTEND(timing_repeat_reals, events.scratchpad_bytes);
 #undef EXTEND
     extend(now->macs_by_type, then->macs_by_type, FORMAT_LIMIT, periods);
-    extend_reals(now->events.macs, then->events.macs, FORMAT_LIMIT, periods);
-    extend_reals(now->events.operations, then->events.operations, DTYPE_LIMIT, periods);
+    timing_repeat_reals(now->events.macs, then->events.macs, FORMAT_LIMIT, periods);
+    timing_repeat_reals(now->events.operations, then->events.operations, DTYPE_LIMIT, periods);
 }
 
 void moment_repeat(const Moment *moment, Timeline *cores, int count, int64_t periods)
 {
     Shared *shared = cores->shared;
+    int64_t delay = periods * (cores->now - moment->now);
+    if (cores->observer)
+        observer_repeat(cores->observer, &moment->observed, &moment->counts, periods, delay);
     extend(&shared->counted, &moment->shared.counted, 1, periods);
     extend(&shared->busy, &moment->shared.busy, 1, periods);
     extend(&shared->issued, &moment->shared.issued, 1, periods);
@@ -131,6 +131,7 @@ void moment_repeat(const Moment *moment, Timeline *cores, int count, int64_t per
         extend(now->registers, then->registers, ISA_REGISTER_COUNT, periods);
         extend(now->semaphores, then->semaphores, SYSTOLIC_SEMAPHORE_COUNT, periods);
         extend(cores[c].waited, moment->cores[c].waited, SYSTOLIC_SEMAPHORE_COUNT, periods);
+        extend(cores[c].idle_from, moment->cores[c].idle_from, SYSTOLIC_UNIT_COUNT, periods);
     }
-    picture_delay(cores, count, periods * (cores->now - moment->now));
+    picture_delay(cores, count, delay);
 }

@@ -3,20 +3,23 @@
 #ifndef KILN_RUNTIME_SYSTOLIC_MOMENT_H
 #define KILN_RUNTIME_SYSTOLIC_MOMENT_H
 
+#include "runtime/systolic/observer.h"
 #include "runtime/systolic/picture.h"
 
 typedef struct {
     Sequencer sequencer;
     int64_t waited[SYSTOLIC_SEMAPHORE_COUNT];
+    int64_t idle_from[SYSTOLIC_UNIT_COUNT];
 } CoreMoment;
 
-/* Its owner gives it room for the cores, and frees the picture. */
+/* Its owner gives it room for the cores, and frees the picture and what is observed. */
 typedef struct {
     Picture picture;
     CoreMoment *cores;
     int64_t now;
     Shared shared;
     TimingCounts counts; /* of core 0's kernel */
+    ObserverMoment observed;
 } Moment;
 
 /* These take the cores as picture_take does. */

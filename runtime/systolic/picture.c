@@ -65,8 +65,20 @@ static void put_outline(Pen *pen, const Timeline *core)
     }
 }
 
+static void put_observed(Pen *pen, const Timeline *core)
+{
+    put(pen, core->observed - pen->now);
+    for (const Unit *unit = core->units + FIRST_UNIT; unit < core->units + SYSTOLIC_UNIT_COUNT;
+         unit++) {
+        put_time(pen, unit->channel_until, core->now);
+        put(pen, unit->channel_until > core->now ? unit->channel : 0);
+    }
+}
+
 static void put_details(Pen *pen, const Timeline *core)
 {
+    if (core->observer)
+        put_observed(pen, core);
     if (core->step == STEP_QUEUED)
         put_entry(pen, &core->fetched);
     for (const Unit *unit = core->units + FIRST_UNIT; unit < core->units + SYSTOLIC_UNIT_COUNT;
@@ -119,11 +131,14 @@ static void delay_core(Timeline *core, int64_t cycles)
 {
     core->now += cycles;
     core->issue_at += cycles;
+    core->observed += cycles;
     core->next.time += core->next.time == NEVER ? 0 : cycles;
     ledger_delay_last(core->ledger, cycles);
     for (Unit *unit = core->units + FIRST_UNIT; unit < core->units + SYSTOLIC_UNIT_COUNT; unit++) {
         unit->free_at += cycles;
         unit->done_at += cycles;
+        unit->channel_until += cycles;
+        unit->worked_until += cycles;
         for (int64_t i = 0; i < unit->queue.count; i++)
             RING_AT(&unit->queue, Entry, i)->issued_at += cycles;
         for (int64_t i = 0; i < unit->signals.count; i++)

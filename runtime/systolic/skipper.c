@@ -33,6 +33,7 @@ static void free_watch(Watch *watch)
     if (!watch)
         return;
     ring_free(&watch->moment.picture.words);
+    ring_free(&watch->moment.observed.instructions);
     free(watch->moment.cores);
     free(watch->trends);
     free(watch);

@@ -5,6 +5,7 @@
 #include "runtime/systolic/timeline.h"
 
 #include "runtime/fault.h"
+#include "runtime/systolic/observer.h"
 #include "runtime/systolic/skipper.h"
 
 static int64_t start_time(const Timeline *timeline, const Unit *unit)
@@ -46,6 +47,18 @@ void timeline_count_work(TimingCounts *counts, const Work *work)
     *(is_dram ? &counts->dram_busy_cycles : &counts->sram_busy_cycles) += work->channel_cycles;
 }
 
+static void observe_work(Timeline *timeline, SystolicUnit which, const Entry *entry, int64_t start,
+                         int64_t done_at)
+{
+    Unit *unit = &timeline->units[which];
+    observer_note(timeline->observer, timeline, which, entry, start, done_at);
+    ledger_begin(timeline->ledger, entry->ticket, start);
+    unit->channel = entry->work.channel;
+    unit->channel_until = start + entry->work.channel_cycles;
+    unit->worked_until = done_at;
+    unit->busy += done_at - max_i64(start, unit->done_at);
+}
+
 static bool start_work(Timeline *timeline, SystolicUnit which, const Entry *entry, Error *error)
 {
     Unit *unit = &timeline->units[which];
@@ -63,6 +76,8 @@ static bool start_work(Timeline *timeline, SystolicUnit which, const Entry *entr
     else if (which == SYSTOLIC_VECTOR_UNIT)
         entry->ticket.counts->vector_busy_cycles += newly_busy;
     timeline_count_work(entry->ticket.counts, work);
+    if (timeline->observer)
+        observe_work(timeline, which, entry, start, done_at);
     unit->free_at = start + work->occupied;
     unit->done_at = done_at;
     ledger_finish(timeline->ledger, entry->ticket, done_at);
@@ -74,8 +89,11 @@ static bool start_work(Timeline *timeline, SystolicUnit which, const Entry *entr
 }
 
 /* Signals and waits take none of a unit's time. */
-static bool start_sync(Timeline *timeline, Unit *unit, const Entry *entry, Error *error)
+static bool start_sync(Timeline *timeline, SystolicUnit which, const Entry *entry, Error *error)
 {
+    Unit *unit = &timeline->units[which];
+    if (timeline->observer)
+        observer_note(timeline->observer, timeline, which, entry, timeline->now, timeline->now);
     unit->free_at = timeline->now;
     unit->done_at = max_i64(unit->done_at, timeline->now);
     ledger_finish(timeline->ledger, entry->ticket, timeline->now);
@@ -95,6 +113,11 @@ static bool start_sync(Timeline *timeline, Unit *unit, const Entry *entry, Error
 static bool happen(Timeline *timeline, Event event, Error *error)
 {
     Unit *unit = &timeline->units[event.unit];
+    if (timeline->observer)
+        observer_pass_time(timeline->observer, timeline, event.time,
+                           event.fires_signal ? timeline->ticket
+                                              : RING_AT(&unit->queue, Entry, 0)->ticket,
+                           BOUND_ISSUE);
     timeline->now = event.time;
     if (event.fires_signal) {
         const Signal *signal = RING_AT(&unit->signals, Signal, 0);
@@ -103,7 +126,7 @@ static bool happen(Timeline *timeline, Event event, Error *error)
     }
     const Entry *entry = RING_AT(&unit->queue, Entry, 0);
     ring_pop(&unit->queue);
-    return entry_is_sync(entry) ? start_sync(timeline, unit, entry, error)
+    return entry_is_sync(entry) ? start_sync(timeline, event.unit, entry, error)
                                 : start_work(timeline, event.unit, entry, error);
 }
 

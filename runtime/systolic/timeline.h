@@ -42,6 +42,10 @@ typedef struct {
     Ring signals;    /* that have left the queue, and not yet fired */
     int64_t free_at; /* for its next entry */
     int64_t done_at; /* with all that it has started */
+    /* These are kept only for an observer. The first three are of its last work. */
+    Channel channel;
+    int64_t channel_until, worked_until;
+    int64_t busy; /* in all, if the core has tracks */
 } Unit;
 
 typedef struct {
@@ -50,18 +54,22 @@ typedef struct {
     bool fires_signal;
 } Event;
 
-/* Starts zeroed, apart from its first four members. picture.c must know of all that
+/* Starts zeroed, apart from its first five members. picture.c must know of all that
  * bears on its events. */
 typedef struct {
     Sequencer sequencer;
     Shared *shared;
     Ledger *ledger;
     struct Skipper *skipper;                  /* NULL, but for core 0 of a run that skips */
+    struct Observer *observer;                /* or NULL */
     Trend *trend;                             /* the innermost that it follows, or NULL */
     int64_t waited[SYSTOLIC_SEMAPHORE_COUNT]; /* taken from each so far, up to TIMING_LIMIT */
     Unit units[SYSTOLIC_UNIT_COUNT];
     int64_t issue_at; /* the sequencer's time */
     int64_t now;      /* the time of the last event */
+    /* Each unit's `done_at`, for an observer. Skipping leaves it behind if the unit is idle. */
+    int64_t idle_from[SYSTOLIC_UNIT_COUNT];
+    int64_t observed; /* the observer has accounted for the time before this */
     /* The instruction that the sequencer is at. */
     Step step;
     Command command;

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "runtime/fault.h"
+#include "runtime/recording.h"
 #include "runtime/simt/engines.h"
 #include "runtime/simt/timing/waves.h"
 #include "runtime/target_host.h"
@@ -15,6 +16,7 @@ typedef struct {
     TileMemo memo;
     int64_t cycle, last_cycles; /* the latter of the last launch */
     double counted;             /* more than any one count of the run */
+    int tracks[BOUND_LAUNCH + 1];
 } Timer;
 
 static bool run_blocks(Timer *timer, SimtLaunch *launch, WaveTotals *totals, Error *error)
@@ -123,6 +125,38 @@ static TimingCounts launch_counts(const Target *target, const SimtLaunch *launch
     return counts;
 }
 
+/* Only the sum of a unit's busy cycles is known, so it is spread over the launch's waves. */
+static void account(Timer *timer, int kernel, const TimingCounts *counts, int64_t end)
+{
+    Recording *recording = timer->ledger->recording;
+    const GridCounts *grid = &counts->grid;
+    const int64_t busy[BOUND_LAUNCH + 1] = {[BOUND_ISSUE] = grid->issue_busy_cycles,
+                                            [BOUND_VECTOR] = counts->vector_busy_cycles,
+                                            [BOUND_MATRIX] = counts->matrix_busy_cycles,
+                                            [BOUND_SHARED] = grid->shared_busy_cycles,
+                                            [BOUND_L2] = grid->l2_busy_cycles,
+                                            [BOUND_DRAM] = counts->dram_busy_cycles,
+                                            [BOUND_LAUNCH] = grid->bound_cycles[BOUND_LAUNCH]};
+    int64_t started = timer->cycle + busy[BOUND_LAUNCH];
+    for (int bound = 0; bound <= BOUND_LAUNCH; bound++) {
+        bool is_launch = bound == BOUND_LAUNCH;
+        recording->kernels[kernel].weights[bound] += (double)grid->bound_cycles[bound];
+        tracks_add(&recording->tracks, timer->tracks[bound],
+                   (Slice){is_launch ? timer->cycle : started, is_launch ? started : end,
+                           busy[bound], kernel, SLICE_NO_INSTRUCTION});
+    }
+}
+
+static void create_tracks(Timer *timer)
+{
+    static const Bound order[] = {BOUND_LAUNCH, BOUND_DRAM,   BOUND_L2,   BOUND_SHARED,
+                                  BOUND_MATRIX, BOUND_VECTOR, BOUND_ISSUE};
+    timer->tracks[BOUND_LATENCY] = NO_TRACK;
+    for (int i = 0; i < COUNT_OF(order); i++)
+        timer->tracks[order[i]] =
+            tracks_create(&timer->ledger->recording->tracks, bound_names[order[i]], NULL, 0);
+}
+
 /* `counts` lacks what the ledger counts itself: the cycles, and the instruction. */
 static bool record(Timer *timer, int instruction, const TimingCounts *counts, int64_t cycles,
                    Error *error)
@@ -131,6 +165,8 @@ static bool record(Timer *timer, int instruction, const TimingCounts *counts, in
     if (!ledger_issue(timer->ledger, instruction, &ticket))
         return error_no_memory(error);
     timing_add_counts(ticket.counts, counts);
+    if (timer->ledger->recording)
+        account(timer, (int)(ticket.counts - timer->ledger->counts), counts, timer->cycle + cycles);
     timer->cycle += timer->last_cycles = cycles;
     ledger_finish(timer->ledger, ticket, timer->cycle);
     return true;
@@ -173,6 +209,8 @@ bool simt_time(const Launch *launch, Ledger *ledger, Error *error)
 {
     const Target *target = &launch->program->target;
     Timer timer = {target, ledger, .cache = cache_start(target, launch->entry), .memo = {target}};
+    if (ledger->recording)
+        create_tracks(&timer);
     SimtCode *code = simt_code_create(launch->program, error);
     timer.block = code ? simt_block_create(code, NULL, error) : NULL;
     timer.host = timer.block ? target_host_create(target, 1, NULL, error) : NULL;

@@ -7,14 +7,19 @@
 typedef enum { EAST, WEST, PORTS, ROW_LINES } RowLine;
 typedef enum { SOUTH, NORTH, COLUMN_LINES } ColumnLine;
 
+LinkCounter links_numbering(const Mesh *mesh, bool has_exchange)
+{
+    int length = (int)max_i64(mesh->width, mesh->height) + 2;
+    return (LinkCounter){mesh, has_exchange, .line_length = length,
+                         .link_count =
+                             (ROW_LINES * mesh->height + COLUMN_LINES * mesh->width) * length};
+}
+
 bool links_start(LinkCounter *counter, const Mesh *mesh, bool has_exchange)
 {
-    int lines = ROW_LINES * mesh->height + COLUMN_LINES * mesh->width;
+    *counter = links_numbering(mesh, has_exchange);
+    int lines = counter->link_count / counter->line_length;
     Arena *arena = &counter->arena;
-    counter->mesh = mesh;
-    counter->has_exchange = has_exchange;
-    counter->line_length = (int)max_i64(mesh->width, mesh->height) + 2;
-    counter->link_count = lines * counter->line_length;
     counter->changes = ARENA_NEW(arena, int64_t, counter->link_count);
     counter->cycles = ARENA_NEW(arena, int64_t, counter->link_count);
     counter->touched = ARENA_NEW(arena, LinkRun, lines);

@@ -31,6 +31,8 @@ typedef struct {
     int64_t *cycles;
 } LinkCounter;
 
+/* One without memory, which serves only links_ends. */
+LinkCounter links_numbering(const Mesh *mesh, bool has_exchange);
 bool links_start(LinkCounter *counter, const Mesh *mesh, bool has_exchange);
 void links_free(LinkCounter *counter);
 

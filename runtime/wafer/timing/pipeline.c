@@ -5,7 +5,7 @@
 
 #include "runtime/fault.h"
 #include "runtime/wafer/engines.h"
-#include "runtime/wafer/timing/trace.h"
+#include "runtime/wafer/timing/account.h"
 #include "targets/wafer_cost.h"
 
 /* A stream is cut short if playing it would cost more than the budget, in which a link counts 1. */
@@ -79,6 +79,7 @@ typedef struct {
     RectangleTimes *times; /* by the last traces */
     LinkTotals own, all;   /* of one rectangle, and of the whole run */
     int64_t cycle, interval;
+    Accountant accountant;
 } Timer;
 
 static bool charge_rectangle(Timer *t, const Trace *trace, int index)
@@ -89,6 +90,10 @@ static bool charge_rectangle(Timer *t, const Trace *trace, int index)
     Ticket ticket;
     if (!ledger_issue(t->ledger, rectangle->start, &ticket))
         return false;
+    if (t->ledger->recording)
+        ledger_begin(t->ledger, ticket,
+                     account_rectangle(&t->accountant, (int)(ticket.counts - t->ledger->counts),
+                                       &trace->rectangles[index], &times, t->cycle));
     ledger_finish(t->ledger, ticket, t->cycle + times.end);
 
     const CoreGrid *grid = &rectangle->grid;
@@ -142,6 +147,9 @@ static bool time_trace(Timer *t, const Trace *trace, Error *error)
         add_traffic(&t->own, &trace->rectangles[r], -1);
         add_traffic(&t->all, &trace->rectangles[r], 1);
         t->usages[trace->stretch.first + r].busiest = t->own.busiest;
+        if (t->ledger->recording && !(t->times[trace->stretch.first + r].steps = ARENA_NEW(
+                                          &t->arena, StepTimes, trace->rectangles[r].steps.count)))
+            return error_no_memory(error);
     }
     return trace_replay(trace, (Stream){1, 1}, &(int64_t){0}, t->times + trace->stretch.first,
                         error);
@@ -194,6 +202,9 @@ static bool time_plan(Timer *t, const Launch *launch, Error *error)
     if (!trace_record(t->plan, launch,
                       &(TraceListener){time_stretch, time_instruction, add_repeats, t}, error))
         return false;
+    if (recording_is_detailed(t->ledger->recording) &&
+        !account_links(t->ledger->recording, t->plan, t->all.cycles))
+        return error_no_memory(error);
     /* These belong to no kernel, and are the greatest of their kinds. */
     MeshCounts *whole = &t->ledger->counts[t->plan->program->kernels.count].mesh;
     whole->busiest = t->all.busiest;
@@ -206,7 +217,7 @@ static bool time_plan(Timer *t, const Launch *launch, Error *error)
 bool wafer_time(const Launch *launch, Ledger *ledger, Error *error)
 {
     FloorPlan plan;
-    Timer timer = {&plan, ledger, .interval = INT64_MAX};
+    Timer timer = {&plan, ledger, .interval = INT64_MAX, .accountant = {ledger->recording}};
     bool ok = floor_plan_make(&plan, launch->program, launch->entry, error) &&
               time_plan(&timer, launch, error);
     arena_free(&timer.arena);

@@ -70,6 +70,13 @@ static const TraceStep *step_of(const Replay *r, int player)
     return &r->trace->rectangles[player].steps.items[r->players[player].step];
 }
 
+/* NULL unless the times of the player's step are wanted. */
+static StepTimes *times_of(const Replay *r, int player)
+{
+    StepTimes *steps = r->times && r->players[player].input == 0 ? r->times[player].steps : NULL;
+    return steps ? &steps[r->players[player].step] : NULL;
+}
+
 static int64_t *fired_at(const Replay *r, int event, int input)
 {
     return &r->fired[(int64_t)event * r->stream.offered + input];
@@ -152,6 +159,9 @@ static void move(Replay *r, int index, int64_t start)
     player->time = end + traffic->latency;
     player->busy_cycles += player->time - start;
     player->phase = PHASE_FIRES;
+    StepTimes *times = times_of(r, index);
+    if (times)
+        *times = (StepTimes){times->works_at, start, player->time};
     r->latest = max_i64(r->latest, player->time);
 }
 
@@ -159,7 +169,8 @@ static void finish_input(Replay *r, int index)
 {
     Player *player = &r->players[index];
     if (r->times && player->input == 0)
-        r->times[index] = (RectangleTimes){player->time, player->busy_cycles};
+        r->times[index] =
+            (RectangleTimes){player->time, player->busy_cycles, r->times[index].steps};
     if (player->input < r->stream.measured) {
         r->ends[player->input] = max_i64(r->ends[player->input], player->time);
         r->completed += --r->unfinished[player->input] == 0;
@@ -179,6 +190,8 @@ static void play(Replay *r, int index)
     while (player->input < r->stream.offered && r->latest < TIMING_LIMIT) {
         const TraceStep *step = step_of(r, index);
         if (player->phase == PHASE_WORKS) {
+            if (times_of(r, index))
+                times_of(r, index)->works_at = player->time;
             player->time += step->cycles;
             player->busy_cycles += step->cycles;
             player->phase = PHASE_WAITS;

@@ -52,8 +52,13 @@ bool trace_record(const FloorPlan *plan, const Launch *launch, const TraceListen
                   Error *error);
 
 typedef struct {
+    int64_t works_at, moves_at, end; /* the last two only if it has traffic */
+} StepTimes;
+
+typedef struct {
     int64_t end;         /* of the first input */
     int64_t busy_cycles; /* of that input, without the waits for other programs */
+    StepTimes *steps;    /* the caller gives room for that input's, or NULL */
 } RectangleTimes;
 
 /* So many inputs are offered at once to a cold machine, which runs until `measured` are done. */

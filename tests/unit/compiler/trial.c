@@ -217,8 +217,9 @@ static TimingCounts run_program(Trial *trial, Program *program)
         trial,
         timing_simulate(program, program->entries.items, 0, &trial->arena, &timing, trial->error) &&
             (!machine_flags(machine)->length ||
-             timing_replay(program, program->entries.items, machine_flags(machine), &trial->arena,
-                           &timing, trial->error)),
+             timing_run(program, program->entries.items,
+                        (TimingRequest){.flags = machine_flags(machine)}, &trial->arena, &timing,
+                        trial->error)),
         "timing");
     if (program->target.family == FAMILY_SYSTOLIC)
         assert_skipping_changes_nothing(program, 0, "a compiled graph");

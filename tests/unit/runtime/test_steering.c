@@ -54,8 +54,7 @@ static Timing time_program(Program *program, const Text *flags, Arena *arena)
     Error error = {0};
     Timing timing;
     const ProgramEntry *entry = program->entries.items;
-    ASSERT_OK(flags ? timing_replay(program, entry, flags, arena, &timing, &error)
-                    : timing_simulate(program, entry, 0, arena, &timing, &error),
+    ASSERT_OK(timing_run(program, entry, (TimingRequest){.flags = flags}, arena, &timing, &error),
               &error);
     program_destroy(program);
     return timing;

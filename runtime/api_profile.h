@@ -1,0 +1,21 @@
+/* What stands behind a profile, for the command's reports. */
+#ifndef KILN_RUNTIME_API_PROFILE_H
+#define KILN_RUNTIME_API_PROFILE_H
+
+#include "runtime/api.h"
+#include "runtime/recording.h"
+
+struct kiln_profile {
+    Program program; /* as it runs, under the power cap */
+    Arena arena;
+    Timing timing;
+    Recording recording;
+};
+
+/* With slices, the recording is detailed. The request's own recording is ignored. */
+kiln_profile *api_profile_create(const Program *program, const ProgramEntry *entry,
+                                 TimingRequest request, int64_t most_slices, Error *error);
+/* All zero for an index that is out of range. */
+const TimingCounts *api_profile_counts(const kiln_profile *profile, int kernel);
+
+#endif
