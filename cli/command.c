@@ -6,6 +6,17 @@
 
 #include "cli/report.h"
 
+void call_release_program(Invocation *call)
+{
+    kiln_machine_destroy(call->machine);
+    kiln_program_destroy(call->program);
+    kiln_options_destroy(call->options);
+    calibration_free(&call->calibration);
+    call->machine = NULL, call->program = NULL, call->options = NULL;
+    call->calibration = (Calibration){0};
+    call->omissions = (OnnxOmissions){0};
+}
+
 bool call_bad_usage(Invocation *call, const char *format, ...)
 {
     call->is_bad_usage |= !error_failed(&call->error);

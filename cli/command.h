@@ -48,6 +48,9 @@ static inline const char *call_option(const Invocation *call, Option option)
     return option_value(&call->arguments, option);
 }
 
+/* Releases the program, with its options, its machine and what compiling it has learnt. */
+void call_release_program(Invocation *call);
+
 /* Fails with exit status 2. */
 bool call_bad_usage(Invocation *call, const char *format, ...) PRINTF_LIKE(2);
 /* Leaves `*count` as it is if the option was not given. */

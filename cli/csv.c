@@ -33,11 +33,17 @@ void csv_string(Csv *csv, const char *string)
     text_free(&escaped);
 }
 
-static void add_list(Csv *csv, const json_t *strings)
+static void add_list(Csv *csv, const json_t *items)
 {
     Text joined = {0};
-    for (size_t i = 0; i < json_array_size(strings); i++)
-        text_format(&joined, "%s%s", i ? " | " : "", json_string_value(json_array_get(strings, i)));
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        const json_t *item = json_array_get(items, i);
+        text_add(&joined, i ? " | " : "");
+        if (json_is_string(item))
+            text_add(&joined, json_string_value(item));
+        else
+            text_format(&joined, "%" JSON_INTEGER_FORMAT, json_integer_value(item));
+    }
     csv_string(csv, text_string(&joined));
     csv->text->failed |= joined.failed;
     text_free(&joined);
@@ -57,6 +63,16 @@ void csv_value(Csv *csv, const json_t *value)
             scalar_print(csv->text, scalar_from_double(DTYPE_F64, json_real_value(value)));
         else if (json_is_boolean(value))
             text_add(csv->text, json_is_true(value) ? "1" : "0");
+    }
+}
+
+void csv_member(Csv *csv, const json_t *object, const char *key, const char *ending)
+{
+    if (object) {
+        csv_value(csv, json_object_get(object, key));
+    } else {
+        csv_string(csv, key);
+        text_add(csv->text, ending);
     }
 }
 

@@ -1,11 +1,42 @@
 /* kiln disasm */
+#include "cli/annotate.h"
+#include "cli/conditions.h"
 #include "cli/source.h"
-#include "targets/assembly.h"
+
+/* A program that never ends must still be printed. */
+enum { MOST_STEPS = 1 << 26 };
+
+static void print_heading(Text *text, const Profiled *profiled)
+{
+    conditions_print(text, "// ", profiled->json);
+    text_add(text, "// latency     ");
+    report_count(text, report_count_of(profiled->json, "cycles"));
+    text_add(text, " cycles\n\n");
+}
 
 static bool print_program(Invocation *call, const char *side_path, Text *text)
 {
-    return assembly_print(text, api_program(call->program),
-                          side_path ? &(AssemblySideFile){side_path} : NULL, &call->error);
+    const Program *program = api_program(call->program);
+    Error failure = {0};
+    Profiled profiled = {0};
+    progress_update(&call->progress, "simulate", 0);
+    kiln_profile *profile = api_profile_create(program, program->entries.items,
+                                               (TimingRequest){MOST_STEPS}, 1, &failure);
+    if (!profile) {
+        text_add(text, "// No cycles are given, since it could not be timed: ");
+        text_escape(text, error_message(&failure));
+        text_add(text, "\n\n");
+    } else if (profiled_describe(&profiled, call, profile)) {
+        print_heading(text, &profiled);
+    }
+    AssemblyComments comments = annotate_comments(&(Annotator){&profiled});
+    bool ok =
+        !error_failed(&call->error) &&
+        assembly_print_commented(text, program, side_path ? &(AssemblySideFile){side_path} : NULL,
+                                 profile ? &comments : NULL, &call->error);
+    error_clear(&failure);
+    profiled_free(&profiled);
+    return ok;
 }
 
 static bool disassemble(Invocation *call)
@@ -16,9 +47,8 @@ static bool disassemble(Invocation *call)
 const Command command_disasm = {
     "disasm",
     "PROGRAM",
-    "Print a program as assembly.",
-    "A model with compile options can stand for PROGRAM. Large constants are left out, unless -o "
-    "is\n"
-    "given: then they go to FILE.bin, and `kiln asm FILE` gives back the same bytes.",
+    "Print a program as assembly, with each kernel's nodes and simulated cycles.",
+    "A model with compile options can stand for PROGRAM. Large constants are left out, unless -o\n"
+    "is given: then they go to FILE.bin, and `kiln asm FILE` gives back the same bytes.",
     WITH_COMPILING | WITH(OUTPUT_FILE),
     disassemble};

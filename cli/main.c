@@ -59,7 +59,10 @@ static void run_command(Invocation *call, const Command *command, int count, cha
     } else if (call_option(call, OPTION_HELP)) {
         print_help(&call->text, command);
         report_set(call->json, "help", report_string(text_string(&call->text)));
-    } else if (operands->count > 1 && !strstr(command->operand, "...")) {
+    } else if (call_option(call, OPTION_CSV) && call_option(call, OPTION_JSON)) {
+        call_bad_usage(call, "--csv and --json both go to standard output; choose one");
+    } else if (operands->count > 1 && !strstr(command->operand, "...") &&
+               !call_option(call, OPTION_COMPARE)) {
         call_bad_usage(call, "%s takes one %s, but \"%s\" is a second", command->name,
                        command->operand, operands->items[1]);
     } else if (operands->count == 0 && command->operand[0] != '[' &&
@@ -130,11 +133,8 @@ static void print_result(Invocation *call, bool as_json)
 
 static void release(Invocation *call)
 {
-    kiln_machine_destroy(call->machine);
-    kiln_program_destroy(call->program);
-    kiln_options_destroy(call->options);
+    call_release_program(call);
     arena_free(&call->explanation.arena);
-    calibration_free(&call->calibration);
     ir_graph_destroy(call->module.graph);
     json_decref(call->json);
     text_free(&call->text);

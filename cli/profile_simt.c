@@ -1,4 +1,4 @@
-/* Launches, bounds and memory traffic, as JSON and as columns. */
+/* Launches and memory traffic, as JSON and as columns. */
 #include "cli/profile_simt.h"
 
 #include <inttypes.h>
@@ -25,13 +25,6 @@ void profile_simt_fill_json(json_t *object, const kiln_profile *profile, int ker
 {
     report_set(object, "coalescing", report_real(kiln_profile_coalescing(profile, kernel)));
     report_set(object, "l2_hit_rate", report_real(kiln_profile_l2_hit_rate(profile, kernel)));
-    const char *bound = kiln_profile_bound(profile, kernel, 0, NULL);
-    report_set(object, "bound", bound ? report_string(bound) : json_null());
-    json_t *by_bound = json_object();
-    int64_t cycles;
-    for (int i = 0; (bound = kiln_profile_bound(profile, kernel, i, &cycles)); i++)
-        report_set(by_bound, bound, json_integer(cycles));
-    report_set(object, "cycles_by_bound", by_bound);
     if (kernel != KILN_WHOLE_ENTRY)
         report_set(object, "launch", launch_json(profile, kernel));
 }
@@ -44,14 +37,6 @@ static void print_share(Text *text, double share, int width)
         text_format(text, "%*.0f%%", width - 1, 100 * share);
 }
 
-static void print_bytes(Text *text, int64_t bytes, int width)
-{
-    Text cell = {0};
-    text_bytes(&cell, bytes);
-    text_format(text, "%*s", width, text_string(&cell));
-    text_free(&cell);
-}
-
 void profile_simt_print_summary(Text *text, const kiln_profile *profile)
 {
     text_add(text, "L2          ");
@@ -60,24 +45,7 @@ void profile_simt_print_summary(Text *text, const kiln_profile *profile)
     double hit_rate = kiln_profile_l2_hit_rate(profile, KILN_WHOLE_ENTRY);
     if (!isnan(hit_rate))
         text_format(text, ", %.0f%% of reads hit", 100 * hit_rate);
-    int64_t cycles, total = kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_CYCLES);
-    const char *bound;
-    for (int i = 0; (bound = kiln_profile_bound(profile, KILN_WHOLE_ENTRY, i, &cycles)); i++)
-        text_format(text, "%s%s %.0f%%", i ? ", " : "\nbound by    ", bound,
-                    report_percent(cycles, total));
     text_add(text, "\n");
-}
-
-void profile_simt_print_time(Text *text, const kiln_profile *profile, int kernel)
-{
-    static const kiln_counter counters[] = {KILN_L2_BUSY_CYCLES, KILN_SHARED_BUSY_CYCLES,
-                                            KILN_ISSUE_BUSY_CYCLES, KILN_LAUNCH_CYCLES};
-    int64_t cycles = kiln_profile_counter(profile, kernel, KILN_CYCLES);
-    for (int i = 0; i < COUNT_OF(counters); i++)
-        text_format(text, "%7.0f%%",
-                    report_percent(kiln_profile_counter(profile, kernel, counters[i]), cycles));
-    const char *bound = kiln_profile_bound(profile, kernel, 0, NULL);
-    text_format(text, "  %-7s", bound ? bound : "-");
 }
 
 static void print_grid(Text *text, const int64_t grid[3], int width)
@@ -100,7 +68,7 @@ void profile_simt_print_launch(Text *text, const kiln_profile *profile, int kern
     print_grid(text, launch.grid, 13);
     report_count_in(text, launch.threads, 9);
     report_count_in(text, launch.registers, 11);
-    print_bytes(text, launch.shared_bytes, 11);
+    report_bytes_in(text, launch.shared_bytes, 11);
     print_share(text, launch.occupancy, 11);
     text_format(text, "  %-9s", launch.occupancy_limit);
     report_count_in(text, kiln_profile_counter(profile, kernel, KILN_WAVES), 9);
@@ -110,7 +78,7 @@ void profile_simt_print_memory(Text *text, const kiln_profile *profile, int kern
 {
     print_share(text, kiln_profile_coalescing(profile, kernel), 13);
     report_count_in(text, kiln_profile_counter(profile, kernel, KILN_BANK_CONFLICT_CYCLES), 17);
-    print_bytes(text, kiln_profile_counter(profile, kernel, KILN_L2_BYTES), 12);
+    report_bytes_in(text, kiln_profile_counter(profile, kernel, KILN_L2_BYTES), 12);
     print_share(text, kiln_profile_l2_hit_rate(profile, kernel), 10);
-    print_bytes(text, kiln_profile_counter(profile, kernel, KILN_DRAM_BYTES), 12);
+    report_bytes_in(text, kiln_profile_counter(profile, kernel, KILN_DRAM_BYTES), 12);
 }

@@ -9,12 +9,10 @@ void profile_simt_fill_json(json_t *object, const kiln_profile *profile, int ker
 void profile_simt_print_summary(Text *text, const kiln_profile *profile);
 
 /* A kernel's cells under each heading. */
-#define PROFILE_SIMT_TIME_HEADING "      L2  shared   issue  launch  bound  "
 #define PROFILE_SIMT_LAUNCH_HEADING \
     "         grid  threads  registers     shared  occupancy  limit        waves"
 #define PROFILE_SIMT_MEMORY_HEADING \
     "    coalesced  conflict cycles    L2 bytes  hit rate  DRAM bytes"
-void profile_simt_print_time(Text *text, const kiln_profile *profile, int kernel);
 void profile_simt_print_launch(Text *text, const kiln_profile *profile, int kernel);
 void profile_simt_print_memory(Text *text, const kiln_profile *profile, int kernel);
 

@@ -1,4 +1,4 @@
-/* Throughput, rectangles, the fullest core, the busiest link and the tiers, as JSON and as columns.
+/* Rectangles, the fullest core, the busiest link and the tiers, as JSON and as columns.
  */
 #include "cli/profile_wafer.h"
 
@@ -74,15 +74,7 @@ void profile_wafer_print_summary(Text *text, const kiln_profile *profile)
     if (!kiln_profile_placement(profile, KILN_WHOLE_ENTRY, &at))
         return;
     int64_t interval = kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_INTERVAL_CYCLES);
-    double throughput = kiln_profile_throughput(profile);
-    text_add(text, "throughput  ");
-    if (throughput < 1000)
-        text_format(text, "%.3g", throughput);
-    else
-        report_count(text, (int64_t)throughput);
-    text_add(text, " inputs a second, one every ");
-    report_count(text, interval);
-    text_add(text, " cycles\ncores       ");
+    text_add(text, "cores       ");
     print_counter(text, profile, KILN_CORES);
     text_format(text, " within %" PRId64 "x%" PRId64 "; the fullest is ", at.width, at.height);
     print_place(text, at.fullest_core);

@@ -19,6 +19,32 @@ json_t *report_array(json_t *object, const char *key)
     return json_object_get(object, key);
 }
 
+const json_t *report_get(const json_t *object, const char *path)
+{
+    char key[32] = {0};
+    size_t length = strcspn(path, ".");
+    if (!path[length] || length >= sizeof key)
+        return json_object_get(object, path);
+    memcpy(key, path, length);
+    return report_get(json_object_get(object, key), path + length + 1);
+}
+
+int64_t report_count_of(const json_t *object, const char *path)
+{
+    return json_integer_value(report_get(object, path));
+}
+
+double report_real_of(const json_t *object, const char *path)
+{
+    return json_number_value(report_get(object, path));
+}
+
+const char *report_text_of(const json_t *object, const char *path)
+{
+    const char *string = json_string_value(report_get(object, path));
+    return string ? string : "";
+}
+
 json_t *report_string(const char *string)
 {
     json_t *value = json_string(string);
@@ -135,6 +161,14 @@ void report_count_in(Text *text, int64_t count, int width)
     text_free(&digits);
 }
 
+void report_bytes_in(Text *text, int64_t bytes, int width)
+{
+    Text cell = {0};
+    text_bytes(&cell, bytes);
+    text_format(text, "%*s", width, text_string(&cell));
+    text_free(&cell);
+}
+
 double report_percent(int64_t part, int64_t whole)
 {
     return whole ? 100 * (double)part / (double)whole : 0;
@@ -142,7 +176,7 @@ double report_percent(int64_t part, int64_t whole)
 
 void report_quantity(Text *text, double value, const char *unit)
 {
-    static const char *const prefixes[] = {"p", "n", "u", "m", "", "k", "M", "G"};
+    static const char *const prefixes[] = {"p", "n", "u", "m", "", "k", "M", "G", "T", "P"};
     int prefix = 4;
     for (; value > 0 && value < 1 && prefix > 0; prefix--)
         value *= 1000;

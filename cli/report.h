@@ -14,6 +14,12 @@ void report_append(json_t *array, json_t *value);
 /* Adds an empty array under `key`, and returns it. */
 json_t *report_array(json_t *object, const char *key);
 
+/* The member at a path of keys such as "a.b", or NULL. The others give 0 or "" for that. */
+const json_t *report_get(const json_t *object, const char *path);
+int64_t report_count_of(const json_t *object, const char *path);
+double report_real_of(const json_t *object, const char *path);
+const char *report_text_of(const json_t *object, const char *path);
+
 /* A name that is not UTF-8 comes out escaped, and a number that is not finite as null. */
 json_t *report_string(const char *string);
 json_t *report_real(double number);
@@ -42,9 +48,11 @@ void report_port_type(Text *text, const OnnxPort *port);
 void report_count(Text *text, int64_t count);
 /* The same, at the right of a column. */
 void report_count_in(Text *text, int64_t count, int width);
+/* As text_bytes, at the right of a column. */
+void report_bytes_in(Text *text, int64_t bytes, int width);
 /* Zero if the whole is. */
 double report_percent(int64_t part, int64_t whole);
-/* Three figures, and the unit with a prefix from p to G. */
+/* Three figures, and the unit with a prefix from p to P. */
 void report_quantity(Text *text, double value, const char *unit);
 /* The same, with no prefix above none. */
 void report_seconds(Text *text, double seconds);
