@@ -4,6 +4,8 @@
 
 #include "cli/report.h"
 
+#define CONDITIONS_ASSUMED_RANGES "made-up ranges, since there is no calibration"
+
 /* The size of a dimension with "batch" in its name, or else the first axis that a model's inputs
  * and outputs all share. 0 if there is neither. */
 int64_t conditions_batch(const Program *program);

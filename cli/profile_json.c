@@ -180,7 +180,7 @@ static void add_assumptions(json_t *json, const Invocation *call, const kiln_pro
     for (int i = 0; kiln_profile_assumption(profile, i); i++)
         report_append(assumptions, report_string(kiln_profile_assumption(profile, i)));
     if (call->calibration.ranges.are_assumed)
-        report_append(assumptions, json_string("made-up ranges, since there is no calibration"));
+        report_append(assumptions, json_string(CONDITIONS_ASSUMED_RANGES));
     json_t *skipped = report_array(json, "skipped");
     Text unwanted = {0};
     for (int i = 0; i < call->omissions.nodes.count; i++)
