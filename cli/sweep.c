@@ -205,8 +205,7 @@ const Command command_sweep = {
     "  --set scratchpad.size=256KiB..16MiB:x2 --set matrix.rows,matrix.cols=32,64\n"
     "  --dim batch=1..8:+1\n"
     "Each combination is a row of a CSV file. The same command resumes an interrupted sweep.",
-    WITH_TARGET | WITH_BINDINGS | WITH(LEVEL) | WITH(DISABLE) |
-        (WITH_LOWERING & ~WITH(SAVE_RANGES)) | WITH(ARRANGE) | WITH(TILE) | WITH(SKIP) |
-        WITH(OUTPUT_FILE) | WITH(THREADS) | WITH(ALL) | WITH(CSV) | WITH(HTML) | WITH(SHARD) |
-        WITH(MERGE) | WITH(MAX_POINTS) | WITH(RESTART) | WITH(DRY_RUN),
+    (WITH_COMPILING & ~(WITH_DUMPS | WITH(SAVE_RANGES))) | WITH(SKIP) | WITH(OUTPUT_FILE) |
+        WITH(THREADS) | WITH(ALL) | WITH(CSV) | WITH(HTML) | WITH(SHARD) | WITH(MERGE) |
+        WITH(MAX_POINTS) | WITH(RESTART) | WITH(DRY_RUN),
     run_sweep};

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-#include "cli/report.h"
+#include "cli/conditions.h"
 #include "cli/sweep.h"
 #include "targets/area.h"
 #include "targets/encoding.h"
@@ -147,7 +147,7 @@ static json_t *list_assumptions(const kiln_profile *profile, const Calibration *
     for (int i = 0; kiln_profile_assumption(profile, i); i++)
         report_append(list, report_string(kiln_profile_assumption(profile, i)));
     if (calibration->ranges.are_assumed)
-        report_append(list, json_string("made-up ranges, since there is no calibration"));
+        report_append(list, json_string(CONDITIONS_ASSUMED_RANGES));
     if (omissions->nodes.count)
         report_append(list,
                       json_sprintf("no time for %d node%s that cannot be compiled",
@@ -159,7 +159,7 @@ static json_t *describe(const Program *program, const kiln_profile *profile, jso
 {
     double seconds = kiln_profile_seconds(profile), rate = kiln_profile_throughput(profile);
     double joules = kiln_profile_joules(profile, KILN_WHOLE_ENTRY);
-    int64_t batch = 0;
+    int64_t batch = conditions_batch(program);
     json_t *result = json_pack("{ss}", "status", "ok");
     report_set(result, "cycles",
                json_integer(kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_CYCLES)));

@@ -229,8 +229,8 @@ static void print_table(const Sweep *sweep, int ok_count, bool shows_all, Text *
                     sweep_count_workloads(sweep) > 1 ? ", for each workload" : "");
     text_add(text, "\n");
     if (grid.rows.count - 1 < ok_count)
-        text_format(text, "These are %d of the front's %d points; --all lists all %d.\n",
-                    grid.rows.count - 1, front, ok_count);
+        text_format(text, "This is %s front; --all lists all %d points.\n",
+                    front > SHOWN_ROWS ? "the start of the" : "only the", ok_count);
 }
 
 static void print_failure(const Sweep *sweep, int index, Text *text)

@@ -237,7 +237,7 @@ bool compile_until_ranges(IrModule *module, const CompileOptions *options, Error
     PassContext context;
     bool ok = compile_pass_context(options, &context, error);
     for (int i = 0; ok && !(pass_at(i)->traits & PASS_READS_RANGES); i++) {
-        ok = !is_enabled(options, pass_at(i)->name, pass_at(i)->level) ||
+        ok = !compile_runs_pass(options, pass_at(i)) ||
              pass_run(pass_at(i), module, &context, error);
     }
     return ok;
