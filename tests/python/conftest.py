@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("command", "graphs")
+pytest.register_assert_rewrite("command", "graphs", "pages")
 
 from command import DEMO, DEMO_OPTIONS, KILN, succeed  # noqa: E402
 
