@@ -29,12 +29,12 @@ function drawnWithLegend(draw, width) {
 }
 
 // Its width does not depend on the window's.
-function standalone({ title, span, draw }, conditions) {
+function standalone({ title, span, draw, help }, conditions) {
     const width = span > 8 ? 1000 : span > 5 ? 620 : 440;
     const drawing = drawnWithLegend(draw, width);
     const heading = drawing.title ?? title;
     const top = SAVED_TITLE_HEIGHT + drawing.height + 14;
-    const lines = [...drawing.captions ?? [], conditions].flatMap((text) => wrap(text, width));
+    const lines = [help, ...drawing.captions ?? [], conditions].filter(Boolean).flatMap((text) => wrap(text, width));
     const [outerWidth, outerHeight] = [width, top + LINE * lines.length - 8].map((size) =>
         Math.ceil(size + 2 * SAVED_MARGIN)
     );
@@ -77,9 +77,11 @@ export function chartSet(conditions) {
         stale.forEach((chart) => chart.redraw());
     }
 
-    // `spec` is that of a panel, with `controls` and `help` for above and below the chart, and
-    // `draw(width)`. That returns {nodes, height}, and perhaps a `legend`, and a `title` and
-    // `captions` for the saved file.
+    // `spec` is that of a panel, with:
+    //   draw(width)   returns {nodes, height}, and perhaps a `legend`, and a `title` and `captions`
+    //                 for the saved file
+    //   controls      what stands above the chart
+    //   help, hint    sentences under it, on how to read it and to work it; the first is saved too
     function add(spec) {
         const save = () => download(`${spec.id}.svg`, standalone(spec, conditions));
         const tools = [spec.tools, button('Save SVG', save, { class: 'save' })];
@@ -88,7 +90,7 @@ export function chartSet(conditions) {
             { ...spec, tools },
             spec.controls,
             chart.holder,
-            spec.help && note(spec.help),
+            spec.help && note(`${spec.help} ${spec.hint ?? ''}`),
         );
         chart.redraw = () => {
             const width = Math.max(chart.width, 280);

@@ -73,26 +73,3 @@ export function panel({ id, title, span = 12, tools = [] }, ...children) {
     return html('section', { id, class: `panel span-${span}` }, head, children);
 }
 
-// The top of a page. `conditions` are [name, value] pairs.
-export function masthead(kind, title, conditions) {
-    document.title = plain(`${title}: Kiln ${kind}`);
-    return html(
-        'header',
-        { class: 'span-12 masthead' },
-        html('p', { class: 'kind' }, `Kiln ${kind} · every figure is simulated`),
-        html('h1', {}, title),
-        facts(conditions, 'conditions'),
-    );
-}
-
-// Sentences that qualify the figures, or null if there are none. A long list starts closed.
-export function caveats(title, sentences) {
-    if (!sentences.length) return null;
-    const items = sentences.map((sentence) => html('li', {}, sentence));
-    return html(
-        'details',
-        { class: 'span-12 caveats', open: sentences.length <= 4 },
-        html('summary', {}, `${title} (${sentences.length})`),
-        html('ul', {}, items),
-    );
-}

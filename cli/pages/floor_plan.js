@@ -3,19 +3,20 @@ import { svg } from './dom.js';
 import { count, extent, percent, quantity } from './format.js';
 import { kernelTip } from './kernel_tip.js';
 import { box, emptyChart, plot, thinned, X_AXIS_HEIGHT } from './marks.js';
-import { boundColour, boundLegend, INK, ramp, WASH } from './palette.js';
+import { boundColour, boundLegend, ramp, WASH } from './palette.js';
 import { linearAxis } from './scale.js';
-import { labelRoom, textWidth } from './text.js';
+import { FONT_SIZE, label, labelRoom, textWidth } from './text.js';
 import { explained } from './tooltip.js';
 
 const LOAD_SHADES = 16;
+const NUMBER_SIZE = 10;
 
 // Cores are square, unless the used part is too narrow for that to be read. Row 0 is at the top.
 function meshPlot({ mesh }, width) {
     const columns = Math.min(mesh.width, mesh.columns * mesh.cell);
     const rows = Math.min(mesh.height, mesh.rows * mesh.cell);
     const margins = 46 + textWidth(count(rows));
-    const core = Math.min((width - margins) / columns, 440 / rows);
+    const core = Math.min((width - margins) / columns, 500 / rows);
     const plotWidth = Math.max(core * columns, 160);
     const plotHeight = Math.max(core * rows, 120);
     const across = {
@@ -34,6 +35,21 @@ function meshPlot({ mesh }, width) {
 export function placeFacts({ rectangle, cores }) {
     const { x, y, width, height } = rectangle;
     return [['Cores', count(cores)], ['Rectangle', `${width} × ${height} at ${x}, ${y}`]];
+}
+
+// A number that is too wide for its rectangle is turned. One that would cover another is left out.
+function numberBlocks(marks, area) {
+    const room = labelRoom(area);
+    return marks.map(({ kernel, at: [left, top, across, down] }) => {
+        const text = `${kernel.index}`;
+        const length = textWidth(text) * NUMBER_SIZE / FONT_SIZE;
+        const [x, y] = [left + across / 2, top + down / 2];
+        const isTurned = length + 4 > across;
+        const [width, height] = isTurned ? [NUMBER_SIZE - 1, length] : [length, NUMBER_SIZE];
+        const transform = isTurned && `rotate(-90 ${x.toFixed(1)} ${y.toFixed(1)})`;
+        const fits = width + 1 < across && height + 1 < down && room.take(x, y, width, height);
+        return fits && label(x, y, text, 'middle', {transform, 'font-size': NUMBER_SIZE});
+    });
 }
 
 export function drawFloorPlan(profile, width) {
@@ -55,18 +71,10 @@ export function drawFloorPlan(profile, width) {
             () => kernelTip(profile, kernel, placeFacts(kernel), others),
         );
     });
-    const room = labelRoom(area);
-    const numbers = kept.toReversed().map(({ kernel, at: [left, top, across, down] }) => {
-        const text = `${kernel.index}`;
-        const spare = across - textWidth(text);
-        return spare > 2 && down > 13 &&
-            room.place(text, [[left + spare / 2, top + down / 2]], { fill: INK });
-    });
     return {
         height,
-        nodes: [nodes, ground(), blocks, numbers],
+        nodes: [nodes, ground(), blocks, numberBlocks(kept.toReversed(), area)],
         legend: [{ text: 'Bound by' }, ...boundLegend(placed)],
-        captions: ['A rectangle is a kernel, with its number. Kernels that take turns overlap.'],
     };
 }
 
@@ -115,7 +123,6 @@ export function drawLinkLoad(profile, width) {
             svg('g', paint, loadPaths(profile, frame, most)),
         ],
         legend: [{ text: 'Load', ramp: ['0%', quantity(load(most), '%')] }],
-        captions: [linkLoadHelp(mesh)],
     };
 }
 

@@ -92,7 +92,9 @@ function legendItem(item, room) {
 export function legend(items, width) {
     let x = 0;
     let y = 8;
-    const nodes = items.map((item) => legendItem(item, width)).map((item) => {
+    const nodes = items.map((spec, i) => {
+        const item = legendItem(spec, width);
+        x += i && !spec.colour ? 16 : 0;
         if (x && x + item.width > width) [x, y] = [0, y + LINE + 2];
         const transform = `translate(${x.toFixed(1)} ${y})`;
         x += item.width + 14;
@@ -115,15 +117,15 @@ function spaced(ticks, x) {
 // The height of what xAxis draws.
 export const X_AXIS_HEIGHT = 42;
 
-// Draws under `area`, with grid lines across it. No label passes `width`.
-export function xAxis(axis, x, { left, right, top, bottom }, width, grid = GRID) {
+// Draws under `area`, with grid lines across it. No label passes `limit`.
+export function xAxis(axis, x, { left, right, top, bottom }, limit, grid = GRID) {
     const ticks = spaced(axis.ticks, x).map(({ value, text }) => {
         const at = x(value);
         const half = textWidth(text) / 2;
         return [
             grid && rule(at, top, at, bottom, grid),
             rule(at, bottom, at, bottom + 4, MUTED),
-            at + half <= width && label(at, bottom + 14, text, 'middle'),
+            at + half <= limit && label(at, bottom + 14, text, 'middle'),
         ];
     });
     const title = label(
@@ -159,7 +161,7 @@ export function plot(width, height, across, up, inset = {
     const area = { left, right: width - 16, top: 8, bottom: height - X_AXIS_HEIGHT };
     const x = projection(across, area.left, area.right - inset.right);
     const y = projection(up, area.bottom - inset.bottom, area.top);
-    return { area, x, y, nodes: [xAxis(across, x, area, width), yAxis(up, y, area)] };
+    return { area, x, y, nodes: [xAxis(across, x, area, inset.right ? area.right - inset.right : width), yAxis(up, y, area)] };
 }
 
 // What a chart shows when it has nothing to draw.
@@ -170,7 +172,7 @@ export function emptyChart(width, text) {
 // A bar for each of `parts`, {name, value, text, colour}.
 export function bars(width, parts) {
     const left = widest(parts.map((part) => part.name)) + 8;
-    const step = 19;
+    const step = 22;
     const room = width - left - widest(parts.map((part) => part.text)) - 8;
     const greatest = Math.max(...parts.map((part) => part.value));
     const nodes = parts.map((part, i) => {
@@ -180,7 +182,7 @@ export function bars(width, parts) {
             'g',
             { class: 'bar' },
             label(left - 8, y, part.name, 'end'),
-            box(left, y - 6.5, length, 13, part.colour),
+            box(left, y - 7, length, 14, part.colour),
             label(left + length + 6, y, part.text),
         );
     });

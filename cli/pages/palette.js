@@ -1,4 +1,5 @@
-// Colours that readers with any colour blindness can tell apart: Okabe and Ito's, and viridis.
+// Colours that readers with any colour blindness can tell apart: mostly Okabe and Ito's, and
+// ColorBrewer's ramp from yellow to blue.
 import { html } from './dom.js';
 import { clamp } from './format.js';
 
@@ -31,7 +32,7 @@ const BOUNDS = new Map([
     ['issue', PINK],
     ['latency', GREY],
     ['launch', INDIGO],
-    ['sync', INDIGO],
+    ['sync', '#882255'],
 ]);
 
 export function boundColour(bound) {
@@ -52,12 +53,12 @@ export function boundLabel(bound) {
     return bound ? [swatch, bound] : '–';
 }
 
-const VIRIDIS = [[253, 231, 37], [94, 201, 98], [33, 145, 140], [59, 82, 139], [68, 1, 84]];
+const SHADES = [[255, 255, 204], [161, 218, 180], [65, 182, 196], [34, 94, 168], [8, 29, 88]];
 
 // From light at 0 to dark at 1.
 export function ramp(share) {
-    const at = clamp(share, 0, 1) * (VIRIDIS.length - 1);
-    const i = Math.min(Math.floor(at), VIRIDIS.length - 2);
-    const mix = (from, c) => Math.round(from + (at - i) * (VIRIDIS[i + 1][c] - from));
-    return `rgb(${VIRIDIS[i].map(mix)})`;
+    const at = clamp(share, 0, 1) * (SHADES.length - 1);
+    const i = Math.min(Math.floor(at), SHADES.length - 2);
+    const mix = (from, c) => Math.round(from + (at - i) * (SHADES[i + 1][c] - from));
+    return `rgb(${SHADES[i].map(mix)})`;
 }

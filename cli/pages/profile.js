@@ -1,7 +1,8 @@
 // The page of `kiln profile --html`.
 import { chartSet } from './chart.js';
 import { withData } from './data.js';
-import { caveats, facts, fill, html, masthead } from './dom.js';
+import { briefList, caption, caveats, masthead, moreAssumptions } from './conditions.js';
+import { facts, fill, html, menu } from './dom.js';
 import { drawFloorPlan, drawLinkLoad, linkLoadHelp } from './floor_plan.js';
 import { bytes, count, percent, quantity, sum } from './format.js';
 import { bars, emptyChart } from './marks.js';
@@ -12,39 +13,20 @@ import { TimeView } from './time_view.js';
 import { drawTimeline, readTimeline } from './timeline.js';
 import { drawMemories, drawOccupancy, memoryName } from './usage.js';
 
-const MOST_INPUTS = 4;
-
-function profileConditions({ conditions, clock_hz: clock }) {
-    const { target, family, changes, precision, batch, dims, inputs } = conditions;
-    const list = (items) => items.length ? items.join(', ') : null;
+function profileConditions({conditions, assumptions, skipped, clock_hz: clock}) {
+    const {target, family, changes, precision, batch, dims, inputs} = conditions;
     const sizes = Object.entries(dims).filter(([name]) => name !== 'batch');
-    const shown = inputs.slice(0, MOST_INPUTS).map(({ name, type, shape }) =>
-        `${name} ${type}[${shape}]`
-    );
-    const rest = inputs.length - shown.length;
     return [
         ['Target', target === family ? target : `${target} (${family})`],
-        ['Changes', list(changes)],
+        ['Changes', changes.join(', ') || null],
         ['Clock', quantity(clock, 'Hz')],
         ['Precision', precision],
         ['Batch', batch],
-        ['Dimensions', list(sizes.map(([name, size]) => `${name}=${size}`))],
-        ['Inputs', list(rest ? [...shown, `and ${rest} more`] : shown)],
+        ['Dimensions', sizes.map(([name, size]) => `${name}=${size}`).join(', ') || null],
+        ['Inputs', briefList(inputs.map(({name, type, shape}) => `${name} ${type}[${shape}]`)) || null],
+        ['Assumptions', briefList(assumptions) || 'none'],
+        ['Nodes left out', skipped.length || null],
     ];
-}
-
-function profileCaption(profile) {
-    const stated = profileConditions(profile).filter(([name, value]) =>
-        value !== null && name !== 'Inputs'
-    );
-    const caveat = (name, list) => list.length ? [`${name}: ${list.length}`] : [];
-    return [
-        `Simulated by Kiln: ${profile.title}`,
-        ...stated.map(([name, value]) => `${name}: ${value}`),
-        ...caveat('Assumptions', profile.assumptions),
-        ...caveat('Nodes left out', profile.skipped),
-    ].join('. ') +
-        '.';
 }
 
 function profileSummary(profile) {
@@ -57,7 +39,7 @@ function profileSummary(profile) {
     const memory = profile.memory_bytes.dram > 0 ? 'dram' : 'scratchpad';
     const capacity = `${memoryName(profile, memory)}, of ${bytes(profile.capacity_bytes[memory])}`;
     const traffic = isMesh
-        ? `${bytes(profile.link_bytes)} on the links`
+        ? 'of the busiest link'
         : `${quantity(profile.dram_bytes_per_second, 'B/s')} of DRAM traffic`;
     return facts(
         [
@@ -106,7 +88,8 @@ function overviewPanels(profile, charts) {
         span: 7,
         draw: (width) => drawRoofline(profile, width),
         help:
-            'A point is a kernel, and is larger the more cycles that takes. Click one to open it.',
+            'A point is a kernel; the larger, the more cycles it takes.',
+hint: 'Click one to open it.',
     });
     const bounds = charts.add({
         id: 'bounds',
@@ -131,19 +114,31 @@ function overviewPanels(profile, charts) {
 
 // These zoom together.
 function timePanels(profile, charts) {
-    const view = new TimeView(profile.cycles);
     const timeline = readTimeline(profile);
-    const add = (id, title, draw, more) =>
-        view.charts.push(charts.add({ id, title, span: 12, draw, ...more }));
-    add('timeline', 'Timeline', (width) => drawTimeline(profile, timeline, view, width), {
-        tools: view.buttons(),
-        help:
-            "A unit's track is as high as the unit is busy. Drag across a range to zoom, or click a kernel to open it.",
+    const view = new TimeView(profile.cycles, timeline.labelWidth);
+    const add = (spec) => view.charts.push(charts.add({span: 12, ...spec}));
+    let units = timeline.folded ?? timeline.units;
+    const unfold = (i) => {
+        units = i ? timeline.units : timeline.folded;
+        view.charts[0].redraw();
+    };
+    add({
+        id: 'timeline',
+        title: 'Timeline',
+        draw: (width) => drawTimeline(profile, timeline.charged, units, view, width),
+        tools: [timeline.folded && menu('Tracks', ['few', 'all'], 0, unfold), view.buttons()],
+        help: "A unit's track is as high as the unit is busy.",
+        hint: 'Drag across a range to zoom, or click a kernel to open it.',
     });
     if (profile.conditions.family === 'simt') {
-        add('occupancy', 'Occupancy', (width) => drawOccupancy(profile, view, width));
+        add({
+            id: 'occupancy',
+            title: 'Occupancy',
+            draw: (width) => drawOccupancy(profile, view, width),
+            help: "The share of a core's warps that each kernel's blocks may fill.",
+        });
     }
-    add('memory', 'Memory in use', (width) => drawMemories(profile, view, width));
+    add({id: 'memory', title: 'Memory in use', draw: (width) => drawMemories(profile, view, width)});
     return view.charts.map((chart) => chart.panel);
 }
 
@@ -164,14 +159,15 @@ function meshPanels(profile, charts) {
 withData((profile) => {
     profile.kernels.forEach((kernel, index) => kernel.index = index);
     const kernels = kernelTable(profile);
-    const charts = chartSet(profileCaption(profile));
+    const conditions = profileConditions(profile);
+    const charts = chartSet(caption([['Model', profile.title], ...conditions]));
     profile.open = (kernel) => kernels.reveal(kernel);
     const skipped = profile.skipped.map(({ node, operator, reason }) =>
         `${node} (${operator}): ${reason}`
     );
     fill(document.querySelector('main'), [
-        masthead('profile', profile.title, profileConditions(profile)),
-        caveats('Assumptions', profile.assumptions),
+        masthead('profile', profile.title, conditions),
+        moreAssumptions(profile.assumptions),
         caveats('Nodes left out', skipped),
         profileSummary(profile),
         overviewPanels(profile, charts),

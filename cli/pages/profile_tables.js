@@ -13,6 +13,10 @@ function summedColumn(title, key, show, help) {
     return { title, help, value, show, total: (rows) => show(sum(rows, value)) };
 }
 
+function totalLabel(rows) {
+return `Total of ${plural(rows.length, 'row')}`;
+}
+
 function operatorSummary(operators) {
     const names = [...new Set(operators.filter(Boolean))];
     return names.slice(0, 4).join(', ') + (names.length > 4 ? ', …' : '');
@@ -35,7 +39,7 @@ function kernelColumns(profile) {
             isText: true,
             class: 'name',
             opens: true,
-            total: () => 'Total',
+            total: totalLabel,
         },
         { title: 'Bound', value: (kernel) => kernel.bound, show: boundLabel, isText: true },
         summedColumn('Cycles', 'cycles', count, 'Each cycle is charged to one kernel'),
@@ -119,7 +123,7 @@ export function nodeTable(profile) {
     const nodes = profile.nodes.map((node, index) => ({ ...node, index }));
     const tally = Object.entries(FATES).flatMap(([fate, meaning]) => {
         const number = nodes.filter((node) => node.fate === fate).length;
-        return number ? [`${count(number)} ${fate}: ${meaning}`] : [];
+        return number ? [`${fate} (${count(number)}): ${meaning}`] : [];
     });
     const fate = (
         text,
@@ -133,7 +137,7 @@ export function nodeTable(profile) {
         pageSize: 25,
         columns: [
             { title: '#', value: (node) => node.index, isText: true, class: 'number' },
-            { title: 'Node', value: (node) => node.name, isText: true, class: 'name' },
+            { title: 'Node', value: (node) => node.name, isText: true, class: 'name', total: totalLabel },
             { title: 'Operator', value: (node) => node.operator, isText: true },
             { title: 'Fate', value: (node) => node.fate, show: fate, isText: true },
             {

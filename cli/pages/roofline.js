@@ -18,7 +18,7 @@ function roofsOf(peaks) {
         b - a
     );
     const names = (rate) => Object.keys(peaks).filter((name) => peaks[name] === rate).join(', ');
-    return rates.map((rate) => ({ rate, text: `${names(rate)}: ${quantity(rate, 'op/s')}` }));
+    return rates.map((rate) => ({ rate, text: `${names(rate)}: ${quantity(rate, 'OP/s')}` }));
 }
 
 function rooflineAxes({ roofline }, roofs, points) {
@@ -29,7 +29,7 @@ function rooflineAxes({ roofline }, roofs, points) {
     const rates = usable([...points.map((point) => point.rate), ...roofs.map((roof) => roof.rate)]);
     const [slowest, fastest] = rates.length ? extent(rates) : [1, 1];
     const across = logAxis([Math.min(least, extent(usable(ridges))[0] / 4), most * 3], '');
-    const up = logAxis([Math.min(slowest, fastest / 10), fastest * 1.2], 'op/s');
+    const up = logAxis([Math.min(slowest, fastest / 10), fastest * 1.2], 'OP/s');
     const memory = roofline.memory === 'dram' ? 'of DRAM traffic' : 'on the links';
     return [{ ...across, title: `Operations per byte ${memory}` }, {
         ...up,
@@ -37,17 +37,23 @@ function rooflineAxes({ roofline }, roofs, points) {
     }];
 }
 
-// The sloping roof, with its label along it.
-function memoryRoof({ memory, bytes_per_second: bandwidth }, top, { x, y }, across, up) {
+// The sloping roof. Its label lies along it, where the points are farthest.
+function memoryRoof({ memory, bytes_per_second: bandwidth }, top, { x, y }, [across, up], marks) {
     const from = Math.max(across.min, up.min / bandwidth);
     const to = top / bandwidth;
     const [x1, y1, x2, y2] = [x(from), y(from * bandwidth), x(to), y(top)];
     const text = `${memory === 'dram' ? 'DRAM' : 'Links'}: ${quantity(bandwidth, 'B/s')}`;
     const angle = Math.atan2(y2 - y1, x2 - x1) * 180 / Math.PI;
-    const transform = `translate(${(x1 + x2) / 2} ${(y1 + y2) / 2}) rotate(${angle})`;
+    const places = [0.5, 0.65, 0.35].map((
+        share,
+    ) => [x1 + share * (x2 - x1), y1 + share * (y2 - y1)]);
+    const room = ([atX, atY]) =>
+        Math.min(60, ...marks.map((mark) => Math.hypot(mark.x - atX, mark.y - atY)));
+    const [place] = places.sort((a, b) => room(b) - room(a));
+    const transform = `translate(${place.map(Math.round)}) rotate(${angle.toFixed(1)})`;
     return [
         rule(x1, y1, x2, y2, INK, { 'stroke-width': 1.5 }),
-        label(0, -10, text, 'middle', { transform, class: 'roof' }),
+        label(0, -12, text, 'middle', { transform, class: 'roof' }),
     ];
 }
 
@@ -78,7 +84,7 @@ function drawRoofs(roofline, roofs, frame, axes, marks) {
             computeRoof(roof, area.left, area.right, y, bare)
     );
     const slope = bandwidth > 0 && roofs.length > 0 &&
-        memoryRoof(roofline, roofs[0].rate, frame, ...axes);
+        memoryRoof(roofline, roofs[0].rate, frame, axes, marks);
     return { lines: [lines, slope], labels };
 }
 
@@ -103,7 +109,7 @@ function drawStrips({ left, right, top, bottom }, inset) {
 function rooflinePoint(profile, { kernel, x, y, r, rate, intensity, others }) {
     const more = [
         ['Operations per byte', quantity(intensity, '')],
-        ['Performance', quantity(rate, 'op/s')],
+        ['Performance', quantity(rate, 'OP/s')],
     ];
     const paint = { class: 'point', 'fill-opacity': 0.85, 'data-kernel': kernel.index };
     return explained(
@@ -137,7 +143,7 @@ export function drawRoofline(profile, width) {
                 ? area.right - STRIP_WIDTH / 2
                 : Math.max(x(point.intensity), area.left + 12),
             y: point.rate ? y(point.rate) : area.bottom - STRIP_HEIGHT / 2,
-            r: 3 + 6 * Math.sqrt(point.kernel.cycles / (points[0].kernel.cycles || 1)),
+            r: 2.5 + 4.5 * Math.sqrt(point.kernel.cycles / (points[0].kernel.cycles || 1)),
         })),
     );
     const { lines, labels } = drawRoofs(roofline, roofs, frame, axes, marks);
@@ -147,6 +153,5 @@ export function drawRoofline(profile, width) {
         height,
         nodes: [frame.nodes, drawStrips(area, inset), lines, drawn, labels],
         legend: bounds.length ? [{ text: 'Bound by' }, ...bounds] : [],
-        captions: ['A point is a kernel, and is larger the more cycles that takes.'],
     };
 }

@@ -1,7 +1,8 @@
 // The page of `kiln sweep --html`.
 import { chartSet } from './chart.js';
+import { briefList, caption, masthead, moreAssumptions } from './conditions.js';
 import { withData } from './data.js';
-import { caveats, fill, masthead, note, panel } from './dom.js';
+import { fill, note, panel } from './dom.js';
 import { count, plural } from './format.js';
 import { curvesPanel } from './sweep_curves.js';
 import { paretoPanels } from './sweep_pareto.js';
@@ -30,35 +31,28 @@ function sweepAssumptions({ done }) {
     );
 }
 
-function sweepCaption({ axes }, assumptions) {
-    const held = axes.filter((axis) => axis.values.length === 1);
-    return [
-        'Simulated by Kiln',
-        ...held.map((axis) => `${axis.name}: ${axis.values[0].label}`),
-        ...assumptions.length ? [`Assumptions: ${assumptions.length}`] : [],
-    ].join('. ') +
-        '. Areas are rough estimates.';
+function sweepPanels(sweep, charts) {
+    if (sweep.done.length) return [curvesPanel(sweep, charts), paretoPanels(sweep, charts)];
+    const why = sweep.points.length ? 'Every point failed, for the reasons below.' : 'There are no points.';
+    return panel({id: 'nothing', title: 'Nothing to plot'}, note(why));
 }
 
 withData((data) => {
     const sweep = readSweep(data);
     const assumptions = sweepAssumptions(sweep);
-    const table = pointTable(sweep);
-    const charts = chartSet(sweepCaption(sweep, assumptions));
-    sweep.open = (point) => table.reveal(point);
-    const conditions = [
-        ...sweep.axes.map((axis) => [axis.name, axisSummary(axis)]),
-        ['points', pointSummary(sweep)],
+    const conditions = (axes) => [
+        ...axes.map((axis) => [axis.name, axisSummary(axis)]),
+        ['assumptions', briefList(assumptions) || 'none'],
     ];
-    const why = sweep.points.length
-        ? 'Every point failed. The table has the reasons.'
-        : 'This page has no points.';
+    const held = sweep.axes.filter((axis) => !sweep.varied.includes(axis));
+    const charts = chartSet(`${caption(conditions(held))} Areas are rough estimates.`);
+    const table = pointTable(sweep);
+    sweep.open = (point) => table.reveal(point);
+    const [models, ...others] = sweep.axes;
     fill(document.querySelector('main'), [
-        masthead('sweep', axisSummary(sweep.axes[0]), conditions),
-        caveats('Assumptions', assumptions),
-        sweep.done.length
-            ? [curvesPanel(sweep, charts), paretoPanels(sweep, charts)]
-            : panel({ id: 'nothing', title: 'Nothing to plot' }, note(why)),
+        masthead('sweep', axisSummary(models), [...conditions(others), ['points', pointSummary(sweep)]]),
+        moreAssumptions(assumptions),
+        sweepPanels(sweep, charts),
         table.panel,
     ]);
     charts.fit();

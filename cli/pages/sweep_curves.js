@@ -61,7 +61,7 @@ function curvesOf({ lines }, points) {
     const last = Math.max(1, shown - 1);
     const curves = Array.from({ length: shown }, (_, i) => {
         const [value, members] = all[Math.round(i * (all.length - 1) / last)];
-        const colour = shown <= SERIES.length ? SERIES[i] : ramp(0.1 + 0.9 * i / last);
+        const colour = shown <= SERIES.length ? SERIES[i] : ramp(0.25 + 0.75 * i / last);
         return {
             text: lines?.values[value].label,
             points: members,

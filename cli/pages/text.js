@@ -43,38 +43,38 @@ export function label(x, y, text, anchor = 'start', attributes = {}) {
     return svg('text', { x, y: y + 4, 'text-anchor': anchor, fill: INK, ...attributes }, text);
 }
 
+function boxAround(x, y, width, height) {
+    return {
+        left: x - width / 2,
+        right: x + width / 2,
+        top: y - height / 2,
+        bottom: y + height / 2,
+    };
+}
+
 // Hands out room for labels inside `area`, so that none covers another or what was reserved.
-// Boxes are {left, right, top, bottom}.
 export function labelRoom(area) {
     const taken = [];
     const meets = (a, b) =>
         a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
-    const isFree = (box) =>
+    const isInside = (box) =>
         box.left >= area.left && box.right <= area.right && box.top >= area.top &&
-        box.bottom <= area.bottom && !taken.some((other) => meets(box, other));
+        box.bottom <= area.bottom;
+    // Takes the box around a point, if that is free.
+    const take = (x, y, width, height) => {
+        const box = boxAround(x, y, width, height);
+        const isFree = isInside(box) && !taken.some((other) => meets(box, other));
+        if (isFree) taken.push(box);
+        return isFree;
+    };
     return {
-        reserve: (x, y, radius) =>
-            taken.push({
-                left: x - radius,
-                right: x + radius,
-                top: y - radius,
-                bottom: y + radius,
-            }),
-        // Takes the first free one of `places`, each [left, middle]. Null if there is none.
+        take,
+        reserve: (x, y, radius) => taken.push(boxAround(x, y, 2 * radius, 2 * radius)),
+        // A label at the first free one of `places`, each [left, middle], or undefined.
         place: (text, places, attributes) => {
             const width = textWidth(text);
-            const boxes = places.map(
-                ([left, y]) => ({
-                    left: left - 1,
-                    right: left + width + 1,
-                    top: y - 6,
-                    bottom: y + 6,
-                }),
-            );
-            const i = boxes.findIndex(isFree);
-            if (i < 0) return null;
-            taken.push(boxes[i]);
-            return label(...places[i], text, 'start', attributes);
+            const found = places.find(([left, y]) => take(left + width / 2, y, width + 2, 12));
+            return found && label(found[0], found[1], text, 'start', attributes);
         },
     };
 }

@@ -11,7 +11,9 @@ const FEWEST_CYCLES = 8;
 const LEAST_DRAG = 5;
 
 export class TimeView {
-    constructor(cycles) {
+    // The charts leave room at their left for labels of `labelWidth`.
+    constructor(cycles, labelWidth) {
+        this.labelWidth = labelWidth;
         this.cycles = Math.max(cycles, 1);
         this.start = 0;
         this.end = this.cycles;
@@ -45,7 +47,7 @@ export class TimeFrame {
     constructor(view, width) {
         this.view = view;
         this.width = width;
-        this.left = width > 600 ? 112 : 72;
+        this.left = Math.ceil(Math.max(64, Math.min(view.labelWidth + 10, 0.36 * width)));
         this.right = width - 8;
         this.columns = Math.floor(this.right - this.left);
         this.cyclesPerColumn = (view.end - view.start) / this.columns;

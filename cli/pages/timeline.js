@@ -4,12 +4,14 @@ import { percent } from './format.js';
 import { kernelTip } from './kernel_tip.js';
 import { box, rule, X_AXIS_HEIGHT } from './marks.js';
 import { boundColour, boundLegend, BUSY, GREY, INK, ORANGE, SKY, WASH } from './palette.js';
-import { label, shorten } from './text.js';
+import { label, shorten, widest } from './text.js';
 import { TimeFrame } from './time_view.js';
 
 const OVERLAP = '#f0d030';
 const KERNELS_HEIGHT = 22;
 const GAP = 6;
+const MOST_TRACKS = 36;
+const UNFOLDED_GROUPS = 4;
 
 // Cuts a unit's slices where the charged kernel changes. Work for any other kernel is overlap.
 function markOverlap(spans, charged) {
@@ -28,7 +30,15 @@ function markOverlap(spans, charged) {
     return pieces;
 }
 
-// The form of `profile.timeline` that drawTimeline takes.
+// The first groups of tracks as they are, and then one track for each name in the rest.
+function foldTracks(units) {
+    const kept = [...new Set(units.map((unit) => unit.group))].slice(0, UNFOLDED_GROUPS);
+    const rest = Map.groupBy(units.filter((unit) => !kept.includes(unit.group)), (unit) => unit.kind);
+    const fold = ([kind, tracks]) => ({name: `other ${kind}`, spans: tracks.flatMap((track) => track.spans)});
+    return [...units.filter((unit) => kept.includes(unit.group)), ...[...rest].map(fold)];
+}
+
+// The `charged` spans, the tracks of the `units`, and those `folded` if they are many.
 export function readTimeline({ timeline, kernels }) {
     const spansOf = (track) =>
         track.slices.map(
@@ -41,12 +51,15 @@ export function readTimeline({ timeline, kernels }) {
         );
     const [first, ...rest] = timeline.tracks;
     const charged = first ? spansOf(first) : [];
-    const hasGroups = new Set(rest.map((track) => track.group)).size > 1;
+    const hasGroups = new Set(rest.map((track) => track.group).filter(Boolean)).size > 1;
     const units = rest.map((track) => ({
         name: hasGroups ? `${track.group} ${track.name}`.trim() : track.name,
+group: track.group,
+kind: track.name,
         spans: markOverlap(spansOf(track), charged),
     }));
-    return { charged, units };
+    const folded = units.length > MOST_TRACKS ? foldTracks(units) : null;
+return { charged, units, folded, labelWidth: widest(units.map((unit) => unit.name)) };
 }
 
 function drawKernelTrack(frame, owners, bottom) {
@@ -94,10 +107,10 @@ function drawUnitTrack(frame, name, { busy, own }, top, height) {
     );
 }
 
-export function drawTimeline(profile, { charged, units }, view, width) {
+export function drawTimeline(profile, charged, units, view, width) {
     const frame = new TimeFrame(view, width);
     const owners = frame.heaviest(charged);
-    const step = units.length > 16 ? 14 : units.length > 6 ? 19 : 26;
+    const step = units.length > 16 ? 14 : units.length > 9 ? 19 : 26;
     const top = KERNELS_HEIGHT + GAP;
     const bottom = top + step * units.length;
     const loads = units.map((unit) => unitLoad(frame, unit.spans));
@@ -105,7 +118,7 @@ export function drawTimeline(profile, { charged, units }, view, width) {
         const i = Math.min(Math.floor((y - top) / step), units.length - 1);
         const load = loads[i];
         const kernel = (load?.owners ?? owners)[column]?.kernel;
-        const more = load ? [[`${units[i].name} is busy`, percent(load.busy[column])]] : [];
+        const more = load ? [[`${units[i].name} is busy`, percent(Math.min(1, load.busy[column]))]] : [];
         if (kernel) return kernelTip(profile, kernel, more);
         return load?.busy[column] ? { title: 'Several kernels, or none', facts: more } : null;
     };
@@ -128,6 +141,5 @@ export function drawTimeline(profile, { charged, units }, view, width) {
             { text: 'busy', colour: BUSY },
             ...hasOverlap ? [{ text: 'overlap: busy for another kernel', colour: OVERLAP }] : [],
         ],
-        captions: ["The height of a unit's track is the share of the time for which it is busy."],
     };
 }

@@ -1,15 +1,14 @@
 // What the kernels hold as they run: memory, and on a SIMT machine the cores' room for warps.
 import { svg } from './dom.js';
-import { bytes, percent, quantity } from './format.js';
+import { bytes, percent } from './format.js';
 import { kernelTip } from './kernel_tip.js';
 import { emptyChart, rule, X_AXIS_HEIGHT, yAxis } from './marks.js';
-import { BLUE, GREEN, INK, MUTED, ORANGE, PINK, RED, SKY } from './palette.js';
+import { BLUE, GREEN, ORANGE, PINK, RED, SKY } from './palette.js';
 import { linearAxis, projection, zeroAxis } from './scale.js';
-import { label, textWidth } from './text.js';
+import { label, LINE, textWidth, wrap } from './text.js';
 import { kernelSpans, TimeFrame } from './time_view.js';
 
-const MEMORY_HEIGHT = 92;
-const MEMORY_HEADING = 26;
+const MEMORY_HEIGHT = 100;
 
 // A capacity this many times the peak would flatten the curve, so it is only written.
 const FARTHEST_CAPACITY = 8;
@@ -21,34 +20,38 @@ export function memoryName({ conditions }, memory) {
     return { dram: 'DRAM', sram: 'shared SRAM' }[memory] ?? memory;
 }
 
-function drawMemory(profile, frame, memory, holders, top) {
+// Constants never change, and would dwarf the rest of DRAM. So unless its capacity is in sight,
+// they are under the `floor`, and the curve shows what lies above.
+function memoryScale(profile, memory) {
     const peak = profile.memory_bytes[memory];
     const capacity = profile.capacity_bytes[memory];
     const showsCapacity = capacity > 0 && capacity <= FARTHEST_CAPACITY * peak;
+    const floor = memory === 'dram' && !showsCapacity ? profile.constant_bytes : 0;
     const axis = showsCapacity
         ? linearAxis(0, Math.max(capacity, peak), 'B', 3)
-        : zeroAxis(peak, 'B', 3);
-    const { left, right } = frame;
-    const bottom = top + MEMORY_HEIGHT;
-    const y = projection(axis, bottom, top + MEMORY_HEADING);
-    const level = (value, colour) =>
-        rule(left, y(value), right, y(value), colour, {
-            'stroke-dasharray': '5 3',
-            'stroke-width': 1.25,
-        });
-    const heights = holders.map((span) => span ? bottom - y(span.kernel.memory_bytes[memory]) : 0);
-    const name = memoryName(profile, memory);
-    const share = quantity(peak / capacity, '%');
-    const use = `peak ${bytes(peak)}${capacity > 0 ? ` of ${bytes(capacity)} (${share})` : ''}`;
+        : zeroAxis(peak - floor, 'B', 3);
+    const use = capacity > 0 ? ` of ${bytes(capacity)} (${percent(peak / capacity)})` : '';
+    const rest = floor ? `, with ${bytes(floor)} of constants that are not drawn` : '';
+    const heading = `${memoryName(profile, memory)}: peak ${bytes(peak)}${use}${rest}`;
+    return { axis, floor, heading, capacity: showsCapacity && capacity };
+}
+
+function drawMemory(profile, frame, memory, holders, top) {
+    const { axis, floor, heading, capacity } = memoryScale(profile, memory);
+    const { left, right, width } = frame;
+    const start = left + textWidth(heading) > width ? 0 : left;
+    const lines = wrap(heading, width - start);
+    const area = { left, right, top: top + 18 + LINE * lines.length, bottom: top + MEMORY_HEIGHT };
+    const y = projection(axis, area.bottom, area.top);
+    const height = (span) => span ? area.bottom - y(span.kernel.memory_bytes[memory] - floor) : 0;
+    const dashes = { 'stroke-dasharray': '5 3', 'stroke-width': 1.25 };
     return svg(
         'g',
         { class: 'memory' },
-        label(left, top + 14, name, 'start', { 'font-weight': 'bold' }),
-        label(left + 1.1 * textWidth(name) + 8, top + 14, use, 'start', { fill: MUTED }),
-        yAxis(axis, y, { left, right, top: top + MEMORY_HEADING, bottom }),
-        frame.area(heights, bottom, SKY),
-        showsCapacity && level(capacity, RED),
-        memory === 'dram' && profile.constant_bytes > 0 && level(profile.constant_bytes, INK),
+        lines.map((text, i) => label(start, top + 20 + LINE * i, text)),
+        yAxis(axis, y, area),
+        frame.area(holders.map(height), area.bottom, SKY),
+        capacity && rule(left, y(capacity), right, y(capacity), RED, dashes),
     );
 }
 
@@ -70,7 +73,6 @@ export function drawMemories(profile, view, width) {
         return kernel &&
             kernelTip(profile, kernel, [[name, bytes(kernel.memory_bytes[memories[i]])]]);
     };
-    const hasConstants = memories.includes('dram') && profile.constant_bytes > 0;
     return {
         height: bottom + X_AXIS_HEIGHT,
         nodes: [
@@ -83,7 +85,6 @@ export function drawMemories(profile, view, width) {
         legend: [
             { text: 'in use', colour: SKY },
             { text: 'capacity', colour: RED, shape: 'dashes' },
-            ...hasConstants ? [{ text: 'constants', colour: INK, shape: 'dashes' }] : [],
         ],
     };
 }
@@ -129,14 +130,15 @@ export function drawOccupancy(profile, view, width) {
             frame.sheet(top, bottom, explain),
         ],
         legend: [{ text: 'Limited by' }, ...limits.map(([text, colour]) => ({ text, colour }))],
-        captions: ["Occupancy is the share of a core's warps that a kernel's blocks may fill."],
     };
 }
 
 export function launchFacts(launch) {
     return [
-        ['Occupancy', `${percent(launch.occupancy)}, limited by ${launch.occupancy_limit}`],
-        ['Grid', `${launch.grid.join(' × ')} blocks of ${launch.threads} threads`],
+        ['Occupancy', percent(launch.occupancy)],
+['Limited by', launch.occupancy_limit],
+        ['Grid', launch.grid.join(' × ')],
+['Threads of a block', launch.threads],
         ['Blocks on a core', launch.blocks_per_core],
         ['Registers of a thread', launch.registers],
         ['Shared by a block', bytes(launch.shared_bytes)],
