@@ -34,7 +34,9 @@ function standalone({ title, span, draw, help }, conditions) {
     const drawing = drawnWithLegend(draw, width);
     const heading = drawing.title ?? title;
     const top = SAVED_TITLE_HEIGHT + drawing.height + 14;
-    const lines = [help, ...drawing.captions ?? [], conditions].filter(Boolean).flatMap((text) => wrap(text, width));
+    const lines = [help, ...drawing.captions ?? [], conditions].filter(Boolean).flatMap((text) =>
+        wrap(text, width)
+    );
     const [outerWidth, outerHeight] = [width, top + LINE * lines.length - 8].map((size) =>
         Math.ceil(size + 2 * SAVED_MARGIN)
     );

@@ -11,7 +11,7 @@ export function briefList(items) {
 // The sentence at the foot of a saved chart.
 export function caption(conditions) {
     const stated = conditions.filter(([, value]) => value !== null);
-    return `Simulated by Kiln. ${stated.map(([name, value]) => `${name}: ${value}.`).join(' ')}`;
+    return ['Simulated by Kiln', ...stated.map(([name, value]) => `${name}: ${value}`)].join(' · ');
 }
 
 // The top of a page.

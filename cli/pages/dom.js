@@ -72,4 +72,3 @@ export function panel({ id, title, span = 12, tools = [] }, ...children) {
     const head = html('header', {}, html('h2', {}, title), html('div', { class: 'tools' }, tools));
     return html('section', { id, class: `panel span-${span}` }, head, children);
 }
-

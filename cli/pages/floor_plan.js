@@ -48,7 +48,7 @@ function numberBlocks(marks, area) {
         const [width, height] = isTurned ? [NUMBER_SIZE - 1, length] : [length, NUMBER_SIZE];
         const transform = isTurned && `rotate(-90 ${x.toFixed(1)} ${y.toFixed(1)})`;
         const fits = width + 1 < across && height + 1 < down && room.take(x, y, width, height);
-        return fits && label(x, y, text, 'middle', {transform, 'font-size': NUMBER_SIZE});
+        return fits && label(x, y, text, 'middle', { transform, 'font-size': NUMBER_SIZE });
     });
 }
 

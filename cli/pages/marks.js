@@ -161,7 +161,15 @@ export function plot(width, height, across, up, inset = {
     const area = { left, right: width - 16, top: 8, bottom: height - X_AXIS_HEIGHT };
     const x = projection(across, area.left, area.right - inset.right);
     const y = projection(up, area.bottom - inset.bottom, area.top);
-    return { area, x, y, nodes: [xAxis(across, x, area, inset.right ? area.right - inset.right : width), yAxis(up, y, area)] };
+    return {
+        area,
+        x,
+        y,
+        nodes: [
+            xAxis(across, x, area, inset.right ? area.right - inset.right : width),
+            yAxis(up, y, area),
+        ],
+    };
 }
 
 // What a chart shows when it has nothing to draw.

@@ -13,8 +13,8 @@ import { TimeView } from './time_view.js';
 import { drawTimeline, readTimeline } from './timeline.js';
 import { drawMemories, drawOccupancy, memoryName } from './usage.js';
 
-function profileConditions({conditions, assumptions, skipped, clock_hz: clock}) {
-    const {target, family, changes, precision, batch, dims, inputs} = conditions;
+function profileConditions({ conditions, assumptions, skipped, clock_hz: clock }) {
+    const { target, family, changes, precision, batch, dims, inputs } = conditions;
     const sizes = Object.entries(dims).filter(([name]) => name !== 'batch');
     return [
         ['Target', target === family ? target : `${target} (${family})`],
@@ -23,7 +23,10 @@ function profileConditions({conditions, assumptions, skipped, clock_hz: clock}) 
         ['Precision', precision],
         ['Batch', batch],
         ['Dimensions', sizes.map(([name, size]) => `${name}=${size}`).join(', ') || null],
-        ['Inputs', briefList(inputs.map(({name, type, shape}) => `${name} ${type}[${shape}]`)) || null],
+        [
+            'Inputs',
+            briefList(inputs.map(({ name, type, shape }) => `${name} ${type}[${shape}]`)) || null,
+        ],
         ['Assumptions', briefList(assumptions) || 'none'],
         ['Nodes left out', skipped.length || null],
     ];
@@ -87,9 +90,8 @@ function overviewPanels(profile, charts) {
         title: 'Roofline',
         span: 7,
         draw: (width) => drawRoofline(profile, width),
-        help:
-            'A point is a kernel; the larger, the more cycles it takes.',
-hint: 'Click one to open it.',
+        help: 'A point is a kernel; the larger, the more cycles it takes.',
+        hint: 'Click one to open it.',
     });
     const bounds = charts.add({
         id: 'bounds',
@@ -116,7 +118,7 @@ hint: 'Click one to open it.',
 function timePanels(profile, charts) {
     const timeline = readTimeline(profile);
     const view = new TimeView(profile.cycles, timeline.labelWidth);
-    const add = (spec) => view.charts.push(charts.add({span: 12, ...spec}));
+    const add = (spec) => view.charts.push(charts.add({ span: 12, ...spec }));
     let units = timeline.folded ?? timeline.units;
     const unfold = (i) => {
         units = i ? timeline.units : timeline.folded;
@@ -138,7 +140,11 @@ function timePanels(profile, charts) {
             help: "The share of a core's warps that each kernel's blocks may fill.",
         });
     }
-    add({id: 'memory', title: 'Memory in use', draw: (width) => drawMemories(profile, view, width)});
+    add({
+        id: 'memory',
+        title: 'Memory in use',
+        draw: (width) => drawMemories(profile, view, width),
+    });
     return view.charts.map((chart) => chart.panel);
 }
 

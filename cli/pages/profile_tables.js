@@ -14,7 +14,7 @@ function summedColumn(title, key, show, help) {
 }
 
 function totalLabel(rows) {
-return `Total of ${plural(rows.length, 'row')}`;
+    return `Total of ${plural(rows.length, 'row')}`;
 }
 
 function operatorSummary(operators) {
@@ -137,7 +137,13 @@ export function nodeTable(profile) {
         pageSize: 25,
         columns: [
             { title: '#', value: (node) => node.index, isText: true, class: 'number' },
-            { title: 'Node', value: (node) => node.name, isText: true, class: 'name', total: totalLabel },
+            {
+                title: 'Node',
+                value: (node) => node.name,
+                isText: true,
+                class: 'name',
+                total: totalLabel,
+            },
             { title: 'Operator', value: (node) => node.operator, isText: true },
             { title: 'Fate', value: (node) => node.fate, show: fate, isText: true },
             {

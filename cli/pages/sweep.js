@@ -11,11 +11,11 @@ import { pointTable } from './sweep_tables.js';
 
 const MOST_LISTED = 6;
 
-function axisSummary({ values }) {
-    const labels = values.map((value) => value.label);
-    return labels.length <= MOST_LISTED
-        ? labels.join(', ')
-        : `${count(labels.length)} values, ${labels[0]} to ${labels.at(-1)}`;
+function axisSummary({ given }) {
+    const texts = given.map((value) => value.text);
+    return texts.length <= MOST_LISTED
+        ? texts.join(', ')
+        : `${count(texts.length)} values, ${texts[0]} to ${texts.at(-1)}`;
 }
 
 function pointSummary({ points, done, point_count: all }) {
@@ -33,8 +33,10 @@ function sweepAssumptions({ done }) {
 
 function sweepPanels(sweep, charts) {
     if (sweep.done.length) return [curvesPanel(sweep, charts), paretoPanels(sweep, charts)];
-    const why = sweep.points.length ? 'Every point failed, for the reasons below.' : 'There are no points.';
-    return panel({id: 'nothing', title: 'Nothing to plot'}, note(why));
+    const why = sweep.points.length
+        ? 'Every point failed, for the reasons below.'
+        : 'There are no points.';
+    return panel({ id: 'nothing', title: 'Nothing to plot' }, note(why));
 }
 
 withData((data) => {
@@ -45,12 +47,15 @@ withData((data) => {
         ['assumptions', briefList(assumptions) || 'none'],
     ];
     const held = sweep.axes.filter((axis) => !sweep.varied.includes(axis));
-    const charts = chartSet(`${caption(conditions(held))} Areas are rough estimates.`);
+    const charts = chartSet(caption([...conditions(held), ['areas', 'rough estimates']]));
     const table = pointTable(sweep);
     sweep.open = (point) => table.reveal(point);
     const [models, ...others] = sweep.axes;
     fill(document.querySelector('main'), [
-        masthead('sweep', axisSummary(models), [...conditions(others), ['points', pointSummary(sweep)]]),
+        masthead('sweep', axisSummary(models), [...conditions(others), [
+            'points',
+            pointSummary(sweep),
+        ]]),
         moreAssumptions(assumptions),
         sweepPanels(sweep, charts),
         table.panel,

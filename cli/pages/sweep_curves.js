@@ -1,10 +1,10 @@
 // Curves: a figure against one axis, with a line for each value of another and the rest held.
 import { fill, html, menu, svg } from './dom.js';
 import { extent } from './format.js';
-import { emptyChart, marker, plot, SHAPES, thinned, through } from './marks.js';
+import { emptyChart, marker, plot, rule, SHAPES, thinned, through } from './marks.js';
 import { INK, ramp, SERIES } from './palette.js';
 import { fittedAxis, logAxis, spans, zeroAxis } from './scale.js';
-import { pointsAt, pointTip, settingsText, valueOn } from './sweep_points.js';
+import { firstSettings, lacks, pointsAt, pointTip, settingsText, valueOn } from './sweep_points.js';
 import { shorten } from './text.js';
 import { explained } from './tooltip.js';
 
@@ -14,11 +14,11 @@ const MOST_VALUE_TICKS = 12;
 const MOST_MARKERS = 60;
 
 function firstChoice(sweep) {
-    const rank = (axis) => (axis.isNumeric ? 1e6 : 0) + axis.values.length;
+    const rank = (axis) => (axis.isNumeric ? 1e6 : 0) + axis.given.length;
     const [across = sweep.axes[0], lines = null] = sweep.varied.toSorted((a, b) =>
         rank(b) - rank(a)
     );
-    return { across, lines, figure: sweep.figures[0], scale: SCALES[0], at: [...sweep.done[0].at] };
+    return { across, lines, figure: sweep.figures[0], scale: SCALES[0], at: firstSettings(sweep) };
 }
 
 function heldAxes(sweep, choice) {
@@ -27,20 +27,20 @@ function heldAxes(sweep, choice) {
 
 // Names stand at 0, 1, 2 and so on. Numbers take a log scale if that spreads them more evenly.
 function sweptAxis(axis, width) {
-    const { values, unit, name: title } = axis;
+    const { values, given, unit, name: title } = axis;
     if (!axis.isNumeric) {
         const room = Math.max(60, (width - 90) / values.length - 10);
-        const ticks = values.map(({ label }, value) => ({ value, text: shorten(label, room) }));
+        const ticks = values.map(({ text }, value) => ({ value, text: shorten(text, room) }));
         return { min: -0.5, max: values.length - 0.5, ticks, title };
     }
-    const numbers = values.map((value) => value.number).sort((a, b) => a - b);
+    const numbers = given.map((value) => value.number).sort((a, b) => a - b);
     const [least, most] = extent(numbers);
     const middle = numbers[(numbers.length - 1) >> 1];
     const isLog = spans(numbers, 4) && middle <= (Math.sqrt(least * most) + (least + most) / 2) / 2;
     const scale = isLog ? logAxis(numbers, unit) : fittedAxis(numbers, unit, Infinity);
-    const own = values.map(({ number, label }) => ({ value: number, text: label }))
-        .sort((a, b) => a.value - b.value);
-    return { ...scale, ticks: values.length <= MOST_VALUE_TICKS ? own : scale.ticks, title };
+    const own = given.map(({ number, text }) => ({ value: number, text }));
+own.sort((a, b) => a.value - b.value);
+    return { ...scale, ticks: given.length <= MOST_VALUE_TICKS ? own : scale.ticks, title };
 }
 
 function figureAxis({ figure, scale }, points) {
@@ -63,7 +63,7 @@ function curvesOf({ lines }, points) {
         const [value, members] = all[Math.round(i * (all.length - 1) / last)];
         const colour = shown <= SERIES.length ? SERIES[i] : ramp(0.25 + 0.75 * i / last);
         return {
-            text: lines?.values[value].label,
+            text: lines?.values[value].text,
             points: members,
             colour,
             shape: SHAPES[i % SHAPES.length],
@@ -73,43 +73,36 @@ function curvesOf({ lines }, points) {
     return { curves, heading };
 }
 
-// A failed point is a cross at the foot of the plot, and breaks its line.
-function drawCurve(sweep, { across, figure }, curve, { area, x, y }, shift) {
-    const marks = curve.points
-        .map((point) => ({
-            point,
-            x: across.isNumeric
-                ? x(valueOn(across, point.at).number)
-                : x(point.at[across.index] + shift),
-            y: point.status === 'ok' ? y(point[figure.key]) : area.bottom - 8,
-        }))
-        .sort((a, b) => a.x - b.x);
+// A failed point breaks the line. One that lacks the axis is a dashed level across the plot.
+function curveLine(marks, across, area, stroke) {
+    const paint = {class: 'curve', fill: 'none', stroke, 'stroke-width': 1.75};
     const stretches = [[]];
-    for (const mark of marks) {
-        if (mark.point.status === 'ok') {
-            stretches.at(-1).push([mark.x, mark.y]);
-        } else {
-            stretches.push([]);
-        }
+    for (const {point, x, y} of marks) {
+        if (point.status !== 'ok') stretches.push([]);
+        else if (lacks(point, across)) return rule(area.left, y, x, y, stroke, {...paint, 'stroke-dasharray': '6 4'});
+        else stretches.at(-1).push([x, y]);
     }
-    const paint = {
-        fill: 'none',
-        stroke: curve.colour,
-        'stroke-width': 1.75,
-        'stroke-linejoin': 'round',
+    return svg('path', {d: stretches.map(through).join(''), 'stroke-linejoin': 'round', ...paint});
+}
+
+// A failed point is a cross at the foot of the plot. `shift` parts the curves at a name.
+function drawCurve(sweep, {across, figure}, {points, colour, shape}, {area, x, y}, shift) {
+    const place = (point) => {
+        if (!across.isNumeric) return x(point.at[across.index] + shift);
+        return lacks(point, across) ? area.right : x(valueOn(across, point.at).number);
     };
-    const line = across.isNumeric &&
-        svg('path', { d: stretches.map(through).join(''), class: 'curve', ...paint });
+    const height = (point) => point.status === 'ok' ? y(point[figure.key]) : area.bottom - 8;
+    const marks = points.map((point) => ({point, x: place(point), y: height(point)}));
+    marks.sort((a, b) => a.x - b.x);
     const isDense = marks.length > MOST_MARKERS && across.isNumeric;
-    const markers = thinned(marks).map(({ point, x, y, others }) => {
-        const [shape, kind] = point.status === 'ok' ? [curve.shape, 'point'] : ['cross', 'failure'];
-        const look = isDense && point.status === 'ok' ? { stroke: 'none' } : {};
-        return explained(
-            marker(shape, x, y, isDense ? 1.75 : 4, curve.colour, { class: kind, ...look }),
-            () => pointTip(sweep, point, [figure], others),
-        );
+    const radius = isDense ? 1.25 : 4;
+    const markers = thinned(marks).map(({point, x, y, others}) => {
+        const node = point.status === 'ok'
+            ? marker(shape, x, y, radius, colour, {class: 'point', stroke: isDense ? colour : 'white'})
+            : marker('cross', x, y, radius, colour, {class: 'failure'});
+        return explained(node, () => pointTip(sweep, point, [figure], others));
     });
-    return svg('g', {}, line, markers);
+    return svg('g', {}, across.isNumeric && curveLine(marks, across, area, colour), markers);
 }
 
 function drawCurves(sweep, choice, width) {
@@ -119,6 +112,7 @@ function drawCurves(sweep, choice, width) {
         .filter((point) => point.status !== 'ok' || Number.isFinite(point[figure.key]));
     if (!points.length) return emptyChart(width, 'No point of this page has these settings.');
     const done = points.filter((point) => point.status === 'ok');
+    const hasLevels = across.isNumeric && done.some((point) => lacks(point, across));
     const height = Math.min(400, width);
     const frame = plot(width, height, sweptAxis(across, width), figureAxis(choice, done));
     const { curves, heading } = curvesOf(choice, points);
@@ -131,6 +125,7 @@ function drawCurves(sweep, choice, width) {
         ],
         legend: [
             ...lines ? [{ text: heading }, ...curves] : [],
+...hasLevels ? [{text: `has no ${across.name}`, colour: INK, shape: 'dashes'}] : [],
             ...done.length < points.length ? [{ text: 'failed', colour: INK, shape: 'cross' }] : [],
         ],
         title: `${figure.title} against ${across.name}`,
@@ -142,7 +137,7 @@ function drawCurves(sweep, choice, width) {
 export function holdMenus(axes, at, changed) {
     return axes.map(
         (axis) =>
-            menu(axis.name, axis.values.map((value) => value.label), at[axis.index], (i) => {
+            menu(axis.name, axis.given.map((value) => value.text), at[axis.index], (i) => {
                 at[axis.index] = i;
                 changed();
             }),

@@ -1,11 +1,18 @@
 // The Pareto front of one workload. Two of its three figures are the axes, and the third is colour.
 import { html, menu, svg } from './dom.js';
-import { count, extent, quantity } from './format.js';
+import { count, extent, plural, quantity } from './format.js';
 import { emptyChart, marker, plot, thinned, through } from './marks.js';
 import { GREY, INK, ramp } from './palette.js';
 import { fittedAxis, projection, spans } from './scale.js';
 import { holdMenus } from './sweep_curves.js';
-import { AREA, ENERGY, LATENCY, pointsAt, pointTip, settingsText } from './sweep_points.js';
+import {
+    AREA,
+    ENERGY,
+    firstSettings, LATENCY, pointsAt,
+    pointTip,
+    settingsText,
+    valueOn,
+} from './sweep_points.js';
 import { frontTable } from './sweep_tables.js';
 import { labelRoom, textWidth } from './text.js';
 import { explained } from './tooltip.js';
@@ -31,14 +38,9 @@ function numberFront(front, area) {
         const text = `${point.point}`;
         const width = textWidth(text);
         const [before, middle, after] = [x - width - 8, x - width / 2, x + 8];
-        const places = [
-            [before, y],
-            [middle, y + 13],
-            [before + 2, y + 11],
-            [after, y],
-            [middle, y - 13],
-            [after - 2, y - 11],
-        ];
+        // The corners come first, since the front's line leaves a point straight up or across.
+        const corners = [before + 3, after - 3].flatMap((left) => [[left, y + 11], [left, y - 11]]);
+        const places = [...corners, [before, y], [after, y], [middle, y + 13], [middle, y - 13]];
         return { point, node: room.place(text, places, { class: 'front-number' }) };
     });
     return numbered.filter(({ node }) => node);
@@ -67,6 +69,24 @@ function frontColours(front, { key, title, unit }) {
     };
 }
 
+// A saved chart has no table beside it, so it says what its numbers stand for.
+function frontCaptions(sweep, at, points, numbered) {
+    const workload = sweep.varied.filter(isWorkload);
+    const design = sweep.varied.filter((axis) => !isWorkload(axis));
+    const onFront = points.filter((point) => point.pareto).length;
+    const place = workload.length ? ` at ${settingsText(workload, at)}` : '';
+    const settings = (point) => design.map((axis) => valueOn(axis, point.at).text).join(', ');
+    const key = numbered.toSorted((a, b) => a.point - b.point).map((point) =>
+        `${point.point} (${settings(point)})`
+    );
+    const names = design.map((axis) => axis.name).join(', ');
+    return [
+        `${count(onFront)} of ${plural(points.length, 'point')}${place} are on the front.`,
+        design.length > 0 &&
+        `Point (${names}): ${key.map((entry) => entry.replaceAll(' ', '\u00a0')).join(', ')}.`,
+    ];
+}
+
 function drawPareto(sweep, { view, at }, points, width) {
     if (!points.length) return emptyChart(width, 'No point of this workload has figures.');
     const [across, up, third] = view;
@@ -90,8 +110,6 @@ function drawPareto(sweep, { view, at }, points, width) {
     const rest = marksOf(false);
     const numbered = numberFront(front, area);
     const { colour, key } = frontColours(points.filter((point) => point.pareto), third);
-    const workload = sweep.varied.filter(isWorkload);
-    const design = sweep.varied.filter((axis) => !isWorkload(axis));
     return {
         height,
         nodes: [
@@ -112,21 +130,13 @@ function drawPareto(sweep, { view, at }, points, width) {
             key,
         ],
         title: 'Pareto front of latency, energy and area',
-        captions: [
-            ...design.length
-                ? numbered.map(({ point }) => `${point.point}: ${settingsText(design, point.at)}`)
-                : [],
-            `${count(points.filter((point) => point.pareto).length)} of ${
-                count(points.length)
-            } points are on the front` +
-            (workload.length ? ` of ${settingsText(workload, at)}.` : '.'),
-        ],
+        captions: frontCaptions(sweep, at, points, numbered.map(({ point }) => point)),
     };
 }
 
 // The chart, and the table of the points on its front.
 export function paretoPanels(sweep, charts) {
-    const choice = { view: VIEWS[0], at: [...sweep.done[0].at] };
+    const choice = { view: VIEWS[0], at: firstSettings(sweep) };
     const workload = sweep.varied.filter(isWorkload);
     const points = () => pointsAt(sweep.done, workload, choice.at);
     const front = () => points().filter((point) => point.pareto);

@@ -20,19 +20,18 @@ export function figureText(figure, point) {
     return figure.show?.(value) ?? quantity(value, figure.unit);
 }
 
-// Gives each axis its `index` and `isNumeric`, and each value its `label`. Adds the axes that are
-// `varied`, the points that are `done`, and the `figures` that any of those has.
+// An axis ends with a value "n/a" if some model or target lacks it. The others are those `given`.
+function readAxis(axis, index) {
+    const isLacked = ['dim', 'attribute'].includes(axis.kind) && axis.values.at(-1).text === 'n/a';
+    const given = isLacked ? axis.values.slice(0, -1) : axis.values;
+    const isNumeric = given.every((value) => Number.isFinite(value.number));
+    return {...axis, index, given, isNumeric};
+}
+
+// Adds the axes that are `varied`, the points that are `done`, and the `figures` that those have.
 export function readSweep(sweep) {
-    sweep.axes.forEach((axis, index) => {
-        axis.index = index;
-        axis.isNumeric = axis.values.every((value) => Number.isFinite(value.number));
-        for (const value of axis.values) {
-            value.label = axis.isNumeric && axis.unit
-                ? quantity(value.number, axis.unit, 5)
-                : value.text;
-        }
-    });
-    sweep.varied = sweep.axes.filter((axis) => axis.values.length > 1);
+    sweep.axes = sweep.axes.map(readAxis);
+    sweep.varied = sweep.axes.filter((axis) => axis.given.length > 1);
     sweep.done = sweep.points.filter((point) => point.status === 'ok');
     sweep.figures = FIGURES.filter(({ key }) =>
         sweep.done.some((point) => Number.isFinite(point[key]))
@@ -46,11 +45,22 @@ export function valueOn(axis, at) {
 }
 
 export function settingsText(axes, at) {
-    return axes.map((axis) => `${axis.name} = ${valueOn(axis, at).label}`).join(', ');
+    return axes.map((axis) => `${axis.name} = ${valueOn(axis, at).text}`).join(', ');
 }
 
+export function lacks(point, axis) {
+    return point.at[axis.index] === axis.given.length;
+}
+
+// The settings to start from: those of the first point that is done.
+export function firstSettings({axes, done}) {
+    return axes.map((axis) => lacks(done[0], axis) ? 0 : done[0].at[axis.index]);
+}
+
+// A point that lacks an axis is at all its values.
 export function pointsAt(points, axes, at) {
-    return points.filter((point) => axes.every(({ index }) => point.at[index] === at[index]));
+    const isAt = (point, axis) => point.at[axis.index] === at[axis.index] || lacks(point, axis);
+return points.filter((point) => axes.every((axis) => isAt(point, axis)));
 }
 
 export function pointTip(sweep, point, figures, others = 0) {
@@ -63,7 +73,7 @@ export function pointTip(sweep, point, figures, others = 0) {
     return {
         title: `Point ${point.point}${point.pareto ? ', on the Pareto front' : ''}`,
         facts: [
-            ...sweep.varied.map((axis) => [axis.name, valueOn(axis, point.at).label]),
+            ...sweep.varied.map((axis) => [axis.name, valueOn(axis, point.at).text]),
             ...results,
         ],
         note: point.reason ?? (others > 0 && `And ${count(others)} more at this place.`),

@@ -7,8 +7,8 @@ import { Table } from './table.js';
 function axisColumn(axis) {
     return {
         title: axis.name,
-        value: (point) => valueOn(axis, point.at)[axis.isNumeric ? 'number' : 'label'],
-        show: (_, point) => valueOn(axis, point.at).label,
+        value: (point) => valueOn(axis, point.at)[axis.isNumeric ? 'number' : 'text'],
+        show: (_, point) => valueOn(axis, point.at).text,
         isText: !axis.isNumeric,
     };
 }

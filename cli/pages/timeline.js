@@ -10,7 +10,7 @@ import { TimeFrame } from './time_view.js';
 const OVERLAP = '#f0d030';
 const KERNELS_HEIGHT = 22;
 const GAP = 6;
-const MOST_TRACKS = 36;
+const MOST_GROUPS = 9;
 const UNFOLDED_GROUPS = 4;
 
 // Cuts a unit's slices where the charged kernel changes. Work for any other kernel is overlap.
@@ -33,8 +33,14 @@ function markOverlap(spans, charged) {
 // The first groups of tracks as they are, and then one track for each name in the rest.
 function foldTracks(units) {
     const kept = [...new Set(units.map((unit) => unit.group))].slice(0, UNFOLDED_GROUPS);
-    const rest = Map.groupBy(units.filter((unit) => !kept.includes(unit.group)), (unit) => unit.kind);
-    const fold = ([kind, tracks]) => ({name: `other ${kind}`, spans: tracks.flatMap((track) => track.spans)});
+    const rest = Map.groupBy(
+        units.filter((unit) => !kept.includes(unit.group)),
+        (unit) => unit.kind,
+    );
+    const fold = ([kind, tracks]) => ({
+        name: `other ${kind}`,
+        spans: tracks.flatMap((track) => track.spans),
+    });
     return [...units.filter((unit) => kept.includes(unit.group)), ...[...rest].map(fold)];
 }
 
@@ -51,15 +57,15 @@ export function readTimeline({ timeline, kernels }) {
         );
     const [first, ...rest] = timeline.tracks;
     const charged = first ? spansOf(first) : [];
-    const hasGroups = new Set(rest.map((track) => track.group).filter(Boolean)).size > 1;
+    const groups = new Set(rest.map((track) => track.group).filter(Boolean)).size;
     const units = rest.map((track) => ({
-        name: hasGroups ? `${track.group} ${track.name}`.trim() : track.name,
-group: track.group,
-kind: track.name,
+        name: groups > 1 ? `${track.group} ${track.name}`.trim() : track.name,
+        group: track.group,
+        kind: track.name,
         spans: markOverlap(spansOf(track), charged),
     }));
-    const folded = units.length > MOST_TRACKS ? foldTracks(units) : null;
-return { charged, units, folded, labelWidth: widest(units.map((unit) => unit.name)) };
+    const folded = groups > MOST_GROUPS ? foldTracks(units) : null;
+    return { charged, units, folded, labelWidth: widest(units.map((unit) => unit.name)) };
 }
 
 function drawKernelTrack(frame, owners, bottom) {
@@ -118,7 +124,9 @@ export function drawTimeline(profile, charged, units, view, width) {
         const i = Math.min(Math.floor((y - top) / step), units.length - 1);
         const load = loads[i];
         const kernel = (load?.owners ?? owners)[column]?.kernel;
-        const more = load ? [[`${units[i].name} is busy`, percent(Math.min(1, load.busy[column]))]] : [];
+        const more = load
+            ? [[`${units[i].name} is busy`, percent(Math.min(1, load.busy[column]))]]
+            : [];
         if (kernel) return kernelTip(profile, kernel, more);
         return load?.busy[column] ? { title: 'Several kernels, or none', facts: more } : null;
     };

@@ -136,9 +136,9 @@ export function drawOccupancy(profile, view, width) {
 export function launchFacts(launch) {
     return [
         ['Occupancy', percent(launch.occupancy)],
-['Limited by', launch.occupancy_limit],
+        ['Limited by', launch.occupancy_limit],
         ['Grid', launch.grid.join(' × ')],
-['Threads of a block', launch.threads],
+        ['Threads of a block', launch.threads],
         ['Blocks on a core', launch.blocks_per_core],
         ['Registers of a thread', launch.registers],
         ['Shared by a block', bytes(launch.shared_bytes)],

@@ -40,7 +40,7 @@ def profile(*words):
 
 
 def sweep(*words):
-    return report("sweep", DEMO, *TARGET, *words, "-o", "table.csv", "--html", "page.html")
+    return report("sweep", DEMO, *words, "-o", "table.csv", "--html", "page.html")
 
 
 def chain(names, path="chain.onnx"):
@@ -281,8 +281,8 @@ def test_the_page_benchmark_measures_each_step():
 
 @in_a_browser
 def test_the_sweep_page_has_curves_and_the_front(browser):
-    sizes = "scratchpad.size=64,16KiB,64KiB,256KiB"
-    figures = sweep("--dim", "batch=1,8", "--set", sizes, "--set", "matrix.rows=16,64")
+    sizes = ["--set", "scratchpad.size=4KiB..256KiB:x4", "--set", "mesh.rows=2,4"]
+    figures = sweep("-t", "wafer", "--dim", "batch=1,8", "--set", "mesh.cols=8", *sizes)
     names = [axis["name"] for axis in figures["axes"]]
     points = figures["points"]
     failed = [point for point in points if point["status"] == "failed"]
