@@ -1,11 +1,14 @@
 // What charts are drawn with: points, legends, bars and the frame of a plot.
 import { svg } from './dom.js';
-import { GRID, MUTED, ramp } from './palette.js';
+import { GRID, MUTED, ramp, WASH } from './palette.js';
 import { projection } from './scale.js';
 import { label, LINE, shorten, textWidth, widest } from './text.js';
 
 // More marks than this would slow the page, and could not be told apart.
 const MOST_MARKS = 2000;
+
+const STRIP_WIDTH = 54;
+const STRIP_HEIGHT = 26;
 
 const OUTLINES = {
     square: [[-0.85, -0.85], [0.85, -0.85], [0.85, 0.85], [-0.85, 0.85]],
@@ -151,24 +154,50 @@ export function yAxis(axis, y, { left, right, top, bottom }) {
     return svg('g', { class: 'y-axis' }, ticks, rule(left, top, left, bottom, MUTED), title);
 }
 
-// Two axes with titles. `inset` keeps room inside them, at the right and the bottom, off the
-// scales. Returns the `area` within them, and the projections `x` and `y`.
-export function plot(width, height, across, up, inset = {
-    right: 0,
-    bottom: 0,
-}) {
-    const left = widest(up.ticks.map((tick) => tick.text)) + 30;
+function drawStrips({ left, right, top, bottom }, across, up, stripX, stripY) {
+    const quiet = { fill: MUTED };
+    const side = across.strip &&
+        svg(
+            'g',
+            {},
+            box(right - STRIP_WIDTH, top, STRIP_WIDTH, bottom - top - 0.5, WASH),
+            label(stripX, bottom + 14, across.strip, 'middle', quiet),
+        );
+    const foot = up.strip &&
+        svg(
+            'g',
+            {},
+            box(
+                left + 0.5,
+                bottom - STRIP_HEIGHT + 1,
+                right - left - 0.5,
+                STRIP_HEIGHT - 1.5,
+                WASH,
+            ),
+            label(left - 7, stripY + 2, up.strip, 'end', quiet),
+        );
+    return [side, foot];
+}
+
+// Two axes, each with a `title`. One whose `strip` is a name ends with a strip for the points that
+// have no place on it. Returns the `area` within the axes, the projections `x` and `y`, and the
+// middles of the strips.
+export function plot(width, height, across, up) {
+    const left = widest([up.strip || '', ...up.ticks.map((tick) => tick.text)]) + 30;
     const area = { left, right: width - 16, top: 8, bottom: height - X_AXIS_HEIGHT };
-    const x = projection(across, area.left, area.right - inset.right);
-    const y = projection(up, area.bottom - inset.bottom, area.top);
+    const end = area.right - (across.strip ? STRIP_WIDTH : 0);
+    const x = projection(across, left, end);
+    const y = projection(up, area.bottom - (up.strip ? STRIP_HEIGHT : 0), area.top);
+    const stripX = area.right - STRIP_WIDTH / 2;
+    const stripY = area.bottom - STRIP_HEIGHT / 2;
+    const axes = [xAxis(across, x, area, across.strip ? end : width), yAxis(up, y, area)];
     return {
         area,
         x,
         y,
-        nodes: [
-            xAxis(across, x, area, inset.right ? area.right - inset.right : width),
-            yAxis(up, y, area),
-        ],
+        stripX,
+        stripY,
+        nodes: [axes, drawStrips(area, across, up, stripX, stripY)],
     };
 }
 

@@ -1,16 +1,12 @@
 // The roofline. A log scale has no place for a kernel that moves no bytes or does no operations,
 // so those are in strips at its edges.
-import { svg } from './dom.js';
 import { extent, quantity } from './format.js';
 import { kernelTip } from './kernel_tip.js';
-import { box, marker, plot, rule, thinned } from './marks.js';
-import { boundColour, boundLegend, INK, MUTED, WASH } from './palette.js';
+import { marker, plot, rule, thinned } from './marks.js';
+import { boundColour, boundLegend, INK, MUTED } from './palette.js';
 import { logAxis } from './scale.js';
 import { label, labelRoom, textWidth } from './text.js';
 import { explained } from './tooltip.js';
-
-const STRIP_WIDTH = 54;
-const STRIP_HEIGHT = 26;
 
 // Formats with one peak share a roof. The highest comes first.
 function roofsOf(peaks) {
@@ -21,19 +17,30 @@ function roofsOf(peaks) {
     return rates.map((rate) => ({ rate, text: `${names(rate)}: ${quantity(rate, 'OP/s')}` }));
 }
 
-function rooflineAxes({ roofline }, roofs, points) {
-    const ridges = roofs.map((roof) => roof.rate / roofline.bytes_per_second);
-    const usable = (values) => values.filter((value) => value > 0 && Number.isFinite(value));
-    const intensities = usable([...points.map((point) => point.intensity), ...ridges]);
-    const [least, most] = intensities.length ? extent(intensities) : [1, 1];
-    const rates = usable([...points.map((point) => point.rate), ...roofs.map((roof) => roof.rate)]);
-    const [slowest, fastest] = rates.length ? extent(rates) : [1, 1];
-    const across = logAxis([Math.min(least, extent(usable(ridges))[0] / 4), most * 3], '');
-    const up = logAxis([Math.min(slowest, fastest / 10), fastest * 1.2], 'OP/s');
-    const memory = roofline.memory === 'dram' ? 'of DRAM traffic' : 'on the links';
-    return [{ ...across, title: `Operations per byte ${memory}` }, {
-        ...up,
+function positiveExtent(values) {
+    const positive = values.filter((value) => value > 0 && Number.isFinite(value));
+    return extent(positive.length ? positive : [1]);
+}
+
+// They cover the points, and the corner of each roof with room to either side.
+function rooflineAxes(roofline, roofs, points) {
+    const corners = roofs.map((roof) => roof.rate / roofline.bytes_per_second);
+    const intensities = points.map((point) => point.intensity);
+    const [least, most] = positiveExtent([
+        ...intensities,
+        ...corners.flatMap((at) => [at / 4, at]),
+    ]);
+    const [slowest, fastest] = positiveExtent([...points, ...roofs].map((each) => each.rate));
+    return [{
+        ...logAxis([least, most * 3], ''),
+        title: `Operations per byte ${
+            roofline.memory === 'dram' ? 'of DRAM traffic' : 'on the links'
+        }`,
+        strip: intensities.includes(null) && 'no bytes',
+    }, {
+        ...logAxis([Math.min(slowest, fastest / 10), fastest * 1.2], 'OP/s'),
         title: roofline.per_core ? 'Performance of one core' : 'Performance',
+        strip: points.some((point) => !point.rate) && 'none',
     }];
 }
 
@@ -47,8 +54,8 @@ function memoryRoof({ memory, bytes_per_second: bandwidth }, top, { x, y }, [acr
     const places = [0.5, 0.65, 0.35].map((
         share,
     ) => [x1 + share * (x2 - x1), y1 + share * (y2 - y1)]);
-    const room = ([atX, atY]) =>
-        Math.min(60, ...marks.map((mark) => Math.hypot(mark.x - atX, mark.y - atY)));
+    const room = (at) =>
+        Math.min(60, ...marks.map((mark) => Math.hypot(mark.x - at[0], mark.y - at[1])));
     const [place] = places.sort((a, b) => room(b) - room(a));
     const transform = `translate(${place.map(Math.round)}) rotate(${angle.toFixed(1)})`;
     return [
@@ -88,24 +95,6 @@ function drawRoofs(roofline, roofs, frame, axes, marks) {
     return { lines: [lines, slope], labels };
 }
 
-function drawStrips({ left, right, top, bottom }, inset) {
-    const quiet = { fill: MUTED };
-    const edge = right - inset.right;
-    const floor = bottom - inset.bottom;
-    return [
-        inset.right > 0 &&
-        [
-            box(edge, top, inset.right, bottom - top - 0.5, WASH),
-            label(edge + inset.right / 2, bottom + 14, 'no bytes', 'middle', quiet),
-        ],
-        inset.bottom > 0 &&
-        [
-            box(left + 0.5, floor, right - left - 0.5, inset.bottom - 0.5, WASH),
-            label(left - 7, floor + inset.bottom / 2, 'none', 'end', quiet),
-        ],
-    ];
-}
-
 function rooflinePoint(profile, { kernel, x, y, r, rate, intensity, others }) {
     const more = [
         ['Operations per byte', quantity(intensity, '')],
@@ -119,39 +108,28 @@ function rooflinePoint(profile, { kernel, x, y, r, rate, intensity, others }) {
 }
 
 export function drawRoofline(profile, width) {
-    const { roofline } = profile;
+    const { roofline, kernels } = profile;
     const roofs = roofsOf(roofline.peaks);
-    const points = profile.kernels.toSorted((a, b) => b.cycles - a.cycles)
-        .map((kernel) => ({
-            kernel,
-            intensity: kernel.operations_per_byte,
-            rate: kernel.operations_per_second /
-                (roofline.per_core ? kernel.cores || 1 : 1),
-        }));
-    const inset = {
-        right: points.some((point) => point.intensity === null) ? STRIP_WIDTH : 0,
-        bottom: points.some((point) => !point.rate) ? STRIP_HEIGHT : 0,
-    };
-    const axes = rooflineAxes(profile, roofs, points);
+    const points = kernels.toSorted((a, b) => b.cycles - a.cycles).map((kernel) => ({
+        kernel,
+        intensity: kernel.operations_per_byte,
+        rate: kernel.operations_per_second / (roofline.per_core ? kernel.cores || 1 : 1),
+    }));
+    const axes = rooflineAxes(roofline, roofs, points);
     const height = Math.min(380, width * 1.1);
-    const frame = plot(width, height, ...axes, inset);
-    const { area, x, y } = frame;
-    const marks = thinned(
-        points.map((point) => ({
-            ...point,
-            x: point.intensity === null
-                ? area.right - STRIP_WIDTH / 2
-                : Math.max(x(point.intensity), area.left + 12),
-            y: point.rate ? y(point.rate) : area.bottom - STRIP_HEIGHT / 2,
-            r: 2.5 + 4.5 * Math.sqrt(point.kernel.cycles / (points[0].kernel.cycles || 1)),
-        })),
-    );
+    const frame = plot(width, height, axes[0], axes[1]);
+    const { area, x, y, stripX, stripY } = frame;
+    const marks = thinned(points.map((point) => ({
+        ...point,
+        x: point.intensity === null ? stripX : Math.max(x(point.intensity), area.left + 12),
+        y: point.rate ? y(point.rate) : stripY,
+        r: 2.5 + 4.5 * Math.sqrt(point.kernel.cycles / (points[0].kernel.cycles || 1)),
+    })));
     const { lines, labels } = drawRoofs(roofline, roofs, frame, axes, marks);
-    const drawn = svg('g', {}, marks.map((mark) => rooflinePoint(profile, mark)));
-    const bounds = boundLegend(profile.kernels).map((item) => ({ ...item, shape: 'circle' }));
+    const bounds = boundLegend(kernels).map((item) => ({ ...item, shape: 'circle' }));
     return {
         height,
-        nodes: [frame.nodes, drawStrips(area, inset), lines, drawn, labels],
+        nodes: [frame.nodes, lines, marks.map((mark) => rooflinePoint(profile, mark)), labels],
         legend: bounds.length ? [{ text: 'Bound by' }, ...bounds] : [],
     };
 }

@@ -15,9 +15,8 @@ const MOST_MARKERS = 60;
 
 function firstChoice(sweep) {
     const rank = (axis) => (axis.isNumeric ? 1e6 : 0) + axis.given.length;
-    const [across = sweep.axes[0], lines = null] = sweep.varied.toSorted((a, b) =>
-        rank(b) - rank(a)
-    );
+    const [across = sweep.axes[1], ...rest] = sweep.varied.toSorted((a, b) => rank(b) - rank(a));
+    const lines = rest.find((axis) => !axis.isNumeric) ?? rest[0] ?? null;
     return { across, lines, figure: sweep.figures[0], scale: SCALES[0], at: firstSettings(sweep) };
 }
 
@@ -39,7 +38,7 @@ function sweptAxis(axis, width) {
     const isLog = spans(numbers, 4) && middle <= (Math.sqrt(least * most) + (least + most) / 2) / 2;
     const scale = isLog ? logAxis(numbers, unit) : fittedAxis(numbers, unit, Infinity);
     const own = given.map(({ number, text }) => ({ value: number, text }));
-own.sort((a, b) => a.value - b.value);
+    own.sort((a, b) => a.value - b.value);
     return { ...scale, ticks: given.length <= MOST_VALUE_TICKS ? own : scale.ticks, title };
 }
 
@@ -75,31 +74,46 @@ function curvesOf({ lines }, points) {
 
 // A failed point breaks the line. One that lacks the axis is a dashed level across the plot.
 function curveLine(marks, across, area, stroke) {
-    const paint = {class: 'curve', fill: 'none', stroke, 'stroke-width': 1.75};
+    const paint = { class: 'curve', fill: 'none', stroke, 'stroke-width': 1.75 };
     const stretches = [[]];
-    for (const {point, x, y} of marks) {
+    for (const { point, x, y } of marks) {
         if (point.status !== 'ok') stretches.push([]);
-        else if (lacks(point, across)) return rule(area.left, y, x, y, stroke, {...paint, 'stroke-dasharray': '6 4'});
-        else stretches.at(-1).push([x, y]);
+        else if (lacks(point, across)) {
+            return rule(area.left, y, x, y, stroke, { ...paint, 'stroke-dasharray': '6 4' });
+        } else stretches.at(-1).push([x, y]);
     }
-    return svg('path', {d: stretches.map(through).join(''), 'stroke-linejoin': 'round', ...paint});
+    return svg('path', {
+        d: stretches.map(through).join(''),
+        'stroke-linejoin': 'round',
+        ...paint,
+    });
 }
 
-// A failed point is a cross at the foot of the plot. `shift` parts the curves at a name.
-function drawCurve(sweep, {across, figure}, {points, colour, shape}, {area, x, y}, shift) {
+// A failed point is a cross in the strip. Those, and the points at a name, stand `shift` aside.
+function drawCurve(
+    sweep,
+    { across, figure },
+    { points, colour, shape },
+    { area, x, y, stripY },
+    shift,
+) {
     const place = (point) => {
-        if (!across.isNumeric) return x(point.at[across.index] + shift);
-        return lacks(point, across) ? area.right : x(valueOn(across, point.at).number);
+        if (!across.isNumeric) return x(point.at[across.index]) + shift;
+        if (lacks(point, across)) return area.right;
+        return x(valueOn(across, point.at).number) + (point.status === 'ok' ? 0 : shift);
     };
-    const height = (point) => point.status === 'ok' ? y(point[figure.key]) : area.bottom - 8;
-    const marks = points.map((point) => ({point, x: place(point), y: height(point)}));
+    const height = (point) => point.status === 'ok' ? y(point[figure.key]) : stripY;
+    const marks = points.map((point) => ({ point, x: place(point), y: height(point) }));
     marks.sort((a, b) => a.x - b.x);
     const isDense = marks.length > MOST_MARKERS && across.isNumeric;
     const radius = isDense ? 1.25 : 4;
-    const markers = thinned(marks).map(({point, x, y, others}) => {
+    const markers = thinned(marks).map(({ point, x, y, others }) => {
         const node = point.status === 'ok'
-            ? marker(shape, x, y, radius, colour, {class: 'point', stroke: isDense ? colour : 'white'})
-            : marker('cross', x, y, radius, colour, {class: 'failure'});
+            ? marker(shape, x, y, radius, colour, {
+                class: 'point',
+                stroke: isDense ? colour : 'white',
+            })
+            : marker('cross', x, y, radius, colour, { class: 'failure' });
         return explained(node, () => pointTip(sweep, point, [figure], others));
     });
     return svg('g', {}, across.isNumeric && curveLine(marks, across, area, colour), markers);
@@ -114,9 +128,10 @@ function drawCurves(sweep, choice, width) {
     const done = points.filter((point) => point.status === 'ok');
     const hasLevels = across.isNumeric && done.some((point) => lacks(point, across));
     const height = Math.min(400, width);
-    const frame = plot(width, height, sweptAxis(across, width), figureAxis(choice, done));
+    const up = { ...figureAxis(choice, done), strip: done.length < points.length && 'failed' };
+    const frame = plot(width, height, sweptAxis(across, width), up);
     const { curves, heading } = curvesOf(choice, points);
-    const shift = (i) => (i - (curves.length - 1) / 2) * Math.min(0.08, 0.6 / curves.length);
+    const shift = (i) => (i - (curves.length - 1) / 2) * Math.min(10, 48 / curves.length);
     return {
         height,
         nodes: [
@@ -125,8 +140,7 @@ function drawCurves(sweep, choice, width) {
         ],
         legend: [
             ...lines ? [{ text: heading }, ...curves] : [],
-...hasLevels ? [{text: `has no ${across.name}`, colour: INK, shape: 'dashes'}] : [],
-            ...done.length < points.length ? [{ text: 'failed', colour: INK, shape: 'cross' }] : [],
+            ...hasLevels ? [{ text: `has no ${across.name}`, colour: INK, shape: 'dashes' }] : [],
         ],
         title: `${figure.title} against ${across.name}`,
         captions: held.length ? [`At ${settingsText(held, choice.at)}.`] : [],

@@ -8,7 +8,9 @@ import { holdMenus } from './sweep_curves.js';
 import {
     AREA,
     ENERGY,
-    firstSettings, LATENCY, pointsAt,
+    firstSettings,
+    LATENCY,
+    pointsAt,
     pointTip,
     settingsText,
     valueOn,

@@ -25,7 +25,7 @@ function readAxis(axis, index) {
     const isLacked = ['dim', 'attribute'].includes(axis.kind) && axis.values.at(-1).text === 'n/a';
     const given = isLacked ? axis.values.slice(0, -1) : axis.values;
     const isNumeric = given.every((value) => Number.isFinite(value.number));
-    return {...axis, index, given, isNumeric};
+    return { ...axis, index, given, isNumeric };
 }
 
 // Adds the axes that are `varied`, the points that are `done`, and the `figures` that those have.
@@ -53,14 +53,14 @@ export function lacks(point, axis) {
 }
 
 // The settings to start from: those of the first point that is done.
-export function firstSettings({axes, done}) {
+export function firstSettings({ axes, done }) {
     return axes.map((axis) => lacks(done[0], axis) ? 0 : done[0].at[axis.index]);
 }
 
 // A point that lacks an axis is at all its values.
 export function pointsAt(points, axes, at) {
     const isAt = (point, axis) => point.at[axis.index] === at[axis.index] || lacks(point, axis);
-return points.filter((point) => axes.every((axis) => isAt(point, axis)));
+    return points.filter((point) => axes.every((axis) => isAt(point, axis)));
 }
 
 export function pointTip(sweep, point, figures, others = 0) {
