@@ -45,9 +45,9 @@ def sweep(*words):
 
 
 def chain(names, path="chain.onnx"):
-    """Each node is a kernel, since neighbours work along different axes."""
+    """Each node squares a matrix, and is a kernel."""
     nodes = [
-        helper.make_node("Softmax", [f"v{i}"], [f"v{i + 1}"], name, axis=i % 2)
+        helper.make_node("MatMul", [f"v{i}"] * 2, [f"v{i + 1}"], name)
         for i, name in enumerate(names)
     ]
     first, last = (
@@ -137,7 +137,7 @@ def test_a_kernel_opens_to_its_tiles_ir_and_instructions(browser, family):
         assert detail.locator(".nodes li").all_text_contents() == [f"{n} {op}" for n, op in nodes]
         assert len(facts(detail.locator(".stalls"))) == len(costliest["cycles_by_bound"])
         ir = detail.locator(".ir").text_content()
-        assert f'kernel "{costliest["name"]}"' in ir and ir.strip() in dump
+        assert f'kernel "{costliest["name"]}"' in ir and ir[ir.index('kernel "') :].strip() in dump
         lines = [line.split() for line in ir.splitlines()]
         loops = [words for words in lines if words[:1] == ["for"]]
         assert [[row[1], f"step={row[3]}"] for row in cells(detail.locator(".loops"))] == [
@@ -183,7 +183,7 @@ def test_a_point_of_the_roofline_lies_at_its_figures_and_opens_its_kernel(browse
         decades = math.log10(kernel["operations_per_byte"] / 10)
         x = across["10"] + decades * (across["100"] - across["10"])
         decades = math.log10(kernel["operations_per_second"] / 1e12)
-        y = up["1 Top/s"] + decades * (up["10 Top/s"] - up["1 Top/s"])
+        y = up["1 TOP/s"] + decades * (up["10 TOP/s"] - up["1 TOP/s"])
         assert centre(point) == pytest.approx((x, y), abs=0.2)
         page.locator("#kernels input").fill("no such kernel")
         point.hover()
@@ -229,7 +229,7 @@ def test_names_stay_text(browser):
         assert column(page, "nodes", "Node") == SHOWN
         sort_by(page, "kernels", "#")
         for row, name in enumerate(SHOWN):
-            assert open_kernel(page, row).locator(".nodes li").text_content() == f"{name} Softmax"
+            assert open_kernel(page, row).locator(".nodes li").text_content() == f"{name} MatMul"
         assert page.locator("img, b, main script").count() == 0
         assert "alert(1)</script>" in pages.save(page, "timeline")
 
@@ -261,13 +261,14 @@ def test_a_program_without_kernels_has_a_page(browser):
 @in_a_browser
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_page_of_10000_kernels_is_small(browser, family):
-    names = [f"/encoder/layer.{i}/attention/Softmax" for i in range(10_000)]
+    names = [f"/encoder/layer.{i}/attention/MatMul" for i in range(10_000)]
     succeed("profile", chain(names), "-t", family, "--html", "page.html")
     assert Path("page.html").stat().st_size < 10_000_000
     with reading(browser) as page:
         expect(page.locator("#kernels [role=status]")).to_contain_text(re.compile(" of 10,00[01] "))
         assert page.locator("*").count() < 10_000
         open_kernel(page)
+        pages.assert_tidy(page)
         page.locator("#kernels input").fill("layer.9876/")
         assert page.locator("#kernels .row").count() == 1
 
@@ -276,14 +277,15 @@ def test_the_page_of_10000_kernels_is_small(browser, family):
 def test_listings_that_do_not_fit_are_left_out(browser):
     """These names alone take 8 MB, and do not compress well."""
     random = np.random.default_rng(0)
-    profile(chain([random.bytes(2000).hex() for _ in range(2000)]), *TARGET)
+    kernels = profile(chain([random.bytes(2000).hex() for _ in range(2000)]), *TARGET)["kernels"]
     assert Path("page.html").stat().st_size < 10_000_000
     with reading(browser) as page:
         expect(page.locator("#kernels")).to_contain_text(re.compile("its [0-9,]+ cheapest kernels"))
         open_kernel(page)
-        sort_by(page, "kernels", "Cycles")
-        page.locator("#kernels .opener").nth(1).click()
-        expect(page.locator("#kernels .detail .stalls").first).to_be_visible()
+        cheapest = min(reversed(kernels), key=lambda kernel: kernel["cycles"])
+        page.locator("#kernels input").fill(cheapest["name"][:20])
+        page.locator("#kernels .opener").click()
+        expect(page.locator("#kernels .detail")).to_contain_text("Left out")
 
 
 @in_a_browser
