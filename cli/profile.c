@@ -52,7 +52,7 @@ static bool check_outputs(Invocation *call, const char *trace, const char *page)
             return call_bad_usage(call,
                                   "%s takes the file to write, but %s is a program or a model",
                                   options[i], paths[i]);
-        if (call->operand && !call_may_write(call, paths[i], options[i]))
+        if (!call_may_write(call, paths[i], options[i]))
             return false;
     }
     return true;

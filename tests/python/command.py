@@ -59,4 +59,5 @@ def keys_of(value: Any) -> set[str]:
     if not isinstance(value, dict):
         return set()
     data = {"attributes", "macs_by_type", "peak_macs_per_second", "ridge_operations_per_byte"}
+    data |= {"dims", "peaks"}
     return {*value} | keys_of([value[key] for key in value.keys() - data])

@@ -97,7 +97,7 @@ def test_exit_statuses(name: str) -> None:
         ("disasm demo.kiln -o ./demo.kiln", "would overwrite"),
         ("compile MODEL -t demo.kiln -o demo.kiln", "would overwrite"),
         ("compile MODEL -t systolic --const a=demo.kiln -o demo.kiln", "would overwrite"),
-        ("profile demo.kiln --csv", "has no option --csv"),
+        ("run demo.kiln --csv", "has no option --csv"),
         ("compile a.kasm", "`kiln asm` makes a program"),
         ("inspect a.kir", "takes an ONNX model or a program"),
         ("run demo.kiln -t systolic", "already compiled"),
