@@ -205,6 +205,8 @@ static void read_tiles(RecordReader *in, Program *program)
         for (int held = 0; held < HELD_COUNT; held++)
             kernel->held_bytes[held] = read_size(in, PROGRAM_MOST_HELD_BYTES);
         kernel->tiles = record_string(in, &program->arena);
+        if (*kernel->tiles && strchr(kernel->tiles, '\0')[-1] != '\n')
+            error_set(in->error, ERROR_INPUT, "a kernel's tile IR ends within a line");
     }
 }
 

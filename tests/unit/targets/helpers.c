@@ -20,7 +20,9 @@ const char sample_program[] =
     "  branch.lt r3, -5000000000, .again\n"
     ".end\n"
     ".entry \"second\"\n"
-    "  halt\n";
+    "  halt\n"
+    ".model { precision \"f16\" dim \"b\" = 2 node \"/a/Shape\" \"Shape\" folded by \"import\" }\n"
+    ".tiles 0 holds 128, 0, 32, 0 \"kernel {\" \"\" \"}\"\n";
 
 Target target_with(const char *name, const char *const *settings)
 {

@@ -152,6 +152,8 @@ static const char *const mistakes[][2] = {
     {BODY(".input \"x\" f32[" SEVENTEEN "] at 0"), "too many elements or dimensions"},
     {BODY(".input \"x\" f32[99999999, 99999999] at 0"), "too many elements or dimensions"},
     {BODY(".dram 4\n.input \"x\" f32[2] at 0 halt"), "t:3:8: entry \"main\": input \"x\": its 8"},
+    {BODY(".model { node \"a\" \"Add\" lost }"), "what became of the node"},
+    {BODY(".tiles 0 holds 0, 0, 0, 0"), "no .kernel of that number"},
     {BODY(".data u8 256"), "expected a value of type u8"},
     {BODY(".hex \"abc\""), "pairs of hexadecimal digits"},
     {BODY(".zero 9223372036854775807"), "larger than dram.size"},

@@ -53,7 +53,7 @@ static Program *load_container(const Container *container, Error *error)
 START_TEST(a_saved_program_loads_with_everything)
 {
     Text bytes = sample_bytes();
-    ck_assert_mem_eq(bytes.data, "\x89KILN\r\n\x1a\x01\0\0\0\x07\0\0\0", 16);
+    ck_assert_mem_eq(bytes.data, "\x89KILN\r\n\x1a\x01\0\0\0\x09\0\0\0", 16);
     ck_assert(program_has_magic((const uint8_t *)bytes.data, bytes.length));
     Error error = {0};
     Program *program = load_bytes(bytes.data, bytes.length, &error);
