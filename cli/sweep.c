@@ -81,6 +81,8 @@ static bool check_page(const Sweep *sweep, const char *table)
     const char *path = call_option(call, OPTION_HTML);
     if (!path || (access(path, F_OK) == 0 && !file_is_regular(path) && !file_is_directory(path)))
         return true;
+    if (!*path)
+        return call_bad_usage(call, "--html needs a file's name");
     if (is_same_place(path, table) || holds_other_than_page(path, &call->error))
         return call_bad_usage(
             call, "the output would overwrite %s, which is no page; choose another with --html",

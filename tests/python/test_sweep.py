@@ -83,9 +83,10 @@ def assert_rows_are_profiles(model, axes, common=()):
     return result
 
 
-def test_each_row_is_the_profile_on_every_family():
+@pytest.mark.parametrize("model", ["m.onnx", pytest.param(DEMO, marks=pytest.mark.release_only)])
+def test_each_row_is_the_profile_on_every_family(model):
     axes = ["-t", "systolic,simt", "-t", "wafer", "--precision=f32,int8", "--dim=batch=2"]
-    result = assert_rows_are_profiles(DEMO, [*axes, "--set=cores.count=4"])
+    result = assert_rows_are_profiles(model, [*axes, "--set=cores.count=4"])
     assert result["point_count"] == 6
     assert [bool(text) for text in column("assumptions")] == [False] * 3 + [True] * 3
 
@@ -249,6 +250,7 @@ def test_unsupported_nodes_may_be_left_out():
         ("-o notes", 2, "notes.partial, which no sweep wrote"),
         ("-o absent/s.csv", 1, "cannot write absent/s.csv"),
         ("--html m.onnx", 2, "would overwrite m.onnx"),
+        ("--html=", 2, "needs a file's name"),
         ("--html ./s.csv", 2, "would overwrite"),
         ("--html absent/s.html", 1, "cannot write absent/s.html"),
     ],
