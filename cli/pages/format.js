@@ -33,13 +33,15 @@ function rounded(value, digits) {
     return count(value >= 10 ** digits ? Math.round(value) : Number(value.toPrecision(digits)));
 }
 
-// The unit 'B' takes binary prefixes, '%' is for a share, and '' and 'mm²' take no prefix.
+// The unit 'B' takes binary prefixes, and '%' is for a share. A count takes one only if it is long.
 export function quantity(value, unit, digits = 3) {
     if (!Number.isFinite(value)) return '–';
     if (unit === '%') {
         return value > 0 && value < 1e-4 ? '<0.01%' : `${rounded(100 * value, digits)}%`;
     }
-    if (['', 'mm²', 'cycles'].includes(unit)) return `${rounded(value, digits)} ${unit}`.trim();
+    if (unit === 'mm²' || (['', 'cycles'].includes(unit) && value < 1000 * 10 ** digits)) {
+        return `${rounded(value, digits)} ${unit}`.trim();
+    }
     if (unit === 'B') {
         const power = clamp(Math.floor(Math.log2(value) / 10), 0, BINARY_UNITS.length - 1);
         return `${rounded(value / 1024 ** power, digits)} ${BINARY_UNITS[power]}`;
@@ -50,6 +52,7 @@ export function quantity(value, unit, digits = 3) {
 }
 
 export function percent(share) {
+    if (share > 0 && share < 0.0005) return '<0.1%';
     return Number.isFinite(share) ? `${(100 * share).toFixed(1)}%` : '–';
 }
 

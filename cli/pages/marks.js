@@ -49,13 +49,12 @@ export function marker(shape, x, y, r, colour, attributes = {}) {
 
 // Of marks that come in order of importance, keeps all or, if they are too many, the first in each
 // cell of a grid. Each gets `others`, how many more are in its cell.
-export function thinned(marks, coordinates = (mark) => [mark.x, mark.y]) {
+export function thinned(marks) {
     for (let size = 1;; size++) {
-        const cells = new Map();
-        for (const mark of marks) {
-            const key = coordinates(mark).map((at) => Math.round(at / size)).join();
-            (cells.get(key) ?? cells.set(key, []).get(key)).push(mark);
-        }
+        const cells = Map.groupBy(
+            marks,
+            ({ x, y }) => `${Math.round(x / size)} ${Math.round(y / size)}`,
+        );
         if (cells.size > MOST_MARKS) continue;
         for (const cell of cells.values()) cell.forEach((mark) => mark.others = cell.length - 1);
         return marks.length > MOST_MARKS ? [...cells.values()].map((cell) => cell[0]) : marks;

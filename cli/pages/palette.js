@@ -33,6 +33,7 @@ const BOUNDS = new Map([
     ['latency', GREY],
     ['launch', INDIGO],
     ['sync', '#882255'],
+    ['imbalance', '#999933'],
 ]);
 
 export function boundColour(bound) {
@@ -42,10 +43,8 @@ export function boundColour(bound) {
 // The legend for the bounds that some kernels have.
 export function boundLegend(kernels) {
     const present = new Set(kernels.map((kernel) => kernel.bound));
-    return [...BOUNDS].filter(([name]) => present.has(name)).map(([text, colour]) => ({
-        text,
-        colour,
-    }));
+    const names = [...new Set([...BOUNDS.keys(), ...present])].filter((name) => name && present.has(name));
+    return names.map((text) => ({text, colour: boundColour(text)}));
 }
 
 export function boundLabel(bound) {

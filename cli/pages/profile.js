@@ -2,15 +2,15 @@
 import { chartSet } from './chart.js';
 import { withData } from './data.js';
 import { briefList, caption, caveats, masthead, moreAssumptions } from './conditions.js';
-import { facts, fill, html, menu } from './dom.js';
-import { drawFloorPlan, drawLinkLoad, linkLoadHelp } from './floor_plan.js';
+import { facts, fill, html } from './dom.js';
+import { meshPanels } from './floor_plan.js';
 import { bytes, count, percent, quantity, sum } from './format.js';
 import { bars, emptyChart } from './marks.js';
 import { boundColour, BUSY } from './palette.js';
 import { kernelTable, nodeTable } from './profile_tables.js';
 import { drawRoofline } from './roofline.js';
 import { TimeView } from './time_view.js';
-import { drawTimeline, readTimeline } from './timeline.js';
+import { timelineChart } from './timeline.js';
 import { drawMemories, drawOccupancy, memoryName } from './usage.js';
 
 function profileConditions({ conditions, assumptions, skipped, clock_hz: clock }) {
@@ -116,22 +116,9 @@ function overviewPanels(profile, charts) {
 
 // These zoom together.
 function timePanels(profile, charts) {
-    const timeline = readTimeline(profile);
-    const view = new TimeView(profile.cycles, timeline.labelWidth);
+    const view = new TimeView(profile.cycles);
     const add = (spec) => view.charts.push(charts.add({ span: 12, ...spec }));
-    let units = timeline.folded ?? timeline.units;
-    const unfold = (i) => {
-        units = i ? timeline.units : timeline.folded;
-        view.charts[0].redraw();
-    };
-    add({
-        id: 'timeline',
-        title: 'Timeline',
-        draw: (width) => drawTimeline(profile, timeline.charged, units, view, width),
-        tools: [timeline.folded && menu('Tracks', ['few', 'all'], 0, unfold), view.buttons()],
-        help: "A unit's track is as high as the unit is busy.",
-        hint: 'Drag across a range to zoom, or click a kernel to open it.',
-    });
+    add(timelineChart(profile, view));
     if (profile.conditions.family === 'simt') {
         add({
             id: 'occupancy',
@@ -146,20 +133,6 @@ function timePanels(profile, charts) {
         draw: (width) => drawMemories(profile, view, width),
     });
     return view.charts.map((chart) => chart.panel);
-}
-
-function meshPanels(profile, charts) {
-    const add = (id, title, draw, help) =>
-        charts.add({ id, title, span: 6, help, draw: (width) => draw(profile, width) }).panel;
-    return [
-        add(
-            'floor-plan',
-            'Floor plan',
-            drawFloorPlan,
-            'A rectangle is a kernel, with its number. Kernels that take turns overlap.',
-        ),
-        add('link-load', 'Link load', drawLinkLoad, linkLoadHelp(profile.mesh)),
-    ];
 }
 
 withData((profile) => {

@@ -2,7 +2,7 @@
 import { extent, quantity } from './format.js';
 
 // Enough for the ticks of a narrow range to differ.
-const TICK_DIGITS = 7;
+const TICK_DIGITS = 12;
 
 function ticked(values, unit) {
     return values.map((value) => ({ value, text: quantity(value, unit, TICK_DIGITS) }));

@@ -68,7 +68,6 @@ export function labelRoom(area) {
         return isFree;
     };
     return {
-        take,
         reserve: (x, y, radius) => taken.push(boxAround(x, y, 2 * radius, 2 * radius)),
         // A label at the first free one of `places`, each [left, middle], or undefined.
         place: (text, places, attributes) => {

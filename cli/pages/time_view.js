@@ -11,9 +11,8 @@ const FEWEST_CYCLES = 8;
 const LEAST_DRAG = 5;
 
 export class TimeView {
-    // The charts leave room at their left for labels of `labelWidth`.
-    constructor(cycles, labelWidth) {
-        this.labelWidth = labelWidth;
+    constructor(cycles) {
+        this.labelWidth = 0; // what the charts leave at their left for the names of tracks
         this.cycles = Math.max(cycles, 1);
         this.start = 0;
         this.end = this.cycles;
@@ -24,6 +23,10 @@ export class TimeView {
         const kept = Math.min(Math.max(length, FEWEST_CYCLES), this.cycles);
         this.start = clamp(start, 0, this.cycles - kept);
         this.end = this.start + kept;
+        this.redraw();
+    }
+
+    redraw() {
         this.charts.forEach((chart) => chart.redraw());
     }
 

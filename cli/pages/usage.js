@@ -66,6 +66,7 @@ export function drawMemories(profile, view, width) {
         frame.heaviest(spans, (span) => span.kernel.memory_bytes[name])
     );
     const bottom = MEMORY_HEIGHT * memories.length;
+    const hasCapacity = memories.some((name) => memoryScale(profile, name).capacity);
     const explain = (column, y) => {
         const i = Math.min(Math.floor(y / MEMORY_HEIGHT), memories.length - 1);
         const kernel = holders[i]?.[column]?.kernel;
@@ -84,7 +85,7 @@ export function drawMemories(profile, view, width) {
         ],
         legend: [
             { text: 'in use', colour: SKY },
-            { text: 'capacity', colour: RED, shape: 'dashes' },
+            ...hasCapacity ? [{ text: 'capacity', colour: RED, shape: 'dashes' }] : [],
         ],
     };
 }

@@ -15,6 +15,7 @@ from onnx import helper
 from playwright.sync_api import expect
 
 import pages
+import texts
 from command import DEMO, DEMO_OPTIONS, FAMILIES, ROOT, TARGET, refusal, report, succeed
 from pages import cells, centre, column, facts, number, reading, sort_by, ticks, total
 
@@ -93,7 +94,8 @@ def test_the_page_shows_the_profile(browser, family):
         assert conditions["Precision"] == figures["conditions"]["precision"]
         summary = facts(page.locator("#summary"))
         assert summary["Latency"].endswith(f"{figures['cycles']:,} cycles")
-        assert summary["MFU"].startswith(f"{figures['mfu']:.1%}")
+        mfu = float(summary["MFU"].lstrip("<").partition("%")[0])
+        assert mfu == pytest.approx(100 * figures["mfu"], abs=0.1)
         assert page.locator("#roofline .point").count() == len(kernels)
         assert (number(total(page, "Cycles")), total(page, "Share")) == (
             figures["cycles"],
@@ -110,7 +112,8 @@ def test_the_page_shows_the_profile(browser, family):
         own = {"systolic": [], "simt": ["occupancy"], "wafer": ["floor-plan", "link-load"]}[family]
         assert {*pages.charts(page)} == {"roofline", "bounds", "energy", "timeline", "memory", *own}
         if family == "wafer":
-            assert page.locator("#floor-plan .point").count() == len(kernels)
+            outlines = [path.get_attribute("d") for path in page.locator(".blocks path").all()]
+            assert "".join(outlines).count("Z") == len(kernels)
             assert page.locator("#link-load .load path").count() > 0
         if family == "simt":
             limits = {kernel["launch"]["occupancy_limit"] for kernel in kernels}
@@ -222,6 +225,25 @@ def test_the_timeline_zooms_and_shows_overlap(browser):
 
 
 @in_a_browser
+def test_the_floor_plan_shows_each_turn_of_a_shared_mesh(browser):
+    mesh = ["-t", "wafer", "--set", "mesh.rows=4", "--set", "mesh.cols=4", "--arrange", "in-turns"]
+    kernels = profile(DEMO, "--dim", "batch=1", *mesh)["kernels"]
+    with reading(browser) as page:
+        plan, seen = page.locator("#floor-plan"), []
+        turns = int(re.search("Turn 1 of ([0-9]+)", plan.text_content())[1])
+        for _ in range(turns):
+            seen += plan.locator("text[font-size]").all_text_contents()
+            plan.get_by_label("Turn").press("ArrowRight")
+        assert [int(text.partition(":")[0]) for text in seen] == [*range(len(kernels))]
+        plan.locator("text[font-size]").last.hover(force=True)
+        expect(page.locator("#tooltip")).to_contain_text(kernels[-1]["name"])
+        merged = page.locator("#timeline .track").count()
+        page.get_by_label("Tracks").select_option(label="separate")
+        assert page.locator("#timeline .track").count() > merged
+        pages.assert_tidy(page)
+
+
+@in_a_browser
 def test_names_stay_text(browser):
     profile(chain(HOSTILE, path="<b>&.onnx"), *TARGET)
     with reading(browser) as page:
@@ -245,6 +267,27 @@ def test_a_hand_written_program_has_a_page(browser, name):
         page.locator("#kernels .opener").first.click()
         expect(page.locator("#kernels .stalls")).to_contain_text("Bound by")
         pages.assert_tidy(page)
+
+
+@in_a_browser
+@pytest.mark.parametrize("family", FAMILIES)
+def test_assumptions_and_kernels_that_never_run_are_shown(browser, family):
+    model = texts.save("""
+        main (bool c, float[8,8] x) => (float[8,8] y) {
+            y = If (c) <then_branch = a () => (float[8,8] p) { p = MatMul(x, x) },
+                        else_branch = b () => (float[8,8] q) { q = Relu(x) }>
+        }""")
+    figures = profile(model, "-t", family)
+    assert any(kernel["start_cycle"] is None for kernel in figures["kernels"])
+    with reading(browser) as page:
+        (assumption,) = figures["assumptions"]
+        assert facts(page.locator("#conditions"))["Assumptions"] == assumption
+        assert assumption in pages.save(page, "roofline")
+        assert page.locator("#roofline .point").count() == len(figures["kernels"])
+        assert number(total(page, "Cycles")) == figures["cycles"]
+        for opener in page.locator("#kernels .opener").all():
+            opener.click()
+        assert not re.search("NaN|undefined", page.locator("#kernels").text_content())
 
 
 @in_a_browser
