@@ -78,7 +78,7 @@ function legendItem(item, room) {
         return { nodes, width: start + 102 + textWidth(item.ramp[1]) };
     }
     if (!item.colour) {
-        return { nodes: label(0, 0, text, 'start', { fill: MUTED }), width: width - 6 };
+        return { nodes: label(0, 0, text, 'start', { fill: MUTED }), width };
     }
     const swatch = marker(
         item.shape ?? 'square',
@@ -91,16 +91,19 @@ function legendItem(item, room) {
     return { nodes: [swatch, label(15, 0, text)], width: width + 15 };
 }
 
+// A heading stays on the line of the item after it.
 export function legend(items, width) {
+    const drawn = items.map((item) => legendItem(item, width));
     let x = 0;
     let y = 8;
-    const nodes = items.map((spec, i) => {
-        const item = legendItem(spec, width);
-        x += i && !spec.colour ? 16 : 0;
-        if (x && x + item.width > width) [x, y] = [0, y + LINE + 2];
+    const nodes = drawn.map((item, i) => {
+        const isHeading = !items[i].colour;
+        const need = item.width + (isHeading && drawn[i + 1] ? 14 + drawn[i + 1].width : 0);
+        x += x && isHeading ? 16 : 0;
+        if (x && x + need > width) [x, y] = [0, y + LINE + 2];
         const transform = `translate(${x.toFixed(1)} ${y})`;
-        x += item.width + 14;
-        return svg('g', { transform }, item.nodes);
+        x += item.width + (isHeading ? 8 : 14);
+        return svg('g', {transform}, item.nodes);
     });
     return { node: svg('g', { class: 'legend' }, nodes), height: items.length ? y + 14 : 0 };
 }

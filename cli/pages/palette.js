@@ -43,8 +43,10 @@ export function boundColour(bound) {
 // The legend for the bounds that some kernels have.
 export function boundLegend(kernels) {
     const present = new Set(kernels.map((kernel) => kernel.bound));
-    const names = [...new Set([...BOUNDS.keys(), ...present])].filter((name) => name && present.has(name));
-    return names.map((text) => ({text, colour: boundColour(text)}));
+    const names = [...new Set([...BOUNDS.keys(), ...present])].filter((name) =>
+        name && present.has(name)
+    );
+    return names.map((text) => ({ text, colour: boundColour(text) }));
 }
 
 export function boundLabel(bound) {

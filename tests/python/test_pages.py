@@ -237,9 +237,17 @@ def test_the_floor_plan_shows_each_turn_of_a_shared_mesh(browser):
         assert [int(text.partition(":")[0]) for text in seen] == [*range(len(kernels))]
         plan.locator("text[font-size]").last.hover(force=True)
         expect(page.locator("#tooltip")).to_contain_text(kernels[-1]["name"])
-        merged = page.locator("#timeline .track").count()
-        page.get_by_label("Tracks").select_option(label="separate")
-        assert page.locator("#timeline .track").count() > merged
+        pages.assert_tidy(page)
+
+
+@in_a_browser
+def test_the_tracks_of_several_cores_merge(browser):
+    profile("--gemm", "1024x1024x1024", "-t", "tpu-v4", "--precision", "bf16")
+    with reading(browser) as page:
+        names = page.locator("#timeline .track").get_by_text(re.compile("matrix$"))
+        assert names.all_text_contents() == ["core 0 matrix", "core 1 matrix"]
+        page.get_by_label("Tracks").select_option(label="merged")
+        assert names.all_text_contents() == ["matrix"]
         pages.assert_tidy(page)
 
 
