@@ -103,7 +103,7 @@ export function legend(items, width) {
         if (x && x + need > width) [x, y] = [0, y + LINE + 2];
         const transform = `translate(${x.toFixed(1)} ${y})`;
         x += item.width + (isHeading ? 8 : 14);
-        return svg('g', {transform}, item.nodes);
+        return svg('g', { transform }, item.nodes);
     });
     return { node: svg('g', { class: 'legend' }, nodes), height: items.length ? y + 14 : 0 };
 }

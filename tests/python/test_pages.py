@@ -417,11 +417,13 @@ def test_a_sweep_of_few_points_has_a_page(browser, options, summary, drawn):
 @in_a_browser
 def test_the_page_of_a_large_sweep_holds_only_some_of_its_rows(browser):
     ranges = ["--set", "matrix.rows=8..27:+1", "--set", "scratchpad.size=64KiB..78KiB:+1KiB"]
-    succeed("sweep", chain(["one"]), *TARGET, *ranges, "-o", "table.csv", "--html", "page.html")
+    model = chain(["one"], path="<b>&.onnx")
+    succeed("sweep", model, *TARGET, *ranges, "-o", "table.csv", "--html", "page.html")
     with reading(browser) as page:
         assert facts(page.locator("#conditions"))["points"] == "300"
         assert page.locator("#points .row").count() == 50
         expect(page.locator("#curves")).to_contain_text("12 of 15 values")
+        assert "model: <b>&.onnx" in pages.save(page, "curves")
         page.locator("#points").get_by_label("Next page").click()
         assert column(page, "points", "Point")[0] == "50"
         pages.assert_tidy(page)
