@@ -1,7 +1,6 @@
 """The IR for reading: dumps and their index, pictures, and resuming from a dump."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -16,7 +15,6 @@ from command import (
     DEMO,
     FAMILIES,
     IMAGES,
-    KILN,
     ROOT,
     TARGET,
     attempt,
@@ -327,18 +325,8 @@ def test_a_picture_overwrites_no_input():
 
 
 def test_the_worked_example_shows_what_its_commands_print():
-    """An excerpt's lines start lines of the output, in order; `...` leaves some out."""
-    Path("examples").symlink_to(ROOT / "examples")
-    environment = os.environ | {"PATH": f"{KILN.parent}{os.pathsep}{os.environ['PATH']}"}
     page = (ROOT / "docs/one-convolution.md").read_text()
-    blocks = re.findall(r"^```(\w*)\n(.*?)^```", page, flags=re.MULTILINE | re.DOTALL)
-    assert blocks and [kind for kind, _ in blocks] == ["sh", ""] * (len(blocks) // 2)
-    for (_, commands), (_, excerpt) in zip(blocks[::2], blocks[1::2], strict=True):
-        output = subprocess.check_output(["sh", "-ec", commands], env=environment, text=True)
-        lines = [" ".join(line.split()) for line in excerpt.splitlines()]
-        pattern = "".join("(.*\n)+?" if x == "..." else re.escape(x) + ".*\n" for x in lines)
-        printed = "".join(" ".join(line.split()) + "\n" for line in output.splitlines())
-        assert re.search(f"^{pattern}", printed, flags=re.MULTILINE), f"{excerpt}\n{output}"
+    check_excerpts(page)
     idle = re.findall(r"`([a-z][a-z-]+)`", page.partition("| Passes |")[2].partition("\n\n")[0])
     told = re.findall(r"-([a-z-]+)\.kir +unchanged", Path("out/conv/index.txt").read_text())
     assert sorted(idle) == sorted(told)

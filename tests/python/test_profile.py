@@ -13,6 +13,7 @@ import onnx
 import pytest
 
 from command import DEMO, FAMILIES, ROOT, TARGET, keys_of, refusal, report, succeed
+from manual import check_excerpts
 from texts import MODEL, function, parse, save
 
 MANUAL = (ROOT / "docs/profiling.md").read_text()
@@ -262,6 +263,10 @@ def test_every_report_of_a_stored_program_states_its_conditions():
 def test_a_batch_without_a_name(shapes, batch):
     save(f"m (float{shapes}) => (y) {{ y = Add(x, w) }}")
     assert report("profile", MODEL, *TARGET)["conditions"]["batch"] == batch
+
+
+def test_the_manual_shows_what_its_commands_print():
+    check_excerpts(MANUAL)
 
 
 def documented(heading):
