@@ -22,6 +22,7 @@ from command import (
     report,
     succeed,
 )
+from manual import check_excerpts
 
 BATCH = ["--dim", "batch=1"]
 COMPILE = ["compile", DEMO, *TARGET, *BATCH]
