@@ -291,12 +291,14 @@ static bool validate_slot(const Target *target, TargetSlot slot, Error *error)
     if (field_is_string(field) && !memchr(data, '\0', field->size))
         return error_set(error, ERROR_INPUT, "%s.%s is too long", slot.element->name, field->name);
     TargetAttribute attribute;
+    slot_describe_value(target, slot, &attribute);
+    if (!is_missing(field, data) &&
+        (attribute.word ? check_word(field, attribute.key, attribute.word, error)
+                        : check_number(field, attribute.number, error)))
+        return true;
     slot_describe(target, slot, &attribute);
     if (is_missing(field, data))
         return error_set(error, ERROR_INPUT, "%s is missing, and has no default", attribute.path);
-    if (attribute.word ? check_word(field, attribute.key, attribute.word, error)
-                       : check_number(field, attribute.number, error))
-        return true;
     Text value = {0};
     target_print_value(&value, &attribute);
     blame(attribute.path, text_string(&value), error);

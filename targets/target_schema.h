@@ -87,6 +87,8 @@ const void *slot_const_data(const Target *target, TargetSlot slot);
 const char *slot_key(const Target *target, TargetSlot slot);
 /* Describes a slot. Its word is "?" for a choice that is out of range. */
 void slot_describe(const Target *target, TargetSlot slot, TargetAttribute *attribute);
+/* The same without its path, which takes the most time. */
+void slot_describe_value(const Target *target, TargetSlot slot, TargetAttribute *attribute);
 
 /* Reads and checks a value; a failure names the attribute. */
 bool slot_parse(Target *target, TargetSlot slot, const char *value, Error *error);

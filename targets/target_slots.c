@@ -124,7 +124,7 @@ static const char *choice_name(const TargetField *field, int value)
     return "?";
 }
 
-void slot_describe(const Target *target, TargetSlot slot, TargetAttribute *attribute)
+void slot_describe_value(const Target *target, TargetSlot slot, TargetAttribute *attribute)
 {
     const TargetField *field = slot.field;
     const char *element = slot.element->name, *key = slot_key(target, slot);
@@ -134,10 +134,6 @@ void slot_describe(const Target *target, TargetSlot slot, TargetAttribute *attri
                                    .meaning = field->meaning,
                                    .unit = quantity_base_unit(field->quantity),
                                    .field = field};
-    if (key && *key)
-        snprintf(attribute->path, sizeof attribute->path, "%s[%s].%s", element, key, field->name);
-    else
-        snprintf(attribute->path, sizeof attribute->path, "%s.%s", element, field->name);
 
     const void *data = slot_const_data(target, slot);
     if (field->kind == FIELD_NUMBER) {
@@ -152,6 +148,17 @@ void slot_describe(const Target *target, TargetSlot slot, TargetAttribute *attri
     } else {
         attribute->word = field_is_string(field) ? data : choice_name(field, *(const int *)data);
     }
+}
+
+void slot_describe(const Target *target, TargetSlot slot, TargetAttribute *attribute)
+{
+    slot_describe_value(target, slot, attribute);
+    const char *element = attribute->element, *key = attribute->key;
+    if (key && *key)
+        snprintf(attribute->path, sizeof attribute->path, "%s[%s].%s", element, key,
+                 attribute->name);
+    else
+        snprintf(attribute->path, sizeof attribute->path, "%s.%s", element, attribute->name);
 }
 
 bool target_attribute(const Target *target, int index, TargetAttribute *attribute)
