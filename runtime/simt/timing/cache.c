@@ -183,19 +183,38 @@ static bool touch_page(Cache *cache, Space space, Use use, int64_t number, uint6
     return true;
 }
 
+/* Dividing would take longer than all else that a run needs. */
+static int64_t sector_of(const Cache *cache, int64_t address)
+{
+    int64_t size = cache->sector_bytes;
+    return size & (size - 1) || address < 0 ? address / size
+                                            : address >> __builtin_ctzll((uint64_t)size);
+}
+
+/* Successive runs in one page touch it once. */
 bool cache_touch(Cache *cache, Space space, Use use, const Footprint *footprint)
 {
     const Shape *runs = &footprint->runs;
-    int64_t index[MAX_RANK] = {0};
+    int outer = (int)max_i64(runs->rank - 1, 0);
+    int64_t count = runs->rank ? runs->dims[outer] : 1,
+            step = runs->rank ? footprint->steps[outer] : 0;
+    int64_t index[MAX_RANK] = {0}, open_page = 0;
+    uint64_t sectors = 0;
     do {
-        int64_t start = footprint->address + strided_offset(footprint->steps, runs->rank, index);
-        int64_t first = start / cache->sector_bytes;
-        int64_t last = (start + footprint->run_bytes - 1) / cache->sector_bytes;
-        for (int64_t page = first / PAGE_SECTORS; page <= last / PAGE_SECTORS; page++)
-            if (!touch_page(cache, space, use, page, sectors_in_page(page, first, last)))
-                return false;
-    } while (shape_next(runs, runs->rank, index));
-    return true;
+        int64_t start = footprint->address + strided_offset(footprint->steps, outer, index);
+        for (int64_t i = 0; i < count; i++, start += step) {
+            int64_t first = sector_of(cache, start);
+            int64_t last = sector_of(cache, start + footprint->run_bytes - 1);
+            for (int64_t page = first / PAGE_SECTORS; page <= last / PAGE_SECTORS; page++) {
+                if (sectors && page != open_page &&
+                    !touch_page(cache, space, use, open_page, sectors))
+                    return false;
+                sectors = (page == open_page ? sectors : 0) | sectors_in_page(page, first, last);
+                open_page = page;
+            }
+        }
+    } while (shape_next(runs, outer, index));
+    return !sectors || touch_page(cache, space, use, open_page, sectors);
 }
 
 void cache_end_wave(Cache *cache)

@@ -13,6 +13,12 @@ enum { FEW_RUNS = 4, FEW_BYTES = 1 << 14 };
  * ragged is two reads. */
 enum { HELD_READS = 2 };
 
+/* A sweep as one block makes it. */
+typedef struct {
+    const Sweep *sweep;
+    int64_t address;
+} Moved;
+
 typedef struct Reader {
     Touch held[HELD_READS]; /* the oldest first */
     int held_count;
@@ -30,6 +36,13 @@ static bool touch(Cache *cache, const Touch *touch)
     return cache_touch(cache, touch->source.space, touch->source.use, &touch->footprint);
 }
 
+static void place(Touch *touch, Moved moved)
+{
+    touch->source = moved.sweep->source;
+    touch->footprint = moved.sweep->footprint;
+    touch->footprint.address = moved.address;
+}
+
 static bool release_oldest(Cache *cache, Reader *reader)
 {
     int64_t before = cache->read_bytes;
@@ -39,34 +52,35 @@ static bool release_oldest(Cache *cache, Reader *reader)
     return ok;
 }
 
-static bool hold(Reuse *reuse, const Touch *read)
+static bool hold(Reuse *reuse, Moved read)
 {
-    Reader *reader = &reuse->readers[read->source.instruction];
+    const Footprint *footprint = &read.sweep->footprint;
+    Reader *reader = &reuse->readers[read.sweep->source.instruction];
     for (int i = 0; i < reader->held_count; i++) {
         Footprint *held = &reader->held[i].footprint;
-        if (read->footprint.address == held->address + held->run_bytes &&
-            footprints_step_alike(held, &read->footprint)) {
-            held->run_bytes += read->footprint.run_bytes;
+        if (read.address == held->address + held->run_bytes &&
+            footprints_step_alike(held, footprint)) {
+            held->run_bytes += footprint->run_bytes;
             return true;
         }
     }
     bool ok = reader->held_count < HELD_READS || release_oldest(reuse->cache, reader);
-    reader->held[reader->held_count++] = *read;
+    place(&reader->held[reader->held_count++], read);
     reader->has_read = true;
     return ok;
 }
 
 /* The block that made this very read earlier in the wave, or TABLE_MISSING. If memory runs out it
  * only remembers less. */
-static int64_t find_first_block(Reuse *reuse, const Touch *read, int64_t block)
+static int64_t find_first_block(Reuse *reuse, Moved read, int64_t block)
 {
-    const Footprint *footprint = &read->footprint;
+    const Footprint *footprint = &read.sweep->footprint;
     const Shape *runs = &footprint->runs;
     if (footprint->run_bytes < FEW_BYTES &&
         (runs->rank == 0 || (runs->rank == 1 && runs->dims[0] < FEW_RUNS)))
         return TABLE_MISSING;
-    int64_t key[3 + 2 * MAX_RANK] = {read->source.instruction, footprint->address,
-                                     footprint->run_bytes};
+    int64_t key[3 + 2 * MAX_RANK];
+    key[0] = read.sweep->source.instruction, key[1] = read.address, key[2] = footprint->run_bytes;
     for (int d = 0; d < runs->rank; d++) {
         key[3 + 2 * d] = runs->dims[d];
         key[4 + 2 * d] = footprint->steps[d];
@@ -78,8 +92,9 @@ static int64_t find_first_block(Reuse *reuse, const Touch *read, int64_t block)
     return first;
 }
 
-static bool add_read(Reuse *reuse, const Touch *read, const Sweep *sweep, int64_t block)
+static bool add_read(Reuse *reuse, Moved read, int64_t block)
 {
+    const Sweep *sweep = read.sweep;
     int64_t first = find_first_block(reuse, read, block);
     if (first != TABLE_MISSING && first != block) {
         reuse->shared_bytes += sweep->bytes;
@@ -90,15 +105,22 @@ static bool add_read(Reuse *reuse, const Touch *read, const Sweep *sweep, int64_
     return first == block || hold(reuse, read);
 }
 
+static bool add_write(Reuse *reuse, Moved write)
+{
+    Touch *kept = ARENA_NEW(reuse->arena, Touch, 1);
+    if (kept)
+        place(kept, write);
+    return kept && ARRAY_PUSH(reuse->arena, &reuse->writes, kept);
+}
+
 bool reuse_add_block(Reuse *reuse, int64_t block, const Sweeps *sweeps, const int64_t *differences)
 {
     for (int i = 0; i < sweeps->list.count; i++) {
         const Sweep *sweep = &sweeps->list.items[i];
-        Touch moved = {sweep->source, sweep->footprint};
         int64_t distance = differences[sweep->source.term] & ADDRESS_MASK;
-        moved.footprint.address = (moved.footprint.address + distance) & ADDRESS_MASK;
-        if (!(sweep->source.use == USE_READ ? add_read(reuse, &moved, sweep, block)
-                                            : ARRAY_PUSH(reuse->arena, &reuse->writes, moved)))
+        Moved moved = {sweep, (sweep->footprint.address + distance) & ADDRESS_MASK};
+        if (!(sweep->source.use == USE_READ ? add_read(reuse, moved, block)
+                                            : add_write(reuse, moved)))
             return false;
     }
     return true;
@@ -131,7 +153,7 @@ bool reuse_finish(Reuse *reuse, bool *hits, ReuseOutcome *outcome)
             ok = release_oldest(cache, &reuse->readers[i]);
     int64_t first_misses = cache->read_bytes;
     for (int i = 0; i < reuse->writes.count; i++)
-        ok = ok && touch(cache, &reuse->writes.items[i]);
+        ok = ok && touch(cache, reuse->writes.items[i]);
     double again = bytes_read_again(reuse, first_misses);
     for (int i = 0; i < reuse->instruction_count; i++)
         hits[i] = reuse->readers[i].has_read && !reuse->readers[i].has_missed && again == 0;

@@ -15,9 +15,9 @@ typedef struct {
     Cache *cache;
     int instruction_count;
     Arena *arena;
-    struct Reader *readers; /* by instruction */
-    ARRAY(Touch) writes;
-    Table first_blocks; /* from a large read to the first block that made it */
+    struct Reader *readers;      /* by instruction */
+    ARRAY(const Touch *) writes; /* they are large, and many, so they do not move as it grows */
+    Table first_blocks;          /* from a large read to the first block that made it */
     /* Bytes read: by blocks in step with that first one; otherwise; and of the latter, in a turn.
      */
     double shared_bytes, own_bytes, turn_bytes;
