@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <xxhash.h>
 
 /* A trial that would take more than this part of the allowance is abridged, down to the least. */
 enum { WANTED_TRIALS = 24, LEAST_TRIAL_EFFORT = 500 };
@@ -37,28 +38,40 @@ static bool is_same_order(const Tiling *a, const Tiling *b, const Kernel *kernel
     return true;
 }
 
+/* The place for a new finalist, with all but its tiling; or NULL if it gets none. */
+static Finalist *admit(Finalists *finalists, KernelSplit split, const Tiling *first, double cost,
+                       const TileSpace *space)
+{
+    uint64_t hash = XXH3_64bits(first->sizes, sizeof first->sizes);
+    Finalist *begin = finalists->items, *end = begin + finalists->count, *place = NULL;
+    for (const Finalist *f = begin; f < end; f++) {
+        if (f->hash == hash && f->tiling.split.stretch == split.stretch &&
+            f->tiling.split.axis == split.axis && is_same_tiling(f->tiling.parts, first) &&
+            (!space || is_same_order(f->tiling.parts, first, space->kernel)))
+            return NULL;
+    }
+    for (Finalist *f = begin; f < end && finalists->count == MOST_FINALISTS; f++)
+        place = !f->cycles && f->cost > (place ? place->cost : cost) ? f : place;
+    if (finalists->count < MOST_FINALISTS && !isinf(cost))
+        place = &finalists->items[finalists->count++];
+    if (place)
+        *place = (Finalist){hash, cost, .space = space ? *space : (TileSpace){0}};
+    return place;
+}
+
 void finalists_offer(Finalists *finalists, const KernelTiling *tiling, double cost,
                      const TileSpace *space)
 {
-    Finalist *worst = NULL;
-    for (Finalist *f = finalists->items; f < finalists->items + finalists->count; f++) {
-        if (f->tiling.split.stretch == tiling->split.stretch &&
-            f->tiling.split.axis == tiling->split.axis &&
-            is_same_tiling(f->tiling.parts, tiling->parts) &&
-            (!space || is_same_order(f->tiling.parts, tiling->parts, space->kernel)))
-            return;
-        worst = !f->cycles && f->cost > (worst ? worst->cost : cost) ? f : worst;
-    }
-    if (finalists->count < MOST_FINALISTS && !isinf(cost))
-        worst = &finalists->items[finalists->count++];
-    if (worst)
-        *worst = (Finalist){*tiling, cost, space ? *space : (TileSpace){0}};
+    Finalist *place = admit(finalists, tiling->split, tiling->parts, cost, space);
+    if (place)
+        place->tiling = *tiling;
 }
 
 void finalists_offer_whole(Finalists *finalists, const RankedTiling *ranked, const TileSpace *space)
 {
-    if (!isinf(ranked->cost))
-        finalists_offer(finalists, &(KernelTiling){.parts = {ranked->tiling}}, ranked->cost, space);
+    Finalist *place = admit(finalists, (KernelSplit){0}, &ranked->tiling, ranked->cost, space);
+    if (place)
+        place->tiling.parts[0] = ranked->tiling;
 }
 
 bool finalist_time(Finalist *finalist, const Contest *contest, double allowance, Error *error)

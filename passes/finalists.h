@@ -10,16 +10,18 @@
 
 enum { MOST_FINALISTS = 256, RANKED_FINALISTS = 4 };
 
+/* What every walk through the finalists reads comes first, since the tiling is large. */
 typedef struct {
-    KernelTiling tiling;
+    uint64_t hash; /* of its sizes */
     double cost;
-    TileSpace space;     /* where its neighbours are; without a cost function it has none */
     int64_t cycles;      /* 0 until it is timed, and INT64_MAX if it does not compile */
     bool is_abridged;    /* its cycles are scaled up from a trial of fewer turns */
     double effort;       /* of timing it whole */
     bool is_surrounded;  /* its neighbours have been offered */
     bool is_passed_over; /* it is faster, but by less than it pays more in toll */
     double setback;      /* adds to its cost in the queue for trials */
+    TileSpace space;     /* where its neighbours are; without a cost function it has none */
+    KernelTiling tiling;
 } Finalist;
 
 typedef struct {

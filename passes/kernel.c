@@ -68,20 +68,6 @@ int kernel_streaming_axis(const Kernel *kernel)
     return best;
 }
 
-Shape kernel_tile_shape(const KernelAccess *access, const int64_t *sizes)
-{
-    Shape shape;
-    shape.rank = access->rank;
-    for (int d = 0; d < access->rank; d++) {
-        shape.dims[d] = 1;
-        for (uint32_t axes = access->dims[d].axes; axes; axes &= axes - 1) {
-            int a = __builtin_ctz(axes);
-            shape.dims[d] += access->factors[a] * (sizes[a] - 1);
-        }
-    }
-    return shape;
-}
-
 void kernel_take_portion(Kernel *kernel, KernelPortion portion)
 {
     int axis = kernel->portion.axis;

@@ -331,6 +331,31 @@ void kernel_split(const Kernel *kernel, KernelSplit split, IrValue partials,
 void kernel_add_to_key(Text *key, const Kernel *kernel);
 
 /* The size of each dimension of an access's tile, given the tile's size along each axis. */
-Shape kernel_tile_shape(const KernelAccess *access, const int64_t *sizes);
+static inline int64_t kernel_tile_dim(const KernelAccess *access, const int64_t *sizes, int dim)
+{
+    int64_t size = 1;
+    for (uint32_t axes = access->dims[dim].axes; axes; axes &= axes - 1)
+        size += access->factors[__builtin_ctz(axes)] * (sizes[__builtin_ctz(axes)] - 1);
+    return size;
+}
+
+static inline Shape kernel_tile_shape(const KernelAccess *access, const int64_t *sizes)
+{
+    Shape shape;
+    shape.rank = access->rank;
+    for (int d = 0; d < access->rank; d++)
+        shape.dims[d] = kernel_tile_dim(access, sizes, d);
+    return shape;
+}
+
+/* Of that shape, with `padding` more in each row. */
+static inline int64_t kernel_tile_elements(const KernelAccess *access, const int64_t *sizes,
+                                           int padding)
+{
+    int64_t elements = 1;
+    for (int d = access->rank - 1; d >= 0; d--, padding = 0)
+        elements *= kernel_tile_dim(access, sizes, d) + padding;
+    return elements;
+}
 
 #endif

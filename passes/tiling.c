@@ -76,20 +76,36 @@ int tiling_copies(const Tiling *tiling, const Kernel *kernel, const TilePlan *pl
     return (int)min_i64(fills, tiling->stages);
 }
 
+/* By axis. They are put in `room` if the tiling lacks them. */
+static const int64_t *buffer_sizes(const Tiling *tiling, const Kernel *kernel, int step,
+                                   int64_t *room)
+{
+    const int64_t *sizes = tiling_holds_whole(tiling, step) ? tiling->blocks : tiling->sizes;
+    if (!tiling->holds_keys || !tiling_holds_keys(tiling, kernel, step))
+        return sizes;
+    for (int a = 0; a < kernel->nest.rank; a++)
+        room[a] = axes_have(kernel->reduced, a) ? kernel->nest.dims[a] : sizes[a];
+    return room;
+}
+
 Shape tiling_buffer_shape(const Tiling *tiling, const Kernel *kernel, const PlanBuffer *buffer)
 {
-    const int64_t *sizes =
-        tiling_holds_whole(tiling, buffer->step) ? tiling->blocks : tiling->sizes;
-    int64_t with_keys[MAX_RANK];
-    if (tiling_holds_keys(tiling, kernel, buffer->step)) {
-        for (int a = 0; a < kernel->nest.rank; a++)
-            with_keys[a] = axes_have(kernel->reduced, a) ? kernel->nest.dims[a] : sizes[a];
-        sizes = with_keys;
-    }
-    Shape shape = kernel_tile_shape(&kernel->steps[buffer->step].access, sizes);
+    int64_t room[MAX_RANK];
+    Shape shape = kernel_tile_shape(&kernel->steps[buffer->step].access,
+                                    buffer_sizes(tiling, kernel, buffer->step, room));
     if (shape.rank)
         shape.dims[shape.rank - 1] += tiling->padding[buffer->step];
     return shape;
+}
+
+int64_t tiling_buffer_bytes(const Tiling *tiling, const Kernel *kernel, const PlanBuffer *buffer)
+{
+    const KernelStep *step = &kernel->steps[buffer->step];
+    int64_t room[MAX_RANK];
+    int64_t elements =
+        kernel_tile_elements(&step->access, buffer_sizes(tiling, kernel, buffer->step, room),
+                             tiling->padding[buffer->step]);
+    return tile_padded_bytes(elements * dtype_size(step->dtype));
 }
 
 uint32_t tiling_spread_dims(const Tiling *tiling, uint32_t axes)

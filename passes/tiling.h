@@ -134,6 +134,8 @@ int tiling_copies(const Tiling *tiling, const Kernel *kernel, const TilePlan *pl
 
 /* Of a buffer outside registers, with its padding. */
 Shape tiling_buffer_shape(const Tiling *tiling, const Kernel *kernel, const PlanBuffer *buffer);
+/* The room that one copy of it takes. */
+int64_t tiling_buffer_bytes(const Tiling *tiling, const Kernel *kernel, const PlanBuffer *buffer);
 /* The dimensions of the spread that these axes are. */
 uint32_t tiling_spread_dims(const Tiling *tiling, uint32_t axes);
 

@@ -4,7 +4,7 @@
 
 #include "passes/family.h"
 
-enum { MAX_RUNGS = 96, COARSE_STEP = 3, CLIMB_REACH = 2 };
+enum { MAX_RUNGS = 96, COARSE_STEP = 3, CLIMB_REACH = 2, MEMO_BITS = 10 };
 
 /* The axes before `axis` in the ladder are whole, that one has `size`, and the rest have 1. */
 typedef struct {
@@ -22,6 +22,12 @@ typedef struct {
     int at[ROLE_COUNT];
 } Rungs;
 
+/* Boxes overlap, so the search remembers what it has learnt of the last rungs with each hash. */
+typedef struct {
+    uint32_t keys[1 << MEMO_BITS];
+    double least_costs[1 << MEMO_BITS];
+} Memo;
+
 typedef struct {
     TileSpace space;
     const Kernel *kernel;
@@ -30,6 +36,7 @@ typedef struct {
     Ladder ladders[ROLE_COUNT];
     TilePlan plans[2]; /* for whole rows, and for split ones */
     Tiling trial;
+    Memo *memo;
     bool centre_overlaps; /* of the neighbours */
 } Search;
 
@@ -189,6 +196,22 @@ typedef struct {
     double cost;
 } Point;
 
+/* The better of the two. */
+static Point challenge(Search *s, Point best, Rungs rungs)
+{
+    uint32_t key = 1;
+    for (int role = 0; role < ROLE_COUNT; role++)
+        key = key * MAX_RUNGS + (uint32_t)rungs.at[role];
+    uint32_t slot = key * 0x9e3779b1u >> (32 - MEMO_BITS);
+    if (s->memo->keys[slot] == key && s->memo->least_costs[slot] >= best.cost)
+        return best;
+    s->space.ceiling = best.cost;
+    double cost = try_rungs(s, rungs);
+    s->space.ceiling = 0;
+    s->memo->keys[slot] = key, s->memo->least_costs[slot] = cost;
+    return cost < best.cost ? (Point){rungs, cost} : best;
+}
+
 /* Tries every `step`th rung from `high` down to `low`, and those of `low`. */
 static Point scan_box(Search *s, Rungs low, Rungs high, int step, Point best)
 {
@@ -197,11 +220,10 @@ static Point scan_box(Search *s, Rungs low, Rungs high, int step, Point best)
         box.dims[role] = ceil_div(high.at[role] - low.at[role], step) + 1;
     int64_t index[ROLE_COUNT] = {0};
     do {
-        Point point;
+        Rungs rungs;
         for (int role = 0; role < ROLE_COUNT; role++)
-            point.rungs.at[role] = (int)max_i64(high.at[role] - index[role] * step, low.at[role]);
-        point.cost = try_rungs(s, point.rungs);
-        best = point.cost < best.cost ? point : best;
+            rungs.at[role] = (int)max_i64(high.at[role] - index[role] * step, low.at[role]);
+        best = challenge(s, best, rungs);
     } while (shape_next(&box, ROLE_COUNT, index));
     return best;
 }
@@ -237,13 +259,14 @@ static void climb(Search *s, Point best, double hope, RankedTiling *found)
 static void search_order(Search *s, ContractionRole outer, RankedTiling *found)
 {
     const double first_hope = 4, second_hope = 1.5;
-    const Point nowhere = {.cost = INFINITY};
+    Point hopeless = {.cost = first_hope * found->cost};
     set_order(s, outer);
     Rungs top = top_rungs(s), whole = {.at[ROLE_K] = top.at[ROLE_K]};
-    Point starts[] = {scan_box(s, whole, top, COARSE_STEP, nowhere), nowhere};
+    Point starts[] = {scan_box(s, whole, top, COARSE_STEP, hopeless), hopeless};
+    hopeless.cost = fmin(hopeless.cost, second_hope * starts[0].cost);
     top.at[ROLE_K] = (int)max_i64(top.at[ROLE_K] - COARSE_STEP, 0);
     if (whole.at[ROLE_K])
-        starts[1] = scan_box(s, (Rungs){{0}}, top, COARSE_STEP, nowhere);
+        starts[1] = scan_box(s, (Rungs){{0}}, top, COARSE_STEP, hopeless);
     int first = starts[1].cost < starts[0].cost;
     climb(s, starts[first], first_hope, found);
     climb(s, starts[!first], second_hope, found);
@@ -254,7 +277,10 @@ void tiling_search(const TileSpace *space, ContractionRole outer, RankedTiling *
     if (!tiling_tries(space->kernel, space->mapping, true))
         return;
     Search s;
+    Memo memo;
+    memset(memo.keys, 0, sizeof memo.keys);
     start_search(&s, space);
+    s.memo = &memo;
     search_order(&s, s.kernel->pin.outer ? s.kernel->pin.outer : outer, best);
 }
 

@@ -7,6 +7,8 @@
 #ifndef KILN_PASSES_TILING_SEARCH_H
 #define KILN_PASSES_TILING_SEARCH_H
 
+#include <math.h>
+
 #include "passes/tiling.h"
 
 typedef struct TileSpace TileSpace;
@@ -26,7 +28,22 @@ struct TileSpace {
     int least_copies;  /* 0 unless the depth is fixed, and then the same as `copies` */
     int dealt;         /* as in KernelPin */
     bool keeps_staged; /* a tiling's own are not chosen again */
+    /* Unless this is 0, only a lower cost is of interest. For a tiling that cannot have one, the
+     * cost function may give this, and leave the tiling's choices unmade. */
+    double ceiling;
 };
+
+static inline double tiling_ceiling(const TileSpace *space)
+{
+    return space->ceiling > 0 ? space->ceiling : INFINITY;
+}
+
+/* Whether a lower bound shows that a cost is not below `ceiling`, however their sums are rounded.
+ */
+static inline bool tiling_rules_out(double bound, double ceiling)
+{
+    return bound * (1 - 1e-9) >= ceiling;
+}
 
 void tiling_classify_axes(const Kernel *kernel, ContractionRole *classes);
 /* ROLE_M or ROLE_N, whichever has its loops outside the other's; ROLE_COUNT unless both have any.

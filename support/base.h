@@ -21,6 +21,27 @@ static inline int64_t max_i64(int64_t a, int64_t b)
     return a > b ? a : b;
 }
 
+/* For hot loops, in which fmin and fmax would be calls. Unlike those, these pass on a NaN in `b`.
+ */
+static inline double min_f64(double a, double b)
+{
+    return a < b ? a : b;
+}
+
+static inline double max_f64(double a, double b)
+{
+    return a > b ? a : b;
+}
+
+/* For a mask with few bits. Without an instruction for it, the compiler's builtin is a call. */
+static inline int count_bits(uint32_t mask)
+{
+    int count = 0;
+    for (; mask; mask &= mask - 1)
+        count++;
+    return count;
+}
+
 static inline int64_t abs_i64(int64_t a)
 {
     return a < 0 ? -a : a;

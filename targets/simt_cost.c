@@ -48,15 +48,16 @@ double simt_port_bytes_per_cycle(const Target *target, double blocks)
     double share = cost_dram_bytes_per_cycle(target);
     if (target->cache.size_bytes)
         share = target->cache.bytes_per_second / target->clock.frequency_hz /
-                fmin(blocks, (double)target->cores.count);
-    return fmin(share, (double)target->cores.port_bytes);
+                min_f64(blocks, (double)target->cores.count);
+    return min_f64(share, (double)target->cores.port_bytes);
 }
 
 double simt_global_latency_cycles(const Target *target, bool hits)
 {
     if (!target->cache.size_bytes)
         return cost_dram_latency_cycles(target);
-    return fmax((double)target->cache.latency_cycles, hits ? 0 : cost_dram_latency_cycles(target));
+    return max_f64((double)target->cache.latency_cycles,
+                   hits ? 0 : cost_dram_latency_cycles(target));
 }
 
 double simt_least_cycles(const Target *target, double dram_cycles, double matrix_cycles)
@@ -66,10 +67,11 @@ double simt_least_cycles(const Target *target, double dram_cycles, double matrix
         dram_cycles += ramp * dram_cycles / (ramp + dram_cycles);
     if (target->cores.overlap == 1)
         return dram_cycles;
-    return dram_cycles + matrix_cycles - target->cores.overlap * fmin(dram_cycles, matrix_cycles);
+    return dram_cycles + matrix_cycles -
+           target->cores.overlap * min_f64(dram_cycles, matrix_cycles);
 }
 
 double simt_launch_cycles(const Target *target)
 {
-    return fmax(1, cost_cycles_in(target, target->cores.launch_seconds));
+    return max_f64(1, cost_cycles_in(target, target->cores.launch_seconds));
 }

@@ -32,9 +32,9 @@ static UnitCycles array_cycles(const Target *target, const TargetFormat *format,
 {
     double exchange = systolic_exchange_cycles(target);
     double preload = mappings[target->matrix.dataflow].holds_operand ? exchange : 0;
-    double stream = fmax(1, (double)streamed / format->rate);
+    double stream = max_f64(1, (double)streamed / format->rate);
     double alone = stream + (preload + (double)(target->matrix.rows + target->matrix.cols - 2));
-    double interval = target->matrix.preload == PRELOAD_SERIAL ? alone : fmax(stream, exchange);
+    double interval = target->matrix.preload == PRELOAD_SERIAL ? alone : max_f64(stream, exchange);
     double occupied = tiles * interval;
     return (UnitCycles){occupied, occupied + (alone - interval)};
 }
@@ -114,12 +114,12 @@ static UnitCycles row_stationary_cycles(const Target *target, const TargetFormat
     double inputs = layout.passes.a * (double)sizes[ROLE_M] * (double)sizes[ROLE_K] *
                     (double)ceil_div(sizes[ROLE_BATCH], target->matrix.count);
     double work = ceil(layout.filters * layout.depth / layout.sets) * layout.strips * layout.length;
-    double stream = fmax(1, fmax(work, inputs / rows) / format->rate);
+    double stream = max_f64(1, max_f64(work, inputs / rows) / format->rate);
     double preload = ceil(layout.filters * (double)sizes[ROLE_K] / cols) / target->matrix.feed;
     double crossing = rows + cols - 2;
     if (target->matrix.preload == PRELOAD_SERIAL)
         return (UnitCycles){preload + stream + crossing, preload + stream + crossing};
-    return (UnitCycles){fmax(preload, stream), fmax(preload, stream) + crossing};
+    return (UnitCycles){max_f64(preload, stream), max_f64(preload, stream) + crossing};
 }
 
 /* A core's arrays work on one instruction together, and never on the same sum, whose order the ISA
@@ -174,5 +174,6 @@ double systolic_copy_cycles(const Target *target, int64_t elements)
 double systolic_port_cycles(const Target *target, DType dtype, int64_t elements)
 {
     double bytes = (double)elements * (double)dtype_size(dtype);
-    return fmin(systolic_copy_cycles(target, elements), bytes / cost_dram_bytes_per_cycle(target));
+    return min_f64(systolic_copy_cycles(target, elements),
+                   bytes / cost_dram_bytes_per_cycle(target));
 }

@@ -20,12 +20,31 @@ typedef struct {
     const Target *target;
     WarpWork turn, once; /* as in BlockWork */
     int64_t operand_registers, exchange_bytes;
+    int64_t
+        values_along[MAX_RANK]; /* that a thread has, by the dimensions of a spread over lanes */
 } Estimate;
+
+/* Member by member, since clearing the whole would take much of an estimate's time. */
+static void start_estimate(Estimate *e, const TileSurvey *survey, const Tiling *tiling)
+{
+    e->survey = survey, e->tiling = tiling;
+    e->kernel = survey->space->kernel, e->target = survey->space->target;
+    e->turn = e->once = (WarpWork){0};
+    e->operand_registers = e->exchange_bytes = 0;
+    const Spread *spread = &e->tiling->spread;
+    for (int d = 0; d < spread->shape.rank && spread->kind == SPREAD_LANES; d++)
+        e->values_along[d] = spread_values_along(spread, d);
+}
 
 static int64_t values_of(const Estimate *e, uint32_t axes)
 {
-    return spread_values(&e->tiling->spread, tiling_spread_dims(e->tiling, axes),
-                         e->target->cores.warp);
+    const Spread *spread = &e->tiling->spread;
+    if (spread->kind != SPREAD_LANES)
+        return spread_values(spread, tiling_spread_dims(e->tiling, axes), e->target->cores.warp);
+    int64_t values = 1;
+    for (int d = 0; d < spread->shape.rank; d++)
+        values *= axes_have(axes, e->tiling->spread_axes[d]) ? e->values_along[d] : 1;
+    return values;
 }
 
 static void add_arithmetic(const Estimate *e, WarpWork *work, double count, DType dtype, bool slow)
@@ -72,23 +91,22 @@ static void add_access(const Estimate *e, WarpWork *work, const KernelAccess *in
     double warp = (double)e->target->cores.warp, run = 1, span = INFINITY;
     for (int d = 0; d < spread->shape.rank && spread->kind == SPREAD_LANES; d++) {
         if (!axes_have(axes, e->tiling->spread_axes[d]) ||
-            (kernel_is_attention(e->kernel) && spread_values_along(spread, d) == 1))
+            (kernel_is_attention(e->kernel) && e->values_along[d] == 1))
             continue;
         run = (double)spread->runs[d];
-        span = spread_values_along(spread, d) > spread->runs[d]
-                   ? (double)spread->threads[d] * run * size
-                   : INFINITY;
+        span = e->values_along[d] > spread->runs[d] ? (double)spread->threads[d] * run * size
+                                                    : INFINITY;
     }
     work->slots += values / run + ADDRESS_SLOTS;
     if (!in_tensor) {
         work->shared +=
-            values * fmax(warp * size / simt_shared_bytes_per_cycle(e->target), 1 / run);
+            values * max_f64(warp * size / simt_shared_bytes_per_cycle(e->target), 1 / run);
         work->waits += times * (double)e->target->scratchpad.latency_cycles;
     } else if (spread->kind == SPREAD_FRAGMENTS) {
         work->extra_bytes += values * fragment_access_bytes(e, in_tensor, dtype);
     } else {
         work->extra_bytes +=
-            values * warp * size * fmax((double)e->target->dram.burst_bytes / span - 1, 0);
+            values * warp * size * max_f64((double)e->target->dram.burst_bytes / span - 1, 0);
     }
 }
 
@@ -207,10 +225,11 @@ static void add_op(Estimate *e, WarpWork *work, const PlanOp *op)
         (step->kind == STEP_REDUCE ? add_reduction : add_product)(e, work, step);
 }
 
+/* But for a product's operands. */
 static int64_t count_registers(const Estimate *e)
 {
     const RegisterLife *homes = e->survey->homes;
-    int64_t count = simt_working_registers(&e->tiling->spread) + e->operand_registers;
+    int64_t count = simt_working_registers(&e->tiling->spread);
     for (int i = 0; i < e->survey->home_count; i++)
         count += values_of(e, homes[i].dims) * homes[i].words;
     return count;
@@ -236,25 +255,34 @@ static void add_work(Estimate *e)
     e->turn.waits += (double)(has_turns * TURN_SLOTS * e->target->vector.latency_cycles);
 }
 
-double simt_spread_cost(const TileSurvey *survey, Tiling *tiling)
+double simt_spread_cost(const TileSurvey *survey, Tiling *tiling, double ceiling)
 {
     const TileSpace *space = survey->space;
-    Estimate e = {survey, tiling, space->kernel, space->target};
+    Estimate e;
+    start_estimate(&e, survey, tiling);
     if (values_of(&e, ~simt_summed_axes(e.kernel)) > SIMT_MOST_VALUES)
         return INFINITY;
-    BlockNeeds needs = {spread_threads(&tiling->spread, e.target->cores.warp)};
-    double warps = (double)ceil_div(needs.threads, e.target->cores.warp), best = INFINITY;
+    BlockNeeds needs = {spread_threads(&tiling->spread, e.target->cores.warp), count_registers(&e)};
+    if (needs.registers > ISA_LANE_REGISTER_COUNT)
+        return INFINITY;
     add_work(&e);
-    BlockWork work = {survey, tiling, warps, e.turn, e.once};
-    needs.registers = count_registers(&e);
-    int most = survey->shared_bytes[1] ? (int)fmin(space->copies, survey->counts.row_trips) : 1;
+    needs.registers += e.operand_registers;
+    BlockWork work = {survey, tiling, (double)ceil_div(needs.threads, e.target->cores.warp), e.turn,
+                      e.once};
+    BlockTime block;
+    simt_time_block(&block, &work);
+    if (tiling_rules_out(simt_least_for_block(&block), ceiling))
+        return INFINITY;
+    double best = INFINITY;
+    int most = survey->shared_bytes[1] ? (int)min_f64(space->copies, survey->counts.row_trips) : 1;
     int least = (int)max_i64(min_i64(space->least_copies, most), 1);
     for (int stages = least; stages <= most && needs.registers <= ISA_LANE_REGISTER_COUNT;
          stages++) {
         needs.shared_bytes =
             survey->shared_bytes[0] + stages * survey->shared_bytes[1] + e.exchange_bytes;
         int64_t resident = simt_occupancy(e.target, needs).blocks;
-        double cycles = resident ? simt_estimate_launch(&work, stages, (double)resident) : INFINITY;
+        double cycles =
+            resident ? simt_estimate_launch(&block, stages, (double)resident) : INFINITY;
         if (cycles < best)
             best = cycles, tiling->stages = stages;
     }

@@ -4,7 +4,8 @@
 
 #include "passes/simt/survey.h"
 
-/* The estimated cycles of the launch, or infinity. It sets the best number of stages. */
-double simt_spread_cost(const TileSurvey *survey, Tiling *tiling);
+/* The estimated cycles of the launch, or infinity. It sets the best number of stages. It may also
+ * give infinity in place of `ceiling` or more. */
+double simt_spread_cost(const TileSurvey *survey, Tiling *tiling, double ceiling);
 
 #endif

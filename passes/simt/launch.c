@@ -9,19 +9,20 @@
 
 enum { START_SLOTS = 12 }; /* about what a warp issues to find its place */
 enum { ISSUE, LANES, MATRIX, SHARED, PORT, UNITS };
+_Static_assert((int)UNITS == (int)LAUNCH_UNITS, "the header counts the units");
 
 static double matrix_units(const Target *target)
 {
     return (double)max_i64(target->matrix.count, 1);
 }
 
-static double path_of(const Target *target, const WarpWork *work, double warps)
+static double path_of(const TileSurvey *survey, const WarpWork *work, double warps)
 {
-    double matrix = fmax(work->matrix * ceil(warps / matrix_units(target)), work->chain);
-    double demand = warps * fmax(work->slots / (double)target->cores.issue, work->lanes);
-    double product = fmax(fmax(matrix, warps * work->shared) - work->product_slots, 0);
-    return fmax(demand, work->slots + product) + work->waits +
-           work->loads * simt_global_latency_cycles(target, true);
+    const Target *target = survey->space->target;
+    double matrix = max_f64(work->matrix * ceil(warps / matrix_units(target)), work->chain);
+    double demand = warps * max_f64(work->slots / (double)target->cores.issue, work->lanes);
+    double product = max_f64(max_f64(matrix, warps * work->shared) - work->product_slots, 0);
+    return max_f64(demand, work->slots + product) + work->waits + work->loads * survey->hit_latency;
 }
 
 /* The outer loops that the largest operand does not move with each go through it again. Unless it
@@ -39,7 +40,7 @@ static double passes_through_largest(const TileSurvey *survey, double blocks, do
     if (repeats == 1 || survey->least_dram_bytes + inner * tile_store_bytes(counts) <=
                             (double)counts->target->cache.size_bytes)
         return 1;
-    return fmax(repeats / fmax(together / inner, 1), 1);
+    return max_f64(repeats / max_f64(together / inner, 1), 1);
 }
 
 /* Blocks that run together share what they load through the L2, in two dimensions, as far as it
@@ -48,105 +49,151 @@ static double dram_cycles(const TileSurvey *survey, double blocks, double reside
 {
     const Target *target = survey->space->target;
     double bytes = survey->least_dram_bytes, capacity = (double)target->cache.size_bytes;
-    double together = fmin(blocks, resident * (double)target->cores.count);
+    double together = min_f64(blocks, resident * (double)target->cores.count);
     if (bytes > capacity) {
         double sharers = sqrt((double)target->cores.count);
         double turn_bytes = together / sharers * survey->moved_bytes / survey->counts.row_trips;
-        double held = fmin(capacity / turn_bytes, 1);
-        bytes = fmax(bytes, blocks * survey->moved_bytes * (1 - held + held / sharers));
+        double held = min_f64(capacity / turn_bytes, 1);
+        bytes = max_f64(bytes, blocks * survey->moved_bytes * (1 - held + held / sharers));
     }
     if (capacity > 0)
-        bytes = fmax(bytes,
-                     survey->least_dram_bytes * passes_through_largest(survey, blocks, together));
+        bytes = max_f64(bytes, survey->least_dram_bytes *
+                                   passes_through_largest(survey, blocks, together));
     return bytes / cost_dram_bytes_per_cycle(target);
 }
-
-/* A block's path, and what it asks of each unit. */
-typedef struct {
-    double fill; /* until its first tiles have come */
-    double whole;
-    double busy[UNITS], early[UNITS]; /* in all; and of that, during the fill */
-    double tail[UNITS];               /* from the unit's last work to the end */
-} BlockTime;
-
-/* One turn of a sweep: the latency of its copies, their time at the port, the time for which they
- * hold up the warps, and the work on what they bring. */
-typedef struct {
-    double latency, port, issue, work;
-} TurnTime;
 
 /* A turn's copies start as the turn `stages` - 1 before it does. So the sweep is held to the warps'
  * pace, to the port's, or to that of a chain of such turns. */
 static double sweep_cycles(TurnTime turn, double turns, int stages)
 {
-    double fill = turn.latency + fmax(turn.port, turn.issue), ahead = stages - 1;
+    double fill = turn.latency + max_f64(turn.port, turn.issue), ahead = stages - 1;
     if (stages == 1)
         return turns * (fill + turn.work);
     double links = floor((turns - 1) / ahead), skew = turns - 1 - links * ahead;
-    double chain = (1 + links) * fill + skew * fmax(turn.port, turn.issue + turn.work);
-    return fmax(fill + turns * turn.work + (turns - ahead) * turn.issue,
-                fmax(turn.latency + turns * turn.port, chain) + turn.work);
+    double chain = (1 + links) * fill + skew * max_f64(turn.port, turn.issue + turn.work);
+    return max_f64(fill + turns * turn.work + (turns - ahead) * turn.issue,
+                   max_f64(turn.latency + turns * turn.port, chain) + turn.work);
 }
 
-static BlockTime block_time(const BlockWork *work, int stages, double blocks)
+static double count_blocks(const TileSurvey *survey)
+{
+    return survey->counts.trips[survey->counts.tiling->order_count];
+}
+
+static double blocks_per_core(const TileSurvey *survey)
+{
+    return ceil(count_blocks(survey) / (double)survey->space->target->cores.count);
+}
+
+static double start_cycles(const Target *target)
+{
+    return (double)(START_SLOTS * (1 + target->vector.latency_cycles));
+}
+
+/* Of tilings that are otherwise alike, prefer less traffic and fewer instructions. */
+static double toll_of(const TileSurvey *survey, double issue, double port)
+{
+    return (issue + port) * count_blocks(survey) / (double)survey->space->target->cores.count / 32;
+}
+
+void simt_time_block(BlockTime *time, const BlockWork *work)
 {
     const TileSurvey *survey = work->survey;
     const Target *target = survey->space->target;
-    double warps = work->warps;
-    double turns = survey->counts.row_trips, rate = simt_port_bytes_per_cycle(target, blocks);
+    double warps = work->warps, turns = survey->counts.row_trips, rate = survey->port_rate;
     double direct = warps * (work->once.extra_bytes + turns * work->turn.extra_bytes);
     if (work->tiling->spread.kind == SPREAD_LANES)
         direct += survey->moved_bytes - survey->staged_bytes;
-    double copy_slots = survey->copy_slots / fmin(warps, (double)target->cores.issue);
-    TurnTime turn = {
-        simt_global_latency_cycles(target, survey->hits), survey->staged_bytes / turns / rate,
-        fmax(copy_slots, survey->copy_cycles) / turns, path_of(target, &work->turn, warps)};
-    double start = (double)(START_SLOTS * (1 + target->vector.latency_cycles));
-    double store = direct / rate, tail = path_of(target, &work->once, warps) + store;
+    double copy_slots = survey->copy_slots / min_f64(warps, (double)target->cores.issue);
+    TurnTime turn = {survey->latency, survey->staged_bytes / turns / rate,
+                     max_f64(copy_slots, survey->copy_cycles) / turns,
+                     path_of(survey, &work->turn, warps)};
+    double store = direct / rate, tail = path_of(survey, &work->once, warps) + store;
     double slots =
         warps * (START_SLOTS + work->once.slots + turns * work->turn.slots) + survey->copy_slots;
-    double ahead = fmax(stages - 1, 1) / turns;
-    BlockTime time = {
-        start + turn.latency + turn.port,
+    *time = (BlockTime){
+        work,
+        turn,
+        start_cycles(target) + turn.latency + turn.port,
+        store,
+        tail,
         .busy = {slots / (double)target->cores.issue,
                  warps * (work->once.lanes + turns * work->turn.lanes),
                  warps * (work->once.matrix + turns * work->turn.matrix) / matrix_units(target),
                  warps * (work->once.shared + turns * work->turn.shared) + survey->copy_cycles,
-                 survey->staged_bytes / rate + store},
-        .early = {[ISSUE] = ahead * survey->copy_slots / (double)target->cores.issue,
-                  [SHARED] = ahead * survey->copy_cycles,
-                  [PORT] = survey->staged_bytes ? ahead * survey->staged_bytes / rate : store / 2},
-        .tail = {[LANES] = store, [MATRIX] = tail, [SHARED] = tail}};
-    time.whole = tail + (work->turn.staged_loads ? start + sweep_cycles(turn, turns, stages)
-                                                 : time.fill + turns * turn.work);
-    return time;
+                 survey->staged_bytes / rate + store}};
 }
 
-static double wave_cycles(const BlockTime *block, double blocks, bool is_first, bool is_last)
+double simt_least_for_tiles(const TileSurvey *survey, WarpWork turn)
 {
-    double cycles = block->whole;
+    const Target *target = survey->space->target;
+    double turns = survey->counts.row_trips, port = survey->staged_bytes / survey->port_rate;
+    double issue = (turns * turn.slots + survey->copy_slots) / (double)target->cores.issue;
+    double arithmetic = turns * max_f64(turn.lanes, turn.matrix / matrix_units(target));
+    double busiest = max_f64(max_f64(port, survey->copy_cycles), max_f64(issue, arithmetic));
+    return survey->launch_cycles + blocks_per_core(survey) * busiest + toll_of(survey, issue, port);
+}
+
+double simt_least_for_block(const BlockTime *block)
+{
+    const TileSurvey *survey = block->work->survey;
+    double per_core = blocks_per_core(survey);
+    double cycles = block->fill + survey->counts.row_trips * block->turn.work + block->tail;
+    for (int unit = 0; unit < UNITS; unit++)
+        cycles = max_f64(cycles, per_core * block->busy[unit]);
+    return survey->launch_cycles + cycles + toll_of(survey, block->busy[ISSUE], block->busy[PORT]);
+}
+
+/* What depends on a block's stages. */
+typedef struct {
+    double whole;        /* its path */
+    double early[UNITS]; /* the work of each unit during the fill */
+    double tail[UNITS];  /* from the unit's last work to the end */
+} Pipeline;
+
+static Pipeline pipeline_of(const BlockTime *block, int stages)
+{
+    const TileSurvey *survey = block->work->survey;
+    const Target *target = survey->space->target;
+    double turns = survey->counts.row_trips, ahead = max_f64(stages - 1, 1) / turns;
+    return (Pipeline){
+        block->tail + (block->work->turn.staged_loads
+                           ? start_cycles(target) + sweep_cycles(block->turn, turns, stages)
+                           : block->fill + turns * block->turn.work),
+        .early = {[ISSUE] = ahead * survey->copy_slots / (double)target->cores.issue,
+                  [SHARED] = ahead * survey->copy_cycles,
+                  [PORT] = survey->staged_bytes ? ahead * survey->staged_bytes / survey->port_rate
+                                                : block->store / 2},
+        .tail = {[LANES] = block->store, [MATRIX] = block->tail, [SHARED] = block->tail}};
+}
+
+static double wave_cycles(const BlockTime *block, const Pipeline *pipeline, double blocks,
+                          bool is_first, bool is_last)
+{
+    double cycles = pipeline->whole;
     for (int unit = 0; unit < UNITS; unit++) {
-        double idle = is_first ? fmax(block->fill - blocks * block->early[unit], 0) : 0;
-        cycles = fmax(cycles, idle + blocks * block->busy[unit] + is_last * block->tail[unit]);
+        double idle = is_first ? max_f64(block->fill - blocks * pipeline->early[unit], 0) : 0;
+        cycles =
+            max_f64(cycles, idle + blocks * block->busy[unit] + is_last * pipeline->tail[unit]);
     }
     return cycles;
 }
 
-double simt_estimate_launch(const BlockWork *work, int stages, double resident)
+double simt_estimate_launch(const BlockTime *block, int stages, double resident)
 {
-    const Target *target = work->survey->space->target;
-    double blocks = work->survey->counts.trips[work->tiling->order_count];
-    BlockTime block = block_time(work, stages, blocks);
-    double per_core = ceil(blocks / (double)target->cores.count), waves = ceil(per_core / resident);
-    double cycles = wave_cycles(&block, per_core - (waves - 1) * resident, waves == 1, true);
+    const TileSurvey *survey = block->work->survey;
+    const Target *target = survey->space->target;
+    Pipeline pipeline = pipeline_of(block, stages);
+    double blocks = count_blocks(survey), per_core = blocks_per_core(survey),
+           waves = ceil(per_core / resident);
+    double cycles =
+        wave_cycles(block, &pipeline, per_core - (waves - 1) * resident, waves == 1, true);
     if (waves > 1)
-        cycles += wave_cycles(&block, resident, true, false) +
-                  (waves - 2) * wave_cycles(&block, resident, false, false);
-    double matrix = block.busy[MATRIX] * blocks / (double)target->cores.count;
-    double dram = simt_least_cycles(target, dram_cycles(work->survey, blocks, resident), matrix) +
-                  simt_global_latency_cycles(target, work->survey->hits);
-    /* Of tilings that are otherwise alike, prefer less traffic and fewer instructions. */
-    double toll =
-        (block.busy[ISSUE] + block.busy[PORT]) * blocks / (double)target->cores.count / 32;
-    return simt_launch_cycles(target) + fmax(cycles, dram) + toll;
+        cycles += wave_cycles(block, &pipeline, resident, true, false) +
+                  (waves - 2) * wave_cycles(block, &pipeline, resident, false, false);
+    double matrix = block->busy[MATRIX] * blocks / (double)target->cores.count;
+    double dram =
+        simt_least_cycles(target, dram_cycles(survey, blocks, resident), matrix) + survey->latency;
+    return survey->launch_cycles + max_f64(cycles, dram) +
+           toll_of(survey, block->busy[ISSUE], block->busy[PORT]);
 }

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "passes/simt/cost.h"
+#include "passes/simt/launch.h"
 #include "passes/simt/simt.h"
 #include "targets/simt_isa.h"
 
@@ -10,7 +11,7 @@ enum { LONGEST_RUN = 8 };
 typedef struct {
     const Kernel *kernel;
     const Target *target;
-    TileSurvey survey;
+    const TileSurvey *survey;
     Tiling *tiling;
     Spread best;
     int best_stages;
@@ -19,7 +20,7 @@ typedef struct {
 
 static void try_spread(Trials *t)
 {
-    double cost = simt_spread_cost(&t->survey, t->tiling);
+    double cost = simt_spread_cost(t->survey, t->tiling, t->best_cost);
     if (cost < t->best_cost) {
         t->best = t->tiling->spread;
         t->best_stages = t->tiling->stages;
@@ -154,13 +155,34 @@ static void try_lanes(Trials *t)
     }
 }
 
+/* A block's product, as one warp's work with nothing wasted. No spread does with less. */
+static WarpWork least_work(const Trials *t)
+{
+    if (t->kernel->contraction < 0 || kernel_is_attention(t->kernel))
+        return (WarpWork){0};
+    int64_t sizes[ROLE_COUNT];
+    tiling_measure_product(t->kernel, t->tiling->mapping, t->survey->counts.mean_sizes, sizes);
+    if (t->tiling->mapping != MAP_VECTOR)
+        return (WarpWork){.matrix = simt_mma_cost_of(t->target, t->survey->factors, sizes[ROLE_M],
+                                                     sizes[ROLE_N], sizes[ROLE_K])
+                                        .matrix_cycles};
+    double slots = 1 / (double)t->target->cores.warp;
+    for (int role = 0; role < ROLE_COUNT; role++)
+        slots *= (double)sizes[role];
+    DType dtype = t->kernel->steps[t->kernel->contraction].dtype;
+    return (WarpWork){slots, slots * simt_lane_cycles(t->target, dtype, false)};
+}
+
 double simt_tiling_cost(const TileSpace *space, const TilePlan *plan, Tiling *tiling)
 {
-    Trials t = {space->kernel, space->target, .tiling = tiling, .best_cost = INFINITY};
+    TileSurvey survey;
+    Trials t = {space->kernel, space->target, &survey, tiling, .best_cost = tiling_ceiling(space)};
     simt_pad_rows(tiling, space->kernel, plan);
-    simt_survey(&t.survey, space, plan, tiling);
-    if (t.survey.shared_bytes[0] + t.survey.shared_bytes[1] > t.target->scratchpad.size_bytes)
+    simt_survey(&survey, space, plan, tiling);
+    if (survey.shared_bytes[0] + survey.shared_bytes[1] > t.target->scratchpad.size_bytes)
         return INFINITY;
+    if (tiling_rules_out(simt_least_for_tiles(&survey, least_work(&t)), t.best_cost))
+        return t.best_cost;
     tiling->spread = (Spread){SPREAD_NONE};
     if (tiling->mapping == MAP_VECTOR)
         try_lanes(&t);

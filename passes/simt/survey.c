@@ -34,7 +34,6 @@ static void survey_copy(TileSurvey *survey, const KernelStep *step, const Shape 
 {
     const Target *target = survey->space->target;
     const KernelAccess *access = &step->access;
-    Shape tile = kernel_tile_shape(access, survey->counts.mean_sizes);
     int64_t size = dtype_size(step->dtype), run = 1, width = SIMT_MAX_ACCESS_BYTES;
     for (int d = access->rank - 1, joins = true; d >= 0; d--) {
         if (room->dims[d] == 1)
@@ -47,7 +46,9 @@ static void survey_copy(TileSurvey *survey, const KernelStep *step, const Shape 
         joins &= !padding && !access->dims[d].is_padded;
     }
     width = max_i64(gcd_i64(width, run * size), size);
-    double copies = runs * (double)(shape_elements(&tile) * size) / (double)width;
+    double copies = runs *
+                    (double)(kernel_tile_elements(access, survey->counts.mean_sizes, 0) * size) /
+                    (double)width;
     int64_t phase =
         min_i64(target->cores.warp,
                 max_i64(target->scratchpad.banks / ceil_div(width, SIMT_BANK_BYTES), 1));
@@ -200,10 +201,16 @@ void simt_survey(TileSurvey *survey, const TileSpace *space, const TilePlan *pla
                  const Tiling *tiling)
 {
     const Kernel *kernel = space->kernel;
-    *survey = (TileSurvey){space, plan};
+    memset(survey, 0, offsetof(TileSurvey, homes));
+    survey->space = space, survey->plan = plan;
     find_homes(survey);
-    survey->hits = starts_from_cache(kernel, space->target);
     tile_counts(&survey->counts, tiling, kernel, space->target);
+    survey->latency =
+        simt_global_latency_cycles(space->target, starts_from_cache(kernel, space->target));
+    survey->hit_latency = simt_global_latency_cycles(space->target, true);
+    survey->port_rate =
+        simt_port_bytes_per_cycle(space->target, survey->counts.trips[tiling->order_count]);
+    survey->launch_cycles = simt_launch_cycles(space->target);
     for (int a = 0; a < kernel->nest.rank; a++) { /* a wave waits for its largest blocks */
         if (!axes_have(kernel->reduced, a))
             survey->counts.mean_sizes[a] = tiling->sizes[a];
@@ -211,11 +218,8 @@ void simt_survey(TileSurvey *survey, const TileSpace *space, const TilePlan *pla
     for (const PlanOp *op = plan->ops; op < plan->ops + plan->op_count; op++) {
         const KernelStep *step = &kernel->steps[op->step];
         const PlanBuffer *buffer = &plan->buffers[op->buffer];
-        if (step->kind == STEP_MAP && buffer->memory == TILE_SCRATCHPAD) {
-            Shape tile = tiling_buffer_shape(tiling, kernel, buffer);
-            survey->shared_bytes[0] +=
-                tile_padded_bytes(shape_elements(&tile) * dtype_size(step->dtype));
-        }
+        if (step->kind == STEP_MAP && buffer->memory == TILE_SCRATCHPAD)
+            survey->shared_bytes[0] += tiling_buffer_bytes(tiling, kernel, buffer);
         if (!kernel_step_is_transfer(step) || op->is_fetch)
             continue;
         double bytes = tile_load_bytes(&survey->counts, step) * runs_of(survey, op);
@@ -223,13 +227,13 @@ void simt_survey(TileSurvey *survey, const TileSpace *space, const TilePlan *pla
         if (buffer->memory != TILE_SCRATCHPAD)
             continue;
         Shape tile = tiling_buffer_shape(tiling, kernel, buffer);
-        Shape whole = kernel_tile_shape(&step->access, kernel->nest.dims);
         int64_t size = dtype_size(step->dtype);
         int padding = tiling->padding[op->step];
         survey_copy(survey, step, &tile, padding, runs_of(survey, op));
         survey->staged_bytes += bytes;
         survey->shared_bytes[op->sweep > 0] += tile_padded_bytes(shape_elements(&tile) * size);
-        double whole_bytes = (double)shape_elements(&whole) * (double)size;
+        double whole_bytes =
+            (double)kernel_tile_elements(&step->access, kernel->nest.dims, 0) * (double)size;
         if (whole_bytes > survey->least_dram_bytes)
             survey->least_dram_bytes = whole_bytes, survey->largest_axes = step->axes;
     }

@@ -22,11 +22,12 @@ typedef struct {
     int64_t shared_bytes[2];          /* that are allocated once, and for each stage */
     double least_dram_bytes;          /* of the whole grid */
     uint32_t largest_axes;            /* of that operand */
-    bool hits;                        /* its first loads find their data in the L2 */
-    double copy_slots, copy_cycles;   /* of issue and of shared memory, for the staged bytes */
-    OperandLines lines[2];            /* of a product's operands, by MatrixSide */
-    MmaFactors factors;               /* likewise, unless it is on the lanes */
-    int home_count;                   /* the plan's buffers that have registers of their own: */
+    double latency, hit_latency;      /* of its first loads, and of any that the L2 serves */
+    double port_rate, launch_cycles;
+    double copy_slots, copy_cycles; /* of issue and of shared memory, for the staged bytes */
+    OperandLines lines[2];          /* of a product's operands, by MatrixSide */
+    MmaFactors factors;             /* likewise, unless it is on the lanes */
+    int home_count;                 /* the plan's buffers that have registers of their own: */
     RegisterLife homes[PLAN_MAX_OPS];
 } TileSurvey;
 

@@ -28,12 +28,22 @@ typedef struct {
     double latency; /* of each run, beyond its cycles */
 } Labour;
 
+/* What is known of an op once the sizes are, whichever loop is dealt and whatever is staged. */
+typedef struct {
+    int64_t buffer_bytes; /* of a copy, if it is the first to write a buffer; otherwise 0 */
+    int depth;
+    int64_t elements;     /* of a transfer's tile, */
+    double bytes;         /* and its bursts */
+    double cycles, drain; /* of all the tiles of a product on the array, or of one on the lanes */
+} Measure;
+
 typedef struct {
     const Tiling *tiling;
     const Kernel *kernel;
     const Target *target;
     const TilePlan *plan;
     TargetFormat format; /* unless the product is on the lanes */
+    double dram_latency;
     TileCounts counts;
     Stage units[UNITS], dram, sram;
     double staging, staged_cycles; /* before the kernel: in all, and for which DRAM is busy */
@@ -43,7 +53,20 @@ typedef struct {
     double cores,
         share; /* that have turns of the dealt loop, and the busiest one's share of those */
     Labour labours[PLAN_MAX_OPS + 1]; /* the last is the store */
+    Measure measures[PLAN_MAX_OPS + 1];
 } Estimate;
+
+static void measure_buffers(Estimate *e)
+{
+    int seen = 0;
+    for (int o = 0; o < e->plan->op_count; o++) {
+        const PlanBuffer *buffer = &e->plan->buffers[e->plan->ops[o].buffer];
+        bool is_new = e->plan->ops[o].buffer >= seen && !buffer->is_in_place;
+        seen += is_new;
+        e->measures[o].buffer_bytes =
+            is_new ? tiling_buffer_bytes(e->tiling, e->kernel, buffer) : 0;
+    }
+}
 
 static bool fits(const Estimate *e)
 {
@@ -51,18 +74,11 @@ static bool fits(const Estimate *e)
     int64_t left[TILE_MEMORY_COUNT] = {[TILE_SCRATCHPAD] = e->target->scratchpad.size_bytes -
                                                            e->kernel->taken_bytes,
                                        [TILE_ACCUMULATOR] = e->target->accumulator.size_bytes};
-    int seen = 0;
-    for (const PlanOp *op = plan->ops; op < plan->ops + plan->op_count; op++) {
-        const PlanBuffer *buffer = &plan->buffers[op->buffer];
-        if (op->buffer < seen++ || buffer->is_in_place) {
-            seen--;
-            continue;
-        }
-        const KernelStep *step = &e->kernel->steps[buffer->step];
-        Shape tile = tiling_buffer_shape(e->tiling, e->kernel, buffer);
-        left[buffer->memory] -= tile_padded_bytes(shape_elements(&tile) * dtype_size(step->dtype)) *
-                                tiling_copies(e->tiling, e->kernel, plan, op);
-        if (left[buffer->memory] < 0)
+    for (int o = 0; o < plan->op_count; o++) {
+        int64_t bytes = e->measures[o].buffer_bytes,
+                *room = &left[plan->buffers[plan->ops[o].buffer].memory];
+        if (bytes &&
+            (*room -= bytes * tiling_copies(e->tiling, e->kernel, plan, &plan->ops[o])) < 0)
             return false;
     }
     return true;
@@ -73,7 +89,7 @@ static int64_t tile_elements(const Estimate *e, uint32_t axes)
     double elements = 1; /* overlapping windows can make a nest far larger than its buffers */
     for (; axes; axes &= axes - 1)
         elements *= (double)e->counts.mean_sizes[__builtin_ctz(axes)];
-    return (int64_t)fmin(elements, 0x1p60);
+    return (int64_t)min_f64(elements, 0x1p60);
 }
 
 static double vector_cycles(const Estimate *e, const KernelStep *step)
@@ -89,65 +105,104 @@ static double vector_cycles(const Estimate *e, const KernelStep *step)
                                      : cost_vector_cycles(e->target, elements, false);
 }
 
+static bool is_on_array(const Estimate *e, const KernelStep *step)
+{
+    return step->kind == STEP_CONTRACT && e->tiling->mapping != MAP_VECTOR;
+}
+
+/* Returns the cycles for which they would occupy the array of one core. */
+static double measure_products(Estimate *e)
+{
+    double cycles = 0;
+    for (int o = 0; o < e->plan->op_count; o++) {
+        const KernelStep *step = &e->kernel->steps[e->plan->ops[o].step];
+        Measure *m = &e->measures[o];
+        if (is_on_array(e, step))
+            cycles += m->cycles = systolic_product_cycles(&e->counts, step, &e->format, &m->drain);
+    }
+    return e->counts.share * cycles;
+}
+
+static bool stores_in_place(const TilePlan *plan)
+{
+    return plan->buffers[plan->ops[plan->op_count - 1].buffer].is_in_place;
+}
+
+static void measure_others(Estimate *e)
+{
+    Measure *m = e->measures;
+    for (const PlanOp *op = e->plan->ops; op < e->plan->ops + e->plan->op_count; op++, m++) {
+        const KernelStep *step = &e->kernel->steps[op->step];
+        m->depth = tiling_depth(e->tiling, e->kernel, op);
+        if (kernel_step_is_transfer(step)) {
+            m->elements = kernel_tile_elements(&step->access, e->counts.mean_sizes, 0);
+            m->bytes = tile_load_bytes(&e->counts, step);
+        } else if (!is_on_array(e, step)) {
+            m->cycles = vector_cycles(e, step);
+        }
+    }
+    if (!stores_in_place(e->plan)) {
+        m->elements = kernel_tile_elements(&e->kernel->store, e->counts.mean_sizes, 0);
+        m->bytes = tile_store_bytes(&e->counts);
+    }
+}
+
 static void charge(Estimate *e, int index, Labour labour)
 {
     e->labours[index] = labour;
     e->units[labour.unit].total += labour.cycles;
     bool is_in_pieces = index < e->plan->op_count && e->plan->ops[index].follows_scores;
     e->units[labour.unit].once += labour.cycles / labour.runs / (is_in_pieces ? e->pieces : 1);
-    e->latencies[labour.unit] = fmax(e->latencies[labour.unit], labour.latency);
+    e->latencies[labour.unit] = max_f64(e->latencies[labour.unit], labour.latency);
 }
 
 /* `runs` are those of the busiest core, and `all_runs` those of all cores. */
-static Labour transfer(Estimate *e, const KernelStep *step, bool stores, double runs,
+static Labour transfer(Estimate *e, const KernelStep *step, const Measure *m, double runs,
                        double all_runs)
 {
+    bool stores = m == &e->measures[e->plan->op_count];
     const KernelAccess *access = stores ? &e->kernel->store : &step->access;
-    Shape tile = kernel_tile_shape(access, e->counts.mean_sizes);
     TileUnit unit = stores ? UNIT_STORE : UNIT_LOAD;
-    double bytes = stores ? tile_store_bytes(&e->counts) : tile_load_bytes(&e->counts, step);
     if (access->is_resident) {
-        double cycles = runs * systolic_copy_cycles(e->target, shape_elements(&tile));
-        if (bytes > 1.5 * (double)shape_elements(&tile) * (double)dtype_size(step->dtype))
+        double cycles = runs * systolic_copy_cycles(e->target, m->elements);
+        if (m->bytes > 1.5 * (double)m->elements * (double)dtype_size(step->dtype))
             e->ragged_cycles += cycles;
         return (Labour){unit, cycles, runs};
     }
     int index = (int)(step - e->kernel->steps);
     bool is_shared = access->is_shared || (!stores && e->tiling->staged >> index & 1);
     Stage *channel = is_shared ? &e->sram : &e->dram;
-    double cycles =
-        ceil(is_shared ? (double)shape_elements(&tile) * (double)dtype_size(step->dtype) /
-                             cost_sram_bytes_per_cycle(e->target)
-                       : bytes / cost_dram_bytes_per_cycle(e->target));
+    double cycles = ceil(is_shared ? (double)m->elements * (double)dtype_size(step->dtype) /
+                                         cost_sram_bytes_per_cycle(e->target)
+                                   : m->bytes / cost_dram_bytes_per_cycle(e->target));
     channel->total += all_runs * cycles;
     channel->once += (e->cores - 1) * cycles; /* the last core's first tile waits for the others' */
     if (access->stageable_elements && !is_shared)
         e->dram_cycles[index] += all_runs * cycles;
-    cycles = fmax(cycles, systolic_port_cycles(e->target, step->dtype, shape_elements(&tile)));
+    cycles = max_f64(cycles, systolic_port_cycles(e->target, step->dtype, m->elements));
     return (Labour){unit, runs * cycles, runs,
-                    is_shared ? (double)e->target->sram.latency_cycles
-                              : cost_dram_latency_cycles(e->target)};
+                    is_shared ? (double)e->target->sram.latency_cycles : e->dram_latency};
 }
 
 static void charge_op(Estimate *e, int index)
 {
     const PlanOp *op = &e->plan->ops[index];
     const KernelStep *step = &e->kernel->steps[op->step];
-    int depth = tiling_depth(e->tiling, e->kernel, op);
+    const Measure *m = &e->measures[index];
+    int depth = m->depth;
     double all_runs = e->counts.trips[depth] * (op->sweep ? e->counts.row_trips : 1);
     double runs = all_runs * (depth < e->tiling->dealt ? 1 : e->share);
     all_runs *= depth < e->tiling->dealt || e->kernel->portion.block ? e->cores : 1;
     e->issue += runs * (op->follows_scores ? e->pieces : 1) *
                 (ISSUE_CYCLES_PER_OP +
                  ISSUE_CYCLES_PER_HANDOVER * e->plan->buffers[op->buffer].is_handed_over);
-    Labour labour = {UNIT_MATRIX, .runs = runs};
+    Labour labour = {UNIT_VECTOR, .runs = runs};
     if (kernel_step_is_transfer(step))
-        labour = transfer(e, step, false, runs, all_runs);
-    else if (step->kind == STEP_CONTRACT && e->tiling->mapping != MAP_VECTOR)
-        labour.cycles = e->share * e->counts.share *
-                        systolic_product_cycles(&e->counts, step, &e->format, &labour.latency);
+        labour = transfer(e, step, m, runs, all_runs);
+    else if (is_on_array(e, step))
+        labour = (Labour){UNIT_MATRIX, e->share * e->counts.share * m->cycles, runs, m->drain};
     else
-        labour = (Labour){UNIT_VECTOR, runs * vector_cycles(e, step), runs};
+        labour.cycles = runs * m->cycles;
     if (tiling_holds_keys(e->tiling, e->kernel, op->step)) {
         labour.cycles /= e->counts.share;
         labour.runs /= e->counts.row_trips;
@@ -177,14 +232,14 @@ static void charge_all(Estimate *e)
     e->dram = e->sram = (Stage){0};
     e->ragged_cycles = 0;
     double turns = e->counts.trips[e->tiling->dealt];
-    e->cores = fmin((double)e->target->cores.count, turns);
+    e->cores = min_f64((double)e->target->cores.count, turns);
     e->share = ceil(turns / e->cores) / turns;
     double owners = (double)max_i64(e->kernel->portion.cores, 1);
     e->cores *= owners;
     for (int i = 0; i < e->tiling->dealt && e->kernel->attention.has_horizon; i++) {
         int axis = e->tiling->order[i]; /* some core has the last queries, which see all keys */
         if (e->kernel->attention.query_steps[axis] && tiling_splits(e->tiling, e->kernel, axis))
-            e->share = fmin(e->share + (1 / e->counts.share - 1) / turns, 1);
+            e->share = min_f64(e->share + (1 / e->counts.share - 1) / turns, 1);
     }
     e->issue = e->tiling->dealt ? ISSUE_CYCLES_PER_TURN * turns : 0;
     for (int o = 0; o < e->plan->op_count; o++)
@@ -195,14 +250,14 @@ static void charge_all(Estimate *e)
         e->counts.trips[e->tiling->order_count] *
         (kernel_access_axes(&e->kernel->store) & e->kernel->reduced ? e->counts.row_trips : 1);
     charge(e, e->plan->op_count,
-           e->plan->buffers[last->buffer].is_in_place
-               ? (Labour){UNIT_STORE, 0, 1}
-               : transfer(e, result, true, e->share * stores, owners * stores));
+           stores_in_place(e->plan) ? (Labour){UNIT_STORE, 0, 1}
+                                    : transfer(e, result, &e->measures[e->plan->op_count],
+                                               e->share * stores, owners * stores));
 }
 
 static double channel_cycles(const Estimate *e)
 {
-    return fmax(e->dram.total, e->sram.total);
+    return max_f64(e->dram.total, e->sram.total);
 }
 
 /* The first op that reads what another has written, or the store. */
@@ -233,7 +288,7 @@ static double round_trips(const Estimate *e, int index)
     double busy =
         writer->cycles + (reader->runs > fills ? e->units[reader->unit].total : reader->cycles);
     if (writer->unit == UNIT_LOAD && writer->latency > 0 && reader->runs <= fills)
-        busy += fmax(channel_cycles(e) - writer->cycles, 0);
+        busy += max_f64(channel_cycles(e) - writer->cycles, 0);
     double trip = busy / fills + writer->latency + reader->latency;
     return trip * (ceil(fills / copies) - 1);
 }
@@ -250,25 +305,33 @@ static double turns_of_attention(const Estimate *e)
                        : 0;
     double waits = e->labours[o].runs * e->latencies[UNIT_MATRIX], part = 1 / e->pieces;
     double vector = e->units[UNIT_VECTOR].total;
-    return fmax(fmax(matrix, vector),
-                fmax(softmax + part * matrix, part * softmax + matrix * (1 + part) / 2) + waits);
+    return max_f64(max_f64(matrix, vector),
+                   max_f64(softmax + part * matrix, part * softmax + matrix * (1 + part) / 2) +
+                       waits);
 }
 
-static double pipeline_cycles(const Estimate *e)
+/* How the pipeline would do with any number of copies. */
+static Stage ideal_pipeline(const Estimate *e)
 {
-    double fill = fmax(e->dram.once, e->sram.once), longest = e->issue;
+    double fill = max_f64(e->dram.once, e->sram.once), longest = e->issue;
     for (TileUnit unit = UNIT_LOAD; unit <= UNIT_VECTOR; unit++) {
         fill += e->units[unit].once + e->latencies[unit];
-        longest = fmax(longest, e->units[unit].total - e->units[unit].once);
+        longest = max_f64(longest, e->units[unit].total - e->units[unit].once);
     }
-    longest = fmax(longest, channel_cycles(e) - fill + e->latencies[UNIT_LOAD]);
-    for (int o = 0; o < e->plan->op_count; o++)
-        longest = fmax(longest, round_trips(e, o));
+    longest = max_f64(longest, channel_cycles(e) - fill + e->latencies[UNIT_LOAD]);
     if (kernel_is_attention(e->kernel) && e->tiling->mapping != MAP_VECTOR) {
         double turns = e->units[UNIT_MATRIX].once + e->units[UNIT_VECTOR].once;
-        longest = fmax(longest, turns_of_attention(e) - turns / 2);
+        longest = max_f64(longest, turns_of_attention(e) - turns / 2);
     }
-    return longest + fill;
+    return (Stage){longest + fill, fill};
+}
+
+static double pipeline_cycles(const Estimate *e, Stage ideal)
+{
+    double longest = 0;
+    for (int o = 0; o < e->plan->op_count; o++)
+        longest = max_f64(longest, round_trips(e, o));
+    return max_f64(ideal.total, longest + ideal.once);
 }
 
 /* Without semaphores, each unit waits for the one before. */
@@ -293,15 +356,20 @@ static double toll_of(const Estimate *e)
            e->issue / 8 + e->ragged_cycles / 32;
 }
 
-/* Sets the fewest copies that give the best cost, and returns that. */
-static double choose_stages(const Estimate *e, const TileSpace *space, Tiling *tiling)
+/* Sets the fewest copies that give the best cost, and returns that; or gives up if it cannot be
+ * below `ceiling`. */
+static double choose_stages(const Estimate *e, const TileSpace *space, Tiling *tiling,
+                            double ceiling)
 {
     int stages = tiling->stages = (int)max_i64(space->least_copies, 1);
     if (space->copies == 1 && !space->least_copies)
-        return fmax(serial_cycles(e), channel_cycles(e)) + e->staging;
-    double best = pipeline_cycles(e);
-    while (++tiling->stages <= space->copies && fits(e)) {
-        double cycles = pipeline_cycles(e);
+        return max_f64(serial_cycles(e), channel_cycles(e)) + e->staging;
+    Stage ideal = ideal_pipeline(e);
+    if (ideal.total + e->staging + toll_of(e) >= ceiling)
+        return ceiling;
+    double best = pipeline_cycles(e, ideal);
+    while (best > ideal.total && ++tiling->stages <= space->copies && fits(e)) {
+        double cycles = pipeline_cycles(e, ideal);
         if (cycles >= best)
             break;
         best = cycles, stages = tiling->stages;
@@ -322,7 +390,7 @@ static void try_choice(Estimate *e, const TileSpace *space, Tiling *tiling, uint
 {
     tiling->staged = staged;
     charge_all(e);
-    double cost = choose_stages(e, space, tiling);
+    double cost = choose_stages(e, space, tiling, best->cost);
     if (cost < best->cost)
         *best = (Choice){cost, toll_of(e), tiling->stages, tiling->dealt, staged};
 }
@@ -349,12 +417,17 @@ static void try_staging(Estimate *e, const TileSpace *space, Tiling *tiling, Cho
 static double choose_dealing(Estimate *e, const TileSpace *space, Tiling *tiling)
 {
     tiling->stages = (int)max_i64(space->least_copies, 1);
+    measure_buffers(e);
     if (!fits(e))
         return INFINITY;
     tile_counts(&e->counts, tiling, e->kernel, e->target);
-    Choice best = {INFINITY, tiling->toll};
+    Choice best = {tiling_ceiling(space), tiling->toll};
     uint64_t staged = space->keeps_staged ? tiling->staged : 0;
     bool may_deal = e->target->cores.count > 1 && !e->kernel->portion.cores;
+    double sharers = may_deal ? (double)e->target->cores.count : 1;
+    if (tiling_rules_out(measure_products(e) / sharers, best.cost))
+        return best.cost;
+    measure_others(e);
     int last = may_deal ? tiling->order_count : 0;
     for (tiling->dealt = 0; tiling->dealt <= last; tiling->dealt++) {
         if ((tiling->dealt &&
@@ -374,6 +447,7 @@ double systolic_tiling_cost(const TileSpace *space, const TilePlan *plan, Tiling
 {
     Estimate e;
     e.tiling = tiling, e.kernel = space->kernel, e.target = space->target, e.plan = plan;
+    e.dram_latency = cost_dram_latency_cycles(e.target);
     if (tiling->mapping != MAP_VECTOR) {
         Factors factors = kernel_factors(e.kernel);
         e.format = format_for_factors(e.target, &factors);
@@ -393,5 +467,5 @@ double systolic_tiling_cost(const TileSpace *space, const TilePlan *plan, Tiling
     double holding_cost = choose_dealing(&e, space, &holding);
     if (holding_cost < cost)
         *tiling = holding;
-    return fmin(cost, holding_cost);
+    return min_f64(cost, holding_cost);
 }

@@ -12,8 +12,8 @@ static int64_t access_bytes(const KernelAccess *access, const Shape *nest, uint3
 {
     int64_t bytes = 2 * WORD + (access->turn.factor ? TERM_BYTES + 4 * WORD : 0);
     for (const KernelDim *dim = access->dims; dim < access->dims + access->rank; dim++) {
-        int terms = __builtin_popcount(dim->axes & shared) + __builtin_popcount(dim->axes & tiled);
-        bool is_window = __builtin_popcount(dim->axes) > 1;
+        int terms = count_bits(dim->axes & shared) + count_bits(dim->axes & tiled);
+        bool is_window = count_bits(dim->axes) > 1;
         bool is_large =
             is_window || abs_i64(dim->stride) >
                              SMALL_NUMBERS / (terms ? nest->dims[__builtin_ctz(dim->axes)] : 1);
@@ -24,7 +24,7 @@ static int64_t access_bytes(const KernelAccess *access, const Shape *nest, uint3
 
 static int64_t instruction_bytes(int tensors, int lists, uint32_t axes)
 {
-    int rank = __builtin_popcount(axes);
+    int rank = count_bits(axes);
     return WORD * (4 + tensors * (4 + rank) + lists * (1 + rank));
 }
 
@@ -36,9 +36,9 @@ int64_t form_code_bytes(const Form *form, const Tiling *tiling, const TilePlan *
         shared |= (uint32_t)(tiling->blocks[a] < kernel->nest.dims[a]) << a;
         tiled |= (uint32_t)tiling_splits(tiling, kernel, a) << a;
     }
-    int grid = __builtin_popcount(shared), sums = __builtin_popcount(shared & kernel->reduced);
+    int grid = count_bits(shared), sums = count_bits(shared & kernel->reduced);
     int64_t choice = sums || tiling->halo_step || (shared & tiled) ? WORD * (3 + 2 * grid) : 0;
-    int64_t bytes = WORD * (6 + 17 * grid) + LOOP_BYTES * __builtin_popcount(tiled);
+    int64_t bytes = WORD * (6 + 17 * grid) + LOOP_BYTES * count_bits(tiled);
     for (const PlanOp *op = plan->ops; op < plan->ops + plan->op_count; op++) {
         const KernelStep *step = &kernel->steps[op->step];
         uint32_t axes = step->axes | (kernel_step_reduces(step) ? kernel->reduced : 0);
@@ -53,15 +53,14 @@ int64_t form_code_bytes(const Form *form, const Tiling *tiling, const TilePlan *
         for (int i = -1; i < op->input_count; i++) {
             int buffer = i < 0 ? op->buffer : op->inputs[i];
             if (buffer != PLAN_NO_BUFFER && tiling_holds_whole(tiling, plan->buffers[buffer].step))
-                bytes += TERM_BYTES * __builtin_popcount(plan->buffers[buffer].axes & tiled);
+                bytes += TERM_BYTES * count_bits(plan->buffers[buffer].axes & tiled);
         }
         if (tiling_exchanges(tiling, op->step))
             bytes += CLAIM_BYTES + 2 * choice + instruction_bytes(5, 4, axes) + 2 * addressing;
         if (kernel_step_reduces(step))
             bytes += sums * 2 *
-                         (choice + instruction_bytes(1, 1, axes) +
-                          TERM_BYTES * __builtin_popcount(tiled)) +
-                     (LOOP_BYTES + TERM_BYTES) * __builtin_popcount(tiled & kernel->reduced);
+                         (choice + instruction_bytes(1, 1, axes) + TERM_BYTES * count_bits(tiled)) +
+                     (LOOP_BYTES + TERM_BYTES) * count_bits(tiled & kernel->reduced);
     }
     int64_t store = instruction_bytes(2, 1, kernel_access_axes(&kernel->store)) +
                     access_bytes(&kernel->store, &kernel->nest, shared, tiled);

@@ -25,19 +25,14 @@ static double count_rounds(const Tiling *tiling, const Kernel *kernel, const Pla
     return count_along(tiling->blocks, tiling->sizes, axes);
 }
 
-static int64_t tile_elements(const KernelAccess *access, const int64_t *sizes)
-{
-    Shape tile = kernel_tile_shape(access, sizes);
-    return shape_elements(&tile);
-}
-
 static Transfer make_transfer(const Tiling *tiling, const Form *form, const Target *target,
                               const KernelAccess *access, DType dtype, const int64_t *sizes,
                               double rounds)
 {
     uint32_t axes = kernel_access_axes(access);
-    double cycles = rounds * (double)wafer_link_cycles(target, tile_elements(access, sizes) *
-                                                                   dtype_size(dtype));
+    double cycles =
+        rounds * (double)wafer_link_cycles(target, kernel_tile_elements(access, sizes, 0) *
+                                                       dtype_size(dtype));
     Transfer transfer = {cycles, .rounds = rounds, .period = 1, .period_tiles = 1};
     int64_t cores = 1, tiles = 1;
     for (int i = form->kernel.nest.rank - 1; i >= 0; i--) {
@@ -125,7 +120,7 @@ static double choose_unit(Tiling *tiling, const Form *form, const Target *target
     }
     if (on_lanes < least)
         tiling->mapping = MAP_VECTOR;
-    return fmin(on_lanes, least);
+    return min_f64(on_lanes, least);
 }
 
 void sketch_estimate(Sketch *sketch, const Form *form, const Target *target)
@@ -139,7 +134,7 @@ void sketch_estimate(Sketch *sketch, const Form *form, const Target *target)
     for (const PlanOp *op = plan->ops; op < plan->ops + plan->op_count; op++) {
         const KernelStep *step = &kernel->steps[op->step];
         int64_t elements =
-            step->kind == STEP_LOAD ? 0 : tile_elements(&step->access, tiling->sizes);
+            step->kind == STEP_LOAD ? 0 : kernel_tile_elements(&step->access, tiling->sizes, 0);
         for (int a = 0; a < kernel->nest.rank && kernel_step_reduces(step); a++)
             elements *=
                 axes_have(kernel->reduced, a) && step->kind != STEP_PICK ? tiling->sizes[a] : 1;
@@ -171,8 +166,8 @@ void sketch_estimate(Sketch *sketch, const Form *form, const Target *target)
 static double count_crossings(const Transfer *transfer, int64_t width)
 {
     double tiles = (double)transfer->period_tiles;
-    double in_row = tiles * fmin((double)width / (double)transfer->period, 1);
-    return fmax(fmax(tiles / (double)width, 1), transfer->period % width ? in_row : 1);
+    double in_row = tiles * min_f64((double)width / (double)transfer->period, 1);
+    return max_f64(max_f64(tiles / (double)width, 1), transfer->period % width ? in_row : 1);
 }
 
 /* How many links some cores have to their neighbours. Most words cross the side that faces the
@@ -180,7 +175,7 @@ static double count_crossings(const Transfer *transfer, int64_t width)
 static double count_ways(double rows, double columns)
 {
     const double rows_per_column = 6;
-    return fmin(rows, rows_per_column * columns);
+    return min_f64(rows, rows_per_column * columns);
 }
 
 /* The last cores of the sums lie in few rows, or in few columns unless the rows are ragged. */
@@ -188,7 +183,7 @@ static double count_ways_to_last(const Sketch *sketch, int64_t width, int64_t he
 {
     int64_t cores = sketch->sum_cores;
     if (sketch->sums.period > 1)
-        return count_ways(fmax((double)height / (double)cores, 1), (double)width);
+        return count_ways(max_f64((double)height / (double)cores, 1), (double)width);
     bool is_ragged = width % cores && cores % width;
     return count_ways((double)min_i64(height, sketch->cores / cores),
                       (double)(is_ragged ? width : ceil_div(width, cores)));
@@ -226,9 +221,9 @@ static double cycles_at_exchange(const Sketch *sketch, const Target *target)
                     sketch->sums.rounds * ((double)(sketch->sum_cores - 1) * (1 + hop) + barrier);
     const Transfer *leaving = &sketch->transfers[sketch->transfer_count - 1];
     for (const Transfer *t = sketch->transfers; t <= leaving; t++)
-        cycles += fmax(supply_cycles(t, target), t->core_cycles) +
+        cycles += max_f64(supply_cycles(t, target), t->core_cycles) +
                   t->rounds * (hop + barrier + t->supply.latency_cycles);
-    return fmax(cycles, sketch->readers * leaving->core_cycles);
+    return max_f64(cycles, sketch->readers * leaving->core_cycles);
 }
 
 double sketch_cycles(const Sketch *sketch, const Target *target, int64_t width)
@@ -243,11 +238,12 @@ double sketch_cycles(const Sketch *sketch, const Target *target, int64_t width)
     double cycles = sketch->core_cycles;
     const Transfer *leaving = &sketch->transfers[sketch->transfer_count - 1];
     for (const Transfer *t = sketch->transfers; t <= leaving; t++) {
-        double least = fmax(supply_cycles(t, target), t->core_cycles * count_crossings(t, width));
+        double least =
+            max_f64(supply_cycles(t, target), t->core_cycles * count_crossings(t, width));
         double passing = crosses_edge(t) || t == leaving
                              ? t->all_cycles / side
                              : cycles_to_enter(sketch, t, width, height);
-        cycles += fmax(least, t->is_local ? detours * t->core_cycles : own_share * passing) +
+        cycles += max_f64(least, t->is_local ? detours * t->core_cycles : own_share * passing) +
                   t->rounds * (own_share * hop * (double)(height + 2 * width) + barrier +
                                t->supply.latency_cycles);
     }
@@ -256,8 +252,8 @@ double sketch_cycles(const Sketch *sketch, const Target *target, int64_t width)
     cycles = cycles + sums->core_cycles * crossings +
              sums->rounds * ((double)sketch->sum_cores * (1 + hop * crossings) + barrier);
     /* Each reader's transfer leaves through the same side. */
-    return fmax(cycles, sketch->readers *
-                            fmax(leaving->core_cycles, own_share * leaving->all_cycles / side));
+    return max_f64(cycles, sketch->readers * max_f64(leaving->core_cycles,
+                                                     own_share * leaving->all_cycles / side));
 }
 
 /* Fitted to whole models. Each round is routed for every core, and then played for many inputs. */

@@ -39,13 +39,11 @@ static CoreBytes count_bytes(const Form *form, const Tiling *tiling, uint64_t re
     CoreBytes bytes = {0};
     for (const PlanBuffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count;
          buffer++) {
-        Shape shape = tiling_buffer_shape(tiling, kernel, buffer);
-        const KernelStep *step = &kernel->steps[buffer->step];
         int64_t *kind = resident >> buffer->step & 1 ? &bytes.resident
                         : (tiling->whole_steps & ~form->own_steps) >> buffer->step & 1
                             ? &bytes.result
                             : &bytes.working;
-        *kind += tile_padded_bytes(shape_elements(&shape) * dtype_size(step->dtype));
+        *kind += tiling_buffer_bytes(tiling, kernel, buffer);
     }
     if (tiling->halo_step) {
         Shape part = halo_own_shape(&form->halo, tiling->blocks);

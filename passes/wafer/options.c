@@ -23,14 +23,17 @@ static void rank_widths(const Catalogue *c, const Form *form, const Sketch *sket
      * one is. */
     double delay = (double)form->copies / sketch->copies;
     double stall = delay > 1 ? delay * c->survey->work_cycles / (double)survey_cores(c->survey) : 0;
+    double least = max_f64(sketch->core_cycles * delay, stall);
     for (int h = 0; h < c->height_count && (!h || c->heights[h - 1] < sketch->cores); h++) {
         int64_t widths[SKETCH_MAX_WIDTHS];
         for (int i = sketch_widths(sketch, c->heights[h], widths) - 1; i >= 0; i--) {
             if (widths[i] > mesh_width)
                 continue;
-            double cycles =
-                fmax(sketch_cycles(sketch, c->survey->target, widths[i]) * delay, stall);
             Option *best = &fastest[h * mesh_width + widths[i] - 1];
+            if (best->cycles && best->cycles <= least)
+                continue;
+            double cycles =
+                max_f64(sketch_cycles(sketch, c->survey->target, widths[i]) * delay, stall);
             if (!best->cycles || cycles < best->cycles)
                 *best =
                     (Option){cycles, (int)widths[i], (int)ceil_div(sketch->cores, widths[i]), cut};
@@ -46,7 +49,7 @@ static int64_t least_cores(const Survey *survey, const Form *form)
     for (int role = 0; role < ROLE_COUNT; role++)
         most *= (double)form->ladders[role].items[form->ladders[role].count - 1].cores;
     double share = form->work_cycles / survey->work_cycles * (double)survey_cores(survey);
-    return (int64_t)(least_share * fmin(share, most));
+    return (int64_t)(least_share * min_f64(share, most));
 }
 
 /* `fastest` is room for an option of each height and width. */
