@@ -182,7 +182,7 @@ static void add_assumptions(json_t *json, const Invocation *call, const kiln_pro
     if (call->calibration.ranges.are_assumed)
         report_append(assumptions, json_string(CONDITIONS_ASSUMED_RANGES));
     if (call->omissions.nodes.count)
-        report_append(assumptions, json_string("the nodes that are left out take no time"));
+        report_append(assumptions, json_string("the skipped nodes take no time"));
     json_t *skipped = report_array(json, "skipped");
     Text unwanted = {0};
     for (int i = 0; i < call->omissions.nodes.count; i++)

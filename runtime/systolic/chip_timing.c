@@ -60,6 +60,8 @@ static bool peek(Chip *chip, int64_t *time, Error *error)
         sequencer_copy_flag(first, &chip->cores[core].sequencer);
     Work work = work_of_peek(&first->program->target);
     timeline_count_work(chip->cores[0].ticket.counts, &work);
+    if (chip->cores->observer)
+        observer_note_peek(&chip->observer, &work, *time + 1);
     *time += 1 + work.latency;
     return true;
 }

@@ -125,6 +125,14 @@ void observer_note(Observer *observer, Timeline *core, SystolicUnit unit, const 
     tracks_add(&recording->tracks, observer->channel_tracks[entry->work.channel], slice);
 }
 
+void observer_note_peek(Observer *observer, const Work *work, int64_t start)
+{
+    const Timeline *core = observer->cores;
+    tracks_add(&observer->recording->tracks, observer->channel_tracks[work->channel],
+               (Slice){start, start + work->channel_cycles, work->channel_cycles,
+                       kernel_of(observer, core->ticket), core->command.instruction});
+}
+
 /* The busiest resource is blamed for all the cycles in which it is busy. */
 static void weigh(const ObservedCycles *cycles, int cores, double *weights)
 {

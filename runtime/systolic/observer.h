@@ -32,6 +32,8 @@ void observer_pass_time(Observer *observer, Timeline *core, int64_t until, Ticke
 /* Called before the unit's times are moved on. A signal or a wait has no work. */
 void observer_note(Observer *observer, Timeline *core, SystolicUnit unit, const Entry *entry,
                    int64_t start, int64_t done_at);
+/* The same for core 0's peek, which holds DRAM. */
+void observer_note_peek(Observer *observer, const Work *work, int64_t start);
 /* Gives each kernel its weights. */
 void observer_finish(const Observer *observer);
 

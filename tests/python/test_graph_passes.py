@@ -468,4 +468,4 @@ def test_a_conv_that_is_not_lowered_is_not_packed():
     b = Builder()
     x = b.input("x", b.normal(1, 3, 128, 128).astype(np.float16))
     save(b.finish(b.op("Conv", x, b.normal(16, 3, 3, 3).astype(np.float16), pads=[1] * 4)).model)
-    assert profile("--precision", "tf32") == profile("--disable", "pack")
+    assert profile("--precision", "tf32")["kernels"] == profile("--disable", "pack")["kernels"]

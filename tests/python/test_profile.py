@@ -222,7 +222,7 @@ def test_nodes_that_a_pass_or_the_user_takes_out():
         ("computed", None),
         ("skipped", "import"),
     ]
-    assert "left out" in table(MODEL, *TARGET, "--skip-unsupported")[0]["assumptions"]
+    assert "skipped" in table(MODEL, *TARGET, "--skip-unsupported")[0]["assumptions"]
 
 
 @pytest.mark.parametrize("options", [["-O0"], ["--precision", "int8"], ["-t", "tpu-v4"]])
