@@ -58,7 +58,8 @@ static bool holds_external_data(const Invocation *call, const char *path)
 {
     const Words *words = &call->arguments.values[OPTION_OP_LIBRARY];
     OnnxNames libraries = {words->items, words->count};
-    return call->operand && file_is_regular(path) && compile_can_read_again(call->operand, libraries) &&
+    return call->operand && file_is_regular(path) &&
+           compile_can_read_again(call->operand, libraries) &&
            (file_has_extension(call->operand, ".kir")
                 ? is_side_file(call->operand, path)
                 : onnx_has_data_in(call->operand, libraries, path));

@@ -154,19 +154,6 @@ static void print_node(Text *text, const json_t *row)
     text_add(text, "\n");
 }
 
-typedef struct {
-    size_t index;
-    double difference;
-} Rank;
-
-static int greatest_first(const void *left, const void *right)
-{
-    const Rank *a = left, *b = right;
-    if (a->difference != b->difference)
-        return a->difference > b->difference ? -1 : 1;
-    return a->index < b->index ? -1 : 1;
-}
-
 static bool print_nodes(Text *text, const json_t *nodes, bool shows_all)
 {
     size_t count = json_array_size(nodes), shown = 0;
@@ -179,13 +166,13 @@ static bool print_nodes(Text *text, const json_t *nodes, bool shows_all)
             (Rank){i, fabs(report_real_of(row, "a.seconds") - report_real_of(row, "b.seconds"))};
     }
     if (!shows_all)
-        qsort(ranks, count, sizeof *ranks, greatest_first);
+        report_sort_ranks(ranks, count);
     text_format(text, "\n%*s%*s%10s  bound A  bound B  node\n", CELL, "A", CELL, "B", "B/A");
-    while (shown < count && (shows_all || (shown < SHOWN_NODES && ranks[shown].difference > 0)))
+    while (shown < count && (shows_all || (shown < SHOWN_NODES && ranks[shown].weight > 0)))
         print_node(text, json_array_get(nodes, ranks[shown++].index));
     if (shown < count)
         text_format(text, "and %zu more that differ %s; --all lists them\n", count - shown,
-                    ranks[shown].difference > 0 ? "less" : "in no time");
+                    ranks[shown].weight > 0 ? "less" : "in no time");
     free(ranks);
     return true;
 }

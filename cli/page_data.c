@@ -151,27 +151,14 @@ void page_add_data(Text *text, const json_t *data, size_t room)
     arena_free(&packer.arena);
 }
 
-typedef struct {
-    int64_t cycles;
-    size_t kernel;
-} Rank;
-
-static int costlier_first(const void *left, const void *right)
-{
-    const Rank *a = left, *b = right;
-    if (a->cycles != b->cycles)
-        return a->cycles > b->cycles ? -1 : 1;
-    return (a->kernel > b->kernel) - (a->kernel < b->kernel);
-}
-
 /* Takes listings from the front of `ranks`, and returns how many. */
 static size_t add_chunk(Text *text, const json_t *listings, const Rank *ranks, size_t count)
 {
     Text plain = {0};
     size_t taken = 0;
     for (; taken < count && plain.length < CHUNK_BYTES; taken++) {
-        text_format(&plain, "%s\"%zu\":", taken ? "," : "{", ranks[taken].kernel);
-        add_json(&plain, json_array_get(listings, ranks[taken].kernel));
+        text_format(&plain, "%s\"%zu\":", taken ? "," : "{", ranks[taken].index);
+        add_json(&plain, json_array_get(listings, ranks[taken].index));
     }
     text_add(&plain, "}");
     add_deflated(text, &plain);
@@ -195,7 +182,7 @@ static void add_chunks(Text *text, const json_t *listings, const Rank *ranks, js
         if (!fits)
             return;
         for (; first < end; first++)
-            json_integer_set(json_array_get(chunk_of, ranks[first].kernel), (json_int_t)index);
+            json_integer_set(json_array_get(chunk_of, ranks[first].index), (json_int_t)index);
     }
 }
 
@@ -210,11 +197,11 @@ void page_add_listings(Text *text, const json_t *listings, const json_t *kernels
     json_t *chunk_of = json_array();
     for (size_t i = 0; i < count; i++) {
         const json_t *cycles = json_object_get(json_array_get(kernels, i), "cycles");
-        ranks[i] = (Rank){json_integer_value(cycles), i};
+        ranks[i] = (Rank){i, json_number_value(cycles)};
         text->failed |= json_array_append_new(chunk_of, json_integer(-1)) != 0;
     }
     /* This also puts like kernels side by side, where they compress best. */
-    qsort(ranks, count, sizeof *ranks, costlier_first);
+    report_sort_ranks(ranks, count);
     text_add(text, "{\"chunks\":[");
     add_chunks(text, listings, ranks, chunk_of, room);
     text_add(text, "],\"chunk_of\":");

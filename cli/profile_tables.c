@@ -8,19 +8,6 @@
 enum { SHOWN_KERNELS = 10, SHOWN_NODES = 3, SHOWN_STALLS = 2 };
 enum { BOUND_COLUMN = 44, STALLS_COLUMN = 57, NAME_COLUMN = 83 };
 
-typedef struct {
-    int kernel;
-    int64_t cycles;
-} Row;
-
-static int costliest_first(const void *a, const void *b)
-{
-    const Row *first = a, *second = b;
-    if (first->cycles != second->cycles)
-        return first->cycles > second->cycles ? -1 : 1;
-    return first->kernel - second->kernel;
-}
-
 static void print_share(Text *text, int64_t cycles, const json_t *json)
 {
     report_count_in(text, cycles, 13);
@@ -65,7 +52,7 @@ static void print_time(Text *text, const json_t *json, const json_t *kernel)
 }
 
 /* The last rows hold what the others leave of the total. */
-static void print_times(Text *text, const json_t *json, const Row *rows, int shown, bool shows_all)
+static void print_times(Text *text, const json_t *json, const Rank *rows, int shown, bool shows_all)
 {
     const json_t *kernels = json_object_get(json, "kernels");
     const json_t *outside = json_object_get(json, "outside_kernels");
@@ -74,12 +61,12 @@ static void print_times(Text *text, const json_t *json, const Row *rows, int sho
     text_pad_to(text, NAME_COLUMN);
     text_add(text, "kernel, and the nodes fused into it\n");
     for (int i = 0; i < shown; i++) {
-        const json_t *kernel = json_array_get(kernels, (size_t)rows[i].kernel);
+        const json_t *kernel = json_array_get(kernels, rows[i].index);
         print_time(text, json, kernel);
         text_escape(text, report_text_of(kernel, "name"));
         text_add(text, "\n");
         print_fused_nodes(text, kernel, shows_all);
-        rest -= rows[i].cycles;
+        rest -= report_count_of(kernel, "cycles");
     }
     if ((size_t)shown < json_array_size(kernels)) {
         size_t more = json_array_size(kernels) - (size_t)shown;
@@ -142,16 +129,16 @@ static const struct {
     {FAMILY_WAFER, PROFILE_WAFER_PLACE_HEADING, profile_wafer_print_place},
 };
 
-static void print_family_tables(Text *text, const Profiled *profiled, const Row *rows, int shown)
+static void print_family_tables(Text *text, const Profiled *profiled, const Rank *rows, int shown)
 {
     for (int t = 0; t < COUNT_OF(tables); t++) {
         if (tables[t].family != profiled->program->target.family)
             continue;
         text_format(text, "\n%s  kernel\n", tables[t].heading);
         for (int i = 0; i < shown; i++) {
-            tables[t].print(text, profiled->profile, rows[i].kernel);
+            tables[t].print(text, profiled->profile, (int)rows[i].index);
             text_add(text, "  ");
-            text_escape(text, kiln_profile_kernel_name(profiled->profile, rows[i].kernel));
+            text_escape(text, kiln_profile_kernel_name(profiled->profile, (int)rows[i].index));
             text_add(text, "\n");
         }
     }
@@ -160,13 +147,14 @@ static void print_family_tables(Text *text, const Profiled *profiled, const Row 
 bool profile_print_kernels(Text *text, const Profiled *profiled, bool shows_all)
 {
     int count = profiled->program->kernels.count;
-    Row *rows = calloc((size_t)count + 1, sizeof *rows);
+    Rank *rows = calloc((size_t)count + 1, sizeof *rows);
     if (!rows)
         return false;
     for (int k = 0; k < count; k++)
-        rows[k] = (Row){k, kiln_profile_counter(profiled->profile, k, KILN_CYCLES)};
+        rows[k] =
+            (Rank){(size_t)k, (double)kiln_profile_counter(profiled->profile, k, KILN_CYCLES)};
     if (!shows_all)
-        qsort(rows, (size_t)count, sizeof *rows, costliest_first);
+        report_sort_ranks(rows, (size_t)count);
     int shown = shows_all ? count : (int)min_i64(count, SHOWN_KERNELS);
     if (count) {
         print_times(text, profiled->json, rows, shown, shows_all);

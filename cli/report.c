@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 void report_set(json_t *object, const char *key, json_t *value)
 {
@@ -202,6 +203,19 @@ void report_rough(Text *text, double value)
         text_format(text, "%.2g", value);
     else
         text_format(text, "%.0f", round(value / grain) * grain);
+}
+
+static int heaviest_first(const void *left, const void *right)
+{
+    const Rank *a = left, *b = right;
+    if (a->weight != b->weight)
+        return a->weight > b->weight ? -1 : 1;
+    return (a->index > b->index) - (a->index < b->index);
+}
+
+void report_sort_ranks(Rank *ranks, size_t count)
+{
+    qsort(ranks, count, sizeof *ranks, heaviest_first);
 }
 
 static void report_ports(Text *text, json_t *array, const char *label, const ProgramTensor *ports,

@@ -59,6 +59,15 @@ void report_seconds(Text *text, double seconds);
 /* Two figures. */
 void report_rough(Text *text, double value);
 
+/* Some item of a report, and what it is ranked by. */
+typedef struct {
+    size_t index;
+    double weight;
+} Rank;
+
+/* The heaviest first, and equal ones by their indices. */
+void report_sort_ranks(Rank *ranks, size_t count);
+
 /* What a program holds and needs. */
 void report_program(Text *text, json_t *object, const Program *program);
 
