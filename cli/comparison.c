@@ -171,8 +171,8 @@ static bool print_nodes(Text *text, const json_t *nodes, bool shows_all)
     while (shown < count && (shows_all || (shown < SHOWN_NODES && ranks[shown].weight > 0)))
         print_node(text, json_array_get(nodes, ranks[shown++].index));
     if (shown < count)
-        text_format(text, "and %zu more that differ %s; --all lists them\n", count - shown,
-                    ranks[shown].weight > 0 ? "less" : "in no time");
+        text_format(text, "and %zu more %s; --all lists them\n", count - shown,
+                    ranks[shown].weight > 0 ? "whose times differ less" : "whose times are equal");
     free(ranks);
     return true;
 }

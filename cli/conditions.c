@@ -78,6 +78,7 @@ json_t *conditions_json(const Program *program, const char *file)
     report_set(object, "family", json_string(target_family_name(program->target.family)));
     report_set(object, "changes", list_changes(&program->target, file));
     report_set(object, "precision", report_string(model->precision ? model->precision : "native"));
+    report_set(object, "options", report_string(model->options ? model->options : ""));
     report_set(object, "batch", batch ? json_integer(batch) : json_null());
     for (int i = 0; i < model->dims.count; i++) {
         json_t *name = report_string(model->dims.items[i].name);
@@ -137,6 +138,10 @@ void conditions_print(Text *text, const char *lead, const json_t *profile)
     conditions_print_target(text, profile);
     text_format(text, " (every figure is simulated)\n%sprecision   ", lead);
     print_precision(text, profile);
+    if (*report_text_of(profile, "conditions.options")) {
+        text_format(text, "\n%soptions     ", lead);
+        text_escape(text, report_text_of(profile, "conditions.options"));
+    }
     int64_t batch = report_count_of(profile, "conditions.batch");
     text_format(text, "\n%sbatch       ", lead);
     text_format(text, batch ? "%" PRId64 : "none", batch);

@@ -76,7 +76,7 @@ static void add_share(Csv *csv, const json_t *shares, const char *key, const cha
 
 void profile_add_conditions_csv(Csv *csv, const json_t *json, const char *ending)
 {
-    static const char *const keys[] = {"target", "changes", "precision", "batch"};
+    static const char *const keys[] = {"target", "changes", "precision", "options", "batch"};
     for (int i = 0; i < COUNT_OF(keys); i++)
         csv_member(csv, json_object_get(json, "conditions"), keys[i], ending);
     csv_member(csv, json, "assumptions", ending);

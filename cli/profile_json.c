@@ -165,6 +165,9 @@ static void add_throughput(json_t *json, const Profiled *p)
     double inputs = kiln_profile_throughput(p->profile);
     double batch = report_real_of(json, "conditions.batch");
     double rate = report_real_of(json, "dram_bytes") / kiln_profile_seconds(p->profile);
+    report_set(json, "peak_operations_per_second",
+               report_real(2 * report_real_of(json, "macs") / kiln_profile_seconds(p->profile) /
+                           kiln_profile_mfu(p->profile)));
     report_set(json, "inputs_per_second", report_real(inputs));
     report_set(json, "samples_per_second", report_real(batch > 0 ? batch * inputs : NAN));
     report_set(json, "dram_bytes_per_second", report_real(rate));

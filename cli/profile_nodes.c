@@ -33,22 +33,31 @@ static json_t *find_node(Roll *roll, const char *name)
                                   : json_array_get(roll->nodes, (size_t)index);
 }
 
-/* The longest name that the kernel's starts with, as in "conv (stage)"; or else its last node. */
-static int find_anchor(const ProgramKernel *kernel)
+static bool steers(const json_t *node)
 {
-    int anchor = kernel->nodes.count - 1;
-    size_t longest = 0;
+    const char *op = report_text_of(node, "operator");
+    return strcmp(op, "If") == 0 || strcmp(op, "Loop") == 0 || strcmp(op, "Scan") == 0;
+}
+
+/* The longest name that the kernel's starts with, as in "conv (stage)"; or else its last node. A
+ * branch or a loop only stores what the others compute, so it is the last choice. */
+static int find_anchor(Roll *roll, const ProgramKernel *kernel)
+{
+    int anchor = -1;
+    size_t best = 0;
     for (int i = 0; i < kernel->nodes.count; i++) {
-        size_t length = strlen(kernel->nodes.items[i]);
-        if (length > longest && strncmp(kernel->name, kernel->nodes.items[i], length) == 0)
-            anchor = i, longest = length;
+        const char *name = kernel->nodes.items[i];
+        size_t length = strncmp(kernel->name, name, strlen(name)) == 0 ? strlen(name) : 0;
+        size_t claim = steers(find_node(roll, name)) ? 0 : 1 + length;
+        if (claim >= best)
+            anchor = i, best = claim;
     }
     return anchor;
 }
 
 static bool add_kernel(Roll *roll, json_t *object, const ProgramKernel *kernel, int k)
 {
-    int anchor = find_anchor(kernel);
+    int anchor = find_anchor(roll, kernel);
     report_set(object, "node",
                anchor < 0 ? json_null() : report_string(kernel->nodes.items[anchor]));
     json_t *operators = report_array(object, "operators");
@@ -89,6 +98,7 @@ bool profile_add_nodes(json_t *json, const Program *program, Error *error)
 void profile_print_nodes(Text *text, const json_t *json)
 {
     const json_t *nodes = json_object_get(json, "nodes");
+    int64_t rest = report_count_of(json, "cycles");
     if (json_array_size(nodes))
         text_add(text, "\n       cycles  fate      node\n");
     for (size_t i = 0; i < json_array_size(nodes); i++) {
@@ -105,5 +115,10 @@ void profile_print_nodes(Text *text, const json_t *json)
         text_format(text, "%s%s", *op ? ")" : "", *host ? ", into " : *pass ? ", at " : "");
         text_escape(text, *host ? host : pass);
         text_add(text, "\n");
+        rest -= report_count_of(node, "cycles");
+    }
+    if (rest && json_array_size(nodes)) {
+        report_count_in(text, rest, FATE_COLUMN);
+        text_add(text, "  in no node, such as copies to outputs\n");
     }
 }

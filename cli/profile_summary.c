@@ -1,4 +1,6 @@
 /* The lines at the top of a profile. */
+#include <math.h>
+
 #include "cli/conditions.h"
 #include "cli/profile.h"
 #include "cli/profile_energy.h"
@@ -15,7 +17,7 @@ static void print_rate(Text *text, double rate)
     if (rate < 1000)
         text_format(text, "%.3g", rate);
     else
-        report_count(text, (int64_t)rate);
+        report_count(text, llround(rate));
 }
 
 static void print_speed(Text *text, const json_t *json)
@@ -39,8 +41,13 @@ static void print_speed(Text *text, const json_t *json)
     }
     text_add(text, "\nwork        ");
     report_count(text, report_count_of(json, "macs"));
-    text_format(text, " multiply-adds, %.1f%% of the peak (MFU)\n",
-                100 * report_real_of(json, "mfu"));
+    text_add(text, " multiply-adds");
+    if (report_count_of(json, "macs")) {
+        text_format(text, ", %.1f%% (MFU) of the peak for their formats, ",
+                    100 * report_real_of(json, "mfu"));
+        report_quantity(text, report_real_of(json, "peak_operations_per_second"), "OP/s");
+    }
+    text_add(text, "\n");
 }
 
 static void print_traffic(Text *text, const json_t *json)
@@ -118,7 +125,7 @@ void profile_print_summary(Text *text, const Profiled *profiled)
     conditions_print(text, "", json);
     text_add(text, "\n");
     print_speed(text, json);
-    text_add(text, "bound by    ");
+    text_add(text, report_count_of(json, "cycles") ? "bound by    " : "bound by    nothing");
     profile_print_bounds(text, json, 0, BOUND_COUNT);
     text_add(text, "\n");
     if (target->family == FAMILY_WAFER)

@@ -6,7 +6,7 @@
 #include "cli/profile_wafer.h"
 
 enum { SHOWN_KERNELS = 10, SHOWN_NODES = 3, SHOWN_STALLS = 2 };
-enum { BOUND_COLUMN = 44, STALLS_COLUMN = 57, NAME_COLUMN = 83 };
+enum { BOUND_COLUMN = 44, STALLS_COLUMN = 57, INDEX_COLUMN = 82, NAME_COLUMN = 88 };
 
 static void print_share(Text *text, int64_t cycles, const json_t *json)
 {
@@ -40,7 +40,7 @@ static void print_time(Text *text, const json_t *json, const json_t *kernel)
     if (json_is_null(intensity))
         text_format(text, "%9s", "-");
     else
-        text_format(text, "%9.*f", number < 10 ? 2 : number < 100, number);
+        text_format(text, "%9.*f", number < 0.1 ? 3 : number < 10 ? 2 : number < 100, number);
     text_pad_to(text, BOUND_COLUMN);
     if (report_count_of(kernel, "cycles"))
         profile_print_bounds(text, kernel, 0, 1);
@@ -48,7 +48,8 @@ static void print_time(Text *text, const json_t *json, const json_t *kernel)
         text_add(text, report_text_of(kernel, "bound"));
     text_pad_to(text, STALLS_COLUMN);
     profile_print_bounds(text, kernel, 1, SHOWN_STALLS);
-    text_pad_to(text, NAME_COLUMN);
+    text_pad_to(text, INDEX_COLUMN);
+    text_format(text, "%4d  ", (int)report_count_of(kernel, "index"));
 }
 
 /* The last rows hold what the others leave of the total. */
@@ -58,8 +59,8 @@ static void print_times(Text *text, const json_t *json, const Rank *rows, int sh
     const json_t *outside = json_object_get(json, "outside_kernels");
     int64_t rest = report_count_of(json, "cycles") - report_count_of(outside, "cycles");
     text_add(text, "\n       cycles   share     overlap     op/B  bound        stalls");
-    text_pad_to(text, NAME_COLUMN);
-    text_add(text, "kernel, and the nodes fused into it\n");
+    text_pad_to(text, INDEX_COLUMN);
+    text_add(text, "   #  kernel, and the nodes fused into it\n");
     for (int i = 0; i < shown; i++) {
         const json_t *kernel = json_array_get(kernels, rows[i].index);
         print_time(text, json, kernel);
@@ -134,10 +135,10 @@ static void print_family_tables(Text *text, const Profiled *profiled, const Rank
     for (int t = 0; t < COUNT_OF(tables); t++) {
         if (tables[t].family != profiled->program->target.family)
             continue;
-        text_format(text, "\n%s  kernel\n", tables[t].heading);
+        text_format(text, "\n%s     #  kernel\n", tables[t].heading);
         for (int i = 0; i < shown; i++) {
             tables[t].print(text, profiled->profile, (int)rows[i].index);
-            text_add(text, "  ");
+            text_format(text, "  %4zu  ", rows[i].index);
             text_escape(text, kiln_profile_kernel_name(profiled->profile, (int)rows[i].index));
             text_add(text, "\n");
         }

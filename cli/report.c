@@ -183,7 +183,7 @@ void report_quantity(Text *text, double value, const char *unit)
         value *= 1000;
     for (; value >= 1000 && prefix + 1 < COUNT_OF(prefixes); prefix++)
         value /= 1000;
-    text_format(text, "%.*f %s%s", value < 10 ? 2 : value < 100, value, prefixes[prefix], unit);
+    text_format(text, "%.*f %s%s", value < 9.995 ? 2 : value < 99.95, value, prefixes[prefix], unit);
 }
 
 void report_seconds(Text *text, double seconds)

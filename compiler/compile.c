@@ -85,13 +85,14 @@ static int find_choice(const char *name, const char *what, const char *const *ch
     return -1;
 }
 
+static const char *const arrangements[] = {[ARRANGE_AUTO] = "auto",
+                                           [ARRANGE_SIDE_BY_SIDE] = "side-by-side",
+                                           [ARRANGE_IN_TURNS] = "in-turns",
+                                           [ARRANGE_STREAMED] = "streamed"};
+
 bool compile_find_arrangement(const char *name, ArrangeMode *mode, Error *error)
 {
-    static const char *const names[] = {[ARRANGE_AUTO] = "auto",
-                                        [ARRANGE_SIDE_BY_SIDE] = "side-by-side",
-                                        [ARRANGE_IN_TURNS] = "in-turns",
-                                        [ARRANGE_STREAMED] = "streamed"};
-    int found = find_choice(name, "arrangement", names, COUNT_OF(names), error);
+    int found = find_choice(name, "arrangement", arrangements, COUNT_OF(arrangements), error);
     if (found >= 0)
         *mode = (ArrangeMode)found;
     return found >= 0;
@@ -314,6 +315,22 @@ static bool run_passes(IrModule *module, const CompileOptions *options, Error *e
     return dump_finish(&dumper, error);
 }
 
+/* For the conditions of reports. */
+static bool note_options(Program *program, const CompileOptions *options, Error *error)
+{
+    Text text = {0};
+    if (options->level != COMPILE_DEFAULT_LEVEL)
+        text_format(&text, " -O%d", options->level);
+    for (int i = 0; i < options->disabled_count; i++)
+        text_format(&text, "%s%s", i ? "," : " --disable ", options->disabled[i]);
+    if (options->arrangement != ARRANGE_AUTO)
+        text_format(&text, " --arrange %s", arrangements[options->arrangement]);
+    text_add(&text, options->pin_count ? " --tile ..." : "");
+    const char *words = text_keep(&text, &program->arena);
+    program->model.options = words && *words ? words + 1 : NULL;
+    return words || error_no_memory(error);
+}
+
 Program *compile_module(IrModule module, const CompileOptions *options, Error *error)
 {
     Calibration own = {0};
@@ -328,7 +345,7 @@ Program *compile_module(IrModule module, const CompileOptions *options, Error *e
     report(options, "backend");
     Program *program =
         backend_link(module, options->target, options->progress, options->progress_context, error);
-    if (!program || backend_describe(program, error))
+    if (!program || (backend_describe(program, error) && note_options(program, options, error)))
         return program;
     program_destroy(program);
     return NULL;

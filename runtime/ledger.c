@@ -126,22 +126,16 @@ void ledger_finish(Ledger *ledger, Ticket ticket, int64_t cycle)
     visit->end_cycle = max_i64(visit->end_cycle, cycle);
 }
 
-/* Behind one that is stuck, only so many are looked at. */
-TimingCounts *ledger_oldest_at(Ledger *ledger, int64_t cycle, int64_t *until)
+OpenVisit ledger_oldest_at(Ledger *ledger, int64_t cycle)
 {
-    enum { MOST_BEHIND = 64 };
-    int64_t first = max_i64(ledger->asked_visit - ledger->first_visit, 0);
     ledger->asked_until = cycle + 1;
-    for (int64_t i = first; i < min_i64(ledger->visits.count, first + MOST_BEHIND); i++) {
-        const Visit *visit = RING_AT(&ledger->visits, Visit, i);
-        if (visit->end_cycle > cycle) {
-            *until = min_i64(*until, visit->end_cycle);
-            return visit->counts;
+    for (int64_t number = max_i64(ledger->asked_visit, ledger->first_visit);; number++) {
+        const Visit *visit = RING_AT(&ledger->visits, Visit, number - ledger->first_visit);
+        if (visit->unfinished || visit->end_cycle > cycle) {
+            ledger->asked_visit = number;
+            return (OpenVisit){(int)(visit->counts - ledger->counts), visit->end_cycle};
         }
-        if (i == first && !visit->unfinished && i + 1 < ledger->visits.count)
-            ledger->asked_visit = ledger->first_visit + ++first;
     }
-    return NULL;
 }
 
 int64_t ledger_last_end(const Ledger *ledger)

@@ -60,10 +60,15 @@ bool ledger_issue(Ledger *ledger, int instruction, Ticket *ticket);
 void ledger_begin(Ledger *ledger, Ticket ticket, int64_t cycle);
 /* Called once for each ticket, in any order. */
 void ledger_finish(Ledger *ledger, Ticket ticket, int64_t cycle);
-/* The counts of the oldest visit with an instruction that is known to end after `cycle`, or NULL.
- * It lowers `*until` to that end. The cycles that are asked about never fall, and `asked_until` is
- * 1 before the first instruction is issued. */
-TimingCounts *ledger_oldest_at(Ledger *ledger, int64_t cycle, int64_t *until);
+/* The oldest visit that has not ended by a cycle. */
+typedef struct {
+    int kernel;
+    int64_t end_cycle; /* the latest so far, which is past if all its work is still to start */
+} OpenVisit;
+
+/* An instruction is unfinished. The cycles that are asked about never fall, and `asked_until` is 1
+ * before the first instruction is issued. */
+OpenVisit ledger_oldest_at(Ledger *ledger, int64_t cycle);
 /* The latest end so far in the visit of the last instruction to be issued. */
 int64_t ledger_last_end(const Ledger *ledger);
 /* Moves that on, for instructions that are skipped. */

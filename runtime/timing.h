@@ -125,12 +125,4 @@ typedef struct {
 bool timing_run(const Program *program, const ProgramEntry *entry, TimingRequest request,
                 Arena *arena, Timing *timing, Error *error);
 
-/* Adds so many times what each figure has gained. */
-static inline void timing_repeat_reals(double *now, const double *before, int count,
-                                       int64_t periods)
-{
-    for (int i = 0; i < count; i++)
-        now[i] += (double)periods * (now[i] - before[i]);
-}
-
 #endif

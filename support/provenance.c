@@ -18,6 +18,8 @@ void provenance_print(Text *text, const Provenance *provenance)
     text_add(text, "{");
     if (provenance->precision)
         print_string(text, "\n  precision ", provenance->precision);
+    if (provenance->options)
+        print_string(text, "\n  options ", provenance->options);
     for (int i = 0; i < provenance->dims.count; i++) {
         print_string(text, "\n  dim ", provenance->dims.items[i].name);
         text_format(text, " = %" PRId64, provenance->dims.items[i].size);
@@ -59,6 +61,8 @@ void provenance_parse(Lexer *lexer, Arena *arena, Provenance *provenance)
     lexer_expect(lexer, "{");
     if (lexer_accept(lexer, "precision"))
         provenance->precision = lexer_string(lexer, arena);
+    if (lexer_accept(lexer, "options"))
+        provenance->options = lexer_string(lexer, arena);
     while (ok && lexer_accept(lexer, "dim"))
         ok = ARRAY_PUSH(arena, &provenance->dims, parse_dim(lexer, arena));
     while (ok && lexer_accept(lexer, "node"))

@@ -35,13 +35,14 @@ typedef struct {
 /* Starts zeroed. */
 typedef struct {
     const char *precision; /* what was asked for; NULL keeps the model's */
+    const char *options;   /* those that steered the passes, as on a command line; or NULL */
     ARRAY(BoundDim) dims;
     ARRAY(ModelNode) nodes;
 } Provenance;
 
 static inline bool provenance_is_empty(const Provenance *provenance)
 {
-    return !provenance->precision && !provenance->dims.count && !provenance->nodes.count;
+    return !provenance->precision && !provenance->options && !provenance->dims.count && !provenance->nodes.count;
 }
 
 /* Between braces, and with a line for each item. */

@@ -57,7 +57,8 @@ void text_format(Text *text, const char *format, ...)
     va_end(arguments);
 }
 
-/* The length of the printable UTF-8 character at `s`, or 0 (RFC 3629, less C0, DEL and C1). */
+/* The length of the printable UTF-8 character at `s`, or 0 (RFC 3629, less C0, DEL, C1, and
+ * those that break a line or reorder the text after them). */
 static size_t printable_length(const unsigned char *s)
 {
     if (s[0] < 0x80)
@@ -73,7 +74,8 @@ static size_t printable_length(const unsigned char *s)
     }
     static const uint32_t smallest[] = {0, 0, 0xa0, 0x800, 0x10000};
     bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code >= smallest[length] && code <= 0x10ffff && !surrogate ? length : 0;
+    bool steers = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    return code >= smallest[length] && code <= 0x10ffff && !surrogate && !steers ? length : 0;
 }
 
 static void escape(Text *text, const char *string, char quote)

@@ -131,6 +131,7 @@ static void write_model(Text *out, const Program *program)
 {
     const Provenance *model = &program->model;
     record_put_string(out, model->precision ? model->precision : "");
+    record_put_string(out, model->options ? model->options : "");
     record_put_u32(out, (uint32_t)model->dims.count);
     for (int i = 0; i < model->dims.count; i++) {
         record_put_string(out, model->dims.items[i].name);
@@ -170,10 +171,16 @@ static ModelNode read_node(RecordReader *in, Arena *arena)
     return node;
 }
 
+static const char *read_unless_empty(RecordReader *in, Arena *arena)
+{
+    const char *string = record_string(in, arena);
+    return *string ? string : NULL;
+}
+
 static void read_model(RecordReader *in, Program *program)
 {
-    const char *precision = record_string(in, &program->arena);
-    program->model.precision = precision && *precision ? precision : NULL;
+    program->model.precision = read_unless_empty(in, &program->arena);
+    program->model.options = read_unless_empty(in, &program->arena);
     READ_LIST(in, &program->arena, &program->model.dims, read_dim);
     READ_LIST(in, &program->arena, &program->model.nodes, read_node);
 }

@@ -54,7 +54,7 @@ function profileSummary(profile) {
                     `${samples ? 'samples' : 'inputs'} a second`,
                 ),
             ],
-            ['MFU', figure(percent(profile.mfu), `${quantity(profile.macs, 'MAC')} in all`)],
+            ['MFU', figure(percent(profile.mfu), profile.macs ? `of ${quantity(profile.peak_operations_per_second, 'OP/s')}` : 'no products')],
             ['Bandwidth use', figure(percent(profile.bandwidth_use), traffic)],
             [
                 'Energy',

@@ -78,8 +78,8 @@ static bool meet(Chip *chip, Error *error)
     }
     for (int core = 0; core < chip->count && chip->cores->observer; core++) {
         Timeline *early = &chip->cores[core];
-        observer_pass_time(early->observer, early, early->issue_at, early->ticket, BOUND_ISSUE);
-        observer_pass_time(early->observer, early, time, early->ticket, BOUND_IMBALANCE);
+        observer_pass_time(early->observer, early, early->issue_at, BOUND_ISSUE);
+        observer_pass_time(early->observer, early, time, BOUND_IMBALANCE);
     }
     if (chip->count > 1 && step != STEP_HALT)
         time += chip->launch->program->target.cores.barrier_cycles;
@@ -88,7 +88,7 @@ static bool meet(Chip *chip, Error *error)
     Bound reason = step == STEP_PEEK ? BOUND_LATENCY : BOUND_SYNC;
     for (Timeline *core = chip->cores; core < chip->cores + chip->count; core++) {
         if (core->observer)
-            observer_pass_time(core->observer, core, time, core->ticket, reason);
+            observer_pass_time(core->observer, core, time, reason);
         ledger_finish(core->ledger, core->ticket, core->issue_at = time);
     }
     return chip->count == 1 || ledger_merge(chip->ledger, chip->ledgers, chip->count) ||

@@ -13,6 +13,8 @@ void moment_keep(Moment *moment, const Timeline *cores, int count)
         moment->cores[c].sequencer = cores[c].sequencer;
         memcpy(moment->cores[c].waited, cores[c].waited, sizeof cores[c].waited);
         memcpy(moment->cores[c].idle_from, cores[c].idle_from, sizeof cores[c].idle_from);
+        if (cores->observer)
+            moment->cores[c].observed_cycles = cores[c].observed_cycles;
     }
 }
 
@@ -94,6 +96,12 @@ static void extend(int64_t *now, const int64_t *before, int count, int64_t perio
                            (uint64_t)periods * ((uint64_t)now[i] - (uint64_t)before[i]));
 }
 
+static void extend_reals(double *now, const double *before, int count, int64_t periods)
+{
+    for (int i = 0; i < count; i++)
+        now[i] += (double)periods * (now[i] - before[i]);
+}
+
 static void extend_counts(TimingCounts *now, const TimingCounts *then, int64_t periods)
 {
 #define EXTEND(how, member) how(&now->member, &then->member, 1, periods)
@@ -105,13 +113,19 @@ static void extend_counts(TimingCounts *now, const TimingCounts *then, int64_t p
     EXTEND(extend, matrix_busy_cycles);
     EXTEND(extend, vector_busy_cycles);
     EXTEND(extend, instructions);
-    EXTEND(timing_repeat_reals, peak_cycles);
-    EXTEND(timing_repeat_reals, events.accumulator_bytes);
-    EXTEND(timing_repeat_reals, events.scratchpad_bytes);
+    EXTEND(extend_reals, peak_cycles);
+    EXTEND(extend_reals, events.accumulator_bytes);
+    EXTEND(extend_reals, events.scratchpad_bytes);
 #undef EXTEND
     extend(now->macs_by_type, then->macs_by_type, FORMAT_LIMIT, periods);
-    timing_repeat_reals(now->events.macs, then->events.macs, FORMAT_LIMIT, periods);
-    timing_repeat_reals(now->events.operations, then->events.operations, DTYPE_LIMIT, periods);
+    extend_reals(now->events.macs, then->events.macs, FORMAT_LIMIT, periods);
+    extend_reals(now->events.operations, then->events.operations, DTYPE_LIMIT, periods);
+}
+
+static void extend_observed(ObservedCycles *now, const ObservedCycles *then, int64_t periods)
+{
+    extend_reals(now->by_set, then->by_set, COUNT_OF(now->by_set), periods);
+    extend_reals(now->idle, then->idle, BOUND_COUNT, periods);
 }
 
 void moment_repeat(const Moment *moment, Timeline *cores, int count, int64_t periods)
@@ -132,6 +146,8 @@ void moment_repeat(const Moment *moment, Timeline *cores, int count, int64_t per
         extend(now->semaphores, then->semaphores, SYSTOLIC_SEMAPHORE_COUNT, periods);
         extend(cores[c].waited, moment->cores[c].waited, SYSTOLIC_SEMAPHORE_COUNT, periods);
         extend(cores[c].idle_from, moment->cores[c].idle_from, SYSTOLIC_UNIT_COUNT, periods);
+        if (cores->observer)
+            extend_observed(&cores[c].observed_cycles, &moment->cores[c].observed_cycles, periods);
     }
     picture_delay(cores, count, delay);
 }

@@ -10,6 +10,7 @@ typedef struct {
     Sequencer sequencer;
     int64_t waited[SYSTOLIC_SEMAPHORE_COUNT];
     int64_t idle_from[SYSTOLIC_UNIT_COUNT];
+    ObservedCycles observed_cycles; /* kept only for an observer */
 } CoreMoment;
 
 /* Its owner gives it room for the cores, and frees the picture and what is observed. */

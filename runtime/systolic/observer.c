@@ -69,9 +69,18 @@ static Bound activity(const Unit *unit, SystolicUnit which, int64_t time, int64_
     return time < unit->channel_until ? channel_bounds[unit->channel] : BOUND_DMA;
 }
 
+static void hand_over(Observer *observer, Timeline *core)
+{
+    ObservedCycles *sum = &observer->kernels[core->observed_kernel];
+    for (int set = 0; set < COUNT_OF(sum->by_set); set++)
+        sum->by_set[set] += core->observed_cycles.by_set[set];
+    for (int bound = 0; bound < BOUND_COUNT; bound++)
+        sum->idle[bound] += core->observed_cycles.idle[bound];
+    core->observed_cycles = (ObservedCycles){0};
+}
+
 /* Accounts for as long as nothing changes, and gives the end of that. */
-static int64_t pass_stretch(Observer *observer, const Timeline *core, int64_t until, Ticket next,
-                            Bound reason)
+static int64_t pass_stretch(Observer *observer, Timeline *core, int64_t until, Bound reason)
 {
     int64_t time = core->observed;
     unsigned set = 0;
@@ -84,22 +93,26 @@ static int64_t pass_stretch(Observer *observer, const Timeline *core, int64_t un
             set |= (unsigned)(resources[i] == doing) << i;
         reason = BOUND_LATENCY;
     }
-    if (!set && time < observer->ready_at) {
+    OpenVisit oldest = ledger_oldest_at(core->ledger, time);
+    bool is_at_work = oldest.end_cycle > time;
+    until = is_at_work ? min_i64(until, oldest.end_cycle) : until;
+    if (time < observer->ready_at && !(set && is_at_work)) {
         until = min_i64(until, observer->ready_at);
         reason = BOUND_LAUNCH;
+        set = 0;
     }
-    TimingCounts *oldest = ledger_oldest_at(core->ledger, time, &until);
-    ObservedCycles *cycles =
-        &observer->kernels[kernel_of(observer, oldest ? (Ticket){oldest} : next)];
+    if (oldest.kernel != core->observed_kernel)
+        hand_over(observer, core);
+    core->observed_kernel = oldest.kernel;
+    ObservedCycles *cycles = &core->observed_cycles;
     *(set ? &cycles->by_set[set] : &cycles->idle[reason]) += (double)(until - time);
     return until;
 }
 
-void observer_pass_time(Observer *observer, Timeline *core, int64_t until, Ticket next,
-                        Bound reason)
+void observer_pass_time(Observer *observer, Timeline *core, int64_t until, Bound reason)
 {
     while (core->observed < until)
-        core->observed = pass_stretch(observer, core, until, next, reason);
+        core->observed = pass_stretch(observer, core, until, reason);
 }
 
 void observer_note(Observer *observer, Timeline *core, SystolicUnit unit, const Entry *entry,
@@ -150,8 +163,10 @@ static void weigh(const ObservedCycles *cycles, int cores, double *weights)
         weights[bound] += cycles->idle[bound] / cores;
 }
 
-void observer_finish(const Observer *observer)
+void observer_finish(Observer *observer)
 {
+    for (int core = 0; core < observer->count; core++)
+        hand_over(observer, &observer->cores[core]);
     for (int k = 0; k <= observer->ledger->program->kernels.count; k++)
         weigh(&observer->kernels[k], observer->count, observer->recording->kernels[k].weights);
 }
@@ -171,7 +186,6 @@ static InstructionCost *costs_in_reach(const Observer *observer, int *count)
 
 bool observer_keep(const Observer *observer, ObserverMoment *moment)
 {
-    moment->cycles = observer->kernels[kernel_of(observer, observer->cores->ticket)];
     for (int core = 0; core < tracked_cores(observer); core++) {
         for (SystolicUnit unit = FIRST_UNIT; unit < SYSTOLIC_UNIT_COUNT; unit++)
             moment->unit_busy[core][unit] = observer->cores[core].units[unit].busy;
@@ -226,9 +240,6 @@ static int64_t repeated(int64_t now, int64_t before, int64_t periods)
 void observer_repeat(Observer *observer, const ObserverMoment *moment, const TimingCounts *before,
                      int64_t periods, int64_t delay)
 {
-    ObservedCycles *cycles = &observer->kernels[kernel_of(observer, observer->cores->ticket)];
-    timing_repeat_reals(cycles->by_set, moment->cycles.by_set, COUNT_OF(cycles->by_set), periods);
-    timing_repeat_reals(cycles->idle, moment->cycles.idle, BOUND_COUNT, periods);
     int count;
     InstructionCost *costs = costs_in_reach(observer, &count);
     for (int i = 0; i < count; i++) {

@@ -6,12 +6,7 @@
 #include "runtime/recording.h"
 #include "runtime/systolic/timeline.h"
 
-enum { OBSERVED_RESOURCES = 5, MOST_TRACKED_CORES = 8 };
-
-typedef struct {
-    double by_set[1 << OBSERVED_RESOURCES]; /* of the resources that are busy */
-    double idle[BOUND_COUNT];               /* where none is, by the reason */
-} ObservedCycles;
+enum { MOST_TRACKED_CORES = 8 };
 
 typedef struct Observer {
     Recording *recording;
@@ -26,20 +21,18 @@ typedef struct Observer {
 /* The ledger has a recording, and the cores have their clocks. False when memory runs out. */
 bool observer_start(Observer *observer, const Ledger *ledger, Timeline *cores, int count);
 /* Accounts for a core's time up to `until`, before anything happens then. Time in which none of its
- * units is at work has that `reason`, and goes to `next` if no kernel is under way. */
-void observer_pass_time(Observer *observer, Timeline *core, int64_t until, Ticket next,
-                        Bound reason);
+ * units is at work has that `reason`. */
+void observer_pass_time(Observer *observer, Timeline *core, int64_t until, Bound reason);
 /* Called before the unit's times are moved on. A signal or a wait has no work. */
 void observer_note(Observer *observer, Timeline *core, SystolicUnit unit, const Entry *entry,
                    int64_t start, int64_t done_at);
 /* The same for core 0's peek, which holds DRAM. */
 void observer_note_peek(Observer *observer, const Work *work, int64_t start);
 /* Gives each kernel its weights. */
-void observer_finish(const Observer *observer);
+void observer_finish(Observer *observer);
 
-/* What a loop adds to. Starts zeroed, and its owner frees `instructions`. */
+/* What a loop adds to, besides the cores. Starts zeroed, and its owner frees `instructions`. */
 typedef struct {
-    ObservedCycles cycles;
     int64_t unit_busy[MOST_TRACKED_CORES][SYSTOLIC_UNIT_COUNT];
     Ring instructions; /* the costs of those of core 0's kernel */
 } ObserverMoment;

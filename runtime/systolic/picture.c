@@ -68,6 +68,7 @@ static void put_outline(Pen *pen, const Timeline *core)
 static void put_observed(Pen *pen, const Timeline *core)
 {
     put(pen, core->observed - pen->now);
+    put(pen, core->ledger->asked_visit);
     for (const Unit *unit = core->units + FIRST_UNIT; unit < core->units + SYSTOLIC_UNIT_COUNT;
          unit++) {
         put_time(pen, unit->channel_until, core->now);

@@ -114,10 +114,7 @@ static bool happen(Timeline *timeline, Event event, Error *error)
 {
     Unit *unit = &timeline->units[event.unit];
     if (timeline->observer)
-        observer_pass_time(timeline->observer, timeline, event.time,
-                           event.fires_signal ? timeline->ticket
-                                              : RING_AT(&unit->queue, Entry, 0)->ticket,
-                           BOUND_ISSUE);
+        observer_pass_time(timeline->observer, timeline, event.time, BOUND_ISSUE);
     timeline->now = event.time;
     if (event.fires_signal) {
         const Signal *signal = RING_AT(&unit->signals, Signal, 0);

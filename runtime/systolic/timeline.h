@@ -54,6 +54,13 @@ typedef struct {
     bool fires_signal;
 } Event;
 
+enum { OBSERVED_RESOURCES = 5 };
+
+typedef struct {
+    double by_set[1 << OBSERVED_RESOURCES]; /* of the resources that are busy */
+    double idle[BOUND_COUNT];               /* where none is, by the reason */
+} ObservedCycles;
+
 /* Starts zeroed, apart from its first five members. picture.c must know of all that
  * bears on its events. */
 typedef struct {
@@ -70,6 +77,8 @@ typedef struct {
     /* Each unit's `done_at`, for an observer. Skipping leaves it behind if the unit is idle. */
     int64_t idle_from[SYSTOLIC_UNIT_COUNT];
     int64_t observed; /* the observer has accounted for the time before this */
+    int observed_kernel;
+    ObservedCycles observed_cycles; /* since that became the oldest under way */
     /* The instruction that the sequencer is at. */
     Step step;
     Command command;

@@ -51,8 +51,8 @@ def test_a_profile_shows_a_launch_and_its_waste() -> None:
     assert (kernel["l2_bytes"], kernel["dram_bytes"]) == (864 * 128 * 32, 128 * 32)
     assert kernel["l2_hit_rate"] == pytest.approx(863 / 864)
     rows = [" ".join(line.split()) for line in succeed("profile", program).splitlines()]
-    assert "864 128 8 40 KiB 25% shared 2 wasteful" in rows
-    assert "12% 992 3.4 MiB 100% 4 KiB wasteful" in rows
+    assert "864 128 8 40 KiB 25% shared 2 0 wasteful" in rows
+    assert "12% 992 3.4 MiB 100% 4 KiB 0 wasteful" in rows
 
 
 def test_a_profile_adds_up_and_the_manual_has_its_keys() -> None:

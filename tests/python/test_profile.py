@@ -88,8 +88,8 @@ def test_bounds_and_overlap_of_a_program_worked_out_by_hand():
     fates = [(node["name"], node["fate"], node["cycles"]) for node in profile["nodes"]]
     assert fates == [("a", "computed", 1101), ("b", "fused", 0), ("add", "computed", 500)]
     rows = [" ".join(line.split()) for line in succeed("profile", "a.kiln").splitlines()]
-    assert {"1,101 68.7% 0 0.00 dram 95% latency 5% fetch", "1 0.1% outside kernels"} < {*rows}
-    assert rows[rows.index("500 31.2% 100 2.50 vector 100% add") + 1] == "+ b"
+    assert {"1,101 68.7% 0 0.000 dram 95% latency 5% 0 fetch", "1 0.1% outside kernels"} < {*rows}
+    assert rows[rows.index("500 31.2% 100 2.50 vector 100% 1 add") + 1] == "+ b"
 
 
 def test_its_trace_and_its_assembly_have_the_same_times():
@@ -102,6 +102,28 @@ def test_its_trace_and_its_assembly_have_the_same_times():
     text = succeed("disasm", "a.kiln")
     assert "// kernel 1: 500 cycles (31.2%), after 100 that overlap; bound by vector 100%" in text
     assert re.search(r"wait .*// idle 1,101 cycles\n.*vec\.add .*// busy 500 cycles\n", text)
+
+
+@pytest.mark.parametrize("cores", [1, 2])
+def test_the_warm_up_goes_to_the_kernel_that_waits_for_it(cores):
+    """The second kernel's load runs meanwhile, and is no reason for the first one's wait."""
+    head = f'.target "systolic" .set "cores.warmup=2us" .set "cores.count={cores}" .cores {cores}'
+    first = '.kernel "first" vec.add spad.f32[0: 1], spad.f32[0: 1], f32(1), [1]'
+    second = '.dram 64000 .kernel "second" dma.load spad.f32[64: 1], dram.f32[0: 1], [16000] halt'
+    waits, loads = report("profile", assemble(f"{head} {first} {second}"))["kernels"]
+    assert waits["cycles_by_bound"] == {"launch": 2000, "vector": 1}
+    assert "launch" not in loads["cycles_by_bound"]
+
+
+def test_the_peak_of_the_mfu_is_named():
+    profile = report("profile", "--gemm", "256x256x256", "--precision", "bf16", *TARGET)
+    assert profile["peak_operations_per_second"] == pytest.approx(2 * 128 * 128 * 1e9)
+    assert "formats, 8.19 TOP/s" in succeed("profile", "--gemm", "256x256x256", *TARGET)
+
+
+def test_a_branch_is_not_charged_for_the_work_within_it():
+    nodes = {n["name"]: n for n in report("profile", save(LOOP), *TARGET)["nodes"]}
+    assert nodes["If_1/then_branch/Relu_0"]["fate"] == "computed"
 
 
 def test_a_core_without_work_is_no_bound():
@@ -234,12 +256,14 @@ def test_the_nodes_are_the_models(options):
 
 def test_every_report_of_a_stored_program_states_its_conditions():
     options = ["--set", "scratchpad.size=2MiB", "--precision", "bf16", "--precision", "/0/*=f32"]
+    options += ["-O1", "--disable", "fuse"]
     succeed("compile", DEMO, *TARGET, "--shape", "image=4x1x28x28", *options)
     conditions = {
         "target": "systolic",
         "family": "systolic",
         "changes": ["scratchpad.size=2 MiB"],
         "precision": "bf16, /0/*=f32",
+        "options": "-O1 --disable fuse",
         "batch": 4,
         "dims": {"batch": 4},
         "inputs": [{"name": "image", "type": "f32", "shape": [4, 1, 28, 28]}],
@@ -250,7 +274,7 @@ def test_every_report_of_a_stored_program_states_its_conditions():
     assert json.loads(Path("trace.json").read_text())["otherData"]["conditions"] == conditions
     for words in (["profile"], ["disasm"], ["profile", "--compare", "model.kiln"]):
         text = " ".join(succeed(*words, "model.kiln").split())
-        for line in ("systolic with scratchpad.size=2 MiB", "precision bf16,", "batch 4;"):
+        for line in ("systolic with scratchpad.size=2 MiB", "precision bf16,", "options -O1", "batch 4;"):
             assert line in text
     for row in table("model.kiln") + table("model.kiln", "--nodes"):
         stated = [row[key] for key in ("target", "changes", "precision", "batch")]
@@ -300,6 +324,7 @@ def test_csv_has_the_documented_columns_and_the_figures_of_json(machine):
         (" @SUM(A1)", "' @SUM(A1)"),
         ('-a,"b";+c', "'-a,\"b\";'+c"),
         ("\t=x\r\n\x1b[2J", r"\x09=x\x0d\x0a\x1b[2J"),
+        ("a\u202eb", r"a\xe2\x80\xaeb"),
         ("</script>é\u009b", r"</script>é\xc2\x9b"),
     ],
 )
@@ -340,6 +365,7 @@ def test_a_skipped_loop_is_traced_and_annotated_whole():
     assert "// busy 50,000,000 cycles in 5,000,000 runs" in succeed("disasm", program)
 
 
+@pytest.mark.release_only
 @pytest.mark.parametrize("code", ["wait load, s0, 1  halt", ".top: jump .top"])
 def test_a_program_that_does_not_end_is_still_disassembled(code):
     text = succeed("disasm", assemble(f'.target "systolic" .kernel "k"\n{code}'))
@@ -350,7 +376,7 @@ def test_a_program_that_does_not_end_is_still_disassembled(code):
 def test_a_comparison_adds_up_however_each_side_is_fused():
     succeed("compile", DEMO, *BATCH, *TARGET, "-O0", "-o", "plain.kiln")
     words = ["--compare", "plain.kiln", DEMO, *BATCH, "-t", "simt"]
-    both = report("profile", *words)
+    both, rows = report("profile", *words), table(*words)
     alone = {"a": report("profile", "plain.kiln"), "b": report("profile", *words[2:])}
     assert both["speedup"] == alone["a"]["seconds"] / alone["b"]["seconds"]
     assert [row["name"] for row in both["nodes"]] == [n.name for n in onnx.load(DEMO).graph.node]
@@ -358,7 +384,7 @@ def test_a_comparison_adds_up_however_each_side_is_fused():
         assert both[side] == profile | {"program": both[side]["program"]}
         for key in ("cycles", "seconds", "energy_joules", "dram_bytes", "macs"):
             assert sum(row[side][key] for row in both["nodes"]) == pytest.approx(profile[key])
-            assert [float(row[f"{key}_{side}"]) for row in table(*words)] == [
+            assert [float(row[f"{key}_{side}"]) for row in rows] == [
                 row[side][key] for row in both["nodes"]
             ]
     assert re.search(r"fused .* /2/Relu, which B fuses into /0/Conv", succeed("profile", *words))
