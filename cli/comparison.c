@@ -23,17 +23,34 @@ static json_t *find_part(json_t *rows, const char *name, const char *op, int sid
     row = json_object_get(rows, name);
     if (json_is_null(json_object_get(row, sides[side])))
         report_set(row, sides[side],
-                   json_pack("{sssnsnsisfsfsisi}", "fate", "computed", "fused_into", "bound",
-                             "cycles", 0, "seconds", 0.0, "energy_joules", 0.0, "dram_bytes", 0,
-                             "macs", 0));
+                   json_pack("{sssnsns{}sisfsfsisi}", "fate", "computed", "fused_into", "bound",
+                             "cycles_by_bound", "cycles", 0, "seconds", 0.0, "energy_joules", 0.0,
+                             "dram_bytes", 0, "macs", 0));
     return json_object_get(row, sides[side]);
 }
 
-/* The bound is that of the kernel that has most of the cycles so far. */
+static void add_bounds(json_t *part, const json_t *kernel)
+{
+    json_t *sum = json_object_get(part, "cycles_by_bound");
+    const json_t *own = json_object_get(kernel, "cycles_by_bound");
+    if (json_is_null(json_object_get(part, "bound")))
+        json_object_set(part, "bound", json_object_get(kernel, "bound"));
+    for (int bound = 0; bound < BOUND_COUNT; bound++) {
+        const char *name = bound_names[bound];
+        if (report_count_of(own, name))
+            report_set(sum, name,
+                       json_integer(report_count_of(sum, name) + report_count_of(own, name)));
+    }
+    for (int bound = 0; bound < BOUND_IMBALANCE; bound++) {
+        if (report_count_of(sum, bound_names[bound]) >
+            report_count_of(sum, report_text_of(part, "bound")))
+            report_set(part, "bound", json_string(bound_names[bound]));
+    }
+}
+
 static void add_kernel(json_t *part, const json_t *kernel)
 {
-    if (report_count_of(kernel, "cycles") >= report_count_of(part, "cycles"))
-        json_object_set(part, "bound", json_object_get(kernel, "bound"));
+    add_bounds(part, kernel);
     for (int i = 0; i < COUNT_OF(sums); i++) {
         const char *key = sums[i];
         report_set(part, key,

@@ -95,7 +95,22 @@ json_t *conditions_json(const Program *program, const char *file)
     return object;
 }
 
-void conditions_print_target(Text *text, const json_t *profile)
+json_t *conditions_assumptions(const kiln_profile *profile, const Calibration *calibration,
+                               const OnnxOmissions *omissions)
+{
+    json_t *list = json_array();
+    for (int i = 0; kiln_profile_assumption(profile, i); i++)
+        report_append(list, report_string(kiln_profile_assumption(profile, i)));
+    if (calibration->ranges.are_assumed)
+        report_append(list, json_string("made-up ranges, since there is no calibration"));
+    if (omissions->nodes.count)
+        report_append(list,
+                      json_sprintf("no time for %d node%s that cannot be compiled",
+                                   omissions->nodes.count, omissions->nodes.count == 1 ? "" : "s"));
+    return list;
+}
+
+static void print_target(Text *text, const json_t *profile)
 {
     const json_t *changes = report_get(profile, "conditions.changes");
     text_escape(text, report_text_of(profile, "target"));
@@ -135,7 +150,7 @@ static void print_inputs(Text *text, const json_t *inputs)
 void conditions_print(Text *text, const char *lead, const json_t *profile)
 {
     text_format(text, "%starget      ", lead);
-    conditions_print_target(text, profile);
+    print_target(text, profile);
     text_format(text, " (every figure is simulated)\n%sprecision   ", lead);
     print_precision(text, profile);
     if (*report_text_of(profile, "conditions.options")) {

@@ -3,8 +3,8 @@
 #include "cli/conditions.h"
 #include "cli/source.h"
 
-/* A program that never ends must still be printed. */
-enum { MOST_STEPS = 1 << 26 };
+/* A program that is slow to time, or never ends, must still be printed. */
+enum { MOST_STEPS = 1 << 26, MOST_REPEATED_LAUNCHES = 1000 };
 
 static void print_heading(Text *text, const Profiled *profiled)
 {
@@ -14,18 +14,28 @@ static void print_heading(Text *text, const Profiled *profiled)
     text_add(text, " cycles\n\n");
 }
 
+static void print_excuse(Text *text, const char *message)
+{
+    Text line = {0};
+    text_append(&line, message, strcspn(message, "\n"));
+    text_add(text, "// No cycles are given: ");
+    report_message(text, text_string(&line));
+    text_add(text, "\n\n");
+    text_free(&line);
+}
+
 static bool print_program(Invocation *call, const char *side_path, Text *text)
 {
     const Program *program = api_program(call->program);
     Error failure = {0};
     Profiled profiled = {0};
     progress_update(&call->progress, "simulate", 0);
-    kiln_profile *profile = api_profile_create(program, program->entries.items,
-                                               (TimingRequest){MOST_STEPS}, 1, &failure);
+    TimingRequest request = {MOST_STEPS,
+                             .max_launches = program->kernels.count + MOST_REPEATED_LAUNCHES};
+    kiln_profile *profile =
+        api_profile_create(program, program->entries.items, request, 1, &failure);
     if (!profile) {
-        text_add(text, "// No cycles are given, since it could not be timed: ");
-        text_escape(text, error_message(&failure));
-        text_add(text, "\n\n");
+        print_excuse(text, error_message(&failure));
     } else if (profiled_describe(&profiled, call, profile)) {
         print_heading(text, &profiled);
     }

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "cli/source.h"
+
 static void print_dump(void *context, const char *text)
 {
     progress_clear(context);
@@ -50,9 +52,9 @@ static bool set_directory(Invocation *call, const char *directory)
 static bool set_picture(Invocation *call, const char *path)
 {
     const char *output = call_option(call, OPTION_OUTPUT_FILE);
-    if (output && (strcmp(output, path) == 0 || file_is_same(output, path)))
+    if (output && file_is_same_place(output, path))
         return call_bad_usage(call, "--dot and -o both name %s; choose another for one", path);
-    return call_may_write(call, path, "--dot") &&
+    return source_may_write_report(call, path, "--dot") &&
            api_succeeded(kiln_options_set_dot_file(call->options, path), &call->error);
 }
 

@@ -42,20 +42,10 @@ bool profiled_open(Profiled *profiled, Invocation *call, int64_t most_slices)
 
 static bool check_outputs(Invocation *call, const char *trace, const char *page)
 {
-    if (trace && page && (strcmp(trace, page) == 0 || file_is_same(trace, page)))
+    if (trace && page && file_is_same_place(trace, page))
         return call_bad_usage(call, "--trace and --html name the same file");
-    const char *paths[] = {trace, page}, *options[] = {"--trace", "--html"};
-    for (int i = 0; i < COUNT_OF(paths); i++) {
-        if (!paths[i])
-            continue;
-        if (source_is_program(paths[i]) || file_has_extension(paths[i], ".onnx"))
-            return call_bad_usage(call,
-                                  "%s takes the file to write, but %s is a program or a model",
-                                  options[i], paths[i]);
-        if (!call_may_write(call, paths[i], options[i]))
-            return false;
-    }
-    return true;
+    return (!trace || source_may_write_report(call, trace, "--trace")) &&
+           (!page || source_may_write_report(call, page, "--html"));
 }
 
 static bool print_text(Invocation *call, const Profiled *profiled)

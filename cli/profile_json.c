@@ -179,13 +179,8 @@ static void add_throughput(json_t *json, const Profiled *p)
 
 static void add_assumptions(json_t *json, const Invocation *call, const kiln_profile *profile)
 {
-    json_t *assumptions = report_array(json, "assumptions");
-    for (int i = 0; kiln_profile_assumption(profile, i); i++)
-        report_append(assumptions, report_string(kiln_profile_assumption(profile, i)));
-    if (call->calibration.ranges.are_assumed)
-        report_append(assumptions, json_string(CONDITIONS_ASSUMED_RANGES));
-    if (call->omissions.nodes.count)
-        report_append(assumptions, json_string("the skipped nodes take no time"));
+    report_set(json, "assumptions",
+               conditions_assumptions(profile, &call->calibration, &call->omissions));
     json_t *skipped = report_array(json, "skipped");
     Text unwanted = {0};
     for (int i = 0; i < call->omissions.nodes.count; i++)

@@ -1,6 +1,4 @@
 /* The lines at the top of a profile. */
-#include <math.h>
-
 #include "cli/conditions.h"
 #include "cli/profile.h"
 #include "cli/profile_energy.h"
@@ -12,14 +10,6 @@ static double percent_of_cycles(const json_t *json, const char *key)
     return report_percent(report_count_of(json, key), report_count_of(json, "cycles"));
 }
 
-static void print_rate(Text *text, double rate)
-{
-    if (rate < 1000)
-        text_format(text, "%.3g", rate);
-    else
-        report_count(text, llround(rate));
-}
-
 static void print_speed(Text *text, const json_t *json)
 {
     text_add(text, "latency     ");
@@ -27,7 +17,7 @@ static void print_speed(Text *text, const json_t *json)
     text_add(text, ", ");
     report_count(text, report_count_of(json, "cycles"));
     text_add(text, " cycles\nthroughput  ");
-    print_rate(text, report_real_of(json, "inputs_per_second"));
+    report_rate(text, report_real_of(json, "inputs_per_second"));
     text_add(text, " inputs a second");
     if (report_count_of(json, "cores")) {
         text_add(text, ", one every ");
@@ -36,7 +26,7 @@ static void print_speed(Text *text, const json_t *json)
     }
     if (report_count_of(json, "conditions.batch") > 1) {
         text_add(text, "; ");
-        print_rate(text, report_real_of(json, "samples_per_second"));
+        report_rate(text, report_real_of(json, "samples_per_second"));
         text_add(text, " samples a second");
     }
     text_add(text, "\nwork        ");

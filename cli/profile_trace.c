@@ -103,14 +103,19 @@ static void add_tracks(Writer *w, const Tracks *tracks)
     }
 }
 
-/* As the kernels of the first track hold it. */
+/* Each kernel holds its memory for the cycles that it is charged. Kernels that are merged in the
+ * first track are found by their ends. */
 static void add_memory(Writer *w, const Ring *charged)
 {
     const json_t *kernels = json_object_get(w->profiled->json, "kernels");
+    size_t later = 0;
     for (int64_t i = 0; i < charged->count; i += ceil_div(charged->count, MOST_SAMPLES)) {
         const Slice *slice = RING_AT(charged, Slice, i);
-        json_t *held =
-            json_object_get(json_array_get(kernels, (size_t)slice->kernel), "memory_bytes");
+        while (later + 1 < json_array_size(kernels) &&
+               report_count_of(json_array_get(kernels, later), "end_cycle") <= slice->start)
+            later++;
+        size_t kernel = slice->kernel == SLICE_SEVERAL_KERNELS ? later : (size_t)slice->kernel;
+        json_t *held = json_object_get(json_array_get(kernels, kernel), "memory_bytes");
         if (json_object_size(held))
             add_event(w, json_pack("{sssssisfsO}", "name", "bytes in", "ph", "C", "pid", CHIP, "ts",
                                    nanoseconds(w, slice->start) / 1000, "args", held));

@@ -183,7 +183,8 @@ void report_quantity(Text *text, double value, const char *unit)
         value *= 1000;
     for (; value >= 1000 && prefix + 1 < COUNT_OF(prefixes); prefix++)
         value /= 1000;
-    text_format(text, "%.*f %s%s", value < 9.995 ? 2 : value < 99.95, value, prefixes[prefix], unit);
+    text_format(text, "%.*f %s%s", value < 9.995 ? 2 : value < 99.95, value, prefixes[prefix],
+                unit);
 }
 
 void report_seconds(Text *text, double seconds)
@@ -192,6 +193,14 @@ void report_seconds(Text *text, double seconds)
         report_quantity(text, seconds, "s");
     else
         text_format(text, "%.0f s", seconds);
+}
+
+void report_rate(Text *text, double value)
+{
+    if (value >= 100 && value < 1e18)
+        report_count(text, llround(value));
+    else
+        text_format(text, "%.3g", value);
 }
 
 void report_rough(Text *text, double value)

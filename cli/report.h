@@ -56,6 +56,8 @@ double report_percent(int64_t part, int64_t whole);
 void report_quantity(Text *text, double value, const char *unit);
 /* The same, with no prefix above none. */
 void report_seconds(Text *text, double seconds);
+/* Three figures, or from 100 on a count. */
+void report_rate(Text *text, double value);
 /* Two figures. */
 void report_rough(Text *text, double value);
 

@@ -23,6 +23,14 @@ bool source_is_program(const char *path)
     return program_has_magic(start, size) || file_has_extension(path, ".kiln");
 }
 
+bool source_may_write_report(Invocation *call, const char *path, const char *option)
+{
+    return call_may_write(call, path, option) &&
+           (!(source_is_program(path) || file_has_extension(path, ".onnx")) ||
+            call_bad_usage(call, "%s takes the file to write, but %s is a program or a model",
+                           option, path));
+}
+
 /* Splits at the last `=`, since a name may hold one and a number may not. */
 static const char *split_binding(Invocation *call, Option option, const char *word,
                                  const char **value)

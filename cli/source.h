@@ -7,6 +7,10 @@
 /* Whether a file is a program, by its first bytes or else by its name. */
 bool source_is_program(const char *path);
 
+/* As call_may_write, for a report. Nor may that take the name of a program or a model, as it does
+ * when its own has been forgotten. */
+bool source_may_write_report(Invocation *call, const char *path, const char *option);
+
 /* Reads 1x3x224x224, and the forms that Python prints: (1, 3), [1,3] and (3,). */
 bool source_parse_shape(const char *text, Shape *shape);
 

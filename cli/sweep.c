@@ -50,18 +50,6 @@ static const char *name_table(const Sweep *sweep)
     return path && may_write(sweep, path, "-o") ? path : NULL;
 }
 
-/* Whether two files that need not exist yet would be one. */
-static bool is_same_place(const char *a, const char *b)
-{
-    const char *leaf_a = strrchr(a, '/'), *leaf_b = strrchr(b, '/');
-    char *home_a = file_beside(a, "."), *home_b = file_beside(b, ".");
-    bool is_same = home_a && home_b && file_is_same(home_a, home_b) &&
-                   strcmp(leaf_a ? leaf_a + 1 : a, leaf_b ? leaf_b + 1 : b) == 0;
-    free(home_a);
-    free(home_b);
-    return is_same || file_is_same(a, b);
-}
-
 /* With so many inputs, of which `--html *.onnx` would take the first, only a page is replaced. */
 static bool holds_other_than_page(const char *path, Error *error)
 {
@@ -83,7 +71,7 @@ static bool check_page(const Sweep *sweep, const char *table)
         return true;
     if (!*path)
         return call_bad_usage(call, "--html needs a file's name");
-    if (is_same_place(path, table) || holds_other_than_page(path, &call->error))
+    if (file_is_same_place(path, table) || holds_other_than_page(path, &call->error))
         return call_bad_usage(
             call, "the output would overwrite %s, which is no page; choose another with --html",
             path);

@@ -97,6 +97,7 @@ json_t *sweep_find_result(const SweepTable *table, uint64_t key);
 typedef struct {
     const char *path;
     char *journal_path; /* NULL if the table goes to a device or a pipe */
+    bool holds_others;  /* the journal has points of another sweep, so it is to stay */
     int journal;        /* locked while it is open, and otherwise -1 */
 } SweepStore;
 
@@ -105,7 +106,7 @@ typedef struct {
 bool sweep_store_read(Sweep *sweep, SweepStore *store);
 bool sweep_store_open(Sweep *sweep, SweepStore *store);
 bool sweep_store_add(const SweepStore *store, const Text *line, Error *error);
-/* Puts the table in place, and removes the journal. */
+/* Puts the table in place, and removes the journal unless it holds others. */
 bool sweep_store_finish(Sweep *sweep, SweepStore *store, const Text *table);
 void sweep_store_close(SweepStore *store);
 

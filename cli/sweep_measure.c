@@ -140,21 +140,6 @@ static Program *compile_with_samples(SweepWorkload *w, const char *path, Compile
     return teaches ? program : compile_file(path, &options, error);
 }
 
-static json_t *list_assumptions(const kiln_profile *profile, const Calibration *calibration,
-                                const OnnxOmissions *omissions)
-{
-    json_t *list = json_array();
-    for (int i = 0; kiln_profile_assumption(profile, i); i++)
-        report_append(list, report_string(kiln_profile_assumption(profile, i)));
-    if (calibration->ranges.are_assumed)
-        report_append(list, json_string(CONDITIONS_ASSUMED_RANGES));
-    if (omissions->nodes.count)
-        report_append(list,
-                      json_sprintf("no time for %d node%s that cannot be compiled",
-                                   omissions->nodes.count, omissions->nodes.count == 1 ? "" : "s"));
-    return list;
-}
-
 static json_t *describe(const Program *program, const kiln_profile *profile, json_t *assumptions)
 {
     double seconds = kiln_profile_seconds(profile), rate = kiln_profile_throughput(profile);
@@ -208,7 +193,7 @@ static json_t *compile_and_time(const Sweep *sweep, SweepWorkload *w, const Swee
     json_t *result = NULL;
     if (program &&
         api_succeeded(kiln_profile_create((kiln_program *)program, NULL, &profile), error))
-        result = describe(program, profile, list_assumptions(profile, &own, &w->omissions));
+        result = describe(program, profile, conditions_assumptions(profile, &own, &w->omissions));
     kiln_profile_destroy(profile);
     program_destroy(program);
     calibration_free(&own);

@@ -106,14 +106,6 @@ void sweep_print_axes(const Sweep *sweep, Text *text)
 
 /* The table. */
 
-static void print_rate(Text *text, double value)
-{
-    if (value >= 100 && value < 1e18)
-        report_count(text, (int64_t)(value + 0.5));
-    else
-        text_format(text, "%.3g", value);
-}
-
 static void print_joules(Text *text, double value)
 {
     report_quantity(text, value, "J");
@@ -139,7 +131,7 @@ static const struct {
     void (*print)(Text *text, double value);
 } figures[] = {
     {"latency", "seconds", report_seconds},
-    {"samples/s", "samples_per_second", print_rate},
+    {"samples/s", "samples_per_second", report_rate},
     {"energy", "energy_joules", print_joules},
     {"mm2", "area_mm2", print_area},
     {"MFU", "mfu", print_share},

@@ -1,8 +1,8 @@
 /* Keeps a sweep's results on disk.
  *
  * Each finished point is appended to a journal beside the table, in the table's own form. The table
- * is replaced only when it is whole, and then the journal goes. A lock on the journal keeps a
- * second sweep away from both. */
+ * is replaced only when it is whole, and then the journal goes, unless another sweep needs it. A
+ * lock on the journal keeps a second sweep away from both. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -103,8 +103,9 @@ static bool read_output(Sweep *sweep, const char *path)
 
 /* Its last line may be cut short, even if that is the heading. It is copied and not mapped, since a
  * sweep that is still running may truncate it. */
-static bool read_journal(Sweep *sweep, const char *path)
+static bool read_journal(Sweep *sweep, SweepStore *store)
 {
+    const char *path = store->journal_path;
     Invocation *call = sweep->call;
     if (access(path, F_OK) != 0)
         return true;
@@ -121,7 +122,7 @@ static bool read_journal(Sweep *sweep, const char *path)
         fail_foreign(call, path);
     else if (!call_option(call, OPTION_RESTART) &&
              sweep_parse_table(text.data, text.length, &table, &call->error))
-        adopt(sweep, &table);
+        store->holds_others = (size_t)adopt(sweep, &table) < json_object_size(table.results);
     if (file)
         fclose(file);
     json_decref(table.results);
@@ -185,7 +186,7 @@ static bool name_journal(SweepStore *store, Error *error)
 bool sweep_store_read(Sweep *sweep, SweepStore *store)
 {
     bool ok = name_journal(store, &sweep->call->error) && read_output(sweep, store->path) &&
-              (!store->journal_path || read_journal(sweep, store->journal_path));
+              (!store->journal_path || read_journal(sweep, store));
     for (int i = 0; i < sweep->merged.count && ok; i++)
         ok = merge(sweep, sweep->merged.items[i]);
     return ok;
@@ -247,6 +248,17 @@ bool sweep_store_add(const SweepStore *store, const Text *line, Error *error)
     return store->journal < 0 || sink_write(&sink, line->data, line->length, error);
 }
 
+static void note_kept_journal(Sweep *sweep, const SweepStore *store)
+{
+    Text note = {0};
+    text_format(
+        &note,
+        "%s stays, since it has points of another sweep; delete it if that is not to be resumed",
+        store->journal_path);
+    call_say(sweep->call, "note", text_string(&note));
+    text_free(&note);
+}
+
 /* The file is looked at again, since it may have been saved while the points ran. The table must be
  * on the disk before the journal leaves it. */
 bool sweep_store_finish(Sweep *sweep, SweepStore *store, const Text *table)
@@ -261,7 +273,9 @@ bool sweep_store_finish(Sweep *sweep, SweepStore *store, const Text *table)
         fail_to_write(store->path, error);
     if (!output_finish(&file, error))
         return false;
-    if (store->journal >= 0)
+    if (store->journal >= 0 && store->holds_others)
+        note_kept_journal(sweep, store);
+    else if (store->journal >= 0)
         unlink(store->journal_path);
     return true;
 }

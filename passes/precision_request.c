@@ -10,10 +10,11 @@ static const struct {
     const char *name;
     Precision precision;
 } spellings[] = {
-    {"native", PRECISION_F32}, {"fp32", PRECISION_F32},     {"fp16", PRECISION_F16},        {"i8", PRECISION_INT8},
-    {"i16", PRECISION_INT16},    {"f8", PRECISION_FP8},          {"fp8-e4m3", PRECISION_FP8},
-    {"fp8e4m3", PRECISION_FP8},  {"fp8_e4m3", PRECISION_FP8},    {"e4m3", PRECISION_FP8},
-    {"e5m2", PRECISION_FP8E5M2}, {"fp8e5m2", PRECISION_FP8E5M2}, {"fp8_e5m2", PRECISION_FP8E5M2},
+    {"native", PRECISION_F32},       {"fp32", PRECISION_F32},     {"fp16", PRECISION_F16},
+    {"i8", PRECISION_INT8},          {"i16", PRECISION_INT16},    {"f8", PRECISION_FP8},
+    {"fp8-e4m3", PRECISION_FP8},     {"fp8e4m3", PRECISION_FP8},  {"fp8_e4m3", PRECISION_FP8},
+    {"e4m3", PRECISION_FP8},         {"e5m2", PRECISION_FP8E5M2}, {"fp8e5m2", PRECISION_FP8E5M2},
+    {"fp8_e5m2", PRECISION_FP8E5M2},
 };
 
 bool precision_find(const char *name, Precision *precision)

@@ -1,6 +1,7 @@
 /* Visits are charged in order, each once all its instructions have a known end. */
 #include "runtime/ledger.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "runtime/recording.h"
@@ -98,6 +99,13 @@ static bool start_visit(Ledger *ledger, int instruction)
     if (visit)
         *visit = (Visit){.counts = &ledger->counts[index], .start_cycle = INT64_MAX};
     return visit != NULL;
+}
+
+bool ledger_count_launch(Ledger *ledger, Error *error)
+{
+    return ++ledger->launches <= ledger->max_launches || !ledger->max_launches ||
+           error_set(error, ERROR_EXECUTION, "it starts its kernels more than %" PRId64 " times",
+                     ledger->max_launches);
 }
 
 bool ledger_issue(Ledger *ledger, int instruction, Ticket *ticket)

@@ -35,7 +35,8 @@ typedef struct {
     int start, end; /* the instructions that continue the last visit */
     bool only_collects;
     bool assumes[ASSUMPTION_COUNT];
-    Recording *recording; /* is told of each visit, unless it is NULL */
+    int64_t launches, max_launches; /* as in TimingRequest */
+    Recording *recording;           /* is told of each visit, unless it is NULL */
     /* For ledger_oldest_at: the cycle that it was last asked about, plus one, or 0 if it never is;
      * and a visit before which all had ended by then. */
     int64_t asked_until, asked_visit;
@@ -54,6 +55,8 @@ Ledger ledger_start_core(const Ledger *whole);
 /* Takes the cores' visits, which must have finished, and charges them. False when memory runs out.
  */
 bool ledger_merge(Ledger *whole, Ledger *cores, int count);
+/* Fails if there are too many. */
+bool ledger_count_launch(Ledger *ledger, Error *error);
 /* Called in program order. False when memory runs out. */
 bool ledger_issue(Ledger *ledger, int instruction, Ticket *ticket);
 /* Notes when an instruction's work starts, before it is finished. */

@@ -40,7 +40,7 @@ static bool assume_length(const Launch *launch, int length, Arena *arena, Timing
 typedef struct {
     const Launch *launch;
     Timing *timing;
-    Recording *recording; /* or NULL */
+    TimingRequest request;
     Ledger ledger;
     int trials;
     bool is_cut_short;
@@ -50,16 +50,17 @@ typedef struct {
 static bool time_once(Search *s)
 {
     const Program *program = s->launch->program;
+    Recording *recording = s->request.recording;
     memset(s->timing->kernels, 0, (size_t)(program->kernels.count + 1) * sizeof(TimingCounts));
     s->ledger = ledger_start(program, s->timing->kernels);
-    if ((s->ledger.recording = s->recording) && !recording_start(s->recording, program))
+    s->ledger.max_launches = s->request.max_launches;
+    if ((s->ledger.recording = recording) && !recording_start(recording, program))
         return error_no_memory(s->error);
     s->launch->decisions->assumes = s->ledger.assumes;
     bool halted = family_of_target(&program->target)->time(s->launch, &s->ledger, s->error);
     s->timing->total = ledger_close(&s->ledger);
-    return halted &&
-           (!s->recording || recording_finish(s->recording, program, s->timing->kernels) ||
-            error_no_memory(s->error));
+    return halted && (!recording || recording_finish(recording, program, s->timing->kernels) ||
+                      error_no_memory(s->error));
 }
 
 /* Tries the second side of each branch that was met from the `first` on, and gives the most cycles.
@@ -109,7 +110,7 @@ bool timing_run(const Program *program, const ProgramEntry *entry, TimingRequest
         if (!assume_length(&launch, i, arena, timing))
             return error_no_memory(error);
     }
-    Search search = {&launch, timing, request.recording, .error = error};
+    Search search = {&launch, timing, request, .error = error};
     if (!time_longest(&search))
         return false;
     for (int k = -1; k < program->kernels.count && timing->total.mesh.cores; k++) {

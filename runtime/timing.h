@@ -120,6 +120,9 @@ typedef struct {
     int64_t max_steps;
     const Text *flags; /* the machine_flags of a real run, whose branches and turns it follows */
     Recording *recording;
+    /* Of SIMT launches, or of the stretches between a wafer's branches, which are slow to time; 0
+     * for no limit. */
+    int64_t max_launches;
 } TimingRequest;
 
 bool timing_run(const Program *program, const ProgramEntry *entry, TimingRequest request,

@@ -239,3 +239,14 @@ bool file_is_same(const char *a, const char *b)
            (S_ISREG(first.st_mode) || S_ISDIR(first.st_mode)) && first.st_dev == second.st_dev &&
            first.st_ino == second.st_ino;
 }
+
+bool file_is_same_place(const char *a, const char *b)
+{
+    const char *leaf_a = strrchr(a, '/'), *leaf_b = strrchr(b, '/');
+    char *home_a = file_beside(a, "."), *home_b = file_beside(b, ".");
+    bool is_same = home_a && home_b && file_is_same(home_a, home_b) &&
+                   strcmp(leaf_a ? leaf_a + 1 : a, leaf_b ? leaf_b + 1 : b) == 0;
+    free(home_a);
+    free(home_b);
+    return is_same || file_is_same(a, b);
+}

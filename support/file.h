@@ -56,6 +56,8 @@ bool file_is_regular(const char *path);
 
 /* Whether two paths name one regular file, or one directory. */
 bool file_is_same(const char *a, const char *b);
+/* The same for files that need not exist yet. */
+bool file_is_same_place(const char *a, const char *b);
 
 /* Whether a path ends in `extension`, such as ".kir", in either case. */
 bool file_has_extension(const char *path, const char *extension);

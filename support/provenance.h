@@ -42,7 +42,8 @@ typedef struct {
 
 static inline bool provenance_is_empty(const Provenance *provenance)
 {
-    return !provenance->precision && !provenance->options && !provenance->dims.count && !provenance->nodes.count;
+    return !provenance->precision && !provenance->options && !provenance->dims.count &&
+           !provenance->nodes.count;
 }
 
 /* Between braces, and with a line for each item. */

@@ -13,7 +13,9 @@ import { TimeView } from './time_view.js';
 import { timelineChart } from './timeline.js';
 import { drawMemories, drawOccupancy, memoryName } from './usage.js';
 
-function profileConditions({ conditions, assumptions, skipped, clock_hz: clock }) {
+function profileConditions(
+    { conditions, assumptions, skipped, clock_hz: clock, macs_by_type: formats },
+) {
     const { target, family, changes, precision, batch, dims, inputs } = conditions;
     const sizes = Object.entries(dims).filter(([name]) => name !== 'batch');
     return [
@@ -21,6 +23,8 @@ function profileConditions({ conditions, assumptions, skipped, clock_hz: clock }
         ['Changes', changes.join(', ') || null],
         ['Clock', quantity(clock, 'Hz')],
         ['Precision', precision],
+        ['Products in', Object.keys(formats).join(', ') || null],
+        ['Options', conditions.options || null],
         ['Batch', batch],
         ['Dimensions', sizes.map(([name, size]) => `${name}=${size}`).join(', ') || null],
         [
@@ -54,7 +58,15 @@ function profileSummary(profile) {
                     `${samples ? 'samples' : 'inputs'} a second`,
                 ),
             ],
-            ['MFU', figure(percent(profile.mfu), profile.macs ? `of ${quantity(profile.peak_operations_per_second, 'OP/s')}` : 'no products')],
+            [
+                'MFU',
+                figure(
+                    percent(profile.mfu),
+                    profile.macs
+                        ? `of ${quantity(profile.peak_operations_per_second, 'OP/s')}`
+                        : 'no products',
+                ),
+            ],
             ['Bandwidth use', figure(percent(profile.bandwidth_use), traffic)],
             [
                 'Energy',

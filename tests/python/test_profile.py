@@ -244,7 +244,7 @@ def test_nodes_that_a_pass_or_the_user_takes_out():
         ("computed", None),
         ("skipped", "import"),
     ]
-    assert "skipped" in table(MODEL, *TARGET, "--skip-unsupported")[0]["assumptions"]
+    assert "1 node" in table(MODEL, *TARGET, "--skip-unsupported")[0]["assumptions"]
 
 
 @pytest.mark.parametrize("options", [["-O0"], ["--precision", "int8"], ["-t", "tpu-v4"]])
@@ -274,7 +274,12 @@ def test_every_report_of_a_stored_program_states_its_conditions():
     assert json.loads(Path("trace.json").read_text())["otherData"]["conditions"] == conditions
     for words in (["profile"], ["disasm"], ["profile", "--compare", "model.kiln"]):
         text = " ".join(succeed(*words, "model.kiln").split())
-        for line in ("systolic with scratchpad.size=2 MiB", "precision bf16,", "options -O1", "batch 4;"):
+        for line in (
+            "systolic with scratchpad.size=2 MiB",
+            "precision bf16,",
+            "options -O1",
+            "batch 4;",
+        ):
             assert line in text
     for row in table("model.kiln") + table("model.kiln", "--nodes"):
         stated = [row[key] for key in ("target", "changes", "precision", "batch")]
@@ -373,6 +378,36 @@ def test_a_program_that_does_not_end_is_still_disassembled(code):
     assemble(text)
 
 
+@pytest.mark.parametrize("machine", ["simt", "wafer"])
+def test_nor_is_a_long_loop_timed_for_its_disassembly(machine):
+    text = succeed("disasm", save(LOOP.replace("{5}", "{1000000000}")), "-t", machine)
+    assert text.startswith("// No cycles are given: it starts its kernels more than")
+
+
+def test_a_node_is_bound_by_what_most_of_all_its_cycles_went_to():
+    def kernel(code):
+        return f'.kernel "k" nodes "n" {code} fence'
+
+    load = kernel("dma.load spad.f32[0: 1], dram.f32[0: 1], [4800]")
+    add = kernel("vec.add spad.f32[0: 1], spad.f32[0: 1], f32(1), [6400]")
+    program = assemble(BY_HAND.split(".kernel")[0] + f"{add} {load} {load} halt")
+    (node,) = report("profile", "--compare", program, program)["nodes"]
+    assert (node["a"]["bound"], node["a"]["cycles_by_bound"]["dram"]) == ("dram", 600)
+
+
+@pytest.mark.release_only
+def test_memory_is_still_traced_where_kernels_are_merged():
+    count = 20000
+    add = "vec.add spad.f32[0: 1], spad.f32[0: 1], f32(1), [1]"
+    kernels = "".join(
+        f'.kernel "k" {add} fence .tiles {k} holds 0, 0, {k}, 0\n' for k in range(count)
+    )
+    slices(assemble(f'.target "systolic" {kernels} halt'))
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    held = [event["args"]["scratchpad"] for event in events if event["ph"] == "C"]
+    assert len(held) > 1000 and held == sorted(set(held)) and held[-1] > 0.99 * count
+
+
 def test_a_comparison_adds_up_however_each_side_is_fused():
     succeed("compile", DEMO, *BATCH, *TARGET, "-O0", "-o", "plain.kiln")
     words = ["--compare", "plain.kiln", DEMO, *BATCH, "-t", "simt"]
@@ -407,9 +442,10 @@ def test_one_model_on_two_targets_and_two_models_on_one():
         ("--compare demo.kiln demo.kiln demo.kiln", "two programs"),
         ("--compare demo.kiln demo.kiln --html a.html", "for one program"),
         ("--compare demo.kiln demo.kiln -t simt", "already compiled"),
-        ("demo.kiln --trace ./demo.kiln", "is a program or a model"),
+        ("demo.kiln --trace ./demo.kiln", "would overwrite"),
         ("demo.kiln --html other.onnx", "is a program or a model"),
-        ("demo.kiln --html a --trace a", "the same file"),
+        ("demo.kiln --html a --trace ./a", "the same file"),
+        ("--gemm 8x8x8 -t simt --dot demo.kiln", "is a program or a model"),
         ("--gemm 8x8x8 -t chip.xml --trace chip.xml", "would overwrite"),
     ],
 )

@@ -473,3 +473,12 @@ def test_the_benchmark_checks_its_points():
     command = [sys.executable, ROOT / "benchmarks/sweep.py", "m.onnx", "--dim=batch=1", "--json"]
     result = json.loads(subprocess.check_output(command))
     assert result["points"] == 100 and 50 <= result["kept_points"] <= 100
+
+
+def test_another_sweep_leaves_an_interrupted_ones_points():
+    succeed(*SIX)
+    whole = TABLE.read_bytes()
+    TABLE.rename(JOURNAL)
+    assert "s.csv.partial stays" in attempt(*SMALL, "--dim=batch=3").stderr
+    assert report(*SIX)["reused_count"] == 6
+    assert TABLE.read_bytes() == whole

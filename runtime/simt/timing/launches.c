@@ -193,6 +193,8 @@ static bool time_launch(void *context, SimtLaunch *launch, Error *error)
     Timer *timer = context;
     if (launch->is_halt)
         return time_halt(timer, launch, error);
+    if (!ledger_count_launch(timer->ledger, error))
+        return false;
     WaveTotals totals = {0};
     totals.bound_cycles[BOUND_LAUNCH] =
         fmax(whole_cycles(simt_launch_cycles(timer->target)), (double)launch->stream_steps) +

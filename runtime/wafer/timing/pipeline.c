@@ -167,7 +167,8 @@ static void add_repeats(void *context, const Trace *trace)
 static bool time_stretch(void *context, const Trace *trace, bool halts, Error *error)
 {
     Timer *t = context;
-    if (trace->runs == 1 && !time_trace(t, trace, error))
+    if (!ledger_count_launch(t->ledger, error) ||
+        (trace->runs == 1 && !time_trace(t, trace, error)))
         return false;
     t->ledger->assumes[ASSUMES_LIKE_TURNS] |= trace->runs > 1;
     int64_t latency = 0;
