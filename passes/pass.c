@@ -118,17 +118,14 @@ static bool check_family(const TileProgram *tiles, const Target *target, Error *
 }
 
 /* The pass precision ends the choice of formats. A graph that has no model stays without one. */
-static bool update_provenance(const Pass *pass, const IrModule *module, const PassContext *context)
+static bool note_precision(const Pass *pass, IrGraph *graph, const PassContext *context)
 {
-    IrGraph *graph = module->graph;
-    if (pass == &precision && graph->model.nodes.count &&
-        precision_is_lowered(&context->precision)) {
-        Text text = {0};
-        precision_print_request(&text, &context->precision);
-        if (!(graph->model.precision = text_keep(&text, &graph->arena)))
-            return false;
-    }
-    return fates_update(module, pass->name);
+    if (pass != &precision || !graph->model.nodes.count ||
+        !precision_is_lowered(&context->precision))
+        return true;
+    Text text = {0};
+    precision_print_request(&text, &context->precision);
+    return (graph->model.precision = text_keep(&text, &graph->arena)) != NULL;
 }
 
 bool pass_run(const Pass *pass, IrModule *module, const PassContext *context, Error *error)
@@ -145,11 +142,17 @@ bool pass_run(const Pass *pass, IrModule *module, const PassContext *context, Er
     if (context->explanation)
         context->explanation->pass = pass->name;
     module->graph->pass = pass->name;
+    IrGraph before = *module->graph;
     if (((pass->traits & PASS_ON_TILES) && !check_family(module->tiles, context->target, error)) ||
         !pass->run(module, context, error) ||
         ((pass->traits & PASS_ENDS_TAPS) && !ir_taps_to_outputs(module->graph, error)))
         return false;
-    if (!update_provenance(pass, module, context))
+    /* A pass that drops a node makes a new list of them, or a shorter one. */
+    bool may_drop =
+        pass == &tile || (!module->tiles && (module->graph->nodes.items != before.nodes.items ||
+                                             module->graph->nodes.count != before.nodes.count));
+    if (!note_precision(pass, module->graph, context) ||
+        (may_drop && !fates_update(module, pass->name)))
         return error_no_memory(error);
     if (module->tiles && context->target)
         note_cores(module->tiles, context->target);

@@ -39,13 +39,19 @@ void text_add(Text *text, const char *string)
 
 void text_format_va(Text *text, const char *format, va_list arguments)
 {
+    if (!reserve(text, 0))
+        return;
     va_list copy;
     va_copy(copy, arguments);
-    int length = vsnprintf(NULL, 0, format, copy);
+    size_t room = text->capacity - text->length;
+    int length = vsnprintf(text->data + text->length, room, format, copy);
     va_end(copy);
-    if (length < 0 || !reserve(text, (size_t)length))
-        return;
-    vsnprintf(text->data + text->length, (size_t)length + 1, format, arguments);
+    if (length < 0 || (size_t)length >= room) {
+        text->data[text->length] = '\0';
+        if (length < 0 || !reserve(text, (size_t)length))
+            return;
+        vsnprintf(text->data + text->length, (size_t)length + 1, format, arguments);
+    }
     text->length += (size_t)length;
 }
 

@@ -18,7 +18,8 @@ NO_SIBLINGS = ["--disable", "siblings"]
 
 
 def profile(*options: Word, family: str = "systolic"):
-    return report("profile", MODEL, "-t", family, *options)
+    """Without the conditions, which name the options."""
+    return report("profile", MODEL, "-t", family, *options) | {"conditions": None}
 
 
 def check(network: Network, *options: Word, family: str = "systolic"):
@@ -468,4 +469,4 @@ def test_a_conv_that_is_not_lowered_is_not_packed():
     b = Builder()
     x = b.input("x", b.normal(1, 3, 128, 128).astype(np.float16))
     save(b.finish(b.op("Conv", x, b.normal(16, 3, 3, 3).astype(np.float16), pads=[1] * 4)).model)
-    assert profile("--precision", "tf32")["kernels"] == profile("--disable", "pack")["kernels"]
+    assert profile("--precision", "tf32") == profile("--disable", "pack")

@@ -14,7 +14,8 @@ FEW_CORES = ["--set", "cores.count=4"]
 
 
 def profile(*options: Word):
-    return report("profile", MODEL, "-t", "simt", *options)
+    """Without the conditions, which name the options."""
+    return report("profile", MODEL, "-t", "simt", *options) | {"conditions": None}
 
 
 def check(network: Network, *options: Word):
