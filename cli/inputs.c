@@ -4,6 +4,9 @@
 
 #include "cli/report.h"
 #include "cli/source.h"
+#include "cli/state.h"
+#include "runtime/api_profile.h"
+#include "runtime/signature.h"
 #include "support/random.h"
 
 /* Names and paths may both hold `=`, so the split is where a file exists. NULL if there is no name.
@@ -143,7 +146,8 @@ static bool check_fit(Invocation *call, const OnnxPort *port, const Tensor *tens
 {
     bool fits = port->shape.rank < 0 || port->shape.rank == tensor->shape.rank;
     for (int d = 0; d < port->shape.rank && fits; d++)
-        fits = port->shape.dims[d] < 0 || port->shape.dims[d] == tensor->shape.dims[d];
+        fits = port->shape.dims[d] < 0 || port->varying_axes >> d & 1 ||
+               port->shape.dims[d] == tensor->shape.dims[d];
     if (fits)
         return true;
     Text text = {0};
@@ -234,11 +238,51 @@ static bool invent(Invocation *call, kiln_tensor *input, uint64_t *state)
     return data || error_no_memory(&call->error);
 }
 
-static kiln_tensor *complete(Invocation *call, const NamedTensors *given, bool may_invent,
-                             uint64_t seed)
+static void take_lengths(const ProgramTensor *port, const int64_t *sizes, int rank,
+                         int64_t *lengths)
 {
+    for (int d = 0; d < rank; d++) {
+        if (port->lengths[d])
+            lengths[port->lengths[d] - 1] = sizes[d];
+    }
+}
+
+/* Of the inputs that are made up: what --length, the state and the other inputs give. If those
+ * disagree, the run will say so. */
+static bool choose_lengths(Invocation *call, const ProgramEntry *entry, const NamedTensor *matched,
+                           const kiln_tensor *states, int64_t *lengths)
+{
+    GivenLengths given = {0};
+    if (!state_read_lengths(call, &given) ||
+        !api_read_lengths(entry, given.items, given.count, lengths, &call->error))
+        return false;
+    for (int i = 0; i < entry->lengths.count; i++) {
+        const Length *length = &entry->lengths.items[i];
+        if (signature_is_held(entry, i) && lengths[i] > length->least && !states)
+            return call_bad_usage(call,
+                                  "the state gives the length %s, so a run needs --state-in for it",
+                                  length->name);
+        lengths[i] = signature_is_held(entry, i) ? length->least : lengths[i];
+    }
+    for (int i = 0; i < entry->states.count && states; i++)
+        take_lengths(&entry->states.items[i].before, states[i].dims, states[i].rank, lengths);
+    for (int i = 0; i < entry->inputs.count; i++)
+        take_lengths(&entry->inputs.items[i], matched[i].tensor.shape.dims,
+                     matched[i].tensor.shape.rank, lengths);
+    return lengths_complete(&entry->lengths, lengths, &call->error) ||
+           error_prefix(&call->error, "%s", call->operand);
+}
+
+static kiln_tensor *complete(Invocation *call, const NamedTensors *given, const kiln_tensor *states,
+                             bool may_invent, uint64_t seed)
+{
+    const ProgramEntry *entry = state_entry(call);
+    int64_t lengths[LENGTHS_MAX];
+    if (!entry)
+        return NULL;
     Words names = {0};
-    for (const char *name; (name = kiln_program_input(call->program, NULL, names.count, NULL));) {
+    for (const char *name;
+         (name = kiln_program_input(call->program, entry->name, names.count, NULL));) {
         if (!ARRAY_PUSH(&call->arena, &names, name))
             return error_no_memory(&call->error), NULL;
     }
@@ -246,14 +290,16 @@ static kiln_tensor *complete(Invocation *call, const NamedTensors *given, bool m
     kiln_tensor *inputs = ARENA_NEW(&call->arena, kiln_tensor, names.count);
     if (!matched || !inputs)
         return error_no_memory(&call->error), NULL;
-    bool ok = true;
+    bool ok = !may_invent || choose_lengths(call, entry, matched, states, lengths);
     Text missing = {0};
     for (int i = 0; i < names.count && ok; i++) {
-        kiln_program_input(call->program, NULL, i, &inputs[i]);
+        kiln_program_input(call->program, entry->name, i, &inputs[i]);
         if (matched[i].tensor.dtype != DTYPE_NONE) {
             ok = settle_type(call, &matched[i], names.items[i], (DType)inputs[i].dtype);
             inputs[i] = api_public_tensor(&matched[i].tensor);
         } else if (may_invent) {
+            Shape shape = signature_shape(&entry->inputs.items[i], lengths);
+            memcpy(inputs[i].dims, shape.dims, sizeof shape.dims);
             ok = invent(call, &inputs[i], &seed);
         } else {
             text_add(&missing, missing.length ? ", " : "");
@@ -268,7 +314,7 @@ static kiln_tensor *complete(Invocation *call, const NamedTensors *given, bool m
     return ok ? inputs : NULL;
 }
 
-kiln_tensor *inputs_open_program(Invocation *call, bool may_invent)
+kiln_tensor *inputs_open_program(Invocation *call, bool may_invent, kiln_tensor **states)
 {
     const Words *words = &call->arguments.values[OPTION_INPUT];
     NamedTensors given = {0};
@@ -284,5 +330,7 @@ kiln_tensor *inputs_open_program(Invocation *call, bool may_invent)
         ok = source_read_options(call) && bind_given_shapes(call, &given) && source_compile(call);
     else
         ok = ok && source_open(call);
-    return ok ? complete(call, &given, may_invent, (uint64_t)seed) : NULL;
+    return ok && state_read(call, states)
+               ? complete(call, &given, *states, may_invent, (uint64_t)seed)
+               : NULL;
 }

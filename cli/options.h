@@ -10,9 +10,11 @@
 #define OPTIONS(X) /* id, name, letter, value, help */ \
     X(TARGET,        "target",        't', "TARGET",       "A shipped description's name, or an XML file.") \
     X(SET,           "set",           0,   "NAME=VALUE",   "Override one value of the description, as in scratchpad.size=2MiB.") \
-    X(DIM,           "dim",           0,   "NAME=N",       "Bind a symbolic dimension.") \
+    X(DIM,           "dim",           0,   "NAME=N",       "Bind a symbolic dimension; 0..2047 leaves it to each run, and A+B is a sum.") \
     X(SHAPE,         "shape",         0,   "INPUT=SHAPE",  "Bind an input's shape, as in image=1x3x224x224.") \
     X(CONST,         "const",         0,   "INPUT=FILE",   "Make an input a constant; it leaves the signature.") \
+    X(STATE,         "state",         0,   "OUT=IN",       "Keep an output on the device as the next run's input; none finds no cache.") \
+    X(NO_WEIGHTS,    "no-weights",    0,   NULL,           "Compile only to profile, without the model's external data.") \
     X(INPUTS,        "inputs",        0,   "NAME,...",     "Start from these values of the graph; write a comma in a name as \\,") \
     X(OUTPUTS,       "outputs",       0,   "NAME,...",     "End at these values of the graph, in place of the model's outputs.") \
     X(OP_LIBRARY,    "op-library",    0,   "FILE",         "Define operators by the ONNX functions in this file.") \
@@ -35,6 +37,10 @@
     X(DOT,           "dot",           0,   "FILE",         "Draw the graph for Graphviz, with each fused group as a cluster.") \
     X(OUTPUT_FILE,   "output",        'o', "FILE",         "Write the result to this file.") \
     X(INPUT,         "input",         'i', "[NAME=]FILE",  "Inputs as .npy, .npz or .pb files; unnamed ones go in the model's order.") \
+    X(ENTRY,         "entry",         0,   "NAME",         "Take this entry of the program, such as decode, and not the first.") \
+    X(LENGTH,        "length",        0,   "NAME=N",       "The value of a run-time length that no input gives (default: the most).") \
+    X(STATE_IN,      "state-in",      0,   "FILE",         "Start from the state in this .npz file, and not from an empty one.") \
+    X(STATE_OUT,     "state-out",     0,   "FILE",         "Write the state that the run leaves as an .npz file.") \
     X(RANDOM_INPUTS, "random-inputs", 0,   NULL,           "Make up the inputs that are not given.") \
     X(SEED,          "seed",          0,   "N",            "The seed of made-up inputs (default 0).") \
     X(OUTPUT_DIR,    "output",        'o', "DIR",          "Write output_0.npy, output_1.npy, ... into this directory.") \
@@ -70,11 +76,12 @@
 typedef enum { OPTIONS(AS_ENUM) OPTION_COUNT } Option;
 #undef AS_ENUM
 
-typedef uint64_t OptionSet;
+__extension__ typedef unsigned __int128 OptionSet;
 #define WITH(id) ((OptionSet)1 << OPTION_##id)
 #define WITH_TARGET (WITH(TARGET) | WITH(SET))
-#define WITH_BINDINGS \
-    (WITH(DIM) | WITH(SHAPE) | WITH(CONST) | WITH(INPUTS) | WITH(OUTPUTS) | WITH(OP_LIBRARY))
+#define WITH_BINDINGS                                                                          \
+    (WITH(DIM) | WITH(SHAPE) | WITH(CONST) | WITH(INPUTS) | WITH(OUTPUTS) | WITH(OP_LIBRARY) | \
+     WITH(STATE) | WITH(NO_WEIGHTS))
 #define WITH_LOWERING                                                                            \
     (WITH(PRECISION) | WITH(CALIBRATE) | WITH(RANGE_METHOD) | WITH(SAVE_RANGES) | WITH(RANGES) | \
      WITH(OUTLIERS) | WITH(GROUP_SIZE) | WITH(MAX_ERROR) | WITH(PRUNE))

@@ -1,6 +1,7 @@
 /* kiln profile */
 #include "cli/profile.h"
 
+#include "cli/profile_generation.h"
 #include "cli/runner.h"
 #include "cli/source.h"
 
@@ -33,10 +34,16 @@ bool profiled_open(Profiled *profiled, Invocation *call, int64_t most_slices)
         return false;
     progress_update(&call->progress, "simulate", 0);
     const Program *program = api_program(call->program);
-    TimingRequest request = {.flags = replays ? machine_flags(call->machine->machine) : NULL};
-    kiln_profile *profile =
-        api_profile_create(program, program->entries.items, request, most_slices, &call->error);
-    return profile ? profiled_describe(profiled, call, profile)
+    const ProgramEntry *entry = state_entry(call);
+    int64_t lengths[LENGTHS_MAX];
+    if (!entry || !generation_choose_lengths(call, entry, lengths))
+        return false;
+    TimingRequest request = {.flags = replays ? machine_flags(call->machine->machine) : NULL,
+                             .lengths =
+                                 replays ? machine_lengths(call->machine->machine) : lengths};
+    kiln_profile *profile = api_profile_create(program, entry, request, most_slices, &call->error);
+    return profile ? profiled_describe(profiled, call, profile) &&
+                         generation_add_figures(call, profiled)
                    : error_prefix(&call->error, "%s", call->operand);
 }
 
@@ -90,6 +97,7 @@ const Command command_profile = {
     "A model or --gemm, with compile options, can stand for PROGRAM. No values are computed,\n"
     "unless inputs are given: then branches and loops are timed as those steer them.\n"
     "--compare takes two programs or models, or one model and two targets.",
-    WITH_COMPILING | WITH(ALL) | WITH(NODES) | WITH(CSV) | WITH(TRACE) | WITH(HTML) |
-        WITH(COMPARE) | WITH(SKIP) | WITH(INPUT) | WITH(RANDOM_INPUTS) | WITH(SEED) | WITH(GEMM),
+    WITH_COMPILING | WITH(ENTRY) | WITH(LENGTH) | WITH(STATE_IN) | WITH(ALL) | WITH(NODES) |
+        WITH(CSV) | WITH(TRACE) | WITH(HTML) | WITH(COMPARE) | WITH(SKIP) | WITH(INPUT) |
+        WITH(RANDOM_INPUTS) | WITH(SEED) | WITH(GEMM),
     profile};

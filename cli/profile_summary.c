@@ -2,6 +2,7 @@
 #include "cli/conditions.h"
 #include "cli/profile.h"
 #include "cli/profile_energy.h"
+#include "cli/profile_generation.h"
 #include "cli/profile_simt.h"
 #include "cli/profile_wafer.h"
 
@@ -114,6 +115,7 @@ void profile_print_summary(Text *text, const Profiled *profiled)
     const json_t *json = profiled->json;
     conditions_print(text, "", json);
     text_add(text, "\n");
+    generation_print(text, json);
     print_speed(text, json);
     text_add(text, report_count_of(json, "cycles") ? "bound by    " : "bound by    nothing");
     profile_print_bounds(text, json, 0, BOUND_COUNT);

@@ -140,7 +140,8 @@ void report_port_type(Text *text, const OnnxPort *port)
     for (int d = 0; d < port->shape.rank; d++) {
         text_add(text, d ? "," : "");
         if (port->shape.dims[d] >= 0)
-            text_format(text, "%" PRId64, port->shape.dims[d]);
+            text_format(text, "%s%" PRId64, port->varying_axes >> d & 1 ? "<=" : "",
+                        port->shape.dims[d]);
         else
             text_escape(text, port->symbols[d] ? port->symbols[d] : "?");
     }
@@ -227,11 +228,66 @@ void report_sort_ranks(Rank *ranks, size_t count)
     qsort(ranks, count, sizeof *ranks, heaviest_first);
 }
 
-static void report_ports(Text *text, json_t *array, const char *label, const ProgramTensor *ports,
-                         int count)
+/* Names the lengths of a port's axes, if it has any. */
+static void report_axes(Text *text, json_t *object, const ProgramEntry *entry,
+                        const ProgramTensor *port)
+{
+    if (!memcmp(port->lengths, (LengthId[MAX_RANK]){0}, sizeof port->lengths))
+        return;
+    json_t *names = report_array(object, "lengths");
+    for (int d = 0; d < port->shape.rank; d++) {
+        const char *name =
+            port->lengths[d] ? entry->lengths.items[port->lengths[d] - 1].name : NULL;
+        report_append(names, name ? report_string(name) : json_null());
+        text_add(text, d ? "," : " at most, as [");
+        if (name)
+            text_escape(text, name);
+        else
+            text_format(text, "%" PRId64, port->shape.dims[d]);
+    }
+    text_add(text, "]");
+}
+
+static void report_lengths(Text *text, json_t *array, const Lengths *lengths)
+{
+    for (const Length *length = lengths->items; length < lengths->items + lengths->count;
+         length++) {
+        if (length->kind != LENGTH_GIVEN)
+            continue;
+        text_add(text, "  length    ");
+        text_escape(text, length->name);
+        text_pad_to(text, 32);
+        text_format(text, " %" PRId64 "..%" PRId64 "\n", length->least, length->most);
+        report_append(array,
+                      json_pack("{sosIsI}", "name", report_string(length->name), "least",
+                                (json_int_t)length->least, "most", (json_int_t)length->most));
+    }
+}
+
+/* A cache has many tensors of one kind, so only the first is printed. */
+static void report_states(Text *text, json_t *array, const ProgramEntry *entry)
+{
+    for (int i = 0; i < entry->states.count; i++) {
+        const ProgramTensor *port = &entry->states.items[i].before;
+        Text line = {0};
+        json_t *object = report_tensor(&line, "  state", port->name, port->dtype, &port->shape);
+        report_axes(&line, object, entry, port);
+        report_set(object, "output", report_string(entry->states.items[i].after.name));
+        report_append(array, object);
+        if (entry->states.count > 1)
+            text_format(&line, ", and %d more", entry->states.count - 1);
+        if (!i)
+            text_format(text, "%s\n", text_string(&line));
+        text_free(&line);
+    }
+}
+
+static void report_ports(Text *text, json_t *array, const char *label, const ProgramEntry *entry,
+                         const ProgramTensor *ports, int count)
 {
     for (int i = 0; i < count; i++) {
         json_t *object = report_tensor(text, label, ports[i].name, ports[i].dtype, &ports[i].shape);
+        report_axes(text, object, entry, &ports[i]);
         RealScale by = ports[i].by;
         real_scale_print(text, by);
         if (by.real) {
@@ -250,10 +306,14 @@ static void report_entry(Text *text, json_t *entries, const ProgramEntry *entry)
     text_add(text, "entry       ");
     text_escape(text, entry->name);
     text_add(text, "\n");
-    report_ports(text, report_array(object, "inputs"), "  input", entry->inputs.items,
+    report_ports(text, report_array(object, "inputs"), "  input", entry, entry->inputs.items,
                  entry->inputs.count);
-    report_ports(text, report_array(object, "outputs"), "  output", entry->outputs.items,
+    report_ports(text, report_array(object, "outputs"), "  output", entry, entry->outputs.items,
                  entry->outputs.count);
+    if (entry->states.count)
+        report_states(text, report_array(object, "states"), entry);
+    if (entry->lengths.count)
+        report_lengths(text, report_array(object, "lengths"), &entry->lengths);
     report_append(entries, object);
 }
 
@@ -271,7 +331,7 @@ void report_program(Text *text, json_t *object, const Program *program)
                 program->kernels.count == 1 ? "" : "s",
                 program->target.dram.size_bytes ? "DRAM" : "host");
     text_bytes(text, program->constants.size_bytes);
-    text_add(text, " of constants, ");
+    text_add(text, program_lacks_constants(program) ? " of absent constants, " : " of constants, ");
     text_bytes(text, program_working_bytes(program) + program->state_bytes);
     text_add(text, " of other tensors\n");
     if (program->sram_bytes) {
@@ -282,6 +342,7 @@ void report_program(Text *text, json_t *object, const Program *program)
     report_set(object, "instruction_count", json_integer(program->code.count));
     report_set(object, "kernel_count", json_integer(program->kernels.count));
     report_set(object, "constant_bytes", json_integer(program->constants.size_bytes));
+    report_set(object, "has_weights", json_boolean(!program_lacks_constants(program)));
     report_set(object, "working_bytes", json_integer(program_working_bytes(program)));
     report_set(object, "working_sram_bytes", json_integer(program->sram_bytes));
     report_set(object, "state_bytes", json_integer(program->state_bytes));

@@ -4,6 +4,7 @@
 
 #include "cli/report.h"
 #include "cli/runner.h"
+#include "cli/state.h"
 #include "cli/trace.h"
 
 enum { SHOWN_VALUES = 8, MAX_REPEATS = 10000000 };
@@ -42,10 +43,11 @@ static bool save_output(Invocation *call, json_t *object, int index, const Tenso
     Text path = {0};
     text_format(&path, "%s/output_%d.%s", call_option(call, OPTION_OUTPUT_DIR), index,
                 tensor_file_extension(format));
-    bool ok =
-        (!path.failed || error_no_memory(&call->error)) &&
-        tensor_file_write(path.data, format, kiln_program_output(call->program, NULL, index, NULL),
-                          tensor, &call->error);
+    bool ok = (!path.failed || error_no_memory(&call->error)) &&
+              tensor_file_write(
+                  path.data, format,
+                  kiln_program_output(call->program, call_option(call, OPTION_ENTRY), index, NULL),
+                  tensor, &call->error);
     if (ok) {
         text_add(&call->text, "  ");
         text_escape(&call->text, path.data);
@@ -65,9 +67,10 @@ static bool report_outputs(Invocation *call, const kiln_tensor *outputs, int cou
     for (int i = 0; i < count && ok; i++) {
         Tensor tensor;
         api_private_tensor(&outputs[i], &tensor, &call->error);
-        json_t *object =
-            report_tensor(&call->text, "output", kiln_program_output(call->program, NULL, i, NULL),
-                          tensor.dtype, &tensor.shape);
+        json_t *object = report_tensor(
+            &call->text, "output",
+            kiln_program_output(call->program, call_option(call, OPTION_ENTRY), i, NULL),
+            tensor.dtype, &tensor.shape);
         if (directory)
             ok = save_output(call, object, i, &tensor, format);
         else
@@ -102,12 +105,14 @@ static bool run(Invocation *call)
     if (!call_count(call, OPTION_REPEAT, 1, MAX_REPEATS, &repeats) ||
         !runner_start(call, &runner, call_option(call, OPTION_RANDOM_INPUTS),
                       call_option(call, OPTION_CHECK)) ||
-        !trace_prepare(call))
+        !trace_prepare(call) || !state_check_output(call))
         return false;
     json_t *times = report_array(call->json, "run_seconds");
     double fastest = INFINITY;
     for (int64_t i = 0; i < repeats; i++) {
         progress_update(&call->progress, "run", (double)i / (double)repeats);
+        if (i && !state_restore(call, runner.states))
+            return false;
         double start = clock_seconds();
         if (!runner_run(call, &runner))
             return false;
@@ -116,7 +121,7 @@ static bool run(Invocation *call)
         report_append(times, json_real(seconds));
     }
     if (!report_outputs(call, runner.outputs, runner.own_count, format) ||
-        !trace_save(call, &runner, format))
+        !trace_save(call, &runner, format) || !state_write(call))
         return false;
     report_host_time(call, fastest, repeats);
     return true;
@@ -131,5 +136,6 @@ const Command command_run = {"run",
                              WITH_COMPILING | WITH(INPUT) | WITH(RANDOM_INPUTS) | WITH(SEED) |
                                  WITH(OUTPUT_DIR) | WITH(OUTPUT_FORMAT) | WITH(THREADS) |
                                  WITH(REPEAT) | WITH(CHECK) | WITH(TRAP_NAN) | WITH(RAW) |
-                                 WITH(TRACE_VALUES),
+                                 WITH(TRACE_VALUES) | WITH(ENTRY) | WITH(LENGTH) | WITH(STATE_IN) |
+                                 WITH(STATE_OUT),
                              run};

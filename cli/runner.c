@@ -3,12 +3,15 @@
 #include <stdlib.h>
 
 #include "cli/inputs.h"
+#include "cli/padded.h"
+#include "cli/state.h"
 #include "compiler/evaluator.h"
 
 static bool create_machine(Invocation *call, Runner *runner, unsigned flags)
 {
-    runner->input_count = kiln_program_input_count(call->program, NULL);
-    runner->output_count = kiln_program_output_count(call->program, NULL);
+    runner->entry = call_option(call, OPTION_ENTRY);
+    runner->input_count = kiln_program_input_count(call->program, runner->entry);
+    runner->output_count = kiln_program_output_count(call->program, runner->entry);
     runner->own_count = runner->output_count - program_kept_count(api_program(call->program));
     runner->outputs = ARENA_NEW(&call->arena, kiln_tensor, runner->output_count);
     if (!runner->outputs)
@@ -23,11 +26,12 @@ bool runner_start(Invocation *call, Runner *runner, bool may_invent, bool check)
     *runner = (Runner){0};
     if (!call_count(call, OPTION_THREADS, 1, HOST_MAX_THREADS, &runner->threads))
         return false;
-    runner->inputs = inputs_open_program(call, may_invent);
+    runner->inputs = inputs_open_program(call, may_invent, &runner->states);
     unsigned flags = (check ? KILN_MACHINE_CHECK : 0) |
                      (call_option(call, OPTION_TRAP_NAN) ? KILN_MACHINE_TRAP_NAN : 0) |
                      (call_option(call, OPTION_RAW) ? KILN_MACHINE_RAW : 0);
-    return runner->inputs && create_machine(call, runner, flags);
+    return runner->inputs && create_machine(call, runner, flags) &&
+           state_restore(call, runner->states);
 }
 
 bool runner_switch(Invocation *call, Runner *runner, kiln_program *program)
@@ -41,8 +45,9 @@ bool runner_switch(Invocation *call, Runner *runner, kiln_program *program)
 
 bool runner_run(Invocation *call, const Runner *runner)
 {
-    return api_succeeded(kiln_machine_run(call->machine, NULL, runner->inputs, runner->input_count,
-                                          runner->outputs, runner->output_count),
+    return api_succeeded(kiln_machine_run(call->machine, runner->entry, runner->inputs,
+                                          runner->input_count, runner->outputs,
+                                          runner->output_count),
                          &call->error) ||
            error_prefix(&call->error, "%s", call->operand);
 }
@@ -63,20 +68,32 @@ static bool interpret_on_host(Invocation *call, const Runner *runner, IrHooks ob
 
 /* Beside the errors of a lowered precision, the order of a sum does not matter. So the interpreter
  * may then use the host's kernels, which are far quicker. */
-bool runner_interpret(Invocation *call, const Runner *runner, const CompileOptions *options,
-                      IrHooks observing, Tensor *outputs)
+static bool interpret(Invocation *call, const Runner *runner, const CompileOptions *options,
+                      IrHooks observing, const Tensor *inputs, Tensor *outputs)
 {
-    Tensor *inputs = ARENA_NEW(&call->arena, Tensor, runner->input_count);
-    if (!inputs || !outputs)
-        return error_no_memory(&call->error);
-    for (int i = 0; i < runner->input_count; i++) {
-        if (!api_private_tensor(&runner->inputs[i], &inputs[i], &call->error))
-            return false;
-    }
     progress_update(&call->progress, "interpret", 0);
     if (call->module.tiles || call->module.graph->scales.count)
         return ir_interpret_module(&call->module, inputs, outputs, NULL, &call->error);
     if (precision_is_lowered(&options->precision))
         return interpret_on_host(call, runner, observing, inputs, outputs);
     return ir_interpret_with(call->module.graph, inputs, outputs, &observing, &call->error);
+}
+
+bool runner_interpret(Invocation *call, const Runner *runner, const CompileOptions *options,
+                      IrHooks observing, Tensor *outputs)
+{
+    Tensor *inputs = ARENA_NEW(&call->arena, Tensor, runner->input_count), *all;
+    if (!inputs || !outputs)
+        return error_no_memory(&call->error);
+    for (int i = 0; i < runner->input_count; i++) {
+        if (!api_private_tensor(&runner->inputs[i], &inputs[i], &call->error))
+            return false;
+    }
+    if (!call->module.graph->ports.count)
+        return interpret(call, runner, options, observing, inputs, outputs);
+    if (!padded_prepare(call, &inputs, &all) ||
+        !interpret(call, runner, options, observing, inputs, all))
+        return false;
+    padded_collect(call, all, outputs);
+    return !error_failed(&call->error);
 }

@@ -7,6 +7,8 @@
 
 typedef struct {
     kiln_tensor *inputs, *outputs;
+    kiln_tensor *states; /* of --state-in, or NULL */
+    const char *entry;
     int input_count, output_count;
     int own_count; /* of the outputs: the model's, which stand before any values that are kept */
     int64_t threads;

@@ -31,15 +31,17 @@ bool source_may_write_report(Invocation *call, const char *path, const char *opt
                            option, path));
 }
 
-/* Splits at the last `=`, since a name may hold one and a number may not. */
-static const char *split_binding(Invocation *call, Option option, const char *word,
+const char *source_split_binding(Invocation *call, Option option, const char *word,
                                  const char **value)
 {
     const char *equals = strrchr(word, '=');
     const char *name = equals ? arena_substring(&call->arena, word, (size_t)(equals - word)) : NULL;
     if (!equals)
         call_bad_usage(call, "--%s %s lacks an =, as in %s", option_name(option), word,
-                       option == OPTION_DIM ? "--dim batch=1" : "--shape image=1x3x224x224");
+                       option == OPTION_DIM      ? "--dim batch=1"
+                       : option == OPTION_LENGTH ? "--length past=1024"
+                       : option == OPTION_STATE  ? "--state h_out=h_in"
+                                                 : "--shape image=1x3x224x224");
     else if (!name)
         error_no_memory(&call->error);
     *value = equals ? equals + 1 + strspn(equals + 1, " ") : "";
@@ -51,13 +53,57 @@ static const char *split_binding(Invocation *call, Option option, const char *wo
     return name;
 }
 
+/* Without the blanks around it. NULL when memory runs out. */
+static const char *take_part(Invocation *call, const char *start, const char *end)
+{
+    start += strspn(start, " ");
+    while (end > start && end[-1] == ' ')
+        end--;
+    const char *part = arena_substring(&call->arena, start, (size_t)max_i64(end - start, 0));
+    if (!part)
+        error_no_memory(&call->error);
+    return part;
+}
+
+/* N, LEAST..MOST or A+B. */
 static bool bind_dim(Invocation *call, const char *word)
 {
-    const char *value, *name = split_binding(call, OPTION_DIM, word, &value);
-    int64_t size;
-    if (!name || !parse_count(value, strlen(value), &size))
-        return call_bad_usage(call, "--dim %s: the size must be a whole number", word);
-    return api_succeeded(kiln_options_bind_dim(call->options, name, size), &call->error);
+    const char *value, *name = source_split_binding(call, OPTION_DIM, word, &value);
+    int64_t least, most;
+    if (name && parse_count(value, strlen(value), &most))
+        return api_succeeded(kiln_options_bind_dim(call->options, name, most), &call->error);
+    const char *dots = strstr(value, ".."), *mark = dots ? dots : strchr(value, '+');
+    const char *first = mark ? take_part(call, value, mark) : NULL;
+    const char *second = mark ? take_part(call, mark + (dots ? 2 : 1), strchr(mark, '\0')) : NULL;
+    if (name && first && second && !dots && *first && *second)
+        return api_succeeded(kiln_options_bind_sum(call->options, name, first, second),
+                             &call->error);
+    if (name && first && second && parse_count(first, strlen(first), &least) &&
+        parse_count(second, strlen(second), &most) && least <= most)
+        return api_succeeded(kiln_options_bind_range(call->options, name, least, most),
+                             &call->error);
+    return call_bad_usage(call,
+                          "--dim %s: the size must be a whole number, a range such as 0..2047, or "
+                          "the sum of two other dimensions",
+                          word);
+}
+
+static bool keep_state(Invocation *call, const char *word)
+{
+    if (strcmp(word, "none") == 0) {
+        kiln_options_find_state(call->options, 0);
+        return true;
+    }
+    const char *input, *output = source_split_binding(call, OPTION_STATE, word, &input);
+    return output &&
+           api_succeeded(kiln_options_keep_state(call->options, output, input), &call->error);
+}
+
+static bool omit_weights(Invocation *call, const char *word)
+{
+    (void)word;
+    kiln_options_omit_weights(call->options, 1);
+    return true;
 }
 
 bool source_parse_shape(const char *text, Shape *shape)
@@ -89,7 +135,7 @@ static DType parse_type(const char **text)
 
 static bool bind_shape(Invocation *call, const char *word)
 {
-    const char *value, *name = split_binding(call, OPTION_SHAPE, word, &value);
+    const char *value, *name = source_split_binding(call, OPTION_SHAPE, word, &value);
     Shape shape;
     DType dtype = parse_type(&value);
     if (!name || !source_parse_shape(value, &shape))
@@ -224,7 +270,8 @@ static bool (*const appliers[OPTION_COUNT])(Invocation *call, const char *word) 
     [OPTION_SHAPE] = bind_shape,        [OPTION_CONST] = bind_constant,
     [OPTION_ARRANGE] = set_arrangement, [OPTION_INPUTS] = cut_inputs,
     [OPTION_OUTPUTS] = cut_outputs,     [OPTION_OP_LIBRARY] = add_library,
-    [OPTION_TILE] = pin_tile,
+    [OPTION_TILE] = pin_tile,           [OPTION_STATE] = keep_state,
+    [OPTION_NO_WEIGHTS] = omit_weights,
 };
 
 static bool apply_options(Invocation *call)

@@ -11,6 +11,11 @@ bool source_is_program(const char *path);
  * when its own has been forgotten. */
 bool source_may_write_report(Invocation *call, const char *path, const char *option);
 
+/* Splits NAME=VALUE at the last `=`, since a name may hold one and a number may not. Returns the
+ * name, or NULL on failure. */
+const char *source_split_binding(Invocation *call, Option option, const char *word,
+                                 const char **value);
+
 /* Reads 1x3x224x224, and the forms that Python prints: (1, 3), [1,3] and (3,). */
 bool source_parse_shape(const char *text, Shape *shape);
 

@@ -134,6 +134,54 @@ kiln_error *kiln_options_bind_dim(kiln_options *options, const char *name, int64
                                 ARRAY_PUSH(&options->arena, &options->dims, binding));
 }
 
+kiln_error *kiln_options_bind_range(kiln_options *options, const char *name, int64_t least,
+                                    int64_t most)
+{
+    if (!options || !name)
+        return api_null_argument(__func__);
+    Error error = {0};
+    if (least < 0 || least > most)
+        error_set(&error, ERROR_INPUT, "a range runs upwards, from 0 or more");
+    OnnxDimBinding binding = {arena_string(&options->arena, name), most, most - least};
+    return error_failed(&error)
+               ? api_result(&error)
+               : unless_out_of_memory(binding.name &&
+                                      ARRAY_PUSH(&options->arena, &options->dims, binding));
+}
+
+kiln_error *kiln_options_bind_sum(kiln_options *options, const char *name, const char *first,
+                                  const char *second)
+{
+    if (!options || !name || !first || !second)
+        return api_null_argument(__func__);
+    Arena *arena = &options->arena;
+    OnnxDimBinding binding = {arena_string(arena, name)};
+    binding.addends[0] = arena_string(arena, first);
+    binding.addends[1] = arena_string(arena, second);
+    return unless_out_of_memory(binding.name && binding.addends[0] && binding.addends[1] &&
+                                ARRAY_PUSH(arena, &options->dims, binding));
+}
+
+kiln_error *kiln_options_keep_state(kiln_options *options, const char *output, const char *input)
+{
+    if (!options || !output || !input)
+        return api_null_argument(__func__);
+    OnnxStatePair pair = {arena_string(&options->arena, output)};
+    pair.input = arena_string(&options->arena, input);
+    return unless_out_of_memory(pair.output && pair.input &&
+                                ARRAY_PUSH(&options->arena, &options->states, pair));
+}
+
+void kiln_options_find_state(kiln_options *options, int finds)
+{
+    options->compile.bindings.finds_no_state = !finds;
+}
+
+void kiln_options_omit_weights(kiln_options *options, int omits)
+{
+    options->compile.bindings.lacks_weights = omits != 0;
+}
+
 static kiln_error *bind_shape(kiln_options *options, const char *input, DType dtype, int rank,
                               const int64_t *dims)
 {
@@ -228,7 +276,11 @@ OnnxBindings api_bindings(const kiln_options *options)
                           options->constants.count,
                           {options->libraries.items, options->libraries.count},
                           {options->inputs.items, options->inputs.count},
-                          {options->outputs.items, options->outputs.count}};
+                          {options->outputs.items, options->outputs.count},
+                          .states = options->states.items,
+                          .state_count = options->states.count,
+                          .finds_no_state = options->compile.bindings.finds_no_state,
+                          .lacks_weights = options->compile.bindings.lacks_weights};
 }
 
 CompileOptions api_pass_options(const kiln_options *options)

@@ -14,6 +14,7 @@ struct kiln_options {
     ARRAY(OnnxDimBinding) dims;
     ARRAY(OnnxShapeBinding) shapes;
     ARRAY(OnnxConstantBinding) constants;
+    ARRAY(OnnxStatePair) states;
     OnnxNameList libraries, inputs, outputs;
 };
 

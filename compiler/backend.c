@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "compiler/describe.h"
+#include "compiler/signature.h"
 #include "ir/interpreter.h"
 #include "ir/taps.h"
 #include "targets/format.h"
@@ -31,13 +32,13 @@ static bool write_constant(const IrGraph *graph, const TileTensor *tensor, void 
                       error);
 }
 
-/* The planner lays constants out in the order of the tensors. */
+/* The planner lays constants out in the order of the tensors, after those of earlier entries. */
 static bool produce_constants(void *context, const Sink *sink, Error *error)
 {
     const Recipes *recipes = context;
     const TileProgram *tiles = recipes->module.tiles;
     const TileTensor *begin = tiles->tensors.items, *end = begin + tiles->tensors.count;
-    int64_t largest = 0, written = 0;
+    int64_t largest = 0, written = tiles->shared_bytes;
     for (const TileTensor *tensor = begin; tensor < end; tensor++) {
         if (tensor->kind == TILE_CONSTANT &&
             !ir_graph_node(recipes->module.graph, tensor->value)->data)
@@ -46,7 +47,7 @@ static bool produce_constants(void *context, const Sink *sink, Error *error)
     void *room = malloc((size_t)largest + 1);
     bool ok = room || error_no_memory(error);
     for (const TileTensor *tensor = begin; tensor < end && ok; tensor++) {
-        if (tensor->kind != TILE_CONSTANT)
+        if (tensor->kind != TILE_CONSTANT || tensor->address < tiles->shared_bytes)
             continue;
         ok = sink_write_zeros(sink, (size_t)(tensor->address - written), error) &&
              write_constant(recipes->module.graph, tensor, room, sink, error);
@@ -64,33 +65,27 @@ static void release_recipes(void *context)
     ir_graph_destroy(((Recipes *)context)->module.graph);
 }
 
-static bool add_entry(Program *program, const IrModule *module)
+static void size_memories(Program *program, const TileProgram *tiles)
 {
-    Arena *arena = &program->arena;
-    ProgramEntry entry = {module->graph->name};
-    bool ok = true;
-    for (int i = 0; i < module->tiles->tensors.count && ok; i++) {
-        const TileTensor *tensor = &module->tiles->tensors.items[i];
+    program->constants.size_bytes = tiles->shared_bytes;
+    for (int i = 0; i < tiles->tensors.count; i++) {
+        const TileTensor *tensor = &tiles->tensors.items[i];
         int64_t *size =
             tensor->kind == TILE_CONSTANT ? &program->constants.size_bytes : &program->dram_bytes;
-        if (tensor->address != TILE_UNPLANNED && tensor->kind != TILE_RESIDENT)
-            *size = max_i64(*size, tensor->address + tile_tensor_bytes(tensor));
-        if (tensor->address != TILE_UNPLANNED && tensor->kind == TILE_SHARED)
+        if (tensor->address == TILE_UNPLANNED || tensor->kind == TILE_RESIDENT || tensor->state)
+            continue;
+        *size = max_i64(*size, tensor->address + tile_tensor_bytes(tensor));
+        if (tensor->kind == TILE_SHARED)
             program->sram_bytes = max_i64(program->sram_bytes, tile_tensor_end(tensor));
-        ProgramTensor port = {tensor->name, tensor->dtype, tensor->shape,
-                              .address = tensor->address, .allows = tensor->allows};
-        if (tensor->kind == TILE_INPUT || tensor->kind == TILE_OUTPUT)
-            port.by = ir_port_scale(module->graph, tensor->name, tensor->kind == TILE_OUTPUT);
-        if (tensor->kind == TILE_INPUT && dtype_reads_as_f32(port.dtype))
-            port.dtype = DTYPE_F32; /* the caller has rounded a tf32 */
-        if (tensor->kind == TILE_INPUT)
-            ok = ARRAY_PUSH(arena, &entry.inputs, port);
-        if (tensor->kind == TILE_OUTPUT)
-            ok = ARRAY_PUSH(arena, &entry.outputs, port);
     }
-    for (int i = 0; i < module->graph->notes.count && ok; i++)
-        ok = ARRAY_PUSH(arena, &program->notes, module->graph->notes.items[i]);
-    return ok && ARRAY_PUSH(arena, &program->entries, entry);
+}
+
+static bool add_notes(Program *program, const IrGraph *graph)
+{
+    bool ok = true;
+    for (int i = 0; i < graph->notes.count && ok; i++)
+        ok = ARRAY_PUSH(&program->arena, &program->notes, graph->notes.items[i]);
+    return ok;
 }
 
 static bool add_values(Program *program, const IrGraph *graph)
@@ -139,13 +134,14 @@ Program *backend_link(IrModule module, const Target *target,
     Program *program = program_create(target, error);
     Recipes *recipes = ARENA_NEW(&module.graph->arena, Recipes, 1);
     int *sources = ARENA_NEW(&module.graph->arena, int, module.tiles->kernels.count);
-    if (!program || !recipes || !sources || !add_entry(program, &module) ||
-        !add_values(program, module.graph)) {
+    if (!program || !recipes || !sources || !signature_add_entry(program, &module, error) ||
+        !add_notes(program, module.graph) || !add_values(program, module.graph)) {
         error_no_memory(error);
         program_destroy(program);
         ir_graph_destroy(module.graph);
         return NULL;
     }
+    size_memories(program, module.tiles);
     *recipes = (Recipes){module, program->constants.size_bytes, progress, context, sources};
     program->constants =
         (ProgramConstants){recipes->size_bytes, NULL, produce_constants, release_recipes, recipes};
@@ -163,9 +159,14 @@ bool backend_describe(Program *program, Error *error)
     return describe_program(program, &recipes->module, recipes->sources, error);
 }
 
+const IrModule *backend_module(const Program *program)
+{
+    return &((const Recipes *)program->constants.context)->module;
+}
+
 const IrTap *backend_taps(const Program *program)
 {
-    return ((const Recipes *)program->constants.context)->module.graph->taps.items;
+    return backend_module(program)->graph->taps.items;
 }
 
 bool backend_note(Program *program, Error *error, const char *format, ...)

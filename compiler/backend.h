@@ -47,7 +47,8 @@ Program *backend_link(IrModule module, const Target *target,
 /* Adds what describe.h says to a program that it built. One that is only timed needs none of it. */
 bool backend_describe(Program *program, Error *error);
 
-/* Of a program that it built: a tap for each of `program->values`. */
+/* Of a program that it built: its module, and a tap for each of `program->values`. */
+const IrModule *backend_module(const Program *program);
 const IrTap *backend_taps(const Program *program);
 
 /* Adds a note, unless the program has it already. */

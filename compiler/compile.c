@@ -143,9 +143,11 @@ bool compile_keep_precision(CompileOptions *options)
 static bool time_module(IrModule module, const PassContext *context, ModuleTimes *times,
                         Error *error)
 {
+    PassContext alone = *context;
+    alone.shared = NULL;
     if ((context->will_cut_panels && !pass_panels(&module, context, error)) ||
         (context->will_overlap && !pass_schedule(&module, context, error)) ||
-        !pass_plan_memory(&module, context, error)) {
+        !pass_plan_memory(&module, &alone, error)) {
         ir_graph_destroy(module.graph);
         return false;
     }
@@ -195,11 +197,12 @@ bool compile_pass_context(const CompileOptions *options, PassContext *context, E
                              !runs_pass(options, "fuse"),
                              options->precision,
                              .keeps_on_chip = is_enabled(options, KEEP_ON_CHIP, TILE_PARTS_LEVEL),
-                             .will_cut_panels = runs_pass(options, "panels"),
+                             .will_cut_panels = runs_pass(options, "panels") && !options->shared,
                              .pins = options->pins,
                              .pin_count = options->pin_count,
                              .explanation = options->explanation,
                              .has_terms = options->has_terms,
+                             .shared = options->shared,
                              .time_module = time_module};
     return true;
 }
@@ -345,6 +348,8 @@ Program *compile_module(IrModule module, const CompileOptions *options, Error *e
     report(options, "backend");
     Program *program =
         backend_link(module, options->target, options->progress, options->progress_context, error);
+    if (program && options->bindings.lacks_weights)
+        program->constants.produce = NULL;
     if (!program || (backend_describe(program, error) && note_options(program, options, error)))
         return program;
     program_destroy(program);

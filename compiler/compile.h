@@ -27,10 +27,11 @@ typedef struct {
     Calibration *learnt; /* keeps what calibration finds for further compilations, if not NULL */
     const TilePin *pins;
     int pin_count;
-    bool uses_one_core;        /* the graph is cut and tiled as if the machine had no others */
-    bool keeps_products_whole; /* as if the pass terms were disabled */
-    bool *has_terms;           /* is set if that pass changes a product, if not NULL */
-    Explanation *explanation;  /* is filled in, if not NULL */
+    bool uses_one_core;            /* the graph is cut and tiled as if the machine had no others */
+    bool keeps_products_whole;     /* as if the pass terms were disabled */
+    const SharedConstants *shared; /* as in a PassContext */
+    bool *has_terms;               /* is set if that pass changes a product, if not NULL */
+    Explanation *explanation;      /* is filled in, if not NULL */
     DumpOptions dump;
     /* Called as the work goes on, if not NULL, with the share of the stage that is done. It is also
      * called while the program's constants are produced, so its context must last that long. */

@@ -4,6 +4,7 @@
  */
 #include <stdlib.h>
 
+#include "compiler/backend.h"
 #include "compiler/compile.h"
 #include "ir/text.h"
 #include "passes/family.h"
@@ -22,7 +23,8 @@ bool compile_read(IrModule *module, const char *path, const OnnxBindings *bindin
         module->graph = onnx_import(path, bindings, error);
         return module->graph != NULL;
     }
-    if (bindings->dim_count || bindings->shape_count || bindings->constant_count)
+    if (bindings->dim_count || bindings->shape_count || bindings->constant_count ||
+        bindings->state_count)
         return error_set(error, ERROR_INPUT, "%s: IR text has no dimensions or inputs left to bind",
                          path);
     if (bindings->libraries.count || bindings->inputs.count || bindings->outputs.count ||
@@ -175,13 +177,38 @@ static Program *compile_best(const char *path, CompileOptions options, Error *er
     return rival;
 }
 
+/* A model whose cache grows gets a second entry, for one token at a time. Only the first is dumped
+ * and explained. */
+static Program *compile_entries(const char *path, CompileOptions options, Error *error)
+{
+    if (options.gemm || options.imported || file_has_extension(path, ".kir") ||
+        !compile_can_read_again(path, options.bindings.libraries) ||
+        !onnx_has_prefill(path, &options.bindings))
+        return compile_best(path, options, error);
+    SharedConstants shared = {0};
+    options.shared = &shared;
+    Program *program = compile_best(path, options, error), *decode = NULL;
+    if (program && shared_constants_offer(&shared, backend_module(program), error)) {
+        options.bindings.prefill = backend_module(program)->tiles;
+        options.explanation = NULL;
+        options.dump = (DumpOptions){0};
+        options.pin_count = 0;
+        decode = compile_best(path, options, error);
+    }
+    arena_free(&shared.arena);
+    if (decode && program_append(program, decode, error))
+        return program;
+    program_destroy(program);
+    return NULL;
+}
+
 Program *compile_file(const char *path, const CompileOptions *options, Error *error)
 {
     Calibration own = {0};
     CompileOptions learning = *options;
     learning.learnt = options->learnt ? options->learnt : &own;
     learning.dump.held = &(HeldDumps){0};
-    Program *program = compile_best(path, learning, error);
+    Program *program = compile_entries(path, learning, error);
     calibration_free(&own);
     if (dump_release(&learning.dump, error))
         return program;

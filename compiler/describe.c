@@ -34,7 +34,7 @@ static Holdings *find_holdings(const Program *program, const TileProgram *tiles,
     all[0][HELD_DRAM] += program->constants.size_bytes;
     for (int t = 0; t < tiles->tensors.count; t++) {
         const TileTensor *tensor = &tiles->tensors.items[t];
-        if (tensor->kind == TILE_INPUT || tensor->kind == TILE_OUTPUT)
+        if (tensor->kind == TILE_INPUT || (tensor->kind == TILE_OUTPUT && !tensor->state))
             all[0][HELD_DRAM] += held_bytes(tensor);
     }
     for (int k = 1; k < tiles->kernels.count; k++) {

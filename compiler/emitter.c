@@ -9,7 +9,7 @@ bool emitter_start(Emitter *e, Program *program, const IntegerOpcodes *integers,
                    kernel,
                    error,
                    ARENA_NEW(&program->arena, IsaValue, kernel->buffers.count),
-                   (int)emitter_turn(kernel->depth).number};
+                   (int)emitter_turn(program, kernel->depth).number};
     for (int i = 0; e->bases && i < kernel->buffers.count; i++)
         e->bases[i] = emitter_number(kernel->buffers.items[i].address);
     return e->bases || error_no_memory(error);
@@ -135,7 +135,7 @@ IsaValue emitter_value(Emitter *e, const TileExpr *expr, int64_t scale, IsaValue
     }
     if (expr->turn.factor) {
         IsaValue moved = emitter_register(e);
-        EMIT(e, e->integers->mul_add, moved, emitter_turn(expr->turn.region),
+        EMIT(e, e->integers->mul_add, moved, emitter_turn(e->program, expr->turn.region),
              emitter_number(scale * expr->turn.factor), base);
         base = moved;
     }
@@ -199,6 +199,7 @@ IsaOperand emitter_ref(Emitter *e, const TileRef *ref)
         const TileTensor *tensor = &e->tiles->tensors.items[ref->index];
         operand.space = tensor->kind == TILE_CONSTANT   ? SPACE_CONSTANT
                         : tensor->kind == TILE_RESIDENT ? SPACE_SCRATCHPAD
+                        : tensor->state                 ? SPACE_STATE
                                                         : SPACE_DRAM;
         operand.space = e->names_messages ? SPACE_MESSAGE : operand.space;
         base = emitter_number(e->names_messages ? 0 : tensor->address);

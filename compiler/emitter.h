@@ -46,10 +46,12 @@ static inline IsaValue emitter_number(int64_t number)
     return (IsaValue){number};
 }
 
-/* Each region around a kernel keeps a register, which for a loop holds the turn. */
-static inline IsaValue emitter_turn(int region)
+/* After the lengths, each region around a kernel keeps a register, which for a loop holds the turn.
+ * `region` is as in a TileTurn. */
+static inline IsaValue emitter_turn(const Program *program, int region)
 {
-    return (IsaValue){ISA_REGISTER_FIRST_LENGTH + region, true};
+    int index = region < 0 ? -1 - region : program->entries.items->lengths.count + region;
+    return (IsaValue){ISA_REGISTER_FIRST_LENGTH + index, true};
 }
 
 static inline Space emitter_space(TileMemory memory)

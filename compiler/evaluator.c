@@ -31,6 +31,7 @@ IrGraph *evaluator_copy(const IrGraph *graph, Error *error)
     if (!b.graph)
         return NULL;
     b.graph->lengths = graph->lengths;
+    b.graph->length_values = graph->length_values;
     for (IrValue v = 0; v < graph->nodes.count; v++) {
         b.origins = ir_graph_node(graph, v)->origins;
         ir_emit(&b, ir_graph_node(graph, v));

@@ -11,9 +11,9 @@ IsaOperand marks_flag_in_dram(Emitter *e)
 
 IsaValue marks_peek(Emitter *e, int opcode, IsaOperand flag)
 {
-    IsaValue result = emitter_turn(e->kernel->depth + 1);
-    IsaValue turn =
-        e->kernel->mark.kind == MARK_IF ? emitter_number(-1) : emitter_turn(e->kernel->depth);
+    IsaValue result = emitter_turn(e->program, e->kernel->depth + 1);
+    IsaValue turn = e->kernel->mark.kind == MARK_IF ? emitter_number(-1)
+                                                    : emitter_turn(e->program, e->kernel->depth);
     emitter_add(e, opcode,
                 (IsaOperand[]){
                     [ISA_PEEK_RESULT] = {result}, [ISA_PEEK_TURN] = {turn}, [ISA_PEEK_FLAG] = flag},
@@ -24,7 +24,7 @@ IsaValue marks_peek(Emitter *e, int opcode, IsaOperand flag)
 static void open_region(Emitter *e, OpenRegion *region, int peek, IsaOperand flag)
 {
     TileMark mark = e->kernel->mark;
-    IsaValue turn = emitter_turn(e->kernel->depth), later = emitter_number(0);
+    IsaValue turn = emitter_turn(e->program, e->kernel->depth), later = emitter_number(0);
     if (mark.kind == MARK_REPEAT)
         EMIT(e, ISA_SET, turn, emitter_number(0));
     *region = (OpenRegion){mark.kind == MARK_REPEAT, e->program->code.count};
@@ -41,7 +41,7 @@ static void open_region(Emitter *e, OpenRegion *region, int peek, IsaOperand fla
 /* Leaves the region open for the second side, if the mark is an `else`. */
 static void close_region(Emitter *e, OpenRegion *region)
 {
-    IsaValue turn = emitter_turn(e->kernel->depth);
+    IsaValue turn = emitter_turn(e->program, e->kernel->depth);
     if (region->repeats)
         EMIT(e, ISA_ADD, turn, turn, emitter_number(1));
     if (region->repeats || e->kernel->mark.kind == MARK_ELSE)

@@ -100,6 +100,8 @@ IrValue ir_emit(IrBuilder *b, const IrNode *node)
         if (node->inputs[i] < 0 || node->inputs[i] >= b->graph->nodes.count)
             return ir_fail(b, "%s lacks input %d", ir_op_info[node->op].name, i);
     }
+    if (b->interceptor)
+        return b->interceptor->emit(b, node);
     IrType type;
     if (!ir_infer_type(b->graph, node, &type, b->error))
         return IR_NONE;
@@ -231,6 +233,12 @@ IrValue ir_constant(IrBuilder *b, DType dtype, Shape shape, const void *data)
     IrNode *node = b->graph->nodes.items[x];
     node->data = arena_copy(&b->graph->arena, data, (size_t)ir_type_bytes(&node->type), 1);
     return node->data ? x : no_memory(b);
+}
+
+IrValue ir_absent_constant(IrBuilder *b, const char *name, DType dtype, Shape shape)
+{
+    name = arena_string(&b->graph->arena, name);
+    return name ? ir_emit(b, &(IrNode){IR_CONSTANT, {dtype, shape}, .name = name}) : no_memory(b);
 }
 
 IrValue ir_scalar(IrBuilder *b, Scalar value)

@@ -11,11 +11,20 @@
 
 #include "ir/graph.h"
 
-typedef struct {
+typedef struct IrBuilder IrBuilder;
+
+/* Takes the place of ir_emit, and gives a value that stands for the node. */
+typedef struct IrInterceptor IrInterceptor;
+struct IrInterceptor {
+    IrValue (*emit)(IrBuilder *b, const IrNode *node);
+};
+
+struct IrBuilder {
     IrGraph *graph;
     Error *error;
-    IrOrigins origins; /* given to each new node */
-} IrBuilder;
+    IrOrigins origins;          /* given to each new node */
+    IrInterceptor *interceptor; /* or NULL */
+};
 
 /* New nodes come from the model's node `name`, which is copied. */
 void ir_set_origin(IrBuilder *b, const char *name);
@@ -57,6 +66,7 @@ void ir_output(IrBuilder *b, const char *name, IrValue x);
 IrValue ir_constant(IrBuilder *b, DType dtype, Shape shape, const void *data); /* copies */
 /* `data` lives as long as the graph: in its arena, or in one of its files. */
 IrValue ir_borrowed_constant(IrBuilder *b, DType dtype, Shape shape, const void *data);
+IrValue ir_absent_constant(IrBuilder *b, const char *name, DType dtype, Shape shape);
 IrValue ir_scalar(IrBuilder *b, Scalar value);
 IrValue ir_number(IrBuilder *b, DType dtype, double value);
 IrValue ir_iota(IrBuilder *b, int64_t count);
@@ -139,6 +149,14 @@ IrValue ir_scatter(IrBuilder *b, IrOp op, IrValue x, IrValue indices, IrValue up
 IrValue ir_scan(IrBuilder *b, IrOp op, IrValue x, int axis);
 /* The i64 coordinates of the first `count` elements in a stable order. */
 IrValue ir_sort(IrBuilder *b, IrValue x, int axis, int64_t count, bool descending);
+
+/* Run-time lengths, by their indices in the graph. */
+IrValue ir_length(IrBuilder *b, int length);
+IrValue ir_mask(IrBuilder *b, IrOp fold, IrValue x, int axis, int length);
+/* These take any i64 scalar. The last two are a mask and an update in ordinary ops. */
+IrValue ir_is_before(IrBuilder *b, IrValue x, int axis, IrValue count); /* ready to broadcast */
+IrValue ir_fill_from(IrBuilder *b, IrValue x, int axis, IrValue count, Scalar fill);
+IrValue ir_place_from(IrBuilder *b, IrValue x, IrValue part, int axis, IrValue start);
 
 /* Regions. What is emitted between an opening and its closing lies inside, and is seen from outside
  * only through ir_result of the closing. Conditions are bool scalars. */

@@ -58,7 +58,7 @@ static const IrNode *run_member(const Drawing *d, IrValue value, int back)
 static void add_type(Drawing *d, const IrType *type)
 {
     Text text = {0};
-    ir_type_print(&text, d->graph, type);
+    ir_type_print(&text, type);
     dot_add_name(&d->dot, text_string(&text));
     text_free(&text);
 }

@@ -5,6 +5,7 @@
 
 #include "ir/factors.h"
 #include "ir/interpreter.h"
+#include "ir/ports.h"
 #include "ir/reference.h"
 #include "ir/types.h"
 
@@ -162,6 +163,33 @@ static void evaluate_concat(Evaluation *e)
         place(e->result, input(e, i), corner);
         corner[axis] += input(e, i).shape.dims[axis];
     }
+}
+
+static int64_t length_of(const Evaluation *e, int index)
+{
+    return ir_length_value(e->graph, (int)attribute(e, index)[0]);
+}
+
+static void evaluate_mask(Evaluation *e)
+{
+    int64_t axis = attribute(e, IR_MASK_AXIS)[0], room = e->result.shape.dims[axis];
+    int64_t kept = min_i64(length_of(e, IR_MASK_LENGTH), room);
+    Scalar fill = scalar_identity((ScalarOp)attribute(e, IR_MASK_OP)[0], e->result.dtype);
+    place(e->result, input(e, 0), (int64_t[MAX_RANK]){0});
+    Shape rest = e->result.shape;
+    rest.dims[axis] = room - kept;
+    View to = tensor_view(&e->result);
+    to.data = view_at(&to, kept * to.strides[axis]);
+    if (kept < room)
+        reference_map(SCALAR_COPY, &rest, &to, &(View){&fill.bits, fill.dtype});
+}
+
+static void evaluate_update(Evaluation *e)
+{
+    int64_t corner[MAX_RANK] = {0};
+    place(e->result, input(e, 0), corner);
+    corner[attribute(e, IR_UPDATE_AXIS)[0]] = length_of(e, IR_UPDATE_START);
+    place(e->result, input(e, 1), corner);
 }
 
 /* Applies one scale or zero point to `x`, a block at a time. */
@@ -463,6 +491,10 @@ static void evaluate(Evaluation *e)
     case IR_SOFTMAX: evaluate_softmax(e); break;
     case IR_ATTENTION: evaluate_attention(e); break;
     case IR_NORM: evaluate_norm(e); break;
+    case IR_LENGTH: scalar_store(scalar_from_int(DTYPE_I64, length_of(e, 0)), out.data, 0); break;
+    case IR_MASK:
+    case IR_LIMIT: evaluate_mask(e); break;
+    case IR_UPDATE: evaluate_update(e); break;
     default: (ir_has_trait(node, IR_VIEW) ? evaluate_view : evaluate_elementwise)(e);
     }
 }

@@ -11,6 +11,7 @@
 #include "support/arena.h"
 #include "support/error.h"
 #include "support/file.h"
+#include "support/lengths.h"
 #include "support/provenance.h"
 #include "support/real_scale.h"
 #include "support/scalar.h"
@@ -57,6 +58,10 @@ enum { IR_MAX_DEPTH = 32, IR_NO_LIMIT = -1 };
     X(SOFTMAX,   "softmax",   1, IR_COMPOSITE, softmax, ("axes"), "exp(x) over its sum along the axes.") \
     X(NORM,      "norm",      2, IR_COMPOSITE, norm, ("axes", "centred"), "x, less its mean along the axes if centred, over the root of its mean square plus the second input.") \
     X(ATTENTION, "attention", 2, IR_COMPOSITE, attention, ("horizon"), "The softmax of f32 scores [..., M, K] along K, rounded to the type of the values [..., K, N] and multiplied by them. A horizon h promises that a score is -infinity wherever k > m + h.") \
+    X(LENGTH,    "length",    0, 0, length, ("length"), "The i64 value of a run-time length.") \
+    X(MASK,      "mask",      1, 0, mask, ("op", "axis", "length"), "The input, with the identity of add, mul, max or min from a run-time length on along the axis. No gather may name those elements.") \
+    X(LIMIT,     "limit",     1, IR_VIEW, mask, ("op", "axis", "length"), "A mask that takes no work, because the loops of all its readers end at the length.") \
+    X(UPDATE,    "update",    2, 0, update, ("axis", "start", "count"), "The first input with the second in place of its elements from the run-time length start on along the axis. What follows those, or the first count of them, is unspecified.") \
     X(IF,        "if",        1, IR_CONTROL, opening, (0), "Opens a region that runs if a bool scalar is true.") \
     X(ELSE,      "else",      IR_VARIADIC, IR_CONTROL, else, (0), "Takes an if and the values that its region gives, and opens the region that runs otherwise.") \
     X(LOOP,      "loop",      1, IR_CONTROL, opening, ("limit"), "Opens a region that runs if a bool scalar is true, and again for as long as its end says; at most limit times, unless that is -1.") \
@@ -83,6 +88,8 @@ enum { IR_REDUCE_OP, IR_REDUCE_AXES };
 enum { IR_NORM_AXES, IR_NORM_CENTRED };
 enum { IR_FOLD_OP, IR_FOLD_AXIS }; /* of a scatter and a scan */
 enum { IR_SORT_AXIS, IR_SORT_DESCENDING };
+enum { IR_MASK_OP, IR_MASK_AXIS, IR_MASK_LENGTH };
+enum { IR_UPDATE_AXIS, IR_UPDATE_START, IR_UPDATE_COUNT };
 
 /* The inputs of a loop's end. Pairs of a carried value and its next follow the condition. */
 enum { IR_END_LOOP, IR_END_CONDITION, IR_END_PAIRS };
@@ -107,9 +114,7 @@ extern const IrOpInfo ir_op_info[IR_OP_COUNT];
 
 typedef struct {
     DType dtype;
-    Shape shape; /* the maximum, in a dimension that has a run-time length */
-    /* 0 for a fixed dimension; otherwise 1 + the index of its length in the graph. */
-    uint8_t lengths[MAX_RANK];
+    Shape shape; /* with the padding, in a dimension that has a run-time length */
 } IrType;
 
 typedef struct {
@@ -131,7 +136,7 @@ typedef struct {
     int input_count;
     const IrValue *inputs;
     IrInts attributes[IR_MAX_ATTRIBUTES];
-    const char *name; /* of an input */
+    const char *name; /* of an input; or of an absent constant, to tell it from others */
     const void *data; /* of a constant: dense, perhaps unaligned, and alive as long as the graph */
     IrOrigins origins;
     bool is_constant;
@@ -156,6 +161,15 @@ typedef struct {
     RealScale by;
 } IrPortScale;
 
+/* See ports.h. */
+typedef struct {
+    const char *name;
+    bool is_output;
+    LengthId lengths[MAX_RANK];
+    int state;      /* 0, or the same for an output and the input that it is in the next run */
+    LengthId finds; /* of an output that is no result but the value of a length */
+} IrPort;
+
 typedef struct IrTap IrTap; /* see taps.h */
 
 /* The nodes that opened the regions around some point of a graph, outermost first. */
@@ -171,7 +185,9 @@ typedef struct {
     IrScope scope;           /* after the last of them */
     ARRAY(IrOutput) outputs; /* the inputs are the input nodes, in order */
     ARRAY(IrPortScale) scales;
-    ARRAY(const char *) lengths;
+    Lengths lengths;
+    ARRAY(IrPort) ports;
+    const int64_t *length_values;   /* for the interpreters; without them each is at its most */
     ARRAY(const char *) notes;      /* what the passes want the user to know */
     ARRAY(MappedFile) files;        /* that constants borrow from */
     ARRAY(const char *) file_names; /* for a graph read from text, as that names them */
@@ -218,10 +234,16 @@ static inline IrValue ir_behind_views(const IrGraph *graph, IrValue value)
     return value;
 }
 
+static inline bool ir_reads_length(const IrNode *node)
+{
+    return node->op >= IR_LENGTH && node->op <= IR_UPDATE;
+}
+
 /* Whether it is constant if all its inputs are. A copy is not, so that it can end a recipe. */
 static inline bool ir_may_be_constant(const IrNode *node)
 {
-    return node->op != IR_INPUT && node->op != IR_COPY && !ir_has_trait(node, IR_CONTROL);
+    return node->op != IR_INPUT && node->op != IR_COPY && !ir_has_trait(node, IR_CONTROL) &&
+           !ir_reads_length(node);
 }
 
 static inline int64_t ir_type_bytes(const IrType *type)

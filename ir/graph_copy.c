@@ -30,12 +30,14 @@ IrGraph *ir_graph_copy(const IrGraph *graph, Error *error)
                       .outputs = graph->outputs,
                       .scales = graph->scales,
                       .lengths = graph->lengths,
+                      .ports = graph->ports,
                       .notes = graph->notes,
                       .model = graph->model};
     Arena *arena = &copy->arena;
     bool ok = OWN_ITEMS(arena, &copy->nodes) && OWN_ITEMS(arena, &copy->outputs) &&
               OWN_ITEMS(arena, &copy->scales) && OWN_ITEMS(arena, &copy->lengths) &&
-              OWN_ITEMS(arena, &copy->notes) && OWN_ITEMS(arena, &copy->model.nodes);
+              OWN_ITEMS(arena, &copy->ports) && OWN_ITEMS(arena, &copy->notes) &&
+              OWN_ITEMS(arena, &copy->model.nodes);
     for (IrValue v = 0; v < copy->nodes.count && ok; v++) {
         copy->nodes.items[v] = copy_node(arena, ir_graph_node(graph, v));
         ok = copy->nodes.items[v] != NULL;

@@ -1,36 +1,9 @@
 /* Interprets a module at any stage, as a machine would run its program. */
 #include <stdlib.h>
 
-#include "ir/tile.h"
+#include "ir/ports.h"
 
-typedef struct {
-    const char *name;
-    DType dtype;
-} Port;
-
-typedef ARRAY(Port) Ports;
-
-static bool list_ports(const IrModule *module, Ports *inputs, Ports *outputs, Arena *arena)
-{
-    const IrGraph *graph = module->graph;
-    bool ok = true;
-    for (int t = 0; module->tiles && t < module->tiles->tensors.count && ok; t++) {
-        const TileTensor *tensor = &module->tiles->tensors.items[t];
-        Ports *ports = tensor->kind == TILE_INPUT ? inputs : outputs;
-        if (tensor->kind == TILE_INPUT || tensor->kind == TILE_OUTPUT)
-            ok = ARRAY_PUSH(arena, ports, (Port){tensor->name, tensor->dtype});
-    }
-    for (IrValue v = 0; !module->tiles && v < graph->nodes.count && ok; v++) {
-        const IrNode *node = ir_graph_node(graph, v);
-        ok =
-            node->op != IR_INPUT || ARRAY_PUSH(arena, inputs, (Port){node->name, node->type.dtype});
-    }
-    for (int i = 0; !module->tiles && i < graph->outputs.count && ok; i++)
-        ok = ARRAY_PUSH(arena, outputs, (Port){graph->outputs.items[i].name});
-    return ok;
-}
-
-static bool to_reals(const IrGraph *graph, const Ports *ports, Tensor *outputs, Arena *arena,
+static bool to_reals(const IrGraph *graph, const IrPorts *ports, Tensor *outputs, Arena *arena,
                      Error *error)
 {
     Tensor *reals = arena_copy(arena, outputs, (size_t)ports->count, sizeof *outputs);
@@ -50,8 +23,8 @@ bool ir_interpret_module(const IrModule *module, const Tensor *inputs, Tensor *o
                          const IrHooks *hooks, Error *error)
 {
     Arena arena = {0};
-    Ports in = {0}, out = {0};
-    Tensor *given = list_ports(module, &in, &out, &arena)
+    IrPorts in = {0}, out = {0};
+    Tensor *given = ir_list_ports(module, &in, &out, &arena)
                         ? arena_copy(&arena, inputs, (size_t)in.count, sizeof *inputs)
                         : NULL;
     bool ok = given;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "ir/builder.h"
+#include "ir/ports.h"
 #include "ir/text.h"
 #include "ir/types.h"
 
@@ -83,23 +84,6 @@ ScalarOp ir_parse_scalar_op(Lexer *lexer)
     return (ScalarOp)parse_op(lexer, SCALAR_OP_COUNT);
 }
 
-static uint8_t parse_length(Parser *p)
-{
-    Token token = p->lexer.token;
-    const char *name = lexer_string(&p->lexer, p->arena);
-    lexer_expect(&p->lexer, "<");
-    lexer_expect(&p->lexer, "=");
-    for (int i = 0; i < p->graph->lengths.count; i++) {
-        if (strcmp(p->graph->lengths.items[i], name) == 0)
-            return (uint8_t)(i + 1);
-    }
-    if (p->graph->lengths.count == UINT8_MAX)
-        return lexer_fail_at(&p->lexer, token, "there are too many run-time lengths");
-    if (!ARRAY_PUSH(p->arena, &p->graph->lengths, name))
-        return lexer_no_memory(&p->lexer);
-    return (uint8_t)p->graph->lengths.count;
-}
-
 static IrType parse_type(Parser *p)
 {
     Lexer *lexer = &p->lexer;
@@ -111,7 +95,6 @@ static IrType parse_type(Parser *p)
             lexer_fail_at(lexer, start, "a type has at most %d dimensions", MAX_RANK);
             break;
         }
-        type.lengths[d] = lexer->token.kind == TOKEN_STRING ? parse_length(p) : 0;
         type.shape.dims[type.shape.rank++] = lexer_integer_in(lexer, 0, MAX_ELEMENTS, "a size");
     }
     if (!shape_is_valid(&type.shape)) {
@@ -226,7 +209,7 @@ static void define(Parser *p, Token name, const IrNode *node)
         lexer_fail_at(&p->lexer, name, "%s", error_message(&error));
     } else if (!ir_type_equal(&ir_node(&builder, value)->type, &node->type)) {
         Text type = {0};
-        ir_type_print(&type, p->graph, &ir_node(&builder, value)->type);
+        ir_type_print(&type, &ir_node(&builder, value)->type);
         lexer_fail_at(&p->lexer, name, "the op gives the type %s", text_string(&type));
         text_free(&type);
     } else if (table_get(&p->values, name.start, name.length) != TABLE_MISSING) {
@@ -269,6 +252,7 @@ static void parse_graph(Parser *p)
     lexer_expect(lexer, "graph");
     p->graph->name = lexer_string(lexer, p->arena);
     lexer_expect(lexer, "{");
+    ir_parse_lengths(lexer, p->graph);
     while (token_is(lexer->token, "%"))
         parse_node(p);
     while (lexer_accept(lexer, "output")) {
@@ -276,6 +260,7 @@ static void parse_graph(Parser *p)
         lexer_expect(lexer, "=");
         ir_output(&(IrBuilder){p->graph, lexer->error}, name, ir_parse_value(lexer, &p->values));
     }
+    ir_parse_ports(lexer, p->graph);
     while (lexer_accept(lexer, "scaled")) {
         IrPortScale port = {.is_output = lexer_accept(lexer, "output")};
         if (!port.is_output)

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
+#include "ir/ports.h"
 #include "ir/text.h"
 #include "ir/types.h"
 
@@ -113,7 +114,7 @@ static void print_node(Printer *p, IrValue value)
     text_format(text, "  %%%d", value);
     text_pad_to(text, p->type_column);
     text_add(text, " : ");
-    ir_type_print(text, p->graph, &node->type);
+    ir_type_print(text, &node->type);
     text_pad_to(text, p->op_column);
     text_format(text, " = %*s%s", 2 * node->depth, "", ir_op_info[node->op].name);
     for (int i = 0; i < node->input_count; i++)
@@ -138,7 +139,7 @@ static void measure_columns(Printer *p)
     p->type_column = cell.length;
     for (IrValue v = 0; v < p->graph->nodes.count; v++) {
         cell.length = 0;
-        ir_type_print(&cell, p->graph, &ir_graph_node(p->graph, v)->type);
+        ir_type_print(&cell, &ir_graph_node(p->graph, v)->type);
         if (p->type_column + 3 + cell.length > p->op_column)
             p->op_column = p->type_column + 3 + cell.length;
     }
@@ -153,6 +154,7 @@ bool ir_print(Text *text, const IrModule *module, IrSideFile *side, Error *error
     text_add(text, "graph ");
     text_quote(text, graph->name);
     text_add(text, " {\n");
+    ir_print_lengths(text, graph);
     for (IrValue v = 0; v < graph->nodes.count; v++)
         print_node(&printer, v);
     for (int i = 0; i < graph->outputs.count; i++) {
@@ -160,6 +162,7 @@ bool ir_print(Text *text, const IrModule *module, IrSideFile *side, Error *error
         text_quote(text, graph->outputs.items[i].name);
         text_format(text, " = %%%d\n", graph->outputs.items[i].value);
     }
+    ir_print_ports(text, graph);
     for (int i = 0; i < graph->scales.count; i++) {
         text_add(text, graph->scales.items[i].is_output ? "  scaled output " : "  scaled input ");
         text_quote(text, graph->scales.items[i].name);

@@ -19,11 +19,23 @@ typedef struct {
     int64_t factor;
 } TileTerm;
 
-/* A multiple of the turn of a loop around the kernel. Regions too are numbered by depth. */
+/* A multiple of the turn of a loop around the kernel. Regions too are numbered by depth. The
+ * graph's run-time lengths, which are as fixed while a kernel runs, are numbered from -1 down. */
 typedef struct {
     int region;
     int64_t factor;
 } TileTurn;
+
+static inline TileTurn tile_length(int index, int64_t factor)
+{
+    return (TileTurn){-1 - index, factor};
+}
+
+/* The index of the length that it is a multiple of, or -1. */
+static inline int tile_length_of(TileTurn turn)
+{
+    return turn.factor && turn.region < 0 ? -1 - turn.region : -1;
+}
 
 typedef struct {
     int64_t constant;
@@ -78,6 +90,7 @@ typedef struct {
     /* Unless it is 0, each core has the next so many elements of a resident one at that address. */
     int64_t portion;
     unsigned allows; /* of an input, as in a TrapWatch */
+    int state; /* as in an IrPort, for an input and an output that share a place in the state */
 } TileTensor;
 
 /* On-chip storage. `fresh` moves on to the next of its copies, whose contents are unspecified. */
@@ -192,7 +205,8 @@ typedef struct {
 typedef struct {
     ARRAY(TileTensor) tensors;
     ARRAY(TileKernel) kernels;
-    int64_t cores; /* to which its loops are dealt, as its portions and waits assume; or 0 */
+    int64_t cores;        /* to which its loops are dealt, as its portions and waits assume; or 0 */
+    int64_t shared_bytes; /* of constants, which an earlier entry provides */
 } TileProgram;
 
 /* What the passes work on. Once it is tiled, the graph holds only the constants' recipes, and its

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "ir/interpreter.h"
+#include "ir/ports.h"
 #include "ir/reference.h"
 #include "ir/tile.h"
 
@@ -29,13 +30,18 @@ typedef struct {
     Loop loops[TILE_MAX_LOOPS];
     int depth, at; /* the open loops, and the next statement */
     Error *error;
+    const IrGraph *graph;
 } Run;
 
 /* Saturates, far beyond anything that is in bounds. */
 static int64_t value_of(const Run *run, const TileExpr *expr)
 {
     const int64_t limit = MAX_ELEMENTS << 10;
-    Wide sum = expr->constant + (Wide)expr->turn.factor * run->turns[expr->turn.region];
+    int length = tile_length_of(expr->turn);
+    Wide sum = expr->constant;
+    if (expr->turn.factor)
+        sum += (Wide)expr->turn.factor *
+               (length < 0 ? run->turns[expr->turn.region] : ir_length_value(run->graph, length));
     for (int i = 0; i < expr->count; i++) {
         const Loop *loop = &run->loops[expr->terms[i].loop];
         sum += (Wide)expr->terms[i].factor * (expr->terms[i].is_count ? loop->count : loop->index);
@@ -326,10 +332,21 @@ static bool run_kernel(const Run *run, const TileKernel *kernel)
     return ok;
 }
 
-/* Constants, and tensors that lie in several cores, get memory of their own. */
+/* Constants, state, and tensors that lie in several cores get memory of their own. */
 static bool lies_at_its_address(const TileTensor *tensor)
 {
-    return tensor->kind != TILE_CONSTANT && !tensor->portion;
+    return tensor->kind != TILE_CONSTANT && !tensor->portion && !tensor->state;
+}
+
+/* The first tensor that has the place of the one at `index`. */
+static int first_of_state(const TileProgram *program, int index)
+{
+    const TileTensor *tensors = program->tensors.items, *own = &tensors[index];
+    int first = own->state ? 0 : index;
+    while (tensors[first].state != own->state ||
+           tile_tensor_bytes(&tensors[first]) != tile_tensor_bytes(own))
+        first++;
+    return first;
 }
 
 static bool prepare_tensors(Run *run, const IrGraph *graph, const Tensor *inputs, Arena *arena)
@@ -347,8 +364,10 @@ static bool prepare_tensors(Run *run, const IrGraph *graph, const Tensor *inputs
     for (int i = 0; i < run->program->tensors.count; i++) {
         const TileTensor *tensor = &run->program->tensors.items[i];
         int64_t address = lies_at_its_address(tensor) ? tensor->address : TILE_UNPLANNED;
-        char *data = locate(arena, shared[tensor->kind == TILE_RESIDENT], address,
-                            tile_tensor_bytes(tensor));
+        int first = first_of_state(run->program, i);
+        char *data = first < i ? run->tensors[first].data
+                               : locate(arena, shared[tensor->kind == TILE_RESIDENT], address,
+                                        tile_tensor_bytes(tensor));
         if (!data)
             return error_no_memory(run->error);
         run->tensors[i] = (Storage){data, shape_elements(&tensor->shape)};
@@ -415,7 +434,7 @@ static int follow_mark(const Run *run, int index)
 bool tile_interpret(const IrModule *module, const Tensor *inputs, Tensor *outputs, Error *error)
 {
     Arena arena = {0};
-    Run run = {module->tiles, .turns = (int64_t[IR_MAX_DEPTH]){0}, .error = error};
+    Run run = {module->tiles, .turns = (int64_t[IR_MAX_DEPTH]){0}, .error = error, module->graph};
     run.tensors = ARENA_NEW(&arena, Storage, run.program->tensors.count);
     bool ok =
         run.tensors ? prepare_tensors(&run, module->graph, inputs, &arena) : error_no_memory(error);

@@ -10,6 +10,7 @@ typedef struct {
     TileKernel kernel;
     TileBuilder builder;
     int depth, regions; /* the open loops of the kernel, and the open regions around it */
+    int length_count;
 } Parser;
 
 static int parse_choice(Lexer *lexer, const char *const *names)
@@ -40,6 +41,10 @@ static TileExpr add_variable(Parser *p, TileExpr expr, int64_t factor)
     for (int region = 0; region < p->regions && !expr.turn.factor; region++) {
         if (accept_variable(p->lexer, 't', region))
             return (TileExpr){expr.constant, expr.count, expr.terms, {region, factor}};
+    }
+    for (int length = 0; length < p->length_count && !expr.turn.factor; length++) {
+        if (accept_variable(p->lexer, 'l', length))
+            return (TileExpr){expr.constant, expr.count, expr.terms, tile_length(length, factor)};
     }
     lexer_expected(p->lexer, "a number, or a variable of an enclosing loop");
     return expr;
@@ -297,6 +302,8 @@ static void parse_tensor(Parser *p, const Table *values)
     tensor.shape = lexer_shape(lexer);
     if (tensor.kind == TILE_RESIDENT && lexer_accept(lexer, "portion") && lexer_expect(lexer, "="))
         tensor.portion = lexer_integer_in(lexer, 1, MAX_ELEMENTS, "the portion");
+    if (tensor.kind <= TILE_OUTPUT && lexer_accept(lexer, "state") && lexer_expect(lexer, "="))
+        tensor.state = 1 + (int)lexer_integer_in(lexer, 0, UINT16_MAX, "a state's number");
     tensor.address = parse_address(lexer);
     tensor.name = lexer_string(lexer, p->arena);
     tensor.allows = tensor.kind == TILE_INPUT ? watch_parse_allowed(lexer) : 0;
@@ -309,6 +316,7 @@ static void parse_tensor(Parser *p, const Table *values)
 TileProgram *tile_parse(Lexer *lexer, IrGraph *graph, const Table *values)
 {
     Parser parser = {lexer, &graph->arena, ARENA_NEW(&graph->arena, TileProgram, 1)};
+    parser.length_count = graph->lengths.count;
     parser.builder = (TileBuilder){parser.arena, &parser.kernel.statements, lexer->error};
     if (!parser.program)
         lexer_no_memory(lexer);

@@ -13,7 +13,9 @@ static void print_term(Text *text, bool is_first, int64_t factor, char letter, i
 
 static void print_expr(Text *text, const TileExpr *expr)
 {
-    if (expr->turn.factor)
+    if (tile_length_of(expr->turn) >= 0)
+        print_term(text, true, expr->turn.factor, 'l', tile_length_of(expr->turn));
+    else if (expr->turn.factor)
         print_term(text, true, expr->turn.factor, 't', expr->turn.region);
     for (int i = 0; i < expr->count; i++) {
         const TileTerm *term = &expr->terms[i];
@@ -184,6 +186,8 @@ static void print_tensor(Text *text, const TileProgram *program, int i)
     print_storage(text, tile_tensor_kind_names[tensor->kind], tensor->dtype, &tensor->shape);
     if (tensor->portion)
         text_format(text, " portion=%" PRId64, tensor->portion);
+    if (tensor->state)
+        text_format(text, " state=%d", tensor->state - 1);
     print_address(text, tensor->address);
     text_pad_to(text, tensor->address == TILE_UNPLANNED ? 52 : 66);
     text_add(text, " ");

@@ -12,7 +12,8 @@ typedef struct {
 } Place;
 
 static const char misplaced_turn[] =
-    "only a tensor's offset and an iota's start can depend on a turn";
+    "only a tensor's offset and an iota's start can depend on a turn; a length may also give "
+    "a shape or end a loop";
 
 static bool is_small(int64_t number)
 {
@@ -23,7 +24,7 @@ static const char *check_expr(const Place *at, const TileExpr *expr)
 {
     bool small = is_small(expr->constant) && is_small(expr->turn.factor) &&
                  expr->count <= 2 * TILE_MAX_LOOPS;
-    if (expr->turn.factor && (expr->turn.region < 0 || expr->turn.region >= at->kernel->depth))
+    if (expr->turn.factor && expr->turn.region >= at->kernel->depth)
         return "a variable is used outside its loop";
     for (int i = 0; i < expr->count; i++) {
         if (expr->terms[i].loop < 0 || expr->terms[i].loop >= at->depth)
@@ -39,6 +40,13 @@ static int rank_of(const TileStatement *statement)
     return first && first[0] == '*' ? statement->lists[0].count : 0;
 }
 
+/* Whether a list may depend on a turn, or on a length. */
+static bool may_vary(const TileStatement *statement, int list, TileTurn turn)
+{
+    bool is_extent = list == 0 && (statement->op == TILE_FOR || rank_of(statement));
+    return (statement->op == TILE_IOTA && list == 1) || (is_extent && tile_length_of(turn) >= 0);
+}
+
 static const char *check_lists(const Place *at)
 {
     const TileStatement *statement = at->statement;
@@ -51,7 +59,7 @@ static const char *check_lists(const Place *at)
             return "a list has the wrong length";
         for (int i = 0; i < list->count; i++) {
             const char *problem = check_expr(at, &list->items[i]);
-            if (list->items[i].turn.factor && (statement->op != TILE_IOTA || l != 1))
+            if (list->items[i].turn.factor && !may_vary(statement, l, list->items[i].turn))
                 return misplaced_turn;
             if (problem)
                 return problem;

@@ -3,8 +3,6 @@
  * nothing, because models and IR text reach them unchecked. */
 #include "ir/types.h"
 
-#include <inttypes.h>
-
 #include "ir/factors.h"
 #include "ir/regions.h"
 
@@ -35,15 +33,12 @@ static bool are_axes(IrInts axes, int rank)
            __builtin_popcount(ir_axis_mask(axes)) == axes.count;
 }
 
-/* Joins dimension d of `other` into `type`, where a fixed size of 1 repeats. */
+/* Joins dimension d of `other` into `type`, where a size of 1 repeats. */
 static bool join_dimension(IrType *type, const IrType *other, int d)
 {
-    if (type->shape.dims[d] == 1 && !type->lengths[d]) {
+    if (type->shape.dims[d] == 1)
         type->shape.dims[d] = other->shape.dims[d];
-        type->lengths[d] = other->lengths[d];
-    }
-    return (other->shape.dims[d] == 1 && !other->lengths[d]) ||
-           (other->shape.dims[d] == type->shape.dims[d] && other->lengths[d] == type->lengths[d]);
+    return other->shape.dims[d] == 1 || other->shape.dims[d] == type->shape.dims[d];
 }
 
 static const char *infer_elementwise(const Inference *in)
@@ -68,10 +63,6 @@ static const char *infer_elementwise(const Inference *in)
 static const char *infer_given(const Inference *in)
 {
     *in->type = in->node->type;
-    for (int d = 0; d < MAX_RANK; d++) {
-        if (in->type->lengths[d] > (in->node->op == IR_INPUT ? in->graph->lengths.count : 0))
-            return "a run-time length must start at an input";
-    }
     return NULL;
 }
 
@@ -95,10 +86,8 @@ static const char *infer_transpose(const Inference *in)
     const IrType *x = input(in, 0);
     if (order.count != x->shape.rank || !are_axes(order, order.count))
         return "the order is not a permutation of the axes";
-    for (int d = 0; d < order.count; d++) {
+    for (int d = 0; d < order.count; d++)
         in->type->shape.dims[d] = x->shape.dims[order.items[d]];
-        in->type->lengths[d] = x->lengths[order.items[d]];
-    }
     return NULL;
 }
 
@@ -255,15 +244,13 @@ static const char *infer_matmul(const Inference *in)
         return "the operands need one rank, of 2 or more";
     Factors factors = ir_factors(in->graph->nodes.items, in->node);
     if (x->shape.dims[rank - 1] * ir_operand_span(&factors, 0) !=
-            y->shape.dims[rank - 2] * ir_operand_span(&factors, 1) ||
-        x->lengths[rank - 1] != y->lengths[rank - 2])
+        y->shape.dims[rank - 2] * ir_operand_span(&factors, 1))
         return "the inner sizes differ";
     for (int d = 0; d < rank - 2; d++) {
         if (!join_dimension(in->type, y, d))
             return "the batch sizes do not broadcast";
     }
     in->type->shape.dims[rank - 1] = y->shape.dims[rank - 1];
-    in->type->lengths[rank - 1] = y->lengths[rank - 1];
     for (int i = 2; i < in->node->input_count && !problem; i++)
         problem = check_scale(in, i);
     return problem ? problem : infer_product_type(in);
@@ -311,10 +298,8 @@ static const char *infer_reduce(const Inference *in)
         return "the op must be add, mul, max or min, and suit the element type";
     if (!are_axes(axes, in->type->shape.rank))
         return "an axis is out of range or repeated";
-    for (int i = 0; i < axes.count; i++) {
+    for (int i = 0; i < axes.count; i++)
         in->type->shape.dims[axes.items[i]] = 1;
-        in->type->lengths[axes.items[i]] = 0;
-    }
     return NULL;
 }
 
@@ -414,6 +399,46 @@ static const char *infer_norm(const Inference *in)
     return infer_softmax(in);
 }
 
+/* The most that a length can be, or -1 unless the attribute names one that precedes the run. */
+static int64_t most_of_length(const Inference *in, int attribute)
+{
+    IrInts index = in->node->attributes[attribute];
+    const Lengths *lengths = &in->graph->lengths;
+    return ints_within(index, 1, 0, lengths->count - 1) &&
+                   lengths->items[index.items[0]].kind != LENGTH_FOUND
+               ? lengths->items[index.items[0]].most
+               : -1;
+}
+
+static const char unknown_length[] = "it needs a length that is known before the run";
+
+static const char *infer_length(const Inference *in)
+{
+    *in->type = (IrType){DTYPE_I64};
+    return most_of_length(in, 0) < 0 ? unknown_length : NULL;
+}
+
+static const char *infer_mask(const Inference *in)
+{
+    return most_of_length(in, IR_MASK_LENGTH) < 0 ? unknown_length : infer_scan(in);
+}
+
+static const char *infer_update(const Inference *in)
+{
+    const IrInts *lists = in->node->attributes;
+    int64_t start = most_of_length(in, IR_UPDATE_START);
+    if (start < 0 || (lists[IR_UPDATE_COUNT].count && most_of_length(in, IR_UPDATE_COUNT) < 0))
+        return unknown_length;
+    if (!ints_within(lists[IR_UPDATE_AXIS], 1, 0, in->type->shape.rank - 1))
+        return "the axis is out of range";
+    IrType part = *input(in, 1);
+    int64_t axis = lists[IR_UPDATE_AXIS].items[0], count = part.shape.dims[axis];
+    part.shape.dims[axis] = in->type->shape.dims[axis];
+    return ir_type_equal(&part, in->type) && count && start + count <= part.shape.dims[axis]
+               ? NULL
+               : "the part may differ only along the axis, and must fit from every start";
+}
+
 static const IrType condition_type = {DTYPE_BOOL};
 
 /* NULL unless the first input is an `op`. */
@@ -509,23 +534,12 @@ typedef const char *Rule(const Inference *in);
 #define AS_RULE(id, text, inputs, traits, rule, ...) [IR_##id] = infer_##rule,
 static Rule *const rules[IR_OP_COUNT] = {SCALAR_OPS(AS_SCALAR_RULE) IR_OPS(AS_RULE)};
 
-/* These rules compute with sizes, so they need them fixed. */
-static bool needs_fixed_sizes(Rule *rule)
-{
-    return rule != infer_elementwise && rule != infer_transpose && rule != infer_matmul &&
-           rule != infer_reduce && rule != infer_softmax && rule != infer_norm;
-}
-
 static const char *apply_rule(const Inference *in)
 {
     const IrNode *node = in->node;
     int wanted = ir_op_info[node->op].input_count;
     if (wanted != IR_VARIADIC && node->input_count != wanted)
         return "the number of inputs is wrong";
-    for (int i = 0; i < node->input_count && needs_fixed_sizes(rules[node->op]); i++) {
-        if (!ir_type_is_fixed(input(in, i)))
-            return "the op needs fixed sizes";
-    }
     *in->type = node->input_count ? *input(in, 0) : (IrType){0};
     const char *problem = rules[node->op](in);
     if (!problem && !dtype_is_valid(in->type->dtype))
@@ -550,7 +564,7 @@ bool ir_infer_type(const IrGraph *graph, const IrNode *node, IrType *type, Error
     Text text = {0};
     for (int i = 0; i < node->input_count && i < 8; i++) {
         text_add(&text, i ? ", " : " of ");
-        ir_type_print(&text, graph, input(&in, i));
+        ir_type_print(&text, input(&in, i));
     }
     if (node->input_count && node->type.shape.rank > 0 && node->type.shape.rank <= MAX_RANK) {
         text_add(&text, " to ");
@@ -568,27 +582,13 @@ DType ir_read_type(const IrGraph *graph, const IrNode *product)
     return factors_read_type(&factors);
 }
 
-bool ir_type_is_fixed(const IrType *type)
-{
-    return memcmp(type->lengths, (uint8_t[MAX_RANK]){0}, MAX_RANK) == 0;
-}
-
 bool ir_type_equal(const IrType *a, const IrType *b)
 {
-    return a->dtype == b->dtype && shape_equal(&a->shape, &b->shape) &&
-           memcmp(a->lengths, b->lengths, (size_t)a->shape.rank) == 0;
+    return a->dtype == b->dtype && shape_equal(&a->shape, &b->shape);
 }
 
-void ir_type_print(Text *text, const IrGraph *graph, const IrType *type)
+void ir_type_print(Text *text, const IrType *type)
 {
-    text_format(text, "%s[", dtype_name(type->dtype));
-    for (int d = 0; d < type->shape.rank; d++) {
-        text_add(text, d ? "," : "");
-        if (type->lengths[d]) {
-            text_quote(text, graph->lengths.items[type->lengths[d] - 1]);
-            text_add(text, "<=");
-        }
-        text_format(text, "%" PRId64, type->shape.dims[d]);
-    }
-    text_add(text, "]");
+    text_add(text, dtype_name(type->dtype));
+    shape_print(text, &type->shape);
 }

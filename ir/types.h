@@ -12,10 +12,9 @@ bool ir_infer_type(const IrGraph *graph, const IrNode *node, IrType *type, Error
 DType ir_read_type(const IrGraph *graph, const IrNode *product);
 
 /* Whether no dimension has a run-time length. */
-bool ir_type_is_fixed(const IrType *type);
 bool ir_type_equal(const IrType *a, const IrType *b);
 
 /* Prints as f32[1,128,768]; a run-time length as f32[1,"past"<=2048]. */
-void ir_type_print(Text *text, const IrGraph *graph, const IrType *type);
+void ir_type_print(Text *text, const IrType *type);
 
 #endif

@@ -1,4 +1,5 @@
 /* Checks a whole graph. */
+#include "ir/ports.h"
 #include "ir/regions.h"
 #include "ir/types.h"
 
@@ -45,5 +46,5 @@ bool ir_verify(const IrGraph *graph, Error *error)
         if (value < 0 || value >= graph->nodes.count || ir_graph_node(graph, value)->depth)
             return error_set(error, ERROR_INPUT, "output %d is not a value", i);
     }
-    return true;
+    return ir_verify_ports(graph, error);
 }

@@ -1,6 +1,5 @@
 /* Attention: joins a softmax along the last axis and the product of its result with values into one
  * op, which becomes one kernel that never stores the scores. */
-#include "ir/types.h"
 #include "passes/causal_mask.h"
 #include "passes/family.h"
 #include "passes/rewrite.h"
@@ -22,15 +21,32 @@ const char *pass_decline_attention(const PassContext *context, const IrNode *sco
                : ATTENTION_DOES_NOT_FIT;
 }
 
+/* Whether a mask of a softmax's result only puts zeros where that has them already. */
+static bool is_idle(const IrBuilder *b, const IrNode *mask, const IrNode *softmax)
+{
+    const IrNode *earlier = ir_match(b, softmax->inputs[0], IR_MASK);
+    const IrInts *own = mask->attributes, *other = earlier ? earlier->attributes : NULL;
+    return other && own[IR_MASK_OP].items[0] == IR_ADD && other[IR_MASK_OP].items[0] == IR_MAX &&
+           own[IR_MASK_AXIS].items[0] == mask->type.shape.rank - 1 &&
+           own[IR_MASK_AXIS].items[0] == other[IR_MASK_AXIS].items[0] &&
+           own[IR_MASK_LENGTH].items[0] == other[IR_MASK_LENGTH].items[0];
+}
+
 /* The softmax whose result, at most rounded to a narrower type, is `weights`; or NULL. */
 static const IrNode *find_softmax(const IrBuilder *b, IrValue weights, const Rewriter *rewriter)
 {
-    if (rewrite_is_shared(rewriter, weights))
-        return NULL;
-    const IrNode *cast = ir_match(b, weights, IR_CAST);
-    if (cast && rewrite_is_shared(rewriter, weights = cast->inputs[0]))
-        return NULL;
+    const IrNode *cast = NULL, *mask = NULL;
+    for (;; weights = ir_node(b, weights)->inputs[0]) {
+        if (rewrite_is_shared(rewriter, weights))
+            return NULL;
+        if (!cast && (cast = ir_match(b, weights, IR_CAST)))
+            continue;
+        if (mask || !(mask = ir_match(b, weights, IR_MASK)))
+            break;
+    }
     const IrNode *softmax = ir_match(b, weights, IR_SOFTMAX);
+    if (softmax && mask && !is_idle(b, mask, softmax))
+        return NULL;
     bool is_finer = !cast || dtype_size(ir_dtype(b, weights)) >= dtype_size(cast->type.dtype);
     return softmax && is_finer &&
                    ir_axis_mask(softmax->attributes[0]) == 1u << (ir_rank(b, weights) - 1)
@@ -81,9 +97,8 @@ static IrValue join(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
     if (!softmax || softmax->is_constant || softmax->depth != node->depth ||
         node->input_count != 2 || node->type.dtype != DTYPE_F32 ||
         !dtype_is_float(ir_dtype(b, values)) || dtype_size(ir_dtype(b, values)) < 2 ||
-        ir_dtype(b, weights) != ir_dtype(b, values) || !ir_type_is_fixed(&node->type) ||
-        !ir_type_is_fixed(&softmax->type) || keys < 2 || !ir_elements(b, weights) || !width ||
-        ir_elements(b, weights) / keys != shape_elements(&node->type.shape) / width)
+        ir_dtype(b, weights) != ir_dtype(b, values) || keys < 2 || !ir_elements(b, weights) ||
+        !width || ir_elements(b, weights) / keys != shape_elements(&node->type.shape) / width)
         return IR_NONE;
     IrValue scores = ir_widen(b, softmax->inputs[0]);
     const char *reason =

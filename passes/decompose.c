@@ -64,8 +64,9 @@ static IrValue divide_rows(IrBuilder *b, IrValue x, IrValue divisors)
 /* Shifting by the peak keeps exp from overflowing. */
 static IrValue expand_softmax(IrBuilder *b, IrValue x, uint32_t axes, DType dtype)
 {
-    x = ir_widen(b, x);
-    x = ir_unary(b, IR_EXP, ir_binary(b, IR_SUB, x, ir_reduce(b, IR_MAX, x, axes)));
+    IrValue wide = ir_widen(b, x);
+    x = ir_unary(b, IR_EXP, ir_binary(b, IR_SUB, wide, ir_reduce(b, IR_MAX, wide, axes)));
+    x = decompose_mask_again(b, x, wide, axes);
     return ir_cast(b, divide_rows(b, x, ir_reduce(b, IR_ADD, x, axes)), dtype);
 }
 
@@ -75,7 +76,8 @@ static IrValue expand_attention(IrBuilder *b, const IrNode *node, const PassCont
     if (!pass_decline_attention(context, ir_node(b, scores), ir_node(b, values)))
         return IR_NONE;
     uint32_t keys = 1u << (ir_rank(b, scores) - 1);
-    return ir_matmul(b, expand_softmax(b, scores, keys, ir_dtype(b, values)), values);
+    IrValue weights = expand_softmax(b, scores, keys, ir_dtype(b, values));
+    return ir_matmul(b, decompose_mask_again(b, weights, scores, keys), values);
 }
 
 static IrValue mean(IrBuilder *b, IrValue x, uint32_t axes)
@@ -177,5 +179,6 @@ bool pass_decompose(IrModule *module, const PassContext *context, Error *error)
         {RULE_ANY_OP, remove_empty}, {RULE_ANY_OP, expand}, {IR_END, prepare_end}};
     RuleSet set = {rules, COUNT_OF(rules), .max_rounds = 1, .context = context};
     return rewrite_graph(module->graph, &set, error) &&
-           decompose_factors(module->graph, context->target, error);
+           decompose_factors(module->graph, context->target, error) &&
+           decompose_lengths(module->graph, context->target, error);
 }

@@ -34,4 +34,9 @@ IrValue decompose_scaling(IrBuilder *b, const IrNode *matmul, int side, IrValue 
 IrValue decompose_sorted(IrBuilder *b, IrValue x, int axis, int64_t count, bool descending,
                          FewPairs few_pairs);
 
+/* Puts zeros into `x` wherever masks put -infinity into `masked` along these axes. */
+IrValue decompose_mask_again(IrBuilder *b, IrValue x, IrValue masked, uint32_t axes);
+/* Leaves no mask, and no update but of the state in place. `target` may be NULL. */
+bool decompose_lengths(IrGraph *graph, const Target *target, Error *error);
+
 #endif

@@ -282,7 +282,7 @@ static int64_t find_batch(const IrGraph *graph)
 
 bool pass_depth_first(IrModule *module, const PassContext *context, Error *error)
 {
-    if (!estimate_knows(context->target) ||
+    if (!estimate_knows(context->target) || module->graph->lengths.count ||
         (pass_family(context->target)->has_residents && !context->keeps_on_chip))
         return true;
     Cutter c = {context,

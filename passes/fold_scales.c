@@ -208,6 +208,5 @@ bool pass_fold_scales(IrModule *module, const PassContext *context, Error *error
                                  {IR_MATMUL, move_across_product}};
     /* An operand without its scale might not fit f16. */
     int count = COUNT_OF(rules) - precision_mentions(&context->precision, PRECISION_F16);
-    /* The rules reach back past the operands of a node, whose sizes the driver checks. */
-    return module->graph->lengths.count || sensitivity_rewrite(module->graph, rules, count, error);
+    return sensitivity_rewrite(module->graph, rules, count, error);
 }

@@ -1,6 +1,15 @@
 /* Questions about a finished kernel. */
 #include "passes/kernel.h"
 
+#include "ir/ports.h"
+
+bool kernel_computes_output(const IrGraph *graph, const IrOutput *output, unsigned rules)
+{
+    return kernel_computes(ir_graph_node(graph, output->value)) &&
+           (rules & KERNELS_PADDED || !ir_port(graph, output->name, true)->state ||
+            ir_updates_state(graph, output));
+}
+
 bool kernel_views_carried(const IrGraph *graph, IrValue value, IrValue loop)
 {
     const IrNode *node = ir_graph_node(graph, ir_behind_views(graph, value));
@@ -123,6 +132,7 @@ void kernel_add_to_key(Text *key, const Kernel *kernel)
         key, (int64_t[]){kernel->nest.rank, kernel->reduced, kernel->unsplit, kernel->taken_bytes},
         4);
     add_to_key(key, kernel->nest.dims, kernel->nest.rank);
+    add_to_key(key, (int64_t[]){kernel_has_lengths(kernel)}, 1);
     const KernelPortion *portion = &kernel->portion;
     add_to_key(
         key, (int64_t[]){portion->cores, portion->axis, portion->extent, kernel->staging_bytes}, 4);

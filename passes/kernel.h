@@ -8,6 +8,7 @@
 #define KILN_PASSES_KERNEL_H
 
 #include "ir/tile.h"
+#include "passes/demand.h"
 
 /* These keep a kernel's buffers within the smallest scratchpad, and its semaphores and registers
  * within a machine's. */
@@ -138,7 +139,9 @@ typedef struct {
 enum { KERNEL_NO_COPY = -1 };
 
 typedef struct {
-    Shape nest;       /* no extent is below 2, unless it is a core's block */
+    Shape nest; /* no extent is below 2, unless it is a core's block */
+    /* Where an axis ends as the program runs, if that has a length. Its extent is then the most. */
+    Reach ends[MAX_RANK];
     uint32_t reduced; /* the axes of the reductions, or K */
     uint32_t unsplit; /* the last of K, which make a byte or a format's block; no tile cuts them */
     int step_count;   /* the last step's value is stored */
@@ -175,6 +178,8 @@ enum {
     KERNELS_ATTENTION = 1 << 4,      /* the op is a kernel, and needs no decomposing */
     KERNELS_PROLOGUES = 1 << 5, /* a product computes the elementwise operands that are marked */
     KERNELS_EPILOGUES_FIRST = 1 << 6, /* work between a product and a reduction is the product's */
+    /* No loop ends at a run-time length, and state is an input and an output like any other. */
+    KERNELS_PADDED = 1 << 7,
 };
 
 /* Whether a value that is stored has a kernel of its own, which can write it anywhere. */
@@ -183,6 +188,10 @@ static inline bool kernel_computes(const IrNode *node)
     return !node->is_constant && node->op != IR_INPUT &&
            (!ir_has_trait(node, IR_CONTROL) || node->op == IR_TURN || node->op == IR_ROW);
 }
+
+/* Whether the kernel that computes an output can write it there. The old value of a state may be
+ * read until the end, unless only what follows it is replaced. */
+bool kernel_computes_output(const IrGraph *graph, const IrOutput *output, unsigned rules);
 
 /* Whether a value is one that a loop carries, or a view of one. */
 bool kernel_views_carried(const IrGraph *graph, IrValue value, IrValue loop);
@@ -204,6 +213,14 @@ static inline bool kernel_step_is_transfer(const KernelStep *step)
 static inline bool kernel_step_reduces(const KernelStep *step)
 {
     return step->kind == STEP_REDUCE || step->kind == STEP_CONTRACT || step->kind == STEP_PICK;
+}
+
+static inline bool kernel_has_lengths(const Kernel *kernel)
+{
+    bool has = false;
+    for (int a = 0; a < kernel->nest.rank; a++)
+        has |= kernel->ends[a].length != 0;
+    return has;
 }
 
 static inline bool kernel_is_attention(const Kernel *kernel)

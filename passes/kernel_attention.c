@@ -55,7 +55,7 @@ static void set_horizon(const KernelDraft *draft, KernelAttention *attention)
     const Affine *query = &map->coordinates[map->rank - 2];
     attention->has_horizon = draft->has_horizon && __builtin_popcount(draft->reduced) == 1;
     for (int a = 0; a < draft->nest.rank; a++)
-        attention->has_horizon &= query->steps[a] >= 0;
+        attention->has_horizon &= query->steps[a] >= 0 && !draft->ends[a].length;
     if (!attention->has_horizon)
         return;
     attention->horizon = draft->horizon + query->offset;

@@ -22,6 +22,7 @@ typedef struct {
 
 typedef struct {
     Shape nest;
+    Reach ends[MAX_RANK];
     uint32_t reduced, unsplit;
     int attention, scores; /* 1 + the requests of attention and of its first product, or 0 */
     uint32_t inner;        /* these three are as in KernelAttention */
@@ -40,7 +41,7 @@ typedef struct {
 } AxisChange;
 
 void draft_change_axes(KernelDraft *draft, const AxisChange *change);
-/* Makes one axis two. False if the nest is full. */
+/* Makes one axis two. False if the nest is full, or the axis ends at a length. */
 bool draft_split_axis(KernelDraft *draft, AxisSplit split);
 
 /* Appends a step that follows its inputs' axes, and returns its place. `map` is that of a transfer

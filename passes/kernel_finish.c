@@ -28,6 +28,10 @@ void draft_change_axes(KernelDraft *draft, const AxisChange *change)
     draft->unsplit = change_mask(draft->unsplit, change);
     draft->inner = change_mask(draft->inner, change);
     draft->nest = change->nest;
+    Reach ends[MAX_RANK] = {0};
+    for (int a = 0; a < change->nest.rank; a++)
+        ends[a] = draft->ends[change->sources[a]];
+    memcpy(draft->ends, ends, sizeof ends);
 }
 
 static void append_axis(AxisChange *change, int source, int64_t extent, int64_t factor)
@@ -40,7 +44,7 @@ static void append_axis(AxisChange *change, int source, int64_t extent, int64_t 
 
 bool draft_split_axis(KernelDraft *draft, AxisSplit split)
 {
-    if (draft->nest.rank == MAX_RANK)
+    if (draft->nest.rank == MAX_RANK || draft->ends[split.axis].length)
         return false;
     AxisChange change = {0};
     for (int a = 0; a < draft->nest.rank; a++) {
@@ -69,7 +73,8 @@ static bool map_joins(const IndexMap *map, int a, int64_t extent)
 
 static bool joins_previous(const KernelDraft *draft, int a)
 {
-    bool joins = a > 0 && axes_have(draft->reduced, a) == axes_have(draft->reduced, a - 1) &&
+    bool joins = a > 0 && !draft->ends[a].length && !draft->ends[a - 1].length &&
+                 axes_have(draft->reduced, a) == axes_have(draft->reduced, a - 1) &&
                  axes_have(draft->unsplit, a) == axes_have(draft->unsplit, a - 1) &&
                  axes_have(draft->inner, a) == axes_have(draft->inner, a - 1) &&
                  map_joins(&draft->store, a, draft->nest.dims[a]);
@@ -196,6 +201,7 @@ static void mark_prologue(Kernel *kernel, int index, int operand)
 static void add_steps(const KernelDraft *draft, Kernel *kernel)
 {
     kernel->nest = draft->nest;
+    memcpy(kernel->ends, draft->ends, sizeof draft->ends);
     kernel->reduced = draft->reduced;
     kernel->unsplit = draft->unsplit;
     kernel->step_count = 0;

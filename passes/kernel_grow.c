@@ -47,7 +47,8 @@ KernelStep *grower_settle(Grower *g, Request *request, KernelStepKind kind)
 
 IrValue grower_skip_reshapes(const Grower *g, IrValue value)
 {
-    while (node_of(g, value)->op == IR_RESHAPE && !g->values[value].is_stored)
+    while ((node_of(g, value)->op == IR_RESHAPE || node_of(g, value)->op == IR_LIMIT) &&
+           !g->values[value].is_stored)
         value = node_of(g, value)->inputs[0];
     return value;
 }
@@ -96,8 +97,8 @@ static IrValue find_tensor(Grower *g, Request *request)
 static bool read_through_view(Grower *g, Request *request)
 {
     const IrNode *view = node_of(g, request->value);
-    if ((view->op != IR_RESHAPE && !unflatten(g, request)) ||
-        !index_map_through_view(&request->map, g->graph, view))
+    if (view->op != IR_LIMIT && ((view->op != IR_RESHAPE && !unflatten(g, request)) ||
+                                 !index_map_through_view(&request->map, g->graph, view)))
         return false;
     request->value = view->inputs[0];
     return true;
@@ -170,7 +171,7 @@ static KernelCut find_obstacle(const Grower *g, const Request *request)
 {
     const IrNode *node = node_of(g, request->value);
     bool is_forced = request->value == g->forced;
-    if (node->is_constant || node->op == IR_INPUT ||
+    if (node->is_constant || node->op == IR_INPUT || ir_reads_length(node) ||
         !(is_forced || g->rules & KERNELS_CHOOSE || node->fused_into))
         return CUT_UNCHOSEN;
     if (node->op == IR_GATHER && g->rules & KERNELS_LONE_GATHERS && !is_forced)
@@ -213,17 +214,19 @@ static KernelCut join(Grower *g, Request *request)
 static bool load(Grower *g, Request *request, KernelCut cut)
 {
     const IrNode *node = node_of(g, request->value);
-    bool is_counted = (node->op == IR_IOTA || node->op == IR_TURN) && request->use == USE_BODY &&
+    bool is_register = node->op == IR_TURN || node->op == IR_LENGTH;
+    bool is_counted = (node->op == IR_IOTA || is_register) && request->use == USE_BODY &&
                       !request->map.track_count;
     KernelStep *step = grower_settle(g, request, is_counted ? STEP_IOTA : STEP_LOAD);
     step->cut = cut;
-    if (is_counted && node->op == IR_TURN) {
+    if (is_counted && is_register) {
         index_map_flatten(&request->map, &node->type.shape);
-        step->access.turn = each_turn(g, node->inputs[0], node);
+        step->access.turn = node->op == IR_TURN ? each_turn(g, node->inputs[0], node)
+                                                : tile_length((int)node->attributes[0].items[0], 1);
     } else {
         grower_read_tensor(g, request, find_tensor(g, request));
     }
-    return node->op == IR_ROW || (is_counted && node->op == IR_TURN);
+    return node->op == IR_ROW || (is_counted && is_register);
 }
 
 /* A view of a constant that rearranges it is better applied once, as the program is written. */
@@ -283,6 +286,41 @@ static IrValue latest_open_value(const Grower *g)
     return latest;
 }
 
+Reach grower_folded_end(const Grower *g, const IrNode *node, int dim)
+{
+    return (Reach){g->demands ? demand_folded_length(g->graph, node, dim) : 0};
+}
+
+static void add_stored_axis(KernelDraft *draft, int dim, int64_t step, int64_t extent, Reach reach)
+{
+    extent = reach.length || !reach.offset ? extent : reach.offset;
+    if (extent < 2)
+        return;
+    draft->store.coordinates[dim].steps[draft->nest.rank] = step;
+    draft->ends[draft->nest.rank] = reach.length ? reach : (Reach){0};
+    draft->nest.dims[draft->nest.rank++] = extent;
+}
+
+/* An axis for each cap within a dimension, and for what lies around them. `stride` is its own. */
+static void add_stored_axes(KernelDraft *draft, const Demand *demand, int dim, int64_t size,
+                            int64_t stride)
+{
+    for (int64_t left = size; left > 1;) {
+        const Cap *outer = NULL;
+        for (const Cap *cap = demand->caps; cap < demand->caps + demand->count; cap++) {
+            if (cap->stride >= stride && cap->stride < stride * left &&
+                (!outer || cap->stride > outer->stride))
+                outer = cap;
+        }
+        int64_t step = outer ? outer->stride / stride : 1,
+                covered = outer ? step * outer->extent : 1;
+        add_stored_axis(draft, dim, covered, left / covered, (Reach){0});
+        if (outer)
+            add_stored_axis(draft, dim, step, outer->extent, outer->reach);
+        left = step;
+    }
+}
+
 void grower_start(Grower *g, IrValue value, IrValue root, const Shape *whole, int axis,
                   int64_t shift)
 {
@@ -297,12 +335,12 @@ void grower_start(Grower *g, IrValue value, IrValue root, const Shape *whole, in
     draft->attention = draft->scores = 0;
     draft->has_horizon = false;
     draft->store = (IndexMap){.rank = shape->rank};
-    for (int d = 0; d < shape->rank; d++) {
-        if (shape->dims[d] > 1) {
-            draft->store.coordinates[d].steps[draft->nest.rank] = 1;
-            draft->nest.dims[draft->nest.rank++] = shape->dims[d];
-        }
-    }
+    memset(draft->ends, 0, sizeof draft->ends);
+    int64_t strides[MAX_RANK];
+    shape_strides(shape, strides);
+    for (int d = 0; d < shape->rank; d++)
+        add_stored_axes(draft, g->demands ? &g->demands[value] : &(Demand){0}, d, shape->dims[d],
+                        strides[d]);
     grower_add_request(g, value, USE_BODY, &draft->store);
     draft->store.coordinates[axis].offset = shift;
     index_map_flatten(&draft->store, whole);

@@ -28,6 +28,7 @@ typedef struct {
     Error *error;
     Arena arena;
     ValueState *values;
+    const Demand *demands;      /* NULL unless loops end at lengths */
     IrValue ends[IR_MAX_DEPTH]; /* of the regions that the walk is in */
 
     int serial, reduction_count;
@@ -43,8 +44,8 @@ static inline const IrNode *node_of(const Grower *g, IrValue value)
     return ir_graph_node(g->graph, value);
 }
 
-/* Starts a kernel for `root` that writes all of `value` at the same indices of a tensor of the
- * shape `whole`, moved by `shift` along `axis`. */
+/* Starts a kernel for `root` that writes the demand of `value` at the same indices of a tensor of
+ * the shape `whole`, moved by `shift` along `axis`. */
 void grower_start(Grower *g, IrValue value, IrValue root, const Shape *whole, int axis,
                   int64_t shift);
 void grower_count_use(Grower *g, IrValue value);
@@ -52,6 +53,8 @@ bool grower_add_member(Grower *g, IrValue value);
 /* Grows the kernel, and visits it. */
 bool grower_finish(Grower *g, IrValue tensor, TileTurn turn);
 
+/* As demand_folded_length, or none if every loop has its full length. */
+Reach grower_folded_end(const Grower *g, const IrNode *node, int dim);
 int grower_add_request(Grower *g, IrValue value, Use use, const IndexMap *map);
 KernelStep *grower_settle(Grower *g, Request *request, KernelStepKind kind);
 IrValue grower_skip_reshapes(const Grower *g, IrValue value);

@@ -45,7 +45,7 @@ static bool may_move(const Grower *g, IrValue value, const IrNode *concat)
     const IrNode *node = node_of(g, value);
     const ValueState *state = &g->values[value];
     if (state->home.tensor || state->is_stored || !kernel_computes(node) ||
-        ir_has_trait(node, IR_CONTROL) || node->depth != concat->depth)
+        ir_has_trait(node, IR_CONTROL) || ir_reads_length(node) || node->depth != concat->depth)
         return false;
     if (ir_has_trait(node, IR_VIEW))
         return state->uses == 1;

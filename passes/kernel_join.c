@@ -53,12 +53,13 @@ static uint32_t unused_axes(const Grower *g, const Request *request)
 
 /* The coordinate that walks a new axis, which joins `*axes`. The caller has checked that there is
  * room. */
-static Affine add_axis(Grower *g, int64_t extent, uint32_t *axes)
+static Affine add_axis(Grower *g, int64_t extent, Reach end, uint32_t *axes)
 {
     Affine coordinate = {0};
     if (extent > 1) {
         int axis = g->draft.nest.rank++;
         g->draft.nest.dims[axis] = extent;
+        g->draft.ends[axis] = end;
         *axes |= 1u << axis;
         coordinate.steps[axis] = 1;
     }
@@ -75,7 +76,7 @@ static void add_product(Grower *g, Request *request, const IrNode *node, Use lef
 {
     g->has_contraction = true;
     int last = node->type.shape.rank - 1;
-    Affine k = add_axis(g, summed_extent(g, node), axes);
+    Affine k = add_axis(g, summed_extent(g, node), grower_folded_end(g, node, last), axes);
     grower_settle(g, request, STEP_CONTRACT);
     for (int i = 0; i < 2; i++) {
         IndexMap *map = add_input(g, request, i, i ? USE_RIGHT : left);
@@ -114,6 +115,7 @@ static bool join_scores(Grower *g, Request *request, const IrNode *node)
         unused_axes(g, request) != affine_axes(&attention->map.coordinates[last]) ||
         node_of(g, node->inputs[0])->type.dtype != values->dtype ||
         node_of(g, node->inputs[1])->type.dtype != values->dtype ||
+        grower_folded_end(g, node, node->type.shape.rank - 1).length ||
         summed_extent(g, node) > ATTENTION_MOST_WIDENING * values->shape.dims[last])
         return false;
     draft->scores = 1 + (int)(request - draft->requests);
@@ -131,7 +133,8 @@ static bool join_matmul(Grower *g, Request *request, const IrNode *node)
     g->has_contraction = true;
     for (int i = form.axis_count - 1; i >= 0; i--) {
         draft->unsplit |= (uint32_t)(form.steps[i] < form.factors.block) << draft->nest.rank;
-        add_axis(g, form.steps[i + 1] / form.steps[i], &draft->reduced);
+        add_axis(g, form.steps[i + 1] / form.steps[i],
+                 grower_folded_end(g, node, node->type.shape.rank - 1), &draft->reduced);
     }
     grower_settle(g, request, STEP_CONTRACT)->extras = form.extras;
     for (int input = 0; input < node->input_count; input++) {
@@ -168,6 +171,20 @@ static bool index_rows(const Grower *g, uint32_t axes, int64_t size, Affine *ind
     return step == size;
 }
 
+/* Whether each dimension of a row is walked as far as the reduction would go by itself. */
+static bool ends_alike(const Grower *g, const IrNode *node, const Shape *row, const IndexMap *walk)
+{
+    bool is_alike = true;
+    for (int d = 0; d < row->rank; d++) {
+        uint32_t axes = affine_axes(&walk->coordinates[d]);
+        Reach end = grower_folded_end(g, node, d);
+        is_alike &= !end.length || count_bits(axes) == 1;
+        for (; axes; axes &= axes - 1)
+            is_alike &= reach_equal(g->draft.ends[__builtin_ctz(axes)], end);
+    }
+    return is_alike;
+}
+
 /* Finds coordinates that walk the dimensions in `row` with the axes that the result leaves unused.
  */
 static bool reuse_axes(Grower *g, const Request *request, const Shape *row, IndexMap *walk)
@@ -180,6 +197,8 @@ static bool reuse_axes(Grower *g, const Request *request, const Shape *row, Inde
             !index_rows(g, axes, shape_elements(row), &walk->coordinates[0]))
             return false;
         if (index_map_unflatten(walk, row, &g->draft.nest, &split)) {
+            if (!ends_alike(g, node_of(g, request->value), row, walk))
+                return false;
             g->draft.reduced = axes;
             return true;
         }
@@ -188,7 +207,7 @@ static bool reuse_axes(Grower *g, const Request *request, const Shape *row, Inde
     }
 }
 
-static bool add_axes(Grower *g, const Shape *row, IndexMap *walk)
+static bool add_axes(Grower *g, const IrNode *node, const Shape *row, IndexMap *walk)
 {
     int needed = 0;
     for (int d = 0; d < row->rank; d++)
@@ -196,7 +215,8 @@ static bool add_axes(Grower *g, const Shape *row, IndexMap *walk)
     if (g->draft.nest.rank + needed > MAX_RANK)
         return false;
     for (int d = 0; d < row->rank; d++)
-        walk->coordinates[d] = add_axis(g, row->dims[d], &g->draft.reduced);
+        walk->coordinates[d] =
+            add_axis(g, row->dims[d], grower_folded_end(g, node, d), &g->draft.reduced);
     return true;
 }
 
@@ -210,7 +230,7 @@ static bool join_reduce(Grower *g, Request *request, const IrNode *node)
         row.dims[d] = axes_have(folded, d) ? row.dims[d] : 1;
     IndexMap walk;
     bool is_first = !g->reduction_count && !unused_axes(g, request);
-    if (is_first ? !add_axes(g, &row, &walk) : !reuse_axes(g, request, &row, &walk))
+    if (is_first ? !add_axes(g, node, &row, &walk) : !reuse_axes(g, request, &row, &walk))
         return false;
     g->reduction_count++;
     grower_settle(g, request, STEP_REDUCE)->op = (ScalarOp)node->attributes[IR_REDUCE_OP].items[0];

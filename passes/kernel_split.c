@@ -32,7 +32,8 @@ static int find_only_reduction(const Kernel *kernel)
 bool kernel_can_split(const Kernel *kernel, KernelSplit split)
 {
     int index = find_only_reduction(kernel);
-    if (index == NO_STEP || (kernel_access_axes(&kernel->store) & kernel->reduced))
+    if (index == NO_STEP || kernel_has_lengths(kernel) ||
+        (kernel_access_axes(&kernel->store) & kernel->reduced))
         return false;
     const KernelStep *step = &kernel->steps[index];
     bool can = (step->axes | kernel->reduced) == (1u << kernel->nest.rank) - 1;

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "ir/builder.h"
+#include "ir/ports.h"
 #include "ir/regions.h"
 #include "ir/types.h"
 #include "passes/kernel_grower.h"
@@ -55,6 +56,18 @@ static bool grow_concat(Grower *g, IrValue value)
         ok = grower_is_at(g, node->inputs[i], home) || grow_part(g, node->inputs[i], home, IR_NONE);
     }
     return ok;
+}
+
+/* The state has all the rest already. */
+static bool grow_update(Grower *g, IrValue value)
+{
+    const IrNode *node = node_of(g, value);
+    int axis = (int)node->attributes[IR_UPDATE_AXIS].items[0];
+    int64_t strides[MAX_RANK];
+    shape_strides(&node->type.shape, strides);
+    grower_start(g, node->inputs[1], value, &node->type.shape, axis, 0);
+    return finish_for(g, value, node->inputs[1], value,
+                      tile_length((int)node->attributes[IR_UPDATE_START].items[0], strides[axis]));
 }
 
 /* Stores a value just before a mark: into all of `tensor`, or into the turn's row of it. */
@@ -160,7 +173,8 @@ static bool grow_outputs(Grower *g)
 {
     for (int i = 0; i < g->graph->outputs.count; i++) {
         IrValue value = g->graph->outputs.items[i].value;
-        if (kernel_computes(node_of(g, value)) && !g->values[value].is_stored) {
+        if (kernel_computes_output(g->graph, &g->graph->outputs.items[i], g->rules) &&
+            !g->values[value].is_stored) {
             g->values[value].is_stored = true;
         } else if (!is_empty(g, value)) {
             grower_start(g, value, value, shape_of(g, value), 0, 0);
@@ -187,6 +201,8 @@ static bool grow_value(Grower *g, IrValue value)
         return true;
     if (node->op == IR_CONCAT)
         return grow_concat(g, value);
+    if (node->op == IR_UPDATE)
+        return grow_update(g, value);
     if (home.tensor != value)
         return grow_part(g, value, home, value);
     grower_start(g, value, value, &node->type.shape, 0, 0);
@@ -208,9 +224,22 @@ static bool is_plain_end(const Grower *g, const IrNode *end)
     return is_plain;
 }
 
+static bool is_in_place(const Grower *g, IrValue update)
+{
+    for (int i = 0; i < g->graph->outputs.count && !(g->rules & KERNELS_PADDED); i++) {
+        if (g->graph->outputs.items[i].value == update)
+            return ir_updates_state(g->graph, &g->graph->outputs.items[i]);
+    }
+    return false;
+}
+
 static bool is_plain(const Grower *g, IrValue value)
 {
     const IrNode *node = node_of(g, value);
+    if (node->op == IR_MASK || node->op == IR_UPDATE)
+        return node->op == IR_UPDATE && is_in_place(g, value);
+    if (node->op == IR_LIMIT)
+        return g->demands && demand_spares_mask(g->graph, node, &g->demands[value]);
     if (!kernel_computes(node))
         return is_plain_end(g, node);
     ProductForm form;
@@ -226,9 +255,6 @@ static bool is_plain(const Grower *g, IrValue value)
 static bool check_value(const Grower *g, IrValue value)
 {
     const IrNode *node = node_of(g, value);
-    if (!ir_type_is_fixed(&node->type))
-        return error_set(g->error, ERROR_UNSUPPORTED,
-                         "kernels need fixed sizes, not run-time lengths");
     return is_plain(g, value) ||
            error_set(g->error, ERROR_INPUT,
                      "this %s cannot be part of a kernel; run decompose first",
@@ -257,15 +283,18 @@ bool kernels_visit(const IrGraph *graph, unsigned rules, KernelVisitor *visit, v
     Grower *g = calloc(1, sizeof *g);
     int *uses = ir_count_uses(graph, error);
     ValueState *values = calloc((size_t)graph->nodes.count + 1, sizeof *values);
-    bool ok = g && uses && values;
+    bool has_ends = graph->lengths.count && !(rules & KERNELS_PADDED);
+    Demand *demands = has_ends ? demand_of_values(graph, error) : NULL;
+    bool ok = g && uses && values && (demands || !has_ends);
     if (ok) {
         g->graph = graph, g->rules = rules, g->visit = visit, g->context = context;
-        g->error = error, g->values = values;
+        g->error = error, g->values = values, g->demands = demands;
         ok = grow_all(g, uses);
         arena_free(&g->arena);
     } else {
         error_no_memory(error);
     }
+    free(demands);
     free(values);
     free(uses);
     free(g);

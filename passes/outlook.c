@@ -118,9 +118,12 @@ bool outlook_take(Outlook *o, const IrGraph *graph, const PassContext *context, 
                    {arena},
                    ARENA_NEW(arena, Kernel, 1),
                    ARENA_NEW(arena, Kernel, 1)};
+    /* Neither a core's portion of a tensor nor a staged copy can follow a length. */
+    bool is_shared = context->target->cores.count > 1 || context->target->sram.size_bytes;
+    bool may_keep = context->keeps_on_chip && !(graph->lengths.count && is_shared);
     return ((o->kernel && o->section) || error_no_memory(error)) &&
            (o->claims = pins_find_claims(graph, context, arena, error)) &&
-           (!context->keeps_on_chip ||
+           (!may_keep ||
             !(residents_capacity(context->target) || residents_shared_capacity(context->target)) ||
             choose_residents(o, arena, error)) &&
            (!context->search_tiles || !family->trial_effort ||

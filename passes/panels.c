@@ -145,7 +145,8 @@ static bool cut_in_kernel(IrModule *module, const TileKernel *kernel, const int 
 
 bool pass_panels(IrModule *module, const PassContext *context, Error *error)
 {
-    if (pass_family(context->target)->places)
+    /* Entries that share weights have tiles of their own, so neither's order suits the other. */
+    if (pass_family(context->target)->places || context->shared)
         return true;
     const TileProgram *program = module->tiles;
     Arena arena = {0};

@@ -5,6 +5,7 @@
 #include "passes/explanation.h"
 #include "passes/precision_request.h"
 #include "passes/ranges.h"
+#include "passes/shared_constants.h"
 
 /* How kernels share a mesh. */
 typedef enum { ARRANGE_AUTO, ARRANGE_SIDE_BY_SIDE, ARRANGE_IN_TURNS, ARRANGE_STREAMED } ArrangeMode;
@@ -33,9 +34,10 @@ struct PassContext {
     bool will_cut_panels;
     const TilePin *pins;
     int pin_count;
-    Explanation *explanation; /* or NULL */
-    const Ranges *ranges;     /* or NULL */
-    bool *has_terms;          /* set by the pass terms if it changes a product; or NULL */
+    Explanation *explanation;      /* or NULL */
+    const Ranges *ranges;          /* or NULL */
+    bool *has_terms;               /* set by the pass terms if it changes a product; or NULL */
+    const SharedConstants *shared; /* NULL unless the program has several entries */
     /* Schedules, plans and times a tiled module, which it takes over even when it fails. Without
      * it the cost model alone ranks tiles. */
     bool (*time_module)(IrModule module, const PassContext *context, ModuleTimes *times,

@@ -1,18 +1,24 @@
 /* Plan memory: gives every tensor and buffer an address.
  *
- * Constants follow one another. Inputs and outputs keep their places throughout. A temporary takes
- * the smallest gap that it fits, for as long as it lives. Shared ones have the lowest addresses,
- * which are the sram's; one that finds no gap there goes to DRAM. On chip a kernel has the memories
- * to itself, unless its family plans them. Registers are left to the backend. On a mesh,
- * temporaries stay in the buffers that they are computed in, and the family plans those. */
+ * Constants follow one another, and so do states. Inputs and outputs keep their places throughout.
+ * A temporary takes the smallest gap that it fits, for as long as it lives. Shared ones have the
+ * lowest addresses, which are the sram's; one that finds no gap there goes to DRAM. On chip a
+ * kernel has the memories to itself, unless its family plans them. Registers are left to the
+ * backend. On a mesh, temporaries stay in the buffers that they are computed in, and the family
+ * plans those. */
 #include "passes/family.h"
 #include "passes/heap.h"
 #include "passes/lives.h"
 
 /* Each tensor starts a burst, and a line of the host's cache. */
+static int64_t alignment_of(const Target *target)
+{
+    return round_up(max_i64(target->dram.burst_bytes, 1), 64);
+}
+
 static int64_t aligned_bytes(const TileTensor *tensor, const Target *target)
 {
-    return round_up(tile_tensor_bytes(tensor), round_up(max_i64(target->dram.burst_bytes, 1), 64));
+    return round_up(tile_tensor_bytes(tensor), alignment_of(target));
 }
 
 /* A kernel that fills a place soon after another has read it must wait for that one on all cores.
@@ -78,25 +84,58 @@ bool pass_does_not_fit(Error *error, const char *what, int64_t needed, int64_t a
     return false;
 }
 
+/* An input and the output that replaces it have one place. Returns the bytes of them all. */
+static int64_t plan_state(TileProgram *program, const Target *target)
+{
+    int64_t end = 0;
+    TileTensor *tensors = program->tensors.items;
+    for (int i = 0; i < program->tensors.count; i++) {
+        if (!tensors[i].state)
+            continue;
+        int first = 0;
+        while (tensors[first].state != tensors[i].state)
+            first++;
+        tensors[i].address = first < i ? tensors[first].address : end;
+        end = max_i64(end, tensors[i].address + aligned_bytes(&tensors[i], target));
+    }
+    return end;
+}
+
+/* Returns their bytes, those of earlier entries included. */
+static int64_t plan_constants(TileProgram *program, const Target *target)
+{
+    int64_t end = round_up(program->shared_bytes, alignment_of(target));
+    for (int i = 0; i < program->tensors.count; i++) {
+        TileTensor *tensor = &program->tensors.items[i];
+        if (tensor->kind != TILE_CONSTANT ||
+            (program->shared_bytes && tensor->address != TILE_UNPLANNED))
+            continue;
+        tensor->address = end;
+        end += aligned_bytes(tensor, target);
+    }
+    return end;
+}
+
 static bool plan_tensors(TileProgram *program, const Target *target, Error *error)
 {
     int64_t sram_bytes = plan_sram(program, target);
     if (sram_bytes < 0)
         return error_no_memory(error);
     Heap heap = {.base = sram_bytes};
-    int64_t constant_bytes = 0;
     for (int i = 0; i < program->tensors.count; i++) {
         TileTensor *tensor = &program->tensors.items[i];
-        if (tensor->kind == TILE_RESIDENT || tensor->kind == TILE_SHARED)
+        if (tensor->kind == TILE_TEMPORARY)
+            tensor->address = TILE_UNPLANNED;
+        if (tensor->kind > TILE_OUTPUT || tensor->state)
             continue;
-        int64_t *end = tensor->kind == TILE_CONSTANT ? &constant_bytes : &heap.base;
-        tensor->address = tensor->kind == TILE_TEMPORARY ? TILE_UNPLANNED : *end;
-        *end += tensor->kind == TILE_TEMPORARY ? 0 : aligned_bytes(tensor, target);
+        tensor->address = heap.base;
+        heap.base += aligned_bytes(tensor, target);
     }
     heap.peak = heap.base;
     bool ok =
         pass_family(target)->places || place_temporaries(program, TILE_TEMPORARY, &heap, target);
-    int64_t needed = constant_bytes + heap.peak - sram_bytes;
+    int64_t needed =
+        plan_constants(program, target) + plan_state(program, target) + heap.peak - sram_bytes;
     if (ok && needed > target_off_chip_bytes(target))
         return pass_does_not_fit(error, "the program", needed, target_off_chip_bytes(target),
                                  "dram");
@@ -137,5 +176,6 @@ bool pass_plan_memory(IrModule *module, const PassContext *context, Error *error
                                 context->target, error))
             return error_prefix(error, "kernel %d", k);
     }
-    return plan_tensors(module->tiles, context->target, error);
+    return (!context->shared || shared_constants_find(context->shared, module, error)) &&
+           plan_tensors(module->tiles, context->target, error);
 }

@@ -11,14 +11,14 @@ typedef struct {
     bool reaches_product; /* a quantized one depends on it */
     IrValue conv;         /* 1 + the quantized conv whose elementwise epilogue it is in, or 0 */
     IrValue parent;       /* in the tree of those that share its grid */
-} Demand;
+} Wishes;
 
 typedef struct {
     const IrGraph *graph;
     const PassContext *context;
     Precision precision;
     QuantizedValue *values;
-    Demand *demands;
+    Wishes *demands;
 } Planner;
 
 /* Quantizing all of a tensor for the sake of a smaller part is a waste, and costs that its range.
@@ -88,7 +88,7 @@ static void pass_demand_on(Planner *p, IrValue v, int index)
 {
     const IrNode *node = node_of(p, v);
     const QuantizedValue *value = &p->values[v];
-    Demand own = p->demands[v], *input = &p->demands[node->inputs[index]];
+    Wishes own = p->demands[v], *input = &p->demands[node->inputs[index]];
     bool carries = value->is_carrier && index < quantize_carried_count(node);
     bool multiplies = value->is_product && !(value->is_per_token && index == 0);
     input->is_wanted |= multiplies || (carries && own.is_wanted);
@@ -108,7 +108,7 @@ static void pass_demand_on(Planner *p, IrValue v, int index)
 static void find_demands(Planner *p)
 {
     for (IrValue v = p->graph->nodes.count - 1; v >= 0; v--) {
-        const Demand *demand = &p->demands[v];
+        const Wishes *demand = &p->demands[v];
         p->values[v].is_exact |= demand->is_read_by_matmul && demand->is_read_wide;
         p->values[v].is_carrier = is_carrier(p, v);
         for (int i = 0; i < node_of(p, v)->input_count; i++)
@@ -129,7 +129,7 @@ static void want_stored_epilogues(Planner *p)
         IrValue latest = p->values[v].is_product && node->op == IR_CONV ? 1 + v : 0;
         bool is_elementwise = ir_has_trait(node, IR_ELEMENTWISE) && node->type.dtype == DTYPE_F32;
         for (int i = 0; i < node->input_count && is_elementwise; i++) {
-            const Demand *input = &p->demands[node->inputs[i]];
+            const Wishes *input = &p->demands[node->inputs[i]];
             if (!input->is_wanted && input->conv > latest &&
                 shape_equal(&node->type.shape, &node_of(p, node->inputs[i])->type.shape))
                 latest = input->conv;
@@ -216,7 +216,7 @@ QuantizedValue *quantize_plan(const IrGraph *graph, Precision precision, const P
                               Arena *arena, Error *error)
 {
     Planner p = {graph, context, precision, ARENA_NEW(arena, QuantizedValue, graph->nodes.count),
-                 ARENA_NEW(arena, Demand, graph->nodes.count)};
+                 ARENA_NEW(arena, Wishes, graph->nodes.count)};
     const Exactness *exactness = exactness_find(graph, arena);
     if (!p.values || !p.demands || !exactness)
         return error_no_memory(error), NULL;

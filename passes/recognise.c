@@ -34,6 +34,5 @@ bool pass_recognise(IrModule *module, const PassContext *context, Error *error)
 {
     static const Rule rules[] = {{RULE_ANY_OP, recognise}};
     RuleSet set = {rules, COUNT_OF(rules), .max_rounds = 1, .context = context};
-    /* A formula may reach back past the operands of its last op, whose sizes the driver checks. */
-    return module->graph->lengths.count || rewrite_graph(module->graph, &set, error);
+    return rewrite_graph(module->graph, &set, error);
 }

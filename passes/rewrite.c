@@ -4,7 +4,6 @@
 
 #include "ir/regions.h"
 #include "ir/taps.h"
-#include "ir/types.h"
 #include "support/table.h"
 
 struct Rewriter {
@@ -139,16 +138,6 @@ static bool applies(const Rule *rule, const IrNode *node)
     return rule->op == RULE_ANY_OP || rule->op == (int)node->op;
 }
 
-/* Rules compute with sizes, so they leave alone what has a run-time length. */
-static bool has_fixed_sizes(const IrBuilder *b, const IrNode *node)
-{
-    for (int i = 0; i < node->input_count; i++) {
-        if (!ir_type_is_fixed(&ir_node(b, node->inputs[i])->type))
-            return false;
-    }
-    return true;
-}
-
 IrValue rewrite_try_rules(IrBuilder *b, const IrNode *node, const Rewriter *rewriter,
                           const Rule *rules, int rule_count)
 {
@@ -163,8 +152,7 @@ IrValue rewrite_try_rules(IrBuilder *b, const IrNode *node, const Rewriter *rewr
 static IrValue rewrite_node(Rewriter *r, IrNode *node)
 {
     IrBuilder *b = &r->builder;
-    int rule_count = has_fixed_sizes(b, node) ? r->set->rule_count : 0;
-    IrValue value = rewrite_try_rules(b, node, r, r->set->rules, rule_count);
+    IrValue value = rewrite_try_rules(b, node, r, r->set->rules, r->set->rule_count);
     if (value != IR_NONE) {
         r->changed = true;
         return value;

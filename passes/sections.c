@@ -94,7 +94,8 @@ bool sections_choose(Sections *sections, const Kernel *whole, TileChooser *costs
 {
     *sections = (Sections){.counts = {1, 1}};
     if (!whole->staging_bytes || whole->contraction < 0 || kernel_is_attention(whole) ||
-        whole->pin.is_set || whole->portion.block || !context->search_tiles)
+        whole->pin.is_set || kernel_has_lengths(whole) || whole->portion.block ||
+        !context->search_tiles)
         return true;
     const Side sides[] = {find_side(whole, ROLE_M, context->target),
                           find_side(whole, ROLE_N, context->target)};

@@ -67,8 +67,7 @@ static bool is_candidate(const Siblings *s, const IrNode *node)
             return false;
     }
     const IrNode *weights = node_of(s, node->inputs[1]);
-    return ir_type_is_fixed(&node->type) && shape_elements(&node->type.shape) &&
-           shape_elements(&weights->type.shape) &&
+    return shape_elements(&node->type.shape) && shape_elements(&weights->type.shape) &&
            max_i64(shape_elements(&node->type.shape), shape_elements(&weights->type.shape)) <=
                MAX_ELEMENTS / EPILOGUE_MAX_MERGED;
 }

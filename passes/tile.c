@@ -1,6 +1,7 @@
 /* Tile: lowers a graph to the tile IR. Each stored value becomes a tensor, and each kernel loops
  * over tiles. */
 #include "ir/builder.h"
+#include "ir/ports.h"
 #include "passes/family.h"
 #include "passes/kernel_writer.h"
 #include "passes/outlook.h"
@@ -39,7 +40,11 @@ static bool add_tensor(Lowering *l, TileTensorKind kind, const char *name, IrVal
         tensor.kind = TILE_SHARED;
     const TrapWatch *watch = ir_graph_node(l->graph, value)->watch;
     tensor.allows = kind == TILE_INPUT && watch ? watch->allows : 0;
-    bool is_home = kind != TILE_OUTPUT || kernel_computes(ir_graph_node(l->graph, value));
+    unsigned rules = pass_family(l->context->target)->kernel_rules;
+    if (kind <= TILE_OUTPUT && !(rules & KERNELS_PADDED))
+        tensor.state = ir_port(l->graph, name, kind == TILE_OUTPUT)->state;
+    bool is_home =
+        kind != TILE_OUTPUT || kernel_computes_output(l->graph, &(IrOutput){name, value}, rules);
     if (l->tensors[value] < 0 && is_home)
         l->tensors[value] = l->program->tensors.count;
     return ARRAY_PUSH(l->arena, &l->program->tensors, tensor);
@@ -247,8 +252,11 @@ static bool time_graph(const IrGraph *graph, const TileChoice *choices, const Pa
     PassContext quiet = *context;
     quiet.explanation = NULL;
     IrModule module = {ir_graph_create(error)};
-    if (module.graph)
+    if (module.graph) {
+        module.graph->lengths = graph->lengths;
+        module.graph->ports = graph->ports;
         module.tiles = lower(graph, choices, &quiet, &module.graph->arena, error);
+    }
     for (int i = 0; module.tiles && i < module.tiles->tensors.count; i++) {
         TileTensor *tensor = &module.tiles->tensors.items[i];
         if (tensor->kind == TILE_CONSTANT)

@@ -34,7 +34,15 @@ static TileExpr add_size(TilingEmitter *e, TileExpr expr, int axis, int64_t fact
 {
     int64_t block = tiling_block(e->tiling, e->kernel, axis), size = current_size(e, axis);
     bool ends_early = e->kernel->attention.has_horizon && axes_have(e->kernel->reduced, axis);
-    bool is_ragged = kernel_extent(e->kernel, axis) % block || block % size;
+    Reach end = e->kernel->ends[axis];
+    bool is_ragged = kernel_extent(e->kernel, axis) % block || block % size || end.length;
+    if (!factor)
+        return expr;
+    if (end.length && !e->loops[axis] && !piece_loop(e, axis)) {
+        expr.turn = tile_length(end.length - 1, factor);
+        expr.constant += factor * end.offset;
+        return expr;
+    }
     if (piece_loop(e, axis) && (is_ragged || e->tiling->sizes[axis] % size))
         return add_variable(e, expr, e->piece_loop, true, factor);
     if (is_ragged || (ends_early && e->loops[axis]))

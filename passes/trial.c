@@ -38,6 +38,7 @@ static bool write_trial(Trial *trial, IrModule *module, const Contest *contest,
                         const KernelTiling *tiling, Error *error)
 {
     Kernel *kernel = &trial->kernel;
+    memset(kernel->ends, 0, sizeof kernel->ends);
     bool ok = (module->tiles = ARENA_NEW(&module->graph->arena, TileProgram, 1)) &&
               adopt_tensor(trial, module, contest, contest->destination, &kernel->store, error);
     for (KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count && ok;

@@ -146,8 +146,7 @@ const char *kiln_program_entry_name(const kiln_program *program, int index)
     return index >= 0 && index < p->entries.count ? p->entries.items[index].name : NULL;
 }
 
-/* An entry that does not exist has no inputs and no outputs. */
-static const ProgramEntry *find_entry(const kiln_program *program, const char *name)
+const ProgramEntry *api_find_entry(const kiln_program *program, const char *name)
 {
     static const ProgramEntry none;
     Error error = {0};
@@ -169,14 +168,14 @@ static const char *describe(const ProgramTensor *ports, int count, int index, ki
 const char *kiln_program_input(const kiln_program *program, const char *entry, int index,
                                kiln_tensor *tensor)
 {
-    const ProgramEntry *found = find_entry(program, entry);
+    const ProgramEntry *found = api_find_entry(program, entry);
     return describe(found->inputs.items, found->inputs.count, index, tensor);
 }
 
 const char *kiln_program_output(const kiln_program *program, const char *entry, int index,
                                 kiln_tensor *tensor)
 {
-    const ProgramEntry *found = find_entry(program, entry);
+    const ProgramEntry *found = api_find_entry(program, entry);
     return describe(found->outputs.items, found->outputs.count, index, tensor);
 }
 
@@ -193,23 +192,23 @@ static int describe_scale(const ProgramTensor *ports, int count, int index, kiln
 int kiln_program_input_scale(const kiln_program *program, const char *entry, int index,
                              kiln_scale *scale)
 {
-    const ProgramEntry *found = find_entry(program, entry);
+    const ProgramEntry *found = api_find_entry(program, entry);
     return describe_scale(found->inputs.items, found->inputs.count, index, scale);
 }
 
 int kiln_program_output_scale(const kiln_program *program, const char *entry, int index,
                               kiln_scale *scale)
 {
-    const ProgramEntry *found = find_entry(program, entry);
+    const ProgramEntry *found = api_find_entry(program, entry);
     return describe_scale(found->outputs.items, found->outputs.count, index, scale);
 }
 
 int kiln_program_input_count(const kiln_program *program, const char *entry)
 {
-    return find_entry(program, entry)->inputs.count;
+    return api_find_entry(program, entry)->inputs.count;
 }
 
 int kiln_program_output_count(const kiln_program *program, const char *entry)
 {
-    return find_entry(program, entry)->outputs.count;
+    return api_find_entry(program, entry)->outputs.count;
 }

@@ -18,6 +18,9 @@ static inline Program *api_program(const kiln_program *program)
     return (Program *)program;
 }
 
+/* An entry that does not exist has no inputs and no outputs. */
+const ProgramEntry *api_find_entry(const kiln_program *program, const char *name);
+
 /* Takes over a failed error; gives NULL for one that has not failed. */
 kiln_error *api_result(Error *error);
 /* The other way: moves a result into `error`, and returns whether it was a success. */

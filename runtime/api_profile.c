@@ -6,6 +6,20 @@
 #include "runtime/energy.h"
 #include "runtime/power_cap.h"
 
+static bool list_lengths(kiln_profile *profile, const ProgramEntry *entry)
+{
+    Provenance *model = &profile->view.model;
+    model->dims.capacity = model->dims.count; /* so that they are moved before they are added to */
+    bool ok = true;
+    for (int i = 0; i < entry->lengths.count && ok; i++) {
+        const Length *length = &entry->lengths.items[i];
+        ok = length->kind != LENGTH_GIVEN ||
+             ARRAY_PUSH(&profile->arena, &model->dims,
+                        (BoundDim){length->name, profile->timing.lengths[i]});
+    }
+    return ok;
+}
+
 kiln_profile *api_profile_create(const Program *program, const ProgramEntry *entry,
                                  TimingRequest request, int64_t most_slices, Error *error)
 {
@@ -16,11 +30,57 @@ kiln_profile *api_profile_create(const Program *program, const ProgramEntry *ent
     }
     made->recording.tracks.most_slices = most_slices;
     request.recording = &made->recording;
-    if (power_cap_simulate(program, entry, request, &made->arena, &made->program, &made->timing,
-                           error))
+    made->view = program_view_of(program, entry);
+    if (power_cap_simulate(&made->view, entry, request, &made->arena, &made->program, &made->timing,
+                           error) &&
+        (list_lengths(made, entry) || error_no_memory(error)))
         return made;
     kiln_profile_destroy(made);
     return NULL;
+}
+
+static bool refuse_length(const Lengths *lengths, const char *name, Error *error)
+{
+    Text text = {0};
+    text_quote(&text, name);
+    for (int i = 0, shown = 0; i < lengths->count; i++) {
+        if (lengths->items[i].kind != LENGTH_GIVEN)
+            continue;
+        text_add(&text, shown++ ? ", " : "; it has ");
+        text_quote(&text, lengths->items[i].name);
+    }
+    error_set(error, ERROR_INPUT, "the entry has no run-time length %s", text_string(&text));
+    text_free(&text);
+    return false;
+}
+
+bool api_read_lengths(const ProgramEntry *entry, const kiln_length *given, int count,
+                      int64_t *values, Error *error)
+{
+    const Lengths *lengths = &entry->lengths;
+    for (int i = 0; i < lengths->count; i++)
+        values[i] = LENGTH_UNBOUND;
+    for (int i = 0; i < count; i++) {
+        LengthId id = given[i].name ? lengths_find(lengths, given[i].name) : 0;
+        if (!id || lengths->items[id - 1].kind != LENGTH_GIVEN)
+            return refuse_length(lengths, given[i].name ? given[i].name : "", error);
+        if (given[i].value < 0)
+            return error_set(error, ERROR_INPUT, "a length cannot be negative");
+        values[id - 1] = given[i].value;
+    }
+    return true;
+}
+
+static kiln_error *create(const kiln_program *program, const char *entry,
+                          const kiln_length *lengths, int count, kiln_profile **profile)
+{
+    Error error = {0};
+    int64_t values[LENGTHS_MAX];
+    const ProgramEntry *found = program_entry(api_program(program), entry, &error);
+    if (found && api_read_lengths(found, lengths, count, values, &error))
+        *profile = api_profile_create(api_program(program), found,
+                                      (TimingRequest){.lengths = values}, 0, &error);
+    return api_result(&error);
 }
 
 kiln_error *kiln_profile_create(const kiln_program *program, const char *entry,
@@ -28,13 +88,18 @@ kiln_error *kiln_profile_create(const kiln_program *program, const char *entry,
 {
     if (profile)
         *profile = NULL;
-    if (!program || !profile)
-        return api_null_argument(__func__);
-    Error error = {0};
-    const ProgramEntry *found = program_entry(api_program(program), entry, &error);
-    if (found)
-        *profile = api_profile_create(api_program(program), found, (TimingRequest){0}, 0, &error);
-    return api_result(&error);
+    return program && profile ? create(program, entry, NULL, 0, profile)
+                              : api_null_argument(__func__);
+}
+
+kiln_error *kiln_profile_create_at(const kiln_program *program, const char *entry,
+                                   const kiln_length *lengths, int count, kiln_profile **profile)
+{
+    if (profile)
+        *profile = NULL;
+    return program && profile && (count <= 0 || lengths)
+               ? create(program, entry, lengths, count, profile)
+               : api_null_argument(__func__);
 }
 
 kiln_error *kiln_profile_last_run(const kiln_machine *machine, kiln_profile **profile)
@@ -48,8 +113,9 @@ kiln_error *kiln_profile_last_run(const kiln_machine *machine, kiln_profile **pr
         error_set(&error, ERROR_INPUT, "the machine has no finished run to profile");
     else
         *profile = api_profile_create(machine->program, machine->last_run,
-                                      (TimingRequest){.flags = machine_flags(machine->machine)}, 0,
-                                      &error);
+                                      (TimingRequest){.flags = machine_flags(machine->machine),
+                                                      .lengths = machine_lengths(machine->machine)},
+                                      0, &error);
     return api_result(&error);
 }
 

@@ -6,7 +6,8 @@
 #include "runtime/recording.h"
 
 struct kiln_profile {
-    Program program; /* as it runs, under the power cap */
+    Program view;    /* of the entry, with the lengths that it was timed at among its dimensions */
+    Program program; /* the same as it runs, under the power cap */
     Arena arena;
     Timing timing;
     Recording recording;
@@ -15,6 +16,9 @@ struct kiln_profile {
 /* With slices, the recording is detailed. The request's own recording is ignored. */
 kiln_profile *api_profile_create(const Program *program, const ProgramEntry *entry,
                                  TimingRequest request, int64_t most_slices, Error *error);
+/* Turns lengths by name into those of a TimingRequest. */
+bool api_read_lengths(const ProgramEntry *entry, const kiln_length *given, int count,
+                      int64_t *values, Error *error);
 /* All zero for an index that is out of range. */
 const TimingCounts *api_profile_counts(const kiln_profile *profile, int kernel);
 

@@ -14,7 +14,7 @@ typedef struct {
     const Program *program;
     const ProgramEntry *entry;
     int64_t max_steps; /* 0 for no limit */
-    int64_t lengths[ISA_MAX_LENGTHS];
+    int64_t lengths[LENGTHS_MAX];
     void *prepared; /* by the family, for a functional run */
     Decisions *decisions;
     Trap *trap; /* NULL unless a functional run traps NaNs and infinities */

@@ -20,7 +20,9 @@ struct Machine {
     void *prepared;
     Decisions decisions; /* of the last run */
     bool is_raw;
-    Arena converted; /* its inputs and outputs that have scales */
+    Arena converted; /* its inputs and outputs that have scales or padding */
+    State state;
+    int64_t lengths[LENGTHS_MAX]; /* of the last run */
 };
 
 static bool prepare(Machine *machine, Error *error)
@@ -47,6 +49,7 @@ Machine *machine_create(const Program *program, const MachineOptions *options, E
         target_host_create(&program->target, options->threads, options->simd_cap, error);
     if (machine->host &&
         memories_create(&machine->memories, program, host_thread_count(machine->host), error) &&
+        state_create(&machine->state, program, &machine->memories, error) &&
         prepare(machine, error))
         return machine;
     machine_destroy(machine);
@@ -62,6 +65,7 @@ void machine_destroy(Machine *machine)
     if (machine->host)
         host_destroy(machine->host);
     memories_destroy(&machine->memories, machine->program);
+    state_destroy(&machine->state);
     text_free(&machine->decisions.flags);
     arena_free(&machine->converted);
     free(machine);
@@ -82,36 +86,70 @@ const Text *machine_flags(const Machine *machine)
     return &machine->decisions.flags;
 }
 
-static Tensor tensor_in_dram(const Machine *machine, const Launch *launch,
-                             const ProgramTensor *tensor)
+const int64_t *machine_lengths(const Machine *machine)
 {
-    return (Tensor){tensor->dtype, signature_shape(tensor, launch->lengths),
-                    machine->memories.bytes[SPACE_DRAM] + tensor->address};
+    return machine->lengths;
 }
 
-/* An input may be the last run's output, so what was converted for that is kept until the end. */
+State *machine_state(Machine *machine)
+{
+    return &machine->state;
+}
+
+static uint8_t *place_of(const Machine *machine, const ProgramTensor *tensor)
+{
+    return machine->memories.bytes[SPACE_DRAM] + tensor->address;
+}
+
+/* An output of the last run could be overwritten by padding, or by another entry's input. */
+static bool rescue_input(Machine *machine, Tensor *input)
+{
+    uintptr_t distance = (uintptr_t)input->data - (uintptr_t)machine->memories.bytes[SPACE_DRAM];
+    return distance >= (uintptr_t)machine->program->dram_bytes ||
+           (input->data =
+                arena_copy(&machine->converted, input->data, (size_t)tensor_bytes(input), 1));
+}
+
+/* An input may be the last run's output, so what was converted for that is kept until the end.
+ * Padding is zeros. */
 static bool copy_inputs(Machine *machine, const Launch *launch, const Tensor *inputs,
                         Shadow *shadow, Error *error)
 {
-    for (int i = 0; i < launch->entry->inputs.count; i++) {
-        const ProgramTensor *input = &launch->entry->inputs.items[i];
-        Tensor given = inputs[i];
-        if (!real_scale_to_integers(input->by, input->dtype, &given, &machine->converted))
-            return error_no_memory(error);
-        int64_t size = tensor_bytes(&given);
-        if (size)
-            memmove(tensor_in_dram(machine, launch, input).data, given.data, (size_t)size);
+    const ProgramEntry *entry = launch->entry;
+    Tensor *given =
+        arena_copy(&machine->converted, inputs, (size_t)entry->inputs.count, sizeof *inputs);
+    bool ok = given != NULL,
+         may_overlap = entry->lengths.count || machine->program->entries.count > 1;
+    for (int i = 0; i < entry->inputs.count && ok; i++) {
+        const ProgramTensor *input = &entry->inputs.items[i];
+        ok = real_scale_to_integers(input->by, input->dtype, &given[i], &machine->converted) &&
+             (!may_overlap || rescue_input(machine, &given[i]));
+    }
+    for (int i = 0; i < entry->inputs.count && ok; i++) {
+        const ProgramTensor *input = &entry->inputs.items[i];
+        int64_t size = tensor_bytes(&(Tensor){input->dtype, input->shape});
+        if (tensor_bytes(&given[i]) < size)
+            memset(place_of(machine, input), 0, (size_t)size);
+        lengths_spread(place_of(machine, input), &input->shape, &given[i]);
         if (shadow)
             shadow_set_written(shadow, SPACE_DRAM, input->address, size);
     }
     arena_free(&machine->converted);
-    return true;
+    return ok || error_no_memory(error);
 }
 
 static bool check_written(const Program *program, const Shadow *shadow, const ProgramTensor *output,
-                          int64_t size_bytes, Error *error)
+                          const Shape *shape, Error *error)
 {
-    int64_t address = shadow_find_unwritten(shadow, SPACE_DRAM, output->address, size_bytes);
+    Shape runs = lengths_runs(shape, &output->shape);
+    int64_t size = dtype_size(output->dtype), index[MAX_RANK] = {0}, strides[MAX_RANK],
+            address = -1;
+    shape_strides(&output->shape, strides);
+    for (bool more = shape_elements(shape) > 0; more && address < 0;
+         more = shape_next(&runs, runs.rank, index))
+        address = shadow_find_unwritten(
+            shadow, SPACE_DRAM, output->address + strided_offset(strides, runs.rank, index) * size,
+            shape_elements(shape) / shape_elements(&runs) * size);
     if (address < 0)
         return true;
     Text message = {0};
@@ -124,15 +162,38 @@ static bool check_written(const Program *program, const Shadow *shadow, const Pr
     return fault_raise(&message, error);
 }
 
+static bool read_found_lengths(const Machine *machine, Launch *launch, Error *error)
+{
+    const Lengths *lengths = &launch->entry->lengths;
+    for (int i = 0; i < lengths->count; i++) {
+        const Length *length = &lengths->items[i];
+        if (length->kind != LENGTH_FOUND)
+            continue;
+        int64_t *value = &launch->lengths[i];
+        memcpy(value, machine->memories.bytes[SPACE_DRAM] + length->address, sizeof *value);
+        if (*value >= length->least && *value <= length->most)
+            continue;
+        Text message = {0};
+        text_add(&message, "length ");
+        text_quote(&message, length->name);
+        text_format(&message, " was found to be %" PRId64 ", expected %" PRId64 "..%" PRId64,
+                    *value, length->least, length->most);
+        return fault_raise(&message, error);
+    }
+    return true;
+}
+
 static bool find_outputs(Machine *machine, const Launch *launch, const Shadow *shadow,
                          Tensor *outputs, Error *error)
 {
     for (int i = 0; i < launch->entry->outputs.count; i++) {
         const ProgramTensor *output = &launch->entry->outputs.items[i];
-        outputs[i] = tensor_in_dram(machine, launch, output);
-        if (shadow &&
-            !check_written(machine->program, shadow, output, tensor_bytes(&outputs[i]), error))
+        outputs[i] = (Tensor){output->dtype, signature_shape(output, launch->lengths),
+                              place_of(machine, output)};
+        if (shadow && !check_written(machine->program, shadow, output, &outputs[i].shape, error))
             return false;
+        if (!lengths_make_dense(&outputs[i], &output->shape, &machine->converted))
+            return error_no_memory(error);
         if (!machine->is_raw && !real_scale_to_reals(output->by, &outputs[i], &machine->converted))
             return error_no_memory(error);
     }
@@ -150,18 +211,26 @@ bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inpu
                      .decisions = &machine->decisions,
                      .trap = machine->traps ? &trap : NULL};
     machine->decisions.flags.length = 0;
-    if (!signature_bind(entry, inputs, launch.lengths, error) ||
+    State *state = &machine->state;
+    if (!signature_bind(entry, inputs, state->is_new ? NULL : state->shapes, launch.lengths,
+                        error) ||
         (launch.trap && !trap_check_inputs(entry, inputs, error)))
         return false;
     Shadow *shadow = NULL;
     if (machine->check && !(shadow = shadow_create(machine->program, error)))
         return false;
     const RuntimeFamily *family = family_of_target(&machine->program->target);
-    bool has_run = copy_inputs(machine, &launch, inputs, shadow, error) &&
-                   family->run(&launch, &machine->memories, machine->host, shadow, error);
+    bool has_inputs = copy_inputs(machine, &launch, inputs, shadow, error);
+    state_start_run(state, entry, launch.lengths, shadow);
+    bool has_run =
+        has_inputs && family->run(&launch, &machine->memories, machine->host, shadow, error);
     bool succeeded = trap_finish(&trap, error) && has_run &&
+                     read_found_lengths(machine, &launch, error) &&
                      find_outputs(machine, &launch, shadow, outputs, error) &&
                      (!launch.trap || trap_check_outputs(&trap, entry, outputs, error));
     shadow_destroy(shadow);
+    if (succeeded)
+        state_finish_run(state, entry, launch.lengths);
+    memcpy(machine->lengths, launch.lengths, sizeof launch.lengths);
     return succeeded;
 }

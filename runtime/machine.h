@@ -3,7 +3,7 @@
 #ifndef KILN_RUNTIME_MACHINE_H
 #define KILN_RUNTIME_MACHINE_H
 
-#include "targets/program.h"
+#include "runtime/state.h"
 
 typedef struct {
     int threads;          /* 0: one for each processor */
@@ -30,5 +30,8 @@ bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inpu
                  Error *error);
 /* A byte for each flag that the last run read with `peek`, for timing to follow. */
 const Text *machine_flags(const Machine *machine);
+/* The value of each of its lengths. */
+const int64_t *machine_lengths(const Machine *machine);
+State *machine_state(Machine *machine);
 
 #endif

@@ -7,7 +7,6 @@
 
 #include "runtime/family.h"
 #include "runtime/recording.h"
-#include "runtime/signature.h"
 
 #define MOST_TRIALS 256
 #define QUOTE(text) #text
@@ -26,14 +25,30 @@ static const char *const assumptions[ASSUMPTION_COUNT] = {
     [ASSUMES_LIKE_TURNS] = "later turns of a long loop take as long as the last that was routed",
 };
 
-static bool assume_length(const Launch *launch, int length, Arena *arena, Timing *timing)
+static bool assume_length(const Launch *launch, int index, Arena *arena, Timing *timing)
 {
+    const Length *length = &launch->entry->lengths.items[index];
     Text text = {0};
     text_add(&text, "length ");
-    text_quote(&text, launch->entry->lengths.items[length]);
-    text_format(&text, " at its maximum of %" PRId64, launch->lengths[length]);
+    text_quote(&text, length->name);
+    text_format(&text, " at its maximum of %" PRId64, launch->lengths[index]);
     const char *assumption = text_keep(&text, arena);
     return assumption && ARRAY_PUSH(arena, &timing->assumptions, assumption);
+}
+
+static bool choose_lengths(Launch *launch, const int64_t *given, Arena *arena, Timing *timing,
+                           Error *error)
+{
+    const Lengths *lengths = &launch->entry->lengths;
+    for (int i = 0; i < lengths->count; i++)
+        launch->lengths[i] = given ? given[i] : LENGTH_UNBOUND;
+    bool ok = lengths_complete(lengths, launch->lengths, error);
+    for (int i = 0; i < lengths->count && ok; i++) {
+        if (lengths->items[i].kind == LENGTH_GIVEN && (!given || given[i] == LENGTH_UNBOUND))
+            ok = assume_length(launch, i, arena, timing) || error_no_memory(error);
+    }
+    timing->lengths = arena_copy(arena, launch->lengths, (size_t)lengths->count, sizeof(int64_t));
+    return ok && (timing->lengths || error_no_memory(error));
 }
 
 /* The search for the longest way through the branches on data. Each trial times the whole run. */
@@ -105,11 +120,8 @@ bool timing_run(const Program *program, const ProgramEntry *entry, TimingRequest
     *timing = (Timing){.kernels = ARENA_NEW(arena, TimingCounts, program->kernels.count + 1)};
     if (!timing->kernels || !decisions.sides || !decisions.branches)
         return error_no_memory(error);
-    for (int i = 0; i < launch.entry->lengths.count; i++) {
-        launch.lengths[i] = signature_max_length(launch.entry, i);
-        if (!assume_length(&launch, i, arena, timing))
-            return error_no_memory(error);
-    }
+    if (!choose_lengths(&launch, request.lengths, arena, timing, error))
+        return false;
     Search search = {&launch, timing, request, .error = error};
     if (!time_longest(&search))
         return false;

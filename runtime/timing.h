@@ -104,7 +104,8 @@ typedef struct {
     TimingCounts total;
     TimingCounts *kernels; /* one for each kernel of the program */
     double seconds;
-    double mfu; /* useful multiply-adds over the dense peak for their format */
+    double mfu;             /* useful multiply-adds over the dense peak for their format */
+    const int64_t *lengths; /* that it was timed at */
     ARRAY(const char *) assumptions;
 } Timing;
 
@@ -123,6 +124,7 @@ typedef struct {
     /* Of SIMT launches, or of the stretches between a wafer's branches, which are slow to time; 0
      * for no limit. */
     int64_t max_launches;
+    const int64_t *lengths; /* as lengths_complete takes them; NULL if none is given */
 } TimingRequest;
 
 bool timing_run(const Program *program, const ProgramEntry *entry, TimingRequest request,

@@ -1,6 +1,7 @@
 /* Tells the formats apart, and walks .npz archives, which are zip files of .npy files. */
 #include "support/tensor_file.h"
 
+#include <stdlib.h>
 #include <zip.h>
 
 #include "support/file.h"
@@ -179,4 +180,41 @@ bool tensor_file_write(const char *path, TensorFormat format, const char *name,
     bool ok = header.failed ? error_no_memory(error) : write_parts(path, &header, rest, error);
     text_free(&header);
     return ok;
+}
+
+/* The archive borrows `bytes` until it is closed. */
+static bool add_member(zip_t *archive, const NamedTensor *named, Text *bytes)
+{
+    Text name = {0};
+    text_format(&name, "%s.npy", named->name);
+    npy_put_header(bytes, &named->tensor);
+    text_append(bytes, named->tensor.data, (size_t)tensor_bytes(&named->tensor));
+    zip_source_t *source = name.failed || bytes->failed
+                               ? NULL
+                               : zip_source_buffer(archive, bytes->data, bytes->length, 0);
+    zip_int64_t index = source ? zip_file_add(archive, name.data, source, ZIP_FL_ENC_UTF_8) : -1;
+    text_free(&name);
+    if (index < 0)
+        zip_source_free(source);
+    return index >= 0 && !zip_set_file_compression(archive, (zip_uint64_t)index, ZIP_CM_STORE, 0);
+}
+
+bool tensor_file_write_archive(const char *path, const NamedTensors *tensors, Error *error)
+{
+    Text *members = calloc((size_t)tensors->count + 1, sizeof *members);
+    if (!members)
+        return error_no_memory(error);
+    zip_t *archive = zip_open(path, ZIP_CREATE | ZIP_TRUNCATE, NULL);
+    bool ok = archive != NULL;
+    for (int i = 0; i < tensors->count && ok; i++)
+        ok = add_member(archive, &tensors->items[i], &members[i]);
+    if (!ok || zip_close(archive) != 0) {
+        error_set(error, ERROR_FILE, "cannot write %s: %s", path,
+                  archive ? zip_strerror(archive) : "it cannot be an archive");
+        zip_discard(archive);
+    }
+    for (int i = 0; i < tensors->count; i++)
+        text_free(&members[i]);
+    free(members);
+    return !error_failed(error);
 }

@@ -28,6 +28,8 @@ static inline const char *tensor_file_extension(TensorFormat format)
     return format == TENSOR_FORMAT_PB ? "pb" : "npy";
 }
 
+/* As an .npz file, which replaces an older one only once it is whole. */
+bool tensor_file_write_archive(const char *path, const NamedTensors *tensors, Error *error);
 /* Only a .pb file stores `name`. */
 bool tensor_file_write(const char *path, TensorFormat format, const char *name,
                        const Tensor *tensor, Error *error);

@@ -51,6 +51,12 @@ static void read_omitted(Assembler *assembler)
                   "or replace .omitted with .zero if only the timing matters");
 }
 
+/* .absent BYTES */
+static void read_absent(Assembler *assembler)
+{
+    assembler->absent_bytes = assembler_count(assembler, INT64_MAX >> 8, "a size");
+}
+
 static void read_note(Assembler *assembler)
 {
     Program *program = assembler->program;
@@ -151,26 +157,33 @@ static void read_cores(Assembler *assembler)
         lexer_fail_at(&assembler->lexer, token, "an entry needs at least one core");
 }
 
-/* Reads a length's name, declaring it if it is new, and returns 1 + its index. */
-static uint8_t read_length_of(Assembler *assembler, ProgramEntry *entry)
+/* Reads a length's name, declaring it if it is new. */
+static LengthId read_length_of(Assembler *assembler, ProgramEntry *entry)
 {
     Token token = assembler->lexer.token;
-    const char *name = read_kept_string(assembler);
-    for (int i = 0; i < entry->lengths.count; i++)
-        if (strcmp(entry->lengths.items[i], name) == 0)
-            return (uint8_t)(i + 1);
-    if (entry->lengths.count == ISA_MAX_LENGTHS)
-        return lexer_fail_at(&assembler->lexer, token, "there are more lengths than registers");
-    if (!ARRAY_PUSH(&assembler->program->arena, &entry->lengths, name))
-        lexer_no_memory(&assembler->lexer);
-    return (uint8_t)entry->lengths.count;
+    Length length = {read_kept_string(assembler), LENGTH_GIVEN, 0, MAX_ELEMENTS};
+    LengthId known = lengths_find(&entry->lengths, length.name);
+    if (known)
+        return known;
+    if (entry->lengths.count == LENGTHS_MAX)
+        return lexer_fail_at(&assembler->lexer, token, "there are more than %d lengths",
+                             LENGTHS_MAX);
+    if (!ARRAY_PUSH(&assembler->program->arena, &entry->lengths, length))
+        return lexer_no_memory(&assembler->lexer);
+    return (LengthId)entry->lengths.count;
 }
 
+/* .length "NAME" [from LEAST to MOST [= A * B + C | found at ADDRESS]] */
 static void read_length(Assembler *assembler)
 {
     ProgramEntry *entry = current_entry(assembler);
-    if (entry)
-        read_length_of(assembler, entry);
+    LengthId id = entry ? read_length_of(assembler, entry) : 0;
+    if (!id || id < entry->lengths.count || !token_is(assembler->lexer.token, "from"))
+        return;
+    length_parse(&assembler->lexer, &assembler->program->arena, &entry->lengths);
+    Length *length = &entry->lengths.items[id - 1];
+    if (length->kind == LENGTH_FOUND && lexer_expect(&assembler->lexer, "at"))
+        length->address = read_dram_count(assembler, "the address");
 }
 
 /* "NAME" f32["tokens" <= 64, 32] at ADDRESS */
@@ -189,10 +202,19 @@ static ProgramTensor read_signature(Assembler *assembler, ProgramEntry *entry)
             lexer_expect(lexer, "=");
         }
         shape->dims[shape->rank] = assembler_count(assembler, MAX_ELEMENTS, "a size");
+        LengthId id = tensor.lengths[shape->rank];
+        if (id) {
+            Length *length = &entry->lengths.items[id - 1];
+            length->most = min_i64(length->most, shape->dims[shape->rank]);
+        }
     }
     if (!shape_is_valid(shape) || (shape->rank == MAX_RANK && !token_is(lexer->token, "at")))
         lexer_fail_at(lexer, opener, "the shape has too many elements or dimensions");
     lexer_expect(lexer, "at");
+    if (lexer_accept(lexer, "state")) {
+        tensor.address = PROGRAM_IN_PLACE;
+        return tensor;
+    }
     tensor.address = read_dram_count(assembler, "the address");
     tensor.by = real_scale_parse(lexer);
     if (!error_failed(assembler->error) && assembler->dram_directive.kind == TOKEN_END) {
@@ -218,6 +240,20 @@ static void read_output(Assembler *assembler)
     ProgramEntry *entry = current_entry(assembler);
     if (entry &&
         !ARRAY_PUSH(&assembler->program->arena, &entry->outputs, read_signature(assembler, entry)))
+        lexer_no_memory(&assembler->lexer);
+}
+
+/* .keep ADDRESS, followed by a signature for before a run, `then`, and one for after */
+static void read_keep(Assembler *assembler)
+{
+    ProgramEntry *entry = current_entry(assembler);
+    if (!entry)
+        return;
+    ProgramState state = {assembler_count(assembler, INT64_MAX >> 8, "the address")};
+    state.before = read_signature(assembler, entry);
+    lexer_expect(&assembler->lexer, "then");
+    state.after = read_signature(assembler, entry);
+    if (!ARRAY_PUSH(&assembler->program->arena, &entry->states, state))
         lexer_no_memory(&assembler->lexer);
 }
 
@@ -322,7 +358,7 @@ static const struct {
     {".constant", read_constant}, {".omitted", read_omitted},  {".tasks", read_tasks},
     {".endtasks", end_tasks},     {".cores", read_cores},      {".useful", read_useful},
     {".value", read_value},       {".watch", read_watch},      {".model", assembler_model},
-    {".tiles", assembler_tiles},
+    {".tiles", assembler_tiles},  {".keep", read_keep},        {".absent", read_absent},
 };
 
 static void read_directive(Assembler *assembler, Token name)
@@ -398,6 +434,11 @@ static Program *assemble(const char *name, const char *text, size_t size, const 
     while (assembler.lexer.token.kind != TOKEN_END)
         read_statement(&assembler);
     end_kernel(&assembler);
+    if (assembler.absent_bytes && assembler.program->constants.size_bytes)
+        lexer_fail_at(&assembler.lexer, assembler.lexer.token,
+                      "the constants are .absent, so none may be given");
+    else if (assembler.absent_bytes)
+        assembler.program->constants.size_bytes = assembler.absent_bytes;
     bool ok = current_entry(&assembler) && resolve_labels(&assembler) && validate(&assembler);
     arena_free(&assembler.arena);
     if (ok)
@@ -409,7 +450,7 @@ static Program *assemble(const char *name, const char *text, size_t size, const 
 Program *assembly_parse(const char *name, const char *text, const Target *target, Error *error)
 {
     Program *program = assemble(name, text, strlen(text), target, error);
-    if (!program || program_hold_constants(program, error))
+    if (!program || program_lacks_constants(program) || program_hold_constants(program, error))
         return program;
     program_destroy(program);
     return NULL;

@@ -46,6 +46,7 @@ typedef struct {
     ARRAY(EntrySource) entries;
     Token dram_directive; /* TOKEN_END if there is none */
     bool in_kernel;
+    int64_t absent_bytes; /* of constants */
 } Assembler;
 
 /* Makes a failure from outside the lexer one at `token`. Returns false. */

@@ -39,12 +39,15 @@ static void print_tensor(Text *text, const char *directive, const ProgramEntry *
     for (int d = 0; d < tensor->shape.rank; d++) {
         text_add(text, d ? ", " : "");
         if (tensor->lengths[d]) {
-            text_quote(text, entry->lengths.items[tensor->lengths[d] - 1]);
+            text_quote(text, entry->lengths.items[tensor->lengths[d] - 1].name);
             text_add(text, " <= ");
         }
         text_format(text, "%" PRId64, tensor->shape.dims[d]);
     }
-    text_format(text, "] at %" PRId64, tensor->address);
+    if (tensor->address == PROGRAM_IN_PLACE)
+        text_add(text, "] at state");
+    else
+        text_format(text, "] at %" PRId64, tensor->address);
     real_scale_print(text, tensor->by);
     watch_print_allowed(text, tensor->allows);
     text_add(text, "\n");
@@ -59,13 +62,20 @@ static void print_entry(Text *text, const ProgramEntry *entry)
         text_format(text, ".cores  %d\n", entry->cores);
     for (int i = 0; i < entry->lengths.count; i++) {
         text_add(text, ".length ");
-        text_quote(text, entry->lengths.items[i]);
+        length_print(text, &entry->lengths, i);
+        if (entry->lengths.items[i].kind == LENGTH_FOUND)
+            text_format(text, " at %" PRId64, entry->lengths.items[i].address);
         text_format(text, " // in r%d\n", ISA_REGISTER_FIRST_LENGTH + i);
     }
     for (int i = 0; i < entry->inputs.count; i++)
         print_tensor(text, ".input", entry, &entry->inputs.items[i]);
     for (int i = 0; i < entry->outputs.count; i++)
         print_tensor(text, ".output", entry, &entry->outputs.items[i]);
+    for (int i = 0; i < entry->states.count; i++) {
+        text_format(text, ".keep   %" PRId64, entry->states.items[i].address);
+        print_tensor(text, "", entry, &entry->states.items[i].before);
+        print_tensor(text, "  then", entry, &entry->states.items[i].after);
+    }
 }
 
 static void print_value(Text *text, const ProgramValue *value)
@@ -277,6 +287,10 @@ static bool print_constants(Text *text, const Program *program, const AssemblySi
 {
     int64_t size = program->constants.size_bytes;
     text_add(text, size ? "\n" : "");
+    if (program_lacks_constants(program)) {
+        text_format(text, ".absent %" PRId64 " // bytes of constants\n", size);
+        return true;
+    }
     if (size > ASSEMBLY_MAX_INLINE_BYTES && !side_file) {
         text_format(text, ".omitted %" PRId64 " // bytes of constants are left out\n", size);
         return true;

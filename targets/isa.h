@@ -17,7 +17,6 @@ enum { ISA_REGISTER_COUNT = 256, ISA_MAX_OPERANDS = 7 + FACTORS_MAX_EXTRAS };
 /* At an entry r0 holds the chip's index and r1 the core's; the entry's run-time lengths follow,
  * and every other register is zero. */
 enum { ISA_REGISTER_CHIP = 0, ISA_REGISTER_CORE = 1, ISA_REGISTER_FIRST_LENGTH = 2 };
-enum { ISA_MAX_LENGTHS = ISA_REGISTER_COUNT - ISA_REGISTER_FIRST_LENGTH };
 
 /* Where a tensor operand lies. Addresses are in bytes, from zero in each space. */
 typedef enum {

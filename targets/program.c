@@ -41,13 +41,20 @@ static bool write_metered(void *context, const void *bytes, size_t size, Error *
     return sink_write(meter->sink, bytes, size, error);
 }
 
+static bool refuse_absent(Error *error)
+{
+    return error_set(error, ERROR_INPUT,
+                     "the program's constants are absent, so it can be profiled but not run; "
+                     "compile the model with its weights, and without --no-weights");
+}
+
 bool program_write_constants(const Program *program, const Sink *sink, Error *error)
 {
     const ProgramConstants *constants = &program->constants;
     if (constants->bytes || constants->size_bytes == 0)
         return sink_write(sink, constants->bytes, (size_t)constants->size_bytes, error);
     if (!constants->produce)
-        return error_set(error, ERROR_INPUT, "the program's constants are absent");
+        return refuse_absent(error);
     Meter meter = {sink, (uint64_t)constants->size_bytes};
     if (!constants->produce(constants->context, &(Sink){write_metered, &meter}, error))
         return error_set(error, ERROR_INTERNAL, "the constants could not be produced");
@@ -70,6 +77,8 @@ bool program_hold_constants(Program *program, Error *error)
     enum { CACHE_LINE_BYTES = 64 };
     if (program->constants.bytes)
         return true;
+    if (program_lacks_constants(program))
+        return refuse_absent(error);
     void *held;
     if (posix_memalign(&held, CACHE_LINE_BYTES, (size_t)max_i64(program->constants.size_bytes, 1)))
         return error_no_memory(error);
@@ -112,6 +121,14 @@ const TrapWatch *program_watch_at(const Program *program, int instruction)
         bsearch(&instruction, program->watches.items, (size_t)program->watches.count, sizeof *found,
                 compare_with_watch);
     return found ? found->watch : NULL;
+}
+
+const ProgramEntry *program_entry_with_states(const Program *program)
+{
+    for (int i = 0; i < program->entries.count; i++)
+        if (program->entries.items[i].states.count)
+            return &program->entries.items[i];
+    return NULL;
 }
 
 int program_kept_count(const Program *program)

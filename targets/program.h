@@ -3,6 +3,7 @@
 #define KILN_TARGETS_PROGRAM_H
 
 #include "support/file.h"
+#include "support/lengths.h"
 #include "support/provenance.h"
 #include "support/real_scale.h"
 #include "support/share.h"
@@ -10,17 +11,26 @@
 #include "targets/isa.h"
 #include "targets/target.h"
 
-/* A dense input or output in SPACE_DRAM. */
+/* An input or output in SPACE_DRAM, dense in `shape`. */
 typedef struct {
     const char *name;
     DType dtype;
-    Shape shape; /* the maximum, in a dimension that has a run-time length */
-    /* 0 for a fixed dimension; otherwise 1 + the index of its length in the entry. */
-    uint8_t lengths[MAX_RANK];
+    Shape shape; /* with the padding, in a dimension that has a run-time length */
+    LengthId lengths[MAX_RANK];
     int64_t address;
     unsigned allows; /* of an input, as in a TrapWatch */
     RealScale by;
 } ProgramTensor;
+
+enum { PROGRAM_IN_PLACE = -1 };
+
+/* A tensor that lasts from run to run, at `address` of SPACE_STATE. The two ports are what it is
+ * before a run and after. Their addresses are PROGRAM_IN_PLACE, unless the machine's instructions
+ * cannot reach the state: it is then fed and fetched like an input and an output. */
+typedef struct {
+    int64_t address;
+    ProgramTensor before, after;
+} ProgramState;
 
 /* On a systolic machine `cores` cores run an entry: set it, up to the target's cores.count, to ask
  * for more than one. Each starts at `start` with its index in r1, and has on-chip memories, queues
@@ -31,7 +41,8 @@ typedef struct {
     int start; /* the index of its first instruction */
     int cores; /* 0 stands for 1 */
     ARRAY(ProgramTensor) inputs, outputs;
-    ARRAY(const char *) lengths; /* the names of its run-time lengths */
+    Lengths lengths;
+    ARRAY(ProgramState) states; /* none, or the same tensors as in every entry that has any */
 } ProgramEntry;
 
 static inline int program_entry_cores(const ProgramEntry *entry)
@@ -81,7 +92,7 @@ typedef struct {
 } ProgramValue;
 
 /* The contents of SPACE_CONSTANT. A program fresh from the compiler has no `bytes` yet: `produce`
- * then computes all `size_bytes` of them, in order. */
+ * then computes all `size_bytes` of them, in order. One without weights has neither. */
 typedef struct {
     int64_t size_bytes;
     const uint8_t *bytes;
@@ -111,6 +122,12 @@ typedef struct {
         uint64_t constants_hash;
     } storage;
 } Program;
+
+static inline bool program_lacks_constants(const Program *program)
+{
+    const ProgramConstants *constants = &program->constants;
+    return constants->size_bytes && !constants->bytes && !constants->produce;
+}
 
 /* What the tensors of one run take off the chip. */
 static inline int64_t program_working_bytes(const Program *program)
@@ -144,8 +161,16 @@ bool program_write_constants(const Program *program, const Sink *sink, Error *er
 /* Verifies the checksum of constants that came from a file. */
 bool program_check_constants(const Program *program, Error *error);
 
+/* Adds the entries of a program for the same target, which it takes over even when it fails. Both
+ * are fresh from the compiler, and the later one produces the constants that follow the other's. */
+bool program_append(Program *program, Program *later, Error *error);
+/* Borrows from the program, and has only that entry and the kernels that it may run. */
+Program program_view_of(const Program *program, const ProgramEntry *entry);
+
 /* The entry of that name, or for NULL the first. */
 const ProgramEntry *program_entry(const Program *program, const char *name, Error *error);
+/* The first that has states, or NULL. */
+const ProgramEntry *program_entry_with_states(const Program *program);
 /* How many of the first entry's outputs are kept values. */
 int program_kept_count(const Program *program);
 /* The most cores that any entry runs on. */

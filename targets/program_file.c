@@ -45,23 +45,26 @@ static void read_sram(RecordReader *in, Program *program)
     program->sram_bytes = (int64_t)record_u64(in);
 }
 
+static void write_tensor(Text *out, const ProgramTensor *tensor)
+{
+    record_put_string(out, tensor->name);
+    record_put_u32(out, tensor->dtype);
+    record_put_u64(out, (uint64_t)tensor->address);
+    record_put_u32(out, (uint32_t)tensor->shape.rank);
+    for (int d = 0; d < tensor->shape.rank; d++) {
+        record_put_u64(out, (uint64_t)tensor->shape.dims[d]);
+        record_put_u32(out, tensor->lengths[d]);
+    }
+    record_put_u32(out, tensor->by.real);
+    record_put_u32(out, (uint32_t)scalar_from_double(DTYPE_F32, tensor->by.scale).bits);
+    record_put_u32(out, (uint32_t)tensor->by.zero);
+}
+
 static void write_tensors(Text *out, const ProgramTensor *tensors, int count)
 {
     record_put_u32(out, (uint32_t)count);
-    for (int i = 0; i < count; i++) {
-        const ProgramTensor *tensor = &tensors[i];
-        record_put_string(out, tensor->name);
-        record_put_u32(out, tensor->dtype);
-        record_put_u64(out, (uint64_t)tensor->address);
-        record_put_u32(out, (uint32_t)tensor->shape.rank);
-        for (int d = 0; d < tensor->shape.rank; d++) {
-            record_put_u64(out, (uint64_t)tensor->shape.dims[d]);
-            record_put_u32(out, tensor->lengths[d]);
-        }
-        record_put_u32(out, tensor->by.real);
-        record_put_u32(out, (uint32_t)scalar_from_double(DTYPE_F32, tensor->by.scale).bits);
-        record_put_u32(out, (uint32_t)tensor->by.zero);
-    }
+    for (int i = 0; i < count; i++)
+        write_tensor(out, &tensors[i]);
 }
 
 static ProgramTensor read_tensor(RecordReader *in, Arena *arena)
@@ -80,6 +83,36 @@ static ProgramTensor read_tensor(RecordReader *in, Arena *arena)
     return tensor;
 }
 
+static void write_length(Text *out, const Length *length)
+{
+    record_put_string(out, length->name);
+    record_put_u32(out, length->kind);
+    record_put_u64(out, (uint64_t)length->least);
+    record_put_u64(out, (uint64_t)length->most);
+    for (int i = 0; i < LENGTH_OPERANDS && length->kind == LENGTH_DERIVED; i++) {
+        record_put_u32(out, length->operands[i].length);
+        if (!length->operands[i].length)
+            record_put_u64(out, (uint64_t)length->operands[i].number);
+    }
+    if (length->kind == LENGTH_FOUND)
+        record_put_u64(out, (uint64_t)length->address);
+}
+
+static Length read_length(RecordReader *in, Arena *arena)
+{
+    Length length = {.name = record_string(in, arena)};
+    length.kind = (LengthKind)record_int(in, LENGTH_FOUND, "a kind of length");
+    length.least = (int64_t)record_u64(in);
+    length.most = (int64_t)record_u64(in);
+    for (int i = 0; i < LENGTH_OPERANDS && length.kind == LENGTH_DERIVED; i++) {
+        length.operands[i].length = (LengthId)record_int(in, LENGTHS_MAX, "the number of a length");
+        if (!length.operands[i].length)
+            length.operands[i].number = (int64_t)record_u64(in);
+    }
+    length.address = length.kind == LENGTH_FOUND ? (int64_t)record_u64(in) : 0;
+    return length;
+}
+
 static void write_entries(Text *out, const Program *program)
 {
     record_put_u32(out, (uint32_t)program->entries.count);
@@ -87,7 +120,9 @@ static void write_entries(Text *out, const Program *program)
         const ProgramEntry *entry = &program->entries.items[i];
         record_put_string(out, entry->name);
         record_put_u32(out, (uint32_t)entry->start);
-        part_put_strings(out, entry->lengths.items, entry->lengths.count);
+        record_put_u32(out, (uint32_t)entry->lengths.count);
+        for (int l = 0; l < entry->lengths.count; l++)
+            write_length(out, &entry->lengths.items[l]);
         write_tensors(out, entry->inputs.items, entry->inputs.count);
         write_tensors(out, entry->outputs.items, entry->outputs.count);
     }
@@ -97,7 +132,7 @@ static ProgramEntry read_entry(RecordReader *in, Arena *arena)
 {
     ProgramEntry entry = {.name = record_string(in, arena)};
     entry.start = record_int(in, INT_MAX, "an entry's start");
-    READ_LIST(in, arena, &entry.lengths, record_string);
+    READ_LIST(in, arena, &entry.lengths, read_length);
     READ_LIST(in, arena, &entry.inputs, read_tensor);
     READ_LIST(in, arena, &entry.outputs, read_tensor);
     return entry;
@@ -106,6 +141,38 @@ static ProgramEntry read_entry(RecordReader *in, Arena *arena)
 static void read_entries(RecordReader *in, Program *program)
 {
     READ_LIST(in, &program->arena, &program->entries, read_entry);
+}
+
+static bool has_states(const Program *program)
+{
+    return program_entry_with_states(program) != NULL;
+}
+
+static void write_states(Text *out, const Program *program)
+{
+    for (int i = 0; i < program->entries.count; i++) {
+        const ProgramEntry *entry = &program->entries.items[i];
+        record_put_u32(out, (uint32_t)entry->states.count);
+        for (int s = 0; s < entry->states.count; s++) {
+            record_put_u64(out, (uint64_t)entry->states.items[s].address);
+            write_tensor(out, &entry->states.items[s].before);
+            write_tensor(out, &entry->states.items[s].after);
+        }
+    }
+}
+
+static ProgramState read_state(RecordReader *in, Arena *arena)
+{
+    ProgramState state = {(int64_t)record_u64(in)};
+    state.before = read_tensor(in, arena);
+    state.after = read_tensor(in, arena);
+    return state;
+}
+
+static void read_states(RecordReader *in, Program *program)
+{
+    for (int i = 0; i < program->entries.count; i++)
+        READ_LIST(in, &program->arena, &program->entries.items[i].states, read_state);
 }
 
 static bool has_several_cores(const Program *program)
@@ -199,11 +266,23 @@ static void read_notes(RecordReader *in, Program *program)
 
 static bool stream_constants(const void *program, const Sink *sink, Error *error)
 {
-    return program_write_constants(program, sink, error);
+    return program_lacks_constants(program) || program_write_constants(program, sink, error);
+}
+
+static void write_absence(Text *out, const Program *program)
+{
+    record_put_u64(out, (uint64_t)program->constants.size_bytes);
+}
+
+static void read_absence(RecordReader *in, Program *program)
+{
+    program->constants.size_bytes = (int64_t)record_u64(in);
 }
 
 static void read_constants(RecordReader *in, Program *program)
 {
+    if (program_lacks_constants(program))
+        return;
     program->constants.size_bytes = (int64_t)in->left;
     program->constants.bytes = record_bytes(in, in->left);
 }
@@ -214,6 +293,7 @@ static const Part *const parts[] = {
     &(const Part){"MEMS", 0, write_memory, read_memory},
     &(const Part){"SRAM", 0, write_sram, read_sram, uses_sram},
     &(const Part){"ENTR", 0, write_entries, read_entries},
+    &(const Part){"STAT", 0, write_states, read_states, has_states},
     &(const Part){"CORE", 0, write_cores, read_cores, has_several_cores},
     &(const Part){"CODE", 0, write_code, read_code},
     &(const Part){"KERN", 0, write_kernels, read_kernels},
@@ -223,6 +303,7 @@ static const Part *const parts[] = {
     &part_watches,
     &part_model,
     &part_tiles,
+    &(const Part){"ABSN", 0, write_absence, read_absence, program_lacks_constants},
     &(const Part){"CNST", SECTION_MAPPED, NULL, read_constants},
 };
 
@@ -237,7 +318,8 @@ static Section make_section(const Part *part, const Program *program, Text *cont
     } else {
         section.stream = stream_constants;
         section.context = program;
-        section.size = (uint64_t)program->constants.size_bytes;
+        section.size =
+            program_lacks_constants(program) ? 0 : (uint64_t)program->constants.size_bytes;
     }
     return section;
 }
@@ -335,8 +417,9 @@ bool program_has_magic(const uint8_t *bytes, size_t size)
 bool program_check_constants(const Program *program, Error *error)
 {
     const ProgramConstants *constants = &program->constants;
-    if (!program->storage.path || container_hash(constants->bytes, (size_t)constants->size_bytes) ==
-                                      program->storage.constants_hash)
+    if (!program->storage.path || program_lacks_constants(program) ||
+        container_hash(constants->bytes, (size_t)constants->size_bytes) ==
+            program->storage.constants_hash)
         return true;
     return error_set(error, ERROR_INPUT,
                      "%s: the file is damaged: the constants fail their checksum",

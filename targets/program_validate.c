@@ -17,9 +17,6 @@ static bool blame(const char *what, const char *name, Error *error)
 
 static bool check_memory(const Program *program, Error *error)
 {
-    if (program->state_bytes && !isa_of_target(&program->target)->space_names[SPACE_STATE])
-        return error_set(error, ERROR_INPUT, "it has state, which the %s family does not have",
-                         target_family_name(program->target.family));
     int64_t most = min_i64(program->target.sram.size_bytes, max_i64(program->dram_bytes, 0));
     if (program->sram_bytes < 0 || program->sram_bytes > most)
         return error_set(error, ERROR_INPUT,
@@ -135,8 +132,8 @@ static bool check_code(const Program *program, Error *error)
     return kernel && blame("kernel", kernel->name, error);
 }
 
-static bool check_tensor(const Program *program, const ProgramEntry *entry,
-                         const ProgramTensor *tensor, Error *error)
+static bool check_type(const Program *program, const ProgramEntry *entry,
+                       const ProgramTensor *tensor, Error *error)
 {
     if (!isa_check_dtype(tensor->dtype, error) ||
         !isa_check_floats(&program->target, tensor->dtype, error))
@@ -149,45 +146,94 @@ static bool check_tensor(const Program *program, const ProgramEntry *entry,
                          "only integers of up to 32 bits stand for floats, by a positive scale");
     if (!shape_is_valid(&tensor->shape))
         return error_set(error, ERROR_INPUT, "its shape is negative or too large");
-    for (int d = 0; d < tensor->shape.rank; d++)
-        if (tensor->lengths[d] > entry->lengths.count)
+    for (int d = 0; d < tensor->shape.rank; d++) {
+        LengthId id = tensor->lengths[d];
+        if (id > entry->lengths.count)
             return error_set(error, ERROR_INPUT, "dimension %d has a length that is not declared",
                              d);
-    int64_t size = shape_elements(&tensor->shape) * dtype_size(tensor->dtype);
-    if (size && tensor->address >= 0 && tensor->address < program->sram_bytes)
-        return error_set(error, ERROR_INPUT,
-                         "it lies in the sram, but a run starts and ends in DRAM");
-    return (tensor->address >= 0 && tensor->address <= program->dram_bytes - size) ||
-           error_set(error, ERROR_INPUT,
-                     "its %" PRId64 " bytes at %" PRId64 " lie outside the program's %" PRId64
-                     " bytes of dram",
-                     size, tensor->address, program->dram_bytes);
+        if (id && entry->lengths.items[id - 1].most > tensor->shape.dims[d])
+            return error_set(error, ERROR_INPUT, "dimension %d has no room for its length", d);
+    }
+    return true;
 }
 
-static bool is_given_by_input(const ProgramEntry *entry, int length)
+static int64_t bytes_of(const ProgramTensor *tensor)
 {
-    for (int i = 0; i < entry->inputs.count; i++) {
-        const ProgramTensor *input = &entry->inputs.items[i];
+    return shape_elements(&tensor->shape) * dtype_size(tensor->dtype);
+}
+
+static bool check_range(int64_t address, int64_t size, int64_t room, const char *space,
+                        Error *error)
+{
+    return (address >= 0 && address <= room - size) ||
+           error_set(error, ERROR_INPUT,
+                     "its %" PRId64 " bytes at %" PRId64 " lie outside the program's %" PRId64
+                     " bytes of %s",
+                     size, address, room, space);
+}
+
+static bool check_place(const Program *program, int64_t address, int64_t size, Error *error)
+{
+    if (size && address >= 0 && address < program->sram_bytes)
+        return error_set(error, ERROR_INPUT,
+                         "it lies in the sram, but a run starts and ends in DRAM");
+    return check_range(address, size, program->dram_bytes, "dram", error);
+}
+
+static bool check_tensor(const Program *program, const ProgramEntry *entry,
+                         const ProgramTensor *tensor, Error *error)
+{
+    return check_type(program, entry, tensor, error) &&
+           check_place(program, tensor->address, bytes_of(tensor), error);
+}
+
+static bool is_like(const ProgramTensor *a, const ProgramTensor *b)
+{
+    return a->dtype == b->dtype && shape_equal(&a->shape, &b->shape) && !a->by.real && !b->by.real;
+}
+
+static bool check_state(const Program *program, const ProgramEntry *entry, int index, Error *error)
+{
+    const ProgramState *state = &entry->states.items[index];
+    const ProgramTensor *ports[] = {&state->before, &state->after};
+    for (int i = 0; i < COUNT_OF(ports); i++) {
+        if (!(ports[i]->address == PROGRAM_IN_PLACE ? check_type : check_tensor)(program, entry,
+                                                                                 ports[i], error))
+            return false;
+    }
+    const ProgramEntry *first = program_entry_with_states(program);
+    if (first->states.count != entry->states.count || !is_like(ports[0], ports[1]) ||
+        first->states.items[index].address != state->address ||
+        !is_like(&first->states.items[index].before, ports[0]))
+        return error_set(error, ERROR_INPUT,
+                         "it must have one place, type and shape in every entry, and no scale");
+    return check_range(state->address, bytes_of(ports[0]), program->state_bytes, "state", error);
+}
+
+static bool is_given(const ProgramEntry *entry, int length)
+{
+    int count = entry->inputs.count;
+    for (int i = 0; i < count + entry->states.count; i++) {
+        const ProgramTensor *input =
+            i < count ? &entry->inputs.items[i] : &entry->states.items[i - count].before;
         if (memchr(input->lengths, length + 1, (size_t)input->shape.rank))
             return true;
     }
     return false;
 }
 
-static bool check_lengths(const ProgramEntry *entry, Error *error)
+static bool check_length(const Program *program, const ProgramEntry *entry, int index, Error *error)
 {
-    if (entry->lengths.count > ISA_MAX_LENGTHS)
-        return error_set(error, ERROR_INPUT, "it has more than %d lengths", ISA_MAX_LENGTHS);
-    for (int i = 0; i < entry->lengths.count; i++) {
-        for (int j = 0; j < i; j++)
-            if (strcmp(entry->lengths.items[i], entry->lengths.items[j]) == 0)
-                error_set(error, ERROR_INPUT, "it is declared twice");
-        if (!is_given_by_input(entry, i))
-            error_set(error, ERROR_INPUT, "no input has it, so nothing gives it a value");
-        if (error_failed(error))
-            return blame("length", entry->lengths.items[i], error);
-    }
-    return true;
+    const Length *length = &entry->lengths.items[index];
+    if (!lengths_check(&entry->lengths, index, error))
+        return false;
+    if (length->kind == LENGTH_GIVEN && !is_given(entry, index))
+        error_set(error, ERROR_INPUT, "no input has it, so nothing gives it a value");
+    if (length->kind == LENGTH_FOUND && is_given(entry, index))
+        error_set(error, ERROR_INPUT, "an input has it, so the run cannot find it");
+    if (length->kind == LENGTH_FOUND)
+        check_place(program, length->address, sizeof(int64_t), error);
+    return !error_failed(error) || blame("length", length->name, error);
 }
 
 static bool check_cores(const Target *target, const ProgramEntry *entry, Error *error)
@@ -215,7 +261,13 @@ static bool check_entry(const Program *program, const ProgramEntry *entry, Error
     for (int i = 0; i < entry->outputs.count; i++)
         if (!check_tensor(program, entry, &entry->outputs.items[i], error))
             return blame("output", entry->outputs.items[i].name, error);
-    return check_lengths(entry, error);
+    for (int i = 0; i < entry->states.count; i++)
+        if (!check_state(program, entry, i, error))
+            return blame("state", entry->states.items[i].before.name, error);
+    for (int i = 0; i < entry->lengths.count; i++)
+        if (!check_length(program, entry, i, error))
+            return false;
+    return true;
 }
 
 bool program_validate_entry(const Program *program, const ProgramEntry *entry, Error *error)

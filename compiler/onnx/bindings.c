@@ -5,20 +5,13 @@
 #include <inttypes.h>
 
 #include "compiler/onnx/attention.h"
-
-typedef struct {
-    const char *name;
-    int64_t size;       /* -1 until it is bound */
-    const char *source; /* the flag that bound it */
-} Symbol;
+#include "compiler/onnx/caches.h"
 
 typedef struct {
     OnnxModel *model;
     const OnnxBody *body;
     const OnnxBindings *bindings;
     OnnxInputs *inputs;
-    ARRAY(Symbol) symbols;
-    Table symbol_indices;
     Error *error;
 } Binder;
 
@@ -53,10 +46,10 @@ static const char *port_shape_text(OnnxModel *model, const OnnxPort *port, const
     return onnx_keep_text(model, &text);
 }
 
-static Symbol *find_symbol(const Binder *binder, const char *name)
+OnnxSymbol *onnx_find_symbol(const OnnxInputs *inputs, const char *name)
 {
-    int64_t index = name ? table_get_name(&binder->symbol_indices, name) : TABLE_MISSING;
-    return index == TABLE_MISSING ? NULL : &binder->symbols.items[index];
+    int64_t index = name ? table_get_name(&inputs->symbol_indices, name) : TABLE_MISSING;
+    return index == TABLE_MISSING ? NULL : &inputs->symbols.items[index];
 }
 
 static bool declare_symbols(Binder *binder, const OnnxPort *port)
@@ -64,9 +57,10 @@ static bool declare_symbols(Binder *binder, const OnnxPort *port)
     Arena *arena = &binder->model->arena;
     for (int d = 0; d < port->shape.rank; d++) {
         const char *name = port->symbols[d];
-        if (name && !find_symbol(binder, name) &&
-            !(table_put_name(&binder->symbol_indices, arena, name, binder->symbols.count) &&
-              ARRAY_PUSH(arena, &binder->symbols, (Symbol){name, -1})))
+        if (name && !onnx_find_symbol(binder->inputs, name) &&
+            !(table_put_name(&binder->inputs->symbol_indices, arena, name,
+                             binder->inputs->symbols.count) &&
+              ARRAY_PUSH(arena, &binder->inputs->symbols, (OnnxSymbol){name, -1})))
             return error_no_memory(binder->error);
     }
     return true;
@@ -269,7 +263,7 @@ static OnnxInput *find_input(const Binder *binder, const char *name, const char 
     return NULL;
 }
 
-static bool bind_symbol(Binder *binder, Symbol *symbol, int64_t size, const char *source)
+static bool bind_symbol(Binder *binder, OnnxSymbol *symbol, int64_t size, const char *source)
 {
     if (symbol->size >= 0 && symbol->size != size)
         return error_set(binder->error, ERROR_INPUT,
@@ -281,19 +275,49 @@ static bool bind_symbol(Binder *binder, Symbol *symbol, int64_t size, const char
     return true;
 }
 
+static OnnxSymbol *need_symbol(const Binder *binder, const char *name, const char *source)
+{
+    OnnxSymbol *symbol = onnx_find_symbol(binder->inputs, name);
+    Nearest nearest = {.word = name};
+    for (int i = 0; i < binder->inputs->symbols.count && !symbol; i++)
+        nearest_offer(&nearest, binder->inputs->symbols.items[i].name);
+    if (!symbol)
+        fail_unknown(binder, source, "symbolic input dimension", &nearest);
+    return symbol;
+}
+
 static bool bind_dim(Binder *binder, const OnnxDimBinding *dim)
 {
     const char *source = flag_text(binder, "--dim", dim->name);
     if (dim->size < 0 || dim->size > MAX_ELEMENTS)
         return error_set(binder->error, ERROR_INPUT, "%s: the size is negative or too large",
                          source);
-    Symbol *symbol = find_symbol(binder, dim->name);
-    if (symbol)
-        return bind_symbol(binder, symbol, dim->size, source);
-    Nearest nearest = {.word = dim->name};
-    for (int i = 0; i < binder->symbols.count; i++)
-        nearest_offer(&nearest, binder->symbols.items[i].name);
-    return fail_unknown(binder, source, "symbolic input dimension", &nearest);
+    OnnxSymbol *symbol = need_symbol(binder, dim->name, source);
+    if (!symbol)
+        return false;
+    if (symbol->source && (symbol->slack != dim->slack || symbol->addends[0] || dim->addends[0]))
+        return error_set(binder->error, ERROR_INPUT, "%s is given twice", source);
+    symbol->slack = dim->slack;
+    for (int i = 0; i < 2 && dim->addends[0]; i++) {
+        if (!(symbol->addends[i] = need_symbol(binder, dim->addends[i], source)))
+            return false;
+    }
+    return bind_symbol(binder, symbol, dim->size, source);
+}
+
+/* The addends of a sum are no sums themselves. One that is open leaves it open. */
+static bool add_up(const Binder *binder, OnnxSymbol *sum)
+{
+    const OnnxSymbol *first = sum->addends[0], *second = sum->addends[1];
+    if (!first)
+        return true;
+    if (first->addends[0] || second->addends[0])
+        return error_set(binder->error, ERROR_INPUT,
+                         "the dimension %s is a sum, so neither of its parts can be one",
+                         onnx_quote(binder->model, sum->name));
+    sum->size = first->size < 0 || second->size < 0 ? -1 : first->size + second->size;
+    sum->slack = first->slack + second->slack;
+    return true;
 }
 
 /* Old exporters declare a size that they do not know as 0. */
@@ -327,10 +351,11 @@ static bool bind_tensor(Binder *binder, OnnxInput *input, const Tensor *like, co
     input->has_bound_type |= like->dtype != DTYPE_NONE;
     port->shape = *shape;
     for (int d = 0; d < shape->rank; d++) {
-        Symbol *symbol = find_symbol(binder, port->symbols[d]);
+        OnnxSymbol *symbol = onnx_find_symbol(binder->inputs, port->symbols[d]);
         if (input->is_inner)
             port->symbols[d] = NULL;
-        else if (symbol && !bind_symbol(binder, symbol, shape->dims[d], source))
+        else if (symbol && !symbol->slack && !symbol->addends[0] && !symbol->is_loose &&
+                 !bind_symbol(binder, symbol, shape->dims[d], source))
             return false;
     }
     return true;
@@ -358,9 +383,11 @@ static bool bind_constant(Binder *binder, const OnnxConstantBinding *binding)
 static void substitute_symbols(const Binder *binder, OnnxPort *port)
 {
     for (int d = 0; d < port->shape.rank; d++) {
-        const Symbol *symbol = find_symbol(binder, port->symbols[d]);
-        if (symbol)
-            port->shape.dims[d] = symbol->size;
+        const OnnxSymbol *symbol = onnx_find_symbol(binder->inputs, port->symbols[d]);
+        if (!symbol)
+            continue;
+        port->shape.dims[d] = symbol->size;
+        port->varying_axes |= (uint32_t)(symbol->slack && symbol->size >= 0) << d;
     }
 }
 
@@ -371,10 +398,14 @@ bool onnx_bind_inputs(OnnxModel *model, const OnnxBody *body, const OnnxBindings
     bool ok = declare_inputs(&binder) && declare_caches(&binder) && declare_inner_values(&binder);
     for (int i = 0; i < bindings->dim_count && ok; i++)
         ok = bind_dim(&binder, &bindings->dims[i]);
+    ok = ok && onnx_find_caches(model, body, bindings, inputs, error);
     for (int i = 0; i < bindings->shape_count && ok; i++)
         ok = bind_shape(&binder, &bindings->shapes[i]);
     for (int i = 0; i < bindings->constant_count && ok; i++)
         ok = bind_constant(&binder, &bindings->constants[i]);
+    onnx_complete_caches(inputs);
+    for (int i = 0; i < inputs->symbols.count && ok; i++)
+        ok = add_up(&binder, &inputs->symbols.items[i]);
     for (int i = 0; i < inputs->all.count; i++)
         substitute_symbols(&binder, &inputs->all.items[i].port);
     return ok;

@@ -4,8 +4,19 @@
 
 #include "compiler/onnx/body.h"
 
+/* A named dimension. */
+typedef struct OnnxSymbol OnnxSymbol;
+struct OnnxSymbol {
+    const char *name;
+    int64_t size, slack; /* as in an OnnxDimBinding; the size is -1 until it is bound */
+    const OnnxSymbol *addends[2];
+    const char *source; /* the flag that bound it */
+    bool is_loose;      /* it differs between entries, so a bound shape does not fix it */
+};
+
 typedef struct {
     OnnxPort port;
+    const char *next;           /* the output that it is in the next run, or NULL */
     const Onnx__Type *declared; /* or NULL */
     const Tensor *constant;     /* NULL unless the user has bound one */
     int value;                  /* its index in the main graph's body */
@@ -19,13 +30,17 @@ typedef struct {
 typedef struct {
     ARRAY(OnnxInput) all; /* the model's own come first, in order */
     Table indices;
+    ARRAY(OnnxSymbol) symbols;
+    Table symbol_indices;
+    const char *entry; /* ONNX_PREFILL, ONNX_DECODE or NULL */
 } OnnxInputs;
 
 /* An input that has an initializer counts only if a constant replaces it. Sizes may stay open. The
  * names in `bindings->inputs` are values of the body. */
 bool onnx_bind_inputs(OnnxModel *model, const OnnxBody *body, const OnnxBindings *bindings,
                       OnnxInputs *inputs, Error *error);
-OnnxInput *onnx_find_input(const OnnxInputs *inputs, const char *name); /* or NULL */
+OnnxInput *onnx_find_input(const OnnxInputs *inputs, const char *name);   /* or NULL */
+OnnxSymbol *onnx_find_symbol(const OnnxInputs *inputs, const char *name); /* or NULL, as for NULL */
 /* Fails, with the fix, for an input of the main graph that has an initializer. */
 bool onnx_check_no_default(OnnxModel *model, const OnnxBody *body, const char *name, Error *error);
 /* As an input or output of the IR, such as x[0]. */

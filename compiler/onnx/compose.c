@@ -1,4 +1,5 @@
 #include "compiler/onnx/compose.h"
+#include "compiler/onnx/sized.h"
 #include "support/index.h"
 
 #include <inttypes.h>
@@ -9,6 +10,13 @@ int64_t onnx_elements(const IrBuilder *b, IrValue x, uint32_t axes)
     for (int d = 0; d < ir_rank(b, x); d++)
         product *= axes >> d & 1 ? ir_dim(b, x, d) : 1;
     return product;
+}
+
+IrValue onnx_count_along(IrBuilder *b, IrValue x, uint32_t axes, DType dtype)
+{
+    if (!(sized_axes(b, x) & axes))
+        return ir_number(b, dtype, (double)onnx_elements(b, x, axes));
+    return ir_cast(b, size_value(b, sized_elements(b, x, axes)), dtype);
 }
 
 IrValue onnx_replace_axes(IrBuilder *b, IrValue x, int first, int count, Shape sizes)
@@ -57,6 +65,11 @@ IrValue onnx_place_at(IrBuilder *b, IrValue x, int axis, int rank)
 
 IrValue onnx_coordinate(IrBuilder *b, IrValue x, int axis)
 {
+    if (axis >= 0 && sized_axes(b, x) >> axis & 1) {
+        IrValue places = sized_refit(b, ir_iota(b, ir_dim(b, x, axis)), 0, sized_size(b, x, axis),
+                                     ir_dim(b, x, axis));
+        return onnx_place_at(b, places, axis, ir_rank(b, x));
+    }
     return ir_coordinate(b, ir_dim(b, x, axis), axis, ir_rank(b, x));
 }
 
@@ -210,7 +223,10 @@ IrValue onnx_reciprocal(IrBuilder *b, IrValue x)
 
 IrValue onnx_mean(IrBuilder *b, IrValue x, uint32_t axes)
 {
-    return onnx_divide(b, ir_reduce(b, IR_ADD, x, axes), (double)onnx_elements(b, x, axes));
+    IrValue sum = ir_reduce(b, IR_ADD, x, axes);
+    return sized_axes(b, x) & axes
+               ? ir_binary(b, IR_DIV, sum, onnx_count_along(b, x, axes, ir_dtype(b, x)))
+               : onnx_divide(b, sum, (double)onnx_elements(b, x, axes));
 }
 
 IrValue onnx_inverse_deviation(IrBuilder *b, IrValue x, uint32_t axes, double epsilon)

@@ -13,6 +13,13 @@ static inline uint32_t onnx_axis_range(int first, int end)
 /* The product of the sizes of those axes. */
 int64_t onnx_elements(const IrBuilder *b, IrValue x, uint32_t axes);
 
+/* The same as a scalar, which may be known only as the model runs. */
+IrValue onnx_count_along(IrBuilder *b, IrValue x, uint32_t axes, DType dtype);
+/* The scalar of a ConstantOfShape. */
+IrValue onnx_filler(IrBuilder *b, const OnnxNode *node);
+/* How many axes a Shape gives, from `first` on. */
+int onnx_shape_span(IrBuilder *b, const OnnxNode *node, int *first);
+
 /* Reshapes the `count` axes from `first` on into `sizes`. */
 IrValue onnx_replace_axes(IrBuilder *b, IrValue x, int first, int count, Shape sizes);
 IrValue onnx_merge_axes(IrBuilder *b, IrValue x, int first, int count);

@@ -5,6 +5,7 @@
 
 #include "compiler/onnx/names.h"
 #include "compiler/onnx/obstacles.h"
+#include "compiler/onnx/ports.h"
 #include "compiler/onnx/roll.h"
 
 /* The turns of an unrolled loop repeat their nodes' names. */
@@ -57,13 +58,28 @@ static bool import_model(OnnxMainGraph *top, Error *error)
         return false;
     OnnxObstacles remaining = omissions ? (OnnxObstacles){found.invalid} : found;
     if (!onnx_check_obstacles(top, &remaining) || !onnx_import_outputs(top) ||
-        (top->bindings.taps_values && !onnx_tap_values(top)) || !onnx_close_roll(top))
+        !onnx_finish_ports(top) || (top->bindings.taps_values && !onnx_tap_values(top)) ||
+        !onnx_close_roll(top))
         return false;
     if (top->importer.builder.graph->outputs.count)
         return !omissions || list_omissions(&top->importer, &found, omissions);
     if (!onnx_check_obstacles(top, &found))
         return fail_with_nothing_left(&top->importer);
     return error_set(error, ERROR_UNSUPPORTED, "its outputs hold no tensor");
+}
+
+bool onnx_has_prefill(const char *path, const OnnxBindings *bindings)
+{
+    bool has_range = false;
+    for (int i = 0; i < bindings->dim_count; i++)
+        has_range |= bindings->dims[i].slack > 0;
+    OnnxMainGraph top = {0};
+    Error ignored = {0}; /* the import meets it again */
+    const char *entry =
+        has_range && onnx_open(&top, path, bindings, &ignored) ? top.importer.inputs.entry : NULL;
+    onnx_close(&top);
+    error_clear(&ignored);
+    return entry && strcmp(entry, ONNX_PREFILL) == 0;
 }
 
 IrGraph *onnx_import(const char *path, const OnnxBindings *bindings, Error *error)

@@ -2,7 +2,7 @@
 #ifndef KILN_COMPILER_ONNX_IMPORT_H
 #define KILN_COMPILER_ONNX_IMPORT_H
 
-#include "ir/graph.h"
+#include "ir/tile.h"
 
 enum {
     ONNX_MAX_NESTING = 100,       /* of subgraphs and calls within each other */
@@ -18,9 +18,15 @@ typedef struct {
 } OnnxNames;
 
 typedef struct {
-    const char *name; /* of a symbolic dimension */
-    int64_t size;
+    const char *name;       /* of a symbolic dimension */
+    int64_t size;           /* the most */
+    int64_t slack;          /* by how much a run may fall short of that */
+    const char *addends[2]; /* if these are not NULL, it is their sum instead */
 } OnnxDimBinding;
+
+typedef struct {
+    const char *output, *input;
+} OnnxStatePair;
 
 typedef struct {
     const char *input;
@@ -60,7 +66,21 @@ typedef struct {
     OnnxOmissions *omissions;
     bool taps_values; /* the graph gets a tap for each named value, and so the program keeps them */
     bool taps_inputs; /* with `taps_values`, for each input of floats too */
+    const OnnxStatePair *states;
+    int state_count;
+    bool finds_no_state; /* beyond those */
+    bool lacks_weights;  /* external data is taken to be absent */
+    /* If not NULL, what ONNX_PREFILL became. The one to import is then ONNX_DECODE, which takes a
+     * single token and has the same room for its state. */
+    const TileProgram *prefill;
 } OnnxBindings;
+
+/* The names of the graphs of a model whose state grows with each token. */
+#define ONNX_PREFILL "prefill"
+#define ONNX_DECODE "decode"
+
+/* Whether the first is what an import would give. False for a model that cannot be opened. */
+bool onnx_has_prefill(const char *path, const OnnxBindings *bindings);
 
 /* Large tensors are borrowed from the file, which the graph keeps mapped. */
 IrGraph *onnx_import(const char *path, const OnnxBindings *bindings, Error *error);
@@ -74,6 +94,7 @@ typedef struct {
     bool is_unchecked;             /* an output whose shape is only what the model says */
     bool is_untyped;               /* the model does not say */
     Shape shape;                   /* the rank, or a size, is -1 where the model leaves it open */
+    uint32_t varying_axes;         /* whose sizes are the most that a run may have */
     const char *symbols[MAX_RANK]; /* the name of an open size, or NULL */
 } OnnxPort;
 

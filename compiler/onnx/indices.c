@@ -11,11 +11,13 @@ IrValue onnx_flatten_tuples(IrBuilder *b, IrValue tuples, IrValue x, int first)
         return tuples;
     IrValue offsets = IR_NONE;
     for (int i = 0; i < depth; i++) {
-        int64_t size = ir_dim(b, x, first + i);
-        IrValue range = ir_coordinate(b, size, 1, 3);
+        IrValue range = onnx_coordinate(b, x, first + i);
+        range = ir_reshape(b, range, SHAPE(1, ir_dim(b, x, first + i), 1));
         IrValue coordinate = ir_gather(b, range, ir_slice_axis(b, tuples, 2, i, 1, 1), 1);
-        offsets =
-            i ? ir_binary(b, IR_ADD, onnx_scale(b, offsets, (double)size), coordinate) : coordinate;
+        if (i)
+            offsets =
+                ir_binary(b, IR_MUL, offsets, onnx_count_along(b, x, 1u << (first + i), DTYPE_I64));
+        offsets = i ? ir_binary(b, IR_ADD, offsets, coordinate) : coordinate;
     }
     return offsets;
 }

@@ -25,14 +25,19 @@ static IrValue lower_constant(IrBuilder *b, const OnnxNode *node)
     return onnx_tensor(b, node, "value");
 }
 
-static IrValue lower_constant_of_shape(IrBuilder *b, const OnnxNode *node)
+IrValue onnx_filler(IrBuilder *b, const OnnxNode *node)
 {
     IrValue value =
         onnx_has(node, "value") ? onnx_tensor(b, node, "value") : ir_number(b, DTYPE_F32, 0);
     if (onnx_elements(b, value, ~0u) != 1)
         return ir_fail(b, "the attribute value must have one element");
-    Shape shape = onnx_shape_of_list(b, onnx_constant_ints(b, node, 0));
-    return ir_broadcast(b, ir_reshape(b, value, (Shape){0}), shape);
+    return ir_reshape(b, value, (Shape){0});
+}
+
+static IrValue lower_constant_of_shape(IrBuilder *b, const OnnxNode *node)
+{
+    IrValue value = onnx_filler(b, node);
+    return ir_broadcast(b, value, onnx_shape_of_list(b, onnx_constant_ints(b, node, 0)));
 }
 
 static int64_t clamp_axis(int64_t axis, int rank)
@@ -40,12 +45,18 @@ static int64_t clamp_axis(int64_t axis, int rank)
     return min_i64(max_i64(axis < 0 ? axis + rank : axis, 0), rank);
 }
 
+int onnx_shape_span(IrBuilder *b, const OnnxNode *node, int *first)
+{
+    int rank = ir_rank(b, node->inputs[0]);
+    *first = (int)clamp_axis(onnx_int(b, node, "start", 0), rank);
+    return (int)max_i64(clamp_axis(onnx_int(b, node, "end", rank), rank) - *first, 0);
+}
+
 static IrValue lower_shape(IrBuilder *b, const OnnxNode *node)
 {
     Shape shape = ir_shape(b, node->inputs[0]);
-    int64_t start = clamp_axis(onnx_int(b, node, "start", 0), shape.rank);
-    int64_t end = clamp_axis(onnx_int(b, node, "end", shape.rank), shape.rank);
-    return ir_constant(b, DTYPE_I64, SHAPE(max_i64(end - start, 0)), shape.dims + start);
+    int first, count = onnx_shape_span(b, node, &first);
+    return ir_constant(b, DTYPE_I64, SHAPE(count), shape.dims + first);
 }
 
 static IrValue lower_size(IrBuilder *b, const OnnxNode *node)

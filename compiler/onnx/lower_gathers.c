@@ -4,6 +4,7 @@
 #include "compiler/onnx/compose.h"
 #include "compiler/onnx/indices.h"
 #include "compiler/onnx/operators.h"
+#include "compiler/onnx/sized.h"
 
 /* One constant index is a slice. */
 static IrValue pick_one(IrBuilder *b, const OnnxNode *node, int axis)
@@ -22,7 +23,8 @@ static IrValue lower_gather(IrBuilder *b, const OnnxNode *node)
     IrValue x = node->inputs[0], indices = node->inputs[1];
     int axis = onnx_axis(b, node, 0, ir_rank(b, x));
     Shape shape = ir_shape(b, indices);
-    if (shape_elements(&shape) == 1 && ir_is_constant(b, indices))
+    if (shape_elements(&shape) == 1 && ir_is_constant(b, indices) &&
+        !(sized_axes(b, x) >> axis & 1))
         return onnx_replace_axes(b, pick_one(b, node, axis), axis, 1, shape);
     return onnx_take(b, x, indices, axis);
 }

@@ -4,6 +4,7 @@
 
 #include "compiler/onnx/compose.h"
 #include "compiler/onnx/operators.h"
+#include "compiler/onnx/sized.h"
 
 static uint32_t reduced_axes(IrBuilder *b, const OnnxNode *node)
 {
@@ -117,6 +118,8 @@ static IrValue lower_cumulative(IrBuilder *b, const OnnxNode *node)
     int64_t given_axis = scalar_to_int(onnx_constant_scalar(b, node, 1));
     int axis = onnx_resolve_axis(b, given_axis, ir_rank(b, x));
     bool reverses = onnx_flag(b, node, "reverse", false) && ir_dim(b, x, axis) > 0;
+    if (onnx_flag(b, node, "exclusive", false) && sized_axes(b, x) >> axis & 1)
+        return onnx_unsupported(b, "it cannot be exclusive along an axis whose size varies");
     x = reverses ? onnx_reverse_axis(b, x, axis) : x;
     if (onnx_flag(b, node, "exclusive", false) && ir_dim(b, x, axis) > 0)
         x = ir_shift(b, x, axis, 1, scalar_from_int(ir_dtype(b, x), node->op->op == IR_MUL));

@@ -3,6 +3,7 @@
 
 #include "compiler/onnx/compose.h"
 #include "compiler/onnx/operators.h"
+#include "compiler/onnx/sized.h"
 
 static IrValue lower_identity(IrBuilder *b, const OnnxNode *node)
 {
@@ -29,6 +30,8 @@ static IrValue lower_dropout(IrBuilder *b, const OnnxNode *node)
     if (onnx_wants_output(node, 1)) {
         IrValue kept = ir_number(b, node->opset < 10 ? ir_dtype(b, x) : DTYPE_BOOL, 1);
         node->outputs[1] = ir_broadcast(b, kept, ir_shape(b, x));
+        if (sized_axes(b, x))
+            node->outputs[1] = sized_label(b, node->outputs[1], sized_note(b, x)->dims);
     }
     return x;
 }

@@ -3,6 +3,7 @@
 
 #include "compiler/onnx/compose.h"
 #include "compiler/onnx/operators.h"
+#include "compiler/onnx/sized.h"
 
 typedef struct {
     int64_t start, count, step;
@@ -144,7 +145,7 @@ static IrValue pad_with_value(IrBuilder *b, const OnnxNode *node, IrValue x, con
     Scalar fill = scalar_from_double(ir_dtype(b, x), onnx_real(b, node, "value", 0));
     if (onnx_input(node, 2) == IR_NONE)
         return ir_pad(b, x, before, after, fill);
-    if (ir_is_constant(b, node->inputs[2]))
+    if (ir_is_constant(b, node->inputs[2]) || sized_axes(b, x))
         return ir_pad(b, x, before, after, onnx_constant_scalar(b, node, 2));
     IrValue everywhere = ir_broadcast(b, ir_number(b, DTYPE_BOOL, 1), ir_shape(b, x));
     IrValue is_inside = ir_pad(b, everywhere, before, after, (Scalar){DTYPE_BOOL});
@@ -160,6 +161,8 @@ static IrValue crop(IrBuilder *b, IrValue x, int axis, int64_t *before, int64_t 
         min_i64(*before, 0) + min_i64(*after, 0) < -size)
         return ir_fail(b, "the pads %" PRId64 " and %" PRId64 " are too large for axis %d", *before,
                        *after, axis);
+    if (min_i64(*before, *after) < 0 && sized_axes(b, x) >> axis & 1)
+        return onnx_unsupported(b, "it cannot crop an axis whose size varies");
     int64_t start = max_i64(-*before, 0), count = size - start + min_i64(*after, 0);
     *before = max_i64(*before, 0);
     *after = max_i64(*after, 0);

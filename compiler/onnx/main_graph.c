@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+#include "compiler/onnx/ports.h"
+
 static bool check_opsets(const OnnxModel *model, Error *error)
 {
     int64_t opset = onnx_opset(model, NULL, "");
@@ -115,6 +117,7 @@ bool onnx_open(OnnxMainGraph *top, const char *path, const OnnxBindings *binding
     top->bindings = bindings ? *bindings : (OnnxBindings){0};
     top->importer.builder = (IrBuilder){graph, error};
     top->importer.blind = IR_NONE;
+    top->importer.model.lacks_weights = top->bindings.lacks_weights;
     return graph &&
            onnx_model_load(&top->importer.model, graph, path, top->bindings.libraries, error) &&
            (prepare(top, error) || error_prefix(error, "%s", path));
@@ -158,7 +161,10 @@ static IrValue import_input(OnnxMainGraph *top, const OnnxInput *input)
         shape.dims[d] = shape.dims[d] < 0 ? 1 : shape.dims[d];
     if (!port->dtype)
         fail_unsupported_type(importer, input);
-    IrValue x = port->dtype ? onnx_emit_input(&importer->builder, input, shape) : IR_NONE;
+    IrValue x = !port->dtype ? IR_NONE
+                : port->varying_axes || input->next
+                    ? onnx_emit_varying_input(importer, input, shape)
+                    : onnx_emit_input(&importer->builder, input, shape);
     if (x != IR_NONE)
         return x;
     const char *place = onnx_format(model, "input %s", onnx_quote(model, port->name));
@@ -184,6 +190,7 @@ static bool start_afresh(OnnxMainGraph *top, OnnxNames outputs, OnnxNames inputs
     onnx_roll_back(importer, &(OnnxMark){{b->graph, b->error}});
     importer->budget = ONNX_MAX_EXPANSION + importer->census.written_count;
     top->is_guess = false;
+    b->graph->lengths.count = b->graph->ports.count = 0;
     b->graph->model = (Provenance){0};
     b->graph->model_indices = (Table){0};
     top->scope.is_needed = onnx_find_needed(&importer->model, top->scope.body, outputs, inputs);

@@ -35,7 +35,8 @@ typedef struct {
     Table body_indices;
     /* The inputs that failed nodes would need at compile time, in the order of their failures. */
     ARRAY(const char *) awaited;
-    bool awaits_turn; /* the latest would need what changes from one turn of a loop to the next */
+    bool awaits_turn;   /* the latest would need what changes from one turn of a loop to the next */
+    bool lacks_weights; /* as in the bindings */
 } OnnxModel;
 
 /* `owner` keeps the files mapped. An error names its file. */

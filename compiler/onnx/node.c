@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "compiler/onnx/sized.h"
+
 #include "compiler/onnx/bindings.h"
 #include "compiler/onnx/tensors.h"
 #include "ir/regions.h"
@@ -150,6 +152,8 @@ static Tensor constant_operand(IrBuilder *b, const OnnxNode *node, int index)
     IrValue x = onnx_input(node, index);
     if (x != IR_NONE && !ir_is_constant(b, x))
         onnx_fail_not_constant(b, node, index); /* even after a failure, to await every input */
+    if (sized_axes(b, x))
+        onnx_unsupported(b, "the size of its input %s must not vary", operand_name(node, index));
     if (x == IR_NONE || onnx_failed(b))
         return empty;
     Tensor tensor = {ir_dtype(b, x), ir_shape(b, x)};
@@ -313,7 +317,7 @@ IrValue onnx_tensor(IrBuilder *b, const OnnxNode *node, const char *name)
     const Onnx__Attribute *found = attribute(b, node, name, ONNX__ATTRIBUTE__KIND__TENSOR);
     if (!found || !found->t)
         return ir_fail(b, "the attribute %s holds no tensor", name);
-    IrValue x = onnx_import_tensor(b, node->model, found->t);
+    IrValue x = onnx_import_tensor(b, node->model, found->t, node->proto->name);
     if (x == IR_NONE)
         error_prefix(b->error, "the attribute %s", name);
     return x;

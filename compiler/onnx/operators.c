@@ -1,36 +1,24 @@
 /* All that reads the operator tables: look-up, the checks that every node gets, and the manual. */
 #include "compiler/onnx/operators.h"
 
+#include "compiler/onnx/sized_operators.h"
+
 static const OnnxOperatorGroup *const groups[] = {
-    &onnx_arithmetic,
-    &onnx_functions,
-    &onnx_activations,
-    &onnx_products,
-    &onnx_convolutions,
-    &onnx_pools,
-    &onnx_normalisations,
-    &onnx_reductions,
-    &onnx_shapes,
-    &onnx_slices,
-    &onnx_resizes,
-    &onnx_gathers,
-    &onnx_scatters,
-    &onnx_constants,
-    &onnx_casts,
-    &onnx_attentions,
-    &onnx_recurrences,
-    &onnx_sampling,
-    &onnx_regions,
-    &onnx_signals,
-    &onnx_losses,
-    &onnx_determinants,
-    &onnx_ngrams,
-    &onnx_runtime_layers,
-    &onnx_runtime_attentions,
-    &onnx_quantization,
-    &onnx_quantized_products,
-    &onnx_qlinear,
-    &onnx_packed_weights,
+    &onnx_arithmetic,       &onnx_functions,
+    &onnx_activations,      &onnx_products,
+    &onnx_convolutions,     &onnx_pools,
+    &onnx_normalisations,   &onnx_reductions,
+    &onnx_shapes,           &onnx_slices,
+    &onnx_resizes,          &onnx_gathers,
+    &onnx_scatters,         &onnx_selections,
+    &onnx_constants,        &onnx_casts,
+    &onnx_attentions,       &onnx_recurrences,
+    &onnx_sampling,         &onnx_regions,
+    &onnx_signals,          &onnx_losses,
+    &onnx_determinants,     &onnx_ngrams,
+    &onnx_runtime_layers,   &onnx_runtime_attentions,
+    &onnx_quantization,     &onnx_quantized_products,
+    &onnx_qlinear,          &onnx_packed_weights,
     &onnx_quantized_layers,
 };
 
@@ -191,7 +179,7 @@ bool onnx_lower_node(IrBuilder *b, const OnnxNode *node)
     DType dtype = ir_dtype(b, onnx_input(node, 0));
     for (int i = 0; i < node->input_count && node->op->is_wide; i++)
         node->inputs[i] = ir_widen(b, node->inputs[i]);
-    IrValue result = node->op->lower(b, node);
+    IrValue result = (onnx_meets_sizes(b, node) ? onnx_lower_sized : node->op->lower)(b, node);
     node->outputs[0] = node->op->is_wide ? ir_cast(b, result, dtype) : result;
     return !onnx_failed(b);
 }

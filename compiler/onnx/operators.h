@@ -26,7 +26,7 @@ struct OnnxOperator {
     bool takes_any;      /* operands may be sequences and optionals; see importer.h */
     bool may_omit;       /* any operand, though their number is open */
     bool is_nonstandard; /* ONNX Runtime's own, though it is in the default domain */
-    /* Why the operator is refused. A lowering then serves only if the last operand is constant. */
+    /* Why the operator is refused. */
     const char *refusal;
     /* Though refused, its result has its operand's shape, or that of the attribute `shape`. */
     bool states_shape;
@@ -38,7 +38,7 @@ typedef struct {
     int count;
 } OnnxOperatorGroup;
 
-extern const OnnxOperatorGroup onnx_control, onnx_sequences, onnx_refusals;
+extern const OnnxOperatorGroup onnx_control, onnx_sequences, onnx_selections, onnx_refusals;
 extern const OnnxOperatorGroup onnx_attentions, onnx_runtime_attentions, onnx_runtime_layers,
     onnx_recurrences, onnx_sampling, onnx_regions, onnx_signals, onnx_losses, onnx_determinants,
     onnx_ngrams;

@@ -49,11 +49,15 @@ void onnx_note_fate(const OnnxNode *node)
         graph->model.nodes.items[index].fate = fate_of(node);
 }
 
-static bool list_dims(IrGraph *graph, const OnnxPort *port, Table *seen, Arena *scratch)
+/* Only those that are the same in every run. */
+static bool list_dims(IrGraph *graph, const OnnxInputs *inputs, const OnnxPort *port, Table *seen,
+                      Arena *scratch)
 {
     for (int d = 0; d < port->shape.rank; d++) {
         const char *symbol = port->symbols[d];
-        if (!symbol || port->shape.dims[d] < 0 || table_get_name(seen, symbol) != TABLE_MISSING)
+        const OnnxSymbol *bound = onnx_find_symbol(inputs, symbol);
+        if (!symbol || (bound && (bound->slack || bound->is_loose)) || port->shape.dims[d] < 0 ||
+            table_get_name(seen, symbol) != TABLE_MISSING)
             continue;
         BoundDim dim = {arena_string(&graph->arena, symbol), port->shape.dims[d]};
         if (!dim.name || !table_put_name(seen, scratch, symbol, 0) ||
@@ -69,6 +73,7 @@ bool onnx_close_roll(OnnxMainGraph *top)
     Table seen = {0};
     bool ok = fates_update(&(IrModule){graph}, PASS);
     for (int i = 0; i < top->signature.count && ok; i++)
-        ok = list_dims(graph, &top->signature.items[i]->port, &seen, &top->importer.model.arena);
+        ok = list_dims(graph, &top->importer.inputs, &top->signature.items[i]->port, &seen,
+                       &top->importer.model.arena);
     return ok || error_no_memory(top->importer.builder.error);
 }

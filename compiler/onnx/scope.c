@@ -75,7 +75,7 @@ static IrValue use_initializer(OnnxImporter *importer, const OnnxValue *value)
     IrOrigins origins = b->origins;
     b->origins = (IrOrigins){0};
     IrValue x = initializer->sparse ? onnx_import_sparse_tensor(b, model, initializer->sparse)
-                                    : onnx_import_tensor(b, model, initializer->span);
+                                    : onnx_import_tensor(b, model, initializer->span, value->name);
     b->origins = origins;
     if (onnx_failed(b)) {
         const char *place = onnx_format(model, "initializer %s", onnx_quote(model, value->name));
@@ -265,7 +265,7 @@ static void fold_small_constants(IrBuilder *b, IrValue first)
 {
     for (IrValue x = first; x < b->graph->nodes.count; x++) {
         const IrNode *node = ir_node(b, x);
-        bool folds = node->is_constant && is_small(node);
+        bool folds = node->is_constant && !node->is_absent && is_small(node);
         for (int i = 0; i < node->input_count && folds; i++) {
             const IrNode *input = ir_match(b, node->inputs[i], IR_CONSTANT);
             folds = input && is_small(input);
@@ -275,19 +275,13 @@ static void fold_small_constants(IrBuilder *b, IrValue first)
     }
 }
 
-static bool can_fold(const IrBuilder *b, const OnnxNode *node)
-{
-    return node->op->lower && node->input_count &&
-           ir_is_constant(b, node->inputs[node->input_count - 1]);
-}
-
 static void lower_step(IrBuilder *b, OnnxNode *node)
 {
     OnnxImporter *importer = node->scope->importer;
     const OnnxOperator *op = node->op;
     IrValue first = b->graph->nodes.count, block = onnx_blocked_by(importer, onnx_operands(node));
     block = block == IR_NONE ? importer->blind : block;
-    if (!op || (op->refusal && !can_fold(b, node))) {
+    if (!op || op->refusal) {
         onnx_unsupported(b, "%s", op ? op->refusal : onnx_why_unknown(node->proto));
         block = onnx_block_node(node, onnx_operands(node));
     }

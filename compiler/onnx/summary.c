@@ -1,5 +1,6 @@
 /* Describes a model, and tries it, so that even one which Kiln refuses can be inspected. */
 #include "compiler/onnx/obstacles.h"
+#include "compiler/onnx/sized.h"
 #include "ir/work.h"
 
 typedef struct {
@@ -55,6 +56,7 @@ static bool add_computed_outputs(Inspection *inspection, const char *name, IrVal
         OnnxPort port = {
             onnx_kind(x) == ONNX_SEQUENCE ? onnx_element_name(&importer->model, name, i) : name,
             .shape = ir_shape(&importer->builder, parts.items[i])};
+        port.varying_axes = sized_axes(&importer->builder, parts.items[i]);
         onnx_set_port_type(&port, ir_dtype(&importer->builder, parts.items[i]));
         if (!add_port(inspection->arena, &inspection->summary->outputs, port))
             return false;

@@ -41,7 +41,9 @@ static bool map_data_file(IrBuilder *b, OnnxModel *model, OnnxSource *source, co
     MappedFile file;
     char *real = realpath(path, NULL);
     if (!real)
-        error_set(b->error, ERROR_FILE, "cannot find it beside the model: %s", strerror(errno));
+        error_set(b->error, ERROR_FILE,
+                  "cannot find it beside the model: %s; to profile without it, add --no-weights",
+                  strerror(errno));
     else if (location[0] == '/' || !is_beside_model(real, source))
         ir_fail(b, "it must be a relative path that stays within the model's folder");
     else if (stat(real, &status) != 0 || !S_ISREG(status.st_mode))
@@ -110,9 +112,28 @@ static bool read_tensor(IrBuilder *b, OnnxModel *model, const Onnx__TensorSpan *
            wire_tensor_decode(&proto, &b->graph->arena, tensor, b->error);
 }
 
-IrValue onnx_import_tensor(IrBuilder *b, OnnxModel *model, const Onnx__TensorSpan *span)
+/* Without weights, a small tensor is still read if it can be, since it may give a shape. */
+static bool is_absent(IrBuilder *b, OnnxModel *model, const Onnx__TensorSpan *span,
+                      WireTensor *proto)
 {
+    enum { MOST_READ_ELEMENTS = 64 };
+    Error ignored = {0};
+    IrBuilder quiet = {b->graph, &ignored};
+    bool is = model->lacks_weights && onnx_parse_tensor(model, span, proto, &ignored) &&
+              proto->is_external && dtype_is_onnx(proto->type) &&
+              (shape_elements(&proto->shape) > MOST_READ_ELEMENTS ||
+               !attach_external_data(&quiet, model, &model->sources.items[span->source], proto));
+    error_clear(&ignored);
+    return is;
+}
+
+IrValue onnx_import_tensor(IrBuilder *b, OnnxModel *model, const Onnx__TensorSpan *span,
+                           const char *name)
+{
+    WireTensor proto;
     Tensor tensor;
+    if (is_absent(b, model, span, &proto))
+        return ir_absent_constant(b, name, (DType)proto.type, proto.shape);
     if (!read_tensor(b, model, span, &tensor))
         return IR_NONE;
     return ir_borrowed_constant(b, tensor.dtype, tensor.shape, tensor.data);
@@ -134,7 +155,7 @@ static int64_t sparse_position(const Tensor *indices, int64_t item, const Shape 
     return position;
 }
 
-static IrValue spread_values(IrBuilder *b, const Tensor *values, const Tensor *indices, Shape shape)
+static IrValue make_dense(IrBuilder *b, const Tensor *values, const Tensor *indices, Shape shape)
 {
     Tensor dense = {values->dtype, shape};
     if (tensor_bytes(&dense) > ONNX_MAX_SPARSE_BYTES) {
@@ -168,5 +189,5 @@ IrValue onnx_import_sparse_tensor(IrBuilder *b, OnnxModel *model, const Onnx__Sp
         !(shape_equal(&indices.shape, &SHAPE(count)) ||
           shape_equal(&indices.shape, &SHAPE(count, shape.rank))))
         return ir_fail(b, "it must have a list of values, and integer indices for each");
-    return spread_values(b, &values, &indices, shape);
+    return make_dense(b, &values, &indices, shape);
 }

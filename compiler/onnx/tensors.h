@@ -6,7 +6,8 @@
 #include "ir/builder.h"
 
 /* The builder's graph must keep the model's file mapped. It maps external data too. */
-IrValue onnx_import_tensor(IrBuilder *b, OnnxModel *model, const Onnx__TensorSpan *span);
+IrValue onnx_import_tensor(IrBuilder *b, OnnxModel *model, const Onnx__TensorSpan *span,
+                           const char *name);
 /* The constant is dense. */
 IrValue onnx_import_sparse_tensor(IrBuilder *b, OnnxModel *model, const Onnx__SparseTensor *sparse);
 

@@ -5,7 +5,6 @@
 #include "compiler/marks.h"
 #include "compiler/simt/lowering.h"
 #include "passes/simt/registers.h"
-#include <math.h>
 #include <stdlib.h>
 
 enum { LAUNCH_REGISTERS = 2, LAUNCH_SHARED_BYTES = 3 };
@@ -43,15 +42,20 @@ static void place_buffers(Lowering *l)
 /* The count is known only once the launch is written, but stands before it. */
 static void declare_padding(Lowering *l, int launch)
 {
-    int last = EMIT(&l->e, SIMT_PADDING, emitter_number((int64_t)fmin(l->padding, 0x1p62)));
-    if (error_failed(l->e.error))
-        return;
-    IsaInstruction *code = l->e.program->code.items, padding = code[last];
-    memmove(&code[launch + 1], &code[launch], (size_t)(last - launch) * sizeof *code);
-    code[launch] = padding;
-    ProgramWatch *watches = l->e.program->watches.items;
-    for (int i = l->e.program->watches.count - 1; i >= 0 && watches[i].start >= launch; i--)
-        watches[i].start++, watches[i].end++;
+    Program *program = l->e.program;
+    int first = program->code.count;
+    l->e.depth = l->e.hoisted_count = 0;
+    EMIT(&l->e, SIMT_PADDING, simt_sum_padding(l));
+    int count = error_failed(l->e.error) ? 0 : program->code.count - first;
+    IsaInstruction *code = program->code.items;
+    for (int i = 0; i < count; i++) {
+        IsaInstruction moved = code[first + i];
+        memmove(&code[launch + i + 1], &code[launch + i], (size_t)(first - launch) * sizeof *code);
+        code[launch + i] = moved;
+    }
+    ProgramWatch *watches = program->watches.items;
+    for (int i = program->watches.count - 1; i >= 0 && watches[i].start >= launch; i--)
+        watches[i].start += count, watches[i].end += count;
 }
 
 static void lower_launch(Lowering *l)
@@ -63,7 +67,7 @@ static void lower_launch(Lowering *l)
     simt_emit_plain(l, SIMT_END);
     emitter_patch(&l->e, launch, LAUNCH_REGISTERS, l->lane_register_count);
     emitter_patch(&l->e, launch, LAUNCH_SHARED_BYTES, l->shared_bytes);
-    if (l->padding > 0)
+    if (l->padding > 0 || l->varying_padding.count)
         declare_padding(l, launch);
 }
 
@@ -93,7 +97,7 @@ static bool emit_mark(Linking *linking, const TileKernel *kernel, Error *error)
         return false;
     TileMark mark = kernel->mark;
     if (mark.kind == MARK_REPEAT)
-        EMIT(&e, SIMT_FOR, emitter_turn(kernel->depth), emitter_number(0),
+        EMIT(&e, SIMT_FOR, emitter_turn(e.program, kernel->depth), emitter_number(0),
              emitter_number(mark.limit == IR_NO_LIMIT ? INT64_MAX : mark.limit), emitter_number(1));
     if (tile_mark_has_flag(mark)) {
         IsaValue flag = marks_peek(&e, SIMT_PEEK, marks_flag_in_dram(&e));

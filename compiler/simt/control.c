@@ -22,11 +22,15 @@ static const TileExpr *end_of(const Lowering *l, int index)
     return statement_at(l, index)->lists[0].items;
 }
 
-/* Of a loop whose end is a number. */
-static EmitterLoop loop_at(const Lowering *l, int index)
+static int64_t step_of(const Lowering *l, int index)
 {
-    return (EmitterLoop){.end = emitter_number(end_of(l, index)->constant),
-                         .step = statement_at(l, index)->lists[1].items->constant};
+    return statement_at(l, index)->lists[1].items->constant;
+}
+
+static EmitterLoop loop_at(Lowering *l, int index)
+{
+    return (EmitterLoop){.end = emitter_value(&l->e, end_of(l, index), 1, emitter_number(0)),
+                         .step = step_of(l, index)};
 }
 
 static void enter_loop(Lowering *l, int index, EmitterLoop loop)
@@ -35,18 +39,35 @@ static void enter_loop(Lowering *l, int index, EmitterLoop loop)
     emitter_enter_loop(&l->e, index, loop);
 }
 
-static int64_t count_turns(Lowering *l, LoopNest nest)
+IsaValue simt_scale_by_turns(Lowering *l, IsaValue number, const TileExpr *end, int64_t step)
 {
-    int64_t turns = 1;
+    IsaValue turns = emitter_register(&l->e);
+    int first_free = l->e.next_register;
+    EMIT(&l->e, SIMT_U_ADD, turns, emitter_value(&l->e, end, 1, emitter_number(0)),
+         emitter_number(step - 1));
+    EMIT(&l->e, SIMT_U_DIV, turns, turns, emitter_number(step));
+    if (number.is_register || number.number != 1)
+        EMIT(&l->e, SIMT_U_MUL_ADD, turns, turns, number, emitter_number(0));
+    l->e.next_register = first_free;
+    return turns;
+}
+
+static IsaValue count_turns(Lowering *l, LoopNest nest)
+{
+    IsaValue turns = emitter_number(1);
     for (int s = nest.first; s <= nest.last; s++) {
-        EmitterLoop loop = loop_at(l, s);
-        if (end_of(l, s)->count || loop.end.number < 1 ||
-            ceil_div(loop.end.number, loop.step) > MAX_ELEMENTS / turns) {
-            simt_refuse(l, "a loop has a fixed number of turns, from 1 to 2^40, unless it is a "
-                           "block's own and in no pipeline with another");
-            return 1;
+        const TileExpr *end = end_of(l, s);
+        int64_t own = tile_is_number(end) ? ceil_div(end->constant, step_of(l, s)) : 1;
+        if (end->count || own < 1 || own > MAX_ELEMENTS / turns.number) {
+            simt_refuse(l, "a loop has a fixed number of turns, from 1 to 2^40, unless a length "
+                           "ends it or it is a block's own and in no pipeline with another");
+            return turns;
         }
-        turns *= ceil_div(loop.end.number, loop.step);
+        turns.number *= own;
+    }
+    for (int s = nest.first; s <= nest.last; s++) {
+        if (!tile_is_number(end_of(l, s)))
+            turns = simt_scale_by_turns(l, turns, end_of(l, s), step_of(l, s));
     }
     return turns;
 }
@@ -56,12 +77,13 @@ static void enter_turn(Lowering *l, LoopNest nest, IsaValue turn)
 {
     Emitter *e = &l->e;
     for (int s = nest.first; s <= nest.last; s++) {
-        EmitterLoop loop = loop_at(l, s);
-        loop.end = nest.end.is_register ? nest.end : loop.end;
+        EmitterLoop loop = nest.end.is_register
+                               ? (EmitterLoop){.end = nest.end, .step = step_of(l, s)}
+                               : loop_at(l, s);
         IsaValue own = emitter_register(e);
         loop.index = turn;
         if (s < nest.last) {
-            IsaValue inside = emitter_number(count_turns(l, (LoopNest){s + 1, nest.last}));
+            IsaValue inside = count_turns(l, (LoopNest){s + 1, nest.last});
             IsaValue rest = emitter_register(e);
             EMIT(e, SIMT_U_DIV, own, turn, inside);
             EMIT(e, SIMT_U_REM, rest, turn, inside);
@@ -86,7 +108,7 @@ int simt_open_grid(Lowering *l)
     for (int d = 0; d < rank; d++) {
         int last = l->grid_depth - 1 - d;
         nests[d] = (LoopNest){d == rank - 1 ? 0 : last, last};
-        grid[d] = emitter_number(count_turns(l, nests[d]));
+        grid[d] = count_turns(l, nests[d]);
     }
     IsaOperand operands[4] = {emitter_items(e, grid, rank ? rank : 1),
                               {emitter_number(spread_threads(l->spread, l->warp))}};
@@ -109,7 +131,7 @@ static bool starts_with_copy(const Lowering *l, int index)
 {
     for (; statement_at(l, index)->op == TILE_FOR || statement_at(l, index)->op == TILE_FRESH;
          index++) {
-        if (statement_at(l, index)->op == TILE_FOR && end_of(l, index)->count)
+        if (statement_at(l, index)->op == TILE_FOR && !tile_is_number(end_of(l, index)))
             return false;
     }
     return is_staging(l, index);
@@ -121,9 +143,7 @@ static void lower_loop(Lowering *l, int index)
     if (!starts_with_copy(l, index))
         simt_await_copies(l);
     EmitterLoop loop = loop_at(l, index);
-    if (end_of(l, index)->count)
-        loop.end = emitter_value(e, end_of(l, index), 1, emitter_number(0));
-    else
+    if (tile_is_number(end_of(l, index)))
         count_turns(l, (LoopNest){index, index});
     loop.index = emitter_register(e);
     EMIT(e, SIMT_FOR, loop.index, emitter_number(0), loop.end, emitter_number(loop.step));
@@ -218,16 +238,18 @@ static void find_turns(Lowering *l, Pipeline *p)
 {
     Emitter *e = &l->e;
     int index = p->nest.first;
-    if (index < p->nest.last || !end_of(l, index)->count) {
-        p->turns = emitter_number(count_turns(l, p->nest));
+    if (index < p->nest.last || tile_is_number(end_of(l, index))) {
+        p->turns = count_turns(l, p->nest);
+        if (p->turns.is_register)
+            simt_await_copies(l);
         return;
     }
     simt_await_copies(l);
-    int64_t step = loop_at(l, index).step;
-    p->nest.end = emitter_value(e, end_of(l, index), 1, emitter_number(0));
+    EmitterLoop loop = loop_at(l, index);
+    p->nest.end = loop.end;
     p->turns = emitter_register(e);
-    EMIT(e, SIMT_U_ADD, p->turns, p->nest.end, emitter_number(step - 1));
-    EMIT(e, SIMT_U_DIV, p->turns, p->turns, emitter_number(step));
+    EMIT(e, SIMT_U_ADD, p->turns, loop.end, emitter_number(loop.step - 1));
+    EMIT(e, SIMT_U_DIV, p->turns, p->turns, emitter_number(loop.step));
 }
 
 static void lower_pipeline(Lowering *l, int index)

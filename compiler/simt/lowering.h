@@ -16,6 +16,16 @@ typedef struct {
     uint32_t reduced_dims;
 } BufferState;
 
+/* A number times the turns of some loops. */
+typedef struct {
+    double number;
+    int count;
+    struct {
+        const TileExpr *end;
+        int64_t step;
+    } loops[TILE_MAX_LOOPS + MAX_RANK];
+} MacCount;
+
 typedef struct {
     Emitter e;
     const Spread *spread;
@@ -25,7 +35,10 @@ typedef struct {
     BufferState *buffers;
     int next_lane_register, lane_register_count; /* a stack, and its peak */
     int64_t shared_bytes;
-    double padding; /* multiply-adds on the lanes, in all blocks, for elements past an edge */
+    /* The multiply-adds on the lanes, in all blocks, for elements past an edge: a number, and those
+     * that depend on run-time lengths. */
+    double padding;
+    ARRAY(MacCount) varying_padding;
     /* On lanes: the thread's index, and its first element along each dimension. In fragments the
      * first two places are the warp's row and column, and the next two its place in each operand's
      * depth. */
@@ -101,5 +114,10 @@ void simt_finish_reductions(Lowering *l);
 
 /* watches.c: the instructions from `start` on are those of a statement. */
 void simt_watch(Lowering *l, int start, const TileStatement *statement);
+
+/* control.c: a new register with `number` times the turns of a loop. */
+IsaValue simt_scale_by_turns(Lowering *l, IsaValue number, const TileExpr *end, int64_t step);
+/* padding.c: works out all the padding of the launch, in code that can stand before it. */
+IsaValue simt_sum_padding(Lowering *l);
 
 #endif

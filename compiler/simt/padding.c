@@ -9,6 +9,7 @@ typedef struct {
     const Walk *walk;
     uint32_t padded_dims; /* those that count for their room */
     int64_t visits, indices[TILE_MAX_LOOPS], counts[TILE_MAX_LOOPS];
+    MacCount varying;
 } Counter;
 
 static double weight_of(const Counter *c, int dim, int64_t size, int64_t turns)
@@ -17,6 +18,17 @@ static double weight_of(const Counter *c, int dim, int64_t size, int64_t turns)
         return (double)turns;
     int64_t room = c->walk->counts.dims[dim] * c->l->spread->threads[dim];
     return c->padded_dims >> dim & 1 ? (double)room * (double)turns : (double)size;
+}
+
+/* The same for a size that a length gives, which is left for the program to multiply by. */
+static double weight_of_length(Counter *c, int dim, const TileExpr *end, int64_t step)
+{
+    bool counts_turns = dim < 0 || c->padded_dims >> dim & 1;
+    if (c->varying.count < COUNT_OF(c->varying.loops) && (step || !counts_turns)) {
+        c->varying.loops[c->varying.count].end = end;
+        c->varying.loops[c->varying.count++].step = counts_turns ? step : 1;
+    }
+    return weight_of(c, dim, 1, 1);
 }
 
 static bool ends_a_later_loop(const Lowering *l, int loop)
@@ -44,6 +56,8 @@ static double count_from(Counter *c, int loop)
     int dim = c->walk->counts.rank - 1;
     while (dim >= 0 && c->walk->extents[dim].loop != loop)
         dim--;
+    if (expr->turn.factor && !expr->count)
+        return weight_of_length(c, dim, expr, step) * count_from(c, loop + 1);
     if (!ends_a_later_loop(c->l, loop))
         return weight_of(c, dim, end, ceil_div(end, step)) * count_from(c, loop + 1);
     double total = 0;
@@ -55,18 +69,50 @@ static double count_from(Counter *c, int loop)
     return total;
 }
 
-static double count_macs(Lowering *l, const Walk *walk, uint32_t padded_dims)
+static MacCount count_macs(Lowering *l, const Walk *walk, uint32_t padded_dims)
 {
     Counter c = {l, walk, padded_dims};
     double macs = count_from(&c, 0);
-    for (int d = 0; d < walk->counts.rank; d++)
-        macs *= walk->extents[d].loop < 0 ? weight_of(&c, d, walk->extents[d].size.number, 1) : 1;
+    for (int d = 0; d < walk->counts.rank; d++) {
+        const Extent *extent = &walk->extents[d];
+        if (extent->loop < 0)
+            macs *= extent->length ? weight_of_length(&c, d, extent->length, 0)
+                                   : weight_of(&c, d, extent->size.number, 1);
+    }
     if (c.visits > MOST_VISITS)
         simt_refuse(l, "the loops that decide where another ends have at most 2^26 turns");
-    return macs;
+    c.varying.number = macs;
+    return c.varying;
 }
 
-double simt_count_padding(Lowering *l, const Walk *walk, uint32_t depth_dims)
+void simt_count_padding(Lowering *l, const Walk *walk, uint32_t depth_dims)
 {
-    return count_macs(l, walk, ~depth_dims) - count_macs(l, walk, 0);
+    MacCount issued = count_macs(l, walk, ~depth_dims), useful = count_macs(l, walk, 0);
+    Arena *arena = &l->e.program->arena;
+    useful.number = -useful.number;
+    if (!useful.count)
+        l->padding += issued.number + useful.number;
+    else if (!ARRAY_PUSH(arena, &l->varying_padding, issued) ||
+             !ARRAY_PUSH(arena, &l->varying_padding, useful))
+        error_no_memory(l->e.error);
+}
+
+static IsaValue whole_number(double number)
+{
+    return emitter_number((int64_t)max_f64(min_f64(number, 0x1p62), -0x1p62));
+}
+
+IsaValue simt_sum_padding(Lowering *l)
+{
+    IsaValue sum = whole_number(l->padding), total = emitter_register(&l->e);
+    for (int i = 0; i < l->varying_padding.count; i++) {
+        const MacCount *macs = &l->varying_padding.items[i];
+        IsaValue term = whole_number(macs->number);
+        for (int f = 0; f < macs->count; f++)
+            term = simt_scale_by_turns(l, term, macs->loops[f].end, macs->loops[f].step);
+        EMIT(&l->e, SIMT_U_ADD, total, sum, term);
+        sum = total;
+        l->e.next_register = (int)total.number + 1;
+    }
+    return sum;
 }

@@ -242,5 +242,5 @@ void simt_lower_dot(Lowering *l, const Walk *walk, const TileStatement *statemen
     if (!tile_is_number(accumulate) || !accumulate->constant)
         start_sum(l, statement, SCALAR_ADD, result.operand);
     walk_depth(l, &dot, depth_dims);
-    l->padding += simt_count_padding(l, walk, depth_dims);
+    simt_count_padding(l, walk, depth_dims);
 }

@@ -14,7 +14,8 @@ static bool has(uint32_t dims, int dim)
 static int64_t count_multiple(const Lowering *l, int loop)
 {
     const TileExpr *end = l->ends[loop];
-    int64_t step = l->e.loops[loop].step, multiple = gcd_i64(end->constant, step);
+    int64_t step = l->e.loops[loop].step,
+            multiple = gcd_i64(gcd_i64(end->constant, end->turn.factor), step);
     for (const TileTerm *term = end->terms; term < end->terms + end->count; term++) {
         int64_t unit = term->is_count ? count_multiple(l, term->loop) : l->e.loops[term->loop].step;
         int64_t common = gcd_i64(multiple, term->factor);
@@ -23,9 +24,13 @@ static int64_t count_multiple(const Lowering *l, int loop)
     return multiple;
 }
 
-static bool find_extent(const Lowering *l, const TileExpr *size, int64_t whole, Extent *extent)
+static bool find_extent(Lowering *l, const TileExpr *size, int64_t whole, Extent *extent)
 {
     *extent = (Extent){emitter_number(size->constant), size->constant, size->constant, -1};
+    if (size->turn.factor && !size->count) {
+        *extent = (Extent){emitter_value(&l->e, size, 1, emitter_number(0)), 0, 1, -1, size};
+        return true;
+    }
     if (!size->count)
         return size->constant == 1 || size->constant == whole;
     const TileTerm *term = size->terms;
@@ -34,8 +39,8 @@ static bool find_extent(const Lowering *l, const TileExpr *size, int64_t whole, 
     *extent = (Extent){loop->count,
                        loop->end.is_register ? multiple : (loop->end.number - 1) % loop->step + 1,
                        multiple, term->loop};
-    return size->count == 1 && !size->constant && term->is_count && term->factor == 1 &&
-           loop->step == whole;
+    return size->count == 1 && !size->constant && !size->turn.factor && term->is_count &&
+           term->factor == 1 && loop->step == whole;
 }
 
 bool walk_start(Walk *walk, Lowering *l, const TileStatement *statement)

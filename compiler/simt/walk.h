@@ -13,6 +13,7 @@ typedef struct {
     IsaValue size;
     int64_t least, multiple; /* what is known of a size that is in a register */
     int loop;                /* whose tile that is the size of, or -1 */
+    const TileExpr *length;  /* the size, if a run-time length gives it outright */
 } Extent;
 
 typedef struct {
@@ -87,8 +88,8 @@ void walk_move(Walk *walk, Lowering *l, int opcode, const Values *values, const 
 /* sums.c: the statements that add up. */
 void simt_lower_reduce(Lowering *l, Walk *walk, const TileStatement *statement);
 void simt_lower_dot(Lowering *l, const Walk *walk, const TileStatement *statement);
-/* padding.c: the multiply-adds of a dot that are of no use. */
-double simt_count_padding(Lowering *l, const Walk *walk, uint32_t depth_dims);
+/* padding.c: adds to the launch's padding the multiply-adds of a dot that are of no use. */
+void simt_count_padding(Lowering *l, const Walk *walk, uint32_t depth_dims);
 
 /* fragments.c and columns.c: the matrix unit. */
 /* `sizes` and `places` are by MatrixSide. */

@@ -131,6 +131,12 @@ kiln_error *kiln_options_set_range_method(kiln_options *options, const char *met
 kiln_error *kiln_options_set_max_error(kiln_options *options, double max_error);
 
 kiln_error *kiln_options_bind_dim(kiln_options *options, const char *name, int64_t size);
+/* Leaves the size to each run, which may take any from `least` to `most`. */
+kiln_error *kiln_options_bind_range(kiln_options *options, const char *name, int64_t least,
+                                    int64_t most);
+/* Makes it the sum of two others, as the length of a mask is that of a cache and the new tokens. */
+kiln_error *kiln_options_bind_sum(kiln_options *options, const char *name, const char *first,
+                                  const char *second);
 kiln_error *kiln_options_bind_shape(kiln_options *options, const char *input, int rank,
                                     const int64_t *dims);
 /* The same with a type, for an input whose type the model does not give. */
@@ -139,6 +145,15 @@ kiln_error *kiln_options_bind_typed_shape(kiln_options *options, const char *inp
 /* The input becomes a constant and leaves the signature. */
 kiln_error *kiln_options_bind_constant(kiln_options *options, const char *input,
                                        const kiln_tensor *value);
+
+/* Keeps an output on the machine, as the value of an input in the next run. Both leave the
+ * signature. */
+kiln_error *kiln_options_keep_state(kiln_options *options, const char *output, const char *input);
+/* Unless this is given zero, so is each `present.X` with its `past_key_values.X`, if an axis of
+ * that has a range. */
+void kiln_options_find_state(kiln_options *options, int finds);
+/* The program can then be profiled but not run, and the model's external data need not exist. */
+void kiln_options_omit_weights(kiln_options *options, int omits);
 
 /* Each call adds one value of the main graph. Outputs replace the model's own. Inputs come first in
  * the signature. Either way, the model's own inputs stay only if they are still needed. */
@@ -171,13 +186,24 @@ const char *kiln_program_note(const kiln_program *program, int index);
 const char *kiln_program_entry_name(const kiln_program *program, int index);
 
 /* An `entry` of NULL means the first. These two give the name of an input or an output, and put its
- * type and shape in `tensor` unless that is NULL. */
+ * type and greatest shape in `tensor` unless that is NULL. */
 const char *kiln_program_input(const kiln_program *program, const char *entry, int index,
                                kiln_tensor *tensor);
 const char *kiln_program_output(const kiln_program *program, const char *entry, int index,
                                 kiln_tensor *tensor);
 int kiln_program_input_count(const kiln_program *program, const char *entry);
 int kiln_program_output_count(const kiln_program *program, const char *entry);
+
+typedef struct {
+    int64_t least, most;
+} kiln_range;
+
+/* The name of a size that is left to each run. Puts its range in `range` unless that is NULL. */
+const char *kiln_program_length(const kiln_program *program, const char *entry, int index,
+                                kiln_range *range);
+/* As kiln_program_input, for the tensors that all entries keep on the machine. */
+const char *kiln_program_state(const kiln_program *program, int index, kiln_tensor *tensor);
+int kiln_program_state_count(const kiln_program *program);
 
 /* A machine without floats holds a float input or output as integers q of this type, each of which
  * stands for (q - zero_point) * scale. */
@@ -217,6 +243,13 @@ const char *kiln_machine_simd_name(const kiln_machine *machine);
  * and lasts until its next run. */
 kiln_error *kiln_machine_run(kiln_machine *machine, const char *entry, const kiln_tensor *inputs,
                              int input_count, kiln_tensor *outputs, int output_count);
+
+/* A new machine's state is empty, or zeros where its shape is fixed. This makes it so again. */
+void kiln_machine_reset_state(kiln_machine *machine);
+/* The data belongs to the machine, and lasts until this is next called. */
+kiln_error *kiln_machine_get_state(kiln_machine *machine, int index, kiln_tensor *tensor);
+/* Takes all of them in order, and after a failure changes none. */
+kiln_error *kiln_machine_set_state(kiln_machine *machine, const kiln_tensor *tensors, int count);
 
 /* Profiling: every figure is simulated from the program's instructions. */
 
@@ -269,7 +302,16 @@ typedef enum {
 /* The program must outlive the profile. */
 kiln_error *kiln_profile_create(const kiln_program *program, const char *entry,
                                 kiln_profile **profile);
-/* The same for the machine's last run, whose branches and turns of loops it follows. */
+
+typedef struct {
+    const char *name;
+    int64_t value;
+} kiln_length;
+
+/* The same at these run-time lengths. One that is not given is as great as it can be. */
+kiln_error *kiln_profile_create_at(const kiln_program *program, const char *entry,
+                                   const kiln_length *lengths, int count, kiln_profile **profile);
+/* The same for the machine's last run, whose lengths, branches and turns of loops it follows. */
 kiln_error *kiln_profile_last_run(const kiln_machine *machine, kiln_profile **profile);
 void kiln_profile_destroy(kiln_profile *profile);
 

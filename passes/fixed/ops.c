@@ -24,7 +24,7 @@ const char *fixed_find_obstacle(const FixedLowering *l, const IrNode *node)
 {
     for (int i = 0; i <= node->input_count; i++) {
         const IrNode *value = i < node->input_count ? fixed_input_of(l, node, i) : node;
-        if (!ir_type_is_fixed(&value->type))
+        if (ir_reads_length(value))
             return "it has a run-time length";
         if (value->is_absent)
             return "its constants are absent, and fixed point needs their ranges";

@@ -20,6 +20,8 @@ enum { FIRST_OF_PAIRS = SYSTOLIC_SEMAPHORE_COUNT - (UNITS - 1) * (UNITS - 1) * S
 enum { MOST_IN_DRAM = 64 }; /* which keeps the work linear */
 enum { IN_DRAM = TILE_MEMORY_COUNT, IN_SEMAPHORES, NO_KERNEL = -1 };
 
+#define STATE_DISTANCE ((int64_t)1 << 60)
+
 typedef struct {
     int space; /* a TileMemory, or one of those above */
     int64_t start, end;
@@ -88,6 +90,10 @@ static int find_touches(const TileProgram *program, const TileKernel *kernel,
             const TileTensor *tensor = &program->tensors.items[ref->index];
             touches[count] = (Touch){tensor->kind == TILE_RESIDENT ? TILE_SCRATCHPAD : IN_DRAM,
                                      tensor->address, tile_tensor_end(tensor), unit, i == 0};
+            if (tensor->state) { /* the state is taken to lie below all else */
+                touches[count].start -= STATE_DISTANCE;
+                touches[count].end -= STATE_DISTANCE;
+            }
             count += tensor->kind != TILE_CONSTANT;
         }
     }

@@ -40,8 +40,8 @@ static void place(Placement *placement, const Kernel *kernel, ContractionMapping
 
 const PassFamily wafer_passes = {.places = true,
                                  .lanes_decode = true,
-                                 .kernel_rules = KERNELS_LONE_GATHERS | KERNELS_WHOLE_STORES |
-                                                 KERNELS_PARTS_TOGETHER,
+                                 .kernel_rules = KERNELS_PADDED | KERNELS_LONE_GATHERS |
+                                                 KERNELS_WHOLE_STORES | KERNELS_PARTS_TOGETHER,
                                  .lay_out = wafer_lay_out,
                                  .survey = wafer_survey,
                                  .place = place,

@@ -81,11 +81,15 @@ static bool find_home(Order *order, const CoreState *state, int index, Error *er
         }
         home = tensor->buffer ? NULL : "buffer";
     } else if (tensor->space == SPACE_DRAM && index == ORDER_RESULT) {
-        home = lies_in_port(entry->outputs.items, entry->outputs.count, tensor->span) ? NULL
-                                                                                      : "output";
+        bool fits = lies_in_port(entry->outputs.items, entry->outputs.count, tensor->span);
+        for (int i = 0; i < entry->states.count && !fits; i++)
+            fits = lies_in_port(&entry->states.items[i].after, 1, tensor->span);
+        home = fits ? NULL : "output";
     } else if (tensor->space == SPACE_DRAM) {
-        home =
-            lies_in_port(entry->inputs.items, entry->inputs.count, tensor->span) ? NULL : "input";
+        bool fits = lies_in_port(entry->inputs.items, entry->inputs.count, tensor->span);
+        for (int i = 0; i < entry->states.count && !fits; i++)
+            fits = lies_in_port(&entry->states.items[i].before, 1, tensor->span);
+        home = fits ? NULL : "input";
     }
     return !home || order_fault(order, &order->active, error,
                                 "%s reaches addresses %" PRId64 " to %" PRId64

@@ -65,7 +65,7 @@ START_TEST(a_saved_program_loads_with_everything)
     ck_assert_uint_eq((uintptr_t)program->constants.bytes % 4096, 0);
 
     const ProgramEntry *entry = program_entry(program, NULL, &error);
-    ck_assert_str_eq(entry->lengths.items[0], "n");
+    ck_assert_str_eq(entry->lengths.items[0].name, "n");
     ck_assert(entry->outputs.items[0].address == 64 && entry->outputs.items[0].lengths[0] == 1);
     ck_assert_int_eq(program_entry(program, "second", &error)->start, 5);
     ASSERT_FAILS(program_entry(program, "third", &error), &error, "it has \"first\", \"second\"");

@@ -1,0 +1,113 @@
+/* The part of decompose that deals with run-time lengths. An update stays only where it changes the
+ * state in place. A mask becomes a limit if no reader comes to what it would fill, and otherwise a
+ * selection. */
+#include <stdlib.h>
+
+#include "ir/ports.h"
+#include "passes/decompose.h"
+#include "passes/demand.h"
+#include "passes/family.h"
+#include "passes/rewrite.h"
+
+static int attribute(const IrNode *node, int index)
+{
+    return (int)node->attributes[index].items[0];
+}
+
+IrValue decompose_mask_again(IrBuilder *b, IrValue x, IrValue masked, uint32_t axes)
+{
+    for (const IrNode *node = ir_node(b, masked); node->op == IR_MASK || node->op == IR_CAST;
+         node = ir_node(b, node->inputs[0])) {
+        if (node->op == IR_CAST ? !dtype_is_float(ir_dtype(b, node->inputs[0]))
+                                : attribute(node, IR_MASK_OP) != IR_MAX)
+            break;
+        if (node->op == IR_MASK && axes >> attribute(node, IR_MASK_AXIS) & 1)
+            x = ir_mask(b, IR_ADD, x, attribute(node, IR_MASK_AXIS),
+                        attribute(node, IR_MASK_LENGTH));
+    }
+    return x;
+}
+
+static IrValue expand_update(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
+{
+    const bool *is_in_place = rewrite_context(rewriter);
+    if (is_in_place[rewrite_old_value(rewriter)])
+        return IR_NONE;
+    return ir_place_from(b, node->inputs[0], node->inputs[1], attribute(node, IR_UPDATE_AXIS),
+                         ir_length(b, attribute(node, IR_UPDATE_START)));
+}
+
+/* An update is computed into the first output that it is. */
+static bool expand_updates(IrGraph *graph, bool can_be_in_place, Error *error)
+{
+    static const Rule rule = {IR_UPDATE, expand_update};
+    bool *is_in_place = calloc((size_t)graph->nodes.count + 1, sizeof *is_in_place);
+    if (!is_in_place)
+        return error_no_memory(error);
+    for (int i = graph->outputs.count - 1; i >= 0 && can_be_in_place; i--)
+        is_in_place[graph->outputs.items[i].value] =
+            ir_updates_state(graph, &graph->outputs.items[i]);
+    bool ok =
+        rewrite_graph(graph, &(RuleSet){&rule, 1, .max_rounds = 1, .context = is_in_place}, error);
+    free(is_in_place);
+    return ok;
+}
+
+/* States are replaced one after another, at the end. So no output may be read from one. */
+static bool copy_old_states(IrGraph *graph, Error *error)
+{
+    IrBuilder b = {graph, error};
+    for (int i = 0; i < graph->outputs.count && !error_failed(error); i++) {
+        IrValue *value = &graph->outputs.items[i].value;
+        const IrNode *input = ir_match(&b, ir_behind_views(graph, *value), IR_INPUT);
+        b.origins = ir_node(&b, *value)->origins;
+        if (input && ir_port(graph, input->name, false)->state && ir_elements(&b, *value))
+            *value = ir_unary(&b, IR_COPY, *value);
+    }
+    return !error_failed(error);
+}
+
+typedef struct {
+    const Demand *demands; /* NULL if every loop has its full length */
+    bool *has_selected;
+} Masks;
+
+static IrValue resolve_mask(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
+{
+    const Masks *masks = rewrite_context(rewriter);
+    if (masks->demands &&
+        demand_spares_mask(b->graph, node, &masks->demands[rewrite_old_value(rewriter)])) {
+        IrNode limit = *node;
+        limit.op = IR_LIMIT;
+        return ir_emit(b, &limit);
+    }
+    *masks->has_selected = true;
+    Scalar fill = scalar_identity((ScalarOp)attribute(node, IR_MASK_OP), node->type.dtype);
+    return ir_fill_from(b, node->inputs[0], attribute(node, IR_MASK_AXIS),
+                        ir_length(b, attribute(node, IR_MASK_LENGTH)), fill);
+}
+
+/* A selection hides its length from the sums that follow, so their other masks are tried again. */
+static bool resolve_masks(IrGraph *graph, bool has_limits, Error *error)
+{
+    static const Rule rules[] = {{IR_MASK, resolve_mask}, {IR_LIMIT, resolve_mask}};
+    for (bool has_selected = true; has_selected && !error_failed(error);) {
+        Demand *demands = has_limits ? demand_of_values(graph, error) : NULL;
+        Masks masks = {demands, &has_selected};
+        has_selected = false;
+        if (!error_failed(error))
+            rewrite_graph(graph,
+                          &(RuleSet){rules, COUNT_OF(rules), .max_rounds = 1, .context = &masks},
+                          error);
+        free(demands);
+    }
+    return !error_failed(error);
+}
+
+bool decompose_lengths(IrGraph *graph, const Target *target, Error *error)
+{
+    bool is_padded = target && pass_family(target)->kernel_rules & KERNELS_PADDED;
+    return (!graph->lengths.count || (expand_updates(graph, !is_padded, error) &&
+                                      resolve_masks(graph, !is_padded, error))) &&
+           (is_padded || copy_old_states(graph, error));
+}
