@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "runtime/api_profile.h"
+
 enum { SHOWN_INPUTS = 4 };
 
 /* -1 once they differ. */
@@ -69,8 +71,9 @@ static json_t *list_changes(const Target *target, const char *file)
     return changes;
 }
 
-json_t *conditions_json(const Program *program, const char *file)
+json_t *conditions_json(const kiln_profile *profile, const char *file)
 {
+    const Program *program = &profile->view;
     const Provenance *model = &program->model;
     int64_t batch = conditions_batch(program);
     json_t *object = json_object(), *dims = json_object();
@@ -90,7 +93,8 @@ json_t *conditions_json(const Program *program, const char *file)
     const ProgramEntry *entry = program->entries.items;
     for (int i = 0; i < entry->inputs.count; i++) {
         const ProgramTensor *input = &entry->inputs.items[i];
-        report_append(inputs, report_tensor_object(input->name, input->dtype, &input->shape));
+        Shape shape = lengths_shape(&input->shape, input->lengths, profile->timing.lengths);
+        report_append(inputs, report_tensor_object(input->name, input->dtype, &shape));
     }
     return object;
 }

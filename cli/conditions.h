@@ -11,7 +11,7 @@ int64_t conditions_batch(const Program *program);
 
 /* The target's changes are from the shipped description of its name, or else from that of `file`,
  * which may be NULL. */
-json_t *conditions_json(const Program *program, const char *file);
+json_t *conditions_json(const kiln_profile *profile, const char *file);
 
 json_t *conditions_assumptions(const kiln_profile *profile, const Calibration *calibration,
                                const OnnxOmissions *omissions);

@@ -193,7 +193,7 @@ bool profiled_describe(Profiled *p, Invocation *call, kiln_profile *profile)
     *p = (Profiled){&profile->view, profile, json_object()};
     json_t *json = p->json;
     report_set(json, "target", report_string(p->program->target.name));
-    report_set(json, "conditions", conditions_json(p->program, call_option(call, OPTION_TARGET)));
+    report_set(json, "conditions", conditions_json(profile, call_option(call, OPTION_TARGET)));
     report_set(json, "entry", report_string(p->program->entries.items->name));
     add_assumptions(json, call, profile);
     add_figures(json, p, KILN_WHOLE_ENTRY);

@@ -99,6 +99,7 @@ static bool check_between_programs(Checker *c, int index, Error *error)
     const IsaInstruction *instruction = &c->code->items[index];
     int number = instruction->opcode->number;
     if (index > c->list_end || !index) {
+        c->receivers = (Table){0}; /* each entry has channels of its own */
         for (c->list_end = c->list_start = index;
              c->list_end < c->code->count - 1 &&
              c->code->items[c->list_end].opcode->number != WAFER_HALT;)

@@ -117,6 +117,23 @@ IrValue onnx_sized_constant_of_shape(IrBuilder *b, const OnnxNode *node)
     return expand(b, onnx_filler(b, node), &sizes);
 }
 
+IrValue onnx_sized_tile(IrBuilder *b, const OnnxNode *node)
+{
+    IrValue x = node->inputs[0];
+    SizeList repeats = read_shape(b, node, 1);
+    onnx_check_count(b, "repeats", repeats.count, ir_rank(b, x));
+    for (int d = repeats.count - 1; d >= 0 && !onnx_failed(b); d--) {
+        if (is(repeats.items[d], 1))
+            continue;
+        x = onnx_replace_axes(b, x, d, 0, SHAPE(1));
+        SizeList sizes = {ir_rank(b, x) - d, {repeats.items[d]}};
+        for (int i = 1; i < sizes.count; i++)
+            sizes.items[i] = size_number(1);
+        x = onnx_merge_axes(b, expand(b, x, &sizes), d, 2);
+    }
+    return x;
+}
+
 /* Of the steps from `start` that stay short of `end`. */
 static Size count_steps(IrBuilder *b, Size start, Size end, int64_t step)
 {

@@ -12,6 +12,8 @@ OnnxLowering onnx_lower_sized;
 /* lower_sized.c */
 OnnxLowering onnx_sized_shape, onnx_sized_size, onnx_sized_reshape, onnx_sized_expand,
     onnx_sized_constant_of_shape, onnx_sized_range, onnx_sized_slice, onnx_sized_split,
-    onnx_sized_top_k, onnx_sized_if;
+    onnx_sized_tile, onnx_sized_top_k, onnx_sized_if;
+/* lower_sized_batches.c */
+OnnxLowering onnx_sized_resize, onnx_sized_recurrence;
 
 #endif

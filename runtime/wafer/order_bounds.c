@@ -84,6 +84,12 @@ static bool find_home(Order *order, const CoreState *state, int index, Error *er
         bool fits = lies_in_port(entry->outputs.items, entry->outputs.count, tensor->span);
         for (int i = 0; i < entry->states.count && !fits; i++)
             fits = lies_in_port(&entry->states.items[i].after, 1, tensor->span);
+        for (int i = 0; i < entry->lengths.count && !fits; i++) {
+            const Length *length = &entry->lengths.items[i];
+            fits = length->kind == LENGTH_FOUND &&
+                   lies_in_port(&(ProgramTensor){.dtype = DTYPE_I64, .address = length->address}, 1,
+                                tensor->span);
+        }
         home = fits ? NULL : "output";
     } else if (tensor->space == SPACE_DRAM) {
         bool fits = lies_in_port(entry->inputs.items, entry->inputs.count, tensor->span);
