@@ -1,7 +1,8 @@
 """Export or fetch well-known models as ONNX files, each with sample inputs.
 
 Every NAME gives DIR/NAME.onnx, which holds its own weights, and DIR/NAME.npz, which holds one
-array per model input. With --dynamo the model is DIR/NAME.dynamo.onnx.
+array per model input. With --dynamo the model is DIR/NAME.dynamo.onnx. A model with a cache of
+keys and values also gives DIR/NAME.tokenizer.json.
 To add a model, add a row to MODELS.
 """
 
@@ -18,6 +19,7 @@ import numpy as np
 import onnx
 import timm
 import torch
+import torchvision  # type: ignore[import-not-found, import-untyped, unused-ignore]
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from transformers import (
@@ -30,7 +32,10 @@ from transformers import (
     AutoModelForSequenceClassification,
     AutoModelForSpeechSeq2Seq,
     AutoTokenizer,
+    DynamicCache,
 )
+
+from untrained import calibrate_batch_norm, calibrate_single_shot, calibrate_two_stage
 
 Inputs = dict[str, NDArray[Any]]
 Axes = Mapping[str, Mapping[int, str]]  # the names of each input's symbolic dimensions
@@ -39,8 +44,11 @@ TORCHSCRIPT_OPSET = 17
 SEED = 0
 SEQUENCE_LENGTH = 128
 DECODED_LENGTH = 16
+CACHED_LENGTH = 24
 CALIBRATION_IMAGES = 16
 DETECTOR_IMAGE = (3, 480, 640)
+SMALL_DETECTOR_IMAGE = (3, 320, 320)
+DETECTIONS = ["boxes", "scores", "labels"]
 
 # Shorter than SEQUENCE_LENGTH, so that a wrongly applied attention mask changes the result.
 SAMPLE_TEXT = (
@@ -70,19 +78,6 @@ def tokenise_sample(repository: str) -> Inputs:
         [SAMPLE_TEXT], padding="max_length", truncation=True, max_length=SEQUENCE_LENGTH
     )
     return {name: np.array(values, dtype=np.int64) for name, values in encoded.items()}
-
-
-def calibrate_batch_norm(model: Any, images: NDArray[np.float32]) -> None:
-    """Set every batch norm's statistics to those it sees on `images`.
-
-    With the initial statistics, the activations of an untrained network shrink layer by layer
-    until the output no longer depends on the input, and comparing outputs would prove nothing.
-    """
-    for layer in model.modules():
-        if isinstance(layer, torch.nn.BatchNorm2d):
-            layer.momentum = 1.0
-    with torch.no_grad():
-        model.train()(torch.from_numpy(images))
 
 
 def trace(model: Any, inputs: Inputs, outputs: Sequence[str], axes: Axes, job: Job) -> Inputs:
@@ -174,6 +169,60 @@ def export_language_model(job: Job) -> Inputs:
     return trace_text_model(load(AutoModelForCausalLM, job), "logits", job)
 
 
+class Cached(torch.nn.Module):
+    """Gives a language model its cache as plain tensors: the keys, then the values, by layer."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, input_ids: Any, attention_mask: Any, position_ids: Any, *past: Any) -> Any:
+        cache = DynamicCache(config=self.model.config)
+        # Filling it through update() would put a Concat with an empty tensor in the graph.
+        for layer, keys, values in zip(cache.layers, past[::2], past[1::2], strict=False):
+            layer.lazy_initialization(keys, values)
+            layer.keys, layer.values = keys, values
+        logits = self.model(
+            input_ids=input_ids,
+            attention_mask=attention_mask,
+            position_ids=position_ids,
+            past_key_values=cache,
+            use_cache=True,
+        ).logits
+        return logits, *(part for layer in cache.layers for part in (layer.keys, layer.values))
+
+
+def sample_step(tokens: NDArray[np.int64], start: int, end: int) -> Inputs:
+    return {
+        "input_ids": tokens[:, start:end],
+        "attention_mask": np.ones((1, end), np.int64),
+        "position_ids": np.arange(start, end, dtype=np.int64)[np.newaxis],
+    }
+
+
+def export_cached_language_model(job: Job) -> Inputs:
+    """The sample continues a text whose start is in the cache."""
+    model = Cached(load(AutoModelForCausalLM, job)).eval()
+    tokens = tokenise_sample(job.repository)["input_ids"]
+    with torch.no_grad():
+        _, *cache = model(*map(torch.from_numpy, sample_step(tokens, 0, CACHED_LENGTH).values()))
+
+    inputs = sample_step(tokens, CACHED_LENGTH, CACHED_LENGTH + DECODED_LENGTH)
+    outputs = ["logits"]
+    axes = {name: {0: "batch", 1: "sequence"} for name in [*inputs, *outputs]}
+    axes["attention_mask"][1] = "total"
+    for index, tensor in enumerate(cache):
+        part = f"{index // 2}.{('key', 'value')[index % 2]}"
+        inputs[f"past_key_values.{part}"] = tensor.numpy()
+        outputs.append(f"present.{part}")
+        axes[f"past_key_values.{part}"] = {0: "batch", 2: "past"}
+        axes[f"present.{part}"] = {0: "batch", 2: "total"}
+
+    tokenizer = job.path.with_name(f"{job.path.name.partition('.')[0]}.tokenizer.json")
+    shutil.copyfile(hf_hub_download(job.repository, "tokenizer.json"), tokenizer)
+    return trace(model, inputs, outputs, axes, job)
+
+
 def export_text_classifier(job: Job) -> Inputs:
     inputs = tokenise_sample(job.repository)
     inputs.pop("token_type_ids", None)
@@ -191,6 +240,32 @@ def export_detector(job: Job) -> Inputs:
     model = load(AutoModelForObjectDetection, job)
     inputs = {"pixel_values": random_images(1, DETECTOR_IMAGE)}
     return trace_transformer(model, inputs, ["logits", "pred_boxes"], job)
+
+
+class FirstDetections(torch.nn.Module):
+    """Gives what a torchvision detector finds in its first image, as plain tensors."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, images: Any) -> Any:
+        found = self.model([images[0]])[0]
+        return tuple(found[name] for name in DETECTIONS)
+
+
+def export_untrained_detector(job: Job) -> Inputs:
+    """With its post-processing, so that the number of detections depends on the image."""
+    torch.manual_seed(SEED)
+    name = job.repository.removeprefix("torchvision/")
+    model = torchvision.models.get_model(name, weights=None, weights_backbone=None)
+    shape = (CALIBRATION_IMAGES, *SMALL_DETECTOR_IMAGE)
+    images = np.random.default_rng(SEED).random(shape, dtype=np.float32)
+    calibrate_batch_norm(model, images)
+    calibrate = calibrate_two_stage if hasattr(model, "rpn") else calibrate_single_shot
+    calibrate(model, images[:1])
+    axes = {output: {0: "detections"} for output in DETECTIONS}
+    return trace(FirstDetections(model), {"image": images[:1]}, DETECTIONS, axes, job)
 
 
 def hear_sample(repository: str) -> Inputs:
@@ -241,7 +316,7 @@ def fetch_encoder(job: Job) -> Inputs:
 
 
 class Model(NamedTuple):
-    repository: str  # on the Hugging Face Hub
+    repository: str  # on the Hugging Face Hub, or torchvision/ and its name there
     write: Callable[[Job], Inputs]  # writes the ONNX file and returns sample inputs
 
 
@@ -257,8 +332,14 @@ MODELS = {
     "minilm": Model("Xenova/all-MiniLM-L6-v2", fetch_encoder),
     "gpt2": Model("openai-community/gpt2", export_language_model),
     "smollm2": Model("HuggingFaceTB/SmolLM2-135M-Instruct", export_language_model),
+    "gpt2-cache": Model("openai-community/gpt2", export_cached_language_model),
+    "smollm2-cache": Model("HuggingFaceTB/SmolLM2-135M-Instruct", export_cached_language_model),
     "vit": Model("google/vit-base-patch16-224", export_image_transformer),
     "detr": Model("facebook/detr-resnet-50", export_detector),
+    "ssdlite": Model("torchvision/ssdlite320_mobilenet_v3_large", export_untrained_detector),
+    "fasterrcnn": Model(
+        "torchvision/fasterrcnn_mobilenet_v3_large_320_fpn", export_untrained_detector
+    ),
     "whisper-encoder": Model("openai/whisper-tiny", export_speech_encoder),
     "whisper-decoder": Model("openai/whisper-tiny", export_speech_decoder),
     "t5-encoder": Model("google-t5/t5-small", export_text_encoder),
@@ -267,7 +348,7 @@ MODELS = {
 
 
 def export(name: str, model: Model, directory: Path, dynamo: bool) -> Path:
-    """Write NAME.onnx and NAME.npz. An interrupted export leaves no partial file."""
+    """Write NAME.onnx and its companions. An interrupted export leaves no partial file."""
     directory.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=directory) as staging:
         model_path = Path(staging, f"{name}.dynamo.onnx" if dynamo else f"{name}.onnx")
@@ -277,7 +358,8 @@ def export(name: str, model: Model, directory: Path, dynamo: bool) -> Path:
         # Tensors that are given without names are taken in the model's order.
         order = [value.name for value in onnx.load(model_path).graph.input]
         np.savez(inputs_path, allow_pickle=False, **{key: inputs[key] for key in order})
-        inputs_path.replace(directory / inputs_path.name)
+        for companion in set(Path(staging).iterdir()) - {model_path}:
+            companion.replace(directory / companion.name)
         return model_path.replace(directory / model_path.name)
 
 
