@@ -40,6 +40,13 @@ add_test(NAME example_classify COMMAND classify model.onnx images.npy
 set_tests_properties(example_classify PROPERTIES
                      PASS_REGULAR_EXPRESSION "^classes: 9 2 1 1 6 1 4 6\nsimulated: [1-9][^\n]*\n$")
 
+# This one needs only the runtime. python/test_generate.py runs it.
+pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
+add_executable(generate ${PROJECT_SOURCE_DIR}/examples/api/generate.c
+                        ${PROJECT_SOURCE_DIR}/examples/api/tokenizer.c)
+set_target_properties(generate PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(generate PRIVATE kiln_runtime PkgConfig::jansson PkgConfig::pcre2)
+
 # A locale with a decimal comma, made here because few machines have one installed.
 set(locales ${CMAKE_CURRENT_BINARY_DIR}/locales)
 if(NOT EXISTS ${locales}/de_DE/LC_NUMERIC)
