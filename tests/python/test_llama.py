@@ -92,7 +92,7 @@ def test_padding_and_other_rows_change_nothing(routing: str) -> None:
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize("routing", ["gather", "dense"])
+@pytest.mark.parametrize("routing", ["gather", "dispatch", "dense"])
 def test_kiln_matches_transformers(routing: str, family: str) -> None:
     session = open_session(from_config("mixtral", "--routing", routing))
     _, *cache = session.run(None, step_inputs(session, TOKENS[:, :9]))
