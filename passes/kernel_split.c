@@ -147,6 +147,7 @@ static Splitter start_part(const Kernel *kernel, Cut cut, uint32_t axes, Kernel 
 {
     Splitter s = {kernel, cut, find_only_reduction(kernel), part};
     part->nest = (Shape){cut.count > 1, {cut.count}};
+    memset(part->ends, 0, sizeof part->ends);
     part->step_count = 0;
     part->contraction = -1;
     part->unsplit = 0;

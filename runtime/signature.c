@@ -69,13 +69,34 @@ static bool bind(const Binding *binding, const char *what, const ProgramTensor *
     return fits || refuse(binding, what, port, given);
 }
 
+/* A run may leave more in a state than the next can start from. */
+static bool has_room(const Binding *binding, const ProgramTensor *port, const Shape *held)
+{
+    for (int d = 1; d < port->shape.rank; d++) {
+        const Length *length =
+            port->lengths[d] ? &binding->entry->lengths.items[port->lengths[d] - 1] : NULL;
+        if (!length || held->dims[d] <= length->most)
+            continue;
+        Text name = {0};
+        text_quote(&name, length->name);
+        error_set(binding->error, ERROR_INPUT,
+                  "the state is full: %s is now %" PRId64 ", but was compiled for %" PRId64
+                  "..%" PRId64 "; start from an empty state, or compile with a greater range",
+                  text_string(&name), held->dims[d], length->least, length->most);
+        text_free(&name);
+        return false;
+    }
+    return true;
+}
+
 static bool bind_all(const Binding *binding, const Tensor *inputs, const Shape *held)
 {
     const ProgramEntry *entry = binding->entry;
     bool ok = true;
     for (int i = 0; i < entry->states.count && held && ok; i++) {
         const ProgramTensor *port = &entry->states.items[i].before;
-        ok = bind(binding, "the state", port, &(Tensor){port->dtype, held[i]});
+        ok = has_room(binding, port, &held[i]) &&
+             bind(binding, "the state", port, &(Tensor){port->dtype, held[i]});
     }
     for (int i = 0; i < entry->inputs.count && ok; i++)
         ok = bind(binding, "input", &entry->inputs.items[i], &inputs[i]);

@@ -17,7 +17,6 @@ libprotobuf-c-dev   library  libprotobuf-c
 libxml2-dev         library  libxml-2.0
 libsleef-dev        library  sleef
 libjansson-dev      library  jansson
-libpcre2-dev        library  libpcre2-8
 libzip-dev          library  libzip
 zlib1g-dev          library  zlib
 libxxhash-dev       library  libxxhash

@@ -5,6 +5,7 @@
  * [batch..., M, K] and [batch..., K, N], where K holds the shared labels that nothing later needs.
  */
 #include "compiler/onnx/einsum.h"
+#include "compiler/onnx/sized.h"
 
 #include <inttypes.h>
 
@@ -137,6 +138,9 @@ static void remove_axis(Term *term, int axis)
 /* Keeps the elements whose coordinates along `axis` and `later` are equal. */
 static IrValue diagonal(IrBuilder *b, IrValue x, int axis, int later)
 {
+    if (b->interceptor && sized_axes(b, x) & (1u << axis | 1u << later))
+        return onnx_unsupported(
+            b, "a diagonal needs a fixed size, but this one varies as the model runs");
     int64_t size = ir_dim(b, x, axis);
     x = onnx_merge_axes(b, ir_move_axis(b, x, later, axis + 1), axis, 2);
     return ir_slice_axis(b, x, axis, 0, size, size + 1);
@@ -197,7 +201,7 @@ static IrValue as_matrices(IrBuilder *b, const Term *term, const Term *batch, co
     return onnx_merge_axes(b, x, batch->rank, rows->rank);
 }
 
-static Shape sizes_of(const Einsum *einsum, const Term *term)
+static Shape shape_of(const Einsum *einsum, const Term *term)
 {
     Shape shape = {term->rank};
     for (int d = 0; d < term->rank; d++)
@@ -235,7 +239,7 @@ static Term contract(const Einsum *einsum, Term x, Term y)
     }
     IrValue left = as_matrices(b, &x, &roles[ROLE_BATCH], &roles[ROLE_M], &roles[ROLE_K]);
     IrValue right = as_matrices(b, &y, &roles[ROLE_BATCH], &roles[ROLE_K], &roles[ROLE_N]);
-    result.value = ir_reshape(b, ir_matmul(b, left, right), sizes_of(einsum, &result));
+    result.value = ir_reshape(b, ir_matmul(b, left, right), shape_of(einsum, &result));
     return result;
 }
 

@@ -38,7 +38,7 @@ def test_a_constant_condition_imports_one_branch() -> None:
         n = Size(x)
         c = Equal(n, six)
         y = If(c) <then_branch = a () => (p) { p = Neg(x) },
-                   else_branch = b () => (q) { p = MatMul(x, x) r = Unique(p) q = Add(r, noise) }>
+                   else_branch = b () => (q) { p = MatMul(x, x) r = Bernoulli(p) q = Add(r, noise) }>
     }""")
     assert_close(run({"x": X}), [-X])
     assert "if" not in imported_ops()
@@ -182,7 +182,7 @@ def test_a_carried_value_that_nothing_reads_is_dropped() -> None:
     save("""g (int64 n, float[2,3] x) => (y) {
         y, idle = Loop(n, "", x, x) <body = b (int64 i, bool c, v, last) => (c, u, found) {
             u = Add(v, x)
-            found = NonZero(u)
+            found = Bernoulli(u)
         }>
     }""")
     assert_close(run({"n": np.array(3), "x": X}), [4 * X])

@@ -13,13 +13,13 @@ from texts import MODEL, check, function, normal, parse, refused, run, save
 
 X, W = normal(4, 4), normal(4, 4)[::-1]
 
-# A body, a step whose shape depends on data, and a head.
+# A body, a step that Kiln lacks, and a head.
 DETECTOR = """g (float[batch,4] x, float[4,4] w) => (float[?,4] y, float[batch,4] side)
     <float[rows,4] kept> {
     features = MatMul(x, w)
     scores = Relu(features)
     side = Neg(x)
-    kept = Unique<axis = 0>(scores)
+    kept = local.Pick(scores)
     head = MatMul(kept, w)
     y = Tanh(head)
 }"""
@@ -29,7 +29,7 @@ BATCH = ["--dim", "batch=4"]
 def test_every_obstacle_is_named_at_once_with_its_reason() -> None:
     text = """g (float[4] x, int64[1] s, int64[1] e, string[2] t) => (a, d, f, h) {
         noise = RandomUniformLike(x)
-        a = NonZero(noise)
+        a = ImageDecoder(noise)
         d = Slice(x, s, e)
         f = StringConcat(t, t)
         c = Cast<to = 9>(noise)
@@ -39,7 +39,7 @@ def test_every_obstacle_is_named_at_once_with_its_reason() -> None:
     message = refused(text)
     for part in [
         'RandomUniformLike (1 node): "RandomUniformLike_0"\n    its result is random',
-        'NonZero (1 node): "NonZero_1"\n    the shape of its result depends on the data',
+        'ImageDecoder (1 node): "ImageDecoder_1"\n    nothing bounds the shape of its result',
         'StringConcat (1 node): "StringConcat_3"\n    it works on strings',
         '"If_5/then_branch/Multinomial_0"',
         'input "t": the type string is not supported',
@@ -72,7 +72,7 @@ def test_inspect_says_what_to_do_next() -> None:
     save(DETECTOR)
     text = succeed("inspect", MODEL)
     assert "needs       --dim batch=N" in text and "add --outputs side,scores\n" in text
-    assert "unsupported Unique_3 (Unique): the shape of its result depends on the data" in text
+    assert "unsupported Pick_3 (local.Pick): Kiln has no such operator" in text
     assert report("inspect", MODEL)["macs"] is None
     bound = report("inspect", MODEL, *BATCH)
     assert (bound["macs"], bound["unbound_dims"]) == (64, [])
@@ -131,7 +131,7 @@ def test_a_cut_input_replaces_one_output_of_a_node_or_a_weight() -> None:
 
 @pytest.mark.parametrize("name", ["a,b", "a\\,b\\", "it's $x", "new\nline", " ", "größe=1"])
 def test_the_suggested_cut_can_be_pasted_into_a_shell(name: str) -> None:
-    model = parse("g (float[4] x) => (y) { t = Neg(x) y = NonZero(t) }")
+    model = parse("g (float[4] x) => (y) { t = Neg(x) y = local.G(t) }")
     model.graph.node[0].output[0] = model.graph.node[1].input[0] = name
     flag = refused(model).split("what comes before, add ")[1]
     command = f"'{KILN}' compile {MODEL} -t systolic -o a.kiln {flag}"
@@ -159,19 +159,19 @@ def skipping(*options: str) -> tuple[int, list[str]]:
 
 def test_skipping_times_the_rest() -> None:
     save(DETECTOR)
-    assert skipping(*BATCH) == (64, ["Unique_3", "MatMul_4", "Tanh_5"])
-    assert skipping(*BATCH, "--dim", "rows=2") == (64 + 32, ["Unique_3"])
-    assert skipping(*BATCH, "--shape", "kept=1x4") == (64 + 16, ["Unique_3"])
+    assert skipping(*BATCH) == (64, ["Pick_3", "MatMul_4", "Tanh_5"])
+    assert skipping(*BATCH, "--dim", "rows=2") == (64 + 32, ["Pick_3"])
+    assert skipping(*BATCH, "--shape", "kept=1x4") == (64 + 16, ["Pick_3"])
     np.savez("given.npz", x=X, w=W, kept=X[:1])
-    assert skipping("-i", "given.npz") == (64 + 16, ["Unique_3"])
+    assert skipping("-i", "given.npz") == (64 + 16, ["Pick_3"])
     text = succeed("profile", MODEL, *TARGET, *BATCH, "--skip-unsupported")
-    assert 'left out    Tanh_5 (Tanh): it depends on node "Unique_3" (Unique)' in text
+    assert 'left out    Tanh_5 (Tanh): it depends on node "Pick_3" (local.Pick)' in text
     assert "--dim batch=N" in refusal("profile", MODEL, *TARGET, "--skip-unsupported")
 
 
 def test_a_long_list_of_nodes_left_out_is_shortened() -> None:
     chain = " ".join(f"v{i + 1} = Neg(v{i})" for i in range(25))
-    save(f"g (float[4] x) => (v25) {{ t = Neg(x) v0 = Unique(t) {chain} }}")
+    save(f"g (float[4] x) => (v25) {{ t = Neg(x) v0 = local.G(t) {chain} }}")
     words = ["profile", MODEL, *TARGET, "--skip-unsupported"]
     assert "15 more nodes that depend on those" in succeed(*words)
     assert succeed(*words, "--all").count("left out") == len(skipping()[1]) == 26
@@ -191,7 +191,7 @@ def test_skipping_does_not_hide_an_invalid_or_empty_model() -> None:
     words = ["profile", MODEL, *TARGET, "--skip-unsupported"]
     save("g (float[2,3] x) => (y, z) { y = Neg(x) z = MatMul(x, x) }")
     assert 'node "MatMul_1" (MatMul)' in refusal(*words)
-    save("g (float[2,3] x) => (y) { y = NonZero(x) }")
+    save("g (float[2,3] x) => (y) { y = local.G(x) }")
     assert "nothing is left" in refusal(*words)
 
 

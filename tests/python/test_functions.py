@@ -73,7 +73,7 @@ def test_overloads_and_a_functions_own_opset() -> None:
         ("(x) => (y) { y = MatMul(x, x) }", 'node "MatMul_0" (MatMul) in the function of node'),
         ("(x, z) => (y) { y = Add(x, z) }", "input 1 is required"),
         ("(x, z) => (z) {}", 'its output "y" gets no value'),
-        ("(x) => (y) { y = Unique(x) }", 'Unique (1 node): "F_0/Unique_0"'),
+        ("(x) => (y) { y = Bernoulli(x) }", 'Bernoulli (1 node): "F_0/Bernoulli_0"'),
     ],
 )
 def test_a_fault_in_a_function_names_it(body: str, part: str) -> None:

@@ -21,8 +21,7 @@ DATA = Path(onnx.__file__).parent / "backend/test/data"
 SUITES = ["node", "pytorch-converted", "pytorch-operator", "simple"]
 
 RANDOM = "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike"
-SHAPED_BY_DATA = "Compress ImageDecoder NonMaxSuppression NonZero Unique"
-OUT_OF_SCOPE = {*RANDOM.split(), *SHAPED_BY_DATA.split()}
+OUT_OF_SCOPE = {*RANDOM.split(), "ImageDecoder"}
 
 # The cases in scope that fail, with the cause.
 MISSES = {
@@ -88,14 +87,14 @@ def test_the_scope_has_every_case_on_plain_tensors() -> None:
             and all(port.type.HasField("tensor_type") for port in [*case.inputs, *case.outputs])
         )
 
-    assert sum(is_plain(case) for case in cases() if case.folder.parent.name == "node") == 1641
+    assert sum(is_plain(case) for case in cases() if case.folder.parent.name == "node") == 1662
     assert MISSES.keys() <= {case.folder.name for case in cases()}
 
 
 def test_the_manual_accounts_for_every_standard_operator() -> None:
     standard, _, rest = (ROOT / "docs/operators.md").read_text().partition("## ONNX Runtime's")
     taken = set(re.findall(r"^\| `(\S+)`", standard, re.MULTILINE))
-    refused = set(re.findall(r"^\| (\w+) \| (?:it|the)", rest, re.MULTILINE))
+    refused = set(re.findall(r"^\| (\w+) \| (?:it|nothing)", rest, re.MULTILINE))
     schemas = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
     assert taken | refused == schemas
     assert all("String" in name or "Regex" in name for name in refused - OUT_OF_SCOPE)

@@ -11,9 +11,8 @@ from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 from graphs import ROOT, Graph
 
 OLDEST_OPSET = 6
-REFUSED = """Bernoulli Compress ImageDecoder Multinomial NonMaxSuppression NonZero RandomNormal
-    RandomNormalLike RandomUniform RandomUniformLike RegexFullMatch StringConcat StringNormalizer
-    StringSplit Unique"""
+REFUSED = """Bernoulli ImageDecoder Multinomial RandomNormal RandomNormalLike RandomUniform
+    RandomUniformLike RegexFullMatch StringConcat StringNormalizer StringSplit"""
 STRING_ATTRIBUTES = {"value_string", "value_strings"}
 
 

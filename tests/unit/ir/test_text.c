@@ -2,15 +2,17 @@
 #include "ir/text.h"
 #include "tests/unit/testing.h"
 
-static const char graph_text[] =
-    "graph \"decode\" {\n"
-    "  %0 : f32[\"past\"<=9,2] = input \"a \\\"b\\\"\\x1b\"\n"
-    "  %1 : f32[1,2]         = constant [-0, 1e-05]\n"
-    "  %2 : f32[\"past\"<=9,2] = add %0, %1 inside %3                  "
-    "                from \"Add_0\", \"größe\"\n"
-    "  %3 : f32[1,2]         = reduce %2 op=max axes=[0]\n"
-    "  output \"y\" = %3\n"
-    "}\n";
+static const char graph_text[] = "graph \"decode\" {\n"
+                                 "  length l0 \"past\" from 0 to 9\n"
+                                 "  length l1 \"past + 1\" from 1 to 10 = \"past\" * 1 + 1\n"
+                                 "  %0 : f32[9,2] = input \"a \\\"b\\\"\\x1b\"\n"
+                                 "  %1 : f32[1,2] = constant [-0, 1e-05]\n"
+                                 "  %2 : f32[9,2] = add %0, %1 inside %3                  "
+                                 "                from \"Add_0\", \"größe\"\n"
+                                 "  %3 : f32[1,2] = reduce %2 op=max axes=[0]\n"
+                                 "  output \"y\" = %3\n"
+                                 "  port input \"a \\\"b\\\"\\x1b\" axis 0 l0\n"
+                                 "}\n";
 
 static const char tile_text[] =
     "graph \"main\" {\n"
@@ -113,8 +115,7 @@ static const char *const refusals[][2] = {
     {GRAPH("%y : f32[1099511627776,2] = input \"y\""), "too many elements"},
     {GRAPH("%y : f32[2,3] = exp %x inside %x"),
      "in.kir:3:32: a value can only be inside a later one"},
-    {GRAPH("%n : f32[\"n\"<=4] = input \"n\" %y : f32[4,1] = reshape %n"),
-     "the op needs fixed sizes"},
+    {GRAPH("%y : i64[] = length length=[0]"), "length"},
     {TILES("load $0[0: 1], @0[i0: 1] shape=[4]"),
      "in.kir:3:19: expected a number, or a variable of an enclosing loop"},
     {TILES("load $0[0: 1], @0[0: 1] shape=[2,2]"), "a stride for each dimension"},

@@ -64,16 +64,16 @@ START_TEST(lists_every_unsupported_node_first)
     Writer w = {18};
     write_input(&w, "x", DTYPE_F32, "unbound");
     write_node(&w, "a = Relu x");
-    write_node(&w, "b = Unique a @first");
-    write_node(&w, "c = Unique b");
+    write_node(&w, "b = ImageDecoder a @first");
+    write_node(&w, "c = ImageDecoder b");
     write_node(&w, "d = com.example:Relu c @new\nline");
     write_node(&w, "unused = Glaze x");
     write_output(&w, "d", DTYPE_F32);
     assert_refused(
         write_model(&w), NULL,
         "2 unsupported operators:\n"
-        "  Unique (2 nodes): \"first\", \"Unique_2\"\n"
-        "    the shape of its result depends on the data\n"
+        "  ImageDecoder (2 nodes): \"first\", \"ImageDecoder_2\"\n"
+        "    nothing bounds the shape of its result\n"
         "  com.example.Relu (1 node): \"new\\x0aline\"\n"
         "    Kiln has no such operator; --op-library FILE can define it as an ONNX function\n"
         "to compile only what comes before, add --outputs a\n"
@@ -238,7 +238,7 @@ START_TEST(summarises_a_model_that_it_cannot_import)
     write_input(&w, "w", DTYPE_F16, "2 3");
     write_input(&w, "text", STRING, "batch 4");
     write_weight(&w, "w", DTYPE_F16, SHAPE(2, 3), NULL);
-    write_node(&w, "a = Unique text");
+    write_node(&w, "a = StringSplit text");
     write_node(&w, "b = Relu a");
     write_node(&w, "y = Relu b");
     write_output(&w, "y", DTYPE_F16);

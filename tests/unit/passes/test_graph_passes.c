@@ -181,8 +181,6 @@ static const char *const refusals[][3] = {
     {X "%y : f32[2,3] = exp %x", "tile fuse", "this is already tiled"},
     {X "%y : f32[2,3] = softmax %x axes=[1] from \"s\"", "tile",
      "node \"s\": this softmax cannot be part of a kernel; run decompose first"},
-    {"%x : f32[\"n\"<=4] = input \"x\" %y : f32[\"n\"<=4] = exp %x",
-     "simplify layout decompose fuse", "kernels need fixed sizes"},
 };
 
 START_TEST(a_pass_refuses_the_wrong_stage)

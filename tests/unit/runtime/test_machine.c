@@ -72,8 +72,8 @@ START_TEST(wrong_inputs_are_named)
         Tensor inputs[2];
         const char *message;
     } cases[] = {
-        {{{DTYPE_F32, SHAPE(3)}}, "input \"a\" is f32[3], expected i32[\"n\" <= 6]"},
-        {{{DTYPE_I32, SHAPE(7)}}, "input \"a\" is i32[7], expected i32[\"n\" <= 6]"},
+        {{{DTYPE_F32, SHAPE(3)}}, "input \"a\" is f32[3], expected i32[\"n\" = 0..6]"},
+        {{{DTYPE_I32, SHAPE(7)}}, "input \"a\" is i32[7], expected i32[\"n\" = 0..6]"},
         {{{DTYPE_I32, SHAPE(-1)}}, "input \"a\" is i32[-1], expected"},
         {{{DTYPE_I32, {99}}}, "input \"a\" is i32 of rank 99, expected"},
         {{{DTYPE_I32, SHAPE(3)}, {DTYPE_I32, SHAPE(3)}},

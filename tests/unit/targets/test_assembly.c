@@ -17,7 +17,7 @@ START_TEST(signatures_and_constants_print)
 {
     assert_prints(sample_program, ".set \"scratchpad.size=48 KiB\"\n");
     assert_prints(sample_program, ".entry  \"first\" at .L0\n"
-                                  ".length \"n\" // in r2\n"
+                                  ".length \"n\" from 0 to 4 // in r2\n"
                                   ".input  \"x\" f32[\"n\" <= 4, 2] at 0\n");
     assert_prints(sample_program, ".hex \"0000c03f 000000c0\" // 0\n");
 }

@@ -87,7 +87,6 @@ static const char *const refused[][2] = {
     {ON_WAFER("cores 0, 510, 2, [5]\nend"), "its 2x3 cores at (0, 510) reach outside"},
     {ON_WAFER(".set \"defects.dead=9,9\"\ncores 0, 0, 512, [512]\nend"),
      "mesh of 511x512 live cores"},
-    {ON_WAFER(".state 64"), "it has state, which the wafer family does not have"},
     {ON_WAFER("cores 0, 0, 1, []\njump .there\nend\n.there:"), "target is 3, expected 1 to 2"},
     {ON_WAFER("cores 0, 0, 1, []\ncoord r2, 0\nend"), "the grid has no dimensions"},
     {PROGRAM("coord r2, 2"), "dimension is 2, expected 0 to 1"},
