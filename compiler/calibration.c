@@ -5,6 +5,7 @@
 
 #include "compiler/calibration_trial.h"
 #include "compiler/ranges_file.h"
+#include "ir/ports.h"
 #include "passes/rewrite.h"
 
 static bool parse_percentile(const char *text, double *percentile)
@@ -146,6 +147,10 @@ static bool settle(Calibration *calibration, CalibrationRun *run, const IrGraph 
     if (!options->samples)
         return options->ranges || !options->may_assume ||
                ranges_assume(&calibration->ranges, graph, error);
+    if (graph->lengths.count && ir_state_count(graph))
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "--calibrate cannot feed a model that has both run-time lengths and "
+                         "state; w8, w4 and the float formats need no samples");
     calibration_report(run, "calibrate", 0);
     return samples_read(&run->samples, options->samples, graph, error) &&
            note_misfit(run, calibration) &&
