@@ -1,7 +1,14 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(kiln ${sources})
-target_link_libraries(kiln PRIVATE kiln_compiler PkgConfig::jansson PkgConfig::zlib)
+target_link_libraries(kiln PRIVATE kiln_compiler PkgConfig::jansson PkgConfig::zlib ${CMAKE_DL_LIBS})
 set_target_properties(kiln PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+if(mpi_FOUND)
+  add_library(kiln_mpi MODULE mpi/module.c)
+  target_link_libraries(kiln_mpi PRIVATE PkgConfig::mpi)
+  set_target_properties(kiln_mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  add_dependencies(kiln kiln_mpi)
+endif()
 
 # add_module(NAME) appends pages/NAME to `script`, after the modules that it imports. A page that is
 # one file cannot import, so the modules come to share a scope, and their names must differ.

@@ -7,6 +7,7 @@
 
 #include <jansson.h>
 
+#include "cli/job.h"
 #include "cli/options.h"
 #include "cli/progress.h"
 #include "compiler/api.h"
@@ -30,6 +31,7 @@ typedef struct {
     IrModule module;
     Explanation explanation;
     Calibration calibration;
+    Job job;
 } Invocation;
 
 typedef struct {

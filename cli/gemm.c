@@ -6,17 +6,20 @@
 /* These are about a model's inputs, weights, ranges or nodes. */
 #define WITH_MODEL (WITH_BINDINGS | (WITH_LOWERING & ~WITH(PRECISION)) | WITH(SKIP))
 
-static bool check_options(Invocation *call)
+bool gemm_stand_in(Invocation *call, Option option)
 {
     if (call->operand)
-        return call_bad_usage(call, "--gemm stands for a model, so leave out either it or %s",
-                              call->operand);
+        return call_bad_usage(call, "--%s stands for a model, so leave out either it or %s",
+                              option_name(option), call->operand);
     for (int o = 0; o < OPTION_COUNT; o++) {
         if ((WITH_MODEL >> o & 1) && call_option(call, (Option)o))
-            return call_bad_usage(call, "--%s needs a model, and --gemm has none",
-                                  option_name((Option)o));
+            return call_bad_usage(call, "--%s needs a model, and --%s has none",
+                                  option_name((Option)o), option_name(option));
     }
-    return true;
+    Text name = {0};
+    text_format(&name, "--%s %s", option_name(option), call_option(call, option));
+    call->operand = text_keep(&name, &call->arena);
+    return call->operand || error_no_memory(&call->error);
 }
 
 static bool read_sizes(Invocation *call, Gemm *gemm)
@@ -37,29 +40,31 @@ static bool read_sizes(Invocation *call, Gemm *gemm)
 }
 
 /* The operands come in the format, so nothing is left for the passes to lower. */
-static bool take_precision(Invocation *call, Gemm *gemm)
+bool gemm_take_type(Invocation *call, Option option, DType *dtype)
 {
     PrecisionRequest *request = &call->options->compile.precision;
     const PrecisionInfo *info = &precision_info[request->usual];
     if (call->options->overrides.count)
-        return call_bad_usage(call, "--gemm is one product, so --precision takes no node's name");
+        return call_bad_usage(call, "--%s is one %s, so --precision takes no node's name",
+                              option_name(option), option == OPTION_GEMM ? "product" : "operation");
     if (info->kind == PRECISION_BLOCKED) {
         Text names = {0};
         for (Precision p = 0; precision_info[p].kind != PRECISION_BLOCKED; p++)
             text_format(&names, "%s%s", p ? ", " : "", precision_info[p].name);
         call_bad_usage(call,
-                       "%s has a scale for each block, which the operands of --gemm lack; give a "
+                       "%s has a scale for each block, which the operands of --%s lack; give a "
                        "model, or choose from: %s",
-                       info->name, text_string(&names));
+                       info->name, option_name(option), text_string(&names));
         text_free(&names);
         return false;
     }
-    if (!precision_check_target(request, &call->options->target, &call->error))
+    if (option == OPTION_GEMM &&
+        !precision_check_target(request, &call->options->target, &call->error))
         return false;
     if (!target_has_floats(&call->options->target) && dtype_is_float(info->elements))
-        return call_bad_usage(call, "%s has no floats, so --gemm needs --precision int8 or int16",
-                              call->options->target.name);
-    gemm->operands = info->elements;
+        return call_bad_usage(call, "%s has no floats, so --%s needs --precision int8 or int16",
+                              call->options->target.name, option_name(option));
+    *dtype = info->elements;
     request->usual = PRECISION_F32;
     return true;
 }
@@ -69,14 +74,8 @@ bool gemm_open(Invocation *call)
     Gemm *gemm = ARENA_NEW(&call->arena, Gemm, 1);
     if (!gemm)
         return error_no_memory(&call->error);
-    if (!check_options(call) || !read_sizes(call, gemm))
-        return false;
-    Text name = {0};
-    text_format(&name, "--gemm %s", call_option(call, OPTION_GEMM));
-    call->operand = text_keep(&name, &call->arena);
-    if (!call->operand)
-        return error_no_memory(&call->error);
-    if (!source_read_options(call) || !take_precision(call, gemm))
+    if (!gemm_stand_in(call, OPTION_GEMM) || !read_sizes(call, gemm) ||
+        !source_read_options(call) || !gemm_take_type(call, OPTION_GEMM, &gemm->operands))
         return false;
     call->options->compile.gemm = gemm;
     return source_compile(call);

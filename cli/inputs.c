@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "cli/collective.h"
 #include "cli/report.h"
 #include "cli/source.h"
 #include "cli/state.h"
@@ -325,7 +326,7 @@ kiln_tensor *inputs_open_program(Invocation *call, bool may_invent, kiln_tensor 
     bool ok = call_count(call, OPTION_SEED, 0, INT64_MAX, &seed);
     for (int i = 0; i < words->count && ok; i++)
         ok = inputs_read_word(call, words->items[i], &given);
-    if (ok && given.count && call_option(call, OPTION_TARGET) &&
+    if (ok && given.count && call_option(call, OPTION_TARGET) && !collective_is_asked(call) &&
         !source_is_program(call->operand) && !file_has_extension(call->operand, ".kir"))
         ok = source_read_options(call) && bind_given_shapes(call, &given) && source_compile(call);
     else

@@ -66,7 +66,7 @@ static void run_command(Invocation *call, const Command *command, int count, cha
         call_bad_usage(call, "%s takes one %s, but \"%s\" is a second", command->name,
                        command->operand, operands->items[1]);
     } else if (operands->count == 0 && command->operand[0] != '[' &&
-               !call_option(call, OPTION_GEMM)) {
+               !call_option(call, OPTION_GEMM) && !call_option(call, OPTION_COLLECTIVE)) {
         call_bad_usage(call, "%s needs a %s; see `kiln %s --help`", command->name, command->operand,
                        command->name);
     } else {
@@ -119,7 +119,7 @@ static void print_result(Invocation *call, bool as_json)
                    json_pack("{ssso}", "kind",
                              call->is_bad_usage ? "usage" : kinds[call->error.code], "message",
                              report_string(error_message(&call->error))));
-    if (as_json) {
+    if (as_json && !call->job.peers.index) {
         json_dumpf(call->json, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
         putchar('\n');
     } else {

@@ -66,6 +66,9 @@
     X(DRY_RUN,       "dry-run",       0,   NULL,           "Check the sweep and count its points, but do none.") \
     X(SKIP,          "skip-unsupported", 0, NULL,          "Leave out the nodes that cannot be compiled, and list them.") \
     X(GEMM,          "gemm",          0,   "MxNxK",        "In place of a model, an MxK input times a KxN one, in the type of --precision.") \
+    X(COLLECTIVE,    "collective",    0,   "NAME[:HOW]",   "In place of a model, an all-reduce, all-gather, reduce-scatter or all-to-all.") \
+    X(BYTES,         "bytes",         0,   "N",            "The size of the collective's whole tensor, as in 4096 or 16MiB.") \
+    X(CHIPS,         "chips",         0,   "N",            "The chips that take part.") \
     X(PASSES,        "passes",        0,   "A,B",          "The passes to run, in order. A..B is a stretch of the pipeline, and .. the rest.") \
     X(SCHEMA,        "schema",        0,   NULL,           "Print the XML Schema of descriptions, for editors.") \
     X(JSON,          "json",          0,   NULL,           "Print one JSON object on standard output.") \
@@ -86,6 +89,7 @@ __extension__ typedef unsigned __int128 OptionSet;
     (WITH(PRECISION) | WITH(CALIBRATE) | WITH(RANGE_METHOD) | WITH(SAVE_RANGES) | WITH(RANGES) | \
      WITH(OUTLIERS) | WITH(GROUP_SIZE) | WITH(MAX_ERROR) | WITH(PRUNE))
 #define WITH_PASS_OPTIONS (WITH(LEVEL) | WITH(DISABLE) | WITH_LOWERING | WITH(ARRANGE) | WITH(TILE))
+#define WITH_COLLECTIVE (WITH(COLLECTIVE) | WITH(BYTES) | WITH(CHIPS))
 #define WITH_DUMPS (WITH(DUMP_IR) | WITH(DUMP_AFTER) | WITH(DOT))
 #define WITH_COMPILING (WITH_TARGET | WITH_BINDINGS | WITH_PASS_OPTIONS | WITH_DUMPS)
 

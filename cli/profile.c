@@ -94,10 +94,10 @@ const Command command_profile = {
     "profile",
     "PROGRAM",
     "Simulate a program's cycles, traffic and energy on its target.",
-    "A model or --gemm, with compile options, can stand for PROGRAM. No values are computed,\n"
+    "A model, --gemm or --collective can stand for PROGRAM. No values are computed,\n"
     "unless inputs are given: then branches and loops are timed as those steer them.\n"
     "--compare takes two programs or models, or one model and two targets.",
     WITH_COMPILING | WITH(ENTRY) | WITH(LENGTH) | WITH(STATE_IN) | WITH(ALL) | WITH(NODES) |
         WITH(CSV) | WITH(TRACE) | WITH(HTML) | WITH(COMPARE) | WITH(SKIP) | WITH(INPUT) |
-        WITH(RANDOM_INPUTS) | WITH(SEED) | WITH(GEMM),
+        WITH(RANDOM_INPUTS) | WITH(SEED) | WITH(GEMM) | WITH_COLLECTIVE,
     profile};

@@ -5,6 +5,7 @@
 #include "cli/profile.h"
 #include "cli/profile_energy.h"
 #include "cli/profile_simt.h"
+#include "cli/profile_system.h"
 #include "cli/profile_wafer.h"
 #include "targets/wafer_cost.h"
 
@@ -198,6 +199,7 @@ bool profiled_describe(Profiled *p, Invocation *call, kiln_profile *profile)
     add_assumptions(json, call, profile);
     add_figures(json, p, KILN_WHOLE_ENTRY);
     add_throughput(json, p);
+    report_set(json, "system", profile_system_json(p));
     report_set(json, "roofline", roofline_json(p));
     json_t *kernels = report_array(json, "kernels");
     for (int k = 0; k < p->program->kernels.count; k++)

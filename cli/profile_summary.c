@@ -4,6 +4,7 @@
 #include "cli/profile_energy.h"
 #include "cli/profile_generation.h"
 #include "cli/profile_simt.h"
+#include "cli/profile_system.h"
 #include "cli/profile_wafer.h"
 
 static double percent_of_cycles(const json_t *json, const char *key)
@@ -115,6 +116,7 @@ void profile_print_summary(Text *text, const Profiled *profiled)
     const json_t *json = profiled->json;
     conditions_print(text, "", json);
     text_add(text, "\n");
+    profile_system_print_summary(text, json);
     generation_print(text, json);
     print_speed(text, json);
     text_add(text, report_count_of(json, "cycles") ? "bound by    " : "bound by    nothing");

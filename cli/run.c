@@ -103,6 +103,7 @@ static bool run(Invocation *call)
         return call_bad_usage(call, "--output-format is \"%s\", expected npy or pb", word);
     Runner runner;
     if (!call_count(call, OPTION_REPEAT, 1, MAX_REPEATS, &repeats) ||
+        !job_join(&call->job, &call->error) ||
         !runner_start(call, &runner, call_option(call, OPTION_RANDOM_INPUTS),
                       call_option(call, OPTION_CHECK)) ||
         !trace_prepare(call) || !state_check_output(call))
@@ -120,6 +121,9 @@ static bool run(Invocation *call)
         fastest = fmin(fastest, seconds);
         report_append(times, json_real(seconds));
     }
+    job_leave(&call->job);
+    if (call->job.peers.index) /* the first process speaks for all */
+        return true;
     if (!report_outputs(call, runner.outputs, runner.own_count, format) ||
         !trace_save(call, &runner, format) || !state_write(call))
         return false;
@@ -137,5 +141,5 @@ const Command command_run = {"run",
                                  WITH(OUTPUT_DIR) | WITH(OUTPUT_FORMAT) | WITH(THREADS) |
                                  WITH(REPEAT) | WITH(CHECK) | WITH(TRAP_NAN) | WITH(RAW) |
                                  WITH(TRACE_VALUES) | WITH(ENTRY) | WITH(LENGTH) | WITH(STATE_IN) |
-                                 WITH(STATE_OUT),
+                                 WITH(STATE_OUT) | WITH_COLLECTIVE,
                              run};

@@ -16,8 +16,9 @@ static bool create_machine(Invocation *call, Runner *runner, unsigned flags)
     runner->outputs = ARENA_NEW(&call->arena, kiln_tensor, runner->output_count);
     if (!runner->outputs)
         return error_no_memory(&call->error);
+    const Peers *peers = call->job.module ? &call->job.peers : NULL;
     return api_succeeded(
-        kiln_machine_create(call->program, (int)runner->threads, flags, &call->machine),
+        api_machine_create(call->program, (int)runner->threads, flags, peers, &call->machine),
         &call->error);
 }
 

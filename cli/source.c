@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "cli/collective.h"
 #include "cli/dumps.h"
 #include "cli/gemm.h"
 #include "cli/inputs.h"
@@ -374,6 +375,8 @@ bool source_compile(Invocation *call)
 
 bool source_open(Invocation *call)
 {
+    if (collective_is_asked(call))
+        return collective_open(call);
     if (call_option(call, OPTION_GEMM))
         return gemm_open(call);
     /* A mistyped program would otherwise be taken for a model that lacks its target. */

@@ -27,6 +27,11 @@ if(KILN_TESTS)
   kiln_need_module(check check check)
 endif()
 
+# Optional: with it, mpirun can spread a program's chips over processes.
+if(PKG_CONFIG_FOUND)
+  pkg_search_module(mpi QUIET IMPORTED_TARGET ompi-c mpi-c)
+endif()
+
 find_library(PTHREADPOOL_LIBRARY pthreadpool)
 if(NOT PTHREADPOOL_LIBRARY)
   list(APPEND missing "pthreadpool (Debian: libpthreadpool-dev)")

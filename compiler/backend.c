@@ -6,6 +6,7 @@
 
 #include "compiler/describe.h"
 #include "compiler/signature.h"
+#include "compiler/system.h"
 #include "ir/interpreter.h"
 #include "ir/taps.h"
 #include "targets/format.h"
@@ -20,6 +21,7 @@ typedef struct {
     void (*progress)(void *, const char *, double);
     void *progress_context;
     int *sources; /* the tile kernel behind each of the program's */
+    const Program *program;
 } Recipes;
 
 static bool write_constant(const IrGraph *graph, const TileTensor *tensor, void *room,
@@ -33,7 +35,7 @@ static bool write_constant(const IrGraph *graph, const TileTensor *tensor, void 
 }
 
 /* The planner lays constants out in the order of the tensors, after those of earlier entries. */
-static bool produce_constants(void *context, const Sink *sink, Error *error)
+static bool produce_image(void *context, const Sink *sink, int64_t *size_bytes, Error *error)
 {
     const Recipes *recipes = context;
     const TileProgram *tiles = recipes->module.tiles;
@@ -57,7 +59,15 @@ static bool produce_constants(void *context, const Sink *sink, Error *error)
                               (double)written / (double)recipes->size_bytes);
     }
     free(room);
+    *size_bytes = written;
     return ok;
+}
+
+static bool produce_constants(void *context, const Sink *sink, Error *error)
+{
+    const Recipes *recipes = context;
+    return system_produce(recipes->program, recipes->module.graph, produce_image, context, sink,
+                          error);
 }
 
 static void release_recipes(void *context)
@@ -111,7 +121,8 @@ static bool add_kernels(Program *program, const Recipes *recipes, const Backend 
         const TileKernel *kernel = &tiles->kernels.items[k];
         ProgramKernel range = {kernel->name, program->code.count, .useful = kernel->useful};
         has_halted = k == tiles->kernels.count - 1 && !kernel->mark.kind;
-        if (kernel->mark.kind
+        if (tile_mark_is_link(kernel->mark) ? !system_emit_link(&linking, kernel, error)
+            : kernel->mark.kind
                 ? !backend->emit_mark(&linking, kernel, error)
                 : !backend->emit_kernel(&linking, kernel, has_halted, &range.tasks, error))
             return error_prefix(error, "kernel %d", k);
@@ -142,12 +153,13 @@ Program *backend_link(IrModule module, const Target *target,
         return NULL;
     }
     size_memories(program, module.tiles);
-    *recipes = (Recipes){module, program->constants.size_bytes, progress, context, sources};
+    *recipes =
+        (Recipes){module, program->constants.size_bytes, progress, context, sources, program};
     program->constants =
         (ProgramConstants){recipes->size_bytes, NULL, produce_constants, release_recipes, recipes};
     const Backend *backend = backends[target->family];
-    if (add_kernels(program, recipes, backend, error) && program_validate(program, error) &&
-        (!backend->check || backend->check(program, error)))
+    if (system_adopt(program, &module, error) && add_kernels(program, recipes, backend, error) &&
+        program_validate(program, error) && (!backend->check || backend->check(program, error)))
         return program;
     program_destroy(program);
     return NULL;

@@ -161,8 +161,10 @@ static bool time_module(IrModule module, const PassContext *context, ModuleTimes
               timing_simulate(program, program->entries.items, 0, &program->arena, &timing, error);
     times->cycles = ok ? timing.total.cycles : 0;
     times->interval_cycles = ok ? timing.total.mesh.interval_cycles : 0;
-    for (int k = 0; ok && times->busy_cycles && k < program->kernels.count; k++)
-        times->busy_cycles[k] = timing.kernels[k].mesh.interval_cycles;
+    for (int k = 0, placed = 0; ok && times->busy_cycles && k < program->kernels.count; k++) {
+        if (program->code.items[program->kernels.items[k].start].opcode->nesting) /* not a mark */
+            times->busy_cycles[placed++] = timing.kernels[k].mesh.interval_cycles;
+    }
     program_destroy(program);
     return ok;
 }

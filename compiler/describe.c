@@ -31,7 +31,7 @@ static Holdings *find_holdings(const Program *program, const TileProgram *tiles,
         !add_changes(all, tiles, TILE_SHARED, HELD_SRAM, arena) ||
         !add_changes(all, tiles, TILE_RESIDENT, HELD_SCRATCHPAD, arena))
         return NULL;
-    all[0][HELD_DRAM] += program->constants.size_bytes;
+    all[0][HELD_DRAM] += program_chip_constant_bytes(program);
     for (int t = 0; t < tiles->tensors.count; t++) {
         const TileTensor *tensor = &tiles->tensors.items[t];
         if (tensor->kind == TILE_INPUT || (tensor->kind == TILE_OUTPUT && !tensor->state))

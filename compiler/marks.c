@@ -35,6 +35,9 @@ static void open_region(Emitter *e, OpenRegion *region, int peek, IsaOperand fla
         IsaValue goes_on = marks_peek(e, peek, flag);
         region->exits[region->exit_count++] =
             EMIT(e, ISA_BRANCH_LT, goes_on, emitter_number(1), later);
+    } else if (!region->repeats) {
+        region->exits[region->exit_count++] = EMIT(e, ISA_BRANCH_LT, emitter_number(mark.limit - 1),
+                                                   (IsaValue){ISA_REGISTER_CHIP, true}, later);
     }
 }
 

@@ -80,13 +80,16 @@ static IrValue append(IrBuilder *b, IrNode *node)
     if (!ir_scope_admit(&graph->scope, graph, node, graph->nodes.count, &depth, b->error))
         return IR_NONE;
     bool is_absent = node->op == IR_CONSTANT && !node->data;
+    bool is_own = node->op == IR_SHARD;
     node->is_constant = ir_may_be_constant(node);
     for (int i = 0; i < node->input_count; i++) {
         node->is_constant &= ir_is_constant(b, node->inputs[i]);
         is_absent |= ir_node(b, node->inputs[i])->is_absent;
+        is_own |= ir_node(b, node->inputs[i])->is_own;
     }
     node->origins = b->origins;
-    node->is_absent = node->is_constant && is_absent;
+    node->is_absent = node->is_constant && (is_absent || is_own);
+    node->is_own = node->is_constant && is_own;
     node->depth = node->is_constant ? 0 : (uint8_t)depth;
     node->fused_into = 0;
     return ARRAY_PUSH(&graph->arena, &graph->nodes, node) ? graph->nodes.count - 1 : no_memory(b);

@@ -91,10 +91,26 @@ static void draw_kernel(Drawing *d, int index)
     dot_end_label(&d->dot);
 }
 
+static void draw_link(Drawing *d, int index)
+{
+    const TileKernel *kernel = &d->program->kernels.items[index];
+    if (kernel->mark.kind == MARK_AWAIT)
+        return;
+    dot_open_node(&d->dot, 'k', index, DOT_CONTROL);
+    dot_add_name(&d->dot, kernel->name);
+    dot_end_label(&d->dot);
+    join(d, index, kernel->mark.source, false);
+    join(d, index, kernel->mark.result, true);
+}
+
 static void draw_mark(Drawing *d, int index)
 {
     const TileKernel *kernel = &d->program->kernels.items[index];
     TileMark mark = kernel->mark;
+    if (tile_mark_is_link(mark)) {
+        draw_link(d, index);
+        return;
+    }
     if (!tile_mark_opens(mark))
         dot_close_cluster(&d->dot);
     if (mark.kind == MARK_END)

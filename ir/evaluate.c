@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "ir/collective.h"
 #include "ir/factors.h"
 #include "ir/interpreter.h"
 #include "ir/ports.h"
@@ -468,6 +469,13 @@ static void evaluate_norm(Evaluation *e)
     apply(e, SCALAR_CAST, e->result, x, x);
 }
 
+static void evaluate_shard(Evaluation *e)
+{
+    int64_t bytes = tensor_bytes(&e->result);
+    int64_t rank = group_rank(ir_group(e->node->attributes), e->graph->system.chip - 1, 0);
+    memcpy(e->result.data, (const char *)e->data[0] + rank * bytes, (size_t)bytes);
+}
+
 static void evaluate(Evaluation *e)
 {
     const IrNode *node = e->node;
@@ -480,6 +488,7 @@ static void evaluate(Evaluation *e)
         pad(e->result, input(e, 0), attribute(e, IR_PAD_BEFORE),
             scalar_load(out.dtype, e->data[1], 0));
         break;
+    case IR_SHARD: evaluate_shard(e); break;
     case IR_CONCAT: evaluate_concat(e); break;
     case IR_MATMUL: evaluate_matmul(e); break;
     case IR_CONV: evaluate_conv(e); break;
@@ -504,7 +513,7 @@ bool ir_evaluate_node(const IrGraph *graph, const IrNode *node, const void *cons
 {
     Evaluation e = {graph, node,  inputs, {node->type.dtype, node->type.shape, result},
                     {0},   hooks, error};
-    if (node->is_absent)
+    if (node->is_absent && !(node->is_own && graph->system.chip))
         error_set(error, ERROR_INPUT,
                   "the values of a constant are absent, so it can only be profiled");
     else if (shape_elements(&node->type.shape) > 0)

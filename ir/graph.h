@@ -9,6 +9,7 @@
 #define KILN_IR_GRAPH_H
 
 #include "support/arena.h"
+#include "support/chip_group.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/lengths.h"
@@ -29,6 +30,7 @@ enum {
     IR_VIEW = 1 << 1,        /* only rearranges its first input */
     IR_COMPOSITE = 1 << 2,   /* kept whole for the passes, and decomposed before fusion */
     IR_CONTROL = 1 << 3,     /* belongs to a region, so it is never constant, moved or shared */
+    IR_ACROSS = 1 << 4,      /* involves the links between chips; it is a control op in no region */
 };
 
 enum { IR_MAX_ATTRIBUTES = 5, IR_VARIADIC = -1, IR_MAX_MERGED_ORIGINS = 64 };
@@ -62,6 +64,14 @@ enum { IR_MAX_DEPTH = 32, IR_NO_LIMIT = -1 };
     X(MASK,      "mask",      1, 0, mask, ("op", "axis", "length"), "The input, with the identity of add, mul, max or min from a run-time length on along the axis. No gather may name those elements.") \
     X(LIMIT,     "limit",     1, IR_VIEW, mask, ("op", "axis", "length"), "A mask that takes no work, because the loops of all its readers end at the length.") \
     X(UPDATE,    "update",    2, 0, update, ("axis", "start", "count"), "The first input with the second in place of its elements from the run-time length start on along the axis. What follows those, or the first count of them, is unspecified.") \
+    X(SHARD,     "shard",     1, 0, across, ("group"), "The part of a constant, along its first axis, at the chip's rank in a [group](links.md#graphs) of [stride,size]. No pass reads it.") \
+    X(PART,      "part",      1, IR_CONTROL | IR_ACROSS, across, ("group"), "The same of any value.") \
+    X(SHIFT,     "shift",     1, IR_CONTROL | IR_ACROSS, across, ("group", "hop"), "The input of the chip that is hop places back, round the group.") \
+    X(ALL_REDUCE, "all_reduce", 1, IR_CONTROL | IR_ACROSS, across, ("group", "algorithm"), "The sum of the group's inputs.") \
+    X(ALL_GATHER, "all_gather", 1, IR_CONTROL | IR_ACROSS, across, ("group", "algorithm"), "The group's inputs, joined along the first axis.") \
+    X(REDUCE_SCATTER, "reduce_scatter", 1, IR_CONTROL | IR_ACROSS, across, ("group", "algorithm"), "The chip's part of the sum of the group's inputs.") \
+    X(ALL_TO_ALL, "all_to_all", 1, IR_CONTROL | IR_ACROSS, across, ("group", "algorithm"), "The chip's part of each of the group's inputs, joined along the first axis.") \
+    X(EXCHANGE,  "exchange",  1, IR_CONTROL | IR_ACROSS, across, ("group", "pitches", "moves"), "What a [list of messages](links.md#exchanges) brings. The six ops above decompose into these.") \
     X(IF,        "if",        1, IR_CONTROL, opening, (0), "Opens a region that runs if a bool scalar is true.") \
     X(ELSE,      "else",      IR_VARIADIC, IR_CONTROL, else, (0), "Takes an if and the values that its region gives, and opens the region that runs otherwise.") \
     X(LOOP,      "loop",      1, IR_CONTROL, opening, ("limit"), "Opens a region that runs if a bool scalar is true, and again for as long as its end says; at most limit times, unless that is -1.") \
@@ -141,6 +151,7 @@ typedef struct {
     IrOrigins origins;
     bool is_constant;
     bool is_absent; /* a constant that has no data, or is made from one: it can be timed, not run */
+    bool is_own;    /* made from a shard, so it counts as absent until it is written */
     uint8_t depth;  /* how many regions it lies in; a constant lies in none */
     /* Set by fusion: the later value inside whose kernel this one is computed. 0 if there is none.
      */
@@ -170,6 +181,19 @@ typedef struct {
     LengthId finds; /* of an output that is no result but the value of a length */
 } IrPort;
 
+typedef struct {
+    const char *name;
+    bool is_output;
+    ChipGroup group;
+} IrPortSplit;
+
+/* The chips that all run a graph; see collective.h. */
+typedef struct {
+    int chips; /* 0 stands for 1 */
+    ARRAY(IrPortSplit) splits;
+    int chip; /* 1 + the chip for which constants are being written; otherwise 0 */
+} IrSystem;
+
 typedef struct IrTap IrTap; /* see taps.h */
 
 /* The nodes that opened the regions around some point of a graph, outermost first. */
@@ -185,6 +209,7 @@ typedef struct {
     IrScope scope;           /* after the last of them */
     ARRAY(IrOutput) outputs; /* the inputs are the input nodes, in order */
     ARRAY(IrPortScale) scales;
+    IrSystem system;
     Lengths lengths;
     ARRAY(IrPort) ports;
     const int64_t *length_values;   /* for the interpreters; without them each is at its most */

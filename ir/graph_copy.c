@@ -29,6 +29,7 @@ IrGraph *ir_graph_copy(const IrGraph *graph, Error *error)
                       .scope = graph->scope,
                       .outputs = graph->outputs,
                       .scales = graph->scales,
+                      .system = graph->system,
                       .lengths = graph->lengths,
                       .ports = graph->ports,
                       .notes = graph->notes,
@@ -37,7 +38,7 @@ IrGraph *ir_graph_copy(const IrGraph *graph, Error *error)
     bool ok = OWN_ITEMS(arena, &copy->nodes) && OWN_ITEMS(arena, &copy->outputs) &&
               OWN_ITEMS(arena, &copy->scales) && OWN_ITEMS(arena, &copy->lengths) &&
               OWN_ITEMS(arena, &copy->ports) && OWN_ITEMS(arena, &copy->notes) &&
-              OWN_ITEMS(arena, &copy->model.nodes);
+              OWN_ITEMS(arena, &copy->model.nodes) && OWN_ITEMS(arena, &copy->system.splits);
     for (IrValue v = 0; v < copy->nodes.count && ok; v++) {
         copy->nodes.items[v] = copy_node(arena, ir_graph_node(graph, v));
         ok = copy->nodes.items[v] != NULL;

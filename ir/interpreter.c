@@ -276,6 +276,15 @@ bool ir_copy_output(Tensor *outputs, int index, Tensor value, Error *error)
     return error_no_memory(error);
 }
 
+bool ir_can_interpret(const IrGraph *graph, Error *error)
+{
+    return graph->system.chips < 2 ||
+           error_set(error, ERROR_UNSUPPORTED,
+                     "the interpreter has one chip, but this graph runs on %d; compare `kiln run` "
+                     "with the graph that it was split from",
+                     graph->system.chips);
+}
+
 bool ir_interpret(const IrGraph *graph, const Tensor *inputs, Tensor *outputs, Error *error)
 {
     return ir_interpret_with(graph, inputs, outputs, NULL, error);
@@ -285,7 +294,7 @@ bool ir_interpret_with(const IrGraph *graph, const Tensor *inputs, Tensor *outpu
                        const IrHooks *hooks, Error *error)
 {
     Run run = {graph, .hooks = hooks, error};
-    bool ok = true;
+    bool ok = ir_can_interpret(graph, error);
     for (int i = 0; i < graph->outputs.count && ok; i++)
         ok = add_use(&run, graph->outputs.items[i].value);
     ok = ok && add_ancestors(&run) && bind_inputs(&run, inputs) && evaluate_all(&run);

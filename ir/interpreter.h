@@ -34,4 +34,7 @@ bool ir_interpret_with(const IrGraph *graph, const Tensor *inputs, Tensor *outpu
 /* For the interpreters: sets an output to a copy of `value`, or frees the outputs before it. */
 bool ir_copy_output(Tensor *outputs, int index, Tensor value, Error *error);
 
+/* Refuses a graph for several chips. */
+bool ir_can_interpret(const IrGraph *graph, Error *error);
+
 #endif

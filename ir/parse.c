@@ -251,6 +251,8 @@ static void parse_graph(Parser *p)
     Lexer *lexer = &p->lexer;
     lexer_expect(lexer, "graph");
     p->graph->name = lexer_string(lexer, p->arena);
+    if (lexer_accept(lexer, "chips") && lexer_expect(lexer, "="))
+        p->graph->system.chips = (int)lexer_integer_in(lexer, 1, MAX_CHIPS, "the number of chips");
     lexer_expect(lexer, "{");
     ir_parse_lengths(lexer, p->graph);
     while (token_is(lexer->token, "%"))
@@ -270,6 +272,7 @@ static void parse_graph(Parser *p)
         if (!ARRAY_PUSH(p->arena, &p->graph->scales, port))
             lexer_no_memory(lexer);
     }
+    ir_parse_splits(lexer, p->graph);
     lexer_expect(lexer, "}");
     for (int i = 0; i < p->fusions.count && !error_failed(lexer->error); i++) {
         const Fusion *fusion = &p->fusions.items[i];

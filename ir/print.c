@@ -153,6 +153,8 @@ bool ir_print(Text *text, const IrModule *module, IrSideFile *side, Error *error
     measure_columns(&printer);
     text_add(text, "graph ");
     text_quote(text, graph->name);
+    if (graph->system.chips > 1)
+        text_format(text, " chips=%d", graph->system.chips);
     text_add(text, " {\n");
     ir_print_lengths(text, graph);
     for (IrValue v = 0; v < graph->nodes.count; v++)
@@ -169,6 +171,7 @@ bool ir_print(Text *text, const IrModule *module, IrSideFile *side, Error *error
         real_scale_print(text, graph->scales.items[i].by);
         text_add(text, "\n");
     }
+    ir_print_splits(text, graph);
     text_add(text, "}\n");
     if (module->tiles)
         tile_print(text, module->tiles);

@@ -16,7 +16,8 @@ static bool is_mark(const IrNode *node)
 /* Whether a node's first input is the mark of a region, and not a tensor. */
 static bool names_region(const IrNode *node)
 {
-    return ir_has_trait(node, IR_CONTROL) && node->op != IR_IF && node->op != IR_LOOP;
+    return ir_has_trait(node, IR_CONTROL) && !ir_has_trait(node, IR_ACROSS) && node->op != IR_IF &&
+           node->op != IR_LOOP;
 }
 
 /* The results of an end follow it in order, so that each has one node. */

@@ -43,5 +43,9 @@ ScalarOp ir_parse_scalar_op(Lexer *lexer);
 /* Reads %NAME, which `values` must hold. */
 IrValue ir_parse_value(Lexer *lexer, const Table *values);
 TileProgram *tile_parse(Lexer *lexer, IrGraph *graph, const Table *values);
+void ir_print_splits(Text *text, const IrGraph *graph);
+void ir_parse_splits(Lexer *lexer, IrGraph *graph);
+void tile_print_link(Text *text, TileMark mark);
+void tile_parse_link(Lexer *lexer, Arena *arena, TileMark *mark);
 
 #endif

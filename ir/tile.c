@@ -7,7 +7,8 @@ const char *const tile_memory_names[] = {"scratchpad", "accumulator", "registers
 const char *const tile_unit_names[] = {"none", "load", "store", "matrix", "vector", NULL};
 const char *const tile_loop_kind_names[] = {
     "sequential", "parallel", "reduction", "blocks", "pipelined", "cores", "dealt", "pieces", NULL};
-const char *const tile_mark_names[] = {"kernel", "if", "else", "repeat", "end", NULL};
+const char *const tile_mark_names[] = {"kernel", "if",       "else",  "repeat",
+                                       "end",    "exchange", "await", NULL};
 
 #define AS_INFO(id, text, operands, unit, lists, meaning) \
     [TILE_##id] = {text, operands, unit, {UNPACK lists}, meaning},

@@ -176,15 +176,27 @@ typedef struct {
 } TilePlace;
 
 /* A mark stands among the kernels, and has no statements. An `if` and a `repeat` open regions. */
-typedef enum { MARK_NONE, MARK_IF, MARK_ELSE, MARK_REPEAT, MARK_END } TileMarkKind;
+typedef enum {
+    MARK_NONE,
+    MARK_IF,
+    MARK_ELSE,
+    MARK_REPEAT,
+    MARK_END,
+    MARK_EXCHANGE, /* starts messages between chips, which go on beside the later kernels */
+    MARK_AWAIT,    /* waits for those of an exchange */
+} TileMarkKind;
 extern const char *const tile_mark_names[]; /* the first is that of a kernel */
 
 enum { TILE_NO_FLAG = -1 };
 
 typedef struct {
     TileMarkKind kind;
-    int flag;      /* a bool tensor, which an `if` needs true, and a `repeat` before each turn */
-    int64_t limit; /* of a repeat's turns, or IR_NO_LIMIT */
+    int flag; /* a bool tensor, which an `if` needs true, and a `repeat` before each turn */
+    /* Of a repeat's turns, or IR_NO_LIMIT; of the chips that take an `if` without a flag; or of
+     * the newer sends and receives that an `await` leaves. */
+    int64_t limit;
+    int source, result;  /* the tensors of an exchange or an await */
+    const IrInts *lists; /* of an exchange: the attributes of its graph op */
 } TileMark;
 
 typedef struct {
@@ -229,6 +241,11 @@ static inline bool tile_is_product(TileOp op)
 static inline bool tile_mark_opens(TileMark mark)
 {
     return mark.kind == MARK_IF || mark.kind == MARK_REPEAT;
+}
+
+static inline bool tile_mark_is_link(TileMark mark)
+{
+    return mark.kind == MARK_EXCHANGE || mark.kind == MARK_AWAIT;
 }
 
 static inline bool tile_mark_has_flag(TileMark mark)

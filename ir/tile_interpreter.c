@@ -433,6 +433,8 @@ static int follow_mark(const Run *run, int index)
 
 bool tile_interpret(const IrModule *module, const Tensor *inputs, Tensor *outputs, Error *error)
 {
+    if (!ir_can_interpret(module->graph, error))
+        return false;
     Arena arena = {0};
     Run run = {module->tiles, .turns = (int64_t[IR_MAX_DEPTH]){0}, .error = error, module->graph};
     run.tensors = ARENA_NEW(&arena, Storage, run.program->tensors.count);

@@ -254,8 +254,12 @@ static void parse_mark(Parser *p, TileMark *mark)
         mark->limit = lexer_integer_in(lexer, 0, INT64_MAX, "the limit");
     if (tile_mark_opens(*mark) && lexer_accept(lexer, "@"))
         mark->flag = (int)lexer_integer_in(lexer, 0, INT32_MAX, "the number");
+    else if (mark->kind == MARK_IF && lexer_accept(lexer, "below") && lexer_expect(lexer, "="))
+        mark->limit = lexer_integer_in(lexer, 0, MAX_CHIPS, "the number of chips");
+    if (tile_mark_is_link(*mark))
+        tile_parse_link(lexer, p->arena, mark);
     p->kernel.origins = ir_parse_origins(lexer, p->arena);
-    p->kernel.depth -= !tile_mark_opens(*mark);
+    p->kernel.depth -= mark->kind == MARK_ELSE || mark->kind == MARK_END;
     p->regions += tile_mark_opens(*mark) - (mark->kind == MARK_END);
 }
 

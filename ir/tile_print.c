@@ -138,6 +138,10 @@ static void print_mark(Text *text, const TileKernel *kernel)
         text_format(text, " limit=%" PRId64, mark.limit);
     if (tile_mark_has_flag(mark))
         text_format(text, " @%d", mark.flag);
+    else if (mark.kind == MARK_IF)
+        text_format(text, " below=%" PRId64, mark.limit);
+    if (tile_mark_is_link(mark))
+        tile_print_link(text, mark);
     ir_print_origins(text, kernel->origins, 0);
     text_add(text, "\n");
 }
@@ -203,6 +207,10 @@ static int next_tensor(const TileKernel *kernel, int last)
 {
     int next =
         tile_mark_has_flag(kernel->mark) && kernel->mark.flag > last ? kernel->mark.flag : -1;
+    for (int i = 0; i < 2 && tile_mark_is_link(kernel->mark); i++) {
+        int tensor = i ? kernel->mark.source : kernel->mark.result;
+        next = tensor > last && (next < 0 || tensor < next) ? tensor : next;
+    }
     for (int s = 0; s < kernel->statements.count; s++) {
         const TileStatement *statement = &kernel->statements.items[s];
         for (int r = tile_ref_count(statement) - 1; r >= 0; r--) {

@@ -1,4 +1,5 @@
 /* Checks a tiled module. Each check returns NULL, or what is wrong. */
+#include "ir/collective.h"
 #include "ir/tile.h"
 
 /* Far above any real offset, and low enough that sums of products fit 128 bits. */
@@ -270,11 +271,32 @@ static bool has_recipe(const IrGraph *graph, const TileTensor *tensor)
            shape_equal(&node->type.shape, &tensor->shape);
 }
 
-/* `open` has the last mark of each region that is open. */
-static const char *check_mark(const TileProgram *program, const TileKernel *kernel,
-                              TileMarkKind *open, int *depth)
+static const char *check_link(const IrModule *module, TileMark mark)
 {
+    const TileProgram *program = module->tiles;
+    if (max_i64(mark.source, mark.result) >= program->tensors.count)
+        return "there is no such tensor";
+    const TileTensor *source = &program->tensors.items[mark.source];
+    const TileTensor *result = &program->tensors.items[mark.result];
+    if (source->kind > TILE_TEMPORARY || source->kind == TILE_CONSTANT ||
+        source->dtype != result->dtype ||
+        (result->kind != TILE_TEMPORARY && result->kind != TILE_OUTPUT))
+        return "messages go from an input, an output or a temporary to either of the last two, in "
+               "one type";
+    return mark.kind == MARK_AWAIT
+               ? NULL
+               : ir_check_exchange(module->graph, mark.lists, shape_elements(&source->shape),
+                                   shape_elements(&result->shape));
+}
+
+/* `open` has the last mark of each region that is open. */
+static const char *check_mark(const IrModule *module, const TileKernel *kernel, TileMarkKind *open,
+                              int *depth)
+{
+    const TileProgram *program = module->tiles;
     TileMark mark = kernel->mark;
+    if (tile_mark_is_link(mark) && kernel->depth == *depth)
+        return check_link(module, mark);
     if (mark.kind == MARK_ELSE || mark.kind == MARK_END) {
         if (!*depth || (open[--*depth] == MARK_IF) != (mark.kind == MARK_ELSE))
             return "an if needs an else and an end, and a repeat an end";
@@ -284,7 +306,9 @@ static const char *check_mark(const TileProgram *program, const TileKernel *kern
     if (mark.kind && mark.kind != MARK_END)
         open[(*depth)++] = mark.kind;
     if (!tile_mark_has_flag(mark))
-        return mark.kind == MARK_IF ? "an if needs a flag" : NULL;
+        return mark.kind == MARK_IF && (mark.limit < 0 || module->graph->system.chips < 2)
+                   ? "an if needs a flag"
+                   : NULL;
     const TileTensor *flag = mark.flag >= 0 && mark.flag < program->tensors.count
                                  ? &program->tensors.items[mark.flag]
                                  : NULL;
@@ -293,12 +317,13 @@ static const char *check_mark(const TileProgram *program, const TileKernel *kern
                : "a flag is a temporary bool scalar";
 }
 
-static bool verify_marks(const TileProgram *program, Error *error)
+static bool verify_marks(const IrModule *module, Error *error)
 {
+    const TileProgram *program = module->tiles;
     TileMarkKind open[IR_MAX_DEPTH];
     int depth = 0;
     for (int i = 0; i < program->kernels.count; i++) {
-        const char *problem = check_mark(program, &program->kernels.items[i], open, &depth);
+        const char *problem = check_mark(module, &program->kernels.items[i], open, &depth);
         if (problem)
             return error_set(error, ERROR_INPUT, "kernel %d: %s", i, problem);
     }
@@ -326,5 +351,5 @@ bool tile_verify(const IrModule *module, Error *error)
         if (!verify_kernel(program, &program->kernels.items[i], error))
             return error_prefix(error, "kernel %d", i);
     }
-    return verify_marks(program, error);
+    return verify_marks(module, error);
 }

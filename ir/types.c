@@ -3,6 +3,7 @@
  * nothing, because models and IR text reach them unchecked. */
 #include "ir/types.h"
 
+#include "ir/collective.h"
 #include "ir/factors.h"
 #include "ir/regions.h"
 
@@ -527,6 +528,11 @@ static const char *infer_result(const Inference *in)
         return "it needs an end, and the index of one of its values";
     *in->type = ir_graph_node(in->graph, ir_result_source(in->graph, in->node))->type;
     return NULL;
+}
+
+static const char *infer_across(const Inference *in)
+{
+    return ir_infer_across_chips(in->graph, in->node, in->type);
 }
 
 typedef const char *Rule(const Inference *in);

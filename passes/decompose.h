@@ -39,4 +39,9 @@ IrValue decompose_mask_again(IrBuilder *b, IrValue x, IrValue masked, uint32_t a
 /* Leaves no mask, and no update but of the state in place. `target` may be NULL. */
 bool decompose_lengths(IrGraph *graph, const Target *target, Error *error);
 
+/* For an op that crosses chips. Without a target, a collective is refused. */
+IrValue decompose_collective(IrBuilder *b, const IrNode *node, const Target *target);
+/* Whether an exchange can read a value where it lies. */
+bool decompose_can_send(const IrNode *source);
+
 #endif

@@ -5,7 +5,8 @@
 
 bool kernel_computes_output(const IrGraph *graph, const IrOutput *output, unsigned rules)
 {
-    return kernel_computes(ir_graph_node(graph, output->value)) &&
+    const IrNode *node = ir_graph_node(graph, output->value);
+    return (kernel_computes(node) || node->op == IR_EXCHANGE) &&
            (rules & KERNELS_PADDED || !ir_port(graph, output->name, true)->state ||
             ir_updates_state(graph, output));
 }

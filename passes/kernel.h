@@ -189,8 +189,8 @@ static inline bool kernel_computes(const IrNode *node)
            (!ir_has_trait(node, IR_CONTROL) || node->op == IR_TURN || node->op == IR_ROW);
 }
 
-/* Whether the kernel that computes an output can write it there. The old value of a state may be
- * read until the end, unless only what follows it is replaced. */
+/* Whether the kernel or exchange that gives an output can write it there. The old value of a state
+ * may be read until the end, unless only what follows it is replaced. */
 bool kernel_computes_output(const IrGraph *graph, const IrOutput *output, unsigned rules);
 
 /* Whether a value is one that a loop carries, or a view of one. */

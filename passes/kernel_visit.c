@@ -8,9 +8,11 @@
 #include <stdlib.h>
 
 #include "ir/builder.h"
+#include "ir/collective.h"
 #include "ir/ports.h"
 #include "ir/regions.h"
 #include "ir/types.h"
+#include "passes/decompose.h"
 #include "passes/kernel_grower.h"
 #include "passes/product_form.h"
 
@@ -156,9 +158,17 @@ static bool grow_control(Grower *g, IrValue value)
                                              : store_branch(g, value, value));
     case IR_ELSE:
         return visit_mark(g, value, (TileMark){MARK_ELSE}) && store_branch(g, value, *end);
-    case IR_IF:
-        return visit_mark(g, value, (TileMark){MARK_IF, value}) &&
-               store_before(g, value, node->inputs[0], value);
+    case IR_IF: {
+        int chips = ir_chips_below(g->graph, node->inputs[0]);
+        return visit_mark(g, value, (TileMark){MARK_IF, chips < 0 ? value : TILE_NO_FLAG, chips}) &&
+               (chips >= 0 || store_before(g, value, node->inputs[0], value));
+    }
+    case IR_EXCHANGE: {
+        IrValue source = ir_exchange_source(g->graph, node);
+        g->values[source].is_stored = true;
+        return visit_mark(
+            g, value, (TileMark){MARK_EXCHANGE, TILE_NO_FLAG, 0, source, value, node->attributes});
+    }
     case IR_LOOP: {
         bool has_flag = !is_counted(g, node_of(g, *end));
         TileMark mark = {MARK_REPEAT, has_flag ? value : TILE_NO_FLAG, ir_loop_limit(node)};
@@ -240,6 +250,9 @@ static bool is_plain(const Grower *g, IrValue value)
         return node->op == IR_UPDATE && is_in_place(g, value);
     if (node->op == IR_LIMIT)
         return g->demands && demand_spares_mask(g->graph, node, &g->demands[value]);
+    if (ir_has_trait(node, IR_ACROSS))
+        return node->op == IR_EXCHANGE &&
+               decompose_can_send(node_of(g, ir_exchange_source(g->graph, node)));
     if (!kernel_computes(node))
         return is_plain_end(g, node);
     ProductForm form;

@@ -23,6 +23,10 @@ static void touch_all(Finder *f, int k)
     const TileKernel *kernel = &f->program->kernels.items[k];
     if (tile_mark_has_flag(kernel->mark))
         touch(f, kernel->mark.flag, k);
+    if (tile_mark_is_link(kernel->mark)) {
+        touch(f, kernel->mark.source, k);
+        touch(f, kernel->mark.result, k);
+    }
     for (int s = 0; s < kernel->statements.count; s++) {
         const TileStatement *statement = &kernel->statements.items[s];
         for (int r = tile_ref_count(statement) - 1; r >= 0; r--) {

@@ -6,6 +6,7 @@
  * kernel has the memories to itself, unless its family plans them. Registers are left to the
  * backend. On a mesh, temporaries stay in the buffers that they are computed in, and the family
  * plans those. */
+#include "passes/awaits.h"
 #include "passes/family.h"
 #include "passes/heap.h"
 #include "passes/lives.h"
@@ -131,7 +132,7 @@ static bool plan_tensors(TileProgram *program, const Target *target, Error *erro
         tensor->address = heap.base;
         heap.base += aligned_bytes(tensor, target);
     }
-    heap.peak = heap.base;
+    heap.peak = pass_family(target)->places ? awaits_place_in_host(program, heap.base) : heap.base;
     bool ok =
         pass_family(target)->places || place_temporaries(program, TILE_TEMPORARY, &heap, target);
     int64_t needed =

@@ -10,6 +10,7 @@
 
 #include <stdlib.h>
 
+#include "ir/collective.h"
 #include "passes/family.h"
 #include "targets/cost.h"
 
@@ -96,7 +97,7 @@ static bool note_kernel(void *context, const Kernel *kernel, Error *error)
 {
     Planner *p = context;
     if (kernel->mark.kind) {
-        p->stretch++;
+        p->stretch += kernel->mark.kind != MARK_EXCHANGE;
         return true;
     }
     if (p->portions) {
@@ -119,6 +120,10 @@ static int keep_candidates(Planner *p, const IrGraph *graph)
 {
     for (int i = 0; i < graph->outputs.count; i++)
         p->lives[graph->outputs.items[i].value].stretch = -1;
+    for (IrValue v = 0; v < graph->nodes.count; v++) {
+        if (ir_graph_node(graph, v)->op == IR_EXCHANGE) /* links reach only DRAM */
+            p->lives[ir_exchange_source(graph, ir_graph_node(graph, v))].stretch = -1;
+    }
     int count = 0;
     for (IrValue v = 0; v < graph->nodes.count; v++) {
         Life life = p->lives[v];

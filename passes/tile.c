@@ -2,6 +2,7 @@
  * over tiles. */
 #include "ir/builder.h"
 #include "ir/ports.h"
+#include "passes/awaits.h"
 #include "passes/family.h"
 #include "passes/kernel_writer.h"
 #include "passes/outlook.h"
@@ -128,6 +129,13 @@ static bool lower_mark(Lowering *l, const Kernel *kernel)
             return false;
         out.mark.flag = l->tensors[kernel->root];
     }
+    if (out.mark.kind == MARK_EXCHANGE) {
+        if (!(out.name = kernel_name_part(l->arena, out.name, " (send)")) ||
+            !need_tensor(l, out.mark.result) || !need_tensor(l, out.mark.source))
+            return false;
+        out.mark.result = l->tensors[out.mark.result];
+        out.mark.source = l->tensors[out.mark.source];
+    }
     return ARRAY_PUSH(l->arena, &l->program->kernels, out);
 }
 
@@ -194,6 +202,10 @@ static void put_in_order(TileProgram *program, int first_free_tensor)
         TileMark *mark = &program->kernels.items[k].mark;
         if (tile_mark_has_flag(*mark))
             mark->flag = mirror - mark->flag;
+        if (tile_mark_is_link(*mark) && mark->source >= first_free_tensor)
+            mark->source = mirror - mark->source;
+        if (tile_mark_is_link(*mark) && mark->result >= first_free_tensor)
+            mark->result = mirror - mark->result;
         for (TileStatement *s = statements->items; s < statements->items + statements->count; s++) {
             for (TileRef *ref = (TileRef *)s->refs; ref < s->refs + tile_ref_count(s); ref++) {
                 if (ref->kind == REF_TENSOR && ref->index >= first_free_tensor)
@@ -240,6 +252,8 @@ static TileProgram *lower(const IrGraph *graph, const TileChoice *surveyed,
     ok = ok && kernels_visit(graph, family->kernel_rules, lower_kernel, &l, error);
     if (ok)
         put_in_order(l.program, l.first_output + graph->outputs.count);
+    if (ok && graph->system.chips > 1 && !awaits_insert(l.program, context->will_overlap, arena))
+        ok = error_no_memory(error);
     outlook_free(&l.outlook);
     arena_free(&l.scratch);
     return ok ? l.program : NULL;
@@ -255,6 +269,7 @@ static bool time_graph(const IrGraph *graph, const TileChoice *choices, const Pa
     if (module.graph) {
         module.graph->lengths = graph->lengths;
         module.graph->ports = graph->ports;
+        module.graph->system.chips = graph->system.chips;
         module.tiles = lower(graph, choices, &quiet, &module.graph->arena, error);
     }
     for (int i = 0; module.tiles && i < module.tiles->tensors.count; i++) {

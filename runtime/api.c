@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "targets/program_chips.h"
+
 #define SAME_TYPE(id, ...) _Static_assert((int)KILN_##id == (int)DTYPE_##id, #id);
 DTYPES(SAME_TYPE)
 #define SAME_ERROR(id) _Static_assert((int)KILN_ERROR_##id == (int)ERROR_##id, #id)
@@ -161,7 +163,8 @@ static const char *describe(const ProgramTensor *ports, int count, int index, ki
         return NULL;
     DType dtype = ports[index].by.real ? ports[index].by.real : ports[index].dtype;
     if (tensor)
-        *tensor = api_public_tensor(&(Tensor){dtype, ports[index].shape});
+        *tensor = api_public_tensor(
+            &(Tensor){dtype, program_host_shape(&ports[index], ports[index].shape)});
     return ports[index].name;
 }
 

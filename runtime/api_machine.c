@@ -8,15 +8,23 @@ kiln_error *kiln_machine_create(kiln_program *program, int threads, unsigned fla
 {
     if (machine)
         *machine = NULL;
-    if (!program || !machine)
-        return api_null_argument(__func__);
+    return program && machine ? api_machine_create(program, threads, flags, NULL, machine)
+                              : api_null_argument(__func__);
+}
+
+kiln_error *api_machine_create(kiln_program *program, int threads, unsigned flags,
+                               const struct Peers *peers, kiln_machine **machine)
+{
     Error error = {0};
     unsigned unknown = flags & ~(KILN_MACHINE_CHECK | KILN_MACHINE_TRAP_NAN | KILN_MACHINE_RAW);
     if (unknown)
         error_set(&error, ERROR_INPUT, "the flags %#x are unknown", unknown);
-    MachineOptions options = {threads, getenv("KILN_SIMD"), (flags & KILN_MACHINE_CHECK) != 0,
+    MachineOptions options = {threads,
+                              getenv("KILN_SIMD"),
+                              (flags & KILN_MACHINE_CHECK) != 0,
                               .traps = (flags & KILN_MACHINE_TRAP_NAN) != 0,
-                              .is_raw = (flags & KILN_MACHINE_RAW) != 0};
+                              .is_raw = (flags & KILN_MACHINE_RAW) != 0,
+                              .peers = peers};
     if (error_failed(&error) || !program_hold_constants(api_program(program), &error))
         return api_result(&error);
     Machine *inner = machine_create(api_program(program), &options, &error);

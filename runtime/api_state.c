@@ -37,7 +37,17 @@ const char *kiln_program_state(const kiln_program *program, int index, kiln_tens
 
 void kiln_machine_reset_state(kiln_machine *machine)
 {
-    state_reset(machine_state(machine->machine));
+    for (int i = 0; machine_state(machine->machine, i); i++)
+        state_reset(machine_state(machine->machine, i));
+}
+
+static bool check_one_chip(const kiln_machine *machine, Error *error)
+{
+    return machine->program->chips < 2 ||
+           error_set(error, ERROR_UNSUPPORTED,
+                     "each of the program's %d chips has a state of its own, which can be reset "
+                     "but not read or set",
+                     machine->program->chips);
 }
 
 kiln_error *kiln_machine_get_state(kiln_machine *machine, int index, kiln_tensor *tensor)
@@ -45,7 +55,9 @@ kiln_error *kiln_machine_get_state(kiln_machine *machine, int index, kiln_tensor
     if (!machine || !tensor)
         return api_null_argument(__func__);
     Error error = {0};
-    State *state = machine_state(machine->machine);
+    if (!check_one_chip(machine, &error))
+        return api_result(&error);
+    State *state = machine_state(machine->machine, 0);
     Tensor held;
     if (index < 0 || index >= state_count(state))
         error_set(&error, ERROR_INPUT, "there is no state %d; the program has %d", index,
@@ -60,7 +72,9 @@ kiln_error *kiln_machine_set_state(kiln_machine *machine, const kiln_tensor *ten
     if (!machine || (count > 0 && !tensors))
         return api_null_argument(__func__);
     Error error = {0};
-    State *state = machine_state(machine->machine);
+    if (!check_one_chip(machine, &error))
+        return api_result(&error);
+    State *state = machine_state(machine->machine, 0);
     Tensor *given = calloc((size_t)state_count(state) + 1, sizeof *given);
     bool ok = given || error_no_memory(&error);
     if (count != state_count(state))

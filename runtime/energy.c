@@ -14,6 +14,7 @@ const char *energy_part_name(EnergyPart part)
         [ENERGY_LINKS] = "links",
         [ENERGY_DRAM] = "dram",
         [ENERGY_IO] = "io",
+        [ENERGY_INTERCONNECT] = "interconnect",
         [ENERGY_STATIC] = "static",
     };
     return names[part];
@@ -50,6 +51,7 @@ static void price_traffic(const Target *target, const TimingCounts *counts, doub
     parts[ENERGY_CACHE] = (double)counts->grid.l2_bytes * target->energy.cache;
     parts[ENERGY_LINKS] = (double)counts->mesh.link_bytes * target->energy.link;
     parts[ENERGY_IO] = (double)counts->mesh.io_bytes * target->energy.io;
+    parts[ENERGY_INTERCONNECT] = events->sent_joules;
     parts[ENERGY_DRAM] = (double)counts->dram_bytes * target->energy.dram;
     for (int i = 0; i < target->io.tier_count; i++)
         parts[ENERGY_DRAM] += events->tier_bytes[i] * target->io.tiers[i].joules_per_byte;

@@ -17,6 +17,7 @@ typedef enum {
     ENERGY_LINKS,
     ENERGY_DRAM,
     ENERGY_IO,
+    ENERGY_INTERCONNECT,
     ENERGY_STATIC,
     ENERGY_PART_COUNT
 } EnergyPart;

@@ -5,6 +5,7 @@
 #include "runtime/decisions.h"
 #include "runtime/host/host.h"
 #include "runtime/ledger.h"
+#include "runtime/link_port.h"
 #include "runtime/memory.h"
 #include "runtime/shadow.h"
 #include "runtime/trap.h"
@@ -17,7 +18,8 @@ typedef struct {
     int64_t lengths[LENGTHS_MAX];
     void *prepared; /* by the family, for a functional run */
     Decisions *decisions;
-    Trap *trap; /* NULL unless a functional run traps NaNs and infinities */
+    Trap *trap;     /* NULL unless a functional run traps NaNs and infinities */
+    LinkPort *port; /* NULL unless the program runs on several chips */
 } Launch;
 
 typedef struct {

@@ -207,6 +207,8 @@ static void add_events(EventCounts *sum, const EventCounts *events)
         sum->operations[dtype] += events->operations[dtype];
     for (int tier = 0; tier < TARGET_MAX_TIERS; tier++)
         sum->tier_bytes[tier] += events->tier_bytes[tier];
+    sum->sent_bytes += events->sent_bytes;
+    sum->sent_joules += events->sent_joules;
     sum->instructions += events->instructions;
     sum->register_bytes += events->register_bytes;
     sum->accumulator_bytes += events->accumulator_bytes;

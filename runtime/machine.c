@@ -7,6 +7,7 @@
 
 #include "runtime/family.h"
 #include "runtime/fault.h"
+#include "runtime/links/system.h"
 #include "runtime/signature.h"
 #include "runtime/target_host.h"
 
@@ -23,6 +24,8 @@ struct Machine {
     Arena converted; /* its inputs and outputs that have scales or padding */
     State state;
     int64_t lengths[LENGTHS_MAX]; /* of the last run */
+    LinkPort *port;               /* of one chip of a system, whose host is borrowed */
+    System *system; /* of a program for several chips: it has the memories, and does the runs */
 };
 
 static bool prepare(Machine *machine, Error *error)
@@ -36,22 +39,32 @@ static bool prepare(Machine *machine, Error *error)
 
 Machine *machine_create(const Program *program, const MachineOptions *options, Error *error)
 {
-    if (options->check && !program_check_constants(program, error))
+    if (options->check && !options->port && !program_check_constants(program, error))
         return NULL;
     Machine *machine = malloc(sizeof *machine);
     if (!machine) {
         error_no_memory(error);
         return NULL;
     }
-    *machine = (Machine){program, options->check, options->max_steps, options->traps,
-                         .is_raw = options->is_raw};
-    machine->host =
-        target_host_create(&program->target, options->threads, options->simd_cap, error);
-    if (machine->host &&
-        memories_create(&machine->memories, program, host_thread_count(machine->host), error) &&
-        state_create(&machine->state, program, &machine->memories, error) &&
-        prepare(machine, error))
+    *machine = (Machine){program,
+                         options->check,
+                         options->max_steps,
+                         options->traps,
+                         .is_raw = options->is_raw,
+                         .port = options->port};
+    machine->host = options->port ? options->host
+                                  : target_host_create(&program->target, options->threads,
+                                                       options->simd_cap, error);
+    if (machine->host && (program->chips > 1 || options->peers) && !options->port) {
+        if ((machine->system = system_create(program, options, machine->host, error)))
+            return machine;
+    } else if (machine->host &&
+               memories_create(&machine->memories, program, host_thread_count(machine->host),
+                               error) &&
+               state_create(&machine->state, program, &machine->memories, error) &&
+               prepare(machine, error)) {
         return machine;
+    }
     machine_destroy(machine);
     return NULL;
 }
@@ -62,7 +75,8 @@ void machine_destroy(Machine *machine)
         return;
     if (machine->prepared)
         family_of_target(&machine->program->target)->release(machine->prepared);
-    if (machine->host)
+    system_destroy(machine->system);
+    if (machine->host && !machine->port)
         host_destroy(machine->host);
     memories_destroy(&machine->memories, machine->program);
     state_destroy(&machine->state);
@@ -81,19 +95,27 @@ int machine_thread_count(const Machine *machine)
     return host_thread_count(machine->host);
 }
 
+static const Machine *speaker(const Machine *machine)
+{
+    return machine->system ? system_machine(machine->system, 0) : machine;
+}
+
 const Text *machine_flags(const Machine *machine)
 {
-    return &machine->decisions.flags;
+    return &speaker(machine)->decisions.flags;
 }
 
 const int64_t *machine_lengths(const Machine *machine)
 {
-    return machine->lengths;
+    return speaker(machine)->lengths;
 }
 
-State *machine_state(Machine *machine)
+State *machine_state(Machine *machine, int index)
 {
-    return &machine->state;
+    Machine *chip = machine->system ? system_machine(machine->system, index)
+                    : index         ? NULL
+                                    : machine;
+    return chip ? &chip->state : NULL;
 }
 
 static uint8_t *place_of(const Machine *machine, const ProgramTensor *tensor)
@@ -203,13 +225,16 @@ static bool find_outputs(Machine *machine, const Launch *launch, const Shadow *s
 bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inputs, Tensor *outputs,
                  Error *error)
 {
+    if (machine->system)
+        return system_run(machine->system, entry, inputs, outputs, error);
     Trap trap = {machine->program};
     Launch launch = {machine->program,
                      entry,
                      machine->max_steps,
                      .prepared = machine->prepared,
                      .decisions = &machine->decisions,
-                     .trap = machine->traps ? &trap : NULL};
+                     .trap = machine->traps ? &trap : NULL,
+                     .port = machine->port};
     machine->decisions.flags.length = 0;
     State *state = &machine->state;
     if (!signature_bind(entry, inputs, state->is_new ? NULL : state->shapes, launch.lengths,
@@ -219,6 +244,10 @@ bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inpu
     Shadow *shadow = NULL;
     if (machine->check && !(shadow = shadow_create(machine->program, error)))
         return false;
+    if (launch.port) {
+        launch.port->memories = &machine->memories;
+        launch.port->shadow = shadow;
+    }
     const RuntimeFamily *family = family_of_target(&machine->program->target);
     bool has_inputs = copy_inputs(machine, &launch, inputs, shadow, error);
     state_start_run(state, entry, launch.lengths, shadow);

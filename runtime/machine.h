@@ -12,6 +12,10 @@ typedef struct {
     int64_t max_steps;    /* the most instructions that one run may issue; 0 for no limit */
     bool traps;           /* fail on the first NaN or infinity */
     bool is_raw;          /* outputs that have scales stay integers */
+    const struct Peers *peers; /* the processes that share the program's chips, or NULL */
+    /* Only for one chip of a system, which lends it these. */
+    struct LinkPort *port;
+    struct Host *host;
 } MachineOptions;
 
 /* Memories and threads, kept from run to run. One caller at a time. */
@@ -32,6 +36,7 @@ bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inpu
 const Text *machine_flags(const Machine *machine);
 /* The value of each of its lengths. */
 const int64_t *machine_lengths(const Machine *machine);
-State *machine_state(Machine *machine);
+/* Each chip has its own. This counts those of this process from 0, and is NULL past the last. */
+State *machine_state(Machine *machine, int index);
 
 #endif

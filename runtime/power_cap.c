@@ -49,7 +49,8 @@ static int propose(const Target *target, const Point *last, const Point *before,
         slope =
             fmax((last->seconds - before->seconds) / (1.0 / last->steps - 1.0 / before->steps), 0);
     const Energy *energy = &last->energy;
-    double off_chip = energy->parts[ENERGY_DRAM] + energy->parts[ENERGY_IO];
+    double off_chip =
+        energy->parts[ENERGY_DRAM] + energy->parts[ENERGY_IO] + energy->parts[ENERGY_INTERCONNECT];
     int steps = high;
     for (; steps > low; steps--) {
         double seconds = last->seconds + slope * (1.0 / steps - 1.0 / last->steps);

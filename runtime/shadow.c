@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "runtime/memory.h"
+#include "runtime/ring.h"
 
 enum { BLOCK_BYTES = FOOTPRINT_BLOCK_BYTES, NO_MARK = 0 };
 
@@ -22,6 +23,7 @@ typedef struct {
     uint64_t written;
     int64_t epoch;
     uint32_t first_mark;
+    uint32_t leases; /* how many reach into it */
 } Block;
 
 struct Shadow {
@@ -29,6 +31,8 @@ struct Shadow {
     int64_t epoch;
     Mark *marks; /* from index 1 */
     uint32_t last_mark, mark_capacity, first_free;
+    Ring leases;
+    ShadowTrespass trespass;
 };
 
 static Block *block_at(const Shadow *shadow, Space space, int64_t index)
@@ -51,6 +55,7 @@ void shadow_destroy(Shadow *shadow)
     if (!shadow)
         return;
     memory_release_shadows(&shadow->blocks);
+    ring_free(&shadow->leases);
     free(shadow->marks);
     free(shadow);
 }
@@ -89,6 +94,56 @@ int64_t shadow_find_unwritten(const Shadow *shadow, Space space, int64_t address
             return footprint_first_address(block, missing);
     }
     return -1;
+}
+
+/* Notes the first access, to the bytes from `start` to before `end`, that conflicts with a lease.
+ */
+static void meet_leases(Shadow *shadow, Space space, int64_t start, int64_t end, bool writes,
+                        int instruction)
+{
+    for (int64_t i = 0; i < shadow->leases.count && !shadow->trespass.has_happened; i++) {
+        const ShadowLease *lease = RING_AT(&shadow->leases, ShadowLease, i);
+        int64_t address = max_i64(start, lease->address);
+        if (lease->space == space && (writes || lease->writes) &&
+            address < min_i64(end, lease->address + lease->size_bytes))
+            shadow->trespass = (ShadowTrespass){true, *lease, instruction, address};
+    }
+}
+
+static void count_lease(Shadow *shadow, const ShadowLease *lease, uint32_t change)
+{
+    int64_t end = lease->address + lease->size_bytes;
+    shadow_fence(shadow);
+    for (int64_t address = lease->address; address < end && shadow->blocks.items[lease->space];
+         address = footprint_next_block(address))
+        block_at(shadow, lease->space, address / BLOCK_BYTES)->leases += change;
+}
+
+/* What is received counts as written at once, so that reading it early is told as the race it is.
+ */
+bool shadow_lease(Shadow *shadow, ShadowLease lease)
+{
+    meet_leases(shadow, lease.space, lease.address, lease.address + lease.size_bytes, lease.writes,
+                lease.instruction);
+    ShadowLease *slot = RING_PUSH(&shadow->leases, ShadowLease);
+    if (!slot)
+        return false;
+    *slot = lease;
+    count_lease(shadow, slot, 1);
+    if (lease.writes)
+        shadow_set_written(shadow, lease.space, lease.address, lease.size_bytes);
+    return true;
+}
+
+void shadow_end_lease(Shadow *shadow)
+{
+    count_lease(shadow, RING_AT(&shadow->leases, ShadowLease, 0), UINT32_MAX);
+    ring_pop(&shadow->leases);
+}
+
+ShadowTrespass shadow_trespass(const Shadow *shadow)
+{
+    return shadow->trespass;
 }
 
 static bool grow_marks(Shadow *shadow)
@@ -185,6 +240,12 @@ static bool visit_block(void *context, int64_t index, uint64_t bytes)
     if (block->epoch != shadow->epoch) {
         block->epoch = shadow->epoch;
         block->first_mark = NO_MARK;
+    }
+    for (uint64_t left = block->leases ? bytes : 0, rest; left; left = rest) {
+        rest = left & (left + (left & -left)); /* without its lowest run of bytes */
+        int64_t start = footprint_first_address(index, left);
+        meet_leases(shadow, walk->space, start, start + __builtin_popcountll(left ^ rest),
+                    access->writes, access->instruction);
     }
     if (access->writes && !access->is_atomic)
         block->written |= bytes;

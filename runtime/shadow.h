@@ -66,6 +66,30 @@ bool shadow_access(Shadow *shadow, Space space, const Footprint *footprint,
 /* The same for a few bytes: a power of two that divides the address and FOOTPRINT_BLOCK_BYTES. */
 bool shadow_access_aligned(Shadow *shadow, Space space, int64_t address, int64_t size_bytes,
                            const ShadowProbe *probe, Conflict *conflict);
+
+/* Bytes that a transfer between chips reads or writes, from its start until it is waited for. */
+typedef struct {
+    Space space;
+    int64_t address, size_bytes;
+    bool writes;
+    int instruction;
+} ShadowLease;
+
+/* The first access that has met a lease, which its family does not report. */
+typedef struct {
+    bool has_happened;
+    ShadowLease lease;
+    int instruction;
+    int64_t address;
+} ShadowTrespass;
+
+/* Orders all accesses so far before it, and is checked against the other leases. False when memory
+ * runs out. */
+bool shadow_lease(Shadow *shadow, ShadowLease lease);
+/* Ends the oldest. */
+void shadow_end_lease(Shadow *shadow);
+ShadowTrespass shadow_trespass(const Shadow *shadow);
+
 /* Orders all accesses so far before all later ones, in constant time. */
 void shadow_fence(Shadow *shadow);
 

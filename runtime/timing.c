@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "runtime/family.h"
+#include "runtime/links/system_timing.h"
 #include "runtime/recording.h"
 
 #define MOST_TRIALS 256
@@ -72,7 +73,9 @@ static bool time_once(Search *s)
     if ((s->ledger.recording = recording) && !recording_start(recording, program))
         return error_no_memory(s->error);
     s->launch->decisions->assumes = s->ledger.assumes;
-    bool halted = family_of_target(&program->target)->time(s->launch, &s->ledger, s->error);
+    bool halted = program->chips > 1
+                      ? system_time(s->launch, &s->ledger, &s->timing->system, s->error)
+                      : family_of_target(&program->target)->time(s->launch, &s->ledger, s->error);
     s->timing->total = ledger_close(&s->ledger);
     return halted && (!recording || recording_finish(recording, program, s->timing->kernels) ||
                       error_no_memory(s->error));

@@ -19,7 +19,7 @@
     X(ISSUE, "issue") X(VECTOR, "vector") X(MATRIX, "matrix") X(SHARED, "shared") X(L2, "l2") \
     X(DRAM, "dram") X(LATENCY, "latency") X(LAUNCH, "launch") \
     X(SRAM, "sram") X(DMA, "dma") X(LINKS, "links") X(IO, "io") X(SYNC, "sync") \
-    X(IMBALANCE, "imbalance")
+    X(IMBALANCE, "imbalance") X(INTERCONNECT, "interconnect")
 // clang-format on
 
 #define AS_ENUM(id, name) BOUND_##id,
@@ -75,6 +75,7 @@ typedef struct {
     double instructions;            /* wafer: each counts for every core that runs it */
     double register_bytes, accumulator_bytes, scratchpad_bytes; /* read and written */
     double tier_bytes[TARGET_MAX_TIERS];                        /* which `io_bytes` leaves out */
+    double sent_bytes, sent_joules; /* to other chips; the energy is that of their whole routes */
 } EventCounts;
 
 /* Where there are several cores, a core's unit is busy for the mean of their cycles. */
@@ -100,6 +101,16 @@ static inline int64_t timing_interval_cycles(const TimingCounts *total)
     return total->mesh.cores ? total->mesh.interval_cycles : total->cycles;
 }
 
+/* Of all the chips that run a program together. */
+typedef struct {
+    int kinds;      /* of chip, each of which was timed once */
+    int shown_chip; /* the last to finish, which the other counts are of */
+    double macs, dram_bytes, joules;
+    double messages, sent_bytes;
+    double link_bytes; /* each byte once for every hop */
+    int64_t busiest_link_cycles;
+} SystemCounts;
+
 typedef struct {
     TimingCounts total;
     TimingCounts *kernels; /* one for each kernel of the program */
@@ -107,6 +118,7 @@ typedef struct {
     double mfu;             /* useful multiply-adds over the dense peak for their format */
     const int64_t *lengths; /* that it was timed at */
     ARRAY(const char *) assumptions;
+    SystemCounts system; /* zero on one chip */
 } Timing;
 
 /* Times one run of an entry of a validated program, from cold. The results live in `arena`.

@@ -2,6 +2,7 @@
  * any order. Labels are resolved at the end, and the program's own validators then run piece by
  * piece so that each failure can be given its place in the text. */
 #include "targets/assembler.h"
+#include "support/chip_group_text.h"
 #include "targets/assembly.h"
 
 static const char *read_kept_string(Assembler *assembler)
@@ -157,6 +158,13 @@ static void read_cores(Assembler *assembler)
         lexer_fail_at(&assembler->lexer, token, "an entry needs at least one core");
 }
 
+static void read_chips(Assembler *assembler)
+{
+    assembler->program->chips =
+        (int)lexer_integer_in(&assembler->lexer, 1, MAX_CHIPS, "the number of chips");
+    assembler->program->images = group_parse_split(&assembler->lexer);
+}
+
 /* Reads a length's name, declaring it if it is new. */
 static LengthId read_length_of(Assembler *assembler, ProgramEntry *entry)
 {
@@ -216,6 +224,7 @@ static ProgramTensor read_signature(Assembler *assembler, ProgramEntry *entry)
         return tensor;
     }
     tensor.address = read_dram_count(assembler, "the address");
+    tensor.split = group_parse_split(lexer);
     tensor.by = real_scale_parse(lexer);
     if (!error_failed(assembler->error) && assembler->dram_directive.kind == TOKEN_END) {
         int64_t end = tensor.address + shape_elements(shape) * dtype_size(tensor.dtype);
@@ -359,6 +368,7 @@ static const struct {
     {".endtasks", end_tasks},     {".cores", read_cores},      {".useful", read_useful},
     {".value", read_value},       {".watch", read_watch},      {".model", assembler_model},
     {".tiles", assembler_tiles},  {".keep", read_keep},        {".absent", read_absent},
+    {".chips", read_chips},
 };
 
 static void read_directive(Assembler *assembler, Token name)

@@ -3,6 +3,7 @@
  * indented, as a region is. */
 #include <inttypes.h>
 
+#include "support/chip_group_text.h"
 #include "targets/assembly.h"
 
 enum { INDENT = 4, MAX_LOOP_DEPTH = 8, MNEMONIC_COLUMNS = 14, LINE_COLUMNS = 100 };
@@ -48,6 +49,7 @@ static void print_tensor(Text *text, const char *directive, const ProgramEntry *
         text_add(text, "] at state");
     else
         text_format(text, "] at %" PRId64, tensor->address);
+    group_print_split(text, tensor->split);
     real_scale_print(text, tensor->by);
     watch_print_allowed(text, tensor->allows);
     text_add(text, "\n");
@@ -320,6 +322,11 @@ bool assembly_print_commented(Text *text, const Program *program, const Assembly
                 program->state_bytes);
     if (program->sram_bytes)
         text_format(text, ".sram %" PRId64 "\n", program->sram_bytes);
+    if (program->chips > 1) {
+        text_format(text, ".chips %d", program->chips);
+        group_print_split(text, program->images);
+        text_add(text, "\n");
+    }
     for (int i = 0; i < program->entries.count; i++)
         print_entry(text, &program->entries.items[i]);
     for (int i = 0; i < program->values.count; i++)

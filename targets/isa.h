@@ -198,6 +198,15 @@ enum {
     ISA_VECTOR_MAP = 0x200,    /* result, one to three operands, shape */
 };
 
+/* The opcodes of every family for the links between chips, and the operands of the first two. */
+enum { ISA_LINK_SEND = 0xf0, ISA_LINK_RECEIVE = 0xf1, ISA_LINK_WAIT = 0xf2 };
+enum { LINK_TENSOR, LINK_COUNT, LINK_STRIDE, LINK_SIZE, LINK_HOP, LINK_PITCH, LINK_SHIFT };
+
+static inline bool isa_is_link(int opcode)
+{
+    return opcode >= ISA_LINK_SEND && opcode <= ISA_LINK_WAIT;
+}
+
 /* The operands of every family's `peek`. */
 enum { ISA_PEEK_RESULT, ISA_PEEK_TURN, ISA_PEEK_FLAG };
 

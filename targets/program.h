@@ -2,6 +2,7 @@
 #ifndef KILN_TARGETS_PROGRAM_H
 #define KILN_TARGETS_PROGRAM_H
 
+#include "support/chip_group.h"
 #include "support/file.h"
 #include "support/lengths.h"
 #include "support/provenance.h"
@@ -20,6 +21,7 @@ typedef struct {
     int64_t address;
     unsigned allows; /* of an input, as in a TrapWatch */
     RealScale by;
+    ChipGroup split; /* if it has one, this is a chip's part of the host's tensor, by first axis */
 } ProgramTensor;
 
 enum { PROGRAM_IN_PLACE = -1 };
@@ -114,6 +116,8 @@ typedef struct {
     int64_t dram_bytes, state_bytes;
     int64_t sram_bytes; /* so many at the start of SPACE_DRAM lie in the target's sram instead */
     ProgramConstants constants;
+    int chips;        /* that run each entry, each with its index in r0; 0 stands for 1 */
+    ChipGroup images; /* if it has one, the constants are equal parts, and a chip has its rank's */
     /* What `constants.bytes` may point into. Only the functions below use it. */
     struct {
         void *held;
@@ -133,6 +137,12 @@ static inline bool program_lacks_constants(const Program *program)
 static inline int64_t program_working_bytes(const Program *program)
 {
     return program->dram_bytes - program->sram_bytes;
+}
+
+/* What one chip holds. */
+static inline int64_t program_chip_constant_bytes(const Program *program)
+{
+    return program->constants.size_bytes / max_i64(program->images.size, 1);
 }
 
 Program *program_create(const Target *target, Error *error);

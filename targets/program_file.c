@@ -295,6 +295,7 @@ static const Part *const parts[] = {
     &(const Part){"ENTR", 0, write_entries, read_entries},
     &(const Part){"STAT", 0, write_states, read_states, has_states},
     &(const Part){"CORE", 0, write_cores, read_cores, has_several_cores},
+    &part_chips,
     &(const Part){"CODE", 0, write_code, read_code},
     &(const Part){"KERN", 0, write_kernels, read_kernels},
     &(const Part){"NOTE", 0, write_notes, read_notes},

@@ -16,6 +16,7 @@ typedef struct {
 
 /* The optional ones, without which a program runs all the same. */
 extern const Part part_useful_shares, part_values, part_watches, part_model, part_tiles;
+extern const Part part_chips;
 
 static inline void part_put_strings(Text *out, const char *const *strings, int count)
 {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "support/table.h"
-#include "targets/program.h"
+#include "targets/program_chips.h"
 
 /* Puts `what "NAME"` before the message. */
 static bool blame(const char *what, const char *name, Error *error)
@@ -22,7 +22,7 @@ static bool check_memory(const Program *program, Error *error)
         return error_set(error, ERROR_INPUT,
                          "%" PRId64 " bytes of its tensors lie in the sram, expected 0 to %" PRId64,
                          program->sram_bytes, most);
-    const int64_t sizes[] = {program_working_bytes(program), program->constants.size_bytes,
+    const int64_t sizes[] = {program_working_bytes(program), program_chip_constant_bytes(program),
                              program->state_bytes};
     const char *const uses[] = {" for tensors, ", " for constants and ", " for state"};
     int64_t left = target_off_chip_bytes(&program->target);
@@ -322,6 +322,6 @@ bool program_validate(const Program *program, Error *error)
 {
     return target_validate(&program->target, error) && check_memory(program, error) &&
            check_kernels(program, error) && check_code(program, error) &&
-           check_entries(program, error) && check_values(program, error) &&
-           check_watches(program, error);
+           check_entries(program, error) && program_validate_chips(program, error) &&
+           check_values(program, error) && check_watches(program, error);
 }

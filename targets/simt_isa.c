@@ -1,5 +1,5 @@
 /* The table of the SIMT family's instructions. */
-#include "targets/isa_rows.h"
+#include "targets/link_rows.h"
 #include "targets/simt_rules.h"
 
 // clang-format off
@@ -71,6 +71,7 @@ static const IsaOpcode opcodes[] = {
              "result = flag, a bool, as the launches so far have left it", isa_check_peek),
     {"while", SIMT_WHILE, SIMT_CONTROL, {VALUE("a")},
      "If a is zero, leaves the `for` that it stands directly in"},
+    LINK_ROWS(SIMT_CONTROL, OFF_CHIP, WRITABLE_DRAM),
 
     INTEGER_ROWS("u.", SIMT_U_, SIMT_UNIFORM_UNIT),
     {"u.div", SIMT_U_DIV, SIMT_UNIFORM_UNIT, {REGISTER, VALUE("a"), VALUE("b")},

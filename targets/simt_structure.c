@@ -58,7 +58,7 @@ static bool check_place(const Nest *nest, const IsaOpcode *opcode, Error *error)
         return may_stand_in_stream(opcode) ||
                error_set(error, ERROR_INPUT, "it can stand only inside a launch");
     if (opcode->number == SIMT_LAUNCH || opcode->number == SIMT_PADDING ||
-        opcode->number == SIMT_PEEK || opcode->number == SIMT_WHILE)
+        opcode->number == SIMT_PEEK || opcode->number == SIMT_WHILE || isa_is_link(opcode->number))
         return error_set(error, ERROR_INPUT,
                          "it cannot stand inside a launch; the one before may lack its `end`");
     if (region->is_divergent && opcode->unit == SIMT_UNIFORM_UNIT)

@@ -1,6 +1,7 @@
 /* The table of the systolic family's instructions, and the rules for their operands' types. */
 #include "targets/systolic_isa.h"
 
+#include "targets/link_rows.h"
 #include "targets/vector_rows.h"
 
 static bool check_gather(const IsaInstruction *instruction, const Target *target, Error *error)
@@ -33,6 +34,7 @@ static const IsaOpcode opcodes[] = {
      "Waits as `fence` does, and then until every core of the entry has done so at a `barrier`"},
     PEEK_ROW(SYSTOLIC_PEEK, SYSTOLIC_SEQUENCER, READS("flag", OFF_CHIP),
              "Waits as `barrier` does; result = flag, a bool", isa_check_peek),
+    LINK_ROWS(SYSTOLIC_SEQUENCER, OFF_CHIP, WRITABLE_DRAM),
 
     TILE_LOAD_ROWS("dma.load", SYSTOLIC_LOAD, SYSTOLIC_LOAD_UNIT, ON_CHIP, LOADABLE),
     {"dma.gather", SYSTOLIC_GATHER, SYSTOLIC_LOAD_UNIT,

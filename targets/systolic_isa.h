@@ -45,6 +45,11 @@ typedef enum {
     SYSTOLIC_PEEK = 0x13,    /* result, turn, flag (off chip): a barrier, and then result = flag */
     SYSTOLIC_BARRIER = 0x14, /* a fence, and then the sequencer waits until every core is at one */
 
+    /* Each waits as a barrier does, and is then carried out once, with core 0's operands. */
+    SYSTOLIC_LINK_SEND = ISA_LINK_SEND,
+    SYSTOLIC_LINK_RECEIVE = ISA_LINK_RECEIVE,
+    SYSTOLIC_LINK_WAIT = ISA_LINK_WAIT,
+
     SYSTOLIC_LOAD = 0x20, /* result (on chip), source (off chip or scratchpad), shape */
     /* result, source, shape, low, high, fill (immediate). Reads only where low <= index < high,
      * each clamped to the shape, and writes `fill` elsewhere. The source's address is that of

@@ -361,6 +361,9 @@ bool target_validate(const Target *target, Error *error)
     if (!validate_level("cache", target->cache.size_bytes, target->cache.bytes_per_second, error) ||
         !validate_level("sram", target->sram.size_bytes, target->sram.bytes_per_second, error))
         return false;
+    if (target->links.topology == LINKS_FULL && target->node_chips > TARGET_MAX_FULLY_LINKED)
+        return error_set(error, ERROR_INPUT, "links.chips is more than %d, too many to be `full`",
+                         TARGET_MAX_FULLY_LINKED);
     if (target->family == FAMILY_WAFER)
         return core_list_check(target->defects.dead, target->mesh.cols, target->mesh.rows, error) ||
                error_prefix(error, "defects.dead");

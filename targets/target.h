@@ -13,9 +13,17 @@ typedef enum { SYNC_DATAFLOW = 1, SYNC_BSP = 2 } MeshSync;
 typedef enum { TOPOLOGY_GRID = 1, TOPOLOGY_ALL_TO_ALL = 2 } MeshTopology;
 typedef enum { FLOATS_YES = 1, FLOATS_NO = 2 } Floats;
 typedef enum { OVERFLOW_WRAP = 1, OVERFLOW_SATURATE = 2 } Overflow;
+typedef enum {
+    LINKS_SWITCH = 1,
+    LINKS_RING = 2,
+    LINKS_TORUS_2D = 3,
+    LINKS_TORUS_3D = 4,
+    LINKS_FULL = 5
+} LinkTopology;
 
 enum { TARGET_NAME_BYTES = 64, TARGET_FORMAT_NAME_BYTES = 16, TARGET_MAX_FORMATS = 16 };
 enum { TARGET_MAX_MESH_SIDE = 2048, TARGET_CORE_LIST_BYTES = 32768, TARGET_MAX_TIERS = 4 };
+enum { TARGET_MAX_FULLY_LINKED = 64 };
 
 /* The smallest memories for which every kernel compiles. */
 enum { TARGET_MIN_SCRATCHPAD_BYTES = 1024, TARGET_MIN_ACCUMULATOR_BYTES = 64 };
@@ -33,6 +41,15 @@ typedef struct {
     int64_t size_bytes;
     double bytes_per_second, latency_seconds, joules_per_byte;
 } TargetTier;
+
+/* What joins the chips of a node, or the nodes. */
+typedef struct {
+    LinkTopology topology;
+    int64_t wrap;
+    double bytes_per_second, sustained, pair, eager;
+    double latency_seconds, gap_seconds, handshake_seconds;
+    double joules_per_byte;
+} TargetLinks;
 
 /* The types by which arithmetic is priced. Lanes have only the first ones. */
 typedef enum {
@@ -127,6 +144,8 @@ typedef struct {
         int tier_count;
         TargetTier tiers[TARGET_MAX_TIERS];
     } io;
+    int64_t node_chips;
+    TargetLinks links, network;
     struct {
         double scale; /* of all that is spent on the chip */
         double instruction, macs[PRICED_COUNT], operations[PRICED_LANE_COUNT];  /* joules each */

@@ -1,6 +1,7 @@
 /* The tables of elements and attributes. */
 #include "targets/target_schema.h"
 
+#include "support/chip_group.h"
 #include "targets/simt_isa.h"
 
 #define MEMBER(type, member) offsetof(type, member), sizeof(((type *)0)->member)
@@ -32,6 +33,11 @@ static const char *const dataflows[] = {[DATAFLOW_WS - 1] = "ws",
                                         NULL};
 static const char *const topologies[] = {
     [TOPOLOGY_GRID - 1] = "grid", [TOPOLOGY_ALL_TO_ALL - 1] = "all-to-all", NULL};
+#define NETWORKS                                                                                 \
+    [LINKS_SWITCH - 1] = "switch", [LINKS_RING - 1] = "ring", [LINKS_TORUS_2D - 1] = "torus-2d", \
+                    [LINKS_TORUS_3D - 1] = "torus-3d"
+static const char *const networks[] = {NETWORKS, NULL};
+static const char *const node_links[] = {NETWORKS, [LINKS_FULL - 1] = "full", NULL};
 static const char *const preloads[] = {
     [PRELOAD_OVERLAPPED - 1] = "overlapped", [PRELOAD_SERIAL - 1] = "serial", NULL};
 static const char *const answers[] = {[FLOATS_YES - 1] = "yes", [FLOATS_NO - 1] = "no", NULL};
@@ -234,6 +240,37 @@ static const TargetField tier_fields[] = {
     {1504, "energy", "40 pJ/B", "For each byte that it delivers",
      MEMBER(TargetTier, joules_per_byte), PER_BYTE, WAFER},
 };
+#define LINK_FIELDS(first, level, bandwidth, latency, gap, energy) \
+    {(first) + 2, "wrap", "1", "The least length of a ring or of a torus's side whose ends are joined", \
+     AT(level.wrap), NUMBER(COUNT, 1, 2 * MAX_CHIPS)}, \
+    {(first) + 3, "bandwidth", bandwidth, "The peak of one link, or of a chip's port to a switch, each way", \
+     AT(level.bytes_per_second), NUMBER(BANDWIDTH, 1e3, 1e17)}, \
+    {(first) + 4, "sustained", "0.85", "The fraction of that which data reaches", \
+     AT(level.sustained), NUMBER(RATIO, 0.001, 1)}, \
+    {(first) + 5, "pair", "1", "The fraction of that which one message reaches alone", \
+     AT(level.pair), NUMBER(RATIO, 0.001, 1)}, \
+    {(first) + 6, "latency", latency, "Of each hop", \
+     AT(level.latency_seconds), NUMBER(TIME, 0, 0.1)}, \
+    {(first) + 7, "gap", gap, "What a chip takes to start a message, one after another", \
+     AT(level.gap_seconds), NUMBER(TIME, 0, 0.1)}, \
+    {(first) + 8, "handshake", "0 s", "What a message waits before it may go at the sustained rate", \
+     AT(level.handshake_seconds), NUMBER(TIME, 0, 0.1)}, \
+    {(first) + 9, "eager", "0.5", "The fraction of that rate at which one goes without a handshake", \
+     AT(level.eager), NUMBER(RATIO, 0.001, 1)}, \
+    {(first) + 10, "energy", energy, "For each byte and hop", \
+     AT(level.joules_per_byte), PER_BYTE},
+static const TargetField links_fields[] = {
+    {2200, "topology", "switch", "What [joins the chips](links.md#descriptions) of a node; `full` has a link for each pair, of at most 64 chips",
+     AT(links.topology), CHOICE(node_links)},
+    {2201, "chips", "8", "The most chips in a node",
+     AT(node_chips), NUMBER(COUNT, 1, MAX_CHIPS)},
+    LINK_FIELDS(2200, links, "100 GB/s", "1 us", "0.5 us", "80 pJ/B")
+};
+static const TargetField network_fields[] = {
+    {2300, "topology", "switch", "What joins the nodes; every chip has links of its own to it",
+     AT(network.topology), CHOICE(networks)},
+    LINK_FIELDS(2300, network, "25 GB/s", "5 us", "1 us", "320 pJ/B")
+};
 static const TargetField energy_fields[] = {
     {1600, "scale", "1", "Multiplies all that is spent on the chip, as for another process or voltage; not `dram`, `io` or a tier",
      AT(energy.scale), NUMBER(RATIO, 0.001, 1000)},
@@ -320,6 +357,8 @@ static const TargetElement elements[] = {
     {"io", FIELDS(io_fields)},
     {"io.tier", FIELDS(tier_fields), TARGET_MAX_TIERS, offsetof(Target, io.tiers),
      sizeof(TargetTier), offsetof(Target, io.tier_count)},
+    {"links", FIELDS(links_fields)},
+    {"network", FIELDS(network_fields)},
     {"energy", FIELDS(energy_fields)},
     {"energy.mac", FIELDS(mac_fields)},
     {"energy.operation", FIELDS(operation_fields)},
@@ -331,7 +370,8 @@ static const TargetElement elements[] = {
 _Static_assert(sizeof(Family) == sizeof(int) && sizeof(Dataflow) == sizeof(int) &&
                    sizeof(Preload) == sizeof(int) && sizeof(MeshSync) == sizeof(int) &&
                    sizeof(Floats) == sizeof(int) && sizeof(Overflow) == sizeof(int) &&
-                   sizeof(Rounding) == sizeof(int) && sizeof(MeshTopology) == sizeof(int),
+                   sizeof(Rounding) == sizeof(int) && sizeof(MeshTopology) == sizeof(int) &&
+                   sizeof(LinkTopology) == sizeof(int),
                "a choice is read and written as an int");
 
 const TargetElement *schema_element(int index)

@@ -2,6 +2,7 @@
 #include "targets/wafer_isa.h"
 
 #include "targets/encoding.h"
+#include "targets/link_rows.h"
 #include "targets/vector_rows.h"
 #include "targets/wafer_rules.h"
 
@@ -59,6 +60,7 @@ static const IsaOpcode opcodes[] = {
      "Declares a buffer that lasts as long as the program is loaded, for one `preload`"},
     PEEK_ROW(WAFER_PEEK, WAFER_CONTROL, CHANNEL,
              "Between programs, result = the channel's kept message, which is one bool", NULL),
+    LINK_ROWS(WAFER_CONTROL, HOST | CONSTANT, HOST),
     BRANCH_ROWS(WAFER_, WAFER_CONTROL),
     INTEGER_ROWS("", WAFER_, WAFER_CONTROL),
 

@@ -107,7 +107,7 @@ static bool check_between_programs(Checker *c, int index, Error *error)
     }
     if (instruction->opcode->nesting == NESTING_OPENS)
         return open_program(c, index, error);
-    if (number > WAFER_MUL_ADD && number != WAFER_PEEK)
+    if (number > WAFER_MUL_ADD && number != WAFER_PEEK && !isa_is_link(number))
         return error_set(error, ERROR_INPUT, "it can stand only after `cores`, in a program");
     if (!check_fixed_operands(c, instruction, error))
         return false;
@@ -126,6 +126,9 @@ static bool check_instruction(Checker *c, int index, Error *error)
         return false;
     switch (number) {
     case WAFER_HALT: return error_set(error, ERROR_INPUT, "it stands before its program's `end`");
+    case ISA_LINK_SEND:
+    case ISA_LINK_RECEIVE:
+    case ISA_LINK_WAIT:
     case WAFER_PEEK: return error_set(error, ERROR_INPUT, "it can stand only between programs");
     case WAFER_END: c->start = -1; return true;
     case WAFER_AMONG:

@@ -34,6 +34,7 @@ const BOUNDS = new Map([
     ['launch', INDIGO],
     ['sync', '#882255'],
     ['imbalance', '#999933'],
+    ['interconnect', '#44aa99'],
 ]);
 
 export function boundColour(bound) {

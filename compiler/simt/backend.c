@@ -105,6 +105,8 @@ static bool emit_mark(Linking *linking, const TileKernel *kernel, Error *error)
             EMIT(&e, SIMT_IF_LT, emitter_number(0), flag);
         else
             EMIT(&e, SIMT_WHILE, flag);
+    } else if (mark.kind == MARK_IF) {
+        EMIT(&e, SIMT_IF_LT, (IsaValue){ISA_REGISTER_CHIP, true}, emitter_number(mark.limit));
     } else if (mark.kind != MARK_REPEAT) {
         emitter_add(&e, mark.kind == MARK_ELSE ? SIMT_ELSE : SIMT_END, NULL, 0);
     }

@@ -108,7 +108,7 @@ static void lower_store(Lowering *l, const TileStatement *store)
         emitter_add(&l->e, flow->readers.items[r].is_kept ? WAFER_SEND_KEPT : WAFER_SEND, operands,
                     count + 2);
     }
-    if (l->e.tiles->tensors.items[store->refs[0].index].kind != TILE_OUTPUT)
+    if (l->e.tiles->tensors.items[store->refs[0].index].kind != TILE_OUTPUT && !flow->is_sent)
         return;
     l->e.names_messages = false;
     count = emitter_operands(&l->e, store, "rA", operands);
@@ -311,7 +311,7 @@ static bool note_defects(Program *program, Arena *arena, Error *error)
 /* Those that hold some of the constants, as in "hbm and the host". */
 static void name_stores(Text *text, const Program *program)
 {
-    int64_t held[WAFER_STORE_COUNT], left = max_i64(program->constants.size_bytes, 1);
+    int64_t held[WAFER_STORE_COUNT], left = max_i64(program_chip_constant_bytes(program), 1);
     wafer_locate(&program->target, 0, left, held);
     for (int store = 0, named = 0; left; store++) {
         if (!held[store])
@@ -328,7 +328,8 @@ static bool note_turns(Program *program, const TileProgram *tiles, const Flows *
     for (int k = 0; k < tiles->kernels.count; k++)
         is_streamed |= tiles->kernels.items[k].place.is_streamed;
     if (flows->has_marks &&
-        !backend_note(program, error, "the model branches or loops, so inputs do not overlap"))
+        !backend_note(program, error, "the model %s, so inputs do not overlap",
+                      program->chips > 1 ? "runs on several chips" : "branches or loops"))
         return false;
     if (!is_streamed)
         return !flows->takes_turns ||
@@ -337,7 +338,7 @@ static bool note_turns(Program *program, const TileProgram *tiles, const Flows *
                    "the kernels share cores, so they take turns and inputs do not overlap");
     Text size = {0}, stores = {0};
     name_stores(&stores, program);
-    text_bytes(&size, program->constants.size_bytes);
+    text_bytes(&size, program_chip_constant_bytes(program));
     bool ok = backend_note(program, error,
                            "the model does not stay on the mesh: its weights (%s) and its code are "
                            "streamed from %s, layer by layer, for every input",

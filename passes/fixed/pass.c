@@ -93,7 +93,9 @@ static void lower_node(FixedLowering *l, IrValue v)
     const IrNode *node = l->r.old[v];
     l->r.b.origins = node->origins;
     l->values[v].source = v;
-    if (ir_has_trait(node, IR_CONTROL))
+    if (ir_has_trait(node, IR_ACROSS) && dtype_is_float(node->type.dtype))
+        ir_fail(&l->r.b, "floats cannot be made integers across chips; split the graph afterwards");
+    else if (ir_has_trait(node, IR_CONTROL))
         fixed_lower_control(l, v);
     else if (!has_floats(l->r.old, node))
         rebuild_copy(&l->r, v);

@@ -104,7 +104,7 @@ static const char *add_reader(Finder *f, int kernel, int tensor, int64_t rounds,
 {
     TensorFlow *flow = &f->flows->tensors[tensor];
     TileTensorKind kind = f->program->tensors.items[tensor].kind;
-    if (kind == TILE_INPUT || kind == TILE_CONSTANT)
+    if (kind == TILE_INPUT || kind == TILE_CONSTANT || flow->is_received)
         return NULL;
     const Writer *last = flow->writers.count ? &flow->writers.items[flow->writers.count - 1] : NULL;
     if (!last || (last->kernel == kernel && last->statement > f->exchange) ||
@@ -185,6 +185,8 @@ static bool walk_mark(Finder *f, int k, Error *error)
     TileMark mark = f->program->kernels.items[k].mark;
     bool ok = f->flows->has_marks = true;
     f->mark = k;
+    if (tile_mark_is_link(mark))
+        f->flows->tensors[mark.source].is_sent = f->flows->tensors[mark.result].is_received = true;
     const char *problem = tile_mark_has_flag(mark) ? add_reader(f, k, mark.flag, 1, &ok) : NULL;
     return problem ? error_set(error, ERROR_INPUT, "on a mesh, %s", problem)
                    : ok || error_no_memory(error);

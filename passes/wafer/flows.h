@@ -19,7 +19,8 @@ typedef struct {
 
 typedef struct {
     ARRAY(Writer) writers;
-    ARRAY(Reader) readers; /* in their order */
+    ARRAY(Reader) readers;     /* in their order */
+    bool is_sent, is_received; /* between chips, and so by way of the host's memory */
 } TensorFlow;
 
 typedef struct {

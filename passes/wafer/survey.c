@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "ir/collective.h"
 #include "passes/family.h"
 #include "passes/wafer/trials.h"
 #include "passes/wafer/wafer.h"
@@ -81,7 +82,7 @@ static void note_loads(const Collector *c, Form *form)
             (uint64_t)(node->op == IR_CARRIED &&
                        form->kernel.steps[s].access.tensor == form->kernel.store.tensor)
             << s;
-        form->input_steps |= (uint64_t)(node->op == IR_INPUT) << s;
+        form->input_steps |= (uint64_t)(node->op == IR_INPUT || node->op == IR_EXCHANGE) << s;
     }
 }
 
@@ -201,8 +202,12 @@ static bool collect_sites(Survey *survey, const PassContext *context, Error *err
     for (int i = 0; i < graph->outputs.count; i++)
         c.values[graph->outputs.items[i].value].is_output =
             kernel_computes(ir_graph_node(graph, graph->outputs.items[i].value));
-    for (IrValue v = 0; v < graph->nodes.count; v++)
-        survey->has_marks |= ir_graph_node(graph, v)->op == IR_END;
+    for (IrValue v = 0; v < graph->nodes.count; v++) {
+        const IrNode *node = ir_graph_node(graph, v);
+        survey->has_marks |= node->op == IR_END || node->op == IR_EXCHANGE;
+        if (node->op == IR_EXCHANGE) /* it too leaves the mesh */
+            c.values[ir_exchange_source(graph, node)].is_output = true;
+    }
     survey->will_overlap &= !survey->has_marks;
     bool ok = (!survey->has_marks ||
                kernels_visit(graph, wafer_passes.kernel_rules, count_ahead, &c, error)) &&

@@ -36,7 +36,7 @@ void simt_code_destroy(SimtCode *code);
 typedef struct {
     const SimtCode *code;
     int instruction;
-    bool is_halt;
+    bool is_halt, is_link;
     int64_t grid[SIMT_GRID_RANK]; /* x first; 1 where the launch gives no size */
     int64_t blocks;               /* from 0 to MAX_ELEMENTS */
     BlockNeeds needs;
@@ -59,7 +59,8 @@ static inline void simt_find_block_id(const SimtLaunch *launch, int64_t number, 
 typedef bool SimtLaunchFunction(void *context, SimtLaunch *launch, Error *error);
 
 /* Runs an entry's stream up to its halt, and calls `function` for each launch, even an empty one.
- * Last it calls it for the halt, which has no blocks. `memories` and `shadow` are as
+ * Last it calls it for the halt, which has no blocks; in timing it does the same for each link
+ * instruction. `memories` and `shadow` are as
  * decisions_read_dram takes them. */
 bool simt_walk(const SimtCode *code, const Launch *entry, const Memories *memories,
                const Shadow *shadow, SimtLaunchFunction *function, void *context, Error *error);

@@ -75,6 +75,8 @@ static bool choose_handler(SimtCode *code, Routine *routine)
 {
     int width = (int)code->program->target.cores.warp;
     SimtOpcode opcode = routine->op->opcode;
+    if (isa_is_link(opcode)) /* simt_walk sees to those */
+        return true;
     if (opcode < SIMT_THREAD_ID)
         decode_control(routine, code->ops);
     else if (opcode < SIMT_SHUFFLE_INDEX || opcode == SIMT_MAP)

@@ -9,6 +9,7 @@ typedef struct {
     Decisions *decisions;
     const Memories *memories;
     const Shadow *shadow;
+    LinkPort *port;
 } Stream;
 
 static bool read_launch(const SimtBlock *block, SimtLaunch *launch, Error *error)
@@ -31,15 +32,18 @@ static bool run_launch(Stream *stream, Error *error)
     SimtLaunch *launch = &stream->launch;
     launch->instruction = block->next;
     launch->is_halt = simt_block_op(block)->opcode == SIMT_HALT;
+    launch->is_link = isa_is_link(simt_block_op(block)->opcode);
     launch->blocks = 0;
-    if (!(launch->is_halt || read_launch(block, launch, error)) || !simt_block_skip(block, error))
+    if (!(launch->is_halt || launch->is_link || read_launch(block, launch, error)) ||
+        !simt_block_skip(block, error))
         return false;
     launch->stream_steps = launch->steps_left - block->steps_left;
     launch->steps_left = block->steps_left;
     if (!stream->function(stream->context, launch, error))
         return false;
     block->steps_left = launch->steps_left;
-    launch->padding = launch->peeks = 0;
+    launch->padding = launch->is_link ? launch->padding : 0;
+    launch->peeks = 0;
     return true;
 }
 
@@ -62,6 +66,16 @@ static bool peek(Stream *stream, Error *error)
            simt_block_skip(block, error);
 }
 
+static bool use_link(Stream *stream, Error *error)
+{
+    SimtBlock *block = &stream->in.block;
+    if (!stream->memories)
+        return run_launch(stream, error);
+    return links_call(stream->port, block->code->program,
+                      &(LinkCall){block->next, block->registers}, error) &&
+           simt_block_skip(block, error);
+}
+
 static bool run_stream(Stream *stream, Error *error)
 {
     SimtBlock *block = &stream->in.block;
@@ -71,7 +85,9 @@ static bool run_stream(Stream *stream, Error *error)
         case SIMT_LAUNCH: goes_on = run_launch(stream, error); break;
         case SIMT_PADDING: goes_on = add_padding(stream, error); break;
         case SIMT_PEEK: goes_on = peek(stream, error); break;
-        default: goes_on = simt_block_step(block, error);
+        default:
+            goes_on = isa_is_link(simt_block_op(block)->opcode) ? use_link(stream, error)
+                                                                : simt_block_step(block, error);
         }
     }
     return false;
@@ -84,7 +100,8 @@ bool simt_walk(const SimtCode *code, const Launch *entry, const Memories *memori
                      .context = context,
                      .decisions = entry->decisions,
                      .memories = memories,
-                     .shadow = shadow};
+                     .shadow = shadow,
+                     .port = entry->port};
     SimtBlock *block = &stream.in.block;
     int64_t steps = entry->max_steps > 0 ? entry->max_steps : INT64_MAX;
     stream.launch =
@@ -93,6 +110,7 @@ bool simt_walk(const SimtCode *code, const Launch *entry, const Memories *memori
     block->launch = &stream.launch;
     block->next = entry->entry->start;
     block->steps_left = steps;
+    block->registers[ISA_REGISTER_CHIP] = link_port_chip(entry->port);
     for (int i = 0; i < entry->entry->lengths.count; i++)
         block->registers[ISA_REGISTER_FIRST_LENGTH + i] = entry->lengths[i];
     return run_stream(&stream, error);

@@ -66,6 +66,19 @@ static bool peek(Chip *chip, int64_t *time, Error *error)
     return true;
 }
 
+/* Every core is held for as long as core 0's link instruction holds that. */
+static bool use_link(Chip *chip, int64_t *time, Error *error)
+{
+    Sequencer *first = &chip->cores[0].sequencer;
+    LinkCall call = {first->next - 1, first->registers, *time, chip->cores[0].ticket.counts};
+    if (!links_call(chip->launch->port, first->program, &call, error))
+        return false;
+    for (int core = 0; core < chip->count && chip->cores->observer; core++)
+        observer_pass_time(chip->cores[core].observer, &chip->cores[core], *time, BOUND_SYNC);
+    *time += call.held_cycles;
+    return true;
+}
+
 static bool meet(Chip *chip, Error *error)
 {
     Step step = chip->cores[0].step;
@@ -83,9 +96,12 @@ static bool meet(Chip *chip, Error *error)
     }
     if (chip->count > 1 && step != STEP_HALT)
         time += chip->launch->program->target.cores.barrier_cycles;
-    if (step == STEP_PEEK && !peek(chip, &time, error))
+    if ((step == STEP_PEEK && !peek(chip, &time, error)) ||
+        (step == STEP_LINK && !use_link(chip, &time, error)))
         return false;
-    Bound reason = step == STEP_PEEK ? BOUND_LATENCY : BOUND_SYNC;
+    Bound reason = step == STEP_PEEK   ? BOUND_LATENCY
+                   : step == STEP_LINK ? BOUND_INTERCONNECT
+                                       : BOUND_SYNC;
     for (Timeline *core = chip->cores; core < chip->cores + chip->count; core++) {
         if (core->observer)
             observer_pass_time(core->observer, core, time, reason);

@@ -194,6 +194,8 @@ static bool stop(Engine *engine, Step step, int instruction, Error *error)
     const Program *program = engine->sequencer.program;
     if (step == STEP_PEEK && engine->cursor.tasks)
         return fault_at(program, instruction, error, "a kernel that has tasks cannot peek");
+    if (step == STEP_LINK && engine->cursor.tasks)
+        return fault_at(program, instruction, error, "a kernel that has tasks cannot use links");
     if (step == STEP_BARRIER && engine->cursor.is_in_task)
         return fault_at(program, instruction, error, "a task cannot hold a barrier");
     engine->stop = step;
@@ -336,6 +338,9 @@ static bool run_cores(const Launch *launch, Engine *engines, Shadow *shadow, Err
     }
     if (shadow)
         shadow_fence(shadow);
+    if (engines[0].stop == STEP_LINK)
+        return links_call(launch->port, first->program,
+                          &(LinkCall){first->next - 1, first->registers}, error);
     if (engines[0].stop != STEP_PEEK)
         return true;
     Peek site = {first->program, first->next - 1, first->registers};

@@ -13,6 +13,7 @@ void sequencer_start(Sequencer *sequencer, const Launch *launch, int core)
                              .core_count = program_entry_cores(launch->entry),
                              .next = launch->entry->start,
                              .max_steps = launch->max_steps > 0 ? launch->max_steps : INT64_MAX};
+    sequencer->registers[ISA_REGISTER_CHIP] = link_port_chip(launch->port);
     sequencer->registers[ISA_REGISTER_CORE] = core;
     for (int i = 0; i < launch->entry->lengths.count; i++)
         sequencer->registers[ISA_REGISTER_FIRST_LENGTH + i] = launch->lengths[i];
@@ -38,6 +39,9 @@ Step sequencer_step(Sequencer *sequencer, Command *command, Error *error)
     case SYSTOLIC_FENCE: return STEP_FENCE;
     case SYSTOLIC_BARRIER: return STEP_BARRIER;
     case SYSTOLIC_PEEK: return STEP_PEEK;
+    case SYSTOLIC_LINK_SEND:
+    case SYSTOLIC_LINK_RECEIVE:
+    case SYSTOLIC_LINK_WAIT: return STEP_LINK;
     case SYSTOLIC_SIGNAL:
     case SYSTOLIC_WAIT:
         return command_resolve_sync(command, program, registers, error) ? STEP_QUEUED : STEP_FAULT;
@@ -69,7 +73,7 @@ bool sequencer_deadlock(const Sequencer *sequencer, int instruction,
                         systolic_isa.unit_names[unit], waits[unit]->count, waits[unit]->semaphore,
                         sequencer->semaphores[waits[unit]->semaphore]);
     if (opcode == SYSTOLIC_FENCE || opcode == SYSTOLIC_BARRIER || opcode == SYSTOLIC_PEEK ||
-        opcode == SYSTOLIC_HALT)
+        opcode == SYSTOLIC_HALT || isa_is_link(opcode))
         text_add(&message, "the sequencer waits for the units to finish");
     else
         text_format(&message,
@@ -90,8 +94,9 @@ static const IsaInstruction *stopped_at(const Sequencer *sequencer)
 bool sequencer_meet(const Sequencer *first, const Sequencer *other, Error *error)
 {
     const IsaOpcode *opcode = stopped_at(first)->opcode;
-    if (opcode->number == SYSTOLIC_PEEK ? other->next == first->next
-                                        : stopped_at(other)->opcode == opcode)
+    if (opcode->number == SYSTOLIC_PEEK || isa_is_link(opcode->number)
+            ? other->next == first->next
+            : stopped_at(other)->opcode == opcode)
         return true;
     return fault_between(first->program, first->next - 1, other->next - 1, error,
                          "deadlock: cores 0 and %d have stopped at instructions that do not meet",

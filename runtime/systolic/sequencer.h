@@ -24,9 +24,10 @@ typedef enum {
     STEP_LOCAL,  /* the sequencer did it all */
     STEP_QUEUED, /* the command is for a unit's queue */
     STEP_FENCE,
-    /* These three are fences, after which the core stops until every core has. */
+    /* These four are fences, after which the core stops until every core has. */
     STEP_BARRIER,
     STEP_PEEK, /* the engine has to set the result */
+    STEP_LINK, /* the engine has to carry it out */
     STEP_HALT,
 } Step;
 

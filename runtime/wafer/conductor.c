@@ -42,6 +42,7 @@ static Step start_program(const Running *r)
         !(state->marks =
               ARENA_NEW(&state->registers.arena, bool, state->registers.starts[GRID_RANK])))
         return step_of(error_no_memory(r->error));
+    state->registers.values[ISA_REGISTER_CHIP].base = (uint64_t)link_port_chip(c->launch->port);
     for (int i = ISA_REGISTER_FIRST_LENGTH; i < ISA_REGISTER_COUNT; i++)
         state->registers.values[i].base = (uint64_t)c->registers[i];
     state->active = box_of_grid(&r->rectangle->grid);

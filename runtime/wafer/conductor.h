@@ -35,7 +35,7 @@ typedef struct {
     bool (*begin_stretch)(void *engine, Stretch stretch, Error *error);
     bool (*end_stretch)(void *engine, Stretch stretch, bool halts, Error *error);
     /* Before an instruction between programs. For a peek it gets the channel, and sets the result.
-     */
+     * It carries out a link instruction. */
     bool (*steer)(void *engine, const Peek *site, Channel *channel, Error *error);
     /* These are called after a fault too. An offer that is kept is retired after each stretch that
      * it serves, and any offer is forgotten once. */

@@ -258,6 +258,9 @@ static bool steer(void *engine, const Peek *site, Channel *channel, Error *error
 {
     Engine *e = engine;
     Message message;
+    if (isa_is_link(site->program->code.items[site->instruction].opcode->number))
+        return links_call(e->conductor.launch->port, site->program,
+                          &(LinkCall){site->instruction, site->registers}, error);
     if (!channel)
         return true;
     if (!assemble(e, channel, &message))
@@ -270,8 +273,8 @@ static bool steer(void *engine, const Peek *site, Channel *channel, Error *error
 static Verdict forbid_rewriting(const void *context, Space space, const ShadowAccess *earlier,
                                 const ShadowAccess *later)
 {
-    (void)context, (void)space, (void)earlier, (void)later;
-    return VERDICT_RACE;
+    (void)context, (void)space;
+    return earlier->writes || later->writes ? VERDICT_RACE : VERDICT_KEEP_EARLIER;
 }
 
 typedef struct {
@@ -299,6 +302,27 @@ static bool check_output(void *context, SheetNest *nest)
                        conflict.address);
 }
 
+/* With several chips the host's memory changes during a run, so what is read from it is copied, and
+ * checked from its first address to its last. */
+static bool take_in_changing(Engine *e, const Order *order, Error *error)
+{
+    Span span = order->tensors[ORDER_SOURCE].span;
+    ShadowProbe probe = {{++e->time, order->instruction}, forbid_rewriting};
+    Conflict conflict;
+    Sheet sheets[2] = {
+        [1] = sheet_at_addresses(order, ORDER_SOURCE, (char *)e->memories->bytes[SPACE_DRAM], 0)};
+    if (!e->shadow || !span.end ||
+        shadow_access(e->shadow, SPACE_DRAM, &(Footprint){span.start, span.end - span.start},
+                      &probe, &conflict))
+        return write_result(e, order, sheets, 2, NULL, error);
+    if (conflict.kind == CONFLICT_NO_MEMORY)
+        return error_no_memory(error);
+    return order_fault(
+        order, &order->active, error, "host address %" PRId64 " is read, but %s", conflict.address,
+        conflict.kind == CONFLICT_UNWRITTEN ? "is unwritten"
+                                            : "no transfer lies between that and its `out`");
+}
+
 static bool run_out(Engine *e, Order *order, Error *error)
 {
     Sheet source,
@@ -323,6 +347,8 @@ static bool execute(void *engine, Order *order, Offer *offer, Channel *channel, 
     case WAFER_PRELOAD:
     case WAFER_IN:
     case WAFER_IN_PADDED: {
+        if (e->conductor.launch->port && order->tensors[ORDER_SOURCE].space == SPACE_DRAM)
+            return take_in_changing(e, order, error);
         Message host = {.bytes = (char *)e->memories->bytes[order->tensors[ORDER_SOURCE].space]};
         return take_in(e, order, &host, error);
     }

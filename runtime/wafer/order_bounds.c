@@ -80,6 +80,8 @@ static bool find_home(Order *order, const CoreState *state, int index, Error *er
                 tensor->buffer = &state->buffers.items[i];
         }
         home = tensor->buffer ? NULL : "buffer";
+    } else if (order->plan->program->chips > 1) {
+        home = NULL; /* messages between chips pass through the host's memory */
     } else if (tensor->space == SPACE_DRAM && index == ORDER_RESULT) {
         bool fits = lies_in_port(entry->outputs.items, entry->outputs.count, tensor->span);
         for (int i = 0; i < entry->states.count && !fits; i++)

@@ -72,7 +72,8 @@ static bool steer(Conductor *c, int *next, Error *error)
     if (c->launch->max_steps > 0 && c->steps++ >= c->launch->max_steps)
         return fault_too_many_steps(site.program, site.instruction, c->launch->max_steps, error);
     if (instruction->opcode->number != WAFER_PEEK) {
-        *next = integers_step(instruction, c->registers, *next);
+        if (!isa_is_link(instruction->opcode->number))
+            *next = integers_step(instruction, c->registers, *next);
         return c->hooks->steer(c->engine, &site, NULL, error);
     }
     Channel *channel = &c->channels[c->plan->ports[site.instruction]];
@@ -109,6 +110,7 @@ static bool start(Conductor *c)
         c->channels[i] =
             (Channel){ends, ends->outlets.items, ends->is_kept ? 0 : ends->outlets.count};
     }
+    c->registers[ISA_REGISTER_CHIP] = link_port_chip(c->launch->port);
     for (int i = 0; i < plan->entry->lengths.count; i++)
         c->registers[ISA_REGISTER_FIRST_LENGTH + i] = c->launch->lengths[i];
     return true;

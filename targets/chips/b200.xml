@@ -1,11 +1,11 @@
 <target version="1" name="b200" family="simt">
   <!-- Kiln's machine sized like the NVIDIA B200, not its instruction set.
        Sources: github.com/jax-ml/scaling-book (gpus.md) for the cores and their memories;
-       github.com/ai-dynamo/aiconfigurator (systems) for the peaks, DRAM and cap.
+       github.com/ai-dynamo/aiconfigurator (systems) for the peaks, DRAM, NVLink and cap.
        Published: 2250 TFLOP/s in bf16, 1125 in tf32, 4500 in f8 and i8, 9000 in 4-bit floats. The 80 of f32 on
        the lanes is a rounded figure for a higher clock; here they reach 70.
-       Left out: f64 products, the L1 cache, tensor memory, the copy engine, the two dies, NVLink, and clusters,
-       whose multicast is folded into the L2's bandwidth, the port and the banks. -->
+       Left out: f64 products, the L1 cache, tensor memory, the copy engine, the two dies, sums in the switch, and
+       clusters, whose multicast is folded into the L2's bandwidth, the port and the banks. -->
   <clock frequency="1856 MHz"/> <!-- assumed: the clock at which this structure gives the published peak -->
   <cores count="148" warp="32" warps="64" registers="256 KiB" port="128 B" launch="1.57 us" overlap="0.473"/> <!-- fitted: launch, overlap; assumed: warps, port -->
   <matrix count="4" macs="1024" shape="16x16x16" group="8" sparse="2" sustained="0.923" latency="32 cycles"> <!-- fitted: sustained; assumed: macs, shape, group, sparse, latency -->
@@ -22,6 +22,8 @@
   <scratchpad size="228 KiB" banks="64"/> <!-- assumed -->
   <cache size="126 MiB" bandwidth="32700 GB/s"/> <!-- fitted: bandwidth -->
   <dram size="180 GiB" bandwidth="7700 GB/s" sustained="0.843" latency="400 ns" burst="32 B" ramp="0.977 us"/> <!-- fitted: sustained, ramp; assumed: latency, burst -->
+  <links topology="switch" chips="8" bandwidth="900 GB/s" sustained="0.8" pair="0.9" latency="4 us" gap="2 us" handshake="12 us" eager="0.55"/> <!-- fitted: sustained, pair, latency, gap, handshake, eager; assumed: topology, chips -->
+  <network bandwidth="50 GB/s"/> <!-- assumed -->
   <energy scale="1.7" dram="32 pJ/B"/> <!-- assumed: so that large products are near the cap -->
   <power static="190 W" cap="1000 W"/> <!-- assumed: static -->
   <process node="5 nm"/> <!-- assumed -->

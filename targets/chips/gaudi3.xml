@@ -6,7 +6,7 @@
        vector core's 128 lanes of 16 bits.
        Published: 1,677 TFLOP/s in bf16 and in f8. The slides say 1,835, which takes 1.75 GHz. So does their
        28.7 for the lanes, which here have 26.2.
-       Left out: products in f32 and tf32, the two dies, the media engines and the Ethernet links. The real shared
+       Left out: products in f32 and tf32, the two dies and the media engines. The real shared
        memory is a cache, from which the engines stream; here the compiler manages it, and each has buffers too. -->
   <clock frequency="1600 MHz"/>
   <cores count="8"/>
@@ -20,6 +20,8 @@
   <scratchpad size="2 MiB"/> <!-- assumed -->
   <sram size="96 MB" bandwidth="12.8 TB/s"/>
   <dram size="128 GB" bandwidth="3670 GB/s" sustained="0.85" latency="400 ns"/> <!-- assumed: sustained, latency -->
+  <links topology="full" chips="8" bandwidth="75 GB/s" latency="4 us"/> <!-- assumed: three of the 24 ports to each neighbour, and the latency -->
+  <network bandwidth="75 GB/s"/> <!-- assumed -->
   <energy scale="0.8"/> <!-- assumed -->
   <power static="150 W" cap="900 W"/> <!-- assumed: static -->
   <process node="5 nm"/>

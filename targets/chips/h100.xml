@@ -2,10 +2,10 @@
   <!-- Kiln's machine sized like the NVIDIA H100 SXM, not its instruction set.
        Sources: github.com/stas00/ml-engineering (compute/accelerator) for the cores, clock, L2 and cap;
        github.com/jax-ml/scaling-book (gpus.md) for lanes and registers; github.com/ai-dynamo/aiconfigurator
-       (systems) for DRAM.
+       (systems) for DRAM and NVLink.
        Published: 989 TFLOP/s in bf16, 494.5 in tf32, 1979 in f8 and i8. The 67 of f32 on the lanes is for
        1980 MHz; at the matrix units' clock it is 8% less.
-       Left out: the L1 cache, the copy engine, NVLink, and clusters, whose multicast is folded into the
+       Left out: the L1 cache, the copy engine, sums in the switch, and clusters, whose multicast is folded into the
        L2's bandwidth. -->
   <clock frequency="1830 MHz"/>
   <cores count="132" warp="32" warps="64" registers="256 KiB" port="128 B" launch="2.04 us" overlap="0.834"/> <!-- fitted: launch, overlap; assumed: warps, port -->
@@ -21,6 +21,8 @@
   <scratchpad size="228 KiB"/> <!-- assumed -->
   <cache size="50 MiB" bandwidth="15400 GB/s"/> <!-- fitted: bandwidth -->
   <dram size="80 GiB" bandwidth="3350 GB/s" sustained="0.864" latency="400 ns" burst="32 B" ramp="0.588 us"/> <!-- fitted: sustained, ramp; assumed: latency, burst -->
+  <links topology="switch" chips="8" bandwidth="450 GB/s" sustained="0.8" pair="0.9" latency="4 us" gap="2 us" handshake="12 us" eager="0.55"/> <!-- fitted: sustained, pair, latency, gap, handshake, eager; assumed: topology, chips -->
+  <network bandwidth="50 GB/s"/> <!-- assumed -->
   <energy scale="1.7" dram="32 pJ/B"/> <!-- assumed: so that large products are near the cap -->
   <power static="120 W" cap="700 W"/> <!-- assumed: static -->
   <process node="5 nm"/> <!-- assumed -->

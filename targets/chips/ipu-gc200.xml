@@ -4,7 +4,7 @@
        8 TB/s, the bulk-synchronous execution and PCIe; convergedigest.com (2020/07) for the process.
        Published: 250 TFLOP/s in f16; 62.5 in f32, which was not checked.
        Left out: a tile's six threads, the time to load the matrix unit's weights, f16 sums, the exchange's
-       code, streaming memory and the links between chips. -->
+       code, streaming memory, and links that reach the tiles without the host's memory. -->
   <clock frequency="1325 MHz"/> <!-- assumed -->
   <!-- 32 bits a cycle into each tile are 7.8 TB/s. -->
   <mesh rows="32" cols="46" topology="all-to-all" link="32 bit" hop="60 cycles" sync="bsp"/> <!-- assumed: hop -->
@@ -15,6 +15,8 @@
   <vector lanes="4" slow="4 cycles"/> <!-- assumed -->
   <scratchpad size="624 KiB"/> <!-- assumed: 897 MiB in all -->
   <io bandwidth="32 GB/s"/> <!-- PCIe 4 x16, one way -->
+  <links topology="full" chips="4" bandwidth="32 GB/s"/> <!-- assumed: two of the ten links to each neighbour -->
+  <network topology="ring" bandwidth="32 GB/s" latency="1 us"/> <!-- assumed -->
   <energy scale="1" link="6 pJ/B"/> <!-- assumed: the exchange spans the chip -->
   <power static="60 W" cap="300 W"/> <!-- assumed -->
   <process node="7 nm"/>

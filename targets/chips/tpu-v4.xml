@@ -3,7 +3,7 @@
        Sources: docs.cloud.google.com/tpu/docs/v4 for the cores, DRAM and least power; github.com/jax-ml/jax
        (tpu_info.py) for the arrays and on-chip memories.
        Published: 275 TFLOP/s in bf16 and 275 TOP/s in i8.
-       Left out: the scalar, transpose and embedding units, tiled layouts, the links between chips, and the
+       Left out: the scalar, transpose and embedding units, tiled layouts, and the
        11 us that it takes to launch a whole program. -->
   <clock frequency="1050 MHz"/> <!-- assumed: the clock at which this structure gives the published peak -->
   <cores count="2" warmup="0.843 us"/> <!-- fitted: warmup -->
@@ -16,6 +16,8 @@
   <scratchpad size="12 MiB"/>
   <sram size="128 MiB" bandwidth="2 TB/s"/> <!-- assumed: bandwidth -->
   <dram size="32 GiB" bandwidth="1200 GB/s" sustained="0.777" latency="150 ns"/> <!-- fitted: sustained; assumed: latency -->
+  <links topology="torus-3d" chips="4096" wrap="4" bandwidth="45 GB/s"/> <!-- bandwidth from github.com/jax-ml/scaling-book (tpus.md); assumed: wrap -->
+  <network bandwidth="6.25 GB/s"/> <!-- assumed -->
   <power static="90 W"/>
   <process node="7 nm"/> <!-- assumed, as are the energies -->
   <validation points="118" error="0.216"/>

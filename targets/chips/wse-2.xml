@@ -14,6 +14,8 @@
   <vector lanes="2" slow="8 cycles"/> <!-- assumed -->
   <scratchpad size="48 KiB"/>
   <io bandwidth="150 GB/s"/> <!-- assumed -->
+  <links chips="1"/> <!-- a wafer is a node -->
+  <network bandwidth="150 GB/s"/> <!-- assumed -->
   <energy scale="1" scratchpad="0.4 pJ/B" instruction="2 pJ"/> <!-- assumed: small memories and tiny cores -->
   <power static="4 kW" cap="15 kW"/> <!-- assumed: static -->
   <process node="7 nm"/>

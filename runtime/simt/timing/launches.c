@@ -17,6 +17,7 @@ typedef struct {
     int64_t cycle, last_cycles; /* the latter of the last launch */
     double counted;             /* more than any one count of the run */
     int tracks[BOUND_LAUNCH + 1];
+    LinkPort *port;
 } Timer;
 
 static bool run_blocks(Timer *timer, SimtLaunch *launch, WaveTotals *totals, Error *error)
@@ -188,11 +189,28 @@ static bool time_halt(Timer *timer, const SimtLaunch *halt, Error *error)
     return record(timer, halt->instruction, &counts, cycles, error);
 }
 
+/* It comes when a halt would, and may then hold the stream. */
+static bool time_link(Timer *timer, const SimtLaunch *link, Error *error)
+{
+    Ticket ticket;
+    if (!time_halt(timer, link, error))
+        return false;
+    if (!ledger_issue(timer->ledger, link->instruction, &ticket))
+        return error_no_memory(error);
+    ticket.counts->instructions--; /* the ledger has counted it twice */
+    LinkCall call = {link->instruction, link->registers, timer->cycle, ticket.counts};
+    bool ok = links_call(timer->port, timer->ledger->program, &call, error);
+    ticket.counts->grid.bound_cycles[BOUND_INTERCONNECT] += call.held_cycles;
+    timer->last_cycles = 0;
+    ledger_finish(timer->ledger, ticket, timer->cycle += call.held_cycles);
+    return ok;
+}
+
 static bool time_launch(void *context, SimtLaunch *launch, Error *error)
 {
     Timer *timer = context;
-    if (launch->is_halt)
-        return time_halt(timer, launch, error);
+    if (launch->is_halt || launch->is_link)
+        return (launch->is_halt ? time_halt : time_link)(timer, launch, error);
     if (!ledger_count_launch(timer->ledger, error))
         return false;
     WaveTotals totals = {0};
@@ -210,7 +228,8 @@ static bool time_launch(void *context, SimtLaunch *launch, Error *error)
 bool simt_time(const Launch *launch, Ledger *ledger, Error *error)
 {
     const Target *target = &launch->program->target;
-    Timer timer = {target, ledger, .cache = cache_start(target, launch->entry), .memo = {target}};
+    Timer timer = {target, ledger, .cache = cache_start(target, launch->entry), .memo = {target},
+                   .port = launch->port};
     if (ledger->recording)
         create_tracks(&timer);
     SimtCode *code = simt_code_create(launch->program, error);

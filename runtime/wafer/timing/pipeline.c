@@ -80,6 +80,7 @@ typedef struct {
     LinkTotals own, all;   /* of one rectangle, and of the whole run */
     int64_t cycle, interval;
     Accountant accountant;
+    LinkPort *port;
 } Timer;
 
 static bool charge_rectangle(Timer *t, const Trace *trace, int index)
@@ -183,15 +184,18 @@ static bool time_stretch(void *context, const Trace *trace, bool halts, Error *e
     return t->plan->has_control || time_stream(t, trace, error);
 }
 
-static bool time_instruction(void *context, int instruction, Error *error)
+static bool time_instruction(void *context, const Peek *site, Error *error)
 {
     Timer *t = context;
     Ticket ticket;
-    if (!ledger_issue(t->ledger, instruction, &ticket))
+    if (!ledger_issue(t->ledger, site->instruction, &ticket))
         return error_no_memory(error);
-    ledger_finish(t->ledger, ticket, ++t->cycle);
+    LinkCall call = {site->instruction, site->registers, ++t->cycle, ticket.counts};
+    bool ok = !isa_is_link(site->program->code.items[site->instruction].opcode->number) ||
+              links_call(t->port, site->program, &call, error);
+    ledger_finish(t->ledger, ticket, t->cycle += call.held_cycles);
     ticket.counts->events.instructions += t->plan->used_cores;
-    return true;
+    return ok;
 }
 
 static bool time_plan(Timer *t, const Launch *launch, Error *error)
@@ -218,7 +222,8 @@ static bool time_plan(Timer *t, const Launch *launch, Error *error)
 bool wafer_time(const Launch *launch, Ledger *ledger, Error *error)
 {
     FloorPlan plan;
-    Timer timer = {&plan, ledger, .interval = INT64_MAX, .accountant = {ledger->recording}};
+    Timer timer = {&plan, ledger, .interval = INT64_MAX, .accountant = {ledger->recording},
+                   launch->port};
     bool ok = floor_plan_make(&plan, launch->program, launch->entry, error) &&
               time_plan(&timer, launch, error);
     arena_free(&timer.arena);

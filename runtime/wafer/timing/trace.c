@@ -336,7 +336,7 @@ static bool end_stretch(void *engine, Stretch stretch, bool halts, Error *error)
 static bool steer(void *engine, const Peek *site, Channel *channel, Error *error)
 {
     const Recorder *r = engine;
-    return r->listener->instruction(r->listener->context, site->instruction, error) &&
+    return r->listener->instruction(r->listener->context, site, error) &&
            (!channel || decisions_assume(r->conductor.launch->decisions, site, error));
 }
 

@@ -43,7 +43,7 @@ typedef struct {
  * the runs between. */
 typedef struct {
     bool (*stretch)(void *context, const Trace *trace, bool halts, Error *error);
-    bool (*instruction)(void *context, int instruction, Error *error);
+    bool (*instruction)(void *context, const Peek *site, Error *error);
     void (*release)(void *context, const Trace *trace);
     void *context;
 } TraceListener;

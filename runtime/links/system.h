@@ -1,0 +1,22 @@
+/* The functional engine of a program that runs on several chips: a machine for each. */
+#ifndef KILN_RUNTIME_LINKS_SYSTEM_H
+#define KILN_RUNTIME_LINKS_SYSTEM_H
+
+#include "runtime/machine.h"
+
+typedef struct System System;
+
+/* As machine_create. All chips compute on `host`, which is borrowed. */
+System *system_create(const Program *program, const MachineOptions *options, struct Host *host,
+                      Error *error);
+void system_destroy(System *system);
+
+/* As machine_run. Where several processes share the chips, all call this with the same inputs, and
+ * all get the outputs or the error. */
+bool system_run(System *system, const ProgramEntry *entry, const Tensor *inputs, Tensor *outputs,
+                Error *error);
+
+/* Those of this process's chips, from 0; NULL past the last. */
+Machine *system_machine(const System *system, int index);
+
+#endif

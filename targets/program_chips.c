@@ -1,0 +1,113 @@
+#include "targets/program_chips.h"
+
+#include <inttypes.h>
+#include <limits.h>
+
+#include "targets/program_parts.h"
+
+Program program_on_chip(const Program *program, int chip)
+{
+    Program own = *program;
+    own.images = (ChipGroup){0};
+    own.constants.size_bytes = program_chip_constant_bytes(program);
+    if (program->images.size && own.constants.bytes)
+        own.constants.bytes += group_rank(program->images, chip, 0) * own.constants.size_bytes;
+    return own;
+}
+
+Shape program_host_shape(const ProgramTensor *port, Shape shape)
+{
+    if (port->split.size)
+        shape.dims[0] *= port->split.size;
+    return shape;
+}
+
+static bool check_group(const Program *program, ChipGroup group, const char *what, Error *error)
+{
+    return (!group.stride && !group.size) ||
+           (program->chips > 1 && group_divides(group, program->chips)) ||
+           error_set(error, ERROR_INPUT,
+                     "%s split over groups of %" PRId64 " chips that are %" PRId64
+                     " apart, but the program's %d do not divide into such",
+                     what, group.size, group.stride, (int)max_i64(program->chips, 1));
+}
+
+static bool check_ports(const Program *program, const ProgramTensor *ports, int count,
+                        const char *what, Error *error)
+{
+    for (const ProgramTensor *port = ports; port < ports + count; port++) {
+        if (!check_group(program, port->split, what, error))
+            return false;
+        Shape whole = program_host_shape(port, port->shape);
+        if (port->split.size && (!whole.rank || !shape_is_valid(&whole)))
+            return error_set(error, ERROR_INPUT, "%s split, but is a scalar or too large", what);
+    }
+    return true;
+}
+
+bool program_validate_chips(const Program *program, Error *error)
+{
+    if (program->chips < 0 || program->chips > MAX_CHIPS)
+        return error_set(error, ERROR_INPUT, "it runs on %d chips, expected 1 to %d",
+                         program->chips, MAX_CHIPS);
+    if (!check_group(program, program->images, "the constants are", error))
+        return false;
+    if (program->images.size && program->constants.size_bytes % program->images.size)
+        return error_set(error, ERROR_INPUT, "the constants are not %" PRId64 " equal images",
+                         program->images.size);
+    bool ok = true;
+    for (int i = 0; i < program->entries.count && ok; i++) {
+        const ProgramEntry *e = &program->entries.items[i];
+        ok = (!e->inputs.count ||
+              check_ports(program, e->inputs.items, e->inputs.count, "an input is", error)) &&
+             (!e->outputs.count ||
+              check_ports(program, e->outputs.items, e->outputs.count, "an output is", error));
+    }
+    return ok;
+}
+
+static bool has_several_chips(const Program *program)
+{
+    return program->chips > 1;
+}
+
+static void put_group(Text *out, ChipGroup group)
+{
+    record_put_u32(out, (uint32_t)group.stride);
+    record_put_u32(out, (uint32_t)group.size);
+}
+
+static ChipGroup read_group(RecordReader *in)
+{
+    ChipGroup group = {record_int(in, MAX_CHIPS, "a group's stride")};
+    group.size = record_int(in, MAX_CHIPS, "a group's size");
+    return group;
+}
+
+static void write_chips(Text *out, const Program *program)
+{
+    record_put_u32(out, (uint32_t)program->chips);
+    put_group(out, program->images);
+    for (int e = 0; e < program->entries.count; e++) {
+        const ProgramEntry *entry = &program->entries.items[e];
+        for (int i = 0; i < entry->inputs.count; i++)
+            put_group(out, entry->inputs.items[i].split);
+        for (int i = 0; i < entry->outputs.count; i++)
+            put_group(out, entry->outputs.items[i].split);
+    }
+}
+
+static void read_chips(RecordReader *in, Program *program)
+{
+    program->chips = record_int(in, INT_MAX, "a number of chips");
+    program->images = read_group(in);
+    for (int e = 0; e < program->entries.count; e++) {
+        ProgramEntry *entry = &program->entries.items[e];
+        for (int i = 0; i < entry->inputs.count; i++)
+            entry->inputs.items[i].split = read_group(in);
+        for (int i = 0; i < entry->outputs.count; i++)
+            entry->outputs.items[i].split = read_group(in);
+    }
+}
+
+const Part part_chips = {"CHIP", 0, write_chips, read_chips, has_several_chips};
