@@ -8,7 +8,7 @@ import argparse
 import math
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -68,19 +68,24 @@ REACH, PULL = 100, 0.03
 STEP, LINEAR_FROM = 0.08, 0.03
 
 
-def fit(target: str, start: Mapping[str, float], products: Sequence[Product]) -> dict[str, str]:
-    """The attributes' fitted values, as a description spells them."""
-    knobs = [KNOBS[name] for name in start]
+def fit(
+    start: Mapping[str, float],
+    measure: Callable[[Sequence[str]], Numbers],
+    known: Mapping[str, Knob] = KNOBS,
+) -> dict[str, str]:
+    """The attributes' fitted values, as a description spells them. `measure` gives simulated over
+    measured times under some settings."""
+    knobs = [known[name] for name in start]
     first = np.array([v or knob.guess for v, knob in zip(start.values(), knobs, strict=True)])
     top = np.minimum(np.log([knob.highest for knob in knobs] / first) + 1e-6, np.log(REACH))
 
     def spell(logs: Numbers) -> dict[str, str]:
         values = first * np.exp(logs)
-        return {name: KNOBS[name].spell(v) for name, v in zip(start, values, strict=True)}
+        return {name: known[name].spell(v) for name, v in zip(start, values, strict=True)}
 
     @cache
     def errors(settings: tuple[str, ...]) -> Numbers:
-        found = ratios(products, simulate(target, products, settings))
+        found = measure(settings)
         print(f"{mean_error(found):6.1%} with {', '.join(settings)}", file=sys.stderr)
         return found - 1
 
@@ -111,7 +116,7 @@ def fit(target: str, start: Mapping[str, float], products: Sequence[Product]) ->
         return mean_error(1 + errors(tuple(f"{name}={value}" for name, value in values.items())))
 
     for name, log in zip(start, result.x - 1, strict=True):
-        without = values | {name: KNOBS[name].spell(0)}
+        without = values | {name: known[name].spell(0)}
         if not start[name] and error(without) <= error(values):
             values = without
         elif abs(log) > np.log(REACH) - STEP:
@@ -222,7 +227,7 @@ def main() -> None:
         check_output(arguments.output, target)
     fitted, held_out = halves(products)
     start = {name: described["attributes"][name] for name in arguments.fit}
-    values = fit(target, start, fitted)
+    values = fit(start, lambda settings: ratios(fitted, simulate(target, fitted, settings)))
     settings = [f"{name}={value}" for name, value in values.items()]
 
     def error(rows: Sequence[Product], settings: Sequence[str]) -> float:

@@ -63,11 +63,12 @@ static void split_into_primes(CollectivePlan *plan)
     }
 }
 
-/* One round in which each chip sends so many messages of `bytes`. */
-static double round_seconds(const PlanAxis *axis, double messages, double bytes)
+/* Until the last of so many volleys has arrived, in each of which a chip sends `messages` of
+ * `bytes`. */
+static double volleys_seconds(const PlanAxis *axis, int volleys, int64_t messages, double bytes)
 {
     const TopologyDimension *d = &axis->along;
-    double size = (double)axis->group.size, hops = 1, load = messages;
+    double size = (double)axis->group.size, hops = 1, load = (double)messages;
     /* The chips of an axis that spans several dimensions share each place along the last. */
     double spacing = (double)axis->group.stride / d->stride, span = size * spacing;
     if (topology_is_line(d)) {
@@ -78,10 +79,15 @@ static double round_seconds(const PlanAxis *axis, double messages, double bytes)
     } else if (d->links->topology == LINKS_FULL) {
         load = 1;
     }
-    MessageCost cost = topology_message(d->links, bytes);
-    double gap = d->links->gap_seconds, busy = load * bytes / topology_rate(d->links) / cost.share;
-    return fmax(messages * gap + cost.alone, gap + busy) + cost.handshake +
-           fmax(hops, 1) * d->links->latency_seconds;
+    double busy = load / (double)messages * bytes / topology_rate(d->links);
+    double start = 0, free_at = 0, end = 0;
+    for (int64_t i = 0; i < volleys * messages; i++) {
+        start += d->links->gap_seconds;
+        MessageCost cost = topology_message(d->links, bytes, fmax(free_at - start, 0));
+        free_at = fmax(free_at, start + cost.handshake) + busy / cost.share;
+        end = fmax(fmax(end, free_at), start + cost.handshake + cost.alone);
+    }
+    return end + fmax(hops, 1) * d->links->latency_seconds;
 }
 
 static double kernel_seconds(const Problem *p, double bytes)
@@ -95,8 +101,8 @@ static double kernel_seconds(const Problem *p, double bytes)
 static double gather_seconds(const PlanAxis *axis, double part)
 {
     int64_t size = axis->group.size, rounds = size / 2;
-    return axis->is_ring ? (double)rounds * round_seconds(axis, 2, part)
-                         : round_seconds(axis, (double)size - 1, part);
+    return axis->is_ring ? (double)rounds * volleys_seconds(axis, 1, 2, part)
+                         : volleys_seconds(axis, 1, size - 1, part);
 }
 
 static double scatter_seconds(const Problem *p, const PlanAxis *axis, double part, int chunks)
@@ -104,13 +110,9 @@ static double scatter_seconds(const Problem *p, const PlanAxis *axis, double par
     double size = (double)axis->group.size;
     if (axis->is_ring)
         return gather_seconds(axis, part) + size / 2 * kernel_seconds(p, 3 * part);
-    /* Chunks share the links, but each has its own gaps. */
-    double gaps = (chunks - 1) * (size - 1) * axis->along.links->gap_seconds;
     double adding = kernel_seconds(p, (size + 1) * part / chunks);
-    double first = gather_seconds(axis, part / chunks);
-    MessageCost cost = topology_message(axis->along.links, part / chunks);
-    double sending = first - cost.handshake - axis->along.links->latency_seconds;
-    return first + adding + fmax(gaps, (chunks - 1) * fmax(sending, adding));
+    return fmax(gather_seconds(axis, part / chunks) + chunks * adding,
+                volleys_seconds(axis, chunks, axis->group.size - 1, part / chunks) + adding);
 }
 
 static double plan_seconds(const Problem *p, const CollectivePlan *plan)

@@ -47,7 +47,8 @@ static const char *const units[SIMT_UNIT_COUNT] = {
         "`launch`, `for`, `if.lt`, `if` and `loop` each open a region that `end` closes, up to 64\n"
         "deep. `if` and `loop` are divergent: they choose which lanes are active. An entry starts\n"
         "in no region, and the last instruction of a program is `halt`.\n\n"
-        "`halt`, `launch`, `padding`, `peek` and `while` stand only outside a launch. `for`,\n"
+        "`halt`, `launch`, `padding`, `peek`, `while` and `link.*` stand only outside a launch. "
+        "`for`,\n"
         "`if.lt`, `else`, `end` and the `u.` instructions stand on either side, and everything "
         "else\n"
         "only inside.\n",

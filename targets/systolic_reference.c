@@ -22,7 +22,8 @@ static const char introduction[] =
     "An entry runs on one core, or on as many as its `.cores` says. They run the same code, each\n"
     "with a sequencer, units, semaphores, scratchpad and accumulator of its own, and share DRAM.\n"
     "Only `barrier` and `peek` order one core's work before another's. All cores must come to the\n"
-    "same `peek`: the flag is read once, with core 0's operands, and each gets the result.\n";
+    "same `peek`: the flag is read once, with core 0's operands, and each gets the result.\n"
+    "A link instruction waits as `barrier` does, and is likewise carried out once for all cores.\n";
 
 static const char operands[] =
     "\n"

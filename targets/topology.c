@@ -97,13 +97,14 @@ TopologyStep topology_step(const Topology *topology, int *at, int to)
     return step;
 }
 
-/* The sender takes whichever protocol would be done sooner on idle links. */
-MessageCost topology_message(const TargetLinks *links, double bytes)
+/* The sender takes whichever protocol would be done sooner. A handshake goes on while earlier
+ * messages do, so only the start of a long burst is eager. */
+MessageCost topology_message(const TargetLinks *links, double bytes, double backlog)
 {
     double seconds = bytes / topology_rate(links);
     MessageCost eager = {0, links->eager, seconds / fmin(links->eager, links->pair)};
     MessageCost agreed = {links->handshake_seconds, 1, seconds / links->pair};
-    return eager.alone < agreed.handshake + agreed.alone ? eager : agreed;
+    return backlog + eager.alone < fmax(backlog, agreed.handshake) + agreed.alone ? eager : agreed;
 }
 
 double topology_memory_rate(const Target *target)

@@ -54,7 +54,8 @@ typedef struct {
     double alone;     /* from its first byte leaving to its last, if nothing is in its way */
 } MessageCost;
 
-MessageCost topology_message(const TargetLinks *links, double bytes);
+/* `backlog` is how long its first link is still taken by others. */
+MessageCost topology_message(const TargetLinks *links, double bytes, double backlog);
 
 static inline double topology_rate(const TargetLinks *links)
 {

@@ -31,7 +31,7 @@ static const char introduction[] =
     "lengths follow from `r2`, and every other register is zero, or as the instructions between\n"
     "programs have left it.\n"
     "\n"
-    "Those may be `peek`, jumps, branches and the integer instructions, which all cores follow.\n"
+    "Those may be `peek`, link instructions, jumps, branches and the integer instructions.\n"
     "Programs with no such instruction or label between them are a stretch. A stretch starts once\n"
     "the one before has ended, and only `send.kept` reaches beyond its own.\n";
 
@@ -47,7 +47,8 @@ static const char operands[] =
     "| Space | Holds |\n"
     "|---|---|\n"
     "| `spad` | The core's scratchpad |\n"
-    "| `host` | The entry's inputs, which are only read, and its outputs, which are only written "
+    "| `host` | The entry's inputs, which are only read, and its outputs, which are only written; "
+    "with several chips, also their [messages](links.md#instructions) "
     "|\n"
     "| `const` | The constants of the program file, in the host or its "
     "[tiers](timing-wafer.md#tiers) |\n"

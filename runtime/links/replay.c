@@ -91,10 +91,11 @@ static Departure pop(Replay *r)
     return first;
 }
 
-static MessageCost cost_of(const Replay *r, Message message, const LinkOrder *order)
+static MessageCost cost_of(const Replay *r, Message message, double start, double bytes)
 {
-    return topology_message(topology_level(&r->topology, message.sender, message.receiver),
-                            (double)link_order_bytes(order));
+    TopologyStep first = topology_step(&r->topology, &(int){message.sender}, message.receiver);
+    return topology_message(topology_level(&r->topology, message.sender, message.receiver), bytes,
+                            fmax(r->free_at[first.link_numbers[0]] - start, 0) / r->hertz);
 }
 
 static bool post(Replay *r, int chip, const LinkEvent *event)
@@ -115,7 +116,6 @@ static bool post(Replay *r, int chip, const LinkEvent *event)
         return true;
     double start = fmax(mail_transfer(&r->mail, m.sender, m.send)->cycle,
                         mail_transfer(&r->mail, m.receiver, m.receive)->cycle);
-    start += peer == chip ? 0 : cost_of(r, m, &event->order).handshake * r->hertz;
     return push(r, (Departure){start, r->serial++, m});
 }
 
@@ -165,12 +165,14 @@ static double copy_locally(Replay *r, int chip, double start, double bytes)
     return player->copies_from + target->dram.latency_seconds * r->hertz;
 }
 
-/* A message cuts through: its head moves on after each hop's latency, and its tail is as late as
- * the link that lets it go last. */
+/* A message cuts through: it is as late as the link that lets it go last, and then the latency of
+ * its hops. */
 static double travel(Replay *r, Message message, double start, const LinkOrder *order)
 {
-    MessageCost cost = cost_of(r, message, order);
-    double bytes = (double)link_order_bytes(order), head = start;
+    double bytes = (double)link_order_bytes(order);
+    MessageCost cost = cost_of(r, message, start, bytes);
+    start += cost.handshake * r->hertz;
+    double latency = 0;
     double tail =
         start + fmax(cost.alone * r->hertz, replay_memory_cycles(&r->program->target, order));
     for (int at = message.sender; at != message.receiver;) {
@@ -178,18 +180,17 @@ static double travel(Replay *r, Message message, double start, const LinkOrder *
         double cycles = bytes / (topology_rate(step.links) * cost.share) * r->hertz;
         for (int i = 0; i < step.link_count; i++) {
             double *free_at = &r->free_at[step.link_numbers[i]];
-            *free_at = fmax(*free_at, head) + cycles;
+            *free_at = fmax(*free_at, start) + cycles;
             tail = fmax(tail, *free_at);
             r->busy[step.link_numbers[i]] += cycles;
         }
-        head += step.links->latency_seconds * r->hertz;
-        tail += step.links->latency_seconds * r->hertz;
+        latency += step.links->latency_seconds * r->hertz;
         r->counts->link_bytes += bytes;
         r->counts->joules += bytes * step.links->joules_per_byte;
     }
     r->counts->messages++;
     r->counts->sent_bytes += bytes;
-    return tail;
+    return tail + latency;
 }
 
 static bool depart(Replay *r, Departure departure)
