@@ -91,6 +91,7 @@ bool collective_open(Invocation *call)
     collective.chips = (int)chips;
     if (!read_size(call, &collective))
         return false;
+    ir_graph_destroy(call->module.graph); /* of the other side of a comparison */
     call->module.graph = collective_graph(&collective, name, &call->error);
     call->options->compile.imported = call->module.graph;
     return call->module.graph && source_compile(call);

@@ -72,10 +72,10 @@ void profile_add_memory(json_t *json, const Program *program, const kiln_profile
                    use_json(use, capacity));
     }
     /* With the gaps between tensors, which the machine needs room for too. */
-    peak.bytes[HELD_DRAM] =
-        program->constants.size_bytes + program_working_bytes(program) + program->state_bytes;
+    peak.bytes[HELD_DRAM] = program_chip_constant_bytes(program) + program_working_bytes(program) +
+                            program->state_bytes;
     peak.bytes[HELD_SRAM] = program->sram_bytes;
     report_set(json, "memory_bytes", use_json(peak, capacity));
     report_set(json, "capacity_bytes", use_json(capacity, capacity));
-    report_set(json, "constant_bytes", json_integer(program->constants.size_bytes));
+    report_set(json, "constant_bytes", json_integer(program_chip_constant_bytes(program)));
 }

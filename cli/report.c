@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "targets/program_chips.h"
+
 void report_set(json_t *object, const char *key, json_t *value)
 {
     json_object_set_new(object, key, value);
@@ -286,7 +288,8 @@ static void report_ports(Text *text, json_t *array, const char *label, const Pro
                          const ProgramTensor *ports, int count)
 {
     for (int i = 0; i < count; i++) {
-        json_t *object = report_tensor(text, label, ports[i].name, ports[i].dtype, &ports[i].shape);
+        Shape shape = program_host_shape(&ports[i], ports[i].shape);
+        json_t *object = report_tensor(text, label, ports[i].name, ports[i].dtype, &shape);
         report_axes(text, object, entry, &ports[i]);
         RealScale by = ports[i].by;
         real_scale_print(text, by);
@@ -323,6 +326,11 @@ void report_program(Text *text, json_t *object, const Program *program)
     text_escape(text, program->target.name);
     text_add(text, "\n");
     report_set(object, "target", report_string(program->target.name));
+    if (program->chips > 1) {
+        text_format(text, "chips       %d, each with this code and so much memory\n",
+                    program->chips);
+        report_set(object, "chips", json_integer(program->chips));
+    }
     json_t *entries = report_array(object, "entries");
     for (int i = 0; i < program->entries.count; i++)
         report_entry(text, entries, &program->entries.items[i]);
@@ -330,7 +338,7 @@ void report_program(Text *text, json_t *object, const Program *program)
                 program->code.count == 1 ? "" : "s", program->kernels.count,
                 program->kernels.count == 1 ? "" : "s",
                 program->target.dram.size_bytes ? "DRAM" : "host");
-    text_bytes(text, program->constants.size_bytes);
+    text_bytes(text, program_chip_constant_bytes(program));
     text_add(text, program_lacks_constants(program) ? " of absent constants, " : " of constants, ");
     text_bytes(text, program_working_bytes(program) + program->state_bytes);
     text_add(text, " of other tensors\n");
@@ -341,7 +349,7 @@ void report_program(Text *text, json_t *object, const Program *program)
     }
     report_set(object, "instruction_count", json_integer(program->code.count));
     report_set(object, "kernel_count", json_integer(program->kernels.count));
-    report_set(object, "constant_bytes", json_integer(program->constants.size_bytes));
+    report_set(object, "constant_bytes", json_integer(program_chip_constant_bytes(program)));
     report_set(object, "has_weights", json_boolean(!program_lacks_constants(program)));
     report_set(object, "working_bytes", json_integer(program_working_bytes(program)));
     report_set(object, "working_sram_bytes", json_integer(program->sram_bytes));

@@ -75,7 +75,12 @@ def test_a_collective_gives_what_numpy_does(family, name, algorithm, chips, syst
 
 @pytest.mark.parametrize("target", ["systolic", "simt", "tpu-v4"])
 def test_chunks_are_added_as_they_arrive(target):
-    slow = ["links.gap=0s", "links.topology=switch", "links.bandwidth=1GB/s", "dram.bandwidth=4GB/s"]
+    slow = [
+        "links.gap=0s",
+        "links.topology=switch",
+        "links.bandwidth=1GB/s",
+        "dram.bandwidth=4GB/s",
+    ]
     words = [*collective("all-reduce:direct", 12000, 3, target), *settings(*slow)]
     x = integers(3, 3000)
     np.testing.assert_array_equal(run(x.ravel(), *words)[-3000:], x.sum(0))

@@ -61,7 +61,7 @@ START_TEST(every_row_survives_text_and_binary)
     uint64_t seed = 3;
     for (const IsaOpcode *opcode = NULL; (opcode = isa_next(&systolic_isa, opcode));) {
         ck_assert_ptr_eq(isa_find(&systolic_isa, opcode->number), opcode);
-        int most = opcode->number == SYSTOLIC_PEEK ? 0 : MAX_RANK;
+        int most = opcode->number == SYSTOLIC_PEEK || isa_is_link(opcode->number) ? 0 : MAX_RANK;
         for (int rank = 0; rank <= most; rank = 3 * rank + 1)
             add_random_instruction(program, opcode, rank, &seed);
         add_random_instruction(program, opcode, most, &seed);
