@@ -105,7 +105,7 @@ static bool read_headings(const Parcel *received, int count, bool *has_news, Err
 
 static void free_parcels(Parcel *parcels, int count)
 {
-    for (int p = 0; parcels && p < count; p++)
+    for (int p = 0; p < count; p++)
         free(parcels[count + p].bytes);
     free(parcels);
 }
@@ -114,11 +114,11 @@ bool remote_catch_up(System *system, bool *has_news, Error *error)
 {
     const Peers *peers = system->peers;
     Parcel *sent = calloc(2 * (size_t)peers->count, sizeof *sent);
-    bool agree = sent
-                     ? seal_outboxes(system, sent, error) &&
-                           (peers->swap(peers, sent, sent + peers->count) || lose_contact(error)) &&
-                           read_headings(sent + peers->count, peers->count, has_news, error)
-                     : error_no_memory(error);
+    if (!sent)
+        return error_no_memory(error);
+    bool agree = seal_outboxes(system, sent, error) &&
+                 (peers->swap(peers, sent, sent + peers->count) || lose_contact(error)) &&
+                 read_headings(sent + peers->count, peers->count, has_news, error);
     for (int p = 0; p < peers->count; p++) {
         text_free(&system->outboxes[p]);
         if (agree && !error_failed(error))
@@ -133,10 +133,11 @@ bool remote_broadcast(System *system, int chip, void *data, int64_t size, Error 
     const Peers *peers = system->peers;
     int owner = process_of(system, chip);
     Parcel *sent = calloc(2 * (size_t)peers->count, sizeof *sent);
-    for (int p = 0; sent && p < peers->count && peers->index == owner; p++)
+    if (!sent)
+        return error_no_memory(error);
+    for (int p = 0; p < peers->count && peers->index == owner; p++)
         sent[p] = (Parcel){data, p == owner ? 0 : size};
-    bool ok = sent ? peers->swap(peers, sent, sent + peers->count) || lose_contact(error)
-                   : error_no_memory(error);
+    bool ok = peers->swap(peers, sent, sent + peers->count) || lose_contact(error);
     if (ok && peers->index != owner && size)
         memcpy(data, sent[peers->count + owner].bytes, (size_t)size);
     free_parcels(sent, peers->count);

@@ -17,7 +17,7 @@
   <scratchpad size="164 KiB"/> <!-- assumed -->
   <cache size="40 MiB" bandwidth="5000 GB/s"/> <!-- assumed: bandwidth, as about 70% of a peak of 5120 B a cycle -->
   <dram size="80 GiB" bandwidth="2039 GB/s" sustained="0.799" latency="600 ns" burst="32 B" ramp="0.862 us"/> <!-- fitted: sustained, ramp; assumed: latency, burst -->
-  <links topology="switch" chips="8" bandwidth="300 GB/s" sustained="0.693" pair="0.875" latency="6.02 us" gap="1.99 us" handshake="12.4 us" eager="0.35"/> <!-- fitted: sustained, pair, latency, gap, handshake, eager; assumed: topology, chips -->
+  <links topology="switch" chips="8" bandwidth="300 GB/s" sustained="0.709" pair="0.823" latency="5.91 us" gap="1.96 us" handshake="12.1 us" eager="0.495"/> <!-- fitted: sustained, pair, latency, gap, handshake, eager; assumed: topology, chips -->
   <network bandwidth="25 GB/s"/> <!-- assumed -->
   <energy scale="2.6"/> <!-- assumed: so that large products are near the cap -->
   <power static="80 W" cap="400 W"/> <!-- assumed: static -->

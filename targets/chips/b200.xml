@@ -22,7 +22,7 @@
   <scratchpad size="228 KiB" banks="64"/> <!-- assumed -->
   <cache size="126 MiB" bandwidth="32700 GB/s"/> <!-- fitted: bandwidth -->
   <dram size="180 GiB" bandwidth="7700 GB/s" sustained="0.843" latency="400 ns" burst="32 B" ramp="0.977 us"/> <!-- fitted: sustained, ramp; assumed: latency, burst -->
-  <links topology="switch" chips="8" bandwidth="900 GB/s" sustained="0.748" pair="0.737" latency="5.79 us" gap="2.63 us" handshake="14.3 us" eager="0.491"/> <!-- fitted: sustained, pair, latency, gap, handshake, eager; assumed: topology, chips -->
+  <links topology="switch" chips="8" bandwidth="900 GB/s" sustained="0.728" pair="0.741" latency="5.85 us" gap="2.61 us" handshake="4.2 us" eager="0.509"/> <!-- fitted: sustained, pair, latency, gap, handshake, eager; assumed: topology, chips -->
   <network bandwidth="50 GB/s"/> <!-- assumed -->
   <energy scale="1.7" dram="32 pJ/B"/> <!-- assumed: so that large products are near the cap -->
   <power static="190 W" cap="1000 W"/> <!-- assumed: static -->

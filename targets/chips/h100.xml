@@ -21,7 +21,7 @@
   <scratchpad size="228 KiB"/> <!-- assumed -->
   <cache size="50 MiB" bandwidth="15400 GB/s"/> <!-- fitted: bandwidth -->
   <dram size="80 GiB" bandwidth="3350 GB/s" sustained="0.864" latency="400 ns" burst="32 B" ramp="0.588 us"/> <!-- fitted: sustained, ramp; assumed: latency, burst -->
-  <links topology="switch" chips="8" bandwidth="450 GB/s" sustained="1" pair="0.57" latency="2.61 us" gap="1.61 us" handshake="18.8 us" eager="0.46"/> <!-- fitted: sustained, pair, latency, gap, handshake, eager; assumed: topology, chips -->
+  <links topology="switch" chips="8" bandwidth="450 GB/s" sustained="0.98" pair="0.619" latency="2.6 us" gap="1.59 us" handshake="24.9 us" eager="0.506"/> <!-- fitted: sustained, pair, latency, gap, handshake, eager; assumed: topology, chips -->
   <network bandwidth="50 GB/s"/> <!-- assumed -->
   <energy scale="1.7" dram="32 pJ/B"/> <!-- assumed: so that large products are near the cap -->
   <power static="120 W" cap="700 W"/> <!-- assumed: static -->
