@@ -174,6 +174,31 @@ def test_chips_run_different_code_in_a_loop_that_passes_values_on(family):
     assert not any("branch" in line for line in profile["assumptions"])
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+def test_lengths_and_each_chips_state_go_through_collectives(family):
+    Path("graph.kir").write_text("""graph "main" chips=2 {
+        length l0 "n" from 1 to 8
+        %x : f32[1,8] = input "x"
+        %s : f32[1,8] = input "s"
+        %m : f32[1,8] = mask %x op=add axis=[1] length=[0]
+        %p : f32[1,8] = shift %s group=[1,2] hop=[1]
+        %t : f32[1,8] = add %s, %m
+        %u : f32[1,8] = all_reduce %t group=[1,2]
+        %y : f32[1,8] = sub %u, %p
+        output "y" = %y
+        output "t" = %t
+        port input "x" axis 1 l0
+        port input "s" state 0
+        port output "y" axis 1 l0
+        port output "t" state 0
+        shared input "x" split=[1,2]
+        shared output "y" split=[1,2] }""")
+    x, words = integers(2, 5), ["graph.kir", "-t", family]
+    y = run(x, *words, "--repeat", "2")  # which starts each time from a new state
+    np.testing.assert_array_equal(y, EXPECTED["all-reduce"](x))
+    assert "state of its own" in refusal("run", *words, "-i", "x.npy", "--state-out", "s.npz")
+
+
 def spread_out(text: str, every: int) -> str:
     """The same graph on two chips, which swap some of its values and shard doubled weights."""
     lines = text.replace(" {", " chips=2 {", 1).splitlines()
