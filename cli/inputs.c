@@ -9,6 +9,7 @@
 #include "runtime/api_profile.h"
 #include "runtime/signature.h"
 #include "support/random.h"
+#include "targets/program_chips.h"
 
 /* Names and paths may both hold `=`, so the split is where a file exists. NULL if there is no name.
  */
@@ -244,7 +245,7 @@ static void take_lengths(const ProgramTensor *port, const int64_t *sizes, int ra
 {
     for (int d = 0; d < rank; d++) {
         if (port->lengths[d])
-            lengths[port->lengths[d] - 1] = sizes[d];
+            lengths[port->lengths[d] - 1] = sizes[d] / (d ? 1 : max_i64(port->split.size, 1));
     }
 }
 
@@ -299,7 +300,8 @@ static kiln_tensor *complete(Invocation *call, const NamedTensors *given, const 
             ok = settle_type(call, &matched[i], names.items[i], (DType)inputs[i].dtype);
             inputs[i] = api_public_tensor(&matched[i].tensor);
         } else if (may_invent) {
-            Shape shape = signature_shape(&entry->inputs.items[i], lengths);
+            const ProgramTensor *port = &entry->inputs.items[i];
+            Shape shape = program_host_shape(port, signature_shape(port, lengths));
             memcpy(inputs[i].dims, shape.dims, sizeof shape.dims);
             ok = invent(call, &inputs[i], &seed);
         } else {

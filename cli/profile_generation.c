@@ -60,6 +60,7 @@ static Step describe(const kiln_profile *profile)
     const ProgramEntry *entry = profile->program.entries.items;
     const int64_t *lengths = profile->timing.lengths;
     Step step = {kiln_profile_seconds(profile), kiln_profile_joules(profile, KILN_WHOLE_ENTRY), 1};
+    step.joules = profile->timing.system.kinds ? profile->timing.system.joules : step.joules;
     for (int i = 0; i < entry->states.count; i++) {
         const ProgramState *state = &entry->states.items[i];
         Shape before = signature_shape(&state->before, lengths);
