@@ -2,12 +2,14 @@
 
 #include <unistd.h>
 
+#include "cli/collective.h"
 #include "cli/report.h"
 #include "cli/source.h"
 #include "cli/state.h"
 #include "runtime/api_profile.h"
 #include "runtime/signature.h"
 #include "support/random.h"
+#include "targets/program_chips.h"
 
 /* Names and paths may both hold `=`, so the split is where a file exists. NULL if there is no name.
  */
@@ -243,7 +245,7 @@ static void take_lengths(const ProgramTensor *port, const int64_t *sizes, int ra
 {
     for (int d = 0; d < rank; d++) {
         if (port->lengths[d])
-            lengths[port->lengths[d] - 1] = sizes[d];
+            lengths[port->lengths[d] - 1] = sizes[d] / (d ? 1 : max_i64(port->split.size, 1));
     }
 }
 
@@ -298,7 +300,8 @@ static kiln_tensor *complete(Invocation *call, const NamedTensors *given, const 
             ok = settle_type(call, &matched[i], names.items[i], (DType)inputs[i].dtype);
             inputs[i] = api_public_tensor(&matched[i].tensor);
         } else if (may_invent) {
-            Shape shape = signature_shape(&entry->inputs.items[i], lengths);
+            const ProgramTensor *port = &entry->inputs.items[i];
+            Shape shape = program_host_shape(port, signature_shape(port, lengths));
             memcpy(inputs[i].dims, shape.dims, sizeof shape.dims);
             ok = invent(call, &inputs[i], &seed);
         } else {
@@ -325,7 +328,7 @@ kiln_tensor *inputs_open_program(Invocation *call, bool may_invent, kiln_tensor 
     bool ok = call_count(call, OPTION_SEED, 0, INT64_MAX, &seed);
     for (int i = 0; i < words->count && ok; i++)
         ok = inputs_read_word(call, words->items[i], &given);
-    if (ok && given.count && call_option(call, OPTION_TARGET) &&
+    if (ok && given.count && call_option(call, OPTION_TARGET) && !collective_is_asked(call) &&
         !source_is_program(call->operand) && !file_has_extension(call->operand, ".kir"))
         ok = source_read_options(call) && bind_given_shapes(call, &given) && source_compile(call);
     else
