@@ -10,8 +10,7 @@
 
 bool collective_is_asked(const Invocation *call)
 {
-    return call_option(call, OPTION_COLLECTIVE) || call_option(call, OPTION_BYTES) ||
-           call_option(call, OPTION_CHIPS);
+    return call_option(call, OPTION_COLLECTIVE) || call_option(call, OPTION_BYTES);
 }
 
 static bool refuse_name(Invocation *call, const char *word)
@@ -78,7 +77,8 @@ static bool read_size(Invocation *call, Collective *collective)
 bool collective_open(Invocation *call)
 {
     if (!call_option(call, OPTION_COLLECTIVE) || !call_option(call, OPTION_BYTES) ||
-        !call_option(call, OPTION_CHIPS) || call_option(call, OPTION_GEMM))
+        !call_option(call, OPTION_CHIPS) || call_option(call, OPTION_GEMM) ||
+        call_option(call, OPTION_PARALLEL))
         return call_bad_usage(call, "--collective, --bytes and --chips go together and stand for a "
                                     "model, as in --collective all-reduce --bytes 1MiB --chips 8");
     Collective collective = {0};

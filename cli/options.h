@@ -68,7 +68,8 @@
     X(GEMM,          "gemm",          0,   "MxNxK",        "In place of a model, an MxK input times a KxN one, in the type of --precision.") \
     X(COLLECTIVE,    "collective",    0,   "NAME[:HOW]",   "In place of a model, an all-reduce, all-gather, reduce-scatter or all-to-all.") \
     X(BYTES,         "bytes",         0,   "N",            "The size of the collective's whole tensor, as in 4096 or 16MiB.") \
-    X(CHIPS,         "chips",         0,   "N",            "The chips that take part.") \
+    X(CHIPS,         "chips",         0,   "N",            "Spread the model, or the collective, over so many chips.") \
+    X(PARALLEL,      "parallel",      0,   "HOW",          "By data, tensor or pipeline, a list such as tensor=8,data, or auto (the default).") \
     X(PASSES,        "passes",        0,   "A,B",          "The passes to run, in order. A..B is a stretch of the pipeline, and .. the rest.") \
     X(SCHEMA,        "schema",        0,   NULL,           "Print the XML Schema of descriptions, for editors.") \
     X(JSON,          "json",          0,   NULL,           "Print one JSON object on standard output.") \
@@ -89,9 +90,10 @@ __extension__ typedef unsigned __int128 OptionSet;
     (WITH(PRECISION) | WITH(CALIBRATE) | WITH(RANGE_METHOD) | WITH(SAVE_RANGES) | WITH(RANGES) | \
      WITH(OUTLIERS) | WITH(GROUP_SIZE) | WITH(MAX_ERROR) | WITH(PRUNE))
 #define WITH_PASS_OPTIONS (WITH(LEVEL) | WITH(DISABLE) | WITH_LOWERING | WITH(ARRANGE) | WITH(TILE))
-#define WITH_COLLECTIVE (WITH(COLLECTIVE) | WITH(BYTES) | WITH(CHIPS))
+#define WITH_COLLECTIVE (WITH(COLLECTIVE) | WITH(BYTES))
 #define WITH_DUMPS (WITH(DUMP_IR) | WITH(DUMP_AFTER) | WITH(DOT))
-#define WITH_COMPILING (WITH_TARGET | WITH_BINDINGS | WITH_PASS_OPTIONS | WITH_DUMPS)
+#define WITH_COMPILING \
+    (WITH_TARGET | WITH_BINDINGS | WITH_PASS_OPTIONS | WITH_DUMPS | WITH(CHIPS) | WITH(PARALLEL))
 
 typedef ARRAY(const char *) Words;
 

@@ -69,7 +69,7 @@ static Step describe(const kiln_profile *profile)
         for (int d = 1; d < before.rank && !step.tokens; d++) {
             step.tokens = after.dims[d] - before.dims[d];
             step.cached_tokens = before.dims[d];
-            step.sequences = before.dims[0];
+            step.sequences = before.dims[0] * max_i64(entry->inputs.items->split.size, 1);
         }
     }
     return step;

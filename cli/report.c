@@ -327,12 +327,15 @@ void report_program(Text *text, json_t *object, const Program *program)
     text_add(text, "\n");
     report_set(object, "target", report_string(program->target.name));
     if (program->chips > 1) {
-        text_format(text, "chips       %d, each with this code and so much memory\n",
-                    program->chips);
+        text_format(text, "chips       %d, each with at most the memory below\n", program->chips);
+        if (program->stages.size)
+            text_format(text, "stages      %d; the state is that of the last\n",
+                        program_stage_count(program));
+        report_set(object, "stages", json_integer(program_stage_count(program)));
         report_set(object, "chips", json_integer(program->chips));
     }
     json_t *entries = report_array(object, "entries");
-    for (int i = 0; i < program->entries.count; i++)
+    for (int i = 0; i < program->entries.count; i += program_stage_count(program))
         report_entry(text, entries, &program->entries.items[i]);
     text_format(text, "code        %d instruction%s in %d kernel%s\n%-12s", program->code.count,
                 program->code.count == 1 ? "" : "s", program->kernels.count,

@@ -297,6 +297,20 @@ bool source_read_bindings(Invocation *call, OnnxBindings *bindings)
     return true;
 }
 
+/* A collective has its own chips. */
+static bool spread_over_chips(Invocation *call)
+{
+    const char *parallelism = call_option(call, OPTION_PARALLEL);
+    int64_t chips = 1;
+    if (parallelism && !call_option(call, OPTION_CHIPS))
+        return call_bad_usage(call, "--parallel needs --chips N");
+    if (collective_is_asked(call) || !call_count(call, OPTION_CHIPS, 1, MAX_CHIPS, &chips))
+        return !error_failed(&call->error);
+    call->is_bad_usage = !api_succeeded(
+        kiln_options_set_chips(call->options, (int)chips, parallelism), &call->error);
+    return !call->is_bad_usage;
+}
+
 /* `target` may be NULL. */
 static bool create_options(Invocation *call, const char *target)
 {
@@ -308,7 +322,7 @@ static bool create_options(Invocation *call, const char *target)
     kiln_options_set_progress(call->options, progress_update, &call->progress);
     return apply_options(call) &&
            api_succeeded(kiln_options_set_level(call->options, (int)level), &call->error) &&
-           disable_passes(call) && dumps_apply_options(call);
+           disable_passes(call) && spread_over_chips(call) && dumps_apply_options(call);
 }
 
 static bool check_target_is_given(Invocation *call)

@@ -81,6 +81,19 @@ kiln_error *kiln_options_set_arrangement(kiln_options *options, const char *arra
     return api_result(&error);
 }
 
+kiln_error *kiln_options_set_chips(kiln_options *options, int chips, const char *parallelism)
+{
+    if (!options)
+        return api_null_argument(__func__);
+    Error error = {0};
+    Parallelism request = {chips};
+    if (chips < 1 || chips > MAX_CHIPS)
+        error_set(&error, ERROR_INPUT, "there are %d chips, expected 1 to %d", chips, MAX_CHIPS);
+    else if (!parallelism || parallelism_parse(&request, parallelism, &error))
+        options->compile.parallelism = request;
+    return api_result(&error);
+}
+
 kiln_error *kiln_options_pin_tile(kiln_options *options, const char *node, const char *tile)
 {
     if (!options || !node || !tile)

@@ -22,6 +22,7 @@ typedef struct {
     void *progress_context;
     int *sources; /* the tile kernel behind each of the program's */
     const Program *program;
+    Program *next; /* that has been appended, and is owned */
 } Recipes;
 
 static bool write_constant(const IrGraph *graph, const TileTensor *tensor, void *room,
@@ -35,9 +36,9 @@ static bool write_constant(const IrGraph *graph, const TileTensor *tensor, void 
 }
 
 /* The planner lays constants out in the order of the tensors, after those of earlier entries. */
-static bool produce_image(void *context, const Sink *sink, int64_t *size_bytes, Error *error)
+static bool produce_part(const Recipes *recipes, const Sink *sink, int64_t *size_bytes,
+                         Error *error)
 {
-    const Recipes *recipes = context;
     const TileProgram *tiles = recipes->module.tiles;
     const TileTensor *begin = tiles->tensors.items, *end = begin + tiles->tensors.count;
     int64_t largest = 0, written = tiles->shared_bytes;
@@ -63,16 +64,35 @@ static bool produce_image(void *context, const Sink *sink, int64_t *size_bytes, 
     return ok;
 }
 
+static const Recipes *next_of(const Recipes *recipes)
+{
+    return recipes->next ? recipes->next->constants.context : NULL;
+}
+
+/* A chip has the constants of each entry of its stage. */
+static bool produce_image(void *context, int chip, const Sink *sink, int64_t *size_bytes,
+                          Error *error)
+{
+    bool ok = true;
+    for (const Recipes *recipes = context; recipes && ok; recipes = next_of(recipes)) {
+        IrSystem *system = &recipes->module.graph->system;
+        system->chip = 1 + chip;
+        ok = !system_has_chip(system, chip) || produce_part(recipes, sink, size_bytes, error);
+        system->chip = 0;
+    }
+    return ok;
+}
+
 static bool produce_constants(void *context, const Sink *sink, Error *error)
 {
-    const Recipes *recipes = context;
-    return system_produce(recipes->program, recipes->module.graph, produce_image, context, sink,
-                          error);
+    return system_produce(((const Recipes *)context)->program, produce_image, context, sink, error);
 }
 
 static void release_recipes(void *context)
 {
-    ir_graph_destroy(((Recipes *)context)->module.graph);
+    const Recipes *recipes = context;
+    program_destroy(recipes->next);
+    ir_graph_destroy(recipes->module.graph);
 }
 
 static void size_memories(Program *program, const TileProgram *tiles)
@@ -116,11 +136,15 @@ static bool add_kernels(Program *program, const Recipes *recipes, const Backend 
     Linking linking = {program, tiles};
     if (backend->survey && !backend->survey(&linking, error))
         return false;
-    bool has_halted = false;
+    for (int k = 0; k < tiles->kernels.count + 2; k++)
+        recipes->sources[k] = DESCRIBE_NO_SOURCE;
+    bool has_halted = false, passes_on = system_passes(&recipes->module, TILE_OUTPUT);
+    if (!system_emit_passing(&linking, &recipes->module, TILE_INPUT, error))
+        return false;
     for (int k = 0; k < tiles->kernels.count; k++) {
         const TileKernel *kernel = &tiles->kernels.items[k];
         ProgramKernel range = {kernel->name, program->code.count, .useful = kernel->useful};
-        has_halted = k == tiles->kernels.count - 1 && !kernel->mark.kind;
+        has_halted = k == tiles->kernels.count - 1 && !kernel->mark.kind && !passes_on;
         if (tile_mark_is_link(kernel->mark) ? !system_emit_link(&linking, kernel, error)
             : kernel->mark.kind
                 ? !backend->emit_mark(&linking, kernel, error)
@@ -129,11 +153,13 @@ static bool add_kernels(Program *program, const Recipes *recipes, const Backend 
         range.end = program->code.count;
         range.nodes.items = (const char **)kernel->origins.names;
         range.nodes.count = range.nodes.capacity = kernel->origins.count;
-        recipes->sources[program->kernels.count] = k;
+        if (range.end > range.start)
+            recipes->sources[program->kernels.count] = k;
         if (range.end > range.start && !ARRAY_PUSH(&program->arena, &program->kernels, range))
             return error_no_memory(error);
     }
-    return (has_halted ||
+    return system_emit_passing(&linking, &recipes->module, TILE_OUTPUT, error) &&
+           (has_halted ||
             backend->emit_kernel(&linking, &(TileKernel){0}, true, &(ProgramTasks){0}, error)) &&
            backend->add_notes(&linking, error);
 }
@@ -144,7 +170,7 @@ Program *backend_link(IrModule module, const Target *target,
 {
     Program *program = program_create(target, error);
     Recipes *recipes = ARENA_NEW(&module.graph->arena, Recipes, 1);
-    int *sources = ARENA_NEW(&module.graph->arena, int, module.tiles->kernels.count);
+    int *sources = ARENA_NEW(&module.graph->arena, int, module.tiles->kernels.count + 2);
     if (!program || !recipes || !sources || !signature_add_entry(program, &module, error) ||
         !add_notes(program, module.graph) || !add_values(program, module.graph)) {
         error_no_memory(error);
@@ -163,6 +189,29 @@ Program *backend_link(IrModule module, const Target *target,
         return program;
     program_destroy(program);
     return NULL;
+}
+
+/* A node that another stage computes has not left the program. */
+static void merge_fates(Provenance *model, const Provenance *later)
+{
+    for (int i = 0; i < model->nodes.count && model->nodes.count == later->nodes.count; i++) {
+        ModelNode *node = &model->nodes.items[i];
+        if (strcmp(node->pass, "partition") == 0 || later->nodes.items[i].fate == FATE_KEPT)
+            *node = later->nodes.items[i];
+    }
+}
+
+bool backend_append(Program *program, Program *later, Error *error)
+{
+    Recipes *last = program->constants.context;
+    while (last->next)
+        last = last->next->constants.context;
+    last->next = later;
+    if (!later->constants.produce)
+        program->constants.produce = NULL;
+    if (strcmp(program->entries.items->name, later->entries.items->name) == 0)
+        merge_fates(&program->model, &later->model);
+    return system_join_images(program, later, error) && program_append(program, later, error);
 }
 
 bool backend_describe(Program *program, Error *error)

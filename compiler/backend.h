@@ -44,6 +44,10 @@ extern const Backend systolic_backend, simt_backend, wafer_backend;
 Program *backend_link(IrModule module, const Target *target,
                       void (*progress)(void *, const char *, double), void *context, Error *error);
 
+/* Adds a later entry or stage that it built, which it takes over even when it fails. The result is
+ * left to be validated. */
+bool backend_append(Program *program, Program *later, Error *error);
+
 /* Adds what describe.h says to a program that it built. One that is only timed needs none of it. */
 bool backend_describe(Program *program, Error *error);
 

@@ -21,7 +21,8 @@ static bool is_enabled(const CompileOptions *options, const char *name, int leve
 
 bool compile_runs_pass(const CompileOptions *options, const Pass *pass)
 {
-    return is_enabled(options, pass->name, pass->level);
+    return is_enabled(options, pass->name, pass->level) &&
+           (!(pass->traits & PASS_FOR_CHIPS) || options->parallelism.chips > 1);
 }
 
 bool compile_check_stage(const CompileOptions *options, const char *name, Error *error)
@@ -31,6 +32,8 @@ bool compile_check_stage(const CompileOptions *options, const char *name, Error 
     const Pass *pass = pass_find(name, error);
     if (!pass || compile_runs_pass(options, pass))
         return pass != NULL;
+    if (pass->traits & PASS_FOR_CHIPS)
+        return error_set(error, ERROR_INPUT, "the pass %s runs only with --chips", name);
     if (options->level < pass->level)
         return error_set(error, ERROR_INPUT,
                          "the pass %s does not run at -O%d, so it leaves no dump; it needs -O%d",
@@ -145,6 +148,7 @@ static bool time_module(IrModule module, const PassContext *context, ModuleTimes
 {
     PassContext alone = *context;
     alone.shared = NULL;
+    module.graph->system.stages = (ChipGroup){0};
     if ((context->will_cut_panels && !pass_panels(&module, context, error)) ||
         (context->will_overlap && !pass_schedule(&module, context, error)) ||
         !pass_plan_memory(&module, &alone, error)) {
@@ -205,6 +209,7 @@ bool compile_pass_context(const CompileOptions *options, PassContext *context, E
                              .explanation = options->explanation,
                              .has_terms = options->has_terms,
                              .shared = options->shared,
+                             .parallelism = options->parallelism,
                              .time_module = time_module};
     return true;
 }
@@ -273,6 +278,8 @@ static bool check_tiled(const CompileOptions *options, Error *error)
             return error_set(error, ERROR_INPUT,
                              "this is already tiled, so the pass %s leaves no dump", stage);
     }
+    if (options->parallelism.chips > 1)
+        return error_set(error, ERROR_INPUT, "this is already tiled, so it cannot be partitioned");
     return !options->pin_count ||
            error_set(error, ERROR_INPUT, "this is already tiled, so no tile can be pinned");
 }
@@ -330,6 +337,10 @@ static bool note_options(Program *program, const CompileOptions *options, Error 
         text_format(&text, "%s%s", i ? "," : " --disable ", options->disabled[i]);
     if (options->arrangement != ARRANGE_AUTO)
         text_format(&text, " --arrange %s", arrangements[options->arrangement]);
+    if (options->parallelism.chips > 1) {
+        text_format(&text, " --chips %d --parallel ", options->parallelism.chips);
+        parallelism_print(&text, &options->parallelism);
+    }
     text_add(&text, options->pin_count ? " --tile ..." : "");
     const char *words = text_keep(&text, &program->arena);
     program->model.options = words && *words ? words + 1 : NULL;

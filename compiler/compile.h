@@ -22,6 +22,7 @@ typedef struct {
     const char *const *disabled; /* optional passes, or "tile-search" */
     int disabled_count;
     ArrangeMode arrangement;
+    Parallelism parallelism;
     PrecisionRequest precision;
     CalibrationOptions calibration;
     Calibration *learnt; /* keeps what calibration finds for further compilations, if not NULL */

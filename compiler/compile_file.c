@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "compiler/backend.h"
-#include "compiler/compile.h"
+#include "compiler/compile_steps.h"
 #include "ir/text.h"
 #include "passes/family.h"
 #include "runtime/timing.h"
@@ -108,17 +108,24 @@ static int64_t cycles_to_beat(const Program *program)
     return busy < most_busy_cores * (double)counts.cycles ? counts.cycles : 0;
 }
 
+CompileOptions compile_quietly(CompileOptions options, OnnxOmissions *omissions)
+{
+    *omissions =
+        (OnnxOmissions){options.bindings.omissions ? options.bindings.omissions->arena : NULL};
+    options.bindings.omissions = omissions->arena ? omissions : NULL;
+    options.explanation = NULL;
+    options.dump = (DumpOptions){0};
+    return options;
+}
+
 /* Gives the program for other options if it takes fewer cycles, and otherwise NULL. Only then are
  * its explanation and dumps made. */
 static Program *compile_if_faster(const char *path, CompileOptions options, int64_t cycles,
                                   Error *error)
 {
-    OnnxOmissions listed_again = {options.bindings.omissions ? options.bindings.omissions->arena
-                                                             : NULL};
-    options.bindings.omissions = listed_again.arena ? &listed_again : NULL;
-    CompileOptions quiet = options;
-    quiet.explanation = NULL;
-    quiet.dump = (DumpOptions){0};
+    OnnxOmissions listed_again;
+    CompileOptions quiet = compile_quietly(options, &listed_again);
+    options.bindings.omissions = quiet.bindings.omissions;
     Error failure = {0};
     Program *program = compile_once(path, &quiet, &failure);
     if (failure.code == ERROR_MEMORY)
@@ -154,7 +161,7 @@ static int64_t find_rival(CompileOptions *rival, const Program *first, const Pas
     return first ? cycles_to_beat(first) : may_be_pin ? INT64_MAX : 0;
 }
 
-static Program *compile_best(const char *path, CompileOptions options, Error *error)
+Program *compile_best(const char *path, CompileOptions options, Error *error)
 {
     PassContext context;
     bool has_terms = false;
@@ -177,38 +184,13 @@ static Program *compile_best(const char *path, CompileOptions options, Error *er
     return rival;
 }
 
-/* A model whose cache grows gets a second entry, for one token at a time. Only the first is dumped
- * and explained. */
-static Program *compile_entries(const char *path, CompileOptions options, Error *error)
-{
-    if (options.gemm || options.imported || file_has_extension(path, ".kir") ||
-        !compile_can_read_again(path, options.bindings.libraries) ||
-        !onnx_has_prefill(path, &options.bindings))
-        return compile_best(path, options, error);
-    SharedConstants shared = {0};
-    options.shared = &shared;
-    Program *program = compile_best(path, options, error), *decode = NULL;
-    if (program && shared_constants_offer(&shared, backend_module(program), error)) {
-        options.bindings.prefill = backend_module(program)->tiles;
-        options.explanation = NULL;
-        options.dump = (DumpOptions){0};
-        options.pin_count = 0;
-        decode = compile_best(path, options, error);
-    }
-    arena_free(&shared.arena);
-    if (decode && program_append(program, decode, error))
-        return program;
-    program_destroy(program);
-    return NULL;
-}
-
 Program *compile_file(const char *path, const CompileOptions *options, Error *error)
 {
     Calibration own = {0};
     CompileOptions learning = *options;
     learning.learnt = options->learnt ? options->learnt : &own;
     learning.dump.held = &(HeldDumps){0};
-    Program *program = compile_entries(path, learning, error);
+    Program *program = compile_for_chips(path, learning, error);
     calibration_free(&own);
     if (dump_release(&learning.dump, error))
         return program;

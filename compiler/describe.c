@@ -53,6 +53,8 @@ bool describe_program(Program *program, const IrModule *module, const int *sourc
     bool ok = holdings != NULL;
     program->model = module->graph->model;
     for (int k = 0; k < program->kernels.count && ok; k++) {
+        if (sources[k] == DESCRIBE_NO_SOURCE)
+            continue;
         ProgramKernel *kernel = &program->kernels.items[k];
         const TileKernel *source = &tiles->kernels.items[sources[k]];
         memcpy(kernel->held_bytes, holdings[sources[k]], sizeof kernel->held_bytes);

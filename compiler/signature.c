@@ -40,6 +40,8 @@ static bool add_ports(Program *program, ProgramEntry *entry, const IrModule *mod
             continue;
         const IrPort *role = ir_port(module->graph, tensor->name, tensor->kind == TILE_OUTPUT);
         ProgramTensor port = describe_port(module->graph, tensor);
+        if (role->is_passed && module->graph->system.stages.size)
+            continue;
         if (role->state)
             add_state(program, &entry->states.items[role->state - 1], tensor, &port);
         else if (role->finds)

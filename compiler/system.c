@@ -4,14 +4,14 @@
 
 #include "compiler/emitter.h"
 #include "ir/collective.h"
+#include "ir/ports.h"
 
 /* So that a process maps only the images of its own chips. */
 enum { IMAGE_ALIGNMENT = 4096 };
 
-static void emit_transfer(Emitter *e, int opcode, int tensor, int64_t start, int64_t pitch,
-                          int64_t shift, IrMove move)
+static void emit_transfer(Emitter *e, int opcode, ChipGroup group, int tensor, int64_t start,
+                          int64_t pitch, int64_t shift, IrMove move)
 {
-    ChipGroup group = ir_group(e->kernel->mark.lists);
     IsaOperand operands[] = {[LINK_TENSOR] =
                                  emitter_ref(e, &(TileRef){REF_TENSOR, tensor, .offset = {start}}),
                              [LINK_COUNT] = {{move.count}},
@@ -25,14 +25,16 @@ static void emit_transfer(Emitter *e, int opcode, int tensor, int64_t start, int
 
 static void emit_exchange(Emitter *e, TileMark mark)
 {
+    ChipGroup group = ir_group(mark.lists);
     const int64_t *pitches = mark.lists[IR_EXCHANGE_PITCHES].items;
     for (int i = 0; i < ir_move_count(mark.lists); i++) {
         IrMove move = ir_move_at(mark.lists, i);
         if (i && move.round != ir_move_at(mark.lists, i - 1).round)
             EMIT(e, ISA_LINK_WAIT, emitter_number(0));
-        emit_transfer(e, ISA_LINK_SEND, move.round ? mark.result : mark.source, move.from,
+        emit_transfer(e, ISA_LINK_SEND, group, move.round ? mark.result : mark.source, move.from,
                       pitches[move.round > 0], move.from_shift, move);
-        emit_transfer(e, ISA_LINK_RECEIVE, mark.result, move.to, pitches[1], move.to_shift, move);
+        emit_transfer(e, ISA_LINK_RECEIVE, group, mark.result, move.to, pitches[1], move.to_shift,
+                      move);
     }
 }
 
@@ -48,24 +50,92 @@ bool system_emit_link(const Linking *linking, const TileKernel *mark, Error *err
     return !error_failed(error);
 }
 
-/* The least group within which a chip's rank decides its rank in that of every shard. */
+static bool is_passed(const IrModule *module, const TileTensor *tensor, TileTensorKind kind)
+{
+    return module->graph->system.stages.size && tensor->kind == kind &&
+           ir_port(module->graph, tensor->name, kind == TILE_OUTPUT)->is_passed;
+}
+
+bool system_passes(const IrModule *module, TileTensorKind kind)
+{
+    bool passes = false;
+    for (int t = 0; t < module->tiles->tensors.count; t++)
+        passes |= is_passed(module, &module->tiles->tensors.items[t], kind);
+    return passes;
+}
+
+bool system_emit_passing(const Linking *linking, const IrModule *module, TileTensorKind kind,
+                         Error *error)
+{
+    Program *program = linking->program;
+    const IrSystem *system = &module->graph->system;
+    if (!system_passes(module, kind))
+        return true;
+    Emitter e;
+    TileKernel none = {0};
+    Text name = {0};
+    text_format(&name, "stage %d (%s)", system->stage, kind == TILE_INPUT ? "receive" : "send");
+    ProgramKernel kernel = {text_keep(&name, &program->arena), program->code.count};
+    if (!emitter_start(&e, program, NULL, linking->tiles, &none, error))
+        return false;
+    for (int t = 0; t < module->tiles->tensors.count; t++) {
+        const TileTensor *tensor = &module->tiles->tensors.items[t];
+        if (is_passed(module, tensor, kind))
+            emit_transfer(&e, kind == TILE_INPUT ? ISA_LINK_RECEIVE : ISA_LINK_SEND, system->stages,
+                          t, 0, 0, 0, (IrMove){.hop = -1, .count = shape_elements(&tensor->shape)});
+    }
+    EMIT(&e, ISA_LINK_WAIT, emitter_number(0));
+    kernel.end = program->code.count;
+    if (!kernel.name || !ARRAY_PUSH(&program->arena, &program->kernels, kernel))
+        error_no_memory(error);
+    return !error_failed(error);
+}
+
+bool system_has_chip(const IrSystem *system, int chip)
+{
+    return !system->stages.size ||
+           group_rank(system->stages, chip, 0) == system->stages.size - 1 - system->stage;
+}
+
+/* The least group within which a chip's rank decides its ranks in both. Either may be none. */
+static ChipGroup join_groups(ChipGroup a, ChipGroup b)
+{
+    if (!a.size || !b.size)
+        return a.size ? a : b;
+    int64_t stride = gcd_i64(a.stride, b.stride);
+    return (ChipGroup){stride, lcm_i64(a.stride * a.size, b.stride * b.size) / stride};
+}
+
 static ChipGroup find_images(const IrGraph *graph)
 {
-    int64_t stride = 0, span = 1;
+    ChipGroup images = graph->system.stages;
     for (IrValue v = 0; v < graph->nodes.count; v++) {
         const IrNode *node = ir_graph_node(graph, v);
-        if (node->op != IR_SHARD)
-            continue;
-        ChipGroup group = ir_group(node->attributes);
-        stride = gcd_i64(stride, group.stride);
-        span = lcm_i64(span, group.stride * group.size);
+        if (node->op == IR_SHARD)
+            images = join_groups(images, ir_group(node->attributes));
     }
-    return stride ? (ChipGroup){stride, span / stride} : (ChipGroup){0};
+    return images;
+}
+
+static bool set_images(Program *program, ChipGroup images, int64_t image_bytes, Error *error)
+{
+    program->images = images;
+    program->constants.size_bytes = image_bytes;
+    return !images.size ||
+           !__builtin_mul_overflow(round_up(image_bytes, IMAGE_ALIGNMENT), images.size,
+                                   &program->constants.size_bytes) ||
+           error_set(error, ERROR_UNSUPPORTED, "the chips' constants are too large together");
+}
+
+bool system_join_images(Program *program, const Program *later, Error *error)
+{
+    return set_images(
+        program, join_groups(program->images, later->images),
+        max_i64(program_chip_constant_bytes(program), program_chip_constant_bytes(later)), error);
 }
 
 bool system_adopt(Program *program, const IrModule *module, Error *error)
 {
-    int64_t *bytes = &program->constants.size_bytes;
     program->chips = module->graph->system.chips;
     ProgramEntry *entry = &program->entries.items[program->entries.count - 1];
     for (int i = 0; i < entry->inputs.count; i++)
@@ -74,24 +144,17 @@ bool system_adopt(Program *program, const IrModule *module, Error *error)
     for (int i = 0; i < entry->outputs.count; i++)
         entry->outputs.items[i].split =
             ir_port_split(module->graph, entry->outputs.items[i].name, true);
-    program->images = find_images(module->graph);
-    return !program->images.size ||
-           !__builtin_mul_overflow(round_up(*bytes, IMAGE_ALIGNMENT), program->images.size,
-                                   bytes) ||
-           error_set(error, ERROR_UNSUPPORTED, "the chips' constants are too large together");
+    return set_images(program, find_images(module->graph), program->constants.size_bytes, error);
 }
 
-bool system_produce(const Program *program, IrGraph *graph, ImageWriter *produce, void *context,
-                    const Sink *sink, Error *error)
+bool system_produce(const Program *program, ImageWriter *produce, void *context, const Sink *sink,
+                    Error *error)
 {
     ChipGroup images = program->images;
     int64_t image_bytes = program_chip_constant_bytes(program);
     bool ok = true;
-    for (int64_t rank = 0, written = 0; rank < max_i64(images.size, 1) && ok; rank++) {
-        graph->system.chip = 1 + (int)(rank * images.stride);
-        ok = produce(context, sink, &written, error) &&
+    for (int64_t rank = 0, written = 0; rank < max_i64(images.size, 1) && ok; rank++)
+        ok = produce(context, (int)(rank * images.stride), sink, &written, error) &&
              sink_write_zeros(sink, (size_t)(image_bytes - written), error);
-    }
-    graph->system.chip = 0;
     return ok;
 }

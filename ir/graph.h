@@ -179,6 +179,7 @@ typedef struct {
     LengthId lengths[MAX_RANK];
     int state;      /* 0, or the same for an output and the input that it is in the next run */
     LengthId finds; /* of an output that is no result but the value of a length */
+    bool is_passed; /* from or to the neighbouring stage of a pipeline */
 } IrPort;
 
 typedef struct {
@@ -191,6 +192,10 @@ typedef struct {
 typedef struct {
     int chips; /* 0 stands for 1 */
     ARRAY(IrPortSplit) splits;
+    /* If it has one, the graph is one `stage` of a pipeline, from 0 for the first layers. Otherwise
+     * ports that are passed are like any others. */
+    ChipGroup stages;
+    int stage;
     int chip; /* 1 + the chip for which constants are being written; otherwise 0 */
 } IrSystem;
 

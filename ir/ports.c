@@ -111,7 +111,7 @@ void ir_print_ports(Text *text, const IrGraph *graph)
             text_format(text, " state %d", port->state - 1);
         if (port->finds)
             text_format(text, " finds l%d", port->finds - 1);
-        text_add(text, "\n");
+        text_add(text, port->is_passed ? " passed\n" : "\n");
     }
 }
 
@@ -163,6 +163,7 @@ void ir_parse_ports(Lexer *lexer, IrGraph *graph)
             port->state = 1 + (int)lexer_integer_in(lexer, 0, UINT16_MAX, "a state's number");
         if (is_output && lexer_accept(lexer, "finds"))
             port->finds = parse_length_id(lexer, graph);
+        port->is_passed = lexer_accept(lexer, "passed");
     }
 }
 

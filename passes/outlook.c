@@ -120,7 +120,8 @@ bool outlook_take(Outlook *o, const IrGraph *graph, const PassContext *context, 
                    ARENA_NEW(arena, Kernel, 1)};
     /* Neither a core's portion of a tensor nor a staged copy can follow a length. */
     bool is_shared = context->target->cores.count > 1 || context->target->sram.size_bytes;
-    bool may_keep = context->keeps_on_chip && !(graph->lengths.count && is_shared);
+    bool may_keep = context->keeps_on_chip &&
+                    !((graph->lengths.count || graph->system.stages.size) && is_shared);
     return ((o->kernel && o->section) || error_no_memory(error)) &&
            (o->claims = pins_find_claims(graph, context, arena, error)) &&
            (!may_keep ||

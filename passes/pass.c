@@ -18,6 +18,7 @@ static const Pass prune = {"prune", pass_prune, 0, 0};
 static const Pass quantize = {"quantize", pass_quantize, 0, PASS_READS_RANGES};
 static const Pass precision = {"precision", pass_precision, 0, PASS_ENDS_TAPS};
 static const Pass fixed_point = {"fixed-point", pass_fixed_point, 0, 0};
+static const Pass partition = {"partition", pass_partition, 0, PASS_NEEDS_TARGET | PASS_FOR_CHIPS};
 static const Pass siblings = {"siblings", pass_siblings, 2, 0};
 static const Pass terms = {"terms", pass_terms, 1, 0};
 static const Pass pack = {"pack", pass_pack, 2, 0};
@@ -37,9 +38,9 @@ static const Pass overlap = {"overlap", pass_overlap, 2, PASS_ON_TILES | PASS_NE
 
 static const Pass *const pipeline[] = {
     &narrow, &keep_weights, &simplify,  &recognise, &fold_scales, &layout,      &simplify,
-    &pools,  &prune,        &quantize,  &precision, &fixed_point, &siblings,    &terms,
-    &pack,   &attention,    &decompose, &sparse,    &muladd,      &depth_first, &order,
-    &fuse,   &tile,         &panels,    &schedule,  &plan_memory, &overlap};
+    &pools,  &prune,        &quantize,  &precision, &fixed_point, &partition,   &siblings,
+    &terms,  &pack,         &attention, &decompose, &sparse,      &muladd,      &depth_first,
+    &order,  &fuse,         &tile,      &panels,    &schedule,    &plan_memory, &overlap};
 
 const Pass *pass_at(int index)
 {

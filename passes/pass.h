@@ -3,6 +3,7 @@
 #define KILN_PASSES_PASS_H
 
 #include "passes/explanation.h"
+#include "passes/parallelism.h"
 #include "passes/precision_request.h"
 #include "passes/ranges.h"
 #include "passes/shared_constants.h"
@@ -38,6 +39,7 @@ struct PassContext {
     const Ranges *ranges;          /* or NULL */
     bool *has_terms;               /* set by the pass terms if it changes a product; or NULL */
     const SharedConstants *shared; /* NULL unless the program has several entries */
+    Parallelism parallelism;       /* settled, or for one chip */
     /* Schedules, plans and times a tiled module, which it takes over even when it fails. Without
      * it the cost model alone ranks tiles. */
     bool (*time_module)(IrModule module, const PassContext *context, ModuleTimes *times,
@@ -63,6 +65,7 @@ enum {
     PASS_NEEDS_TARGET = 1 << 1,
     PASS_ENDS_TAPS = 1 << 2, /* every format is chosen, so after it the taps become outputs */
     PASS_READS_RANGES = 1 << 3,
+    PASS_FOR_CHIPS = 1 << 4, /* runs only if there are several */
 };
 
 typedef bool PassFunction(IrModule *module, const PassContext *context, Error *error);
@@ -77,9 +80,9 @@ typedef struct {
 
 PassFunction pass_narrow, pass_keep_weights, pass_simplify, pass_recognise, pass_fold_scales,
     pass_layout, pass_pools, pass_prune, pass_quantize, pass_precision, pass_fixed_point,
-    pass_siblings, pass_terms, pass_pack, pass_attention, pass_decompose, pass_sparse, pass_muladd,
-    pass_depth_first, pass_order, pass_fuse, pass_tile, pass_panels, pass_schedule,
-    pass_plan_memory, pass_overlap;
+    pass_partition, pass_siblings, pass_terms, pass_pack, pass_attention, pass_decompose,
+    pass_sparse, pass_muladd, pass_depth_first, pass_order, pass_fuse, pass_tile, pass_panels,
+    pass_schedule, pass_plan_memory, pass_overlap;
 
 /* Of a weight that keep-weights leaves to the device. A longer recipe is not a dequantization. */
 enum { PASS_MAX_KEPT_STEPS = 48 };

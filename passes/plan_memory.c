@@ -8,6 +8,7 @@
  * plans those. */
 #include "passes/awaits.h"
 #include "passes/family.h"
+#include "passes/fit_advice.h"
 #include "passes/heap.h"
 #include "passes/lives.h"
 
@@ -117,8 +118,22 @@ static int64_t plan_constants(TileProgram *program, const Target *target)
     return end;
 }
 
-static bool plan_tensors(TileProgram *program, const Target *target, Error *error)
+static bool refuse(const IrGraph *graph, const Target *target, FitBytes bytes, Error *error)
 {
+    Error sizes = {0};
+    Text advice = {0};
+    pass_does_not_fit(&sizes, graph->system.chips > 1 ? "each chip" : "the program",
+                      bytes.held + bytes.working, bytes.available, "dram");
+    fit_advise(&advice, graph, target, bytes);
+    error_set(error, ERROR_UNSUPPORTED, "%s%s", error_message(&sizes), text_string(&advice));
+    error_clear(&sizes);
+    text_free(&advice);
+    return false;
+}
+
+static bool plan_tensors(IrModule *module, const Target *target, Error *error)
+{
+    TileProgram *program = module->tiles;
     int64_t sram_bytes = plan_sram(program, target);
     if (sram_bytes < 0)
         return error_no_memory(error);
@@ -135,11 +150,10 @@ static bool plan_tensors(TileProgram *program, const Target *target, Error *erro
     heap.peak = pass_family(target)->places ? awaits_place_in_host(program, heap.base) : heap.base;
     bool ok =
         pass_family(target)->places || place_temporaries(program, TILE_TEMPORARY, &heap, target);
-    int64_t needed =
-        plan_constants(program, target) + plan_state(program, target) + heap.peak - sram_bytes;
-    if (ok && needed > target_off_chip_bytes(target))
-        return pass_does_not_fit(error, "the program", needed, target_off_chip_bytes(target),
-                                 "dram");
+    FitBytes bytes = {plan_constants(program, target) + plan_state(program, target),
+                      heap.peak - sram_bytes, target_off_chip_bytes(target)};
+    if (ok && bytes.held + bytes.working > bytes.available)
+        return refuse(module->graph, target, bytes, error);
     return ok || error_no_memory(error);
 }
 
@@ -178,5 +192,5 @@ bool pass_plan_memory(IrModule *module, const PassContext *context, Error *error
             return error_prefix(error, "kernel %d", k);
     }
     return (!context->shared || shared_constants_find(context->shared, module, error)) &&
-           plan_tensors(module->tiles, context->target, error);
+           plan_tensors(module, context->target, error);
 }

@@ -145,7 +145,8 @@ const char *kiln_program_note(const kiln_program *program, int index)
 const char *kiln_program_entry_name(const kiln_program *program, int index)
 {
     const Program *p = api_program(program);
-    return index >= 0 && index < p->entries.count ? p->entries.items[index].name : NULL;
+    return index >= 0 && index < program_named_count(p) ? program_named_entry(p, index)->name
+                                                        : NULL;
 }
 
 const ProgramEntry *api_find_entry(const kiln_program *program, const char *name)

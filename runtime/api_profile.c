@@ -386,5 +386,7 @@ const char *kiln_profile_tier(const kiln_profile *profile, int kernel, int index
 
 double kiln_profile_throughput(const kiln_profile *profile)
 {
-    return kiln_profile_clock_hz(profile) / (double)timing_interval_cycles(&profile->timing.total);
+    int64_t cycles = profile->timing.system.interval_cycles;
+    return kiln_profile_clock_hz(profile) /
+           (double)(cycles ? cycles : timing_interval_cycles(&profile->timing.total));
 }

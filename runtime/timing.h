@@ -109,6 +109,7 @@ typedef struct {
     double messages, sent_bytes;
     double link_bytes; /* each byte once for every hop */
     int64_t busiest_link_cycles;
+    int64_t interval_cycles; /* between the inputs of a pipeline that has no state; otherwise 0 */
 } SystemCounts;
 
 typedef struct {

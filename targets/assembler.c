@@ -163,6 +163,8 @@ static void read_chips(Assembler *assembler)
     assembler->program->chips =
         (int)lexer_integer_in(&assembler->lexer, 1, MAX_CHIPS, "the number of chips");
     assembler->program->images = group_parse_split(&assembler->lexer);
+    if (lexer_accept(&assembler->lexer, "stages"))
+        assembler->program->stages = group_parse_split(&assembler->lexer);
 }
 
 /* Reads a length's name, declaring it if it is new. */

@@ -325,6 +325,8 @@ bool assembly_print_commented(Text *text, const Program *program, const Assembly
     if (program->chips > 1) {
         text_format(text, ".chips %d", program->chips);
         group_print_split(text, program->images);
+        text_add(text, program->stages.size ? " stages" : "");
+        group_print_split(text, program->stages);
         text_add(text, "\n");
     }
     for (int i = 0; i < program->entries.count; i++)

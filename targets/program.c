@@ -98,7 +98,7 @@ const ProgramEntry *program_entry(const Program *program, const char *name, Erro
             return &program->entries.items[i];
     Text text = {0};
     text_quote(&text, name ? name : "");
-    for (int i = 0; i < program->entries.count; i++) {
+    for (int i = 0; i < program->entries.count; i += program_stage_count(program)) {
         text_add(&text, i ? ", " : "; it has ");
         text_quote(&text, program->entries.items[i].name);
     }
@@ -125,7 +125,7 @@ const TrapWatch *program_watch_at(const Program *program, int instruction)
 
 const ProgramEntry *program_entry_with_states(const Program *program)
 {
-    for (int i = 0; i < program->entries.count; i++)
+    for (int i = program->own_stage; i < program->entries.count; i += program_stage_count(program))
         if (program->entries.items[i].states.count)
             return &program->entries.items[i];
     return NULL;

@@ -118,6 +118,10 @@ typedef struct {
     ProgramConstants constants;
     int chips;        /* that run each entry, each with its index in r0; 0 stands for 1 */
     ChipGroup images; /* if it has one, the constants are equal parts, and a chip has its rank's */
+    /* If it has one, the program is a pipeline: each name has a run of entries, one for each rank,
+     * and a chip runs that of its own. The first of a run has the outputs, and stands for all. */
+    ChipGroup stages;
+    int own_stage; /* the rank of the chip that this is the program of; otherwise 0 */
     /* What `constants.bytes` may point into. Only the functions below use it. */
     struct {
         void *held;
@@ -137,6 +141,28 @@ static inline bool program_lacks_constants(const Program *program)
 static inline int64_t program_working_bytes(const Program *program)
 {
     return program->dram_bytes - program->sram_bytes;
+}
+
+static inline int program_stage_count(const Program *program)
+{
+    return (int)max_i64(program->stages.size, 1);
+}
+
+/* The entries as a caller knows them. */
+static inline int program_named_count(const Program *program)
+{
+    return program->entries.count / program_stage_count(program);
+}
+
+static inline const ProgramEntry *program_named_entry(const Program *program, int index)
+{
+    return &program->entries.items[(ptrdiff_t)index * program_stage_count(program)];
+}
+
+/* The rank of a chip's stage, which is how far its entry lies past the named one. */
+static inline int program_stage_of(const Program *program, int chip)
+{
+    return program->stages.size ? (int)group_rank(program->stages, chip, 0) : 0;
 }
 
 /* What one chip holds. */
@@ -171,10 +197,11 @@ bool program_write_constants(const Program *program, const Sink *sink, Error *er
 /* Verifies the checksum of constants that came from a file. */
 bool program_check_constants(const Program *program, Error *error);
 
-/* Adds the entries of a program for the same target, which it takes over even when it fails. Both
- * are fresh from the compiler, and the later one produces the constants that follow the other's. */
-bool program_append(Program *program, Program *later, Error *error);
-/* Borrows from the program, and has only that entry and the kernels that it may run. */
+/* Adds the entries and code of a program for the same target, which must outlive it. The constants
+ * are left to the caller. */
+bool program_append(Program *program, const Program *later, Error *error);
+/* Borrows from the program, and has only that entry, with its stages, and the kernels that it may
+ * run. */
 Program program_view_of(const Program *program, const ProgramEntry *entry);
 
 /* The entry of that name, or for NULL the first. */

@@ -9,6 +9,7 @@ Program program_on_chip(const Program *program, int chip)
 {
     Program own = *program;
     own.images = (ChipGroup){0};
+    own.own_stage = program_stage_of(program, chip);
     own.constants.size_bytes = program_chip_constant_bytes(program);
     if (program->images.size && own.constants.bytes)
         own.constants.bytes += group_rank(program->images, chip, 0) * own.constants.size_bytes;
@@ -45,12 +46,47 @@ static bool check_ports(const Program *program, const ProgramTensor *ports, int 
     return true;
 }
 
+static bool takes_the_same(const ProgramEntry *a, const ProgramEntry *b)
+{
+    bool is_same = strcmp(a->name, b->name) == 0 && a->inputs.count == b->inputs.count &&
+                   a->lengths.count == b->lengths.count;
+    for (int i = 0; i < a->inputs.count && is_same; i++) {
+        const ProgramTensor *x = &a->inputs.items[i], *y = &b->inputs.items[i];
+        is_same = x->dtype == y->dtype && shape_equal(&x->shape, &y->shape) &&
+                  !memcmp(x->lengths, y->lengths, sizeof x->lengths) &&
+                  x->split.stride == y->split.stride && x->split.size == y->split.size;
+    }
+    return is_same;
+}
+
+/* Outputs are put together from chips that all have the first entry of a run. */
+static bool check_stages(const Program *program, Error *error)
+{
+    int stages = program_stage_count(program);
+    bool ok = program->entries.count % stages == 0;
+    for (int i = 0; i < program->entries.count && ok; i++) {
+        const ProgramEntry *entry = &program->entries.items[i];
+        ok =
+            i % stages == 0 || (takes_the_same(entry, entry - i % stages) && !entry->outputs.count);
+        for (int o = 0; o < entry->outputs.count; o++) {
+            ChipGroup split = entry->outputs.items[o].split;
+            for (int64_t rank = 0; rank < split.size; rank++)
+                ok &= !program_stage_of(program, (int)(rank * split.stride));
+        }
+    }
+    return ok || error_set(error, ERROR_INPUT,
+                           "with %d stages, entries come in runs of so many that have one name and "
+                           "the same inputs, and only the first has outputs",
+                           stages);
+}
+
 bool program_validate_chips(const Program *program, Error *error)
 {
     if (program->chips < 0 || program->chips > MAX_CHIPS)
         return error_set(error, ERROR_INPUT, "it runs on %d chips, expected 1 to %d",
                          program->chips, MAX_CHIPS);
-    if (!check_group(program, program->images, "the constants are", error))
+    if (!check_group(program, program->images, "the constants are", error) ||
+        !check_group(program, program->stages, "the stages are", error))
         return false;
     if (program->images.size && program->constants.size_bytes % program->images.size)
         return error_set(error, ERROR_INPUT, "the constants are not %" PRId64 " equal images",
@@ -63,7 +99,7 @@ bool program_validate_chips(const Program *program, Error *error)
              (!e->outputs.count ||
               check_ports(program, e->outputs.items, e->outputs.count, "an output is", error));
     }
-    return ok;
+    return ok && check_stages(program, error);
 }
 
 static bool has_several_chips(const Program *program)
@@ -88,6 +124,7 @@ static void write_chips(Text *out, const Program *program)
 {
     record_put_u32(out, (uint32_t)program->chips);
     put_group(out, program->images);
+    put_group(out, program->stages);
     for (int e = 0; e < program->entries.count; e++) {
         const ProgramEntry *entry = &program->entries.items[e];
         for (int i = 0; i < entry->inputs.count; i++)
@@ -101,6 +138,7 @@ static void read_chips(RecordReader *in, Program *program)
 {
     program->chips = record_int(in, INT_MAX, "a number of chips");
     program->images = read_group(in);
+    program->stages = read_group(in);
     for (int e = 0; e < program->entries.count; e++) {
         ProgramEntry *entry = &program->entries.items[e];
         for (int i = 0; i < entry->inputs.count; i++)

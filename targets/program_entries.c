@@ -62,43 +62,12 @@ static bool append_notes(Program *program, const Program *later)
     return ok;
 }
 
-typedef struct {
-    ProgramConstants first;
-    Program *later;
-} Joined;
-
-static bool produce_both(void *context, const Sink *sink, Error *error)
+bool program_append(Program *program, const Program *later, Error *error)
 {
-    const Joined *joined = context;
-    const ProgramConstants *second = &joined->later->constants;
-    return joined->first.produce(joined->first.context, sink, error) &&
-           second->produce(second->context, sink, error);
-}
-
-static void release_both(void *context)
-{
-    Joined *joined = context;
-    joined->first.release(joined->first.context);
-    program_destroy(joined->later);
-}
-
-bool program_append(Program *program, Program *later, Error *error)
-{
-    Joined *joined = ARENA_NEW(&program->arena, Joined, 1);
-    if (!joined) {
-        program_destroy(later);
-        return error_no_memory(error);
-    }
-    *joined = (Joined){program->constants, later};
-    bool has_both = program->constants.produce && later->constants.produce;
-    program->constants = (ProgramConstants){later->constants.size_bytes, NULL,
-                                            has_both ? produce_both : NULL, release_both, joined};
     program->dram_bytes = max_i64(program->dram_bytes, later->dram_bytes);
     program->state_bytes = max_i64(program->state_bytes, later->state_bytes);
     program->sram_bytes = max_i64(program->sram_bytes, later->sram_bytes);
-    return ((append_code(program, later) && append_notes(program, later)) ||
-            error_no_memory(error)) &&
-           program_validate(program, error);
+    return (append_code(program, later) && append_notes(program, later)) || error_no_memory(error);
 }
 
 /* The end of an entry's code, if it runs only what lies between its start and the next entry's; or
@@ -125,9 +94,14 @@ Program program_view_of(const Program *program, const ProgramEntry *entry)
 {
     Program view = *program;
     view.entries.items = (ProgramEntry *)entry;
-    view.entries.count = 1;
-    int end = program->entries.count > 1 ? find_own_end(program, entry) : -1;
-    while (end >= 0 && view.kernels.count && view.kernels.items->end <= entry->start)
+    view.entries.count = program_stage_count(program);
+    int start = entry->start, end = program->entries.count > view.entries.count ? 0 : -1;
+    for (int i = 0; i < view.entries.count && end >= 0; i++) {
+        int own_end = find_own_end(program, &entry[i]);
+        start = (int)min_i64(start, entry[i].start);
+        end = own_end < 0 ? -1 : (int)max_i64(end, own_end);
+    }
+    while (end >= 0 && view.kernels.count && view.kernels.items->end <= start)
         view.kernels.items++, view.kernels.count--;
     while (end >= 0 && view.kernels.count &&
            view.kernels.items[view.kernels.count - 1].start >= end)

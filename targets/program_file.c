@@ -145,7 +145,10 @@ static void read_entries(RecordReader *in, Program *program)
 
 static bool has_states(const Program *program)
 {
-    return program_entry_with_states(program) != NULL;
+    bool has = false;
+    for (int i = 0; i < program->entries.count; i++)
+        has |= program->entries.items[i].states.count > 0;
+    return has;
 }
 
 static void write_states(Text *out, const Program *program)

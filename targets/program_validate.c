@@ -201,7 +201,9 @@ static bool check_state(const Program *program, const ProgramEntry *entry, int i
                                                                                  ports[i], error))
             return false;
     }
-    const ProgramEntry *first = program_entry_with_states(program);
+    const ProgramEntry *first = entry;
+    for (ptrdiff_t i = entry - program->entries.items; i >= 0; i -= program_stage_count(program))
+        first = program->entries.items[i].states.count ? &program->entries.items[i] : first;
     if (first->states.count != entry->states.count || !is_like(ports[0], ports[1]) ||
         first->states.items[index].address != state->address ||
         !is_like(&first->states.items[index].before, ports[0]))
@@ -283,7 +285,8 @@ static bool check_entries(const Program *program, Error *error)
     Table names = {0};
     for (int i = 0; i < program->entries.count && !error_failed(error); i++) {
         const ProgramEntry *entry = &program->entries.items[i];
-        if (table_get_name(&names, entry->name) != TABLE_MISSING) {
+        if (i % program_stage_count(program) == 0 &&
+            table_get_name(&names, entry->name) != TABLE_MISSING) {
             error_set(error, ERROR_INPUT, "it is declared twice");
             blame("entry", entry->name, error);
         } else if (!table_put_name(&names, &arena, entry->name, i)) {

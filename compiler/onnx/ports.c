@@ -117,8 +117,9 @@ static bool find_room(Finisher *f, const IrNode *before, const IrOutput *after, 
     *room = before->type.shape;
     for (int i = 0; prefill && i < prefill->tensors.count; i++) {
         const TileTensor *tensor = &prefill->tensors.items[i];
-        if (tensor->kind == TILE_INPUT && strcmp(tensor->name, before->name) == 0)
-            *room = tensor->shape;
+        bool is_same = tensor->kind == TILE_INPUT && strcmp(tensor->name, before->name) == 0;
+        for (int d = 0; d < room->rank && is_same; d++) /* chips may have shared out the others */
+            room->dims[d] = ids[d] ? tensor->shape.dims[d] : room->dims[d];
     }
     bool fits = ir_dtype(b, after->value) == before->type.dtype && next.rank == room->rank;
     for (int d = 0; d < room->rank && fits; d++) {

@@ -97,6 +97,9 @@ kiln_error *kiln_options_set_level(kiln_options *options, int level);
 kiln_error *kiln_options_disable_pass(kiln_options *options, const char *pass);
 /* How kernels share a wafer: "side-by-side", "in-turns", "streamed", or "auto", the default. */
 kiln_error *kiln_options_set_arrangement(kiln_options *options, const char *arrangement);
+/* Spreads the model over so many chips, by "auto" or a list such as "tensor=8,pipeline". NULL
+ * stands for "auto". */
+kiln_error *kiln_options_set_chips(kiln_options *options, int chips, const char *parallelism);
 /* Fixes all or part of the tiling of a node's kernel, as in "m=256,n=128,depth=2". */
 kiln_error *kiln_options_pin_tile(kiln_options *options, const char *node, const char *tile);
 kiln_error *kiln_options_set_dump_directory(kiln_options *options, const char *directory);

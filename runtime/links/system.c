@@ -93,8 +93,8 @@ static bool deal_inputs(System *system, const Tensor *inputs, Arena *arena, Erro
             return false;
     }
     const State *state = machine_state(system->chips->machine, 0);
-    if (!signature_bind(entry, parts, state->is_new ? NULL : state->shapes,
-                        (int64_t[LENGTHS_MAX]){0}, error))
+    if (!signature_bind(entry + system->chips->program.own_stage, parts,
+                        state->is_new ? NULL : state->shapes, (int64_t[LENGTHS_MAX]){0}, error))
         return has_splits && error_prefix(error, "each chip's part");
     for (int i = 0; i < count; i++) {
         if (!(parts[i].data =

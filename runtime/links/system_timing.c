@@ -92,6 +92,7 @@ static bool time_chip(const Launch *launch, LinkPort *port, bool is_like_first, 
     const Text *replayed = decisions->replayed;
     Launch own = *launch;
     own.port = port;
+    own.entry += program_stage_of(launch->program, port->chip);
     decisions->position = 0;
     decisions->replayed = is_like_first ? replayed : NULL;
     bool ok = family_of_target(&launch->program->target)->time(&own, ledger, error) ||
@@ -178,31 +179,64 @@ static void add_chips(const Program *program, const ChipRun *runs, SystemCounts 
     }
 }
 
+/* A pipeline's chip is taken from when the stage before starts to send until it has finished. */
+static int64_t find_interval(const Program *program, const ChipRun *runs)
+{
+    int64_t longest = 0;
+    for (int chip = 0; chip < program->chips; chip++) {
+        bool is_first = program_stage_of(program, chip) == program->stages.size - 1;
+        const ChipRun *before = is_first ? NULL : &runs[chip + program->stages.stride];
+        int waits = before ? before->script->wait_count : 0;
+        int64_t start = waits ? before->end_cycle - before->held_cycles[waits - 1] : 0;
+        longest = max_i64(longest, runs[chip].end_cycle - start);
+    }
+    return longest;
+}
+
+/* Times the shown chip again with its waits. In a pipeline the chips that feed it go first, and the
+ * ledger charges each stage for the time by which it ends after the one before. */
+static bool follow_chips(const Launch *launch, const ChipRun *runs, int shown, Ledger *ledger,
+                         Error *error)
+{
+    const Program *program = launch->program;
+    bool ok = true;
+    for (int stage = program_stage_count(program) - 1; stage >= 0 && ok; stage--) {
+        int chip = shown + (stage - program_stage_of(program, shown)) * (int)program->stages.stride;
+        Follower follower = {{chip, follow_event},
+                             ledger,
+                             &runs[chip],
+                             topology_of(&program->target, program->chips)};
+        ok = time_chip(launch, &follower.port, runs[chip].script == runs->script, ledger, error);
+    }
+    return ok;
+}
+
 static bool time_all(const Launch *launch, Ledger *ledger, SystemCounts *counts, Arena *arena,
                      Error *error)
 {
     const Program *program = launch->program;
     ChipRun *runs = ARENA_NEW(arena, ChipRun, program->chips);
     bool *starts = ARENA_NEW(arena, bool, program->chips);
-    if (!runs || !starts)
+    int stages = program_stage_count(program);
+    const ChipScript **known = ARENA_NEW(arena, const ChipScript *, stages);
+    if (!runs || !starts || !known)
         return error_no_memory(error);
     find_kinds(program, starts);
     for (int chip = 0; chip < program->chips; chip++) {
-        counts->kinds += starts[chip];
-        runs[chip].script =
-            starts[chip] ? write_script(launch, chip, ledger, arena, error) : runs[chip - 1].script;
-        if (!runs[chip].script)
+        if (starts[chip])
+            memset((void *)known, 0, (size_t)stages * sizeof(const ChipScript *));
+        const ChipScript **script = &known[program_stage_of(program, chip)];
+        counts->kinds += !*script;
+        *script = *script ? *script : write_script(launch, chip, ledger, arena, error);
+        if (!(runs[chip].script = *script))
             return false;
     }
     if (!replay_links(program, runs, counts, arena, error))
         return false;
     add_chips(program, runs, counts);
-    const ChipRun *last = &runs[counts->shown_chip];
-    Follower follower = {{counts->shown_chip, follow_event},
-                         ledger,
-                         last,
-                         topology_of(&program->target, program->chips)};
-    return time_chip(launch, &follower.port, last->script == runs->script, ledger, error);
+    counts->interval_cycles =
+        stages > 1 && !launch->entry->states.count ? find_interval(program, runs) : 0;
+    return follow_chips(launch, runs, counts->shown_chip, ledger, error);
 }
 
 bool system_time(const Launch *launch, Ledger *ledger, SystemCounts *counts, Error *error)

@@ -121,7 +121,8 @@ bool turns_carry_out(LinkPort *port, const LinkOrder *order, LinkCall *call, Err
 static void *run_chip(void *context)
 {
     Chip *chip = context;
-    machine_run(chip->machine, chip->system->entry, chip->inputs, chip->outputs, &chip->error);
+    machine_run(chip->machine, chip->system->entry + chip->program.own_stage, chip->inputs,
+                chip->outputs, &chip->error);
     chip->has_halted = true;
     sem_post(&chip->system->turn);
     return NULL;

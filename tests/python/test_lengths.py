@@ -34,7 +34,7 @@ BODIES = {
     "greatest of negatives": "t = Exp(x) u = Neg(t) y = ReduceMax(u)",
     "place of the least": "t = Abs(x) y = ArgMin(t)",
     "norm": "y = LayerNormalization(x, gain)",
-    "running sum": "y = CumSum<exclusive = 1>(x, first)",
+    "running sum": "y = CumSum(x, first)",
     "twice over": "t = Neg(x) y = Concat<axis = 0>(x, t)",
     "last row": "y = Slice(x, last, far, zero)",
     "all but the first row": "y = Slice(x, one, far, zero)",

@@ -1,0 +1,148 @@
+/* Chooses how a model is spread over chips, by compiling and timing each way that is left open. */
+#include "compiler/compile_steps.h"
+
+#include <inttypes.h>
+
+#include "compiler/backend.h"
+#include "runtime/timing.h"
+#include "targets/topology.h"
+
+typedef struct {
+    const char *path;
+    CompileOptions options;
+    Text account; /* of those that were tried */
+    Program *best;
+    Parallelism chosen;
+    int64_t cycles;
+} Contest;
+
+/* Where both are open, tensor parallelism takes one chip, a node or all that data leaves. */
+static bool is_worth_trying(const Parallelism *request, const Parallelism *way, int node_chips)
+{
+    int tensor = way->ways[PARALLEL_TENSOR];
+    return request->ways[PARALLEL_TENSOR] != WAYS_ANY || way->ways[PARALLEL_PIPELINE] == 1 ||
+           tensor == 1 || tensor == node_chips;
+}
+
+/* Gives up to `room` of them, and returns how many there are. */
+static int list_ways(const CompileOptions *options, Parallelism *ways, int room)
+{
+    const Parallelism *request = &options->parallelism;
+    int chips = request->chips, count = 0;
+    int node_chips = topology_of(options->target, chips).node_chips;
+    for (int data = chips; data >= 1; data--) {
+        for (int tensor = chips / data; tensor >= 1 && chips % data == 0; tensor--) {
+            Parallelism way = {chips,
+                               {[PARALLEL_TENSOR] = tensor,
+                                [PARALLEL_PIPELINE] = chips / data / tensor,
+                                [PARALLEL_DATA] = data}};
+            if (parallelism_allows(request, &way) && is_worth_trying(request, &way, node_chips) &&
+                count++ < room)
+                ways[count - 1] = way;
+        }
+    }
+    return count;
+}
+
+/* Of the last entry, which for a language model is the step that it repeats. */
+static bool time_last_entry(const Program *program, int64_t *cycles, Error *error)
+{
+    Arena arena = {0};
+    Timing timing;
+    const ProgramEntry *entry = program_named_entry(program, program_named_count(program) - 1);
+    bool ok = timing_simulate(program, entry, 0, &arena, &timing, error);
+    *cycles = ok ? timing.total.cycles : 0;
+    arena_free(&arena);
+    return ok;
+}
+
+static const char *without_path(const char *message, const char *path)
+{
+    size_t length = strlen(path);
+    return strncmp(message, path, length) == 0 && strncmp(message + length, ": ", 2) == 0
+               ? message + length + 2
+               : message;
+}
+
+/* Only what a way cannot do is held against it; any other failure ends the contest. */
+static bool try_way(Contest *c, Parallelism way, Error *error)
+{
+    OnnxOmissions listed_again;
+    CompileOptions quiet = compile_quietly(c->options, &listed_again);
+    quiet.parallelism = way;
+    int64_t cycles = 0;
+    Program *program = compile_entries(c->path, quiet, error);
+    bool ok = program && time_last_entry(program, &cycles, error);
+    text_add(&c->account, "\n  ");
+    parallelism_print(&c->account, &way);
+    if (ok)
+        text_format(&c->account, ": %" PRId64 " cycles", cycles);
+    if (ok && (!c->best || cycles < c->cycles)) {
+        program_destroy(c->best);
+        c->best = program, c->chosen = way, c->cycles = cycles;
+        return true;
+    }
+    program_destroy(program);
+    if (error->code == ERROR_UNSUPPORTED) {
+        text_format(&c->account, ": %s", without_path(error_message(error), c->path));
+        error_clear(error);
+    }
+    return !error_failed(error);
+}
+
+static bool finish(Contest *c, Error *error)
+{
+    if (!c->best)
+        return error_set(error, ERROR_UNSUPPORTED, "%s: no way to spread it over %d chips works:%s",
+                         c->path, c->options.parallelism.chips, text_string(&c->account));
+    if (c->options.explanation || dump_is_wanted(&c->options.dump) ||
+        c->options.bindings.omissions) {
+        program_destroy(c->best);
+        c->options.parallelism = c->chosen;
+        if (!(c->best = compile_entries(c->path, c->options, error)))
+            return false;
+    }
+    Text name = {0};
+    parallelism_print(&name, &c->chosen);
+    bool ok = backend_note(c->best, error,
+                           "--parallel %s has the least simulated latency of those tried:%s",
+                           text_string(&name), text_string(&c->account));
+    text_free(&name);
+    return ok;
+}
+
+Program *compile_for_chips(const char *path, CompileOptions options, Error *error)
+{
+    enum { MOST_WAYS = 64 };
+    Parallelism ways[MOST_WAYS];
+    options.parallelism.chips = (int)max_i64(options.parallelism.chips, 1);
+    int chips = options.parallelism.chips, count = list_ways(&options, ways, MOST_WAYS);
+    if (!count)
+        error_set(error, ERROR_INPUT,
+                  "--parallel does not suit %d chip%s: the numbers of its kinds multiply to "
+                  "--chips, and one that is left out is at least 2",
+                  chips, chips == 1 ? "" : "s");
+    else if (count > MOST_WAYS)
+        error_set(error, ERROR_INPUT, "there are %d ways to use %d chips; give --parallel numbers",
+                  count, chips);
+    else if (chips > 1 && !options.gemm && !options.imported &&
+             !compile_can_read_again(path, options.bindings.libraries))
+        error_set(error, ERROR_INPUT,
+                  "%s: --chips reads a model more than once, so not from a pipe", path);
+    if (error_failed(error))
+        return NULL;
+    if (count == 1) {
+        options.parallelism = ways[0];
+        return compile_entries(path, options, error);
+    }
+    Contest c = {path, options};
+    bool ok = true;
+    for (int i = 0; i < count && ok; i++)
+        ok = try_way(&c, ways[i], error);
+    ok = ok && finish(&c, error);
+    text_free(&c.account);
+    if (ok)
+        return c.best;
+    program_destroy(c.best);
+    return NULL;
+}
