@@ -55,17 +55,28 @@ typedef struct {
     int64_t sequences, tokens, cached_tokens, cache_bytes;
 } Step;
 
+static int64_t held_bytes(const ProgramEntry *entry, const int64_t *lengths)
+{
+    int64_t bytes = 0;
+    for (int i = 0; i < entry->states.count; i++) {
+        const ProgramTensor *state = &entry->states.items[i].before;
+        bytes += tensor_bytes(&(Tensor){state->dtype, signature_shape(state, lengths)});
+    }
+    return bytes;
+}
+
 static Step describe(const kiln_profile *profile)
 {
     const ProgramEntry *entry = profile->program.entries.items;
     const int64_t *lengths = profile->timing.lengths;
     Step step = {kiln_profile_seconds(profile), kiln_profile_joules(profile, KILN_WHOLE_ENTRY), 1};
     step.joules = profile->timing.system.kinds ? profile->timing.system.joules : step.joules;
+    for (int stage = 0; stage < program_stage_count(&profile->program); stage++)
+        step.cache_bytes = max_i64(step.cache_bytes, held_bytes(&entry[stage], lengths));
     for (int i = 0; i < entry->states.count; i++) {
         const ProgramState *state = &entry->states.items[i];
         Shape before = signature_shape(&state->before, lengths);
         Shape after = signature_shape(&state->after, lengths);
-        step.cache_bytes += tensor_bytes(&(Tensor){state->before.dtype, before});
         for (int d = 1; d < before.rank && !step.tokens; d++) {
             step.tokens = after.dims[d] - before.dims[d];
             step.cached_tokens = before.dims[d];

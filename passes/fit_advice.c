@@ -4,6 +4,7 @@
 
 /* Not every tensor can be split, and stages are not quite equal. */
 static const double margin = 1.05;
+enum { LEAST_MATRIX_BYTES = 4096 };
 
 /* The least power of two times the present number, or 0. */
 static int64_t chips_that_do(const IrGraph *graph, FitBytes bytes)
@@ -17,24 +18,38 @@ static int64_t chips_that_do(const IrGraph *graph, FitBytes bytes)
     return 0;
 }
 
-/* What the float weights of products would give up if each took `size` bytes. */
-static double bytes_saved(const IrGraph *graph, double size)
+static bool is_looked_up(const TileProgram *tiles, int tensor)
+{
+    for (int k = 0; k < tiles->kernels.count; k++) {
+        const TileStatements *statements = &tiles->kernels.items[k].statements;
+        for (int s = 0; s < statements->count; s++) {
+            if (statements->items[s].op == TILE_GATHER &&
+                statements->items[s].refs[1].index == tensor)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* What the large matrices of floats would give up if each element took `size` bytes. Tables keep
+ * their type. */
+static double bytes_saved(const TileProgram *tiles, double size)
 {
     double saved = 0;
-    for (IrValue v = 0; v < graph->nodes.count; v++) {
-        const IrNode *node = ir_graph_node(graph, v);
-        for (int i = 0; i < 2 && node->op == IR_MATMUL && !node->is_constant; i++) {
-            const IrNode *weights = ir_graph_node(graph, node->inputs[i]);
-            if (weights->is_constant && dtype_is_float(weights->type.dtype))
-                saved += (double)shape_elements(&weights->type.shape) *
-                         max_f64(dtype_size(weights->type.dtype) - size, 0);
-        }
+    for (int t = 0; t < tiles->tensors.count; t++) {
+        const TileTensor *tensor = &tiles->tensors.items[t];
+        if (tensor->kind == TILE_CONSTANT && dtype_is_float(tensor->dtype) &&
+            tensor->shape.rank > 1 && tile_tensor_bytes(tensor) >= LEAST_MATRIX_BYTES &&
+            !is_looked_up(tiles, t))
+            saved += (double)shape_elements(&tensor->shape) *
+                     max_f64(dtype_size(tensor->dtype) - size, 0);
     }
     return saved;
 }
 
 /* The widest; or NULL. The sizes include a scale for every 128 weights. */
-static const char *precision_that_does(const IrGraph *graph, const Target *target, FitBytes bytes)
+static const char *precision_that_does(const TileProgram *tiles, const Target *target,
+                                       FitBytes bytes)
 {
     static const struct {
         const char *name;
@@ -46,17 +61,17 @@ static const char *precision_that_does(const IrGraph *graph, const Target *targe
         bool runs = precision_find(formats[i].name, &request.usual) &&
                     precision_check_target(&request, target, &ignored);
         error_clear(&ignored);
-        if (runs && (double)bytes.held - bytes_saved(graph, formats[i].size) <=
+        if (runs && (double)bytes.held - bytes_saved(tiles, formats[i].size) <=
                         (double)(bytes.available - bytes.working))
             return formats[i].name;
     }
     return NULL;
 }
 
-void fit_advise(Text *text, const IrGraph *graph, const Target *target, FitBytes bytes)
+void fit_advise(Text *text, const IrModule *module, const Target *target, FitBytes bytes)
 {
-    int64_t chips = chips_that_do(graph, bytes);
-    const char *precision = precision_that_does(graph, target, bytes);
+    int64_t chips = chips_that_do(module->graph, bytes);
+    const char *precision = precision_that_does(module->tiles, target, bytes);
     if (chips)
         text_format(text, "; by its weights, --chips %" PRId64 " would do", chips);
     if (precision)

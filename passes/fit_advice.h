@@ -11,6 +11,6 @@ typedef struct {
 } FitBytes;
 
 /* Appends the number of chips and the precision that would do by those sizes, if any would. */
-void fit_advise(Text *text, const IrGraph *graph, const Target *target, FitBytes bytes);
+void fit_advise(Text *text, const IrModule *module, const Target *target, FitBytes bytes);
 
 #endif

@@ -118,13 +118,13 @@ static int64_t plan_constants(TileProgram *program, const Target *target)
     return end;
 }
 
-static bool refuse(const IrGraph *graph, const Target *target, FitBytes bytes, Error *error)
+static bool refuse(const IrModule *module, const Target *target, FitBytes bytes, Error *error)
 {
     Error sizes = {0};
     Text advice = {0};
-    pass_does_not_fit(&sizes, graph->system.chips > 1 ? "each chip" : "the program",
+    pass_does_not_fit(&sizes, module->graph->system.chips > 1 ? "each chip" : "the program",
                       bytes.held + bytes.working, bytes.available, "dram");
-    fit_advise(&advice, graph, target, bytes);
+    fit_advise(&advice, module, target, bytes);
     error_set(error, ERROR_UNSUPPORTED, "%s%s", error_message(&sizes), text_string(&advice));
     error_clear(&sizes);
     text_free(&advice);
@@ -153,7 +153,7 @@ static bool plan_tensors(IrModule *module, const Target *target, Error *error)
     FitBytes bytes = {plan_constants(program, target) + plan_state(program, target),
                       heap.peak - sram_bytes, target_off_chip_bytes(target)};
     if (ok && bytes.held + bytes.working > bytes.available)
-        return refuse(module->graph, target, bytes, error);
+        return refuse(module, target, bytes, error);
     return ok || error_no_memory(error);
 }
 

@@ -1,9 +1,6 @@
 """Collectives and graphs for several chips, against NumPy."""
 
-import os
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import ml_dtypes
@@ -11,6 +8,7 @@ import numpy as np
 import pytest
 
 from command import FAMILIES, KILN, ROOT, attempt, refusal, report, succeed
+from mpi import mpirun, needs_mpi
 from networks import NETWORKS, save
 
 EXAMPLE = ROOT / "examples/ir/tensor-parallel.kir"
@@ -271,21 +269,6 @@ def test_what_needs_one_chip_says_so():
     assert "the interpreter has one chip" in refusal("verify", EXAMPLE, "-t", "simt")
     np.save("x.npy", integers(3, 2))
     assert "2 chips can share" in refusal("run", EXAMPLE, "-t", "simt", "-i", "x.npy")
-
-
-def mpirun(processes: int, *words):
-    """Open MPI stays within this host."""
-    command = ["mpirun", "--oversubscribe", "--mca", "btl", "self,vader", "-n", str(processes)]
-    allowed = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
-    return subprocess.run(
-        [*command, *words], capture_output=True, text=True, timeout=120, env=os.environ | allowed
-    )
-
-
-needs_mpi = pytest.mark.skipif(
-    not (shutil.which("ompi_info") and KILN.with_name("libkiln_mpi.so").exists()),
-    reason="Open MPI is missing",
-)
 
 
 @needs_mpi

@@ -38,7 +38,7 @@ def test_a_constant_condition_imports_one_branch() -> None:
         n = Size(x)
         c = Equal(n, six)
         y = If(c) <then_branch = a () => (p) { p = Neg(x) },
-                   else_branch = b () => (q) { p = MatMul(x, x) r = Bernoulli(p) q = Add(r, noise) }>
+                   else_branch = b () => (q) { p = MatMul(x, x) r = local.G(p) q = Add(r, noise) }>
     }""")
     assert_close(run({"x": X}), [-X])
     assert "if" not in imported_ops()

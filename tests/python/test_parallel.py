@@ -1,0 +1,227 @@
+"""--chips and --parallel: models that are spread over chips, held to ONNX Runtime."""
+
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+import networks
+from command import DEMO, DEMO_OPTIONS, FAMILIES, IMAGES, KILN, TARGET, refusal, report, succeed
+from decoders import open_session, step_inputs, write_decoder
+from graphs import assert_close, onnx_runtime
+from mpi import mpirun, needs_mpi
+from random_models import random_model
+from texts import MODEL, normal, refused, run, save, with_constants
+
+PROGRAM = "model.kiln"
+PAST = ["--dim", "past=0..11"]
+SEEDS = range(int(os.environ.get("KILN_SEEDS", "12")))
+
+
+def spread(chips: int, how: str) -> list[str]:
+    return ["--chips", str(chips), "--parallel", how]
+
+
+def collectives(*options: str) -> list[str]:
+    """Those of the model that was saved last."""
+    succeed("compile", MODEL, *TARGET, *options, "--dump-ir", "ir")
+    text = next(Path("ir").glob("*-partition.kir")).read_text()
+    return re.findall(r"= +(all_\w+|reduce_scatter) ", text)
+
+
+@pytest.fixture(scope="module")
+def decoder(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return write_decoder(tmp_path_factory.mktemp("decoder") / "tiny.onnx", "--random-weights")
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("name", networks.NETWORKS)
+@pytest.mark.parametrize(
+    ("chips", "how"),
+    [(2, "data"), (4, "tensor"), (3, "pipeline"), (8, "data=2,tensor=2,pipeline=2")],
+)
+def test_a_network_matches(name: str, family: str, chips: int, how: str) -> None:
+    model, inputs = networks.NETWORKS[name]()
+    save(model)
+    if "data" in how and len(next(iter(inputs.values()))) == 1:
+        assert "a batch of 1" in refused(model, *spread(chips, how))
+        return
+    results = run(inputs, *spread(chips, how), family=family)
+    for got, expected in zip(results, onnx_runtime(model, inputs), strict=True):
+        slack = 2e-5 * np.abs(expected).max()
+        np.testing.assert_allclose(got, expected, rtol=1e-4, atol=slack, strict=True)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_branches_and_loops_match_on_several_chips(seed: int) -> None:
+    model, inputs = random_model(seed)
+    save(model)
+    results = run(inputs, "--chips", "2", f"-O{seed // 3 % 3}", family=FAMILIES[seed % 3])
+    assert [y.tolist() for y in results] == [y.tolist() for y in onnx_runtime(model, inputs)]
+
+
+WEIGHTS = {
+    "up": normal(32, 96) / 6,
+    "down": normal(96, 32) / 10,
+    "back": normal(32, 32) / 6,
+    "odd": normal(32, 257) / 6,
+    "rows": normal(8, 96),
+    "heads": [8, 4, 8],
+    "flat": [8, 32],
+}
+
+# The body takes x of [8, 32]; then come the kind, and the collectives that two chips need.
+BODIES = {
+    "feed-forward": ("h = MatMul(x, up) r = Relu(h) y = MatMul(r, down)", "tensor", ["all_reduce"]),
+    "fused queries, keys and values": (
+        """h = MatMul(x, up) q, k, v = Split<axis = 1, num_outputs = 3>(h)
+        q1 = Reshape(q, heads) k1 = Reshape(k, heads) v1 = Reshape(v, heads)
+        q2 = Transpose<perm = [1, 0, 2]>(q1) k2 = Transpose<perm = [1, 2, 0]>(k1)
+        v2 = Transpose<perm = [1, 0, 2]>(v1) s = MatMul(q2, k2) p = Softmax(s) o = MatMul(p, v2)
+        o1 = Transpose<perm = [1, 0, 2]>(o) o2 = Reshape(o1, flat) y = MatMul(o2, back)""",
+        "tensor",
+        ["all_reduce"],
+    ),
+    "softmax across chips": ("h = MatMul(x, up) y = Softmax(h)", "tensor", ["all_gather"]),
+    "columns that do not divide": ("y = MatMul(x, odd)", "tensor", ["all_gather"]),
+    "a sum that stays split": (
+        """h = MatMul(x, up) r = Relu(h) d = MatMul(r, down) e = MatMul(x, back) y = Mul(d, e)""",
+        "tensor",
+        ["reduce_scatter", "all_gather"],
+    ),
+    "rows apart": ("h = MatMul(x, up) s = Add(h, rows) y = Softmax(s)", "data", []),
+    "a mean over the batch": ("m = ReduceMean(x) y = Sub(x, m)", "data", ["all_reduce"]),
+    "rows against columns": (
+        "h = MatMul(x, up) t = Transpose(x) g = MatMul(t, h) y = Relu(g)",
+        "data",
+        ["all_reduce"],
+    ),
+    "a square and its transpose": (
+        "t = Transpose(x) s = MatMul(x, t) u = Transpose(s) e = Exp(u) y = Min(s, e)",
+        "data",
+        ["all_gather", "all_to_all"],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", BODIES)
+def test_only_the_collectives_that_are_needed_are_inserted(name: str) -> None:
+    body, kind, expected = BODIES[name]
+    save(with_constants(f"g (float[8,32] x) => (y) {{ {body} }}", **WEIGHTS))
+    assert collectives(*spread(2, kind)) == expected
+    feeds = {"x": normal(8, 32)}
+    for family in FAMILIES:
+        results = run(feeds, *spread(2, kind), family=family)
+        assert_close(results, onnx_runtime(onnx.load(MODEL), feeds))
+
+
+@pytest.mark.parametrize("precision", ["bf16", "w4", "int8", "mxfp4"])
+@pytest.mark.parametrize("how", ["tensor", "pipeline", "data"])
+def test_a_lowered_precision_gives_the_results_of_one_chip(precision: str, how: str) -> None:
+    weights = {"up": normal(256, 512) / 16, "down": normal(512, 64) / 22}
+    body = "h = MatMul(x, up) r = Relu(h) y = MatMul(r, down)"
+    save(with_constants(f"g (float[8,256] x) => (y) {{ {body} }}", **weights))
+    feeds = {"x": normal(8, 256)}
+    np.save("sample.npy", feeds["x"])
+    options = ["--precision", precision] + ["--calibrate", "sample.npy"] * (precision == "int8")
+    assert_close(run(feeds, *options, *spread(2, how)), run(feeds, *options))
+
+
+@pytest.mark.parametrize(("how", "chips"), [("tensor", 2), ("pipeline", 2), ("tensor,pipeline", 4)])
+def test_chips_share_out_the_weights_the_cache_and_the_work(
+    decoder: Path, how: str, chips: int
+) -> None:
+    options = [decoder, *TARGET, "--dim", "past=0..255", "--dim", "sequence=1..4"]
+    one, several = report("compile", *options), report("compile", *options, *spread(chips, how))
+    table_bytes = 320 * 64 * 4  # too small to be split
+    assert several["state_bytes"] == one["state_bytes"] // chips
+    assert several["constant_bytes"] < 1.25 * (one["constant_bytes"] / chips + table_bytes)
+    one, several = report("profile", *options), report("profile", *options, *spread(chips, how))
+    assert several["system"]["macs"] == pytest.approx(one["macs"], rel=0.02)
+    assert several["generation"]["joules_per_token"] > one["generation"]["joules_per_token"]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_prompt_of_any_length_runs_on_several_chips(decoder: Path, family: str) -> None:
+    succeed("compile", decoder, "-t", family, *PAST, *spread(4, "tensor,pipeline"), "-o", PROGRAM)
+    succeed("disasm", PROGRAM, "-o", "model.kasm")
+    succeed("asm", "model.kasm", "-o", "again.kiln")
+    assert Path("again.kiln").read_bytes() == Path(PROGRAM).read_bytes()
+    entries = report("inspect", PROGRAM)["entries"]
+    assert [entry["name"] for entry in entries] == ["prefill", "decode"]
+    session = open_session(decoder)
+    feeds = step_inputs(session, [[3, 141, 59, 26, 5]])
+    np.savez("given.npz", **{name: x for name, x in feeds.items() if "past" not in name})
+    succeed("run", PROGRAM, "-i", "given.npz", "-o", ".", "--check")
+    assert_close([np.load("output_0.npy")], session.run(["logits"], feeds))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_pipelines_profile_follows_an_input_through_every_stage(family: str) -> None:
+    options = [DEMO, "-t", family, "--dim", "batch=8"]
+    one, staged = report("profile", *options), report("profile", *options, *spread(3, "pipeline"))
+    assert staged["macs"] == staged["system"]["macs"] == one["macs"]
+    assert sum(kernel["cycles"] for kernel in staged["kernels"]) <= staged["cycles"]
+    assert staged["inputs_per_second"] > 1.2 / staged["seconds"]
+    names = [kernel["name"] for kernel in staged["kernels"] if kernel["name"].startswith("stage")]
+    assert names == ["stage 0 (send)", "stage 1 (receive)", "stage 1 (send)", "stage 2 (receive)"]
+    assert all(node["kernels"] for node in staged["nodes"] if node["operator"] == "Conv")
+
+
+def test_auto_takes_the_fastest_and_says_what_the_others_take() -> None:
+    cycles = {
+        how: report("profile", DEMO, *DEMO_OPTIONS, *spread(2, how))["cycles"]
+        for how in ("data", "tensor", "pipeline")
+    }
+    chosen = report("compile", DEMO, *DEMO_OPTIONS, "--chips", "2", "-o", PROGRAM)
+    assert report("profile", PROGRAM)["cycles"] == min(cycles.values())
+    assert all(f"{how}=2: {count} cycles" in chosen["notes"][-1] for how, count in cycles.items())
+
+
+def test_a_model_that_does_not_fit_says_what_would_do() -> None:
+    model = write_decoder("wide.onnx", "--width", "512", "--heads", "8", "--kv-heads", "8",
+                          "--feed-forward", "2048", "--layers", "4")  # fmt: skip
+    options = [model, *TARGET, *PAST, "--no-weights", "--set", "dram.size=24MiB"]
+    assert "--chips 4 would do, or --precision w8" in refusal("compile", *options)
+    assert "each chip needs" in refusal("compile", *options, "--chips", "2")
+    assert report("compile", *options, "--chips", "4")["constant_bytes"] < 24 << 20
+    assert report("compile", *options, "--precision", "w8")["constant_bytes"] < 24 << 20
+
+
+@pytest.mark.parametrize(
+    ("options", "part", "status"),
+    [
+        (spread(3, "data"), "3 chips cannot share a batch of 8 equally", 1),
+        (spread(9, "pipeline"), "too few layers for a pipeline of 9 stages", 1),
+        (spread(4, "tensor=3"), "--parallel does not suit 4 chips", 1),
+        (spread(2, "tensor,data"), "--parallel does not suit 2 chips", 1),
+        (spread(2, "model"), '"model" is no parallelism', 2),
+        (spread(4, "data,data"), "is no parallelism", 2),
+        (spread(4, "data=0"), "is no parallelism", 2),
+        (["--parallel", "data"], "--parallel needs --chips", 2),
+        (["--chips", "0"], "--chips", 2),
+        ([*spread(2, "data"), "--keep-values"], "only on one chip", 1),
+    ],
+)
+def test_what_cannot_be_spread_says_why(options: list[str], part: str, status: int) -> None:
+    assert part in refusal("compile", DEMO, *DEMO_OPTIONS, *options, status=status)
+
+
+def test_data_parallelism_needs_a_fixed_batch() -> None:
+    text = "g (float[n,4] x) => (y) { y = Relu(x) }"
+    assert "needs a fixed batch" in refused(text, "--dim", "n=1..8", *spread(2, "data"))
+
+
+@needs_mpi
+@pytest.mark.release_only
+@pytest.mark.parametrize("family", FAMILIES)
+def test_processes_give_the_bits_of_one(family: str) -> None:
+    how = spread(8, "tensor=2, pipeline=2, data")
+    succeed("compile", DEMO, "-t", family, "--dim", "batch=8", *how, "-o", PROGRAM)
+    succeed("run", PROGRAM, "-i", IMAGES, "-o", "alone")
+    done = mpirun(4, KILN, "run", PROGRAM, "-i", IMAGES, "-o", "spread")
+    assert done.returncode == 0, done.stderr
+    assert Path("spread/output_0.npy").read_bytes() == Path("alone/output_0.npy").read_bytes()
