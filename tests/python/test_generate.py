@@ -99,6 +99,15 @@ def test_it_generates_onnx_runtimes_tokens(model: Path, family: str) -> None:
     assert min(result["first_token_seconds"], result["seconds_per_token"]) > 0
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+def test_several_chips_generate_the_same_tokens(model: Path, family: str) -> None:
+    Path("tiny.onnx").symlink_to(model)
+    chips = ["--chips", "4", "--parallel", "tensor,pipeline"]
+    program = compile_model(Path("tiny.onnx"), *chips, target=family)
+    result = generate(program, PROMPT, 8, "--no-stop", "--repeat=2")
+    assert result["tokens"] == greedy_tokens(model, result["prompt_tokens"], 8)
+
+
 @pytest.mark.parametrize("length", [1, 4, 9, 11])
 def test_a_long_prompt_is_fed_in_pieces(model: Path, length: int) -> None:
     Path("tiny.onnx").symlink_to(model)

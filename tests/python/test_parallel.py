@@ -215,6 +215,18 @@ def test_data_parallelism_needs_a_fixed_batch() -> None:
     assert "needs a fixed batch" in refused(text, "--dim", "n=1..8", *spread(2, "data"))
 
 
+@pytest.mark.release_only
+def test_a_step_of_a_large_model_takes_about_twice_the_reading_of_its_weights() -> None:
+    model = write_decoder("large.onnx", "llama-70b", "--dtype", "bf16")
+    options = [model, "--no-weights", "--dim", "past=0..1024", "--dim", "sequence=1"]
+    h100, h200 = (
+        report("profile", *options, "-t", chip, *spread(8, "tensor"))["seconds"]
+        for chip in ("h100", "h200")
+    )
+    assert 1.3 < h100 / (70.55e9 * 2 / 8 / 3.35e12) < 2.3
+    assert 1.15 < h100 / h200 < 1.43
+
+
 @needs_mpi
 @pytest.mark.release_only
 @pytest.mark.parametrize("family", FAMILIES)

@@ -127,6 +127,17 @@ def test_a_step_moves_the_cache_once_and_only_as_far_as_it_is_filled(
     assert 0.9 < (many["dram_bytes"] - few["dram_bytes"]) / (2048 * CACHE_BYTES_PER_TOKEN) < 1.6
 
 
+@pytest.mark.release_only
+def test_a_step_of_a_wide_decoder_keeps_dram_busy() -> None:
+    model = write_decoder("wide.onnx", "llama-8b", "--dtype", "bf16")
+    dims = ["--dim", "past=0..1024", "--dim", "sequence=1"]
+    step = report("profile", model, "-t", "simt", "--no-weights", *dims)
+    needed_bytes = (
+        2 * 7.505e9 + 1024 * 32 * 2 * 8 * 128 * 2
+    )  # all but the embeddings, and the cache
+    assert needed_bytes / step["seconds"] > 0.85 * 0.9 * 2000e9
+
+
 def test_a_profile_gives_the_figures_of_generation(decoder: Path) -> None:
     succeed("compile", decoder, *TARGET, *PAST, "-o", PROGRAM)
     lengths = ["--length", "sequence=6", "--length", "past=9"]
