@@ -13,6 +13,7 @@ typedef struct {
     Contraction contraction;
     Host *host;
     int row_parts, column_parts;
+    bool is_one_row;
 } Plan;
 
 #define NEST_VIEWS(nest) ((const View *[]){&(nest)->views[0], &(nest)->views[1], &(nest)->views[2]})
@@ -77,6 +78,17 @@ static bool try_depthwise(Plan *plan, int a, double cost)
     return true;
 }
 
+/* Whether it is one row of f32 times a matrix in view `b` that has dense rows. */
+static bool is_one_row(const Plan *plan, int b)
+{
+    const Nest *rows = &plan->roles[b == 2 ? ROLE_M : ROLE_N], *depth = &plan->roles[ROLE_K];
+    const Nest *columns = &plan->roles[b == 2 ? ROLE_N : ROLE_M];
+    return depth->views[1].dtype == DTYPE_F32 && depth->views[2].dtype == DTYPE_F32 &&
+           shape_elements(&rows->shape) == 1 && depth->shape.rank == 1 &&
+           columns->shape.rank == 1 && columns->shape.dims[0] >= plan->host->level.kernels->lanes &&
+           last_stride(columns, 0) == 1 && last_stride(columns, b) == 1;
+}
+
 static void choose_columns(Plan *plan)
 {
     Contraction *c = &plan->contraction;
@@ -86,8 +98,10 @@ static void choose_columns(Plan *plan)
     c->depth_count = shape_elements(&c->depth->shape);
     double along_n = estimate(plan, m_count, n, n_count, 2, sum_group(c->sum));
     double along_m = estimate(plan, n_count, m, m_count, 1, sum_group(c->sum));
-    c->a = along_n <= along_m ? 1 : 2;
-    c->depthwise = try_depthwise(plan, m_count >= n_count ? 1 : 2, c->a == 1 ? along_n : along_m);
+    plan->is_one_row = is_one_row(plan, 1) || is_one_row(plan, 2);
+    c->a = (plan->is_one_row ? m_count == 1 : along_n <= along_m) ? 1 : 2;
+    c->depthwise = !plan->is_one_row &&
+                   try_depthwise(plan, m_count >= n_count ? 1 : 2, c->a == 1 ? along_n : along_m);
     c->b = 3 - c->a;
     c->sum = host_sum_kind(plan->host, c->depth->views[c->b].dtype);
     if (c->depthwise && sum_group(c->sum) > 1) /* neighbours along K lie apart */
@@ -124,6 +138,15 @@ static void choose_grid(Plan *plan, int parts)
     }
 }
 
+static void multiply_row(const Kernels *kernels, const Contraction *c, const ContractionPart *part)
+{
+    int64_t size = sizeof(float), skipped = part->column_begin * size;
+    kernels->multiply_row(&(RowProduct){
+        part->data[0] + skipped, part->data[c->a], part->data[c->b] + skipped, c->depth_count,
+        part->column_end - part->column_begin, last_stride(c->depth, c->a) * size,
+        last_stride(c->depth, c->b) * size, c->accumulate});
+}
+
 static void run_part(void *context, size_t number)
 {
     const Plan *plan = context;
@@ -145,7 +168,9 @@ static void run_part(void *context, size_t number)
         }
         part.row_begin = row % c->row_count;
         part.row_end = min_i64(c->row_count, part.row_begin + end - row);
-        if (dtype_size(c->batch->views[0].dtype) == 4)
+        if (plan->is_one_row)
+            multiply_row(kernels, c, &part);
+        else if (dtype_size(c->batch->views[0].dtype) == 4)
             contract_packed(kernels, c, &part,
                             plan->host->workspaces + number * HOST_WORKSPACE_BYTES);
         else

@@ -69,6 +69,8 @@ void nest_move(Nest *nest, int from, int to);
 void nest_coalesce(Nest *nest);
 /* Puts the dimensions in the order of the result's memory, and coalesces. */
 void nest_simplify(Nest *nest);
+/* Threads share those by columns, as they do a product that reads them. */
+bool nest_has_few_long_rows(const Nest *nest);
 /* The offsets in bytes, in one view, of `count` points from `first` on in row-major order. */
 void nest_offsets(const Nest *nest, int view, int64_t first, int64_t count, int64_t *offsets);
 

@@ -127,6 +127,15 @@ typedef struct {
     DType a_dtype;
 } Strip;
 
+/* result[c] += a[k] * b[k][c] in ascending k, in f32. The steps along k are in bytes, and the rows
+ * of `b` and the result are dense. */
+typedef struct {
+    char *result;
+    const char *a, *b;
+    int64_t depth, columns, a_step, b_step;
+    bool accumulate;
+} RowProduct;
+
 /* result[i] = table[indices[i] * step], for dense i32 indices and dense elements of `size` bytes.
  * A negative index counts back from `limit`, which is positive. */
 typedef struct {
@@ -153,6 +162,7 @@ typedef struct {
     void (*pack_a_groups)(const Packing *packing);
     void (*pack_b_groups)(const Packing *packing);
     void (*multiply)(const Strip *strip);
+    void (*multiply_row)(const RowProduct *product);
     void (*decode)(const struct Decoding *decoding);
     const struct WarpKernels *warps; /* in warps.h */
 } Kernels;

@@ -41,7 +41,8 @@ void host_map(Host *host, ScalarOp op, const Shape *shape, const View *result, c
         views[v] = &operands[v - 1];
     Nest nest;
     nest_init(&nest, shape, views, count);
-    nest_simplify(&nest);
+    if (!nest_has_few_long_rows(&nest))
+        nest_simplify(&nest);
     pair_dense_dimensions(&nest);
     nest_run(host, &nest, map_block, op);
 }

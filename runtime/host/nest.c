@@ -112,9 +112,18 @@ static void walk_part(void *context, size_t part)
     walk_blocks(walk, &slice);
 }
 
+bool nest_has_few_long_rows(const Nest *nest)
+{
+    enum { MOST_ROWS = 32, LEAST_COLUMNS = 8192 };
+    return nest->shape.rank == 2 && nest->shape.dims[0] > 1 && nest->shape.dims[0] <= MOST_ROWS &&
+           nest->shape.dims[1] >= LEAST_COLUMNS && nest->views[0].strides[1] == 1;
+}
+
 /* The outermost dimension that divides evenly enough, failing that the longest, or -1. */
 static int choose_split(const Nest *nest, int parts)
 {
+    if (nest_has_few_long_rows(nest))
+        return 1;
     int longest = -1;
     for (int d = 0; d < nest->shape.rank; d++) {
         int64_t size = nest->shape.dims[d];

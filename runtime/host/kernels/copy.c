@@ -3,38 +3,87 @@
 
 enum {
     PREFETCH_BYTES = 2048, /* covers the latency of DRAM at one core's bandwidth */
+    STREAMS = 4,
+    LEAST_STREAMED_BYTES = 96 * 1024,
     TRANSPOSE_TILE = 32,
 };
 
-ALWAYS_INLINE void copy_lines(char *to, const char *from, int64_t bytes, int64_t ahead)
+/* Rows of bytes, in `streams` runs of `count` that are copied side by side. */
+typedef struct {
+    char *to;
+    const char *from;
+    int64_t bytes, count, to_step, step;
+} Rows;
+
+ALWAYS_INLINE void copy_lines(Rows rows, int streams, int64_t ahead)
 {
-    int64_t i = 0;
-    for (; i + CACHE_LINE <= bytes; i += CACHE_LINE) {
-        prefetch(from + i, ahead);
+    int64_t i = 0, to_gap = rows.count * rows.to_step, gap = rows.count * rows.step;
+    for (; i + CACHE_LINE <= rows.bytes; i += CACHE_LINE) {
         UNROLLED
-        for (int j = 0; j < CACHE_LINE; j += VEC_BYTES)
-            vec_store(to + i + j, vec_load(from + i + j));
+        for (int s = 0; s < streams; s++) {
+            prefetch(rows.from + s * gap + i, ahead);
+            UNROLLED
+            for (int j = 0; j < CACHE_LINE; j += VEC_BYTES)
+                vec_store(rows.to + s * to_gap + i + j, vec_load(rows.from + s * gap + i + j));
+        }
     }
-    for (; i + VEC_BYTES <= bytes; i += VEC_BYTES)
-        vec_store(to + i, vec_load(from + i));
-    if (i < bytes)
-        memmove(to + i, from + i, (size_t)(bytes - i));
+    for (int s = 0; s < streams; s++) {
+        int64_t at = i;
+        for (; at + VEC_BYTES <= rows.bytes; at += VEC_BYTES)
+            vec_store(rows.to + s * to_gap + at, vec_load(rows.from + s * gap + at));
+        if (at < rows.bytes)
+            memmove(rows.to + s * to_gap + at, rows.from + s * gap + at, (size_t)(rows.bytes - at));
+    }
 }
 
 /* The processor's own prefetcher starts afresh at each row and page, so this runs ahead of it. */
+ALWAYS_INLINE void copy_rows(Rows rows, int streams)
+{
+    int64_t distance = streams > 1 ? PREFETCH_BYTES / 2 : PREFETCH_BYTES;
+    int64_t head = max_i64(rows.bytes - distance, 0) & -CACHE_LINE;
+    int64_t ahead =
+        head ? rows.step - head
+             : rows.step * (int64_t)((unsigned)(distance - 1) / (unsigned)rows.bytes + 1);
+    for (int64_t row = 0; row < rows.count; row++) {
+        Rows part = rows;
+        part.to += row * rows.to_step, part.from += row * rows.step, part.bytes = head;
+        copy_lines(part, streams, distance);
+        part.to += head, part.from += head, part.bytes = rows.bytes - head;
+        copy_lines(part, streams, ahead);
+    }
+}
+
+/* Whether no row is written over another, or over any that is read. */
+static bool may_reorder(Rows rows)
+{
+    uintptr_t to = (uintptr_t)rows.to, from = (uintptr_t)rows.from;
+    return rows.step > 0 && rows.to_step >= rows.bytes &&
+           (to >= from + (uintptr_t)(rows.count * rows.step + rows.bytes) ||
+            from >= to + (uintptr_t)(rows.count * rows.to_step));
+}
+
+/* A large block probably comes from DRAM, which delivers several streams faster than one. A lone
+ * row is cut into as many. */
 static void copy_dense_rows(const Block *block, int64_t size)
 {
     const Plane to = block->planes[0], from = block->planes[1];
-    int64_t bytes = block->columns * size, step = from.row_stride * size;
-    int64_t head = max_i64(bytes - PREFETCH_BYTES, 0) & -CACHE_LINE;
-    int64_t ahead =
-        head ? step - head : step * (int64_t)((PREFETCH_BYTES - 1u) / (unsigned)bytes + 1);
-    for (int64_t row = 0; row < block->rows; row++) {
-        char *target = to.data + row * to.row_stride * size;
-        const char *source = from.data + row * step;
-        copy_lines(target, source, head, PREFETCH_BYTES);
-        copy_lines(target + head, source + head, bytes - head, ahead);
+    int64_t bytes = block->columns * size, piece = bytes / STREAMS & -CACHE_LINE;
+    Rows rest = {
+        to.data, from.data, bytes, block->rows, to.row_stride * size, from.row_stride * size};
+    Rows rows = block->rows > 1 ? rest : (Rows){to.data, from.data, piece, STREAMS, piece, piece};
+    if (bytes * block->rows >= LEAST_STREAMED_BYTES && may_reorder(rows)) {
+        rows.count /= STREAMS;
+        copy_rows(rows, STREAMS);
+        if (block->rows == 1)
+            rest.bytes -= STREAMS * piece;
+        else
+            rest.count -= STREAMS * rows.count;
+        if (!rest.bytes || !rest.count)
+            return;
+        rest.to += STREAMS * rows.count * rows.to_step;
+        rest.from += STREAMS * rows.count * rows.step;
     }
+    copy_rows(rest, 1);
 }
 
 static void fill_dense_rows(const Block *block, int64_t size)

@@ -23,6 +23,7 @@ bool SIMD_NAME(kernel_pack)(const Packing *packing);
 void SIMD_NAME(kernel_pack_a_groups)(const Packing *packing);
 void SIMD_NAME(kernel_pack_b_groups)(const Packing *packing);
 void SIMD_NAME(kernel_multiply)(const Strip *strip);
+void SIMD_NAME(kernel_multiply_row)(const RowProduct *product);
 void SIMD_NAME(kernel_decode)(const struct Decoding *decoding);
 
 #if VEC_LANES == 16 || defined(VEC_NEON)

@@ -27,6 +27,7 @@ const Kernels SIMD_NAME(kernels) = {
     .pack_a_groups = SIMD_NAME(kernel_pack_a_groups),
     .pack_b_groups = SIMD_NAME(kernel_pack_b_groups),
     .multiply = SIMD_NAME(kernel_multiply),
+    .multiply_row = SIMD_NAME(kernel_multiply_row),
     .decode = SIMD_NAME(kernel_decode),
     .warps = &warps,
 };
