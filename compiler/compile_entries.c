@@ -71,7 +71,7 @@ Program *compile_entries(const char *path, CompileOptions options, Error *error)
     for (int s = 0; stages && s < count; s++)
         arena_free(&stages[s].constants.arena);
     free(stages);
-    if (ok && count > 1) {
+    if (ok && program && count > 1) {
         reverse_stages(program, count);
         program->stages = parallelism_group(&options.parallelism, PARALLEL_PIPELINE);
     }

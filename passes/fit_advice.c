@@ -42,7 +42,7 @@ static double bytes_saved(const TileProgram *tiles, double size)
             tensor->shape.rank > 1 && tile_tensor_bytes(tensor) >= LEAST_MATRIX_BYTES &&
             !is_looked_up(tiles, t))
             saved += (double)shape_elements(&tensor->shape) *
-                     max_f64(dtype_size(tensor->dtype) - size, 0);
+                     max_f64((double)dtype_size(tensor->dtype) - size, 0);
     }
     return saved;
 }

@@ -34,7 +34,7 @@ void state_reset(State *state)
     int64_t least[LENGTHS_MAX];
     for (int i = 0; state->entry && i < state->entry->lengths.count; i++)
         least[i] = state->entry->lengths.items[i].least;
-    for (int i = 0; i < state_count(state); i++)
+    for (int i = 0; state->entry && i < state_count(state); i++)
         state->shapes[i] = signature_shape(&state->entry->states.items[i].before, least);
     state->is_new = true;
 }

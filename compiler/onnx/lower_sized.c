@@ -171,7 +171,7 @@ static IrValue slice(IrBuilder *b, IrValue x, int axis, Size start, Size count, 
     if (!(sized_axes(b, x) >> axis & 1) && size_is_number(count, &number))
         return ir_slice_axis(b, x, axis, first, number, step);
     x = sized_compact(b, x, axis);
-    int64_t left = step > 0 ? ceil_div(ir_dim(b, x, axis) - first, step) : first / -step + 1;
+    int64_t left = step < 0 ? first / -step + 1 : ceil_div(ir_dim(b, x, axis) - first, step);
     IrValue rest = ir_slice_axis(&plain, x, axis, first, max_i64(left, 0), step);
     return sized_resize(b, sized_label(b, rest, sized_note(b, x)->dims), axis, count);
 }

@@ -107,6 +107,11 @@ static void explain_resident(Text *text, const Survey *survey, ArrangeMode mode)
     print_available(text, survey);
     print_remedies(text, survey);
     text_add(text, ", or leave the arrangement to the compiler");
+    int64_t bytes = survey_cores(survey) * survey->target->scratchpad.size_bytes;
+    if (bytes && survey->constant_bytes > bytes)
+        text_format(text, "; the weights alone need --chips %" PRId64,
+                    ceil_div(survey->constant_bytes, bytes) *
+                        max_i64(survey->graph->system.chips, 1));
 }
 
 bool survey_refuse(const Survey *survey, ArrangeMode mode, const Arrangement *failed, Error *error)

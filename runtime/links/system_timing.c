@@ -185,8 +185,8 @@ static int64_t find_interval(const Program *program, const ChipRun *runs)
     int64_t longest = 0;
     for (int chip = 0; chip < program->chips; chip++) {
         bool is_first = program_stage_of(program, chip) == program->stages.size - 1;
-        const ChipRun *before = is_first ? NULL : &runs[chip + program->stages.stride];
-        int waits = before ? before->script->wait_count : 0;
+        const ChipRun *before = &runs[is_first ? chip : chip + program->stages.stride];
+        int waits = !is_first && before->script ? before->script->wait_count : 0;
         int64_t start = waits ? before->end_cycle - before->held_cycles[waits - 1] : 0;
         longest = max_i64(longest, runs[chip].end_cycle - start);
     }

@@ -165,7 +165,7 @@ def test_skipping_times_the_rest() -> None:
     np.savez("given.npz", x=X, w=W, kept=X[:1])
     assert skipping("-i", "given.npz") == (64 + 16, ["Pick_3"])
     text = succeed("profile", MODEL, *TARGET, *BATCH, "--skip-unsupported")
-    assert 'left out    Tanh_5 (Tanh): it depends on node "Pick_3" (local.Pick)' in text
+    assert 'left out    Tanh_5 (Tanh): it depends on node "Pick_3" (Pick)' in text
     assert "--dim batch=N" in refusal("profile", MODEL, *TARGET, "--skip-unsupported")
 
 

@@ -123,6 +123,37 @@ START_TEST(workers_keep_denormals)
 }
 END_TEST
 
+/* Rows and columns. They are one row, a few long ones and many short ones, none a round number. */
+static const int64_t large_blocks[][2] = {{1, 100003}, {7, 20011}, {1001, 149}};
+enum { LARGE_ELEMENTS = 160000 };
+
+START_TEST(a_large_block_is_copied_and_multiplied_by_a_row)
+{
+    static float matrix[LARGE_ELEMENTS], copy[LARGE_ELEMENTS], sums[LARGE_ELEMENTS];
+    const int64_t *block = large_blocks[_i / COUNT_OF(levels)];
+    int64_t rows = block[0], columns = block[1], pitch = columns + 3;
+    for (int i = 0; i < LARGE_ELEMENTS; i++)
+        matrix[i] = 1.0f / (float)(1 + i % 997), copy[i] = sums[i] = -1;
+    Host *host = create(1 + _i % 3, levels[_i % COUNT_OF(levels)]);
+    View copied = {copy, DTYPE_F32, {columns, 1}};
+    host_map(host, SCALAR_COPY, &SHAPE(rows, columns), &copied,
+             &(View){matrix, DTYPE_F32, {pitch, 1}});
+    host_contract(host, &SHAPE(rows, columns), &(View){sums, DTYPE_F32, {0, 1}},
+                  &(View){matrix, DTYPE_F32, {2, 0}}, &copied, true);
+    bool is_right = copy[rows * columns] == -1 && sums[columns] == -1;
+    for (int64_t c = 0; c < columns; c++) {
+        float sum = -1;
+        for (int64_t k = 0; k < rows; k++) {
+            is_right &= copy[k * columns + c] == matrix[k * pitch + c];
+            sum = fmaf(matrix[2 * k], matrix[k * pitch + c], sum);
+        }
+        is_right &= sums[c] == sum;
+    }
+    ck_assert(is_right);
+    host_destroy(host);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, honours_its_options);
@@ -131,5 +162,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, multiply_add_rounds_once, 0, COUNT_OF(levels));
     tcase_add_loop_test(tests, bf16_goes_in_pairs_and_flushes, 0, COUNT_OF(levels));
     tcase_add_loop_test(tests, rows_fold_through_sixteen_partials, 0, COUNT_OF(levels));
+    tcase_add_loop_test(tests, a_large_block_is_copied_and_multiplied_by_a_row, 0,
+                        COUNT_OF(large_blocks) * COUNT_OF(levels));
     tcase_add_loop_test(tests, workers_keep_denormals, 0, COUNT_OF(levels));
 }
