@@ -127,6 +127,13 @@ static void print_ratio(Text *text, double a, double b)
         text_format(text, " %9s", "-");
 }
 
+/* That of all chips together, where there are several and it is a sum. */
+static double total_of(const json_t *profile, const char *key)
+{
+    const json_t *system = json_object_get(profile, "system");
+    return report_real_of(json_object_get(system, key) ? system : profile, key);
+}
+
 static void print_totals(Text *text, const json_t *a, const json_t *b)
 {
     static const struct {
@@ -140,9 +147,9 @@ static void print_totals(Text *text, const json_t *a, const json_t *b)
     text_format(text, "%*s%*s%10s\n", 11 + CELL, "A", CELL, "B", "B/A");
     for (int i = 0; i < COUNT_OF(rows); i++) {
         text_format(text, "%-11s", rows[i].label);
-        print_cell(text, report_real_of(a, rows[i].key), rows[i].form);
-        print_cell(text, report_real_of(b, rows[i].key), rows[i].form);
-        print_ratio(text, report_real_of(a, rows[i].key), report_real_of(b, rows[i].key));
+        print_cell(text, total_of(a, rows[i].key), rows[i].form);
+        print_cell(text, total_of(b, rows[i].key), rows[i].form);
+        print_ratio(text, total_of(a, rows[i].key), total_of(b, rows[i].key));
         text_add(text, "\n");
     }
 }

@@ -12,9 +12,9 @@ enum { SHOWN_INPUTS = 4 };
 static int64_t shared_first_axis(const ProgramTensor *tensors, int count, int64_t size)
 {
     for (int i = 0; i < count && size >= 0; i++) {
-        const Shape *shape = &tensors[i].shape;
-        if (shape->rank > 1)
-            size = !size || size == shape->dims[0] ? shape->dims[0] : -1;
+        Shape shape = program_host_shape(&tensors[i], tensors[i].shape);
+        if (shape.rank > 1)
+            size = !size || size == shape.dims[0] ? shape.dims[0] : -1;
     }
     return size;
 }

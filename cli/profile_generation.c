@@ -93,9 +93,13 @@ static bool time_step(Invocation *call, const Profiled *profiled, const ProgramE
     int64_t lengths[LENGTHS_MAX];
     if (!read_lengths(call, entry, lengths))
         return false;
+    const kiln_profile *made = profiled->profile;
+    for (int i = 0; i < entry->lengths.count && made->program.entries.items == entry; i++) {
+        if (entry->lengths.items[i].kind == LENGTH_GIVEN) /* inputs may have given it */
+            lengths[i] = made->timing.lengths[i];
+    }
     if (is_prefill(entry))
         empty_cache(entry, lengths, true);
-    const kiln_profile *made = profiled->profile;
     if (!lengths_complete(&entry->lengths, lengths, &call->error))
         return error_prefix(&call->error, "%s", call->operand);
     if (made->program.entries.items == entry &&

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "targets/area.h"
+
 static json_t *whole(double count)
 {
     return json_integer((int64_t)fmin(count, (double)TIMING_LIMIT));
@@ -15,6 +17,9 @@ json_t *profile_system_json(const Profiled *profiled)
         return json_null();
     json_t *object = json_pack("{sisisi}", "chips", profiled->program->chips, "kinds",
                                counts->kinds, "shown_chip", counts->shown_chip);
+    report_set(object, "stages", json_integer(program_stage_count(profiled->program)));
+    report_set(object, "area_mm2",
+               report_real(area_estimate(&profiled->program->target) * profiled->program->chips));
     report_set(object, "macs", whole(counts->macs));
     report_set(object, "dram_bytes", whole(counts->dram_bytes));
     report_set(object, "energy_joules", report_real(counts->joules));
@@ -32,8 +37,13 @@ void profile_system_print_summary(Text *text, const json_t *json)
     text_format(text, "chips       %" PRId64 ", which spend ",
                 report_count_of(json, "system.chips"));
     report_quantity(text, report_real_of(json, "system.energy_joules"), "J");
-    text_format(text, " a run; the rest is of chip %" PRId64 ", the last to finish\nmessages    ",
-                report_count_of(json, "system.shown_chip"));
+    if (report_count_of(json, "system.stages") > 1)
+        text_format(text, " a run; the rest is of one chip in each of %" PRId64 " stages",
+                    report_count_of(json, "system.stages"));
+    else
+        text_format(text, " a run; the rest is of chip %" PRId64 ", the last to finish",
+                    report_count_of(json, "system.shown_chip"));
+    text_add(text, "\nmessages    ");
     report_count(text, report_count_of(json, "system.messages"));
     text_add(text, " between chips, of ");
     text_bytes(text, report_count_of(json, "system.sent_bytes"));

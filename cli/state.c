@@ -30,6 +30,10 @@ bool state_read_lengths(Invocation *call, GivenLengths *lengths)
 
 static bool check_has_state(Invocation *call, Option option)
 {
+    if (api_program(call->program)->chips > 1)
+        return error_set(&call->error, ERROR_UNSUPPORTED,
+                         "--%s needs one chip, since each of several has a state of its own",
+                         option_name(option));
     return kiln_program_state_count(call->program) ||
            error_set(&call->error, ERROR_INPUT,
                      "%s has no state, so --%s does not apply; compile it with --state OUT=IN, or "

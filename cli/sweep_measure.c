@@ -5,6 +5,7 @@
 
 #include "cli/conditions.h"
 #include "cli/sweep.h"
+#include "runtime/api_profile.h"
 #include "targets/area.h"
 #include "targets/encoding.h"
 
@@ -143,7 +144,11 @@ static Program *compile_with_samples(SweepWorkload *w, const char *path, Compile
 static json_t *describe(const Program *program, const kiln_profile *profile, json_t *assumptions)
 {
     double seconds = kiln_profile_seconds(profile), rate = kiln_profile_throughput(profile);
-    double joules = kiln_profile_joules(profile, KILN_WHOLE_ENTRY);
+    const SystemCounts *system = &profile->timing.system;
+    double joules = system->kinds ? system->joules : kiln_profile_joules(profile, KILN_WHOLE_ENTRY);
+    int64_t dram_bytes = system->kinds
+                             ? (int64_t)min_f64(system->dram_bytes, (double)TIMING_LIMIT)
+                             : kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_DRAM_BYTES);
     int64_t batch = conditions_batch(program);
     json_t *result = json_pack("{ss}", "status", "ok");
     report_set(result, "cycles",
@@ -154,10 +159,10 @@ static json_t *describe(const Program *program, const kiln_profile *profile, jso
                batch ? report_real(rate * (double)batch) : json_null());
     report_set(result, "energy_joules", report_real(joules));
     report_set(result, "watts", report_real(seconds > 0 ? joules / seconds : 0));
-    report_set(result, "area_mm2", report_real(area_estimate(&program->target)));
+    report_set(result, "area_mm2",
+               report_real(area_estimate(&program->target) * (double)max_i64(program->chips, 1)));
     report_set(result, "mfu", report_real(kiln_profile_mfu(profile)));
-    report_set(result, "dram_bytes",
-               json_integer(kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_DRAM_BYTES)));
+    report_set(result, "dram_bytes", json_integer(dram_bytes));
     report_set(result, "bound",
                json_pack("s?", kiln_profile_bound(profile, KILN_WHOLE_ENTRY, 0, NULL)));
     report_set(result, "assumptions", assumptions);

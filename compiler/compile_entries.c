@@ -1,17 +1,15 @@
 /* A model whose cache grows has a second entry, for one token at a time, and in a pipeline each
  * entry has several stages. Each of those is compiled on its own, and they are joined. Only the
  * first is dumped and explained. */
-#include <stdlib.h>
-
 #include "compiler/backend.h"
 #include "compiler/compile_steps.h"
 #include "support/file.h"
 
-/* What a stage's first entry leaves for its second. */
+/* What the first entry leaves for the second, for each stage. */
 typedef struct {
-    SharedConstants constants;
-    const TileProgram *tiles;
-} Stage;
+    SharedConstants *constants;
+    const TileProgram **tiles; /* and a NULL */
+} Prefill;
 
 static bool has_two_entries(const char *path, const CompileOptions *options)
 {
@@ -20,22 +18,24 @@ static bool has_two_entries(const char *path, const CompileOptions *options)
            onnx_has_prefill(path, &options->bindings);
 }
 
-static bool add_part(Program **program, const char *path, CompileOptions options, Stage *stage,
+/* `prefill` is NULL if there is one entry. */
+static bool add_part(Program **program, const char *path, CompileOptions options, Prefill *prefill,
                      Error *error)
 {
     OnnxOmissions listed_again;
-    if (*program)
+    int stage = options.parallelism.stage;
+    if (*program) {
         options = compile_quietly(options, &listed_again);
-    if (*program)
         options.pin_count = 0;
-    options.shared = stage ? &stage->constants : NULL;
-    options.bindings.prefill = stage ? stage->tiles : NULL;
+    }
+    options.shared = prefill ? &prefill->constants[stage] : NULL;
+    options.bindings.prefill = prefill && prefill->tiles[stage] ? prefill->tiles : NULL;
     Program *part = compile_best(path, options, error);
     if (!part)
         return false;
-    if (stage && !stage->tiles) {
-        stage->tiles = backend_module(part)->tiles;
-        shared_constants_offer(&stage->constants, backend_module(part), error);
+    if (prefill && !prefill->tiles[stage]) {
+        prefill->tiles[stage] = backend_module(part)->tiles;
+        shared_constants_offer(&prefill->constants[stage], backend_module(part), error);
     }
     if (*program)
         backend_append(*program, part, error);
@@ -61,22 +61,28 @@ Program *compile_entries(const char *path, CompileOptions options, Error *error)
 {
     int entries = has_two_entries(path, &options) ? 2 : 1;
     int count = options.parallelism.ways[PARALLEL_PIPELINE];
-    Stage *stages = calloc((size_t)count, sizeof *stages);
+    Arena arena = {0};
+    Prefill prefill = {ARENA_NEW(&arena, SharedConstants, count),
+                       ARENA_NEW(&arena, const TileProgram *, count + 1)};
     Program *program = NULL;
-    bool ok = stages || error_no_memory(error);
+    bool ok = (prefill.constants && prefill.tiles) || error_no_memory(error);
     for (int part = 0; part < entries * count && ok; part++) {
         options.parallelism.stage = part % count;
-        ok = add_part(&program, path, options, entries > 1 ? &stages[part % count] : NULL, error);
+        ok = add_part(&program, path, options, entries > 1 ? &prefill : NULL, error);
     }
-    for (int s = 0; stages && s < count; s++)
-        arena_free(&stages[s].constants.arena);
-    free(stages);
+    for (int s = 0; prefill.constants && s < count; s++)
+        arena_free(&prefill.constants[s].arena);
+    arena_free(&arena);
     if (ok && program && count > 1) {
         reverse_stages(program, count);
         program->stages = parallelism_group(&options.parallelism, PARALLEL_PIPELINE);
     }
     if (ok && (entries * count == 1 || program_validate(program, error)))
         return program;
+    if (ok && options.parallelism.chips > 1) { /* each entry was partitioned on its own */
+        error->code = ERROR_UNSUPPORTED;
+        error_prefix(error, "%s: its entries cannot be spread alike", path);
+    }
     program_destroy(program);
     return NULL;
 }

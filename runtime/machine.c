@@ -102,7 +102,8 @@ static const Machine *speaker(const Machine *machine)
 
 const Text *machine_flags(const Machine *machine)
 {
-    return &speaker(machine)->decisions.flags;
+    const Text *stages = machine->system ? system_flags(machine->system) : NULL;
+    return stages ? stages : &speaker(machine)->decisions.flags;
 }
 
 const int64_t *machine_lengths(const Machine *machine)

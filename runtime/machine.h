@@ -32,7 +32,8 @@ int machine_thread_count(const Machine *machine);
  * until the next run. An input that has a scale may be given as reals or as integers. */
 bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inputs, Tensor *outputs,
                  Error *error);
-/* A byte for each flag that the last run read with `peek`, for timing to follow. */
+/* A byte for each flag that the last run read with `peek`, for timing to follow. A pipeline has
+ * such a text for each stage, by rank. */
 const Text *machine_flags(const Machine *machine);
 /* The value of each of its lengths. */
 const int64_t *machine_lengths(const Machine *machine);

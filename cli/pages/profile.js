@@ -41,7 +41,10 @@ function profileSummary(profile) {
         value,
         aside,
     ) => [html('strong', {}, value), html('span', { class: 'aside' }, aside)];
-    const samples = profile.samples_per_second;
+    const { samples_per_second: samples, system, generation } = profile;
+    const shown = `on ${system?.chips}; the rest is of one${
+        system?.stages > 1 ? ' in each stage' : ''
+    }`;
     const isMesh = profile.roofline.memory === 'links';
     const memory = profile.memory_bytes.dram > 0 ? 'dram' : 'scratchpad';
     const capacity = `${memoryName(profile, memory)}, of ${bytes(profile.capacity_bytes[memory])}`;
@@ -76,6 +79,16 @@ function profileSummary(profile) {
                 ),
             ],
             ['Peak memory', figure(bytes(profile.memory_bytes[memory]), capacity)],
+            ['All chips', system ? figure(quantity(system.energy_joules, 'J'), shown) : null],
+            [
+                'Decoding',
+                generation
+                    ? figure(
+                        quantity(generation.tokens_per_second, ''),
+                        `tokens a second, at ${quantity(generation.joules_per_token, 'J')} each`,
+                    )
+                    : null,
+            ],
         ],
         'summary',
     );

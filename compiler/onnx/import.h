@@ -70,9 +70,9 @@ typedef struct {
     int state_count;
     bool finds_no_state; /* beyond those */
     bool lacks_weights;  /* external data is taken to be absent */
-    /* If not NULL, what ONNX_PREFILL became. The one to import is then ONNX_DECODE, which takes a
-     * single token and has the same room for its state. */
-    const TileProgram *prefill;
+    /* If not NULL, what each stage of ONNX_PREFILL became, up to a NULL. The one to import is then
+     * ONNX_DECODE, which takes a single token and has the same room for its state. */
+    const TileProgram *const *prefill;
 } OnnxBindings;
 
 /* The names of the graphs of a model whose state grows with each token. */

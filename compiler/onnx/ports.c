@@ -106,21 +106,29 @@ static IrOutput *find_output(const IrGraph *graph, const char *name)
     return NULL;
 }
 
+static const Shape *find_earlier_room(const TileProgram *const *stages, const char *name)
+{
+    for (; stages && *stages; stages++) {
+        for (int i = 0; i < (*stages)->tensors.count; i++) {
+            const TileTensor *tensor = &(*stages)->tensors.items[i];
+            if (tensor->kind == TILE_INPUT && strcmp(tensor->name, name) == 0)
+                return &tensor->shape;
+        }
+    }
+    return NULL;
+}
+
 /* The room for both, and for what the other entry keeps there. */
 static bool find_room(Finisher *f, const IrNode *before, const IrOutput *after, Shape *room)
 {
     IrBuilder *b = f->b;
-    const TileProgram *prefill = f->top->bindings.prefill;
     const LengthId *ids = ir_port(b->graph, before->name, false)->lengths;
     const LengthId *next_ids = ir_port(b->graph, after->name, true)->lengths;
     Shape next = ir_shape(b, after->value);
     *room = before->type.shape;
-    for (int i = 0; prefill && i < prefill->tensors.count; i++) {
-        const TileTensor *tensor = &prefill->tensors.items[i];
-        bool is_same = tensor->kind == TILE_INPUT && strcmp(tensor->name, before->name) == 0;
-        for (int d = 0; d < room->rank && is_same; d++) /* chips may have shared out the others */
-            room->dims[d] = ids[d] ? tensor->shape.dims[d] : room->dims[d];
-    }
+    const Shape *earlier = find_earlier_room(f->top->bindings.prefill, before->name);
+    for (int d = 0; d < room->rank && earlier; d++) /* chips may have shared out the others */
+        room->dims[d] = ids[d] ? earlier->dims[d] : room->dims[d];
     bool fits = ir_dtype(b, after->value) == before->type.dtype && next.rank == room->rank;
     for (int d = 0; d < room->rank && fits; d++) {
         fits = ids[d] || (!next_ids[d] && next.dims[d] == room->dims[d]);

@@ -118,6 +118,18 @@ bool partition_suits_host(const IrGraph *graph, const char *name, bool is_output
     return port->state || (!split.dim && !ir_port_split(graph, name, is_output).size);
 }
 
+/* Its first dimension is summed over, even if that has the size of the batch. */
+static bool is_right_factor(const Chooser *c, IrValue input)
+{
+    bool is = false;
+    for (IrValue v = input; v < c->graph->nodes.count; v++) {
+        const IrNode *node = node_of(c, v);
+        is |= node->op == IR_MATMUL && node->type.shape.rank == 2 && node->inputs[1] == input &&
+              node->inputs[0] != input;
+    }
+    return is;
+}
+
 /* The batch is the first dimension of the first input that has one. */
 static bool seed_inputs(Chooser *c, Error *error)
 {
@@ -131,7 +143,8 @@ static bool seed_inputs(Chooser *c, Error *error)
         if (!batch && !suits)
             return error_set(error, ERROR_UNSUPPORTED, "data parallelism needs a fixed batch");
         batch = batch ? batch : node->type.shape.dims[0];
-        if (suits && node->type.shape.dims[0] == batch && shape_elements(&node->type.shape))
+        if (suits && node->type.shape.dims[0] == batch && shape_elements(&node->type.shape) &&
+            !is_right_factor(c, v))
             c->plans[v].result = rows;
     }
     return (batch && batch % c->ways == 0) ||

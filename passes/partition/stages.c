@@ -261,8 +261,11 @@ static bool cut(Cutter *c, const Parallelism *parallelism, Arena *arena, Error *
     for (int stage = 0; stage < stages; stage++) {
         IrValue end = find_cut(c, start, stages - 1 - stage);
         if (!end)
-            return error_set(error, ERROR_UNSUPPORTED,
-                             "it has too few layers for a pipeline of %d stages", stages);
+            return error_set(
+                error, ERROR_UNSUPPORTED,
+                "it has too few layers for a pipeline of %d stages, each of which needs %s%s",
+                stages, c->states && c->graph->lengths.count ? "a state" : "a product",
+                c->states ? "; a state stays with all that reads or replaces it" : "");
         if (stage == parallelism->stage)
             own_start = start, own_end = end;
         start = end;

@@ -31,6 +31,7 @@ struct System {
     /* For one run. */
     Arena arena;
     const ProgramEntry *entry;
+    Text *flags; /* borrowed from the machines */
     Mail mail;
     sem_t turn;
     bool is_abandoned;

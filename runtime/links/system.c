@@ -137,15 +137,32 @@ static bool join_output(System *system, int index, Tensor *output, Error *error)
     return true;
 }
 
+const Text *system_flags(const System *system)
+{
+    return system->flags;
+}
+
+static bool collect_flags(System *system, Error *error)
+{
+    const Program *program = system->program;
+    system->flags = ARENA_NEW(&system->arena, Text, program_stage_count(program));
+    for (int stage = 0; system->flags && stage < program_stage_count(program); stage++) {
+        const Chip *chip = system_chip(system, stage * (int)program->stages.stride);
+        system->flags[stage] = chip ? *machine_flags(chip->machine) : (Text){0};
+    }
+    return system->flags || error_no_memory(error);
+}
+
 bool system_run(System *system, const ProgramEntry *entry, const Tensor *inputs, Tensor *outputs,
                 Error *error)
 {
     Arena fresh = {0};
     system->entry = entry;
+    system->flags = NULL;
     deal_inputs(system, inputs, &fresh, error);
     arena_free(&system->arena);
     system->arena = fresh;
-    bool ok = turns_run(system, error);
+    bool ok = turns_run(system, error) && collect_flags(system, error);
     for (int i = 0; i < entry->outputs.count && ok; i++)
         ok = join_output(system, i, &outputs[i], error);
     return ok;

@@ -16,6 +16,9 @@ void system_destroy(System *system);
 bool system_run(System *system, const ProgramEntry *entry, const Tensor *inputs, Tensor *outputs,
                 Error *error);
 
+/* The machine_flags of the first chip of each stage; NULL unless the last run succeeded. */
+const Text *system_flags(const System *system);
+
 /* Those of this process's chips, from 0; NULL past the last. */
 Machine *system_machine(const System *system, int index);
 

@@ -84,7 +84,13 @@ static bool write_event(LinkPort *port, const LinkOrder *order, LinkCall *call, 
     return ARRAY_PUSH(w->arena, &script->events, event) || error_no_memory(error);
 }
 
-/* A run that is replayed has the flags of chip 0, which say nothing of other kinds. */
+static int first_of_stage(const Program *program, int chip)
+{
+    return program_stage_of(program, chip) * (int)program->stages.stride;
+}
+
+/* A run that is replayed has the flags of each stage's first chip, which say nothing of other
+ * kinds. */
 static bool time_chip(const Launch *launch, LinkPort *port, bool is_like_first, Ledger *ledger,
                       Error *error)
 {
@@ -94,7 +100,8 @@ static bool time_chip(const Launch *launch, LinkPort *port, bool is_like_first, 
     own.port = port;
     own.entry += program_stage_of(launch->program, port->chip);
     decisions->position = 0;
-    decisions->replayed = is_like_first ? replayed : NULL;
+    decisions->replayed =
+        is_like_first && replayed ? &replayed[program_stage_of(launch->program, port->chip)] : NULL;
     bool ok = family_of_target(&launch->program->target)->time(&own, ledger, error) ||
               error_prefix(error, "chip %d", port->chip);
     decisions->replayed = replayed;
@@ -113,7 +120,8 @@ static const ChipScript *write_script(const Launch *launch, int chip, Ledger *wh
         Ledger ledger = ledger_start(launch->program, counts);
         ledger.max_launches = whole->max_launches;
         Writer writer = {{chip, write_event}, &ledger, script, arena};
-        ok = time_chip(launch, &writer.port, !chip, &ledger, error);
+        ok = time_chip(launch, &writer.port, chip == first_of_stage(launch->program, chip), &ledger,
+                       error);
         script->total = ledger_close(&ledger);
         for (int i = 0; i < ASSUMPTION_COUNT; i++)
             whole->assumes[i] |= ledger.assumes[i];
@@ -206,7 +214,9 @@ static bool follow_chips(const Launch *launch, const ChipRun *runs, int shown, L
                              ledger,
                              &runs[chip],
                              topology_of(&program->target, program->chips)};
-        ok = time_chip(launch, &follower.port, runs[chip].script == runs->script, ledger, error);
+        ok = time_chip(launch, &follower.port,
+                       runs[chip].script == runs[first_of_stage(program, chip)].script, ledger,
+                       error);
     }
     return ok;
 }

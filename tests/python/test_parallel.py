@@ -159,6 +159,51 @@ def test_a_prompt_of_any_length_runs_on_several_chips(decoder: Path, family: str
     assert_close([np.load("output_0.npy")], session.run(["logits"], feeds))
 
 
+def test_a_cut_within_a_layer_is_the_same_in_both_entries(decoder: Path) -> None:
+    succeed(
+        "compile", decoder, *TARGET, "--dim", "past=0..63", *spread(4, "pipeline"), "-o", PROGRAM
+    )
+    session = open_session(decoder)
+    feeds = step_inputs(session, [[3]])
+    np.savez("given.npz", **{name: x for name, x in feeds.items() if "past" not in name})
+    words = ["run", PROGRAM, "--entry", "decode", "-i", "given.npz", "-o", "out", "--check"]
+    assert "needs one chip" in refusal(*words, "--state-out", "state.npz")
+    assert not Path("out/output_0.npy").exists()
+    succeed(*words)
+    assert_close([np.load("out/output_0.npy")], session.run(["logits"], feeds))
+
+
+def test_inputs_steer_the_loops_of_every_stage() -> None:
+    text = """g (float[8,32] x, int64 n) => (y) {
+        x2 = Identity(back)
+        t = Loop(n, "", x) <body = b (int64 i, bool c, v) => (c, u) { u = MatMul(v, x2) }>
+        y = MatMul(t, up)
+    }"""
+    save(with_constants(text, **WEIGHTS))
+    np.savez("given.npz", x=normal(8, 32), n=np.array(20))
+    profile = report("profile", MODEL, *TARGET, "-i", "given.npz", *spread(2, "pipeline"))
+    assert profile["macs"] == 20 * 8 * 32 * 32 + 8 * 32 * 96
+
+
+def test_sweeps_and_comparisons_count_every_chip() -> None:
+    options = [DEMO, *DEMO_OPTIONS, *spread(4, "data")]
+    profile, (point,) = report("profile", *options), report("sweep", *options)["points"]
+    for key in ("energy_joules", "dram_bytes", "area_mm2"):
+        assert (
+            point[key] == pytest.approx(profile["system"][key]) == pytest.approx(4 * profile[key])
+        )
+    succeed("compile", *options, "-o", "four.kiln")
+    succeed("compile", DEMO, *DEMO_OPTIONS, "-o", "one.kiln")
+    assert re.search(
+        r"rough area.* 4\.00x", succeed("profile", "--compare", "one.kiln", "four.kiln")
+    )
+
+
+def test_a_square_product_shares_only_its_rows() -> None:
+    profile = report("profile", "--gemm", "64x64x64", *TARGET, *spread(4, "data"))
+    assert (profile["system"]["messages"], profile["macs"]) == (0, 16 * 64 * 64)
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_pipelines_profile_follows_an_input_through_every_stage(family: str) -> None:
     options = [DEMO, "-t", family, "--dim", "batch=8"]

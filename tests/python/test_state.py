@@ -157,6 +157,8 @@ def test_a_profile_gives_the_figures_of_generation(decoder: Path) -> None:
         "cache_capacity_bytes": report("inspect", PROGRAM)["state_bytes"],
     }
     assert "after a prompt of 6" in succeed("profile", PROGRAM, *lengths)
+    step(step_inputs(open_session(decoder), [[7] * 3]))
+    assert "after a prompt of 3" in succeed("profile", PROGRAM, "-i", "given.npz")
 
 
 @pytest.mark.parametrize("family", FAMILIES)
