@@ -13,7 +13,7 @@ typedef struct {
     Text account; /* of those that were tried */
     Program *best;
     Parallelism chosen;
-    int64_t cycles;
+    TimingCounts counts;
 } Contest;
 
 /* Where both are open, tensor parallelism takes one chip, a node or all that data leaves. */
@@ -45,13 +45,13 @@ static int list_ways(const CompileOptions *options, Parallelism *ways, int room)
 }
 
 /* Of the last entry, which for a language model is the step that it repeats. */
-static bool time_last_entry(const Program *program, int64_t *cycles, Error *error)
+static bool time_last_entry(const Program *program, TimingCounts *counts, Error *error)
 {
     Arena arena = {0};
     Timing timing;
     const ProgramEntry *entry = program_named_entry(program, program_named_count(program) - 1);
     bool ok = timing_simulate(program, entry, 0, &arena, &timing, error);
-    *cycles = ok ? timing.total.cycles : 0;
+    *counts = ok ? timing.total : (TimingCounts){0};
     arena_free(&arena);
     return ok;
 }
@@ -64,22 +64,36 @@ static const char *without_path(const char *message, const char *path)
                : message;
 }
 
+/* Stages take turns, so one chip at a time reads what the best so far reads on several. */
+static bool is_hopeless(const Contest *c, Parallelism way)
+{
+    const double margin = 2;
+    const int *best = c->chosen.ways;
+    return c->best && way.ways[PARALLEL_DATA] == best[PARALLEL_DATA] &&
+           (double)c->counts.dram_busy_cycles * best[PARALLEL_TENSOR] / way.ways[PARALLEL_TENSOR] >
+               margin * (double)c->counts.cycles;
+}
+
 /* Only what a way cannot do is held against it; any other failure ends the contest. */
 static bool try_way(Contest *c, Parallelism way, Error *error)
 {
+    text_add(&c->account, "\n  ");
+    parallelism_print(&c->account, &way);
+    if (is_hopeless(c, way)) {
+        text_add(&c->account, ": not compiled, since reading its weights would take far longer");
+        return true;
+    }
     OnnxOmissions listed_again;
     CompileOptions quiet = compile_quietly(c->options, &listed_again);
     quiet.parallelism = way;
-    int64_t cycles = 0;
+    TimingCounts counts = {0};
     Program *program = compile_entries(c->path, quiet, error);
-    bool ok = program && time_last_entry(program, &cycles, error);
-    text_add(&c->account, "\n  ");
-    parallelism_print(&c->account, &way);
+    bool ok = program && time_last_entry(program, &counts, error);
     if (ok)
-        text_format(&c->account, ": %" PRId64 " cycles", cycles);
-    if (ok && (!c->best || cycles < c->cycles)) {
+        text_format(&c->account, ": %" PRId64 " cycles", counts.cycles);
+    if (ok && (!c->best || counts.cycles < c->counts.cycles)) {
         program_destroy(c->best);
-        c->best = program, c->chosen = way, c->cycles = cycles;
+        c->best = program, c->chosen = way, c->counts = counts;
         return true;
     }
     program_destroy(program);

@@ -112,6 +112,12 @@ static CachePage *use_page(Cache *cache, int64_t key)
     return &cache->pages[index];
 }
 
+/* Most pages are whole or empty, and the baseline of x86-64 counts bits by a call. */
+static int64_t count_sectors(uint64_t sectors)
+{
+    return !sectors ? 0 : sectors == UINT64_MAX ? 64 : __builtin_popcountll(sectors);
+}
+
 static void make_room(Cache *cache)
 {
     while (cache->held > cache->capacity) {
@@ -119,8 +125,8 @@ static void make_room(Cache *cache)
         CachePage *page = &cache->pages[index];
         if (page->wave == cache->wave && (cache->first_free || cache->page_count < MAX_WAVE_PAGES))
             return;
-        cache->held -= __builtin_popcountll(page->present);
-        cache->written_bytes += __builtin_popcountll(page->owed) * cache->sector_bytes;
+        cache->held -= count_sectors(page->present);
+        cache->written_bytes += count_sectors(page->owed) * cache->sector_bytes;
         unlink_page(cache->pages, index);
         int *link = bucket_of(cache, page->key);
         while (*link != index)
@@ -162,19 +168,18 @@ static bool touch_page(Cache *cache, Space space, Use use, int64_t number, uint6
     if (!page)
         return false;
     if (use == USE_UPDATE) {
-        cache->updated_bytes +=
-            __builtin_popcountll(sectors & ~page->updated) * cache->sector_bytes;
+        cache->updated_bytes += count_sectors(sectors & ~page->updated) * cache->sector_bytes;
         page->updated |= sectors;
     }
     uint64_t dirtied = use & USE_WRITE ? sectors & ~page->dirty : 0;
     if (dirtied) {
         uint64_t lasting = dirtied & lasting_sectors(cache, space, number);
-        cache->written_bytes += __builtin_popcountll(lasting) * cache->sector_bytes;
+        cache->written_bytes += count_sectors(lasting) * cache->sector_bytes;
         page->dirty |= dirtied;
         page->owed |= dirtied & ~lasting;
     }
     if (sectors & ~page->present) {
-        int64_t missing = __builtin_popcountll(sectors & ~page->present);
+        int64_t missing = count_sectors(sectors & ~page->present);
         cache->read_bytes += use & USE_READ ? missing * cache->sector_bytes : 0;
         cache->held += missing;
         page->present |= sectors;
