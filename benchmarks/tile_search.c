@@ -187,7 +187,7 @@ static int list_block_sizes(const Shape *extents, ContractionRole role, int64_t 
 typedef struct {
     double loads, stores, matrix;
     double writes, reads[SIDE_COUNT]; /* of shared memory, if each side is read once */
-} Demand;
+} CoreLoad;
 
 /* The rows or columns of the image that are loaded for some positions, `taps` at a time. */
 static int64_t count_lines(const Problem *p, int64_t start, int64_t size, int64_t taps)
@@ -202,8 +202,8 @@ static int64_t count_lines(const Problem *p, int64_t start, int64_t size, int64_
 }
 
 /* Blocks are numbered along n first. */
-static Demand block_demand(const Problem *p, const Target *target, const TilePin *pin,
-                           int64_t block, int64_t blocks)
+static CoreLoad block_demand(const Problem *p, const Target *target, const TilePin *pin,
+                             int64_t block, int64_t blocks)
 {
     const Shape *k = &p->classes[ROLE_K];
     int64_t sizes[ROLE_COUNT] = {1, 1, 1, 1}, inputs = k->dims[k->rank - 1];
@@ -225,11 +225,11 @@ static Demand block_demand(const Problem *p, const Target *target, const TilePin
     double size = (double)dtype_size(p->dtype), loaded = (double)(inputs + sizes[ROLE_N] * depth);
     double port = simt_port_bytes_per_cycle(target, (double)blocks) / size;
     double shared = simt_shared_bytes_per_cycle(target) / size;
-    return (Demand){loaded / port,
-                    (double)(rows * columns) / port,
-                    simt_mma_cost(target, p->dtype, rows, columns, depth).matrix_cycles,
-                    loaded / shared,
-                    {(double)(rows * depth) / shared, (double)(columns * depth) / shared}};
+    return (CoreLoad){loaded / port,
+                      (double)(rows * columns) / port,
+                      simt_mma_cost(target, p->dtype, rows, columns, depth).matrix_cycles,
+                      loaded / shared,
+                      {(double)(rows * depth) / shared, (double)(columns * depth) / shared}};
 }
 
 static int64_t count_tiles(const Problem *p, const TilePin *pin, ContractionRole role)
@@ -246,9 +246,9 @@ static int64_t count_tiles(const Problem *p, const TilePin *pin, ContractionRole
 static double least_launch_cycles(const Problem *p, const Target *target, const TilePin *pin)
 {
     int64_t blocks = count_tiles(p, pin, ROLE_M) * count_tiles(p, pin, ROLE_N);
-    Demand core = {0}, first = block_demand(p, target, pin, 0, blocks);
+    CoreLoad core = {0}, first = block_demand(p, target, pin, 0, blocks);
     for (int64_t block = 0; block < blocks; block += target->cores.count) {
-        Demand demand = block_demand(p, target, pin, block, blocks);
+        CoreLoad demand = block_demand(p, target, pin, block, blocks);
         core.loads += demand.loads, core.stores += demand.stores;
         core.matrix += demand.matrix, core.writes += demand.writes;
         for (int side = 0; side < SIDE_COUNT; side++)
