@@ -196,7 +196,9 @@ static bool emit_kernel(const Linking *linking, const TileKernel *kernel, bool i
     lower_statements(&l, tasks);
     if (idling >= 0)
         land(&l.e, idling);
-    if (is_last || !kernel[1].is_chained)
+    /* The last kernel of a stage is followed by its sends, and not by a halt. */
+    if (is_last || kernel - linking->tiles->kernels.items + 1 == linking->tiles->kernels.count ||
+        !kernel[1].is_chained)
         emitter_add(&l.e,
                     is_last     ? SYSTOLIC_HALT
                     : is_shared ? SYSTOLIC_BARRIER
