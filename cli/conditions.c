@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "runtime/api_profile.h"
+#include "runtime/signature.h"
 #include "targets/program_chips.h"
 
 enum { SHOWN_INPUTS = 4 };
@@ -94,8 +95,7 @@ json_t *conditions_json(const kiln_profile *profile, const char *file)
     const ProgramEntry *entry = program->entries.items;
     for (int i = 0; i < entry->inputs.count; i++) {
         const ProgramTensor *input = &entry->inputs.items[i];
-        Shape shape = program_host_shape(
-            input, lengths_shape(&input->shape, input->lengths, profile->timing.lengths));
+        Shape shape = program_host_shape(input, signature_shape(input, profile->timing.lengths));
         report_append(inputs, report_tensor_object(input->name, input->dtype, &shape));
     }
     return object;

@@ -69,8 +69,7 @@ static Step describe(const kiln_profile *profile)
 {
     const ProgramEntry *entry = profile->program.entries.items;
     const int64_t *lengths = profile->timing.lengths;
-    Step step = {kiln_profile_seconds(profile), kiln_profile_joules(profile, KILN_WHOLE_ENTRY), 1};
-    step.joules = profile->timing.system.kinds ? profile->timing.system.joules : step.joules;
+    Step step = {kiln_profile_seconds(profile), api_profile_total_joules(profile), 1};
     for (int stage = 0; stage < program_stage_count(&profile->program); stage++)
         step.cache_bytes = max_i64(step.cache_bytes, held_bytes(&entry[stage], lengths));
     for (int i = 0; i < entry->states.count; i++) {

@@ -145,7 +145,7 @@ static json_t *describe(const Program *program, const kiln_profile *profile, jso
 {
     double seconds = kiln_profile_seconds(profile), rate = kiln_profile_throughput(profile);
     const SystemCounts *system = &profile->timing.system;
-    double joules = system->kinds ? system->joules : kiln_profile_joules(profile, KILN_WHOLE_ENTRY);
+    double joules = api_profile_total_joules(profile);
     int64_t dram_bytes = system->kinds
                              ? (int64_t)min_f64(system->dram_bytes, (double)TIMING_LIMIT)
                              : kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_DRAM_BYTES);

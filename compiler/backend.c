@@ -153,9 +153,10 @@ static bool add_kernels(Program *program, const Recipes *recipes, const Backend 
         range.end = program->code.count;
         range.nodes.items = (const char **)kernel->origins.names;
         range.nodes.count = range.nodes.capacity = kernel->origins.count;
-        if (range.end > range.start)
-            recipes->sources[program->kernels.count] = k;
-        if (range.end > range.start && !ARRAY_PUSH(&program->arena, &program->kernels, range))
+        if (range.end == range.start)
+            continue;
+        recipes->sources[program->kernels.count] = k;
+        if (!ARRAY_PUSH(&program->arena, &program->kernels, range))
             return error_no_memory(error);
     }
     return system_emit_passing(&linking, &recipes->module, TILE_OUTPUT, error) &&

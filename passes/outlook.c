@@ -118,7 +118,8 @@ bool outlook_take(Outlook *o, const IrGraph *graph, const PassContext *context, 
                    {arena},
                    ARENA_NEW(arena, Kernel, 1),
                    ARENA_NEW(arena, Kernel, 1)};
-    /* Neither a core's portion of a tensor nor a staged copy can follow a length. */
+    /* Neither a core's portion of a tensor nor a staged copy can follow a length, and the stages of
+     * a pipeline must agree on where the sram ends. */
     bool is_shared = context->target->cores.count > 1 || context->target->sram.size_bytes;
     bool may_keep = context->keeps_on_chip &&
                     !((graph->lengths.count || graph->system.stages.size) && is_shared);

@@ -22,4 +22,11 @@ bool api_read_lengths(const ProgramEntry *entry, const kiln_length *given, int c
 /* All zero for an index that is out of range. */
 const TimingCounts *api_profile_counts(const kiln_profile *profile, int kernel);
 
+/* The energy of one run on all its chips, however many. */
+static inline double api_profile_total_joules(const kiln_profile *profile)
+{
+    const SystemCounts *system = &profile->timing.system;
+    return system->kinds ? system->joules : kiln_profile_joules(profile, KILN_WHOLE_ENTRY);
+}
+
 #endif

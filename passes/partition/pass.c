@@ -39,8 +39,7 @@ static bool share_out(IrGraph *graph, ParallelKind kind, const PassContext *cont
     RuleSet padding = {rules, COUNT_OF(rules), 1, .context = &context->parallelism.ways[kind]};
     if (group.size == 1)
         return true;
-    if (!(kind == PARALLEL_TENSOR ? rewrite_graph(graph, &padding, error)
-                                  : rewrite_drop_dead(graph, true, error)))
+    if (kind == PARALLEL_TENSOR && !rewrite_graph(graph, &padding, error))
         return false;
     Arena arena = {0};
     const NodePlan *plans = partition_choose(graph, kind, group.size, context, &arena, error);
@@ -70,8 +69,9 @@ bool pass_partition(IrModule *module, const PassContext *context, Error *error)
     if (graph->taps.count)
         return error_set(error, ERROR_UNSUPPORTED, "intermediate values are kept only on one chip");
     graph->system.chips = parallelism->chips;
-    return share_out(graph, PARALLEL_DATA, context, error) &&
+    return rewrite_drop_dead(graph, true, error) &&
+           share_out(graph, PARALLEL_DATA, context, error) &&
            share_out(graph, PARALLEL_TENSOR, context, error) &&
            (parallelism->ways[PARALLEL_PIPELINE] == 1 ||
-            (rewrite_drop_dead(graph, true, error) && partition_keep_stage(graph, context, error)));
+            partition_keep_stage(graph, context, error));
 }

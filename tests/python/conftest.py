@@ -7,6 +7,7 @@ import pytest
 pytest.register_assert_rewrite("command", "graphs", "pages")
 
 from command import DEMO, DEMO_OPTIONS, KILN, succeed  # noqa: E402
+from decoders import write_decoder  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -20,3 +21,8 @@ def program() -> Path:
     """The demo model, compiled for its eight images."""
     succeed("compile", DEMO, *DEMO_OPTIONS, "-o", "demo.kiln")
     return Path("demo.kiln")
+
+
+@pytest.fixture(scope="session")
+def decoder(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return write_decoder(tmp_path_factory.mktemp("decoder") / "tiny.onnx", "--random-weights")

@@ -32,11 +32,6 @@ def collectives(*options: str) -> list[str]:
     return re.findall(r"= +(all_\w+|reduce_scatter) ", text)
 
 
-@pytest.fixture(scope="module")
-def decoder(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    return write_decoder(tmp_path_factory.mktemp("decoder") / "tiny.onnx", "--random-weights")
-
-
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("name", networks.NETWORKS)
 @pytest.mark.parametrize(

@@ -19,11 +19,6 @@ SUMS = "g (float[2,3] x, float[2,3] h) => (y, next) { next = Add(h, x) y = Mul(h
 CACHE_BYTES_PER_TOKEN = 2 * 2 * 2 * 16 * 4
 
 
-@pytest.fixture(scope="module")
-def decoder(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    return write_decoder(tmp_path_factory.mktemp("decoder") / "tiny.onnx", "--random-weights")
-
-
 def step(feeds: dict[str, Any], *options: Word) -> list[Word]:
     """The words of a run that goes on from the last, if there was one."""
     np.savez("given.npz", **{k: v for k, v in feeds.items() if not k.startswith("past")})
