@@ -266,8 +266,10 @@ static bool choose_lengths(Invocation *call, const ProgramEntry *entry, const Na
                                   length->name);
         lengths[i] = signature_is_held(entry, i) ? length->least : lengths[i];
     }
-    for (int i = 0; i < entry->states.count && states; i++)
-        take_lengths(&entry->states.items[i].before, states[i].dims, states[i].rank, lengths);
+    const Program *program = api_program(call->program);
+    for (int i = 0; states && i < program_state_count(program, entry); i++)
+        take_lengths(&program_find_state(program, entry, i).state->before, states[i].dims,
+                     states[i].rank, lengths);
     for (int i = 0; i < entry->inputs.count; i++)
         take_lengths(&entry->inputs.items[i], matched[i].tensor.shape.dims,
                      matched[i].tensor.shape.rank, lengths);

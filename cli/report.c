@@ -267,17 +267,21 @@ static void report_lengths(Text *text, json_t *array, const Lengths *lengths)
 }
 
 /* A cache has many tensors of one kind, so only the first is printed. */
-static void report_states(Text *text, json_t *array, const ProgramEntry *entry)
+static void report_states(Text *text, json_t *array, const Program *program,
+                          const ProgramEntry *entry)
 {
-    for (int i = 0; i < entry->states.count; i++) {
-        const ProgramTensor *port = &entry->states.items[i].before;
+    int count = program_state_count(program, entry);
+    for (int i = 0; i < count; i++) {
+        StatePlace place = program_find_state(program, entry, i);
+        ProgramTensor port = place.state->before;
+        port.shape = program_state_shape(place.state, port.shape);
         Text line = {0};
-        json_t *object = report_tensor(&line, "  state", port->name, port->dtype, &port->shape);
-        report_axes(&line, object, entry, port);
-        report_set(object, "output", report_string(entry->states.items[i].after.name));
+        json_t *object = report_tensor(&line, "  state", port.name, port.dtype, &port.shape);
+        report_axes(&line, object, entry + place.stage, &port);
+        report_set(object, "output", report_string(place.state->after.name));
         report_append(array, object);
-        if (entry->states.count > 1)
-            text_format(&line, ", and %d more", entry->states.count - 1);
+        if (count > 1)
+            text_format(&line, ", and %d more", count - 1);
         if (!i)
             text_format(text, "%s\n", text_string(&line));
         text_free(&line);
@@ -303,7 +307,8 @@ static void report_ports(Text *text, json_t *array, const char *label, const Pro
     }
 }
 
-static void report_entry(Text *text, json_t *entries, const ProgramEntry *entry)
+static void report_entry(Text *text, json_t *entries, const Program *program,
+                         const ProgramEntry *entry)
 {
     json_t *object = json_pack("{so}", "name", report_string(entry->name));
     text_add(text, "entry       ");
@@ -313,8 +318,8 @@ static void report_entry(Text *text, json_t *entries, const ProgramEntry *entry)
                  entry->inputs.count);
     report_ports(text, report_array(object, "outputs"), "  output", entry, entry->outputs.items,
                  entry->outputs.count);
-    if (entry->states.count)
-        report_states(text, report_array(object, "states"), entry);
+    if (program_state_count(program, entry))
+        report_states(text, report_array(object, "states"), program, entry);
     if (entry->lengths.count)
         report_lengths(text, report_array(object, "lengths"), &entry->lengths);
     report_append(entries, object);
@@ -329,14 +334,13 @@ void report_program(Text *text, json_t *object, const Program *program)
     if (program->chips > 1) {
         text_format(text, "chips       %d, each with at most the memory below\n", program->chips);
         if (program->stages.size)
-            text_format(text, "stages      %d; the state is that of the last\n",
-                        program_stage_count(program));
+            text_format(text, "stages      %d\n", program_stage_count(program));
         report_set(object, "stages", json_integer(program_stage_count(program)));
         report_set(object, "chips", json_integer(program->chips));
     }
     json_t *entries = report_array(object, "entries");
     for (int i = 0; i < program->entries.count; i += program_stage_count(program))
-        report_entry(text, entries, &program->entries.items[i]);
+        report_entry(text, entries, program, &program->entries.items[i]);
     text_format(text, "code        %d instruction%s in %d kernel%s\n%-12s", program->code.count,
                 program->code.count == 1 ? "" : "s", program->kernels.count,
                 program->kernels.count == 1 ? "" : "s",

@@ -121,11 +121,14 @@ static bool run(Invocation *call)
         fastest = fmin(fastest, seconds);
         report_append(times, json_real(seconds));
     }
+    NamedTensors state = {0};
+    if (!state_collect(call, &state))
+        return false;
     job_leave(&call->job);
     if (call->job.peers.index) /* the first process speaks for all */
         return true;
     if (!report_outputs(call, runner.outputs, runner.own_count, format) ||
-        !trace_save(call, &runner, format) || !state_write(call))
+        !trace_save(call, &runner, format) || !state_write(call, &state))
         return false;
     report_host_time(call, fastest, repeats);
     return true;

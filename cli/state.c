@@ -2,7 +2,6 @@
 
 #include "cli/report.h"
 #include "cli/source.h"
-#include "support/tensor_file.h"
 
 const ProgramEntry *state_entry(Invocation *call)
 {
@@ -30,10 +29,6 @@ bool state_read_lengths(Invocation *call, GivenLengths *lengths)
 
 static bool check_has_state(Invocation *call, Option option)
 {
-    if (api_program(call->program)->chips > 1)
-        return error_set(&call->error, ERROR_UNSUPPORTED,
-                         "--%s needs one chip, since each of several has a state of its own",
-                         option_name(option));
     return kiln_program_state_count(call->program) ||
            error_set(&call->error, ERROR_INPUT,
                      "%s has no state, so --%s does not apply; compile it with --state OUT=IN, or "
@@ -96,14 +91,10 @@ bool state_check_output(Invocation *call)
                      source_may_write_report(call, path, "--state-out"));
 }
 
-bool state_write(Invocation *call)
+bool state_collect(Invocation *call, NamedTensors *all)
 {
-    const char *path = call_option(call, OPTION_STATE_OUT);
-    if (!path)
-        return true;
-    NamedTensors all = {0};
-    json_t *list = report_array(call->json, "state");
-    for (int i = 0; i < kiln_program_state_count(call->program); i++) {
+    int count = call_option(call, OPTION_STATE_OUT) ? kiln_program_state_count(call->program) : 0;
+    for (int i = 0; i < count; i++) {
         kiln_tensor held;
         NamedTensor named = {kiln_program_state(call->program, i, NULL)};
         if (!api_succeeded(kiln_machine_get_state(call->machine, i, &held), &call->error) ||
@@ -111,13 +102,23 @@ bool state_write(Invocation *call)
             return false;
         named.tensor.data =
             arena_copy(&call->arena, held.data, (size_t)kiln_tensor_bytes(&held), 1);
-        if (!named.tensor.data || !ARRAY_PUSH(&call->arena, &all, named))
+        if (!named.tensor.data || !ARRAY_PUSH(&call->arena, all, named))
             return error_no_memory(&call->error);
-        report_append(list,
-                      report_tensor_object(named.name, named.tensor.dtype, &named.tensor.shape));
     }
-    text_format(&call->text, "state       %d tensor%s  ", all.count, all.count == 1 ? "" : "s");
+    return true;
+}
+
+bool state_write(Invocation *call, const NamedTensors *all)
+{
+    const char *path = call_option(call, OPTION_STATE_OUT);
+    if (!path)
+        return true;
+    json_t *list = report_array(call->json, "state");
+    for (const NamedTensor *named = all->items; named < all->items + all->count; named++)
+        report_append(list,
+                      report_tensor_object(named->name, named->tensor.dtype, &named->tensor.shape));
+    text_format(&call->text, "state       %d tensor%s  ", all->count, all->count == 1 ? "" : "s");
     text_escape(&call->text, path);
     text_add(&call->text, "\n");
-    return tensor_file_write_archive(path, &all, &call->error);
+    return tensor_file_write_archive(path, all, &call->error);
 }

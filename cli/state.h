@@ -3,6 +3,7 @@
 #define KILN_CLI_STATE_H
 
 #include "cli/command.h"
+#include "support/tensor_file.h"
 
 typedef ARRAY(kiln_length) GivenLengths;
 
@@ -15,8 +16,10 @@ bool state_read_lengths(Invocation *call, GivenLengths *lengths);
 bool state_read(Invocation *call, kiln_tensor **tensors);
 /* Gives those to `call->machine`, or for NULL makes its state new. */
 bool state_restore(Invocation *call, const kiln_tensor *tensors);
-/* Fails early on a --state-out that could not be written; and writes it. */
+/* Fails early on a --state-out that could not be written. */
 bool state_check_output(Invocation *call);
-bool state_write(Invocation *call);
+/* Reads the machine's state if --state-out is given. Every process takes part. */
+bool state_collect(Invocation *call, NamedTensors *all);
+bool state_write(Invocation *call, const NamedTensors *all);
 
 #endif

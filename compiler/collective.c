@@ -10,8 +10,8 @@ IrGraph *collective_graph(const Collective *collective, const char *name, Error 
     IrValue x = ir_input(&b, "x", collective->dtype, SHAPE(count));
     ir_set_origin(&b, name);
     ir_output(&b, "y", ir_collective(&b, collective->op, x, all, collective->algorithm));
-    ir_split_port(&b, "x", false, all);
-    ir_split_port(&b, "y", true, all);
+    ir_split_port(&b, "x", false, (ChipSplit){all});
+    ir_split_port(&b, "y", true, (ChipSplit){all});
     if (!error_failed(error))
         return b.graph;
     ir_graph_destroy(b.graph);

@@ -9,17 +9,30 @@
 /* So that a process maps only the images of its own chips. */
 enum { IMAGE_ALIGNMENT = 4096 };
 
-static void emit_transfer(Emitter *e, int opcode, ChipGroup group, int tensor, int64_t start,
-                          int64_t pitch, int64_t shift, IrMove move)
+/* What one side of a move reads or writes. */
+typedef struct {
+    int tensor;
+    int64_t start, pitch, shift;
+    int64_t rows;    /* that the tensor is */
+    LengthId length; /* of those that move, or 0 for all */
+} End;
+
+static void emit_transfer(Emitter *e, int opcode, ChipGroup group, End end, IrMove move)
 {
-    IsaOperand operands[] = {[LINK_TENSOR] =
-                                 emitter_ref(e, &(TileRef){REF_TENSOR, tensor, .offset = {start}}),
-                             [LINK_COUNT] = {{move.count}},
+    int rank = end.rows > 1 || end.length ? 2 : 1;
+    int64_t strides[] = {shape_elements(&e->tiles->tensors.items[end.tensor].shape) / end.rows, 1};
+    IsaValue sizes[] = {end.length ? emitter_turn(e->program, tile_length(end.length - 1, 1).region)
+                                   : emitter_number(end.rows),
+                        emitter_number(move.count)};
+    TileRef ref = {REF_TENSOR, end.tensor, .offset = {end.start},
+                   .strides = {rank, &strides[2 - rank]}};
+    IsaOperand operands[] = {[LINK_TENSOR] = emitter_ref(e, &ref),
+                             [LINK_SHAPE] = emitter_items(e, &sizes[2 - rank], rank),
                              [LINK_STRIDE] = {{group.stride}},
                              [LINK_SIZE] = {{group.size}},
                              [LINK_HOP] = {{move.hop}},
-                             [LINK_PITCH] = {{pitch}},
-                             [LINK_SHIFT] = {{shift}}};
+                             [LINK_PITCH] = {{end.pitch}},
+                             [LINK_SHIFT] = {{end.shift}}};
     emitter_add(e, opcode, operands, COUNT_OF(operands));
 }
 
@@ -27,14 +40,20 @@ static void emit_exchange(Emitter *e, TileMark mark)
 {
     ChipGroup group = ir_group(mark.lists);
     const int64_t *pitches = mark.lists[IR_EXCHANGE_PITCHES].items;
+    int64_t rows = ir_exchange_rows(mark.lists);
     for (int i = 0; i < ir_move_count(mark.lists); i++) {
         IrMove move = ir_move_at(mark.lists, i);
         if (i && move.round != ir_move_at(mark.lists, i - 1).round)
             EMIT(e, ISA_LINK_WAIT, emitter_number(0));
-        emit_transfer(e, ISA_LINK_SEND, group, move.round ? mark.result : mark.source, move.from,
-                      pitches[move.round > 0], move.from_shift, move);
-        emit_transfer(e, ISA_LINK_RECEIVE, group, mark.result, move.to, pitches[1], move.to_shift,
-                      move);
+        End from = {move.round ? mark.result : mark.source,
+                    move.from,
+                    pitches[move.round > 0],
+                    move.from_shift,
+                    rows,
+                    mark.rows};
+        End to = {mark.result, move.to, pitches[1], move.to_shift, rows, mark.rows};
+        emit_transfer(e, ISA_LINK_SEND, group, from, move);
+        emit_transfer(e, ISA_LINK_RECEIVE, group, to, move);
     }
 }
 
@@ -80,9 +99,12 @@ bool system_emit_passing(const Linking *linking, const IrModule *module, TileTen
         return false;
     for (int t = 0; t < module->tiles->tensors.count; t++) {
         const TileTensor *tensor = &module->tiles->tensors.items[t];
-        if (is_passed(module, tensor, kind))
-            emit_transfer(&e, kind == TILE_INPUT ? ISA_LINK_RECEIVE : ISA_LINK_SEND, system->stages,
-                          t, 0, 0, 0, (IrMove){.hop = -1, .count = shape_elements(&tensor->shape)});
+        if (!is_passed(module, tensor, kind))
+            continue;
+        LengthId length = ir_port(module->graph, tensor->name, kind == TILE_OUTPUT)->lengths[0];
+        End end = {t, .rows = length ? tensor->shape.dims[0] : 1, .length = length};
+        emit_transfer(&e, kind == TILE_INPUT ? ISA_LINK_RECEIVE : ISA_LINK_SEND, system->stages,
+                      end, (IrMove){.hop = -1, .count = shape_elements(&tensor->shape) / end.rows});
     }
     EMIT(&e, ISA_LINK_WAIT, emitter_number(0));
     kernel.end = program->code.count;
@@ -134,17 +156,34 @@ bool system_join_images(Program *program, const Program *later, Error *error)
         max_i64(program_chip_constant_bytes(program), program_chip_constant_bytes(later)), error);
 }
 
+static bool adopt_splits(ProgramTensor *ports, int count, bool is_output, const IrGraph *graph,
+                         Error *error)
+{
+    for (ProgramTensor *port = ports; port < ports + count; port++) {
+        ChipSplit split = ir_port_split(graph, port->name, is_output, 0);
+        if (split.axis || ir_port_split(graph, port->name, is_output, 1).group.size)
+            return error_set(
+                error, ERROR_INPUT,
+                "only a state can be split twice, or along another axis than the first");
+        port->split = split.group;
+    }
+    return true;
+}
+
 bool system_adopt(Program *program, const IrModule *module, Error *error)
 {
     program->chips = module->graph->system.chips;
     ProgramEntry *entry = &program->entries.items[program->entries.count - 1];
-    for (int i = 0; i < entry->inputs.count; i++)
-        entry->inputs.items[i].split =
-            ir_port_split(module->graph, entry->inputs.items[i].name, false);
-    for (int i = 0; i < entry->outputs.count; i++)
-        entry->outputs.items[i].split =
-            ir_port_split(module->graph, entry->outputs.items[i].name, true);
-    return set_images(program, find_images(module->graph), program->constants.size_bytes, error);
+    for (int i = 0; i < entry->states.count; i++) {
+        ProgramState *state = &entry->states.items[i];
+        for (int s = 0; s < PROGRAM_STATE_SPLITS; s++)
+            state->splits[s] = ir_port_split(module->graph, state->before.name, false, s);
+    }
+    return (!entry->inputs.count ||
+            adopt_splits(entry->inputs.items, entry->inputs.count, false, module->graph, error)) &&
+           (!entry->outputs.count ||
+            adopt_splits(entry->outputs.items, entry->outputs.count, true, module->graph, error)) &&
+           set_images(program, find_images(module->graph), program->constants.size_bytes, error);
 }
 
 bool system_produce(const Program *program, ImageWriter *produce, void *context, const Sink *sink,

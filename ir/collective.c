@@ -77,8 +77,8 @@ int ir_chips_below(const IrGraph *graph, IrValue condition)
     return count * (int)group.stride;
 }
 
-IrValue ir_exchange(IrBuilder *b, IrValue x, Shape shape, ChipGroup group, const int64_t pitches[2],
-                    const IrMove *moves, int move_count)
+IrValue ir_exchange(IrBuilder *b, IrValue x, Shape shape, ChipGroup group, int64_t rows,
+                    const int64_t pitches[2], const IrMove *moves, int move_count)
 {
     return ir_emit(b, &(IrNode){IR_EXCHANGE,
                                 {ir_dtype(b, x), shape},
@@ -87,7 +87,8 @@ IrValue ir_exchange(IrBuilder *b, IrValue x, Shape shape, ChipGroup group, const
                                 .attributes = {IR_INTS(group.stride, group.size),
                                                {2, pitches},
                                                {move_count * IR_MOVE_FIELDS,
-                                                (const int64_t *)(const void *)moves}}});
+                                                (const int64_t *)(const void *)moves},
+                                               {rows > 1, &rows}}});
 }
 
 IrValue ir_exchange_source(const IrGraph *graph, const IrNode *exchange)
@@ -95,22 +96,22 @@ IrValue ir_exchange_source(const IrGraph *graph, const IrNode *exchange)
     return skip_reshapes(graph, exchange->inputs[0]);
 }
 
-void ir_split_port(IrBuilder *b, const char *name, bool is_output, ChipGroup group)
+void ir_split_port(IrBuilder *b, const char *name, bool is_output, ChipSplit split)
 {
     Arena *arena = &b->graph->arena;
-    IrPortSplit split = {arena_string(arena, name), is_output, group};
-    if (group.size != 1 && !(split.name && ARRAY_PUSH(arena, &b->graph->system.splits, split)))
+    IrPortSplit port = {arena_string(arena, name), is_output, split};
+    if (split.group.size != 1 && !(port.name && ARRAY_PUSH(arena, &b->graph->system.splits, port)))
         error_no_memory(b->error);
 }
 
-ChipGroup ir_port_split(const IrGraph *graph, const char *name, bool is_output)
+ChipSplit ir_port_split(const IrGraph *graph, const char *name, bool is_output, int nth)
 {
     for (int i = 0; i < graph->system.splits.count; i++) {
-        const IrPortSplit *split = &graph->system.splits.items[i];
-        if (split->is_output == is_output && strcmp(split->name, name) == 0)
-            return split->group;
+        const IrPortSplit *port = &graph->system.splits.items[i];
+        if (port->is_output == is_output && strcmp(port->name, name) == 0 && !nth--)
+            return port->split;
     }
-    return (ChipGroup){0};
+    return (ChipSplit){0};
 }
 
 static const char *check_group(const IrGraph *graph, const IrInts *attributes)
@@ -136,6 +137,10 @@ const char *ir_check_exchange(const IrGraph *graph, const IrInts *attributes, in
     if (attributes[IR_EXCHANGE_PITCHES].count != 2 || !ir_move_count(attributes) ||
         attributes[IR_EXCHANGE_MOVES].count % IR_MOVE_FIELDS)
         return "it needs two pitches, and moves of seven integers each";
+    int64_t rows = ir_exchange_rows(attributes);
+    if (attributes[IR_EXCHANGE_ROWS].count > 1 || rows < 1 || source % rows || result % rows)
+        return "its number of rows must divide the elements of both tensors";
+    source /= rows, result /= rows;
     const int64_t *pitches = attributes[IR_EXCHANGE_PITCHES].items;
     int64_t ranks = ir_group(attributes).size, round = 0;
     for (int i = 0; i < ir_move_count(attributes); i++) {

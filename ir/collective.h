@@ -21,13 +21,16 @@ extern const char *const algorithm_names[ALGORITHM_COUNT];
 /* The positions of attributes. Every op that has a group has it first. */
 enum { IR_GROUP, IR_ALGORITHM };
 enum { IR_SHIFT_HOP = 1 };
-enum { IR_EXCHANGE_PITCHES = 1, IR_EXCHANGE_MOVES, IR_EXCHANGE_LISTS };
+enum { IR_EXCHANGE_PITCHES = 1, IR_EXCHANGE_MOVES, IR_EXCHANGE_ROWS, IR_EXCHANGE_LISTS };
 
 /* An exchange's `moves` are runs of these integers. Each chip sends `count` elements to the chip
  * `hop` places on, and so receives as many. They are read from element
  * from + pitch * ((rank + from_shift) mod size), and the receiver places them likewise by its own
  * rank. Round 0 reads the input, with the first of the `pitches`. Each later round waits for the
- * one before, and passes on parts of the result, which has the second. */
+ * one before, and passes on parts of the result, which has the second.
+ *
+ * With `rows`, the input and the result are each so many equal rows, and a move is made in every
+ * one of them by a single message. */
 typedef struct {
     int64_t round, hop, count, from, from_shift, to, to_shift;
 } IrMove;
@@ -42,6 +45,11 @@ static inline ChipGroup ir_group(const IrInts *attributes)
 static inline int ir_move_count(const IrInts *attributes)
 {
     return attributes[IR_EXCHANGE_MOVES].count / IR_MOVE_FIELDS;
+}
+
+static inline int64_t ir_exchange_rows(const IrInts *attributes)
+{
+    return attributes[IR_EXCHANGE_ROWS].count ? attributes[IR_EXCHANGE_ROWS].items[0] : 1;
 }
 
 IrMove ir_move_at(const IrInts *attributes, int index);
@@ -60,16 +68,17 @@ IrValue ir_chip_is_below(IrBuilder *b, int count);
 /* That count if `condition` is such a value, and otherwise -1. */
 int ir_chips_below(const IrGraph *graph, IrValue condition);
 
-IrValue ir_exchange(IrBuilder *b, IrValue x, Shape shape, ChipGroup group, const int64_t pitches[2],
-                    const IrMove *moves, int move_count);
+IrValue ir_exchange(IrBuilder *b, IrValue x, Shape shape, ChipGroup group, int64_t rows,
+                    const int64_t pitches[2], const IrMove *moves, int move_count);
 /* The value in whose tensor the input of an exchange lies. */
 IrValue ir_exchange_source(const IrGraph *graph, const IrNode *exchange);
 
 /* Has each chip take, or give, only the part of the host's tensor at its rank. Otherwise every chip
- * takes all of an input, and chip 0 gives an output. */
-void ir_split_port(IrBuilder *b, const char *name, bool is_output, ChipGroup group);
-/* Zeroed if it is not split. */
-ChipGroup ir_port_split(const IrGraph *graph, const char *name, bool is_output);
+ * takes all of an input, and chip 0 gives an output. The input of a state, which stands for its
+ * output too, may be split along any axis, and a part of it again. */
+void ir_split_port(IrBuilder *b, const char *name, bool is_output, ChipSplit split);
+/* Its nth split, from 0. Zeroed if there is none. */
+ChipSplit ir_port_split(const IrGraph *graph, const char *name, bool is_output, int nth);
 
 /* The type rule of the ops that have a group: it changes the input's type into the result's, and
  * returns NULL or what is wrong. */

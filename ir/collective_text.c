@@ -11,7 +11,7 @@ void ir_print_splits(Text *text, const IrGraph *graph)
         const IrPortSplit *split = &graph->system.splits.items[i];
         text_add(text, split->is_output ? "  shared output " : "  shared input ");
         text_quote(text, split->name);
-        group_print_split(text, split->group);
+        split_print(text, split->split);
         text_add(text, "\n");
     }
 }
@@ -24,12 +24,12 @@ void ir_parse_splits(Lexer *lexer, IrGraph *graph)
             lexer_expect(lexer, "input");
         const char *name = lexer_string(lexer, &graph->arena);
         Token token = lexer->token;
-        ChipGroup group = group_parse_split(lexer);
-        if (!group_divides(group, max_i64(graph->system.chips, 1)))
+        ChipSplit split = split_parse(lexer);
+        if (!group_divides(split.group, max_i64(graph->system.chips, 1)))
             lexer_fail_at(lexer, token,
                           "it needs a split=[stride,size] whose product divides the chips");
         if (!error_failed(lexer->error))
-            ir_split_port(&(IrBuilder){graph, lexer->error}, name, is_output, group);
+            ir_split_port(&(IrBuilder){graph, lexer->error}, name, is_output, split);
     }
 }
 
@@ -39,11 +39,15 @@ void tile_print_link(Text *text, TileMark mark)
     if (mark.kind == MARK_AWAIT)
         text_format(text, " pending=%" PRId64, mark.limit);
     for (int a = 0; a < IR_EXCHANGE_LISTS && mark.kind == MARK_EXCHANGE; a++) {
+        if (!mark.lists[a].count)
+            continue;
         text_format(text, " %s=", ir_op_info[IR_EXCHANGE].attributes[a]);
         for (int i = 0; i < mark.lists[a].count; i++)
             text_format(text, "%s%" PRId64, i ? "," : "[", mark.lists[a].items[i]);
         text_add(text, "]");
     }
+    if (mark.kind == MARK_EXCHANGE && mark.rows)
+        text_format(text, " length=%d", mark.rows - 1);
 }
 
 static int parse_tensor_number(Lexer *lexer)
@@ -67,9 +71,13 @@ void tile_parse_link(Lexer *lexer, Arena *arena, TileMark *mark)
     if (!(mark->lists = lists))
         lexer_no_memory(lexer);
     for (int a = 0; a < IR_EXCHANGE_LISTS && lists; a++) {
-        lexer_expect(lexer, ir_op_info[IR_EXCHANGE].attributes[a]);
+        const char *name = ir_op_info[IR_EXCHANGE].attributes[a];
+        if (!(a == IR_EXCHANGE_ROWS ? lexer_accept(lexer, name) : lexer_expect(lexer, name)))
+            continue;
         lexer_expect(lexer, "=");
         lexer_expect(lexer, "[");
         lists[a] = ir_parse_ints(lexer, arena);
     }
+    if (lexer_accept(lexer, "length") && lexer_expect(lexer, "="))
+        mark->rows = (LengthId)(1 + lexer_integer_in(lexer, 0, LENGTHS_MAX - 1, "the length"));
 }

@@ -71,7 +71,7 @@ enum { IR_MAX_DEPTH = 32, IR_NO_LIMIT = -1 };
     X(ALL_GATHER, "all_gather", 1, IR_CONTROL | IR_ACROSS, across, ("group", "algorithm"), "The group's inputs, joined along the first axis.") \
     X(REDUCE_SCATTER, "reduce_scatter", 1, IR_CONTROL | IR_ACROSS, across, ("group", "algorithm"), "The chip's part of the sum of the group's inputs.") \
     X(ALL_TO_ALL, "all_to_all", 1, IR_CONTROL | IR_ACROSS, across, ("group", "algorithm"), "The chip's part of each of the group's inputs, joined along the first axis.") \
-    X(EXCHANGE,  "exchange",  1, IR_CONTROL | IR_ACROSS, across, ("group", "pitches", "moves"), "What a [list of messages](links.md#exchanges) brings. The six ops above decompose into these.") \
+    X(EXCHANGE,  "exchange",  1, IR_CONTROL | IR_ACROSS, across, ("group", "pitches", "moves", "rows"), "What a [list of messages](links.md#exchanges) brings. The six ops above decompose into these.") \
     X(IF,        "if",        1, IR_CONTROL, opening, (0), "Opens a region that runs if a bool scalar is true.") \
     X(ELSE,      "else",      IR_VARIADIC, IR_CONTROL, else, (0), "Takes an if and the values that its region gives, and opens the region that runs otherwise.") \
     X(LOOP,      "loop",      1, IR_CONTROL, opening, ("limit"), "Opens a region that runs if a bool scalar is true, and again for as long as its end says; at most limit times, unless that is -1.") \
@@ -185,7 +185,7 @@ typedef struct {
 typedef struct {
     const char *name;
     bool is_output;
-    ChipGroup group;
+    ChipSplit split;
 } IrPortSplit;
 
 /* The chips that all run a graph; see collective.h. */

@@ -197,6 +197,7 @@ typedef struct {
     int64_t limit;
     int source, result;  /* the tensors of an exchange or an await */
     const IrInts *lists; /* of an exchange: the attributes of its graph op */
+    LengthId rows;       /* of an exchange, if it moves only so many of its rows */
 } TileMark;
 
 typedef struct {

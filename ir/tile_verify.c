@@ -283,10 +283,15 @@ static const char *check_link(const IrModule *module, TileMark mark)
         (result->kind != TILE_TEMPORARY && result->kind != TILE_OUTPUT))
         return "messages go from an input, an output or a temporary to either of the last two, in "
                "one type";
-    return mark.kind == MARK_AWAIT
-               ? NULL
-               : ir_check_exchange(module->graph, mark.lists, shape_elements(&source->shape),
-                                   shape_elements(&result->shape));
+    if (mark.kind == MARK_AWAIT)
+        return NULL;
+    const Lengths *lengths = &module->graph->lengths;
+    if (mark.rows &&
+        (mark.rows > lengths->count || lengths->items[mark.rows - 1].kind == LENGTH_FOUND ||
+         lengths->items[mark.rows - 1].most > ir_exchange_rows(mark.lists)))
+        return "the length is unknown, or may exceed the rows";
+    return ir_check_exchange(module->graph, mark.lists, shape_elements(&source->shape),
+                             shape_elements(&result->shape));
 }
 
 /* `open` has the last mark of each region that is open. */

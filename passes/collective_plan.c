@@ -153,12 +153,17 @@ static CollectivePlan draft(const Problem *p, Algorithm algorithm, Algorithm wan
 }
 
 /* A mesh waits for all of a tensor's parts at once, so chunks would gain it nothing. */
+static int most_chunks(const Problem *p, const CollectivePlan *plan)
+{
+    bool may_chunk = has_additions(p) && !plan->axes->is_ring &&
+                     !(plan->ends_in_one_shot && plan->axis_count == 1) &&
+                     p->topology->target->family != FAMILY_WAFER;
+    return may_chunk ? PLAN_MAX_CHUNKS : 1;
+}
+
 static void weigh(const Problem *p, CollectivePlan plan, CollectivePlan *best)
 {
-    bool may_chunk = has_additions(p) && !plan.axes->is_ring &&
-                     !(plan.ends_in_one_shot && plan.axis_count == 1) &&
-                     p->topology->target->family != FAMILY_WAFER;
-    for (; plan.chunks <= (may_chunk ? PLAN_MAX_CHUNKS : 1); plan.chunks *= 2) {
+    for (; plan.chunks <= most_chunks(p, &plan); plan.chunks *= 2) {
         plan.seconds = plan_seconds(p, &plan);
         if (!best->axis_count || plan.seconds < best->seconds)
             *best = plan;
@@ -184,6 +189,34 @@ CollectivePlan collective_plan(const Topology *topology, IrOp op, ChipGroup grou
     return best;
 }
 
+/* Until the last chunk has been added up. Either the links or the kernels set the pace. */
+static double fed_seconds(const Problem *p, const PlanAxis *axis, int chunks, double making)
+{
+    double size = (double)axis->group.size, part = p->bytes / size;
+    double adding = kernel_seconds(p, (size + 1) * part / chunks);
+    double last = fmax(chunks * adding, gather_seconds(axis, part / chunks) + adding);
+    return fmax(making + scatter_seconds(p, axis, part, chunks), chunks * making + last);
+}
+
+void collective_plan_feed(CollectivePlan *plan, const Topology *topology, double bytes,
+                          const double making_seconds[PLAN_MAX_CHUNKS + 1])
+{
+    const double margin = 0.95; /* for the estimates' errors, and for runs at shorter lengths */
+    Problem p = {topology, IR_ALL_REDUCE, .bytes = bytes};
+    double least = margin * (making_seconds[1] +
+                             scatter_seconds(&p, plan->axes, bytes / (double)plan->axes->group.size,
+                                             plan->chunks));
+    for (int chunks = 2; chunks <= most_chunks(&p, plan) && making_seconds[chunks] > 0;
+         chunks *= 2) {
+        double seconds = fed_seconds(&p, plan->axes, chunks, making_seconds[chunks]);
+        if (seconds >= least)
+            continue;
+        least = margin * seconds;
+        plan->chunks = chunks;
+        plan->is_fed = true;
+    }
+}
+
 void collective_print_plan(Text *text, const CollectivePlan *plan)
 {
     const PlanAxis *last = &plan->axes[plan->axis_count - 1];
@@ -195,5 +228,6 @@ void collective_print_plan(Text *text, const CollectivePlan *plan)
     if (plan->ends_in_one_shot && plan->axis_count > 1)
         text_add(text, ", the last axis in one shot");
     if (plan->chunks > 1)
-        text_format(text, ", in %d chunks", plan->chunks);
+        text_format(text, ", in %d chunks%s", plan->chunks,
+                    plan->is_fed ? " beside its product" : "");
 }

@@ -8,7 +8,7 @@
 #include "targets/topology.h"
 
 enum { PLAN_MAX_AXES = 14, PLAN_MAX_CHUNKS = 8 };
-_Static_assert(1 << PLAN_MAX_AXES >= MAX_CHIPS && PLAN_MAX_AXES < (int)MAX_RANK,
+_Static_assert(1 << PLAN_MAX_AXES >= MAX_CHIPS && PLAN_MAX_AXES + 1 < (int)MAX_RANK,
                "every factor of a group can have an axis, and a dimension of a tensor");
 
 typedef struct {
@@ -25,6 +25,7 @@ typedef struct {
     bool
         ends_in_one_shot; /* along an all-reduce's last axis, every chip gets and adds everything */
     int chunks;           /* of the first axis's additions, each beside the next one's messages */
+    bool is_fed;          /* each chunk is made beside the messages of the one before, too */
     double seconds;       /* an estimate, to guide choices and never to be reported */
 } CollectivePlan;
 
@@ -32,6 +33,11 @@ typedef struct {
  * its result. A partitioner may call it to weigh its choices. */
 CollectivePlan collective_plan(const Topology *topology, IrOp op, ChipGroup group, double bytes,
                                Algorithm wanted);
+
+/* Feeds the plan of an all-reduce if that is quicker than making the whole tensor first.
+ * `making_seconds[c]` is what one of c chunks takes, for each power of two; 0 rules it out. */
+void collective_plan_feed(CollectivePlan *plan, const Topology *topology, double bytes,
+                          const double making_seconds[PLAN_MAX_CHUNKS + 1]);
 
 /* Appends it, as "per-axis 8x4, in 2 chunks". */
 void collective_print_plan(Text *text, const CollectivePlan *plan);

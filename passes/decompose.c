@@ -125,8 +125,6 @@ static IrValue expand(IrBuilder *b, const IrNode *node, const Rewriter *rewriter
     FewPairs few_pairs = context->stores_every_value ? few_stored_pairs : few_fused_pairs;
     if (node->is_constant)
         return IR_NONE;
-    if (ir_has_trait(node, IR_ACROSS))
-        return decompose_collective(b, node, context->target);
     switch (node->op) {
     case IR_CONV: return decompose_conv(b, node, (Share){0});
     case IR_SCATTER: return decompose_scatter(b, node, few_pairs);
@@ -182,5 +180,6 @@ bool pass_decompose(IrModule *module, const PassContext *context, Error *error)
     RuleSet set = {rules, COUNT_OF(rules), .max_rounds = 1, .context = context};
     return rewrite_graph(module->graph, &set, error) &&
            decompose_factors(module->graph, context->target, error) &&
+           decompose_links(module->graph, context, error) &&
            decompose_lengths(module->graph, context->target, error);
 }

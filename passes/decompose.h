@@ -39,8 +39,8 @@ IrValue decompose_mask_again(IrBuilder *b, IrValue x, IrValue masked, uint32_t a
 /* Leaves no mask, and no update but of the state in place. `target` may be NULL. */
 bool decompose_lengths(IrGraph *graph, const Target *target, Error *error);
 
-/* For an op that crosses chips. Without a target, a collective is refused. */
-IrValue decompose_collective(IrBuilder *b, const IrNode *node, const Target *target);
+/* Of the ops that cross chips, leaves only exchanges. Without a target, a collective is refused. */
+bool decompose_links(IrGraph *graph, const PassContext *context, Error *error);
 /* Whether an exchange can read a value where it lies. */
 bool decompose_can_send(const IrNode *source);
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "ir/collective.h"
 #include "ir/ports.h"
 
 static const Shape *shape_of(const IrGraph *graph, IrValue value)
@@ -94,7 +95,13 @@ static int follow_dim(const IrNode *node, int input, int dim)
                                                                                           : dim;
     case IR_WINDOW: return is_listed(lists[IR_WINDOW_AXES], dim) ? -1 : dim;
     case IR_CONCAT:
+    case IR_SOFTMAX:
+    case IR_NORM:
+    case IR_SORT:
     case IR_UPDATE: return is_listed(lists[0], dim) ? -1 : dim;
+    case IR_SCAN:
+    case IR_SCATTER: return is_listed(lists[IR_FOLD_AXIS], dim) ? -1 : dim;
+    case IR_CONV: return input || dim ? -1 : 0;
     case IR_GATHER: return !input && is_listed(lists[0], dim) ? -1 : dim;
     case IR_MATMUL: return dim < last - 1 || (input < 2 && dim == last - 1 + input) ? dim : -1;
     case IR_ATTENTION: return dim < last - 1 || dim == last - 1 + input ? dim : -1;
@@ -107,11 +114,29 @@ static int follow_dim(const IrNode *node, int input, int dim)
     }
 }
 
+/* A collective keeps a cap that lies within each chip's part, and an exchange that of its rows. */
+static bool follow_across(const IrGraph *graph, const IrNode *node, Cap *cap)
+{
+    int64_t result = shape_elements(&node->type.shape);
+    int64_t source = shape_elements(shape_of(graph, node->inputs[0]));
+    if (node->op == IR_EXCHANGE) {
+        bool is_of_rows = cap->extent == ir_exchange_rows(node->attributes) &&
+                          cap->stride * cap->extent == result && cap->reach.length &&
+                          !cap->reach.offset;
+        cap->stride = source / cap->extent;
+        return is_of_rows;
+    }
+    int64_t parts = node->op == IR_ALL_TO_ALL ? ir_group(node->attributes).size : 1;
+    return min_i64(source, result) / parts % (cap->stride * cap->extent) == 0;
+}
+
 /* Turns a cap on a node's result into that on an input, if it has one. */
 static bool follow_cap(const IrGraph *graph, const IrNode *node, int input, Cap *cap)
 {
     if (node->op == IR_RESHAPE)
         return true;
+    if (ir_has_trait(node, IR_ACROSS))
+        return follow_across(graph, node, cap);
     const Shape *from = &node->type.shape, *to = shape_of(graph, node->inputs[input]);
     int dim = dim_of_cap(from, *cap), source = dim < 0 ? -1 : follow_dim(node, input, dim);
     if (source < 0 || source >= to->rank || to->dims[source] != from->dims[dim])
@@ -214,6 +239,19 @@ static void cap_consumed(const IrGraph *graph, const IrNode *node, int input, De
     }
 }
 
+/* Until a mask is resolved, nothing reads what it fills. */
+static void cap_masked(const IrGraph *graph, const IrNode *mask, Demand *demand)
+{
+    const Shape *shape = &mask->type.shape;
+    int axis = (int)mask->attributes[IR_MASK_AXIS].items[0];
+    for (int c = 0; c < demand->count; c++) {
+        if (dim_of_cap(shape, demand->caps[c]) == axis)
+            return;
+    }
+    cap_dim(graph, demand, mask->inputs[0], axis,
+            (LengthId)(1 + mask->attributes[IR_MASK_LENGTH].items[0]));
+}
+
 static void pass_on(const IrGraph *graph, const IrNode *node, const Demand *own, Demand *all)
 {
     for (int i = 0; i < node->input_count; i++) {
@@ -226,6 +264,8 @@ static void pass_on(const IrGraph *graph, const IrNode *node, const Demand *own,
         }
         if (!i && (node->op == IR_SLICE || node->op == IR_PAD))
             cap_resized(graph, node, own, &demand);
+        if (node->op == IR_MASK)
+            cap_masked(graph, node, &demand);
         unite(graph, &all[node->inputs[i]], &demand);
     }
 }
@@ -264,6 +304,18 @@ Demand *demand_of_values(const IrGraph *graph, Error *error)
             pass_on(graph, node, &all[v], all);
     }
     return all;
+}
+
+Cap demand_rows(const IrGraph *graph, IrValue value, const Demand *demand)
+{
+    const IrNode *node = ir_graph_node(graph, value);
+    Cap rows = {0};
+    for (const Cap *cap = demand->caps; cap < demand->caps + demand->count; cap++) {
+        if (cap->reach.length && !cap->reach.offset && cap->extent > rows.extent &&
+            (!ir_has_trait(node, IR_ACROSS) || follow_across(graph, node, (Cap[]){*cap})))
+            rows = *cap;
+    }
+    return rows;
 }
 
 bool demand_spares_mask(const IrGraph *graph, const IrNode *mask, const Demand *demand)

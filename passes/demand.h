@@ -41,6 +41,10 @@ typedef struct {
 /* One for each value, which the caller frees. NULL, with an error, when memory runs out. */
 Demand *demand_of_values(const IrGraph *graph, Error *error);
 
+/* The longest cap of a value that is just a length, and for an op that crosses chips holds for its
+ * input too. Messages can end there. It is zeroed if there is none. */
+Cap demand_rows(const IrGraph *graph, IrValue value, const Demand *demand);
+
 /* Whether the demand on a mask or a limit leaves out all that it would fill. */
 bool demand_spares_mask(const IrGraph *graph, const IrNode *mask, const Demand *demand);
 

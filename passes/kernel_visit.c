@@ -166,8 +166,10 @@ static bool grow_control(Grower *g, IrValue value)
     case IR_EXCHANGE: {
         IrValue source = ir_exchange_source(g->graph, node);
         g->values[source].is_stored = true;
-        return visit_mark(
-            g, value, (TileMark){MARK_EXCHANGE, TILE_NO_FLAG, 0, source, value, node->attributes});
+        TileMark mark = {MARK_EXCHANGE, TILE_NO_FLAG, 0, source, value, node->attributes};
+        if (g->demands)
+            mark.rows = demand_rows(g->graph, value, &g->demands[value]).reach.length;
+        return visit_mark(g, value, mark);
     }
     case IR_LOOP: {
         bool has_flag = !is_counted(g, node_of(g, *end));

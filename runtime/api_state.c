@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "runtime/api.h"
+#include "targets/program_chips.h"
 
 const char *kiln_program_length(const kiln_program *program, const char *entry, int index,
                                 kiln_range *range)
@@ -20,19 +21,16 @@ const char *kiln_program_length(const kiln_program *program, const char *entry, 
 
 int kiln_program_state_count(const kiln_program *program)
 {
-    const ProgramEntry *entry = program_entry_with_states(api_program(program));
-    return entry ? entry->states.count : 0;
+    return program_state_count(api_program(program), NULL);
 }
 
 const char *kiln_program_state(const kiln_program *program, int index, kiln_tensor *tensor)
 {
-    if (index < 0 || index >= kiln_program_state_count(program))
-        return NULL;
-    const ProgramTensor *port =
-        &program_entry_with_states(api_program(program))->states.items[index].before;
-    if (tensor)
-        *tensor = api_public_tensor(&(Tensor){port->dtype, port->shape});
-    return port->name;
+    const ProgramState *state = program_find_state(api_program(program), NULL, index).state;
+    if (state && tensor)
+        *tensor = api_public_tensor(
+            &(Tensor){state->before.dtype, program_state_shape(state, state->before.shape)});
+    return state ? state->before.name : NULL;
 }
 
 void kiln_machine_reset_state(kiln_machine *machine)
@@ -41,28 +39,16 @@ void kiln_machine_reset_state(kiln_machine *machine)
         state_reset(machine_state(machine->machine, i));
 }
 
-static bool check_one_chip(const kiln_machine *machine, Error *error)
-{
-    return machine->program->chips < 2 ||
-           error_set(error, ERROR_UNSUPPORTED,
-                     "each of the program's %d chips has a state of its own, which can be reset "
-                     "but not read or set",
-                     machine->program->chips);
-}
-
 kiln_error *kiln_machine_get_state(kiln_machine *machine, int index, kiln_tensor *tensor)
 {
     if (!machine || !tensor)
         return api_null_argument(__func__);
     Error error = {0};
-    if (!check_one_chip(machine, &error))
-        return api_result(&error);
-    State *state = machine_state(machine->machine, 0);
+    int count = program_state_count(machine->program, NULL);
     Tensor held;
-    if (index < 0 || index >= state_count(state))
-        error_set(&error, ERROR_INPUT, "there is no state %d; the program has %d", index,
-                  state_count(state));
-    else if (state_get(state, index, &held, &error))
+    if (index < 0 || index >= count)
+        error_set(&error, ERROR_INPUT, "there is no state %d; the program has %d", index, count);
+    else if (machine_get_state(machine->machine, index, &held, &error))
         *tensor = api_public_tensor(&held);
     return api_result(&error);
 }
@@ -72,19 +58,17 @@ kiln_error *kiln_machine_set_state(kiln_machine *machine, const kiln_tensor *ten
     if (!machine || (count > 0 && !tensors))
         return api_null_argument(__func__);
     Error error = {0};
-    if (!check_one_chip(machine, &error))
-        return api_result(&error);
-    State *state = machine_state(machine->machine, 0);
-    Tensor *given = calloc((size_t)state_count(state) + 1, sizeof *given);
+    int expected = program_state_count(machine->program, NULL);
+    Tensor *given = calloc((size_t)expected + 1, sizeof *given);
     bool ok = given || error_no_memory(&error);
-    if (count != state_count(state))
+    if (count != expected)
         ok = error_set(&error, ERROR_INPUT, "the program has %d states, but %d were given",
-                       state_count(state), count);
+                       expected, count);
     for (int i = 0; i < count && ok && given; i++)
         ok = api_private_tensor(&tensors[i], &given[i], &error) ||
              error_prefix(&error, "state %d", i);
     if (ok)
-        state_set(state, given, &error);
+        machine_set_state(machine->machine, given, &error);
     free(given);
     return api_result(&error);
 }

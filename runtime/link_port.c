@@ -13,11 +13,13 @@ static bool check_transfer(const Program *program, const LinkOrder *order, Error
                         "%d chips do not divide into groups of %" PRId64 " that are %" PRId64
                         " apart",
                         program->chips, order->group.size, order->group.stride);
-    if (order->count < 1 || order->pitch < 0)
+    if (order->count < 1 || order->rows < 0 || order->step < order->count || order->pitch < 0)
         return fault_at(program, order->instruction, error,
-                        "a message needs a positive count, and a pitch that is not negative");
+                        "a message needs rows of a positive size that follow one another, and a "
+                        "pitch that is not negative");
     Extent extent = {order->address, order->address};
     extent_widen(&extent, order->count, 1, order->dtype);
+    extent_widen(&extent, max_i64(order->rows, 1), order->step, order->dtype);
     extent_widen(&extent, order->group.size, order->pitch, order->dtype);
     int64_t size_bytes = memory_size(program, order->space);
     if (extent_fits(extent, order->dtype, size_bytes))
@@ -30,6 +32,17 @@ static bool check_transfer(const Program *program, const LinkOrder *order, Error
                             extent, order->dtype);
     fault_cite(&message, program, order->instruction);
     return fault_raise(&message, error);
+}
+
+static void read_rows(const IsaOperand *operands, const int64_t *registers, LinkOrder *order)
+{
+    int64_t sizes[2], strides[2];
+    operand_read_list(&operands[LINK_SHAPE], registers, sizes);
+    operand_read_list(&operands[LINK_TENSOR], registers, strides);
+    bool has_rows = operands[LINK_SHAPE].count > 1;
+    order->rows = has_rows ? sizes[0] : 1;
+    order->count = sizes[has_rows];
+    order->step = order->rows > 1 ? strides[0] : order->count;
 }
 
 bool links_call(LinkPort *port, const Program *program, LinkCall *call, Error *error)
@@ -48,7 +61,7 @@ bool links_call(LinkPort *port, const Program *program, LinkCall *call, Error *e
     order.space = instruction->operands[LINK_TENSOR].space;
     order.dtype = instruction->operands[LINK_TENSOR].dtype;
     order.address = values[LINK_TENSOR];
-    order.count = values[LINK_COUNT];
+    read_rows(instruction->operands, call->registers, &order);
     order.group = (ChipGroup){values[LINK_STRIDE], values[LINK_SIZE]};
     order.hop = values[LINK_HOP] % max_i64(order.group.size, 1);
     order.pitch = values[LINK_PITCH];

@@ -12,7 +12,8 @@ typedef struct {
     int instruction, opcode;
     Space space;
     DType dtype;
-    int64_t address, count; /* the count of a wait is its `pending` */
+    int64_t address, count; /* of a row's elements; the count of a wait is its `pending` */
+    int64_t rows, step;     /* the rows begin so many elements apart */
     ChipGroup group;
     int64_t hop, pitch, shift;
 } LinkOrder;
@@ -42,9 +43,19 @@ static inline int link_port_chip(const LinkPort *port)
     return port ? port->chip : 0;
 }
 
-static inline int64_t link_order_bytes(const LinkOrder *order)
+static inline int64_t link_order_row_bytes(const LinkOrder *order)
 {
     return order->count * dtype_size(order->dtype);
+}
+
+static inline int64_t link_order_step_bytes(const LinkOrder *order)
+{
+    return order->step * dtype_size(order->dtype);
+}
+
+static inline int64_t link_order_bytes(const LinkOrder *order)
+{
+    return order->rows * link_order_row_bytes(order);
 }
 
 /* These two are of a send or a receive. */

@@ -10,6 +10,7 @@
 #include "runtime/links/system.h"
 #include "runtime/signature.h"
 #include "runtime/target_host.h"
+#include "targets/program_chips.h"
 
 struct Machine {
     const Program *program;
@@ -117,6 +118,27 @@ State *machine_state(Machine *machine, int index)
                     : index         ? NULL
                                     : machine;
     return chip ? &chip->state : NULL;
+}
+
+bool machine_get_state(Machine *machine, int index, Tensor *tensor, Error *error)
+{
+    return machine->system ? system_get_state(machine->system, index, tensor, error)
+                           : state_get(&machine->state, index, tensor, error);
+}
+
+bool machine_set_state(Machine *machine, const Tensor *tensors, Error *error)
+{
+    int count = program_state_count(machine->program, NULL);
+    for (int i = 0; i < count; i++) {
+        if (!state_check_room(program_find_state(machine->program, NULL, i).state, &tensors[i],
+                              error))
+            return false;
+    }
+    if (machine->system)
+        return system_set_state(machine->system, tensors, error);
+    for (int i = 0; i < count; i++)
+        state_set(&machine->state, i, &tensors[i]);
+    return true;
 }
 
 static uint8_t *place_of(const Machine *machine, const ProgramTensor *tensor)

@@ -39,5 +39,10 @@ const Text *machine_flags(const Machine *machine);
 const int64_t *machine_lengths(const Machine *machine);
 /* Each chip has its own. This counts those of this process from 0, and is NULL past the last. */
 State *machine_state(Machine *machine, int index);
+/* These two are of whole tensors, numbered as by program_find_state. The data lasts until the next
+ * call. Where several processes share the chips, all make the same calls. */
+bool machine_get_state(Machine *machine, int index, Tensor *tensor, Error *error);
+/* Takes a tensor for each, or if one does not fit changes none. */
+bool machine_set_state(Machine *machine, const Tensor *tensors, Error *error);
 
 #endif

@@ -103,35 +103,43 @@ static void meet_leases(Shadow *shadow, Space space, int64_t start, int64_t end,
 {
     for (int64_t i = 0; i < shadow->leases.count && !shadow->trespass.has_happened; i++) {
         const ShadowLease *lease = RING_AT(&shadow->leases, ShadowLease, i);
-        int64_t address = max_i64(start, lease->address);
-        if (lease->space == space && (writes || lease->writes) &&
-            address < min_i64(end, lease->address + lease->size_bytes))
+        int64_t past = start - lease->address - lease->row_bytes; /* the end of its first row */
+        int64_t row = past < 0 ? 0 : past / lease->step_bytes + 1;
+        if (lease->space != space || !(writes || lease->writes) || row >= lease->rows)
+            continue;
+        int64_t address = max_i64(start, lease->address + row * lease->step_bytes);
+        if (address < end)
             shadow->trespass = (ShadowTrespass){true, *lease, instruction, address};
     }
 }
 
 static void count_lease(Shadow *shadow, const ShadowLease *lease, uint32_t change)
 {
-    int64_t end = lease->address + lease->size_bytes;
     shadow_fence(shadow);
-    for (int64_t address = lease->address; address < end && shadow->blocks.items[lease->space];
-         address = footprint_next_block(address))
-        block_at(shadow, lease->space, address / BLOCK_BYTES)->leases += change;
+    for (int64_t row = 0; row < lease->rows && shadow->blocks.items[lease->space]; row++) {
+        int64_t address = lease->address + row * lease->step_bytes;
+        for (int64_t end = address + lease->row_bytes; address < end;
+             address = footprint_next_block(address))
+            block_at(shadow, lease->space, address / BLOCK_BYTES)->leases += change;
+    }
 }
 
 /* What is received counts as written at once, so that reading it early is told as the race it is.
  */
 bool shadow_lease(Shadow *shadow, ShadowLease lease)
 {
-    meet_leases(shadow, lease.space, lease.address, lease.address + lease.size_bytes, lease.writes,
-                lease.instruction);
+    for (int64_t row = 0; row < lease.rows; row++) {
+        int64_t start = lease.address + row * lease.step_bytes;
+        meet_leases(shadow, lease.space, start, start + lease.row_bytes, lease.writes,
+                    lease.instruction);
+        if (lease.writes)
+            shadow_set_written(shadow, lease.space, start, lease.row_bytes);
+    }
     ShadowLease *slot = RING_PUSH(&shadow->leases, ShadowLease);
     if (!slot)
         return false;
     *slot = lease;
     count_lease(shadow, slot, 1);
-    if (lease.writes)
-        shadow_set_written(shadow, lease.space, lease.address, lease.size_bytes);
     return true;
 }
 

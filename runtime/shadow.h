@@ -70,7 +70,7 @@ bool shadow_access_aligned(Shadow *shadow, Space space, int64_t address, int64_t
 /* Bytes that a transfer between chips reads or writes, from its start until it is waited for. */
 typedef struct {
     Space space;
-    int64_t address, size_bytes;
+    int64_t address, row_bytes, rows, step_bytes; /* the rows ascend, and do not overlap */
     bool writes;
     int instruction;
 } ShadowLease;

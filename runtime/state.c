@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "runtime/signature.h"
+#include "targets/program_chips.h"
 
 static size_t room_of(const ProgramState *kept)
 {
@@ -51,14 +52,14 @@ bool state_get(State *state, int index, Tensor *tensor, Error *error)
     return true;
 }
 
-/* Whether its lengths suit an entry is for the next run to say. */
-static bool check_room(const ProgramState *kept, const Tensor *given, Error *error)
+bool state_check_room(const ProgramState *kept, const Tensor *given, Error *error)
 {
     const ProgramTensor *port = &kept->before;
+    Shape room = program_state_shape(kept, port->shape);
     bool fits = given->dtype == port->dtype && given->shape.rank == port->shape.rank;
     for (int d = 0; d < port->shape.rank && fits; d++)
-        fits = port->lengths[d] ? given->shape.dims[d] <= port->shape.dims[d]
-                                : given->shape.dims[d] == port->shape.dims[d];
+        fits = port->lengths[d] ? given->shape.dims[d] <= room.dims[d]
+                                : given->shape.dims[d] == room.dims[d];
     if (fits)
         return true;
     Text text = {0};
@@ -66,25 +67,18 @@ static bool check_room(const ProgramState *kept, const Tensor *given, Error *err
     text_format(&text, " is %s", dtype_name(given->dtype));
     shape_print(&text, &given->shape);
     text_format(&text, ", but the machine has room for %s", dtype_name(port->dtype));
-    shape_print(&text, &port->shape);
+    shape_print(&text, &room);
     error_set(error, ERROR_INPUT, "the state %s", text_string(&text));
     text_free(&text);
     return false;
 }
 
-bool state_set(State *state, const Tensor *tensors, Error *error)
+void state_set(State *state, int index, const Tensor *part)
 {
-    for (int i = 0; i < state_count(state); i++) {
-        if (!check_room(&state->entry->states.items[i], &tensors[i], error))
-            return false;
-    }
-    for (int i = 0; i < state_count(state); i++) {
-        const ProgramState *kept = &state->entry->states.items[i];
-        lengths_spread(home_of(state, kept), &kept->before.shape, &tensors[i]);
-        state->shapes[i] = tensors[i].shape;
-    }
+    const ProgramState *kept = &state->entry->states.items[index];
+    lengths_spread(home_of(state, kept), &kept->before.shape, part);
+    state->shapes[index] = part->shape;
     state->is_new = false;
-    return true;
 }
 
 void state_start_run(State *state, const ProgramEntry *entry, const int64_t *lengths,

@@ -26,8 +26,11 @@ static inline int state_count(const State *state)
 void state_reset(State *state);
 /* The data lasts until the next call. */
 bool state_get(State *state, int index, Tensor *tensor, Error *error);
-/* Takes a tensor for each, or after a failure changes none. */
-bool state_set(State *state, const Tensor *tensors, Error *error);
+/* Whether the host's tensor fits the chips that keep it. If its lengths suit an entry is for the
+ * next run to say. */
+bool state_check_room(const ProgramState *kept, const Tensor *given, Error *error);
+/* Takes a chip's part of such a tensor. Every one must be set before the next run. */
+void state_set(State *state, int index, const Tensor *part);
 
 /* Around a run of an entry with these lengths. `shadow` may be NULL. */
 void state_start_run(State *state, const ProgramEntry *entry, const int64_t *lengths,

@@ -11,6 +11,17 @@ typedef struct {
     int64_t stride, size;
 } ChipGroup;
 
+/* Each chip has the part of a tensor, along an axis, that is at its rank. */
+typedef struct {
+    ChipGroup group;
+    int axis;
+} ChipSplit;
+
+static inline bool group_equal(ChipGroup a, ChipGroup b)
+{
+    return a.stride == b.stride && a.size == b.size;
+}
+
 static inline bool group_divides(ChipGroup group, int64_t chips)
 {
     return group.stride > 0 && group.stride <= chips && group.size > 0 && group.size <= chips &&

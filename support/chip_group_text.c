@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "support/shape.h"
+
 void group_print_split(Text *text, ChipGroup group)
 {
     if (group.size)
@@ -20,4 +22,19 @@ ChipGroup group_parse_split(Lexer *lexer)
     group.size = lexer_integer_in(lexer, 1, MAX_CHIPS, "the group's size");
     lexer_expect(lexer, "]");
     return group;
+}
+
+void split_print(Text *text, ChipSplit split)
+{
+    group_print_split(text, split.group);
+    if (split.axis)
+        text_format(text, " axis=%d", split.axis);
+}
+
+ChipSplit split_parse(Lexer *lexer)
+{
+    ChipSplit split = {group_parse_split(lexer)};
+    if (split.group.size && lexer_accept(lexer, "axis") && lexer_expect(lexer, "="))
+        split.axis = (int)lexer_integer_in(lexer, 0, MAX_RANK - 1, "an axis");
+    return split;
 }

@@ -9,4 +9,8 @@
 void group_print_split(Text *text, ChipGroup group);
 ChipGroup group_parse_split(Lexer *lexer);
 
+/* The same followed by ` axis=AXIS`, unless that is 0. */
+void split_print(Text *text, ChipSplit split);
+ChipSplit split_parse(Lexer *lexer);
+
 #endif

@@ -254,13 +254,15 @@ static void read_output(Assembler *assembler)
         lexer_no_memory(&assembler->lexer);
 }
 
-/* .keep ADDRESS, followed by a signature for before a run, `then`, and one for after */
+/* .keep ADDRESS, followed by its splits, a signature for before a run, `then`, and one for after */
 static void read_keep(Assembler *assembler)
 {
     ProgramEntry *entry = current_entry(assembler);
     if (!entry)
         return;
     ProgramState state = {assembler_count(assembler, INT64_MAX >> 8, "the address")};
+    for (int i = 0; i < PROGRAM_STATE_SPLITS; i++)
+        state.splits[i] = split_parse(&assembler->lexer);
     state.before = read_signature(assembler, entry);
     lexer_expect(&assembler->lexer, "then");
     state.after = read_signature(assembler, entry);

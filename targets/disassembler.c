@@ -75,6 +75,8 @@ static void print_entry(Text *text, const ProgramEntry *entry)
         print_tensor(text, ".output", entry, &entry->outputs.items[i]);
     for (int i = 0; i < entry->states.count; i++) {
         text_format(text, ".keep   %" PRId64, entry->states.items[i].address);
+        for (int s = 0; s < PROGRAM_STATE_SPLITS; s++)
+            split_print(text, entry->states.items[i].splits[s]);
         print_tensor(text, "", entry, &entry->states.items[i].before);
         print_tensor(text, "  then", entry, &entry->states.items[i].after);
     }

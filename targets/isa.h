@@ -200,7 +200,7 @@ enum {
 
 /* The opcodes of every family for the links between chips, and the operands of the first two. */
 enum { ISA_LINK_SEND = 0xf0, ISA_LINK_RECEIVE = 0xf1, ISA_LINK_WAIT = 0xf2 };
-enum { LINK_TENSOR, LINK_COUNT, LINK_STRIDE, LINK_SIZE, LINK_HOP, LINK_PITCH, LINK_SHIFT };
+enum { LINK_TENSOR, LINK_SHAPE, LINK_STRIDE, LINK_SIZE, LINK_HOP, LINK_PITCH, LINK_SHIFT };
 
 static inline bool isa_is_link(int opcode)
 {

@@ -6,13 +6,13 @@
 
 // clang-format off
 #define LINK_FIELDS \
-    COUNT("count"), COUNT("stride"), COUNT("size"), VALUE("hop"), COUNT("pitch"), VALUE("shift")
+    NEST, COUNT("stride"), COUNT("size"), VALUE("hop"), COUNT("pitch"), VALUE("shift")
 
 /* `sources` and `results` are the spaces off chip. */
 #define LINK_ROWS(unit, sources, results)                                                       \
     {"link.send", ISA_LINK_SEND, unit, {READS("source", sources), LINK_FIELDS},                 \
-     "Starts to send count elements to the chip that is hop places on in a "                    \
-     "[group](links.md#instructions) of size chips, stride apart. They begin "                  \
+     "Starts to send a row, or several, to the chip that is hop places on in a "                 \
+     "[group](links.md#instructions) of size chips, stride apart. The first is "                \
      "pitch * ((rank + shift) mod size) elements past source", isa_check_link},                 \
     {"link.recv", ISA_LINK_RECEIVE, unit, {RESULT(results), LINK_FIELDS},                       \
      "Starts to receive in the same way, from the chip that is hop places back",                \

@@ -24,7 +24,7 @@ typedef struct {
     ChipGroup split; /* if it has one, this is a chip's part of the host's tensor, by first axis */
 } ProgramTensor;
 
-enum { PROGRAM_IN_PLACE = -1 };
+enum { PROGRAM_IN_PLACE = -1, PROGRAM_STATE_SPLITS = 2 };
 
 /* A tensor that lasts from run to run, at `address` of SPACE_STATE. The two ports are what it is
  * before a run and after. Their addresses are PROGRAM_IN_PLACE, unless the machine's instructions
@@ -32,6 +32,8 @@ enum { PROGRAM_IN_PLACE = -1 };
 typedef struct {
     int64_t address;
     ProgramTensor before, after;
+    /* By which those are a chip's part of the host's tensor. The second is of the first's part. */
+    ChipSplit splits[PROGRAM_STATE_SPLITS];
 } ProgramState;
 
 /* On a systolic machine `cores` cores run an entry: set it, up to the target's cores.count, to ask

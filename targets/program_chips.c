@@ -23,6 +23,52 @@ Shape program_host_shape(const ProgramTensor *port, Shape shape)
     return shape;
 }
 
+Shape program_state_shape(const ProgramState *state, Shape shape)
+{
+    for (const ChipSplit *split = state->splits; split < state->splits + PROGRAM_STATE_SPLITS;
+         split++)
+        shape.dims[split->axis] *= max_i64(split->group.size, 1);
+    return shape;
+}
+
+bool program_splits_alike(const ProgramState *a, const ProgramState *b)
+{
+    bool are_alike = true;
+    for (int s = 0; s < PROGRAM_STATE_SPLITS; s++)
+        are_alike &= a->splits[s].axis == b->splits[s].axis &&
+                     group_equal(a->splits[s].group, b->splits[s].group);
+    return are_alike;
+}
+
+/* In the entry that keeps them, which may differ from stage to stage. */
+static const ProgramEntry *stage_entry(const Program *program, const ProgramEntry *named, int stage)
+{
+    Program own = *program;
+    own.own_stage = stage;
+    return named ? named + stage : program_entry_with_states(&own);
+}
+
+StatePlace program_find_state(const Program *program, const ProgramEntry *entry, int index)
+{
+    for (int stage = program_stage_count(program) - 1; stage >= 0 && index >= 0; stage--) {
+        const ProgramEntry *own = stage_entry(program, entry, stage);
+        if (own && index < own->states.count)
+            return (StatePlace){&own->states.items[index], stage, index};
+        index -= own ? own->states.count : 0;
+    }
+    return (StatePlace){0};
+}
+
+int program_state_count(const Program *program, const ProgramEntry *entry)
+{
+    int count = 0;
+    for (int stage = 0; stage < program_stage_count(program); stage++) {
+        const ProgramEntry *own = stage_entry(program, entry, stage);
+        count += own ? own->states.count : 0;
+    }
+    return count;
+}
+
 static bool check_group(const Program *program, ChipGroup group, const char *what, Error *error)
 {
     return (!group.stride && !group.size) ||
@@ -46,6 +92,39 @@ static bool check_ports(const Program *program, const ProgramTensor *ports, int 
     return true;
 }
 
+/* Whether a chip's rank in one group says nothing of its rank in the other. */
+static bool are_apart(ChipGroup a, ChipGroup b)
+{
+    return !a.size || !b.size || a.stride % (b.stride * b.size) == 0 ||
+           b.stride % (a.stride * a.size) == 0;
+}
+
+static bool check_state(const Program *program, const ProgramState *state, Error *error)
+{
+    Shape shape = state->before.shape;
+    for (const ChipSplit *split = state->splits; split < state->splits + PROGRAM_STATE_SPLITS;
+         split++) {
+        if (!check_group(program, split->group, "a state is", error))
+            return false;
+        bool is_sound =
+            split->group.size
+                ? split->axis < shape.rank && !state->before.lengths[split->axis] &&
+                      shape_is_valid(&shape) && are_apart(split->group, program->stages) &&
+                      (split == state->splits ||
+                       (split[-1].group.size && are_apart(split->group, split[-1].group)))
+                : !split->axis;
+        if (is_sound && split->group.size)
+            is_sound = !__builtin_mul_overflow(shape.dims[split->axis], split->group.size,
+                                               &shape.dims[split->axis]) &&
+                       shape_is_valid(&shape);
+        if (!is_sound)
+            return error_set(error, ERROR_INPUT,
+                             "a state is split along an axis of fixed size, over other chips than "
+                             "its other split and the stages are, and is not too large as a whole");
+    }
+    return true;
+}
+
 static bool takes_the_same(const ProgramEntry *a, const ProgramEntry *b)
 {
     bool is_same = strcmp(a->name, b->name) == 0 && a->inputs.count == b->inputs.count &&
@@ -54,7 +133,7 @@ static bool takes_the_same(const ProgramEntry *a, const ProgramEntry *b)
         const ProgramTensor *x = &a->inputs.items[i], *y = &b->inputs.items[i];
         is_same = x->dtype == y->dtype && shape_equal(&x->shape, &y->shape) &&
                   !memcmp(x->lengths, y->lengths, sizeof x->lengths) &&
-                  x->split.stride == y->split.stride && x->split.size == y->split.size;
+                  group_equal(x->split, y->split);
     }
     return is_same;
 }
@@ -98,6 +177,8 @@ bool program_validate_chips(const Program *program, Error *error)
               check_ports(program, e->inputs.items, e->inputs.count, "an input is", error)) &&
              (!e->outputs.count ||
               check_ports(program, e->outputs.items, e->outputs.count, "an output is", error));
+        for (int s = 0; s < e->states.count && ok; s++)
+            ok = check_state(program, &e->states.items[s], error);
     }
     return ok && check_stages(program, error);
 }
@@ -120,6 +201,22 @@ static ChipGroup read_group(RecordReader *in)
     return group;
 }
 
+static void put_splits(Text *out, const ChipSplit *splits)
+{
+    for (int s = 0; s < PROGRAM_STATE_SPLITS; s++) {
+        put_group(out, splits[s].group);
+        record_put_u32(out, (uint32_t)splits[s].axis);
+    }
+}
+
+static void read_splits(RecordReader *in, ChipSplit *splits)
+{
+    for (int s = 0; s < PROGRAM_STATE_SPLITS; s++) {
+        splits[s].group = read_group(in);
+        splits[s].axis = record_int(in, MAX_RANK - 1, "an axis");
+    }
+}
+
 static void write_chips(Text *out, const Program *program)
 {
     record_put_u32(out, (uint32_t)program->chips);
@@ -131,6 +228,8 @@ static void write_chips(Text *out, const Program *program)
             put_group(out, entry->inputs.items[i].split);
         for (int i = 0; i < entry->outputs.count; i++)
             put_group(out, entry->outputs.items[i].split);
+        for (int i = 0; i < entry->states.count; i++)
+            put_splits(out, entry->states.items[i].splits);
     }
 }
 
@@ -145,6 +244,8 @@ static void read_chips(RecordReader *in, Program *program)
             entry->inputs.items[i].split = read_group(in);
         for (int i = 0; i < entry->outputs.count; i++)
             entry->outputs.items[i].split = read_group(in);
+        for (int i = 0; i < entry->states.count; i++)
+            read_splits(in, entry->states.items[i].splits);
     }
 }
 

@@ -206,9 +206,11 @@ static bool check_state(const Program *program, const ProgramEntry *entry, int i
         first = program->entries.items[i].states.count ? &program->entries.items[i] : first;
     if (first->states.count != entry->states.count || !is_like(ports[0], ports[1]) ||
         first->states.items[index].address != state->address ||
-        !is_like(&first->states.items[index].before, ports[0]))
-        return error_set(error, ERROR_INPUT,
-                         "it must have one place, type and shape in every entry, and no scale");
+        !is_like(&first->states.items[index].before, ports[0]) ||
+        !program_splits_alike(&first->states.items[index], state))
+        return error_set(
+            error, ERROR_INPUT,
+            "it must have one place, type, shape and split in every entry, and no scale");
     return check_range(state->address, bytes_of(ports[0]), program->state_bytes, "state", error);
 }
 

@@ -130,8 +130,8 @@ static IrValue emit_own(Applier *a, IrValue value)
         list[0] = max_i64(node.attributes[IR_CONV_GROUPS].items[0] / a->group.size, 1);
         node.attributes[IR_CONV_GROUPS].items = list;
     }
-    if (node.op == IR_INPUT && plan->result.sections && !ir_port(b->graph, node.name, false)->state)
-        ir_split_port(b, node.name, false, a->group);
+    if (node.op == IR_INPUT && plan->result.sections)
+        ir_split_port(b, node.name, false, (ChipSplit){a->group, plan->result.dim});
     b->origins = node.origins;
     return ir_emit(b, &node);
 }
@@ -187,7 +187,7 @@ bool partition_apply(IrGraph *graph, const NodePlan *plans, ChipGroup group, Err
         IrOutput *output = &graph->outputs.items[i];
         output->value = form_of(&a, output->value, splits[i]);
         if (splits[i].sections && !ir_port(graph, output->name, true)->state)
-            ir_split_port(&a.b, output->name, true, group);
+            ir_split_port(&a.b, output->name, true, (ChipSplit){group});
     }
     arena_free(&arena);
     return !error_failed(error);

@@ -115,7 +115,7 @@ bool partition_suits_host(const IrGraph *graph, const char *name, bool is_output
     const IrPort *port = ir_port(graph, name, is_output);
     if (split.sections != 1 || port->lengths[split.dim])
         return false;
-    return port->state || (!split.dim && !ir_port_split(graph, name, is_output).size);
+    return port->state || (!split.dim && !ir_port_split(graph, name, is_output, 0).group.size);
 }
 
 /* Its first dimension is summed over, even if that has the size of the batch. */

@@ -4,10 +4,12 @@
  * Every stage is compiled on its own, and every entry too. So the cuts depend on nothing but the
  * graph, and where there is state on nothing that differs between the entries. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "ir/ports.h"
 #include "passes/partition/partition.h"
 #include "passes/rewrite.h"
+#include "passes/rows.h"
 #include "targets/cost.h"
 #include "targets/topology.h"
 
@@ -159,7 +161,7 @@ static IrValue find_cut(const Cutter *c, IrValue start, int later)
     return later ? best : c->count;
 }
 
-static const char *declare_passed(IrBuilder *b, IrValue value, bool is_output)
+static const char *declare_passed(IrBuilder *b, IrValue value, Cap rows, bool is_output)
 {
     Text text = {0};
     text_format(&text, "passed %%%d", value);
@@ -168,7 +170,30 @@ static const char *declare_passed(IrBuilder *b, IrValue value, bool is_output)
     if (!port)
         return error_no_memory(b->error), "";
     port->is_passed = true;
+    port->lengths[0] = rows.reach.length;
     return port->name;
+}
+
+static void send(IrBuilder *b, IrValue value, IrValue x, Cap rows)
+{
+    ir_output(b, declare_passed(b, value, rows, true),
+              rows.extent ? rows_put_first(b, x, rows) : x);
+}
+
+/* The rows that have not come are unwritten. A kernel may yet run over them and ignore the result,
+ * so the last one that has come stands in for them. */
+static IrValue receive(IrBuilder *b, IrValue value, const IrType *type, Cap rows)
+{
+    const char *name = declare_passed(b, value, rows, false);
+    if (!rows.extent)
+        return ir_input(b, name, type->dtype, type->shape);
+    int length = rows.reach.length - 1;
+    IrValue x = ir_input(b, name, type->dtype,
+                         SHAPE(rows.extent, shape_elements(&type->shape) / rows.extent));
+    IrValue last = ir_binary_number(b, IR_SUB, ir_length(b, length), 1);
+    IrValue places = ir_binary(b, IR_MIN, ir_coordinate(b, rows.extent, 0, 2), last);
+    x = ir_gather(b, ir_mask(b, IR_ADD, x, 0, length), places, 0);
+    return rows_put_back(b, x, rows, type->shape);
 }
 
 /* Drops the ports of other stages' states, and of the outputs unless this is the last stage. */
@@ -202,7 +227,13 @@ static void keep_own_ports(Cutter *c, IrValue start, IrValue end)
 
 enum { IS_RECEIVED = 1, IS_SENT = 2, IS_LEFT_OUT = 4 };
 
-static void rebuild(IrBuilder *b, const uint8_t *roles, IrValue *numbers)
+typedef struct {
+    unsigned roles;
+    Cap rows; /* in which it travels */
+    IrValue number;
+} Passage;
+
+static void rebuild(IrBuilder *b, Passage *passages)
 {
     IrGraph *graph = b->graph;
     IrNode **old = graph->nodes.items;
@@ -210,40 +241,63 @@ static void rebuild(IrBuilder *b, const uint8_t *roles, IrValue *numbers)
     memset(&graph->nodes, 0, sizeof graph->nodes);
     for (IrValue v = 0; v < count && !error_failed(b->error); v++) {
         b->origins = (IrOrigins){0};
-        if (roles[v] & IS_RECEIVED) {
-            numbers[v] =
-                ir_input(b, declare_passed(b, v, false), old[v]->type.dtype, old[v]->type.shape);
-        } else if (!(roles[v] & IS_LEFT_OUT)) {
+        Passage *own = &passages[v];
+        if (own->roles & IS_RECEIVED) {
+            b->origins = own->rows.extent ? old[v]->origins : b->origins;
+            own->number = receive(b, v, &old[v]->type, own->rows);
+        } else if (!(own->roles & IS_LEFT_OUT)) {
             IrValue *inputs = rewrite_copy_inputs(b, old[v]);
             for (int i = 0; inputs && i < old[v]->input_count; i++)
-                inputs[i] = numbers[inputs[i]];
+                inputs[i] = passages[inputs[i]].number;
             b->origins = old[v]->origins;
-            numbers[v] = rewrite_with_inputs(b, old[v], inputs);
+            own->number = rewrite_with_inputs(b, old[v], inputs);
         }
-        if (roles[v] & IS_SENT)
-            ir_output(b, declare_passed(b, v, true), numbers[v]);
+        if (own->roles & IS_SENT)
+            send(b, v, own->number, own->rows);
     }
     for (int i = 0; i < outputs; i++)
-        graph->outputs.items[i].value = numbers[graph->outputs.items[i].value];
+        graph->outputs.items[i].value = passages[graph->outputs.items[i].value].number;
+}
+
+/* What a mask has filled may be what lets a later sum end early. */
+static bool is_masked(const IrGraph *graph, IrValue value)
+{
+    const IrNode *node = ir_graph_node(graph, value);
+    while (node->op == IR_CAST || ir_has_trait(node, IR_VIEW))
+        node = ir_graph_node(graph, node->inputs[0]);
+    return node->op == IR_MASK;
+}
+
+/* The receiver's gather needs a row to read. */
+static Cap choose_rows(const Cutter *c, IrValue value, const Demand *demands)
+{
+    Cap rows = rows_choose(c->graph, value, demands, 1);
+    bool suits = rows.extent && c->graph->lengths.items[rows.reach.length - 1].least > 0 &&
+                 !dtype_is_storage(ir_graph_node(c->graph, value)->type.dtype) &&
+                 !is_masked(c->graph, value);
+    return suits ? rows : (Cap){0};
 }
 
 static void keep_between(Cutter *c, IrValue start, IrValue end, Arena *arena, Error *error)
 {
-    uint8_t *roles = ARENA_NEW(arena, uint8_t, c->count);
-    IrValue *numbers = ARENA_NEW(arena, IrValue, c->count);
-    if (!roles || !numbers) {
+    Passage *passages = ARENA_NEW(arena, Passage, c->count);
+    if (!passages) {
         error_no_memory(error);
         return;
     }
+    Demand *demands = rows_find_demands(c->graph, c->target, error);
     for (IrValue v = 0; v < c->count; v++) {
         int state = state_of_input(c, ir_graph_node(c->graph, v));
         IrValue home = state ? c->homes[state - 1] : v;
-        roles[v] = (crosses(c, v, start) ? IS_RECEIVED : 0) |
-                   (end < c->count && crosses(c, v, end) ? IS_SENT : 0) |
-                   (!c->readings[v].is_common && (home < start || home >= end) ? IS_LEFT_OUT : 0);
+        passages[v].rows = choose_rows(c, v, demands);
+        passages[v].roles =
+            (crosses(c, v, start) ? IS_RECEIVED : 0) |
+            (end < c->count && crosses(c, v, end) ? IS_SENT : 0) |
+            (!c->readings[v].is_common && (home < start || home >= end) ? IS_LEFT_OUT : 0);
     }
+    free(demands);
     keep_own_ports(c, start, end);
-    rebuild(&(IrBuilder){c->graph, error}, roles, numbers);
+    rebuild(&(IrBuilder){c->graph, error}, passages);
 }
 
 static bool cut(Cutter *c, const Parallelism *parallelism, Arena *arena, Error *error)

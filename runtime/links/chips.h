@@ -1,5 +1,5 @@
 /* What the parts of a system's functional engine share. system.c deals with inputs and outputs,
- * turns.c runs the chips, and remote.c talks to other processes. */
+ * states.c with the state, turns.c runs the chips, and remote.c talks to other processes. */
 #ifndef KILN_RUNTIME_LINKS_CHIPS_H
 #define KILN_RUNTIME_LINKS_CHIPS_H
 
@@ -28,6 +28,7 @@ struct System {
     const Peers *peers; /* or NULL */
     int first, count;   /* this process's chips */
     Chip *chips;
+    void *state; /* what system_get_state last gave */
     /* For one run. */
     Arena arena;
     const ProgramEntry *entry;

@@ -1,6 +1,5 @@
 #include "runtime/links/mail.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "runtime/fault.h"
@@ -19,16 +18,28 @@ void mail_free(Mail *mail)
     mail->boxes = NULL;
 }
 
+static void print_end(Text *text, const LinkOrder *order)
+{
+    text_add(text, dtype_name(order->dtype));
+    shape_print(text, order->rows == 1 ? &SHAPE(order->count) : &SHAPE(order->rows, order->count));
+}
+
 static bool check_ends(const Mail *mail, const Message *message, Error *error)
 {
     const LinkOrder *send = &mail_transfer(mail, message->sender, message->send)->order;
     const LinkOrder *receive = &mail_transfer(mail, message->receiver, message->receive)->order;
-    return (send->dtype == receive->dtype && send->count == receive->count) ||
-           fault_between(mail->program, send->instruction, receive->instruction, error,
-                         "a mismatched message: chip %d sends %s[%" PRId64
-                         "], but chip %d receives %s[%" PRId64 "]",
-                         message->sender, dtype_name(send->dtype), send->count, message->receiver,
-                         dtype_name(receive->dtype), receive->count);
+    if (send->dtype == receive->dtype && send->count == receive->count &&
+        send->rows == receive->rows)
+        return true;
+    Text text = {0};
+    text_format(&text, "a mismatched message: chip %d sends ", message->sender);
+    print_end(&text, send);
+    text_format(&text, ", but chip %d receives ", message->receiver);
+    print_end(&text, receive);
+    fault_between(mail->program, send->instruction, receive->instruction, error, "%s",
+                  text_string(&text));
+    text_free(&text);
+    return false;
 }
 
 bool mail_post(Mail *mail, int chip, Transfer transfer, Message *message, Error *error)

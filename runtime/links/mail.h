@@ -36,7 +36,7 @@ bool mail_start(Mail *mail, const Program *program, Error *error);
 void mail_free(Mail *mail);
 
 /* Gives the message that a transfer completes, or one whose sender is -1. Fails if the two ends
- * differ in type or count. */
+ * differ in type or shape. */
 bool mail_post(Mail *mail, int chip, Transfer transfer, Message *message, Error *error);
 
 static inline Transfer *mail_transfer(const Mail *mail, int chip, int64_t number)

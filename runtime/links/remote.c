@@ -32,8 +32,9 @@ void remote_announce(System *system, int chip, const LinkOrder *order, const voi
     if (!outbox->length)
         text_append(outbox, &(Heading){0}, sizeof(Heading));
     text_append(outbox, &notice, sizeof notice);
-    if (order->opcode == ISA_LINK_SEND)
-        text_append(outbox, data, (size_t)link_order_bytes(order));
+    for (int64_t row = 0; order->opcode == ISA_LINK_SEND && row < order->rows; row++)
+        text_append(outbox, (const char *)data + row * link_order_step_bytes(order),
+                    (size_t)link_order_row_bytes(order));
 }
 
 static bool lose_contact(Error *error)
@@ -75,7 +76,7 @@ static bool post_notices(System *system, Parcel parcel, Error *error)
         Transfer transfer = {notice.order};
         if (notice.order.opcode == ISA_LINK_SEND) {
             size_t size = (size_t)link_order_bytes(&notice.order);
-            if (!(transfer.payload = malloc(size)))
+            if (!(transfer.payload = malloc(size + 1)))
                 return error_no_memory(error);
             memcpy(transfer.payload, parcel.bytes + at, size);
             at += (int64_t)size;

@@ -7,6 +7,7 @@
 
 #include "runtime/fault.h"
 #include "runtime/links/mail.h"
+#include "targets/cost.h"
 
 typedef struct {
     int next, waits;
@@ -53,11 +54,19 @@ static double cycles_at_memory_rate(const Target *target, double bytes)
     return bytes / topology_memory_rate(target) * target->clock.frequency_hz;
 }
 
+int64_t replay_memory_bytes(const Target *target, const LinkOrder *order)
+{
+    if (target->family == FAMILY_WAFER || order->step == order->count)
+        return link_order_bytes(order);
+    return cost_dram_bytes(target, order->address, order->dtype, &SHAPE(order->rows, order->count),
+                           (int64_t[]){order->step, 1});
+}
+
 double replay_memory_cycles(const Target *target, const LinkOrder *order)
 {
     return target->family == FAMILY_WAFER
                ? 0
-               : cycles_at_memory_rate(target, (double)link_order_bytes(order));
+               : cycles_at_memory_rate(target, (double)replay_memory_bytes(target, order));
 }
 
 static bool is_before(const Departure *a, const Departure *b)
@@ -160,8 +169,7 @@ static double copy_locally(Replay *r, int chip, double start, double bytes)
 {
     const Target *target = &r->program->target;
     Player *player = &r->players[chip];
-    player->copies_from =
-        fmax(player->copies_from, start) + cycles_at_memory_rate(target, 2 * bytes);
+    player->copies_from = fmax(player->copies_from, start) + cycles_at_memory_rate(target, bytes);
     return player->copies_from + target->dram.latency_seconds * r->hertz;
 }
 
@@ -199,13 +207,14 @@ static bool depart(Replay *r, Departure departure)
     Message m = departure.message;
     Transfer *send = mail_transfer(&r->mail, m.sender, m.send);
     Transfer *receive = mail_transfer(&r->mail, m.receiver, m.receive);
-    double bytes = (double)link_order_bytes(&send->order);
+    double bytes = (double)replay_memory_bytes(target, &send->order) +
+                   (double)replay_memory_bytes(target, &receive->order);
     send->cycle = receive->cycle = m.sender == m.receiver
                                        ? copy_locally(r, m.sender, departure.start, bytes)
                                        : travel(r, m, departure.start, &send->order);
     send->is_done = receive->is_done = true;
-    r->counts->dram_bytes += target->family == FAMILY_WAFER ? 0 : 2 * bytes;
-    r->counts->joules += 2 * bytes * target->energy.dram;
+    r->counts->dram_bytes += target->family == FAMILY_WAFER ? 0 : bytes;
+    r->counts->joules += bytes * target->energy.dram;
     return (!r->mail.boxes[m.sender].is_waiting || play(r, m.sender)) &&
            (!r->mail.boxes[m.receiver].is_waiting || play(r, m.receiver));
 }

@@ -26,6 +26,8 @@ typedef struct {
 } ChipRun;
 
 double replay_route_joules(const Topology *topology, int from, int to, int64_t bytes);
+/* What one end of a transfer takes of its chip's memory. Rows that lie apart take whole bursts. */
+int64_t replay_memory_bytes(const Target *target, const LinkOrder *order);
 /* For which one end of a transfer keeps its chip's DRAM busy. */
 double replay_memory_cycles(const Target *target, const LinkOrder *order);
 

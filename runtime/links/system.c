@@ -51,6 +51,7 @@ void system_destroy(System *system)
     for (int i = 0; system->chips && i < system->count; i++)
         machine_destroy(system->chips[i].machine);
     arena_free(&system->arena);
+    free(system->state);
     free(system->chips);
     free(system->outboxes);
     free(system);
@@ -92,10 +93,12 @@ static bool deal_inputs(System *system, const Tensor *inputs, Arena *arena, Erro
         if (!cut_input(&entry->inputs.items[i], &parts[i], error))
             return false;
     }
-    const State *state = machine_state(system->chips->machine, 0);
-    if (!signature_bind(entry + system->chips->program.own_stage, parts,
-                        state->is_new ? NULL : state->shapes, (int64_t[LENGTHS_MAX]){0}, error))
-        return has_splits && error_prefix(error, "each chip's part");
+    for (const Chip *chip = system->chips; chip < system->chips + system->count; chip++) {
+        const State *state = machine_state(chip->machine, 0);
+        if (!signature_bind(entry + chip->program.own_stage, parts,
+                            state->is_new ? NULL : state->shapes, (int64_t[LENGTHS_MAX]){0}, error))
+            return has_splits && error_prefix(error, "each chip's part");
+    }
     for (int i = 0; i < count; i++) {
         if (!(parts[i].data =
                   arena_copy(arena, inputs[i].data, (size_t)tensor_bytes(&inputs[i]), 1)))

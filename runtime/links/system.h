@@ -16,6 +16,10 @@ void system_destroy(System *system);
 bool system_run(System *system, const ProgramEntry *entry, const Tensor *inputs, Tensor *outputs,
                 Error *error);
 
+/* As machine_get_state and machine_set_state, whose tensors fit. */
+bool system_get_state(System *system, int index, Tensor *tensor, Error *error);
+bool system_set_state(System *system, const Tensor *tensors, Error *error);
+
 /* The machine_flags of the first chip of each stage; NULL unless the last run succeeded. */
 const Text *system_flags(const System *system);
 

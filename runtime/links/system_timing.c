@@ -157,7 +157,8 @@ static bool follow_event(LinkPort *port, const LinkOrder *order, LinkCall *call,
     int64_t bytes = link_order_bytes(order);
     int peer = link_order_peer(order, port->chip);
     if (target->family != FAMILY_WAFER) {
-        counts->dram_bytes = min_i64(counts->dram_bytes + bytes, TIMING_LIMIT);
+        counts->dram_bytes =
+            min_i64(counts->dram_bytes + replay_memory_bytes(target, order), TIMING_LIMIT);
         counts->dram_busy_cycles += (int64_t)replay_memory_cycles(target, order);
     }
     if (order->opcode == ISA_LINK_SEND && peer != port->chip) {

@@ -27,10 +27,12 @@ static void deliver(const System *system, Message message)
     Transfer *receive = mail_transfer(&system->mail, message.receiver, message.receive);
     const Chip *sender = system_chip(system, message.sender);
     const Chip *receiver = system_chip(system, message.receiver);
-    if (receiver)
-        memmove(data_of(receiver, &receive->order),
-                sender ? data_of(sender, &send->order) : send->payload,
-                (size_t)link_order_bytes(&send->order));
+    const uint8_t *source = sender ? data_of(sender, &send->order) : send->payload;
+    int64_t row_bytes = link_order_row_bytes(&send->order);
+    int64_t step_bytes = sender ? link_order_step_bytes(&send->order) : row_bytes;
+    for (int64_t row = 0; receiver && row < send->order.rows; row++)
+        memmove(data_of(receiver, &receive->order) + row * link_order_step_bytes(&receive->order),
+                source + row * step_bytes, (size_t)row_bytes);
     free(send->payload);
     send->payload = NULL;
     send->is_done = receive->is_done = true;
@@ -68,13 +70,18 @@ static bool check_trespass(const Chip *chip, Error *error)
 static bool lease(const Chip *chip, const LinkOrder *order, Error *error)
 {
     Shadow *shadow = chip->port.shadow;
-    ShadowLease lease = {order->space, link_order_address(order, chip->port.chip),
-                         link_order_bytes(order), order->opcode == ISA_LINK_RECEIVE,
+    ShadowLease lease = {order->space,
+                         link_order_address(order, chip->port.chip),
+                         link_order_row_bytes(order),
+                         order->rows,
+                         link_order_step_bytes(order),
+                         order->opcode == ISA_LINK_RECEIVE,
                          order->instruction};
-    int64_t missing =
-        lease.writes || lease.space != SPACE_DRAM
-            ? -1
-            : shadow_find_unwritten(shadow, lease.space, lease.address, lease.size_bytes);
+    int64_t missing = -1;
+    bool reads_dram = !lease.writes && lease.space == SPACE_DRAM;
+    for (int64_t row = 0; reads_dram && row < lease.rows && missing < 0; row++)
+        missing = shadow_find_unwritten(shadow, lease.space, lease.address + row * lease.step_bytes,
+                                        lease.row_bytes);
     if (missing >= 0)
         return fault_at(&chip->program, order->instruction, error,
                         "it sends %s address %" PRId64 ", which is unwritten",

@@ -190,11 +190,37 @@ def test_lengths_and_each_chips_state_go_through_collectives(family):
         port output "y" axis 1 l0
         port output "t" state 0
         shared input "x" split=[1,2]
+        shared input "s" split=[1,2]
         shared output "y" split=[1,2] }""")
     x, words = integers(2, 5), ["graph.kir", "-t", family]
     y = run(x, *words, "--repeat", "2")  # which starts each time from a new state
     np.testing.assert_array_equal(y, EXPECTED["all-reduce"](x))
-    assert "state of its own" in refusal("run", *words, "-i", "x.npy", "--state-out", "s.npz")
+    run(x, *words, "--state-out", "s.npz")
+    np.testing.assert_array_equal(np.load("s.npz")["s"][:, :5], x)
+
+
+@pytest.mark.parametrize(("algorithm", "chips"), [(0, 2), (1, 3), (2, 11), (4, 5), (5, 4)])
+@pytest.mark.parametrize("name", EXPECTED)
+@pytest.mark.parametrize("family", ["systolic", "simt"])
+def test_messages_end_at_a_run_time_length(family, name, algorithm, chips):
+    first, last = {"all-gather": (1, chips), "reduce-scatter": (chips, 1)}.get(name, (chips, chips))
+    Path("graph.kir").write_text(f"""graph "main" chips={chips} {{
+        length l0 "n" from 0 to 8
+        %x : f32[{first},8,100] = input "x"
+        %y : f32[{last},8,100] = {name.replace("-", "_")} %x group=[1,{chips}] algorithm=[{algorithm}]
+        output "y" = %y
+        port input "x" axis 1 l0
+        port output "y" axis 1 l0
+        shared input "x" split=[1,{chips}]
+        shared output "y" split=[1,{chips}] }}""")
+    succeed("compile", "graph.kir", "-t", family, "-o", "graph.kiln")
+    for length in (0, 3):
+        x = integers(chips * first, length, 100)
+        y = run(x, "graph.kiln")
+        assert y.shape == (chips * last, length, 100)
+    np.testing.assert_array_equal(y.reshape(chips, -1), EXPECTED[name](x.reshape(chips, -1)))
+    short, long = (report("profile", "graph.kiln", "--length", f"n={n}")["system"] for n in (2, 8))
+    assert long["sent_bytes"] == 4 * short["sent_bytes"] > 0
 
 
 def spread_out(text: str, every: int) -> str:

@@ -33,8 +33,8 @@ def assemble(family: str, chips: int, code: str, *settings: str) -> str:
     return "links.kiln"
 
 
-SEND = "link.send MEM.f32[0], 4, 1, 3, 1, 0, 0\n"
-RECEIVE = "link.recv MEM.f32[64], 4, 1, 3, 1, 0, 0\n"
+SEND = "link.send MEM.f32[0: 1], [4], 1, 3, 1, 0, 0\n"
+RECEIVE = "link.recv MEM.f32[64: 1], [4], 1, 3, 1, 0, 0\n"
 WAIT = "link.wait 0\n"
 
 
@@ -44,8 +44,8 @@ def test_each_chip_has_its_index(family):
     prefix = "u." if family == "simt" else ""
     code = f"""{prefix}madd r5, r0, -2, 3
                {prefix}sub r6, 0, r5
-               link.send MEM.f32[0], 4, 1, 4, r5, 0, 0
-               link.recv MEM.f32[64], 4, 1, 4, r6, 0, 0
+               link.send MEM.f32[0: 1], [4], 1, 4, r5, 0, 0
+               link.recv MEM.f32[64: 1], [4], 1, 4, r6, 0, 0
                {WAIT}"""
     x = np.arange(16, dtype=np.float32).reshape(4, 4)
     np.save("x.npy", x)
@@ -58,18 +58,37 @@ def test_each_chip_has_its_index(family):
     ("code", "part"),
     [
         (SEND + WAIT + RECEIVE + WAIT, "deadlock: chip 0 waits for its send to chip 1"),
-        (SEND + RECEIVE.replace("], 4", "], 3") + WAIT, "sends f32[4], but chip 1 receives f32[3]"),
+        (SEND + RECEIVE.replace("[4]", "[3]") + WAIT, "sends f32[4], but chip 1 receives f32[3]"),
         (SEND + RECEIVE.replace("f32", "i32") + WAIT, "a mismatched message"),
         (SEND + RECEIVE, "chip 0 halts without waiting for its send to chip 1"),
         (SEND.replace("1, 3", "1, 2"), "3 chips do not divide into groups of 2"),
         (SEND.replace("1, 0, 0", "1, 124999, 0"), "source"),
-        (SEND.replace("], 4", "], 0"), "a positive count"),
+        (SEND.replace("[4]", "[0]"), "rows of a positive size"),
+        (SEND.replace(": 1], [4]", ": 1, 1], [2, 2]"), "rows of a positive size that follow"),
+        (SEND.replace(": 1], [4]", ": 2, 1], [2, 2]") + RECEIVE + WAIT, "sends f32[2,2], but chip 1"),
     ],
 )
 @pytest.mark.parametrize("family", FAMILIES)
 def test_both_engines_find_a_fault(family, code, part):
     assert part in refusal("run", assemble(family, 3, code), "--random-inputs")
     assert part in refusal("profile", "links.kiln")
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_rows_of_two_messages_may_interleave(family):
+    """Even places come from one neighbour, and odd ones from the other."""
+    code = "".join(
+        f"link.send MEM.f32[{8 * i}: 1, 1], [2, 1], 1, 3, {hop}, 0, 0\n"
+        f"link.recv MEM.f32[{64 + 4 * i}: 2, 1], [2, 1], 1, 3, {hop}, 0, 0\n"
+        for i, hop in enumerate([1, -1])
+    )
+    x = np.arange(12, dtype=np.float32).reshape(3, 4)
+    np.save("x.npy", x)
+    succeed("run", assemble(family, 3, code + WAIT), "-i", "x.npy", "-o", "out", "--check")
+    expected = np.stack([np.roll(x, 1, 0)[:, :2], np.roll(x, -1, 0)[:, 2:]], -1)
+    np.testing.assert_array_equal(np.load("out/output_0.npy"), expected.reshape(3, 4))
+    assemble(family, 3, code.replace("[68: 2", "[68: 1") + WAIT)
+    assert "address 72 is used before" in refusal("run", "links.kiln", "-i", "x.npy", "--check")
 
 
 def test_a_message_that_nobody_sends_is_unmatched():
@@ -102,7 +121,7 @@ def test_a_checked_run_finds_races_with_transfers(family):
     assert "address 12 is written before its send" in refusal(*program(0, 12), "--check")
     assemble(family, 3, SEND + RECEIVE + RECEIVE + WAIT)
     assert "a race" in refusal("run", "links.kiln", "--random-inputs", "--check")
-    assemble(family, 3, SEND.replace("[0]", "[4]"))
+    assemble(family, 3, SEND.replace("[0:", "[4:"))
     assert "16, which is unwritten" in refusal("run", "links.kiln", "--random-inputs", "--check")
 
 
@@ -118,8 +137,8 @@ def test_links_need_several_chips_and_stand_between_kernels():
 def messages(chips: int, *hops: int) -> str:
     """Every chip sends 10,000 bytes so many places on."""
     return "".join(
-        f"link.send MEM.i8[0], 10000, 1, {chips}, {hop}, 0, 0\n"
-        f"link.recv MEM.i8[{20000 * (i + 1)}], 10000, 1, {chips}, {hop}, 0, 0\n"
+        f"link.send MEM.i8[0: 1], [10000], 1, {chips}, {hop}, 0, 0\n"
+        f"link.recv MEM.i8[{20000 * (i + 1)}: 1], [10000], 1, {chips}, {hop}, 0, 0\n"
         for i, hop in enumerate(hops)
     )
 

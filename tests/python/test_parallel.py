@@ -154,6 +154,73 @@ def test_a_prompt_of_any_length_runs_on_several_chips(decoder: Path, family: str
     assert_close([np.load("output_0.npy")], session.run(["logits"], feeds))
 
 
+@pytest.mark.parametrize(
+    ("family", "chips", "how", "batch"),
+    [
+        *[(family, 8, "tensor=2,pipeline=2,data=2", "2") for family in FAMILIES],
+        ("systolic", 4, "tensor=2,pipeline=2", "1..3"),
+        ("simt", 4, "tensor", "2"),
+    ],
+)
+def test_the_state_of_several_chips_is_read_and_set_whole(
+    decoder: Path, family: str, chips: int, how: str, batch: str
+) -> None:
+    options = [*PAST, "--dim", f"batch={batch}", *spread(chips, how)]
+    succeed("compile", decoder, "-t", family, *options, "-o", PROGRAM)
+    session, cache, earlier = open_session(decoder), None, []
+    names = [value.name for value in session.get_inputs() if "past" in value.name]
+    for count, entry in [(5, "prefill"), (1, "decode"), (3, "prefill")]:
+        tokens = np.random.default_rng(count).integers(0, 320, (2, count))
+        feeds = step_inputs(session, tokens, cache)
+        logits, *cache = session.run(None, feeds)
+        np.savez("given.npz", **{name: x for name, x in feeds.items() if name not in names})
+        words = ["run", PROGRAM, "--entry", entry, "-i", "given.npz", "-o", "out", "--check"]
+        succeed(*words, *earlier, "--state-out", "state.npz")
+        state, earlier = np.load("state.npz"), ["--state-in", "state.npz"]
+        assert_close([np.load("out/output_0.npy"), *(state[n] for n in names)], [logits, *cache])
+    listed = report("inspect", PROGRAM)["entries"][0]["states"]
+    assert [(s["name"], s["shape"][1]) for s in listed] == [(name, 2) for name in names]
+    np.savez("half.npz", **{name: state[name][:, :1] for name in names})
+    assert "has room for" in refusal(*words, "--state-in", "half.npz")
+
+
+@pytest.mark.parametrize("family", ["systolic", "simt"])
+@pytest.mark.parametrize("how", ["tensor", "pipeline"])
+def test_the_cost_of_a_prompt_follows_its_length(decoder: Path, family: str, how: str) -> None:
+    succeed("compile", decoder, "-t", family, "--dim", "past=0..63", *spread(2, how), "-o", PROGRAM)
+    short, long = (
+        report("profile", PROGRAM, "--length", f"sequence={n}")["system"] for n in (8, 64)
+    )
+    assert long["sent_bytes"] == 8 * short["sent_bytes"]
+    assert long["macs"] > 7 * short["macs"]
+
+
+@pytest.mark.parametrize("rows", ["256", "1..256"])
+@pytest.mark.parametrize("family", ["systolic", "simt"])
+def test_a_product_runs_beside_its_own_sums(family: str, rows: str) -> None:
+    weights = {"up": normal(64, 2048) / 8, "down": normal(2048, 2048) / 45}
+    body = "h = MatMul(x, up) r = Relu(h) y = MatMul(r, down)"
+    save(with_constants(f"g (float[n,64] x) => (y) {{ {body} }}", **weights))
+    options = ["--dim", f"n={rows}", *spread(4, "tensor")]
+    kernels = report("profile", MODEL, "-t", family, *options)["kernels"]
+    kinds = "".join("s" if "(send)" in k["name"] else "p" * bool(k["macs"]) for k in kernels)
+    assert "psps" in kinds
+    feeds = {"x": normal(256 if rows == "256" else 37, 64)}
+    assert_close(run(feeds, *options, family=family), onnx_runtime(onnx.load(MODEL), feeds))
+
+
+def test_sums_that_are_rounded_at_once_are_passed_round_rounded() -> None:
+    weights = {"up": normal(64, 512) / 8, "down": normal(512, 1024) / 22}
+    body = "h = MatMul(x, up) r = Relu(h) d = MatMul(r, down) y = Cast<to = 10>(d)"
+    save(with_constants(f"g (float[256,64] x) => (y) {{ {body} }}", **weights))
+    sent = report("profile", MODEL, *TARGET, *spread(4, "tensor"))["system"]["sent_bytes"]
+    assert sent == 3 * 256 * 1024 * (4 + 2)
+    feeds = {"x": normal(256, 64)}
+    (narrow,) = run(feeds, *spread(4, "tensor"))
+    save(with_constants(f"g (float[256,64] x) => (d) {{ {body} }}", **weights))
+    np.testing.assert_array_equal(narrow, run(feeds, *spread(4, "tensor"))[0].astype(np.float16))
+
+
 def test_a_cut_within_a_layer_is_the_same_in_both_entries(decoder: Path) -> None:
     succeed(
         "compile", decoder, *TARGET, "--dim", "past=0..63", *spread(4, "pipeline"), "-o", PROGRAM
@@ -162,8 +229,6 @@ def test_a_cut_within_a_layer_is_the_same_in_both_entries(decoder: Path) -> None
     feeds = step_inputs(session, [[3]])
     np.savez("given.npz", **{name: x for name, x in feeds.items() if "past" not in name})
     words = ["run", PROGRAM, "--entry", "decode", "-i", "given.npz", "-o", "out", "--check"]
-    assert "needs one chip" in refusal(*words, "--state-out", "state.npz")
-    assert not Path("out/output_0.npy").exists()
     succeed(*words)
     assert_close([np.load("out/output_0.npy")], session.run(["logits"], feeds))
 
@@ -277,3 +342,15 @@ def test_processes_give_the_bits_of_one(family: str) -> None:
     done = mpirun(4, KILN, "run", PROGRAM, "-i", IMAGES, "-o", "spread")
     assert done.returncode == 0, done.stderr
     assert Path("spread/output_0.npy").read_bytes() == Path("alone/output_0.npy").read_bytes()
+
+
+@needs_mpi
+@pytest.mark.release_only
+def test_processes_share_a_state_file(decoder: Path) -> None:
+    succeed("compile", decoder, *TARGET, *PAST, *spread(4, "tensor,pipeline"), "-o", PROGRAM)
+    words = ["run", PROGRAM, "--random-inputs", "--length", "sequence=3", "-o", "out"]
+    succeed(*words, "--state-out", "first.npz")
+    succeed(*words, "--state-in", "first.npz", "--state-out", "alone.npz")
+    done = mpirun(4, KILN, *words, "--state-in", "first.npz", "--state-out", "spread.npz")
+    assert done.returncode == 0, done.stderr
+    assert Path("spread.npz").read_bytes() == Path("alone.npz").read_bytes()

@@ -71,8 +71,8 @@ static const char *const every_row[] = {
     "end",
     "end",
     "end",
-    "link.send const.f32[r2], 16, 1, 8, -1, 16, r3",
-    "link.recv global.f32[64], r4, 2, 4, 1, 0, 0",
+    "link.send const.f32[r2: 1], [16], 1, 8, -1, 16, r3",
+    "link.recv global.f32[64: 32, 1], [r4, 8], 2, 4, 1, 0, 0",
     "link.wait 2",
     "halt",
 };
