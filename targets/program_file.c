@@ -196,16 +196,6 @@ static void read_cores(RecordReader *in, Program *program)
             error_set(in->error, ERROR_INPUT, "an entry has no cores");
 }
 
-static void write_code(Text *out, const Program *program)
-{
-    isa_encode(out, &program->code);
-}
-
-static void read_code(RecordReader *in, Program *program)
-{
-    isa_decode(in, isa_of_target(&program->target), &program->arena, &program->code);
-}
-
 static void write_tasks(Text *out, const ProgramTasks *tasks)
 {
     record_put_u64(out, (uint64_t)tasks->count);
@@ -299,7 +289,7 @@ static const Part *const parts[] = {
     &(const Part){"STAT", 0, write_states, read_states, has_states},
     &(const Part){"CORE", 0, write_cores, read_cores, has_several_cores},
     &part_chips,
-    &(const Part){"CODE", 0, write_code, read_code},
+    &part_code,
     &(const Part){"KERN", 0, write_kernels, read_kernels},
     &(const Part){"NOTE", 0, write_notes, read_notes},
     &part_useful_shares,

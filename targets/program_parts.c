@@ -24,7 +24,7 @@ static void write_useful_shares(Text *out, const Program *program)
 }
 
 /* NULL on failure. */
-static ProgramKernel *read_kernel_number(RecordReader *in, Program *program)
+ProgramKernel *part_read_kernel(RecordReader *in, Program *program)
 {
     int kernel = record_int(in, INT_MAX, "a kernel's number");
     if (kernel < program->kernels.count)
@@ -35,7 +35,7 @@ static ProgramKernel *read_kernel_number(RecordReader *in, Program *program)
 
 static void read_useful_shares(RecordReader *in, Program *program)
 {
-    for (ProgramKernel *kernel; record_more(in) && (kernel = read_kernel_number(in, program));) {
+    for (ProgramKernel *kernel; record_more(in) && (kernel = part_read_kernel(in, program));) {
         kernel->useful.part = (int64_t)record_u64(in);
         kernel->useful.whole = (int64_t)record_u64(in);
     }
@@ -147,7 +147,7 @@ static void write_model(Text *out, const Program *program)
     }
 }
 
-static int64_t read_size(RecordReader *in, int64_t most)
+int64_t part_read_size(RecordReader *in, int64_t most)
 {
     uint64_t size = record_u64(in);
     if (size > (uint64_t)most)
@@ -158,7 +158,7 @@ static int64_t read_size(RecordReader *in, int64_t most)
 static BoundDim read_dim(RecordReader *in, Arena *arena)
 {
     BoundDim dim = {record_string(in, arena)};
-    dim.size = read_size(in, MAX_ELEMENTS);
+    dim.size = part_read_size(in, MAX_ELEMENTS);
     return dim;
 }
 
@@ -185,41 +185,8 @@ static void read_model(RecordReader *in, Program *program)
     READ_LIST(in, &program->arena, &program->model.nodes, read_node);
 }
 
-static bool has_tiles(const Program *program)
-{
-    bool has = false;
-    for (int i = 0; i < program->kernels.count; i++)
-        has |= program->kernels.items[i].tiles != NULL;
-    return has;
-}
-
-static void write_tiles(Text *out, const Program *program)
-{
-    for (int i = 0; i < program->kernels.count; i++) {
-        const ProgramKernel *kernel = &program->kernels.items[i];
-        if (!kernel->tiles)
-            continue;
-        record_put_u32(out, (uint32_t)i);
-        for (int held = 0; held < HELD_COUNT; held++)
-            record_put_u64(out, (uint64_t)kernel->held_bytes[held]);
-        record_put_string(out, kernel->tiles);
-    }
-}
-
-static void read_tiles(RecordReader *in, Program *program)
-{
-    for (ProgramKernel *kernel; record_more(in) && (kernel = read_kernel_number(in, program));) {
-        for (int held = 0; held < HELD_COUNT; held++)
-            kernel->held_bytes[held] = read_size(in, PROGRAM_MOST_HELD_BYTES);
-        kernel->tiles = record_string(in, &program->arena);
-        if (*kernel->tiles && strchr(kernel->tiles, '\0')[-1] != '\n')
-            error_set(in->error, ERROR_INPUT, "a kernel's tile IR ends within a line");
-    }
-}
-
 const Part part_useful_shares = {"USEF", SECTION_OPTIONAL, write_useful_shares, read_useful_shares,
                                  has_useful_shares};
 const Part part_values = {"VALS", SECTION_OPTIONAL, write_values, read_values, has_values};
 const Part part_watches = {"WTCH", SECTION_OPTIONAL, write_watches, read_watches, has_watches};
 const Part part_model = {"MODL", SECTION_OPTIONAL, write_model, read_model, has_model};
-const Part part_tiles = {"TILE", SECTION_OPTIONAL, write_tiles, read_tiles, has_tiles};

@@ -16,7 +16,11 @@ typedef struct {
 
 /* The optional ones, without which a program runs all the same. */
 extern const Part part_useful_shares, part_values, part_watches, part_model, part_tiles;
-extern const Part part_chips;
+extern const Part part_chips, part_code;
+
+/* Reads the number of a kernel. NULL, with an error, if there is no such kernel. */
+ProgramKernel *part_read_kernel(RecordReader *in, Program *program);
+int64_t part_read_size(RecordReader *in, int64_t most);
 
 static inline void part_put_strings(Text *out, const char *const *strings, int count)
 {
