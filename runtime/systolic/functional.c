@@ -14,6 +14,7 @@
 #include "runtime/fault.h"
 #include "runtime/host/decode.h"
 #include "runtime/systolic/checker.h"
+#include "runtime/systolic/deferred.h"
 #include "runtime/systolic/engines.h"
 #include "runtime/tasks.h"
 
@@ -25,6 +26,7 @@ typedef struct {
     Checker *checker;               /* NULL unless the run is checked */
     Trap *trap;                     /* or NULL */
     Ring held[SYSTOLIC_UNIT_COUNT]; /* of Command; the first is a wait that cannot pass */
+    Deferred deferred;
     TaskCursor cursor;
     bool may_share; /* it has entered a kernel that has tasks, and done no more than a barrier */
     /* While it shares a kernel with other threads: */
@@ -105,6 +107,13 @@ static bool is_blocked(const Engine *engine, const Command *command)
            !sequencer_can_pass(&engine->sequencer, &command->sync);
 }
 
+static bool defers(Engine *engine, Command *command)
+{
+    const ProgramTasks *tasks = engine->cursor.tasks;
+    return deferred_meet(&engine->deferred, engine->host, command,
+                         tasks ? tasks->staging_bytes[SPACE_SCRATCHPAD] : 0);
+}
+
 static bool execute(Engine *engine, Command *command, Error *error)
 {
     Checker *checker = engine->checker;
@@ -117,6 +126,8 @@ static bool execute(Engine *engine, Command *command, Error *error)
         return !checker || checker_wait(checker, command, error);
     default:
         attach_data(engine, command);
+        if (!checker && !engine->trap && defers(engine, command))
+            return true;
         return (!checker || checker_tile(checker, command, error)) &&
                compute(engine, command, error) &&
                (!engine->trap || show_trap(engine->trap, command, error));
@@ -222,6 +233,8 @@ static void run_worker(void *context, int part, Host *alone)
     Worker *worker = (Worker *)context + part;
     worker->engine.host = alone;
     run(&worker->engine, &worker->error);
+    if (worker->engine.staging)
+        deferred_settle(&worker->engine.deferred, alone, true);
 }
 
 static bool share_tasks(Engine *engine, TaskShares shares, Error *error)
@@ -230,6 +243,7 @@ static bool share_tasks(Engine *engine, TaskShares shares, Error *error)
     if (!workers)
         return error_no_memory(error);
     free_queues(engine);
+    deferred_settle(&engine->deferred, engine->host, false);
     for (int part = 0; part < shares.parts; part++) {
         Engine *copy = &workers[part].engine;
         workers[part] = (Worker){*engine};
@@ -263,6 +277,8 @@ static bool enter_kernel(Engine *engine, Error *error)
     const ProgramTasks *tasks = engine->cursor.tasks;
     if ((had_tasks || tasks) && !require_idle_units(engine, error))
         return false;
+    if (had_tasks && host_thread_count(engine->host) > 1) /* one thread ignores the marks */
+        deferred_settle(&engine->deferred, engine->host, true);
     if (engine->checker)
         checker_enter_kernel(engine->checker, tasks);
     engine->may_share = tasks && !engine->checker && !engine->trap;

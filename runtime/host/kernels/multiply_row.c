@@ -1,15 +1,23 @@
 /* A row of f32 times a matrix. Each element of the matrix is used once, so it is read where it lies
- * and not packed. */
+ * and not packed. That may be in DRAM, so a band of a few rows is read from end to end while the
+ * sums wait in the result. */
 #include "runtime/host/kernels/multiply_add.h"
 
-/* Enough sums to cover the latency of a multiply-add. */
-enum { ROW_VECTORS = 8 };
+enum { ROW_VECTORS = 4, BAND_ROWS = 8, PREFETCH_BYTES = 1024 };
+
+typedef struct {
+    RowProduct product;
+    int64_t turning; /* the column from which on it prefetches for the next band */
+} Band;
 
 /* `lanes` of each vector are in use. */
-LOOP_TEMPLATE void row_tile(const RowProduct *product, int64_t column, int vectors, int64_t lanes)
+LOOP_TEMPLATE void band_tile(const Band *band, int64_t column, int vectors, int64_t lanes)
 {
+    const RowProduct *product = &band->product;
     char *result = product->result + column * 4;
     const char *a = product->a, *b = product->b + column * 4;
+    int64_t ahead =
+        column < band->turning ? PREFETCH_BYTES : BAND_ROWS * product->b_step - band->turning * 4;
     Vec sums[ROW_VECTORS];
     UNROLLED
     for (int v = 0; v < vectors; v++)
@@ -19,8 +27,11 @@ LOOP_TEMPLATE void row_tile(const RowProduct *product, int64_t column, int vecto
         Vec factor = vec_broadcast(a + k * product->a_step);
         UNROLLED
         for (int v = 0; v < vectors; v++) {
-            Vec row = load_some_lanes(DTYPE_F32, b + k * product->b_step + v * VEC_BYTES, lanes);
-            sums[v] = multiply_add(SUM_FLOAT, factor, row, sums[v], 0);
+            const char *at = b + k * product->b_step + v * VEC_BYTES;
+            if (v * VEC_BYTES % CACHE_LINE == 0)
+                prefetch(at, ahead);
+            sums[v] =
+                multiply_add(SUM_FLOAT, factor, load_some_lanes(DTYPE_F32, at, lanes), sums[v], 0);
         }
     }
     UNROLLED
@@ -30,11 +41,17 @@ LOOP_TEMPLATE void row_tile(const RowProduct *product, int64_t column, int vecto
 
 void SIMD_NAME(kernel_multiply_row)(const RowProduct *product)
 {
-    int64_t column = 0, columns = product->columns;
-    for (; column + ROW_VECTORS * VEC_LANES <= columns; column += ROW_VECTORS * VEC_LANES)
-        row_tile(product, column, ROW_VECTORS, VEC_LANES);
-    for (; column + 2 * VEC_LANES <= columns; column += 2 * VEC_LANES)
-        row_tile(product, column, 2, VEC_LANES);
-    for (; column < columns; column += VEC_LANES)
-        row_tile(product, column, 1, min_i64(columns - column, VEC_LANES));
+    int64_t columns = product->columns;
+    Band band = {*product, max_i64(columns - PREFETCH_BYTES / 4, 0)};
+    for (int64_t k = 0; k < product->depth; k += BAND_ROWS) {
+        band.product.a = product->a + k * product->a_step;
+        band.product.b = product->b + k * product->b_step;
+        band.product.depth = min_i64(BAND_ROWS, product->depth - k);
+        band.product.accumulate |= k > 0;
+        int64_t column = 0;
+        for (; column + ROW_VECTORS * VEC_LANES <= columns; column += ROW_VECTORS * VEC_LANES)
+            band_tile(&band, column, ROW_VECTORS, VEC_LANES);
+        for (; column < columns; column += VEC_LANES)
+            band_tile(&band, column, 1, min_i64(columns - column, VEC_LANES));
+    }
 }
