@@ -14,7 +14,7 @@ static const char *shape_text(const IrBuilder *b, const OnnxNode *node, IrValue 
 IrValue onnx_split_heads(IrBuilder *b, const OnnxNode *node, IrValue x, int64_t heads)
 {
     int64_t hidden = ir_dim(b, x, 2);
-    if (ir_rank(b, x) != 3 || heads < 1 || hidden % heads)
+    if (!sized_check_fixed(b, x, 1u << 2) || ir_rank(b, x) != 3 || heads < 1 || hidden % heads)
         return ir_fail(b, "the shape %s is not [batch, length, %" PRId64 " heads * size]",
                        shape_text(b, node, x), heads);
     return ir_move_axis(b, onnx_replace_axes(b, x, 2, 1, SHAPE(heads, hidden / heads)), 2, 1);
@@ -25,19 +25,31 @@ IrValue onnx_join_heads(IrBuilder *b, IrValue x)
     return onnx_merge_axes(b, ir_move_axis(b, x, 1, 2), 2, 2);
 }
 
-IrValue onnx_extend_cache(IrBuilder *b, IrValue past, IrValue fresh)
+static int row_axis(const IrBuilder *b, IrValue cache)
 {
-    return past == IR_NONE ? fresh : ir_concat(b, (IrValue[]){past, fresh}, 2, 2);
+    return (int)max_i64(ir_rank(b, cache) - 2, 2);
 }
 
-IrValue onnx_write_cache(IrBuilder *b, IrValue past, IrValue fresh, IrValue start, IrValue count,
-                         IrValue rest)
+IrValue onnx_extend_cache(IrBuilder *b, IrValue past, IrValue fresh)
+{
+    return past == IR_NONE ? fresh : ir_concat(b, (IrValue[]){past, fresh}, 2, row_axis(b, past));
+}
+
+Size onnx_cache_rows(IrBuilder *b, IrValue cache)
+{
+    return cache == IR_NONE ? size_number(0) : sized_size(b, cache, row_axis(b, cache));
+}
+
+IrValue onnx_write_cache(IrBuilder *b, IrValue past, IrValue fresh, IrValue start, IrValue rest)
 {
     IrValue row = ir_binary(b, IR_SUB, onnx_coordinate(b, past, 2), start);
-    int64_t length = ir_dim(b, fresh, 2);
-    if (length > 1)
-        fresh = ir_gather(b, fresh, onnx_clamp(b, row, 0, (double)length - 1), 2);
-    if (length > 0)
+    IrValue count = onnx_count_along(b, fresh, 1u << 2, DTYPE_I64);
+    int64_t room = ir_dim(b, fresh, 2);
+    if (sized_varies(b, fresh, 2)) /* its padding is looked up, but never chosen */
+        fresh = sized_refit(b, sized_compact(b, fresh, 2), 2, size_number(room), room);
+    if (room > 1)
+        fresh = ir_gather(b, fresh, onnx_clamp(b, row, 0, (double)room - 1), 2);
+    if (room > 0)
         rest = ir_select(b, ir_binary(b, IR_LT, row, count), fresh, rest);
     return ir_select(b, ir_binary_number(b, IR_LT, row, 0), past, rest);
 }
@@ -53,12 +65,17 @@ static IrValue multiply_heads(IrBuilder *b, IrValue x, IrValue y)
     return onnx_merge_axes(b, ir_matmul(b, x, y), 1, 2);
 }
 
-static bool suit_each_other(Shape query, Shape key, Shape value)
+static bool suit_each_other(IrBuilder *b, OnnxHeads heads)
 {
-    bool are_pairs =
-        key.rank == 4 && value.rank == 4 && memcmp(key.dims, value.dims, 3 * sizeof(int64_t)) == 0;
-    return are_pairs && query.rank == 4 && query.dims[0] == key.dims[0] && key.dims[1] > 0 &&
-           query.dims[1] % key.dims[1] == 0 && query.dims[3] == key.dims[3];
+    Shape query = ir_shape(b, heads.query), key = ir_shape(b, heads.key);
+    uint32_t varying =
+        sized_axes(b, heads.query) | sized_axes(b, heads.key) | sized_axes(b, heads.value);
+    bool are_pairs = sized_refuse_axes(b, varying & (1u << ONNX_HEAD_AXIS | 1u << 3)) &&
+                     key.rank == 4 && ir_rank(b, heads.value) == 4;
+    for (int d = 0; d < 3; d++)
+        are_pairs &= sized_may_agree(b, heads.key, heads.value, d, d);
+    return are_pairs && query.rank == 4 && sized_may_agree(b, heads.query, heads.key, 0, 0) &&
+           key.dims[1] > 0 && query.dims[1] % key.dims[1] == 0 && query.dims[3] == key.dims[3];
 }
 
 double onnx_attention_scale(IrBuilder *b, const OnnxNode *node, int64_t size)
@@ -69,8 +86,7 @@ double onnx_attention_scale(IrBuilder *b, const OnnxNode *node, int64_t size)
 
 IrValue onnx_attention_scores(IrBuilder *b, const OnnxNode *node, OnnxHeads heads)
 {
-    if (!suit_each_other(ir_shape(b, heads.query), ir_shape(b, heads.key),
-                         ir_shape(b, heads.value)))
+    if (!suit_each_other(b, heads))
         return ir_fail(b,
                        "queries %s, keys %s and values %s do not suit each other as "
                        "[batch, heads, length, size]",
@@ -136,9 +152,10 @@ IrValue onnx_rotate(IrBuilder *b, const OnnxNode *node, IrValue x, IrValue cosin
 {
     Shape table = ir_shape(b, cosines), other = ir_shape(b, sines);
     int64_t span = 2 * ir_dim(b, cosines, 2), size = ir_dim(b, x, 3);
-    if (table.rank != 3 || !shape_equal(&table, &other) || span > size ||
-        (table.dims[0] != 1 && table.dims[0] != ir_dim(b, x, 0)) ||
-        table.dims[1] != ir_dim(b, x, 2))
+    if (!sized_check_fixed(b, x, 1u << 3) || !sized_check_fixed(b, cosines, 1u << 2) ||
+        table.rank != 3 || !shape_equal(&table, &other) || span > size ||
+        (table.dims[0] != 1 && !sized_may_agree(b, cosines, x, 0, 0)) ||
+        !sized_may_agree(b, cosines, x, 1, 2))
         return ir_fail(b, "cosines %s and sines %s do not suit heads of shape %s",
                        shape_text(b, node, cosines), shape_text(b, node, sines),
                        shape_text(b, node, x));
@@ -171,7 +188,7 @@ IrValue onnx_packed_part(IrBuilder *b, IrValue packed, const int64_t *sizes, int
 {
     int last = ir_rank(b, packed) - 1;
     int64_t total = ir_dim(b, packed, last), start = 0;
-    bool are_sizes = true;
+    bool are_sizes = sized_check_fixed(b, packed, onnx_axis_range(last, last + 1));
     for (int i = 0; i < 3; i++)
         are_sizes &= sizes[i] >= 0 && sizes[i] <= total;
     if (!are_sizes || sizes[0] + sizes[1] + sizes[2] != total)
@@ -193,10 +210,10 @@ OnnxHeads onnx_unpack_heads(IrBuilder *b, const OnnxNode *node, IrValue packed,
     return (OnnxHeads){parts[0], parts[1], parts[2]};
 }
 
-IrValue onnx_token_positions(IrBuilder *b, IrValue positions, int64_t length)
+IrValue onnx_token_positions(IrBuilder *b, IrValue positions, Size length)
 {
     if (onnx_elements(b, positions, ~0u) != 1)
         return positions;
     IrValue first = ir_reshape(b, positions, SHAPE(1, 1));
-    return ir_binary(b, IR_ADD, first, ir_iota(b, length));
+    return ir_binary(b, IR_ADD, first, sized_iota(b, length));
 }

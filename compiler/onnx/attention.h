@@ -2,11 +2,13 @@
  *
  * Queries, keys and values are [batch, heads, length, size]. Keys and values may have fewer heads
  * than queries, each of which then serves a run of them. Scores are [batch, heads, queries, keys],
- * in the accumulator's type. Positions are i64, and broadcast against scores. */
+ * in the accumulator's type. Positions are i64, and broadcast against scores. A batch and a length
+ * may vary from run to run (sized.h), so their ir_dim is no number to compute with. */
 #ifndef KILN_COMPILER_ONNX_ATTENTION_H
 #define KILN_COMPILER_ONNX_ATTENTION_H
 
 #include "compiler/onnx/operators.h"
+#include "compiler/onnx/sized.h"
 
 enum { ONNX_HEAD_AXIS = 1, ONNX_QUERY_AXIS, ONNX_KEY_AXIS };
 
@@ -25,9 +27,10 @@ OnnxHeads onnx_unpack_heads(IrBuilder *b, const OnnxNode *node, IrValue packed,
 
 /* `past`, unless it is omitted, and then `fresh`. */
 IrValue onnx_extend_cache(IrBuilder *b, IrValue past, IrValue fresh);
-/* A cache with the first `start` rows of `past`, then `count` rows of `fresh`, then `rest`. */
-IrValue onnx_write_cache(IrBuilder *b, IrValue past, IrValue fresh, IrValue start, IrValue count,
-                         IrValue rest);
+/* The rows of a cache, which may be omitted. */
+Size onnx_cache_rows(IrBuilder *b, IrValue cache);
+/* A cache with the first `start` rows of `past`, then those of `fresh`, then `rest`. */
+IrValue onnx_write_cache(IrBuilder *b, IrValue past, IrValue fresh, IrValue start, IrValue rest);
 
 /* The attribute `scale`, or else 1 / sqrt(size). */
 double onnx_attention_scale(IrBuilder *b, const OnnxNode *node, int64_t size);
@@ -54,7 +57,7 @@ IrValue onnx_rotate(IrBuilder *b, const OnnxNode *node, IrValue x, IrValue cosin
 IrValue onnx_rotate_at(IrBuilder *b, const OnnxNode *node, IrValue x, int index, IrValue positions,
                        bool is_interleaved);
 /* Takes a single number for the position of the first of `length` tokens. Others stay. */
-IrValue onnx_token_positions(IrBuilder *b, IrValue positions, int64_t length);
+IrValue onnx_token_positions(IrBuilder *b, IrValue positions, Size length);
 
 /* ONNX Runtime's Attention from its projection on: `packed` is [batch, length, Q + K + V]. Reads
  * the node's attributes and fills in its second output. All but `packed` may be omitted. */

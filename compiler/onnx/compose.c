@@ -65,7 +65,7 @@ IrValue onnx_place_at(IrBuilder *b, IrValue x, int axis, int rank)
 
 IrValue onnx_coordinate(IrBuilder *b, IrValue x, int axis)
 {
-    if (axis >= 0 && sized_axes(b, x) >> axis & 1) {
+    if (sized_varies(b, x, axis)) {
         IrValue places = sized_refit(b, ir_iota(b, ir_dim(b, x, axis)), 0, sized_size(b, x, axis),
                                      ir_dim(b, x, axis));
         return onnx_place_at(b, places, axis, ir_rank(b, x));
@@ -138,10 +138,15 @@ IrValue onnx_forbid_negative(IrBuilder *b, IrValue x)
 }
 
 /* A lookup in an iota does the checking. */
-IrValue onnx_checked_index(IrBuilder *b, IrValue x, int64_t limit)
+IrValue onnx_checked_below(IrBuilder *b, IrValue x, Size limit)
 {
     x = onnx_forbid_negative(b, x);
-    return onnx_take(b, ir_iota(b, limit), x, 0);
+    return onnx_take(b, sized_iota(b, limit), x, 0);
+}
+
+IrValue onnx_checked_index(IrBuilder *b, IrValue x, int64_t limit)
+{
+    return onnx_checked_below(b, x, size_number(limit));
 }
 
 IrValue onnx_filled(IrBuilder *b, DType dtype, Shape shape, double value)
@@ -175,7 +180,10 @@ IrValue onnx_apply(IrBuilder *b, IrOp op, IrValue x, IrValue y)
 {
     IrValue result = ir_binary(b, op, x, y);
     Shape before = ir_shape(b, x), after = ir_shape(b, result), operand = ir_shape(b, y);
-    if (shape_equal(&before, &after))
+    bool keeps_shape = before.rank == after.rank;
+    for (int d = 0; d < before.rank; d++) /* the room of a size that varies may shrink */
+        keeps_shape &= before.dims[d] == after.dims[d] || sized_varies(b, x, d);
+    if (keeps_shape)
         return result;
     Text text = {0};
     shape_print(&text, &operand);

@@ -3,6 +3,7 @@
 #define KILN_COMPILER_ONNX_COMPOSE_H
 
 #include "compiler/onnx/node.h"
+#include "compiler/onnx/size.h"
 
 /* The axes from `first` up to, but not including, `end`. */
 static inline uint32_t onnx_axis_range(int first, int end)
@@ -42,6 +43,7 @@ IrValue onnx_pick(IrBuilder *b, IrValue x, int axis, int64_t index);
 IrValue onnx_take(IrBuilder *b, IrValue x, IrValue indices, int axis);
 /* Integers as i64. It is an error at run time unless each is from 0 to below `limit`. */
 IrValue onnx_checked_index(IrBuilder *b, IrValue x, int64_t limit);
+IrValue onnx_checked_below(IrBuilder *b, IrValue x, Size limit);
 /* Gives i64 indices, of which a negative one fails a lookup and does not count from the end. */
 IrValue onnx_forbid_negative(IrBuilder *b, IrValue x);
 IrValue onnx_filled(IrBuilder *b, DType dtype, Shape shape, double value);

@@ -1,6 +1,6 @@
-/* ONNX Runtime's GroupQueryAttention. The size of the cache is fixed at compile time, but how much
- * of it each batch uses is an operand, so the fresh keys are written and the rest masked by
- * comparing positions. */
+/* ONNX Runtime's GroupQueryAttention. How much of the cache each batch uses is an operand, so the
+ * fresh keys are written and the rest masked by comparing positions. Only the state of a single
+ * sequence is appended to instead. */
 #include <float.h>
 #include <inttypes.h>
 
@@ -26,7 +26,8 @@ enum {
 };
 
 typedef struct {
-    int64_t capacity;
+    Size capacity;
+    bool is_appended;
     IrValue end; /* of each batch's keys, with the fresh ones */
 } Cache;
 
@@ -61,58 +62,91 @@ bool onnx_sizes_a_cache(const OnnxOperator *op, const Onnx__Node *node, const ch
            strcmp(node->output[1], output) == 0;
 }
 
-/* The rows of the present keys, if they are an output of the model and it says; otherwise -1. A
- * number other than that of the past `rows` may be stale, but a symbol is as the user binds it. */
-static int64_t declared_rows(const OnnxNode *node, int64_t rows)
+/* The rows of the present keys: those of the `past` and the `fresh` ones, unless the keys are an
+ * output of the model and it says otherwise. A number other than that of the past may be stale, but
+ * a symbol is as the user binds it. */
+static Size declared_rows(IrBuilder *b, const OnnxNode *node, Size past, Size fresh)
 {
     const OnnxInput *present =
         onnx_wants_output(node, 1) && !node->scope->owner
             ? onnx_find_input(&node->scope->importer->inputs, node->proto->output[1])
             : NULL;
-    if (!present || !present->is_cache || present->port.shape.rank != 4)
-        return -1;
-    int64_t declared = present->port.shape.dims[2];
+    Size grown = size_apply(b, IR_ADD, past, fresh);
+    if (!present || !present->is_cache || present->port.shape.rank != 4 ||
+        present->port.shape.dims[2] < size_range(b, fresh).most)
+        return grown;
+    int64_t declared = present->port.shape.dims[2], rows = size_range(b, past).most;
+    if (present->port.varying_axes >> 2 & 1)
+        return declared == rows ? past : grown;
     bool is_bound = present->port.symbols[2] || present->has_bound_shape;
-    return declared == rows || (is_bound && declared > rows) ? declared : -1;
+    return size_equal(past, size_number(declared)) || (is_bound && declared >= rows)
+               ? size_number(declared)
+               : grown;
 }
 
-/* The cache grows to the total length. If that is not known, it grows by the fresh keys, unless the
- * model gives its size. */
-static int64_t choose_capacity(IrBuilder *b, const OnnxNode *node, int64_t rows, int64_t fresh)
+/* False if data decides it. */
+static bool find_total(IrBuilder *b, const OnnxNode *node, Size *total)
 {
-    if (!ir_is_constant(b, onnx_required_input(b, node, GROUP_TOTAL_LENGTH)) || onnx_failed(b)) {
-        int64_t declared = declared_rows(node, rows);
-        return declared >= fresh ? declared : rows + fresh;
+    IrValue given = onnx_required_input(b, node, GROUP_TOTAL_LENGTH);
+    const Size *noted = sized_note(b, given)->elements;
+    if (onnx_failed(b) || !(noted || ir_is_constant(b, given)))
+        return false;
+    if (noted) {
+        *total = *noted;
+        return onnx_scalar_input(b, node, GROUP_TOTAL_LENGTH) != IR_NONE;
     }
-    int64_t total = scalar_to_int(onnx_constant_scalar(b, node, GROUP_TOTAL_LENGTH));
-    if (total < 0 || total > INT32_MAX)
-        ir_fail(b, "total_sequence_length is %" PRId64 ", but must be from 0 to %d", total,
+    int64_t number = scalar_to_int(onnx_constant_scalar(b, node, GROUP_TOTAL_LENGTH));
+    if (number < 0 || number > INT32_MAX)
+        ir_fail(b, "total_sequence_length is %" PRId64 ", but must be from 0 to %d", number,
                 INT32_MAX);
-    return max_i64(rows, total);
+    *total = size_number(number);
+    return !onnx_failed(b);
 }
 
-static Cache read_cache(IrBuilder *b, const OnnxNode *node, IrValue key)
+static bool is_state(const OnnxNode *node, int index)
 {
-    IrValue past = onnx_input(node, GROUP_PAST_KEY);
-    IrValue last = onnx_required_input(b, node, GROUP_LAST_KEYS);
-    int64_t rows = past == IR_NONE ? 0 : ir_dim(b, past, 2);
-    Cache cache = {choose_capacity(b, node, rows, ir_dim(b, key, 2))};
-    if (onnx_elements(b, last, ~0u) != ir_dim(b, key, 0))
-        ir_fail(b, "seqlens_k must have one length for each batch");
-    last = onnx_checked_index(b, last, min_i64(cache.capacity, rows + ir_dim(b, key, 2)));
-    cache.end = ir_binary_number(b, IR_ADD, onnx_batch_positions(b, last), 1);
-    return cache;
+    const OnnxInput *input =
+        onnx_input(node, index) == IR_NONE || node->scope->owner
+            ? NULL
+            : onnx_find_input(&node->scope->importer->inputs, node->proto->input[index]);
+    return input && input->next;
 }
 
 /* The position of the first row of `x`. Rows that would lie beyond the end are padding. */
 static IrValue first_position(IrBuilder *b, const OnnxNode *node, const Cache *cache, IrValue x)
 {
     IrValue counts = onnx_input(node, GROUP_QUERY_COUNTS);
-    int64_t length = ir_dim(b, x, 2);
+    Size length = sized_size(b, x, 2);
     onnx_check_shape(b, node, GROUP_QUERY_COUNTS, SHAPE(ir_dim(b, x, 0)));
-    counts = counts == IR_NONE ? ir_number(b, DTYPE_I64, (double)length)
-                               : onnx_batch_positions(b, onnx_checked_index(b, counts, length + 1));
+    counts = counts == IR_NONE
+                 ? size_value(b, length)
+                 : onnx_batch_positions(
+                       b, onnx_checked_below(b, counts, size_with(b, IR_ADD, length, 1)));
     return ir_binary_number(b, IR_MAX, ir_binary(b, IR_SUB, cache->end, counts), 0);
+}
+
+/* The cache grows to the total length, if that is known. Appending is right only where the fresh
+ * keys start at the end of the past, so a run in which they do not is an error. */
+static Cache read_cache(IrBuilder *b, const OnnxNode *node, IrValue key)
+{
+    IrValue last = onnx_required_input(b, node, GROUP_LAST_KEYS);
+    Size rows = onnx_cache_rows(b, onnx_input(node, GROUP_PAST_KEY)), total;
+    Size fresh = onnx_cache_rows(b, key), grown = size_apply(b, IR_ADD, rows, fresh);
+    Cache cache = {find_total(b, node, &total) ? size_apply(b, IR_MAX, rows, total)
+                                               : declared_rows(b, node, rows, fresh)};
+    if (onnx_elements(b, last, ~0u) != ir_dim(b, key, 0))
+        ir_fail(b, "seqlens_k must have one length for each batch");
+    last = onnx_checked_below(b, last, size_apply(b, IR_MIN, cache.capacity, grown));
+    cache.end = ir_binary_number(b, IR_ADD, onnx_batch_positions(b, last), 1);
+    cache.is_appended = is_state(node, GROUP_PAST_KEY) && ir_dim(b, key, 0) == 1 &&
+                        size_equal(cache.capacity, grown) &&
+                        onnx_input(node, GROUP_QUERY_COUNTS) == IR_NONE;
+    if (cache.is_appended) {
+        IrValue first = first_position(b, node, &cache, key);
+        IrValue gap = onnx_checked_index(b, ir_binary(b, IR_SUB, first, size_value(b, rows)), 1);
+        cache.end = ir_binary(b, IR_ADD, cache.end, gap);
+    }
+    return cache;
 }
 
 static IrValue normalise_heads(IrBuilder *b, const OnnxNode *node, IrValue x, int index,
@@ -126,26 +160,28 @@ static IrValue normalise_heads(IrBuilder *b, const OnnxNode *node, IrValue x, in
 }
 
 /* Of the positions given for a first prompt, only the very first counts. */
-static IrValue given_positions(IrBuilder *b, const OnnxNode *node, int64_t length)
+static IrValue given_positions(IrBuilder *b, const OnnxNode *node, IrValue x)
 {
-    IrValue given = node->inputs[GROUP_POSITIONS],
-            total = onnx_scalar_input(b, node, GROUP_TOTAL_LENGTH);
-    IrValue first = onnx_pick(b, onnx_merge_axes(b, given, 0, ir_rank(b, given)), 0, 0);
-    IrValue counted = onnx_token_positions(b, first, length);
-    if (ir_dim(b, given, 1) != length || onnx_input(node, GROUP_QUERY_COUNTS) != IR_NONE)
+    IrValue given = node->inputs[GROUP_POSITIONS], first = given;
+    IrValue total = ir_cast(b, onnx_scalar_input(b, node, GROUP_TOTAL_LENGTH), DTYPE_I64);
+    Size length = sized_size(b, x, 2);
+    if (ir_elements(b, given) == 1 || !sized_may_agree(b, given, x, 1, 2) ||
+        onnx_input(node, GROUP_QUERY_COUNTS) != IR_NONE)
         return onnx_token_positions(b, given, length);
-    return ir_select(b, ir_binary_number(b, IR_EQ, total, (double)length), counted, given);
+    while (ir_rank(b, first))
+        first = onnx_pick(b, first, 0, 0);
+    IrValue counted = onnx_token_positions(b, first, length);
+    return ir_select(b, ir_binary(b, IR_EQ, total, size_value(b, length)), counted, given);
 }
 
 static IrValue rotate_heads(IrBuilder *b, const OnnxNode *node, const Cache *cache, IrValue x)
 {
-    int64_t length = ir_dim(b, x, 2);
     if (!onnx_flag(b, node, "do_rotary", false) || onnx_elements(b, x, ~0u) == 0)
         return x;
     IrValue first = onnx_drop_axes(b, first_position(b, node, cache, x), onnx_axis_range(2, 4));
     IrValue positions = onnx_input(node, GROUP_POSITIONS) == IR_NONE
-                            ? ir_binary(b, IR_ADD, first, ir_iota(b, length))
-                            : given_positions(b, node, length);
+                            ? ir_binary(b, IR_ADD, first, sized_iota(b, sized_size(b, x, 2)))
+                            : given_positions(b, node, x);
     bool is_interleaved = onnx_flag(b, node, "rotary_interleaved", false);
     return onnx_rotate_at(b, node, x, GROUP_COSINES, positions, is_interleaved);
 }
@@ -156,14 +192,14 @@ static IrValue update_cache(IrBuilder *b, const OnnxNode *node, const Cache *cac
 {
     IrValue past = onnx_input(node, index), zero = ir_number(b, ir_dtype(b, fresh), 0);
     if (past == IR_NONE)
-        return onnx_fit_axis(b, fresh, 2, cache->capacity, 0);
+        return sized_fit(b, fresh, 2, cache->capacity, 0);
     Shape shape = ir_shape(b, fresh);
     shape.dims[2] = ir_dim(b, onnx_input(node, GROUP_PAST_KEY), 2);
     onnx_check_shape(b, node, index, shape);
+    if (cache->is_appended)
+        return onnx_extend_cache(b, past, fresh);
     IrValue start = first_position(b, node, cache, fresh);
-    IrValue count = ir_number(b, DTYPE_I64, (double)ir_dim(b, fresh, 2));
-    return onnx_write_cache(b, onnx_fit_axis(b, past, 2, cache->capacity, 0), fresh, start, count,
-                            zero);
+    return onnx_write_cache(b, sized_fit(b, past, 2, cache->capacity, 0), fresh, start, zero);
 }
 
 static IrValue visible_keys(IrBuilder *b, const OnnxNode *node, const Cache *cache, IrValue scores)
@@ -174,7 +210,7 @@ static IrValue visible_keys(IrBuilder *b, const OnnxNode *node, const Cache *cac
     IrValue first = first_position(b, node, cache, scores);
     is_seen = ir_binary(b, IR_AND, is_seen, onnx_causal_keys(b, scores, first));
     int64_t window = onnx_int(b, node, "local_window_size", -1);
-    if (window < 0 || window >= cache->capacity)
+    if (window < 0 || window >= size_range(b, cache->capacity).most)
         return is_seen;
     IrValue is_old =
         onnx_causal_keys(b, scores, ir_binary_number(b, IR_SUB, first, (double)window));
@@ -204,11 +240,9 @@ static void show_scores(IrBuilder *b, const OnnxNode *node, IrValue scores, IrVa
     if (stage != 1 && stage != 2)
         ir_fail(b, "it has a fourth output, so qk_output must be 1 or 2");
     IrValue shown = ir_cast(b, stage == 1 ? scores : weights, ir_dtype(b, node->inputs[0]));
-    if (!onnx_failed(b) && ir_is_constant(b, node->inputs[GROUP_TOTAL_LENGTH])) {
-        int64_t total = scalar_to_int(onnx_constant_scalar(b, node, GROUP_TOTAL_LENGTH));
-        shown = onnx_fit_axis(b, shown, ONNX_KEY_AXIS, total, 0);
-    }
-    node->outputs[3] = shown;
+    Size total;
+    node->outputs[3] =
+        find_total(b, node, &total) ? sized_fit(b, shown, ONNX_KEY_AXIS, total, 0) : shown;
 }
 
 IrValue onnx_lower_group_attention(IrBuilder *b, const OnnxNode *node)
@@ -226,7 +260,7 @@ IrValue onnx_lower_group_attention(IrBuilder *b, const OnnxNode *node)
     IrValue scores = onnx_cap_scores(b, node, onnx_attention_scores(b, node, heads));
     IrValue bias = onnx_input(node, GROUP_BIAS);
     if (bias != IR_NONE && onnx_check_rank(b, node, GROUP_BIAS, 4, 4))
-        scores = onnx_add_optional(b, scores, onnx_fit_axis(b, bias, 3, cache.capacity, 0));
+        scores = onnx_add_optional(b, scores, sized_fit(b, bias, 3, cache.capacity, 0));
     IrValue is_seen = visible_keys(b, node, &cache, scores);
     IrValue weights = softmax_with_sinks(b, node, onnx_keep_where(b, is_seen, scores, -FLT_MAX));
     onnx_set_output(node, 1, heads.key);

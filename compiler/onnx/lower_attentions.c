@@ -33,13 +33,15 @@ static IrValue read_masks(IrBuilder *b, const OnnxNode *node, IrValue scores)
         bias = ir_dtype(b, mask) == DTYPE_BOOL ? onnx_keep_where(b, mask, bias, -INFINITY)
                                                : ir_cast(b, mask, ir_dtype(b, scores));
         bias = ir_raise_rank(b, bias, 4);
-        int64_t keys = ir_dim(b, scores, ONNX_KEY_AXIS);
-        if (ir_rank(b, mask) && ir_dim(b, bias, ONNX_KEY_AXIS) < keys)
-            bias = onnx_fit_axis(b, bias, ONNX_KEY_AXIS, keys, -INFINITY);
+        Size keys = sized_size(b, scores, ONNX_KEY_AXIS);
+        Size missing = size_apply(b, IR_SUB, keys, sized_size(b, bias, ONNX_KEY_AXIS));
+        if (ir_rank(b, mask) && size_range(b, missing).most > 0) {
+            size_require(b, missing, (SizeRange){0, MAX_ELEMENTS});
+            bias = sized_fit(b, bias, ONNX_KEY_AXIS, keys, -INFINITY);
+        }
     }
     if (onnx_flag(b, node, "is_causal", false)) {
-        int64_t past = onnx_input(node, 4) == IR_NONE ? 0 : ir_dim(b, node->inputs[4], 2);
-        IrValue first = ir_number(b, DTYPE_I64, (double)past);
+        IrValue first = size_value(b, onnx_cache_rows(b, onnx_input(node, 4)));
         bias = onnx_keep_where(b, onnx_causal_keys(b, scores, first), bias, -INFINITY);
     }
     if (onnx_input(node, 6) != IR_NONE &&

@@ -13,20 +13,23 @@ typedef struct {
     IrValue mask, bias;
     IrValue first; /* the position of the first query */
     IrValue end;   /* of the keys in a cache that has room to spare; otherwise IR_NONE */
+    Size fresh;    /* how many keys follow the past */
 } Attention;
 
 /* A vector has the end of each batch's keys. If it is twice as long, their starts follow. */
 static IrValue keys_in_range(IrBuilder *b, IrValue scores, IrValue mask)
 {
-    int64_t batch = ir_dim(b, scores, 0), count = ir_dim(b, mask, 0);
-    if (count != batch && count != 2 * batch && count != 3 * batch + 2)
-        return ir_fail(b, "a mask of %" PRId64 " lengths does not suit a batch of %" PRId64, count,
-                       batch);
-    IrValue end = onnx_batch_positions(b, ir_slice_axis(b, mask, 0, 0, batch, 1));
+    Size batch = sized_size(b, scores, 0), count = sized_size(b, mask, 0);
+    bool has_starts = size_equal(count, size_with(b, IR_MUL, batch, 2));
+    if (!has_starts && !size_equal(count, batch) &&
+        !size_equal(count, size_with(b, IR_ADD, size_with(b, IR_MUL, batch, 3), 2)))
+        return ir_fail(b, "a mask of %" PRId64 " lengths does not suit a batch of %" PRId64,
+                       ir_dim(b, mask, 0), ir_dim(b, scores, 0));
+    IrValue end = onnx_batch_positions(b, sized_slice(b, mask, 0, size_number(0), batch, 1));
     IrValue is_seen = onnx_keys_before(b, scores, end);
-    if (count != 2 * batch)
+    if (!has_starts)
         return is_seen;
-    IrValue start = onnx_batch_positions(b, ir_slice_axis(b, mask, 0, batch, batch, 1));
+    IrValue start = onnx_batch_positions(b, sized_slice(b, mask, 0, batch, batch, 1));
     IrValue is_early = onnx_keys_before(b, scores, start);
     return ir_binary(b, IR_AND, is_seen, ir_unary(b, IR_NOT, is_early));
 }
@@ -36,7 +39,7 @@ static IrValue cover_cache(IrBuilder *b, const Attention *a, IrValue x)
 {
     if (a->end == IR_NONE || x == IR_NONE)
         return x;
-    return onnx_fit_axis(b, x, ir_rank(b, x) - 1, ir_dim(b, a->heads.key, 2), 0);
+    return sized_fit(b, x, ir_rank(b, x) - 1, onnx_cache_rows(b, a->heads.key), 0);
 }
 
 static IrValue unmasked_keys(IrBuilder *b, const Attention *a, IrValue scores)
@@ -47,7 +50,7 @@ static IrValue unmasked_keys(IrBuilder *b, const Attention *a, IrValue scores)
         return keys_in_range(b, scores, mask);
     if (rank == 4) { /* a square for the longest sequence */
         IrValue rows = ir_binary(b, IR_ADD, onnx_coordinate(b, scores, ONNX_QUERY_AXIS), a->first);
-        mask = ir_slice_axis(b, mask, 3, 0, ir_dim(b, scores, ONNX_KEY_AXIS), 1);
+        mask = sized_slice(b, mask, 3, size_number(0), sized_size(b, scores, ONNX_KEY_AXIS), 1);
         mask = ir_gather(b, mask, rows, 2);
     } else if (rank == 2 || rank == 3) {
         mask =
@@ -56,6 +59,16 @@ static IrValue unmasked_keys(IrBuilder *b, const Attention *a, IrValue scores)
         return ir_fail(b, "the mask has rank %d, but must have 1 to 4", rank);
     }
     return ir_binary(b, IR_LT, ir_number(b, ir_dtype(b, mask), 0), mask);
+}
+
+/* A lone query sees every key, however many fresh ones came with it. */
+static IrValue earlier_keys(IrBuilder *b, const Attention *a, IrValue scores)
+{
+    Size queries = sized_size(b, scores, ONNX_QUERY_AXIS);
+    IrValue is_seen = onnx_causal_keys(b, scores, a->first);
+    if (size_range(b, queries).least > 1 || size_equal(queries, a->fresh))
+        return is_seen;
+    return ir_binary(b, IR_OR, is_seen, ir_binary_number(b, IR_EQ, size_value(b, queries), 1));
 }
 
 /* A mask only lowers scores, so a query whose keys are all masked still attends to them. */
@@ -69,7 +82,7 @@ static IrValue masked_scores(IrBuilder *b, const OnnxNode *node, const Attention
     }
     scores = onnx_add_optional(b, scores, cover_cache(b, a, a->bias));
     if (onnx_flag(b, node, "unidirectional", false) && ir_dim(b, scores, ONNX_QUERY_AXIS) > 1)
-        scores = onnx_keep_where(b, onnx_causal_keys(b, scores, a->first), scores, -FLT_MAX);
+        scores = onnx_keep_where(b, earlier_keys(b, a, scores), scores, -FLT_MAX);
     if (a->end != IR_NONE)
         scores = onnx_keep_where(b, onnx_keys_before(b, scores, a->end), scores, -INFINITY);
     return scores;
@@ -78,24 +91,53 @@ static IrValue masked_scores(IrBuilder *b, const OnnxNode *node, const Attention
 /* With a `length`, the past is a buffer of which so many rows are in use, and keeps its size. */
 static void find_positions(IrBuilder *b, Attention *a, IrValue past, IrValue length)
 {
-    int64_t capacity = past == IR_NONE ? 0 : ir_dim(b, past, 2), count = ir_dim(b, a->heads.key, 2);
-    a->first = ir_number(b, DTYPE_I64, (double)capacity);
+    Size capacity = onnx_cache_rows(b, past);
+    a->fresh = onnx_cache_rows(b, a->heads.key);
+    a->first = size_value(b, capacity);
     a->end = IR_NONE;
     if (past == IR_NONE || length == IR_NONE)
         return;
-    if (count > capacity || onnx_elements(b, length, ~0u) != 1)
+    Size spare = size_apply(b, IR_SUB, capacity, a->fresh);
+    if (size_range(b, spare).most < 0 || onnx_elements(b, length, ~0u) != 1)
         ir_fail(
             b, "past_sequence_length must be one number, and the past must have room for the keys");
-    a->first = onnx_checked_index(b, ir_reshape(b, length, (Shape){0}), capacity - count + 1);
-    a->end = ir_binary_number(b, IR_ADD, a->first, (double)count);
+    a->first =
+        onnx_checked_below(b, ir_reshape(b, length, (Shape){0}), size_with(b, IR_ADD, spare, 1));
+    a->end = ir_binary(b, IR_ADD, a->first, size_value(b, a->fresh));
 }
 
 static IrValue remember(IrBuilder *b, const Attention *a, IrValue past, IrValue fresh)
 {
-    if (a->end == IR_NONE)
-        return onnx_extend_cache(b, past, fresh);
-    IrValue count = ir_number(b, DTYPE_I64, (double)ir_dim(b, fresh, 2));
-    return onnx_write_cache(b, past, fresh, a->first, count, past);
+    return a->end == IR_NONE ? onnx_extend_cache(b, past, fresh)
+                             : onnx_write_cache(b, past, fresh, a->first, past);
+}
+
+static IrValue stack_keys_and_values(IrBuilder *b, OnnxHeads heads)
+{
+    IrValue key = ir_raise_rank(b, heads.key, 5), value = ir_raise_rank(b, heads.value, 5);
+    return ir_concat(b, (IrValue[]){key, value}, 2, 0);
+}
+
+static IrValue unstack(IrBuilder *b, IrValue both, int index)
+{
+    return both == IR_NONE ? IR_NONE : onnx_pick(b, both, 0, index);
+}
+
+/* For keys and values that lie in one tensor. One whose size varies is extended as a whole, so
+ * that a state grows in place. */
+static void remember_both(IrBuilder *b, const OnnxNode *node, Attention *a, IrValue past)
+{
+    if (a->end == IR_NONE && sized_varies(b, past, 3)) {
+        IrValue present = onnx_extend_cache(b, past, stack_keys_and_values(b, a->heads));
+        a->heads.key = unstack(b, present, 0);
+        a->heads.value = unstack(b, present, 1);
+        onnx_set_output(node, 1, present);
+        return;
+    }
+    a->heads.key = remember(b, a, unstack(b, past, 0), a->heads.key);
+    a->heads.value = remember(b, a, unstack(b, past, 1), a->heads.value);
+    if (onnx_wants_output(node, 1))
+        node->outputs[1] = stack_keys_and_values(b, a->heads);
 }
 
 /* As GPT-NeoX does: pair i turns by the position over 10000^(i / pairs). */
@@ -105,7 +147,7 @@ static void rotate_by_position(IrBuilder *b, const OnnxNode *node, Attention *a)
     int64_t pairs = (span ? span : ir_dim(b, a->heads.query, 3)) / 2;
     IrValue fraction = onnx_divide(b, ir_cast(b, ir_iota(b, pairs), DTYPE_F32), (double)pairs);
     IrValue period = ir_binary(b, IR_POW, ir_number(b, DTYPE_F32, 10000), fraction);
-    IrValue position = ir_binary(b, IR_ADD, ir_iota(b, ir_dim(b, a->heads.query, 2)), a->first);
+    IrValue position = ir_binary(b, IR_ADD, sized_iota(b, a->fresh), a->first);
     position = onnx_place_at(b, ir_cast(b, position, DTYPE_F32), 1, 3);
     IrValue angle = ir_binary(b, IR_DIV, position, period);
     IrValue cosines = ir_unary(b, IR_COS, angle), sines = ir_unary(b, IR_SIN, angle);
@@ -124,22 +166,16 @@ IrValue onnx_self_attention(IrBuilder *b, const OnnxNode *node, OnnxSelfAttentio
     a.heads =
         onnx_unpack_heads(b, node, operands.packed, sizes.items, onnx_count(b, node, "num_heads"));
     bool has_past = operands.past != IR_NONE;
-    if (has_past && (ir_rank(b, operands.past) != 5 || ir_dim(b, operands.past, 0) != 2))
+    if (has_past && (!sized_check_fixed(b, operands.past, 1) || ir_rank(b, operands.past) != 5 ||
+                     ir_dim(b, operands.past, 0) != 2))
         return ir_fail(b, "the past must be [2, batch, heads, length, size]");
-    IrValue past_key = has_past ? onnx_pick(b, operands.past, 0, 0) : IR_NONE;
-    IrValue past_value = has_past ? onnx_pick(b, operands.past, 0, 1) : IR_NONE;
     bool is_shared = onnx_flag(b, node, "past_present_share_buffer", false);
     if (has_past && is_shared && operands.past_length == IR_NONE)
         return ir_fail(b, "past_present_share_buffer needs the input past_sequence_length");
-    find_positions(b, &a, past_key, is_shared ? operands.past_length : IR_NONE);
+    find_positions(b, &a, operands.past, is_shared ? operands.past_length : IR_NONE);
     if (onnx_flag(b, node, "do_rotary", false))
         rotate_by_position(b, node, &a);
-    a.heads.key = remember(b, &a, past_key, a.heads.key);
-    a.heads.value = remember(b, &a, past_value, a.heads.value);
-    if (onnx_wants_output(node, 1)) {
-        IrValue key = ir_raise_rank(b, a.heads.key, 5), value = ir_raise_rank(b, a.heads.value, 5);
-        node->outputs[1] = ir_concat(b, (IrValue[]){key, value}, 2, 0);
-    }
+    remember_both(b, node, &a, operands.past);
     return onnx_attend(b, a.heads, ir_softmax(b, masked_scores(b, node, &a), 1u << ONNX_KEY_AXIS));
 }
 
@@ -165,7 +201,7 @@ static IrValue read_operand(IrBuilder *b, const OnnxNode *node, int index)
     while (onnx_input(node, holder) == IR_NONE)
         holder--;
     IrValue x = node->inputs[holder];
-    if (ir_rank(b, x) == 5 && ir_dim(b, x, 3) == 3 - holder)
+    if (ir_rank(b, x) == 5 && sized_check_fixed(b, x, 1u << 3) && ir_dim(b, x, 3) == 3 - holder)
         return ir_move_axis(b, onnx_pick(b, x, 3, index - holder), 2, 1);
     if (holder != index)
         return onnx_required_input(b, node, index);
@@ -219,7 +255,7 @@ static IrValue lower_rotary_embedding(IrBuilder *b, const OnnxNode *node)
     bool is_joined = ir_rank(b, x) == 3;
     if (is_joined)
         x = onnx_split_heads(b, node, x, heads ? heads : ir_dim(b, x, 2) / span);
-    IrValue positions = onnx_token_positions(b, node->inputs[1], ir_dim(b, x, 2));
+    IrValue positions = onnx_token_positions(b, node->inputs[1], sized_size(b, x, 2));
     x = onnx_rotate_at(b, node, x, 2, positions, onnx_flag(b, node, "interleaved", false));
     return is_joined ? onnx_join_heads(b, x) : x;
 }

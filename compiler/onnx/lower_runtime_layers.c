@@ -7,6 +7,7 @@
 #include "compiler/onnx/delegate.h"
 #include "compiler/onnx/embedding.h"
 #include "compiler/onnx/operators.h"
+#include "compiler/onnx/sized.h"
 
 /* Lowers the node as the standard operator `name`, with its first two inputs replaced. */
 static IrValue lower_as(IrBuilder *b, const OnnxNode *node, const char *name, IrValue x, IrValue y)
@@ -180,7 +181,8 @@ static IrValue mask_lengths(IrBuilder *b, const OnnxNode *node)
 {
     IrValue mask = onnx_input(node, 7);
     if (mask == IR_NONE)
-        return onnx_filled(b, DTYPE_I32, SHAPE(ir_dim(b, node->inputs[0], 0)), 0);
+        return sized_fit(b, ir_constant(b, DTYPE_I32, SHAPE(1), &(int32_t){0}), 0,
+                         sized_size(b, node->inputs[0], 0), 0);
     IrValue is_kept = ir_cast(b, ir_binary_number(b, IR_EQ, mask, 1), DTYPE_I32);
     return onnx_drop_axes(b, ir_reduce(b, IR_ADD, is_kept, 1u << 1), 1u << 1);
 }
@@ -197,10 +199,11 @@ IrValue onnx_embed_and_normalise(IrBuilder *b, const OnnxNode *node, OnnxEmbeddi
     }
     if (!onnx_check_rank(b, node, 0, 2, 2) || !onnx_check_shape(b, node, 7, ir_shape(b, ids)))
         return IR_NONE;
-    int64_t length = ir_dim(b, ids, 1);
-    if (positions == IR_NONE && length > ir_dim(b, node->inputs[POSITIONS], 0))
-        return ir_fail(b, "there are no embeddings for %" PRId64 " positions", length);
-    positions = positions == IR_NONE ? ir_iota(b, length) : positions;
+    Size length = sized_size(b, ids, 1);
+    int64_t most = size_range(b, length).most;
+    if (positions == IR_NONE && most > ir_dim(b, node->inputs[POSITIONS], 0))
+        return ir_fail(b, "there are no embeddings for %" PRId64 " positions", most);
+    positions = positions == IR_NONE ? sized_iota(b, length) : positions;
     IrValue words = read(b, node, WORDS, ids), sum = ir_widen(b, words);
     sum = onnx_add_optional(b, sum, read(b, node, POSITIONS, positions));
     if (segments != IR_NONE)

@@ -143,13 +143,6 @@ static Size count_steps(IrBuilder *b, Size start, Size end, int64_t step)
     return size_with(b, IR_DIV, distance, abs_i64(step));
 }
 
-static IrValue take_steps(IrBuilder *b, Size start, Size count, int64_t step)
-{
-    IrValue steps = sized_resize(b, ir_iota(b, sized_room(b, count)), 0, count);
-    steps = onnx_scale(b, steps, (double)step);
-    return is(start, 0) ? steps : ir_binary(b, IR_ADD, steps, size_value(b, start));
-}
-
 IrValue onnx_sized_range(IrBuilder *b, const OnnxNode *node)
 {
     Size numbers[3];
@@ -158,22 +151,8 @@ IrValue onnx_sized_range(IrBuilder *b, const OnnxNode *node)
     int64_t step;
     if (!size_is_number(numbers[2], &step) || !step)
         return ir_fail(b, "its step must be fixed, and not zero");
-    IrValue steps = take_steps(b, numbers[0], count_steps(b, numbers[0], numbers[1], step), step);
+    IrValue steps = sized_range(b, numbers[0], count_steps(b, numbers[0], numbers[1], step), step);
     return ir_cast(b, steps, ir_dtype(b, node->inputs[0]));
-}
-
-static IrValue slice(IrBuilder *b, IrValue x, int axis, Size start, Size count, int64_t step)
-{
-    IrBuilder plain = sizes_ignored(b);
-    int64_t first, number;
-    if (!size_is_number(start, &first) || (step < 0 && sized_axes(b, x) >> axis & 1))
-        return onnx_take(b, x, take_steps(b, start, count, step), axis);
-    if (!(sized_axes(b, x) >> axis & 1) && size_is_number(count, &number))
-        return ir_slice_axis(b, x, axis, first, number, step);
-    x = sized_compact(b, x, axis);
-    int64_t left = step < 0 ? first / -step + 1 : ceil_div(ir_dim(b, x, axis) - first, step);
-    IrValue rest = ir_slice_axis(&plain, x, axis, first, max_i64(left, 0), step);
-    return sized_resize(b, sized_label(b, rest, sized_note(b, x)->dims), axis, count);
 }
 
 static Size clamp_index(IrBuilder *b, Size index, Size size, int64_t lowest, int64_t slack)
@@ -208,7 +187,7 @@ IrValue onnx_sized_slice(IrBuilder *b, const OnnxNode *node)
         int64_t first;
         if (step > 0 && size_is_number(starts.items[i], &first) && first >= 0)
             start = size_number(min_i64(first, ir_dim(b, x, axes.items[i])));
-        x = slice(b, x, axes.items[i], start, taken, step);
+        x = sized_slice(b, x, axes.items[i], start, taken, step);
     }
     return x;
 }
@@ -225,7 +204,7 @@ IrValue onnx_sized_split(IrBuilder *b, const OnnxNode *node)
                                 "along an axis whose size varies, it needs the size of each part");
     Size start = size_number(0);
     for (int i = 0; i < sizes.count && !onnx_failed(b); i++) {
-        node->outputs[i] = slice(b, x, axis, start, sizes.items[i], 1);
+        node->outputs[i] = sized_slice(b, x, axis, start, sizes.items[i], 1);
         start = size_apply(b, IR_ADD, start, sizes.items[i]);
     }
     size_require(b, size_apply(b, IR_SUB, sized_size(b, x, axis), start), (SizeRange){0, 0});

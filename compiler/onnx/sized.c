@@ -77,6 +77,32 @@ uint32_t sized_axes(const IrBuilder *b, IrValue x)
     return axes;
 }
 
+bool sized_varies(const IrBuilder *b, IrValue x, int axis)
+{
+    return axis >= 0 && sized_axes(b, x) >> axis & 1;
+}
+
+bool sized_refuse_axes(IrBuilder *b, uint32_t axes)
+{
+    if (axes)
+        onnx_unsupported(b,
+                         "it needs a fixed size along axis %d of its operands, but that varies as "
+                         "the model runs",
+                         __builtin_ctz(axes));
+    return !onnx_failed(b);
+}
+
+bool sized_check_fixed(IrBuilder *b, IrValue x, uint32_t axes)
+{
+    return sized_refuse_axes(b, sized_axes(b, x) & axes);
+}
+
+bool sized_may_agree(const IrBuilder *b, IrValue x, IrValue y, int axis, int other)
+{
+    return ir_dim(b, x, axis) == ir_dim(b, y, other) || sized_varies(b, x, axis) ||
+           sized_varies(b, y, other);
+}
+
 Size sized_size(IrBuilder *b, IrValue x, int axis)
 {
     const SizedDim *dim = axis < ir_rank(b, x) ? sized_note(b, x)->dims.at[axis] : NULL;
@@ -133,6 +159,51 @@ IrValue sized_resize(IrBuilder *b, IrValue x, int axis, Size size)
 {
     return sized_refit(b, x, axis, size,
                        min_i64(sized_room(b, size), max_i64(ir_dim(b, x, axis), 2)));
+}
+
+IrValue sized_fit(IrBuilder *b, IrValue x, int axis, Size size, double fill)
+{
+    IrBuilder plain = sizes_ignored(b);
+    Size own = sized_size(b, x, axis);
+    int64_t room = sized_room(b, size), number;
+    if (size_equal(own, size))
+        return x;
+    if (!sized_varies(b, x, axis) && size_is_number(size, &number))
+        return onnx_fit_axis(b, x, axis, number, fill);
+    x = sized_compact(b, x, axis);
+    IrValue y = onnx_fit_axis(&plain, x, axis, room, fill);
+    if (sized_varies(b, x, axis) && size_range(b, size_apply(b, IR_SUB, own, size)).least < 0)
+        y = ir_fill_from(&plain, y, axis, size_value(b, own),
+                         scalar_from_double(ir_dtype(b, x), fill));
+    return sized_refit(b, sized_label(b, y, sized_note(b, x)->dims), axis, size, room);
+}
+
+IrValue sized_iota(IrBuilder *b, Size count)
+{
+    int64_t number;
+    IrValue steps = ir_iota(b, sized_room(b, count));
+    return size_is_number(count, &number) ? steps : sized_resize(b, steps, 0, count);
+}
+
+IrValue sized_range(IrBuilder *b, Size start, Size count, int64_t step)
+{
+    IrValue steps = onnx_scale(b, sized_iota(b, count), (double)step);
+    return size_equal(start, size_number(0)) ? steps
+                                             : ir_binary(b, IR_ADD, steps, size_value(b, start));
+}
+
+IrValue sized_slice(IrBuilder *b, IrValue x, int axis, Size start, Size count, int64_t step)
+{
+    IrBuilder plain = sizes_ignored(b);
+    int64_t first, number;
+    if (!size_is_number(start, &first) || (step < 0 && sized_varies(b, x, axis)))
+        return onnx_take(b, x, sized_range(b, start, count, step), axis);
+    if (!sized_varies(b, x, axis) && size_is_number(count, &number))
+        return ir_slice_axis(b, x, axis, first, number, step);
+    x = sized_compact(b, x, axis);
+    int64_t left = step < 0 ? first / -step + 1 : ceil_div(ir_dim(b, x, axis) - first, step);
+    IrValue rest = ir_slice_axis(&plain, x, axis, first, max_i64(left, 0), step);
+    return sized_resize(b, sized_label(b, rest, sized_note(b, x)->dims), axis, count);
 }
 
 /* Takes the next digit, from the innermost on, off indices among the elements that count. */

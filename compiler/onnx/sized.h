@@ -50,6 +50,12 @@ IrValue sized_label(IrBuilder *b, IrValue x, SizedDims dims);
 void sized_drop_labels(IrGraph *graph);
 
 uint32_t sized_axes(const IrBuilder *b, IrValue x); /* that vary */
+bool sized_varies(const IrBuilder *b, IrValue x, int axis);
+/* These fail if there are any `axes`, or if any of them varies. */
+bool sized_refuse_axes(IrBuilder *b, uint32_t axes);
+bool sized_check_fixed(IrBuilder *b, IrValue x, uint32_t axes);
+/* False if `axis` of x and `other` of y have fixed sizes that differ. */
+bool sized_may_agree(const IrBuilder *b, IrValue x, IrValue y, int axis, int other);
 Size sized_size(IrBuilder *b, IrValue x, int axis);
 Size sized_elements(IrBuilder *b, IrValue x, uint32_t axes);
 /* The room that a size needs. */
@@ -60,6 +66,14 @@ IrValue sized_compact(IrBuilder *b, IrValue x, int axis);
 /* These take the axis as it lies. They cut it or pad it, and say that its first `size` count. */
 IrValue sized_refit(IrBuilder *b, IrValue x, int axis, Size size, int64_t room);
 IrValue sized_resize(IrBuilder *b, IrValue x, int axis, Size size);
+
+/* These four serve fixed sizes too, and need no interceptor for them. */
+/* Cuts the end off what counts of an axis, or pads it there. */
+IrValue sized_fit(IrBuilder *b, IrValue x, int axis, Size size, double fill);
+IrValue sized_iota(IrBuilder *b, Size count);
+IrValue sized_range(IrBuilder *b, Size start, Size count, int64_t step);
+IrValue sized_slice(IrBuilder *b, IrValue x, int axis, Size start, Size count, int64_t step);
+
 /* Fills the padding of a dimension like `dim` with the identity of a fold. The result has no note.
  */
 IrValue sized_mask(IrBuilder *b, IrOp fold, IrValue x, int axis, const SizedDim *dim);

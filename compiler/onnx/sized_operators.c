@@ -11,14 +11,16 @@ typedef struct {
 } SizedOperator;
 
 static const OnnxOperatorGroup *const any_axis_groups[] = {
-    &onnx_arithmetic, &onnx_functions,  &onnx_activations,    &onnx_casts,
-    &onnx_products,   &onnx_reductions, &onnx_packed_weights, &onnx_selections};
+    &onnx_arithmetic,     &onnx_functions,  &onnx_activations,
+    &onnx_casts,          &onnx_products,   &onnx_reductions,
+    &onnx_packed_weights, &onnx_selections, &onnx_runtime_attentions};
 
 /* Their first axis is a batch. */
 static const OnnxOperatorGroup *const first_axis_groups[] = {&onnx_convolutions, &onnx_pools,
                                                              &onnx_normalisations, &onnx_regions};
 
 static const SizedOperator any_axis[] = {
+    {"Attention"},
     {"Concat"},
     {"ConstantOfShape", onnx_sized_constant_of_shape},
     {"DepthToSpace"},
@@ -44,6 +46,7 @@ static const SizedOperator any_axis[] = {
     {"Range", onnx_sized_range},
     {"Reshape", onnx_sized_reshape},
     {"Resize", onnx_sized_resize},
+    {"RotaryEmbedding"},
     {"ScatterElements"},
     {"ScatterND"},
     {"Shape", onnx_sized_shape},
@@ -57,10 +60,18 @@ static const SizedOperator any_axis[] = {
     {"Transpose"},
     {"Trilu"},
     {"Unsqueeze"},
+    {"com.microsoft.BiasAdd"},
     {"com.microsoft.BiasGelu"},
+    {"com.microsoft.DynamicQuantizeMatMul"},
+    {"com.microsoft.EmbedLayerNormalization"},
     {"com.microsoft.FastGelu"},
+    {"com.microsoft.FusedGemm"},
     {"com.microsoft.FusedMatMul"},
     {"com.microsoft.Gelu"},
+    {"com.microsoft.GemmFastGelu"},
+    {"com.microsoft.MatMulIntegerToFloat"},
+    {"com.microsoft.QAttention"},
+    {"com.microsoft.QEmbedLayerNormalization"},
     {"com.microsoft.QuickGelu"},
     {"com.microsoft.SkipLayerNormalization"},
     {"com.microsoft.SkipSimplifiedLayerNormalization"},
@@ -115,11 +126,6 @@ IrValue onnx_lower_sized(IrBuilder *b, const OnnxNode *node)
         if (strcmp(any_axis[i].name, op->name) == 0)
             return (any_axis[i].lower ? any_axis[i].lower : op->lower)(b, node);
     }
-    uint32_t refused = varying_axes(b, node) & ~passive_axes(b, node);
-    if (refused)
-        return onnx_unsupported(b,
-                                "it needs a fixed size along axis %d of its operands, but that "
-                                "varies as the model runs",
-                                __builtin_ctz(refused));
-    return op->lower(b, node);
+    return sized_refuse_axes(b, varying_axes(b, node) & ~passive_axes(b, node)) ? op->lower(b, node)
+                                                                                : IR_NONE;
 }

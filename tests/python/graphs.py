@@ -55,13 +55,14 @@ class Graph:
     def input(self, *shape: int, dtype: DTypeLike = np.float32) -> str:
         return self.feed(self.random(*shape, dtype=dtype))
 
-    def add(self, op: str, *operands: str | ArrayLike, outputs: int = 1, **attributes: Any) -> None:
-        """Adds a node whose results are all outputs of the model."""
+    def add(self, op: str, *operands: str | ArrayLike, outputs: int = 1, **attributes: Any) -> str:
+        """Adds a node whose results are all outputs of the model, and names the first."""
         names = [f"{op}{len(self._nodes)}_{i}" for i in range(outputs)]
         inputs = [v if isinstance(v, str) else self._constant(v) for v in operands]
         domain, _, op = op.rpartition(".")
         self._nodes.append(helper.make_node(op, inputs, names, domain=domain or None, **attributes))
         self._outputs += names
+        return names[0]
 
     def _constant(self, value: ArrayLike) -> str:
         self._weights.append(numpy_helper.from_array(np.asarray(value), f"w{len(self._weights)}"))
@@ -91,6 +92,12 @@ class Graph:
         for family in FAMILIES:
             named = [f"{label} on {family}" for label in labels]
             assert_close(self.run(folder, family), expected, named)
+
+
+def angles(g: Graph, *shape: int) -> tuple[Array, Array]:
+    """Random cosines, and their sines."""
+    angle = g.random(*shape)
+    return np.cos(angle), np.sin(angle)
 
 
 def kiln(*arguments: str | Path) -> None:

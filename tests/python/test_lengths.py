@@ -6,11 +6,11 @@ import numpy as np
 import onnx
 import pytest
 
-from command import DEMO, FAMILIES, IMAGES, TARGET, Word, attempt, refusal, report, succeed
-from graphs import Array, Tensors, assert_close, onnx_runtime
+from command import DEMO, FAMILIES, IMAGES, TARGET, attempt, refusal, report, succeed
+from graphs import assert_close, onnx_runtime
+from programs import PROGRAM, check_lengths, run_program
 from texts import MODEL, normal, refused, save, with_constants
 
-PROGRAM = "model.kiln"
 ROWS = ["--dim", "n=1..70"]
 CONSTANTS = {
     "w": normal(12, 20),
@@ -47,18 +47,6 @@ BODIES = {
 
 def save_body(body: str) -> None:
     save(with_constants(f"g (float[n,12] x) => (y) {{ {body} }}", **CONSTANTS))
-
-
-def run_program(feeds: Tensors, *options: Word) -> list[Array]:
-    np.savez("given.npz", **feeds)
-    done = report("run", PROGRAM, "-i", "given.npz", "-o", "out", "--check", *options)
-    return [np.load(output["file"]) for output in done["outputs"]]
-
-
-def check_lengths(options: list[Word], *cases: Tensors) -> None:
-    succeed("compile", MODEL, *options, "-o", PROGRAM)
-    for feeds in cases:
-        assert_close(run_program(feeds), onnx_runtime(onnx.load(MODEL), feeds))
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -8,16 +8,11 @@ import onnx
 import pytest
 
 from command import FAMILIES
-from graphs import Graph, KilnError, assert_close, compile_and_run, onnx_runtime, reference
+from graphs import Graph, KilnError, angles, assert_close, compile_and_run, onnx_runtime, reference
 from texts import run, save
 
 BATCH, HEADS, SIZE = 2, 4, 16
 HIDDEN = HEADS * SIZE
-
-
-def angles(g, *shape):
-    angle = g.random(*shape)
-    return np.cos(angle), np.sin(angle)
 
 
 def test_attention(tmp_path):
