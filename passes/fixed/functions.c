@@ -60,6 +60,15 @@ void fixed_find_source(FixedLowering *l, IrValue old)
         l->values[old] = chain;
 }
 
+/* A table has to cover its source. Calibration has seen a quantized product, for one, but not the
+ * sums that are scaled to give it. */
+void fixed_settle_source(FixedLowering *l, IrValue old)
+{
+    FixedValue *own = &l->values[old];
+    if (!own->number.interval.is_guess && fixed_operand(l, own->source).interval.is_guess)
+        *own = (FixedValue){own->number, old};
+}
+
 typedef struct {
     FixedLowering *l;
     IrValue value, source;

@@ -62,6 +62,8 @@ const char *fixed_find_obstacle(const FixedLowering *l, const IrNode *node);
 
 /* Sets the node's source, once those of its inputs are set. */
 void fixed_find_source(FixedLowering *l, IrValue old);
+/* Makes a lowered value its own source, if it has an interval and that source has only a guess. */
+void fixed_settle_source(FixedLowering *l, IrValue old);
 /* A slow op, together with the ops between it and its source. */
 Fixed fixed_lower_function(FixedLowering *l, IrValue old);
 bool fixed_copies_tables(const FixedLowering *l);

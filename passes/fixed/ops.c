@@ -349,4 +349,5 @@ void fixed_lower_op(FixedLowering *l, IrValue old)
     x.q = ir_broadcast(&l->r.b, x.q, node->type.shape);
     x.interval = fixed_interval(l, old, x.interval);
     l->values[old].number = x;
+    fixed_settle_source(l, old);
 }

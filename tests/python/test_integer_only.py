@@ -129,6 +129,18 @@ def test_exp_is_right_after_a_maximum_is_subtracted(op, seed):
     assert least_sqnr_db({"x": x[:8]}, *options, family="integer") > 35
 
 
+@pytest.mark.parametrize("product", ["MatMul(x, z)", "MatMul(x, column)"])
+@pytest.mark.parametrize(
+    "function", ["y = Tanh(m)", "s = Sigmoid(m)  y = Mul(s, m)", "y = Elu(m)", "y = Sin(m)"]
+)
+def test_a_function_follows_a_product_that_has_one_scale(product, function):
+    """Its table must start from the calibrated product, and not from the sums of integers."""
+    text = f"g (float[9,40] x, float[40,9] z) => (float[?,?] y) {{ m = {product}  {function} }}"
+    save(with_constants(text, column=normal(40, 1) / 2))
+    feeds = {"x": normal(9, 40) / 3, "z": normal(40, 9) / 2}
+    assert least_sqnr_db(feeds, "--precision", "int8", *calibrate(feeds), family="integer") > 30
+
+
 def save_features(spread):
     """A model that normalises features of very different sizes itself. Gives samples."""
     sizes = np.geomspace(1, spread, 8, dtype=np.float32)
