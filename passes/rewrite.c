@@ -106,11 +106,19 @@ static void make_key(Text *key, const IrNode *node)
         text_append(key, &node->data, sizeof node->data);
 }
 
+/* Each layer of a decoder works out the same positions from the lengths. A mask of floats belongs
+ * to the one sum that reads it. */
+static bool may_share(const IrNode *node)
+{
+    if (ir_reads_length(node))
+        return node->op != IR_UPDATE && !dtype_is_float(node->type.dtype);
+    return ir_may_be_constant(node) && (node->op != IR_CONSTANT || node->data);
+}
+
 static IrValue emit_or_share(Rewriter *r, IrNode *node)
 {
     IrBuilder *b = &r->builder;
-    if (!r->set->shares_equal_values || !ir_may_be_constant(node) ||
-        (node->op == IR_CONSTANT && !node->data))
+    if (!r->set->shares_equal_values || !may_share(node))
         return ir_emit_again(b, node);
     make_key(&r->key, node);
     if (r->key.failed) {
