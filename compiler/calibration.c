@@ -66,15 +66,28 @@ bool calibration_check(const CalibrationOptions *options, const PrecisionRequest
     return !problem || error_set(error, ERROR_INPUT, "%s", problem);
 }
 
+/* Leaves of each output only what counts. */
+static void cut_outputs(const CalibrationRun *run, Tensor *outputs)
+{
+    for (int o = 0; o < run->original->outputs.count && run->samples.has_lengths; o++) {
+        const IrPort *port = ir_port(run->original, run->original->outputs.items[o].name, true);
+        Shape room = outputs[o].shape;
+        outputs[o].shape = lengths_shape(&room, port->lengths, run->samples.lengths);
+        lengths_collect(&outputs[o], outputs[o].data, &room);
+    }
+}
+
 bool calibration_run_batch(CalibrationRun *run, const IrGraph *graph, const IrHooks *hooks,
                            SampleShare share, int index, Tensor *outputs)
 {
     const char *file = samples_make_batch(&run->samples, share, index);
-    return ir_interpret_module(&(IrModule){(IrGraph *)graph}, run->samples.batch, outputs, hooks,
-                               run->error) ||
-           error_prefix(run->error,
-                        run->samples.batch_rows > 1 ? "in the batch that starts in %s" : "%s",
-                        file);
+    if (!ir_interpret_module(&(IrModule){(IrGraph *)graph}, run->samples.batch, outputs, hooks,
+                             run->error))
+        return error_prefix(run->error,
+                            run->samples.batch_rows > 1 ? "in the batch that starts in %s" : "%s",
+                            file);
+    cut_outputs(run, outputs);
+    return true;
 }
 
 /* The error is measured on samples that the ranges have not seen, as later inputs will not be. */
@@ -138,8 +151,17 @@ static bool note_misfit(const CalibrationRun *run, Calibration *calibration)
     return calibration_add_note(calibration, &note, run->error);
 }
 
-static bool settle(Calibration *calibration, CalibrationRun *run, const IrGraph *graph)
+static bool copy_graph(CalibrationRun *run)
 {
+    if (!(run->graph = evaluator_copy(run->original, run->error)))
+        return false;
+    run->graph->length_values = run->samples.has_lengths ? run->samples.lengths : NULL;
+    return evaluator_settle_constants(run->graph, run->error);
+}
+
+static bool settle(Calibration *calibration, CalibrationRun *run)
+{
+    const IrGraph *graph = run->original;
     const CalibrationOptions *options = run->options;
     Error *error = run->error;
     if (options->ranges && !ranges_file_read(&calibration->ranges, options->ranges, error))
@@ -147,16 +169,11 @@ static bool settle(Calibration *calibration, CalibrationRun *run, const IrGraph 
     if (!options->samples)
         return options->ranges || !options->may_assume ||
                ranges_assume(&calibration->ranges, graph, error);
-    if (graph->lengths.count && ir_state_count(graph))
-        return error_set(error, ERROR_UNSUPPORTED,
-                         "--calibrate cannot feed a model that has both run-time lengths and "
-                         "state; w8, w4 and the float formats need no samples");
     calibration_report(run, "calibrate", 0);
     return samples_read(&run->samples, options->samples, graph, error) &&
            note_misfit(run, calibration) &&
-           (run->host = host_create(0, getenv("KILN_SIMD"), error)) &&
-           (run->graph = evaluator_copy(graph, error)) &&
-           evaluator_settle_constants(run->graph, error) && learn(run, calibration) &&
+           (run->host = host_create(0, getenv("KILN_SIMD"), error)) && copy_graph(run) &&
+           learn(run, calibration) &&
            (!options->saved_ranges ||
             ranges_file_write(&calibration->ranges, options->saved_ranges, error)) &&
            check_fixed_point(run, calibration);
@@ -170,6 +187,25 @@ static bool has_use(const CalibrationOptions *options, const PassContext *contex
                                     !pass_has_floats(context)));
 }
 
+static bool keep_entry(Calibration *calibration, const IrGraph *graph, Error *error)
+{
+    return !graph->name ||
+           (calibration->entry = arena_string(&calibration->ranges.arena, graph->name)) ||
+           error_no_memory(error);
+}
+
+/* A decoder's entries have the same ranges, so that they can share the weights. */
+static bool attach(const Calibration *calibration, const CalibrationOptions *options,
+                   IrGraph *graph, Error *error)
+{
+    const Ranges *ranges = &calibration->ranges;
+    if (calibration->entry && graph->name && strcmp(calibration->entry, graph->name) != 0 &&
+        !ranges->are_assumed)
+        return ranges_attach_to_other_entry(ranges, graph, error);
+    return ranges_attach(ranges, graph, error) &&
+           (!options->ranges || ranges_check(ranges, graph, error));
+}
+
 bool calibration_apply(Calibration *calibration, const CalibrationOptions *options, IrGraph *graph,
                        PassContext *context, Reporter reporter, Error *error)
 {
@@ -178,8 +214,9 @@ bool calibration_apply(Calibration *calibration, const CalibrationOptions *optio
     if (!rewrite_drop_dead(graph, true, error))
         return false;
     if (!calibration->is_settled) {
-        CalibrationRun run = {options, context, .reporter = reporter, error};
-        calibration->is_settled = settle(calibration, &run, graph);
+        CalibrationRun run = {options, context, graph, .reporter = reporter, error};
+        calibration->is_settled =
+            settle(calibration, &run) && keep_entry(calibration, graph, error);
         ir_graph_destroy(run.graph);
         if (run.host)
             host_destroy(run.host);
@@ -199,8 +236,7 @@ bool calibration_apply(Calibration *calibration, const CalibrationOptions *optio
     if (!precision_is_lowered(&context->precision) && pass_has_floats(context) &&
         !options->saved_ranges)
         ir_note(&(IrBuilder){graph, error}, "ranges do nothing without a --precision such as int8");
-    return !error_failed(error) && ranges_attach(&calibration->ranges, graph, error) &&
-           (!options->ranges || ranges_check(&calibration->ranges, graph, error));
+    return !error_failed(error) && attach(calibration, options, graph, error);
 }
 
 bool calibration_add_note(Calibration *calibration, Text *note, Error *error)

@@ -20,6 +20,7 @@ typedef struct {
 /* Starts zeroed. It serves further compilations of the same model with the same options. */
 typedef struct {
     bool is_settled;
+    const char *entry; /* the name of the graph that settled it, or NULL */
     Ranges ranges;
     ARRAY(PrecisionOverride) overrides; /* all of them, if there is a `max_error` */
     ARRAY(const char *) notes;
@@ -45,6 +46,7 @@ void calibration_free(Calibration *calibration);
 typedef struct {
     const CalibrationOptions *options;
     const PassContext *context;
+    const IrGraph *original;
     IrGraph *graph; /* a copy whose constants are settled */
     Samples samples;
     Host *host;

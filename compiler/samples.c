@@ -6,11 +6,16 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "compiler/sample_lengths.h"
+#include "ir/ports.h"
 #include "support/tensor_file.h"
 
 typedef struct {
     Samples *samples;
+    const Lengths *lengths;
     const char **names; /* of the inputs */
+    const IrPort **ports;
+    ARRAY(int) required; /* the inputs but for any state that grows, which may start empty */
     bool is_batched;
     Error *error;
 } Reader;
@@ -107,29 +112,36 @@ static bool has_names(const Reader *r, const Group *group)
 }
 
 /* Tensors go to the inputs that they are named after, and others, such as labels, are ignored. If
- * none is named so, they are taken in order from `first`. */
+ * none is named so, the required inputs take them in order from `first`. -1 if there is none. */
 static int tensor_for(Reader *r, const Group *group, int input, int first)
 {
     for (int t = 0; t < group->tensors.count; t++) {
         if (find_input(r, group->tensors.items[t].name) == input)
             return t;
     }
-    if (!has_names(r, group) && first + input < group->tensors.count)
-        return first + input;
+    int place = 0;
+    while (place < r->required.count && r->required.items[place] != input)
+        place++;
+    if (place == r->required.count)
+        return -1;
+    if (!has_names(r, group) && first + place < group->tensors.count)
+        return first + place;
     refuse(r, group->path, input, " is missing%s",
-           r->samples->input_count > 1 ? "; an .npz file holds an array for each input" : "");
+           r->required.count > 1 ? "; an .npz file holds an array for each input" : "");
     return -1;
 }
 
 /* How many rows a tensor holds, or -1 if it does not end in the shape of one. */
-static int64_t count_rows(const Reader *r, const Shape *given, const Shape *input)
+static int64_t count_rows(const Reader *r, const Shape *given, int input)
 {
-    int extra = given->rank - (input->rank - r->is_batched);
+    const Shape *room = &r->samples->batch[input].shape;
+    int extra = given->rank - (room->rank - r->is_batched);
     int64_t rows = extra < 0 || extra > 1 + r->is_batched ? -1 : 1;
     for (int d = 0; d < given->rank && rows >= 0; d++) {
+        int own = d - extra + r->is_batched;
         if (d < extra)
             rows *= given->dims[d];
-        else if (given->dims[d] != input->dims[d - extra + r->is_batched])
+        else if (given->dims[d] != room->dims[own] && !r->ports[input]->lengths[own])
             rows = -1;
     }
     return rows;
@@ -139,7 +151,7 @@ static bool fits(const Reader *r, const Tensor *given, int input)
 {
     const Tensor *wanted = &r->samples->batch[input];
     return given->dtype && dtype_is_float(given->dtype) == dtype_is_float(wanted->dtype) &&
-           count_rows(r, &given->shape, &wanted->shape) >= 0;
+           count_rows(r, &given->shape, input) >= 0;
 }
 
 static bool refuse_type(Reader *r, const char *path, int input, const Tensor *given)
@@ -152,17 +164,19 @@ static bool refuse_type(Reader *r, const char *path, int input, const Tensor *gi
     text_format(&text, ", expected %s", dtype_name(wanted->dtype));
     shape_print(&text, &wanted->shape);
     refuse(r, path, input, " is %s%s%s", dtype_name(given->dtype), text_string(&text),
-           r->is_batched ? " with any first size" : "");
+           r->samples->has_lengths ? " or less along a run-time length"
+           : r->is_batched         ? " with any first size"
+                                   : "");
     text_free(&text);
     return false;
 }
 
 /* Floats of any width stand for each other, and so do integers. */
-static const char *convert(Reader *r, const char *path, int input, Tensor given)
+static char *convert(Reader *r, const char *path, int input, Tensor given)
 {
     DType dtype = r->samples->batch[input].dtype;
     int64_t count = shape_elements(&given.shape);
-    char *data = dtype == given.dtype
+    char *data = dtype == given.dtype && given.data
                      ? given.data
                      : arena_alloc(&r->samples->arena, (size_t)count, (size_t)dtype_size(dtype));
     if (!data)
@@ -180,55 +194,79 @@ static const char *convert(Reader *r, const char *path, int input, Tensor given)
     return data;
 }
 
-static int64_t row_bytes(const Samples *samples, int input)
+/* The shape of one row of a tensor that fits. */
+static Shape row_shape(const Reader *r, const Shape *given, int input)
 {
-    return tensor_bytes(&samples->batch[input]) / samples->batch_rows;
+    Shape shape = r->samples->batch[input].shape;
+    for (int d = 0; d < shape.rank; d++)
+        shape.dims[d] = d < r->is_batched ? 1 : given->dims[given->rank - shape.rank + d];
+    return shape;
 }
 
-static bool add_rows(Reader *r, const char *path, const char **data, int64_t count)
+/* Takes `count` rows from `first` on. A batch that has a length is filled up by repeating them. */
+static bool add_row(Reader *r, const char *path, const Tensor *firsts, int64_t first, int64_t count)
 {
     Samples *s = r->samples;
-    for (int64_t row = 0; row < count; row++) {
-        const char **inputs = ARENA_NEW(&s->arena, const char *, s->input_count);
-        for (int i = 0; inputs && i < s->input_count; i++)
-            inputs[i] = data[i] + row * row_bytes(s, i);
-        if (!inputs || !ARRAY_PUSH(&s->arena, &s->rows, (SampleRow){path, inputs}))
-            return error_no_memory(r->error);
+    Tensor *inputs = arena_copy(&s->arena, firsts, (size_t)s->input_count, sizeof *inputs);
+    Tensor *whole = arena_copy(&s->arena, firsts, (size_t)s->input_count, sizeof *inputs);
+    int64_t *lengths = s->has_lengths ? ARENA_NEW(&s->arena, int64_t, LENGTHS_MAX) : NULL;
+    if (!inputs || !whole || (s->has_lengths && !lengths) ||
+        !ARRAY_PUSH(&s->arena, &s->rows, (SampleRow){path, inputs, lengths}))
+        return error_no_memory(r->error);
+    for (int i = 0; i < s->input_count; i++) {
+        if (!inputs[i].data)
+            continue;
+        inputs[i].data = (char *)inputs[i].data + first * tensor_bytes(&inputs[i]);
+        LengthId batch = r->ports[i]->lengths[0];
+        if (r->is_batched)
+            inputs[i].shape.dims[0] = count;
+        if (r->is_batched && batch)
+            whole[i].shape.dims[0] = max_i64(count, r->lengths->items[batch - 1].least);
     }
-    return true;
+    return !lengths ||
+           sample_lengths_find(r->lengths, r->ports, whole, s->input_count, lengths, r->error) ||
+           error_prefix(r->error, "%s", path);
 }
 
 static bool add_tensors(Reader *r, const Group *group, int first)
 {
     Samples *s = r->samples;
-    const char **data = ARENA_NEW(&s->arena, const char *, s->input_count);
-    int64_t rows = 1;
-    for (int i = 0; data && i < s->input_count; i++) {
+    Tensor *firsts = arena_copy(&s->arena, s->batch, (size_t)s->input_count, sizeof *firsts);
+    int64_t rows = 0;
+    for (int i = 0; firsts && i < s->input_count; i++) {
         int t = tensor_for(r, group, i, first);
-        if (t < 0)
+        firsts[i].data = NULL;
+        if (error_failed(r->error))
             return false;
+        if (t < 0)
+            continue;
         const char *file = group->files.items[t];
         const Tensor *given = &group->tensors.items[t].tensor;
         if (!fits(r, given, i))
             return refuse_type(r, file, i, given);
-        int64_t own = count_rows(r, &given->shape, &s->batch[i].shape);
+        int64_t own = count_rows(r, &given->shape, i);
         if (own == 0)
             return refuse(r, file, i, " is empty");
-        if (i && own != rows)
+        if (rows && own != rows)
             return refuse(r, file, i, " has %" PRId64 " rows, but the first input's has %" PRId64,
                           own, rows);
-        rows = row_bytes(s, i) ? own : 1;
-        if (!(data[i] = convert(r, file, i, *given)))
+        rows = tensor_bytes(&s->batch[i]) ? own : 1;
+        firsts[i].shape = row_shape(r, &given->shape, i);
+        if (!(firsts[i].data = convert(r, file, i, *given)))
             return false;
     }
-    return data ? add_rows(r, group->path, data, rows) : error_no_memory(r->error);
+    int64_t step = s->has_lengths && r->is_batched ? s->batch->shape.dims[0] : 1;
+    bool ok = firsts || error_no_memory(r->error);
+    for (int64_t row = 0; row < max_i64(rows, 1) && ok; row += step)
+        ok = add_row(r, group->path, firsts, row, min_i64(step, max_i64(rows, 1) - row));
+    return ok;
 }
 
 static bool all_fit(const Reader *r, const Group *group, int first)
 {
-    int count = r->samples->input_count, i = 0;
+    int count = r->required.count, i = 0;
     while (i < count && first + i < group->tensors.count &&
-           fits(r, &group->tensors.items[first + i].tensor, i))
+           fits(r, &group->tensors.items[first + i].tensor, r->required.items[i]))
         i++;
     return i == count;
 }
@@ -248,14 +286,14 @@ static bool add_group(Reader *r, const Group *group)
     int first = 0;
     while (first < group->tensors.count && !all_fit(r, group, first))
         first++;
-    if (!s->input_count || has_names(r, group) || first == group->tensors.count)
+    if (!r->required.count || has_names(r, group) || first == group->tensors.count)
         return add_tensors(r, group, 0);
     const NamedTensor *tensors = group->tensors.items;
     bool ok = true;
     for (int t = 0; t < group->tensors.count && ok; t++) {
         if (all_fit(r, group, t)) {
             ok = add_tensors(r, group, t);
-            t += s->input_count - 1;
+            t += r->required.count - 1;
         } else if (!s->misfit_file && looks_like(&tensors[t].tensor, &tensors[first].tensor)) {
             s->misfit_file = group->files.items[t];
             s->misfit = tensors[t].tensor;
@@ -271,12 +309,20 @@ static bool is_output(const Reader *r, const char *path)
     return strncmp(name, "output_", strlen("output_")) == 0 && r->samples->input_count;
 }
 
+static bool has_length_from(const IrPort *port, int axis)
+{
+    while (axis < MAX_RANK && !port->lengths[axis])
+        axis++;
+    return axis < MAX_RANK;
+}
+
 static bool describe_inputs(Reader *r, const IrGraph *graph)
 {
     Samples *s = r->samples;
     s->batch = ARENA_NEW(&s->arena, Tensor, graph->nodes.count);
     r->names = ARENA_NEW(&s->arena, const char *, graph->nodes.count);
-    bool ok = s->batch && r->names;
+    r->ports = ARENA_NEW(&s->arena, const IrPort *, graph->nodes.count);
+    bool ok = s->batch && r->names && r->ports;
     r->is_batched = true;
     for (IrValue v = 0; v < graph->nodes.count && ok; v++) {
         const IrNode *node = ir_graph_node(graph, v);
@@ -284,12 +330,20 @@ static bool describe_inputs(Reader *r, const IrGraph *graph)
             continue;
         const Shape *shape = &node->type.shape;
         void *room = arena_alloc(&s->arena, (size_t)ir_type_bytes(&node->type), 1);
+        const IrPort *port = r->ports[s->input_count] = ir_port(graph, node->name, false);
         r->names[s->input_count] = node->name;
+        ok = room && ((port->state && has_length_from(port, 0)) ||
+                      ARRAY_PUSH(&s->arena, &r->required, s->input_count));
         s->batch[s->input_count++] = (Tensor){node->type.dtype, *shape, room};
-        r->is_batched &= shape->rank && shape->dims[0] && shape->dims[0] == s->batch->shape.dims[0];
-        ok = room;
+        r->is_batched &= shape->rank && shape->dims[0] &&
+                         shape->dims[0] == s->batch->shape.dims[0] &&
+                         port->lengths[0] == r->ports[0]->lengths[0];
     }
-    s->batch_rows = ok && r->is_batched && s->input_count ? s->batch->shape.dims[0] : 1;
+    for (int i = 0; i < s->input_count; i++)
+        s->has_lengths |= has_length_from(r->ports[i], r->is_batched);
+    s->has_lengths |= r->required.count < s->input_count;
+    s->batch_rows =
+        ok && r->is_batched && s->input_count && !s->has_lengths ? s->batch->shape.dims[0] : 1;
     return ok || error_no_memory(r->error);
 }
 
@@ -306,7 +360,8 @@ static bool is_one_sample(const Reader *r, const Paths *paths, bool is_nested)
             named += strlen(r->names[i]) == (size_t)(dot - name) &&
                      strncmp(r->names[i], name, (size_t)(dot - name)) == 0;
     }
-    return is_nested ? named || (count > 1 && singles) : named > 1 && named == count;
+    return is_nested ? named || (r->required.count > 1 && singles)
+                     : named > 1 && named >= r->required.count;
 }
 
 static bool read_path(Reader *r, const char *path, int depth)
@@ -331,7 +386,7 @@ static bool read_path(Reader *r, const char *path, int depth)
 
 bool samples_read(Samples *samples, const char *path, const IrGraph *graph, Error *error)
 {
-    Reader r = {samples, .error = error};
+    Reader r = {samples, &graph->lengths, .error = error};
     if (!describe_inputs(&r, graph) || !read_path(&r, path, 0))
         return false;
     return samples->rows.count ||
@@ -359,9 +414,17 @@ const char *samples_make_batch(Samples *samples, SampleShare share, int index)
 {
     int64_t first = index * samples->batch_rows;
     for (int64_t row = 0; row < samples->batch_rows; row++) {
-        for (int i = 0; i < samples->input_count; i++)
-            memcpy((char *)samples->batch[i].data + row * row_bytes(samples, i),
-                   row_at(samples, share, first + row)->inputs[i], (size_t)row_bytes(samples, i));
+        const SampleRow *given = row_at(samples, share, first + row);
+        for (int i = 0; i < samples->input_count; i++) {
+            const Tensor *input = &given->inputs[i];
+            if (samples->has_lengths)
+                sample_lengths_fill(&samples->batch[i], input);
+            else
+                memcpy((char *)samples->batch[i].data + row * tensor_bytes(input), input->data,
+                       (size_t)tensor_bytes(input));
+        }
+        if (samples->has_lengths)
+            memcpy(samples->lengths, given->lengths, sizeof samples->lengths);
     }
     return row_at(samples, share, first)->file;
 }

@@ -1,7 +1,10 @@
 /* The sample inputs of calibration.
  *
  * Where all of a graph's inputs have the same first size, that is taken as the batch, and a file
- * may hold any number of its rows. Otherwise a row is a whole input. */
+ * may hold any number of its rows. Otherwise a row is a whole input.
+ *
+ * Where another size is a run-time length, rows differ in their shapes and cannot share a batch. A
+ * row is then a whole input too, and takes as much of a file's batch as it has room for. */
 #ifndef KILN_COMPILER_SAMPLES_H
 #define KILN_COMPILER_SAMPLES_H
 
@@ -9,7 +12,8 @@
 
 typedef struct {
     const char *file;
-    const char **inputs; /* the elements of each */
+    const Tensor *inputs;   /* one without data is a new state */
+    const int64_t *lengths; /* or NULL */
 } SampleRow;
 
 /* Starts zeroed. */
@@ -18,6 +22,8 @@ typedef struct {
     int input_count;
     Tensor *batch; /* an input's type and shape, and room for it */
     int64_t batch_rows;
+    bool has_lengths;             /* that differ from row to row */
+    int64_t lengths[LENGTHS_MAX]; /* of the batch, if so */
     ARRAY(SampleRow) rows;
     const char *misfit_file; /* the first with a tensor that is left out, but looks like a sample */
     Tensor misfit;

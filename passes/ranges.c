@@ -7,6 +7,9 @@
 #include "ir/builder.h"
 #include "passes/match.h"
 
+/* Counts that start here never fall to TABLE_MISSING. */
+enum { EVEN_BALANCE = INT32_MAX };
+
 static bool has_range(const IrNode *node)
 {
     DType dtype = node->type.dtype;
@@ -114,19 +117,52 @@ bool ranges_add(Ranges *ranges, ValueRange range, Error *error)
            error_no_memory(error);
 }
 
-bool ranges_attach(const Ranges *ranges, IrGraph *graph, Error *error)
+/* Without the number of a repeat. */
+static size_t stem_length(const char *name)
+{
+    const char *mark = strrchr(name, '#');
+    return mark && !mark[1 + strspn(mark + 1, "0123456789")] ? (size_t)(mark - name) : strlen(name);
+}
+
+static bool add_to_stem(Table *balances, Arena *arena, const char *name, int change)
+{
+    int64_t balance = table_get(balances, name, stem_length(name));
+    return table_put(balances, arena, name, stem_length(name),
+                     (balance == TABLE_MISSING ? EVEN_BALANCE : balance) + change);
+}
+
+static bool attach(const Ranges *ranges, IrGraph *graph, bool is_other_entry, Error *error)
 {
     Arena arena = {0};
     const char **names = ranges_name_values(graph, &arena);
-    for (IrValue v = 0; names && v < graph->nodes.count; v++) {
+    Table balances = {0};
+    bool ok = names;
+    for (int i = 0; ok && is_other_entry && i < ranges->all.count; i++)
+        ok = add_to_stem(&balances, &arena, ranges->all.items[i].name, 1);
+    for (IrValue v = 0; ok && is_other_entry && v < graph->nodes.count; v++)
+        ok = !names[v] || add_to_stem(&balances, &arena, names[v], -1);
+    for (IrValue v = 0; ok && v < graph->nodes.count; v++) {
         IrNode *node = graph->nodes.items[v];
-        if (names[v])
+        if (names[v] && is_other_entry &&
+            table_get(&balances, names[v], stem_length(names[v])) != EVEN_BALANCE)
+            node->range = 0;
+        else if (names[v])
             node->range = 1 + (int)table_get_name(&ranges->places, names[v]);
         else if (ir_has_trait(node, IR_VIEW))
             node->range = ir_graph_node(graph, node->inputs[0])->range;
     }
     arena_free(&arena);
-    return names || error_no_memory(error);
+    return ok || error_no_memory(error);
+}
+
+bool ranges_attach(const Ranges *ranges, IrGraph *graph, Error *error)
+{
+    return attach(ranges, graph, false, error);
+}
+
+bool ranges_attach_to_other_entry(const Ranges *ranges, IrGraph *graph, Error *error)
+{
+    return attach(ranges, graph, true, error);
 }
 
 bool ranges_check(const Ranges *ranges, IrGraph *graph, Error *error)

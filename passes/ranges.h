@@ -50,6 +50,9 @@ bool ranges_keeps_channels(const IrGraph *graph, const IrNode *view);
 /* Copies the name and the channels. */
 bool ranges_add(Ranges *ranges, ValueRange range, Error *error);
 bool ranges_attach(const Ranges *ranges, IrGraph *graph, Error *error);
+/* For another entry of the model, whose operations may differ. Where a node has more or fewer of
+ * one op there, the numbers in their names cannot be trusted, and those values get no range. */
+bool ranges_attach_to_other_entry(const Ranges *ranges, IrGraph *graph, Error *error);
 /* For attached ranges from a file: fails on those of other operations and on lists of the wrong
  * length, and notes names that match nothing. */
 bool ranges_check(const Ranges *ranges, IrGraph *graph, Error *error);
