@@ -7,7 +7,7 @@ const char *kiln_program_length(const kiln_program *program, const char *entry, 
                                 kiln_range *range)
 {
     const Lengths *lengths = &api_find_entry(program, entry)->lengths;
-    for (int i = 0; i < lengths->count; i++) {
+    for (int i = 0; i < lengths->count && index >= 0; i++) {
         const Length *length = &lengths->items[i];
         if (length->kind != LENGTH_GIVEN || index--)
             continue;
