@@ -44,13 +44,16 @@ IrValue onnx_write_cache(IrBuilder *b, IrValue past, IrValue fresh, IrValue star
 {
     IrValue row = ir_binary(b, IR_SUB, onnx_coordinate(b, past, 2), start);
     IrValue count = onnx_count_along(b, fresh, 1u << 2, DTYPE_I64);
-    int64_t room = ir_dim(b, fresh, 2);
-    if (sized_varies(b, fresh, 2)) /* its padding is looked up, but never chosen */
-        fresh = sized_refit(b, sized_compact(b, fresh, 2), 2, size_number(room), room);
-    if (room > 1)
-        fresh = ir_gather(b, fresh, onnx_clamp(b, row, 0, (double)room - 1), 2);
-    if (room > 0)
+    if (ir_dim(b, fresh, 2) > 0) {
+        Size rows = sized_size(b, fresh, 2);
+        size_require(b, rows, (SizeRange){1, MAX_ELEMENTS});
+        if (ir_dim(b, fresh, 2) > 1) {
+            IrValue last = size_value(b, size_with(b, IR_SUB, rows, 1));
+            IrValue nearest = ir_binary(b, IR_MIN, ir_binary_number(b, IR_MAX, row, 0), last);
+            fresh = ir_gather(b, fresh, nearest, 2);
+        }
         rest = ir_select(b, ir_binary(b, IR_LT, row, count), fresh, rest);
+    }
     return ir_select(b, ir_binary_number(b, IR_LT, row, 0), past, rest);
 }
 

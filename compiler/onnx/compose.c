@@ -154,6 +154,12 @@ IrValue onnx_filled(IrBuilder *b, DType dtype, Shape shape, double value)
     return ir_broadcast(b, ir_number(b, dtype, value), shape);
 }
 
+IrValue onnx_filled_like(IrBuilder *b, DType dtype, IrValue like, double value)
+{
+    IrValue x = onnx_filled(b, dtype, ir_shape(b, like), value);
+    return sized_axes(b, like) ? sized_label(b, x, sized_note(b, like)->dims) : x;
+}
+
 IrValue onnx_channels_last(IrBuilder *b, IrValue x)
 {
     return ir_move_axis(b, x, 1, ir_rank(b, x) - 1);

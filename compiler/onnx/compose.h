@@ -47,6 +47,8 @@ IrValue onnx_checked_below(IrBuilder *b, IrValue x, Size limit);
 /* Gives i64 indices, of which a negative one fails a lookup and does not count from the end. */
 IrValue onnx_forbid_negative(IrBuilder *b, IrValue x);
 IrValue onnx_filled(IrBuilder *b, DType dtype, Shape shape, double value);
+/* The same with the sizes of `like`, which may vary. */
+IrValue onnx_filled_like(IrBuilder *b, DType dtype, IrValue like, double value);
 
 IrValue onnx_channels_last(IrBuilder *b, IrValue x);
 IrValue onnx_channels_first(IrBuilder *b, IrValue x);

@@ -102,7 +102,7 @@ static IrValue lower_is_inf(IrBuilder *b, const OnnxNode *node)
     bool positive = onnx_flag(b, node, "detect_positive", true);
     bool negative = onnx_flag(b, node, "detect_negative", true);
     if (!dtype_is_float(ir_dtype(b, x)) || (!positive && !negative))
-        return ir_broadcast(b, ir_number(b, DTYPE_BOOL, 0), ir_shape(b, x));
+        return onnx_filled_like(b, DTYPE_BOOL, x, 0);
     if (positive && negative)
         x = ir_unary(b, IR_ABS, x);
     return ir_binary_number(b, IR_EQ, x, positive ? INFINITY : -INFINITY);

@@ -23,8 +23,7 @@ static IrValue lower_gather(IrBuilder *b, const OnnxNode *node)
     IrValue x = node->inputs[0], indices = node->inputs[1];
     int axis = onnx_axis(b, node, 0, ir_rank(b, x));
     Shape shape = ir_shape(b, indices);
-    if (shape_elements(&shape) == 1 && ir_is_constant(b, indices) &&
-        !(sized_axes(b, x) >> axis & 1))
+    if (shape_elements(&shape) == 1 && ir_is_constant(b, indices) && !sized_varies(b, x, axis))
         return onnx_replace_axes(b, pick_one(b, node, axis), axis, 1, shape);
     return onnx_take(b, x, indices, axis);
 }
@@ -37,7 +36,7 @@ static IrValue lower_gather_elements(IrBuilder *b, const OnnxNode *node)
     onnx_check_rank(b, node, 1, rank, rank);
     for (int d = 0; d < rank; d++) {
         if (d != axis)
-            x = ir_slice_axis(b, x, d, 0, ir_dim(b, indices, d), 1);
+            x = sized_prefix(b, x, d, sized_size(b, indices, d));
     }
     return ir_gather(b, x, indices, axis);
 }

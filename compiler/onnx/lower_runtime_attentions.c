@@ -25,7 +25,7 @@ static IrValue keys_in_range(IrBuilder *b, IrValue scores, IrValue mask)
         !size_equal(count, size_with(b, IR_ADD, size_with(b, IR_MUL, batch, 3), 2)))
         return ir_fail(b, "a mask of %" PRId64 " lengths does not suit a batch of %" PRId64,
                        ir_dim(b, mask, 0), ir_dim(b, scores, 0));
-    IrValue end = onnx_batch_positions(b, sized_slice(b, mask, 0, size_number(0), batch, 1));
+    IrValue end = onnx_batch_positions(b, sized_prefix(b, mask, 0, batch));
     IrValue is_seen = onnx_keys_before(b, scores, end);
     if (!has_starts)
         return is_seen;
@@ -50,7 +50,7 @@ static IrValue unmasked_keys(IrBuilder *b, const Attention *a, IrValue scores)
         return keys_in_range(b, scores, mask);
     if (rank == 4) { /* a square for the longest sequence */
         IrValue rows = ir_binary(b, IR_ADD, onnx_coordinate(b, scores, ONNX_QUERY_AXIS), a->first);
-        mask = sized_slice(b, mask, 3, size_number(0), sized_size(b, scores, ONNX_KEY_AXIS), 1);
+        mask = sized_prefix(b, mask, 3, sized_size(b, scores, ONNX_KEY_AXIS));
         mask = ir_gather(b, mask, rows, 2);
     } else if (rank == 2 || rank == 3) {
         mask =

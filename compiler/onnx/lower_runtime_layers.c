@@ -144,7 +144,7 @@ static IrValue skip_norm(IrBuilder *b, const OnnxNode *node, IrValue shift, IrVa
     sum = onnx_add_optional(b, sum, bias);
     if (onnx_wants_output(node, 1) || onnx_wants_output(node, 2)) {
         IrValue mean = onnx_mean(b, sum, last);
-        mean = is_centred ? mean : onnx_filled(b, ir_dtype(b, mean), ir_shape(b, mean), 0);
+        mean = is_centred ? mean : onnx_filled_like(b, ir_dtype(b, mean), mean, 0);
         IrValue factor = onnx_inverse_deviation(b, ir_binary(b, IR_SUB, sum, mean), last, epsilon);
         onnx_set_output(node, 1, ir_cast(b, mean, DTYPE_F32));
         onnx_set_output(node, 2, ir_cast(b, factor, DTYPE_F32));

@@ -2,6 +2,7 @@
 #include "compiler/onnx/compose.h"
 #include "compiler/onnx/indices.h"
 #include "compiler/onnx/operators.h"
+#include "compiler/onnx/sized.h"
 #include "compiler/onnx/window.h"
 
 /* On bools, a sum is "or" and a product is "and". */
@@ -26,11 +27,13 @@ static IrValue scatter_in_corner(IrBuilder *b, const OnnxNode *node, IrValue x, 
 {
     if (d == ir_rank(b, x) || onnx_failed(b))
         return scatter(b, node, x, node->inputs[1], node->inputs[2], axis);
-    int64_t covered = ir_dim(b, node->inputs[1], d), rest = ir_dim(b, x, d) - covered;
-    if (d == axis || !rest)
+    Size covered = sized_size(b, node->inputs[1], d), whole = sized_size(b, x, d);
+    if (d == axis || size_equal(covered, whole))
         return scatter_in_corner(b, node, x, axis, d + 1);
-    IrValue corner = scatter_in_corner(b, node, ir_slice_axis(b, x, d, 0, covered, 1), axis, d + 1);
-    return ir_concat(b, (IrValue[]){corner, ir_slice_axis(b, x, d, covered, rest, 1)}, 2, d);
+    IrValue corner = scatter_in_corner(b, node, sized_prefix(b, x, d, covered), axis, d + 1);
+    IrValue rest = sized_slice(b, x, d, covered, size_apply(b, IR_SUB, whole, covered), 1);
+    IrValue both = ir_concat(b, (IrValue[]){corner, rest}, 2, d);
+    return sized_varies(b, both, d) ? sized_resize(b, both, d, whole) : both;
 }
 
 static IrValue lower_scatter_elements(IrBuilder *b, const OnnxNode *node)

@@ -3,7 +3,6 @@
 
 #include "compiler/onnx/compose.h"
 #include "compiler/onnx/operators.h"
-#include "compiler/onnx/sized.h"
 
 static IrValue lower_identity(IrBuilder *b, const OnnxNode *node)
 {
@@ -27,12 +26,9 @@ static IrValue lower_dropout(IrBuilder *b, const OnnxNode *node)
     IrValue x = node->inputs[0];
     if (drops_anything(b, node))
         return onnx_unsupported(b, "random dropout is not supported; export for inference");
-    if (onnx_wants_output(node, 1)) {
-        IrValue kept = ir_number(b, node->opset < 10 ? ir_dtype(b, x) : DTYPE_BOOL, 1);
-        node->outputs[1] = ir_broadcast(b, kept, ir_shape(b, x));
-        if (sized_axes(b, x))
-            node->outputs[1] = sized_label(b, node->outputs[1], sized_note(b, x)->dims);
-    }
+    if (onnx_wants_output(node, 1))
+        node->outputs[1] =
+            onnx_filled_like(b, node->opset < 10 ? ir_dtype(b, x) : DTYPE_BOOL, x, 1);
     return x;
 }
 

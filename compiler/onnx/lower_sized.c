@@ -83,6 +83,13 @@ IrValue onnx_sized_reshape(IrBuilder *b, const OnnxNode *node)
     return varies ? sized_reshape(b, x, sizes.items, sizes.count) : ir_reshape(b, x, shape);
 }
 
+/* A size that varies is never repeated, so where it may be 1, a run must ask for that very size. */
+static void forbid_repeats(IrBuilder *b, Size own, Size asked)
+{
+    if (!is(asked, 1) && size_range(b, own).least <= 1)
+        size_require(b, size_apply(b, IR_SUB, own, asked), (SizeRange){0, 0});
+}
+
 /* A size that the operand has already stays as it is. */
 static IrValue expand(IrBuilder *b, IrValue x, const SizeList *sizes)
 {
@@ -92,8 +99,10 @@ static IrValue expand(IrBuilder *b, IrValue x, const SizeList *sizes)
     for (int i = 0; i < sizes->count && !onnx_failed(b); i++) {
         int64_t number;
         bool is_fixed = size_is_number(sizes->items[i], &number);
+        if (sized_varies(b, x, first + i))
+            forbid_repeats(b, sized_size(b, x, first + i), sizes->items[i]);
         if (from.dims[first + i] == 1 ||
-            (is_fixed && number != 1 && !(sized_axes(b, x) >> (first + i) & 1)))
+            (is_fixed && number != 1 && !sized_varies(b, x, first + i)))
             shape.dims[first + i] = sized_room(b, sizes->items[i]);
     }
     x = ir_broadcast(b, x, shape);
@@ -196,7 +205,7 @@ IrValue onnx_sized_split(IrBuilder *b, const OnnxNode *node)
 {
     IrValue x = node->inputs[0];
     int axis = onnx_axis(b, node, 0, ir_rank(b, x));
-    if (!(sized_axes(b, x) >> axis & 1) && !sized_note(b, onnx_input(node, 1))->elements)
+    if (!sized_varies(b, x, axis) && !sized_note(b, onnx_input(node, 1))->elements)
         return node->op->lower(b, node);
     SizeList sizes = read_sizes(b, node, "split", 1);
     if (sizes.count != node->output_count)

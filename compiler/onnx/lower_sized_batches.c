@@ -9,6 +9,12 @@ static IrValue refuse_axes(IrBuilder *b, const char *allowed)
     return onnx_unsupported(b, "only the size of its %s may vary as the model runs", allowed);
 }
 
+static bool names_batch(IrBuilder *b, const OnnxNode *node)
+{
+    return !onnx_has(node, "axes") ||
+           onnx_axis_mask(b, onnx_ints(b, node, "axes"), ir_rank(b, node->inputs[0])) & 1;
+}
+
 /* The sizes that are asked for start with the operand's own batch. */
 IrValue onnx_sized_resize(IrBuilder *b, const OnnxNode *node)
 {
@@ -20,7 +26,7 @@ IrValue onnx_sized_resize(IrBuilder *b, const OnnxNode *node)
         memcpy(fixed, asked, (size_t)ir_elements(b, sizes) * sizeof *fixed);
         fixed[0] = size_number(ir_dim(b, x, 0));
         node->inputs[SIZES] = sized_tensor_of(b, ir_dtype(b, sizes), ir_shape(b, sizes), fixed);
-    } else if (sizes != IR_NONE && ir_elements(b, sizes) && !onnx_has(node, "axes")) {
+    } else if (sizes != IR_NONE && ir_elements(b, sizes) && names_batch(b, node)) {
         return refuse_axes(b, "batch");
     }
     bool crops =

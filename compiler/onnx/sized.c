@@ -206,6 +206,15 @@ IrValue sized_slice(IrBuilder *b, IrValue x, int axis, Size start, Size count, i
     return sized_resize(b, sized_label(b, rest, sized_note(b, x)->dims), axis, count);
 }
 
+IrValue sized_prefix(IrBuilder *b, IrValue x, int axis, Size count)
+{
+    Size own = sized_size(b, x, axis);
+    if (size_equal(own, count))
+        return x;
+    size_require(b, size_apply(b, IR_SUB, own, count), (SizeRange){0, MAX_ELEMENTS});
+    return sized_slice(b, x, axis, size_number(0), count, 1);
+}
+
 /* Takes the next digit, from the innermost on, off indices among the elements that count. */
 static void add_digit(IrBuilder *b, IrValue *left, IrValue *places, Size base, int64_t step)
 {

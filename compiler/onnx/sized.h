@@ -67,12 +67,14 @@ IrValue sized_compact(IrBuilder *b, IrValue x, int axis);
 IrValue sized_refit(IrBuilder *b, IrValue x, int axis, Size size, int64_t room);
 IrValue sized_resize(IrBuilder *b, IrValue x, int axis, Size size);
 
-/* These four serve fixed sizes too, and need no interceptor for them. */
+/* These serve fixed sizes too, and need no interceptor for them. */
 /* Cuts the end off what counts of an axis, or pads it there. */
 IrValue sized_fit(IrBuilder *b, IrValue x, int axis, Size size, double fill);
 IrValue sized_iota(IrBuilder *b, Size count);
 IrValue sized_range(IrBuilder *b, Size start, Size count, int64_t step);
 IrValue sized_slice(IrBuilder *b, IrValue x, int axis, Size start, Size count, int64_t step);
+/* The first `count` elements of an axis, which must have so many. */
+IrValue sized_prefix(IrBuilder *b, IrValue x, int axis, Size count);
 
 /* Fills the padding of a dimension like `dim` with the identity of a fold. The result has no note.
  */

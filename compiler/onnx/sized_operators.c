@@ -119,9 +119,34 @@ static uint32_t passive_axes(IrBuilder *b, const OnnxNode *node)
            strcmp(name, "ConvInteger") == 0 || strcmp(name, "QLinearConv") == 0;
 }
 
+/* The interceptor takes a fixed size for padded if it equals the room of one that varies, since
+ * lowerings make such operands. One of the model's own is what it says. */
+static void require_fixed_sizes(IrBuilder *b, IrValue x, IrValue other)
+{
+    int shift = ir_rank(b, other) - ir_rank(b, x);
+    for (int d = (int)max_i64(-shift, 0); d < ir_rank(b, x); d++) {
+        int64_t fixed = ir_dim(b, other, d + shift);
+        if (sized_varies(b, x, d) && !sized_varies(b, other, d + shift) && fixed != 1)
+            size_require(b, sized_size(b, x, d), (SizeRange){fixed, fixed});
+    }
+}
+
+/* Before opset 7 an attribute may line the operands up otherwise. */
+static void check_broadcasts(IrBuilder *b, const OnnxNode *node)
+{
+    const OnnxOperatorGroup *group = &onnx_arithmetic;
+    if (!is_in_any(node->op, &group, 1) || onnx_has(node, "axis"))
+        return;
+    for (int i = 0; i < node->input_count; i++) {
+        for (int j = 0; j < node->input_count && sized_axes(b, node->inputs[i]); j++)
+            require_fixed_sizes(b, node->inputs[i], node->inputs[j]);
+    }
+}
+
 IrValue onnx_lower_sized(IrBuilder *b, const OnnxNode *node)
 {
     const OnnxOperator *op = node->op;
+    check_broadcasts(b, node);
     for (int i = 0; i < COUNT_OF(any_axis); i++) {
         if (strcmp(any_axis[i].name, op->name) == 0)
             return (any_axis[i].lower ? any_axis[i].lower : op->lower)(b, node);

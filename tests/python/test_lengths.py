@@ -41,6 +41,11 @@ BODIES = {
     "regrouped": "t = Reshape(x, fours) y = Softmax<axis = 0>(t)",
     "flattened across": "t = Transpose(x) y = Reshape(t, last)",
     "positions": "s = Shape(x) n = Gather(s, first) y = Range(first, n, step)",
+    "no infinities": "y = IsInf<detect_negative = 0, detect_positive = 0>(x)",
+    "scatter in a corner": """u = Slice(x, one, far, zero) p = Less(u, gain) i = Cast<to = 7>(p)
+        y = ScatterElements<axis = 1, reduction = "add">(x, i, u)""",
+    "gather from a corner": """p = Less(x, gain) i = Cast<to = 7>(p) q = Gather<axis = 1>(p, first)
+        k = Compress<axis = 0>(i, q) y = GatherElements<axis = 1>(x, k)""",
     "triangle": "t = Transpose(x) s = MatMul(x, t) y = Trilu<upper = 0>(s)",
 }
 
@@ -124,6 +129,23 @@ def test_a_length_outside_its_range_is_refused() -> None:
         assert f'input "x" is f32[{rows},12], expected f32["n" = 1..70,12]' in message
         assert "1..70" in refusal("profile", PROGRAM, "--length", f"n={rows}")
     assert '"m"' in refusal("profile", PROGRAM, "--length", "m=3")
+
+
+@pytest.mark.parametrize(
+    ("node", "part"), [("Add(x, table)", '"n" = 70..70'), ("Expand(x, shape)", '"n - 70"')]
+)
+def test_a_length_of_one_is_not_repeated(node: str, part: str) -> None:
+    """ONNX would give 70 rows for one, so such a run must not give one."""
+    text = f"g (float[n,12] x) => (y) {{ y = {node} }}"
+    save(with_constants(text, table=normal(70, 12), shape=[70, 12]))
+    check_lengths([*TARGET, *ROWS], {"x": normal(70, 12)})
+    np.save("x.npy", normal(1, 12))
+    assert part in refusal("run", PROGRAM, "-i", "x.npy")
+
+
+def test_a_batch_that_varies_cannot_be_resized() -> None:
+    text = 'g (float[n,2] x) => (y) { y = Resize<axes = [0]>(x, "", "", sizes) }'
+    assert "size of its batch" in refused(with_constants(text, sizes=[70]), *ROWS)
 
 
 @pytest.mark.parametrize("value", ["9..2", "1..", "..4", "-1..4", "1..2..3", "1..x", "n+n", "a+b"])
