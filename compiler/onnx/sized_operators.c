@@ -11,14 +11,16 @@ typedef struct {
 } SizedOperator;
 
 static const OnnxOperatorGroup *const any_axis_groups[] = {
-    &onnx_arithmetic, &onnx_functions,  &onnx_activations,    &onnx_casts,
-    &onnx_products,   &onnx_reductions, &onnx_packed_weights, &onnx_selections};
+    &onnx_arithmetic,     &onnx_functions,  &onnx_activations,
+    &onnx_casts,          &onnx_products,   &onnx_reductions,
+    &onnx_packed_weights, &onnx_selections, &onnx_runtime_attentions};
 
 /* Their first axis is a batch. */
 static const OnnxOperatorGroup *const first_axis_groups[] = {&onnx_convolutions, &onnx_pools,
                                                              &onnx_normalisations, &onnx_regions};
 
 static const SizedOperator any_axis[] = {
+    {"Attention"},
     {"Concat"},
     {"ConstantOfShape", onnx_sized_constant_of_shape},
     {"DepthToSpace"},
@@ -44,6 +46,7 @@ static const SizedOperator any_axis[] = {
     {"Range", onnx_sized_range},
     {"Reshape", onnx_sized_reshape},
     {"Resize", onnx_sized_resize},
+    {"RotaryEmbedding"},
     {"ScatterElements"},
     {"ScatterND"},
     {"Shape", onnx_sized_shape},
@@ -57,10 +60,18 @@ static const SizedOperator any_axis[] = {
     {"Transpose"},
     {"Trilu"},
     {"Unsqueeze"},
+    {"com.microsoft.BiasAdd"},
     {"com.microsoft.BiasGelu"},
+    {"com.microsoft.DynamicQuantizeMatMul"},
+    {"com.microsoft.EmbedLayerNormalization"},
     {"com.microsoft.FastGelu"},
+    {"com.microsoft.FusedGemm"},
     {"com.microsoft.FusedMatMul"},
     {"com.microsoft.Gelu"},
+    {"com.microsoft.GemmFastGelu"},
+    {"com.microsoft.MatMulIntegerToFloat"},
+    {"com.microsoft.QAttention"},
+    {"com.microsoft.QEmbedLayerNormalization"},
     {"com.microsoft.QuickGelu"},
     {"com.microsoft.SkipLayerNormalization"},
     {"com.microsoft.SkipSimplifiedLayerNormalization"},
@@ -108,18 +119,38 @@ static uint32_t passive_axes(IrBuilder *b, const OnnxNode *node)
            strcmp(name, "ConvInteger") == 0 || strcmp(name, "QLinearConv") == 0;
 }
 
+/* The interceptor takes a fixed size for padded if it equals the room of one that varies, since
+ * lowerings make such operands. One of the model's own is what it says. */
+static void require_fixed_sizes(IrBuilder *b, IrValue x, IrValue other)
+{
+    int shift = ir_rank(b, other) - ir_rank(b, x);
+    for (int d = (int)max_i64(-shift, 0); d < ir_rank(b, x); d++) {
+        int64_t fixed = ir_dim(b, other, d + shift);
+        if (sized_varies(b, x, d) && !sized_varies(b, other, d + shift) && fixed != 1)
+            size_require(b, sized_size(b, x, d), (SizeRange){fixed, fixed});
+    }
+}
+
+/* Before opset 7 an attribute may line the operands up otherwise. */
+static void check_broadcasts(IrBuilder *b, const OnnxNode *node)
+{
+    const OnnxOperatorGroup *group = &onnx_arithmetic;
+    if (!is_in_any(node->op, &group, 1) || onnx_has(node, "axis"))
+        return;
+    for (int i = 0; i < node->input_count; i++) {
+        for (int j = 0; j < node->input_count && sized_axes(b, node->inputs[i]); j++)
+            require_fixed_sizes(b, node->inputs[i], node->inputs[j]);
+    }
+}
+
 IrValue onnx_lower_sized(IrBuilder *b, const OnnxNode *node)
 {
     const OnnxOperator *op = node->op;
+    check_broadcasts(b, node);
     for (int i = 0; i < COUNT_OF(any_axis); i++) {
         if (strcmp(any_axis[i].name, op->name) == 0)
             return (any_axis[i].lower ? any_axis[i].lower : op->lower)(b, node);
     }
-    uint32_t refused = varying_axes(b, node) & ~passive_axes(b, node);
-    if (refused)
-        return onnx_unsupported(b,
-                                "it needs a fixed size along axis %d of its operands, but that "
-                                "varies as the model runs",
-                                __builtin_ctz(refused));
-    return op->lower(b, node);
+    return sized_refuse_axes(b, varying_axes(b, node) & ~passive_axes(b, node)) ? op->lower(b, node)
+                                                                                : IR_NONE;
 }
