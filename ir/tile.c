@@ -116,7 +116,8 @@ int tile_core_loops(const TileKernel *kernel)
 
 int64_t tile_loop_turns(const TileStatement *loop)
 {
-    return ceil_div(loop->lists[0].items->constant, loop->lists[1].items->constant);
+    return ceil_div(loop->most ? loop->most : loop->lists[0].items->constant,
+                    loop->lists[1].items->constant);
 }
 
 int64_t tile_count_runs(const TileKernel *kernel, int index, int64_t cores, int64_t enough)

@@ -126,6 +126,7 @@ enum { TILE_MAX_REFS = 1 + FACTORS_MAX_INPUTS, TILE_MAX_LISTS = 4 };
     X(FRESH,       "fresh",    "b",    UNIT_NONE,   (0), "Discards a buffer's contents and moves on to its next copy.") \
     X(LOAD,        "load",     "bt",   UNIT_LOAD,   ("*shape"), "Copies a tile on chip.") \
     X(LOAD_PADDED, "load.pad", "bti",  UNIT_LOAD,   ("*shape", "*low", "*high"), "Loads the indices from low to below high, and fills in the rest.") \
+    X(LOAD_PART,   "load.part", "bt",  UNIT_LOAD,   ("*shape", "*start", "*count"), "Loads count indices to those from start on, as far as they lie within the shape. The rest stay.") \
     X(GATHER,      "gather",   "btb",  UNIT_LOAD,   ("*shape", "step", "limit"), "Loads each element from its index times step further on.") \
     X(STORE,       "store",    "tb",   UNIT_STORE,  ("*shape"), "Copies a tile off chip.") \
     X(IOTA,        "iota",     "b",    UNIT_VECTOR, ("*shape", "start", "*steps"), "Writes start plus each index times its step.") \
@@ -163,6 +164,10 @@ typedef struct {
     TileList lists[TILE_MAX_LISTS];
     const TrapWatch *watch; /* of its result, or NULL */
     unsigned extras;        /* of a product: further buffers, as support/factors.h has them */
+    /* A loop over cores that ends at a length has a core for each step up to `most`. If it
+     * `is_even`, a run takes the least step with which those cores reach the end. */
+    bool is_even;
+    int64_t most;
 } TileStatement;
 
 typedef ARRAY(TileStatement) TileStatements;
@@ -285,7 +290,7 @@ static inline int tile_most_copies(const TileKernel *kernel)
 
 /* How many loops over cores a kernel has. They are its first statements, and hold all the rest. */
 int tile_core_loops(const TileKernel *kernel);
-/* The turns of a `for` whose end is a number. */
+/* The turns of a `for` whose end is a number, or the cores of a loop over those. */
 int64_t tile_loop_turns(const TileStatement *loop);
 /* How often one of so many cores reaches a statement at most: from 1 to `enough`. */
 int64_t tile_count_runs(const TileKernel *kernel, int index, int64_t cores, int64_t enough);

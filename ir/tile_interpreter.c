@@ -110,6 +110,25 @@ static bool load_padded(Run *run, const TileStatement *statement, Region region)
     return true;
 }
 
+static bool load_part(Run *run, const TileStatement *statement, Region to)
+{
+    Shape start = list_values(run, &statement->lists[1]),
+          count = list_values(run, &statement->lists[2]);
+    Region from = to;
+    for (int d = 0; d < start.rank; d++) {
+        to.corner[d] = max_i64(start.dims[d], 0);
+        from.corner[d] = to.corner[d] - start.dims[d];
+        from.shape.dims[d] = to.shape.dims[d] =
+            max_i64(min_i64(start.dims[d] + count.dims[d], to.shape.dims[d]) - to.corner[d], 0);
+    }
+    View views[2];
+    if (!resolve(run, &statement->refs[0], &to, &views[0]) ||
+        !resolve(run, &statement->refs[1], &from, &views[1]))
+        return false;
+    reference_map(SCALAR_COPY, &to.shape, &views[0], &views[1]);
+    return true;
+}
+
 static bool pick(Run *run, const TileStatement *statement, const Shape *shape, const View *v)
 {
     Shape results = *shape;
@@ -128,6 +147,8 @@ static bool compute(Run *run, const TileStatement *statement)
         return error_set(run->error, ERROR_EXECUTION, "a size is negative or too large");
     if (statement->op == TILE_LOAD_PADDED)
         return load_padded(run, statement, region);
+    if (statement->op == TILE_LOAD_PART)
+        return load_part(run, statement, region);
     Shape second = list_values(run, &statement->lists[1]),
           third = list_values(run, &statement->lists[2]);
     View v[TILE_MAX_REFS];
@@ -286,15 +307,27 @@ static bool add_buffers(Run *run, Arena *arena)
     return ok;
 }
 
+/* The end and the step of a loop over cores in this run. */
+static Loop core_loop(const Run *run, const TileStatement *statement)
+{
+    Loop loop = {.end = value_of(run, statement->lists[0].items),
+                 .step = statement->lists[1].items->constant};
+    if (statement->most)
+        loop.end = min_i64(max_i64(loop.end, 0), statement->most);
+    if (statement->is_even)
+        loop.step = max_i64(ceil_div(loop.end, tile_loop_turns(statement)), 1);
+    return loop;
+}
+
 /* Puts each core of a group at the start of its turn; `origin` has the turns of the first. */
 static void start_group(Run *cores, const Shape *group, const int64_t *origin)
 {
     int64_t member[MAX_RANK] = {0};
     do {
         for (int l = 0; l < group->rank; l++) {
-            const TileList *lists = cores->kernel->statements.items[l].lists;
-            int64_t step = lists[1].items->constant, index = (origin[l] + member[l]) * step;
-            cores->loops[l] = (Loop){l, index, min_i64(step, lists[0].items->constant - index)};
+            Loop loop = core_loop(cores, &cores->kernel->statements.items[l]);
+            int64_t index = (origin[l] + member[l]) * loop.step;
+            cores->loops[l] = (Loop){l, index, min_i64(loop.step, loop.end - index)};
         }
         cores->depth = cores->at = group->rank;
         cores++;
@@ -305,8 +338,12 @@ static void start_group(Run *cores, const Shape *group, const int64_t *origin)
 static bool run_kernel(const Run *run, const TileKernel *kernel)
 {
     Shape groups = {tile_core_loops(kernel)}, group = groups;
-    for (int l = 0; l < groups.rank; l++)
-        groups.dims[l] = tile_loop_turns(&kernel->statements.items[l]), group.dims[l] = 1;
+    for (int l = 0; l < groups.rank; l++) {
+        Loop loop = core_loop(run, &kernel->statements.items[l]);
+        groups.dims[l] = ceil_div(loop.end, loop.step), group.dims[l] = 1;
+        if (!groups.dims[l])
+            return true;
+    }
     for (int s = 0; s < kernel->statements.count; s++) {
         const TileStatement *statement = &kernel->statements.items[s];
         for (int l = 0; l < groups.rank; l++) {
@@ -320,7 +357,8 @@ static bool run_kernel(const Run *run, const TileKernel *kernel)
     Run *cores = ARENA_NEW(&arena, Run, shape_elements(&group));
     bool ok = cores != NULL;
     for (int64_t c = 0; c < shape_elements(&group) && ok; c++) {
-        cores[c] = (Run){run->program, kernel, run->tensors, run->turns, .error = run->error};
+        cores[c] =
+            (Run){run->program, kernel, run->tensors, run->turns, .error = run->error, run->graph};
         ok = add_buffers(&cores[c], &arena);
     }
     int64_t origin[MAX_RANK] = {0};

@@ -151,6 +151,11 @@ static void parse_statement(Parser *p)
     statement.refs = refs;
     for (int l = 0; l < TILE_MAX_LISTS && tile_op_info[statement.op].lists[l]; l++)
         statement.lists[l] = parse_list(p, tile_op_info[statement.op].lists[l]);
+    if (statement.op == TILE_FOR && lexer_accept(lexer, "most")) {
+        lexer_expect(lexer, "=");
+        statement.most = lexer_integer_in(lexer, 1, MAX_ELEMENTS, "the most");
+        statement.is_even = lexer_accept(lexer, "even");
+    }
     if (statement.op == TILE_FOR)
         lexer_expect(lexer, "{");
     else if (lexer_accept(lexer, "watch"))

@@ -80,6 +80,9 @@ static void print_statement(Text *text, const TileStatement *statement, int dept
         print_ref(text, &statement->refs[i]);
     }
     print_lists(text, statement);
+    if (statement->most)
+        text_format(text, " most=%" PRId64 "%s", statement->most,
+                    statement->is_even ? " even" : "");
     if (statement->watch) {
         text_add(text, " watch");
         watch_print(text, statement->watch);

@@ -44,7 +44,8 @@ static int rank_of(const TileStatement *statement)
 /* Whether a list may depend on a turn, or on a length. */
 static bool may_vary(const TileStatement *statement, int list, TileTurn turn)
 {
-    bool is_extent = list == 0 && (statement->op == TILE_FOR || rank_of(statement));
+    bool is_extent = statement->op == TILE_LOAD_PART ||
+                     (list == 0 && (statement->op == TILE_FOR || rank_of(statement)));
     return (statement->op == TILE_IOTA && list == 1) || (is_extent && tile_length_of(turn) >= 0);
 }
 
@@ -120,6 +121,7 @@ static bool types_suit(const TileStatement *statement, const DType *types)
 {
     switch (statement->op) {
     case TILE_LOAD:
+    case TILE_LOAD_PART:
     case TILE_STORE: return types[0] == types[1];
     case TILE_LOAD_PADDED: return types[0] == types[1] && types[0] == types[2];
     case TILE_GATHER:
@@ -165,6 +167,13 @@ static bool is_number_from(const TileExpr *expr, int64_t least)
     return expr->count == 0 && expr->constant >= least;
 }
 
+static bool has_core_end(const TileStatement *loop)
+{
+    const TileExpr *end = loop->lists[0].items;
+    return loop->most ? !end->count && tile_length_of(end->turn) >= 0
+                      : tile_is_number(end) && end->constant > 0;
+}
+
 static const char *check_control(const Place *at)
 {
     const TileStatement *statement = at->statement;
@@ -173,9 +182,11 @@ static const char *check_control(const Place *at)
         if (at->depth == (at->kernel->place.width ? TILE_MAX_LOOPS : MAX_RANK))
             return "the loops nest too deeply";
         if (statement->loop_kind == LOOP_CORES &&
-            (!at->kernel->place.width || !is_number_from(statement->lists[0].items, 1)))
+            (!at->kernel->place.width || !has_core_end(statement)))
             return "a loop over cores needs a kernel with a place, and a positive number for its "
-                   "end";
+                   "end, or else a length and a most";
+        if (statement->most && statement->loop_kind != LOOP_CORES)
+            return "only a loop over cores has a most";
         if ((statement->loop_kind == LOOP_BLOCKS || statement->loop_kind == LOOP_PIPELINED) &&
             at->kernel->spread.kind == SPREAD_NONE)
             return "a loop of this kind needs a kernel with a spread";
@@ -186,6 +197,7 @@ static const char *check_control(const Place *at)
             statement->refs[2].strides.items[rank_of(statement) - 1])
             return "it needs a last dimension, in which only the table moves";
         return at->kernel->place.width ? NULL : "it needs a kernel with a place";
+    case TILE_LOAD_PART: return at->kernel->place.width ? NULL : "it needs a kernel with a place";
     case TILE_EXCHANGE:
         return at->kernel->place.width && at->depth == tile_core_loops(at->kernel)
                    ? NULL

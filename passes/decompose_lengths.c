@@ -3,6 +3,7 @@
  * selection. */
 #include <stdlib.h>
 
+#include "ir/collective.h"
 #include "ir/ports.h"
 #include "passes/decompose.h"
 #include "passes/demand.h"
@@ -38,13 +39,13 @@ static IrValue expand_update(IrBuilder *b, const IrNode *node, const Rewriter *r
 }
 
 /* An update is computed into the first output that it is. */
-static bool expand_updates(IrGraph *graph, bool can_be_in_place, Error *error)
+static bool expand_updates(IrGraph *graph, Error *error)
 {
     static const Rule rule = {IR_UPDATE, expand_update};
     bool *is_in_place = calloc((size_t)graph->nodes.count + 1, sizeof *is_in_place);
     if (!is_in_place)
         return error_no_memory(error);
-    for (int i = graph->outputs.count - 1; i >= 0 && can_be_in_place; i--)
+    for (int i = graph->outputs.count - 1; i >= 0; i--)
         is_in_place[graph->outputs.items[i].value] =
             ir_updates_state(graph, &graph->outputs.items[i]);
     bool ok =
@@ -54,29 +55,59 @@ static bool expand_updates(IrGraph *graph, bool can_be_in_place, Error *error)
 }
 
 /* States are replaced one after another, at the end. So no output may be read from one. */
-static bool copy_old_states(IrGraph *graph, Error *error)
+static bool copy_outputs(IrGraph *graph, bool has_keepers, Error *error)
 {
     IrBuilder b = {graph, error};
     for (int i = 0; i < graph->outputs.count && !error_failed(error); i++) {
         IrValue *value = &graph->outputs.items[i].value;
         const IrNode *input = ir_match(&b, ir_behind_views(graph, *value), IR_INPUT);
         b.origins = ir_node(&b, *value)->origins;
-        if (input && ir_port(graph, input->name, false)->state && ir_elements(&b, *value))
+        bool is_kept = has_keepers && ir_port(graph, graph->outputs.items[i].name, true)->state;
+        if (((input && ir_port(graph, input->name, false)->state) ||
+             (is_kept && !kernel_computes(ir_node(&b, *value)))) &&
+            ir_elements(&b, *value))
             *value = ir_unary(&b, IR_COPY, *value);
     }
     return !error_failed(error);
 }
 
+static bool is_state(IrBuilder *b, IrValue value)
+{
+    const IrNode *node = ir_node(b, value);
+    return node->op == IR_UPDATE ||
+           (node->op == IR_INPUT && ir_port(b->graph, node->name, false)->state);
+}
+
+/* A keeper takes in what a kernel has computed, and only a kernel can read what it holds. */
+static IrValue copy_last_input(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
+{
+    (void)rewriter;
+    IrValue inputs[] = {node->inputs[0], node->inputs[node->input_count - 1]};
+    IrValue *last = &inputs[node->input_count - 1];
+    if (node->op == IR_UPDATE ? kernel_computes(ir_node(b, *last))
+                              : !is_state(b, ir_exchange_source(b->graph, node)))
+        return IR_NONE;
+    IrNode changed = *node;
+    *last = ir_unary(b, IR_COPY, *last);
+    changed.inputs = inputs;
+    return ir_emit(b, &changed);
+}
+
+static bool copy_for_keepers(IrGraph *graph, Error *error)
+{
+    static const Rule rules[] = {{IR_UPDATE, copy_last_input}, {IR_EXCHANGE, copy_last_input}};
+    return rewrite_graph(graph, &(RuleSet){rules, COUNT_OF(rules), .max_rounds = 1}, error);
+}
+
 typedef struct {
-    const Demand *demands; /* NULL if every loop has its full length */
+    const Demand *demands;
     bool *has_selected;
 } Masks;
 
 static IrValue resolve_mask(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
     const Masks *masks = rewrite_context(rewriter);
-    if (masks->demands &&
-        demand_spares_mask(b->graph, node, &masks->demands[rewrite_old_value(rewriter)])) {
+    if (demand_spares_mask(b->graph, node, &masks->demands[rewrite_old_value(rewriter)])) {
         IrNode limit = *node;
         limit.op = IR_LIMIT;
         return ir_emit(b, &limit);
@@ -88,11 +119,11 @@ static IrValue resolve_mask(IrBuilder *b, const IrNode *node, const Rewriter *re
 }
 
 /* A selection hides its length from the sums that follow, so their other masks are tried again. */
-static bool resolve_masks(IrGraph *graph, bool has_limits, Error *error)
+static bool resolve_masks(IrGraph *graph, Error *error)
 {
     static const Rule rules[] = {{IR_MASK, resolve_mask}, {IR_LIMIT, resolve_mask}};
     for (bool has_selected = true; has_selected && !error_failed(error);) {
-        Demand *demands = has_limits ? demand_of_values(graph, error) : NULL;
+        Demand *demands = demand_of_values(graph, error);
         Masks masks = {demands, &has_selected};
         has_selected = false;
         if (!error_failed(error))
@@ -106,8 +137,10 @@ static bool resolve_masks(IrGraph *graph, bool has_limits, Error *error)
 
 bool decompose_lengths(IrGraph *graph, const Target *target, Error *error)
 {
-    bool is_padded = target && pass_family(target)->kernel_rules & KERNELS_PADDED;
-    return (!graph->lengths.count || (expand_updates(graph, !is_padded, error) &&
-                                      resolve_masks(graph, !is_padded, error))) &&
-           (is_padded || copy_old_states(graph, error));
+    bool has_keepers =
+        target && pass_family(target)->kernel_rules & KERNELS_KEEPERS && ir_state_count(graph);
+    return (!graph->lengths.count ||
+            (expand_updates(graph, error) && resolve_masks(graph, error))) &&
+           (!has_keepers || copy_for_keepers(graph, error)) &&
+           copy_outputs(graph, has_keepers, error);
 }

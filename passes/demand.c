@@ -197,14 +197,19 @@ LengthId demand_folded_length(const IrGraph *graph, const IrNode *node, int dim)
     return length == find_masked_length(graph, node->inputs[1], dim - 1, IR_ADD) ? length : 0;
 }
 
+LengthId demand_table_length(const IrGraph *graph, const IrNode *gather)
+{
+    return find_masked_length(graph, gather->inputs[0], (int)gather->attributes[0].items[0],
+                              IR_COPY);
+}
+
 /* The caps along the dimensions of an input that the result lacks. */
 static void cap_consumed(const IrGraph *graph, const IrNode *node, int input, Demand *demand)
 {
     IrValue value = node->inputs[input];
     const IrInts *lists = node->attributes;
     if (node->op == IR_GATHER && !input) {
-        int axis = (int)lists[0].items[0];
-        cap_dim(graph, demand, value, axis, find_masked_length(graph, value, axis, IR_COPY));
+        cap_dim(graph, demand, value, (int)lists[0].items[0], demand_table_length(graph, node));
     } else if (node->op == IR_UPDATE && input && lists[IR_UPDATE_COUNT].count) {
         cap_dim(graph, demand, value, (int)lists[IR_UPDATE_AXIS].items[0],
                 (LengthId)(1 + lists[IR_UPDATE_COUNT].items[0]));

@@ -47,5 +47,7 @@ bool demand_spares_mask(const IrGraph *graph, const IrNode *mask, const Demand *
 /* The length from which on a reduction or a product meets only identities along a dimension of its
  * first input, or 0. It is never zero as the program runs. */
 LengthId demand_folded_length(const IrGraph *graph, const IrNode *node, int dim);
+/* The length from which on a gather reads no rows of its table, or 0. */
+LengthId demand_table_length(const IrGraph *graph, const IrNode *gather);
 
 #endif

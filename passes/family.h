@@ -38,6 +38,9 @@ typedef struct {
     const TileChoice *(*survey)(const IrGraph *graph, const PassContext *context, GraphTimer *timer,
                                 Arena *arena, Error *error);
     void (*place)(Placement *placement, const Kernel *kernel, ContractionMapping mapping);
+    /* Adds the kernels through which others read what the keepers hold. Only with KERNELS_KEEPERS.
+     */
+    bool (*offer_states)(TileProgram *program, Arena *arena, Error *error);
     /* Lets transfers overlap the work, where it can. */
     bool (*schedule)(TileProgram *program, const Target *target, Arena *arena, Error *error);
     /* Gives the buffers their addresses, if kernels do not have the chip to themselves. May be

@@ -10,6 +10,8 @@ static bool add_window(Halo *halo, const Kernel *kernel, int d, int64_t *shift)
     if (__builtin_popcount(tap_bit) != 1 || __builtin_popcount(position_bit) != 1)
         return false;
     int tap = __builtin_ctz(tap_bit), position = __builtin_ctz(position_bit);
+    if (kernel->ends[tap].length || kernel->ends[position].length)
+        return false;
     int64_t *factors = halo->own.factors, stride = factors[position];
     halo->taps |= tap_bit;
     halo->overlapping |= factors[tap] * (kernel->nest.dims[tap] - 1) >= stride ? position_bit : 0;

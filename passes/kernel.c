@@ -3,12 +3,11 @@
 
 #include "ir/ports.h"
 
-bool kernel_computes_output(const IrGraph *graph, const IrOutput *output, unsigned rules)
+bool kernel_computes_output(const IrGraph *graph, const IrOutput *output)
 {
     const IrNode *node = ir_graph_node(graph, output->value);
     return (kernel_computes(node) || node->op == IR_EXCHANGE) &&
-           (rules & KERNELS_PADDED || !ir_port(graph, output->name, true)->state ||
-            ir_updates_state(graph, output));
+           (!ir_port(graph, output->name, true)->state || ir_updates_state(graph, output));
 }
 
 bool kernel_views_carried(const IrGraph *graph, IrValue value, IrValue loop)

@@ -80,6 +80,7 @@ typedef struct {
     uint32_t axes;                               /* along which the value varies */
     Scalar immediate;
     int64_t index_step, index_limit; /* of a gather; a pick has the limit */
+    LengthId index_length;           /* at which a gather's table ends, or 0 */
     KernelAccess access;
     KernelCut cut;   /* of a transfer */
     int prologue_of; /* 1 + the contraction's operand that this step helps to compute, or 0 */
@@ -136,6 +137,14 @@ typedef struct {
         extent; /* of that axis: a core's, and all of it. Both 0 unless cores share it. */
 } KernelPortion;
 
+/* A keeper's cores hold a state from run to run. Its nest is all of that, and its one step loads
+ * the part that changes, from a tensor that has just that. */
+typedef struct {
+    int state;                                /* as in an IrPort; 0 in any other kernel */
+    IrValue old;                              /* the state's input */
+    Reach starts[MAX_RANK], counts[MAX_RANK]; /* of that part, by axis */
+} KernelKeep;
+
 enum { KERNEL_NO_COPY = -1 };
 
 typedef struct {
@@ -148,6 +157,7 @@ typedef struct {
     KernelStep steps[KERNEL_MAX_STEPS];
     int contraction; /* its step, or -1 */
     KernelAttention attention;
+    KernelKeep keep;
     KernelAccess store;
     /* The graph output that this kernel fills with a copy, or KERNEL_NO_COPY if it computes all or
      * part of `store.tensor`. A computed value is written straight into the first output that it
@@ -178,8 +188,7 @@ enum {
     KERNELS_ATTENTION = 1 << 4,      /* the op is a kernel, and needs no decomposing */
     KERNELS_PROLOGUES = 1 << 5, /* a product computes the elementwise operands that are marked */
     KERNELS_EPILOGUES_FIRST = 1 << 6, /* work between a product and a reduction is the product's */
-    /* No loop ends at a run-time length, and state is an input and an output like any other. */
-    KERNELS_PADDED = 1 << 7,
+    KERNELS_KEEPERS = 1 << 7,         /* a state is stored by a keeper, and by no other kernel */
 };
 
 /* Whether a value that is stored has a kernel of its own, which can write it anywhere. */
@@ -191,7 +200,7 @@ static inline bool kernel_computes(const IrNode *node)
 
 /* Whether the kernel or exchange that gives an output can write it there. The old value of a state
  * may be read until the end, unless only what follows it is replaced. */
-bool kernel_computes_output(const IrGraph *graph, const IrOutput *output, unsigned rules);
+bool kernel_computes_output(const IrGraph *graph, const IrOutput *output);
 
 /* Whether a value is one that a loop carries, or a view of one. */
 bool kernel_views_carried(const IrGraph *graph, IrValue value, IrValue loop);
@@ -221,6 +230,13 @@ static inline bool kernel_has_lengths(const Kernel *kernel)
     for (int a = 0; a < kernel->nest.rank; a++)
         has |= kernel->ends[a].length != 0;
     return has;
+}
+
+/* Whether the part that a keeper takes in is all of an axis. */
+static inline bool kernel_keeps_all(const Kernel *kernel, int axis)
+{
+    return !kernel->keep.starts[axis].length &&
+           reach_equal(kernel->keep.counts[axis], (Reach){.offset = kernel->nest.dims[axis]});
 }
 
 static inline bool kernel_is_attention(const Kernel *kernel)

@@ -28,7 +28,7 @@ typedef struct {
     Error *error;
     Arena arena;
     ValueState *values;
-    const Demand *demands;      /* NULL unless loops end at lengths */
+    const Demand *demands;      /* NULL unless the graph has lengths */
     IrValue ends[IR_MAX_DEPTH]; /* of the regions that the walk is in */
 
     int serial, reduction_count;
@@ -53,7 +53,10 @@ bool grower_add_member(Grower *g, IrValue value);
 /* Grows the kernel, and visits it. */
 bool grower_finish(Grower *g, IrValue tensor, TileTurn turn);
 
-/* As demand_folded_length, or none if every loop has its full length. */
+/* Visits the keeper of the state that an output is. */
+bool grower_keep_state(Grower *g, int output);
+
+/* As demand_folded_length. */
 Reach grower_folded_end(const Grower *g, const IrNode *node, int dim);
 int grower_add_request(Grower *g, IrValue value, Use use, const IndexMap *map);
 KernelStep *grower_settle(Grower *g, Request *request, KernelStepKind kind);

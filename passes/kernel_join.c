@@ -37,6 +37,7 @@ static void join_gather(Grower *g, Request *request, const IrNode *node)
     step->cut = CUT_INDICES;
     step->index_step = strides[axis];
     step->index_limit = shape->dims[axis];
+    step->index_length = demand_table_length(g->graph, node);
     index_map_repeat(add_input(g, request, 1, USE_INDICES),
                      &node_of(g, node->inputs[1])->type.shape);
 

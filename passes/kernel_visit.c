@@ -60,9 +60,21 @@ static bool grow_concat(Grower *g, IrValue value)
     return ok;
 }
 
+/* The first output that a value is, or -1. */
+static int find_output(const Grower *g, IrValue value)
+{
+    for (int i = 0; i < g->graph->outputs.count; i++) {
+        if (g->graph->outputs.items[i].value == value)
+            return i;
+    }
+    return -1;
+}
+
 /* The state has all the rest already. */
 static bool grow_update(Grower *g, IrValue value)
 {
+    if (g->rules & KERNELS_KEEPERS)
+        return grower_keep_state(g, find_output(g, value));
     const IrNode *node = node_of(g, value);
     int axis = (int)node->attributes[IR_UPDATE_AXIS].items[0];
     int64_t strides[MAX_RANK];
@@ -179,19 +191,30 @@ static bool grow_control(Grower *g, IrValue value)
     }
 }
 
+static bool needs_last_keeper(const Grower *g, int index)
+{
+    const IrOutput *output = &g->graph->outputs.items[index];
+    return g->rules & KERNELS_KEEPERS && ir_port(g->graph, output->name, true)->state &&
+           !ir_updates_state(g->graph, output) && !is_empty(g, output->value);
+}
+
 static bool grow_outputs(Grower *g)
 {
     for (int i = 0; i < g->graph->outputs.count; i++) {
         IrValue value = g->graph->outputs.items[i].value;
-        if (kernel_computes_output(g->graph, &g->graph->outputs.items[i], g->rules) &&
+        if (kernel_computes_output(g->graph, &g->graph->outputs.items[i]) &&
             !g->values[value].is_stored) {
             g->values[value].is_stored = true;
-        } else if (!is_empty(g, value)) {
+        } else if (!is_empty(g, value) && !needs_last_keeper(g, i)) {
             grower_start(g, value, value, shape_of(g, value), 0, 0);
             g->kernel.copy_to_output = i;
             if (!grower_finish(g, value, no_turn))
                 return false;
         }
+    }
+    for (int i = 0; i < g->graph->outputs.count; i++) {
+        if (needs_last_keeper(g, i) && !grower_keep_state(g, i))
+            return false;
     }
     return true;
 }
@@ -236,11 +259,8 @@ static bool is_plain_end(const Grower *g, const IrNode *end)
 
 static bool is_in_place(const Grower *g, IrValue update)
 {
-    for (int i = 0; i < g->graph->outputs.count && !(g->rules & KERNELS_PADDED); i++) {
-        if (g->graph->outputs.items[i].value == update)
-            return ir_updates_state(g->graph, &g->graph->outputs.items[i]);
-    }
-    return false;
+    int output = find_output(g, update);
+    return output >= 0 && ir_updates_state(g->graph, &g->graph->outputs.items[output]);
 }
 
 static bool is_plain(const Grower *g, IrValue value)
@@ -296,7 +316,7 @@ bool kernels_visit(const IrGraph *graph, unsigned rules, KernelVisitor *visit, v
     Grower *g = calloc(1, sizeof *g);
     int *uses = ir_count_uses(graph, error);
     ValueState *values = calloc((size_t)graph->nodes.count + 1, sizeof *values);
-    bool has_ends = graph->lengths.count && !(rules & KERNELS_PADDED);
+    bool has_ends = graph->lengths.count > 0;
     Demand *demands = has_ends ? demand_of_values(graph, error) : NULL;
     bool ok = g && uses && values && (demands || !has_ends);
     if (ok) {

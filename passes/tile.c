@@ -41,11 +41,10 @@ static bool add_tensor(Lowering *l, TileTensorKind kind, const char *name, IrVal
         tensor.kind = TILE_SHARED;
     const TrapWatch *watch = ir_graph_node(l->graph, value)->watch;
     tensor.allows = kind == TILE_INPUT && watch ? watch->allows : 0;
-    unsigned rules = pass_family(l->context->target)->kernel_rules;
-    if (kind <= TILE_OUTPUT && !(rules & KERNELS_PADDED))
+    if (kind <= TILE_OUTPUT)
         tensor.state = ir_port(l->graph, name, kind == TILE_OUTPUT)->state;
     bool is_home =
-        kind != TILE_OUTPUT || kernel_computes_output(l->graph, &(IrOutput){name, value}, rules);
+        kind != TILE_OUTPUT || kernel_computes_output(l->graph, &(IrOutput){name, value});
     if (l->tensors[value] < 0 && is_home)
         l->tensors[value] = l->program->tensors.count;
     return ARRAY_PUSH(l->arena, &l->program->tensors, tensor);
@@ -252,6 +251,7 @@ static TileProgram *lower(const IrGraph *graph, const TileChoice *surveyed,
     ok = ok && kernels_visit(graph, family->kernel_rules, lower_kernel, &l, error);
     if (ok)
         put_in_order(l.program, l.first_output + graph->outputs.count);
+    ok = ok && (!family->offer_states || family->offer_states(l.program, arena, error));
     if (ok && graph->system.chips > 1 && !awaits_insert(l.program, context->will_overlap, arena))
         ok = error_no_memory(error);
     outlook_free(&l.outlook);

@@ -45,7 +45,9 @@ typedef struct {
     /* A bit for each step whose value for the whole block stays in one buffer: a load, which is
      * then done before any tile, or the last, which is stored after them all. */
     uint64_t whole_steps;
-    int halo_step; /* 1 + the load whose halos the cores exchange, or 0 */
+    uint32_t
+        fixed_axes; /* along which resident constants lie, so that no run may change the blocks */
+    int halo_step;  /* 1 + the load whose halos the cores exchange, or 0 */
 } Tiling;
 
 /* A kernel runs whole, or as the parts that kernel_split makes of it. */

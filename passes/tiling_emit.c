@@ -22,6 +22,20 @@ static void open_loop(TilingEmitter *e, int axis)
                                end, e->tiling->sizes[axis]);
 }
 
+static int emit_core_loop(TilingEmitter *e, int axis)
+{
+    int64_t extent = e->kernel->nest.dims[axis], block = e->tiling->blocks[axis];
+    Reach end = e->kernel->ends[axis];
+    if (!end.length)
+        return emit_loop(e, LOOP_CORES, tile_number(extent), block);
+    tile_emit(&e->b,
+              &(TileStatement){TILE_FOR, .loop_kind = LOOP_CORES,
+                               .lists = {TILE_ONE(tiling_reach(end)), TILE_ONE(tile_number(block))},
+                               .is_even = block > 1 && !axes_have(e->tiling->fixed_axes, axis),
+                               .most = extent});
+    return ++e->depth;
+}
+
 static void open_core_loops(TilingEmitter *e)
 {
     const KernelPortion *portion = &e->kernel->portion;
@@ -30,9 +44,8 @@ static void open_core_loops(TilingEmitter *e)
             emit_loop(e, LOOP_DEALT, tile_number(portion->extent), portion->block);
     for (int i = 0; i < e->kernel->nest.rank && e->tiling->place.width; i++) {
         int axis = e->tiling->core_order[i];
-        int64_t extent = e->kernel->nest.dims[axis], block = e->tiling->blocks[axis];
-        if (block < extent)
-            e->core_loops[axis] = emit_loop(e, LOOP_CORES, tile_number(extent), block);
+        if (e->tiling->blocks[axis] < e->kernel->nest.dims[axis])
+            e->core_loops[axis] = emit_core_loop(e, axis);
     }
 }
 
@@ -194,8 +207,6 @@ static void emit_depth(TilingEmitter *e, int depth)
 
 static void emit_statements(TilingEmitter *e)
 {
-    open_core_loops(e);
-    e->core_depth = e->depth;
     emit_whole_buffers(e);
     for (int depth = 0; depth <= e->tiling->order_count; depth++) {
         if (depth)
@@ -206,7 +217,6 @@ static void emit_statements(TilingEmitter *e)
             emit_depth(e, depth);
     }
     emit_store(e);
-    close_loops(e, 0);
 }
 
 bool tiling_emit(TileKernel *out, const Kernel *kernel, const Tiling *tiling,
@@ -232,6 +242,9 @@ bool tiling_emit(TileKernel *out, const Kernel *kernel, const Tiling *tiling,
                     (TileBuffer){TILE_SCRATCHPAD, kernel->steps[e.halo.step].dtype,
                                  halo_own_shape(&e.halo, tiling->blocks), 1, TILE_UNPLANNED}))
         return error_no_memory(error);
-    emit_statements(&e);
+    open_core_loops(&e);
+    e.core_depth = e.depth;
+    (kernel->keep.state ? tiling_emit_keeping : emit_statements)(&e);
+    close_loops(&e, 0);
     return !error_failed(error);
 }

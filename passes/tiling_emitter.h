@@ -24,6 +24,12 @@ static inline bool tiling_buffer_is_whole(const TilingEmitter *e, int buffer)
     return tiling_holds_whole(e->tiling, e->plan.buffers[buffer].step);
 }
 
+static inline TileExpr tiling_reach(Reach reach)
+{
+    return (TileExpr){reach.offset,
+                      .turn = reach.length ? tile_length(reach.length - 1, 1) : (TileTurn){0}};
+}
+
 /* The size of the current tile along an axis, which is the core's block until its loop is open. */
 TileExpr tiling_current_size(TilingEmitter *e, int axis);
 /* One past the last key that any query of the current tile sees. */
@@ -37,5 +43,7 @@ void tiling_emit_combine(TilingEmitter *e, const PlanOp *op, int axis);
 /* Loads each core's own part, and offers it to the others. */
 void tiling_emit_exchange(TilingEmitter *e);
 void tiling_emit_store(TilingEmitter *e, int buffer);
+/* All that a keeper's cores do. */
+void tiling_emit_keeping(TilingEmitter *e);
 
 #endif

@@ -38,7 +38,8 @@ static TileExpr add_size(TilingEmitter *e, TileExpr expr, int axis, int64_t fact
     bool is_ragged = kernel_extent(e->kernel, axis) % block || block % size || end.length;
     if (!factor)
         return expr;
-    if (end.length && !e->loops[axis] && !piece_loop(e, axis)) {
+    if (end.length && !e->loops[axis] && !piece_loop(e, axis) &&
+        block == e->kernel->nest.dims[axis]) {
         expr.turn = tile_length(end.length - 1, factor);
         expr.constant += factor * end.offset;
         return expr;
@@ -410,4 +411,39 @@ void tiling_emit_store(TilingEmitter *e, int buffer)
     add_tensor(e, &nest, e->tensors->destination, &e->kernel->store);
     add_buffer(e, &nest, buffer);
     tile_emit(&e->b, &nest.statement);
+}
+
+/* Along an axis that the new part fills, each core takes just its own block of it. */
+static void emit_part(TilingEmitter *e)
+{
+    const Kernel *kernel = e->kernel;
+    KernelAccess access = kernel->steps->access;
+    TileExpr starts[MAX_RANK], counts[MAX_RANK], offset = {0};
+    Nest nest = {.rank = kernel->nest.rank};
+    for (int a = 0; a < nest.rank; a++) {
+        Reach start = kernel->keep.starts[a], count = kernel->keep.counts[a];
+        bool fills = kernel_keeps_all(kernel, a);
+        nest.axes[a] = a;
+        nest.sizes[a] = tiling_current_size(e, a);
+        starts[a] = add_index(e, tiling_reach(start), a, -!fills);
+        counts[a] = fills ? nest.sizes[a] : tiling_reach(count);
+        offset = add_index(e, offset, a, fills * access.dims[a].stride);
+    }
+    add_buffer(e, &nest, 0);
+    add_tensor(e, &nest, e->tensors->of_values[access.tensor], &access)->offset = offset;
+    tile_emit(&e->b,
+              &(TileStatement){
+                  TILE_LOAD_PART, .refs = nest.refs,
+                  .lists = {{nest.rank, nest.sizes}, {nest.rank, starts}, {nest.rank, counts}}});
+}
+
+void tiling_emit_keeping(TilingEmitter *e)
+{
+    Nest nest;
+    start_nest(e, &nest, TILE_LOAD, e->kernel->steps->axes);
+    add_buffer(e, &nest, 0);
+    add_tensor(e, &nest, e->tensors->of_values[e->kernel->keep.old], &e->kernel->store);
+    tile_emit(&e->b, &nest.statement);
+    emit_part(e);
+    tiling_emit_store(e, 0);
 }

@@ -21,6 +21,7 @@ enum {
     CONSTANT = 1 << SPACE_CONSTANT,
     HOST = 1 << SPACE_DRAM,
     MESSAGE = 1 << SPACE_MESSAGE,
+    STATE = 1 << SPACE_STATE,
 };
 enum { VECTOR_UNIT = WAFER_VECTOR_UNIT };
 
@@ -58,14 +59,22 @@ static const IsaOpcode opcodes[] = {
      "overlaps. Successive inputs take its copies in turn"},
     {"resident", WAFER_RESIDENT, WAFER_CONTROL, {COUNT("address"), COUNT("bytes")},
      "Declares a buffer that lasts as long as the program is loaded, for one `preload`"},
+    {"state", WAFER_STATE, WAFER_CONTROL, {COUNT("address"), COUNT("bytes")},
+     "Claims, as `buffer` does, one that keeps its contents from run to run, for one `hold`. "
+     "Programs with the same cores and grid may each declare it"},
     PEEK_ROW(WAFER_PEEK, WAFER_CONTROL, CHANNEL,
              "Between programs, result = the channel's kept message, which is one bool", NULL),
     LINK_ROWS(WAFER_CONTROL, HOST | CONSTANT, HOST),
     BRANCH_ROWS(WAFER_, WAFER_CONTROL),
     INTEGER_ROWS("", WAFER_, WAFER_CONTROL),
+    {"div.up", WAFER_DIVIDE_UP, WAFER_CONTROL, {REGISTER, VALUE("a"), VALUE("b")},
+     "Within a program, result = a / b rounded up, or 0 unless both are positive"},
 
     {"preload", WAFER_PRELOAD, WAFER_EDGE, {RESULT(ON_CHIP), READS("source", CONSTANT), NEST},
      "result = source, in a resident buffer. It is done as the program is loaded",
+     isa_check_transfer},
+    {"hold", WAFER_HOLD, WAFER_EDGE, {RESULT(ON_CHIP), READS("source", STATE), NEST},
+     "Says that result, in a `state` buffer, is that part of the state. Nothing moves",
      isa_check_transfer},
     {"in", WAFER_IN, WAFER_EDGE, {RESULT(ON_CHIP), READS("source", HOST | CONSTANT), NEST, ROUTE},
      "result = source, which is part of an input or of the constants", isa_check_transfer},
@@ -92,6 +101,8 @@ static const IsaOpcode opcodes[] = {
     {"recv.pad", WAFER_RECEIVE_PADDED, WAFER_FABRIC,
      {RESULT(ON_CHIP), READS("source", MESSAGE), NEST, PADDING, ROUTE, CHANNEL},
      "The same, padded as by `in.pad`", isa_check_padded},
+    {"release", WAFER_RELEASE, WAFER_FABRIC, {CHANNEL},
+     "Waits for the channel's message, and counts as all the rounds that it has left"},
     {"multicast", WAFER_MULTICAST, WAFER_FABRIC, {RESULT(ON_CHIP), NEST, COUNT("root"), DIMENSION},
      "Copies result from the core whose coordinate is root to the others along a dimension of "
      "the grid"},
@@ -123,6 +134,7 @@ const IsaTable wafer_isa = {
     .space_names = {[SPACE_IMMEDIATE] = "immediate",
                     [SPACE_DRAM] = "host",
                     [SPACE_CONSTANT] = "const",
+                    [SPACE_STATE] = "state",
                     [SPACE_SCRATCHPAD] = "spad",
                     [SPACE_MESSAGE] = "msg"},
     .check_structure = wafer_check_structure,
@@ -145,6 +157,13 @@ int grid_core_count(const CoreGrid *grid)
     for (int d = 0; d < grid->rank; d++)
         count *= grid->counts[d];
     return count;
+}
+
+bool grids_equal(const CoreGrid *a, const CoreGrid *b)
+{
+    return a->corner.x == b->corner.x && a->corner.y == b->corner.y && a->width == b->width &&
+           a->rank == b->rank &&
+           memcmp(a->counts, b->counts, (size_t)a->rank * sizeof *a->counts) == 0;
 }
 
 typedef struct {

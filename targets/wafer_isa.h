@@ -38,6 +38,7 @@ typedef enum {
     WAFER_MAX = ISA_MAX,
     WAFER_MUL_ADD = ISA_MUL_ADD,
     WAFER_COORDINATE = 0x0e, /* result, dimension */
+    WAFER_DIVIDE_UP = 0x0f,
 
     WAFER_CORES = 0x10, /* x, y, width, grid */
     WAFER_CORES_STREAMED = 0x11,
@@ -46,10 +47,12 @@ typedef enum {
     WAFER_PEEK = 0x14,     /* result, turn, channel */
     WAFER_BUFFER = 0x18,   /* address, bytes, copies */
     WAFER_RESIDENT = 0x19, /* address, bytes */
+    WAFER_STATE = 0x1a,    /* address, bytes */
 
     WAFER_IN = 0x20,        /* result, source (host or const), shape, route */
     WAFER_IN_PADDED = 0x21, /* result, source, shape, low, high, fill, route */
     WAFER_PRELOAD = 0x22,   /* result, source (const), shape */
+    WAFER_HOLD = 0x23,      /* result, source (state), shape */
     WAFER_OUT = 0x28,       /* result (host), source, shape, route */
 
     WAFER_RECEIVE = 0x30,        /* result, source (msg), shape, route, channel */
@@ -57,6 +60,7 @@ typedef enum {
     WAFER_SEND = 0x32,           /* result (msg), source, shape, rounds, channel */
     WAFER_MULTICAST = 0x33,      /* result, shape, root, dimension */
     WAFER_SEND_KEPT = 0x34,
+    WAFER_RELEASE = 0x35, /* channel */
     WAFER_REDUCE = 0x300, /* plus a ScalarOp: result, shape, dimension */
 
     WAFER_VECTOR_DOT = ISA_VECTOR_DOT,
@@ -81,6 +85,7 @@ typedef struct {
 /* Of a valid `cores` instruction. */
 CoreGrid wafer_grid(const IsaInstruction *instruction);
 int grid_core_count(const CoreGrid *grid);
+bool grids_equal(const CoreGrid *a, const CoreGrid *b);
 /* Whether two share a core. */
 bool grids_meet(const CoreGrid *a, const CoreGrid *b);
 
@@ -94,7 +99,7 @@ static inline CorePlace grid_place(const CoreGrid *grid, int core)
     return (CorePlace){grid->corner.x + core % grid->width, grid->corner.y + core / grid->width};
 }
 
-/* The channel of a send, a receive or a peek, and the dimension of a multicast or a reduction. */
+/* The channel of an instruction that has one, and the dimension of a multicast or a reduction. */
 static inline int wafer_last_operand(const IsaInstruction *instruction)
 {
     return (int)instruction->operands[instruction->operand_count - 1].value.number;

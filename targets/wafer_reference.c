@@ -42,7 +42,7 @@ static const char operands[] =
     "branch goes, must be the same for all. A register is a sum of terms that each depend on one\n"
     "coordinate, so where both operands of `min`, `max` or a product differ between cores, and "
     "for\n"
-    "`min` and `max` where either does, that must be along a single dimension.\n"
+    "`min`, `max` and `div.up` where either does, that must be along a single dimension.\n"
     "\n"
     "| Space | Holds |\n"
     "|---|---|\n"
@@ -52,6 +52,8 @@ static const char operands[] =
     "|\n"
     "| `const` | The constants of the program file, in the host or its "
     "[tiers](timing-wafer.md#tiers) |\n"
+    "| `state` | Nothing: an address is an element's place within the entry's "
+    "[state](lengths.md#state) |\n"
     "| `msg` | Nothing: an address is an element's place within a channel's message |\n"
     "\n"
     "## Tile instructions\n"
@@ -76,7 +78,14 @@ static const char *const units[WAFER_UNIT_COUNT] = {
         "Data goes straight to or from the nearer edge: along its row if `route` is 0, and along\n"
         "its column if that is 1. A `preload` must still come before the instructions that read\n"
         "its result, and may not be repeated by a loop. Through an all-to-all exchange, here and\n"
-        "in the fabric, `route` has no effect.\n",
+        "in the fabric, `route` has no effect.\n\n"
+        "The state lies in the cores, and `hold` tells the host where, so that it can set and "
+        "fetch it\n"
+        "between runs. No two cores hold one element, and each `hold` of a buffer names the same "
+        "ones,\n"
+        "in equal steps from core to core. It comes before the buffer's other uses. Those are "
+        "parts of\n"
+        "its result that go along its dimensions, and all cores read one at the same address.\n",
     [WAFER_FABRIC] =
         "## The fabric\n\n"
         "A channel is a set of fixed routes into one program, from the programs that send on it.\n"

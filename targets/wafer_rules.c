@@ -135,6 +135,7 @@ static bool check_instruction(Checker *c, int index, Error *error)
         return instruction->operands[0].count == c->grid.rank ||
                error_set(error, ERROR_INPUT, "its bounds have rank %d, but the grid has rank %d",
                          instruction->operands[0].count, c->grid.rank);
+    case WAFER_RELEASE:
     case WAFER_RECEIVE:
     case WAFER_RECEIVE_PADDED: return check_receiver(c, wafer_last_operand(instruction), error);
     default: return true;

@@ -1,69 +1,23 @@
 /* The wafer backend. A kernel is one rectangle's program, whose grid is its loops over cores. A
- * load becomes a preload, a transfer from the host or a receive, by where its tensor lies. A store
- * becomes a send to each reader, and for an output a transfer to the host. A loop over tiles has as
- * many turns as the fullest core needs, and a ragged last core sits the others out. */
+ * load becomes a preload, a hold, a transfer from the host or a receive, by where its tensor lies.
+ * A store becomes a send to each reader, and for an output that is no state a transfer to the host.
+ */
 #include "compiler/backend.h"
 
 #include <inttypes.h>
 
 #include "compiler/marks.h"
 #include "compiler/wafer/demand.h"
+#include "compiler/wafer/lowering.h"
 #include "compiler/wafer/routing.h"
 #include "runtime/wafer/floor_plan.h"
 #include "targets/wafer_cost.h"
 
 static const IntegerOpcodes integers = {WAFER_ADD, WAFER_SUB, WAFER_MIN, WAFER_MUL_ADD};
 
-/* The cores that take part, as `among` gives them. */
-typedef struct {
-    IsaValue low[WAFER_MAX_GRID_RANK], high[WAFER_MAX_GRID_RANK];
-} Among;
-
-typedef struct {
-    Emitter e;
-    const Flows *flows;
-    int index; /* of the kernel */
-    CoreGrid grid;
-    const uint32_t *demand;
-    Among working; /* the cores that have a tile in the open loops */
-    Among chosen;  /* by the last `among` */
-    bool knows_chosen;
-    struct {
-        int top;
-        int64_t end;
-        Among working; /* outside it */
-    } loops[TILE_MAX_LOOPS];
-} Lowering;
-
 static IsaOperand number(int64_t value)
 {
     return (IsaOperand){emitter_number(value)};
-}
-
-static bool values_equal(IsaValue a, IsaValue b)
-{
-    return a.number == b.number && a.is_register == b.is_register;
-}
-
-/* Leaves what follows to the cores with a tile: all of them along `loops`, and otherwise the last.
- */
-static void choose_cores(Lowering *l, uint32_t loops)
-{
-    Among among = l->working;
-    bool is_chosen = l->knows_chosen || !l->grid.rank;
-    for (int d = 0; d < l->grid.rank; d++) {
-        among.low[d] = emitter_number(loops >> d & 1 ? 0 : l->grid.counts[d] - 1);
-        is_chosen &= values_equal(among.low[d], l->chosen.low[d]) &&
-                     values_equal(among.high[d], l->chosen.high[d]);
-    }
-    if (is_chosen)
-        return;
-    IsaOperand operands[2];
-    operands[0] = emitter_items(&l->e, among.low, l->grid.rank);
-    operands[1] = emitter_items(&l->e, among.high, l->grid.rank);
-    emitter_add(&l->e, WAFER_AMONG, operands, 2);
-    l->chosen = among;
-    l->knows_chosen = true;
 }
 
 static void claim(Lowering *l, int index)
@@ -73,8 +27,84 @@ static void claim(Lowering *l, int index)
              bytes = emitter_number(tile_buffer_copy_bytes(buffer));
     if (wafer_is_resident(l->e.tiles, l->e.kernel, index))
         EMIT(&l->e, WAFER_RESIDENT, address, bytes);
+    else if (wafer_holds_state(l->e.tiles, l->e.kernel, index))
+        EMIT(&l->e, WAFER_STATE, address, bytes);
     else
         EMIT(&l->e, WAFER_BUFFER, address, bytes, emitter_number(buffer->copies));
+}
+
+/* No run has begun by then, so it is of the greatest lengths. */
+static void lower_preload(Lowering *l, const TileStatement *load, uint32_t demand)
+{
+    Among working = l->working;
+    EmitterLoop loops[WAFER_MAX_GRID_RANK];
+    memcpy(loops, l->e.loops, sizeof loops);
+    lowering_widen(l, load);
+    for (int d = 0; d < l->grid.rank; d++)
+        demand |= (uint32_t)l->lasts[d].is_register << d;
+    lowering_choose_cores(l, demand);
+    TileStatement widest = *load;
+    TileExpr sizes[MAX_RANK];
+    for (int d = 0; d < load->lists[0].count; d++) {
+        sizes[d] = load->lists[0].items[d];
+        int length = tile_length_of(sizes[d].turn);
+        if (length >= 0)
+            sizes[d].constant +=
+                sizes[d].turn.factor * l->e.program->entries.items->lengths.items[length].most;
+        sizes[d].turn = (TileTurn){0};
+    }
+    widest.lists[0].items = sizes;
+    IsaOperand operands[ISA_MAX_OPERANDS];
+    l->e.names_messages = false;
+    emitter_add(&l->e, WAFER_PRELOAD, operands, emitter_operands(&l->e, &widest, "rA", operands));
+    l->working = working;
+    memcpy(l->e.loops, loops, sizeof loops);
+}
+
+static void move_by(Lowering *l, IsaOperand *tensor, int dim, IsaValue indices)
+{
+    IsaValue moved = emitter_register(&l->e);
+    EMIT(&l->e, WAFER_MUL_ADD, moved, indices,
+         emitter_number(tensor->items[dim].number * dtype_size(tensor->dtype)), tensor->value);
+    tensor->value = moved;
+}
+
+static bool takes_all(const TileStatement *load, int dim)
+{
+    const TileExpr *size = &load->lists[0].items[dim], *start = &load->lists[1].items[dim],
+                   *count = &load->lists[2].items[dim];
+    bool is_same = tile_is_number(start) && !start->constant && !size->turn.factor &&
+                   !count->turn.factor && size->constant == count->constant &&
+                   size->count == count->count;
+    for (int i = 0; i < size->count && is_same; i++)
+        is_same = size->terms[i].loop == count->terms[i].loop &&
+                  size->terms[i].factor == count->terms[i].factor &&
+                  size->terms[i].is_count == count->terms[i].is_count;
+    return is_same;
+}
+
+/* Narrows the result, the source and the shape of a `load.part` to what each core takes. */
+static void narrow_to_part(Lowering *l, const TileStatement *load, IsaOperand *operands)
+{
+    Emitter *e = &l->e;
+    IsaValue sizes[MAX_RANK], zero = emitter_number(0);
+    for (int d = 0; d < operands[2].count; d++) {
+        sizes[d] = operands[2].items[d];
+        if (takes_all(load, d))
+            continue;
+        IsaValue start = emitter_value(e, &load->lists[1].items[d], 1, zero);
+        IsaValue end = emitter_value(e, &load->lists[2].items[d], 1, start);
+        IsaValue low = emitter_register(e), size = emitter_register(e);
+        EMIT(e, WAFER_MAX, low, start, zero);
+        EMIT(e, WAFER_MIN, size, end, sizes[d]);
+        EMIT(e, WAFER_SUB, size, size, low);
+        EMIT(e, WAFER_MAX, size, size, zero);
+        move_by(l, &operands[0], d, low);
+        EMIT(e, WAFER_SUB, low, low, start);
+        move_by(l, &operands[1], d, low);
+        sizes[d] = size;
+    }
+    operands[2] = emitter_items(e, sizes, operands[2].count);
 }
 
 static void lower_load(Lowering *l, const TileStatement *load)
@@ -84,10 +114,12 @@ static void lower_load(Lowering *l, const TileStatement *load)
     IsaOperand operands[ISA_MAX_OPERANDS];
     l->e.names_messages = flow->writers.count > 0;
     int count = emitter_operands(&l->e, load, is_padded ? "01ABC2" : "rA", operands);
-    if (wafer_is_resident(l->e.tiles, l->e.kernel, load->refs[0].index)) {
-        emitter_add(&l->e, WAFER_PRELOAD, operands, count);
+    if (load == wafer_hold(l->e.tiles, l->e.kernel)) {
+        emitter_add(&l->e, WAFER_HOLD, operands, count);
         return;
     }
+    if (load->op == TILE_LOAD_PART && !error_failed(l->e.error))
+        narrow_to_part(l, load, operands);
     operands[count++] = number(route_of_load(l->e.tiles, l->flows, l->e.kernel, load));
     if (flow->writers.count)
         operands[count++] = number(flows_channel(l->flows, load->refs[1].index, l->index));
@@ -103,12 +135,14 @@ static void lower_store(Lowering *l, const TileStatement *store)
     l->e.names_messages = true;
     int count = flow->readers.count ? emitter_operands(&l->e, store, "rA", operands) : 0;
     for (int r = 0; r < flow->readers.count; r++) {
-        operands[count] = number(flow->readers.items[r].rounds);
+        operands[count] =
+            number(flow->readers.items[r].releases ? MAX_ELEMENTS : flow->readers.items[r].rounds);
         operands[count + 1] = number(flow->readers.items[r].channel);
         emitter_add(&l->e, flow->readers.items[r].is_kept ? WAFER_SEND_KEPT : WAFER_SEND, operands,
                     count + 2);
     }
-    if (l->e.tiles->tensors.items[store->refs[0].index].kind != TILE_OUTPUT && !flow->is_sent)
+    const TileTensor *tensor = &l->e.tiles->tensors.items[store->refs[0].index];
+    if (tensor->state || (tensor->kind != TILE_OUTPUT && !flow->is_sent))
         return;
     l->e.names_messages = false;
     count = emitter_operands(&l->e, store, "rA", operands);
@@ -120,12 +154,12 @@ static void lower_combine(Lowering *l, const TileStatement *combine, uint32_t de
 {
     int loop = (int)combine->lists[1].items->constant;
     IsaOperand operands[ISA_MAX_OPERANDS];
-    choose_cores(l, demand | 1u << loop);
+    lowering_choose_cores(l, demand | 1u << loop);
     int count = emitter_operands(&l->e, combine, "0A", operands);
     operands[count] = number(loop);
     int work = emitter_add(&l->e, WAFER_REDUCE + (int)combine->scalar_op, operands, count + 1);
     emitter_watch(&l->e, work, combine->watch);
-    operands[count] = number(l->grid.counts[loop] - 1);
+    operands[count] = (IsaOperand){l->lasts[loop]};
     operands[count + 1] = number(loop);
     if (demand >> loop & 1)
         emitter_add(&l->e, WAFER_MULTICAST, operands, count + 2);
@@ -142,90 +176,23 @@ static void lower_vector(Lowering *l, const TileStatement *statement)
     emitter_watch(&l->e, work, statement->watch);
 }
 
-/* The last core of a dimension drops out once the index passes the end of its own block. */
-static void drop_ragged_core(Lowering *l, int dim, IsaValue index, int64_t step)
-{
-    const TileList *lists = l->e.kernel->statements.items[dim].lists;
-    int64_t block = lists[1].items->constant, count = l->grid.counts[dim];
-    int64_t last_block = lists[0].items->constant - (count - 1) * block;
-    if (ceil_div(last_block, step) == ceil_div(block, step))
-        return;
-    IsaValue high = emitter_register(&l->e);
-    EMIT(&l->e, WAFER_SUB, high, emitter_number(count - 1 + last_block), index);
-    EMIT(&l->e, WAFER_MAX, high, high, emitter_number(count - 1));
-    EMIT(&l->e, WAFER_MIN, high, high, l->working.high[dim]);
-    l->working.high[dim] = high;
-}
-
-/* Whether a loop over tiles may change which cores take part. */
-static bool may_choose_cores(const Lowering *l, int loop)
-{
-    const TileStatement *statements = l->e.kernel->statements.items;
-    bool may = false;
-    for (int s = loop, end = tile_loop_end(l->e.kernel, loop); s < end; s++) {
-        TileOp op = statements[s].op;
-        may |= op == TILE_FOR
-                   ? statements[s].lists[0].items->count > 0
-                   : op != TILE_END && op != TILE_FRESH && l->demand[s] != (1u << l->grid.rank) - 1;
-    }
-    return may;
-}
-
-static void open_loop(Lowering *l, int index)
-{
-    Emitter *e = &l->e;
-    const TileStatement *statement = &e->kernel->statements.items[index];
-    const TileExpr *end = statement->lists[0].items;
-    EmitterLoop loop = {emitter_register(e), .step = statement->lists[1].items->constant};
-    loop.end = emitter_list(e, statement, 0).value;
-    if (statement->loop_kind == LOOP_CORES) {
-        EMIT(e, WAFER_COORDINATE, loop.index, emitter_number(index));
-        if (loop.step > 1)
-            EMIT(e, WAFER_MUL_ADD, loop.index, loop.index, emitter_number(loop.step),
-                 emitter_number(0));
-    } else {
-        if (may_choose_cores(l, index))
-            l->knows_chosen = false;
-        else
-            choose_cores(l, ~0u);
-        EMIT(e, WAFER_SET, loop.index, emitter_number(0));
-        l->loops[e->depth].top = e->program->code.count;
-        l->loops[e->depth].end = wafer_loop_turns(e->kernel, statement) * loop.step;
-        l->loops[e->depth].working = l->working;
-        if (end->count)
-            drop_ragged_core(l, end->terms->loop, loop.index, loop.step);
-    }
-    emitter_enter_loop(e, index, loop);
-}
-
-static void close_loop(Lowering *l)
-{
-    Emitter *e = &l->e;
-    const EmitterLoop *loop = &e->loops[--e->depth];
-    if (e->depth < l->grid.rank)
-        return;
-    EMIT(e, WAFER_ADD, loop->index, loop->index, emitter_number(loop->step));
-    EMIT(e, WAFER_BRANCH_LT, loop->index, emitter_number(l->loops[e->depth].end),
-         emitter_number(l->loops[e->depth].top));
-    l->working = l->loops[e->depth].working;
-    e->next_register = (int)loop->index.number;
-    for (int d = 0; d < l->grid.rank; d++) /* its registers will be used again */
-        l->knows_chosen &=
-            !l->chosen.high[d].is_register || l->chosen.high[d].number < e->next_register;
-}
-
 static void lower_statement(Lowering *l, int index)
 {
     const TileStatement *statement = &l->e.kernel->statements.items[index];
     int first_free = l->e.next_register;
     switch (statement->op) {
-    case TILE_FOR: open_loop(l, index); return;
-    case TILE_END: close_loop(l); return;
+    case TILE_FOR: lowering_open_loop(l, index); return;
+    case TILE_END: lowering_close_loop(l); return;
     case TILE_EXCHANGE: break; /* a receive waits for its message anyway */
     case TILE_FRESH: claim(l, statement->refs[0].index); break;
     case TILE_COMBINE: lower_combine(l, statement, l->demand[index]); break;
     default:
-        choose_cores(l, l->demand[index]);
+        if (statement->op == TILE_LOAD &&
+            wafer_is_resident(l->e.tiles, l->e.kernel, statement->refs[0].index)) {
+            lower_preload(l, statement, l->demand[index]);
+            break;
+        }
+        lowering_choose_cores(l, l->demand[index]);
         (statement->op == TILE_STORE  ? lower_store
          : tile_tensor_ref(statement) ? lower_load
                                       : lower_vector)(l, statement);
@@ -255,6 +222,18 @@ static void open_program(Lowering *l)
     }
 }
 
+static void release_channels(Lowering *l)
+{
+    for (const TensorFlow *flow = l->flows->tensors;
+         flow < l->flows->tensors + l->e.tiles->tensors.count; flow++) {
+        for (int r = 0; r < flow->readers.count; r++) {
+            const Reader *reader = &flow->readers.items[r];
+            if (reader->kernel == l->index && reader->releases)
+                EMIT(&l->e, WAFER_RELEASE, emitter_number(reader->channel));
+        }
+    }
+}
+
 static bool emit_kernel(const Linking *linking, const TileKernel *kernel, bool is_last,
                         ProgramTasks *tasks, Error *error)
 {
@@ -269,6 +248,7 @@ static bool emit_kernel(const Linking *linking, const TileKernel *kernel, bool i
         open_program(&l);
         for (int s = 0; s < kernel->statements.count && !error_failed(error); s++)
             lower_statement(&l, s);
+        release_channels(&l);
         emitter_add(&l.e, WAFER_END, NULL, 0);
     }
     if (is_last)

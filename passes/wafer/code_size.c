@@ -4,6 +4,8 @@
 
 /* A term of an address is one integer instruction; a large number in it takes two more words. */
 enum { WORD = 4, TERM_BYTES = 5 * WORD, CLAIM_BYTES = 4 * WORD, LOOP_BYTES = 32 * WORD };
+/* For an axis that ends at a length, and for one along which a keeper takes in a part. */
+enum { ENDING_BYTES = 6 * TERM_BYTES, PART_BYTES = 13 * TERM_BYTES };
 enum { SMALL_NUMBERS = 1 << 26 };
 
 /* For its address, and for the sizes of windows and the bounds of padding. */
@@ -28,17 +30,29 @@ static int64_t instruction_bytes(int tensors, int lists, uint32_t axes)
     return WORD * (4 + tensors * (4 + rank) + lists * (1 + rank));
 }
 
+static int count_parts(const Kernel *kernel)
+{
+    int count = 0;
+    for (int a = 0; a < kernel->nest.rank; a++)
+        count += !kernel_keeps_all(kernel, a);
+    return count;
+}
+
 int64_t form_code_bytes(const Form *form, const Tiling *tiling, const TilePlan *plan)
 {
     const Kernel *kernel = &form->kernel;
-    uint32_t shared = 0, tiled = 0;
+    uint32_t shared = 0, tiled = 0, ending = 0;
     for (int a = 0; a < kernel->nest.rank; a++) {
         shared |= (uint32_t)(tiling->blocks[a] < kernel->nest.dims[a]) << a;
         tiled |= (uint32_t)tiling_splits(tiling, kernel, a) << a;
+        ending |= (uint32_t)(kernel->ends[a].length != 0) << a;
     }
     int grid = count_bits(shared), sums = count_bits(shared & kernel->reduced);
-    int64_t choice = sums || tiling->halo_step || (shared & tiled) ? WORD * (3 + 2 * grid) : 0;
-    int64_t bytes = WORD * (6 + 17 * grid) + LOOP_BYTES * count_bits(tiled);
+    int64_t choice =
+        sums || tiling->halo_step || (shared & (tiled | ending)) ? WORD * (3 + 2 * grid) : 0;
+    int64_t bytes = WORD * (6 + 17 * grid) + LOOP_BYTES * count_bits(tiled) +
+                    ENDING_BYTES * count_bits(ending & (shared | tiled));
+    uint32_t unshared = ending & ~shared; /* each size along these is worked out from its length */
     for (const PlanOp *op = plan->ops; op < plan->ops + plan->op_count; op++) {
         const KernelStep *step = &kernel->steps[op->step];
         uint32_t axes = step->axes | (kernel_step_reduces(step) ? kernel->reduced : 0);
@@ -49,6 +63,11 @@ int64_t form_code_bytes(const Form *form, const Tiling *tiling, const TilePlan *
                  instruction_bytes(1 + op->input_count + is_strided + pads, 1 + 2 * pads, axes);
         int64_t addressing =
             is_strided ? access_bytes(&step->access, &kernel->nest, shared, tiled) : 0;
+        bytes +=
+            TERM_BYTES * count_bits(axes & unshared) *
+            (1 + (kernel_step_reduces(step) ? sums : 0) + 2 * tiling_exchanges(tiling, op->step));
+        if (step->kind == STEP_LOAD && ending) /* a release, or the sizes of a preload */
+            bytes += 2 * WORD + 2 * TERM_BYTES * count_bits(axes & ending & shared);
         bytes += addressing + (step->kind == STEP_PICK ? 2 * TERM_BYTES : 0);
         for (int i = -1; i < op->input_count; i++) {
             int buffer = i < 0 ? op->buffer : op->inputs[i];
@@ -63,6 +82,9 @@ int64_t form_code_bytes(const Form *form, const Tiling *tiling, const TilePlan *
                      (LOOP_BYTES + TERM_BYTES) * count_bits(tiled & kernel->reduced);
     }
     int64_t store = instruction_bytes(2, 1, kernel_access_axes(&kernel->store)) +
-                    access_bytes(&kernel->store, &kernel->nest, shared, tiled);
+                    access_bytes(&kernel->store, &kernel->nest, shared, tiled) +
+                    TERM_BYTES * count_bits(unshared) + 2 * WORD;
+    if (kernel->keep.state) /* its offer has the same opening; both hold, and it finds its part */
+        bytes = 2 * bytes + store + PART_BYTES * count_parts(kernel);
     return bytes + choice + (form->readers + form->is_output) * store;
 }

@@ -66,6 +66,8 @@ static void add_load(Sketch *sketch, const Form *form, const Target *target, con
     *transfer = make_transfer(tiling, form, target, &step->access, step->dtype,
                               is_whole ? tiling->blocks : tiling->sizes,
                               count_rounds(tiling, &form->kernel, op));
+    transfer->core_cycles *= form->changed_share;
+    transfer->all_cycles *= form->changed_share;
     transfer->is_of_last =
         sketch->sum_cores > 1 &&
         !((step->axes | kernel_access_axes(&form->kernel.store)) & form->kernel.reduced);

@@ -76,7 +76,7 @@ static bool shrink(Sketch *sketch, const Form *form, uint64_t resident)
     CoreBytes before = sketch->bytes;
     for (int a = 0; a < form->kernel.nest.rank; a++) {
         int64_t size = tiling->sizes[a];
-        if (size == 1 || axes_have(form->kernel.unsplit, a))
+        if (size == 1 || axes_have(form->kernel.unsplit, a) || form->kernel.keep.state)
             continue;
         tiling->sizes[a] = ceil_div(size, 2);
         CoreBytes bytes = count_bytes(form, tiling, resident);
@@ -123,6 +123,8 @@ bool sketch_fit(Sketch *sketch, const Form *form, Cut cut, const Allowance *allo
                  .place = {.width = 1, .is_streamed = allowance->is_streamed},
                  .whole_steps = resident | form->own_steps |
                                 (uint64_t)(form->readers > 0) << (form->kernel.step_count - 1)};
+    for (uint64_t steps = resident; steps; steps &= steps - 1)
+        tiling->fixed_axes |= form->kernel.steps[__builtin_ctzll(steps)].axes;
     order_axes(tiling, form, cut, allowance->is_streamed);
     sketch->cores = form_cut_cores(form, cut);
     sketch->row_cores = 1;

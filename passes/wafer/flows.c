@@ -14,6 +14,12 @@ CoreGrid wafer_kernel_grid(const TileKernel *kernel)
     return grid;
 }
 
+bool wafer_loop_varies(const TileKernel *kernel, const TileStatement *loop)
+{
+    const TileExpr *end = loop->lists[0].items;
+    return end->count ? kernel->statements.items[end->terms->loop].most : end->turn.factor;
+}
+
 int64_t wafer_loop_turns(const TileKernel *kernel, const TileStatement *loop)
 {
     const TileExpr *end = loop->lists[0].items;
@@ -21,6 +27,14 @@ int64_t wafer_loop_turns(const TileKernel *kernel, const TileStatement *loop)
         return tile_loop_turns(loop);
     return ceil_div(kernel->statements.items[end->terms->loop].lists[1].items->constant,
                     loop->lists[1].items->constant);
+}
+
+static bool follows_even_loop(const TileKernel *kernel, const TileExpr *offset)
+{
+    bool does = false;
+    for (int i = 0; i < offset->count; i++)
+        does |= kernel->statements.items[offset->terms[i].loop].is_even;
+    return does;
 }
 
 bool wafer_is_resident(const TileProgram *program, const TileKernel *kernel, int buffer)
@@ -34,10 +48,32 @@ bool wafer_is_resident(const TileProgram *program, const TileKernel *kernel, int
             continue;
         *(statement->op == TILE_FRESH ? &claims : &writes) += 1;
         preloads += statement->op == TILE_LOAD && depth == 0 &&
-                    program->tensors.items[statement->refs[1].index].kind == TILE_CONSTANT;
+                    program->tensors.items[statement->refs[1].index].kind == TILE_CONSTANT &&
+                    !follows_even_loop(kernel, &statement->refs[1].offset);
     }
     return !kernel->place.is_streamed && preloads == 1 && writes == 1 && claims <= 1 &&
            kernel->buffers.items[buffer].copies == 1;
+}
+
+const TileStatement *wafer_hold(const TileProgram *program, const TileKernel *kernel)
+{
+    if (!kernel->statements.count)
+        return NULL;
+    const TileStatement *first = &kernel->statements.items[tile_core_loops(kernel)];
+    const TileTensor *loaded =
+        first->op == TILE_LOAD ? &program->tensors.items[first->refs[1].index] : NULL;
+    return loaded && loaded->kind == TILE_INPUT && loaded->state ? first : NULL;
+}
+
+int wafer_find_holder(const TileProgram *program, const TileKernel *kernel, int start)
+{
+    const TileStatement *own = wafer_hold(program, kernel);
+    for (int k = start; own && k < program->kernels.count; k++) {
+        const TileStatement *other = wafer_hold(program, &program->kernels.items[k]);
+        if (other && other->refs[1].index == own->refs[1].index)
+            return k;
+    }
+    return -1;
 }
 
 /* NULL unless the statement stores from the buffer, for some reader. */
@@ -95,10 +131,31 @@ static const char *check_loop(const TileKernel *kernel, const TileStatement *loo
     const TileExpr *end = loop->lists[0].items;
     bool is_block = end->count == 1 && !end->constant && end->terms->is_count &&
                     end->terms->factor == 1 && end->terms->loop < tile_core_loops(kernel);
-    return is_block || (!end->count && end->constant > 0)
+    return (is_block && !end->turn.factor) ||
+                   (!end->count && (end->constant > 0 || end->turn.factor))
                ? NULL
-               : "a loop ends at a positive number, or at the `n` of a loop over cores";
+               : "a loop ends at a positive number, at a length, or at the `n` of a loop over "
+                 "cores";
 }
+
+static const char *check_state(const TileProgram *program, const TileKernel *kernel,
+                               const TileStatement *transfer)
+{
+    const TileTensor *tensors = program->tensors.items,
+                     *tensor = &tensors[tile_tensor_ref(transfer)->index];
+    const TileStatement *hold = wafer_hold(program, kernel);
+    if (!tensor->state || transfer == hold ||
+        (tensor->kind == TILE_OUTPUT && transfer->op != TILE_STORE))
+        return NULL;
+    return transfer->op == TILE_STORE && hold && transfer->refs[1].index == hold->refs[0].index &&
+                   tensors[hold->refs[1].index].state == tensor->state
+               ? NULL
+               : "a state's input is loaded only by a kernel's first statement, and its output is "
+                 "stored only from that buffer";
+}
+
+/* The rounds of a load in a loop that a length ends. */
+enum { SOME_ROUNDS = 0 };
 
 static const char *add_reader(Finder *f, int kernel, int tensor, int64_t rounds, bool *ok)
 {
@@ -117,8 +174,10 @@ static const char *add_reader(Finder *f, int kernel, int tensor, int64_t rounds,
     if (!flow->readers.count || flow->readers.items[flow->readers.count - 1].kernel != kernel)
         *ok = ARRAY_PUSH(f->arena, &flow->readers,
                          (Reader){kernel, f->channel_count++, .is_kept = is_kept});
-    if (*ok)
+    if (*ok) {
         flow->readers.items[flow->readers.count - 1].rounds += rounds;
+        flow->readers.items[flow->readers.count - 1].releases |= rounds == SOME_ROUNDS;
+    }
     return NULL;
 }
 
@@ -147,16 +206,19 @@ static bool walk_kernel(Finder *f, int k, Error *error)
         switch (statement->op) {
         case TILE_FOR:
             problem = check_loop(kernel, statement);
-            if (!problem &&
-                (__builtin_mul_overflow(rounds[depth], wafer_loop_turns(kernel, statement),
-                                        &rounds[depth + 1]) ||
-                 rounds[depth + 1] > MAX_ELEMENTS))
+            if (!problem && (__builtin_mul_overflow(rounds[depth],
+                                                    wafer_loop_varies(kernel, statement)
+                                                        ? SOME_ROUNDS
+                                                        : wafer_loop_turns(kernel, statement),
+                                                    &rounds[depth + 1]) ||
+                             rounds[depth + 1] > MAX_ELEMENTS))
                 problem = "its loops have more than 2^40 turns";
             depth++;
             break;
         case TILE_END: depth--; break;
         case TILE_EXCHANGE: f->exchange = s; break;
         case TILE_LOAD:
+        case TILE_LOAD_PART:
         case TILE_LOAD_PADDED:
             problem = add_reader(f, k, statement->refs[1].index, rounds[depth], &ok);
             break;
@@ -168,6 +230,8 @@ static bool walk_kernel(Finder *f, int k, Error *error)
         case TILE_WAIT: problem = "there is no such statement"; break;
         default: break;
         }
+        if (!problem && tile_tensor_ref(statement))
+            problem = check_state(f->program, kernel, statement);
         if (problem)
             return error_set(error, ERROR_INPUT, "statement %d: %s: on a mesh, %s", s,
                              tile_op_info[statement->op].name, problem);
@@ -192,13 +256,15 @@ static bool walk_mark(Finder *f, int k, Error *error)
                    : ok || error_no_memory(error);
 }
 
-/* A kernel that lies beyond any mesh is refused later. */
+/* Those that hold one state count as one. A kernel that lies beyond any mesh is refused later. */
 static bool any_meet(const TileProgram *program, Error *error)
 {
     enum { SIDE = TARGET_MAX_MESH_SIDE };
     Arena arena = {0};
     bool *is_taken = ARENA_NEW(&arena, bool, SIDE *SIDE), meet = false;
     for (int k = 0; is_taken && k < program->kernels.count && !meet; k++) {
+        if (wafer_find_holder(program, &program->kernels.items[k], k + 1) >= 0)
+            continue;
         CoreGrid grid = wafer_kernel_grid(&program->kernels.items[k]);
         for (int n = 0, count = grid.width ? grid_core_count(&grid) : 0; n < count && !meet; n++) {
             CorePlace core = grid_place(&grid, n);

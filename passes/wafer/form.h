@@ -26,6 +26,7 @@ typedef struct {
     uint64_t own_steps; /* and for each of the result that it gave in a loop's last turn */
     int readers;        /* the later kernels that load its result */
     bool is_output;
+    double changed_share; /* of a keeper's state, in a run at most; otherwise 1 */
     int copies; /* of its result, so that it need not wait for those before its next input */
 
     TilePlan plans[2]; /* for whole rows and for split ones */

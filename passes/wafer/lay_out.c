@@ -11,6 +11,7 @@ void wafer_lay_out(Kernel *kernel)
         return;
     int rows = kernel->nest.rank++;
     kernel->nest.dims[rows] = pick.index_limit;
+    kernel->ends[rows] = (Reach){pick.index_length};
     kernel->reduced = 1u << rows;
     KernelAccess access = {pick.access.tensor,
                            pick.access.offset,
@@ -40,10 +41,11 @@ static void place(Placement *placement, const Kernel *kernel, ContractionMapping
 
 const PassFamily wafer_passes = {.places = true,
                                  .lanes_decode = true,
-                                 .kernel_rules = KERNELS_PADDED | KERNELS_LONE_GATHERS |
+                                 .kernel_rules = KERNELS_KEEPERS | KERNELS_LONE_GATHERS |
                                                  KERNELS_WHOLE_STORES | KERNELS_PARTS_TOGETHER,
                                  .lay_out = wafer_lay_out,
                                  .survey = wafer_survey,
                                  .place = place,
+                                 .offer_states = wafer_offer_states,
                                  .schedule = wafer_schedule,
                                  .plan_buffers = wafer_plan_buffers};

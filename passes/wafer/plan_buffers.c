@@ -1,7 +1,6 @@
-/* Gives a wafer's buffers their addresses: resident ones and those that a loop
- * carries first, then results that later kernels
- * read, then the rest. Where kernels take turns on cores, the first two kinds are kept apart over
- * the whole program, as if every core had every kernel. */
+/* Gives a wafer's buffers their addresses: resident ones, states and those that a loop carries
+ * first, then results that later kernels read, then the rest. Where kernels take turns on cores,
+ * the first two kinds are kept apart over the whole program, as if every core had every kernel. */
 #include "passes/heap.h"
 #include "passes/wafer/flows.h"
 #include "passes/wafer/wafer.h"
@@ -15,8 +14,18 @@ static void place_residents(const Flows *flows, TileProgram *program, int k, Hea
 {
     TileKernel *kernel = &program->kernels.items[k];
     for (int b = 0; b < kernel->buffers.count; b++) {
-        bool is_resident =
-            wafer_is_resident(program, kernel, b) || flows_turn_back(flows, kernel, k, b);
+        bool is_resident = wafer_is_resident(program, kernel, b) ||
+                           flows_turn_back(flows, kernel, k, b) ||
+                           wafer_holds_state(program, kernel, b);
+        const TileKernel *first =
+            &program->kernels.items[wafer_holds_state(program, kernel, b) && flows->takes_turns
+                                        ? wafer_find_holder(program, kernel, 0)
+                                        : k];
+        if (first != kernel) {
+            kernel->buffers.items[b].address =
+                first->buffers.items[wafer_hold(program, first)->refs[0].index].address;
+            continue;
+        }
         kernel->buffers.items[b].address = is_resident ? heap->base : TILE_UNPLANNED;
         heap->base += is_resident ? bytes_of(&kernel->buffers.items[b]) : 0;
     }

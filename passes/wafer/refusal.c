@@ -129,6 +129,12 @@ bool survey_refuse(const Survey *survey, ArrangeMode mode, const Arrangement *fa
     } else {
         return false;
     }
+    if (survey->state_bytes) {
+        text_add(&text, "; the cores also keep ");
+        print_exactly(&text, survey->state_bytes);
+        text_add(&text,
+                 " of state, which a narrower range shortens and --state none leaves to the host");
+    }
     error_set(error, ERROR_UNSUPPORTED, "%s", text_string(&text));
     text_free(&text);
     if (mode != ARRANGE_STREAMED) /* no one kernel is at fault */

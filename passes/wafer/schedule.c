@@ -17,7 +17,7 @@ static int stage_of_tensor(const Flows *flows, const int *stages, int tensor)
 
 static bool is_load(const TileStatement *statement)
 {
-    return statement->op == TILE_LOAD || statement->op == TILE_LOAD_PADDED;
+    return tile_op_info[statement->op].unit == UNIT_LOAD;
 }
 
 static int find_stage(const Flows *flows, const int *stages, const TileKernel *kernel)
@@ -63,7 +63,8 @@ static void add_copies(const Flows *flows, const int *stages, TileProgram *progr
     TileKernel *kernel = &program->kernels.items[k];
     for (int s = 0; s < kernel->statements.count; s++) {
         const TileStatement *store = &kernel->statements.items[s];
-        if (store->op != TILE_STORE || wafer_is_resident(program, kernel, store->refs[1].index))
+        if (store->op != TILE_STORE || wafer_is_resident(program, kernel, store->refs[1].index) ||
+            wafer_holds_state(program, kernel, store->refs[1].index))
             continue;
         const TensorFlow *flow = &flows->tensors[store->refs[0].index];
         TileBuffer *buffer = &kernel->buffers.items[store->refs[1].index];

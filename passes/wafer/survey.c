@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "ir/collective.h"
+#include "ir/ports.h"
 #include "passes/family.h"
 #include "passes/wafer/trials.h"
 #include "passes/wafer/wafer.h"
@@ -28,7 +29,8 @@ typedef struct {
     Survey *survey;
     const PassContext *context;
     Readers *values;
-    int serial, site;       /* while the readers are counted */
+    int serial, site; /* while the readers are counted */
+    bool counts_ahead;
     int ends[IR_MAX_DEPTH]; /* the last sites of the regions around that point */
     Form *draft;
     Table keys;
@@ -62,7 +64,8 @@ static void count_readers(Collector *c, const Kernel *kernel)
     c->site += !kernel->mark.kind;
 }
 
-/* In a loop, readers may come before what they read, so they are all counted first. */
+/* In a loop, or of a state, readers may come before what they read, so they are all counted first.
+ */
 static bool count_ahead(void *context, const Kernel *kernel, Error *error)
 {
     (void)error;
@@ -82,7 +85,9 @@ static void note_loads(const Collector *c, Form *form)
             (uint64_t)(node->op == IR_CARRIED &&
                        form->kernel.steps[s].access.tensor == form->kernel.store.tensor)
             << s;
-        form->input_steps |= (uint64_t)(node->op == IR_INPUT || node->op == IR_EXCHANGE) << s;
+        bool is_given =
+            node->op == IR_INPUT && !ir_port(c->survey->graph, node->name, false)->state;
+        form->input_steps |= (uint64_t)(is_given || node->op == IR_EXCHANGE) << s;
     }
 }
 
@@ -91,10 +96,17 @@ static int find_form(Collector *c)
 {
     Survey *survey = c->survey;
     const Form *draft = c->draft;
-    uint64_t traits[] = {draft->constant_steps,    draft->input_steps, draft->own_steps,
-                         (uint64_t)draft->readers, draft->is_output,   (uint64_t)draft->copies};
+    uint64_t traits[] = {draft->constant_steps,        draft->input_steps, draft->own_steps,
+                         (uint64_t)draft->readers,     draft->is_output,   (uint64_t)draft->copies,
+                         draft->kernel.keep.state != 0};
     c->key.length = 0;
     text_append(&c->key, traits, sizeof traits);
+    text_append(&c->key, &draft->changed_share, sizeof draft->changed_share);
+    for (int a = 0; a < draft->kernel.nest.rank; a++)
+        text_append(&c->key,
+                    (bool[]){draft->kernel.ends[a].length,
+                             draft->kernel.keep.state && kernel_keeps_all(&draft->kernel, a)},
+                    2 * sizeof(bool));
     kernel_add_to_key(&c->key, &draft->kernel);
     int64_t known = c->key.failed ? TABLE_MISSING : table_get(&c->keys, c->key.data, c->key.length);
     if (known != TABLE_MISSING)
@@ -156,6 +168,22 @@ static void find_sources(const Collector *c, Site *site, int index)
     site->source_count = count;
 }
 
+/* Its result is read in the next run, if not in this one, and never leaves the mesh. */
+static void note_keeper(const Collector *c, Form *form)
+{
+    const IrGraph *graph = c->survey->graph;
+    const IrType *state = &ir_graph_node(graph, form->kernel.keep.old)->type;
+    const IrType *part = &ir_graph_node(graph, form->kernel.steps->access.tensor)->type;
+    int early_readers = c->values[form->kernel.keep.old].readers;
+    form->readers = (int)max_i64(form->readers + early_readers, 1);
+    form->is_output = false;
+    form->copies = 1;
+    form->changed_share =
+        (double)shape_elements(&part->shape) / (double)shape_elements(&state->shape);
+    c->survey->offer_count += early_readers > 0;
+    c->survey->state_bytes += ir_type_bytes(state);
+}
+
 static bool collect(void *context, const Kernel *kernel, Error *error)
 {
     Collector *c = context;
@@ -176,11 +204,15 @@ static bool collect(void *context, const Kernel *kernel, Error *error)
                                         : survey->sites.count;
     c->draft->copies = survey->will_overlap ? plan_copies(survey->sites.count - last_reader) : 1;
     c->draft->keeps_roles = !c->context->search_tiles;
+    c->draft->changed_share = 1;
+    if (kernel->keep.state)
+        note_keeper(c, c->draft);
     wafer_lay_out(&c->draft->kernel);
     note_loads(c, c->draft);
     Site site = {find_form(c), last_reader, kernel->anchor,
-                 c->draft->readers && readers->first_site >= survey->sites.count};
-    if (!survey->has_marks)
+                 kernel->keep.state ||
+                     (c->draft->readers && readers->first_site >= survey->sites.count)};
+    if (!c->counts_ahead)
         count_readers(c, kernel);
     if (!is_copy && !readers->writer)
         readers->writer = 1 + survey->sites.count;
@@ -199,9 +231,10 @@ static bool collect_sites(Survey *survey, const PassContext *context, Error *err
                    .draft = ARENA_NEW(survey->arena, Form, 1)};
     if (!c.values || !c.draft)
         return error_no_memory(error);
-    for (int i = 0; i < graph->outputs.count; i++)
-        c.values[graph->outputs.items[i].value].is_output =
-            kernel_computes(ir_graph_node(graph, graph->outputs.items[i].value));
+    for (const IrOutput *output = graph->outputs.items;
+         output < graph->outputs.items + graph->outputs.count; output++)
+        c.values[output->value].is_output |= kernel_computes(ir_graph_node(graph, output->value)) &&
+                                             !ir_port(graph, output->name, true)->state;
     for (IrValue v = 0; v < graph->nodes.count; v++) {
         const IrNode *node = ir_graph_node(graph, v);
         survey->has_marks |= node->op == IR_END || node->op == IR_EXCHANGE;
@@ -209,7 +242,8 @@ static bool collect_sites(Survey *survey, const PassContext *context, Error *err
             c.values[ir_exchange_source(graph, node)].is_output = true;
     }
     survey->will_overlap &= !survey->has_marks;
-    bool ok = (!survey->has_marks ||
+    c.counts_ahead = survey->has_marks || ir_state_count(graph);
+    bool ok = (!c.counts_ahead ||
                kernels_visit(graph, wafer_passes.kernel_rules, count_ahead, &c, error)) &&
               kernels_visit(graph, wafer_passes.kernel_rules, collect, &c, error);
     text_free(&c.key);
@@ -231,11 +265,13 @@ static bool collect_sites(Survey *survey, const PassContext *context, Error *err
 
 static bool find_peak(Survey *survey, Error *error)
 {
-    int64_t *ending = ARENA_NEW(survey->arena, int64_t, survey->sites.count), live = 0;
+    int64_t *ending = ARENA_NEW(survey->arena, int64_t, survey->sites.count),
+            live = survey->state_bytes;
     if (!ending)
         return error_no_memory(error);
     for (int s = 0; s < survey->sites.count; live -= ending[s++]) {
-        int64_t bytes = survey_form(survey, s)->result_bytes;
+        const Form *form = survey_form(survey, s);
+        int64_t bytes = form->kernel.keep.state ? 0 : form->result_bytes;
         ending[survey->sites.items[s].last_reader] += bytes;
         if ((live += bytes) > survey->peak_bytes)
             survey->peak_bytes = live, survey->peak_site = s;

@@ -15,7 +15,7 @@ typedef struct {
     int form;
     int last_reader; /* of its result; itself if there is none */
     IrValue anchor;
-    bool turns_back; /* it or earlier sites read its result, in a loop's next turn */
+    bool turns_back; /* its result is read in a loop's next turn, or is a state */
     int source_count;
     Source *sources; /* the latest first */
 } Site;
@@ -30,10 +30,11 @@ typedef struct {
     Mesh mesh;
     ARRAY(Form *) forms;
     ARRAY(Site) sites; /* in the order in which they run */
-    int64_t constant_bytes;
+    int offer_count;   /* the kernels that wafer_offer_states will put before those */
+    int64_t constant_bytes, state_bytes;
     Supply supply; /* of those, where they are not resident */
     double work_cycles;
-    int64_t peak_bytes; /* of the results that are live at once */
+    int64_t peak_bytes; /* of the states and the results that are live at once */
     int peak_site;
 } Survey;
 

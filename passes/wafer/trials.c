@@ -31,11 +31,14 @@ bool trials_time(Trials *trials, Arrangement *arrangement)
     if (arrangement->times.cycles)
         return true;
     trials->allowance -= arrangement->effort;
-    ModuleTimes times = {.busy_cycles = ARENA_NEW(survey->arena, int64_t, survey->sites.count)};
+    ModuleTimes times = {.busy_cycles = ARENA_NEW(survey->arena, int64_t,
+                                                  survey->offer_count + survey->sites.count)};
     Error failure = {0};
     if (times.busy_cycles && trials->timer(survey->graph, trials_choose(trials, arrangement),
-                                           trials->context, &times, &failure))
+                                           trials->context, &times, &failure)) {
         arrangement->times = times;
+        arrangement->times.busy_cycles += survey->offer_count;
+    }
     bool ok = times.busy_cycles && failure.code != ERROR_MEMORY;
     error_clear(&failure);
     return ok && (!times.cycles || ARRAY_PUSH(survey->arena, &trials->timed, *arrangement));

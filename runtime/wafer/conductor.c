@@ -121,7 +121,8 @@ static Step declare(const Running *r)
     Span all = declared_span(r->instruction);
     CoreBuffer buffer = {r->at,
                          {all.start, all.start + r->instruction->operands[1].value.number},
-                         r->instruction->opcode->number == WAFER_RESIDENT};
+                         r->instruction->opcode->number == WAFER_RESIDENT,
+                         .is_state = r->instruction->opcode->number == WAFER_STATE};
     for (int i = 0; i < state->buffers.count && buffer.is_resident; i++) {
         if (state->buffers.items[i].instruction == r->at)
             return STEP_DONE;
@@ -177,6 +178,7 @@ static Step calculate(const Running *r)
     CoreRegisters *registers = &r->progress->state->registers;
     if (!registers_can_calculate(registers, r->instruction))
         return fault(r, "the operands differ along more than one dimension of the grid");
+    r->progress->divisions += r->instruction->opcode->number == WAFER_DIVIDE_UP;
     return step_of(registers_calculate(registers, r->instruction) || error_no_memory(r->error));
 }
 
@@ -298,10 +300,14 @@ static Step receive(const Running *r)
         is_ready &= channel_offer(c, channel, i)->rounds > 0;
     if (!is_ready)
         return STEP_WAITS;
-    if (!resolve(r) || !check_message(r, channel) || !execute(r, NULL, channel))
+    bool releases = r->instruction->opcode->number == WAFER_RELEASE;
+    if (releases
+            ? c->hooks->release && !c->hooks->release(c->engine, r->rectangle, channel, r->error)
+            : !resolve(r) || !check_message(r, channel) || !execute(r, NULL, channel))
         return STEP_FAULT;
     for (int i = 0; i < count; i++) {
-        if (--channel_offer(c, channel, i)->rounds == 0)
+        Offer *offer = channel_offer(c, channel, i);
+        if (!(offer->rounds = releases ? 0 : offer->rounds - 1))
             conductor_retire(c, channel->outlets[i]);
     }
     return STEP_DONE;
@@ -323,9 +329,11 @@ static Step try_instruction(const Running *r)
     case WAFER_BRANCH_NE: return branch(r);
     case WAFER_AMONG: return choose_cores(r);
     case WAFER_BUFFER:
+    case WAFER_STATE:
     case WAFER_RESIDENT: return declare(r);
     case WAFER_SEND:
     case WAFER_SEND_KEPT: return send(r);
+    case WAFER_RELEASE:
     case WAFER_RECEIVE:
     case WAFER_RECEIVE_PADDED: return receive(r);
     default:

@@ -31,6 +31,7 @@ typedef struct {
     bool (*open)(void *engine, const Rectangle *rectangle, Error *error);
     bool (*claim)(void *engine, const Rectangle *rectangle, int instruction, Error *error);
     bool (*execute)(void *engine, Order *order, Offer *offer, Channel *channel, Error *error);
+    bool (*release)(void *engine, const Rectangle *rectangle, Channel *channel, Error *error);
     bool (*close)(void *engine, const Rectangle *rectangle, Error *error);
     bool (*begin_stretch)(void *engine, Stretch stretch, Error *error);
     bool (*end_stretch)(void *engine, Stretch stretch, bool halts, Error *error);
@@ -50,7 +51,7 @@ typedef enum { PROGRAM_ENDED, PROGRAM_UNSTARTED, PROGRAM_RUNNING } ProgramStage;
 typedef struct {
     ProgramStage stage;
     int next;
-    int64_t issued;
+    int64_t issued, divisions;
     CoreState *state;     /* while it runs */
     const Offer *blocker; /* the send that it waits for, if that is why it does */
 } Progress;

@@ -101,9 +101,19 @@ static void spill(const Keeper *keeper, const Order *order, CoreBuffer *buffer,
     }
 }
 
+static bool refuse_irregular(const Order *order, const CoreBox *box, Error *error)
+{
+    return order_fault(order, box, error,
+                       "an operand in a state buffer is not a regular part of what that holds");
+}
+
 static Contents *make_plain(const Keeper *keeper, const Order *order, CoreBuffer *buffer,
                             Error *error)
 {
+    if (buffer->is_state) {
+        refuse_irregular(order, &order->active, error);
+        return NULL;
+    }
     if (buffer->contents && ((Contents *)buffer->contents)->is_plain)
         return buffer->contents;
     int64_t bytes = plain_core_bytes(buffer) * grid_core_count(&order->rectangle->grid);
@@ -246,9 +256,36 @@ static bool covers_contents(const Order *order, Outline *outline)
 {
     const Contents *contents = order->tensors[ORDER_RESULT].buffer->contents;
     Embedding embedding;
-    return outline_of_tensor(outline, order, ORDER_RESULT) &&
+    return !(contents && order->tensors[ORDER_RESULT].buffer->is_state) &&
+           outline_of_tensor(outline, order, ORDER_RESULT) &&
            (!contents ||
             (!contents->is_plain && outline_holds(outline, contents->outline, &embedding)));
+}
+
+/* Cores whose addresses differ are taken one at a time. */
+static bool write_through(const Keeper *keeper, const Order *order, Piece piece, const Sheet *sheet,
+                          Error *error)
+{
+    for (int d = 0; d < GRID_RANK; d++) {
+        if (box_size(&piece.box, d) == 1 || !piece.addresses[ORDER_RESULT].steps[d])
+            continue;
+        bool ok = true;
+        for (int i = piece.box.low[d]; i < piece.box.high[d] && ok; i++)
+            ok = write_through(keeper, order, piece_slice(order, &piece, d, i), sheet, error);
+        return ok;
+    }
+    Order part = *order;
+    OrderTensor *result = &part.tensors[ORDER_RESULT];
+    part.pieces = &piece;
+    part.piece_count = 1;
+    result->dims = 0;
+    result->address = piece.addresses[ORDER_RESULT];
+    result->most = piece_reach(order, &piece, ORDER_RESULT);
+    Sheet home;
+    if (!find_within(&part, ORDER_RESULT, &home))
+        return refuse_irregular(order, &piece.box, error);
+    sheet_copy(keeper->host, &part, ~0u, &home, sheet);
+    return true;
 }
 
 bool contents_write(const Keeper *keeper, const Order *order, Sheet sheet, bool is_private,
@@ -260,6 +297,13 @@ bool contents_write(const Keeper *keeper, const Order *order, Sheet sheet, bool 
     if (covers_contents(order, &outline) && (own.outline = malloc(outline_bytes(&outline)))) {
         memcpy(own.outline, &outline, outline_bytes(&outline));
         return replace(keeper, buffer, own, error);
+    }
+    if (buffer->is_state && buffer->contents) {
+        bool ok = true;
+        for (int p = 0; p < order->piece_count && ok; p++)
+            ok = write_through(keeper, order, order->pieces[p], &sheet, error);
+        storage_release(keeper->pool, sheet.storage);
+        return ok;
     }
     const Contents *plain = make_plain(keeper, order, buffer, error);
     if (plain)

@@ -2,7 +2,8 @@
  *
  * A buffer takes no host memory until it is written. While it holds what one instruction wrote, it
  * is that instruction's sheet, which may be shared with other cores and other buffers. Only one
- * that is written in parts, or read in some irregular way, becomes plain bytes for each core. */
+ * that is written in parts, or read in some irregular way, becomes plain bytes for each core. A
+ * state buffer is always the sheet of its `hold`, and what is written to it is copied into that. */
 #ifndef KILN_RUNTIME_WAFER_CONTENTS_H
 #define KILN_RUNTIME_WAFER_CONTENTS_H
 

@@ -1,4 +1,4 @@
-/* Adds up what each core holds, and keeps every buffer off the code and the resident buffers of all
+/* Adds up what each core holds, and keeps every buffer off the code and the lasting buffers of all
  * the programs on its cores. */
 #include <inttypes.h>
 
@@ -24,18 +24,38 @@ typedef struct {
     residents; /* those of programs that share cores, and then the current one's */
 } Census;
 
+int64_t declared_copies(const IsaInstruction *declaration)
+{
+    return declaration->opcode->number == WAFER_BUFFER ? declaration->operands[2].value.number : 1;
+}
+
 Span declared_span(const IsaInstruction *declaration)
 {
     const IsaOperand *operands = declaration->operands;
-    int64_t copies = declaration->opcode->number == WAFER_BUFFER ? operands[2].value.number : 1;
+    int64_t copies = declared_copies(declaration);
     return (Span){operands[0].value.number,
                   operands[0].value.number + copies * operands[1].value.number};
 }
 
+static bool declares_lasting(const IsaInstruction *instruction)
+{
+    return instruction->opcode->number == WAFER_RESIDENT ||
+           instruction->opcode->number == WAFER_STATE;
+}
+
 static bool declares(const IsaInstruction *instruction)
 {
-    return instruction->opcode->number == WAFER_BUFFER ||
-           instruction->opcode->number == WAFER_RESIDENT;
+    return instruction->opcode->number == WAFER_BUFFER || declares_lasting(instruction);
+}
+
+static bool is_one_buffer(const Census *c, Declaration a, Declaration b)
+{
+    const IsaInstruction *first = &c->code[a.instruction], *second = &c->code[b.instruction];
+    return first == second ||
+           (first->opcode->number == WAFER_STATE && second->opcode->number == WAFER_STATE &&
+            declared_span(first).start == declared_span(second).start &&
+            declared_span(first).end == declared_span(second).end &&
+            grids_equal(&a.rectangle->grid, &b.rectangle->grid));
 }
 
 static void add_code(Census *c, const Rectangle *rectangle)
@@ -80,7 +100,7 @@ static bool check_capacity(const Census *c, Rectangle *rectangle, Error *error)
 static bool add_residents(Census *c, const Rectangle *rectangle, Error *error)
 {
     for (int i = rectangle->start; i < rectangle->end; i++) {
-        if (c->code[i].opcode->number == WAFER_RESIDENT &&
+        if (declares_lasting(&c->code[i]) &&
             !ARRAY_PUSH(&c->arena, &c->residents, (Declaration){rectangle, i}))
             return error_no_memory(error);
     }
@@ -92,13 +112,14 @@ static bool check_residents(const Census *c, const Rectangle *rectangle, Error *
     for (int i = rectangle->start; i < rectangle->end; i++) {
         for (int r = 0; declares(&c->code[i]) && r < c->residents.count; r++) {
             Declaration resident = c->residents.items[r];
-            if (resident.instruction == i ||
-                !spans_meet(declared_span(&c->code[i]),
+            if (!spans_meet(declared_span(&c->code[i]),
                             declared_span(&c->code[resident.instruction])) ||
+                is_one_buffer(c, resident, (Declaration){rectangle, i}) ||
                 !rectangles_meet(rectangle, resident.rectangle))
                 continue;
             Text message = {0};
-            text_add(&message, "a buffer overlaps a resident one, on ");
+            text_format(&message, "a buffer overlaps a %s one, on ",
+                        c->code[resident.instruction].opcode->name);
             print_grid(&message, &rectangle->grid);
             fault_cite(&message, c->plan->program, i);
             fault_cite(&message, c->plan->program, resident.instruction);

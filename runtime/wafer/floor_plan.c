@@ -38,7 +38,8 @@ static bool add_port(FloorPlan *plan, Table *known, int instruction, Error *erro
     const IsaInstruction *item = &plan->program->code.items[instruction];
     int number = item->opcode->number;
     bool sends = number == WAFER_SEND || number == WAFER_SEND_KEPT;
-    bool receives = number == WAFER_RECEIVE || number == WAFER_RECEIVE_PADDED;
+    bool receives =
+        number == WAFER_RECEIVE || number == WAFER_RECEIVE_PADDED || number == WAFER_RELEASE;
     if (!sends && !receives && number != WAFER_PEEK)
         return true;
     int channel = plan->ports[instruction] = find_channel(plan, known, wafer_last_operand(item));

@@ -60,8 +60,8 @@ typedef struct {
     bool has_control; /* between its programs */
     ARRAY(Outlet) outlets;
     ARRAY(ChannelEnds) channels;
-    /* By instruction: the outlet of a send, the channel of a receive or a peek, and the stretch of
-     * a `cores`. */
+    /* By instruction: the outlet of a send, the channel of a receive, a release or a peek, and the
+     * stretch of a `cores`. */
     int *ports;
 } FloorPlan;
 
@@ -86,7 +86,8 @@ static inline Span port_span(const ProgramTensor *port)
                   port->address + shape_elements(&port->shape) * dtype_size(port->dtype)};
 }
 
-/* All the copies that a `buffer` or a `resident` declares. */
+/* Of a `buffer`, a `resident` or a `state`: its copies, and the span of them all. */
+int64_t declared_copies(const IsaInstruction *declaration);
 Span declared_span(const IsaInstruction *declaration);
 
 static inline bool rectangles_meet(const Rectangle *a, const Rectangle *b)

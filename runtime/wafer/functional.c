@@ -9,6 +9,7 @@
 #include "runtime/wafer/compute.h"
 #include "runtime/wafer/contents.h"
 #include "runtime/wafer/engines.h"
+#include "runtime/wafer/holdings.h"
 #include "runtime/wafer/roster.h"
 
 typedef struct {
@@ -22,6 +23,7 @@ typedef struct {
     const Memories *memories;
     Shadow *shadow; /* of the outputs; NULL unless the run is checked */
     int64_t time;
+    Holdings holdings;
 } Engine;
 
 /* The payload of a channel: its message as one array. */
@@ -144,12 +146,18 @@ static bool run_reduce(Engine *e, Order *order, Error *error)
     return contents_write(&e->keeper, order, result, true, error);
 }
 
-/* Brings a tile into the cores from an array that will not change. */
+static char *state_bytes(const Engine *e)
+{
+    return (char *)e->memories->bytes[SPACE_STATE];
+}
+
+/* Brings a tile into the cores from an array that will not change, unless it is the state. */
 static bool take_in(Engine *e, const Order *order, const Message *from, Error *error)
 {
     Sheet sheets[2] = {[1] = sheet_at_addresses(order, ORDER_SOURCE, from->bytes, from->start)};
     sheets[1].storage = from->storage;
-    if (order_is_padded(order) || !order->tensors[ORDER_SOURCE].is_even)
+    if (order_is_padded(order) || !order->tensors[ORDER_SOURCE].is_even ||
+        (from->bytes == state_bytes(e) && order->opcode != WAFER_HOLD))
         return write_result(e, order, sheets, 2, NULL, error);
     storage_hold(from->storage);
     return contents_write(&e->keeper, order, sheet_detach(order, sheets[1]), false, error);
@@ -352,6 +360,9 @@ static bool execute(void *engine, Order *order, Offer *offer, Channel *channel, 
         Message host = {.bytes = (char *)e->memories->bytes[order->tensors[ORDER_SOURCE].space]};
         return take_in(e, order, &host, error);
     }
+    case WAFER_HOLD:
+        return (!e->shadow || holdings_add(&e->holdings, order, error)) &&
+               take_in(e, order, &(Message){.bytes = state_bytes(e)}, error);
     case WAFER_OUT: return run_out(e, order, error);
     case WAFER_MULTICAST: return run_multicast(e, order, error);
     case WAFER_REDUCE: return run_reduce(e, order, error);
@@ -381,7 +392,9 @@ bool wafer_run(const Launch *launch, const Memories *memories, Host *host, Shado
                      {&prepared->pool, host, shadow != NULL},
                      memories,
                      shadow};
-    return conductor_run(&engine.conductor, error);
+    bool ok = conductor_run(&engine.conductor, error);
+    holdings_free(&engine.holdings);
+    return ok;
 }
 
 void *wafer_prepare(const Program *program, int threads, Error *error)

@@ -19,7 +19,7 @@ enum {
 typedef struct {
     int instruction; /* which declared it */
     Span span;       /* of its first copy, which is the one that addresses name */
-    bool is_resident, is_loaded;
+    bool is_resident, is_loaded, is_state;
     void *contents; /* the engine's */
 } CoreBuffer;
 

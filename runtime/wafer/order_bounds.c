@@ -125,11 +125,15 @@ static bool is_nested(const OrderTensor *tensor)
 static const char *result_problem(const Order *order)
 {
     const OrderTensor *result = &order->tensors[ORDER_RESULT];
-    bool preloads = order->opcode == WAFER_PRELOAD;
+    bool preloads = order->opcode == WAFER_PRELOAD, holds = order->opcode == WAFER_HOLD;
     if (!result->buffer)
         return NULL;
     if (result->buffer->is_resident != preloads || (preloads && result->buffer->is_loaded))
         return "a resident buffer is written by one preload, and a preload writes nothing else";
+    if ((result->buffer->is_state && !result->buffer->is_loaded) != holds)
+        return "a state buffer is first named by one hold, and a hold names nothing else";
+    if (holds && (result->dims || !order->tensors[ORDER_SOURCE].is_even))
+        return "a hold has one result for all cores, and its source moves in equal steps";
     return is_nested(result) ? NULL : "the strides of result overlap";
 }
 

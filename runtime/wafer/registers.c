@@ -84,9 +84,17 @@ bool registers_can_calculate(const CoreRegisters *registers, const IsaInstructio
     CoreValue inputs[INPUT_COUNT];
     read_inputs(registers, instruction, inputs);
     int opcode = instruction->opcode->number;
-    bool is_linear = opcode == WAFER_MUL_ADD ? !inputs[0].dims || !inputs[1].dims
-                                             : opcode != WAFER_MIN && opcode != WAFER_MAX;
+    bool is_linear = opcode == WAFER_MUL_ADD
+                         ? !inputs[0].dims || !inputs[1].dims
+                         : opcode != WAFER_MIN && opcode != WAFER_MAX && opcode != WAFER_DIVIDE_UP;
     return is_linear || __builtin_popcount(inputs[0].dims | inputs[1].dims) <= 1;
+}
+
+static uint64_t apply(int opcode, uint64_t a, uint64_t b, uint64_t c)
+{
+    if (opcode != WAFER_DIVIDE_UP)
+        return integers_apply(opcode, a, b, c);
+    return (int64_t)a > 0 && (int64_t)b > 0 ? (a - 1) / b + 1 : 0;
 }
 
 /* A term is what moving along its dimension alone adds to the result of the bases. */
@@ -99,7 +107,7 @@ bool registers_calculate(CoreRegisters *registers, const IsaInstruction *instruc
         *result = (CoreValue){.terms = result->terms};
         return add_coordinate(registers, result, (int)in[0].base, 1);
     }
-    result->base = integers_apply(opcode, in[0].base, in[1].base, in[2].base);
+    result->base = apply(opcode, in[0].base, in[1].base, in[2].base);
     result->dims = in[0].dims | in[1].dims | in[2].dims;
     if (!result->dims)
         return true;
@@ -109,10 +117,10 @@ bool registers_calculate(CoreRegisters *registers, const IsaInstruction *instruc
         int d = __builtin_ctz(dims), count = registers->grid->counts[d];
         uint64_t *terms = result->terms + registers->starts[d], differences = 0;
         for (int i = 0; i < count; i++) {
-            terms[i] = integers_apply(opcode, in[0].base + term_at(registers, in[0], d, i),
-                                      in[1].base + term_at(registers, in[1], d, i),
-                                      in[2].base + term_at(registers, in[2], d, i)) -
-                       integers_apply(opcode, in[0].base, in[1].base, in[2].base);
+            terms[i] = apply(opcode, in[0].base + term_at(registers, in[0], d, i),
+                             in[1].base + term_at(registers, in[1], d, i),
+                             in[2].base + term_at(registers, in[2], d, i)) -
+                       apply(opcode, in[0].base, in[1].base, in[2].base);
             differences |= terms[i] ^ terms[0];
         }
         result->base += differences ? 0 : terms[0];

@@ -16,6 +16,7 @@ typedef struct {
 
 typedef struct {
     int64_t issued, cycles; /* the instructions that are in steps, and the further work since */
+    int64_t divisions;      /* among those instructions */
     int ended;              /* its event */
 } Tally;
 
@@ -58,7 +59,11 @@ static bool add_step(Recorder *r, int rectangle, const Need *needs, const Traffi
                      Error *error)
 {
     Tally *tally = &r->tallies[rectangle];
-    int64_t issued = r->conductor.progress[rectangle].issued + 1;
+    const Progress *progress = &r->conductor.progress[rectangle];
+    int64_t issued = progress->issued + 1;
+    tally->cycles += (progress->divisions - tally->divisions) *
+                     ((int64_t)cost_vector_cycles(r->router.target, 1, true) - 1);
+    tally->divisions = progress->divisions;
     TraceStep step = {tally->cycles + issued - tally->issued, needs, traffic, NO_EVENT};
     trace_of(r, rectangle)->counts.instructions = tally->issued = issued;
     tally->cycles = 0;
@@ -202,6 +207,21 @@ static bool record_send(Recorder *r, int rectangle, const Order *order, const Of
     return true;
 }
 
+static const Need *need_senders(Recorder *r, const Channel *channel)
+{
+    const Need *needs = NULL;
+    for (int i = 0; i < channel->outlet_count; i++)
+        needs = add_need(r, needs, r->sent[channel->outlets[i]].posted, 0);
+    return needs;
+}
+
+static bool record_release(void *engine, const Rectangle *rectangle, Channel *channel, Error *error)
+{
+    Recorder *r = engine;
+    r->receiver = conductor_index_of(&r->conductor, rectangle);
+    return !r->trace || add_step(r, r->receiver, need_senders(r, channel), NULL, error);
+}
+
 static bool record_traffic(Recorder *r, int rectangle, const Order *order, Channel *channel,
                            Error *error)
 {
@@ -209,8 +229,7 @@ static bool record_traffic(Recorder *r, int rectangle, const Order *order, Chann
     if (channel && !channel->payload) {
         if (!(channel->payload = roster_create(&r->conductor, channel, error)))
             return false;
-        for (int i = 0; i < channel->outlet_count; i++)
-            needs = add_need(r, needs, r->sent[channel->outlets[i]].posted, 0);
+        needs = need_senders(r, channel);
     }
     Traffic traffic;
     r->receiver = rectangle;
@@ -235,7 +254,8 @@ static bool execute(void *engine, Order *order, Offer *offer, Channel *channel, 
     int unit = order_source(order)->opcode->unit;
     if (unit == WAFER_VECTOR_UNIT || unit == WAFER_MATRIX_UNIT)
         return record_work(r, rectangle, order, error);
-    return order->opcode == WAFER_PRELOAD || record_traffic(r, rectangle, order, channel, error);
+    return order->opcode == WAFER_PRELOAD || order->opcode == WAFER_HOLD ||
+           record_traffic(r, rectangle, order, channel, error);
 }
 
 static void retire(void *engine, Offer *offer, Channel *channel)
@@ -257,13 +277,13 @@ static void link_buffers(Recorder *r, int index)
                 continue;
             const IsaInstruction *mine = instruction_at(r, i),
                                  *its = instruction_at(r, r->sent[o].declaration);
-            bool is_same = true;
-            for (int operand = 0; operand < mine->operand_count; operand++)
+            bool is_same = mine->opcode == its->opcode;
+            for (int operand = 0; operand < mine->operand_count && is_same; operand++)
                 is_same &=
                     mine->operands[operand].value.number == its->operands[operand].value.number;
             TraceStep *step = &trace_of(r, index)->steps.items[r->memos[i].claim - 1];
             step->needs = add_need(r, step->needs, r->sent[o].retired,
-                                   is_same ? (int)mine->operands[2].value.number : 1);
+                                   is_same ? (int)declared_copies(mine) : 1);
         }
     }
 }
@@ -343,8 +363,9 @@ static bool steer(void *engine, const Peek *site, Channel *channel, Error *error
 bool trace_record(const FloorPlan *plan, const Launch *launch, const TraceListener *listener,
                   Error *error)
 {
-    static const ConductorHooks hooks = {open_program,  claim,       execute, close_program,
-                                         begin_stretch, end_stretch, steer,   .retire = retire};
+    static const ConductorHooks hooks = {open_program,   claim,         execute,
+                                         record_release, close_program, begin_stretch,
+                                         end_stretch,    steer,         .retire = retire};
     Arena arena = {0};
     Recorder r = {{plan, launch, &hooks, &r},
                   listener,
