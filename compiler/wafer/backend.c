@@ -122,7 +122,7 @@ static void lower_load(Lowering *l, const TileStatement *load)
         narrow_to_part(l, load, operands);
     operands[count++] = number(route_of_load(l->e.tiles, l->flows, l->e.kernel, load));
     if (flow->writers.count)
-        operands[count++] = number(flows_channel(l->flows, load->refs[1].index, l->index));
+        operands[count++] = number(flows_reader(l->flows, load->refs[1].index, l->index)->channel);
     int opcode = flow->writers.count ? (is_padded ? WAFER_RECEIVE_PADDED : WAFER_RECEIVE)
                                      : (is_padded ? WAFER_IN_PADDED : WAFER_IN);
     emitter_add(&l->e, opcode, operands, count);
@@ -222,15 +222,26 @@ static void open_program(Lowering *l)
     }
 }
 
+static bool loads(const TileStatement *statement, int tensor)
+{
+    return tile_op_info[statement->op].unit == UNIT_LOAD && statement->refs[1].index == tensor;
+}
+
+/* Each once, however many statements load it. */
 static void release_channels(Lowering *l)
 {
-    for (const TensorFlow *flow = l->flows->tensors;
-         flow < l->flows->tensors + l->e.tiles->tensors.count; flow++) {
-        for (int r = 0; r < flow->readers.count; r++) {
-            const Reader *reader = &flow->readers.items[r];
-            if (reader->kernel == l->index && reader->releases)
-                EMIT(&l->e, WAFER_RELEASE, emitter_number(reader->channel));
-        }
+    const TileStatement *begin = l->e.kernel->statements.items,
+                        *end = begin + l->e.kernel->statements.count;
+    for (const TileStatement *load = begin; load < end; load++) {
+        int tensor = tile_op_info[load->op].unit == UNIT_LOAD ? load->refs[1].index : -1;
+        if (tensor < 0 || !l->flows->tensors[tensor].writers.count)
+            continue;
+        const Reader *reader = flows_reader(l->flows, tensor, l->index);
+        const TileStatement *first = begin;
+        while (!loads(first, tensor))
+            first++;
+        if (reader->releases && first == load)
+            EMIT(&l->e, WAFER_RELEASE, emitter_number(reader->channel));
     }
 }
 
@@ -260,8 +271,9 @@ static bool emit_mark(Linking *linking, const TileKernel *kernel, Error *error)
 {
     const Flows *flows = linking->survey;
     int index = (int)(kernel - linking->tiles->kernels.items);
-    int channel =
-        tile_mark_has_flag(kernel->mark) ? flows_channel(flows, kernel->mark.flag, index) : 0;
+    int channel = tile_mark_has_flag(kernel->mark)
+                      ? flows_reader(flows, kernel->mark.flag, index)->channel
+                      : 0;
     Emitter e;
     return emitter_start(&e, linking->program, &integers, linking->tiles, kernel, error) &&
            marks_emit_branches(&e, linking, WAFER_PEEK, number(channel));
@@ -302,6 +314,14 @@ static void name_stores(Text *text, const Program *program)
     }
 }
 
+/* Each stage of a pipeline, and each entry that shares a state, is compiled on its own. Their notes
+ * are merged only if they are the same. */
+static bool is_compiled_whole(const Program *program)
+{
+    return !backend_module(program)->graph->system.stages.size &&
+           !program->entries.items->states.count;
+}
+
 static bool note_turns(Program *program, const TileProgram *tiles, const Flows *flows, Error *error)
 {
     bool is_streamed = false;
@@ -318,9 +338,13 @@ static bool note_turns(Program *program, const TileProgram *tiles, const Flows *
                    "the kernels share cores, so they take turns and inputs do not overlap");
     Text size = {0}, stores = {0};
     name_stores(&stores, program);
-    text_bytes(&size, program_chip_constant_bytes(program));
+    if (is_compiled_whole(program)) {
+        text_add(&size, " (");
+        text_bytes(&size, program_chip_constant_bytes(program));
+        text_add(&size, ")");
+    }
     bool ok = backend_note(program, error,
-                           "the model does not stay on the mesh: its weights (%s) and its code are "
+                           "the model does not stay on the mesh: its weights%s and its code are "
                            "streamed from %s, layer by layer, for every input",
                            text_string(&size), text_string(&stores));
     text_free(&stores);

@@ -83,7 +83,7 @@ int64_t form_code_bytes(const Form *form, const Tiling *tiling, const TilePlan *
     }
     int64_t store = instruction_bytes(2, 1, kernel_access_axes(&kernel->store)) +
                     access_bytes(&kernel->store, &kernel->nest, shared, tiled) +
-                    TERM_BYTES * count_bits(unshared) + 2 * WORD;
+                    TERM_BYTES * count_bits(unshared) + 2 * WORD * form->may_be_released;
     if (kernel->keep.state) /* its offer has the same opening; both hold, and it finds its part */
         bytes = 2 * bytes + store + PART_BYTES * count_parts(kernel);
     return bytes + choice + (form->readers + form->is_output) * store;

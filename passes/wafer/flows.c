@@ -108,12 +108,12 @@ bool flows_turn_back(const Flows *flows, const TileKernel *kernel, int index, in
     return false;
 }
 
-int flows_channel(const Flows *flows, int tensor, int reader)
+const Reader *flows_reader(const Flows *flows, int tensor, int kernel)
 {
     const Reader *found = flows->tensors[tensor].readers.items;
-    while (found->kernel != reader)
+    while (found->kernel != kernel)
         found++;
-    return found->channel;
+    return found;
 }
 
 typedef struct {

@@ -39,7 +39,8 @@ int flows_last_reader(const Flows *flows, const TileKernel *kernel, int buffer);
 /* Whether the kernel `index` stores from a buffer for itself or earlier ones, in a loop's next
  * turn. */
 bool flows_turn_back(const Flows *flows, const TileKernel *kernel, int index, int buffer);
-int flows_channel(const Flows *flows, int tensor, int reader);
+/* Of a tensor that has writers, and a kernel or a mark that reads it. */
+const Reader *flows_reader(const Flows *flows, int tensor, int kernel);
 
 CoreGrid wafer_kernel_grid(const TileKernel *kernel);
 /* Whether a length decides the turns of a loop over tiles. */

@@ -40,8 +40,9 @@ typedef struct {
     double work_cycles;  /* the least for all its work on one core */
     int64_t constant_bytes, result_bytes;
 
-    bool keeps_roles; /* the operands of its product do */
-    Supply supply;    /* of the constants, once all of the model's are known */
+    bool may_be_released; /* by its readers, so that its sends have a large number of rounds */
+    bool keeps_roles;     /* the operands of its product do */
+    Supply supply;        /* of the constants, once all of the model's are known */
 } Form;
 
 /* Fills in a form's second half. Its ladders are as fine as gives about so many cuts. */

@@ -204,6 +204,7 @@ static bool collect(void *context, const Kernel *kernel, Error *error)
                                         : survey->sites.count;
     c->draft->copies = survey->will_overlap ? plan_copies(survey->sites.count - last_reader) : 1;
     c->draft->keeps_roles = !c->context->search_tiles;
+    c->draft->may_be_released = survey->graph->lengths.count > 0;
     c->draft->changed_share = 1;
     if (kernel->keep.state)
         note_keeper(c, c->draft);

@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 
 from command import ROOT, Done, Word
 
+# Of llama-tiny: 2 layers, each with keys and values of 2 heads of 16.
+CACHE_BYTES_PER_TOKEN = 2 * 2 * 2 * 16 * 4
+
 
 def attempt_decoder(*words: Word) -> Done:
     command = [sys.executable, ROOT / "examples/models/llama.py", *words]

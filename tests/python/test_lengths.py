@@ -6,11 +6,11 @@ import numpy as np
 import onnx
 import pytest
 
-from command import DEMO, FAMILIES, IMAGES, TARGET, Word, attempt, refusal, report, succeed
-from graphs import Array, Tensors, assert_close, onnx_runtime
+from command import DEMO, FAMILIES, IMAGES, TARGET, attempt, refusal, report, succeed
+from graphs import assert_close, onnx_runtime
+from runs import PROGRAM, check_lengths, run_program
 from texts import MODEL, normal, refused, save, with_constants
 
-PROGRAM = "model.kiln"
 ROWS = ["--dim", "n=1..70"]
 CONSTANTS = {
     "w": normal(12, 20),
@@ -49,18 +49,6 @@ def save_body(body: str) -> None:
     save(with_constants(f"g (float[n,12] x) => (y) {{ {body} }}", **CONSTANTS))
 
 
-def run_program(feeds: Tensors, *options: Word) -> list[Array]:
-    np.savez("given.npz", **feeds)
-    done = report("run", PROGRAM, "-i", "given.npz", "-o", "out", "--check", *options)
-    return [np.load(output["file"]) for output in done["outputs"]]
-
-
-def check_lengths(options: list[Word], *cases: Tensors) -> None:
-    succeed("compile", MODEL, *options, "-o", PROGRAM)
-    for feeds in cases:
-        assert_close(run_program(feeds), onnx_runtime(onnx.load(MODEL), feeds))
-
-
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("body", BODIES)
 def test_one_program_serves_every_length(body: str, family: str) -> None:
@@ -76,6 +64,9 @@ def test_one_program_serves_every_length(body: str, family: str) -> None:
         "-t systolic --set matrix.rows=8 --set matrix.cols=8 --set scratchpad.size=2KiB",
         "-t systolic --set cores.count=4",
         "-t h100",
+        "-t wafer --set mesh.rows=4 --set mesh.cols=4 --set scratchpad.size=5KiB",
+        "-t wafer --set mesh.rows=1 --set mesh.cols=1 --set scratchpad.size=48KiB",
+        "-t ipu-gc200",
     ],
 )
 def test_lengths_end_within_and_between_tiles(options: str) -> None:
@@ -107,7 +98,7 @@ def test_a_batch_of_a_convolutional_network_may_vary(family: str) -> None:
     assert_close(run_program(feeds), onnx_runtime(onnx.load(DEMO), feeds))
 
 
-@pytest.mark.parametrize("family", ["systolic", "simt"])
+@pytest.mark.parametrize("family", FAMILIES)
 def test_the_cost_follows_the_length(family: str) -> None:
     save(with_constants("g (float[n,256] x) => (y) { y = MatMul(x, w) }", w=normal(256, 256)))
     succeed("compile", MODEL, "-t", family, "--dim", "n=1..65536", "-o", PROGRAM)

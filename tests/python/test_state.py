@@ -1,30 +1,18 @@
 """State on the device, the two entries of a decoder, and programs without weights."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pytest
 
-from command import FAMILIES, TARGET, Word, refusal, report, succeed
-from decoders import open_session, step_inputs, write_decoder
+from command import FAMILIES, TARGET, refusal, report, succeed
+from decoders import CACHE_BYTES_PER_TOKEN, open_session, step_inputs, write_decoder
 from graphs import assert_close
+from runs import PROGRAM, step
 from texts import MODEL, normal, refused, save
 
-PROGRAM = "model.kiln"
 PAST = ["--dim", "past=0..11"]
 SUMS = "g (float[2,3] x, float[2,3] h) => (y, next) { next = Add(h, x) y = Mul(h, next) }"
-
-# Of llama-tiny: 2 layers, each with keys and values of 2 heads of 16.
-CACHE_BYTES_PER_TOKEN = 2 * 2 * 2 * 16 * 4
-
-
-def step(feeds: dict[str, Any], *options: Word) -> list[Word]:
-    """The words of a run that goes on from the last, if there was one."""
-    np.savez("given.npz", **{k: v for k, v in feeds.items() if not k.startswith("past")})
-    earlier = ["--state-in", "state.npz"] if Path("state.npz").exists() else []
-    files = ["-i", "given.npz", "-o", "out", "--state-out", "state.npz"]
-    return ["run", PROGRAM, *files, *earlier, "--check", *options]
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -8,6 +8,8 @@
     "send msg.f32[0: 1], spad.f32[0: 1], [" #count "], " #rounds ", " #channel "\n"
 #define TAKE(count, channel) \
     "buffer 64, 64, 1\nrecv spad.f32[64: 1], msg.f32[0: 1], [" #count "], 0, " #channel "\n"
+#define STATE ".state 256\n"
+#define HOLD(address) "state 0, 16\nhold spad.f32[0: 1], state.f32[" #address ": 1], [4]\n"
 #define PORTS ".input \"x\" f32[16] at 0\n.output \"y\" f32[16] at 64\n"
 
 static const char *const in_every_engine[][2] = {
@@ -55,6 +57,13 @@ static const char *const in_every_engine[][2] = {
      "do not lie within one input"},
     {".input \"x\" f32[4] at 0\n.output \"y\" f32[4] at 8\n",
      "input 0 and output 0 overlap in the host"},
+    /* A state lasts, so only the same rectangle may claim its memory. */
+    {ROW("state 0, 8") CORE("5, 3", "buffer 4, 8, 1"), "a buffer overlaps a state one"},
+    {ROW("state 0, 8") CORE("5, 3", "state 0, 8"), "a buffer overlaps a state one"},
+    {CORE("7, 9", "state 0, 49152"), "core (7, 9) overflows: it needs 49152 bytes"},
+    {STATE CORE("0, 0", FILL "hold spad.f32[0], state.f32[0], []"), "a hold names nothing else"},
+    {STATE CORE("0, 0", "state 0, 4\nvec.copy spad.f32[0], f32(1), []"),
+     "is first named by one hold"},
     /* Nor is a preload a free transfer. */
     {".zero 8\n" CORE("0, 0", "buffer 0, 8, 1\npreload spad.f32[0], const.f32[0], []"),
      "a preload writes nothing else"},
@@ -112,6 +121,10 @@ static const struct {
      "a race: an output is written twice"},
     {PORTS CORE("0, 0", FILL "out host.f32[64: 1], spad.f32[0: 1], [15], 0"),
      "output \"y\" is unwritten at halt, first in element 15"},
+    /* The host's copy of the state is no way between cores. */
+    {STATE ROW(HOLD(0)), "state address 0 is held twice"},
+    {STATE CORE("0, 0", HOLD(0)) CORE("1, 0", HOLD(12)), "state address 12 is held twice"},
+    {STATE CORE("0, 0", HOLD(0)) CORE("0, 0", HOLD(16)), "another part of the state"},
 };
 
 START_TEST(a_check_finds_more)
@@ -144,10 +157,21 @@ START_TEST(an_index_is_held_to_its_limit)
                  "index 20 is out of range for a size of 20");
 }
 
+START_TEST(a_state_buffer_has_only_what_it_holds)
+{
+    expect_pass(
+        program_for("wafer", STATE CORE("0, 0", HOLD(0) "vec.neg spad.f32[4], spad.f32[8], []")),
+        CHECKED);
+    expect_fault(
+        program_for("wafer", STATE CORE("0, 0", HOLD(0) "vec.copy spad.i32[0], i32(1), []")), PLAIN,
+        "not a regular part of what that holds");
+}
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, faults_end_any_run, 0, COUNT_OF(in_every_engine) * ENGINE_COUNT);
     tcase_add_loop_test(tests, a_check_finds_more, 0, COUNT_OF(when_checked));
     tcase_add_loop_test(tests, a_core_may_be_exactly_full, 0, ENGINE_COUNT);
     tcase_add_test(tests, an_index_is_held_to_its_limit);
+    tcase_add_test(tests, a_state_buffer_has_only_what_it_holds);
 }

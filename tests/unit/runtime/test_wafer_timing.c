@@ -61,6 +61,15 @@ static const struct {
     /* Down a column that steps aside in row 1, and back. */
     {SET("defects.dead=0,1") SENDER("0, 0", 0) RECEIVER("0, 2", 0), 7 + 16 + 4 + 1},
 
+    /* A release ends a send of any number of rounds, in a cycle. */
+    {"cores 0, 0, 1, []\n" FILL "send msg.f32[0: 1], " TILE ", [16], 99, 0\nend\n"
+     "cores 10, 0, 1, []\nbuffer 0, 64, 1\nrecv " TILE
+     ", msg.f32[0: 1], [16], 0, 0\nrelease 0\nend\n",
+     7 + 16 + 10 + 1 + 1},
+    /* A state is where it was left, and a division is slow. */
+    {".state 64\ncores 0, 0, 1, []\nstate 0, 64\nhold " TILE ", state.f32[0: 1], [16]\nend\n", 4},
+    {SET("vector.slow=9") ONE_CORE("div.up r2, 7, 2"), 2 + 9 + 1},
+
     /* Two streams: apart, in opposite directions, and sharing links. */
     {MESSAGE SENDER("0, 1", 1) RECEIVER("10, 1", 1), 7 + 16 + 10 + 1},
     {MESSAGE SENDER("11, 0", 1) RECEIVER("1, 0", 1), 7 + 16 + 10 + 1},
