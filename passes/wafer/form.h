@@ -26,6 +26,7 @@ typedef struct {
     uint64_t own_steps; /* and for each of the result that it gave in a loop's last turn */
     int readers;        /* the later kernels that load its result */
     bool is_output;
+    double changed_share; /* of a keeper's state, in a run at most; otherwise 1 */
     int copies; /* of its result, so that it need not wait for those before its next input */
 
     TilePlan plans[2]; /* for whole rows and for split ones */
@@ -39,8 +40,9 @@ typedef struct {
     double work_cycles;  /* the least for all its work on one core */
     int64_t constant_bytes, result_bytes;
 
-    bool keeps_roles; /* the operands of its product do */
-    Supply supply;    /* of the constants, once all of the model's are known */
+    bool may_be_released; /* by its readers, so that its sends have a large number of rounds */
+    bool keeps_roles;     /* the operands of its product do */
+    Supply supply;        /* of the constants, once all of the model's are known */
 } Form;
 
 /* Fills in a form's second half. Its ladders are as fine as gives about so many cuts. */

@@ -9,7 +9,7 @@ import pytest
 from command import TARGET, attempt, refusal, succeed
 from decoders import open_session, step_inputs, write_decoder
 from lowering import calibrate, sqnr_db
-from programs import PROGRAM, step
+from runs import PROGRAM, step
 from texts import MODEL, normal, save, with_constants
 
 INT8 = [*TARGET, "--precision", "int8"]

@@ -8,7 +8,7 @@ import pytest
 
 from command import DEMO, FAMILIES, IMAGES, TARGET, attempt, refusal, report, succeed
 from graphs import assert_close, onnx_runtime
-from programs import PROGRAM, check_lengths, run_program
+from runs import PROGRAM, check_lengths, run_program
 from texts import MODEL, normal, refused, save, with_constants
 
 ROWS = ["--dim", "n=1..70"]
@@ -69,6 +69,9 @@ def test_one_program_serves_every_length(body: str, family: str) -> None:
         "-t systolic --set matrix.rows=8 --set matrix.cols=8 --set scratchpad.size=2KiB",
         "-t systolic --set cores.count=4",
         "-t h100",
+        "-t wafer --set mesh.rows=4 --set mesh.cols=4 --set scratchpad.size=5KiB",
+        "-t wafer --set mesh.rows=1 --set mesh.cols=1 --set scratchpad.size=48KiB",
+        "-t ipu-gc200",
     ],
 )
 def test_lengths_end_within_and_between_tiles(options: str) -> None:
@@ -100,7 +103,7 @@ def test_a_batch_of_a_convolutional_network_may_vary(family: str) -> None:
     assert_close(run_program(feeds), onnx_runtime(onnx.load(DEMO), feeds))
 
 
-@pytest.mark.parametrize("family", ["systolic", "simt"])
+@pytest.mark.parametrize("family", FAMILIES)
 def test_the_cost_follows_the_length(family: str) -> None:
     save(with_constants("g (float[n,256] x) => (y) { y = MatMul(x, w) }", w=normal(256, 256)))
     succeed("compile", MODEL, "-t", family, "--dim", "n=1..65536", "-o", PROGRAM)

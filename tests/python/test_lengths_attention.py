@@ -10,7 +10,7 @@ import pytest
 from command import FAMILIES, TARGET, refusal, report, succeed
 from decoders import open_session, step_inputs
 from graphs import Graph, angles, assert_close, onnx_runtime
-from programs import PROGRAM, run_program, step
+from runs import PROGRAM, run_program, step
 from texts import MODEL, normal, refused, save, with_constants
 
 HEADS, SIZE = 4, 16

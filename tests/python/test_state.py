@@ -6,16 +6,13 @@ import numpy as np
 import pytest
 
 from command import FAMILIES, TARGET, refusal, report, succeed
-from decoders import open_session, step_inputs, write_decoder
+from decoders import CACHE_BYTES_PER_TOKEN, open_session, step_inputs, write_decoder
 from graphs import assert_close
-from programs import PROGRAM, step
+from runs import PROGRAM, step
 from texts import MODEL, normal, refused, save
 
 PAST = ["--dim", "past=0..11"]
 SUMS = "g (float[2,3] x, float[2,3] h) => (y, next) { next = Add(h, x) y = Mul(h, next) }"
-
-# Of llama-tiny: 2 layers, each with keys and values of 2 heads of 16.
-CACHE_BYTES_PER_TOKEN = 2 * 2 * 2 * 16 * 4
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -1,4 +1,4 @@
-"""Runs a program that was compiled once, at several lengths or from one state to the next."""
+"""Checked runs of one program at several lengths, and from one state to the next."""
 
 from pathlib import Path
 from typing import Any
