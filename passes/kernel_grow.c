@@ -167,6 +167,26 @@ static bool ends_an_epilogue(const Grower *g, const IrNode *end, const IrNode *n
     return does;
 }
 
+static bool has_plain_product(const Grower *g)
+{
+    const Request *requests = g->draft.requests;
+    for (const Request *r = requests; r < requests + g->draft.request_count; r++) {
+        if (r->is_settled && r->twin < 0 && r->step.kind == STEP_CONTRACT)
+            return factors_are_plain(r->step.extras,
+                                     node_of(g, requests[r->step.inputs[0]].value)->type.dtype,
+                                     node_of(g, requests[r->step.inputs[1]].value)->type.dtype);
+    }
+    return false;
+}
+
+/* Whether a product uses each element of a gathered operand once, as one token does its expert's
+ * weights. Storing those first would treble the traffic, and the lanes keep up with it. */
+static bool gathers_for_one_use(const Grower *g, const Request *request)
+{
+    return node_of(g, request->value)->op == IR_GATHER && !g->draft.attention &&
+           has_plain_product(g) && index_map_axes(&request->map) == (1u << g->draft.nest.rank) - 1;
+}
+
 static KernelCut find_obstacle(const Grower *g, const Request *request)
 {
     const IrNode *node = node_of(g, request->value);
@@ -197,7 +217,8 @@ static KernelCut find_obstacle(const Grower *g, const Request *request)
         return CUT_EPILOGUE;
     bool may_be_prologue = g->rules & KERNELS_PROLOGUES && node->fused_into &&
                            !g->draft.attention && ir_has_trait(node, IR_ELEMENTWISE);
-    if ((request->use == USE_LEFT || request->use == USE_RIGHT) && !may_be_prologue)
+    if ((request->use == USE_LEFT || request->use == USE_RIGHT) && !may_be_prologue &&
+        !gathers_for_one_use(g, request))
         return CUT_OPERAND;
     return has_room(g, node) ? CUT_NONE : CUT_FULL;
 }

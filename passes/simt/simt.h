@@ -15,8 +15,10 @@ static inline uint32_t simt_summed_axes(const Kernel *kernel)
 
 static inline bool simt_has_prologue(const Kernel *kernel, int operand)
 {
-    return kernel->contraction >= 0 && !kernel_is_attention(kernel) &&
-           kernel->steps[kernel->steps[kernel->contraction].inputs[operand]].kind == STEP_MAP;
+    if (kernel->contraction < 0 || kernel_is_attention(kernel))
+        return false;
+    KernelStepKind kind = kernel->steps[kernel->steps[kernel->contraction].inputs[operand]].kind;
+    return kind == STEP_MAP || kind == STEP_GATHER;
 }
 
 /* A product reads shared memory, so this adds a step before it that copies a computed operand

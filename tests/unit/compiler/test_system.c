@@ -25,7 +25,7 @@ static IrGraph *two_stages(Error *error)
     y = ir_shift_chips(&b, ir_collective(&b, IR_ALL_REDUCE, y, pairs, ALGORITHM_AUTO), stages, 1);
     ir_output(&b, "y", y);
     ir_output(&b, "first", y);
-    ir_split_port(&b, "y", true, stages);
+    ir_split_port(&b, "y", true, (ChipSplit){stages});
     return b.graph;
 }
 
@@ -68,7 +68,7 @@ static Program *compile_entry(const char *name, int64_t size, const CompileOptio
     y = ir_binary(&b, IR_MUL, y, ir_own_part(&b, gains, (ChipGroup){2, 2}));
     IrValue all = ir_constant(&b, DTYPE_I32, SHAPE(size), offsets);
     ir_output(&b, "y", ir_binary(&b, IR_ADD, y, ir_own_part(&b, all, (ChipGroup){1, size})));
-    ir_split_port(&b, "y", true, (ChipGroup){1, 4});
+    ir_split_port(&b, "y", true, (ChipSplit){{1, 4}});
     Program *program = compile_module((IrModule){b.graph}, options, &error);
     ASSERT_OK(program, &error);
     return program;

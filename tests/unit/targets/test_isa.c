@@ -50,6 +50,8 @@ static void add_random_instruction(Program *program, const IsaOpcode *opcode, in
         error_clear(&error);
         for (int i = 0; i < count; i++)
             operands[i] = random_operand(&program->arena, &opcode->fields[i], rank, seed);
+        if (isa_is_link(opcode->number) && operands[LINK_TENSOR].count)
+            operands[LINK_TENSOR].items[0] = (IsaValue){1};
         isa_validate(&program->target, &(IsaCode){pair, 2}, 0, &error);
     }
     ck_assert(ARRAY_PUSH(&program->arena, &program->code, pair[0]));
@@ -61,8 +63,9 @@ START_TEST(every_row_survives_text_and_binary)
     uint64_t seed = 3;
     for (const IsaOpcode *opcode = NULL; (opcode = isa_next(&systolic_isa, opcode));) {
         ck_assert_ptr_eq(isa_find(&systolic_isa, opcode->number), opcode);
-        int most = opcode->number == SYSTOLIC_PEEK || isa_is_link(opcode->number) ? 0 : MAX_RANK;
-        for (int rank = 0; rank <= most; rank = 3 * rank + 1)
+        bool is_message = isa_is_link(opcode->number);
+        int most = opcode->number == SYSTOLIC_PEEK ? 0 : is_message ? 1 : MAX_RANK;
+        for (int rank = is_message; rank <= most; rank = 3 * rank + 1)
             add_random_instruction(program, opcode, rank, &seed);
         add_random_instruction(program, opcode, most, &seed);
     }
