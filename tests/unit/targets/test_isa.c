@@ -41,6 +41,7 @@ static IsaOperand random_operand(Arena *arena, const IsaField *field, int rank, 
 static void add_random_instruction(Program *program, const IsaOpcode *opcode, int rank,
                                    uint64_t *seed)
 {
+    static const IsaValue unit_stride = {1};
     int count = isa_field_count(opcode);
     IsaOperand *operands = ARENA_NEW(&program->arena, IsaOperand, count);
     IsaInstruction pair[] = {{opcode, count, operands}, {isa_find(&systolic_isa, SYSTOLIC_HALT)}};
@@ -51,7 +52,7 @@ static void add_random_instruction(Program *program, const IsaOpcode *opcode, in
         for (int i = 0; i < count; i++)
             operands[i] = random_operand(&program->arena, &opcode->fields[i], rank, seed);
         if (isa_is_link(opcode->number) && operands[LINK_TENSOR].count)
-            operands[LINK_TENSOR].items[0] = (IsaValue){1};
+            operands[LINK_TENSOR].items = &unit_stride;
         isa_validate(&program->target, &(IsaCode){pair, 2}, 0, &error);
     }
     ck_assert(ARRAY_PUSH(&program->arena, &program->code, pair[0]));
