@@ -11,7 +11,14 @@
 enum { SWEEP_MOST_POINTS = 1000000 };
 
 /* The first three are also the places of their axes. */
-typedef enum { SWEEP_MODEL, SWEEP_TARGET, SWEEP_PRECISION, SWEEP_DIM, SWEEP_ATTRIBUTE } SweepKind;
+typedef enum {
+    SWEEP_MODEL,
+    SWEEP_TARGET,
+    SWEEP_PRECISION,
+    SWEEP_DIM,
+    SWEEP_ATTRIBUTE,
+    SWEEP_CHIPS
+} SweepKind;
 
 typedef struct {
     SweepKind kind;
@@ -38,7 +45,7 @@ typedef struct {
     Target *described;             /* for each of the targets, before any setting */
     CompileOptions options;        /* what the points have in common */
     const char *option_words;      /* the same, as on a command line */
-    ARRAY(SweepAxis) axes;         /* dimensions come before attributes */
+    ARRAY(SweepAxis) axes;         /* in the order of their kinds */
     ARRAY(SweepPoint) points;
     int64_t shard, shard_count;
 } Sweep;
@@ -67,7 +74,8 @@ const SweepValue *sweep_value(const Sweep *sweep, const SweepPoint *point, int a
 bool sweep_point_target(const Sweep *sweep, const SweepPoint *point, Target *target, Error *error);
 bool sweep_point_bindings(const Sweep *sweep, const SweepPoint *point, Arena *arena,
                           OnnxBindings *bindings, Error *error);
-Precision sweep_point_precision(const Sweep *sweep, const SweepPoint *point);
+/* The common options with the point's precision and chips, but not its target and bindings. */
+CompileOptions sweep_point_options(const Sweep *sweep, const SweepPoint *point);
 
 /* sweep_keys.c */
 

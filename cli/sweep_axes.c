@@ -158,13 +158,15 @@ static const char *spell_options(Invocation *call)
     for (Option o = 0; o < OPTION_COUNT; o++) {
         const Words *words = &call->arguments.values[o];
         for (int i = 0; (WITH_COMPILING | WITH(SKIP)) >> o & 1 && i < words->count; i++) {
-            if (o == OPTION_TARGET)
+            if (o == OPTION_TARGET || o == OPTION_CHIPS)
                 continue;
-            text_format(&text, "%s--%s", text.length ? " " : "", option_name(o));
-            if (o != OPTION_SKIP) {
-                text_add(&text, " ");
+            text_add(&text, text.length ? " " : "");
+            if (o == OPTION_LEVEL)
+                text_add(&text, "-O");
+            else
+                text_format(&text, *words->items[i] ? "--%s " : "--%s", option_name(o));
+            if (*words->items[i])
                 text_shell_word(&text, words->items[i]);
-            }
         }
     }
     return text_keep(&text, &call->arena);
@@ -179,6 +181,7 @@ static bool read_common_options(Sweep *sweep, Words overrides)
     values[OPTION_TARGET] = (Words){(const char *[]){target_shipped_name(0)}, 1};
     values[OPTION_SET] = values[OPTION_DIM] = (Words){0};
     values[OPTION_PRECISION] = overrides;
+    values[OPTION_CHIPS] = (Words){(const char *[]){"1"}, values[OPTION_CHIPS].count > 0};
     call->only_times = true;
     sweep->option_words = spell_options(call);
     bool ok = (sweep->option_words || error_no_memory(&call->error)) && source_read_options(call) &&
@@ -345,6 +348,21 @@ static bool read_named_axis(Sweep *sweep, Option option, const char *word)
     return ARRAY_PUSH(arena, &sweep->axes, axis) || error_no_memory(&call->error);
 }
 
+static bool read_chips(Sweep *sweep)
+{
+    Invocation *call = sweep->call;
+    const char *word = call_option(call, OPTION_CHIPS);
+    SweepAxis axis = {SWEEP_CHIPS, .values = {true, QUANTITY_COUNT}};
+    Words items = {0};
+    if (!word)
+        return true;
+    if (!sweep_split(word, ',', &call->arena, &items, &call->error) ||
+        !sweep_values_add(&axis.values, &items, &call->arena, &call->error))
+        return blame(call, OPTION_CHIPS, word);
+    return add_once(call, &axis.names, "chips") &&
+           (ARRAY_PUSH(&call->arena, &sweep->axes, axis) || error_no_memory(&call->error));
+}
+
 bool sweep_read_axes(Sweep *sweep)
 {
     static const Option options[] = {OPTION_DIM, OPTION_SET};
@@ -356,5 +374,5 @@ bool sweep_read_axes(Sweep *sweep)
         for (int i = 0; i < words->count && ok; i++)
             ok = read_named_axis(sweep, options[o], words->items[i]);
     }
-    return ok;
+    return ok && read_chips(sweep);
 }

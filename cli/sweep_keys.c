@@ -138,6 +138,9 @@ static bool find_key(const Sweep *sweep, SweepPoint *point, uint64_t model_hash)
     else
         text_add(&bytes, error_message(&impossible));
     text_add(&bytes, sweep_value(sweep, point, SWEEP_PRECISION, 0)->text);
+    int chips = sweep_point_options(sweep, point).parallelism.chips;
+    if (chips > 1)
+        text_format(&bytes, " on %d", chips);
     if (bytes.failed || impossible.code == ERROR_MEMORY)
         error_no_memory(error);
     sweep_point_bindings(sweep, point, &arena, &bindings, error);

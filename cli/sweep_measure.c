@@ -185,11 +185,10 @@ static json_t *compile_and_time(const Sweep *sweep, SweepWorkload *w, const Swee
 {
     const char *path = model_path(sweep, point);
     Calibration own = {0};
-    CompileOptions options = sweep->options;
+    CompileOptions options = sweep_point_options(sweep, point);
     options.target = target;
     options.bindings = w->bindings;
     options.imported = w->module.tiles ? NULL : w->module.graph;
-    options.precision.usual = sweep_point_precision(sweep, point);
     options.learnt = &own;
     Program *program = options.calibration.samples && options.imported
                            ? compile_with_samples(w, path, options, error)

@@ -1,7 +1,8 @@
 /* Numbers a sweep's points, and says what each stands for.
  *
- * The model changes most slowly, then its dimensions, the precision, the target and its attributes.
- * So the points of a workload are neighbours, and only a few imported models are alive at a time.
+ * The model changes most slowly, then its dimensions, the precision, the target, its attributes and
+ * the number of chips. So the points of a workload are neighbours, and only a few imported models
+ * are alive at a time.
  */
 #include <math.h>
 
@@ -75,11 +76,17 @@ bool sweep_point_bindings(const Sweep *sweep, const SweepPoint *point, Arena *ar
     return true;
 }
 
-Precision sweep_point_precision(const Sweep *sweep, const SweepPoint *point)
+/* One chip is the baseline of any --parallel. */
+CompileOptions sweep_point_options(const Sweep *sweep, const SweepPoint *point)
 {
-    Precision precision = PRECISION_F32;
-    precision_find(sweep_value(sweep, point, SWEEP_PRECISION, 0)->text, &precision);
-    return precision;
+    CompileOptions options = sweep->options;
+    precision_find(sweep_value(sweep, point, SWEEP_PRECISION, 0)->text, &options.precision.usual);
+    int last = sweep->axes.count - 1;
+    if (sweep->axes.items[last].kind == SWEEP_CHIPS)
+        options.parallelism.chips = (int)sweep_value(sweep, point, last, 0)->number;
+    if (options.parallelism.chips == 1)
+        options.parallelism = (Parallelism){1};
+    return options;
 }
 
 /* Counting. */
@@ -112,6 +119,7 @@ static bool check_size(const Sweep *sweep, int64_t most)
 {
     long double count = count_variants(sweep, SWEEP_DIM, sweep->models.count) *
                         count_variants(sweep, SWEEP_ATTRIBUTE, sweep->targets.count) *
+                        count_variants(sweep, SWEEP_CHIPS, 1) *
                         sweep_values_count(&sweep->axes.items[SWEEP_PRECISION].values);
     if (count <= most)
         return true;
@@ -170,8 +178,8 @@ static bool list_from(Lister *lister, int depth)
 
 static bool list(Sweep *sweep)
 {
-    static const SweepKind kinds[] = {SWEEP_MODEL, SWEEP_DIM, SWEEP_PRECISION, SWEEP_TARGET,
-                                      SWEEP_ATTRIBUTE};
+    static const SweepKind kinds[] = {SWEEP_MODEL,  SWEEP_DIM,       SWEEP_PRECISION,
+                                      SWEEP_TARGET, SWEEP_ATTRIBUTE, SWEEP_CHIPS};
     Arena *arena = &sweep->call->arena;
     Lister lister = {sweep, .at = ARENA_NEW(arena, int, sweep->axes.count), .workload = -1};
     bool ok = lister.at != NULL;
@@ -217,17 +225,21 @@ static bool spell_out(Sweep *sweep, SweepAxis *axis)
         for (int v = 0; v < axis->values.all.count && ok; v++)
             ok = some_target_takes(sweep, axis, n, v);
     }
+    for (int v = 0; axis->kind == SWEEP_CHIPS && v < axis->values.all.count && ok; v++) {
+        const SweepValue *chips = &axis->values.all.items[v];
+        ok = (chips->number >= 1 && chips->number <= MAX_CHIPS) ||
+             call_bad_usage(sweep->call, "--chips %s: expected 1 to %d", chips->text, MAX_CHIPS);
+    }
     return ok;
 }
 
 static bool some_point_is_possible(const Sweep *sweep)
 {
     for (int p = 0; p < sweep->points.count; p++) {
-        CompileOptions options = sweep->options;
+        CompileOptions options = sweep_point_options(sweep, &sweep->points.items[p]);
         Target target;
         Error attempt = {0};
         options.target = &target;
-        options.precision.usual = sweep_point_precision(sweep, &sweep->points.items[p]);
         if (sweep_point_target(sweep, &sweep->points.items[p], &target, &attempt))
             compile_pass_context(&options, &(PassContext){0}, &attempt);
         if (settle_attempt(&sweep->call->error, &attempt))

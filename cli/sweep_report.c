@@ -32,7 +32,8 @@ static int count_values(const Sweep *sweep, int axis)
 
 static json_t *axis_object(const Sweep *sweep, int index)
 {
-    static const char *const kinds[] = {"model", "target", "precision", "dim", "attribute"};
+    static const char *const kinds[] = {"model", "target",    "precision",
+                                        "dim",   "attribute", "chips"};
     const SweepAxis *axis = &sweep->axes.items[index];
     const SweepValues *values = &axis->values;
     Text name = {0};

@@ -204,10 +204,11 @@ def test_lengths_and_each_chips_state_go_through_collectives(family):
 @pytest.mark.parametrize("family", ["systolic", "simt"])
 def test_messages_end_at_a_run_time_length(family, name, algorithm, chips):
     first, last = {"all-gather": (1, chips), "reduce-scatter": (chips, 1)}.get(name, (chips, chips))
+    op = name.replace("-", "_")
     Path("graph.kir").write_text(f"""graph "main" chips={chips} {{
         length l0 "n" from 0 to 8
         %x : f32[{first},8,100] = input "x"
-        %y : f32[{last},8,100] = {name.replace("-", "_")} %x group=[1,{chips}] algorithm=[{algorithm}]
+        %y : f32[{last},8,100] = {op} %x group=[1,{chips}] algorithm=[{algorithm}]
         output "y" = %y
         port input "x" axis 1 l0
         port output "y" axis 1 l0

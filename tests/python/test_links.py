@@ -65,7 +65,10 @@ def test_each_chip_has_its_index(family):
         (SEND.replace("1, 0, 0", "1, 124999, 0"), "source"),
         (SEND.replace("[4]", "[0]"), "rows of a positive size"),
         (SEND.replace(": 1], [4]", ": 1, 1], [2, 2]"), "rows of a positive size that follow"),
-        (SEND.replace(": 1], [4]", ": 2, 1], [2, 2]") + RECEIVE + WAIT, "sends f32[2,2], but chip 1"),
+        (
+            SEND.replace(": 1], [4]", ": 2, 1], [2, 2]") + RECEIVE + WAIT,
+            "sends f32[2,2], but chip 1",
+        ),
     ],
 )
 @pytest.mark.parametrize("family", FAMILIES)

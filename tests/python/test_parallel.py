@@ -259,6 +259,20 @@ def test_sweeps_and_comparisons_count_every_chip() -> None:
     )
 
 
+def test_a_sweep_varies_the_chips() -> None:
+    model = [DEMO, *DEMO_OPTIONS]
+    table = report("sweep", *model, "--chips", "1..4:+1", "--parallel", "data")
+    assert (table["axes"][-1]["kind"], table["options"]) == ("chips", "--parallel data")
+    one, two, three, four = table["points"]
+    assert one["cycles"] == report("profile", *model)["cycles"]
+    for chips, point in ((2, two), (4, four)):
+        assert point["cycles"] == report("profile", *model, *spread(chips, "data"))["cycles"]
+    assert "3 chips cannot share a batch" in three["reason"]
+    assert report("sweep", *model, "--chips", "1..8:x2,3", "--parallel=data")["reused_count"] == 4
+    for wrong in ("0", "2,99999", "1.5", "two"):
+        assert "--chips" in refusal("sweep", *model, "--chips", wrong, status=2)
+
+
 def test_a_square_product_shares_only_its_rows() -> None:
     profile = report("profile", "--gemm", "64x64x64", *TARGET, *spread(4, "data"))
     assert (profile["system"]["messages"], profile["macs"]) == (0, 16 * 64 * 64)

@@ -95,7 +95,7 @@ def test_common_options_hold_for_every_point():
     common = ["-O1", "--disable", "fuse", "--precision", "*MatMul*=bf16"]
     axes = ["-t", "systolic", "--dim=batch=1,9", "--set=matrix.format[bf16].rate=0.5,2"]
     assert_rows_are_profiles("m.onnx", [*axes, "--set=matrix.dataflow=ws,os"], common)
-    assert set(column("options")) == {"'--level 1 --disable fuse --precision '*MatMul*=bf16'"}
+    assert set(column("options")) == {"'-O1 --disable fuse --precision '*MatMul*=bf16'"}
 
 
 @pytest.mark.release_only
