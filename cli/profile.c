@@ -36,8 +36,11 @@ bool profiled_open(Profiled *profiled, Invocation *call, int64_t most_slices)
     const Program *program = api_program(call->program);
     const ProgramEntry *entry = state_entry(call);
     int64_t lengths[LENGTHS_MAX];
-    if (!entry || !generation_choose_lengths(call, entry, lengths))
+    GivenLengths given = {0};
+    if (!entry || !state_read_lengths(call, &given))
         return false;
+    if (!generation_choose_lengths(program, entry, given, lengths, &call->error))
+        return error_prefix(&call->error, "%s", call->operand);
     TimingRequest request = {.flags = replays ? machine_flags(call->machine->machine) : NULL,
                              .lengths =
                                  replays ? machine_lengths(call->machine->machine) : lengths};

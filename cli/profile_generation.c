@@ -16,12 +16,9 @@ static void empty_cache(const ProgramEntry *entry, int64_t *lengths, bool overri
 }
 
 /* A length that only another entry has is left to that. */
-static bool read_lengths(Invocation *call, const ProgramEntry *entry, int64_t *lengths)
+static bool match_lengths(const Program *program, const ProgramEntry *entry, GivenLengths given,
+                          int64_t *lengths, Error *error)
 {
-    const Program *program = api_program(call->program);
-    GivenLengths given = {0};
-    if (!state_read_lengths(call, &given))
-        return false;
     int kept = 0;
     for (int i = 0; i < given.count; i++) {
         bool is_elsewhere = false;
@@ -31,13 +28,21 @@ static bool read_lengths(Invocation *call, const ProgramEntry *entry, int64_t *l
         if (!is_elsewhere || lengths_find(&entry->lengths, given.items[i].name))
             given.items[kept++] = given.items[i];
     }
-    return api_read_lengths(entry, given.items, kept, lengths, &call->error) ||
-           error_prefix(&call->error, "%s", call->operand);
+    return api_read_lengths(entry, given.items, kept, lengths, error);
 }
 
-bool generation_choose_lengths(Invocation *call, const ProgramEntry *entry, int64_t *lengths)
+static bool read_lengths(Invocation *call, const ProgramEntry *entry, int64_t *lengths)
 {
-    bool ok = read_lengths(call, entry, lengths);
+    GivenLengths given = {0};
+    return state_read_lengths(call, &given) &&
+           (match_lengths(api_program(call->program), entry, given, lengths, &call->error) ||
+            error_prefix(&call->error, "%s", call->operand));
+}
+
+bool generation_choose_lengths(const Program *program, const ProgramEntry *entry,
+                               GivenLengths given, int64_t *lengths, Error *error)
+{
+    bool ok = match_lengths(program, entry, given, lengths, error);
     if (ok && is_prefill(entry))
         empty_cache(entry, lengths, false);
     return ok;

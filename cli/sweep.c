@@ -191,11 +191,12 @@ const Command command_sweep = {
     "sweep",
     "MODEL...",
     "Profile models over ranges of targets, attributes, dimensions and precisions.",
-    "-t, --precision, --set and --dim take lists, and the last two also ranges with a step:\n"
+    "-t and --precision take lists, and --set, --dim, --length and --chips also ranges with a "
+    "step:\n"
     "  --set scratchpad.size=256KiB..16MiB:x2 --set matrix.rows,matrix.cols=32,64\n"
     "  --dim batch=1..8:+1\n"
     "Each combination is a row of a CSV file. The same command resumes an interrupted sweep.",
     (WITH_COMPILING & ~(WITH_DUMPS | WITH(SAVE_RANGES))) | WITH(SKIP) | WITH(OUTPUT_FILE) |
         WITH(THREADS) | WITH(ALL) | WITH(CSV) | WITH(HTML) | WITH(SHARD) | WITH(MERGE) |
-        WITH(MAX_POINTS) | WITH(RESTART) | WITH(DRY_RUN),
+        WITH(ENTRY) | WITH(LENGTH) | WITH(MAX_POINTS) | WITH(RESTART) | WITH(DRY_RUN),
     run_sweep};

@@ -5,7 +5,7 @@
 #ifndef KILN_CLI_SWEEP_H
 #define KILN_CLI_SWEEP_H
 
-#include "cli/command.h"
+#include "cli/state.h"
 #include "cli/sweep_values.h"
 
 enum { SWEEP_MOST_POINTS = 1000000 };
@@ -26,6 +26,7 @@ typedef struct {
     /* For each model of a dimension, or each target of an attribute: which of the names it has. */
     bool *applies;
     SweepValues values;
+    bool is_length; /* a dimension that is given as the program runs, not as it is compiled */
 } SweepAxis;
 
 typedef struct {
@@ -74,6 +75,8 @@ const SweepValue *sweep_value(const Sweep *sweep, const SweepPoint *point, int a
 bool sweep_point_target(const Sweep *sweep, const SweepPoint *point, Target *target, Error *error);
 bool sweep_point_bindings(const Sweep *sweep, const SweepPoint *point, Arena *arena,
                           OnnxBindings *bindings, Error *error);
+bool sweep_point_lengths(const Sweep *sweep, const SweepPoint *point, Arena *arena,
+                         GivenLengths *lengths, Error *error);
 /* The common options with the point's precision and chips, but not its target and bindings. */
 CompileOptions sweep_point_options(const Sweep *sweep, const SweepPoint *point);
 

@@ -157,7 +157,8 @@ static const char *spell_options(Invocation *call)
     Text text = {0};
     for (Option o = 0; o < OPTION_COUNT; o++) {
         const Words *words = &call->arguments.values[o];
-        for (int i = 0; (WITH_COMPILING | WITH(SKIP)) >> o & 1 && i < words->count; i++) {
+        for (int i = 0; (WITH_COMPILING | WITH(SKIP) | WITH(ENTRY)) >> o & 1 && i < words->count;
+             i++) {
             if (o == OPTION_TARGET || o == OPTION_CHIPS)
                 continue;
             text_add(&text, text.length ? " " : "");
@@ -172,6 +173,13 @@ static const char *spell_options(Invocation *call)
     return text_keep(&text, &call->arena);
 }
 
+/* A range without a step, or a sum, is a run-time length as in any other command. */
+static bool binds_length(const char *word)
+{
+    const char *equals = strrchr(word, '=');
+    return equals && !strpbrk(equals, ":,") && (strstr(equals, "..") || strchr(equals, '+'));
+}
+
 /* What is left without the axes is read as any other command reads it. */
 static bool read_common_options(Sweep *sweep, Words overrides)
 {
@@ -180,6 +188,11 @@ static bool read_common_options(Sweep *sweep, Words overrides)
     Words *values = call->arguments.values;
     values[OPTION_TARGET] = (Words){(const char *[]){target_shipped_name(0)}, 1};
     values[OPTION_SET] = values[OPTION_DIM] = (Words){0};
+    for (int i = 0; i < given.values[OPTION_DIM].count; i++) {
+        const char *word = given.values[OPTION_DIM].items[i];
+        if (binds_length(word) && !add_once(call, &values[OPTION_DIM], word))
+            return false;
+    }
     values[OPTION_PRECISION] = overrides;
     values[OPTION_CHIPS] = (Words){(const char *[]){"1"}, values[OPTION_CHIPS].count > 0};
     call->only_times = true;
@@ -213,7 +226,7 @@ static bool has_dim(const Sweep *sweep, const char *path, const char *name, Near
     return has;
 }
 
-static bool find_dim(Sweep *sweep, SweepAxis *axis, int index)
+static bool find_dim(Sweep *sweep, SweepAxis *axis, int index, Option option)
 {
     Error *error = &sweep->call->error;
     Nearest nearest = {.word = axis->names.items[index]};
@@ -224,8 +237,9 @@ static bool find_dim(Sweep *sweep, SweepAxis *axis, int index)
     Text advice = {0};
     nearest_suggest(&advice, &nearest);
     if (!is_found)
-        error_set(error, ERROR_INPUT, "--dim %s: %s symbolic input dimension of that name%s",
-                  nearest.word, sweep->models.count > 1 ? "no model has a" : "the model has no",
+        error_set(error, ERROR_INPUT, "--%s %s: %s symbolic input dimension of that name%s",
+                  option_name(option), nearest.word,
+                  sweep->models.count > 1 ? "no model has a" : "the model has no",
                   text_string(&advice));
     text_free(&advice);
     return !error_failed(error);
@@ -304,9 +318,9 @@ static const TargetField *find_names(Sweep *sweep, SweepAxis *axis, Option optio
     static const TargetField dimension = {.kind = FIELD_NUMBER, .quantity = QUANTITY_COUNT};
     const TargetField *first = NULL;
     for (int i = 0; i < axis->names.count; i++) {
-        const TargetField *field = option == OPTION_SET       ? find_attribute(sweep, axis, i)
-                                   : find_dim(sweep, axis, i) ? &dimension
-                                                              : NULL;
+        const TargetField *field = option == OPTION_SET ? find_attribute(sweep, axis, i)
+                                   : find_dim(sweep, axis, i, option) ? &dimension
+                                                                      : NULL;
         if (!field || !check_first_use(sweep, axis, i, option))
             return NULL;
         first = first ? first : field;
@@ -323,12 +337,14 @@ static bool read_named_axis(Sweep *sweep, Option option, const char *word)
 {
     Invocation *call = sweep->call;
     Arena *arena = &call->arena;
-    bool is_dim = option == OPTION_DIM;
+    bool is_dim = option != OPTION_SET;
     const char *equals = is_dim ? strrchr(word, '=') : strchr(word, '=');
     if (!equals)
         return call_bad_usage(call, "--%s %s lacks an =, as in %s", option_name(option), word,
-                              is_dim ? "--dim batch=1,8" : "--set scratchpad.size=1MiB..8MiB:x2");
-    SweepAxis axis = {is_dim ? SWEEP_DIM : SWEEP_ATTRIBUTE};
+                              option == OPTION_LENGTH ? "--length past=128,1024"
+                              : is_dim                ? "--dim batch=1,8"
+                                                      : "--set scratchpad.size=1MiB..8MiB:x2");
+    SweepAxis axis = {is_dim ? SWEEP_DIM : SWEEP_ATTRIBUTE, .is_length = option == OPTION_LENGTH};
     const char *names = arena_substring(arena, word, (size_t)(equals - word));
     if (names && !sweep_split(names, ',', arena, &axis.names, &call->error))
         return blame(call, option, word);
@@ -365,14 +381,15 @@ static bool read_chips(Sweep *sweep)
 
 bool sweep_read_axes(Sweep *sweep)
 {
-    static const Option options[] = {OPTION_DIM, OPTION_SET};
+    static const Option options[] = {OPTION_DIM, OPTION_LENGTH, OPTION_SET};
     Words overrides = {0};
     bool ok = read_models(sweep) && read_targets(sweep) && read_precisions(sweep, &overrides) &&
               read_common_options(sweep, overrides);
     for (int o = 0; o < COUNT_OF(options); o++) {
         const Words *words = &sweep->call->arguments.values[options[o]];
         for (int i = 0; i < words->count && ok; i++)
-            ok = read_named_axis(sweep, options[o], words->items[i]);
+            ok = (options[o] == OPTION_DIM && binds_length(words->items[i])) ||
+                 read_named_axis(sweep, options[o], words->items[i]);
     }
     return ok && read_chips(sweep);
 }

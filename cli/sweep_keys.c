@@ -2,6 +2,7 @@
  * resolved machine and of its options. It holds nothing of the sweep that the point is in. */
 #include <errno.h>
 #include <glob.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <xxhash.h>
@@ -141,6 +142,10 @@ static bool find_key(const Sweep *sweep, SweepPoint *point, uint64_t model_hash)
     int chips = sweep_point_options(sweep, point).parallelism.chips;
     if (chips > 1)
         text_format(&bytes, " on %d", chips);
+    GivenLengths lengths = {0};
+    sweep_point_lengths(sweep, point, &arena, &lengths, error);
+    for (int i = 0; i < lengths.count; i++)
+        text_format(&bytes, " %s=%" PRId64, lengths.items[i].name, lengths.items[i].value);
     if (bytes.failed || impossible.code == ERROR_MEMORY)
         error_no_memory(error);
     sweep_point_bindings(sweep, point, &arena, &bindings, error);

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "cli/conditions.h"
+#include "cli/profile_generation.h"
 #include "cli/sweep.h"
 #include "runtime/api_profile.h"
 #include "targets/area.h"
@@ -180,6 +181,21 @@ static json_t *describe_failure(const char *path, const Error *error)
     return json_pack("{ssso}", "status", "failed", "reason", report_string(reason));
 }
 
+static kiln_profile *time_point(const Sweep *sweep, const SweepPoint *point, const Program *program,
+                                Error *error)
+{
+    const ProgramEntry *entry =
+        program_entry(program, call_option(sweep->call, OPTION_ENTRY), error);
+    Arena arena = {0};
+    GivenLengths given = {0};
+    int64_t lengths[LENGTHS_MAX];
+    bool ok = entry && sweep_point_lengths(sweep, point, &arena, &given, error) &&
+              generation_choose_lengths(program, entry, given, lengths, error);
+    arena_free(&arena);
+    return ok ? api_profile_create(program, entry, (TimingRequest){.lengths = lengths}, 0, error)
+              : NULL;
+}
+
 static json_t *compile_and_time(const Sweep *sweep, SweepWorkload *w, const SweepPoint *point,
                                 const Target *target, Error *error)
 {
@@ -188,19 +204,24 @@ static json_t *compile_and_time(const Sweep *sweep, SweepWorkload *w, const Swee
     CompileOptions options = sweep_point_options(sweep, point);
     options.target = target;
     options.bindings = w->bindings;
-    options.imported = w->module.tiles ? NULL : w->module.graph;
+    /* A model with lengths may have two entries, each of which is an import of its own. */
+    options.imported = w->module.tiles || w->module.graph->lengths.count ? NULL : w->module.graph;
+    Arena arena = {0};
+    OnnxOmissions again = {&arena};
+    if (!options.imported && options.bindings.omissions)
+        options.bindings.omissions = &again;
     options.learnt = &own;
     Program *program = options.calibration.samples && options.imported
                            ? compile_with_samples(w, path, options, error)
                            : compile_file(path, &options, error);
-    kiln_profile *profile = NULL;
+    kiln_profile *profile = program ? time_point(sweep, point, program, error) : NULL;
     json_t *result = NULL;
-    if (program &&
-        api_succeeded(kiln_profile_create((kiln_program *)program, NULL, &profile), error))
+    if (profile)
         result = describe(program, profile, conditions_assumptions(profile, &own, &w->omissions));
     kiln_profile_destroy(profile);
     program_destroy(program);
     calibration_free(&own);
+    arena_free(&arena);
     return result;
 }
 

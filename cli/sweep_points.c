@@ -58,22 +58,41 @@ bool sweep_point_target(const Sweep *sweep, const SweepPoint *point, Target *tar
     return target_validate(target, error);
 }
 
+static bool list_sizes(const Sweep *sweep, const SweepPoint *point, bool of_lengths, Arena *arena,
+                       GivenLengths *sizes)
+{
+    for (int a = 0; a < sweep->axes.count; a++) {
+        const SweepAxis *axis = &sweep->axes.items[a];
+        bool is_wanted = axis->kind == SWEEP_DIM && axis->is_length == of_lengths;
+        for (int n = 0; is_wanted && n < axis->names.count; n++) {
+            const SweepValue *size = sweep_value(sweep, point, a, n);
+            if (size && !ARRAY_PUSH(arena, sizes,
+                                    (kiln_length){axis->names.items[n], (int64_t)size->number}))
+                return false;
+        }
+    }
+    return true;
+}
+
 bool sweep_point_bindings(const Sweep *sweep, const SweepPoint *point, Arena *arena,
                           OnnxBindings *bindings, Error *error)
 {
+    GivenLengths sizes = {0};
     ARRAY(OnnxDimBinding) dims = {0};
-    for (int a = 0; a < sweep->axes.count; a++) {
-        const SweepAxis *axis = &sweep->axes.items[a];
-        for (int n = 0; axis->kind == SWEEP_DIM && n < axis->names.count; n++) {
-            const SweepValue *size = sweep_value(sweep, point, a, n);
-            if (size && !ARRAY_PUSH(arena, &dims,
-                                    (OnnxDimBinding){axis->names.items[n], (int64_t)size->number}))
-                return error_no_memory(error);
-        }
-    }
+    bool ok = list_sizes(sweep, point, false, arena, &sizes);
     *bindings = sweep->options.bindings;
+    for (int i = 0; i < bindings->dim_count && ok; i++)
+        ok = ARRAY_PUSH(arena, &dims, bindings->dims[i]);
+    for (int i = 0; i < sizes.count && ok; i++)
+        ok = ARRAY_PUSH(arena, &dims, (OnnxDimBinding){sizes.items[i].name, sizes.items[i].value});
     bindings->dims = dims.items, bindings->dim_count = dims.count;
-    return true;
+    return ok || error_no_memory(error);
+}
+
+bool sweep_point_lengths(const Sweep *sweep, const SweepPoint *point, Arena *arena,
+                         GivenLengths *lengths, Error *error)
+{
+    return list_sizes(sweep, point, true, arena, lengths) || error_no_memory(error);
 }
 
 /* One chip is the baseline of any --parallel. */

@@ -39,9 +39,9 @@ static json_t *axis_object(const Sweep *sweep, int index)
     Text name = {0};
     for (int n = 0; n < axis->names.count; n++)
         text_format(&name, "%s%s", n ? "," : "", axis->names.items[n]);
-    json_t *object =
-        json_pack("{sossss}", "name", report_string(text_string(&name)), "kind", kinds[axis->kind],
-                  "unit", values->is_numeric ? quantity_base_unit(values->quantity) : "");
+    json_t *object = json_pack("{sossss}", "name", report_string(text_string(&name)), "kind",
+                               axis->is_length ? "length" : kinds[axis->kind], "unit",
+                               values->is_numeric ? quantity_base_unit(values->quantity) : "");
     text_free(&name);
     json_t *array = report_array(object, "values");
     for (int v = 0, count = count_values(sweep, index); v < count; v++)
@@ -82,7 +82,8 @@ void sweep_print_axes(const Sweep *sweep, Text *text)
     for (int a = 0; a < sweep->axes.count; a++) {
         const SweepAxis *axis = &sweep->axes.items[a];
         int count = axis->values.all.count;
-        text_add(text, axis->kind == SWEEP_DIM         ? "dim"
+        text_add(text, axis->is_length                 ? "length"
+                       : axis->kind == SWEEP_DIM       ? "dim"
                        : axis->kind == SWEEP_ATTRIBUTE ? "set"
                                                        : "");
         if (axis->applies)

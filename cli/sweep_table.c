@@ -82,7 +82,11 @@ void sweep_print_heading(const Sweep *sweep, Text *text)
         const SweepAxis *axis = &sweep->axes.items[a];
         for (int n = 0; n < axis->names.count; n++) {
             Text name = {0};
-            text_format(&name, "%s%s", axis->kind == SWEEP_DIM ? "dim." : "", axis->names.items[n]);
+            text_format(&name, "%s%s",
+                        axis->is_length           ? "length."
+                        : axis->kind == SWEEP_DIM ? "dim."
+                                                  : "",
+                        axis->names.items[n]);
             csv_string(&csv, text_string(&name));
             text->failed |= name.failed;
             text_free(&name);

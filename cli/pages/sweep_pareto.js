@@ -27,7 +27,7 @@ const FRONT_PAINT = {
 const MOST_NUMBERED = 16;
 
 function isWorkload(axis) {
-    return axis.kind === 'model' || axis.kind === 'dim';
+    return ['model', 'dim', 'length'].includes(axis.kind);
 }
 
 // Numbers some of the front, from end to end of it, where there is room.

@@ -22,7 +22,8 @@ export function figureText(figure, point) {
 
 // An axis ends with a value "n/a" if some model or target lacks it. The others are those `given`.
 function readAxis(axis, index) {
-    const isLacked = ['dim', 'attribute'].includes(axis.kind) && axis.values.at(-1).text === 'n/a';
+    const isLacked = ['dim', 'length', 'attribute'].includes(axis.kind) &&
+        axis.values.at(-1).text === 'n/a';
     const given = isLacked ? axis.values.slice(0, -1) : axis.values;
     const isNumeric = given.every((value) => Number.isFinite(value.number));
     return { ...axis, index, given, isNumeric };

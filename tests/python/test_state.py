@@ -165,3 +165,18 @@ def test_assembly_keeps_the_state(decoder: Path, family: str) -> None:
     succeed("asm", "model.kasm", "-o", "again.kiln")
     assert Path("again.kiln").read_bytes() == Path(PROGRAM).read_bytes()
     assert report("verify", decoder, "-t", family, *PAST)["matches"]
+
+
+def test_a_sweep_varies_a_length_as_profiles_do() -> None:
+    model = [write_decoder("model.onnx", "llama-tiny"), *TARGET, "--no-weights", *PAST]
+    for entry in ("prefill", "decode"):
+        options = [*model, "--entry", entry]
+        table = report("sweep", *options, "--length", "past=0,9", "--restart")
+        assert table["options"].startswith("--dim past=0..11 --no-weights")
+        assert [point["cycles"] for point in table["points"]] == [
+            report("profile", *options, "--length", f"past={past}")["cycles"] for past in (0, 9)
+        ]
+    assert ",length.past," in Path(table["file"]).read_text()
+    assert 'did you mean "past"' in refusal("sweep", *model, "--length", "pst=1")
+    (point,) = report("sweep", *model, "--length", "past=12", "--restart")["points"]
+    assert "compiled for 0..11" in point["reason"]
