@@ -146,15 +146,13 @@ static int copy_step(Splitter *s, int index)
 static Splitter start_part(const Kernel *kernel, Cut cut, uint32_t axes, Kernel *part)
 {
     Splitter s = {kernel, cut, find_only_reduction(kernel), part};
+    /* All but the steps, which are large and count only as they are appended. */
+    size_t steps_end = offsetof(Kernel, steps) + sizeof part->steps;
+    memset(part, 0, offsetof(Kernel, steps));
+    memset((char *)part + steps_end, 0, sizeof *part - steps_end);
     part->nest = (Shape){cut.count > 1, {cut.count}};
-    memset(part->ends, 0, sizeof part->ends);
-    part->step_count = 0;
     part->contraction = -1;
-    part->unsplit = 0;
     part->taken_bytes = kernel->taken_bytes;
-    part->attention = (KernelAttention){0};
-    part->pin = (KernelPin){0};
-    part->portion = (KernelPortion){0};
     for (int a = 0; a < kernel->nest.rank; a++) {
         s.axes[a] = axes_have(axes, a) ? part->nest.rank++ : NO_AXIS;
         if (s.axes[a] != NO_AXIS)
