@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from command import Word, attempt, refusal, report, succeed
-from decoders import CACHE_BYTES_PER_TOKEN, open_session, step_inputs
+from decoders import CACHE_BYTES_PER_TOKEN, open_session, step_inputs, write_decoder
 from graphs import assert_close
 from runs import PROGRAM, check_lengths, step
 from texts import MODEL, normal, save, with_constants
@@ -132,3 +132,14 @@ def test_the_parts_of_a_program_say_once_that_they_stream(decoder: Path, chips: 
     options = [*mesh(16), "--dim", "past=0..11", "--arrange", "streamed", *chips]
     done = attempt("compile", decoder, *options, "-o", PROGRAM)
     assert (done.returncode, done.stderr.count("are streamed")) == (0, 1)
+
+
+def test_a_profile_says_that_a_change_of_entry_is_not_timed() -> None:
+    model = [write_decoder("model.onnx", "llama-tiny"), "--no-weights", "--dim", "past=0..7"]
+
+    def says_so(*options: str) -> bool:
+        return "change of entry" in str(report("profile", *model, *options)["assumptions"])
+
+    assert says_so("-t", "wafer")
+    assert not says_so("-t", "wafer", "--dim", "sequence=1")
+    assert not says_so("-t", "systolic")
