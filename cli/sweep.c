@@ -190,7 +190,7 @@ static bool run_sweep(Invocation *call)
 const Command command_sweep = {
     "sweep",
     "MODEL...",
-    "Profile models over ranges of targets, attributes, dimensions and precisions.",
+    "Profile models over ranges of targets, attributes, sizes, precisions and chips.",
     "-t and --precision take lists, and --set, --dim, --length and --chips also ranges with a "
     "step:\n"
     "  --set scratchpad.size=256KiB..16MiB:x2 --set matrix.rows,matrix.cols=32,64\n"

@@ -367,14 +367,16 @@ static bool read_named_axis(Sweep *sweep, Option option, const char *word)
 static bool read_chips(Sweep *sweep)
 {
     Invocation *call = sweep->call;
-    const char *word = call_option(call, OPTION_CHIPS);
+    const Words *words = &call->arguments.values[OPTION_CHIPS];
     SweepAxis axis = {SWEEP_CHIPS, .values = {true, QUANTITY_COUNT}};
-    Words items = {0};
-    if (!word)
+    if (!words->count)
         return true;
-    if (!sweep_split(word, ',', &call->arena, &items, &call->error) ||
-        !sweep_values_add(&axis.values, &items, &call->arena, &call->error))
-        return blame(call, OPTION_CHIPS, word);
+    for (int w = 0; w < words->count; w++) {
+        Words items = {0};
+        if (!sweep_split(words->items[w], ',', &call->arena, &items, &call->error) ||
+            !sweep_values_add(&axis.values, &items, &call->arena, &call->error))
+            return blame(call, OPTION_CHIPS, words->items[w]);
+    }
     return add_once(call, &axis.names, "chips") &&
            (ARRAY_PUSH(&call->arena, &sweep->axes, axis) || error_no_memory(&call->error));
 }

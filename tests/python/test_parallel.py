@@ -268,7 +268,10 @@ def test_a_sweep_varies_the_chips() -> None:
     for chips, point in ((2, two), (4, four)):
         assert point["cycles"] == report("profile", *model, *spread(chips, "data"))["cycles"]
     assert "3 chips cannot share a batch" in three["reason"]
-    assert report("sweep", *model, "--chips", "1..8:x2,3", "--parallel=data")["reused_count"] == 4
+    assert (
+        report("sweep", *model, "--chips=1..8:x2", "--chips=3", "--parallel=data")["reused_count"]
+        == 4
+    )
     for wrong in ("0", "2,99999", "1.5", "two"):
         assert "--chips" in refusal("sweep", *model, "--chips", wrong, status=2)
 
