@@ -109,11 +109,6 @@ static void read_code(RecordReader *in, Program *program)
 
 const Part part_code = {"CODE", 0, write_code, read_code};
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
 /* A number in a text is a 0, or up to 18 digits that start with another. */
 static uint64_t take_number(const char **at)
 {
