@@ -9,7 +9,7 @@
 #include "support/table.h"
 #include "targets/record.h"
 
-/* So a small file cannot ask for much memory. */
+/* This bounds how much larger a program is in memory than in its file. */
 enum { REPEATS_MAX_USES = 255 };
 
 typedef struct {

@@ -34,11 +34,17 @@ static const struct {
      {0 + 2 + 4, 1 + 3 + 5}},
 };
 
-START_TEST(weights_are_read_as_if_they_had_been_loaded)
+static Text list_constants(void)
 {
     Text data = {0};
     for (int i = 0; i < 65 * 128; i++)
         text_format(&data, "%s%d", i ? ", " : "", i % 7);
+    return data;
+}
+
+START_TEST(weights_are_read_as_if_they_had_been_loaded)
+{
+    Text data = list_constants();
     expect_values(program_of(".data f32 %s\n"
                              ".entry \"main\" .output \"y\" f32[2] at 0\n"
                              "vec.copy spad.f32[40000: 1], f32(1), [3] %s\n"
@@ -48,7 +54,39 @@ START_TEST(weights_are_read_as_if_they_had_been_loaded)
     text_free(&data);
 }
 
+/* Task t sums three rows of a staged tile that starts at column t, and leaves a tile that starts at
+ * column t + 1 for the next kernel. That also reads one which was loaded before the tasks. */
+static const char tasks[] =
+    ".entry \"main\" .output \"y\" f32[9] at 0\n"
+    "vec.copy spad.f32[40000: 1], f32(1), [3]\n"
+    "dma.load spad.f32[20000: 64, 1], const.f32[20: 128, 1], [64, 64] fence\n"
+    ".kernel \"tasks\" .tasks 4 staging 16384, 256\n"
+    ".next: fence  madd r3, r2, 4, 0  madd r4, r2, 4, 4  madd r5, r2, 16384, 65536\n"
+    "dma.load spad.f32[0: 64, 1], const.f32[r3: 128, 1], [64, 64]\n"
+    "dma.load spad.f32[r5: 64, 1], const.f32[r4: 128, 1], [64, 64] fence" SUM
+    "fence  dma.store dram.f32[r3: 1], acc.f32[0: 1], [1]\n"
+    "add r2, r2, 1  branch.lt r2, 4, .next .endtasks fence .end\n"
+    ".kernel \"after\"\n"
+    "dma.store dram.f32[16: 1], spad.f32[65536: 4096], [4]\n"
+    "dma.store dram.f32[32: 1], spad.f32[20000: 1], [1] .end\n";
+
+START_TEST(tiles_outlast_the_threads_that_loaded_them)
+{
+    Text data = list_constants();
+    Program *program = program_of(".data f32 %s\n%s", text_string(&data), tasks);
+    Error error = {0};
+    Machine *machine = machine_create(program, &(MachineOptions){.threads = _i}, &error);
+    Tensor y;
+    ASSERT_OK(machine && machine_run(machine, program->entries.items, NULL, &y, &error), &error);
+    ck_assert_mem_eq(y.data, ((float[]){0 + 2 + 4, 1 + 3 + 5, 2 + 4 + 6, 3 + 5 + 0, 1, 2, 3, 4, 5}),
+                     sizeof(float[9]));
+    machine_destroy(machine);
+    expect_pass(program, CHECKED);
+    text_free(&data);
+}
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, tiles_outlast_the_threads_that_loaded_them, 1, 5);
     tcase_add_loop_test(tests, weights_are_read_as_if_they_had_been_loaded, 0, COUNT_OF(cases));
 }
