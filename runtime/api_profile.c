@@ -20,6 +20,15 @@ static bool list_lengths(kiln_profile *profile, const ProgramEntry *entry)
     return ok;
 }
 
+/* On a wafer each entry lays out the mesh as if it had it alone. */
+static bool assume_layout(kiln_profile *profile, const Program *program)
+{
+    return program->target.family != FAMILY_WAFER || program_named_count(program) == 1 ||
+           ARRAY_PUSH(
+               &profile->arena, &profile->timing.assumptions,
+               "the weights and state lie where this entry has them; no change of entry is timed");
+}
+
 kiln_profile *api_profile_create(const Program *program, const ProgramEntry *entry,
                                  TimingRequest request, int64_t most_slices, Error *error)
 {
@@ -33,7 +42,7 @@ kiln_profile *api_profile_create(const Program *program, const ProgramEntry *ent
     made->view = program_view_of(program, entry);
     if (power_cap_simulate(&made->view, entry, request, &made->arena, &made->program, &made->timing,
                            error) &&
-        (list_lengths(made, entry) || error_no_memory(error)))
+        ((list_lengths(made, entry) && assume_layout(made, program)) || error_no_memory(error)))
         return made;
     kiln_profile_destroy(made);
     return NULL;

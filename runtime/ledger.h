@@ -12,7 +12,7 @@
 #include "runtime/ring.h"
 #include "runtime/timing.h"
 
-/* What a run has had to assume about what is in memory. */
+/* What a run has had to assume about values in memory. */
 typedef enum {
     ASSUMES_SCATTERED_INDICES,
     ASSUMES_BOTH_BRANCHES,
@@ -21,7 +21,6 @@ typedef enum {
     ASSUMES_LONGER_BRANCH,
     ASSUMES_FIRST_BRANCH,
     ASSUMES_LIKE_TURNS,
-    ASSUMES_OWN_LAYOUT,
     ASSUMPTION_COUNT
 } Assumption;
 

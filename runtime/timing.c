@@ -24,8 +24,6 @@ static const char *const assumptions[ASSUMPTION_COUNT] = {
     [ASSUMES_LONGER_BRANCH] = "the longer side of each branch on data",
     [ASSUMES_FIRST_BRANCH] = "the first side of all but the last " NUMERAL(MOST_TRIALS) " of those",
     [ASSUMES_LIKE_TURNS] = "later turns of a long loop take as long as the last that was routed",
-    [ASSUMES_OWN_LAYOUT] =
-        "the weights and state lie where this entry has them; no change of entry is timed",
 };
 
 static bool assume_length(const Launch *launch, int index, Arena *arena, Timing *timing)
@@ -139,9 +137,6 @@ bool timing_run(const Program *program, const ProgramEntry *entry, TimingRequest
     }
     timing->seconds = (double)timing->total.cycles / program->target.clock.frequency_hz;
     timing->mfu = timing->total.peak_cycles / (double)max_i64(timing->total.cycles, 1);
-    search.ledger.assumes[ASSUMES_OWN_LAYOUT] =
-        program->target.family == FAMILY_WAFER &&
-        program->entries.count > program_stage_count(program);
     for (int i = 0; i < ASSUMPTION_COUNT; i++)
         if (search.ledger.assumes[i] && !ARRAY_PUSH(arena, &timing->assumptions, assumptions[i]))
             return error_no_memory(error);
