@@ -4,9 +4,11 @@
 
 #include "ir/ports.h"
 #include "passes/partition/partition.h"
+#include "targets/program.h"
 
-/* Smaller weights are not worth the messages. A large table is, since it takes so much room. */
-enum { LEAST_WEIGHTS = 1024, LEAST_COLUMNS = 4, LEAST_TABLE = 1 << 22 };
+/* Smaller weights are not worth the messages. Large ones are even if their result is gathered at
+ * once, since they take so much room. */
+enum { LEAST_WEIGHTS = 1024, LEAST_COLUMNS = 4, LEAST_GATHERED = 1 << 22 };
 /* How far a seed is followed, and how many sections are tried for it. */
 enum { LOOKAHEAD = 256, MOST_SECTIONS = 6 };
 
@@ -35,45 +37,70 @@ static bool adopt(Chooser *c, IrValue value, int slot, Split split)
            partition_relate(c->graph, node_of(c, value), c->ways, slot, split, &c->plans[value]);
 }
 
-/* The bytes that would have to be gathered soon after a value that is split so. */
-static int64_t count_blocked_bytes(Chooser *c, IrValue seed, Split split)
+/* What follows soon after a value that is split in some way. */
+typedef struct {
+    bool cuts_heads;       /* it feeds attention, but does not get there as whole heads */
+    int64_t blocked_bytes; /* that would have to be gathered */
+} Outlook;
+
+static bool is_better(Outlook a, Outlook b)
+{
+    return a.cuts_heads == b.cuts_heads ? a.blocked_bytes < b.blocked_bytes : b.cuts_heads;
+}
+
+static Outlook look_ahead(Chooser *c, IrValue seed, Split split)
 {
     Split splits[LOOKAHEAD] = {split};
-    int64_t bytes = 0;
+    bool is_fed[LOOKAHEAD] = {true}; /* by the seed, with no product between */
+    Outlook outlook = {0};
     for (IrValue v = seed + 1; v < min_i64(seed + LOOKAHEAD, c->graph->nodes.count); v++) {
         const IrNode *node = node_of(c, v);
         for (int i = 0; i < node->input_count; i++) {
             IrValue input = node->inputs[i];
-            if (input < seed || !splits[input - seed].sections)
+            if (input < seed)
+                continue;
+            is_fed[v - seed] |= is_fed[input - seed] && !partition_is_product(node);
+            outlook.cuts_heads |= is_fed[input - seed] &&
+                                  partition_is_attention(c->graph, c->is_weight, node) &&
+                                  !split_keeps_heads(splits[input - seed], node);
+            if (!splits[input - seed].sections)
                 continue;
             if (try_plan(c, v, i, splits[input - seed]))
                 splits[v - seed] = c->trial.result;
             else
-                bytes += ir_type_bytes(&node_of(c, input)->type);
+                outlook.blocked_bytes += ir_type_bytes(&node_of(c, input)->type);
         }
     }
-    return bytes;
+    return outlook;
 }
 
-/* Along the channels that the weights give. */
+/* Along the channels that the weights give. Attention never gets parts of heads, since the chips
+ * would then have to add up its scores. */
 static void seed_product(Chooser *c, IrValue value)
 {
     const IrNode *node = node_of(c, value);
     int side = c->is_weight[node->inputs[1]];
     int dim = node->type.shape.rank - (side || node->op == IR_CONV ? 1 : 2);
-    if (!c->is_weight[node->inputs[side]] || c->is_weight[value] ||
-        shape_elements(&node_of(c, node->inputs[side])->type.shape) < LEAST_WEIGHTS ||
+    int64_t weights = shape_elements(&node_of(c, node->inputs[side])->type.shape);
+    if (!c->is_weight[node->inputs[side]] || c->is_weight[value] || weights < LEAST_WEIGHTS ||
         node->type.shape.dims[dim] < LEAST_COLUMNS * c->ways)
         return;
-    int64_t least = INT64_MAX;
-    for (Split split = {1, dim}; split.sections <= MOST_SECTIONS && least; split.sections++) {
-        int64_t bytes = try_plan(c, value, SLOT_RESULT, split)
-                            ? count_blocked_bytes(c, value, split)
-                            : INT64_MAX;
-        if (bytes < least)
-            adopt(c, value, SLOT_RESULT, split);
-        least = min_i64(least, bytes);
+    Outlook best = {true, INT64_MAX};
+    Split chosen = {0};
+    for (Split split = {1, dim}; split.sections <= MOST_SECTIONS && is_better((Outlook){0}, best);
+         split.sections++) {
+        Outlook outlook =
+            try_plan(c, value, SLOT_RESULT, split) ? look_ahead(c, value, split) : best;
+        if (is_better(outlook, best))
+            best = outlook, chosen = split;
     }
+    if (!best.cuts_heads)
+        adopt(c, value, SLOT_RESULT, chosen);
+    else if (weights >= LEAST_GATHERED)
+        c->plans[value].is_gathered = adopt(c, value, SLOT_RESULT, (Split){1, dim});
+    else if (chosen.sections)
+        pass_remark(c->context, node, "%" PRId64 " chips cannot share its heads, so each has all",
+                    c->ways);
 }
 
 /* A table of vectors is split along those. A stack of matrices, as of experts, is left to the
@@ -83,7 +110,7 @@ static void seed_table(Chooser *c, IrValue value)
     const IrNode *node = node_of(c, value);
     const Shape *table = &node_of(c, node->inputs[0])->type.shape;
     int last = table->rank - 1;
-    if (shape_elements(table) >= LEAST_TABLE &&
+    if (shape_elements(table) >= LEAST_GATHERED &&
         shape_elements(table) == table->dims[node->attributes[0].items[0]] * table->dims[last])
         c->plans[value].is_gathered = adopt(c, value, 0, (Split){1, last});
 }
@@ -115,7 +142,9 @@ bool partition_suits_host(const IrGraph *graph, const char *name, bool is_output
     const IrPort *port = ir_port(graph, name, is_output);
     if (split.sections != 1 || port->lengths[split.dim])
         return false;
-    return port->state || (!split.dim && !ir_port_split(graph, name, is_output, 0).group.size);
+    int last_allowed = port->state ? PROGRAM_STATE_SPLITS - 1 : 0;
+    return (port->state || !split.dim) &&
+           !ir_port_split(graph, name, is_output, last_allowed).group.size;
 }
 
 /* Its first dimension is summed over, even if that has the size of the batch. */
@@ -203,13 +232,10 @@ static bool start(Chooser *c, Arena *arena)
     return ok && (c->trial.operands = ARENA_NEW(arena, Split, most_operands));
 }
 
-/* A product of weights that a lookup has chosen, as those of an expert, counts as one of weights.
- */
 static void seed_chosen_weights(Chooser *c, IrValue value)
 {
     const IrNode *node = node_of(c, value);
-    const IrNode *lookup = node_of(c, ir_behind_views(c->graph, node->inputs[1]));
-    if (node->op == IR_MATMUL && lookup->op == IR_GATHER && c->is_weight[lookup->inputs[0]] &&
+    if (node->op == IR_MATMUL && partition_is_looked_up(c->graph, c->is_weight, node->inputs[1]) &&
         !plan_is_split(&c->plans[value]))
         adopt(c, value, SLOT_RESULT, (Split){1, node->type.shape.rank - 1});
 }

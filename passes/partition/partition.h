@@ -23,6 +23,12 @@ static inline bool split_equal(Split a, Split b)
     return a.sections == b.sections && a.dim == b.dim;
 }
 
+/* Whether each chip has whole matrices of an operand of this product. */
+static inline bool split_keeps_heads(Split split, const IrNode *product)
+{
+    return split.sections && split.dim < product->type.shape.rank - 2;
+}
+
 typedef struct {
     Split *operands; /* as the node reads them */
     Split result;
@@ -48,6 +54,14 @@ NodePlan *partition_choose(const IrGraph *graph, ParallelKind kind, int64_t ways
                            const PassContext *context, Arena *arena, Error *error);
 /* Whether the host can deal out, or put together, an input or an output that is split so. */
 bool partition_suits_host(const IrGraph *graph, const char *name, bool is_output, Split split);
+
+/* heads.c. `is_weight` is from partition_find_weights. */
+bool partition_is_attention(const IrGraph *graph, const bool *is_weight, const IrNode *node);
+/* Whether a value is weights that a lookup has chosen, as those of an expert. */
+bool partition_is_looked_up(const IrGraph *graph, const bool *is_weight, IrValue value);
+/* The greatest divisor of `ways` over which the heads of keys and values can be dealt out, or
+ * `ways` if there is none. 0 on failure. */
+int64_t partition_ways_of_heads(const IrGraph *graph, int64_t ways, Error *error);
 
 /* apply.c: rebuilds the graph by the plans. */
 bool partition_apply(IrGraph *graph, const NodePlan *plans, ChipGroup group, Error *error);

@@ -32,29 +32,66 @@ static IrValue pad_columns(IrBuilder *b, const IrNode *node, const Rewriter *rew
                          last, 0, columns, 1);
 }
 
-static bool share_out(IrGraph *graph, ParallelKind kind, const PassContext *context, Error *error)
+/* Two sums in a row, over a group and then across such groups, are one over all their chips. */
+static IrValue join_sums(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
-    static const Rule rules[] = {{IR_MATMUL, pad_columns}};
-    ChipGroup group = parallelism_group(&context->parallelism, kind);
-    RuleSet padding = {rules, COUNT_OF(rules), 1, .context = &context->parallelism.ways[kind]};
-    if (group.size == 1)
-        return true;
-    if (kind == PARALLEL_TENSOR && !rewrite_graph(graph, &padding, error))
-        return false;
-    Arena arena = {0};
-    const NodePlan *plans = partition_choose(graph, kind, group.size, context, &arena, error);
+    const IrNode *first = ir_node(b, node->inputs[0]);
+    if (first->op != IR_ALL_REDUCE || rewrite_is_shared(rewriter, node->inputs[0]))
+        return IR_NONE;
+    ChipGroup within = ir_group(first->attributes), across = ir_group(node->attributes);
+    if (within.stride * within.size != across.stride)
+        return IR_NONE;
+    return ir_collective(b, IR_ALL_REDUCE, first->inputs[0],
+                         (ChipGroup){within.stride, within.size * across.size}, ALGORITHM_AUTO);
+}
+
+static void note_whole_products(IrGraph *graph, const NodePlan *plans, ParallelKind kind,
+                                Error *error)
+{
     int products = 0, whole = 0;
-    for (IrValue v = 0; plans && v < graph->nodes.count; v++) {
+    for (IrValue v = 0; v < graph->nodes.count; v++) {
         products += partition_is_product(ir_graph_node(graph, v));
         whole += partition_is_product(ir_graph_node(graph, v)) && !plan_is_split(&plans[v]);
     }
     if (2 * whole > products)
         ir_note(&(IrBuilder){graph, error},
-                "%s parallelism cannot split %d of the %d products, so every chip computes those",
+                "%s parallelism cannot split %d of the %d products, so several chips compute each",
                 kind == PARALLEL_DATA ? "data" : "tensor", whole, products);
+}
+
+static bool share_out(IrGraph *graph, ParallelKind kind, ChipGroup group,
+                      const PassContext *context, Error *error)
+{
+    if (group.size == 1)
+        return true;
+    Arena arena = {0};
+    const NodePlan *plans = partition_choose(graph, kind, group.size, context, &arena, error);
+    if (plans)
+        note_whole_products(graph, plans, kind, error);
     bool ok = plans && partition_apply(graph, plans, group, error);
     arena_free(&arena);
     return ok && rewrite_drop_dead(graph, true, error);
+}
+
+/* Where the chips do not divide the heads, teams of them take whole heads, and each team then
+ * splits what it can of its share. */
+static bool share_tensors(IrGraph *graph, const PassContext *context, Error *error)
+{
+    static const Rule padding[] = {{IR_MATMUL, pad_columns}}, sums[] = {{IR_ALL_REDUCE, join_sums}};
+    const int *ways = &context->parallelism.ways[PARALLEL_TENSOR];
+    if (*ways == 1)
+        return true;
+    if (!rewrite_graph(graph, &(RuleSet){padding, COUNT_OF(padding), 1, .context = ways}, error))
+        return false;
+    ChipGroup all = parallelism_group(&context->parallelism, PARALLEL_TENSOR);
+    int64_t teams = partition_ways_of_heads(graph, all.size, error);
+    if (!teams)
+        return false;
+    ChipGroup team = {all.stride, all.size / teams};
+    return share_out(graph, PARALLEL_TENSOR, (ChipGroup){team.stride * team.size, teams}, context,
+                     error) &&
+           share_out(graph, PARALLEL_TENSOR, team, context, error) &&
+           (team.size == 1 || rewrite_graph(graph, &(RuleSet){sums, COUNT_OF(sums), 1}, error));
 }
 
 bool pass_partition(IrModule *module, const PassContext *context, Error *error)
@@ -70,8 +107,9 @@ bool pass_partition(IrModule *module, const PassContext *context, Error *error)
         return error_set(error, ERROR_UNSUPPORTED, "intermediate values are kept only on one chip");
     graph->system.chips = parallelism->chips;
     return rewrite_drop_dead(graph, true, error) &&
-           share_out(graph, PARALLEL_DATA, context, error) &&
-           share_out(graph, PARALLEL_TENSOR, context, error) &&
+           share_out(graph, PARALLEL_DATA, parallelism_group(parallelism, PARALLEL_DATA), context,
+                     error) &&
+           share_tensors(graph, context, error) &&
            (parallelism->ways[PARALLEL_PIPELINE] == 1 ||
             partition_keep_stage(graph, context, error));
 }
