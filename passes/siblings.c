@@ -296,6 +296,23 @@ static bool needs_sequel(const Siblings *s, Epilogue *all, int count, int index)
     return find_sequel(s, &all[index]).root != IR_NONE;
 }
 
+static bool keep(Siblings *s, Set chosen)
+{
+    s->merged[chosen.products[0]] = s->chosen.count + 1;
+    return ARRAY_PUSH(&s->arena, &s->chosen, chosen);
+}
+
+/* Entries that chose differently would each store the weights in their own way. */
+static bool take_all(Siblings *s, const Set *set)
+{
+    if (set->count == 1)
+        return true;
+    pass_remark(s->context, node_of(s, set->products[0]),
+                "is merged with %d of the products of the same input, in every entry",
+                set->count - 1);
+    return keep(s, *set);
+}
+
 static bool choose(Siblings *s, const Set *set)
 {
     Epilogue all[EPILOGUE_MAX_MERGED];
@@ -309,9 +326,8 @@ static bool choose(Siblings *s, const Set *set)
         Set chosen = {0};
         for (uint32_t members = choice.members; members; members &= members - 1)
             chosen.products[chosen.count++] = set->products[__builtin_ctz(members)];
-        if (!ARRAY_PUSH(&s->arena, &s->chosen, chosen))
+        if (!keep(s, chosen))
             return false;
-        s->merged[chosen.products[0]] = s->chosen.count;
         left &= ~choice.members;
         pass_remark(s->context, node_of(s, chosen.products[0]),
                     "is merged with %d of the products of the same input, for an estimated %.0f "
@@ -374,7 +390,7 @@ static bool merge_all(Siblings *s, IrGraph *graph, Error *error)
     s->is_widened = ARENA_NEW(&s->arena, bool, graph->nodes.count);
     bool ok = s->merged && s->is_widened && find_candidates(s);
     for (int i = 0; i < s->candidates.count && ok; i++)
-        ok = choose(s, &s->candidates.items[i]);
+        ok = (s->context->shared ? take_all : choose)(s, &s->candidates.items[i]);
     if (!ok || !s->chosen.count)
         return ok || error_no_memory(error);
     Rebuild r;
