@@ -57,9 +57,8 @@ static void reverse_stages(Program *program, int stages)
     }
 }
 
-Program *compile_entries(const char *path, CompileOptions options, Error *error)
+static Program *compile_parts(const char *path, CompileOptions options, int entries, Error *error)
 {
-    int entries = has_two_entries(path, &options) ? 2 : 1;
     int count = options.parallelism.ways[PARALLEL_PIPELINE];
     Arena arena = {0};
     Prefill prefill = {ARENA_NEW(&arena, SharedConstants, count),
@@ -85,4 +84,20 @@ Program *compile_entries(const char *path, CompileOptions options, Error *error)
     }
     program_destroy(program);
     return NULL;
+}
+
+/* Each entry stores the terms of its weights in its own way, so the first may leave the second no
+ * room. Without terms they share one copy. */
+Program *compile_entries(const char *path, CompileOptions options, Error *error)
+{
+    int entries = has_two_entries(path, &options) ? 2 : 1;
+    bool has_terms = false;
+    options.has_terms = &has_terms;
+    Program *program = compile_parts(path, options, entries, error);
+    if (program || entries == 1 || !has_terms || error->code != ERROR_UNSUPPORTED)
+        return program;
+    error_clear(error);
+    explanation_restart(options.explanation);
+    options.keeps_products_whole = true;
+    return compile_parts(path, options, entries, error);
 }

@@ -136,10 +136,8 @@ static Program *compile_if_faster(const char *path, CompileOptions options, int6
     if (wins && !options.explanation && !dump_is_wanted(&options.dump))
         return program;
     program_destroy(program);
-    if (wins && options.explanation) {
-        arena_free(&options.explanation->arena);
-        *options.explanation = (Explanation){0};
-    }
+    if (wins)
+        explanation_restart(options.explanation);
     return wins ? compile_once(path, &options, error) : NULL;
 }
 
@@ -164,12 +162,14 @@ static int64_t find_rival(CompileOptions *rival, const Program *first, const Pas
 Program *compile_best(const char *path, CompileOptions options, Error *error)
 {
     PassContext context;
-    bool has_terms = false;
+    bool has_terms = false, *any_has_terms = options.has_terms;
     options.has_terms = &has_terms;
     if (!compile_pass_context(&options, &context, error) ||
         !check_dump_directory(path, options.dump.directory, error))
         return NULL;
     Program *first = compile_once(path, &options, error);
+    if (any_has_terms)
+        *any_has_terms |= has_terms;
     if (!context.search_tiles || !(options.gemm || options.imported ||
                                    compile_can_read_again(path, options.bindings.libraries)))
         return first;

@@ -42,6 +42,14 @@ static const char *name_of(Explanation *explanation, const IrNode *node)
     return explanation_keep(explanation, ir_node_label(node));
 }
 
+void explanation_restart(Explanation *explanation)
+{
+    if (explanation) {
+        arena_free(&explanation->arena);
+        *explanation = (Explanation){0};
+    }
+}
+
 void pass_remark(const PassContext *context, const IrNode *node, const char *format, ...)
 {
     Explanation *explanation = context->explanation;

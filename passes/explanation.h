@@ -45,6 +45,8 @@ typedef struct {
 
 /* A copy in the explanation's arena; empty when memory runs out. */
 const char *explanation_keep(Explanation *explanation, const char *string);
+/* Forgets all, for another attempt. It may be NULL. */
+void explanation_restart(Explanation *explanation);
 /* The same, and frees the text. */
 const char *explanation_take(Explanation *explanation, Text *text);
 
