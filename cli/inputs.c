@@ -1,5 +1,6 @@
 #include "cli/inputs.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "cli/collective.h"
@@ -243,29 +244,19 @@ static bool invent(Invocation *call, kiln_tensor *input, uint64_t *state)
 static void take_lengths(const ProgramTensor *port, const int64_t *sizes, int rank,
                          int64_t *lengths)
 {
-    for (int d = 0; d < rank; d++) {
+    for (int d = 0; d < min_i64(rank, port->shape.rank); d++) {
         if (port->lengths[d])
             lengths[port->lengths[d] - 1] = sizes[d] / (d ? 1 : max_i64(port->split.size, 1));
     }
 }
 
-/* Of the inputs that are made up: what --length, the state and the other inputs give. If those
- * disagree, the run will say so. */
-static bool choose_lengths(Invocation *call, const ProgramEntry *entry, const NamedTensor *matched,
-                           const kiln_tensor *states, int64_t *lengths)
+/* What the state and the inputs give; the others are left unbound. If those disagree, the run will
+ * say so. */
+static void find_lengths(Invocation *call, const ProgramEntry *entry, const NamedTensor *matched,
+                         const kiln_tensor *states, int64_t *lengths)
 {
-    GivenLengths given = {0};
-    if (!state_read_lengths(call, &given) ||
-        !api_read_lengths(entry, given.items, given.count, lengths, &call->error))
-        return false;
-    for (int i = 0; i < entry->lengths.count; i++) {
-        const Length *length = &entry->lengths.items[i];
-        if (signature_is_held(entry, i) && lengths[i] > length->least && !states)
-            return call_bad_usage(call,
-                                  "the state gives the length %s, so a run needs --state-in for it",
-                                  length->name);
-        lengths[i] = signature_is_held(entry, i) ? length->least : lengths[i];
-    }
+    for (int i = 0; i < entry->lengths.count; i++)
+        lengths[i] = signature_is_held(entry, i) ? entry->lengths.items[i].least : LENGTH_UNBOUND;
     const Program *program = api_program(call->program);
     for (int i = 0; states && i < program_state_count(program, entry); i++)
         take_lengths(&program_find_state(program, entry, i).state->before, states[i].dims,
@@ -273,6 +264,43 @@ static bool choose_lengths(Invocation *call, const ProgramEntry *entry, const Na
     for (int i = 0; i < entry->inputs.count; i++)
         take_lengths(&entry->inputs.items[i], matched[i].tensor.shape.dims,
                      matched[i].tensor.shape.rank, lengths);
+}
+
+/* A name that the entry lacks may be of the other entry, which a profile times too. */
+static bool check_lengths_agree(Invocation *call, const ProgramEntry *entry, GivenLengths given,
+                                const int64_t *found, bool has_states)
+{
+    for (const kiln_length *length = given.items; length < given.items + given.count; length++) {
+        int index = lengths_find(&entry->lengths, length->name) - 1;
+        if (index < 0 || found[index] == LENGTH_UNBOUND || found[index] == length->value)
+            continue;
+        if (signature_is_held(entry, index) && !has_states)
+            return call_bad_usage(call,
+                                  "the state gives the length %s, so a run needs --state-in for it",
+                                  length->name);
+        return call_bad_usage(call,
+                              "--length %s=%" PRId64 ", but the tensors given make it %" PRId64,
+                              length->name, length->value, found[index]);
+    }
+    return true;
+}
+
+/* Fills in `lengths`, if inputs may be made up. */
+static bool choose_lengths(Invocation *call, const ProgramEntry *entry, const NamedTensor *matched,
+                           const kiln_tensor *states, int64_t *lengths)
+{
+    GivenLengths given = {0};
+    int64_t found[LENGTHS_MAX];
+    find_lengths(call, entry, matched, states, found);
+    if (!state_read_lengths(call, &given) ||
+        !check_lengths_agree(call, entry, given, found, states))
+        return false;
+    if (!lengths)
+        return true;
+    if (!api_read_lengths(entry, given.items, given.count, lengths, &call->error))
+        return false;
+    for (int i = 0; i < entry->lengths.count; i++)
+        lengths[i] = found[i] == LENGTH_UNBOUND ? lengths[i] : found[i];
     return lengths_complete(&entry->lengths, lengths, &call->error) ||
            error_prefix(&call->error, "%s", call->operand);
 }
@@ -294,7 +322,7 @@ static kiln_tensor *complete(Invocation *call, const NamedTensors *given, const 
     kiln_tensor *inputs = ARENA_NEW(&call->arena, kiln_tensor, names.count);
     if (!matched || !inputs)
         return error_no_memory(&call->error), NULL;
-    bool ok = !may_invent || choose_lengths(call, entry, matched, states, lengths);
+    bool ok = choose_lengths(call, entry, matched, states, may_invent ? lengths : NULL);
     Text missing = {0};
     for (int i = 0; i < names.count && ok; i++) {
         kiln_program_input(call->program, entry->name, i, &inputs[i]);

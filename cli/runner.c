@@ -46,11 +46,14 @@ bool runner_switch(Invocation *call, Runner *runner, kiln_program *program)
 
 bool runner_run(Invocation *call, const Runner *runner)
 {
-    return api_succeeded(kiln_machine_run(call->machine, runner->entry, runner->inputs,
-                                          runner->input_count, runner->outputs,
-                                          runner->output_count),
-                         &call->error) ||
-           error_prefix(&call->error, "%s", call->operand);
+    if (api_succeeded(kiln_machine_run(call->machine, runner->entry, runner->inputs,
+                                       runner->input_count, runner->outputs, runner->output_count),
+                      &call->error))
+        return true;
+    bool may_lack_state = call->error.code == ERROR_INPUT && !runner->states &&
+                          kiln_program_state_count(call->program);
+    return error_prefix(&call->error, "%s%s", call->operand,
+                        may_lack_state ? ", from an empty state" : "");
 }
 
 static bool interpret_on_host(Invocation *call, const Runner *runner, IrHooks observing,

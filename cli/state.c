@@ -57,6 +57,26 @@ static bool find_state(Invocation *call, const NamedTensors *given, int index, k
     return false;
 }
 
+/* Such a file is likely that of another model. */
+static bool check_all_are_states(Invocation *call, const NamedTensors *given)
+{
+    int count = kiln_program_state_count(call->program);
+    for (const NamedTensor *named = given->items; named < given->items + given->count; named++) {
+        bool is_state = !named->name;
+        for (int i = 0; i < count && !is_state; i++)
+            is_state = strcmp(named->name, kiln_program_state(call->program, i, NULL)) == 0;
+        if (is_state)
+            continue;
+        Text text = {0};
+        text_quote(&text, named->name);
+        error_set(&call->error, ERROR_INPUT, "%s holds %s, which is no state of the program",
+                  call_option(call, OPTION_STATE_IN), text_string(&text));
+        text_free(&text);
+        return false;
+    }
+    return true;
+}
+
 bool state_read(Invocation *call, kiln_tensor **tensors)
 {
     const char *path = call_option(call, OPTION_STATE_IN);
@@ -70,7 +90,7 @@ bool state_read(Invocation *call, kiln_tensor **tensors)
         ((*tensors = ARENA_NEW(&call->arena, kiln_tensor, count)) || error_no_memory(&call->error));
     for (int i = 0; i < count && ok; i++)
         ok = find_state(call, &given, i, &(*tensors)[i]);
-    return ok;
+    return ok && check_all_are_states(call, &given);
 }
 
 bool state_restore(Invocation *call, const kiln_tensor *tensors)

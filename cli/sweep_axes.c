@@ -381,12 +381,19 @@ static bool read_chips(Sweep *sweep)
            (ARRAY_PUSH(&call->arena, &sweep->axes, axis) || error_no_memory(&call->error));
 }
 
+static bool check_entry(Invocation *call)
+{
+    const Words *words = &call->arguments.values[OPTION_ENTRY];
+    return !words->count || (words->count == 1 && !strchr(words->items[0], ',')) ||
+           call_bad_usage(call, "--entry is no axis; make a sweep for each entry");
+}
+
 bool sweep_read_axes(Sweep *sweep)
 {
     static const Option options[] = {OPTION_DIM, OPTION_LENGTH, OPTION_SET};
     Words overrides = {0};
-    bool ok = read_models(sweep) && read_targets(sweep) && read_precisions(sweep, &overrides) &&
-              read_common_options(sweep, overrides);
+    bool ok = check_entry(sweep->call) && read_models(sweep) && read_targets(sweep) &&
+              read_precisions(sweep, &overrides) && read_common_options(sweep, overrides);
     for (int o = 0; o < COUNT_OF(options); o++) {
         const Words *words = &sweep->call->arguments.values[options[o]];
         for (int i = 0; i < words->count && ok; i++)

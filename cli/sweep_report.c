@@ -236,6 +236,10 @@ static void print_failure(const Sweep *sweep, int index, Text *text)
         const SweepAxis *axis = &sweep->axes.items[a];
         if (axis->values.all.count > 1 && point->at[a] < axis->values.all.count) {
             text_add(text, ", ");
+            if (axis->values.is_numeric) {
+                print_axis_name(text, axis);
+                text_add(text, "=");
+            }
             print_cell(sweep, point, a, text);
         }
     }

@@ -73,9 +73,15 @@ void fit_advise(Text *text, const IrModule *module, const Target *target, FitByt
     int64_t chips = chips_that_do(module->graph, bytes);
     const char *precision = precision_that_does(module->tiles, target, bytes);
     if (chips)
-        text_format(text, "; by its weights, --chips %" PRId64 " would do", chips);
+        text_format(text, "; by its weights%s, --chips %" PRId64 " would do",
+                    bytes.state ? " and state" : "", chips);
     if (precision)
         text_format(text, chips ? ", or --precision %s" : "; --precision %s would do", precision);
+    if (bytes.state > (bytes.held + bytes.working) / 4) {
+        text_add(text, "; the state takes ");
+        text_bytes(text, bytes.state);
+        text_add(text, ", which a smaller batch or range would lower");
+    }
     if (bytes.working >= bytes.available) {
         text_add(text, "; the tensors of one run alone take ");
         text_bytes(text, bytes.working);

@@ -150,8 +150,9 @@ static bool plan_tensors(IrModule *module, const Target *target, Error *error)
     heap.peak = pass_family(target)->places ? awaits_place_in_host(program, heap.base) : heap.base;
     bool ok =
         pass_family(target)->places || place_temporaries(program, TILE_TEMPORARY, &heap, target);
-    FitBytes bytes = {plan_constants(program, target) + plan_state(program, target),
-                      heap.peak - sram_bytes, target_off_chip_bytes(target)};
+    int64_t state_bytes = plan_state(program, target);
+    FitBytes bytes = {plan_constants(program, target) + state_bytes, heap.peak - sram_bytes,
+                      target_off_chip_bytes(target), state_bytes};
     if (ok && bytes.held + bytes.working > bytes.available)
         return refuse(module, target, bytes, error);
     return ok || error_no_memory(error);

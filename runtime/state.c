@@ -66,8 +66,12 @@ bool state_check_room(const ProgramState *kept, const Tensor *given, Error *erro
     text_quote(&text, port->name);
     text_format(&text, " is %s", dtype_name(given->dtype));
     shape_print(&text, &given->shape);
-    text_format(&text, ", but the machine has room for %s", dtype_name(port->dtype));
-    shape_print(&text, &room);
+    if (given->dtype != port->dtype) {
+        text_format(&text, ", expected the type %s", dtype_name(port->dtype));
+    } else {
+        text_format(&text, ", but the machine has room for %s", dtype_name(port->dtype));
+        shape_print(&text, &room);
+    }
     error_set(error, ERROR_INPUT, "the state %s", text_string(&text));
     text_free(&text);
     return false;

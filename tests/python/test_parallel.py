@@ -1,5 +1,6 @@
 """--chips and --parallel: models that are spread over chips, held to ONNX Runtime."""
 
+import math
 import os
 import re
 from pathlib import Path
@@ -137,6 +138,43 @@ def test_chips_share_out_the_weights_the_cache_and_the_work(
     one, several = report("profile", *options), report("profile", *options, *spread(chips, how))
     assert several["system"]["macs"] == pytest.approx(one["macs"], rel=0.02)
     assert several["generation"]["joules_per_token"] > one["generation"]["joules_per_token"]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    ("heads", "kv_heads", "chips"), [(4, 2, 4), (8, 2, 8), (4, 1, 2), (6, 6, 4), (6, 3, 2)]
+)
+def test_chips_that_do_not_divide_the_heads_take_whole_ones(
+    family: str, heads: int, kv_heads: int, chips: int
+) -> None:
+    sizes = [f"--heads={heads}", f"--kv-heads={kv_heads}", f"--width={16 * heads}"]
+    model = write_decoder("model.onnx", "llama-tiny", *sizes, "--random-weights")
+    options = [model, "-t", family, "--dim", "past=0..255", "--dim", "sequence=1..64"]
+    one = report("compile", *options)
+    several = report("compile", *options, *spread(chips, "tensor"), "--dump-ir=ir", "-o", PROGRAM)
+    assert several["state_bytes"] == one["state_bytes"] // math.gcd(kv_heads, chips)
+    text = next(Path("ir").glob("*-partition.kir")).read_text()
+    crossing = re.findall(r"\[([\d,]+)\] += (?:all_\w+|reduce_scatter) ", text)
+    assert not any("319" in shape.split(",") for shape in crossing)  # no cache, and no scores
+    if kv_heads < heads <= chips * 2 and heads % chips == 0:
+        assert text.count("= all_reduce") == 2 * 2  # as when they do divide
+    session = open_session(model)
+    feeds = step_inputs(session, [[3, 141, 59, 26, 5]])
+    np.savez("given.npz", **{name: x for name, x in feeds.items() if "past" not in name})
+    succeed("run", PROGRAM, "-i", "given.npz", "-o", ".", "--check", "--state-out", "state.npz")
+    assert_close(
+        [np.load("output_0.npy"), *np.load("state.npz").values()], session.run(None, feeds)
+    )
+
+
+@pytest.mark.parametrize("family", ["systolic", "simt"])
+def test_both_entries_share_the_weights_of_narrow_parts(family: str) -> None:
+    model = write_decoder(
+        "model.onnx", "llama-8b", "--layers=1", "--vocabulary=1024", "--dtype=bf16"
+    )
+    options = [model, "-t", family, "--no-weights", "--dim", "past=0..511", *spread(16, "tensor")]
+    both, one = report("compile", *options), report("compile", *options, "--dim", "sequence=1")
+    assert both["constant_bytes"] == pytest.approx(one["constant_bytes"], rel=0.01)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -308,6 +346,8 @@ def test_a_model_that_does_not_fit_says_what_would_do() -> None:
                           "--feed-forward", "2048", "--layers", "4")  # fmt: skip
     options = [model, *TARGET, *PAST, "--no-weights", "--set", "dram.size=24MiB"]
     assert "--chips 4 would do, or --precision w8" in refusal("compile", *options)
+    assert "the state takes" not in refusal("compile", *options)
+    assert "the state takes 64.0 MiB" in refusal("compile", *options, "--dim=batch=178")
     assert "each chip needs" in refusal("compile", *options, "--chips", "2")
     assert report("compile", *options, "--chips", "4")["constant_bytes"] < 24 << 20
     assert report("compile", *options, "--precision", "w8")["constant_bytes"] < 24 << 20
@@ -371,3 +411,10 @@ def test_processes_share_a_state_file(decoder: Path) -> None:
     done = mpirun(4, KILN, *words, "--state-in", "first.npz", "--state-out", "spread.npz")
     assert done.returncode == 0, done.stderr
     assert Path("spread.npz").read_bytes() == Path("alone.npz").read_bytes()
+
+
+def test_a_sweep_takes_one_entry_and_names_the_values_that_fail(decoder: Path) -> None:
+    words = ["sweep", decoder, *TARGET, *PAST]
+    for entries in (["--entry=prefill", "--entry=decode"], ["--entry=prefill,decode"]):
+        assert "--entry is no axis" in refusal(*words, *entries, status=2)
+    assert "point 1, past=12:" in succeed(*words, "--entry=decode", "--length=past=11,12")

@@ -180,3 +180,33 @@ def test_a_sweep_varies_a_length_as_profiles_do() -> None:
     assert 'did you mean "past"' in refusal("sweep", *model, "--length", "pst=1")
     (point,) = report("sweep", *model, "--length", "past=12", "--restart")["points"]
     assert "compiled for 0..11" in point["reason"]
+
+
+def test_what_disagrees_with_the_state_is_refused(decoder: Path) -> None:
+    succeed("compile", decoder, *TARGET, *PAST, "-o", PROGRAM)
+    session = open_session(decoder)
+    feeds = step_inputs(session, [[1, 2, 3, 4, 5]])
+    succeed(*step(feeds))
+    state, before = dict(np.load("state.npz")), Path("state.npz").read_bytes()
+    words = step(step_inputs(session, [[6]], session.run(None, feeds)[1:]), "--entry", "decode")
+    assert "make it 5" in refusal(*words, "--length", "past=3", status=2)
+    stateless = [PROGRAM, "--entry", "decode", "-i", "given.npz"]
+    assert "from an empty state" in refusal("run", *stateless)
+    assert "needs --state-in" in refusal("profile", *stateless, "--length", "past=5", status=2)
+    np.savez("deeper.npz", **state, **{"past_key_values.2.key": state["past_key_values.0.key"]})
+    assert "no state of the program" in refusal("run", *stateless, "--state-in", "deeper.npz")
+    np.savez("half.npz", **{name: x.astype(np.float16) for name, x in state.items()})
+    assert "expected the type f32" in refusal("run", *stateless, "--state-in", "half.npz")
+    assert Path("state.npz").read_bytes() == before
+    succeed(*words, "--length", "past=5")
+
+
+def test_entries_do_without_terms_that_leave_them_no_room() -> None:
+    sizes = ["--width=768", "--heads=12", "--kv-heads=12", "--feed-forward=2048", "--layers=2"]
+    options = [write_decoder("wide.onnx", "llama-tiny", *sizes), "-t", "h100", "--no-weights"]
+    options += ["--dim", "past=0..511"]
+    plain, fast = report("compile", *options, "--disable=terms"), report("compile", *options)
+    assert fast["constant_bytes"] > 2 * plain["constant_bytes"]
+    for mebibytes in range(130, 250, 20):
+        tight = report("compile", *options, "--set", f"dram.size={mebibytes}MiB")
+        assert plain["constant_bytes"] <= tight["constant_bytes"] < mebibytes << 20
