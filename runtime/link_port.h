@@ -27,12 +27,21 @@ typedef struct {
     int64_t held_cycles; /* is set to how long it holds the chip */
 } LinkCall;
 
+/* A chip is timed twice. The first time may leave results here that no wait changes, for the second
+ * to read in the same order. */
+typedef struct {
+    Arena *arena; /* NULL the second time */
+    ARRAY(const void *) results;
+    bool is_partial; /* so they cannot be used */
+} Worksheet;
+
 typedef struct LinkPort {
     int chip;
     bool (*carry_out)(struct LinkPort *port, const LinkOrder *order, LinkCall *call, Error *error);
     /* A machine sets these for each run. The second is NULL unless that is checked. */
     const Memories *memories;
     Shadow *shadow;
+    Worksheet worksheet; /* only in timing */
 } LinkPort;
 
 /* `port` is NULL in a program for one chip, which makes the instruction a fault. */

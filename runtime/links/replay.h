@@ -16,6 +16,7 @@ typedef struct {
     ARRAY(LinkEvent) events;
     int wait_count;
     TimingCounts total;
+    Worksheet worksheet;
 } ChipScript;
 
 typedef struct {

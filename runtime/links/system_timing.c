@@ -119,10 +119,12 @@ static const ChipScript *write_script(const Launch *launch, int chip, Ledger *wh
     if (ok) {
         Ledger ledger = ledger_start(launch->program, counts);
         ledger.max_launches = whole->max_launches;
-        Writer writer = {{chip, write_event}, &ledger, script, arena};
+        Writer writer = {{chip, write_event, .worksheet = {arena}}, &ledger, script, arena};
         ok = time_chip(launch, &writer.port, chip == first_of_stage(launch->program, chip), &ledger,
                        error);
         script->total = ledger_close(&ledger);
+        script->worksheet = writer.port.worksheet;
+        script->worksheet.arena = NULL;
         for (int i = 0; i < ASSUMPTION_COUNT; i++)
             whole->assumes[i] |= ledger.assumes[i];
     } else {
@@ -211,7 +213,7 @@ static bool follow_chips(const Launch *launch, const ChipRun *runs, int shown, L
     bool ok = true;
     for (int stage = program_stage_count(program) - 1; stage >= 0 && ok; stage--) {
         int chip = shown + (stage - program_stage_of(program, shown)) * (int)program->stages.stride;
-        Follower follower = {{chip, follow_event},
+        Follower follower = {{chip, follow_event, .worksheet = runs[chip].script->worksheet},
                              ledger,
                              &runs[chip],
                              topology_of(&program->target, program->chips)};

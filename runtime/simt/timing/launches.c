@@ -18,17 +18,42 @@ typedef struct {
     double counted;             /* more than any one count of the run */
     int tracks[BOUND_LAUNCH + 1];
     LinkPort *port;
+    int recalled; /* of the results in its worksheet */
 } Timer;
+
+/* What a launch's blocks come to. */
+typedef struct {
+    WaveTotals totals;
+    int64_t steps_left;
+} Outcome;
+
+static void write_down(Worksheet *sheet, const Outcome *outcome)
+{
+    enum { MOST_OUTCOMES = 1 << 15 }; /* to bound memory */
+    const void *kept = sheet->is_partial || sheet->results.count == MOST_OUTCOMES
+                           ? NULL
+                           : arena_copy(sheet->arena, outcome, 1, sizeof *outcome);
+    sheet->is_partial = !kept || !ARRAY_PUSH(sheet->arena, &sheet->results, kept);
+}
 
 static bool run_blocks(Timer *timer, SimtLaunch *launch, WaveTotals *totals, Error *error)
 {
     if (!simt_block_bind(timer->block, launch, timer->host, error))
         return false;
+    Worksheet *sheet = timer->port ? &timer->port->worksheet : NULL;
+    if (sheet && !sheet->arena && !sheet->is_partial && timer->recalled < sheet->results.count) {
+        const Outcome *known = sheet->results.items[timer->recalled++];
+        *totals = known->totals;
+        launch->steps_left = known->steps_left;
+        return true;
+    }
     Arena arena = {0};
     Sampler sampler = {timer->target, timer->block, &timer->memo, timer->ledger->assumes};
     bool ok = (sampler_prepare(&sampler, &arena) || error_no_memory(error)) &&
               waves_run(&sampler, &timer->cache, totals, error);
     launch->steps_left = timer->block->steps_left;
+    if (sheet && sheet->arena)
+        write_down(sheet, &(Outcome){*totals, launch->steps_left});
     sampler_free(&sampler);
     arena_free(&arena);
     return ok;
