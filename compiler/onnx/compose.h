@@ -5,9 +5,11 @@
 #include "compiler/onnx/node.h"
 #include "compiler/onnx/size.h"
 
-/* The axes from `first` up to, but not including, `end`. */
+/* The axes from `first` up to, but not including, `end`. A scalar has no last axis, so one before
+ * the first is left out. */
 static inline uint32_t onnx_axis_range(int first, int end)
 {
+    first = (int)max_i64(first, 0);
     return first < end ? (1u << end) - (1u << first) : 0;
 }
 
