@@ -182,9 +182,11 @@ bool tensor_file_write(const char *path, TensorFormat format, const char *name,
     return ok;
 }
 
-/* The archive borrows `bytes` until it is closed. */
+/* The archive borrows `bytes` until it is closed. Members have a fixed date, as NumPy's do, so that
+ * equal tensors make equal files. */
 static bool add_member(zip_t *archive, const NamedTensor *named, Text *bytes)
 {
+    enum { FIRST_OF_1980 = 1 << 5 | 1 };
     Text name = {0};
     text_format(&name, "%s.npy", named->name);
     npy_put_header(bytes, &named->tensor);
@@ -196,7 +198,8 @@ static bool add_member(zip_t *archive, const NamedTensor *named, Text *bytes)
     text_free(&name);
     if (index < 0)
         zip_source_free(source);
-    return index >= 0 && !zip_set_file_compression(archive, (zip_uint64_t)index, ZIP_CM_STORE, 0);
+    return index >= 0 && !zip_set_file_compression(archive, (zip_uint64_t)index, ZIP_CM_STORE, 0) &&
+           !zip_file_set_dostime(archive, (zip_uint64_t)index, 0, FIRST_OF_1980, 0);
 }
 
 bool tensor_file_write_archive(const char *path, const NamedTensors *tensors, Error *error)

@@ -1,6 +1,7 @@
 """State on the device, the two entries of a decoder, and programs without weights."""
 
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -210,3 +211,14 @@ def test_entries_do_without_terms_that_leave_them_no_room() -> None:
     for mebibytes in range(130, 250, 20):
         tight = report("compile", *options, "--set", f"dram.size={mebibytes}MiB")
         assert plain["constant_bytes"] <= tight["constant_bytes"] < mebibytes << 20
+
+
+@pytest.mark.parametrize("zone", ["UTC0", "EAST-13", "WEST11"])
+def test_a_state_file_does_not_say_when_it_was_written(
+    zone: str, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("TZ", zone)
+    succeed("compile", save(SUMS), *TARGET, "--state", "next=h", "-o", PROGRAM)
+    succeed(*step({"x": normal(2, 3)}))
+    with ZipFile("state.npz") as archive:
+        assert [member.date_time for member in archive.infolist()] == [(1980, 1, 1, 0, 0, 0)]
