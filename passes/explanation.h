@@ -45,10 +45,10 @@ typedef struct {
 
 /* A copy in the explanation's arena; empty when memory runs out. */
 const char *explanation_keep(Explanation *explanation, const char *string);
-/* Forgets all, for another attempt. It may be NULL. */
-void explanation_restart(Explanation *explanation);
 /* The same, and frees the text. */
 const char *explanation_take(Explanation *explanation, Text *text);
+/* Forgets all, for another attempt. It may be NULL. */
+void explanation_restart(Explanation *explanation);
 
 /* Notes why fusion left out what a kernel loads. */
 void explanation_note_cuts(Explanation *explanation, const Kernel *kernel);

@@ -41,18 +41,18 @@ static bool adopt(Chooser *c, IrValue value, int slot, Split split)
 typedef struct {
     bool cuts_heads;       /* it feeds attention, but does not get there as whole heads */
     int64_t blocked_bytes; /* that would have to be gathered */
-} Outlook;
+} Prospect;
 
-static bool is_better(Outlook a, Outlook b)
+static bool is_better(Prospect a, Prospect b)
 {
     return a.cuts_heads == b.cuts_heads ? a.blocked_bytes < b.blocked_bytes : b.cuts_heads;
 }
 
-static Outlook look_ahead(Chooser *c, IrValue seed, Split split)
+static Prospect look_ahead(Chooser *c, IrValue seed, Split split)
 {
     Split splits[LOOKAHEAD] = {split};
     bool is_fed[LOOKAHEAD] = {true}; /* by the seed, with no product between */
-    Outlook outlook = {0};
+    Prospect prospect = {0};
     for (IrValue v = seed + 1; v < min_i64(seed + LOOKAHEAD, c->graph->nodes.count); v++) {
         const IrNode *node = node_of(c, v);
         for (int i = 0; i < node->input_count; i++) {
@@ -60,18 +60,18 @@ static Outlook look_ahead(Chooser *c, IrValue seed, Split split)
             if (input < seed)
                 continue;
             is_fed[v - seed] |= is_fed[input - seed] && !partition_is_product(node);
-            outlook.cuts_heads |= is_fed[input - seed] &&
-                                  partition_is_attention(c->graph, c->is_weight, node) &&
-                                  !split_keeps_heads(splits[input - seed], node);
+            prospect.cuts_heads |= is_fed[input - seed] &&
+                                   partition_is_attention(c->graph, c->is_weight, node) &&
+                                   !split_keeps_heads(splits[input - seed], node);
             if (!splits[input - seed].sections)
                 continue;
             if (try_plan(c, v, i, splits[input - seed]))
                 splits[v - seed] = c->trial.result;
             else
-                outlook.blocked_bytes += ir_type_bytes(&node_of(c, input)->type);
+                prospect.blocked_bytes += ir_type_bytes(&node_of(c, input)->type);
         }
     }
-    return outlook;
+    return prospect;
 }
 
 /* Along the channels that the weights give. Attention never gets parts of heads, since the chips
@@ -85,14 +85,14 @@ static void seed_product(Chooser *c, IrValue value)
     if (!c->is_weight[node->inputs[side]] || c->is_weight[value] || weights < LEAST_WEIGHTS ||
         node->type.shape.dims[dim] < LEAST_COLUMNS * c->ways)
         return;
-    Outlook best = {true, INT64_MAX};
+    Prospect best = {true, INT64_MAX};
     Split chosen = {0};
-    for (Split split = {1, dim}; split.sections <= MOST_SECTIONS && is_better((Outlook){0}, best);
+    for (Split split = {1, dim}; split.sections <= MOST_SECTIONS && is_better((Prospect){0}, best);
          split.sections++) {
-        Outlook outlook =
+        Prospect prospect =
             try_plan(c, value, SLOT_RESULT, split) ? look_ahead(c, value, split) : best;
-        if (is_better(outlook, best))
-            best = outlook, chosen = split;
+        if (is_better(prospect, best))
+            best = prospect, chosen = split;
     }
     if (!best.cuts_heads)
         adopt(c, value, SLOT_RESULT, chosen);
