@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(kiln ${sources})
-target_link_libraries(kiln PRIVATE kiln_compiler PkgConfig::jansson PkgConfig::zlib ${CMAKE_DL_LIBS})
+target_link_libraries(kiln PRIVATE kiln_compiler PkgConfig::jansson PkgConfig::zlib PkgConfig::xxhash
+                      ${CMAKE_DL_LIBS})
 set_target_properties(kiln PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 if(mpi_FOUND)

@@ -43,7 +43,7 @@ typedef struct {
 } Command;
 
 extern const Command command_compile, command_run, command_verify, command_profile, command_inspect,
-    command_opt, command_asm, command_disasm, command_targets, command_sweep;
+    command_opt, command_asm, command_disasm, command_targets, command_sweep, command_export;
 
 static inline const char *call_option(const Invocation *call, Option option)
 {

@@ -8,9 +8,10 @@
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_BAD_USAGE = 2 };
 
-static const Command *const commands[] = {
-    &command_compile, &command_run, &command_verify, &command_profile, &command_sweep,
-    &command_inspect, &command_opt, &command_asm,    &command_disasm,  &command_targets};
+static const Command *const commands[] = {&command_compile, &command_run,   &command_verify,
+                                          &command_profile, &command_sweep, &command_inspect,
+                                          &command_opt,     &command_asm,   &command_disasm,
+                                          &command_targets, &command_export};
 
 static OptionSet options_of(const Command *command)
 {

@@ -46,6 +46,7 @@
     X(OUTPUT_DIR,    "output",        'o', "DIR",          "Write output_0.npy, output_1.npy, ... into this directory.") \
     X(OUTPUT_FORMAT, "output-format", 0,   "npy|pb",       "The format of those files (default npy).") \
     X(THREADS,       "threads",       0,   "N",            "Host threads (default: one for each processor).") \
+    X(DEVICE,        "device",        0,   "DEVICE",       "Run on `opencl`, or on `opencl:N` of several, and not on the `host`.") \
     X(REPEAT,        "repeat",        0,   "N",            "Do all the work N times over.") \
     X(CHECK,         "check",         0,   NULL,           "Fail on a race, a read of unwritten memory or damaged weights.") \
     X(TRAP_NAN,      "trap-nan",      0,   NULL,           "Fail on the first NaN or infinity, and name its node.") \
@@ -71,6 +72,10 @@
     X(CHIPS,         "chips",         0,   "N",            "Spread the model, or the collective, over so many chips.") \
     X(PARALLEL,      "parallel",      0,   "HOW",          "By data, tensor or pipeline, a list such as tensor=8,data, or auto (the default).") \
     X(PASSES,        "passes",        0,   "A,B",          "The passes to run, in order. A..B is a stretch of the pipeline, and .. the rest.") \
+    X(CUDA,          "cuda",          0,   "DIR",          "Write CUDA C, the weights, a driver and a CMake file into this directory.") \
+    X(OPENCL,        "opencl",        0,   "DIR",          "The same with OpenCL C.") \
+    X(VECTORS,       "vectors",       0,   "DIR",          "Write images for $readmemh, and what each instruction of one run writes.") \
+    X(DETECT,        "detect",        0,   NULL,           "Describe the OpenCL device that is found.") \
     X(SCHEMA,        "schema",        0,   NULL,           "Print the XML Schema of descriptions, for editors.") \
     X(JSON,          "json",          0,   NULL,           "Print one JSON object on standard output.") \
     X(HELP,          "help",          'h', NULL,           "Show this help.")
