@@ -4,6 +4,7 @@
 
 #include "runtime/decisions.h"
 #include "runtime/host/host.h"
+#include "runtime/journal.h"
 #include "runtime/ledger.h"
 #include "runtime/link_port.h"
 #include "runtime/memory.h"
@@ -18,8 +19,9 @@ typedef struct {
     int64_t lengths[LENGTHS_MAX];
     void *prepared; /* by the family, for a functional run */
     Decisions *decisions;
-    Trap *trap;     /* NULL unless a functional run traps NaNs and infinities */
-    LinkPort *port; /* NULL unless the program runs on several chips */
+    Trap *trap;       /* NULL unless a functional run traps NaNs and infinities */
+    LinkPort *port;   /* NULL unless the program runs on several chips */
+    Journal *journal; /* NULL unless a checked run reports its writes */
 } Launch;
 
 typedef struct {

@@ -2,6 +2,7 @@
  * tensors in and out. */
 #include "runtime/machine.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -27,6 +28,7 @@ struct Machine {
     int64_t lengths[LENGTHS_MAX]; /* of the last run */
     LinkPort *port;               /* of one chip of a system, whose host is borrowed */
     System *system; /* of a program for several chips: it has the memories, and does the runs */
+    Journal *journal;
 };
 
 static bool prepare(Machine *machine, Error *error)
@@ -94,6 +96,12 @@ const char *machine_simd_name(const Machine *machine)
 int machine_thread_count(const Machine *machine)
 {
     return host_thread_count(machine->host);
+}
+
+void machine_set_journal(Machine *machine, Journal *journal)
+{
+    assert(!journal || (machine->check && !machine->system));
+    machine->journal = journal;
 }
 
 static const Machine *speaker(const Machine *machine)
@@ -257,7 +265,8 @@ bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inpu
                      .prepared = machine->prepared,
                      .decisions = &machine->decisions,
                      .trap = machine->traps ? &trap : NULL,
-                     .port = machine->port};
+                     .port = machine->port,
+                     .journal = machine->journal};
     machine->decisions.flags.length = 0;
     State *state = &machine->state;
     if (!signature_bind(entry, inputs, state->is_new ? NULL : state->shapes, launch.lengths,
@@ -274,12 +283,14 @@ bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inpu
     const RuntimeFamily *family = family_of_target(&machine->program->target);
     bool has_inputs = copy_inputs(machine, &launch, inputs, shadow, error);
     state_start_run(state, entry, launch.lengths, shadow);
-    bool has_run =
-        has_inputs && family->run(&launch, &machine->memories, machine->host, shadow, error);
+    JournalView view = {entry, launch.lengths, &machine->memories};
+    bool has_run = has_inputs && journal_begin(launch.journal, &view, error) &&
+                   family->run(&launch, &machine->memories, machine->host, shadow, error);
     bool succeeded = trap_finish(&trap, error) && has_run &&
                      read_found_lengths(machine, &launch, error) &&
                      find_outputs(machine, &launch, shadow, outputs, error) &&
-                     (!launch.trap || trap_check_outputs(&trap, entry, outputs, error));
+                     (!launch.trap || trap_check_outputs(&trap, entry, outputs, error)) &&
+                     journal_end(launch.journal, &view, error);
     shadow_destroy(shadow);
     if (succeeded)
         state_finish_run(state, entry, launch.lengths);

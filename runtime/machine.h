@@ -3,6 +3,7 @@
 #ifndef KILN_RUNTIME_MACHINE_H
 #define KILN_RUNTIME_MACHINE_H
 
+#include "runtime/journal.h"
 #include "runtime/state.h"
 
 typedef struct {
@@ -32,6 +33,8 @@ int machine_thread_count(const Machine *machine);
  * until the next run. An input that has a scale may be given as reals or as integers. */
 bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inputs, Tensor *outputs,
                  Error *error);
+/* Later runs report to `journal`, unless that is NULL. The machine checks, and has one chip. */
+void machine_set_journal(Machine *machine, Journal *journal);
 /* A byte for each flag that the last run read with `peek`, for timing to follow. A pipeline has
  * such a text for each stage, by rank. */
 const Text *machine_flags(const Machine *machine);

@@ -37,6 +37,13 @@ static bool check_next(SimtChecker *checker, Error *error)
     }
 }
 
+static bool run_next(const SimtChecker *checker, Error *error)
+{
+    return journal_wants(checker->journal, checker->block->next)
+               ? simt_journal_run_next(checker, error)
+               : simt_block_step(checker->block, error);
+}
+
 static bool check_block(SimtChecker *checker, int64_t number, Error *error)
 {
     SimtBlock *block = checker->block;
@@ -45,7 +52,7 @@ static bool check_block(SimtChecker *checker, int64_t number, Error *error)
     memset(checker->unwritten, 0xff, (size_t)block->warps * sizeof *checker->unwritten);
     while (!block->has_ended) {
         int instruction = block->next;
-        if (!check_next(checker, error) || !simt_block_step(block, error) ||
+        if (!check_next(checker, error) || !run_next(checker, error) ||
             (checker->trap && !check_show_trap(checker, instruction, error)))
             return false;
     }
@@ -79,7 +86,8 @@ bool simt_run_checked(const SimtCode *code, const Launch *launch, const Memories
                            shadow,
                            calloc(most_warps, sizeof(UnwrittenLanes)),
                            calloc((size_t)target->cores.threads, sizeof(LaneAccess)),
-                           .trap = launch->trap};
+                           .trap = launch->trap,
+                           .journal = launch->journal};
     bool succeeded = checker.block &&
                      ((checker.unwritten && checker.accesses) || error_no_memory(error)) &&
                      simt_walk(code, launch, memories, shadow, check_launch, &checker, error);

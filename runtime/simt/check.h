@@ -34,6 +34,7 @@ typedef struct {
     int64_t waited_time, landed_time;
     Ring commit_times; /* of the groups not yet waited for */
     Trap *trap;        /* or NULL */
+    Journal *journal;  /* or NULL */
 } SimtChecker;
 
 /* check_order.c */
@@ -66,5 +67,13 @@ bool check_follow_fragment(SimtChecker *checker, const SimtTiles *tiles, Error *
 
 /* For the instruction that has just run. */
 bool check_show_trap(SimtChecker *checker, int instruction, Error *error);
+
+/* journaling.c */
+
+/* Runs the instruction that is next, which the checker has seen and its journal wants. */
+bool simt_journal_run_next(const SimtChecker *checker, Error *error);
+/* Ends the step of an instruction that a block or the stream has run, if the journal wants it. */
+bool simt_journal_step(Journal *journal, const SimtBlock *block, int instruction, uint32_t agent,
+                       Error *error);
 
 #endif

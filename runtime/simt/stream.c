@@ -1,4 +1,5 @@
 /* The stream of launches, which runs as a block without warps. */
+#include "runtime/simt/check.h"
 #include "runtime/simt/interpreter.h"
 
 typedef struct {
@@ -10,6 +11,7 @@ typedef struct {
     const Memories *memories;
     const Shadow *shadow;
     LinkPort *port;
+    Journal *journal;
 } Stream;
 
 static bool read_launch(const SimtBlock *block, SimtLaunch *launch, Error *error)
@@ -26,6 +28,12 @@ static bool read_launch(const SimtBlock *block, SimtLaunch *launch, Error *error
     return true;
 }
 
+static bool journal(const Stream *stream, int instruction, Error *error)
+{
+    return simt_journal_step(stream->journal, &stream->in.block, instruction, JOURNAL_NOBODY,
+                             error);
+}
+
 static bool run_launch(Stream *stream, Error *error)
 {
     SimtBlock *block = &stream->in.block;
@@ -35,7 +43,7 @@ static bool run_launch(Stream *stream, Error *error)
     launch->is_link = isa_is_link(simt_block_op(block)->opcode);
     launch->blocks = 0;
     if (!(launch->is_halt || launch->is_link || read_launch(block, launch, error)) ||
-        !simt_block_skip(block, error))
+        !simt_block_skip(block, error) || !journal(stream, launch->instruction, error))
         return false;
     launch->stream_steps = launch->steps_left - block->steps_left;
     launch->steps_left = block->steps_left;
@@ -76,18 +84,27 @@ static bool use_link(Stream *stream, Error *error)
            simt_block_skip(block, error);
 }
 
-static bool run_stream(Stream *stream, Error *error)
+static bool run_between_launches(Stream *stream, Error *error)
 {
     SimtBlock *block = &stream->in.block;
+    SimtOpcode opcode = simt_block_op(block)->opcode;
+    switch (opcode) {
+    case SIMT_PADDING: return add_padding(stream, error);
+    case SIMT_PEEK: return peek(stream, error);
+    default: return isa_is_link(opcode) ? use_link(stream, error) : simt_block_step(block, error);
+    }
+}
+
+static bool run_stream(Stream *stream, Error *error)
+{
+    const SimtBlock *block = &stream->in.block;
     for (bool goes_on = true; goes_on;) {
+        int instruction = block->next;
         switch (simt_block_op(block)->opcode) {
         case SIMT_HALT: return run_launch(stream, error);
         case SIMT_LAUNCH: goes_on = run_launch(stream, error); break;
-        case SIMT_PADDING: goes_on = add_padding(stream, error); break;
-        case SIMT_PEEK: goes_on = peek(stream, error); break;
         default:
-            goes_on = isa_is_link(simt_block_op(block)->opcode) ? use_link(stream, error)
-                                                                : simt_block_step(block, error);
+            goes_on = run_between_launches(stream, error) && journal(stream, instruction, error);
         }
     }
     return false;
@@ -101,7 +118,8 @@ bool simt_walk(const SimtCode *code, const Launch *entry, const Memories *memori
                      .decisions = entry->decisions,
                      .memories = memories,
                      .shadow = shadow,
-                     .port = entry->port};
+                     .port = entry->port,
+                     .journal = entry->journal};
     SimtBlock *block = &stream.in.block;
     int64_t steps = entry->max_steps > 0 ? entry->max_steps : INT64_MAX;
     stream.launch =

@@ -16,6 +16,7 @@
 #include "runtime/systolic/checker.h"
 #include "runtime/systolic/deferred.h"
 #include "runtime/systolic/engines.h"
+#include "runtime/systolic/journaling.h"
 #include "runtime/tasks.h"
 
 typedef struct {
@@ -25,6 +26,7 @@ typedef struct {
     Host *host;
     Checker *checker;               /* NULL unless the run is checked */
     Trap *trap;                     /* or NULL */
+    Journal *journal;               /* or NULL */
     Ring held[SYSTOLIC_UNIT_COUNT]; /* of Command; the first is a wait that cannot pass */
     Deferred deferred;
     TaskCursor cursor;
@@ -114,7 +116,7 @@ static bool defers(Engine *engine, Command *command)
                          tasks ? tasks->staging_bytes[SPACE_SCRATCHPAD] : 0);
 }
 
-static bool execute(Engine *engine, Command *command, Error *error)
+static bool carry_out(Engine *engine, Command *command, Error *error)
 {
     Checker *checker = engine->checker;
     switch (command->opcode) {
@@ -132,6 +134,13 @@ static bool execute(Engine *engine, Command *command, Error *error)
                compute(engine, command, error) &&
                (!engine->trap || show_trap(engine->trap, command, error));
     }
+}
+
+static bool execute(Engine *engine, Command *command, Error *error)
+{
+    return carry_out(engine, command, error) &&
+           (!engine->journal ||
+            systolic_journal_command(engine->journal, &engine->sequencer, command, error));
 }
 
 /* Runs held commands until every unit is idle or blocked again. */
@@ -338,6 +347,10 @@ static bool run(Engine *engine, Error *error)
         if (step == STEP_FAULT || (step == STEP_QUEUED && !submit(engine, &command, error)) ||
             (step == STEP_FENCE && !fence(engine, command.instruction, error)))
             return false;
+        if (engine->journal && step != STEP_QUEUED &&
+            !systolic_journal_local(engine->journal, &engine->sequencer, command.instruction,
+                                    error))
+            return false;
     }
     return true;
 }
@@ -367,6 +380,17 @@ static bool run_cores(const Launch *launch, Engine *engines, Shadow *shadow, Err
     return true;
 }
 
+/* The cores pass the instructions at which they have stopped together. */
+static bool journal_stops(const Engine *engines, Error *error)
+{
+    for (int core = 0; core < engines->sequencer.core_count; core++) {
+        const Sequencer *sequencer = &engines[core].sequencer;
+        if (!systolic_journal_local(engines->journal, sequencer, sequencer->next - 1, error))
+            return false;
+    }
+    return true;
+}
+
 bool systolic_run(const Launch *launch, const Memories *memories, Host *host, Shadow *shadow,
                   Error *error)
 {
@@ -377,12 +401,13 @@ bool systolic_run(const Launch *launch, const Memories *memories, Host *host, Sh
     bool ok = true;
     for (int core = 0; core < count && ok; core++) {
         Engine *engine = &engines[core];
-        *engine = (Engine){.memories = memories, .host = host, .trap = launch->trap};
+        *engine = (Engine){
+            .memories = memories, .host = host, .trap = launch->trap, .journal = launch->journal};
         sequencer_start(&engine->sequencer, launch, core);
         ok = !shadow || (engine->checker = checker_create(&engine->sequencer, shadow, error));
     }
     while (ok && engines[0].stop != STEP_HALT)
-        ok = run_cores(launch, engines, shadow, error);
+        ok = run_cores(launch, engines, shadow, error) && journal_stops(engines, error);
     for (int core = 0; core < count; core++) {
         free_queues(&engines[core]);
         checker_destroy(engines[core].checker);

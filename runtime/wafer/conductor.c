@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "runtime/fault.h"
+#include "runtime/wafer/journaling.h"
 
 typedef enum { STEP_DONE, STEP_WAITS, STEP_FAULT } Step;
 
@@ -357,6 +358,8 @@ static bool take_turn(Conductor *c, int index, Error *error)
             r.progress->next = r.at;
             return step == STEP_WAITS;
         }
+        if (c->launch->journal && !wafer_journal_step(c, r.rectangle, r.at, error))
+            return false;
     }
     return true;
 }

@@ -10,6 +10,7 @@
 #include "runtime/wafer/contents.h"
 #include "runtime/wafer/engines.h"
 #include "runtime/wafer/holdings.h"
+#include "runtime/wafer/journaling.h"
 #include "runtime/wafer/roster.h"
 
 typedef struct {
@@ -71,6 +72,13 @@ static bool compute(Engine *e, const Order *order, uint32_t dims, const Sheet *s
            (!look.watch || sheets_visit(order, dims, sheets, count, look_at_nest, &look));
 }
 
+/* As contents_write. */
+static bool keep_result(Engine *e, const Order *order, Sheet sheet, bool is_private, Error *error)
+{
+    wafer_journal_result(&e->conductor, order, &sheet);
+    return contents_write(&e->keeper, order, sheet, is_private, error);
+}
+
 /* `sheets` has room for the result, and then the operands. `before` is what it accumulates onto. */
 static bool write_result(Engine *e, const Order *order, Sheet *sheets, int count,
                          const Sheet *before, Error *error)
@@ -79,14 +87,18 @@ static bool write_result(Engine *e, const Order *order, Sheet *sheets, int count
     uint32_t dims = order->dims | (before ? sheet_dims(order, before) : 0);
     for (int i = 1; i < count; i++)
         dims |= sheet_dims(order, &sheets[i]);
-    if (contents_reuse(&e->keeper, order, &dims, sheets))
-        return compute(e, order, dims, sheets, count, error);
+    if (contents_reuse(&e->keeper, order, &dims, sheets)) {
+        if (!compute(e, order, dims, sheets, count, error))
+            return false;
+        wafer_journal_result(&e->conductor, order, sheets);
+        return true;
+    }
     if (!sheet_create(sheets, e->keeper.pool, order, dims, sheets + 1, count - 1))
         return error_no_memory(error);
     if (before)
         sheet_copy(host, order, dims, sheets, before);
     if (compute(e, order, dims, sheets, count, error))
-        return contents_write(&e->keeper, order, *sheets, true, error);
+        return keep_result(e, order, *sheets, true, error);
     storage_release(e->keeper.pool, sheets->storage);
     return false;
 }
@@ -129,7 +141,7 @@ static bool run_multicast(Engine *e, Order *order, Error *error)
 {
     Sheet result;
     return collect(e, order, (int)order->root, (int)order->root + 1, &result, error) &&
-           contents_write(&e->keeper, order, result, true, error);
+           keep_result(e, order, result, true, error);
 }
 
 static bool run_reduce(Engine *e, Order *order, Error *error)
@@ -143,7 +155,7 @@ static bool run_reduce(Engine *e, Order *order, Error *error)
         return false;
     }
     order_narrow(order, dim, high - 1, high);
-    return contents_write(&e->keeper, order, result, true, error);
+    return keep_result(e, order, result, true, error);
 }
 
 static char *state_bytes(const Engine *e)
@@ -160,7 +172,7 @@ static bool take_in(Engine *e, const Order *order, const Message *from, Error *e
         (from->bytes == state_bytes(e) && order->opcode != WAFER_HOLD))
         return write_result(e, order, sheets, 2, NULL, error);
     storage_hold(from->storage);
-    return contents_write(&e->keeper, order, sheet_detach(order, sheets[1]), false, error);
+    return keep_result(e, order, sheet_detach(order, sheets[1]), false, error);
 }
 
 static bool run_send(Engine *e, Order *order, Offer *offer, Error *error)
@@ -175,6 +187,7 @@ static bool run_send(Engine *e, Order *order, Offer *offer, Error *error)
     if (order->tensors[ORDER_SOURCE].buffer)
         contents_share(order->tensors[ORDER_SOURCE].buffer);
     offer->payload = sheet;
+    wafer_journal_result(&e->conductor, order, sheet);
     return true;
 }
 
@@ -340,6 +353,7 @@ static bool run_out(Engine *e, Order *order, Error *error)
         !read_operand(e, order, ORDER_SOURCE, &source, error))
         return false;
     sheet_copy(e->keeper.host, order, order->dims, &output, &source);
+    wafer_journal_result(&e->conductor, order, &source);
     storage_release(e->keeper.pool, source.storage);
     return true;
 }

@@ -5,6 +5,7 @@
 #include "runtime/fault.h"
 #include "runtime/integers.h"
 #include "runtime/wafer/conductor.h"
+#include "runtime/wafer/journaling.h"
 
 static bool lies_in(Stretch stretch, int rectangle)
 {
@@ -88,11 +89,12 @@ static bool run_entry(Conductor *c, Error *error)
 {
     const IsaInstruction *code = c->plan->program->code.items;
     bool ok = true;
-    for (int next = c->plan->entry->start; ok && code[next].opcode->number != WAFER_HALT;)
-        ok = code[next].opcode->nesting
-                 ? run_stretch(c, c->plan->stretches.items[c->plan->ports[next]], &next, error)
-                 : steer(c, &next, error);
-    return ok;
+    int next = c->plan->entry->start;
+    for (int at = next; ok && code[at].opcode->number != WAFER_HALT; at = next)
+        ok = code[at].opcode->nesting
+                 ? run_stretch(c, c->plan->stretches.items[c->plan->ports[at]], &next, error)
+                 : steer(c, &next, error) && wafer_journal_step(c, NULL, at, error);
+    return ok && wafer_journal_step(c, NULL, next, error);
 }
 
 static bool start(Conductor *c)
