@@ -1,8 +1,9 @@
 /* kiln export */
 #include "cli/export.h"
 
-#define WITH_RUN_INPUTS \
-    (WITH(INPUT) | WITH(RANDOM_INPUTS) | WITH(SEED) | WITH(ENTRY) | WITH(LENGTH) | WITH(STATE_IN))
+#define WITH_RUN_INPUTS                                                            \
+    (WITH(INPUT) | WITH(RANDOM_INPUTS) | WITH(SEED) | WITH(ENTRY) | WITH(LENGTH) | \
+     WITH(STATE_IN) | WITH(WRITES) | WITH(KERNEL) | WITH(MAX_SIZE))
 
 static const struct {
     Option option;

@@ -75,6 +75,9 @@
     X(CUDA,          "cuda",          0,   "DIR",          "Write CUDA C, the weights, a driver and a CMake file into this directory.") \
     X(OPENCL,        "opencl",        0,   "DIR",          "The same with OpenCL C.") \
     X(VECTORS,       "vectors",       0,   "DIR",          "Write images for $readmemh, and what each instruction of one run writes.") \
+    X(WRITES,        "writes",        0,   "WHICH",        "Record `all` writes (the default), only those to `memory`, or `none`.") \
+    X(KERNEL,        "kernel",        0,   "NAME",         "Record only the instructions of this kernel; it may be given again.") \
+    X(MAX_SIZE,      "max-size",      0,   "SIZE",         "Allow vectors of so many bytes (default 1GiB).") \
     X(DETECT,        "detect",        0,   NULL,           "Describe the OpenCL device that is found.") \
     X(SCHEMA,        "schema",        0,   NULL,           "Print the XML Schema of descriptions, for editors.") \
     X(JSON,          "json",          0,   NULL,           "Print one JSON object on standard output.") \
