@@ -16,14 +16,16 @@ enum { RECORD_CHARACTERS = 64 };
 static bool read_max_size(Vectors *vectors)
 {
     const char *word = call_option(vectors->call, OPTION_MAX_SIZE);
-    double size = 0;
-    Error ignored = {0};
-    vectors->max_bytes = word ? 0 : USUAL_MAX_BYTES;
-    if (word && !parse_count(word, strlen(word), &vectors->max_bytes) &&
-        quantity_parse(QUANTITY_SIZE, word, &size, &ignored) && size > 0 && size <= MOST_MAX_BYTES)
-        vectors->max_bytes = (int64_t)size;
-    error_clear(&ignored);
-    return (vectors->max_bytes > 0 && vectors->max_bytes <= MOST_MAX_BYTES) ||
+    int64_t bytes = USUAL_MAX_BYTES;
+    if (word && !parse_count(word, strlen(word), &bytes)) {
+        double size = 0;
+        Error ignored = {0};
+        bool is_size = quantity_parse(QUANTITY_SIZE, word, &size, &ignored);
+        bytes = is_size && size > 0 && size <= MOST_MAX_BYTES ? (int64_t)size : 0;
+        error_clear(&ignored);
+    }
+    vectors->max_bytes = bytes;
+    return (bytes > 0 && bytes <= MOST_MAX_BYTES) ||
            call_bad_usage(vectors->call,
                           "--max-size is \"%s\", expected a size of up to 64GiB, such as 500MiB",
                           word);
@@ -101,7 +103,7 @@ static bool put_write(void *context, const JournalWrite *write, Error *error)
     at = vectors_put_hex(at, (uint64_t)write->address, 16, '_');
     at = vectors_put_hex(at, write->data, 16, '\n');
     vectors->write_count++;
-    return vectors_put(vectors, vectors->writes, line, (size_t)(at - line), error);
+    return vectors_put(vectors, VECTORS_WRITES, line, (size_t)(at - line), error);
 }
 
 static bool put_step(void *context, const JournalStep *step, Error *error)
@@ -115,25 +117,19 @@ static bool put_step(void *context, const JournalStep *step, Error *error)
     at = vectors_put_hex(at, (uint64_t)(vectors->write_count - vectors->first_write), 8, '\n');
     vectors->first_write = vectors->write_count;
     vectors->step_count++;
-    return vectors_put(vectors, vectors->steps, line, (size_t)(at - line), error);
-}
-
-/* The call keeps its first error, so the run's copy of it is dropped. */
-static bool end_run(Error *error)
-{
-    return error_set(error, ERROR_FILE, "the vectors could not be written");
+    return vectors_put(vectors, VECTORS_STEPS, line, (size_t)(at - line), error);
 }
 
 static bool begin(void *context, const JournalView *view, Error *error)
 {
-    return vectors_write_images(context, view) || end_run(error);
+    return vectors_write_images(context, view, error);
 }
 
 static bool end(void *context, const JournalView *view, Error *error)
 {
     Vectors *vectors = context;
     memcpy(vectors->lengths, view->lengths, sizeof vectors->lengths);
-    return vectors_write_expected(vectors, view) || end_run(error);
+    return vectors_write_expected(vectors, view, error);
 }
 
 static bool record_run(Vectors *vectors, const Runner *runner)
@@ -143,14 +139,23 @@ static bool record_run(Vectors *vectors, const Runner *runner)
     Journal journal = {&hooks, vectors, choose_instructions(vectors), vectors->which == WRITES_ALL};
     if (!journal.chosen)
         return error_no_memory(&call->error);
-    if (!(vectors->steps = export_folder_create(&vectors->folder, "steps.hex")) ||
-        !(vectors->writes = export_folder_create(&vectors->folder, "writes.hex")))
-        return false;
     machine_set_journal(call->machine->machine, &journal);
     bool ok = runner_run(call, runner);
     machine_set_journal(call->machine->machine, NULL);
     error_clear(&journal.error);
     return ok;
+}
+
+/* All are claimed first, so that a name that is taken does not show only after a long run. */
+static bool fill_folder(Vectors *vectors, ExportFolder *folder, const Runner *runner)
+{
+#define AS_NAME(id, name) name,
+    static const char *const names[] = {VECTORS_FILES(AS_NAME)};
+    for (int i = 0; i < VECTORS_FILE_COUNT; i++)
+        if (!(vectors->files[i] = export_folder_create(folder, names[i])))
+            return false;
+    return vectors_write_code(vectors) && record_run(vectors, runner) &&
+           vectors_write_manifest(vectors) && vectors_write_header(vectors);
 }
 
 static void report_counts(const Vectors *vectors)
@@ -167,18 +172,17 @@ static void report_counts(const Vectors *vectors)
 bool export_vectors(Invocation *call, const char *directory)
 {
     Vectors vectors = {call};
+    ExportFolder folder;
     Runner runner;
     if (!read_which(&vectors) || !read_max_size(&vectors) ||
         !runner_start(call, &runner, call_option(call, OPTION_RANDOM_INPUTS) != NULL, true))
         return false;
     vectors.program = api_program(call->program);
     if (!check_program(&vectors) || !(vectors.entry = state_entry(call)) ||
-        !export_folder_open(&vectors.folder, call, directory))
+        !export_folder_open(&folder, call, directory))
         return false;
-    if (vectors_write_code(&vectors) && record_run(&vectors, &runner) &&
-        vectors_write_manifest(&vectors))
-        vectors_write_header(&vectors);
-    if (!export_folder_finish(&vectors.folder))
+    fill_folder(&vectors, &folder, &runner);
+    if (!export_folder_finish(&folder))
         return false;
     report_counts(&vectors);
     return true;

@@ -44,13 +44,14 @@ static int64_t print_instruction(Text *text, const Program *program, int instruc
 
 bool vectors_write_code(Vectors *vectors)
 {
+    Error *error = &vectors->call->error;
     Text code = {0}, starts = {0};
     for (int i = 0; i < vectors->program->code.count; i++) {
         text_format(&starts, "%08" PRIx64 "\n", (uint64_t)vectors->code_words);
         vectors->code_words += print_instruction(&code, vectors->program, i);
     }
-    bool ok = vectors_add_file(vectors, "code.hex", &code) &&
-              vectors_add_file(vectors, "starts.hex", &starts);
+    bool ok = vectors_put_text(vectors, VECTORS_CODE, &code, error) &&
+              vectors_put_text(vectors, VECTORS_STARTS, &starts, error);
     text_free(&starts);
     return ok;
 }

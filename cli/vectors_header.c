@@ -49,10 +49,11 @@ static void print_target(Text *text, const Target *target)
     text_add(text, "\n");
     TargetAttribute attribute;
     for (int i = 0; target_attribute(target, i, &attribute); i++) {
+        const char *prefix = strcmp(attribute.element, "target") == 0 ? "" : "TARGET_";
         if (!attribute.key && attribute.word)
-            print_word(text, "TARGET_", attribute.path, attribute.word);
+            print_word(text, prefix, attribute.path, attribute.word);
         else if (!attribute.key && attribute.is_integer)
-            print_number(text, "TARGET_", attribute.path, (int64_t)attribute.number);
+            print_number(text, prefix, attribute.path, (int64_t)attribute.number);
     }
 }
 
@@ -71,5 +72,5 @@ bool vectors_write_header(Vectors *vectors)
     print_ports(&text, "INPUT", entry->inputs.items, entry->inputs.count);
     print_ports(&text, "OUTPUT", entry->outputs.items, entry->outputs.count);
     print_target(&text, &vectors->program->target);
-    return vectors_add_file(vectors, "vectors.vh", &text);
+    return vectors_put_text(vectors, VECTORS_HEADER, &text, &vectors->call->error);
 }

@@ -10,16 +10,11 @@ enum { LINE_BYTES = 16, CHARACTERS_PER_BYTE = 3 };
 
 typedef struct {
     Vectors *vectors;
-    const Sink *file;
+    VectorsFile file;
     const JournalView *view;
     Space space;
+    Error *error;
 } Image;
-
-static bool put(const Image *image, const char *start, const char *end)
-{
-    return vectors_put(image->vectors, image->file, start, (size_t)(end - start),
-                       &image->vectors->call->error);
-}
 
 /* An address stands before the bytes, even if there are none: simulators then expect no more. */
 static bool put_range(const Image *image, int64_t address, int64_t size_bytes)
@@ -27,12 +22,12 @@ static bool put_range(const Image *image, int64_t address, int64_t size_bytes)
     const uint8_t *bytes = image->view->memories->bytes[image->space];
     char line[LINE_BYTES * CHARACTERS_PER_BYTE];
     int length = snprintf(line, sizeof line, "@%" PRIx64 "\n", (uint64_t)address);
-    bool ok = put(image, line, line + length);
+    bool ok = vectors_put(image->vectors, image->file, line, (size_t)length, image->error);
     for (int64_t end = address + size_bytes; address < end && ok;) {
         char *at = line;
         for (int64_t stop = min_i64(address + LINE_BYTES, end); address < stop; address++)
             at = vectors_put_hex(at, bytes[address], 2, address + 1 < stop ? ' ' : '\n');
-        ok = put(image, line, at);
+        ok = vectors_put(image->vectors, image->file, line, (size_t)(at - line), image->error);
     }
     return ok;
 }
@@ -43,10 +38,7 @@ static bool put_heading(const Image *image, const char *role, const char *name)
     text_format(&text, "// %s ", role);
     vectors_quote(&text, name);
     text_add(&text, "\n");
-    bool ok = text.failed ? error_no_memory(&image->vectors->call->error)
-                          : put(image, text.data, text.data + text.length);
-    text_free(&text);
-    return ok;
+    return vectors_put_text(image->vectors, image->file, &text, image->error);
 }
 
 /* The corner of a tensor's room that has this shape. */
@@ -105,14 +97,7 @@ static bool put_outputs(const Image *image)
     return ok;
 }
 
-static bool write_image(Vectors *vectors, const JournalView *view, Space space, const char *name,
-                        bool (*put_contents)(const Image *image))
-{
-    Image image = {vectors, export_folder_create(&vectors->folder, name), view, space};
-    return image.file && put_contents(&image);
-}
-
-static bool write_registers(Vectors *vectors, const JournalView *before)
+static bool put_registers(Vectors *vectors, const JournalView *before, Error *error)
 {
     Text text = {0};
     for (int i = 0; i < ISA_REGISTER_COUNT; i++) {
@@ -120,22 +105,22 @@ static bool write_registers(Vectors *vectors, const JournalView *before)
         bool is_length = length >= 0 && length < before->entry->lengths.count;
         text_format(&text, "%016" PRIx64 "\n", is_length ? (uint64_t)before->lengths[length] : 0);
     }
-    return vectors_add_file(vectors, "registers.hex", &text);
+    return vectors_put_text(vectors, VECTORS_REGISTERS, &text, error);
 }
 
-bool vectors_write_images(Vectors *vectors, const JournalView *before)
+bool vectors_write_images(Vectors *vectors, const JournalView *before, Error *error)
 {
     const Program *program = vectors->program;
     int64_t whole_bytes = program->constants.size_bytes + 2 * program->state_bytes;
-    return vectors_check_room(vectors, CHARACTERS_PER_BYTE * whole_bytes, &vectors->call->error) &&
-           write_registers(vectors, before) &&
-           write_image(vectors, before, SPACE_DRAM, "dram.hex", put_inputs) &&
-           write_image(vectors, before, SPACE_CONSTANT, "const.hex", put_whole) &&
-           write_image(vectors, before, SPACE_STATE, "state.hex", put_whole);
+    return vectors_check_room(vectors, CHARACTERS_PER_BYTE * whole_bytes, error) &&
+           put_registers(vectors, before, error) &&
+           put_inputs(&(Image){vectors, VECTORS_DRAM, before, SPACE_DRAM, error}) &&
+           put_whole(&(Image){vectors, VECTORS_CONST, before, SPACE_CONSTANT, error}) &&
+           put_whole(&(Image){vectors, VECTORS_STATE, before, SPACE_STATE, error});
 }
 
-bool vectors_write_expected(Vectors *vectors, const JournalView *after)
+bool vectors_write_expected(Vectors *vectors, const JournalView *after, Error *error)
 {
-    return write_image(vectors, after, SPACE_DRAM, "expected_dram.hex", put_outputs) &&
-           write_image(vectors, after, SPACE_STATE, "expected_state.hex", put_whole);
+    return put_outputs(&(Image){vectors, VECTORS_EXPECTED_DRAM, after, SPACE_DRAM, error}) &&
+           put_whole(&(Image){vectors, VECTORS_EXPECTED_STATE, after, SPACE_STATE, error});
 }

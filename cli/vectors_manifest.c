@@ -114,5 +114,5 @@ bool vectors_write_manifest(Vectors *vectors)
     text_format(&text, "%s\n", dumped ? dumped : "");
     free(dumped);
     json_decref(object);
-    return vectors_add_file(vectors, "manifest.json", &text);
+    return vectors_put_text(vectors, VECTORS_MANIFEST, &text, &vectors->call->error);
 }

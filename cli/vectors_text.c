@@ -19,19 +19,17 @@ bool vectors_check_room(const Vectors *vectors, int64_t size_bytes, Error *error
     return false;
 }
 
-bool vectors_put(Vectors *vectors, const Sink *file, const char *bytes, size_t size, Error *error)
+bool vectors_put(Vectors *vectors, VectorsFile file, const char *bytes, size_t size, Error *error)
 {
     if (!vectors_check_room(vectors, (int64_t)size, error))
         return false;
     vectors->size_bytes += (int64_t)size;
-    return sink_write(file, bytes, size, error);
+    return sink_write(vectors->files[file], bytes, size, error);
 }
 
-bool vectors_add_file(Vectors *vectors, const char *name, Text *text)
+bool vectors_put_text(Vectors *vectors, VectorsFile file, Text *text, Error *error)
 {
-    Error *error = &vectors->call->error;
-    const Sink *file = export_folder_create(&vectors->folder, name);
-    bool ok = file && (!text->failed || error_no_memory(error)) &&
+    bool ok = (!text->failed || error_no_memory(error)) &&
               vectors_put(vectors, file, text_string(text), text->length, error);
     text_free(text);
     return ok;
