@@ -83,7 +83,8 @@ module unit #(
             offset_of = 0;
             for (d = now.rank - 1; d >= 0; d = d - 1)
                 if (roles[d] == role) begin
-                    offset_of = offset_of + index % now.item(PRODUCT_SHAPE, d) * now.item(tensor, d);
+                    offset_of = offset_of +
+                                index % now.item(PRODUCT_SHAPE, d) * now.item(tensor, d);
                     index = index / now.item(PRODUCT_SHAPE, d);
                 end
         end
