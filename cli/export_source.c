@@ -1,9 +1,113 @@
+/* kiln export --cuda and --opencl */
 #include "cli/export.h"
+#include "cli/source.h"
+#include "runtime/printer/kit.h"
+#include "runtime/printer/listing.h"
+
+/* CUDA's kernels go into several files, so that they compile side by side. */
+enum { KERNELS_IN_A_FILE = 12, MOST_FILES = 32 };
+
+static const char *const common_files[] = {"model.h",   "message.h", "model.c",    "lengths.c",
+                                           "program.h", "device.h",  "integers.h", "main.c",
+                                           "npy.h",     "npy.c",     NULL};
+
+static const struct {
+    const char *build, *files[8];
+} dialects[] = {
+    [DIALECT_CUDA] = {"build_cuda.cmake", {"device_cuda.c", "dialect.cuh", "ptx.cuh", "lanes.h"}},
+    [DIALECT_OPENCL] = {"build_opencl.cmake", {"device_opencl.c", "opencl.h", "opencl.c"}},
+};
+
+static bool add_kit(ExportFolder *folder, const char *const *names)
+{
+    bool ok = true;
+    for (; *names && ok; names++)
+        ok = export_folder_add(folder, *names, kit_text(*names), strlen(kit_text(*names)));
+    return ok;
+}
+
+/* Also writes the CMake file, which names them. */
+static bool add_kernels(ExportFolder *folder, const Listing *listing)
+{
+    int64_t count = listing->kernels.count;
+    int64_t files = listing->dialect == DIALECT_CUDA
+                        ? min_i64(ceil_div(count, KERNELS_IN_A_FILE), MOST_FILES)
+                        : 1;
+    Text build = {0};
+    text_format(&build, "%sset(kernels", kit_text("build.cmake"));
+    bool ok = true;
+    for (int64_t file = 0; file < max_i64(files, 1) && ok; file++) {
+        char name[32];
+        snprintf(name, sizeof name,
+                 files > 1                          ? "kernels_%02d.cu"
+                 : listing->dialect == DIALECT_CUDA ? "kernels.cu"
+                                                    : "kernels.cl",
+                 (int)file);
+        text_format(&build, "%s%s", file && file % 5 == 0 ? "\n            " : " ", name);
+        Text text = {0};
+        listing_print_kernels(&text, listing, (int)(count * file / max_i64(files, 1)),
+                              (int)(count * (file + 1) / max_i64(files, 1)));
+        ok = export_folder_add_text(folder, name, &text);
+    }
+    text_format(&build, ")\n\n%s", kit_text(dialects[listing->dialect].build));
+    return export_folder_add_text(folder, "CMakeLists.txt", &build);
+}
+
+static bool fill(ExportFolder *folder, const Listing *listing, const Program *program)
+{
+    Text tables = {0};
+    listing_print_program(&tables, listing, program);
+    const Sink *weights = NULL;
+    return export_folder_add_text(folder, "program.c", &tables) && add_kernels(folder, listing) &&
+           add_kit(folder, common_files) && add_kit(folder, dialects[listing->dialect].files) &&
+           (weights = export_folder_create(folder, "weights.bin")) &&
+           program_write_constants(program, weights, &folder->call->error);
+}
+
+static bool check_program(const Program *program, Error *error)
+{
+    if (program_lacks_constants(program))
+        return error_set(error, ERROR_INPUT,
+                         "it has no weights; compile the model without --no-weights");
+    for (int e = 0; e < program->entries.count; e++) {
+        const ProgramEntry *entry = &program->entries.items[e];
+        for (int i = 0; i < entry->states.count; i++) {
+            const ProgramState *state = &entry->states.items[i];
+            if (state->before.address != PROGRAM_IN_PLACE ||
+                state->after.address != PROGRAM_IN_PLACE)
+                return error_set(
+                    error, ERROR_UNSUPPORTED,
+                    "its state is fed and fetched, but an export keeps state in place");
+        }
+    }
+    return program_check_constants(program, error);
+}
+
+static bool export_source(Invocation *call, const char *directory, Dialect dialect)
+{
+    if (!source_open(call))
+        return false;
+    const Program *program = api_program(call->program);
+    Listing listing;
+    ExportFolder folder;
+    progress_update(&call->progress, "export", 0);
+    if (!listing_print(&listing, program, dialect, &call->error) ||
+        !check_program(program, &call->error)) {
+        error_prefix(&call->error, "%s", call->operand);
+    } else if (export_folder_open(&folder, call, directory)) {
+        fill(&folder, &listing, program);
+        export_folder_finish(&folder);
+    }
+    listing_free(&listing);
+    return !error_failed(&call->error);
+}
+
 bool export_cuda(Invocation *call, const char *directory)
 {
-    return call_bad_usage(call, "%s", directory);
+    return export_source(call, directory, DIALECT_CUDA);
 }
+
 bool export_opencl(Invocation *call, const char *directory)
 {
-    return call_bad_usage(call, "%s", directory);
+    return export_source(call, directory, DIALECT_OPENCL);
 }

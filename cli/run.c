@@ -6,6 +6,7 @@
 #include "cli/runner.h"
 #include "cli/state.h"
 #include "cli/trace.h"
+#include "runtime/opencl/engine.h"
 
 enum { SHOWN_VALUES = 8, MAX_REPEATS = 10000000 };
 
@@ -84,14 +85,19 @@ static void report_host_time(Invocation *call, double fastest, int64_t repeats)
 {
     int threads = kiln_machine_thread_count(call->machine);
     const char *simd = kiln_machine_simd_name(call->machine);
+    const char *device = machine_device_name(call->machine->machine);
+    report_set(call->json, "device", report_string(device ? device : "host"));
     report_set(call->json, "threads", json_integer(threads));
     report_set(call->json, "simd", json_string(simd));
     text_add(&call->text, "host time   ");
     report_seconds(&call->text, fastest);
     if (repeats > 1)
         text_format(&call->text, ", the fastest of %" PRId64, repeats);
-    text_format(&call->text, " (measured; %d thread%s, %s)\n", threads, threads == 1 ? "" : "s",
-                simd);
+    if (device)
+        text_format(&call->text, " (measured; OpenCL on %s)\n", device);
+    else
+        text_format(&call->text, " (measured; %d thread%s, %s)\n", threads, threads == 1 ? "" : "s",
+                    simd);
 }
 
 static bool run(Invocation *call)
@@ -101,6 +107,9 @@ static bool run(Invocation *call)
     TensorFormat format = word && strcmp(word, "pb") == 0 ? TENSOR_FORMAT_PB : TENSOR_FORMAT_NPY;
     if (word && strcmp(word, tensor_file_extension(format)) != 0)
         return call_bad_usage(call, "--output-format is \"%s\", expected npy or pb", word);
+    const char *device = call_option(call, OPTION_DEVICE);
+    if (device && !opencl_parse_device(device, &(bool){0}, &(int){0}, &call->error))
+        return call->is_bad_usage = true, error_prefix(&call->error, "--device");
     Runner runner;
     if (!call_count(call, OPTION_REPEAT, 1, MAX_REPEATS, &repeats) ||
         !job_join(&call->job, &call->error) ||
@@ -142,7 +151,7 @@ const Command command_run = {"run",
                              "Nothing is timed on the described chip here: that is `kiln profile`.",
                              WITH_COMPILING | WITH(INPUT) | WITH(RANDOM_INPUTS) | WITH(SEED) |
                                  WITH(OUTPUT_DIR) | WITH(OUTPUT_FORMAT) | WITH(THREADS) |
-                                 WITH(REPEAT) | WITH(CHECK) | WITH(TRAP_NAN) | WITH(RAW) |
-                                 WITH(TRACE_VALUES) | WITH(ENTRY) | WITH(LENGTH) | WITH(STATE_IN) |
-                                 WITH(STATE_OUT) | WITH_COLLECTIVE,
+                                 WITH(REPEAT) | WITH(DEVICE) | WITH(CHECK) | WITH(TRAP_NAN) |
+                                 WITH(RAW) | WITH(TRACE_VALUES) | WITH(ENTRY) | WITH(LENGTH) |
+                                 WITH(STATE_IN) | WITH(STATE_OUT) | WITH_COLLECTIVE,
                              run};

@@ -17,9 +17,10 @@ static bool create_machine(Invocation *call, Runner *runner, unsigned flags)
     if (!runner->outputs)
         return error_no_memory(&call->error);
     const Peers *peers = call->job.module ? &call->job.peers : NULL;
-    return api_succeeded(
-        api_machine_create(call->program, (int)runner->threads, flags, peers, &call->machine),
-        &call->error);
+    return api_succeeded(api_machine_create(call->program, (int)runner->threads, flags,
+                                            call_option(call, OPTION_DEVICE), peers,
+                                            &call->machine),
+                         &call->error);
 }
 
 bool runner_start(Invocation *call, Runner *runner, bool may_invent, bool check)

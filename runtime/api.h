@@ -27,10 +27,11 @@ kiln_error *api_result(Error *error);
 bool api_succeeded(kiln_error *result, Error *error);
 kiln_error *api_null_argument(const char *function);
 
-/* kiln_machine_create, for one of the processes that share a program's chips unless `peers` is
- * NULL. */
+/* kiln_machine_create, on a device as MachineOptions names it, and for one of the processes that
+ * share a program's chips unless `peers` is NULL. */
 kiln_error *api_machine_create(kiln_program *program, int threads, unsigned flags,
-                               const struct Peers *peers, kiln_machine **machine);
+                               const char *device, const struct Peers *peers,
+                               kiln_machine **machine);
 
 kiln_tensor api_public_tensor(const Tensor *tensor);
 /* Checks a caller's tensor. */

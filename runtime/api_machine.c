@@ -8,12 +8,13 @@ kiln_error *kiln_machine_create(kiln_program *program, int threads, unsigned fla
 {
     if (machine)
         *machine = NULL;
-    return program && machine ? api_machine_create(program, threads, flags, NULL, machine)
+    return program && machine ? api_machine_create(program, threads, flags, NULL, NULL, machine)
                               : api_null_argument(__func__);
 }
 
 kiln_error *api_machine_create(kiln_program *program, int threads, unsigned flags,
-                               const struct Peers *peers, kiln_machine **machine)
+                               const char *device, const struct Peers *peers,
+                               kiln_machine **machine)
 {
     Error error = {0};
     unsigned unknown = flags & ~(KILN_MACHINE_CHECK | KILN_MACHINE_TRAP_NAN | KILN_MACHINE_RAW);
@@ -24,7 +25,8 @@ kiln_error *api_machine_create(kiln_program *program, int threads, unsigned flag
                               (flags & KILN_MACHINE_CHECK) != 0,
                               .traps = (flags & KILN_MACHINE_TRAP_NAN) != 0,
                               .is_raw = (flags & KILN_MACHINE_RAW) != 0,
-                              .peers = peers};
+                              .peers = peers,
+                              .device = device};
     if (error_failed(&error) || !program_hold_constants(api_program(program), &error))
         return api_result(&error);
     Machine *inner = machine_create(api_program(program), &options, &error);

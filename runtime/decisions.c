@@ -56,6 +56,8 @@ bool decisions_read_dram(Decisions *decisions, const Peek *peek, const Memories 
                         "the flag at %s address %" PRId64 " is %s",
                         program_space_name(peek->program, flag->space), address,
                         is_outside ? "out of bounds" : "unwritten");
+    if (decisions->fetch && !decisions->fetch(decisions->fetcher, flag->space, address, error))
+        return false;
     return memories
                ? decisions_record(decisions, peek, memories->bytes[flag->space][address], error)
                : decisions_assume(decisions, peek, error);

@@ -10,6 +10,9 @@ typedef enum { SIDE_UNMET, SIDE_FIRST, SIDE_SECOND } BranchSide;
 
 typedef struct {
     Text flags; /* a byte for each */
+    /* If it is set, this brings a flag into the host's memories from wherever the run is. */
+    bool (*fetch)(void *fetcher, Space space, int64_t address, Error *error);
+    void *fetcher;
 
     const Text *replayed; /* or NULL */
     size_t position;

@@ -9,6 +9,7 @@
 #include "runtime/family.h"
 #include "runtime/fault.h"
 #include "runtime/links/system.h"
+#include "runtime/opencl/engine.h"
 #include "runtime/signature.h"
 #include "runtime/target_host.h"
 #include "targets/program_chips.h"
@@ -29,7 +30,17 @@ struct Machine {
     LinkPort *port;               /* of one chip of a system, whose host is borrowed */
     System *system; /* of a program for several chips: it has the memories, and does the runs */
     Journal *journal;
+    OpenClEngine *opencl; /* if that computes the values */
 };
+
+static bool open_device(Machine *machine, const char *device, Error *error)
+{
+    bool is_opencl = false;
+    int number;
+    return (!device || opencl_parse_device(device, &is_opencl, &number, error)) &&
+           (!is_opencl ||
+            (machine->opencl = opencl_engine_create(machine->program, number, error)));
+}
 
 static bool prepare(Machine *machine, Error *error)
 {
@@ -55,9 +66,11 @@ Machine *machine_create(const Program *program, const MachineOptions *options, E
                          options->traps,
                          .is_raw = options->is_raw,
                          .port = options->port};
-    machine->host = options->port ? options->host
-                                  : target_host_create(&program->target, options->threads,
-                                                       options->simd_cap, error);
+    if (options->port)
+        machine->host = options->host;
+    else if (open_device(machine, options->device, error))
+        machine->host =
+            target_host_create(&program->target, options->threads, options->simd_cap, error);
     if (machine->host && (program->chips > 1 || options->peers) && !options->port) {
         if ((machine->system = system_create(program, options, machine->host, error)))
             return machine;
@@ -78,6 +91,7 @@ void machine_destroy(Machine *machine)
         return;
     if (machine->prepared)
         family_of_target(&machine->program->target)->release(machine->prepared);
+    opencl_engine_destroy(machine->opencl);
     system_destroy(machine->system);
     if (machine->host && !machine->port)
         host_destroy(machine->host);
@@ -91,6 +105,11 @@ void machine_destroy(Machine *machine)
 const char *machine_simd_name(const Machine *machine)
 {
     return host_simd_name(machine->host);
+}
+
+const char *machine_device_name(const Machine *machine)
+{
+    return machine->opencl ? opencl_engine_device_name(machine->opencl) : NULL;
 }
 
 int machine_thread_count(const Machine *machine)
@@ -253,6 +272,19 @@ static bool find_outputs(Machine *machine, const Launch *launch, const Shadow *s
     return true;
 }
 
+/* A device checks and traps nothing, so for those the host does the same run first. */
+static bool compute(Machine *machine, const Launch *launch, Shadow *shadow, Error *error)
+{
+    const RuntimeFamily *family = family_of_target(&machine->program->target);
+    const Memories *memories = &machine->memories;
+    if (!machine->opencl)
+        return family->run(launch, memories, machine->host, shadow, error);
+    return opencl_engine_load(machine->opencl, launch, memories, error) &&
+           (!(shadow || launch->trap) ||
+            family->run(launch, memories, machine->host, shadow, error)) &&
+           opencl_engine_run(machine->opencl, launch, memories, error);
+}
+
 bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inputs, Tensor *outputs,
                  Error *error)
 {
@@ -280,12 +312,11 @@ bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inpu
         launch.port->memories = &machine->memories;
         launch.port->shadow = shadow;
     }
-    const RuntimeFamily *family = family_of_target(&machine->program->target);
     bool has_inputs = copy_inputs(machine, &launch, inputs, shadow, error);
     state_start_run(state, entry, launch.lengths, shadow);
     JournalView view = {entry, launch.lengths, &machine->memories};
     bool has_run = has_inputs && journal_begin(launch.journal, &view, error) &&
-                   family->run(&launch, &machine->memories, machine->host, shadow, error);
+                   compute(machine, &launch, shadow, error);
     bool succeeded = trap_finish(&trap, error) && has_run &&
                      read_found_lengths(machine, &launch, error) &&
                      find_outputs(machine, &launch, shadow, outputs, error) &&

@@ -14,6 +14,7 @@ typedef struct {
     bool traps;           /* fail on the first NaN or infinity */
     bool is_raw;          /* outputs that have scales stay integers */
     const struct Peers *peers; /* the processes that share the program's chips, or NULL */
+    const char *device;        /* "host", "opencl" or "opencl:N"; NULL for the first */
     /* Only for one chip of a system, which lends it these. */
     struct LinkPort *port;
     struct Host *host;
@@ -26,6 +27,8 @@ typedef struct Machine Machine;
 Machine *machine_create(const Program *program, const MachineOptions *options, Error *error);
 void machine_destroy(Machine *machine);
 const char *machine_simd_name(const Machine *machine);
+/* NULL for the host. */
+const char *machine_device_name(const Machine *machine);
 int machine_thread_count(const Machine *machine);
 
 /* Takes a tensor for each input of the entry, in order; a wrong type or shape is an error that
