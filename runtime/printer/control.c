@@ -51,9 +51,9 @@ static void print_branch(Printer *p, int opener, int start)
 
 static void print_branches(Printer *p, int opener, const char *condition)
 {
-    int depth = writer_open(&p->w, "if (%s)", condition ? condition : "true");
+    int depth = writer_open_if(&p->w, condition);
     print_branch(p, opener, opener + 1);
-    if (has_else(p, opener)) {
+    if (condition && has_else(p, opener)) {
         writer_else(&p->w, NULL);
         print_branch(p, opener, p->code->ops[opener].partner + 1);
     }

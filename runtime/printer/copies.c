@@ -127,9 +127,10 @@ static void print_point(Printer *p, const Copy *copy, const TileNest *rows, Term
     }
     point.at[rows->rank] = column;
     Term addresses[2];
-    for (int t = RESULT; t <= SOURCE; t++)
-        addresses[t] =
-            term_let(w, names[t], tile_nest_offset(p, &copy->nest, t, &point, copy->starts[t]));
+    for (int t = RESULT; t <= SOURCE; t++) {
+        Term offset = tile_nest_offset(p, &copy->nest, t, &point, term_number(0));
+        addresses[t] = term_add(w, copy->starts[t], term_let(w, names[t], offset));
+    }
     bool is_even = term_is_aligned(last->size, copy->run) &&
                    (!last->is_padded || (term_is_aligned(last->low, copy->run) &&
                                          term_is_aligned(last->high, copy->run)));

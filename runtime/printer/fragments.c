@@ -118,13 +118,14 @@ static void print_transfer(Printer *p, const Transfer *t)
     Term element = term_each(w, "e", f->run / together);
     NestIndex at[SIDE_COUNT] = {fragment_row(p, f, row, group), fragment_column(p, f, group)};
     at[SIDE_COLUMNS].small = term_add(w, at[SIDE_COLUMNS].small, element);
+    Term offset = term_number(0);
     const char *guard = p->has_checks ? "!failed" : NULL;
     for (int side = 0; side < SIDE_COUNT; side++) {
         at[side].base = term_let(w, side ? "column" : "row", at[side].base);
         guard = writer_both(w, guard, is_in_matrix(p, t, side, at[side]));
-        start = add_offset(p, t, side, at[side], start);
+        offset = add_offset(p, t, side, at[side], offset);
     }
-    start = term_let(w, "at", start);
+    start = term_add(w, start, term_let(w, "at", offset));
     LINE(p, "%s%s", guard ? SAY(p, "if (%s) ", guard) : "",
          memory_move(p, t->is_store, fragment_slot(p, f, row, group, element), together,
                      t->tensor->space, start));
