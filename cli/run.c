@@ -6,7 +6,6 @@
 #include "cli/runner.h"
 #include "cli/state.h"
 #include "cli/trace.h"
-#include "runtime/opencl/engine.h"
 
 enum { SHOWN_VALUES = 8, MAX_REPEATS = 10000000 };
 
@@ -107,9 +106,6 @@ static bool run(Invocation *call)
     TensorFormat format = word && strcmp(word, "pb") == 0 ? TENSOR_FORMAT_PB : TENSOR_FORMAT_NPY;
     if (word && strcmp(word, tensor_file_extension(format)) != 0)
         return call_bad_usage(call, "--output-format is \"%s\", expected npy or pb", word);
-    const char *device = call_option(call, OPTION_DEVICE);
-    if (device && !opencl_parse_device(device, &(bool){0}, &(int){0}, &call->error))
-        return call->is_bad_usage = true, error_prefix(&call->error, "--device");
     Runner runner;
     if (!call_count(call, OPTION_REPEAT, 1, MAX_REPEATS, &repeats) ||
         !job_join(&call->job, &call->error) ||

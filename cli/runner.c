@@ -6,6 +6,14 @@
 #include "cli/padded.h"
 #include "cli/state.h"
 #include "compiler/evaluator.h"
+#include "runtime/opencl/engine.h"
+
+bool runner_read_device(Invocation *call, bool *is_opencl, int *number)
+{
+    const char *device = call_option(call, OPTION_DEVICE);
+    call->is_bad_usage = device && !opencl_parse_device(device, is_opencl, number, &call->error);
+    return !call->is_bad_usage || error_prefix(&call->error, "--device");
+}
 
 static bool create_machine(Invocation *call, Runner *runner, unsigned flags)
 {
@@ -26,7 +34,8 @@ static bool create_machine(Invocation *call, Runner *runner, unsigned flags)
 bool runner_start(Invocation *call, Runner *runner, bool may_invent, bool check)
 {
     *runner = (Runner){0};
-    if (!call_count(call, OPTION_THREADS, 1, HOST_MAX_THREADS, &runner->threads))
+    if (!call_count(call, OPTION_THREADS, 1, HOST_MAX_THREADS, &runner->threads) ||
+        !runner_read_device(call, &(bool){0}, &(int){0}))
         return false;
     runner->inputs = inputs_open_program(call, may_invent, &runner->states);
     unsigned flags = (check ? KILN_MACHINE_CHECK : 0) |

@@ -14,6 +14,9 @@ typedef struct {
     int64_t threads;
 } Runner;
 
+/* Reads --device, and changes nothing if that is not given. */
+bool runner_read_device(Invocation *call, bool *is_opencl, int *number);
+
 /* Sets `call->program` and `call->machine`. `may_invent` is as for inputs_open_program. */
 bool runner_start(Invocation *call, Runner *runner, bool may_invent, bool check);
 /* Replaces both with `program`, which it takes over, and an unchecked machine for the same inputs.

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("command", "graphs", "pages", "vectors")
+pytest.register_assert_rewrite("command", "devices", "graphs", "pages", "vectors")
 
 from command import DEMO, DEMO_OPTIONS, KILN, succeed  # noqa: E402
 from decoders import write_decoder  # noqa: E402
