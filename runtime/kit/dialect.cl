@@ -141,10 +141,10 @@ FUNCTION u64 guard(u64 address, u64 size, u64 bytes, int *has_strayed)
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 #pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
 #endif
-#define ATOMIC_i32(op) atomic_##op
-#define ATOMIC_u32(op) atomic_##op
-#define ATOMIC_i64(op) atom_##op
-#define ATOMIC_u64(op) atom_##op
+#define ATOMIC_i32(narrow, wide) narrow
+#define ATOMIC_u32(narrow, wide) narrow
+#define ATOMIC_i64(narrow, wide) wide
+#define ATOMIC_u64(narrow, wide) wide
 #define ATOMIC(op, T, space, at, bits) \
-    ATOMIC_##T(op)((volatile SPACE_##space T *)PLACE(T, space, at), (T)(bits))
+    ATOMIC_##T(atomic_##op, atom_##op)((volatile SPACE_##space T *)PLACE(T, space, at), (T)(bits))
 #define CLAIM(word, value) (atomic_cmpxchg(word, 0, value) == 0)

@@ -12,7 +12,7 @@ static Term address_of(Printer *p, const IsaOperand *operand)
     else if (operand->lanes.count)
         own = facts_read_lane(p, operand->lanes.first);
     if (operand->space == SPACE_SCRATCHPAD && !own.is_wide) /* or else it is out of bounds */
-        own.bounds = (Bounds){-(1 << 30), 1 << 30};
+        own = term_assume(own, -(1 << 30), 1 << 30);
     address = term_add(w, memory_base(p, operand->space, address), own);
     address = term_add(w, address, term_number(operand->value.number));
     address.bounds.zeros = 63;

@@ -40,11 +40,14 @@ static bool multiplies_in(const Printer *p, int opener)
     return false;
 }
 
-/* Code that may not run. */
+/* Code that may not run. If it has a barrier and then ends with a branch on which threads differ,
+ * PoCL 3.1 sends them all the first one's way. So for OpenCL it ends with another barrier. */
 static void print_branch(Printer *p, int opener, int start)
 {
     struct WrittenSet before = p->facts.surely_written;
     control_print(p, start);
+    if (p->is_kernel && p->listing->dialect == DIALECT_OPENCL && lanes_meet_in(p, opener))
+        LINE(p, "BARRIER();");
     p->facts.surely_written = before;
     facts_blur(p, opener);
 }

@@ -153,9 +153,7 @@ static void print_copy(Printer *p, const Copy *copy)
     writer_open_if(w, term_less(w, p->thread, term_number(across * down)));
     Term first = term_step(w, term_number(0), term_digit(w, p->thread, 1, across), copy->run);
     Term column = term_loop(w, "column", first, length, across * copy->run, MOST_UNROLLED / 4);
-    first = term_div(w, p->thread, term_number(across));
-    if (!term_is_number(first))
-        first.bounds.most = down - 1;
+    first = term_assume(term_div(w, p->thread, term_number(across)), 0, down - 1);
     Term row = term_loop(w, "row", first, tile_nest_count(p, &rows), down, unrolled);
     print_point(p, copy, &rows, row, column);
 }

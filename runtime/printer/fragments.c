@@ -11,9 +11,7 @@ static Term origin_of(Printer *p, const char *name, int number)
         return origin;
     if (!p->facts.lanes[number].is_same_in_warp)
         origin.text = SAY(p, "(int)%s", lanes_shuffle(p, origin.text, "0"));
-    origin.bounds.least = max_i64(origin.bounds.least, 0);
-    origin.bounds.most = max_i64(min_i64(origin.bounds.most, LAST_ORIGIN), 1);
-    return term_let(&p->w, name, origin);
+    return term_let(&p->w, name, term_assume(origin, 0, LAST_ORIGIN));
 }
 
 Fragment fragment_enter(Printer *p, const IsaOperand *operand)

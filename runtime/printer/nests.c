@@ -7,11 +7,7 @@ void tile_nest_start(Printer *p, TileNest *nest, const IsaOperand *sizes)
     nest->tensor_count = 0;
     for (int d = 0; d < nest->rank; d++) {
         NestDim *dim = &nest->dims[d];
-        *dim = (NestDim){facts_read(p, sizes->items[d])};
-        if (!term_is_number(dim->size)) {
-            dim->size.bounds.least = max_i64(dim->size.bounds.least, 0);
-            dim->size.bounds.most = max_i64(min_i64(dim->size.bounds.most, MAX_ELEMENTS), 1);
-        }
+        *dim = (NestDim){term_assume(facts_read(p, sizes->items[d]), 0, MAX_ELEMENTS)};
         for (int t = 0; t < FACTORS_MAX_INPUTS; t++)
             dim->strides[t] = term_number(0);
     }
@@ -73,8 +69,8 @@ NestPoint tile_nest_locate(Printer *p, const TileNest *nest, NestIndex index)
         index = (NestIndex){nest_index_sum(p, index), term_number(0)};
     Term rest = index.base;
     for (int d = last; d > 0; d--) {
-        Term size = nest->dims[d].size;
-        size.bounds.least = max_i64(size.bounds.least, 1); /* an empty nest has no point to find */
+        /* An empty nest has no point to find. */
+        Term size = term_assume(nest->dims[d].size, 1, MAX_ELEMENTS);
         point.at[d] = term_rem(w, rest, size);
         rest = term_div(w, rest, size);
     }

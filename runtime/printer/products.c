@@ -71,7 +71,7 @@ ProductLine product_line(Printer *p, const Product *product, int side, NestIndex
     const TileNest *nest = &product->sides[side];
     if (product->is_clamped[side]) {
         Term last = term_sub(w, tile_nest_count(p, nest), term_number(1));
-        last.bounds.least = max_i64(last.bounds.least, 0);
+        last = term_assume(last, 0, INT64_MAX);
         last = term_step(w, term_number(0), term_div(w, last, term_number(run)), run);
         index = (NestIndex){term_min(w, nest_index_sum(p, index), last), term_number(0)};
     }

@@ -80,8 +80,9 @@ const char *slot_unsigned(Printer *p, Slot slot)
     }
     if (is_wide(slot))
         return slot_bits(p, slot);
-    return is_in_registers(slot) ? SAY(p, "v[%s].u32", number_of(p, slot))
-                                 : SAY(p, "(u32)%s", slot_bits(p, slot));
+    if (is_in_registers(slot))
+        return SAY(p, "v[%s].u32", number_of(p, slot));
+    return SAY(p, "%s%s", dtype_size(slot.operand->dtype) < 4 ? "(u32)" : "", slot_bits(p, slot));
 }
 
 const char *slot_set_bits(Printer *p, Slot slot, const char *bits)

@@ -27,6 +27,13 @@ Term term_below(const char *name, int64_t count)
     return term_variable(name, (Bounds){0, max_i64(count - 1, 0)});
 }
 
+Term term_assume(Term term, int64_t least, int64_t most)
+{
+    term.bounds.least = min_i64(max_i64(term.bounds.least, least), most);
+    term.bounds.most = min_i64(max_i64(term.bounds.most, least), most);
+    return term_is_number(term) ? term_number(term.bounds.least) : term;
+}
+
 const char *term_text(Writer *w, Term term)
 {
     if (term_equals(term, INT64_MIN))

@@ -52,6 +52,9 @@ static inline bool term_is_aligned(Term term, int64_t unit)
     return term.bounds.zeros >= __builtin_ctzll((uint64_t)unit);
 }
 
+/* Narrows the range, for code whose result does not matter where the term is outside that. */
+Term term_assume(Term term, int64_t least, int64_t most);
+
 const char *term_text(Writer *w, Term term);
 
 Term term_add(Writer *w, Term a, Term b);
