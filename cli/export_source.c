@@ -5,7 +5,7 @@
 #include "runtime/printer/listing.h"
 
 /* CUDA's kernels go into several files, so that they compile side by side. */
-enum { KERNELS_IN_A_FILE = 12, MOST_FILES = 32 };
+enum { KERNELS_IN_A_FILE = 12, MOST_FILES = 32, NAMES_IN_A_LINE = 5 };
 
 static const char *const common_files[] = {"model.h",   "message.h", "model.c",    "lengths.c",
                                            "program.h", "device.h",  "integers.h", "main.c",
@@ -26,31 +26,37 @@ static bool add_kit(ExportFolder *folder, const char *const *names)
     return ok;
 }
 
-/* Also writes the CMake file, which names them. */
-static bool add_kernels(ExportFolder *folder, const Listing *listing)
+/* Appends their files' names. */
+static bool add_kernels(ExportFolder *folder, const Listing *listing, Text *names)
 {
+    bool is_cuda = listing->dialect == DIALECT_CUDA, ok = true;
     int64_t count = listing->kernels.count;
-    int64_t files = listing->dialect == DIALECT_CUDA
-                        ? min_i64(ceil_div(count, KERNELS_IN_A_FILE), MOST_FILES)
-                        : 1;
-    Text build = {0};
-    text_format(&build, "%sset(kernels", kit_text("build.cmake"));
-    bool ok = true;
-    for (int64_t file = 0; file < max_i64(files, 1) && ok; file++) {
+    int files = is_cuda && count ? (int)min_i64(ceil_div(count, KERNELS_IN_A_FILE), MOST_FILES) : 1;
+    for (int file = 0; file < files && ok; file++) {
         char name[32];
-        snprintf(name, sizeof name,
-                 files > 1                          ? "kernels_%02d.cu"
-                 : listing->dialect == DIALECT_CUDA ? "kernels.cu"
-                                                    : "kernels.cl",
-                 (int)file);
-        text_format(&build, "%s%s", file && file % 5 == 0 ? "\n            " : " ", name);
+        snprintf(name, sizeof name, "kernels.%s", is_cuda ? "cu" : "cl");
+        if (files > 1)
+            snprintf(name, sizeof name, "kernels_%02d.cu", file);
+        text_format(names, "%s%s", file && file % NAMES_IN_A_LINE == 0 ? "\n            " : " ",
+                    name);
         Text text = {0};
-        listing_print_kernels(&text, listing, (int)(count * file / max_i64(files, 1)),
-                              (int)(count * (file + 1) / max_i64(files, 1)));
+        listing_print_kernels(&text, listing, (int)(count * file / files),
+                              (int)(count * (file + 1) / files));
         ok = export_folder_add_text(folder, name, &text);
     }
-    text_format(&build, ")\n\n%s", kit_text(dialects[listing->dialect].build));
-    return export_folder_add_text(folder, "CMakeLists.txt", &build);
+    return ok;
+}
+
+static bool add_kernels_and_build(ExportFolder *folder, const Listing *listing)
+{
+    static const char mark[] = "@device@";
+    const char *common = kit_text("build.cmake"), *gap = strstr(common, mark);
+    Text build = {0};
+    text_format(&build, "%.*sset(kernels", (int)(gap - common), common);
+    bool ok = add_kernels(folder, listing, &build);
+    text_format(&build, ")\n\n%s%s", kit_text(dialects[listing->dialect].build),
+                gap + strlen(mark));
+    return export_folder_add_text(folder, "CMakeLists.txt", &build) && ok;
 }
 
 static bool fill(ExportFolder *folder, const Listing *listing, const Program *program)
@@ -58,8 +64,9 @@ static bool fill(ExportFolder *folder, const Listing *listing, const Program *pr
     Text tables = {0};
     listing_print_program(&tables, listing, program);
     const Sink *weights = NULL;
-    return export_folder_add_text(folder, "program.c", &tables) && add_kernels(folder, listing) &&
-           add_kit(folder, common_files) && add_kit(folder, dialects[listing->dialect].files) &&
+    return export_folder_add_text(folder, "program.c", &tables) &&
+           add_kernels_and_build(folder, listing) && add_kit(folder, common_files) &&
+           add_kit(folder, dialects[listing->dialect].files) &&
            (weights = export_folder_create(folder, "weights.bin")) &&
            program_write_constants(program, weights, &folder->call->error);
 }

@@ -12,12 +12,13 @@ endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-add_library(model STATIC model.c lengths.c program.c)
+@device@
+add_library(model STATIC model.c lengths.c program.c ${device_sources})
 target_include_directories(model PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(model PRIVATE ${device_library})
 add_executable(run_model main.c npy.c)
 target_link_libraries(run_model PRIVATE model)
 if(NOT PROJECT_BINARY_DIR STREQUAL PROJECT_SOURCE_DIR)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/weights.bin ${PROJECT_BINARY_DIR}/weights.bin SYMBOLIC
        COPY_ON_ERROR)
 endif()
-

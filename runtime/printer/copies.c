@@ -7,8 +7,10 @@
 #include "runtime/printer/values.h"
 
 enum { RESULT, SOURCE, SHAPE, LOW, HIGH, FILL };
-/* Unrolling lets the compiler keep addresses from one tile to the next, which takes registers. */
-enum { MOST_UNROLLED = 16, ROOMY_REGISTERS = 136, LEAST_ASYNC_BYTES = 4 };
+/* Unrolling lets the compiler keep addresses from one tile to the next, which takes registers.
+ * So a kernel that has more of its own than these keeps its copies rolled. */
+enum { MOST_UNROLLED = 16, ROOMY_FOR_ROWS = 176, ROOMY_FOR_BOXES = 136 };
+enum { LEAST_ASYNC_BYTES = 4 };
 
 typedef struct {
     const IsaOperand *operands;
@@ -149,7 +151,8 @@ static void print_copy(Printer *p, const Copy *copy)
     Term length = tile_nest_last(&copy->nest)->size;
     int64_t pieces = ceil_div(max_i64(length.bounds.most, 1), copy->run);
     int64_t across = min_i64(pieces, p->needs.threads), down = p->needs.threads / across;
-    int64_t unrolled = rows.rank > 1 && p->needs.registers > ROOMY_REGISTERS ? 0 : MOST_UNROLLED;
+    int64_t roomy = rows.rank > 1 ? ROOMY_FOR_BOXES : ROOMY_FOR_ROWS;
+    int64_t unrolled = p->needs.registers > roomy ? 0 : MOST_UNROLLED;
     writer_open_if(w, term_less(w, p->thread, term_number(across * down)));
     Term first = term_step(w, term_number(0), term_digit(w, p->thread, 1, across), copy->run);
     Term column = term_loop(w, "column", first, length, across * copy->run, MOST_UNROLLED / 4);
