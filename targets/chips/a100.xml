@@ -14,7 +14,7 @@
     <format input="i8" rate="2"/>
   </matrix>
   <vector lanes="64" slow="4 cycles"/> <!-- assumed: slow -->
-  <scratchpad size="164 KiB"/> <!-- assumed -->
+  <scratchpad size="163 KiB"/> <!-- assumed: the most that CUDA gives a block, of 164 -->
   <cache size="40 MiB" bandwidth="5000 GB/s"/> <!-- assumed: bandwidth, as about 70% of a peak of 5120 B a cycle -->
   <dram size="80 GiB" bandwidth="2039 GB/s" sustained="0.799" latency="600 ns" burst="32 B" ramp="0.862 us"/> <!-- fitted: sustained, ramp; assumed: latency, burst -->
   <links topology="switch" chips="8" bandwidth="300 GB/s" sustained="0.709" pair="0.823" latency="5.91 us" gap="1.96 us" handshake="12.1 us" eager="0.495"/> <!-- fitted: sustained, pair, latency, gap, handshake, eager; assumed: topology, chips -->

@@ -19,7 +19,7 @@
     <format input="i8" rate="2"/>
   </matrix>
   <vector lanes="128" slow="8 cycles"/> <!-- assumed: slow -->
-  <scratchpad size="228 KiB" banks="64"/> <!-- assumed -->
+  <scratchpad size="227 KiB" banks="64"/> <!-- assumed; the size is the most that CUDA gives a block -->
   <cache size="126 MiB" bandwidth="32700 GB/s"/> <!-- fitted: bandwidth -->
   <dram size="180 GiB" bandwidth="7700 GB/s" sustained="0.843" latency="400 ns" burst="32 B" ramp="0.977 us"/> <!-- fitted: sustained, ramp; assumed: latency, burst -->
   <links topology="switch" chips="8" bandwidth="900 GB/s" sustained="0.728" pair="0.741" latency="5.85 us" gap="2.61 us" handshake="4.2 us" eager="0.509"/> <!-- fitted: sustained, pair, latency, gap, handshake, eager; assumed: topology, chips -->

@@ -18,7 +18,7 @@
     <format input="i8" rate="2"/>
   </matrix>
   <vector lanes="128" slow="8 cycles"/> <!-- assumed: slow -->
-  <scratchpad size="228 KiB"/> <!-- assumed -->
+  <scratchpad size="227 KiB"/> <!-- the most that CUDA gives a block, of 228 -->
   <cache size="50 MiB" bandwidth="15400 GB/s"/> <!-- fitted: bandwidth -->
   <dram size="80 GiB" bandwidth="3350 GB/s" sustained="0.864" latency="400 ns" burst="32 B" ramp="0.588 us"/> <!-- fitted: sustained, ramp; assumed: latency, burst -->
   <links topology="switch" chips="8" bandwidth="450 GB/s" sustained="0.98" pair="0.619" latency="2.6 us" gap="1.59 us" handshake="24.9 us" eager="0.506"/> <!-- fitted: sustained, pair, latency, gap, handshake, eager; assumed: topology, chips -->
