@@ -7,6 +7,8 @@
 #include "targets/simt_isa.h"
 
 enum { LONGEST_RUN = 8 };
+/* Real matrix units take their operands through registers too, and spill beside more sums. */
+enum { MOST_SUM_REGISTERS = 192 };
 
 typedef struct {
     const Kernel *kernel;
@@ -67,6 +69,7 @@ static void try_fragments(Trials *t)
     if (add_role(t, ROLE_BATCH) > 1 || (has_prologue && depth == 1))
         return;
     int64_t *warps = spread->warps;
+    int words = isa_lane_words(t->kernel->steps[t->kernel->contraction].dtype);
     for (warps[0] = 1; warps[0] <= min_i64(steps[0], SIMT_MOST_WARPS); warps[0]++) {
         for (warps[1] = 1; warps[1] <= min_i64(steps[1], SIMT_MOST_WARPS / warps[0]); warps[1]++) {
             bool has_idle_warps = false;
@@ -78,7 +81,8 @@ static void try_fragments(Trials *t)
                         round_up(ceil_div(depth, warps[!side]), t->target->matrix.shape[!side]);
                 has_idle_warps |= share * (warps[side] - 1) >= steps[side];
             }
-            if (!has_idle_warps)
+            int64_t sums = spread->fragment[SIDE_ROWS] * spread->fragment[SIDE_COLUMNS];
+            if (!has_idle_warps && sums * words <= MOST_SUM_REGISTERS * t->target->cores.warp)
                 try_spread(t);
         }
     }

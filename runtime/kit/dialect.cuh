@@ -43,6 +43,7 @@ typedef uint4 b128;
 
 #define AT(T, space, at) (*(T *)(space + (at)))
 #define COPY_ASYNC(T, to, space, from) copy_async<sizeof(T)>(to, space + (from))
+#define COPY_SKEWED(T, to, space, from) AT(T, shared, to) = load_skewed(space + (from))
 #define COPY_COMMIT copy_commit
 #define COPY_WAIT(groups) copy_wait<groups>()
 
@@ -59,6 +60,29 @@ typedef uint4 b128;
 
 #include "integers.h"
 #include "lanes.h"
+
+// 16 bytes from any address, by way of the aligned words that hold them.
+FUNCTION uint4 load_skewed(const u8 *from)
+{
+    const int skew = (int)((u64)from % 4);
+    const u32 *words = (const u32 *)(from - skew);
+    u32 x[5];
+    EACH(i, 5)
+        x[i] = i < 4 || skew ? words[i] : 0;
+    EACH(i, 4)
+        x[i] = __funnelshift_r(x[i], x[i + 1], 8 * skew);
+    return make_uint4(x[0], x[1], x[2], x[3]);
+}
+
+// Of two tiles side by side, a lane has two 16-bit values in each. This gives an even lane four
+// neighbours of the first and an odd lane four of the second, so that a row's stores fill a sector.
+FUNCTION u64 trade_pairs(const Word *first, const Word *second)
+{
+    const bool is_odd = THREAD % 2;
+    const u32 left = pack32(first, 16), right = pack32(second, 16);
+    const u32 got = __shfl_xor_sync(~0u, is_odd ? left : right, 1);
+    return (is_odd ? got : left) | (u64)(is_odd ? right : got) << 32;
+}
 
 // Exchanges the index of each eight values, which are `apart` registers apart, with that of the
 // lanes that are four apart. That takes a fragment from the layout of the tensor cores to the one

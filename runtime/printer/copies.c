@@ -17,7 +17,9 @@ typedef struct {
     DType dtype;
     TileNest nest;
     Term starts[2];
-    int64_t run; /* the elements of a piece */
+    int64_t run;    /* the elements of a piece */
+    bool is_skewed; /* its source is too ill-aligned to copy asynchronously, and is shifted into
+                       place */
 } Copy;
 
 static void read_nest(Printer *p, Copy *copy, bool is_padded)
@@ -37,16 +39,26 @@ static void read_nest(Printer *p, Copy *copy, bool is_padded)
     tile_nest_simplify(p, &copy->nest);
 }
 
-static bool suits_run(const Copy *copy, int64_t run)
+static bool suits_run(const Copy *copy, int64_t run, bool may_skew)
 {
     int64_t size = dtype_size(copy->dtype);
     const NestDim *last = tile_nest_last(&copy->nest);
     bool suits = run <= last->size.bounds.most;
     for (int t = RESULT; t <= SOURCE; t++)
         suits &= term_equals(last->strides[t], size) &&
-                 term_is_aligned(copy->starts[t], run * size) &&
-                 tile_nest_rows_align(&copy->nest, t, run * size);
+                 ((may_skew && t == SOURCE) || (term_is_aligned(copy->starts[t], run * size) &&
+                                                tile_nest_rows_align(&copy->nest, t, run * size)));
     return suits;
+}
+
+static void choose_run(const Printer *p, Copy *copy)
+{
+    int64_t size = dtype_size(copy->dtype), widest = SIMT_MAX_ACCESS_BYTES / size;
+    for (copy->run = widest; copy->run > 1 && !suits_run(copy, copy->run, false);)
+        copy->run /= 2;
+    copy->is_skewed = p->listing->dialect == DIALECT_CUDA && copy->run * size < LEAST_ASYNC_BYTES &&
+                      suits_run(copy, widest, true);
+    copy->run = copy->is_skewed ? widest : copy->run;
 }
 
 /* The condition for `count` elements from a column on to lie within the bounds of a dimension. */
@@ -79,9 +91,9 @@ static void print_piece(Printer *p, const Copy *copy, const Term *addresses, int
     bool is_aligned = count > 1 || (term_is_aligned(addresses[RESULT], bytes) &&
                                     term_is_aligned(addresses[SOURCE], bytes));
     if (is_aligned && bytes >= LEAST_ASYNC_BYTES) {
-        LINE(p, "%sCOPY_ASYNC(b%d, %s, %s, %s);", fill ? SAY(p, "if (%s) ", is_inside) : "",
-             8 * (int)bytes, term_text(w, addresses[RESULT]), memory_name(space),
-             term_text(w, addresses[SOURCE]));
+        LINE(p, "%sCOPY_%s(b%d, %s, %s, %s);", fill ? SAY(p, "if (%s) ", is_inside) : "",
+             copy->is_skewed ? "SKEWED" : "ASYNC", 8 * (int)bytes, term_text(w, addresses[RESULT]),
+             memory_name(space), term_text(w, addresses[SOURCE]));
         if (fill)
             LINE(p, "else %s = %s;", memory_place(p, SPACE_SCRATCHPAD, bytes, addresses[RESULT]),
                  fill);
@@ -172,9 +184,7 @@ void copies_print(Printer *p, const SimtOp *op)
         int depth = control_open_instruction(p, op->instruction);
         Copy copy = {operands, operands[RESULT].dtype};
         read_nest(p, &copy, op->opcode == SIMT_COPY_PADDED);
-        copy.run = SIMT_MAX_ACCESS_BYTES / dtype_size(copy.dtype);
-        while (copy.run > 1 && !suits_run(&copy, copy.run))
-            copy.run /= 2;
+        choose_run(p, &copy);
         print_copy(p, &copy);
         writer_close(&p->w, depth);
     }

@@ -69,6 +69,7 @@ typedef struct {
     bool is_store;
     Fragment fragment;
     const IsaOperand *tensor;
+    Term start;
     TileNest sides[SIDE_COUNT];
 } Transfer;
 
@@ -88,15 +89,33 @@ static Term add_offset(Printer *p, const Transfer *t, int side, NestIndex index,
     return tile_nest_offset(p, &t->sides[side], 0, &point, start);
 }
 
-static bool moves_whole_runs(const Transfer *t, Term start)
+/* Whether each `run` columns of the fragment are one aligned access, within the matrix or beyond.
+ */
+static bool has_runs(const Transfer *t, int64_t run)
 {
-    const TileNest *rows = &t->sides[SIDE_ROWS], *columns = &t->sides[SIDE_COLUMNS];
-    int64_t run = t->fragment.run, size = dtype_size(t->tensor->dtype);
-    return term_is_aligned(start, run * size) && tile_nest_has_runs(columns, 0, run, size) &&
+    const TileNest *columns = &t->sides[SIDE_COLUMNS];
+    int64_t size = dtype_size(t->tensor->dtype);
+    return term_is_aligned(t->start, run * size) && tile_nest_has_runs(columns, 0, run, size) &&
            term_is_aligned(tile_nest_last(columns)->size, run) &&
            term_is_aligned(t->fragment.origins[SIDE_COLUMNS], run) &&
-           tile_nest_rows_align(rows, 0, run * size) &&
-           term_is_aligned(tile_nest_last(rows)->strides[0], run * size);
+           tile_nest_aligns(&t->sides[SIDE_ROWS], 0, run * size);
+}
+
+/* Returns the address of an element, and the start of a statement that needs it to be in the
+ * matrix.
+ */
+static Term find_element(Printer *p, const Transfer *t, NestIndex *at, const char **prefix)
+{
+    Writer *w = &p->w;
+    Term offset = term_number(0);
+    const char *guard = p->has_checks ? "!failed" : NULL;
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        at[side].base = term_let(w, side ? "column" : "row", at[side].base);
+        guard = writer_both(w, guard, is_in_matrix(p, t, side, at[side]));
+        offset = add_offset(p, t, side, at[side], offset);
+    }
+    *prefix = guard ? SAY(p, "if (%s) ", guard) : "";
+    return term_add(w, t->start, term_let(w, "at", offset));
 }
 
 /* A load starts from zeros, so that what the registers held need not be kept. */
@@ -104,8 +123,7 @@ static void print_transfer(Printer *p, const Transfer *t)
 {
     Writer *w = &p->w;
     const Fragment *f = &t->fragment;
-    Term start = memory_base(p, t->tensor->space, facts_read(p, t->tensor->value));
-    int64_t together = moves_whole_runs(t, start) ? f->run : 1;
+    int64_t together = has_runs(t, f->run) ? f->run : 1;
     bool is_ragged = false;
     for (int side = 0; side < SIDE_COUNT; side++)
         is_ragged |= f->origins[side].bounds.most + f->sizes[side] >
@@ -116,17 +134,36 @@ static void print_transfer(Printer *p, const Transfer *t)
     Term element = term_each(w, "e", f->run / together);
     NestIndex at[SIDE_COUNT] = {fragment_row(p, f, row, group), fragment_column(p, f, group)};
     at[SIDE_COLUMNS].small = term_add(w, at[SIDE_COLUMNS].small, element);
-    Term offset = term_number(0);
-    const char *guard = p->has_checks ? "!failed" : NULL;
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        at[side].base = term_let(w, side ? "column" : "row", at[side].base);
-        guard = writer_both(w, guard, is_in_matrix(p, t, side, at[side]));
-        offset = add_offset(p, t, side, at[side], offset);
-    }
-    start = term_add(w, start, term_let(w, "at", offset));
-    LINE(p, "%s%s", guard ? SAY(p, "if (%s) ", guard) : "",
+    const char *prefix;
+    Term address = find_element(p, t, at, &prefix);
+    LINE(p, "%s%s", prefix,
          memory_move(p, t->is_store, fragment_slot(p, f, row, group, element), together,
-                     t->tensor->space, start));
+                     t->tensor->space, address));
+}
+
+static bool trades_pairs(const Printer *p, const Transfer *t)
+{
+    return p->listing->dialect == DIALECT_CUDA && p->is_tiled && t->is_store &&
+           t->tensor->space != SPACE_SCRATCHPAD && dtype_size(t->tensor->dtype) == 2 &&
+           t->fragment.groups % 2 == 0 && has_runs(t, 4);
+}
+
+/* See trade_pairs in kit/dialect.cuh. */
+static void print_traded_store(Printer *p, const Transfer *t)
+{
+    Writer *w = &p->w;
+    const Fragment *f = &t->fragment;
+    Term zero = term_number(0), row = term_each(w, "m", f->rows);
+    Term group = term_step(w, zero, term_each(w, "n", f->groups / 2), 2);
+    NestIndex at[SIDE_COUNT] = {fragment_row(p, f, row, group), fragment_column(p, f, group)};
+    at[SIDE_COLUMNS].small =
+        term_step(w, term_step(w, zero, term_digit(w, p->lane, 1, 2), TILE_COLUMNS),
+                  term_digit(w, p->lane, 2, 2), 4);
+    const char *prefix,
+        *first = term_text(w, slot_register(p, fragment_slot(p, f, row, group, zero)));
+    Term address = find_element(p, t, at, &prefix);
+    LINE(p, "const u64 four = trade_pairs(v + %s, v + %s + 4);", first, first);
+    LINE(p, "%s%s = four;", prefix, memory_place(p, t->tensor->space, 8, address));
 }
 
 static void print_places(Printer *p, const SimtOp *op)
@@ -157,7 +194,8 @@ void fragments_print(Printer *p, const SimtOp *op)
             tile_nest_add(p, &t.sides[side], 0, t.tensor, side ? operands[2].count : 0);
             tile_nest_simplify(p, &t.sides[side]);
         }
-        print_transfer(p, &t);
+        t.start = memory_base(p, t.tensor->space, facts_read(p, t.tensor->value));
+        (trades_pairs(p, &t) ? print_traded_store : print_transfer)(p, &t);
     }
     writer_close(&p->w, depth);
 }

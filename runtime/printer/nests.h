@@ -45,6 +45,12 @@ Term tile_nest_offset(Printer *p, const TileNest *nest, int tensor, const NestPo
                       Term start);
 /* Whether all of a tensor's strides but the last are multiples of `bytes`. */
 bool tile_nest_rows_align(const TileNest *nest, int tensor, int64_t bytes);
+static inline bool tile_nest_aligns(const TileNest *nest, int tensor, int64_t bytes)
+{
+    return tile_nest_rows_align(nest, tensor, bytes) &&
+           term_is_aligned(tile_nest_last(nest)->strides[tensor], bytes);
+}
+
 /* Whether each `count` points, from a multiple of that on, are adjacent elements of `size` bytes
  * that start at a multiple of their whole size. The last run of a single dimension may be short. */
 bool tile_nest_has_runs(const TileNest *nest, int tensor, int64_t count, int64_t size);

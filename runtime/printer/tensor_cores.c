@@ -26,27 +26,25 @@ typedef struct {
     bool is_tail; /* K ends within it */
 } Step;
 
-static bool aligns_with_pieces(const TileNest *nest, int input)
+static bool is_as_stored(const Step *step, int side)
 {
-    return tile_nest_rows_align(nest, input, PIECE_BYTES) &&
-           term_is_aligned(tile_nest_last(nest)->strides[input], PIECE_BYTES);
+    const Factors *factors = &step->product->factors;
+    return factors->types[side][FACTOR_VALUES] == step->types[side] &&
+           !factors->types[side][FACTOR_POSITIONS] && !factors_are_scaled(factors, side);
 }
 
 static Pieces pieces_of(const Printer *p, const Step *step, int side)
 {
     const Product *product = step->product;
     const TileNest *lines = &product->sides[side], *depth = &product->depth;
-    const DType *types = product->factors.types[side];
-    if (types[FACTOR_VALUES] != step->types[side] || types[FACTOR_POSITIONS] ||
-        factors_are_scaled(&product->factors, side) ||
-        !term_is_aligned(product->starts[side], PIECE_BYTES))
+    if (!is_as_stored(step, side) || !term_is_aligned(product->starts[side], PIECE_BYTES))
         return PIECES_SCATTERED;
     if (tile_nest_has_runs(depth, side, PIECE_BYTES / step->size, step->size) &&
-        aligns_with_pieces(lines, side))
+        tile_nest_aligns(lines, side, PIECE_BYTES))
         return PIECES_ALONG_K;
     bool keeps_order = p->is_tiled || side == SIDE_ROWS;
     return step->size == 2 && keeps_order && tile_nest_has_runs(lines, side, PIECE_LINES, 2) &&
-                   aligns_with_pieces(depth, side) &&
+                   tile_nest_aligns(depth, side, PIECE_BYTES) &&
                    term_is_aligned(product->fragment.origins[side], PIECE_LINES)
                ? PIECES_ALONG_LINES
                : PIECES_SCATTERED;
@@ -97,6 +95,32 @@ static void print_pieces(Printer *p, const Step *step, int side, Term first, int
          term_text(w, address));
 }
 
+/* Whether the elements of a lane's word lie together as they are. */
+static bool has_words(const Step *step, int side)
+{
+    const Product *product = step->product;
+    int64_t count = WORD_BYTES / step->size;
+    return is_as_stored(step, side) && term_is_aligned(product->starts[side], WORD_BYTES) &&
+           tile_nest_aligns(&product->sides[side], side, WORD_BYTES) &&
+           tile_nest_has_runs(&product->depth, side, count, step->size) &&
+           term_is_aligned(tile_nest_last(&product->depth)->size, count);
+}
+
+static const char *element_bits(Printer *p, const Step *step, int side, const ProductLine *line,
+                                NestIndex k, Term number)
+{
+    const Product *product = step->product;
+    NestPoint point = tile_nest_locate(p, &product->depth, k);
+    if (has_words(step, side))
+        return memory_place(p, SPACE_SCRATCHPAD, WORD_BYTES,
+                            tile_nest_offset(p, &product->depth, side, &point, line->starts[side]));
+    const char *bits = product_element(p, product, side, line, &point, number);
+    DType read = product_type(product, side);
+    if (read != step->types[side])
+        bits = value_to_bits(p, step->types[side], value_of_bits(p, read, bits));
+    return step->size < WORD_BYTES ? SAY(p, "(u32)%s << %d * e", bits, 8 * (int)step->size) : bits;
+}
+
 static void print_elements(Printer *p, const Step *step, int side, Term first, int count,
                            const char *panel)
 {
@@ -110,19 +134,14 @@ static void print_elements(Printer *p, const Step *step, int side, Term first, i
         product_line(p, product, side, (NestIndex){term_add(w, first, at.line), place}, 1);
     line.starts[side] = term_let(w, "start", line.starts[side]);
     LINE(p, "%s[j] = 0;", panel);
-    Term element = term_each(w, "e", per_word);
+    Term element = term_each(w, "e", has_words(step, side) ? 1 : per_word);
     NestIndex k = {term_add(w, step->k, at.k),
                    term_step(w, element, term_digit(w, p->lane, 1, 4), per_word)};
-    NestPoint point = tile_nest_locate(p, &product->depth, k);
     Term number = term_let(w, "tap", nest_index_sum(p, k));
-    const char *bits = product_element(p, product, side, &line, &point, number);
-    DType read = product_type(product, side);
-    if (read != step->types[side])
-        bits = value_to_bits(p, step->types[side], value_of_bits(p, read, bits));
     const char *is_in =
         step->is_tail ? term_less(w, number, tile_nest_count(p, &product->depth)) : NULL;
-    LINE(p, "%s%s[j] |= (u32)%s%s;", is_in ? SAY(p, "if (%s) ", is_in) : "", panel, bits,
-         per_word > 1 ? SAY(p, " << %d * e", 8 * (int)step->size) : "");
+    LINE(p, "%s%s[j] |= %s;", is_in ? SAY(p, "if (%s) ", is_in) : "", panel,
+         element_bits(p, step, side, &line, k, number));
 }
 
 /* So many of a side's lines are loaded at once. Only b can have half a panel. */
@@ -217,6 +236,34 @@ static void print_steps(Printer *p, Step step)
     }
 }
 
+/* Dividing K's flattened index by a size that is in a register is slow. Where the factors need no
+ * such index, each point of the outer dimensions has steps of its own. */
+static void print_taps(Printer *p, Step step)
+{
+    const Product *whole = step.product;
+    const NestDim *last = tile_nest_last(&whole->depth);
+    Product inner = *whole;
+    int depth = p->w.depth;
+    if (whole->depth.rank > 1 && !term_is_number(last->size) && is_as_stored(&step, SIDE_ROWS) &&
+        is_as_stored(&step, SIDE_COLUMNS)) {
+        NestPoint point;
+        inner.depth.rank--;
+        for (int d = 0; d < inner.depth.rank; d++)
+            point.at[d] =
+                term_loop(&p->w, SAY(p, "k%d", d), term_number(0), inner.depth.dims[d].size, 1, 0);
+        for (int side = 0; side < SIDE_COUNT; side++)
+            inner.starts[side] =
+                tile_nest_offset(p, &inner.depth, side, &point, whole->starts[side]);
+        inner.depth.rank = 1;
+        inner.depth.dims[0] = *last;
+    }
+    step.product = &inner;
+    for (int side = 0; side < SIDE_COUNT; side++)
+        step.pieces[side] = pieces_of(p, &step, side);
+    print_steps(p, step);
+    writer_close(&p->w, depth);
+}
+
 static void print_transposition(Printer *p, const Fragment *f)
 {
     LINE(p, "transpose_pieces<%" PRId64 ", %" PRId64 ">(v + %d);", f->rows / PIECE_LINES, f->groups,
@@ -240,11 +287,9 @@ bool tensor_cores_print(Printer *p, const Product *product)
     if (p->listing->dialect != DIALECT_CUDA || !has_instruction || !has_tiles)
         return false;
     step.size = dtype_size(dtype);
-    for (int side = 0; side < SIDE_COUNT; side++)
-        step.pieces[side] = pieces_of(p, &step, side);
     if (!p->is_tiled && !term_equals(product->accumulate, 0))
         print_transposition(p, f);
-    print_steps(p, step);
+    print_taps(p, step);
     if (!p->is_tiled)
         print_transposition(p, f);
     return true;

@@ -266,9 +266,10 @@ def copies(seed: int, count: int = 8) -> Program:
 def add_product(p: Program, draw: random.Random, types: tuple[str, str], warp: int) -> None:
     """Small whole numbers, so that no order of sums shows. Memory between them holds NaNs."""
     rows, columns = draw.choice([16, 32, 48]), draw.choice([8, 16, 24, 32, 32, 64])
+    rows = 16 if types[0] == "f64" else rows  # whose values take two registers
     nests = [draw.choice([[2 * rows], [2 * rows - 5], [3, 7], [2, 8], []])]
     nests += [draw.choice([[2 * columns], [2 * columns - 3], [2, 8], [5]])]
-    nests += [draw.choice([[32], [64], [40], [5], [3, 16], [2, 3, 8], [3, 7]])]
+    nests += [draw.choice([[32], [64], [40], [5], [3, 16], [3, 14], [2, 3, 8], [3, 7]])]
     sums = "i32" if types[0] in INTEGERS else "f64" if types[0] == "f64" else "f32"
     tensors, image, unit = [], b"", draw.choice([16, 16, 16, 1])
     for name, sizes, split in [(types[0], nests[0] + nests[2], len(nests[0])), (types[1], nests[2] + nests[1], len(nests[2]))]:
@@ -302,7 +303,7 @@ def add_product(p: Program, draw: random.Random, types: tuple[str, str], warp: i
     for place in ["row", "col"] * (sums != "f64"):
         p.add(f"frag.{place} {other}, {fragment}", f"cast.{sums}.i32 {other}, {other}")
         p.add(f"add.{sums} {own}, {own}, {own}", f"add.{sums} {own}, {own}, {other}")
-    stored = sums if sums == "f64" else draw.choice([sums, "i16", "u8"])
+    stored = sums if sums == "f64" else draw.choice([sums, "i16", "i16", "u8"])
     target = p.result(Result(product, stored), total)
     p.add(f"cast.{stored}.{sums} {own}, {own}")
     p.add(f"frag.st global.{stored}[{target}: {items(strides)}], {fragment.replace(sums, stored)}, {items(lists[:2])}")

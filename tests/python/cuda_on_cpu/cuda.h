@@ -45,6 +45,7 @@ template <typename To, typename From> inline To same_bits(From from)
 #define __longlong_as_double same_bits<double, long long>
 #define __double_as_longlong same_bits<long long, double>
 #define __clzll(x) ((x) ? __builtin_clzll(x) : 64)
+#define __funnelshift_r(low, high, shift) (unsigned)(((uint64_t)(high) << 32 | (low)) >> (shift))
 #define __syncthreads() __syncthreads_or(false)
 #define __shfl_sync(mask, bits, lane) meet_warp({{bits}})[(lane) % 32].words[0]
 #define __shfl_xor_sync(mask, bits, lanes) __shfl_sync(mask, bits, threadIdx.x ^ (lanes))
