@@ -7,11 +7,11 @@ FUNCTION u32 shared_address(int at)
     return (u32)__cvta_generic_to_shared(shared) + at;
 }
 
-// From 9.0 on, the next kernel's blocks are set up while this one runs, and wait here for its end.
+// From 9.0 on, a kernel's blocks may start as the last kernel's end, and wait here for its writes.
+// Letting them start any sooner is slower, since they take the room of blocks that have work.
 FUNCTION void wait_for_last_kernel()
 {
 #if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.launch_dependents;");
     asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
