@@ -51,7 +51,11 @@ def likely_target(gpu: str) -> str:
 def build(folder: Path, target: str, options: list[str]) -> float:
     """Returns the simulated seconds."""
     program = folder / "model.kiln"
-    run_json(kiln_command("compile", folder / "model.onnx", "-t", target, *options, "-o", program, "--json"))
+    run_json(
+        kiln_command(
+            "compile", folder / "model.onnx", "-t", target, *options, "-o", program, "--json"
+        )
+    )
     run_json(kiln_command("export", program, "--cuda", folder, "--json"))
     call("cmake", "-S", folder, "-B", folder / "build", "-DCMAKE_CUDA_ARCHITECTURES=native")
     call("cmake", "--build", folder / "build", "--parallel", str(os.cpu_count()))
@@ -89,13 +93,17 @@ def measure(workload: Any, folder: Path) -> dict[str, float]:
 
     given = to_numpy(workload.input)
     np.save(folder / "x.npy", given)
-    printed = call(folder / "build/run_model", folder / "x.npy", "-o", folder, "--repeat", str(REPEATS))
+    printed = call(
+        folder / "build/run_model", folder / "x.npy", "-o", folder, "--repeat", str(REPEATS)
+    )
     output = np.load(folder / "output_0.npy")
     output = (output.view(given.dtype) if output.dtype.kind == "V" else output).astype(np.float64)
     peer_seconds, peer_output = time_peer(workload)
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     exact = workload.reference(workload.input.cuda()).double().cpu().numpy()
-    errors = [float(np.linalg.norm(y - exact) / np.linalg.norm(exact)) for y in (output, peer_output)]
+    errors = [
+        float(np.linalg.norm(y - exact) / np.linalg.norm(exact)) for y in (output, peer_output)
+    ]
     return {
         "seconds": float(re.findall(r"^kernels (\S+) ms", printed, re.MULTILINE)[0]) / 1e3,
         "peer_seconds": peer_seconds,

@@ -38,9 +38,13 @@ def product(m: int, n: int, k: int, precision: str, path: Path) -> Workload:
     dtype = {"int8": torch.int8, "bf16": torch.bfloat16}.get(precision, torch.float32)
     x, w = ((torch.randn(size) * (20 if is_integer else 1)).to(dtype) for size in [(m, k), (k, n)])
     weights = numpy_helper.from_array(to_numpy(w), "w")
-    node = helper.make_node("MatMulInteger" if is_integer else "MatMul", ["x", "w"], ["y"], "product")
+    node = helper.make_node(
+        "MatMulInteger" if is_integer else "MatMul", ["x", "w"], ["y"], "product"
+    )
     inputs = [helper.make_tensor_value_info("x", weights.data_type, [m, k])]
-    graph = helper.make_graph([node], "product", inputs, [helper.make_empty_tensor_value_info("y")], [weights])
+    graph = helper.make_graph(
+        [node], "product", inputs, [helper.make_empty_tensor_value_info("y")], [weights]
+    )
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), path)
     w = w.t().contiguous().cuda().t()  # the layout that cuBLAS likes best
     multiply = torch._int_mm if is_integer else torch.mm
@@ -59,12 +63,17 @@ class Layer(torch.nn.Module):
         self.is_decoder = is_decoder
 
     def attend(self, x: Any) -> Any:
-        parts = (y.view(-1, TOKENS, HEADS, WIDTH // HEADS).transpose(1, 2) for y in self.split(x).split(WIDTH, 2))
+        parts = (
+            y.view(-1, TOKENS, HEADS, WIDTH // HEADS).transpose(1, 2)
+            for y in self.split(x).split(WIDTH, 2)
+        )
         mixed = functional.scaled_dot_product_attention(*parts, is_causal=self.is_decoder)
         return self.join(mixed.transpose(1, 2).reshape(-1, TOKENS, WIDTH))
 
     def widen(self, x: Any) -> Any:
-        return self.down(functional.gelu(self.up(x), approximate="tanh" if self.is_decoder else "none"))
+        return self.down(
+            functional.gelu(self.up(x), approximate="tanh" if self.is_decoder else "none")
+        )
 
     def forward(self, x: Any) -> Any:
         for half, norm in zip((self.attend, self.widen), self.norms, strict=True):
@@ -92,7 +101,11 @@ def network(name: str, batch: int, path: Path) -> Workload:
 
     def make() -> Any:
         torch.manual_seed(0)
-        return fuse(torchvision.models.resnet50().eval()) if is_image else Transformer(name == "gpt2").eval()
+        return (
+            fuse(torchvision.models.resnet50().eval())
+            if is_image
+            else Transformer(name == "gpt2").eval()
+        )
 
     x = torch.randn(batch, 3, 224, 224) if is_image else torch.randint(30000, (batch, TOKENS))
     exact = make()

@@ -99,11 +99,12 @@ const char *option_value(const Arguments *arguments, Option option)
 
 bool parse_count(const char *string, size_t length, int64_t *count)
 {
-    *count = 0;
+    int64_t number = 0;
     for (size_t i = 0; i < length; i++) {
-        if (string[i] < '0' || string[i] > '9' || __builtin_mul_overflow(*count, 10, count) ||
-            __builtin_add_overflow(*count, string[i] - '0', count))
+        if (!is_digit(string[i]) || __builtin_mul_overflow(number, 10, &number) ||
+            __builtin_add_overflow(number, string[i] - '0', &number))
             return false;
     }
+    *count = length ? number : *count;
     return length > 0;
 }

@@ -120,7 +120,8 @@ const char *option_name(Option option);
 /* The value given last, or NULL. An option that takes none has the empty string. */
 const char *option_value(const Arguments *arguments, Option option);
 
-/* Whether all of `length` characters are a decimal number that is not negative. */
+/* Whether all of `length` characters are a decimal number that is not negative. If not,
+ * `*count` stays as it is. */
 bool parse_count(const char *string, size_t length, int64_t *count);
 
 #endif

@@ -91,13 +91,14 @@ typedef struct {
         int64_t count, rows, cols;
         Dataflow dataflow;
         Preload preload;
-        double feed;            /* systolic: the rows of a held tile that move in a cycle */
-        double sustained;       /* the share of every rate that products reach */
-        double sparse;          /* multiplies a format's rate where an operand is 2:4 sparse */
-        int64_t macs;           /* SIMT and wafer: a unit's multiply-adds a cycle */
-        int64_t shape[3];       /* SIMT and wafer: the M, N and K of one step */
-        int64_t latency_cycles; /* SIMT: from a step to the next on the same sums */
-        int64_t group;          /* SIMT: the warps that share one read of an operand */
+        double feed;             /* systolic: the rows of a held tile that move in a cycle */
+        double sustained;        /* the share of every rate that products reach */
+        double sparse;           /* multiplies a format's rate where an operand is 2:4 sparse */
+        int64_t macs;            /* SIMT and wafer: a unit's multiply-adds a cycle */
+        int64_t shape[3];        /* SIMT and wafer: the M, N and K of one step */
+        int64_t latency_cycles;  /* SIMT: from a step to the next on the same sums */
+        int64_t group;           /* SIMT: the warps that share one read of an operand */
+        int64_t alignment_bytes; /* SIMT: of the places at which tiles cut rows of operands */
         int format_count;
         TargetFormat formats[TARGET_MAX_FORMATS];
     } matrix;

@@ -58,3 +58,14 @@ target_compile_definitions(api_test_locale PRIVATE KILN_LOCALE_DIR="${locales}")
 if(NOT EXISTS ${locales}/de_DE/LC_NUMERIC)
   set_tests_properties(api_test_locale PROPERTIES DISABLED ON)
 endif()
+
+# Exports and Python tests build these for themselves. Here they meet our warnings and clang-tidy.
+set(kit ${PROJECT_SOURCE_DIR}/runtime/kit)
+add_library(kit_checked OBJECT ${kit}/model.c ${kit}/lengths.c ${kit}/npy.c ${kit}/main.c
+            python/generate_exported.c python/mock_opencl.c)
+target_include_directories(kit_checked PRIVATE ${kit})
+find_path(CUDA_HEADERS cuda_runtime_api.h PATHS /usr/local/cuda/include NO_DEFAULT_PATH)
+if(CUDA_HEADERS)
+  target_sources(kit_checked PRIVATE ${kit}/device_cuda.c)
+  target_include_directories(kit_checked SYSTEM PRIVATE ${CUDA_HEADERS})
+endif()

@@ -177,10 +177,33 @@ static WarpWork least_work(const Trials *t)
     return (WarpWork){slots, slots * simt_lane_cycles(t->target, dtype, false)};
 }
 
+/* A tile that the user has pinned may cut anywhere. */
+static bool cuts_rows_badly(const Trials *t)
+{
+    const Kernel *kernel = t->kernel;
+    int64_t unit = t->target->matrix.alignment_bytes;
+    for (int s = 0; s < kernel->contraction && unit > 1 && t->tiling->mapping != MAP_VECTOR; s++) {
+        const KernelStep *step = &kernel->steps[s];
+        if (step->kind != STEP_LOAD || !step->access.rank)
+            continue;
+        uint32_t axes = step->access.dims[step->access.rank - 1].axes;
+        if (count_bits(axes) != 1)
+            continue;
+        int axis = __builtin_ctz(axes);
+        int64_t size = t->tiling->sizes[axis], bytes = size * dtype_size(step->dtype);
+        if (size < kernel->nest.dims[axis] && !kernel->pin.sizes[axis] && bytes > unit &&
+            bytes % unit)
+            return true;
+    }
+    return false;
+}
+
 double simt_tiling_cost(const TileSpace *space, const TilePlan *plan, Tiling *tiling)
 {
     TileSurvey survey;
     Trials t = {space->kernel, space->target, &survey, tiling, .best_cost = tiling_ceiling(space)};
+    if (cuts_rows_badly(&t))
+        return INFINITY;
     simt_pad_rows(tiling, space->kernel, plan);
     simt_survey(&survey, space, plan, tiling);
     if (survey.shared_bytes[0] + survey.shared_bytes[1] > t.target->scratchpad.size_bytes)

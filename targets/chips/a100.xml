@@ -6,7 +6,7 @@
        Left out: the L1 cache, the two halves of the L2 and 4-bit integers. -->
   <clock frequency="1410 MHz"/>
   <cores count="108" warp="32" warps="64" registers="256 KiB" launch="2.06 us" overlap="0.402"/> <!-- fitted: launch, overlap; assumed: warps -->
-  <matrix count="4" macs="256" shape="16x8x16" sparse="2" sustained="0.922" latency="144 cycles"> <!-- fitted: sustained, and latency, which stands for all between two steps; assumed: shape, sparse, f64 -->
+  <matrix count="4" macs="256" shape="16x8x16" sparse="2" sustained="0.922" latency="144 cycles" alignment="16 B"> <!-- fitted: sustained, and latency, which stands for all between two steps; assumed: alignment, shape, sparse, f64 -->
     <format input="f64" rate="0.0625"/>
     <format input="tf32" rate="0.5"/>
     <format input="bf16"/>

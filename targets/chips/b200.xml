@@ -8,7 +8,7 @@
        clusters, whose multicast is folded into the L2's bandwidth, the port and the banks. -->
   <clock frequency="1856 MHz"/> <!-- assumed: the clock at which this structure gives the published peak -->
   <cores count="148" warp="32" warps="64" registers="256 KiB" port="128 B" launch="1.57 us" overlap="0.473"/> <!-- fitted: launch, overlap; assumed: warps, port -->
-  <matrix count="4" macs="1024" shape="16x16x16" group="8" sparse="2" sustained="0.923" latency="32 cycles"> <!-- fitted: sustained; assumed: macs, shape, group, sparse, latency -->
+  <matrix count="4" macs="1024" shape="16x16x16" group="8" sparse="2" sustained="0.923" latency="32 cycles" alignment="16 B"> <!-- fitted: sustained; assumed: alignment, macs, shape, group, sparse, latency -->
     <format input="tf32" rate="0.5"/>
     <format input="bf16"/>
     <format input="f16"/>

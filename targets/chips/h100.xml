@@ -9,7 +9,7 @@
        L2's bandwidth. -->
   <clock frequency="1830 MHz"/>
   <cores count="132" warp="32" warps="64" registers="256 KiB" port="128 B" launch="2.04 us" overlap="0.834"/> <!-- fitted: launch, overlap; assumed: warps, port -->
-  <matrix count="4" macs="512" shape="16x8x16" group="4" sparse="2" sustained="0.853" latency="32 cycles"> <!-- fitted: sustained; assumed: shape, group, sparse, latency, f64 -->
+  <matrix count="4" macs="512" shape="16x8x16" group="4" sparse="2" sustained="0.853" latency="32 cycles" alignment="16 B"> <!-- fitted: sustained; assumed: alignment, shape, group, sparse, latency, f64 -->
     <format input="f64" rate="0.0625"/>
     <format input="tf32" rate="0.5"/>
     <format input="bf16"/>

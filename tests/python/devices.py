@@ -63,8 +63,12 @@ def build_emulation(folder: Path) -> Path:
     shutil.copy(EMULATION / "ptx.cuh", folder)
     flags = ["-I", folder, "-ffp-contract=off", "-fsanitize=alignment", "-fno-sanitize-recover"]
     kernels = ["-x", "c++", *folder.glob("*.cu"), EMULATION / "device.cpp"]
-    sources = ["-x", "c", *(folder / f"{x}.c" for x in ("main", "npy", "model", "lengths", "program"))]
-    header = f"#include \"{EMULATION}/cuda.h\"\n"
+    sources = [
+        "-x",
+        "c",
+        *(folder / f"{x}.c" for x in ("main", "npy", "model", "lengths", "program")),
+    ]
+    header = f'#include "{EMULATION}/cuda.h"\n'
     (folder / "dialect.cuh").write_text(header + (folder / "dialect.cuh").read_text())
     call("gcc", *flags, *kernels, *sources, "-lstdc++", "-lm", "-o", folder / "run_model")
     return folder / "run_model"

@@ -14,9 +14,33 @@ from graphs import Array
 
 FLOATS = ["f32", "f16", "bf16", "tf32", "f64"]
 INTEGERS = ["i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64"]
-STORAGE = ["f8e4m3fn", "f8e4m3fnuz", "f8e5m2", "f8e5m2fnuz", "f8e8m0", "f4e2m1", "i4", "u4", "i2", "u2"]
+STORAGE = [
+    "f8e4m3fn",
+    "f8e4m3fnuz",
+    "f8e5m2",
+    "f8e5m2fnuz",
+    "f8e8m0",
+    "f4e2m1",
+    "i4",
+    "u4",
+    "i2",
+    "u2",
+]
 TYPES = [*FLOATS, *INTEGERS, "bool", *STORAGE]
-ROUNDED = ["pow", "exp", "log", "tanh", "erf", "sin", "cos", "expm1", "log1p", "asin", "acos", "atan"]
+ROUNDED = [
+    "pow",
+    "exp",
+    "log",
+    "tanh",
+    "erf",
+    "sin",
+    "cos",
+    "expm1",
+    "log1p",
+    "asin",
+    "acos",
+    "atan",
+]
 
 
 def numpy_type(name: str) -> np.dtype:
@@ -78,7 +102,9 @@ def awkward_values(name: str, seed: int) -> Array:
     if name in STORAGE or name == "bool":
         count = 2 if name == "bool" else 2 ** int(name[1])
         return draw.permutation(np.arange(THREADS) % count).astype(np.uint8)
-    whole = [s * 2**e + d for e in (0, 7, 8, 15, 24, 31, 32, 62) for d in (-1, 0, 1) for s in (1, -1)]
+    whole = [
+        s * 2**e + d for e in (0, 7, 8, 15, 24, 31, 32, 62) for d in (-1, 0, 1) for s in (1, -1)
+    ]
     whole += [2**40 + 2**32 + 1, 2**25 + 2**17 + 1, -(2**63), *draw.integers(-9, 70, 90)]
     if name in FLOATS:
         halves = [*np.arange(-9, 10) / 2, 1 + 2.0**-8 + 2.0**-30, 1 + 2.0**-11, 448, 464, 65520]
@@ -104,7 +130,9 @@ def operations_of(name: str) -> list[tuple[str, str, str]]:
         unary += ["neg", "abs"]
         binary += ["add", "sub", "mul", "div", "rem", "pow"]
         other += [("lt", "bool", "a, b"), ("le", "bool", "a, b"), ("lt", "bool", "a, 0")]
-        other += [(op, name, "a, 3") for op in ("div", "rem", "mul", "max")] + [("div", name, "a, r9")]
+        other += [(op, name, "a, 3") for op in ("div", "rem", "mul", "max")] + [
+            ("div", name, "a, r9")
+        ]
     if name in FLOATS:
         unary += ["floor", "ceil", "round", "sqrt", *ROUNDED[1:]]
         other += [("muladd", name, "a, b, c"), ("sub", name, "-inf, a"), ("sub", name, "a, -0.5")]
@@ -115,7 +143,11 @@ def operations_of(name: str) -> list[tuple[str, str, str]]:
         binary += ["shl", "shr"]
         other += [("shl", name, "a, 7"), ("shr", name, "a, 7"), ("le", "bool", "0, a")]
     if name == "i32":
-        other += [("rescale", name, "a, b, v9"), ("div", name, "a, -1"), ("add", name, "a, -2147483648")]
+        other += [
+            ("rescale", name, "a, b, v9"),
+            ("div", name, "a, -1"),
+            ("add", name, "a, -2147483648"),
+        ]
     if name in ("i32", "u64"):
         other += [("mad", name, "a, b, c"), ("fma", name, "a, b, c")]
     other += [(op, "bool", "a, b") for op in ("eq", "ne")]
@@ -142,9 +174,17 @@ def on_lanes(names: list[str], list_instructions: Callable) -> Program:
             address = p.give(awkward_values(name, index))
             p.add(f"ld.{name} {registers(2 * index, name)}, global[v11 + {address}]")
         for mnemonic, to, operands in list_instructions(name):
-            words = [registers(2 * "abc".index(x), name) if x in "abc" else x for x in operands.split(", ")]
-            what = Result(f"{mnemonic} {operands}", to, mnemonic.split(".")[0] in ROUNDED and to in FLOATS)
-            p.add(f"{mnemonic} {registers(6, to)}, {', '.join(words)}", f"mul.i32 v11, v10, {size_of(to)}")
+            words = [
+                registers(2 * "abc".index(x), name) if x in "abc" else x
+                for x in operands.split(", ")
+            ]
+            what = Result(
+                f"{mnemonic} {operands}", to, mnemonic.split(".")[0] in ROUNDED and to in FLOATS
+            )
+            p.add(
+                f"{mnemonic} {registers(6, to)}, {', '.join(words)}",
+                f"mul.i32 v11, v10, {size_of(to)}",
+            )
             p.add(f"st.{to} global[v11 + {p.result(what, THREADS)}], {registers(6, to)}")
         p.add("end")
     return p
@@ -160,19 +200,41 @@ def accesses() -> Program:
             values = f"v[0:{count * (2 if name == 'i64' else 1) - 1}]"
             source = p.give(draw.integers(0, 2 if name == "bool" else 120, 40 * size, np.uint8))
             p.add(f"mul.i32 v17, v16, {size}", "cast.i64.i32 v[18:19], v17")
-            p.add(f"ld.{name} {values}, global[v[18:19] + {source}]", f"max.{name} {values}, {values}, {values}")
-            p.add(f"st.{name} global[v17 + {p.result(Result(f'{count} {name}', name), 40 * count)}], {values}")
+            p.add(
+                f"ld.{name} {values}, global[v[18:19] + {source}]",
+                f"max.{name} {values}, {values}, {values}",
+            )
+            p.add(
+                f"st.{name} global[v17 + {p.result(Result(f'{count} {name}', name), 40 * count)}], {values}"
+            )
     p.add("end")
     for name in ["i32", "u32", "i64", "u64"]:
         ops, value = ["add", "min", "max", "and", "or", "xor"], registers(0, name)
         places = [p.result(Result(f"atom.{op}.{name}", name), 1) for op in ops]
         p.add("launch [1], 1, 1, 0", *(f"st.{name} global[{at}], 1234567" for at in places), "end")
         p.add("launch [2], 7, 3, 0", "thread.id v2", f"mul.i32 v2, v2, {size_of(name)}")
-        p.add(f"ld.{name} {value}, global[v2 + {p.give(awkward_values(name, 1))}]", "block.id r2, 0")
+        p.add(
+            f"ld.{name} {value}, global[v2 + {p.give(awkward_values(name, 1))}]", "block.id r2, 0"
+        )
         p.add(f"add.{name} {value}, {value}, r2")
-        p.add(*(f"atom.{op}.{name} global[{at}], {value}" for op, at in zip(ops, places, strict=True)), "end")
-    p.add("launch [1, 66000, 2], 1, 1, 0", "block.id r2, 1", "block.id r3, 2", "u.madd r2, r3, 66000, r2")
-    p.add("u.madd r3, r2, 4, 0", f"st.i32 global[r3 + {p.result(Result('tall', 'i32'), 132000)}], r2", "end")
+        p.add(
+            *(
+                f"atom.{op}.{name} global[{at}], {value}"
+                for op, at in zip(ops, places, strict=True)
+            ),
+            "end",
+        )
+    p.add(
+        "launch [1, 66000, 2], 1, 1, 0",
+        "block.id r2, 1",
+        "block.id r3, 2",
+        "u.madd r2, r3, 66000, r2",
+    )
+    p.add(
+        "u.madd r3, r2, 4, 0",
+        f"st.i32 global[r3 + {p.result(Result('tall', 'i32'), 132000)}], r2",
+        "end",
+    )
     return p
 
 
@@ -184,29 +246,77 @@ def control(warp: int) -> Program:
     def keep(what: str, register: str = "v2") -> str:
         return f"st.i32 global[r5 + v1 + {p.result(Result(what, 'i32'), 2 * threads)}], {register}"
 
-    p.add("u.set r6, 5", "for r4, 0, 2, 1", f"u.madd r5, r4, {4 * threads}, 0", "u.madd r6, r6, r6, -40")
-    p.add(f"launch [1], {threads}, 10, {4 * threads}", "thread.id v0", "shl.i32 v1, v0, 2", "lane.id v4")
-    p.add(f"ld.i32 v3, global[v1 + {source}]", "u.div r7, r6, r4", "u.rem r8, r6, -7", "u.max r7, r7, r8")
+    p.add(
+        "u.set r6, 5",
+        "for r4, 0, 2, 1",
+        f"u.madd r5, r4, {4 * threads}, 0",
+        "u.madd r6, r6, r6, -40",
+    )
+    p.add(
+        f"launch [1], {threads}, 10, {4 * threads}",
+        "thread.id v0",
+        "shl.i32 v1, v0, 2",
+        "lane.id v4",
+    )
+    p.add(
+        f"ld.i32 v3, global[v1 + {source}]",
+        "u.div r7, r6, r4",
+        "u.rem r8, r6, -7",
+        "u.max r7, r7, r8",
+    )
     p.add(keep("uniforms", "r7"), "sub.i32 v5, v3, 20")
     for kind, which in itertools.product(["idx", "xor", "up", "down"], ["3", "v5"]):
         p.add(f"shfl.{kind}.i32 v2, v3, {which}", keep(f"shfl.{kind} {which}"))
-    p.add("mul.i32 v7, v3, 3", "copy.i32 v6, v0", "shfl.xor.i64 v[8:9], v[6:7], 1", "add.i32 v2, v8, v9")
+    p.add(
+        "mul.i32 v7, v3, 3",
+        "copy.i32 v6, v0",
+        "shfl.xor.i64 v[8:9], v[6:7], 1",
+        "add.i32 v2, v8, v9",
+    )
     p.add(keep("a wide shuffle"), "and.i32 v5, v4, 2", "eq.i32 p0, v5, 0", "copy.i32 v2, -1")
     p.add("@p0 shfl.xor.i32 v2, v3, 1", keep("a guarded shuffle"))
-    p.add("if !p0", "shfl.xor.i32 v2, v3, 1", "else", "lt.i32 p1, v3, 25", "if p1", "add.i32 v2, v2, 100")
+    p.add(
+        "if !p0",
+        "shfl.xor.i32 v2, v3, 1",
+        "else",
+        "lt.i32 p1, v3, 25",
+        "if p1",
+        "add.i32 v2, v2, 100",
+    )
     p.add("end", "end", keep("a shuffle in a branch"))
-    p.add("copy.i32 v2, 0", "copy.i32 v5, v3", "loop", "le.i32 p1, v5, 1", "break p1", "and.i32 v6, v5, 1")
+    p.add(
+        "copy.i32 v2, 0",
+        "copy.i32 v5, v3",
+        "loop",
+        "le.i32 p1, v5, 1",
+        "break p1",
+        "and.i32 v6, v5, 1",
+    )
     p.add("eq.i32 p1, v6, 0", "if p1", "shr.i32 v5, v5, 1", "else", "mad.i32 v5, v5, 3, 1", "end")
     p.add("add.i32 v2, v2, 1", "end", keep("a loop"))
-    p.add("copy.i32 v2, v3", "shr.i32 v5, v0, 1", "loop", "shfl.xor.i32 v6, v2, 1", "add.i32 v2, v2, v6")
+    p.add(
+        "copy.i32 v2, v3",
+        "shr.i32 v5, v0, 1",
+        "loop",
+        "shfl.xor.i32 v6, v2, 1",
+        "add.i32 v2, v2, v6",
+    )
     p.add("lt.i32 p1, v5, 9", "if p1", "lt.i32 p2, v5, 4", "break p2", "add.i32 v2, v2, 7", "end")
     p.add("sub.i32 v5, v5, 4", "end", keep("a shuffle in a loop"))
-    p.add("le.i32 p1, 0, v0", "if p1", "st.i32 shared[v1], v3", "bar", f"sub.i32 v5, {4 * threads - 4}, v1")
+    p.add(
+        "le.i32 p1, 0, v0",
+        "if p1",
+        "st.i32 shared[v1], v3",
+        "bar",
+        f"sub.i32 v5, {4 * threads - 4}, v1",
+    )
     p.add("ld.i32 v2, shared[v5]", "end", keep("a barrier in a branch"), "end", "end")
     return p
 
 
-def dense_strides(sizes: list[int], order: list[int], pad: Callable[[int], int]) -> tuple[list[int], int]:
+def dense_strides(
+    sizes: list[int], order: list[int], pad: Callable[[int], int]
+) -> tuple[list[int], int]:
     """The last of `order` is adjacent. Also returns the elements in all."""
     strides, step = [0] * len(sizes), 1
     for d in reversed(order):
@@ -245,7 +355,9 @@ def copies(seed: int, count: int = 8) -> Program:
         order = draw.sample(range(rank), rank) if draw.random() < 0.2 else list(range(rank))
         to, room = dense_strides(shape, list(range(rank)), lambda n, unit=unit: n + -n % unit)
         strides, span = dense_strides(shape, order, lambda n, unit=unit: n + -n % unit + unit)
-        source = p.give(np.frombuffer(draw.randbytes(span * size), np.uint8), draw.choice([0, 0, 0, 1, size]))
+        source = p.give(
+            np.frombuffer(draw.randbytes(span * size), np.uint8), draw.choice([0, 0, 0, 1, size])
+        )
         words = (room * size + 3) // 4
         start_once(p, f"launch [2], {threads}, 3, {4 * words}")
         each_word = ["thread.id v0", "shl.i32 v0, v0, 2", f"for r4, 0, {4 * words}, {4 * threads}"]
@@ -259,7 +371,12 @@ def copies(seed: int, count: int = 8) -> Program:
             operands += f", [{items(low)}], [{items(high)}], {name}(201)"
         instruction = f"cp.async{'.pad' * ('(' in operands)} {operands}"
         p.add(instruction, "cp.commit", "cp.wait 0", "bar", *each_word, "@p0 ld.u32 v2, shared[v1]")
-        p.add(f"@p0 st.u32 global[v1 + {p.result(Result(instruction, 'u32'), words)}], v2", "end", "end", "end")
+        p.add(
+            f"@p0 st.u32 global[v1 + {p.result(Result(instruction, 'u32'), words)}], v2",
+            "end",
+            "end",
+            "end",
+        )
     return p
 
 
@@ -272,21 +389,35 @@ def add_product(p: Program, draw: random.Random, types: tuple[str, str], warp: i
     nests += [draw.choice([[32], [64], [40], [5], [3, 16], [3, 14], [2, 3, 8], [3, 7]])]
     sums = "i32" if types[0] in INTEGERS else "f64" if types[0] == "f64" else "f32"
     tensors, image, unit = [], b"", draw.choice([16, 16, 16, 1])
-    for name, sizes, split in [(types[0], nests[0] + nests[2], len(nests[0])), (types[1], nests[2] + nests[1], len(nests[2]))]:
+    for name, sizes, split in [
+        (types[0], nests[0] + nests[2], len(nests[0])),
+        (types[1], nests[2] + nests[1], len(nests[2])),
+    ]:
         order = list(range(len(sizes)))
         order = draw.choice([order, order[split:] + order[:split]])
         strides, span = dense_strides(sizes, order, lambda n: n + -n % unit)
         values = np.full(span, 99 if name in INTEGERS else np.nan)
         view = np.lib.stride_tricks.as_strided(values, sizes, [8 * s for s in strides])
-        view[...] = np.random.default_rng(draw.getrandbits(9)).integers(-3 * (name != "u8"), 4, sizes)
+        view[...] = np.random.default_rng(draw.getrandbits(9)).integers(
+            -3 * (name != "u8"), 4, sizes
+        )
         image += b"\xff" * (-len(image) % 16 + draw.choice([0, 0, 0, 0, 1, 8]))
         tensors.append(f"shared.{name}[{len(image)}: {items(strides)}]")
         image += values.astype(numpy_type(name)).tobytes()
     count, size = rows * columns // warp * (1 + (sums == "f64")), size_of(sums)
     start_once(p, f"launch [2], {4 * warp}, {2 * count + 3}, {len(image)}")
-    p.add(f"cp.async shared.u8[0: 1], global.u8[{p.give(np.frombuffer(image, np.uint8))}: 1], [{len(image)}]")
+    p.add(
+        f"cp.async shared.u8[0: 1], global.u8[{p.give(np.frombuffer(image, np.uint8))}: 1], [{len(image)}]"
+    )
     top, left, spare = (f"v{2 * count + i}" for i in range(3))
-    p.add("cp.commit", "cp.wait 0", "bar", f"warp.id {left}", f"shr.i32 {top}, {left}, 1", f"and.i32 {left}, {left}, 1")
+    p.add(
+        "cp.commit",
+        "cp.wait 0",
+        "bar",
+        f"warp.id {left}",
+        f"shr.i32 {top}, {left}, 1",
+        f"and.i32 {left}, {left}, 1",
+    )
     p.add(f"mul.i32 {top}, {top}, {rows}", f"mul.i32 {left}, {left}, {columns}")
     if draw.random() < 0.4:  # which ties the kernel to the stated layout
         p.add(f"lane.id {spare}", f"add.i32 {left}, {left}, {spare}")
@@ -297,16 +428,23 @@ def add_product(p: Program, draw: random.Random, types: tuple[str, str], warp: i
     p.add("for r4, 0, 2, 1", product, "end")
     sizes = nests[0] + nests[1]
     strides, total = dense_strides(sizes, list(range(len(sizes))), lambda n: n)
-    bias = p.give((np.arange(math.prod(nests[1])) % 5).astype(numpy_type(sums)), draw.choice([0, 0, size, 1]))
+    bias = p.give(
+        (np.arange(math.prod(nests[1])) % 5).astype(numpy_type(sums)), draw.choice([0, 0, size, 1])
+    )
     along = items([0] * len(nests[0]) + strides[len(nests[0]) :])
-    p.add(f"frag.ld {second}, global.{sums}[{bias}: {along}], {items(lists[:2])}", f"add.{sums} {own}, {own}, {other}")
+    p.add(
+        f"frag.ld {second}, global.{sums}[{bias}: {along}], {items(lists[:2])}",
+        f"add.{sums} {own}, {own}, {other}",
+    )
     for place in ["row", "col"] * (sums != "f64"):
         p.add(f"frag.{place} {other}, {fragment}", f"cast.{sums}.i32 {other}, {other}")
         p.add(f"add.{sums} {own}, {own}, {own}", f"add.{sums} {own}, {own}, {other}")
     stored = sums if sums == "f64" else draw.choice([sums, "i16", "i16", "u8"])
     target = p.result(Result(product, stored), total)
     p.add(f"cast.{stored}.{sums} {own}, {own}")
-    p.add(f"frag.st global.{stored}[{target}: {items(strides)}], {fragment.replace(sums, stored)}, {items(lists[:2])}")
+    p.add(
+        f"frag.st global.{stored}[{target}: {items(strides)}], {fragment.replace(sums, stored)}, {items(lists[:2])}"
+    )
     p.add("end", "end")
 
 
@@ -327,5 +465,7 @@ PROGRAMS: dict[str, Callable[[], Program]] = {
     "control": lambda: control(32),
     "copies": lambda: copies(0, 16),
     "products": lambda: products(0),
-    "products that saturate": lambda: products(1, 32, "arithmetic.sum=8 bit", "arithmetic.overflow=saturate"),
+    "products that saturate": lambda: products(
+        1, 32, "arithmetic.sum=8 bit", "arithmetic.overflow=saturate"
+    ),
 }

@@ -258,6 +258,7 @@ def test_a_network_keeps_its_values_with_collectives_anywhere(target, network):
 @pytest.mark.parametrize(
     ("words", "part"),
     [
+        ("--collective all-reduce --bytes 64xyz --chips 2", "expected a size"),
         ("--collective all-sum --bytes 64 --chips 2", "expected all-reduce"),
         ("--collective all-reduce:tree --bytes 64 --chips 2", "halving-doubling"),
         ("--collective all-reduce --chips 2", "go together"),

@@ -43,6 +43,7 @@ USES = {
     "asm": [MATMUL],
     "disasm": ["demo.kiln"],
     "targets": [],
+    "export": ["demo.kiln", "--vectors", "out", "-i", IMAGES, "--writes", "none"],
 }
 
 
@@ -74,6 +75,7 @@ def test_results_come_as_text_or_as_json_that_the_manual_describes(name: str) ->
 def test_exit_statuses(name: str) -> None:
     assert "did you mean --json?" in refusal(name, *USES[name], "--jsno", status=2)
     target = TARGET if name in ("compile", "verify") else []
+    target = ["--cuda", "out"] if name == "export" else target
     assert "absent" in refusal(name, "absent.xml" if name == "targets" else "absent", *target)
     if name not in ("targets", "sweep"):
         assert "second" in refusal(name, "a", "b", status=2)

@@ -20,7 +20,13 @@ MORE = {
     for make in (copies, products)
 }
 # OpenCL allows 16 units in the last place for `pow` and `erf`. A narrower type may round either way.
-UNITS = {"f64": 16 * 2.0**-52, "f32": 16 * 2.0**-23, "tf32": 2.0**-10, "f16": 2.0**-10, "bf16": 2.0**-7}
+UNITS = {
+    "f64": 16 * 2.0**-52,
+    "f32": 16 * 2.0**-23,
+    "tf32": 2.0**-10,
+    "f16": 2.0**-10,
+    "bf16": 2.0**-7,
+}
 
 
 def assemble(program: Program) -> None:

@@ -40,9 +40,13 @@ def layers() -> Network:
     first = b.conv(b.input("image", b.normal(1, 3, 21, 19)), 3, 24, 7, stride=2)
     second = b.conv(b.input("map", b.normal(1, 32, 9, 11)), 32, 40, 3)
     product = b.op("Relu", b.linear(b.input("x", b.normal(45, 128)), 128, 72))
-    q, k, v = (b.input(name, b.normal(2, *sizes, scale=0.5)) for name, sizes in
-               [("q", (40, 32)), ("k", (32, 70)), ("v", (70, 32))])
-    return b.finish(first, second, product, b.op("MatMul", b.op("Softmax", b.op("MatMul", q, k)), v))
+    q, k, v = (
+        b.input(name, b.normal(2, *sizes, scale=0.5))
+        for name, sizes in [("q", (40, 32)), ("k", (32, 70)), ("v", (70, 32))]
+    )
+    return b.finish(
+        first, second, product, b.op("MatMul", b.op("Softmax", b.op("MatMul", q, k)), v)
+    )
 
 
 CALIBRATED = ["--calibrate", "samples"]
@@ -86,7 +90,12 @@ def test_cuda_compiles_cleanly_to_tensor_cores(name: str, instruction: str) -> N
     compile_layers(name)
     succeed("export", PROGRAM, "--cuda", "out")
     for architecture in ("sm_80", "sm_90"):
-        options = [f"-arch={architecture}", "-Werror=all-warnings", "-Xptxas=-warn-spills", "--keep"]
+        options = [
+            f"-arch={architecture}",
+            "-Werror=all-warnings",
+            "-Xptxas=-warn-spills",
+            "--keep",
+        ]
         done = call("nvcc", *options, "-cubin", *Path("out").glob("*.cu"))
         assert not done.stdout + done.stderr
         code = "".join(path.read_text() for path in Path().glob("*.ptx"))
@@ -158,7 +167,9 @@ def test_a_decoder_keeps_its_cache_on_the_device(device: str, decoder: Path) -> 
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_bad_index_is_an_error_of_the_driver(device: str) -> None:
     b = Builder()
-    network = b.finish(b.op("Gather", b.normal(9, 64), b.input("ids", np.array([1, 2**40])), name="look up"))
+    network = b.finish(
+        b.op("Gather", b.normal(9, 64), b.input("ids", np.array([1, 2**40])), name="look up")
+    )
     compile_model(network.model)
     message = call(build(device), *input_words(network.inputs), status=1).stderr
     assert f'index {2**40} is outside -9..8, in "look up"' in message
