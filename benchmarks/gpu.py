@@ -1,7 +1,7 @@
-"""Times exported CUDA on a GPU, beside cuBLAS and cuDNN through PyTorch, and beside Kiln's prediction.
+"""Times exported CUDA on a GPU, beside PyTorch's cuBLAS and cuDNN and beside Kiln's prediction.
 
-Both sides run as CUDA graphs, timed by events after the input has been copied to the GPU. Each time
-is the median of 31 runs. A workload is MxNxK-FORMAT, or MODEL-BATCH in bf16.
+Both sides run as CUDA graphs, timed by events after the input has been copied to the GPU. Each
+time is the median of 31 runs. A workload is MxNxK-FORMAT, or MODEL-BATCH in bf16.
 """
 
 import argparse

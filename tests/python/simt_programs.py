@@ -204,9 +204,8 @@ def accesses() -> Program:
                 f"ld.{name} {values}, global[v[18:19] + {source}]",
                 f"max.{name} {values}, {values}, {values}",
             )
-            p.add(
-                f"st.{name} global[v17 + {p.result(Result(f'{count} {name}', name), 40 * count)}], {values}"
-            )
+            target = p.result(Result(f"{count} {name}", name), 40 * count)
+            p.add(f"st.{name} global[v17 + {target}], {values}")
     p.add("end")
     for name in ["i32", "u32", "i64", "u64"]:
         ops, value = ["add", "min", "max", "and", "or", "xor"], registers(0, name)
@@ -406,9 +405,8 @@ def add_product(p: Program, draw: random.Random, types: tuple[str, str], warp: i
         image += values.astype(numpy_type(name)).tobytes()
     count, size = rows * columns // warp * (1 + (sums == "f64")), size_of(sums)
     start_once(p, f"launch [2], {4 * warp}, {2 * count + 3}, {len(image)}")
-    p.add(
-        f"cp.async shared.u8[0: 1], global.u8[{p.give(np.frombuffer(image, np.uint8))}: 1], [{len(image)}]"
-    )
+    source = p.give(np.frombuffer(image, np.uint8))
+    p.add(f"cp.async shared.u8[0: 1], global.u8[{source}: 1], [{len(image)}]")
     top, left, spare = (f"v{2 * count + i}" for i in range(3))
     p.add(
         "cp.commit",
@@ -442,9 +440,8 @@ def add_product(p: Program, draw: random.Random, types: tuple[str, str], warp: i
     stored = sums if sums == "f64" else draw.choice([sums, "i16", "i16", "u8"])
     target = p.result(Result(product, stored), total)
     p.add(f"cast.{stored}.{sums} {own}, {own}")
-    p.add(
-        f"frag.st global.{stored}[{target}: {items(strides)}], {fragment.replace(sums, stored)}, {items(lists[:2])}"
-    )
+    tensor = f"global.{stored}[{target}: {items(strides)}]"
+    p.add(f"frag.st {tensor}, {fragment.replace(sums, stored)}, {items(lists[:2])}")
     p.add("end", "end")
 
 

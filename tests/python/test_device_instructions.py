@@ -19,7 +19,7 @@ MORE = {
     for seed in range(2, 2 + int(os.environ.get("KILN_SEEDS", "0")))
     for make in (copies, products)
 }
-# OpenCL allows 16 units in the last place for `pow` and `erf`. A narrower type may round either way.
+# OpenCL allows 16 units in the last place for `pow` and `erf`. Narrow types may round either way.
 UNITS = {
     "f64": 16 * 2.0**-52,
     "f32": 16 * 2.0**-23,

@@ -117,7 +117,8 @@ def test_the_cmake_file_builds_cuda_for_both_generations() -> None:
     assert "no CUDA device" in call("env", "CUDA_VISIBLE_DEVICES=", driver, *words, status=1).stderr
 
 
-STEERED = """g (float[n,3] x, int64[2] rows, float limit) => (doubled, places, picked, ranked, sums) {
+STEERED = """g (float[n,3] x, int64[2] rows, float limit)
+    => (doubled, places, picked, ranked, sums) {
     go = Constant <value = bool {1}> ()
     doubled = Loop ("", go, x) <body = body (int64 i, bool c, float[n,3] y) => (more, twice) {
         twice = Add(y, y)

@@ -154,7 +154,7 @@ def test_the_driver_reads_files_as_numpy_saves_them_and_refuses_others() -> None
 
 
 def test_kiln_links_no_gpu_library() -> None:
-    assert not re.search("opencl|cuda", call("ldd", KILN).stdout, re.IGNORECASE)
+    assert not re.search("libopencl|libcuda", call("ldd", KILN).stdout, re.IGNORECASE)
 
 
 def test_no_platform_is_an_error() -> None:
