@@ -133,7 +133,7 @@ static const TargetField matrix_fields[] = {
      AT(matrix.group), NUMBER(COUNT, 1, 64), SIMT},
     {313, "latency", "0 cycles", "From a step to the next one that adds to the same sums",
      AT(matrix.latency_cycles), NUMBER(CYCLES, 0, 4096), SIMT},
-    {314, "alignment", "1 B", "The compiler cuts an operand's rows only at multiples of this, or into shorter pieces. It changes no instruction's cost",
+    {314, "alignment", "1 B", "The compiler cuts an operand's rows only into multiples or divisors of this. It changes no instruction's cost",
      AT(matrix.alignment_bytes), NUMBER(SIZE, 1, KIB), SIMT},
 };
 static const TargetField format_fields[] = {

@@ -191,8 +191,8 @@ static bool cuts_rows_badly(const Trials *t)
             continue;
         int axis = __builtin_ctz(axes);
         int64_t size = t->tiling->sizes[axis], bytes = size * dtype_size(step->dtype);
-        if (size < kernel->nest.dims[axis] && !kernel->pin.sizes[axis] && bytes > unit &&
-            bytes % unit)
+        if (size < kernel->nest.dims[axis] && !kernel->pin.sizes[axis] && bytes % unit &&
+            unit % bytes)
             return true;
     }
     return false;

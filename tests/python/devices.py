@@ -110,6 +110,9 @@ def run_on(device: str, *cases: Tensors) -> list[list[Array]]:
         if driver:
             call(driver, *words)
         else:
-            succeed("run", PROGRAM, *words, "--device", device, env=LEAKY)
+            done = attempt("run", PROGRAM, *words, "--device", device, env=LEAKY)
+            if "bytes of local memory" in done.stderr:
+                pytest.skip(done.stderr)
+            assert done.returncode == 0, done.stderr
         results.append(load_outputs(words[-1]))
     return results

@@ -1,10 +1,12 @@
 """Prologues and packed groups on a SIMT machine."""
 
+import re
+
 import numpy as np
 import onnx
 import pytest
 
-from command import Word, report
+from command import Word, report, succeed
 from graphs import onnx_runtime
 from networks import Builder, Network
 from texts import MODEL, run, save
@@ -115,3 +117,34 @@ def test_an_operand_that_fills_the_cache_comes_from_dram_about_once() -> None:
     m, n, k = 3840, 51200, 512
     profile = report("profile", "--gemm", f"{m}x{n}x{k}", "--precision", "bf16", "-t", "h100")
     assert profile["dram_bytes"] < 1.2 * 2 * (m * k + k * n + m * n)
+
+
+def tile_rows(m: int, n: int, k: int, *options: Word) -> set[int]:
+    """The lengths that copies cut the rows of a bf16 product's operands to, where they are fixed."""
+    b = Builder()
+    save(b.finish(b.op("MatMul", b.input("x", whole(b, m, k)), whole(b, k, n))).model)
+    text = succeed("disasm", MODEL, "-t", "simt", *BF16, *options)
+    lengths = re.findall(
+        r"cp\.async +shared\.bf16\[\w+: (\d+), 1\].*\[\w+, (\w+)\]$", text, re.MULTILINE
+    )
+    steps = dict(re.findall(r"u\.min +(\w+), \w+, (\d+)$", text, re.MULTILINE))
+    return {int(steps.get(length, length)) for _, length in lengths} - {n, k}
+
+
+def test_rows_are_cut_as_the_description_aligns_them() -> None:
+    shapes = [(49, 512, 2048), (7, 1000, 600), (200, 330, 520)]
+    free, aligned = (
+        set().union(*(tile_rows(*shape, "--set", f"matrix.alignment={size}") for shape in shapes))
+        for size in ("1B", "16B")
+    )
+    assert any(length % 8 and 8 % length for length in free)
+    assert aligned and not any(length % 8 and 8 % length for length in aligned)
+
+
+def test_sums_leave_registers_for_operands() -> None:
+    """Without that rule, this product would keep 240."""
+    save("g (bfloat16[128,768] x, bfloat16[768,50257] w) => (y) { y = MatMul(x, w) }")
+    [kernel] = re.findall(
+        r"mma +frag\.f32\(v\[(\d+):(\d+)\]", succeed("disasm", MODEL, "-t", "h100")
+    )
+    assert 96 < int(kernel[1]) - int(kernel[0]) + 1 <= 192
