@@ -77,7 +77,7 @@ static bool read_index(ExportFolder *folder, const char *path)
     size_t start = strlen(index_heading) - 1;
     if (is_plain_file(path) && !file_map(&file, path, error))
         return false;
-    if (file.size < start || memcmp(file.data, index_heading, start) != 0)
+    if (!file.data || file.size < start || memcmp(file.data, index_heading, start) != 0)
         refuse(folder, path, "was not written by `kiln export`");
     for (size_t at = start; at < file.size && !error_failed(error);) {
         const char *line = (const char *)file.data + at, *end = memchr(line, '\n', file.size - at);
@@ -94,6 +94,7 @@ bool export_folder_open(ExportFolder *folder, Invocation *call, const char *dire
 {
     *folder = (ExportFolder){call, directory};
     const char *index = path_of(folder, index_name);
+    folder->is_new = !exists(directory);
     return index && file_make_directory(directory, &call->error) &&
            (!exists(index) || read_index(folder, index));
 }
@@ -268,5 +269,7 @@ bool export_folder_finish(ExportFolder *folder)
         report_files(folder);
     for (int i = 0; i < folder->files.count; i++)
         XXH3_freeState(folder->files.items[i]->hash);
+    if (error_failed(error) && folder->is_new)
+        rmdir(folder->directory);
     return !error_failed(error);
 }

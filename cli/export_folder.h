@@ -11,6 +11,7 @@
 typedef struct {
     Invocation *call;
     const char *directory;
+    bool is_new;
     ARRAY(struct ExportRecord) earlier;
     ARRAY(struct ExportFile *) files;
 } ExportFolder;

@@ -78,11 +78,11 @@ FUNCTION u32 bf16_bits(f32 x)
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 
 /* The room for exchanges follows the shared memory: a flag, and two words for each thread. */
-#define START(bytes, exchange_threads)                                                      \
-    enum { shared_bytes = bytes, exchange_words = exchange_threads };                       \
-    __local uint4 room[MAX(bytes / 16 + exchange_threads / 2 + (exchange_threads > 0), 1)]; \
-    __local u8 *const shared = (__local u8 *)room;                                          \
-    __local b32 *const exchange = (__local b32 *)(shared + bytes);                          \
+#define START(bytes, exchange_threads)                                                             \
+    enum { shared_bytes = bytes, exchange_words = exchange_threads };                              \
+    __local uint4 room[MAX((bytes + 15) / 16 + exchange_threads / 2 + (exchange_threads > 0), 1)]; \
+    __local u8 *const shared = (__local u8 *)room;                                                 \
+    __local b32 *const exchange = (__local b32 *)(room + (bytes + 15) / 16);                       \
     int exchange_side = 0, has_strayed = 0
 
 /* The two sides take turns, so that one barrier is enough. */

@@ -67,9 +67,9 @@ FUNCTION uint4 load_skewed(const u8 *from)
     const int skew = (int)((u64)from % 4);
     const u32 *words = (const u32 *)(from - skew);
     u32 x[5];
-    EACH(i, 5)
+    EACH (i, 5)
         x[i] = i < 4 || skew ? words[i] : 0;
-    EACH(i, 4)
+    EACH (i, 4)
         x[i] = __funnelshift_r(x[i], x[i + 1], 8 * skew);
     return make_uint4(x[0], x[1], x[2], x[3]);
 }
@@ -89,11 +89,11 @@ FUNCTION u64 trade_pairs(const Word *first, const Word *second)
 // with a column in each lane, or back.
 template <int pieces, int apart> FUNCTION void transpose_pieces(Word *v)
 {
-    EACH(stage, 3) {
+    EACH (stage, 3) {
         const int bit = 1 << stage;
         const bool is_upper = THREAD / 4 & bit;
-        EACH(row, 8 * pieces) {
-            EACH(group, row & bit ? 0 : apart) {
+        EACH (row, 8 * pieces) {
+            EACH (group, row & bit ? 0 : apart) {
                 u32 &lower = v[row * apart + group].u32,
                     &upper = v[(row + bit) * apart + group].u32;
                 const u32 got = __shfl_xor_sync(~0u, is_upper ? lower : upper, 4 * bit);

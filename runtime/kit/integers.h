@@ -22,6 +22,12 @@ FUNCTION i64 wrap_mul(i64 a, i64 b)
     return (i64)((u64)a * (u64)b);
 }
 
+/* The counter of a loop, which is below `end`, after one more turn. */
+FUNCTION i64 next_turn(i64 turn, i64 end, i64 step)
+{
+    return (u64)end - (u64)turn > (u64)step ? turn + step : end;
+}
+
 /* A negative power truncates to zero, except one of 1 or -1. */
 #define INTEGER_FUNCTIONS(T, Unsigned, is_signed)                                  \
     FUNCTION T min_##T(T a, T b)                                                   \

@@ -98,7 +98,7 @@ FUNCTION uint4 twice(u64 bits)
 #define STORE_UNALIGNED(bytes, space, at, bits)                   \
     do {                                                          \
         const u64 whole = bits;                                   \
-        EACH(byte, bytes)                                         \
+        EACH (byte, bytes)                                        \
             AT(b8, space, (at) + byte) = (u8)(whole >> 8 * byte); \
     } while (0)
 

@@ -92,7 +92,7 @@ bool lengths_bind(const ProgramEntry *entry, const ModelTensor *inputs, const Mo
         if (length->kind == LENGTH_DERIVED)
             ok = lengths_check(length, lengths[i] = derive(length, lengths), error);
         else if (lengths[i] == UNBOUND)
-            lengths[i] = length->least;
+            lengths[i] = length->kind == LENGTH_FOUND ? length->most : length->least;
     }
     return ok && bind_all(entry, inputs, states, lengths, error);
 }

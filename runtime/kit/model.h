@@ -10,7 +10,7 @@
 extern "C" {
 #endif
 
-enum { MODEL_MAX_RANK = 16 };
+enum { MODEL_MAX_RANK = 16, MODEL_MAX_LENGTHS = 128 };
 
 /* An input or an output. */
 typedef struct {

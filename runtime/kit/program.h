@@ -12,8 +12,6 @@ typedef uint64_t u64;
 #define FUNCTION __attribute__((unused)) static inline
 #include "integers.h"
 
-enum { PROGRAM_MAX_LENGTHS = 128 };
-
 /* A size that changes from run to run. It is given by an input or the state, derived as a * b + c,
  * or found by the kernels, which leave it at `address`. */
 typedef struct {
@@ -36,7 +34,7 @@ typedef struct {
 /* One run of an entry. After a failure its launches do nothing. */
 typedef struct {
     Device *device;
-    i64 lengths[PROGRAM_MAX_LENGTHS];
+    i64 lengths[MODEL_MAX_LENGTHS];
     bool has_failed;
     Message *error;
 } Stream;

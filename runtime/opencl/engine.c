@@ -184,6 +184,9 @@ static bool run_launch(void *context, SimtLaunch *launch, Error *error)
                         (int)(engine->launch->entry - engine->program->entries.items)};
     const ListedKernel *kernel = bsearch(
         &key, listing->kernels.items, (size_t)listing->kernels.count, sizeof key, compare_kernels);
+    if (!kernel)
+        return error_set(error, ERROR_INTERNAL, "the launch at instruction %d was not printed",
+                         launch->instruction);
     int64_t arguments[DEVICE_MOST_ARGUMENTS];
     for (int i = 0; i < kernel->device.argument_count; i++)
         arguments[i] = operand_value(kernel->arguments[i], launch->registers);

@@ -31,25 +31,32 @@ static bool lanes_meet_in(const Printer *p, int opener)
     return false;
 }
 
-static bool multiplies_in(const Printer *p, int opener)
+static bool holds(const Printer *p, int opener, SimtOpcode opcode)
 {
     for (int i = opener, end = printer_region_end(p, opener); i < end; i++) {
-        if (p->code->ops[i].opcode == SIMT_MMA)
+        if (p->code->ops[i].opcode == opcode)
             return true;
     }
     return false;
+}
+
+/* A `for` sets its counter in every thread. */
+static bool takes_every_thread(const Printer *p, int opener)
+{
+    return p->active || lanes_meet_in(p, opener) || holds(p, opener, SIMT_FOR);
 }
 
 /* Code that may not run. If it has a barrier and then ends with a branch on which threads differ,
  * PoCL 3.1 sends them all the first one's way. So for OpenCL it ends with another barrier. */
 static void print_branch(Printer *p, int opener, int start)
 {
-    struct WrittenSet before = p->facts.surely_written;
+    FactsMark before;
+    facts_mark(p, &before);
     control_print(p, start);
-    if (p->is_kernel && p->listing->dialect == DIALECT_OPENCL && lanes_meet_in(p, opener))
+    if (p->is_kernel && p->listing->dialect == DIALECT_OPENCL &&
+        (p->active || lanes_meet_in(p, opener)))
         LINE(p, "BARRIER();");
-    p->facts.surely_written = before;
-    facts_blur(p, opener);
+    facts_leave(p, &before, opener);
 }
 
 static void print_branches(Printer *p, int opener, const char *condition)
@@ -57,10 +64,16 @@ static void print_branches(Printer *p, int opener, const char *condition)
     int depth = writer_open_if(&p->w, condition);
     print_branch(p, opener, opener + 1);
     if (condition && has_else(p, opener)) {
-        writer_else(&p->w, NULL);
+        writer_else(&p->w);
         print_branch(p, opener, p->code->ops[opener].partner + 1);
     }
     writer_close(&p->w, depth);
+}
+
+static const char *any_thread(Printer *p)
+{
+    p->has_exchanges = true;
+    return SAY(p, "ANY_THREAD(%s)", p->active);
 }
 
 static Bounds counter_bounds(Term from, Term to, Term step)
@@ -73,34 +86,46 @@ static Bounds counter_bounds(Term from, Term to, Term step)
                     (int)min_i64(from.bounds.zeros, step.bounds.zeros)};
 }
 
-/* The operands are read once. A loop of products is kept rolled, since its turns are long enough,
- * and unrolling them would take registers. */
+/* The operands are read once, and the counter stops short of wrapping. */
+static const char *for_head(Printer *p, const char *turn, Term from, Term to, Term step)
+{
+    Writer *w = &p->w;
+    const char *start = term_text(w, from), *end = term_text(w, to), *stride = term_text(w, step);
+    if (!term_is_number(to)) {
+        start = SAY(p, "%s, %s_end = %s", start, turn, end);
+        end = SAY(p, "%s_end", turn);
+    }
+    if (!term_is_number(step)) {
+        start = SAY(p, "%s, %s_step = %s", start, turn, stride);
+        stride = SAY(p, "%s_step", turn);
+    }
+    bool may_wrap = to.bounds.most > INT64_MAX - (step.bounds.most - 1);
+    bool fits = bounds_fit_int(from.bounds) && bounds_fit_int(to.bounds) &&
+                bounds_fit_int(step.bounds) && bounds_fit_int(term_add(w, to, step).bounds);
+    const char *next =
+        may_wrap ? SAY(p, "= next_turn(%s, %s, %s)", turn, end, stride) : SAY(p, "+= %s", stride);
+    return SAY(p, "for (%s %s = %s; %s < %s; %s %s)", fits ? "int" : "i64", turn, start, turn, end,
+               turn, next);
+}
+
+/* A loop of products is kept rolled, since its turns are long enough, and unrolling them would take
+ * registers. A loop that no lane comes to leaves its counter alone. */
 static void print_for(Printer *p, int opener)
 {
     Writer *w = &p->w;
     const IsaOperand *operands = printer_instruction(p, opener)->operands;
     Term from = facts_read(p, operands[1].value), to = facts_read(p, operands[2].value);
     Term step = term_max(w, facts_read(p, operands[3].value), term_number(1));
-    const char *turn = SAY(p, "turn%d", w->depth), *start = term_text(w, from);
-    const char *end = term_text(w, to), *stride = term_text(w, step);
-    if (!term_is_number(to)) {
-        start = SAY(p, "%s, end%d = %s", start, w->depth, end);
-        end = SAY(p, "end%d", w->depth);
-    }
-    if (!term_is_number(step)) {
-        start = SAY(p, "%s, step%d = %s", start, w->depth, stride);
-        stride = SAY(p, "step%d", w->depth);
-    }
-    bool fits = bounds_fit_int(from.bounds) && bounds_fit_int(to.bounds) &&
-                bounds_fit_int(step.bounds) && bounds_fit_int(term_add(w, to, step).bounds);
-    int depth = writer_open(w, "%sfor (%s %s = %s; %s < %s; %s += %s)",
-                            p->is_kernel && multiplies_in(p, opener) ? "ROLLED " : "",
-                            fits ? "int" : "i64", turn, start, turn, end, turn, stride);
+    const char *turn = SAY(p, "turn%d", w->depth);
+    int depth = writer_open_if(w, p->active ? any_thread(p) : NULL);
+    writer_open(w, "%s%s", p->is_kernel && holds(p, opener, SIMT_MMA) ? "ROLLED " : "",
+                for_head(p, turn, from, to, step));
+    FactsMark before;
     facts_blur(p, opener);
-    bool was_written = p->facts.surely_written.has[operands[0].value.number];
+    facts_mark(p, &before);
     facts_assign(p, operands[0].value.number, term_variable(turn, counter_bounds(from, to, step)));
     print_branch(p, opener, opener + 1);
-    p->facts.surely_written.has[operands[0].value.number] = was_written;
+    facts_leave(p, &before, opener);
     writer_close(w, depth);
 }
 
@@ -117,7 +142,7 @@ static void print_if(Printer *p, int opener)
 {
     const char *outer = p->active;
     const char *condition = lanes_predicate(p, printer_instruction(p, opener)->operands[0].lanes);
-    if (!outer && !lanes_meet_in(p, opener)) {
+    if (!takes_every_thread(p, opener)) {
         print_branches(p, opener, condition);
         return;
     }
@@ -136,11 +161,10 @@ static void print_loop(Printer *p, int opener)
 {
     const char *outer = p->active, *outer_loop = p->in_loop;
     int depth = p->w.depth;
-    if (outer || lanes_meet_in(p, opener)) {
+    if (takes_every_thread(p, opener)) {
         writer_open_block(&p->w);
         p->in_loop = start_mask(p, "true");
-        p->has_exchanges = true;
-        writer_open(&p->w, "while (ANY_THREAD(%s))", p->active);
+        writer_open(&p->w, "while (%s)", any_thread(p));
     } else {
         writer_open(&p->w, "for (;;)");
     }

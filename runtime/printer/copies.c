@@ -74,10 +74,15 @@ static const char *is_within(Printer *p, const NestDim *dim, Term at, int64_t co
 static const char *fill_bits(Printer *p, const Copy *copy, int64_t count)
 {
     int64_t size = dtype_size(copy->dtype);
-    uint64_t bits = operand_low_bits((uint64_t)copy->operands[FILL].value.number, copy->dtype);
-    for (int64_t filled = size; filled < min_i64(count * size, 8); filled *= 2)
-        bits |= bits << 8 * filled;
-    return SAY(p, count * size == 16 ? "twice(0x%" PRIx64 "u)" : "0x%" PRIx64 "u", bits);
+    uint64_t repeats = low_bits(8 * min_i64(count * size, 8)) / low_bits(8 * size);
+    Term fill = facts_read(p, copy->operands[FILL].value);
+    const char *bits =
+        term_is_number(fill)
+            ? SAY(p, "0x%" PRIx64 "u",
+                  operand_low_bits((uint64_t)fill.bounds.least, copy->dtype) * repeats)
+            : SAY(p, "((u64)%s & 0x%" PRIx64 "u) * 0x%" PRIx64 "u", fill.text,
+                  operand_low_bits(UINT64_MAX, copy->dtype), repeats);
+    return count * size == 16 ? SAY(p, "twice(%s)", bits) : bits;
 }
 
 /* Copies `count` elements where a condition holds, and otherwise fills them. */
@@ -119,7 +124,7 @@ static void print_ragged_piece(Printer *p, const Copy *copy, const Term *address
     print_piece(p, copy, addresses, copy->run, row_is_inside);
     if (!is_whole)
         return;
-    writer_else(w, NULL);
+    writer_else(w);
     Term e = term_loop(w, "e", term_number(0), term_number(copy->run), 1, 0), at[2];
     for (int t = RESULT; t <= SOURCE; t++)
         at[t] = term_step(w, addresses[t], e, dtype_size(copy->dtype));

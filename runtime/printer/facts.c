@@ -157,6 +157,21 @@ void facts_blur(Printer *p, int opener)
     }
 }
 
+void facts_mark(const Printer *p, FactsMark *mark)
+{
+    for (int r = 0; r < ISA_REGISTER_COUNT; r++)
+        mark->bounds[r] = p->facts.uniforms[r].bounds;
+    mark->surely_written = p->facts.surely_written;
+}
+
+void facts_leave(Printer *p, const FactsMark *mark, int opener)
+{
+    for (int r = 0; r < ISA_REGISTER_COUNT; r++)
+        p->facts.uniforms[r].bounds = mark->bounds[r];
+    p->facts.surely_written = mark->surely_written;
+    facts_blur(p, opener);
+}
+
 static void declare_of_width(const Facts *facts, Writer *w, const char *const *initial,
                              bool is_wide)
 {

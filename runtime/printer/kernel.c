@@ -111,7 +111,7 @@ static const char *print_function(Job *job, const ProgramKernel *kernel)
     writer_line(&w, "KERNEL(%" PRId64 ") %s(MEMORIES%s)", p->needs.threads,
                 job->kernel.device.function_name, job->parameters);
     writer_open_block(&w);
-    writer_line(&w, "START(%" PRId64 ", %" PRId64 ");", job->kernel.device.shared_bytes,
+    writer_line(&w, "START(%" PRId64 ", %" PRId64 ");", p->needs.shared_bytes,
                 job->kernel.device.exchange_threads);
     facts_declare(&p->facts, &w, initial);
     text_add(&w.text, text_string(&p->w.text));

@@ -8,6 +8,7 @@
 /* The range that was written with a register. Without a shape, all its values are equal. */
 typedef struct {
     uint8_t first, count; /* a count of 0 is for one that is unwritten */
+    uint8_t words;        /* of each value */
     bool is_mixed;        /* it differs from path to path */
     int32_t rows, columns;
 } Tag;
@@ -44,18 +45,19 @@ static bool join(Tags *into, const Tags *other)
             *tag = next;
         else
             tag->is_mixed = next.is_mixed || old.first != next.first || old.count != next.count ||
-                            !merge_shape(tag, next);
+                            old.words != next.words || !merge_shape(tag, next);
         has_changed |= !old.count || tag->is_mixed || tag->rows != old.rows;
     }
     return has_changed;
 }
 
 /* One value may be any of some that are equal. Several must be just those that were written. */
-static void read_lanes(Survey *s, const Tags *tags, IsaLanes lanes, bool is_single, Tag *shape)
+static void read_lanes(Survey *s, const Tags *tags, IsaLanes lanes, int words, Tag *shape)
 {
+    bool is_single = lanes.count == words;
     for (int r = lanes.first; r < lanes.first + lanes.count; r++) {
         Tag tag = tags->tags[r];
-        bool is_whole = tag.first == lanes.first && tag.count == lanes.count;
+        bool is_whole = tag.first == lanes.first && tag.count == lanes.count && tag.words == words;
         s->is_blind &= !tag.count || (!tag.is_mixed && (is_single ? !tag.rows : is_whole) &&
                                       merge_shape(shape, tag));
     }
@@ -71,11 +73,11 @@ static void read_operand(Survey *s, const Tags *tags, const IsaField *field,
         s->is_blind &= own.rows % TILE_ROWS == 0 && own.columns % TILE_COLUMNS == 0;
         merge_shape(shape, own);
         for (int i = FRAGMENT_ROW_AT; i <= FRAGMENT_COLUMN_AT; i++)
-            read_lanes(s, tags, (IsaLanes){(uint8_t)items[i].number, 1}, true, shape);
+            read_lanes(s, tags, (IsaLanes){(uint8_t)items[i].number, 1}, 1, shape);
     }
     bool has_lanes = field->kind == OPERAND_LANES || field->kind == OPERAND_FRAGMENT;
     if (has_lanes && reads_values && !operand->lanes.is_predicate)
-        read_lanes(s, tags, operand->lanes, isa_value_count(operand) == 1, shape);
+        read_lanes(s, tags, operand->lanes, isa_lane_words(operand->dtype), shape);
 }
 
 static void follow_instruction(Survey *s, Tags *tags, const SimtOp *op)
@@ -89,7 +91,8 @@ static void follow_instruction(Survey *s, Tags *tags, const SimtOp *op)
                                                   instruction->operands[6].value.number);
     bool locates = op->opcode == SIMT_FRAGMENT_ROW || op->opcode == SIMT_FRAGMENT_COLUMN;
     IsaLanes result = isa_result_lanes(instruction);
-    Tag tag = {result.first, result.count};
+    Tag tag = {result.first, result.count,
+               (uint8_t)(result.count ? isa_lane_words(instruction->operands[0].dtype) : 0)};
     for (int i = 0; i < isa_field_count(opcode); i++)
         read_operand(s, tags, &opcode->fields[i], &instruction->operands[i],
                      !locates && (accumulates || !opcode->fields[i].is_written), &tag);

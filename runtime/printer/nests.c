@@ -69,8 +69,7 @@ NestPoint tile_nest_locate(Printer *p, const TileNest *nest, NestIndex index)
         index = (NestIndex){nest_index_sum(p, index), term_number(0)};
     Term rest = index.base;
     for (int d = last; d > 0; d--) {
-        /* An empty nest has no point to find. */
-        Term size = term_assume(nest->dims[d].size, 1, MAX_ELEMENTS);
+        Term size = term_max(w, nest->dims[d].size, term_number(1)); /* the nest may be empty */
         point.at[d] = term_rem(w, rest, size);
         rest = term_div(w, rest, size);
     }

@@ -76,6 +76,13 @@ Term facts_evaluate(Printer *p, const SimtOp *op);
 void facts_follow_lanes(Printer *p, const SimtOp *op);
 /* Keeps only what holds however often, and in whatever order, a region's instructions run. */
 void facts_blur(Printer *p, int opener);
+/* What holds before code that may not run. After that code, facts_leave goes back to it. */
+typedef struct {
+    Bounds bounds[ISA_REGISTER_COUNT];
+    struct WrittenSet surely_written;
+} FactsMark;
+void facts_mark(const Printer *p, FactsMark *mark);
+void facts_leave(Printer *p, const FactsMark *mark, int opener);
 /* Declares the uniform registers that a body has used. `initial` has each one's first value. */
 void facts_declare(const Facts *facts, Writer *w, const char *const *initial);
 

@@ -1,7 +1,12 @@
 /* Prints program.c: what kit/program.h declares. */
 #include <inttypes.h>
 
+#include "runtime/kit/model.h"
 #include "runtime/printer/printer.h"
+
+_Static_assert((int)MODEL_MAX_RANK == (int)MAX_RANK && (int)MODEL_MAX_LENGTHS == (int)LENGTHS_MAX &&
+                   DEVICE_MOST_ARGUMENTS >= ISA_REGISTER_COUNT + SIMT_GRID_RANK,
+               "the kit has room for any program");
 
 static const char *scale_of(Writer *w, RealScale by)
 {

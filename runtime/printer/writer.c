@@ -123,14 +123,11 @@ void writer_drop_unused(Writer *w)
     }
 }
 
-void writer_else(Writer *w, const char *condition)
+void writer_else(Writer *w)
 {
     writer_drop_unused(w);
     w->depth--;
-    if (condition)
-        writer_open(w, "} else if (%s)", condition);
-    else
-        writer_open(w, "} else");
+    writer_open(w, "} else");
 }
 
 void writer_close(Writer *w, int depth)

@@ -31,8 +31,7 @@ void writer_line(Writer *w, const char *format, ...) PRINTF_LIKE(2);
 /* Prints `head {`. Returns the depth to close back to. */
 int writer_open(Writer *w, const char *format, ...) PRINTF_LIKE(2);
 int writer_open_block(Writer *w);
-/* Ends a branch and starts the other; `condition` may be NULL. */
-void writer_else(Writer *w, const char *condition);
+void writer_else(Writer *w);
 void writer_close(Writer *w, int depth);
 
 /* Prints a line that declares `name`. It is taken back if its scope ends without a use. */

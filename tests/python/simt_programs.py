@@ -313,6 +313,39 @@ def control(warp: int) -> Program:
     return p
 
 
+def corners() -> Program:
+    """What holds of a register only on some paths, counters at their limits, a fill from a register,
+    a matrix without rows, and wide values that are stored as narrow ones."""
+    p = Program()
+    source = p.give(np.arange(1, 9, dtype=np.int32))
+
+    def keep(what: str, value: str) -> None:
+        p.add(f"st.i32 global[v1 + {p.result(Result(what, 'i32'), 32)}], {value}")
+
+    p.add("u.set r6, 1", "for r6, 16, r1, 16", "end", "u.rem r7, r6, 16", "if.lt r7, 1", "else")
+    p.add("launch [2], 32, 8, 64", "block.id r2, 0", "if.lt r2, 1", "thread.id v0")
+    p.add("shl.i32 v1, v0, 2", "u.set r3, 4", "if.lt 1, r2", "u.set r3, 16", "else")
+    p.add("u.rem r4, r3, 16", "end", "u.rem r5, r3, 16", "u.add r4, r4, r5")
+    keep("after a branch", "r4")
+    p.add("u.madd r8, r2, 5, 1234", f"u.add r3, r3, {source}")
+    for name, count in [("u8", 32), ("u32", 8)]:
+        tensors = f"shared.{name}[{32 * (count == 8)}: 1], global.{name}[r3: 1]"
+        p.add(f"cp.async.pad {tensors}, [{count}], [0], [{count // 2}], {name}(r8)")
+    p.add("cp.commit", "cp.wait 0", "bar", "and.i32 v2, v1, 63", "ld.i32 v2, shared[v2]")
+    keep("a fill from a register", "v2")
+    p.add("u.set r4, 0", f"for r5, 0, {2**63 - 1}, {2**62}", "u.add r4, r4, 1", "end")
+    keep("turns up to the last number", "r4")
+    for limit in (1, 0):
+        p.add("u.set r4, 99", f"lt.i32 p0, v0, {limit}", "if p0", "for r4, 0, 3, 1", "end", "end")
+        keep(f"a counter that {limit} lanes come to", "r4")
+    p.add("end", "end", "end")
+    p.add("launch [2], 32, 5, 0", "block.id r2, 0", "copy.i32 v4, 0", "copy.i64 v[0:3], 5")
+    target = f"global.i32[{p.result(Result('wide values', 'i32'), 128)}: 64, 8, 1]"
+    p.add("u.madd r3, r2, 8, 0")
+    p.add(f"frag.st {target}, frag.i32(v[0:3], 16x8, v4, v4), [2, r3], [8]", "end")
+    return p
+
+
 def dense_strides(
     sizes: list[int], order: list[int], pad: Callable[[int], int]
 ) -> tuple[list[int], int]:
@@ -460,6 +493,7 @@ PROGRAMS: dict[str, Callable[[], Program]] = {
     "conversions": lambda: on_lanes(TYPES, conversions_of),
     "accesses": accesses,
     "control": lambda: control(32),
+    "corners": corners,
     "copies": lambda: copies(0, 16),
     "products": lambda: products(0),
     "products that saturate": lambda: products(

@@ -153,6 +153,22 @@ def test_the_driver_reads_files_as_numpy_saves_them_and_refuses_others() -> None
         assert part in call(driver, *words.split(), status=status).stderr
 
 
+@pytest.mark.release_only
+def test_an_export_starts_each_kind_of_length_as_the_host_does() -> None:
+    lengths = ['"n" from 1 to 4', '"m" from 0 to 20 = "n" * 3 + 1', '"k" from 2 to 4 found at 64']
+    lines = ['.target "simt"', ".dram 72", *(f".length {length}" for length in lengths)]
+    lines += [
+        '.input "x" i32["n" <= 4] at 0',
+        '.output "y" i32["k" <= 4] at 16',
+        "launch [1], 1, 0, 0",
+    ]
+    lines += [f"st.i32 global[{16 + 4 * i}], r{2 + i}" for i in range(3)]
+    Path("a.kasm").write_text("\n".join([*lines, "st.i64 global[64], 3", "end", "halt"]))
+    succeed("asm", "a.kasm", "-o", PROGRAM)
+    for device in ("host", "emulated"):
+        assert run_on(device, {"x": np.zeros(2, np.int32)})[0][0].tolist() == [2, 7, 4]
+
+
 def test_kiln_links_no_gpu_library() -> None:
     assert not re.search("libopencl|libcuda", call("ldd", KILN).stdout, re.IGNORECASE)
 
@@ -234,12 +250,13 @@ def test_opencl_keeps_state_and_runs_after_a_check() -> None:
     [
         ("st.i32 global[v0 + 4000000000], 1", "out of bounds or misaligned"),
         ("ld.i32 v[0:3], shared[v0]", "out of bounds or misaligned"),
+        ("st.i32 shared[60], 1", "out of bounds or misaligned"),
         ("check.i32 v0, 0, 3", "index 3 is outside 0..2"),
     ],
 )
 def test_a_fault_on_the_device_is_an_error(access: str, part: str) -> None:
     need("opencl")
-    assemble("launch [1], 4, 4, 64", "thread.id v0", access, "end")
+    assemble("launch [1], 4, 4, 60", "thread.id v0", access, "end")
     assert part in refusal(*ON_OPENCL)
 
 
