@@ -11,6 +11,7 @@
 enum { HASH_DIGITS = 16, BUFFER_BYTES = 1 << 16 };
 
 static const char index_name[] = "kiln-export.txt";
+static const char kind_start[] = "# Kind: ";
 static const char index_heading[] = "# The files that `kiln export` wrote, with their checksums.\n";
 
 typedef struct ExportRecord {
@@ -65,6 +66,9 @@ static bool read_record(ExportFolder *folder, const char *line, size_t length)
     if (!copy)
         return false;
     copy[strcspn(copy, "\r")] = 0;
+    if (strncmp(copy, kind_start, strlen(kind_start)) == 0 &&
+        strcmp(copy + strlen(kind_start), folder->kind) != 0)
+        refuse(folder, folder->directory, "holds an export of another kind");
     uint64_t hash = strtoull(copy, &end, 16);
     return end - copy != HASH_DIGITS || *end != ' ' || strchr(end, '/') ||
            ARRAY_PUSH(arena, &folder->earlier, (ExportRecord){end + 1, hash});
@@ -90,9 +94,10 @@ static bool read_index(ExportFolder *folder, const char *path)
     return !error_failed(error);
 }
 
-bool export_folder_open(ExportFolder *folder, Invocation *call, const char *directory)
+bool export_folder_open(ExportFolder *folder, Invocation *call, const char *directory,
+                        const char *kind)
 {
-    *folder = (ExportFolder){call, directory};
+    *folder = (ExportFolder){call, directory, kind};
     const char *index = path_of(folder, index_name);
     folder->is_new = !exists(directory);
     return index && file_make_directory(directory, &call->error) &&
@@ -181,6 +186,13 @@ const Sink *export_folder_create(ExportFolder *folder, const char *name)
     return NULL;
 }
 
+uint64_t export_folder_checksum(const Sink *sink, Error *error)
+{
+    ExportFile *file = sink->context;
+    flush(file, error);
+    return XXH3_64bits_digest(file->hash);
+}
+
 bool export_folder_add(ExportFolder *folder, const char *name, const void *bytes, size_t size)
 {
     const Sink *sink = export_folder_create(folder, name);
@@ -204,7 +216,7 @@ static bool write_index(ExportFolder *folder, bool with_earlier)
 {
     Error *error = &folder->call->error;
     Text text = {0};
-    text_add(&text, index_heading);
+    text_format(&text, "%s%s%s\n", index_heading, kind_start, folder->kind);
     for (int i = 0; with_earlier && i < folder->earlier.count; i++)
         print_record(&text, folder->earlier.items[i].name, folder->earlier.items[i].hash);
     for (int i = 0; i < folder->files.count; i++)

@@ -10,18 +10,22 @@
 
 typedef struct {
     Invocation *call;
-    const char *directory;
+    const char *directory, *kind;
     bool is_new;
     ARRAY(struct ExportRecord) earlier;
     ARRAY(struct ExportFile *) files;
 } ExportFolder;
 
-/* Errors go to `call`. After a success, call export_folder_finish once. */
-bool export_folder_open(ExportFolder *folder, Invocation *call, const char *directory);
+/* Refuses the directory of an export of another `kind`, which is a word. Errors go to `call`. After
+ * a success, call export_folder_finish once. */
+bool export_folder_open(ExportFolder *folder, Invocation *call, const char *directory,
+                        const char *kind);
 /* Starts a file, whose sink is buffered and lasts until the finish. `name` has no slash or space.
  * NULL if something else has that name. */
 const Sink *export_folder_create(ExportFolder *folder, const char *name);
-/* The same for bytes that are in memory. */
+/* Of what has been written to such a sink. */
+uint64_t export_folder_checksum(const Sink *sink, Error *error);
+/* The same as export_folder_create, for bytes that are in memory. */
 bool export_folder_add(ExportFolder *folder, const char *name, const void *bytes, size_t size);
 /* Frees `text`. */
 bool export_folder_add_text(ExportFolder *folder, const char *name, Text *text);

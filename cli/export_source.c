@@ -12,10 +12,14 @@ static const char *const common_files[] = {"model.h",   "message.h", "model.c", 
                                            "npy.h",     "npy.c",     NULL};
 
 static const struct {
-    const char *build, *files[8];
+    const char *name, *build, *files[8];
 } dialects[] = {
-    [DIALECT_CUDA] = {"build_cuda.cmake", {"device_cuda.c", "dialect.cuh", "ptx.cuh", "lanes.h"}},
-    [DIALECT_OPENCL] = {"build_opencl.cmake", {"device_opencl.c", "opencl.h", "opencl.c"}},
+    [DIALECT_CUDA] = {"cuda",
+                      "build_cuda.cmake",
+                      {"device_cuda.c", "dialect.cuh", "ptx.cuh", "lanes.h"}},
+    [DIALECT_OPENCL] = {"opencl",
+                        "build_opencl.cmake",
+                        {"device_opencl.c", "opencl.h", "opencl.c"}},
 };
 
 static bool add_kit(ExportFolder *folder, const char *const *names)
@@ -59,16 +63,26 @@ static bool add_kernels_and_build(ExportFolder *folder, const Listing *listing)
     return export_folder_add_text(folder, "CMakeLists.txt", &build) && ok;
 }
 
+/* The weights end with their checksum, which the program has too, so that it can refuse others. */
+static bool add_weights_and_program(ExportFolder *folder, const Listing *listing,
+                                    const Program *program)
+{
+    Error *error = &folder->call->error;
+    const Sink *weights = export_folder_create(folder, "weights.bin");
+    if (!weights || !program_write_constants(program, weights, error))
+        return false;
+    uint64_t stamp = export_folder_checksum(weights, error);
+    Text text = {0};
+    listing_print_program(&text, listing, program, stamp);
+    return export_folder_add_text(folder, "program.c", &text) &&
+           sink_write(weights, &stamp, sizeof stamp, error);
+}
+
 static bool fill(ExportFolder *folder, const Listing *listing, const Program *program)
 {
-    Text tables = {0};
-    listing_print_program(&tables, listing, program);
-    const Sink *weights = NULL;
-    return export_folder_add_text(folder, "program.c", &tables) &&
-           add_kernels_and_build(folder, listing) && add_kit(folder, common_files) &&
+    return add_kernels_and_build(folder, listing) && add_kit(folder, common_files) &&
            add_kit(folder, dialects[listing->dialect].files) &&
-           (weights = export_folder_create(folder, "weights.bin")) &&
-           program_write_constants(program, weights, &folder->call->error);
+           add_weights_and_program(folder, listing, program);
 }
 
 static bool check_program(const Program *program, Error *error)
@@ -101,7 +115,7 @@ static bool export_source(Invocation *call, const char *directory, Dialect diale
     if (!listing_print(&listing, program, dialect, &call->error) ||
         !check_program(program, &call->error)) {
         error_prefix(&call->error, "%s", call->operand);
-    } else if (export_folder_open(&folder, call, directory)) {
+    } else if (export_folder_open(&folder, call, directory, dialects[dialect].name)) {
         fill(&folder, &listing, program);
         export_folder_finish(&folder);
     }

@@ -179,7 +179,7 @@ bool export_vectors(Invocation *call, const char *directory)
         return false;
     vectors.program = api_program(call->program);
     if (!check_program(&vectors) || !(vectors.entry = state_entry(call)) ||
-        !export_folder_open(&folder, call, directory))
+        !export_folder_open(&folder, call, directory, "vectors"))
         return false;
     fill_folder(&vectors, &folder, &runner);
     if (!export_folder_finish(&folder))

@@ -67,7 +67,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="of the two matrices")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="work in this new directory")
     options = parser.parse_args()
-    if len(options.size) != 3 or len(options.array) != 2 or min(options.size) < 1:
+    if len(options.size) != 3 or len(options.array) != 2 or min(*options.size, *options.array) < 1:
         parser.error("--size takes three whole numbers from 1, and --array two")
     try:
         with tempfile.TemporaryDirectory() as temporary:
@@ -75,7 +75,9 @@ def main() -> None:
                 options.keep.mkdir(parents=True)
             work = Path(options.keep or temporary).resolve()
             simulate(options.size, options.array, options.seed, work)
-    except (OSError, subprocess.CalledProcessError) as error:
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"simulate.py: {Path(error.cmd[0]).name} failed")
+    except OSError as error:
         sys.exit(f"simulate.py: {error}")
 
 

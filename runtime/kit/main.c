@@ -16,7 +16,8 @@ static const char usage[] =
     "Inputs without names go in the model's order.\n\n"
     "  -o DIR          Write output_0.npy, output_1.npy, ... into this directory.\n"
     "  --entry NAME    Run this entry, and not the first.\n"
-    "  --repeat N      Run N times, and give the median of the kernels' times.\n"
+    "  --repeat N      Run N times, and give the median of the kernels' times. A first\n"
+    "                  run's includes loading or compiling them.\n"
     "  --device N      Use the device of this number.\n"
     "  --weights FILE  Read the weights here, and not from weights.bin beside the program.\n";
 
@@ -104,19 +105,20 @@ static bool read_option(Job *job, const char *option, const char *value)
 static bool read_arguments(Job *job, int count, char **words)
 {
     job->words = words;
-    for (int i = 0; i < count; i++) {
-        if (words[i][0] != '-')
-            words[job->word_count++] = words[i];
-        else if (strcmp(words[i], "-i") == 0)
-            continue;
-        else if (i + 1 == count)
-            return message_set(&job->error, "%s needs a value; see --help", words[i]);
-        else if (!read_option(job, words[i], words[i + 1]))
-            return false;
-        else
-            i++;
+    bool ok = true;
+    for (int i = 0; i < count && ok; i++) {
+        char *word = words[i], *equals = word[0] == '-' ? strchr(word, '=') : NULL;
+        if (word[0] != '-') {
+            words[job->word_count++] = word;
+        } else if (equals) {
+            *equals = '\0';
+            ok = read_option(job, word, equals + 1);
+        } else if (strcmp(word, "-i") != 0) {
+            ok = ++i < count ? read_option(job, word, words[i])
+                             : message_set(&job->error, "%s needs a value; see --help", word);
+        }
     }
-    return true;
+    return ok;
 }
 
 static int find_named(const ModelEntry *entry, const char *word)
@@ -135,6 +137,9 @@ static bool load_input(Job *job, const char *word, bool takes_named)
     int index = find_named(entry, word);
     if ((index >= 0) != takes_named)
         return true;
+    if (index < 0 && strchr(word, '=') && access(word, F_OK) != 0)
+        return message_set(&job->error, "%s names no input and no file; --help lists the inputs",
+                           word);
     const char *path = index < 0 ? word : word + strlen(entry->inputs[index].name) + 1;
     for (index += index < 0; !takes_named && index < entry->input_count && job->inputs[index].data;)
         index++;
@@ -166,10 +171,23 @@ static bool open_model(Job *job)
     return job->model != NULL;
 }
 
+/* With its parents. */
+static bool make_directory(const char *path, Message *error)
+{
+    char part[PATH_BYTES];
+    for (size_t end = 0; path[end];) {
+        end += 1 + strcspn(path + end + 1, "/");
+        snprintf(part, sizeof part, "%.*s", (int)end, path);
+        if (mkdir(part, 0777) != 0 && errno != EEXIST)
+            return message_set(error, "cannot make %s: %s", part, strerror(errno));
+    }
+    return path[0] || message_set(error, "-o needs a directory");
+}
+
 static bool save_outputs(Job *job)
 {
-    if (job->directory && mkdir(job->directory, 0777) != 0 && errno != EEXIST)
-        return message_set(&job->error, "cannot make %s: %s", job->directory, strerror(errno));
+    if (job->directory && !make_directory(job->directory, &job->error))
+        return false;
     for (int i = 0; i < job->entry->output_count; i++) {
         char path[PATH_BYTES + 32];
         print_port("output", &job->entry->outputs[i], &job->outputs[i]);

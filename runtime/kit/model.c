@@ -33,16 +33,18 @@ static bool no_memory(Message *error)
 static bool load_weights(Model *model, FILE *file, const char *path, Message *error)
 {
     i64 size = program_for_device.bytes[DEVICE_WEIGHTS], at = 0;
-    for (size_t count; (count = fread(model->chunk, 1, CHUNK_BYTES, file)); at += (i64)count) {
-        if (at + (i64)count <= size &&
-            !device_write(model->device, DEVICE_WEIGHTS, at, model->chunk, (i64)count, error))
+    for (size_t count; (count = fread(model->chunk, 1, (size_t)MIN(size - at, CHUNK_BYTES), file));
+         at += (i64)count) {
+        if (!device_write(model->device, DEVICE_WEIGHTS, at, model->chunk, (i64)count, error))
             return false;
     }
-    if (ferror(file))
-        return message_set(error, "cannot read %s: %s", path, strerror(errno));
-    return at == size ||
-           message_set(error, "%s has %" PRId64 " bytes, but this model's weights have %" PRId64,
-                       path, at, size);
+    u64 stamp;
+    if (at == size && fread(&stamp, sizeof stamp, 1, file) == 1 && stamp == program_stamp)
+        return true;
+    return ferror(file)
+               ? message_set(error, "cannot read %s: %s", path, strerror(errno))
+               : message_set(error, "%s does not have the weights that this program was built for",
+                             path);
 }
 
 Model *model_open(const char *weights_path, int device, Message *error)

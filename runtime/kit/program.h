@@ -50,6 +50,7 @@ typedef struct {
 
 extern const ProgramEntry program_entries[];
 extern const int program_entry_count;
+extern const u64 program_stamp; /* the last bytes of weights.bin */
 extern const DeviceProgram program_for_device;
 extern const char program_source[]; /* the build makes it of kernels.cl */
 

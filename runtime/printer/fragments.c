@@ -83,12 +83,6 @@ static const char *is_in_matrix(Printer *p, const Transfer *t, int side, NestInd
                      tile_nest_count(p, nest));
 }
 
-static Term add_offset(Printer *p, const Transfer *t, int side, NestIndex index, Term start)
-{
-    NestPoint point = tile_nest_locate(p, &t->sides[side], index);
-    return tile_nest_offset(p, &t->sides[side], 0, &point, start);
-}
-
 /* Whether each `run` columns of the fragment are one aligned access, within the matrix or beyond.
  */
 static bool has_runs(const Transfer *t, int64_t run)
@@ -102,20 +96,24 @@ static bool has_runs(const Transfer *t, int64_t run)
 }
 
 /* Returns the address of an element, and the start of a statement that needs it to be in the
- * matrix.
- */
+ * matrix. Off the chip each row has an address of 64 bits, so that a compiler need keep only one at
+ * a time. */
 static Term find_element(Printer *p, const Transfer *t, NestIndex *at, const char **prefix)
 {
     Writer *w = &p->w;
-    Term offset = term_number(0);
+    Term address = t->start;
     const char *guard = p->has_checks ? "!failed" : NULL;
     for (int side = 0; side < SIDE_COUNT; side++) {
         at[side].base = term_let(w, side ? "column" : "row", at[side].base);
         guard = writer_both(w, guard, is_in_matrix(p, t, side, at[side]));
-        offset = add_offset(p, t, side, at[side], offset);
+        NestPoint point = tile_nest_locate(p, &t->sides[side], at[side]);
+        if (side == SIDE_ROWS)
+            point.at[0] = memory_base(p, t->tensor->space, point.at[0]);
+        Term offset = tile_nest_offset(p, &t->sides[side], 0, &point, term_number(0));
+        address = term_add(w, address, term_let(w, side ? "across" : "down", offset));
     }
     *prefix = guard ? SAY(p, "if (%s) ", guard) : "";
-    return term_add(w, t->start, term_let(w, "at", offset));
+    return address;
 }
 
 /* A load starts from zeros, so that what the registers held need not be kept. */

@@ -32,7 +32,9 @@ void listing_free(Listing *listing);
 /* Appends a whole file with the kernels from `first` to below `end`. One of OpenCL C needs no
  * other. */
 void listing_print_kernels(Text *text, const Listing *listing, int first, int end);
-/* Appends the C file that has the signatures, the table of kernels and the streams. */
-void listing_print_program(Text *text, const Listing *listing, const Program *program);
+/* Appends the C file that has the signatures, the table of kernels, the streams, and the stamp that
+ * ends the weights. */
+void listing_print_program(Text *text, const Listing *listing, const Program *program,
+                           uint64_t stamp);
 
 #endif

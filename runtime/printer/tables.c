@@ -127,7 +127,8 @@ static const char *print_kernels(Writer *w, const Listing *listing)
     return array;
 }
 
-void listing_print_program(Text *text, const Listing *listing, const Program *program)
+void listing_print_program(Text *text, const Listing *listing, const Program *program,
+                           uint64_t stamp)
 {
     Writer writer = {0}, *w = &writer;
     text_add(&w->text, "// The signatures, kernels and streams that Kiln printed from a program.\n"
@@ -137,6 +138,7 @@ void listing_print_program(Text *text, const Listing *listing, const Program *pr
         rows = writer_say(w, "%s    %s,\n", rows,
                           print_entry(w, listing, &program->entries.items[i], i));
     text_format(&w->text, "\nconst ProgramEntry program_entries[] = {\n%s};\n", rows);
+    writer_line(w, "const u64 program_stamp = 0x%" PRIx64 "u;", stamp);
     writer_line(w, "const int program_entry_count = %d;", program->entries.count);
     writer_line(w,
                 "const DeviceProgram program_for_device = {%s, {%" PRId64 ", %" PRId64 ", %" PRId64

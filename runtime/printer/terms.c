@@ -197,9 +197,9 @@ Term term_let(Writer *w, const char *name, Term term)
 {
     if (term_is_number(term) || !strpbrk(term.text, " (["))
         return term;
-    const char *type = bounds_fit_int(term.bounds) ? "int" : "i64";
-    writer_declare(w, name, writer_say(w, "const %s %s = %s;", type, name, narrow(w, term).text));
-    return term_variable(name, term.bounds);
+    writer_declare(
+        w, name, writer_say(w, "const %s %s = %s;", term.is_wide ? "i64" : "int", name, term.text));
+    return (Term){term.bounds, name, TERM_OPERAND, term.is_wide};
 }
 
 Term term_each(Writer *w, const char *name, int64_t count)

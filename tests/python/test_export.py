@@ -43,7 +43,7 @@ def test_an_export_is_the_same_from_a_model_and_from_its_program(kind: str) -> N
     assert contents("a") == contents("b")
     written = {Path(file["file"]).name: file["bytes"] for file in files}
     assert written.items() < {name: len(data) for name, data in contents("a").items()}.items()
-    assert contents("a")["weights.bin"] in PROGRAM.read_bytes()
+    assert contents("a")["weights.bin"][:-8] in PROGRAM.read_bytes()
 
 
 def test_an_export_replaces_only_what_it_wrote() -> None:
@@ -54,12 +54,14 @@ def test_an_export_replaces_only_what_it_wrote() -> None:
     assert contents("out") == {"main.c": b"mine"}
     Path("out/main.c").rename("out/mine.c")
     succeed("export", PROGRAM, "--cuda", "out")
-    succeed("export", PROGRAM, "--opencl", "out")
-    assert {"mine.c", "kernels.cl"} <= contents("out").keys()
+    assemble(*["launch [1], 1, 0, 0", "end"] * 20)
+    succeed("export", PROGRAM, "--cuda", "out")
+    assert {"mine.c", "kernels_01.cu"} <= contents("out").keys()
     assert "kernels.cu" not in contents("out")
-    Path("out/kernels.cl").write_text("tuned")
+    Path("out/kernels_01.cu").write_text("tuned")
     before = contents("out")
-    assert "has been changed" in refusal("export", PROGRAM, "--opencl", "out")
+    assert "has been changed" in refusal("export", PROGRAM, "--cuda", "out")
+    assert "another kind" in refusal("export", PROGRAM, "--opencl", "out")
     assert contents("out") == before
 
 
@@ -130,8 +132,8 @@ def test_the_driver_reads_files_as_numpy_saves_them_and_refuses_others() -> None
     for index, form in enumerate([x, np.asfortranarray(x), x.astype(">f4")]):
         with Path("x.npy").open("wb") as file:
             np.lib.format.write_array(file, form, version=(1 + index, 0))
-        call(driver, "x1=y.npy", "x.npy", "-o", "out", "--repeat", "2")
-        first, second = load_outputs("out")
+        call(driver, "x1=y.npy", "x.npy", "-o", "a/b/", "--repeat=2")
+        first, second = load_outputs("a/b")
         assert_close([first, second.view(BFLOAT16)], [-x, -y])
     np.save("double.npy", x.astype(np.float64))
     np.save("flat.npy", x.ravel())
@@ -143,8 +145,9 @@ def test_the_driver_reads_files_as_numpy_saves_them_and_refuses_others() -> None
         ("flat.npy y.npy", 1, '"x0" has the shape [24], expected [3,4,2]'),
         ("short.npy y.npy", 1, "cut short"),
         ("program.kiln y.npy", 1, "not a plain array"),
+        ("q=x.npy y.npy", 1, "names no input"),
         ("absent.npy y.npy", 1, "cannot read absent.npy"),
-        ("x.npy y.npy --weights x.npy", 1, "this model's weights have 0"),
+        ("x.npy y.npy --weights x.npy", 1, "not have the weights"),
         ("--entry other", 2, 'no entry "other"'),
         ("--repeat 0", 2, "expected a number"),
         ("--fast yes", 2, "unknown option"),
@@ -167,6 +170,16 @@ def test_an_export_starts_each_kind_of_length_as_the_host_does() -> None:
     succeed("asm", "a.kasm", "-o", PROGRAM)
     for device in ("host", "emulated"):
         assert run_on(device, {"x": np.zeros(2, np.int32)})[0][0].tolist() == [2, 7, 4]
+
+
+@pytest.mark.release_only
+def test_a_driver_refuses_other_weights_of_the_same_size() -> None:
+    assemble(".data i32 1, 2")
+    driver = build("emulated")
+    assemble(".data i32 1, 3")
+    succeed("export", PROGRAM, "--cuda", "other")
+    words = [*input_words({"x": np.zeros(4, np.int32)}), "--weights", "other/weights.bin"]
+    assert "not have the weights" in call(driver, *words, status=1).stderr
 
 
 def test_kiln_links_no_gpu_library() -> None:
