@@ -81,9 +81,10 @@ static bool read_index(ExportFolder *folder, const char *path)
     size_t start = strlen(index_heading) - 1;
     if (is_plain_file(path) && !file_map(&file, path, error))
         return false;
-    if (!file.data || file.size < start || memcmp(file.data, index_heading, start) != 0)
+    bool is_ours = file.data && file.size >= start && memcmp(file.data, index_heading, start) == 0;
+    if (!is_ours)
         refuse(folder, path, "was not written by `kiln export`");
-    for (size_t at = start; at < file.size && !error_failed(error);) {
+    for (size_t at = start; is_ours && at < file.size && !error_failed(error);) {
         const char *line = (const char *)file.data + at, *end = memchr(line, '\n', file.size - at);
         size_t length = end ? (size_t)(end - line) : file.size - at;
         if (!read_record(folder, line, length))

@@ -237,7 +237,7 @@ void control_print(Printer *p, int start)
         case SIMT_MEMORY_UNIT: access_print(p, op); break;
         case SIMT_COPY_UNIT: copies_print(p, op); break;
         case SIMT_MATRIX_UNIT:
-            (op->opcode == SIMT_MMA ? products_print : fragments_print)(p, op);
+            (op->opcode == SIMT_MMA ? products_print : transfers_print)(p, op);
             break;
         default: print_control(p, index);
         }

@@ -100,7 +100,7 @@ bool layouts_may_tile(Printer *p, int launch);
 void lanes_print(Printer *p, const SimtOp *op);
 void access_print(Printer *p, const SimtOp *op);
 void copies_print(Printer *p, const SimtOp *op);
-void fragments_print(Printer *p, const SimtOp *op);
+void transfers_print(Printer *p, const SimtOp *op);
 void products_print(Printer *p, const SimtOp *op);
 
 /* The condition for a lane to take part in an instruction. */

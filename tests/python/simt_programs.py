@@ -314,8 +314,8 @@ def control(warp: int) -> Program:
 
 
 def corners() -> Program:
-    """What holds of a register only on some paths, counters at their limits, a fill from a register,
-    a matrix without rows, and wide values that are stored as narrow ones."""
+    """What holds of a register only on some paths, counters at their limits, a fill from a
+    register, a matrix without rows, and wide values that are stored as narrow ones."""
     p = Program()
     source = p.give(np.arange(1, 9, dtype=np.int32))
 

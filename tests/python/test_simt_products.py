@@ -120,7 +120,7 @@ def test_an_operand_that_fills_the_cache_comes_from_dram_about_once() -> None:
 
 
 def tile_rows(m: int, n: int, k: int, *options: Word) -> set[int]:
-    """The lengths that copies cut the rows of a bf16 product's operands to, where they are fixed."""
+    """The lengths that copies cut the rows of a bf16 product's operands to."""
     b = Builder()
     save(b.finish(b.op("MatMul", b.input("x", whole(b, m, k)), whole(b, k, n))).model)
     text = succeed("disasm", MODEL, "-t", "simt", *BF16, *options)
