@@ -48,15 +48,19 @@ def kiln_command(*arguments: str | int | Path) -> Command:
     return [os.environ.get("KILN", DEFAULT_KILN), *arguments]
 
 
-def run_json(command: Command) -> Any:
-    """Run a command and parse what it prints."""
+def run_command(command: Command) -> subprocess.CompletedProcess[str]:
     words = [str(word) for word in command]
     result = subprocess.run(words, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         raise BenchmarkError(
             f"{shlex.join(words)} failed with status {result.returncode}:\n{result.stderr.rstrip()}"
         )
-    return json.loads(result.stdout)
+    return result
+
+
+def run_json(command: Command) -> Any:
+    """Run a command and parse what it prints."""
+    return json.loads(run_command(command).stdout)
 
 
 def profile(model: Path, target: str, *options: str) -> Any:

@@ -4,18 +4,17 @@ of tensor cores. It needs nvcc, cuobjdump and nvdisasm, but no GPU."""
 import json
 import os
 import re
-import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from common import (
-    BenchmarkError,
     add_precision,
     argument_parser,
     kiln_command,
     load_inputs,
     markdown_table,
+    run_command,
     run_json,
     run_main,
     shape_options,
@@ -30,20 +29,14 @@ COLUMNS = {
 }
 
 
-def output_of(*words: str | Path) -> str:
-    done = subprocess.run(words, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise BenchmarkError(f"{words[0]} failed:\n{done.stderr}")
-    return done.stdout + done.stderr
-
-
 def survey(source: Path, architecture: str) -> list[int]:
     """A count for each of COLUMNS."""
     code = source.with_suffix(".cubin")
     options = [f"-arch={architecture}", "--fmad=false", "-Xptxas=-v", "-cubin"]
-    log = output_of("nvcc", *options, source, "-o", code)
+    done = run_command(["nvcc", *options, source, "-o", code])
+    log = done.stdout + done.stderr
     kernels = source.read_text().split("\nKERNEL(")[1:]
-    functions = output_of("cuobjdump", "--dump-sass", code).split("Function : ")[1:]
+    functions = run_command(["cuobjdump", "--dump-sass", code]).stdout.split("Function : ")[1:]
     return [
         len(kernels),
         sum("// mma " in kernel for kernel in kernels),

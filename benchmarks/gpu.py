@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from common import BenchmarkError, kiln_command, markdown_table, run_json, run_main
+from common import BenchmarkError, kiln_command, markdown_table, run_command, run_json, run_main
 
 REPEATS = 31
 BUSY_CYCLES = 200_000  # hide the time that Python takes to launch a graph
@@ -31,13 +31,6 @@ def why_not() -> str:
     missing = [name for name in ("torch", "torchvision") if not importlib.util.find_spec(name)]
     missing += [name for name in ("nvcc", "cmake") if not shutil.which(name)]
     return f"{' and '.join(missing)} must be installed" if missing else ""
-
-
-def call(*words: str | Path) -> str:
-    done = subprocess.run(words, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise BenchmarkError(f"{words[0]} failed:\n{done.stdout}{done.stderr}")
-    return done.stdout
 
 
 def likely_target(gpu: str) -> str:
@@ -57,8 +50,10 @@ def build(folder: Path, target: str, options: list[str]) -> float:
         )
     )
     run_json(kiln_command("export", program, "--cuda", folder, "--json"))
-    call("cmake", "-S", folder, "-B", folder / "build", "-DCMAKE_CUDA_ARCHITECTURES=native")
-    call("cmake", "--build", folder / "build", "--parallel", str(os.cpu_count()))
+    run_command(
+        ["cmake", "-S", folder, "-B", folder / "build", "-DCMAKE_CUDA_ARCHITECTURES=native"]
+    )
+    run_command(["cmake", "--build", folder / "build", "--parallel", str(os.cpu_count())])
     return float(run_json(kiln_command("profile", program, "--json"))["seconds"])
 
 
@@ -93,9 +88,9 @@ def measure(workload: Any, folder: Path) -> dict[str, float]:
 
     given = to_numpy(workload.input)
     np.save(folder / "x.npy", given)
-    printed = call(
-        folder / "build/run_model", folder / "x.npy", "-o", folder, "--repeat", str(REPEATS)
-    )
+    printed = run_command(
+        [folder / "build/run_model", folder / "x.npy", "-o", folder, "--repeat", str(REPEATS)]
+    ).stdout
     output = np.load(folder / "output_0.npy")
     output = (output.view(given.dtype) if output.dtype.kind == "V" else output).astype(np.float64)
     peer_seconds, peer_output = time_peer(workload)

@@ -14,3 +14,16 @@ function(kiln_read out path)
   file(READ ${path} text)
   set(${out} "${text}" PARENT_SCOPE)
 endfunction()
+
+# kiln_file_rows(OUT PART PATH...) sets OUT to a row of C for each file, with a name and the
+# contents. PART is that of the path which is the name, as get_filename_component takes it.
+function(kiln_file_rows out part)
+  set(rows "")
+  foreach(path ${ARGN})
+    get_filename_component(name ${path} ${part})
+    kiln_read(text ${path})
+    kiln_c_string(text "${text}")
+    string(APPEND rows "    {\"${name}\", ${text}},\n")
+  endforeach()
+  set(${out} "${rows}" PARENT_SCOPE)
+endfunction()

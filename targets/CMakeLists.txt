@@ -3,12 +3,6 @@ target_link_libraries(kiln_targets PRIVATE PkgConfig::xml PkgConfig::xxhash m)
 
 # Each chips/NAME.xml becomes a string in the table that shipped.h declares.
 file(GLOB chips CONFIGURE_DEPENDS chips/*.xml)
-set(rows "")
-foreach(chip ${chips})
-  get_filename_component(name ${chip} NAME_WLE)
-  kiln_read(xml ${chip})
-  kiln_c_string(xml "${xml}")
-  string(APPEND rows "    {\"${name}\", ${xml}},\n")
-endforeach()
+kiln_file_rows(rows NAME_WLE ${chips})
 configure_file(shipped.c.in shipped.c @ONLY)
 target_sources(kiln_targets PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/shipped.c)

@@ -31,19 +31,10 @@ static bool lanes_meet_in(const Printer *p, int opener)
     return false;
 }
 
-static bool holds(const Printer *p, int opener, SimtOpcode opcode)
-{
-    for (int i = opener, end = printer_region_end(p, opener); i < end; i++) {
-        if (p->code->ops[i].opcode == opcode)
-            return true;
-    }
-    return false;
-}
-
 /* A `for` sets its counter in every thread. */
 static bool takes_every_thread(const Printer *p, int opener)
 {
-    return p->active || lanes_meet_in(p, opener) || holds(p, opener, SIMT_FOR);
+    return p->active || lanes_meet_in(p, opener) || printer_region_holds(p, opener, SIMT_FOR);
 }
 
 /* Code that may not run. If it has a barrier and then ends with a branch on which threads differ,
@@ -118,7 +109,8 @@ static void print_for(Printer *p, int opener)
     Term step = term_max(w, facts_read(p, operands[3].value), term_number(1));
     const char *turn = SAY(p, "turn%d", w->depth);
     int depth = writer_open_if(w, p->active ? any_thread(p) : NULL);
-    writer_open(w, "%s%s", p->is_kernel && holds(p, opener, SIMT_MMA) ? "ROLLED " : "",
+    writer_open(w, "%s%s",
+                p->is_kernel && printer_region_holds(p, opener, SIMT_MMA) ? "ROLLED " : "",
                 for_head(p, turn, from, to, step));
     FactsMark before;
     facts_blur(p, opener);

@@ -18,7 +18,7 @@ Term facts_read(Printer *p, IsaValue value)
     struct UniformFact *fact = &p->facts.uniforms[value.number];
     Term term = term_variable(SAY(p, "r%" PRId64, value.number), fact->bounds);
     if (!term_is_number(term)) {
-        fact->is_read = true;
+        fact->is_used = true;
         fact->is_wide |= term.is_wide;
         fact->needs_initial |= !p->facts.surely_written.has[value.number];
     }
@@ -38,7 +38,7 @@ void facts_assign(Printer *p, int64_t number, Term value)
     LINE(p, "r%" PRId64 " = %s;", number, term_text(&p->w, value));
     fact->bounds = value.bounds;
     fact->is_wide |= !bounds_fit_int(value.bounds);
-    fact->is_written = p->facts.surely_written.has[number] = true;
+    fact->is_used = p->facts.surely_written.has[number] = true;
 }
 
 Term facts_evaluate(Printer *p, const SimtOp *op)
@@ -88,7 +88,7 @@ static Bounds map_bounds(Writer *w, ScalarOp op, Term a, Term b)
     }
 }
 
-/* Enough for where fragments start, and for the operands of shuffles. */
+/* Enough for where fragments start. */
 static struct LaneFact index_fact(Printer *p, const SimtOp *op)
 {
     const IsaInstruction *instruction = op->instruction;
@@ -179,7 +179,7 @@ static void declare_of_width(const Facts *facts, Writer *w, const char *const *i
     const char *list = NULL;
     for (int r = 0, count = 0; r < ISA_REGISTER_COUNT; r++) {
         const struct UniformFact *fact = &facts->uniforms[r];
-        if ((fact->is_read || fact->is_written) && fact->is_wide == is_wide) {
+        if (fact->is_used && fact->is_wide == is_wide) {
             list = writer_say(w, "%s%sr%d = %s", list ? list : "", list ? ", " : "", r,
                               initial[r] ? initial[r] : "0");
             count++;

@@ -70,8 +70,7 @@ static void print_body(Job *job)
     for (int r = 0; r < ISA_REGISTER_COUNT; r++)
         p->facts.uniforms[r].bounds = job->stream->facts.uniforms[r].bounds;
     facts_forget_lanes(p, (IsaLanes){0, ISA_LANE_REGISTER_COUNT});
-    for (int i = job->launch; i < printer_region_end(p, job->launch); i++)
-        p->has_checks |= p->code->ops[i].opcode == SIMT_CHECK;
+    p->has_checks = printer_region_holds(p, job->launch, SIMT_CHECK);
     p->is_tiled = layouts_may_tile(p, job->launch);
     w->depth = 1;
     p->thread = term_let(w, "thread", term_below("(int)THREAD", p->needs.threads));
@@ -99,9 +98,9 @@ static const char *print_function(Job *job, const ProgramKernel *kernel)
     Printer *p = job->p;
     const char *initial[ISA_REGISTER_COUNT] = {0};
     for (int r = 0; r < ISA_REGISTER_COUNT; r++) {
-        Term value = term_variable(SAY(p, "stream_r%d", r), job->stream->facts.uniforms[r].bounds);
         if (!p->facts.uniforms[r].needs_initial)
             continue;
+        Term value = term_variable(SAY(p, "stream_r%d", r), job->stream->facts.uniforms[r].bounds);
         initial[r] = term_text(&p->w, value);
         if (!term_is_number(value))
             add_argument(job, initial[r], (IsaValue){r, true});

@@ -12,7 +12,7 @@ typedef struct {
     DeviceKernel device;
     int entry;
     const char *code;
-    const IsaValue *arguments; /* registers of the stream, or numbers */
+    const IsaValue *arguments; /* registers of the stream */
 } ListedKernel;
 
 typedef struct {

@@ -1,5 +1,5 @@
 /* What the printer's parts share. They print the C that CUDA and OpenCL have in common, over the
- * macros and functions of kit/lanes.h; only tensor_cores.c is for one dialect. */
+ * macros and functions of kit/lanes.h; few paths are for one dialect. */
 #ifndef KILN_RUNTIME_PRINTER_PRINTER_H
 #define KILN_RUNTIME_PRINTER_PRINTER_H
 
@@ -15,7 +15,7 @@ enum { CUDA_WARP = 32, TILE_ROWS = 16, TILE_COLUMNS = 8 };
 typedef struct {
     struct UniformFact {
         Bounds bounds;
-        bool is_read, is_written;
+        bool is_used;
         bool is_wide;       /* some value of it needs 64 bits */
         bool needs_initial; /* it may be read before it is written */
     } uniforms[ISA_REGISTER_COUNT];
@@ -60,6 +60,15 @@ static inline int printer_region_end(const Printer *p, int opener)
 {
     int partner = p->code->ops[opener].partner;
     return p->code->ops[partner].opcode == SIMT_ELSE ? p->code->ops[partner].partner : partner;
+}
+
+static inline bool printer_region_holds(const Printer *p, int opener, SimtOpcode opcode)
+{
+    for (int i = opener, end = printer_region_end(p, opener); i < end; i++) {
+        if (p->code->ops[i].opcode == opcode)
+            return true;
+    }
+    return false;
 }
 
 /* facts.c */
