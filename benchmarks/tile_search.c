@@ -112,7 +112,8 @@ static int64_t count_cycles(const Problem *p, const Target *target, const TilePi
     Program *program = error_failed(&error) ? NULL : compile_module(module, &options, &error);
     Timing timing = {.total.cycles = INT64_MAX};
     if (program)
-        timing_simulate(program, program->entries.items, 0, &program->arena, &timing, &error);
+        timing_simulate(program, program->entries.items, (RunLimits){0}, &program->arena, &timing,
+                        &error);
     if (error_failed(&error) && !strstr(error_message(&error), "pinned tile does not fit")) {
         fprintf(stderr, "%s\n", error_message(&error));
         exit(1);

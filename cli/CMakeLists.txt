@@ -3,11 +3,20 @@ add_executable(kiln ${sources})
 target_link_libraries(kiln PRIVATE kiln_compiler PkgConfig::jansson PkgConfig::zlib PkgConfig::xxhash
                       ${CMAKE_DL_LIBS})
 set_target_properties(kiln PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+file(RELATIVE_PATH modules ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/kiln)
+set_source_files_properties(job.c PROPERTIES COMPILE_DEFINITIONS KILN_MODULES_FROM_COMMAND="${modules}")
+
+# The command writes these from the tables of its options.
+if(NOT CMAKE_CROSSCOMPILING)
+  add_custom_command(TARGET kiln POST_BUILD COMMAND kiln --man-page > kiln.1
+                     COMMAND kiln --completion > kiln.bash)
+endif()
 
 if(mpi_FOUND)
   add_library(kiln_mpi MODULE mpi/module.c)
   target_link_libraries(kiln_mpi PRIVATE PkgConfig::mpi)
-  set_target_properties(kiln_mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  set_target_properties(kiln_mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+                        C_VISIBILITY_PRESET default)
   add_dependencies(kiln kiln_mpi)
 endif()
 

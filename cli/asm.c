@@ -8,8 +8,10 @@ static bool assemble(Invocation *call)
     const char *path = call_output_path(call, ".kiln");
     if (!path || !source_optional_target(call, &target))
         return false;
-    call->program = (kiln_program *)assembly_load(
-        call->operand, call_option(call, OPTION_TARGET) ? &target : NULL, &call->error);
+    call->program = api_adopt_program(
+        assembly_load(call->operand, call_option(call, OPTION_TARGET) ? &target : NULL,
+                      &call->error),
+        &call->error);
     return call->program && source_save(call, path);
 }
 

@@ -6,6 +6,11 @@
 
 #include "cli/report.h"
 
+const Command *const commands[] = {&command_compile, &command_run,    &command_verify,
+                                   &command_profile, &command_sweep,  &command_inspect,
+                                   &command_opt,     &command_asm,    &command_disasm,
+                                   &command_targets, &command_export, NULL};
+
 void call_release_program(Invocation *call)
 {
     kiln_machine_destroy(call->machine);
@@ -15,6 +20,12 @@ void call_release_program(Invocation *call)
     call->machine = NULL, call->program = NULL, call->options = NULL;
     call->calibration = (Calibration){0};
     call->omissions = (OnnxOmissions){0};
+}
+
+bool call_limits(Invocation *call, RunLimits *limits)
+{
+    *limits = (RunLimits){.monitor = &call->monitor};
+    return call_count(call, OPTION_MAX_STEPS, 1, INT64_MAX, &limits->max_steps);
 }
 
 bool call_bad_usage(Invocation *call, const char *format, ...)

@@ -19,6 +19,7 @@ typedef struct {
     Text text;
     json_t *json;
     Progress progress;
+    Monitor monitor; /* which updates that */
     Error error;
     bool is_bad_usage;
     bool only_times;         /* the program will not be run, so ranges may be assumed */
@@ -44,6 +45,13 @@ typedef struct {
 
 extern const Command command_compile, command_run, command_verify, command_profile, command_inspect,
     command_opt, command_asm, command_disasm, command_targets, command_sweep, command_export;
+/* Ends with NULL. */
+extern const Command *const commands[];
+
+static inline OptionSet command_options(const Command *command)
+{
+    return command->options | WITH(JSON) | WITH(HELP);
+}
 
 static inline const char *call_option(const Invocation *call, Option option)
 {
@@ -57,6 +65,8 @@ void call_release_program(Invocation *call);
 bool call_bad_usage(Invocation *call, const char *format, ...) PRINTF_LIKE(2);
 /* Leaves `*count` as it is if the option was not given. */
 bool call_count(Invocation *call, Option option, int64_t low, int64_t high, int64_t *count);
+/* From --max-steps. */
+bool call_limits(Invocation *call, RunLimits *limits);
 /* The file on the command line that the command reads and that `path` names, or NULL. */
 const char *call_find_input_file(const Invocation *call, const char *path);
 /* Fails if `path` is a file that the command reads, and names the `option` that chose it. */

@@ -30,7 +30,7 @@ static bool print_program(Invocation *call, const char *side_path, Text *text)
     Error failure = {0};
     Profiled profiled = {0};
     progress_update(&call->progress, "simulate", 0);
-    TimingRequest request = {MOST_STEPS,
+    TimingRequest request = {{MOST_STEPS},
                              .max_launches = program->kernels.count + MOST_REPEATED_LAUNCHES};
     kiln_profile *profile =
         api_profile_create(program, program->entries.items, request, 1, &failure);

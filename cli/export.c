@@ -3,7 +3,7 @@
 
 #define WITH_RUN_INPUTS                                                            \
     (WITH(INPUT) | WITH(RANDOM_INPUTS) | WITH(SEED) | WITH(ENTRY) | WITH(LENGTH) | \
-     WITH(STATE_IN) | WITH(WRITES) | WITH(KERNEL) | WITH(MAX_SIZE))
+     WITH(STATE_IN) | WITH(WRITES) | WITH(KERNEL) | WITH(MAX_STEPS) | WITH(MAX_SIZE))
 
 static const struct {
     Option option;

@@ -5,7 +5,6 @@
 #include "cli/runner.h"
 #include "cli/state.h"
 #include "cli/vectors.h"
-#include "targets/quantity.h"
 
 /* Within the most, a Verilog integer can count the steps and the writes. */
 #define USUAL_MAX_BYTES ((int64_t)1 << 30)
@@ -16,14 +15,7 @@ enum { RECORD_CHARACTERS = 64 };
 static bool read_max_size(Vectors *vectors)
 {
     const char *word = call_option(vectors->call, OPTION_MAX_SIZE);
-    int64_t bytes = USUAL_MAX_BYTES;
-    if (word && !parse_count(word, strlen(word), &bytes)) {
-        double size = 0;
-        Error ignored = {0};
-        bool is_size = quantity_parse(QUANTITY_SIZE, word, &size, &ignored);
-        bytes = is_size && size > 0 && size <= MOST_MAX_BYTES ? (int64_t)size : 0;
-        error_clear(&ignored);
-    }
+    int64_t bytes = word ? parse_size(word) : USUAL_MAX_BYTES;
     vectors->max_bytes = bytes;
     return (bytes > 0 && bytes <= MOST_MAX_BYTES) ||
            call_bad_usage(vectors->call,

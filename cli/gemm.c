@@ -32,11 +32,8 @@ static bool read_sizes(Invocation *call, Gemm *gemm)
             call, "--gemm is \"%s\", expected MxNxK: three whole numbers from 1, as in 512x768x64",
             word);
     *gemm = (Gemm){sizes.dims[0], sizes.dims[1], sizes.dims[2]};
-    for (int d = 0; d < 3; d++) {
-        if (sizes.dims[d] > MAX_ELEMENTS / sizes.dims[(d + 1) % 3])
-            return call_bad_usage(call, "--gemm %s has a matrix of more than 2^40 elements", word);
-    }
-    return true;
+    call->is_bad_usage = !gemm_check(gemm, &call->error);
+    return !call->is_bad_usage || error_prefix(&call->error, "--gemm %s", word);
 }
 
 /* The operands come in the format, so nothing is left for the passes to lower. */

@@ -270,7 +270,7 @@ static void find_lengths(Invocation *call, const ProgramEntry *entry, const Name
 static bool check_lengths_agree(Invocation *call, const ProgramEntry *entry, GivenLengths given,
                                 const int64_t *found, bool has_states)
 {
-    for (const kiln_length *length = given.items; length < given.items + given.count; length++) {
+    for (const NamedLength *length = given.items; length < given.items + given.count; length++) {
         int index = lengths_find(&entry->lengths, length->name) - 1;
         if (index < 0 || found[index] == LENGTH_UNBOUND || found[index] == length->value)
             continue;

@@ -14,21 +14,33 @@ static bool has_company(void)
     return count && strcmp(count, "1") != 0;
 }
 
+/* It lies beside the command in a build, and among the libraries once it is installed. */
+static void *open_module(void)
+{
+    static const char *const places[] = {MPI_MODULE_FILE,
+                                         KILN_MODULES_FROM_COMMAND "/" MPI_MODULE_FILE};
+    char *self = realpath("/proc/self/exe", NULL);
+    void *library = NULL;
+    for (int i = 0; i < COUNT_OF(places) && self && !library; i++) {
+        char *path = file_beside(self, places[i]);
+        library = path ? dlopen(path, RTLD_NOW | RTLD_GLOBAL) : NULL;
+        free(path);
+    }
+    free(self);
+    return library;
+}
+
 bool job_join(Job *job, Error *error)
 {
     if (!has_company())
         return true;
-    char *self = realpath("/proc/self/exe", NULL);
-    char *path = self ? file_beside(self, MPI_MODULE_FILE) : NULL;
-    void *library = path ? dlopen(path, RTLD_NOW | RTLD_GLOBAL) : NULL;
-    free(self);
-    free(path);
+    void *library = open_module();
     job->module = library ? dlsym(library, MPI_MODULE_SYMBOL) : NULL;
     if (!job->module)
         return error_set(error, ERROR_UNSUPPORTED,
                          "this is one of several processes, but " MPI_MODULE_FILE
-                         " cannot be loaded from beside kiln; install libopenmpi-dev and build "
-                         "again, or leave out mpirun");
+                         " cannot be loaded; install the package kiln-mpi, build with "
+                         "libopenmpi-dev, or leave out mpirun");
     return job->module->join(&job->peers) ||
            error_set(error, ERROR_EXECUTION, "MPI does not start");
 }

@@ -130,11 +130,11 @@ bool layers_measure(Invocation *call, Runner *runner, CompileOptions options, La
     options.bindings.taps_values = options.bindings.taps_inputs = true;
     options.dump = (DumpOptions){0};
     options.pin_count = 0; /* the kernels are others */
-    Program *program = compile_file(call->operand, &options, &call->error);
+    kiln_program *program =
+        api_adopt_program(compile_file(call->operand, &options, &call->error), &call->error);
     ir_graph_destroy(call->module.graph);
     call->module = (IrModule){0};
-    if (!program || !runner_switch(call, runner, (kiln_program *)program) ||
-        !runner_run(call, runner) ||
+    if (!program || !runner_switch(call, runner, program) || !runner_run(call, runner) ||
         !compile_read(&call->module, call->operand, &options.bindings, &call->error))
         return false;
     IrGraph *graph = call->module.graph;

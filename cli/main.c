@@ -4,44 +4,15 @@
 #include <stdio.h>
 
 #include "cli/command.h"
+#include "cli/help.h"
 #include "cli/report.h"
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_BAD_USAGE = 2 };
 
-static const Command *const commands[] = {&command_compile, &command_run,   &command_verify,
-                                          &command_profile, &command_sweep, &command_inspect,
-                                          &command_opt,     &command_asm,   &command_disasm,
-                                          &command_targets, &command_export};
-
-static OptionSet options_of(const Command *command)
-{
-    return command->options | WITH(JSON) | WITH(HELP);
-}
-
-static void print_overview(Text *text)
-{
-    text_add(
-        text,
-        "Kiln compiles ONNX models for described accelerators, and runs and times the programs.\n\n"
-        "usage: kiln COMMAND [ARGUMENT...]\n\n");
-    for (int i = 0; i < COUNT_OF(commands); i++)
-        text_format(text, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
-    text_add(
-        text,
-        "\n`kiln COMMAND --help` lists a command's options, and `kiln --version` the version.\n");
-}
-
-static void print_help(Text *text, const Command *command)
-{
-    text_format(text, "usage: kiln %s %s [OPTION...]\n\n%s\n%s\n\n", command->name,
-                command->operand, command->summary, command->details);
-    options_print_help(text, options_of(command));
-}
-
 static const Command *find_command(Invocation *call, const char *name)
 {
     Nearest nearest = {.word = name};
-    for (int i = 0; i < COUNT_OF(commands); i++) {
+    for (int i = 0; commands[i]; i++) {
         if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
         nearest_offer(&nearest, commands[i]->name);
@@ -54,11 +25,11 @@ static const Command *find_command(Invocation *call, const char *name)
 static void run_command(Invocation *call, const Command *command, int count, char **words)
 {
     const Words *operands = &call->arguments.operands;
-    if (!options_parse(&call->arguments, options_of(command), count, words, &call->arena,
+    if (!options_parse(&call->arguments, command_options(command), count, words, &call->arena,
                        &call->error)) {
         call->is_bad_usage = true;
     } else if (call_option(call, OPTION_HELP)) {
-        print_help(&call->text, command);
+        help_print_command(&call->text, command);
         report_set(call->json, "help", report_string(text_string(&call->text)));
     } else if (call_option(call, OPTION_CSV) && call_option(call, OPTION_JSON)) {
         call_bad_usage(call, "--csv and --json both go to standard output; choose one");
@@ -72,6 +43,7 @@ static void run_command(Invocation *call, const Command *command, int count, cha
                        command->name);
     } else {
         call->operand = operands->count ? operands->items[0] : NULL;
+        call->monitor = (Monitor){progress_update, &call->progress};
         progress_start(&call->progress);
         command->run(call);
         progress_stop(&call->progress);
@@ -85,8 +57,14 @@ static void dispatch(Invocation *call, int count, char **words)
     if (strcmp(words[0], "--version") == 0) {
         text_format(&call->text, "kiln %s\n", kiln_version());
         report_set(call->json, "version", json_string(kiln_version()));
+    } else if (strcmp(words[0], "--man-page") == 0) {
+        help_print_man_page(&call->text);
+        report_set(call->json, "man_page", report_string(text_string(&call->text)));
+    } else if (strcmp(words[0], "--completion") == 0) {
+        help_print_completion(&call->text);
+        report_set(call->json, "completion", report_string(text_string(&call->text)));
     } else if (wants_help && (count == 1 || words[1][0] == '-')) {
-        print_overview(&call->text);
+        help_print_overview(&call->text);
         report_set(call->json, "help", report_string(text_string(&call->text)));
     } else {
         const Command *command = find_command(call, words[wants_help]);
@@ -112,7 +90,8 @@ static void print_result(Invocation *call, bool as_json)
     static const char *const kinds[] = {
         [ERROR_INPUT] = "input",         [ERROR_UNSUPPORTED] = "unsupported",
         [ERROR_FILE] = "file",           [ERROR_MEMORY] = "memory",
-        [ERROR_EXECUTION] = "execution", [ERROR_INTERNAL] = "internal"};
+        [ERROR_EXECUTION] = "execution", [ERROR_INTERNAL] = "internal",
+        [ERROR_CANCELLED] = "cancelled"};
     if (call->text.failed)
         error_no_memory(&call->error);
     if (error_failed(&call->error))
@@ -149,7 +128,7 @@ int main(int argc, char **argv)
     Invocation call = {.json = json_object()};
     int status = EXIT_BAD_USAGE;
     if (argc < 2) {
-        print_overview(&call.text);
+        help_print_overview(&call.text);
         fputs(text_string(&call.text), stderr);
     } else {
         dispatch(&call, argc - 1, argv + 1);

@@ -2,19 +2,14 @@
 
 #include <string.h>
 
-typedef struct {
-    const char *name;
-    char letter;
-    const char *value; /* NULL for a switch */
-    const char *help;
-} OptionInfo;
+#include "targets/quantity.h"
 
 #define AS_INFO(id, ...) [OPTION_##id] = {__VA_ARGS__},
-static const OptionInfo options[OPTION_COUNT] = {OPTIONS(AS_INFO)};
+const OptionInfo option_info[OPTION_COUNT] = {OPTIONS(AS_INFO)};
 
 const char *option_name(Option option)
 {
-    return options[option].name;
+    return option_info[option].name;
 }
 
 /* Finds the option that a word names, and the value that is joined to it. */
@@ -31,10 +26,11 @@ static int find_option(const char *word, OptionSet allowed, const char **joined,
         if (!(allowed >> o & 1))
             continue;
         /* `-target` is a slip for `--target`, not `-t arget`. */
-        bool is_slip = !is_long && strcmp(options[o].name, name) == 0;
-        if (is_long ? strcmp(options[o].name, name) == 0 : options[o].letter == word[1] && !is_slip)
+        bool is_slip = !is_long && strcmp(option_info[o].name, name) == 0;
+        if (is_long ? strcmp(option_info[o].name, name) == 0
+                    : option_info[o].letter == word[1] && !is_slip)
             return o;
-        nearest_offer(&nearest, options[o].name);
+        nearest_offer(&nearest, option_info[o].name);
     }
     int shown = (int)strcspn(word, "=");
     if (nearest.distance <= 2 && nearest.distance < (int)strlen(name) - 1)
@@ -61,12 +57,12 @@ bool options_parse(Arguments *arguments, OptionSet allowed, int count, char **wo
             int o = find_option(word, allowed, &value, error);
             if (o < 0)
                 return false;
-            if (value && !options[o].value)
-                return error_set(error, ERROR_INPUT, "--%s takes no value", options[o].name);
-            if (!value && options[o].value && i + 1 == count)
+            if (value && !option_info[o].value)
+                return error_set(error, ERROR_INPUT, "--%s takes no value", option_info[o].name);
+            if (!value && option_info[o].value && i + 1 == count)
                 return error_set(error, ERROR_INPUT, "%s needs a value: %s", word,
-                                 options[o].value);
-            value = value ? value : options[o].value ? words[++i] : "";
+                                 option_info[o].value);
+            value = value ? value : option_info[o].value ? words[++i] : "";
             list = &arguments->values[o];
             loose = o == OPTION_INPUT && arguments->operands.count ? list : &arguments->operands;
         }
@@ -74,21 +70,6 @@ bool options_parse(Arguments *arguments, OptionSet allowed, int count, char **wo
             return error_no_memory(error);
     }
     return true;
-}
-
-void options_print_help(Text *text, OptionSet allowed)
-{
-    enum { HELP_COLUMN = 28 };
-    for (int o = 0; o < OPTION_COUNT; o++) {
-        if (!(allowed >> o & 1))
-            continue;
-        if (options[o].letter)
-            text_format(text, "  -%c,", options[o].letter);
-        text_pad_to(text, 6);
-        text_format(text, "--%s %s", options[o].name, options[o].value ? options[o].value : "");
-        text_pad_to(text, HELP_COLUMN);
-        text_format(text, " %s\n", options[o].help);
-    }
 }
 
 const char *option_value(const Arguments *arguments, Option option)
@@ -107,4 +88,16 @@ bool parse_count(const char *string, size_t length, int64_t *count)
     }
     *count = length ? number : *count;
     return length > 0;
+}
+
+int64_t parse_size(const char *word)
+{
+    int64_t bytes = 0;
+    double size = 0;
+    Error ignored = {0};
+    if (!parse_count(word, strlen(word), &bytes) &&
+        quantity_parse(QUANTITY_SIZE, word, &size, &ignored) && size > 0 && size < 0x1p62)
+        bytes = (int64_t)size;
+    error_clear(&ignored);
+    return bytes;
 }

@@ -48,6 +48,7 @@
     X(THREADS,       "threads",       0,   "N",            "Host threads (default: one for each processor).") \
     X(DEVICE,        "device",        0,   "DEVICE",       "Run on `opencl`, or on `opencl:N` of several, and not on the `host`.") \
     X(REPEAT,        "repeat",        0,   "N",            "Do all the work N times over.") \
+    X(MAX_STEPS,     "max-steps",     0,   "N",            "Fail if a run, or its simulation, has not ended within so many steps.") \
     X(CHECK,         "check",         0,   NULL,           "Fail on a race, a read of unwritten memory or damaged weights.") \
     X(TRAP_NAN,      "trap-nan",      0,   NULL,           "Fail on the first NaN or infinity, and name its node.") \
     X(RAW,           "raw",           0,   NULL,           "Leave outputs that have scales as the integers that the machine wrote.") \
@@ -88,6 +89,15 @@
 typedef enum { OPTIONS(AS_ENUM) OPTION_COUNT } Option;
 #undef AS_ENUM
 
+typedef struct {
+    const char *name;
+    char letter;
+    const char *value; /* NULL for a switch */
+    const char *help;
+} OptionInfo;
+
+extern const OptionInfo option_info[OPTION_COUNT];
+
 __extension__ typedef unsigned __int128 OptionSet;
 #define WITH(id) ((OptionSet)1 << OPTION_##id)
 #define WITH_TARGET (WITH(TARGET) | WITH(SET))
@@ -114,7 +124,6 @@ typedef struct {
  * is an operand, the words that follow `-i FILE` are further inputs. */
 bool options_parse(Arguments *arguments, OptionSet allowed, int count, char **words, Arena *arena,
                    Error *error);
-void options_print_help(Text *text, OptionSet allowed);
 const char *option_name(Option option);
 
 /* The value given last, or NULL. An option that takes none has the empty string. */
@@ -123,5 +132,7 @@ const char *option_value(const Arguments *arguments, Option option);
 /* Whether all of `length` characters are a decimal number that is not negative. If not,
  * `*count` stays as it is. */
 bool parse_count(const char *string, size_t length, int64_t *count);
+/* Bytes, as in 4096 or 16MiB; 0 if it is no size. */
+int64_t parse_size(const char *word);
 
 #endif

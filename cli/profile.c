@@ -29,6 +29,9 @@ bool profiled_open(Profiled *profiled, Invocation *call, int64_t most_slices)
     Runner runner;
     *profiled = (Profiled){0};
     call->only_times = !replays;
+    RunLimits limits;
+    if (!call_limits(call, &limits))
+        return false;
     if (replays ? !runner_start(call, &runner, invents, false) || !runner_run(call, &runner)
                 : !source_open(call))
         return false;
@@ -41,9 +44,9 @@ bool profiled_open(Profiled *profiled, Invocation *call, int64_t most_slices)
         return false;
     if (!generation_choose_lengths(program, entry, given, lengths, &call->error))
         return error_prefix(&call->error, "%s", call->operand);
-    TimingRequest request = {.flags = replays ? machine_flags(call->machine->machine) : NULL,
-                             .lengths =
-                                 replays ? machine_lengths(call->machine->machine) : lengths};
+    TimingRequest request = {
+        limits, .flags = replays ? machine_flags(call->machine->machine) : NULL,
+        .lengths = replays ? machine_lengths(call->machine->machine) : lengths};
     kiln_profile *profile = api_profile_create(program, entry, request, most_slices, &call->error);
     return profile ? profiled_describe(profiled, call, profile) &&
                          generation_add_figures(call, profiled)
@@ -102,5 +105,5 @@ const Command command_profile = {
     "--compare takes two programs or models, or one model and two targets.",
     WITH_COMPILING | WITH(ENTRY) | WITH(LENGTH) | WITH(STATE_IN) | WITH(ALL) | WITH(NODES) |
         WITH(CSV) | WITH(TRACE) | WITH(HTML) | WITH(COMPARE) | WITH(SKIP) | WITH(INPUT) |
-        WITH(RANDOM_INPUTS) | WITH(SEED) | WITH(GEMM) | WITH_COLLECTIVE,
+        WITH(RANDOM_INPUTS) | WITH(SEED) | WITH(MAX_STEPS) | WITH(GEMM) | WITH_COLLECTIVE,
     profile};

@@ -50,7 +50,7 @@ bool generation_choose_lengths(const Program *program, const ProgramEntry *entry
 
 static const ProgramEntry *find_entry(const Program *program, const char *name)
 {
-    const ProgramEntry *entry = api_find_entry((const kiln_program *)program, name);
+    const ProgramEntry *entry = program_entry_or_none(program, name);
     return entry->states.count && entry->inputs.count ? entry : NULL;
 }
 
@@ -111,8 +111,11 @@ static bool time_step(Invocation *call, const Profiled *profiled, const ProgramE
         *step = describe(made);
         return true;
     }
-    kiln_profile *profile = api_profile_create(
-        api_program(call->program), entry, (TimingRequest){.lengths = lengths}, 0, &call->error);
+    TimingRequest request = {.lengths = lengths};
+    if (!call_limits(call, &request.limits))
+        return false;
+    kiln_profile *profile =
+        api_profile_create(api_program(call->program), entry, request, 0, &call->error);
     if (profile)
         *step = describe(profile);
     kiln_profile_destroy(profile);

@@ -147,7 +147,7 @@ const Command command_run = {"run",
                              "Nothing is timed on the described chip here: that is `kiln profile`.",
                              WITH_COMPILING | WITH(INPUT) | WITH(RANDOM_INPUTS) | WITH(SEED) |
                                  WITH(OUTPUT_DIR) | WITH(OUTPUT_FORMAT) | WITH(THREADS) |
-                                 WITH(REPEAT) | WITH(DEVICE) | WITH(CHECK) | WITH(TRAP_NAN) |
-                                 WITH(RAW) | WITH(TRACE_VALUES) | WITH(ENTRY) | WITH(LENGTH) |
-                                 WITH(STATE_IN) | WITH(STATE_OUT) | WITH_COLLECTIVE,
+                                 WITH(REPEAT) | WITH(MAX_STEPS) | WITH(DEVICE) | WITH(CHECK) |
+                                 WITH(TRAP_NAN) | WITH(RAW) | WITH(TRACE_VALUES) | WITH(ENTRY) |
+                                 WITH(LENGTH) | WITH(STATE_IN) | WITH(STATE_OUT) | WITH_COLLECTIVE,
                              run};

@@ -15,7 +15,7 @@ bool runner_read_device(Invocation *call, bool *is_opencl, int *number)
     return !call->is_bad_usage || error_prefix(&call->error, "--device");
 }
 
-static bool create_machine(Invocation *call, Runner *runner, unsigned flags)
+static bool create_machine(Invocation *call, Runner *runner, MachineOptions chosen)
 {
     runner->entry = call_option(call, OPTION_ENTRY);
     runner->input_count = kiln_program_input_count(call->program, runner->entry);
@@ -24,10 +24,12 @@ static bool create_machine(Invocation *call, Runner *runner, unsigned flags)
     runner->outputs = ARENA_NEW(&call->arena, kiln_tensor, runner->output_count);
     if (!runner->outputs)
         return error_no_memory(&call->error);
-    const Peers *peers = call->job.module ? &call->job.peers : NULL;
-    return api_succeeded(api_machine_create(call->program, (int)runner->threads, flags,
-                                            call_option(call, OPTION_DEVICE), peers,
-                                            &call->machine),
+    chosen.threads = (int)runner->threads;
+    chosen.limits = runner->limits;
+    chosen.device = call_option(call, OPTION_DEVICE);
+    chosen.peers = call->job.module ? &call->job.peers : NULL;
+    kiln_run_options options = {.machine = chosen};
+    return api_succeeded(kiln_machine_create(call->program, &options, &call->machine),
                          &call->error);
 }
 
@@ -35,13 +37,13 @@ bool runner_start(Invocation *call, Runner *runner, bool may_invent, bool check)
 {
     *runner = (Runner){0};
     if (!call_count(call, OPTION_THREADS, 1, HOST_MAX_THREADS, &runner->threads) ||
-        !runner_read_device(call, &(bool){0}, &(int){0}))
+        !call_limits(call, &runner->limits) || !runner_read_device(call, &(bool){0}, &(int){0}))
         return false;
     runner->inputs = inputs_open_program(call, may_invent, &runner->states);
-    unsigned flags = (check ? KILN_MACHINE_CHECK : 0) |
-                     (call_option(call, OPTION_TRAP_NAN) ? KILN_MACHINE_TRAP_NAN : 0) |
-                     (call_option(call, OPTION_RAW) ? KILN_MACHINE_RAW : 0);
-    return runner->inputs && create_machine(call, runner, flags) &&
+    MachineOptions chosen = {.check = check,
+                             .traps = call_option(call, OPTION_TRAP_NAN),
+                             .is_raw = call_option(call, OPTION_RAW)};
+    return runner->inputs && create_machine(call, runner, chosen) &&
            state_restore(call, runner->states);
 }
 
@@ -51,7 +53,7 @@ bool runner_switch(Invocation *call, Runner *runner, kiln_program *program)
     kiln_program_destroy(call->program);
     call->machine = NULL;
     call->program = program;
-    return create_machine(call, runner, 0);
+    return create_machine(call, runner, (MachineOptions){0});
 }
 
 bool runner_run(Invocation *call, const Runner *runner)

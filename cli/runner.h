@@ -12,6 +12,7 @@ typedef struct {
     int input_count, output_count;
     int own_count; /* of the outputs: the model's, which stand before any values that are kept */
     int64_t threads;
+    RunLimits limits;
 } Runner;
 
 /* Reads --device, and changes nothing if that is not given. */

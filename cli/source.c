@@ -319,7 +319,7 @@ static bool create_options(Invocation *call, const char *target)
         !(target ? api_succeeded(kiln_options_create(target, &call->options), &call->error)
                  : (call->options = api_create_options()) || error_no_memory(&call->error)))
         return false;
-    kiln_options_set_progress(call->options, progress_update, &call->progress);
+    kiln_options_set_monitor(call->options, &call->monitor);
     return apply_options(call) &&
            api_succeeded(kiln_options_set_level(call->options, (int)level), &call->error) &&
            disable_passes(call) && spread_over_chips(call) && dumps_apply_options(call);
@@ -377,7 +377,8 @@ bool source_compile(Invocation *call)
     CompileOptions options;
     if (!source_compile_options(call, &options))
         return false;
-    call->program = (kiln_program *)compile_file(call->operand, &options, &call->error);
+    call->program =
+        api_adopt_program(compile_file(call->operand, &options, &call->error), &call->error);
     if (!call->program)
         return false;
     for (int i = 0; kiln_program_note(call->program, i); i++) {
@@ -422,7 +423,7 @@ bool source_optional_target(Invocation *call, Target *target)
 
 bool source_save(Invocation *call, const char *path)
 {
-    if (!api_succeeded(kiln_program_save(call->program, path), &call->error))
+    if (!api_succeeded(kiln_program_save(call->program, path, &call->monitor), &call->error))
         return false;
     text_add(&call->text, "wrote       ");
     text_escape(&call->text, path);

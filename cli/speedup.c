@@ -12,7 +12,7 @@ typedef struct {
 static Pace count_cycles(const kiln_program *program, Error *error)
 {
     kiln_profile *profile = NULL;
-    bool ok = program && api_succeeded(kiln_profile_create(program, NULL, &profile), error);
+    bool ok = program && api_succeeded(kiln_profile_create(program, NULL, NULL, &profile), error);
     int64_t cycles = ok ? kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_CYCLES) : 0;
     int64_t interval =
         ok ? kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_INTERVAL_CYCLES) : 0;
@@ -28,7 +28,8 @@ static Pace count_own_cycles(Invocation *call, CompileOptions options)
     Error failure = {0};
     options.dump = (DumpOptions){0};
     options.pin_count = 0;
-    kiln_program *program = (kiln_program *)compile_file(call->operand, &options, &failure);
+    kiln_program *program =
+        api_adopt_program(compile_file(call->operand, &options, &failure), &failure);
     Pace pace = count_cycles(program, &failure);
     kiln_program_destroy(program);
     if (error_failed(&failure)) {

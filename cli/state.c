@@ -17,7 +17,7 @@ bool state_read_lengths(Invocation *call, GivenLengths *lengths)
     const Words *words = &call->arguments.values[OPTION_LENGTH];
     for (int i = 0; i < words->count; i++) {
         const char *value;
-        kiln_length length = {source_split_binding(call, OPTION_LENGTH, words->items[i], &value)};
+        NamedLength length = {source_split_binding(call, OPTION_LENGTH, words->items[i], &value)};
         if (!length.name || !parse_count(value, strlen(value), &length.value))
             return call_bad_usage(call, "--length %s: the size must be a whole number",
                                   words->items[i]);

@@ -5,7 +5,7 @@
 #include "cli/command.h"
 #include "support/tensor_file.h"
 
-typedef ARRAY(kiln_length) GivenLengths;
+typedef ARRAY(NamedLength) GivenLengths;
 
 /* Of `call->program`: that of --entry, or the first. NULL on failure. */
 const ProgramEntry *state_entry(Invocation *call);

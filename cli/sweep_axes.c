@@ -199,7 +199,7 @@ static bool read_common_options(Sweep *sweep, Words overrides)
     sweep->option_words = spell_options(call);
     bool ok = (sweep->option_words || error_no_memory(&call->error)) && source_read_options(call) &&
               source_compile_options(call, &sweep->options);
-    sweep->options.progress = NULL;
+    sweep->options.monitor = NULL;
     call->arguments = given;
     return ok;
 }

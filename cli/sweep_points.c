@@ -67,7 +67,7 @@ static bool list_sizes(const Sweep *sweep, const SweepPoint *point, bool of_leng
         for (int n = 0; is_wanted && n < axis->names.count; n++) {
             const SweepValue *size = sweep_value(sweep, point, a, n);
             if (size && !ARRAY_PUSH(arena, sizes,
-                                    (kiln_length){axis->names.items[n], (int64_t)size->number}))
+                                    (NamedLength){axis->names.items[n], (int64_t)size->number}))
                 return false;
         }
     }

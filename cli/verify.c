@@ -143,6 +143,6 @@ const Command command_verify = {
     "MODEL",
     "Compare a compiled model's outputs with the interpreter's.",
     "The program runs as under `run --check`. Without -i the inputs are made up.",
-    WITH_COMPILING | WITH(INPUT) | WITH(RANDOM_INPUTS) | WITH(SEED) | WITH(THREADS) | WITH(LAYERS) |
-        WITH(LENGTH),
+    WITH_COMPILING | WITH(INPUT) | WITH(RANDOM_INPUTS) | WITH(SEED) | WITH(THREADS) |
+        WITH(MAX_STEPS) | WITH(LAYERS) | WITH(LENGTH),
     verify};

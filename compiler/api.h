@@ -2,6 +2,8 @@
 #ifndef KILN_COMPILER_API_H
 #define KILN_COMPILER_API_H
 
+#include <kiln/kiln.h>
+
 #include "compiler/compile.h"
 #include "runtime/api.h"
 

@@ -16,11 +16,9 @@ struct kiln_options {
     ARRAY(OnnxConstantBinding) constants;
     ARRAY(OnnxStatePair) states;
     OnnxNameList libraries, inputs, outputs;
+    bool skips_unsupported, explains;
+    kiln_listener *listener;
+    void *listener_context;
 };
-
-static inline kiln_error *unless_out_of_memory(bool ok)
-{
-    return api_result(&(Error){ok ? ERROR_NONE : ERROR_MEMORY});
-}
 
 #endif

@@ -28,8 +28,8 @@ kiln_error *kiln_options_set_node_precision(kiln_options *options, const char *n
     PrecisionOverride override = {arena_string(&options->arena, node), .is_pattern = true};
     if (!compile_find_precision(precision, known_target(options), &override.precision, &error))
         return api_result(&error);
-    return unless_out_of_memory(override.node &&
-                                ARRAY_PUSH(&options->arena, &options->overrides, override));
+    return api_unless_out_of_memory(override.node &&
+                                    ARRAY_PUSH(&options->arena, &options->overrides, override));
 }
 
 kiln_error *kiln_options_set_group_size(kiln_options *options, int64_t size)
@@ -70,7 +70,7 @@ static kiln_error *set_path(kiln_options *options, const char **field, const cha
         return api_result(&error);
     }
     *field = path ? arena_string(&options->arena, path) : NULL;
-    return unless_out_of_memory(!path || *field);
+    return api_unless_out_of_memory(!path || *field);
 }
 
 kiln_error *kiln_options_set_calibration(kiln_options *options, const char *samples)

@@ -17,9 +17,6 @@ static const Backend *const backends[] = {[FAMILY_SYSTOLIC] = &systolic_backend,
 
 typedef struct {
     IrModule module;
-    int64_t size_bytes;
-    void (*progress)(void *, const char *, double);
-    void *progress_context;
     int *sources; /* the tile kernel behind each of the program's */
     const Program *program;
     Program *next; /* that has been appended, and is owned */
@@ -55,9 +52,6 @@ static bool produce_part(const Recipes *recipes, const Sink *sink, int64_t *size
         ok = sink_write_zeros(sink, (size_t)(tensor->address - written), error) &&
              write_constant(recipes->module.graph, tensor, room, sink, error);
         written = tensor->address + tile_tensor_bytes(tensor);
-        if (recipes->progress && written)
-            recipes->progress(recipes->progress_context, "constants",
-                              (double)written / (double)recipes->size_bytes);
     }
     free(room);
     *size_bytes = written;
@@ -166,8 +160,7 @@ static bool add_kernels(Program *program, const Recipes *recipes, const Backend 
 }
 
 /* Names are borrowed from the graph, which lives as long as the program. */
-Program *backend_link(IrModule module, const Target *target,
-                      void (*progress)(void *, const char *, double), void *context, Error *error)
+Program *backend_link(IrModule module, const Target *target, Error *error)
 {
     Program *program = program_create(target, error);
     Recipes *recipes = ARENA_NEW(&module.graph->arena, Recipes, 1);
@@ -180,10 +173,9 @@ Program *backend_link(IrModule module, const Target *target,
         return NULL;
     }
     size_memories(program, module.tiles);
-    *recipes =
-        (Recipes){module, program->constants.size_bytes, progress, context, sources, program};
-    program->constants =
-        (ProgramConstants){recipes->size_bytes, NULL, produce_constants, release_recipes, recipes};
+    *recipes = (Recipes){module, sources, program};
+    program->constants = (ProgramConstants){program->constants.size_bytes, NULL, produce_constants,
+                                            release_recipes, recipes};
     const Backend *backend = backends[target->family];
     if (system_adopt(program, &module, error) && add_kernels(program, recipes, backend, error) &&
         program_validate(program, error) && (!backend->check || backend->check(program, error)))

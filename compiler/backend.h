@@ -39,10 +39,8 @@ typedef struct {
 
 extern const Backend systolic_backend, simt_backend, wafer_backend;
 
-/* Builds a program with one entry from a planned module, which it takes over even when it fails.
- * `progress` is as in CompileOptions. */
-Program *backend_link(IrModule module, const Target *target,
-                      void (*progress)(void *, const char *, double), void *context, Error *error);
+/* Builds a program with one entry from a planned module, which it takes over even when it fails. */
+Program *backend_link(IrModule module, const Target *target, Error *error);
 
 /* Adds a later entry or stage that it built, which it takes over even when it fails. The result is
  * left to be validated. */

@@ -80,6 +80,8 @@ static void cut_outputs(const CalibrationRun *run, Tensor *outputs)
 bool calibration_run_batch(CalibrationRun *run, const IrGraph *graph, const IrHooks *hooks,
                            SampleShare share, int index, Tensor *outputs)
 {
+    if (!monitor_check(run->context->monitor, run->error))
+        return false;
     const char *file = samples_make_batch(&run->samples, share, index);
     if (!ir_interpret_module(&(IrModule){(IrGraph *)graph}, run->samples.batch, outputs, hooks,
                              run->error))
@@ -207,14 +209,14 @@ static bool attach(const Calibration *calibration, const CalibrationOptions *opt
 }
 
 bool calibration_apply(Calibration *calibration, const CalibrationOptions *options, IrGraph *graph,
-                       PassContext *context, Reporter reporter, Error *error)
+                       PassContext *context, Error *error)
 {
     if (!has_use(options, context))
         return true;
     if (!rewrite_drop_dead(graph, true, error))
         return false;
     if (!calibration->is_settled) {
-        CalibrationRun run = {options, context, graph, .reporter = reporter, error};
+        CalibrationRun run = {options, context, graph, .error = error};
         calibration->is_settled =
             settle(calibration, &run) && keep_entry(calibration, graph, error);
         ir_graph_destroy(run.graph);

@@ -26,11 +26,6 @@ typedef struct {
     ARRAY(const char *) notes;
 } Calibration;
 
-typedef struct {
-    void (*update)(void *context, const char *stage, double fraction); /* or NULL */
-    void *context;
-} Reporter;
-
 /* Takes "minmax", "mse", "percentile" or such as "percentile=99.9". */
 bool calibration_find_method(const char *name, CalibrationOptions *options, Error *error);
 /* Fails on options that lack another, or that would do nothing. */
@@ -39,7 +34,7 @@ bool calibration_check(const CalibrationOptions *options, const PrecisionRequest
 
 /* Settles it if need be, attaches its ranges to the graph, and points the context at it. */
 bool calibration_apply(Calibration *calibration, const CalibrationOptions *options, IrGraph *graph,
-                       PassContext *context, Reporter reporter, Error *error);
+                       PassContext *context, Error *error);
 void calibration_free(Calibration *calibration);
 
 /* What the stages of settling share. */
@@ -50,14 +45,13 @@ typedef struct {
     IrGraph *graph; /* a copy whose constants are settled */
     Samples samples;
     Host *host;
-    Reporter reporter;
     Error *error;
 } CalibrationRun;
 
+/* Once the work is cancelled, the next batch fails. */
 static inline void calibration_report(const CalibrationRun *run, const char *stage, double fraction)
 {
-    if (run->reporter.update)
-        run->reporter.update(run->reporter.context, stage, fraction);
+    monitor_report(run->context->monitor, stage, fraction, run->error);
 }
 
 /* Frees the text. */

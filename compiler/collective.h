@@ -6,6 +6,7 @@
 #include "ir/collective.h"
 
 typedef struct {
+    const char *name; /* without the algorithm */
     IrOp op;
     Algorithm algorithm;
     int chips;
@@ -13,6 +14,10 @@ typedef struct {
     int64_t elements; /* of the larger of a chip's input and output */
 } Collective;
 
-IrGraph *collective_graph(const Collective *collective, const char *name, Error *error);
+/* Takes a name such as "all-reduce" or "all-reduce:ring". */
+bool collective_find(Collective *collective, const char *word, Error *error);
+/* For one that has all but its `elements`. */
+bool collective_set_bytes(Collective *collective, int64_t bytes, Error *error);
+IrGraph *collective_graph(const Collective *collective, Error *error);
 
 #endif

@@ -155,14 +155,15 @@ static bool time_module(IrModule module, const PassContext *context, ModuleTimes
         ir_graph_destroy(module.graph);
         return false;
     }
-    Program *program = backend_link(module, context->target, NULL, NULL, error);
+    Program *program = backend_link(module, context->target, error);
     if (program && context->target->family == FAMILY_SYSTOLIC) /* it is the run's, not a kernel's */
         program->target.cores.launch_seconds = 0;
     if (program && !times->has_warmup)
         program->target.cores.warmup_seconds = 0;
     Timing timing;
     bool ok = program &&
-              timing_simulate(program, program->entries.items, 0, &program->arena, &timing, error);
+              timing_simulate(program, program->entries.items, (RunLimits){0, context->monitor},
+                              &program->arena, &timing, error);
     times->cycles = ok ? timing.total.cycles : 0;
     times->interval_cycles = ok ? timing.total.mesh.interval_cycles : 0;
     for (int k = 0, placed = 0; ok && times->busy_cycles && k < program->kernels.count; k++) {
@@ -210,14 +211,9 @@ bool compile_pass_context(const CompileOptions *options, PassContext *context, E
                              .has_terms = options->has_terms,
                              .shared = options->shared,
                              .parallelism = options->parallelism,
+                             .monitor = options->monitor,
                              .time_module = time_module};
     return true;
-}
-
-static void report(const CompileOptions *options, const char *stage)
-{
-    if (options->progress)
-        options->progress(options->progress_context, stage, 0);
 }
 
 /* Text does not hold the ranges that quantize leaves for fixed-point, so they are found again if
@@ -233,14 +229,12 @@ static bool needs_ranges(const Pass *pass, const IrModule *module, const PassCon
 bool compile_run_pass(const Pass *pass, IrModule *module, const CompileOptions *options,
                       PassContext *context, Error *error)
 {
-    Reporter reporter = {options->progress, options->progress_context};
     if (needs_ranges(pass, module, context) &&
         !(precision_check_overrides(&options->precision, module->graph, error) &&
-          calibration_apply(options->learnt, &options->calibration, module->graph, context,
-                            reporter, error)))
+          calibration_apply(options->learnt, &options->calibration, module->graph, context, error)))
         return false;
-    report(options, pass->name);
-    return pass_run(pass, module, context, error);
+    return monitor_report(options->monitor, pass->name, 0, error) &&
+           pass_run(pass, module, context, error);
 }
 
 bool compile_until_ranges(IrModule *module, const CompileOptions *options, Error *error)
@@ -352,15 +346,14 @@ Program *compile_module(IrModule module, const CompileOptions *options, Error *e
     Calibration own = {0};
     CompileOptions learning = *options;
     learning.learnt = options->learnt ? options->learnt : &own;
-    bool ok = run_passes(&module, &learning, error);
+    bool ok = run_passes(&module, &learning, error) &&
+              monitor_report(options->monitor, "backend", 0, error);
     calibration_free(&own);
     if (!ok) {
         ir_graph_destroy(module.graph);
         return NULL;
     }
-    report(options, "backend");
-    Program *program =
-        backend_link(module, options->target, options->progress, options->progress_context, error);
+    Program *program = backend_link(module, options->target, error);
     if (program && options->bindings.lacks_weights)
         program->constants.produce = NULL;
     if (!program || (backend_describe(program, error) && note_options(program, options, error)))

@@ -3,6 +3,7 @@
 #define KILN_COMPILER_COMPILE_H
 
 #include "compiler/calibration.h"
+#include "compiler/collective.h"
 #include "compiler/dump.h"
 #include "compiler/gemm.h"
 #include "compiler/onnx/import.h"
@@ -14,7 +15,9 @@ enum { COMPILE_DEFAULT_LEVEL = 2, COMPILE_MAX_LEVEL = 2 };
 typedef struct {
     const Target *target;
     OnnxBindings bindings;
-    const Gemm *gemm; /* if not NULL it is compiled in place of a file, and `path` only names it */
+    /* One of these that is not NULL is compiled in place of a file, and `path` only names it. */
+    const Gemm *gemm;
+    const Collective *collective;
     /* If not NULL, what compile_read gave for the file and the bindings. It is copied in place of
      * reading the file, and must outlive the program. */
     const IrGraph *imported;
@@ -34,11 +37,13 @@ typedef struct {
     bool *has_terms;               /* is set if that pass changes a product, if not NULL */
     Explanation *explanation;      /* is filled in, if not NULL */
     DumpOptions dump;
-    /* Called as the work goes on, if not NULL, with the share of the stage that is done. It is also
-     * called while the program's constants are produced, so its context must last that long. */
-    void (*progress)(void *context, const char *stage, double fraction);
-    void *progress_context;
+    const Monitor *monitor; /* or NULL */
 } CompileOptions;
+
+static inline bool compile_reads_file(const CompileOptions *options)
+{
+    return !options->gemm && !options->collective && !options->imported;
+}
 
 bool compile_find_arrangement(const char *name, ArrangeMode *mode, Error *error);
 /* The error lists those that `target` can run; it may be NULL. */

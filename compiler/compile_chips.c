@@ -45,12 +45,13 @@ static int list_ways(const CompileOptions *options, Parallelism *ways, int room)
 }
 
 /* Of the last entry, which for a language model is the step that it repeats. */
-static bool time_last_entry(const Program *program, TimingCounts *counts, Error *error)
+static bool time_last_entry(const Program *program, const Monitor *monitor, TimingCounts *counts,
+                            Error *error)
 {
     Arena arena = {0};
     Timing timing;
     const ProgramEntry *entry = program_named_entry(program, program_named_count(program) - 1);
-    bool ok = timing_simulate(program, entry, 0, &arena, &timing, error);
+    bool ok = timing_simulate(program, entry, (RunLimits){0, monitor}, &arena, &timing, error);
     *counts = ok ? timing.total : (TimingCounts){0};
     arena_free(&arena);
     return ok;
@@ -88,7 +89,7 @@ static bool try_way(Contest *c, Parallelism way, Error *error)
     quiet.parallelism = way;
     TimingCounts counts = {0};
     Program *program = compile_entries(c->path, quiet, error);
-    bool ok = program && time_last_entry(program, &counts, error);
+    bool ok = program && time_last_entry(program, quiet.monitor, &counts, error);
     if (ok)
         text_format(&c->account, ": %" PRId64 " cycles", counts.cycles);
     if (ok && (!c->best || counts.cycles < c->counts.cycles)) {
@@ -139,7 +140,7 @@ Program *compile_for_chips(const char *path, CompileOptions options, Error *erro
     else if (count > MOST_WAYS)
         error_set(error, ERROR_INPUT, "there are %d ways to use %d chips; give --parallel numbers",
                   count, chips);
-    else if (chips > 1 && !options.gemm && !options.imported &&
+    else if (chips > 1 && compile_reads_file(&options) &&
              !compile_can_read_again(path, options.bindings.libraries))
         error_set(error, ERROR_INPUT,
                   "%s: --chips reads a model more than once, so not from a pipe", path);

@@ -13,7 +13,7 @@ typedef struct {
 
 static bool has_two_entries(const char *path, const CompileOptions *options)
 {
-    return !options->gemm && !options->imported && !file_has_extension(path, ".kir") &&
+    return compile_reads_file(options) && !file_has_extension(path, ".kir") &&
            compile_can_read_again(path, options->bindings.libraries) &&
            onnx_has_prefill(path, &options->bindings);
 }

@@ -58,19 +58,19 @@ static bool check_dump_directory(const char *path, const char *directory, Error 
 static bool start_module(IrModule *module, const char *path, const CompileOptions *options,
                          Error *error)
 {
-    if (!options->gemm && !options->imported)
+    if (compile_reads_file(options))
         return compile_read(module, path, &options->bindings, error);
-    *module = (IrModule){options->gemm ? gemm_graph(options->gemm, error)
-                                       : ir_graph_copy(options->imported, error)};
+    *module = (IrModule){options->gemm         ? gemm_graph(options->gemm, error)
+                         : options->collective ? collective_graph(options->collective, error)
+                                               : ir_graph_copy(options->imported, error)};
     return module->graph != NULL;
 }
 
 static Program *compile_once(const char *path, const CompileOptions *options, Error *error)
 {
-    if (options->progress)
-        options->progress(options->progress_context, "import", 0);
     IrModule module;
-    if (!start_module(&module, path, options, error))
+    if (!monitor_report(options->monitor, "import", 0, error) ||
+        !start_module(&module, path, options, error))
         return NULL;
     Program *program = compile_module(module, options, error);
     if (!program && error->code != ERROR_FILE)
@@ -87,22 +87,23 @@ bool compile_can_read_again(const char *path, OnnxNames libraries)
 }
 
 /* With 0 cycles if it cannot be timed. */
-static TimingCounts time_program(const Program *program)
+static TimingCounts time_program(const Program *program, const Monitor *monitor)
 {
     Arena arena = {0};
     Error failure = {0};
     Timing timing;
-    bool ok = program && timing_simulate(program, program->entries.items, MOST_TIMED_STEPS, &arena,
-                                         &timing, &failure);
+    bool ok = program &&
+              timing_simulate(program, program->entries.items,
+                              (RunLimits){MOST_TIMED_STEPS, monitor}, &arena, &timing, &failure);
     error_clear(&failure);
     arena_free(&arena);
     return ok ? timing.total : (TimingCounts){0};
 }
 
 /* The cycles that one core would have to beat, or 0 if it has too much to do for that. */
-static int64_t cycles_to_beat(const Program *program)
+static int64_t cycles_to_beat(const Program *program, const Monitor *monitor)
 {
-    TimingCounts counts = time_program(program);
+    TimingCounts counts = time_program(program, monitor);
     double busy = (double)max_i64(counts.matrix_busy_cycles, counts.vector_busy_cycles) *
                   program_entry_cores(program->entries.items);
     return busy < most_busy_cores * (double)counts.cycles ? counts.cycles : 0;
@@ -131,7 +132,7 @@ static Program *compile_if_faster(const char *path, CompileOptions options, int6
     if (failure.code == ERROR_MEMORY)
         error_no_memory(error);
     error_clear(&failure);
-    int64_t own = time_program(program).cycles;
+    int64_t own = time_program(program, options.monitor).cycles;
     bool wins = own && own < cycles;
     if (wins && !options.explanation && !dump_is_wanted(&options.dump))
         return program;
@@ -149,14 +150,16 @@ static int64_t find_rival(CompileOptions *rival, const Program *first, const Pas
     const PassFamily *family = pass_family(rival->target);
     if (*rival->has_terms && !family->estimator) {
         rival->keeps_products_whole = true;
-        return first ? time_program(first).cycles : error->code == ERROR_MEMORY ? 0 : INT64_MAX;
+        return first                         ? time_program(first, rival->monitor).cycles
+               : error->code == ERROR_MEMORY ? 0
+                                             : INT64_MAX;
     }
     if (!family->deals_loops || rival->target->cores.count == 1 || !context->keeps_on_chip)
         return 0;
     rival->uses_one_core = true;
     /* A pin may suit only the kernels of the program for one core. */
     bool may_be_pin = rival->pin_count && error->code == ERROR_INPUT;
-    return first ? cycles_to_beat(first) : may_be_pin ? INT64_MAX : 0;
+    return first ? cycles_to_beat(first, rival->monitor) : may_be_pin ? INT64_MAX : 0;
 }
 
 Program *compile_best(const char *path, CompileOptions options, Error *error)
@@ -170,8 +173,8 @@ Program *compile_best(const char *path, CompileOptions options, Error *error)
     Program *first = compile_once(path, &options, error);
     if (any_has_terms)
         *any_has_terms |= has_terms;
-    if (!context.search_tiles || !(options.gemm || options.imported ||
-                                   compile_can_read_again(path, options.bindings.libraries)))
+    if (!context.search_tiles ||
+        (compile_reads_file(&options) && !compile_can_read_again(path, options.bindings.libraries)))
         return first;
     int64_t cycles = find_rival(&options, first, &context, error);
     Error failure = {0};
@@ -192,7 +195,9 @@ Program *compile_file(const char *path, const CompileOptions *options, Error *er
     learning.dump.held = &(HeldDumps){0};
     Program *program = compile_for_chips(path, learning, error);
     calibration_free(&own);
-    if (dump_release(&learning.dump, error))
+    /* A search that was cut short may have settled for another program. */
+    bool has_dumped = dump_release(&learning.dump, error);
+    if (monitor_check(options->monitor, error) && has_dumped)
         return program;
     program_destroy(program);
     return NULL;

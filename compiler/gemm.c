@@ -2,6 +2,15 @@
 
 #include "ir/builder.h"
 
+bool gemm_check(const Gemm *gemm, Error *error)
+{
+    if (gemm->m < 1 || gemm->n < 1 || gemm->k < 1)
+        return error_set(error, ERROR_INPUT, "a product's sizes are whole numbers from 1");
+    return (gemm->m <= MAX_ELEMENTS / gemm->n && gemm->n <= MAX_ELEMENTS / gemm->k &&
+            gemm->k <= MAX_ELEMENTS / gemm->m) ||
+           error_set(error, ERROR_INPUT, "the product has a matrix of more than 2^40 elements");
+}
+
 IrGraph *gemm_graph(const Gemm *gemm, Error *error)
 {
     IrBuilder b = {ir_graph_create(error), error};

@@ -10,6 +10,8 @@ typedef struct {
     DType operands;
 } Gemm;
 
+/* Fails on a size below 1, or a matrix that is too large. */
+bool gemm_check(const Gemm *gemm, Error *error);
 /* Floats of 16 bits give their own type, as ONNX's MatMul does, and the others that of the sums. */
 IrGraph *gemm_graph(const Gemm *gemm, Error *error);
 

@@ -7,6 +7,7 @@
 #include "passes/precision_request.h"
 #include "passes/ranges.h"
 #include "passes/shared_constants.h"
+#include "support/monitor.h"
 
 /* How kernels share a mesh. */
 typedef enum { ARRANGE_AUTO, ARRANGE_SIDE_BY_SIDE, ARRANGE_IN_TURNS, ARRANGE_STREAMED } ArrangeMode;
@@ -40,6 +41,7 @@ struct PassContext {
     bool *has_terms;               /* set by the pass terms if it changes a product; or NULL */
     const SharedConstants *shared; /* NULL unless the program has several entries */
     Parallelism parallelism;       /* settled, or for one chip */
+    const Monitor *monitor;        /* or NULL */
     /* Schedules, plans and times a tiled module, which it takes over even when it fails. Without
      * it the cost model alone ranks tiles. */
     bool (*time_module)(IrModule module, const PassContext *context, ModuleTimes *times,

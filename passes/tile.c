@@ -166,6 +166,8 @@ static bool write_sections(Lowering *l, const TileKernel *out, int destination, 
 static bool lower_kernel(void *context, const Kernel *found, Error *error)
 {
     Lowering *l = context;
+    if (!monitor_check(l->context->monitor, error))
+        return false;
     if (found->mark.kind)
         return lower_mark(l, found) || error_no_memory(error);
     const Kernel *kernel = l->outlook.kernel;

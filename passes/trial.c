@@ -85,7 +85,8 @@ bool trial_time(const Contest *contest, const Kernel *kernel, const KernelTiling
         ir_graph_destroy(module.graph);
     free(trial);
     *cycles = error_failed(&failure) ? INT64_MAX : times.cycles;
-    bool ok = failure.code != ERROR_MEMORY || error_no_memory(error);
+    bool ok = (failure.code != ERROR_MEMORY || error_no_memory(error)) &&
+              monitor_check(contest->context->monitor, error);
     error_clear(&failure);
     return ok;
 }

@@ -12,3 +12,4 @@ configure_file(printer/kit.c.in kit.c @ONLY)
 target_sources(kiln_runtime PRIVATE ${printer} kit/opencl.c kit/device_opencl.c
                ${CMAKE_CURRENT_BINARY_DIR}/kit.c)
 target_link_libraries(kiln_runtime PUBLIC ${CMAKE_DL_LIBS})
+kiln_shared_library(kiln-runtime runtime)

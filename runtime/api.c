@@ -1,9 +1,7 @@
-/* The public errors, tensors and programs. */
+/* The public errors, tensors and monitors. */
 #include "runtime/api.h"
 
 #include <stdlib.h>
-
-#include "targets/program_chips.h"
 
 #define SAME_TYPE(id, ...) _Static_assert((int)KILN_##id == (int)DTYPE_##id, #id);
 DTYPES(SAME_TYPE)
@@ -14,6 +12,7 @@ SAME_ERROR(FILE);
 SAME_ERROR(MEMORY);
 SAME_ERROR(EXECUTION);
 SAME_ERROR(INTERNAL);
+SAME_ERROR(CANCELLED);
 _Static_assert(KILN_MAX_RANK == MAX_RANK, "the ranks differ");
 
 struct kiln_error {
@@ -83,6 +82,11 @@ static Tensor unchecked_tensor(const kiln_tensor *given)
     return tensor;
 }
 
+const char *kiln_dtype_name(kiln_dtype dtype)
+{
+    return dtype_is_onnx(dtype) || dtype == KILN_TF32 ? dtype_name((DType)dtype) : NULL;
+}
+
 int64_t kiln_tensor_bytes(const kiln_tensor *given)
 {
     Tensor tensor = unchecked_tensor(given);
@@ -106,113 +110,26 @@ kiln_tensor api_public_tensor(const Tensor *tensor)
     return result;
 }
 
-kiln_error *kiln_program_load(const char *path, kiln_program **program)
+kiln_error *kiln_monitor_create(kiln_progress *progress, void *context, kiln_monitor **monitor)
 {
-    if (program)
-        *program = NULL;
-    if (!path || !program)
+    if (!monitor)
         return api_null_argument(__func__);
-    Error error = {0};
-    *program = (kiln_program *)program_load(path, &error);
-    return api_result(&error);
+    if ((*monitor = malloc(sizeof **monitor)))
+        **monitor = (Monitor){progress, context};
+    return api_unless_out_of_memory(*monitor);
 }
 
-kiln_error *kiln_program_save(const kiln_program *program, const char *path)
+void kiln_monitor_destroy(kiln_monitor *monitor)
 {
-    if (!program || !path)
-        return api_null_argument(__func__);
-    Error error = {0};
-    program_save(api_program(program), path, &error);
-    return api_result(&error);
+    free(monitor);
 }
 
-void kiln_program_destroy(kiln_program *program)
+void kiln_monitor_cancel(kiln_monitor *monitor)
 {
-    program_destroy(api_program(program));
+    monitor->is_cancelled = true;
 }
 
-const char *kiln_program_target_name(const kiln_program *program)
+void kiln_monitor_reset(kiln_monitor *monitor)
 {
-    return api_program(program)->target.name;
-}
-
-const char *kiln_program_note(const kiln_program *program, int index)
-{
-    const Program *p = api_program(program);
-    return index >= 0 && index < p->notes.count ? p->notes.items[index] : NULL;
-}
-
-const char *kiln_program_entry_name(const kiln_program *program, int index)
-{
-    const Program *p = api_program(program);
-    return index >= 0 && index < program_named_count(p) ? program_named_entry(p, index)->name
-                                                        : NULL;
-}
-
-const ProgramEntry *api_find_entry(const kiln_program *program, const char *name)
-{
-    static const ProgramEntry none;
-    Error error = {0};
-    const ProgramEntry *entry = program_entry(api_program(program), name, &error);
-    error_clear(&error);
-    return entry ? entry : &none;
-}
-
-static const char *describe(const ProgramTensor *ports, int count, int index, kiln_tensor *tensor)
-{
-    if (index < 0 || index >= count)
-        return NULL;
-    DType dtype = ports[index].by.real ? ports[index].by.real : ports[index].dtype;
-    if (tensor)
-        *tensor = api_public_tensor(
-            &(Tensor){dtype, program_host_shape(&ports[index], ports[index].shape)});
-    return ports[index].name;
-}
-
-const char *kiln_program_input(const kiln_program *program, const char *entry, int index,
-                               kiln_tensor *tensor)
-{
-    const ProgramEntry *found = api_find_entry(program, entry);
-    return describe(found->inputs.items, found->inputs.count, index, tensor);
-}
-
-const char *kiln_program_output(const kiln_program *program, const char *entry, int index,
-                                kiln_tensor *tensor)
-{
-    const ProgramEntry *found = api_find_entry(program, entry);
-    return describe(found->outputs.items, found->outputs.count, index, tensor);
-}
-
-static int describe_scale(const ProgramTensor *ports, int count, int index, kiln_scale *scale)
-{
-    if (index < 0 || index >= count || !ports[index].by.real)
-        return 0;
-    if (scale)
-        *scale = (kiln_scale){(kiln_dtype)ports[index].dtype, ports[index].by.scale,
-                              ports[index].by.zero};
-    return 1;
-}
-
-int kiln_program_input_scale(const kiln_program *program, const char *entry, int index,
-                             kiln_scale *scale)
-{
-    const ProgramEntry *found = api_find_entry(program, entry);
-    return describe_scale(found->inputs.items, found->inputs.count, index, scale);
-}
-
-int kiln_program_output_scale(const kiln_program *program, const char *entry, int index,
-                              kiln_scale *scale)
-{
-    const ProgramEntry *found = api_find_entry(program, entry);
-    return describe_scale(found->outputs.items, found->outputs.count, index, scale);
-}
-
-int kiln_program_input_count(const kiln_program *program, const char *entry)
-{
-    return api_find_entry(program, entry)->inputs.count;
-}
-
-int kiln_program_output_count(const kiln_program *program, const char *entry)
-{
-    return api_find_entry(program, entry)->outputs.count;
+    monitor->is_cancelled = false;
 }

@@ -2,21 +2,46 @@
 #ifndef KILN_RUNTIME_API_H
 #define KILN_RUNTIME_API_H
 
-#include <kiln/kiln.h>
+#include <kiln/profile.h>
+#include <kiln/runtime.h>
+#include <pthread.h>
 
 #include "runtime/machine.h"
 
+struct kiln_program {
+    Program *program;
+    pthread_mutex_t lock; /* is held while its constants may be produced */
+};
+
+typedef struct {
+    const char *name;
+    int64_t value;
+} NamedLength;
+
+/* Zeroed, it has the defaults. */
+struct kiln_run_options {
+    Arena arena;
+    MachineOptions machine;
+    ARRAY(NamedLength) lengths;
+};
+
 struct kiln_machine {
     const Program *program;
+    RunLimits limits;
     Machine *machine;
     const ProgramEntry *last_run; /* NULL unless it succeeded */
 };
 
-/* A kiln_program is a Program under another name. */
 static inline Program *api_program(const kiln_program *program)
 {
-    return (Program *)program;
+    return program->program;
 }
+
+/* Takes over a program, even when it fails. Gives NULL for NULL. */
+kiln_program *api_adopt_program(Program *program, Error *error);
+/* A shallow copy, which no other thread changes. */
+Program api_copy_program(const kiln_program *program);
+bool api_hold_constants(const kiln_program *program, const Monitor *monitor, Error *error);
 
 /* An entry that does not exist has no inputs and no outputs. */
 const ProgramEntry *api_find_entry(const kiln_program *program, const char *name);
@@ -27,11 +52,10 @@ kiln_error *api_result(Error *error);
 bool api_succeeded(kiln_error *result, Error *error);
 kiln_error *api_null_argument(const char *function);
 
-/* kiln_machine_create, on a device as MachineOptions names it, and for one of the processes that
- * share a program's chips unless `peers` is NULL. */
-kiln_error *api_machine_create(kiln_program *program, int threads, unsigned flags,
-                               const char *device, const struct Peers *peers,
-                               kiln_machine **machine);
+static inline kiln_error *api_unless_out_of_memory(bool ok)
+{
+    return api_result(&(Error){ok ? ERROR_NONE : ERROR_MEMORY});
+}
 
 kiln_tensor api_public_tensor(const Tensor *tensor);
 /* Checks a caller's tensor. */

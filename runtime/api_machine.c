@@ -3,36 +3,22 @@
 
 #include "runtime/api.h"
 
-kiln_error *kiln_machine_create(kiln_program *program, int threads, unsigned flags,
+kiln_error *kiln_machine_create(const kiln_program *program, const kiln_run_options *options,
                                 kiln_machine **machine)
 {
     if (machine)
         *machine = NULL;
-    return program && machine ? api_machine_create(program, threads, flags, NULL, NULL, machine)
-                              : api_null_argument(__func__);
-}
-
-kiln_error *api_machine_create(kiln_program *program, int threads, unsigned flags,
-                               const char *device, const struct Peers *peers,
-                               kiln_machine **machine)
-{
+    if (!program || !machine)
+        return api_null_argument(__func__);
     Error error = {0};
-    unsigned unknown = flags & ~(KILN_MACHINE_CHECK | KILN_MACHINE_TRAP_NAN | KILN_MACHINE_RAW);
-    if (unknown)
-        error_set(&error, ERROR_INPUT, "the flags %#x are unknown", unknown);
-    MachineOptions options = {threads,
-                              getenv("KILN_SIMD"),
-                              (flags & KILN_MACHINE_CHECK) != 0,
-                              .traps = (flags & KILN_MACHINE_TRAP_NAN) != 0,
-                              .is_raw = (flags & KILN_MACHINE_RAW) != 0,
-                              .peers = peers,
-                              .device = device};
-    if (error_failed(&error) || !program_hold_constants(api_program(program), &error))
+    MachineOptions chosen = options ? options->machine : (MachineOptions){0};
+    chosen.simd_cap = chosen.simd_cap ? chosen.simd_cap : getenv("KILN_SIMD");
+    if (!api_hold_constants(program, chosen.limits.monitor, &error))
         return api_result(&error);
-    Machine *inner = machine_create(api_program(program), &options, &error);
+    Machine *inner = machine_create(api_program(program), &chosen, &error);
     *machine = inner ? malloc(sizeof **machine) : NULL;
     if (*machine) {
-        **machine = (kiln_machine){api_program(program), inner};
+        **machine = (kiln_machine){api_program(program), chosen.limits, inner};
     } else {
         machine_destroy(inner);
         error_no_memory(&error);
@@ -55,6 +41,12 @@ int kiln_machine_thread_count(const kiln_machine *machine)
 const char *kiln_machine_simd_name(const kiln_machine *machine)
 {
     return machine_simd_name(machine->machine);
+}
+
+const char *kiln_machine_device_name(const kiln_machine *machine)
+{
+    const char *name = machine_device_name(machine->machine);
+    return name ? name : "host";
 }
 
 static bool run_entry(Machine *machine, const ProgramEntry *entry, const kiln_tensor *inputs,
@@ -90,5 +82,7 @@ kiln_error *kiln_machine_run(kiln_machine *machine, const char *entry, const kil
     else if (found)
         machine->last_run =
             run_entry(machine->machine, found, inputs, outputs, &error) ? found : NULL;
+    if (error_failed(&error)) /* another chip may have met only the silence of a cancelled one */
+        monitor_check(machine->limits.monitor, &error);
     return api_result(&error);
 }

@@ -44,6 +44,7 @@ kiln_profile *api_profile_create(const Program *program, const ProgramEntry *ent
                            error) &&
         ((list_lengths(made, entry) && assume_layout(made, program)) || error_no_memory(error)))
         return made;
+    monitor_check(request.limits.monitor, error);
     kiln_profile_destroy(made);
     return NULL;
 }
@@ -63,16 +64,16 @@ static bool refuse_length(const Lengths *lengths, const char *name, Error *error
     return false;
 }
 
-bool api_read_lengths(const ProgramEntry *entry, const kiln_length *given, int count,
+bool api_read_lengths(const ProgramEntry *entry, const NamedLength *given, int count,
                       int64_t *values, Error *error)
 {
     const Lengths *lengths = &entry->lengths;
     for (int i = 0; i < lengths->count; i++)
         values[i] = LENGTH_UNBOUND;
     for (int i = 0; i < count; i++) {
-        LengthId id = given[i].name ? lengths_find(lengths, given[i].name) : 0;
+        LengthId id = lengths_find(lengths, given[i].name);
         if (!id || lengths->items[id - 1].kind != LENGTH_GIVEN)
-            return refuse_length(lengths, given[i].name ? given[i].name : "", error);
+            return refuse_length(lengths, given[i].name, error);
         if (given[i].value < 0)
             return error_set(error, ERROR_INPUT, "a length cannot be negative");
         values[id - 1] = given[i].value;
@@ -80,35 +81,23 @@ bool api_read_lengths(const ProgramEntry *entry, const kiln_length *given, int c
     return true;
 }
 
-static kiln_error *create(const kiln_program *program, const char *entry,
-                          const kiln_length *lengths, int count, kiln_profile **profile)
-{
-    Error error = {0};
-    int64_t values[LENGTHS_MAX];
-    const ProgramEntry *found = program_entry(api_program(program), entry, &error);
-    if (found && api_read_lengths(found, lengths, count, values, &error))
-        *profile = api_profile_create(api_program(program), found,
-                                      (TimingRequest){.lengths = values}, 0, &error);
-    return api_result(&error);
-}
-
 kiln_error *kiln_profile_create(const kiln_program *program, const char *entry,
-                                kiln_profile **profile)
+                                const kiln_run_options *options, kiln_profile **profile)
 {
     if (profile)
         *profile = NULL;
-    return program && profile ? create(program, entry, NULL, 0, profile)
-                              : api_null_argument(__func__);
-}
-
-kiln_error *kiln_profile_create_at(const kiln_program *program, const char *entry,
-                                   const kiln_length *lengths, int count, kiln_profile **profile)
-{
-    if (profile)
-        *profile = NULL;
-    return program && profile && (count <= 0 || lengths)
-               ? create(program, entry, lengths, count, profile)
-               : api_null_argument(__func__);
+    if (!program || !profile)
+        return api_null_argument(__func__);
+    Error error = {0};
+    int64_t lengths[LENGTHS_MAX];
+    const kiln_run_options chosen = options ? *options : (kiln_run_options){0};
+    const Program copy = api_copy_program(program);
+    const ProgramEntry *found = program_entry(&copy, entry, &error);
+    TimingRequest request = {chosen.machine.limits, .lengths = lengths};
+    if (found &&
+        api_read_lengths(found, chosen.lengths.items, chosen.lengths.count, lengths, &error))
+        *profile = api_profile_create(&copy, found, request, 0, &error);
+    return api_result(&error);
 }
 
 kiln_error *kiln_profile_last_run(const kiln_machine *machine, kiln_profile **profile)
@@ -122,7 +111,8 @@ kiln_error *kiln_profile_last_run(const kiln_machine *machine, kiln_profile **pr
         error_set(&error, ERROR_INPUT, "the machine has no finished run to profile");
     else
         *profile = api_profile_create(machine->program, machine->last_run,
-                                      (TimingRequest){.flags = machine_flags(machine->machine),
+                                      (TimingRequest){machine->limits,
+                                                      .flags = machine_flags(machine->machine),
                                                       .lengths = machine_lengths(machine->machine)},
                                       0, &error);
     return api_result(&error);
@@ -228,9 +218,17 @@ int64_t kiln_profile_counter(const kiln_profile *profile, int kernel, kiln_count
     return 0;
 }
 
-int64_t kiln_profile_macs_of_type(const kiln_profile *profile, int kernel, kiln_dtype dtype)
+const char *kiln_profile_format(const kiln_profile *profile, int kernel, int index, int64_t *macs)
 {
-    return dtype_is_valid(dtype) ? api_profile_counts(profile, kernel)->macs_by_type[dtype] : 0;
+    const int64_t *counts = api_profile_counts(profile, kernel)->macs_by_type;
+    for (int format = 0; format < FORMAT_LIMIT && index >= 0; format++) {
+        if (!counts[format] || index--)
+            continue;
+        if (macs)
+            *macs = counts[format];
+        return format_name(format);
+    }
+    return NULL;
 }
 
 int64_t kiln_profile_macs_of_format(const kiln_profile *profile, int kernel, const char *format)
@@ -398,4 +396,13 @@ double kiln_profile_throughput(const kiln_profile *profile)
     int64_t cycles = profile->timing.system.interval_cycles;
     return kiln_profile_clock_hz(profile) /
            (double)(cycles ? cycles : timing_interval_cycles(&profile->timing.total));
+}
+
+int kiln_profile_system(const kiln_profile *profile, kiln_system *system)
+{
+    const SystemCounts *counts = &profile->timing.system;
+    if (counts->kinds && system)
+        *system = (kiln_system){counts->macs, counts->dram_bytes, counts->joules, counts->messages,
+                                counts->sent_bytes};
+    return counts->kinds != 0;
 }

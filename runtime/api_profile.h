@@ -17,7 +17,7 @@ struct kiln_profile {
 kiln_profile *api_profile_create(const Program *program, const ProgramEntry *entry,
                                  TimingRequest request, int64_t most_slices, Error *error);
 /* Turns lengths by name into those of a TimingRequest. */
-bool api_read_lengths(const ProgramEntry *entry, const kiln_length *given, int count,
+bool api_read_lengths(const ProgramEntry *entry, const NamedLength *given, int count,
                       int64_t *values, Error *error);
 /* All zero for an index that is out of range. */
 const TimingCounts *api_profile_counts(const kiln_profile *profile, int kernel);

@@ -9,13 +9,14 @@
 #include "runtime/link_port.h"
 #include "runtime/memory.h"
 #include "runtime/shadow.h"
+#include "runtime/steps.h"
 #include "runtime/trap.h"
 
 /* One run of an entry. */
 typedef struct {
     const Program *program;
     const ProgramEntry *entry;
-    int64_t max_steps; /* 0 for no limit */
+    RunLimits limits;
     int64_t lengths[LENGTHS_MAX];
     void *prepared; /* by the family, for a functional run */
     Decisions *decisions;

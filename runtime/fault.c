@@ -56,10 +56,10 @@ bool fault_bad_index(const Program *program, int instruction, int64_t index, int
     return fault_raise(&message, error);
 }
 
-bool fault_too_many_steps(const Program *program, int instruction, int64_t limit, Error *error)
+bool fault_at_limit(const Program *program, int instruction, RunLimits limits, Error *error)
 {
-    return fault_at(program, instruction, error,
-                    "the run has not halted within its limit of %" PRId64 " instructions", limit);
+    return monitor_check(limits.monitor, error) &&
+           fault_at(program, instruction, error, FAULT_STEP_LIMIT, limits.max_steps);
 }
 
 bool fault_too_long(const Program *program, int instruction, Error *error)

@@ -2,7 +2,12 @@
 #ifndef KILN_RUNTIME_FAULT_H
 #define KILN_RUNTIME_FAULT_H
 
+#include <inttypes.h>
+
+#include "runtime/steps.h"
 #include "targets/program.h"
+
+#define FAULT_STEP_LIMIT "the run has not halted within its limit of %" PRId64 " steps"
 
 /* Appends a line with an instruction's index, kernel and text. */
 void fault_cite(Text *message, const Program *program, int instruction);
@@ -15,7 +20,8 @@ bool fault_at(const Program *program, int instruction, Error *error, const char 
     PRINTF_LIKE(4);
 bool fault_bad_index(const Program *program, int instruction, int64_t index, int64_t limit,
                      Error *error);
-bool fault_too_many_steps(const Program *program, int instruction, int64_t limit, Error *error);
+/* For a run that has met either of its limits. */
+bool fault_at_limit(const Program *program, int instruction, RunLimits limits, Error *error);
 /* For a run whose counts reach TIMING_LIMIT. */
 bool fault_too_long(const Program *program, int instruction, Error *error);
 bool fault_between(const Program *program, int first, int second, Error *error, const char *format,

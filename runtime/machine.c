@@ -17,7 +17,7 @@
 struct Machine {
     const Program *program;
     bool check;
-    int64_t max_steps;
+    RunLimits limits;
     bool traps;
     Memories memories;
     Host *host;
@@ -62,7 +62,7 @@ Machine *machine_create(const Program *program, const MachineOptions *options, E
     }
     *machine = (Machine){program,
                          options->check,
-                         options->max_steps,
+                         options->limits,
                          options->traps,
                          .is_raw = options->is_raw,
                          .port = options->port};
@@ -272,7 +272,7 @@ static bool find_outputs(Machine *machine, const Launch *launch, const Shadow *s
     return true;
 }
 
-/* A device checks and traps nothing, so for those the host does the same run first. */
+/* A device checks, traps and counts nothing, so for those the host does the same run first. */
 static bool compute(Machine *machine, const Launch *launch, Shadow *shadow, Error *error)
 {
     const RuntimeFamily *family = family_of_target(&machine->program->target);
@@ -280,7 +280,7 @@ static bool compute(Machine *machine, const Launch *launch, Shadow *shadow, Erro
     if (!machine->opencl)
         return family->run(launch, memories, machine->host, shadow, error);
     return opencl_engine_load(machine->opencl, launch, memories, error) &&
-           (!(shadow || launch->trap) ||
+           (!(shadow || launch->trap || launch->limits.max_steps) ||
             family->run(launch, memories, machine->host, shadow, error)) &&
            opencl_engine_run(machine->opencl, launch, memories, error);
 }
@@ -293,7 +293,7 @@ bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inpu
     Trap trap = {machine->program};
     Launch launch = {machine->program,
                      entry,
-                     machine->max_steps,
+                     machine->limits,
                      .prepared = machine->prepared,
                      .decisions = &machine->decisions,
                      .trap = machine->traps ? &trap : NULL,

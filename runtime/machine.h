@@ -5,12 +5,13 @@
 
 #include "runtime/journal.h"
 #include "runtime/state.h"
+#include "runtime/steps.h"
 
 typedef struct {
     int threads;          /* 0: one for each processor */
     const char *simd_cap; /* as host_create takes it */
     bool check;           /* fail on a race or a read of unwritten memory; verify the constants */
-    int64_t max_steps;    /* the most instructions that one run may issue; 0 for no limit */
+    RunLimits limits;     /* of each run */
     bool traps;           /* fail on the first NaN or infinity */
     bool is_raw;          /* outputs that have scales stay integers */
     const struct Peers *peers; /* the processes that share the program's chips, or NULL */

@@ -115,7 +115,7 @@ static bool time_longest(Search *s)
 bool timing_run(const Program *program, const ProgramEntry *entry, TimingRequest request,
                 Arena *arena, Timing *timing, Error *error)
 {
-    Launch launch = {program, entry, request.max_steps};
+    Launch launch = {program, entry, request.limits};
     Decisions decisions = {.replayed = request.flags,
                            .sides = ARENA_NEW(arena, uint8_t, program->code.count),
                            .branches = ARENA_NEW(arena, int, program->code.count)};
@@ -143,8 +143,8 @@ bool timing_run(const Program *program, const ProgramEntry *entry, TimingRequest
     return true;
 }
 
-bool timing_simulate(const Program *program, const ProgramEntry *entry, int64_t max_steps,
+bool timing_simulate(const Program *program, const ProgramEntry *entry, RunLimits limits,
                      Arena *arena, Timing *timing, Error *error)
 {
-    return timing_run(program, entry, (TimingRequest){max_steps}, arena, timing, error);
+    return timing_run(program, entry, (TimingRequest){limits}, arena, timing, error);
 }

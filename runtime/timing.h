@@ -3,6 +3,7 @@
 #ifndef KILN_RUNTIME_TIMING_H
 #define KILN_RUNTIME_TIMING_H
 
+#include "runtime/steps.h"
 #include "targets/core_list.h"
 #include "targets/format.h"
 #include "targets/program.h"
@@ -122,16 +123,15 @@ typedef struct {
     SystemCounts system; /* zero on one chip */
 } Timing;
 
-/* Times one run of an entry of a validated program, from cold. The results live in `arena`.
- * `max_steps` is as in MachineOptions. */
-bool timing_simulate(const Program *program, const ProgramEntry *entry, int64_t max_steps,
+/* Times one run of an entry of a validated program, from cold. The results live in `arena`. */
+bool timing_simulate(const Program *program, const ProgramEntry *entry, RunLimits limits,
                      Arena *arena, Timing *timing, Error *error);
 
 typedef struct Recording Recording;
 
 /* Starts zeroed, for a run like the one above. */
 typedef struct {
-    int64_t max_steps;
+    RunLimits limits;
     const Text *flags; /* the machine_flags of a real run, whose branches and turns it follows */
     Recording *recording;
     /* Of SIMT launches, or of the stretches between a wafer's branches, which are slow to time; 0

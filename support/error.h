@@ -19,6 +19,7 @@ typedef enum {
     ERROR_MEMORY = 4,
     ERROR_EXECUTION = 5, /* a running program faulted or failed a check */
     ERROR_INTERNAL = 6,  /* a bug in Kiln */
+    ERROR_CANCELLED = 7,
 } ErrorCode;
 
 /* Starts zeroed. Whoever owns one calls error_clear. */

@@ -1,5 +1,6 @@
 kiln_layer(targets kiln_support)
-target_link_libraries(kiln_targets PRIVATE PkgConfig::xml PkgConfig::xxhash m)
+target_link_libraries(kiln_targets PRIVATE PkgConfig::xxhash m)
+kiln_compiler_part(targets target_xml.c PkgConfig::xml)
 
 # Each chips/NAME.xml becomes a string in the table that shipped.h declares.
 file(GLOB chips CONFIGURE_DEPENDS chips/*.xml)

@@ -464,7 +464,8 @@ static Program *assemble(const char *name, const char *text, size_t size, const 
 Program *assembly_parse(const char *name, const char *text, const Target *target, Error *error)
 {
     Program *program = assemble(name, text, strlen(text), target, error);
-    if (!program || program_lacks_constants(program) || program_hold_constants(program, error))
+    if (!program || program_lacks_constants(program) ||
+        program_hold_constants(program, NULL, error))
         return program;
     program_destroy(program);
     return NULL;

@@ -72,7 +72,7 @@ static bool write_memory(void *context, const void *bytes, size_t size, Error *e
     return true;
 }
 
-bool program_hold_constants(Program *program, Error *error)
+bool program_hold_constants(Program *program, const Monitor *monitor, Error *error)
 {
     enum { CACHE_LINE_BYTES = 64 };
     if (program->constants.bytes)
@@ -83,7 +83,9 @@ bool program_hold_constants(Program *program, Error *error)
     if (posix_memalign(&held, CACHE_LINE_BYTES, (size_t)max_i64(program->constants.size_bytes, 1)))
         return error_no_memory(error);
     char *next = held;
-    if (!program_write_constants(program, &(Sink){write_memory, &next}, error)) {
+    Sink sink = monitor_sink(&(MonitoredSink){
+        monitor, "constants", {write_memory, &next}, program->constants.size_bytes});
+    if (!program_write_constants(program, &sink, error)) {
         free(held);
         return false;
     }
@@ -91,11 +93,20 @@ bool program_hold_constants(Program *program, Error *error)
     return true;
 }
 
-const ProgramEntry *program_entry(const Program *program, const char *name, Error *error)
+const ProgramEntry *program_entry_or_none(const Program *program, const char *name)
 {
+    static const ProgramEntry none;
     for (int i = 0; i < program->entries.count; i++)
         if (!name || strcmp(program->entries.items[i].name, name) == 0)
             return &program->entries.items[i];
+    return &none;
+}
+
+const ProgramEntry *program_entry(const Program *program, const char *name, Error *error)
+{
+    const ProgramEntry *entry = program_entry_or_none(program, name);
+    if (entry->name)
+        return entry;
     Text text = {0};
     text_quote(&text, name ? name : "");
     for (int i = 0; i < program->entries.count; i += program_stage_count(program)) {

@@ -3,8 +3,8 @@
 #define KILN_TARGETS_PROGRAM_H
 
 #include "support/chip_group.h"
-#include "support/file.h"
 #include "support/lengths.h"
+#include "support/monitor.h"
 #include "support/provenance.h"
 #include "support/real_scale.h"
 #include "support/share.h"
@@ -188,12 +188,12 @@ bool program_validate_entry(const Program *program, const ProgramEntry *entry, E
 
 /* Maps a file, verifies every checksum but that of the constants, and validates the program. */
 Program *program_load(const char *path, Error *error);
-bool program_save(const Program *program, const char *path, Error *error);
+bool program_save(const Program *program, const char *path, const Monitor *monitor, Error *error);
 /* Whether these first bytes of a file are a program's. */
 bool program_has_magic(const uint8_t *bytes, size_t size);
 
 /* Makes `constants.bytes` available, producing them in memory if need be. */
-bool program_hold_constants(Program *program, Error *error);
+bool program_hold_constants(Program *program, const Monitor *monitor, Error *error);
 /* Streams the constants, whether they are held or still to be produced. */
 bool program_write_constants(const Program *program, const Sink *sink, Error *error);
 /* Verifies the checksum of constants that came from a file. */
@@ -208,6 +208,8 @@ Program program_view_of(const Program *program, const ProgramEntry *entry);
 
 /* The entry of that name, or for NULL the first. */
 const ProgramEntry *program_entry(const Program *program, const char *name, Error *error);
+/* The same, but a name that is unknown gives one that has nothing. */
+const ProgramEntry *program_entry_or_none(const Program *program, const char *name);
 /* The first that has states, or NULL. */
 const ProgramEntry *program_entry_with_states(const Program *program);
 /* How many of the first entry's outputs are kept values. */

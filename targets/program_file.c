@@ -318,7 +318,7 @@ static Section make_section(const Part *part, const Program *program, Text *cont
     return section;
 }
 
-bool program_save(const Program *program, const char *path, Error *error)
+bool program_save(const Program *program, const char *path, const Monitor *monitor, Error *error)
 {
     /* Damaged constants must not be given a fresh checksum. */
     if (!program_validate(program, error) || !program_check_constants(program, error))
@@ -334,7 +334,10 @@ bool program_save(const Program *program, const char *path, Error *error)
     }
     OutputFile file;
     if (!error_failed(error) && output_open(&file, path, error)) {
-        Sink sink = output_sink(&file);
+        MonitoredSink monitored = {monitor, "constants", output_sink(&file)};
+        for (int i = 0; i < container.count; i++)
+            monitored.size_bytes += (int64_t)container.sections[i].size;
+        Sink sink = monitor_sink(&monitored);
         container_write(&container, &sink, error);
         output_finish(&file, error);
     }

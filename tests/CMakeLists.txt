@@ -34,7 +34,7 @@ set_tests_properties(host_test_operations PROPERTIES PROCESSORS 2)
 # The example sees the public header and nothing else. Its classes must be those of labels.txt.
 add_executable(classify ${PROJECT_SOURCE_DIR}/examples/api/classify.c)
 set_target_properties(classify PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(classify PRIVATE kiln_compiler)
+target_link_libraries(classify PRIVATE kiln::kiln)
 add_test(NAME example_classify COMMAND classify model.onnx images.npy
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/examples/fashion-mnist)
 set_tests_properties(example_classify PROPERTIES
@@ -45,7 +45,7 @@ pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 add_executable(generate ${PROJECT_SOURCE_DIR}/examples/api/generate.c
                         ${PROJECT_SOURCE_DIR}/examples/api/tokenizer.c)
 set_target_properties(generate PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(generate PRIVATE kiln_runtime PkgConfig::jansson PkgConfig::pcre2)
+target_link_libraries(generate PRIVATE kiln::runtime PkgConfig::jansson PkgConfig::pcre2)
 
 # A locale with a decimal comma, made here because few machines have one installed.
 set(locales ${CMAKE_CURRENT_BINARY_DIR}/locales)

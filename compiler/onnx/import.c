@@ -50,6 +50,16 @@ static bool fail_with_nothing_left(OnnxImporter *importer)
                         onnx_keep_text(&importer->model, &advice));
 }
 
+static bool refuse(OnnxMainGraph *top, const OnnxObstacles *found)
+{
+    OnnxOmissions *refusals = top->bindings.refusals;
+    if (refusals) {
+        refusals->nodes.count = 0; /* of an earlier attempt */
+        list_omissions(&top->importer, found, refusals);
+    }
+    return false;
+}
+
 static bool import_model(OnnxMainGraph *top, Error *error)
 {
     OnnxOmissions *omissions = top->bindings.omissions;
@@ -57,9 +67,10 @@ static bool import_model(OnnxMainGraph *top, Error *error)
     if (!onnx_import_main_graph(top, omissions != NULL) || !onnx_find_obstacles(top, &found))
         return false;
     OnnxObstacles remaining = omissions ? (OnnxObstacles){found.invalid} : found;
-    if (!onnx_check_obstacles(top, &remaining) || !onnx_import_outputs(top) ||
-        !onnx_finish_ports(top) || (top->bindings.taps_values && !onnx_tap_values(top)) ||
-        !onnx_close_roll(top))
+    if (!onnx_check_obstacles(top, &remaining))
+        return refuse(top, &remaining);
+    if (!onnx_import_outputs(top) || !onnx_finish_ports(top) ||
+        (top->bindings.taps_values && !onnx_tap_values(top)) || !onnx_close_roll(top))
         return false;
     if (top->importer.builder.graph->outputs.count)
         return !omissions || list_omissions(&top->importer, &found, omissions);

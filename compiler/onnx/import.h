@@ -64,6 +64,7 @@ typedef struct {
     /* If not NULL, unsupported nodes are left out and listed here. What they read becomes an
      * output, and what they give becomes an input if its shape is known. */
     OnnxOmissions *omissions;
+    OnnxOmissions *refusals; /* lists the nodes that make an import fail, if not NULL */
     bool taps_values; /* the graph gets a tap for each named value, and so the program keeps them */
     bool taps_inputs; /* with `taps_values`, for each input of floats too */
     const OnnxStatePair *states;

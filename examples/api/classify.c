@@ -45,7 +45,7 @@ static void classify(kiln_program *program, const float *pixels)
 {
     kiln_machine *machine;
     kiln_tensor images = {KILN_F32, 4, {IMAGES, 1, SIDE, SIDE}, pixels}, logits;
-    check(kiln_machine_create(program, 0, 0, &machine));
+    check(kiln_machine_create(program, NULL, &machine));
     check(kiln_machine_run(machine, NULL, &images, 1, &logits, 1));
     printf("classes:");
     const float *scores = logits.data;
@@ -62,7 +62,7 @@ static void classify(kiln_program *program, const float *pixels)
 static void print_profile(const kiln_program *program)
 {
     kiln_profile *profile;
-    check(kiln_profile_create(program, NULL, &profile));
+    check(kiln_profile_create(program, NULL, NULL, &profile));
     printf("simulated: %" PRId64 " cycles, %.1f%% of the peak\n",
            kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_CYCLES),
            100 * kiln_profile_mfu(profile));

@@ -13,7 +13,7 @@
 #include <string.h>
 #include <time.h>
 
-#include <kiln/kiln.h>
+#include <kiln/runtime.h>
 
 #include "tokenizer.h"
 
@@ -185,7 +185,12 @@ static bool load_program(Generator *g)
             return fail("the prompt has token %" PRId64 ", but the model knows only %" PRId64
                         "; is this its tokenizer?",
                         g->inputs[INPUT_IDS][i], g->decode.vocabulary);
-    return check(kiln_machine_create(g->program, a->threads, 0, &g->machine));
+    kiln_run_options *options;
+    bool ok = check(kiln_run_options_create(&options)) &&
+              check(kiln_run_options_set_threads(options, a->threads)) &&
+              check(kiln_machine_create(g->program, options, &g->machine));
+    kiln_run_options_destroy(options);
+    return ok;
 }
 
 /* Generating */

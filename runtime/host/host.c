@@ -30,6 +30,11 @@ static bool choose_level(Host *host, const char *cap, Error *error)
     return false;
 }
 
+bool host_check_simd(const char *cap, Error *error)
+{
+    return choose_level(&(Host){0}, cap, error);
+}
+
 int host_usable_processors(void)
 {
 #ifdef __linux__
@@ -52,12 +57,18 @@ static char *allocate_workspaces(int threads)
     return memory;
 }
 
+bool host_check_threads(int threads, Error *error)
+{
+    return (threads >= 0 && threads <= HOST_MAX_THREADS) ||
+           error_set(error, ERROR_INPUT,
+                     "cannot run on %d threads; use 1 to %d, or 0 for one on each processor",
+                     threads, HOST_MAX_THREADS);
+}
+
 static bool start_threads(Host *host, int threads, Error *error)
 {
-    if (threads < 0 || threads > HOST_MAX_THREADS)
-        return error_set(error, ERROR_INPUT,
-                         "cannot run on %d threads; use 1 to %d, or 0 for one on each processor",
-                         threads, HOST_MAX_THREADS);
+    if (!host_check_threads(threads, error))
+        return false;
     host->thread_count = threads ? threads : host_usable_processors();
     host->workspaces = allocate_workspaces(host->thread_count);
     if (!host->workspaces)

@@ -25,6 +25,9 @@ typedef struct Host Host;
  * or "scalar", "avx2", "avx512" or "neon": the best level that the processor has, up to that one,
  * is used. Any other name is an error. */
 Host *host_create(int threads, const char *simd_cap, Error *error);
+/* What that checks of its two arguments. */
+bool host_check_threads(int threads, Error *error);
+bool host_check_simd(const char *cap, Error *error);
 void host_destroy(Host *host);
 const char *host_simd_name(const Host *host);
 int host_thread_count(const Host *host);

@@ -1,7 +1,7 @@
 /* A block's storage, and the loops that run it. */
-#include <inttypes.h>
 #include <stdlib.h>
 
+#include "runtime/fault.h"
 #include "runtime/simt/interpreter.h"
 
 static Interpreter *interpreter_of(SimtBlock *block)
@@ -128,16 +128,27 @@ void simt_block_start(SimtBlock *block, int64_t number)
 
 static bool refuse_steps(const SimtBlock *block, Error *error)
 {
-    return block_fault(block, -1, error,
-                       "the run has not halted within its limit of %" PRId64 " instructions",
-                       block->launch->max_steps);
+    RunLimits limits = block->launch->limits;
+    return monitor_check(limits.monitor, error) &&
+           block_fault(block, -1, error, FAULT_STEP_LIMIT, limits.max_steps);
+}
+
+static inline bool may_step(SimtBlock *block)
+{
+    return --block->steps_left >= 0 && !monitor_is_cancelled(block->launch->limits.monitor);
+}
+
+bool simt_block_charge(SimtBlock *block, double points, Error *error)
+{
+    return !block->launch->limits.max_steps ||
+           (block->steps_left -= steps_for_points(points)) >= 0 || refuse_steps(block, error);
 }
 
 static inline bool step(Interpreter *in, const Routine *routines, Error *error)
 {
     SimtBlock *block = &in->block;
     const Routine *routine = &routines[block->next];
-    if (--block->steps_left < 0)
+    if (!may_step(block))
         return refuse_steps(block, error);
     in->following = block->next + 1;
     if (!routine->run(in, routine, error))
@@ -153,7 +164,7 @@ bool simt_block_step(SimtBlock *block, Error *error)
 
 bool simt_block_skip(SimtBlock *block, Error *error)
 {
-    if (--block->steps_left < 0)
+    if (!may_step(block))
         return refuse_steps(block, error);
     const SimtOp *ops = block->code->ops;
     if (ops[block->next].instruction->opcode->nesting == NESTING_OPENS)

@@ -46,7 +46,8 @@ typedef struct {
     int64_t stream_steps;     /* the stream's instructions since the last launch, with this one */
     /* The limit counts the stream's instructions and each block's. Whoever runs blocks copies
      * SimtBlock.steps_left back here afterwards. */
-    int64_t steps_left, max_steps;
+    int64_t steps_left;
+    RunLimits limits;
 } SimtLaunch;
 
 /* x varies fastest in a block's number. */
@@ -108,6 +109,8 @@ bool simt_block_step(SimtBlock *block, Error *error);
 /* Counts the instruction at `next` as a step and passes over it. If it opens a region, that is
  * passed over too. It is not an `else` or an `end`. */
 bool simt_block_skip(SimtBlock *block, Error *error);
+/* Counts the points of the instruction at `next` as further steps. */
+bool simt_block_charge(SimtBlock *block, double points, Error *error);
 /* Runs to the end, with tile copies taking effect at any time up to their wait. */
 bool simt_block_run(SimtBlock *block, Error *error);
 

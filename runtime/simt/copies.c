@@ -187,6 +187,8 @@ static bool run_copy(Interpreter *in, const Routine *routine, Error *error)
         if ((plan = plans_find(&in->plans)) && issue(in, routine, plan))
             return true;
     }
+    if (!simt_block_charge(&in->block, (double)shape_elements(&copy.shape), error))
+        return false;
     finish_copies(in, INT64_MAX);
     copy.result_view.data = in->block.memory[SPACE_SCRATCHPAD] + copy.result.address;
     copy.source_view.data = in->block.memory[copy.source.space] + copy.source.address;

@@ -130,6 +130,6 @@ bool simt_run(const Launch *launch, const Memories *memories, Host *host, Shadow
     const Prepared *prepared = launch->prepared;
     if (shadow || launch->trap)
         return simt_run_checked(prepared->code, launch, memories, host, shadow, error);
-    Run run = {prepared, memories, host, launch->max_steps > 0};
+    Run run = {prepared, memories, host, launch->limits.max_steps > 0};
     return simt_walk(prepared->code, launch, memories, NULL, run_launch, &run, error);
 }

@@ -44,15 +44,20 @@ static void multiply_span(Interpreter *in, const SimtTiles *tiles, char *const *
     }
 }
 
-static void multiply_gathered(Interpreter *in, const SimtTiles *tiles, char *const *data)
+static bool multiply_gathered(Interpreter *in, const SimtTiles *tiles, char *const *data,
+                              Error *error)
 {
     for (int warp = 0; warp < in->block.warps; warp++) {
         SimtSpan span = simt_tiles_span(&in->block, tiles, warp);
         if (span.rows == 0)
             continue;
+        double points = (double)(span.rows * span.columns) * (double)tiles->matrices->columns.count;
+        if (!simt_block_charge(&in->block, points, error))
+            return false;
         multiply_span(in, tiles, data, span, fragment_open(in, tiles->fragment, warp));
         fragment_close(in, tiles->fragment, warp);
     }
+    return true;
 }
 
 static const char *packed(const Interpreter *in, Packing packing, const char *source)
@@ -131,9 +136,8 @@ bool run_product(Interpreter *in, const Routine *routine, Error *error)
         plan = product_plan(in, &tiles);
         plans_add(&in->plans, plan);
     }
-    if (plan && plan->is_usable)
-        multiply_planned(in, routine, plan, data);
-    else
-        multiply_gathered(in, &tiles, data);
+    if (!plan || !plan->is_usable)
+        return multiply_gathered(in, &tiles, data, error);
+    multiply_planned(in, routine, plan, data);
     return true;
 }

@@ -121,9 +121,9 @@ bool simt_walk(const SimtCode *code, const Launch *entry, const Memories *memori
                      .port = entry->port,
                      .journal = entry->journal};
     SimtBlock *block = &stream.in.block;
-    int64_t steps = entry->max_steps > 0 ? entry->max_steps : INT64_MAX;
-    stream.launch =
-        (SimtLaunch){code, .registers = block->registers, .steps_left = steps, .max_steps = steps};
+    int64_t steps = steps_allowed(entry->limits);
+    stream.launch = (SimtLaunch){code, .registers = block->registers, .steps_left = steps,
+                                 .limits = entry->limits};
     block->code = code;
     block->launch = &stream.launch;
     block->next = entry->entry->start;

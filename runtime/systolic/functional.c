@@ -267,8 +267,8 @@ static bool share_tasks(Engine *engine, TaskShares shares, Error *error)
     engine->host = host;
     engine->is_sharing = engine->sequencer.skips_tiles = false;
     engine->first_task = 0;
-    for (int part = 0; part < shares.parts;
-         part++) { /* the first error is the one a lone thread meets */
+    /* The first error is the one that a lone thread meets. */
+    for (int part = 0; part < shares.parts; part++) {
         if (error_failed(&workers[part].error))
             error_set(error, workers[part].error.code, "%s", error_message(&workers[part].error));
         error_clear(&workers[part].error);
@@ -290,7 +290,9 @@ static bool enter_kernel(Engine *engine, Error *error)
         deferred_settle(&engine->deferred, engine->host, true);
     if (engine->checker)
         checker_enter_kernel(engine->checker, tasks);
-    engine->may_share = tasks && !engine->checker && !engine->trap;
+    /* A limit on steps is counted on one thread, so that it is met at the same instruction. */
+    engine->may_share =
+        tasks && !engine->checker && !engine->trap && !engine->sequencer.limits.max_steps;
     return true;
 }
 
@@ -344,7 +346,9 @@ static bool run(Engine *engine, Error *error)
         Step step = sequencer_step(&engine->sequencer, &command, error);
         if (step >= STEP_BARRIER)
             return stop(engine, step, command.instruction, error);
-        if (step == STEP_FAULT || (step == STEP_QUEUED && !submit(engine, &command, error)) ||
+        if (step == STEP_FAULT ||
+            (step == STEP_QUEUED && !(sequencer_charge(&engine->sequencer, &command, error) &&
+                                      submit(engine, &command, error))) ||
             (step == STEP_FENCE && !fence(engine, command.instruction, error)))
             return false;
         if (engine->journal && step != STEP_QUEUED &&

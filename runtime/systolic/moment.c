@@ -61,9 +61,9 @@ static int64_t core_repeats(const CoreMoment *then, const Timeline *core, int64_
     int64_t latest = max_i64(ledger_last_end(core->ledger), core->issue_at);
     for (int unit = FIRST_UNIT; unit < SYSTOLIC_UNIT_COUNT; unit++)
         latest = max_i64(latest, core->units[unit].done_at);
-    int64_t periods =
-        min_i64(room_for(latest - cycles, latest, TIMING_LIMIT),
-                room_for(then->sequencer.steps, sequencer->steps, sequencer->max_steps));
+    int64_t periods = min_i64(
+        room_for(latest - cycles, latest, TIMING_LIMIT),
+        room_for(then->sequencer.steps, sequencer->steps, steps_allowed(sequencer->limits)));
     for (int s = 0; s < SYSTOLIC_SEMAPHORE_COUNT && periods; s++)
         periods = min_i64(periods, semaphore_repeats(then, core, s));
     return periods;

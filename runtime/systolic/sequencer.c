@@ -12,7 +12,7 @@ void sequencer_start(Sequencer *sequencer, const Launch *launch, int core)
                              .core = core,
                              .core_count = program_entry_cores(launch->entry),
                              .next = launch->entry->start,
-                             .max_steps = launch->max_steps > 0 ? launch->max_steps : INT64_MAX};
+                             .limits = launch->limits};
     sequencer->registers[ISA_REGISTER_CHIP] = link_port_chip(launch->port);
     sequencer->registers[ISA_REGISTER_CORE] = core;
     for (int i = 0; i < launch->entry->lengths.count; i++)
@@ -24,8 +24,9 @@ Step sequencer_step(Sequencer *sequencer, Command *command, Error *error)
     const Program *program = sequencer->program;
     const int64_t *registers = sequencer->registers;
     command->instruction = sequencer->next++;
-    if (sequencer->steps++ == sequencer->max_steps) {
-        fault_too_many_steps(program, command->instruction, sequencer->max_steps, error);
+    if (sequencer->steps++ == steps_allowed(sequencer->limits) ||
+        monitor_is_cancelled(sequencer->limits.monitor)) {
+        fault_at_limit(program, command->instruction, sequencer->limits, error);
         return STEP_FAULT;
     }
     const IsaInstruction *instruction = &program->code.items[command->instruction];
@@ -49,6 +50,18 @@ Step sequencer_step(Sequencer *sequencer, Command *command, Error *error)
         sequencer->next = integers_step(instruction, sequencer->registers, sequencer->next);
         return STEP_LOCAL;
     }
+}
+
+bool sequencer_charge(Sequencer *sequencer, const Command *command, Error *error)
+{
+    if (!sequencer->limits.max_steps || command->opcode == SYSTOLIC_SIGNAL ||
+        command->opcode == SYSTOLIC_WAIT)
+        return true;
+    int64_t steps = steps_for_points((double)shape_elements(&command->shape));
+    if (steps > sequencer->limits.max_steps - sequencer->steps)
+        return fault_at_limit(sequencer->program, command->instruction, sequencer->limits, error);
+    sequencer->steps += steps;
+    return true;
 }
 
 bool sequencer_signal(Sequencer *sequencer, const Sync *signal, Error *error)

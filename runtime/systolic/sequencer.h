@@ -14,7 +14,8 @@ typedef struct {
     int core, core_count;
     int next;
     bool skips_tiles; /* as a thread does in the tasks of others */
-    int64_t steps, max_steps;
+    RunLimits limits;
+    int64_t steps;
     int64_t registers[ISA_REGISTER_COUNT];
     int64_t semaphores[SYSTOLIC_SEMAPHORE_COUNT];
 } Sequencer;
@@ -34,6 +35,9 @@ typedef enum {
 void sequencer_start(Sequencer *sequencer, const Launch *launch, int core);
 /* Issues one instruction. The command's `instruction` is always set. */
 Step sequencer_step(Sequencer *sequencer, Command *command, Error *error);
+
+/* Counts the points of a tile command that it has issued as further steps. */
+bool sequencer_charge(Sequencer *sequencer, const Command *command, Error *error);
 
 bool sequencer_signal(Sequencer *sequencer, const Sync *signal, Error *error);
 

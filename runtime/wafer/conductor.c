@@ -206,8 +206,28 @@ static bool resolve(const Running *r)
     return fault_raise(&message, r->error);
 }
 
+bool conductor_may_step(const Conductor *c, int instruction, Error *error)
+{
+    RunLimits limits = c->launch->limits;
+    return (c->steps < steps_allowed(limits) && !monitor_is_cancelled(limits.monitor)) ||
+           fault_at_limit(c->plan->program, instruction, limits, error);
+}
+
+static double count_points(const Order *order)
+{
+    double points = 0;
+    for (const Piece *piece = order->pieces; piece < order->pieces + order->piece_count; piece++)
+        points += (double)box_cores(&piece->box) * (double)shape_elements(&piece->shape);
+    return points;
+}
+
 static bool execute(const Running *r, Offer *offer, Channel *channel)
 {
+    if (r->c->hooks->computes && r->c->launch->limits.max_steps) {
+        r->c->steps += steps_for_points(count_points(offer ? &offer->order : &r->c->order));
+        if (!conductor_may_step(r->c, r->at, r->error))
+            return false;
+    }
     return r->c->hooks->execute(r->c->engine, &r->c->order, offer, channel, r->error);
 }
 
@@ -351,8 +371,8 @@ static bool take_turn(Conductor *c, int index, Error *error)
         r.at = r.progress->next++;
         r.instruction = &c->plan->program->code.items[r.at];
         r.progress->blocker = NULL;
-        if (c->launch->max_steps > 0 && c->steps >= c->launch->max_steps)
-            return fault_too_many_steps(c->plan->program, r.at, c->launch->max_steps, error);
+        if (!conductor_may_step(c, r.at, error))
+            return false;
         Step step = try_instruction(&r);
         if (step != STEP_DONE) {
             r.progress->next = r.at;

@@ -43,6 +43,7 @@ typedef struct {
     void (*drop)(void *engine, CoreBuffer *buffer);
     void (*retire)(void *engine, Offer *offer, Channel *channel);
     void (*forget)(void *engine, Offer *offer);
+    bool computes; /* values, so that an instruction's points count as steps */
 } ConductorHooks;
 
 typedef enum { PROGRAM_ENDED, PROGRAM_UNSTARTED, PROGRAM_RUNNING } ProgramStage;
@@ -77,6 +78,8 @@ bool conductor_run(Conductor *conductor, Error *error);
 /* What conductor.c does for stretches.c. The first runs the rectangles of a stretch to their ends.
  */
 bool conductor_take_turns(Conductor *conductor, Stretch stretch, Error *error);
+/* Fails if the run has met one of its limits. */
+bool conductor_may_step(const Conductor *conductor, int instruction, Error *error);
 void conductor_end_program(const Conductor *conductor, Progress *progress);
 void conductor_retire(Conductor *conductor, int outlet);
 void conductor_forget(Conductor *conductor, int outlet);

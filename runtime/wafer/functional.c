@@ -392,8 +392,12 @@ static void drop(void *engine, CoreBuffer *buffer)
 bool wafer_run(const Launch *launch, const Memories *memories, Host *host, Shadow *shadow,
                Error *error)
 {
-    static const ConductorHooks hooks = {
-        .execute = execute, .steer = steer, .drop = drop, .retire = retire, .forget = forget};
+    static const ConductorHooks hooks = {.execute = execute,
+                                         .steer = steer,
+                                         .drop = drop,
+                                         .retire = retire,
+                                         .forget = forget,
+                                         .computes = true};
     Prepared *prepared = launch->prepared;
     if (prepared->plan.entry != launch->entry) {
         floor_plan_free(&prepared->plan);

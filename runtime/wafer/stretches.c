@@ -70,8 +70,9 @@ static bool steer(Conductor *c, int *next, Error *error)
 {
     Peek site = {c->plan->program, (*next)++, c->registers};
     const IsaInstruction *instruction = &site.program->code.items[site.instruction];
-    if (c->launch->max_steps > 0 && c->steps++ >= c->launch->max_steps)
-        return fault_too_many_steps(site.program, site.instruction, c->launch->max_steps, error);
+    if (!conductor_may_step(c, site.instruction, error))
+        return false;
+    c->steps++;
     if (instruction->opcode->number != WAFER_PEEK) {
         if (!isa_is_link(instruction->opcode->number))
             *next = integers_step(instruction, c->registers, *next);

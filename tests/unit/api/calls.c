@@ -40,11 +40,28 @@ kiln_program *compile_affine(kiln_options *options)
                         options);
 }
 
+kiln_run_options *run_options(void)
+{
+    kiln_run_options *options;
+    assert_succeeds(kiln_run_options_create(&options));
+    return options;
+}
+
+kiln_machine *machine_with(const kiln_program *program, void (*turn)(kiln_run_options *, int))
+{
+    kiln_run_options *options = run_options();
+    kiln_machine *machine;
+    turn(options, 1);
+    assert_succeeds(kiln_machine_create(program, options, &machine));
+    kiln_run_options_destroy(options);
+    return machine;
+}
+
 void assert_is_affine(kiln_program *program)
 {
     kiln_machine *machine;
     kiln_tensor x = {KILN_F32, 2, {2, 3}, (float[]){1, 0, -1, 2, 3, 4}}, y;
-    assert_succeeds(kiln_machine_create(program, 1, KILN_MACHINE_CHECK, &machine));
+    machine = machine_with(program, kiln_run_options_check);
     assert_succeeds(kiln_machine_run(machine, NULL, &x, 1, &y, 1));
     ck_assert(y.dtype == KILN_F32 && y.rank == 2 && y.dims[0] == 2 && y.dims[1] == 2);
     static const float expected[] = {-3.5f, -3.5f, 31.5f, 40.5f};

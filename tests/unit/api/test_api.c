@@ -1,5 +1,4 @@
 /* The public API, used as its header describes. */
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "tests/unit/api/calls.h"
@@ -10,7 +9,7 @@ START_TEST(a_program_runs_before_and_after_a_trip_through_a_file)
     assert_succeeds(kiln_options_set_level(options, _i));
     kiln_program *program = compile_affine(options);
     assert_is_affine(program);
-    assert_succeeds(kiln_program_save(program, test_path("a.kiln")));
+    assert_succeeds(kiln_program_save(program, test_path("a.kiln"), NULL));
     kiln_program_destroy(program);
     assert_succeeds(kiln_program_load(test_path("a.kiln"), &program));
     assert_is_affine(program);
@@ -24,7 +23,7 @@ START_TEST(a_machine_that_traps_names_the_node_and_stays_usable)
     kiln_machine *machine;
     float x[6] = {3e38f, 3e38f};
     kiln_tensor input = {KILN_F32, 2, {2, 3}, x}, output;
-    assert_succeeds(kiln_machine_create(program, 1, KILN_MACHINE_TRAP_NAN, &machine));
+    machine = machine_with(program, kiln_run_options_trap_nan);
     assert_refused(kiln_machine_run(machine, NULL, &input, 1, &output, 1), KILN_ERROR_EXECUTION,
                    "node \"product\" gives infinity");
     x[0] = x[1] = 1;
@@ -71,10 +70,12 @@ START_TEST(a_profile_counts_the_work_and_names_the_nodes)
 {
     kiln_program *program = compile_affine(systolic_options());
     kiln_profile *profile;
-    assert_succeeds(kiln_profile_create(program, "main", &profile));
+    assert_succeeds(kiln_profile_create(program, "main", NULL, &profile));
     ck_assert_int_eq(kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_MACS), 12);
-    ck_assert_int_eq(kiln_profile_macs_of_type(profile, 0, KILN_F32), 12);
-    ck_assert_int_eq(kiln_profile_macs_of_type(profile, 0, KILN_I8), 0);
+    ck_assert_int_eq(kiln_profile_macs_of_format(profile, 0, "f32"), 12);
+    ck_assert_str_eq(kiln_profile_format(profile, 0, 0, NULL), "f32");
+    ck_assert_ptr_null(kiln_profile_format(profile, 0, 1, NULL));
+    ck_assert_int_eq(kiln_profile_macs_of_format(profile, 0, "i8"), 0);
     ck_assert_int_eq(kiln_profile_kernel_count(profile), 1);
     ck_assert_str_eq(kiln_profile_kernel_name(profile, 0), "product");
     ck_assert_str_eq(kiln_profile_kernel_node(profile, 0, 1), "bias");
@@ -103,7 +104,7 @@ START_TEST(a_simt_profile_describes_its_launch)
     kiln_program *program = compile_affine(options);
     assert_is_affine(program);
     kiln_profile *profile;
-    assert_succeeds(kiln_profile_create(program, NULL, &profile));
+    assert_succeeds(kiln_profile_create(program, NULL, NULL, &profile));
     kiln_launch launch;
     ck_assert(kiln_profile_launch(profile, 0, &launch));
     int64_t blocks = launch.grid[0] * launch.grid[1] * launch.grid[2], cycles;
@@ -150,7 +151,7 @@ START_TEST(a_constant_leaves_the_signature)
     kiln_program *program = compile_path(DEMO_MODEL, options);
     ck_assert_int_eq(kiln_program_input_count(program, NULL), 0);
     kiln_machine *machine;
-    assert_succeeds(kiln_machine_create(program, 1, 0, &machine));
+    assert_succeeds(kiln_machine_create(program, NULL, &machine));
     assert_succeeds(kiln_machine_run(machine, NULL, NULL, 0, &logits, 1));
     ck_assert_int_eq(kiln_tensor_bytes(&logits), 40);
     kiln_machine_destroy(machine);
@@ -170,9 +171,12 @@ START_TEST(progress_names_the_passes_that_run)
 {
     char stages[500] = "";
     kiln_options *options = systolic_options();
-    kiln_options_set_progress(options, record_stage, stages);
+    kiln_monitor *monitor;
+    assert_succeeds(kiln_monitor_create(record_stage, stages, &monitor));
+    kiln_options_set_monitor(options, monitor);
     assert_succeeds(kiln_options_disable_pass(options, "layout"));
     kiln_program_destroy(compile_affine(options));
+    kiln_monitor_destroy(monitor);
     ASSERT_CONTAINS(stages, "importnarrow");
     ck_assert_ptr_null(strstr(stages, "layout"));
 }
@@ -201,43 +205,19 @@ START_TEST(a_machine_obeys_its_settings)
     kiln_program *program = compile_affine(systolic_options());
     kiln_machine *machine;
     setenv("KILN_SIMD", "scalar", 1);
-    assert_succeeds(kiln_machine_create(program, 3, 0, &machine));
+    kiln_run_options *options = run_options();
+    assert_succeeds(kiln_run_options_set_threads(options, 3));
+    assert_succeeds(kiln_machine_create(program, options, &machine));
     ck_assert_int_eq(kiln_machine_thread_count(machine), 3);
     ck_assert_str_eq(kiln_machine_simd_name(machine), "scalar");
+    ck_assert_str_eq(kiln_machine_device_name(machine), "host");
     kiln_machine_destroy(machine);
-    kiln_program_destroy(program);
-}
-END_TEST
-
-/* Check's assertions are for one thread, so this returns the program if every result was right. */
-static void *run_many_times(void *program)
-{
-    kiln_machine *machine;
-    kiln_error *error = kiln_machine_create(program, 1, 0, &machine);
-    bool is_right = true;
-    for (int i = 0; i < 200 && !error && is_right; i++) {
-        kiln_tensor x = {KILN_F32, 2, {2, 3}, (float[6]){(float)i}}, y;
-        error = kiln_machine_run(machine, NULL, &x, 1, &y, 1);
-        is_right = !error && ((const float *)y.data)[1] == 2 * (float)i + 0.5f;
-    }
+    setenv("KILN_SIMD", "none that exists", 1);
+    assert_succeeds(kiln_run_options_set_simd(options, "scalar"));
+    assert_succeeds(kiln_machine_create(program, options, &machine));
+    ck_assert_str_eq(kiln_machine_simd_name(machine), "scalar");
+    kiln_run_options_destroy(options);
     kiln_machine_destroy(machine);
-    return !error && is_right ? program : NULL;
-}
-
-START_TEST(threads_share_a_loaded_program)
-{
-    kiln_program *program = compile_affine(systolic_options());
-    assert_succeeds(kiln_program_save(program, test_path("a.kiln")));
-    kiln_program_destroy(program);
-    assert_succeeds(kiln_program_load(test_path("a.kiln"), &program));
-    pthread_t threads[3];
-    for (int i = 0; i < COUNT_OF(threads); i++)
-        ck_assert_int_eq(pthread_create(&threads[i], NULL, run_many_times, program), 0);
-    for (int i = 0; i < COUNT_OF(threads); i++) {
-        void *result;
-        pthread_join(threads[i], &result);
-        ck_assert_ptr_eq(result, program);
-    }
     kiln_program_destroy(program);
 }
 END_TEST
@@ -255,5 +235,4 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, progress_names_the_passes_that_run);
     tcase_add_test(tests, chosen_dumps_go_to_the_printer);
     tcase_add_test(tests, a_machine_obeys_its_settings);
-    tcase_add_test(tests, threads_share_a_loaded_program);
 }

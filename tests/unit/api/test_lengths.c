@@ -37,11 +37,27 @@ static int64_t take_counter(kiln_profile *profile, kiln_counter counter)
     return count;
 }
 
-static int64_t count_at(const kiln_program *program, const kiln_length *lengths, int count,
+typedef struct {
+    const char *name;
+    int64_t value;
+} Length;
+
+static kiln_error *profile_at(const kiln_program *program, const char *entry, const Length *lengths,
+                              int count, kiln_profile **profile)
+{
+    kiln_run_options *options = run_options();
+    for (int i = 0; i < count; i++)
+        assert_succeeds(kiln_run_options_set_length(options, lengths[i].name, lengths[i].value));
+    kiln_error *error = kiln_profile_create(program, entry, options, profile);
+    kiln_run_options_destroy(options);
+    return error;
+}
+
+static int64_t count_at(const kiln_program *program, const Length *lengths, int count,
                         kiln_counter counter)
 {
     kiln_profile *profile;
-    assert_succeeds(kiln_profile_create_at(program, NULL, lengths, count, &profile));
+    assert_succeeds(profile_at(program, NULL, lengths, count, &profile));
     return take_counter(profile, counter);
 }
 
@@ -67,8 +83,8 @@ START_TEST(a_program_of_fixed_sizes_has_no_length)
     kiln_program *program = compile_affine(systolic_options());
     kiln_profile *profile;
     ck_assert_ptr_null(kiln_program_length(program, NULL, 0, NULL));
-    assert_refused(kiln_profile_create_at(program, NULL, &(kiln_length){"a", 1}, 1, &profile),
-                   KILN_ERROR_INPUT, "\"a\"");
+    assert_refused(profile_at(program, NULL, &(Length){"a", 1}, 1, &profile), KILN_ERROR_INPUT,
+                   "\"a\"");
     kiln_program_destroy(program);
 }
 END_TEST
@@ -76,7 +92,7 @@ END_TEST
 START_TEST(a_length_that_is_not_given_is_at_its_most)
 {
     kiln_program *program = compile_rows();
-    const kiln_length lengths[] = {{"b", 7}, {"a", 30}};
+    const Length lengths[] = {{"b", 7}, {"a", 30}};
     ck_assert_int_eq(count_at(program, lengths, 2, KILN_MACS) / MACS_PER_ROW, 30 + 7);
     ck_assert_int_eq(count_at(program, lengths, 1, KILN_MACS) / MACS_PER_ROW, 900 + 7);
     ck_assert_int_eq(count_at(program, NULL, 0, KILN_MACS) / MACS_PER_ROW, 900 + 400);
@@ -93,23 +109,22 @@ START_TEST(a_profile_at_some_lengths_is_that_of_a_run_with_them)
     kiln_tensor inputs[] = {{KILN_F32, 2, {5, 3}, data}, {KILN_F32, 2, {2, 3}, data}}, y;
     kiln_machine *machine;
     kiln_profile *profile;
-    assert_succeeds(kiln_machine_create(program, 1, KILN_MACHINE_CHECK, &machine));
+    machine = machine_with(program, kiln_run_options_check);
     assert_succeeds(kiln_machine_run(machine, NULL, inputs, 2, &y, 1));
     assert_succeeds(kiln_profile_last_run(machine, &profile));
     ck_assert_int_eq(take_counter(profile, KILN_CYCLES),
-                     count_at(program, (kiln_length[]){{"a", 5}, {"b", 2}}, 2, KILN_CYCLES));
+                     count_at(program, (Length[]){{"a", 5}, {"b", 2}}, 2, KILN_CYCLES));
     kiln_machine_destroy(machine);
     kiln_program_destroy(program);
 }
 END_TEST
 
 static const struct {
-    kiln_length length;
+    Length length;
     const char *part;
 } wrong_lengths[] = {
     {{"c", 1}, "it has \"a\", \"b\""},
     {{"rows", 5}, "it has \"a\", \"b\""},
-    {{NULL, 1}, "it has \"a\", \"b\""},
     {{"a", -1}, "negative"},
     {{"a", 901}, "0..900"},
     {{"b", 0}, "1..400"},
@@ -119,21 +134,18 @@ START_TEST(a_wrong_length_gives_no_profile)
 {
     kiln_program *program = compile_rows();
     kiln_profile *profile = (kiln_profile *)program;
-    assert_refused(kiln_profile_create_at(program, NULL, &wrong_lengths[_i].length, 1, &profile),
+    assert_refused(profile_at(program, NULL, &wrong_lengths[_i].length, 1, &profile),
                    KILN_ERROR_INPUT, wrong_lengths[_i].part);
     ck_assert_ptr_null(profile);
     kiln_program_destroy(program);
 }
 END_TEST
 
-START_TEST(a_profile_needs_its_entry_and_its_lengths)
+START_TEST(a_profile_needs_its_entry)
 {
     kiln_program *program = compile_rows();
     kiln_profile *profile;
-    assert_refused(kiln_profile_create_at(program, "decode", NULL, 0, &profile), KILN_ERROR_INPUT,
-                   "decode");
-    assert_refused(kiln_profile_create_at(program, NULL, NULL, 1, &profile), KILN_ERROR_INPUT,
-                   "kiln_profile_create_at");
+    assert_refused(profile_at(program, "decode", NULL, 0, &profile), KILN_ERROR_INPUT, "decode");
     kiln_program_destroy(program);
 }
 END_TEST
@@ -145,5 +157,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_length_that_is_not_given_is_at_its_most);
     tcase_add_test(tests, a_profile_at_some_lengths_is_that_of_a_run_with_them);
     tcase_add_loop_test(tests, a_wrong_length_gives_no_profile, 0, COUNT_OF(wrong_lengths));
-    tcase_add_test(tests, a_profile_needs_its_entry_and_its_lengths);
+    tcase_add_test(tests, a_profile_needs_its_entry);
 }

@@ -36,10 +36,10 @@ static void assert_same_file(const char *first, const char *second)
 START_TEST(programs_and_dumps_do_not_depend_on_the_locale)
 {
     kiln_program *plain = compile_with_fractions(test_path("plain"));
-    assert_succeeds(kiln_program_save(plain, test_path("plain.kiln")));
+    assert_succeeds(kiln_program_save(plain, test_path("plain.kiln"), NULL));
     use_decimal_comma();
     kiln_program *comma = compile_with_fractions(test_path("comma"));
-    assert_succeeds(kiln_program_save(comma, test_path("comma.kiln")));
+    assert_succeeds(kiln_program_save(comma, test_path("comma.kiln"), NULL));
     assert_is_affine(comma);
     assert_same_file("plain.kiln", "comma.kiln");
     assert_same_file("plain/00-import.kir", "comma/00-import.kir");
@@ -54,7 +54,7 @@ START_TEST(a_fraction_in_a_setting_keeps_its_value)
     use_decimal_comma();
     kiln_program *program = compile_with_fractions(NULL);
     kiln_profile *profile;
-    assert_succeeds(kiln_profile_create(program, NULL, &profile));
+    assert_succeeds(kiln_profile_create(program, NULL, NULL, &profile));
     double cycles = (double)kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_CYCLES);
     ck_assert_double_eq_tol(cycles / kiln_profile_seconds(profile), 1.5e9, 1);
     kiln_profile_destroy(profile);

@@ -19,7 +19,7 @@ START_TEST(an_invalid_tensor_is_refused)
     kiln_program *program = compile_affine(options);
     kiln_machine *machine;
     kiln_tensor y;
-    assert_succeeds(kiln_machine_create(program, 1, 0, &machine));
+    assert_succeeds(kiln_machine_create(program, NULL, &machine));
     assert_refused(kiln_machine_run(machine, NULL, tensor, 1, &y, 1), KILN_ERROR_INPUT, "input 0");
     kiln_machine_destroy(machine);
     kiln_program_destroy(program);
@@ -68,9 +68,13 @@ START_TEST(a_machine_survives_bad_runs)
 {
     kiln_program *program = compile_affine(systolic_options());
     kiln_machine *m;
-    assert_refused(kiln_machine_create(program, -1, 0, &m), KILN_ERROR_INPUT, "threads");
-    assert_refused(kiln_machine_create(program, 1, 50, &m), KILN_ERROR_INPUT, "0x30");
-    assert_succeeds(kiln_machine_create(program, 1, 0, &m));
+    kiln_run_options *options = run_options();
+    assert_refused(kiln_run_options_set_threads(options, -1), KILN_ERROR_INPUT, "threads");
+    assert_refused(kiln_run_options_set_simd(options, "sse"), KILN_ERROR_INPUT, "avx2");
+    assert_refused(kiln_run_options_set_device(options, "gpu"), KILN_ERROR_INPUT, "opencl");
+    assert_refused(kiln_run_options_set_max_steps(options, -1), KILN_ERROR_INPUT, "-1 steps");
+    assert_succeeds(kiln_machine_create(program, options, &m));
+    kiln_run_options_destroy(options);
     const float zeros[6] = {0};
     kiln_tensor x = {KILN_F32, 2, {2, 3}, zeros}, turned = {KILN_F32, 2, {3, 2}, zeros},
                 whole = {KILN_I32, 2, {2, 3}, zeros}, hollow = {KILN_F32, 2, {2, 3}}, y;
@@ -97,11 +101,12 @@ START_TEST(an_index_out_of_range_gives_nothing)
     ck_assert_ptr_null(kiln_program_output(program, "other", 0, NULL));
     ck_assert_int_eq(kiln_program_input_count(program, "other"), 0);
     kiln_profile *profile;
-    assert_refused(kiln_profile_create(program, "other", &profile), KILN_ERROR_INPUT, "other");
-    assert_succeeds(kiln_profile_create(program, NULL, &profile));
+    assert_refused(kiln_profile_create(program, "other", NULL, &profile), KILN_ERROR_INPUT,
+                   "other");
+    assert_succeeds(kiln_profile_create(program, NULL, NULL, &profile));
     ck_assert_int_eq(kiln_profile_counter(profile, index, KILN_CYCLES), 0);
     ck_assert_int_eq(kiln_profile_counter(profile, 0, (kiln_counter)index), 0);
-    ck_assert_int_eq(kiln_profile_macs_of_type(profile, 0, (kiln_dtype)index), 0);
+    ck_assert_ptr_null(kiln_profile_format(profile, 0, index, NULL));
     ck_assert_ptr_null(kiln_profile_assumption(profile, index));
     ck_assert_ptr_null(kiln_profile_kernel_name(profile, index));
     ck_assert_ptr_null(kiln_profile_kernel_node(profile, index, 0));
@@ -152,12 +157,12 @@ START_TEST(programs_refuse_null)
     kiln_profile *profile;
     kiln_tensor tensor = {KILN_F32};
     assert_needs_pointer(kiln_program_load(NULL, &other));
-    assert_needs_pointer(kiln_program_save(program, NULL));
-    assert_needs_pointer(kiln_profile_create(NULL, NULL, &profile));
-    assert_needs_pointer(kiln_machine_create(NULL, 1, 0, &machine));
+    assert_needs_pointer(kiln_program_save(program, NULL, NULL));
+    assert_needs_pointer(kiln_profile_create(NULL, NULL, NULL, &profile));
+    assert_needs_pointer(kiln_machine_create(NULL, NULL, &machine));
     assert_needs_pointer(kiln_machine_run(NULL, NULL, &tensor, 1, &tensor, 1));
     assert_needs_pointer(kiln_profile_last_run(NULL, &profile));
-    assert_succeeds(kiln_machine_create(program, 1, 0, &machine));
+    assert_succeeds(kiln_machine_create(program, NULL, &machine));
     assert_refused(kiln_profile_last_run(machine, &profile), KILN_ERROR_INPUT, "run");
     assert_needs_pointer(kiln_machine_run(machine, NULL, NULL, 1, &tensor, 1));
     assert_needs_pointer(kiln_machine_run(machine, NULL, &tensor, 1, NULL, 1));

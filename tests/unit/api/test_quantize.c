@@ -3,8 +3,6 @@
 
 #include "tests/unit/api/calls.h"
 
-#define DEMO_IMAGES KILN_SOURCE_DIR "/examples/fashion-mnist/images.npy"
-
 static const char affine_ranges[] = "{\"version\": 1, \"ranges\": {"
                                     "\"x\": {\"min\": -4, \"max\": 4},"
                                     "\"product:matmul\": {\"min\": -50, \"max\": 50},"
@@ -21,8 +19,8 @@ static kiln_options *int8_options(const char *target)
 static int64_t macs_of(const kiln_program *program, kiln_dtype dtype)
 {
     kiln_profile *profile;
-    assert_succeeds(kiln_profile_create(program, NULL, &profile));
-    int64_t macs = kiln_profile_macs_of_type(profile, KILN_WHOLE_ENTRY, dtype);
+    assert_succeeds(kiln_profile_create(program, NULL, NULL, &profile));
+    int64_t macs = kiln_profile_macs_of_format(profile, KILN_WHOLE_ENTRY, kiln_dtype_name(dtype));
     kiln_profile_destroy(profile);
     return macs;
 }
@@ -67,7 +65,7 @@ START_TEST(raw_integers_stand_for_the_floats)
         integers[i] = (uint8_t)(lrintf(reals[i] / in.scale) + in.zero_point);
     kiln_machine *machine;
     kiln_tensor x = {KILN_U8, 2, {2, 3}, integers}, y;
-    assert_succeeds(kiln_machine_create(program, 1, KILN_MACHINE_RAW, &machine));
+    machine = machine_with(program, kiln_run_options_keep_raw);
     assert_succeeds(kiln_machine_run(machine, NULL, &x, 1, &y, 1));
     ck_assert_int_eq(y.dtype, KILN_I32);
     /* Half a step of each input and of each weight is at most 0.39. */

@@ -34,7 +34,7 @@ START_TEST(hand_written_tiles_compile)
 
     Target target = trial_target("systolic", NULL);
     Program *program = compile_module(module, &(CompileOptions){&target, .level = 2}, &error);
-    ASSERT_OK(program && program_hold_constants(program, &error), &error);
+    ASSERT_OK(program && program_hold_constants(program, NULL, &error), &error);
     Machine *machine =
         machine_create(program, &(MachineOptions){.threads = 1, .check = true}, &error);
     ASSERT_OK(machine && machine_run(machine, program->entries.items, NULL, &y, &error), &error);
@@ -96,11 +96,11 @@ START_TEST(absent_weights_can_be_timed_but_not_run)
     ASSERT_CONTAINS(printed.data, "constant absent\n  %3 : f32[64]  = sub %1, %2");
     text_free(&printed);
     Program *program = compile_module(module, &(CompileOptions){&target, .level = 2}, &error);
-    ASSERT_OK(program && timing_simulate(program, program->entries.items, 0, &program->arena,
-                                         &timing, &error),
+    ASSERT_OK(program && timing_simulate(program, program->entries.items, (RunLimits){0},
+                                         &program->arena, &timing, &error),
               &error);
     ck_assert_int_eq(timing.total.macs, 512);
-    ASSERT_FAILS(program_hold_constants(program, &error), &error,
+    ASSERT_FAILS(program_hold_constants(program, NULL, &error), &error,
                  "absent, so it can only be profiled");
     program_destroy(program);
 }

@@ -39,7 +39,8 @@ static TimingCounts time_and_destroy(Program *program)
 {
     Error error = {0};
     Timing timing;
-    ASSERT_OK(timing_simulate(program, program->entries.items, 0, &program->arena, &timing, &error),
+    ASSERT_OK(timing_simulate(program, program->entries.items, (RunLimits){0}, &program->arena,
+                              &timing, &error),
               &error);
     program_destroy(program);
     return timing.total;

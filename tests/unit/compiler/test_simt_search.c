@@ -35,7 +35,8 @@ static int64_t cycles_of(Program *program)
         return INT64_MAX;
     Error error = {0};
     Timing timing;
-    ASSERT_OK(timing_simulate(program, program->entries.items, 0, &program->arena, &timing, &error),
+    ASSERT_OK(timing_simulate(program, program->entries.items, (RunLimits){0}, &program->arena,
+                              &timing, &error),
               &error);
     program_destroy(program);
     return timing.total.cycles;

@@ -40,7 +40,7 @@ static int64_t expect_output(const char *text, const char *setting, int level,
     Error error = {0};
     Target target = trial_target("simt", (const char *[]){setting, NULL});
     Program *program = compile_text(text, &target, level, &error);
-    ASSERT_OK(program && program_hold_constants(program, &error), &error);
+    ASSERT_OK(program && program_hold_constants(program, NULL, &error), &error);
     Machine *machine =
         machine_create(program, &(MachineOptions){.threads = 1, .check = true}, &error);
     Tensor y;

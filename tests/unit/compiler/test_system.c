@@ -37,7 +37,7 @@ START_TEST(a_pipeline_of_pairs_runs)
     ASSERT_OK(!error_failed(&error), &error);
     Program *program =
         compile_module((IrModule){graph}, &(CompileOptions){&target, .level = 2}, &error);
-    ASSERT_OK(program && program_hold_constants(program, &error), &error);
+    ASSERT_OK(program && program_hold_constants(program, NULL, &error), &error);
     ck_assert_int_eq(program->images.size, 2);
 
     Machine *machine =
@@ -84,7 +84,7 @@ START_TEST(entries_share_each_chips_constants)
     Program *program = compile_entry("first", 1, &options);
     ASSERT_OK(shared_constants_offer(&shared, backend_module(program), &error) &&
                   backend_append(program, compile_entry("second", 4, &options), &error) &&
-                  program_hold_constants(program, &error),
+                  program_hold_constants(program, NULL, &error),
               &error);
     Machine *machine = machine_create(program, &(MachineOptions){.threads = 1}, &error);
     for (int e = 0; e < 2; e++) {

@@ -202,7 +202,7 @@ static void compare_with_threads(Trial *trial, const Program *program, const Ten
 
 static TimingCounts run_program(Trial *trial, Program *program)
 {
-    require(trial, program && program_hold_constants(program, trial->error), "the backend");
+    require(trial, program && program_hold_constants(program, NULL, trial->error), "the backend");
     Machine *machine =
         machine_create(program, &(MachineOptions){.threads = 1, .check = true}, trial->error);
     Tensor outputs[MAX_PORTS];
@@ -213,14 +213,14 @@ static TimingCounts run_program(Trial *trial, Program *program)
             "running");
     compare_outputs(trial, outputs, "running");
     compare_with_threads(trial, program, outputs);
-    require(
-        trial,
-        timing_simulate(program, program->entries.items, 0, &trial->arena, &timing, trial->error) &&
-            (!machine_flags(machine)->length ||
-             timing_run(program, program->entries.items,
-                        (TimingRequest){.flags = machine_flags(machine)}, &trial->arena, &timing,
-                        trial->error)),
-        "timing");
+    require(trial,
+            timing_simulate(program, program->entries.items, (RunLimits){0}, &trial->arena, &timing,
+                            trial->error) &&
+                (!machine_flags(machine)->length ||
+                 timing_run(program, program->entries.items,
+                            (TimingRequest){.flags = machine_flags(machine)}, &trial->arena,
+                            &timing, trial->error)),
+            "timing");
     if (program->target.family == FAMILY_SYSTOLIC)
         assert_skipping_changes_nothing(program, 0, "a compiled graph");
     machine_destroy(machine);
@@ -258,7 +258,7 @@ TimingCounts trial_run(IrBuilder *b, const Target *target, int level, uint64_t s
         require(&trial, pass_run(pass_at(i), &module, &context, b->error), pass_at(i)->name);
         check_stage(&trial, &module, pass_at(i)->name);
     }
-    Program *program = backend_link(module, target, NULL, NULL, b->error);
+    Program *program = backend_link(module, target, b->error);
     if (program && target->family == FAMILY_WAFER)
         check_code_room(&trial, program, module.tiles);
     TimingCounts counts = run_program(&trial, program);

@@ -25,7 +25,7 @@ Program *program_for(const char *target, const char *format, ...)
 static Machine *machine_for(const Program *program, Engine engine)
 {
     Error error = {0};
-    MachineOptions options = {.threads = 1, .check = engine == CHECKED, .max_steps = MAX_STEPS};
+    MachineOptions options = {.threads = 1, .check = engine == CHECKED, .limits = {MAX_STEPS}};
     Machine *machine = machine_create(program, &options, &error);
     ASSERT_OK(machine, &error);
     return machine;
@@ -50,8 +50,8 @@ bool try_run(const Program *program, Engine engine, Error *error)
     if (engine == TIMED) {
         Arena arena = {0};
         Timing timing;
-        succeeded =
-            timing_simulate(program, program->entries.items, MAX_STEPS, &arena, &timing, error);
+        succeeded = timing_simulate(program, program->entries.items, (RunLimits){MAX_STEPS}, &arena,
+                                    &timing, error);
         arena_free(&arena);
     } else {
         Machine *machine = machine_for(program, engine);

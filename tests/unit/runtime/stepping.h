@@ -26,7 +26,7 @@ static inline TimingCounts *time_skipping(const Program *program, int64_t max_st
     Decisions decisions = {.sides = ARENA_NEW(arena, uint8_t, program->code.count),
                            .branches = ARENA_NEW(arena, int, program->code.count),
                            .assumes = ledger.assumes};
-    Launch launch = {program, program->entries.items, max_steps, .decisions = &decisions};
+    Launch launch = {program, program->entries.items, {max_steps}, .decisions = &decisions};
     skipped->has_failed =
         !systolic_time_skipping(&launch, &ledger, least_gain, &skipped->skipped, error);
     skipped->instructions = ledger_close(&ledger).instructions;

@@ -136,7 +136,9 @@ static Timing time_code(const char *code, Arena *arena)
     Program *program = program_of(MACHINE "%s\n.dram 65536", code);
     Error error = {0};
     Timing timing;
-    ASSERT_OK(timing_simulate(program, program->entries.items, 0, arena, &timing, &error), &error);
+    ASSERT_OK(
+        timing_simulate(program, program->entries.items, (RunLimits){0}, arena, &timing, &error),
+        &error);
     program_destroy(program);
     return timing;
 }
@@ -211,7 +213,7 @@ START_TEST(the_count_is_kept_in_files_and_text)
     Program *program =
         program_of(".set \"cores.count=4\"  .entry \"one\"  .entry \"three\"  .cores 3");
     const char *path = test_path("cores.kiln");
-    ASSERT_OK(program_save(program, path, &error), &error);
+    ASSERT_OK(program_save(program, path, NULL, &error), &error);
     program_destroy(program);
     ASSERT_OK(program = program_load(path, &error), &error);
     Text text = {0};

@@ -34,7 +34,7 @@ static const struct {
      "limit -1 is negative"},
     {"set r3, -1  wait load, s0, r3", "the count -1 is negative"},
     {"signal load, s4, 0x7fffffffffffffff  signal load, s4, 1", "s4 overflows"},
-    {".loop: jump .loop", "has not halted within its limit of 100000 instructions"},
+    {".loop: jump .loop", "has not halted within its limit of 100000 steps"},
     {"wait matrix, s7, 2  signal load, s7, 1",
      "deadlock: the matrix unit waits for 2 of s7, which holds 1; the sequencer waits for the "
      "units to finish\n  instruction 0: wait matrix, s7, 2\n  instruction 2: halt"},

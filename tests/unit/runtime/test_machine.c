@@ -17,7 +17,7 @@ START_TEST(the_example_multiplies)
     Error error = {0};
     Program *program =
         assembly_load(KILN_SOURCE_DIR "/examples/assembly/matmul.kasm", NULL, &error);
-    ASSERT_OK(program && program_hold_constants(program, &error), &error);
+    ASSERT_OK(program && program_hold_constants(program, NULL, &error), &error);
     Machine *machine = create(program, (MachineOptions){.threads = 1 + _i, .check = _i == 1});
     ck_assert_int_eq(machine_thread_count(machine), 1 + _i);
     float a[16 * 8], b[8 * 8];
@@ -147,7 +147,7 @@ START_TEST(a_checked_machine_verifies_the_constants)
     Error error = {0};
     const char *path = test_path("damaged.kiln");
     Program *program = program_of(".hex \"7778797a7778797a\"");
-    ASSERT_OK(program_save(program, path, &error), &error);
+    ASSERT_OK(program_save(program, path, NULL, &error), &error);
     program_destroy(program);
     damage(path, "wxyzwxyz");
     ASSERT_OK(program = program_load(path, &error), &error);

@@ -290,13 +290,13 @@ START_TEST(steps_are_counted_over_all_blocks)
         "test.kasm", ".target \"simt\" .entry \"e\" launch [10], 64, 0, 0 bar end halt", NULL,
         &error);
     ASSERT_OK(program, &error);
-    Machine *machine = machine_create(program, &(MachineOptions){2, .max_steps = 22 - _i}, &error);
+    Machine *machine = machine_create(program, &(MachineOptions){2, .limits = {22 - _i}}, &error);
     ASSERT_OK(machine, &error);
     bool halted = machine_run(machine, program->entries.items, NULL, NULL, &error);
     if (_i == 0)
         ASSERT_OK(halted, &error);
     else
-        ASSERT_FAILS(halted, &error, _i == 1 ? "limit of 21 instructions" : "block (9, 0, 0)");
+        ASSERT_FAILS(halted, &error, _i == 1 ? "limit of 21 steps" : "block (9, 0, 0)");
     machine_destroy(machine);
     program_destroy(program);
 }

@@ -423,7 +423,7 @@ END_TEST
 START_TEST(bad_programs_fault)
 {
     static const char *const faults[][2] = {
-        {ONE_WARP "copy.bool p0, false  loop  break p0" END END, "limit of 1000 instructions"},
+        {ONE_WARP "copy.bool p0, false  loop  break p0" END END, "limit of 1000 steps"},
         {ONE_WARP "cp.async shared.f32[0: 1], global.f32[-4: 1], [8]" END, "cp.async"},
         {ONE_WARP "thread.id v0  lt.i32 p0, v0, 3  if p0  bar" END END, "divergent barrier"},
         {SET("matrix.macs=1") SET("matrix.format[bf16].rate=0.0001")

@@ -66,7 +66,9 @@ START_TEST(nested_loops_take_no_time)
     Arena arena = {0};
     Error error = {0};
     Timing timing;
-    ASSERT_OK(timing_simulate(program, program->entries.items, 0, &arena, &timing, &error), &error);
+    ASSERT_OK(
+        timing_simulate(program, program->entries.items, (RunLimits){0}, &arena, &timing, &error),
+        &error);
     ck_assert_int_eq(timing.total.cycles, 2 + 50000000000000);
     ck_assert_int_eq(timing.total.instructions, 3000003000000 + 1);
     ck_assert_double_eq(timing.total.events.operations[DTYPE_F32], 800e12);

@@ -89,7 +89,7 @@ START_TEST(marks_survive_the_file_and_the_disassembly)
     Error error = {0};
     Text text = {0};
     Program *program = counting((Variant){TASKS}), *loaded = NULL, *again = NULL;
-    ASSERT_OK(program_save(program, test_path("p.kiln"), &error) &&
+    ASSERT_OK(program_save(program, test_path("p.kiln"), NULL, &error) &&
                   (loaded = program_load(test_path("p.kiln"), &error)) &&
                   assembly_print(&text, loaded, NULL, &error) &&
                   (again = assembly_parse("text", text.data, NULL, &error)),

@@ -22,7 +22,9 @@ static Timing time_program(Program *program, Arena *arena)
 {
     Error error = {0};
     Timing timing;
-    ASSERT_OK(timing_simulate(program, program->entries.items, 0, arena, &timing, &error), &error);
+    ASSERT_OK(
+        timing_simulate(program, program->entries.items, (RunLimits){0}, arena, &timing, &error),
+        &error);
     program_destroy(program);
     return timing;
 }
@@ -163,7 +165,7 @@ START_TEST(the_sram_is_kept_in_a_file_and_holds_no_input)
     Error error = {0};
     Program *program = program_of(MACHINE SRAM ".input \"x\" f32[4] at 1024");
     const char *path = test_file("shared.kiln", "");
-    ASSERT_OK(program_save(program, path, &error), &error);
+    ASSERT_OK(program_save(program, path, NULL, &error), &error);
     Program *loaded = program_load(path, &error);
     ASSERT_OK(loaded, &error);
     ck_assert_int_eq(loaded->sram_bytes, 1024);

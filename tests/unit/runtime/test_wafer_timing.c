@@ -38,7 +38,9 @@ static TimingCounts counts_of(const char *code)
     Arena arena = {0};
     Error error = {0};
     Timing timing;
-    ASSERT_OK(timing_simulate(program, program->entries.items, 0, &arena, &timing, &error), &error);
+    ASSERT_OK(
+        timing_simulate(program, program->entries.items, (RunLimits){0}, &arena, &timing, &error),
+        &error);
     arena_free(&arena);
     program_destroy(program);
     return timing.total;

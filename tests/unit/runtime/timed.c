@@ -18,7 +18,8 @@ bool try_timing(const char *code, int64_t max_steps, Arena *arena, Timing *timin
     Program *program = assembly_parse("test.kasm", text_string(&text), NULL, error);
     ASSERT_OK(program, error);
     text_free(&text);
-    bool ok = timing_simulate(program, program->entries.items, max_steps, arena, timing, error);
+    bool ok = timing_simulate(program, program->entries.items, (RunLimits){max_steps}, arena,
+                              timing, error);
     program_destroy(program);
     return ok;
 }

@@ -60,7 +60,7 @@ Text saved_bytes(const Program *program)
 {
     Error error = {0};
     const char *path = test_path("saved.kiln");
-    ASSERT_OK(program_save(program, path, &error), &error);
+    ASSERT_OK(program_save(program, path, NULL, &error), &error);
     return read_bytes(path);
 }
 

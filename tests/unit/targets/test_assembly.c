@@ -103,7 +103,7 @@ START_TEST(the_target_comes_from_a_file_or_the_caller)
     ASSERT_OK(own && moved, &error);
     ck_assert(own->target.matrix.rows == 4 && own->target.matrix.cols == 2);
     ck_assert(moved->target.matrix.rows == 24 && moved->target.matrix.cols == 128);
-    ASSERT_OK(program_save(own, path, &error), &error);
+    ASSERT_OK(program_save(own, path, NULL, &error), &error);
     ASSERT_FAILS(assembly_load(path, NULL, &error), &error, "a compiled program, not assembly");
     program_destroy(own);
     program_destroy(moved);

@@ -75,7 +75,7 @@ START_TEST(every_row_survives_text_and_binary)
 
     Error error = {0};
     Text before = {0}, after = {0};
-    ASSERT_OK(program_save(program, test_path("all.kiln"), &error), &error);
+    ASSERT_OK(program_save(program, test_path("all.kiln"), NULL, &error), &error);
     Program *loaded = program_load(test_path("all.kiln"), &error);
     ASSERT_OK(loaded, &error);
     ASSERT_OK(assembly_print(&before, program, NULL, &error), &error);

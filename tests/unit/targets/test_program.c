@@ -105,7 +105,7 @@ START_TEST(every_changed_byte_is_noticed)
         ck_assert_msg((program != NULL) == (at >= 4096 && at < 4096 + 8), "byte %zu", at);
         if (program) {
             ASSERT_FAILS(program_check_constants(program, &error), &error, "constants fail");
-            ASSERT_FAILS(program_save(program, test_path("copy"), &error), &error,
+            ASSERT_FAILS(program_save(program, test_path("copy"), NULL, &error), &error,
                          "constants fail");
         }
         program_destroy(program);
@@ -227,7 +227,7 @@ START_TEST(constants_stream_to_the_file)
     Producer producer = {1500000};
     Program *program = produced_program(&producer);
     Error error = {0};
-    ASSERT_OK(program_save(program, test_path("big.kiln"), &error), &error);
+    ASSERT_OK(program_save(program, test_path("big.kiln"), NULL, &error), &error);
     ck_assert_ptr_null(program->constants.bytes);
     Program *loaded = program_load(test_path("big.kiln"), &error);
     ASSERT_OK(loaded && program_check_constants(loaded, &error), &error);
@@ -248,20 +248,20 @@ START_TEST(a_failed_save_leaves_the_old_file)
     Producer producer = {300000, .fails = true};
     Program *program = produced_program(&producer);
     Error error = {0};
-    ASSERT_FAILS(program_save(program, path, &error), &error, "the weights vanished");
-    ASSERT_FAILS(program_hold_constants(program, &error), &error, "the weights vanished");
+    ASSERT_FAILS(program_save(program, path, NULL, &error), &error, "the weights vanished");
+    ASSERT_FAILS(program_hold_constants(program, NULL, &error), &error, "the weights vanished");
     producer = (Producer){299999};
-    ASSERT_FAILS(program_save(program, path, &error), &error, "1 bytes short");
+    ASSERT_FAILS(program_save(program, path, NULL, &error), &error, "1 bytes short");
     producer.size = 300001;
-    ASSERT_FAILS(program_hold_constants(program, &error), &error, "longer than declared");
+    ASSERT_FAILS(program_hold_constants(program, NULL, &error), &error, "longer than declared");
     producer.size = 300000;
-    ASSERT_FAILS(program_save(program, "/dev/full", &error), &error, "No space left");
+    ASSERT_FAILS(program_save(program, "/dev/full", NULL, &error), &error, "No space left");
 
     struct rlimit old;
     getrlimit(RLIMIT_FSIZE, &old);
     signal(SIGXFSZ, SIG_IGN);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){100000, old.rlim_max});
-    bool saved = program_save(program, path, &error);
+    bool saved = program_save(program, path, NULL, &error);
     setrlimit(RLIMIT_FSIZE, &old);
     ASSERT_FAILS(saved, &error, "File too large");
 

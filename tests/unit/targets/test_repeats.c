@@ -45,7 +45,7 @@ START_TEST(every_layer_loads_as_it_was_saved)
 {
     Program *saved = layers(600);
     Error error = {0};
-    ASSERT_OK(program_save(saved, test_path("layers.kiln"), &error), &error);
+    ASSERT_OK(program_save(saved, test_path("layers.kiln"), NULL, &error), &error);
     Program *loaded = program_load(test_path("layers.kiln"), &error);
     ASSERT_OK(loaded, &error);
     ck_assert_int_eq(loaded->code.count, 600 * 11 + 1);

@@ -118,7 +118,7 @@ START_TEST(every_row_survives_text_and_binary)
         ck_assert_ptr_eq(isa_find(&simt_isa, opcode->number), opcode);
     }
     Error error = {0};
-    ASSERT_OK(program_save(program, test_path("all.kiln"), &error), &error);
+    ASSERT_OK(program_save(program, test_path("all.kiln"), NULL, &error), &error);
     Program *loaded = program_load(test_path("all.kiln"), &error);
     ASSERT_OK(loaded, &error);
     for (int i = 0; i < COUNT_OF(every_row); i++)

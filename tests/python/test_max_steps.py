@@ -1,0 +1,60 @@
+"""--max-steps bounds programs that would run for ever, or for hours in one instruction."""
+
+from pathlib import Path
+
+import pytest
+
+from command import DEMO, FAMILIES, IMAGES, refusal, report, succeed
+
+HUGE = "[1048576, 1048576]"
+ENDLESS = {
+    "systolic": ".loop: jump .loop",
+    "simt": "launch [1], 32, 8, 0\n copy.bool p0, false\n loop\n break p0\n end\n end\n halt",
+    "wafer": "cores 0, 0, 1, [1]\n .loop: jump .loop\n end\n halt",
+}
+SLOW = {
+    "systolic": f"vec.exp spad.f32[0: 0, 0], spad.f32[0: 0, 0], {HUGE}\n halt",
+    "simt": f""".input "x" f32[4] at 0
+        launch [1], 32, 8, 64
+        cp.async shared.f32[0: 0, 0], global.f32[0: 0, 0], {HUGE}
+        end
+        halt""",
+    "wafer": f"""cores 0, 0, 1, [1]
+        buffer 0, 16, 1
+        vec.dot spad.f32[0: 0, 0], spad.f32[8: 0, 0], spad.f32[8: 0, 0], {HUGE}, 0
+        end
+        halt""",
+}
+
+
+def assemble(family, code):
+    Path("a.kasm").write_text(f'.target "{family}"\n{code}\n')
+    succeed("asm", "a.kasm")
+    return "a.kiln"
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("command", [["run"], ["run", "--check"], ["profile"]])
+def test_an_endless_loop(family, command):
+    message = refusal(*command, assemble(family, ENDLESS[family]), "--max-steps", "5000")
+    assert "limit of 5000 steps" in message
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_one_huge_instruction(family):
+    words = [assemble(family, SLOW[family]), "--random-inputs", "--max-steps", "5000"]
+    assert "limit of 5000 steps" in refusal("run", *words)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_limit_changes_no_value_and_is_met_alike_on_any_threads(family):
+    succeed("compile", DEMO, "-t", family, "--dim", "batch=8", "-o", "demo.kiln")
+    words = ["run", "demo.kiln", "-i", IMAGES]
+    assert report(*words, "--max-steps", "100000000")["outputs"] == report(*words)["outputs"]
+    messages = {refusal(*words, "--max-steps", "200", "--threads", count) for count in "13"}
+    assert len(messages) == 1
+
+
+@pytest.mark.parametrize("word", ["0", "-1", "many"])
+def test_a_limit_is_a_positive_number(program, word):
+    assert "--max-steps" in refusal("profile", program, "--max-steps", word, status=2)
