@@ -25,6 +25,16 @@ typedef struct {
     bool overflows;
 } Extent;
 
+/* Addresses from `start` to below `end`. */
+typedef struct {
+    int64_t start, end;
+} Span;
+
+static inline bool spans_meet(Span a, Span b)
+{
+    return max_i64(a.start, b.start) < min_i64(a.end, b.end);
+}
+
 static inline int64_t operand_value(IsaValue value, const int64_t *registers)
 {
     return value.is_register ? registers[value.number] : value.number;

@@ -63,6 +63,32 @@ typedef struct {
     int32_t low, high;
 } WarpAccess;
 
+enum { WARP_MOST_LANES = 64, PATTERN_WINDOWS = 6, PATTERN_SLACK_BYTES = 16384 };
+
+/* What a kernel has learnt of one warp's offsets, which serves for as long as they stay the same.
+ * A vector of lanes is picked out of a few windows, each a vector of adjacent words. Starts zeroed.
+ */
+typedef struct {
+    bool is_learnt;
+    int32_t lowest, highest;
+    uint32_t distances; /* from one another, ored together */
+    uint32_t offsets[WARP_MOST_LANES], picks[WARP_MOST_LANES];
+    struct PatternWindows {
+        int count; /* 0 if it would take too many */
+        int32_t starts[PATTERN_WINDOWS];
+        uint16_t lanes[PATTERN_WINDOWS];
+    } windows[WARP_MOST_LANES / 4];
+} WarpPattern;
+
+/* A load of one or four words from `memory`, which no other thread writes, and after which
+ * PATTERN_SLACK_BYTES may be read. The result does not overlap the offsets. */
+typedef struct {
+    const char *memory;
+    int64_t size_bytes, address;
+    int32_t row, offsets, count;
+    WarpPattern *patterns; /* one for each warp */
+} PatternLoad;
+
 /* A tile copy, cut into pieces of one size: a power of two, up to CACHE_LINE bytes. */
 typedef struct {
     int32_t to, from;
@@ -127,6 +153,9 @@ typedef struct WarpKernels {
     /* Between a bit for each lane and a row of bools. `gather_bits` writes only masked bits. */
     void (*spread_bits)(const Warps *warps, const uint64_t *bits, int32_t row);
     void (*gather_bits)(const Warps *warps, const uint64_t *masks, int32_t row, uint64_t *bits);
+    /* SCALAR_LT on i32 and then `gather_bits`, which is how every bound is tested. */
+    void (*find_lesser)(const Warps *warps, const uint64_t *masks, const WarpMap *map,
+                        const uint32_t *uniform, uint64_t *bits);
     /* Each lane reads the first operand, which has registers, in lane (its own ^ uniform[1]). */
     WarpLoop *exchange;
     /* a * b + c on dense arrays of f64, or of 64-bit integers. */
@@ -134,6 +163,9 @@ typedef struct WarpKernels {
     /* These return false, having done nothing, if an offset breaks the rule. */
     bool (*load)(const Warps *warps, const uint64_t *masks, const WarpAccess *access);
     bool (*store)(const Warps *warps, const uint64_t *masks, const WarpAccess *access);
+    /* False if any lane is misaligned or out of bounds, but one that takes no part may lie in the
+     * slack. */
+    bool (*load_by_pattern)(const Warps *warps, const uint64_t *masks, const PatternLoad *load);
     void (*copy_pieces)(const Pieces *pieces, char *to, const char *from);
     void (*load_rows)(const TileRows *rows);
     void (*store_rows)(const TileRows *rows);

@@ -141,6 +141,32 @@ static bool run_load(Interpreter *in, const Routine *routine, Error *error)
            run_by_lanes(in, routine, error);
 }
 
+static bool run_shared_load(Interpreter *in, const Routine *routine, Error *error)
+{
+    const SimtBlock *block = &in->block;
+    const WarpAccess *lanes = &routine->access.lanes;
+    int64_t address = (int64_t)((uint64_t)routine->access.displacement +
+                                (uint64_t)operand_value(routine->access.base, block->registers));
+    PatternLoad load = {(const char *)block->memory[SPACE_SCRATCHPAD],
+                        block->memory_bytes[SPACE_SCRATCHPAD],
+                        address,
+                        lanes->row,
+                        lanes->offsets,
+                        lanes->count,
+                        in->scratch->patterns[routine->access.offset_register]};
+    return (block->warps <= MAX_PATTERN_WARPS && address == (int32_t)address &&
+            in->kernels->load_by_pattern(&in->warps, routine_masks(in, routine), &load)) ||
+           run_load(in, routine, error);
+}
+
+static bool may_learn(const IsaOperand *data, const IsaOperand *address)
+{
+    int offsets = address->lanes.first;
+    return address->space == SPACE_SCRATCHPAD && address->lanes.count &&
+           dtype_size(data->dtype) == 4 && data->lanes.count != 2 &&
+           (offsets < data->lanes.first || offsets >= data->lanes.first + data->lanes.count);
+}
+
 static bool run_store(Interpreter *in, const Routine *routine, Error *error)
 {
     WarpAccess access = routine->access.lanes;
@@ -173,7 +199,10 @@ void decode_access(Routine *routine, int width)
     routine->run = run_by_lanes;
     if (opcode > SIMT_STORE || data->dtype == DTYPE_BOOL || address->lanes.count == 2)
         return;
-    if (data->lanes.count)
+    routine->access.offset_register = address->lanes.first;
+    if (opcode == SIMT_LOAD && may_learn(data, address))
+        routine->run = run_shared_load;
+    else if (data->lanes.count)
         routine->run = opcode == SIMT_LOAD ? run_load : run_store;
     else if (dtype_size(data->dtype) <= 4)
         routine->run = run_uniform_store;

@@ -60,14 +60,18 @@ static bool run_staged(Interpreter *in, const Routine *routine, Error *error)
     return true;
 }
 
+static inline uint32_t uniform_word(const Interpreter *in, const Routine *routine, int operand)
+{
+    return (uint32_t)routine_value(in, routine, operand);
+}
+
 static bool run_words(Interpreter *in, const Routine *routine, Error *error)
 {
     WarpLoop *loop = in->kernels->loops[routine->lanes.type][routine->lanes.op];
     if (!loop)
         return run_staged(in, routine, error);
-    uint32_t uniform[SCALAR_MAX_OPERANDS];
-    for (int v = 0; v < SCALAR_MAX_OPERANDS; v++)
-        uniform[v] = (uint32_t)routine_value(in, routine, 1 + v);
+    uint32_t uniform[SCALAR_MAX_OPERANDS] = {
+        uniform_word(in, routine, 1), uniform_word(in, routine, 2), uniform_word(in, routine, 3)};
     loop(&in->warps, routine_masks(in, routine), &routine->lanes.map, uniform);
     return true;
 }
@@ -81,7 +85,7 @@ static bool run_short_multiply_add(Interpreter *in, const Routine *routine, Erro
 static bool run_conversion(Interpreter *in, const Routine *routine, Error *error)
 {
     (void)error;
-    uint32_t uniform = (uint32_t)routine_value(in, routine, 1);
+    uint32_t uniform = uniform_word(in, routine, 1);
     in->kernels->convert(&routine->lanes.conversion, &in->warps, routine_masks(in, routine),
                          &routine->lanes.map, uniform);
     return true;
@@ -102,6 +106,15 @@ static bool run_words_with_predicates(Interpreter *in, const Routine *routine, E
     if (result.is_predicate)
         in->kernels->gather_bits(&in->warps, routine_masks(in, routine), map->result,
                                  simt_block_predicate(&in->block, 0, result.first));
+    return true;
+}
+
+static bool run_bound_test(Interpreter *in, const Routine *routine, Error *error)
+{
+    (void)error;
+    uint32_t uniform[] = {uniform_word(in, routine, 1), uniform_word(in, routine, 2)};
+    in->kernels->find_lesser(&in->warps, routine_masks(in, routine), &routine->lanes.map, uniform,
+                             simt_block_predicate(&in->block, 0, routine->lanes.predicate));
     return true;
 }
 
@@ -287,6 +300,9 @@ static Handler *choose_handler(Routine *routine)
         return run_staged;
     if (!is_map && routine->lanes.type == WORD_SHORT)
         return run_short_multiply_add;
+    routine->lanes.predicate = operands[0].lanes.first;
+    if (predicates && routine->lanes.op == SCALAR_LT && routine->lanes.type == WORD_I32)
+        return run_bound_test;
     return predicates ? run_words_with_predicates : run_words;
 }
 

@@ -54,8 +54,8 @@ bool mapping_reserve(Mapping *mapping, int64_t size_bytes, Error *error)
     return error_no_memory(error);
 }
 
-/* The storage holds the masks, the registers and shared memory. A product reads whole vectors, so
- * there is room for one after that. */
+/* The storage holds the masks, the registers and shared memory. Products and loads read whole
+ * vectors, so there is room after that. */
 static bool lay_out_storage(Interpreter *in, BlockNeeds needs, Error *error)
 {
     enum { MASK_SETS = ISA_PREDICATE_COUNT + 3 + 2 * (SIMT_MAX_NESTING + 1) };
@@ -65,7 +65,9 @@ static bool lay_out_storage(Interpreter *in, BlockNeeds needs, Error *error)
     int64_t lanes_at = round_up(MASK_SETS * warps * (int64_t)sizeof(LaneMask), CACHE_LINE);
     int64_t shared_at = round_up(lanes_at + warps * block->warp_words * 4, CACHE_LINE);
     if (!mapping_reserve(&in->storage,
-                         shared_at + (has_memory ? needs.shared_bytes : 0) + CACHE_LINE, error))
+                         shared_at +
+                             (has_memory ? needs.shared_bytes + PATTERN_SLACK_BYTES : CACHE_LINE),
+                         error))
         return false;
     block->predicates = (LaneMask *)in->storage.bytes;
     block->active = block->predicates + ISA_PREDICATE_COUNT * warps;
@@ -106,6 +108,8 @@ bool simt_block_bind(SimtBlock *block, const SimtLaunch *launch, Host *host, Err
     in->host = host;
     in->tile_kernels = host_kernels_within(host, MAX_LANES);
     in->kernels = host_kernels_within(host, width)->warps;
+    in->loans.kernels = in->tile_kernels->warps;
+    in->loans.shared = (char *)block->memory[SPACE_SCRATCHPAD];
     plans_clear(&in->plans);
     return true;
 }
@@ -119,10 +123,11 @@ void simt_block_start(SimtBlock *block, int64_t number)
     block->next = launch->instruction + 1;
     block->has_ended = in->is_idle = false;
     block->is_converged = true;
-    memcpy(block->registers, launch->registers, sizeof block->registers);
+    memcpy(block->registers, launch->registers,
+           (size_t)block->code->register_count * sizeof *block->registers);
     for (int warp = 0; warp < block->warps; warp++)
         block->active[warp] = in->existing[warp];
-    in->copies.count = 0;
+    in->copies.count = in->loans.count = 0;
     in->copies.are_deferred = false;
 }
 
@@ -179,8 +184,16 @@ bool simt_block_run(SimtBlock *block, Error *error)
     Interpreter *in = interpreter_of(block);
     const Routine *routines = block->code->routines;
     in->copies.are_deferred = true;
-    while (!block->has_ended)
+    while (!block->has_ended) {
+        int next = block->next, stretch = routines[next].stretch;
+        if (stretch <= block->steps_left) {
+            block->steps_left -= stretch;
+            for (int end = next + stretch; next < end; block->next = ++next)
+                if (!routines[next].run(in, &routines[next], error))
+                    return false;
+        }
         if (!step(in, routines, error))
             return false;
+    }
     return true;
 }

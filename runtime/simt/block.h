@@ -24,6 +24,7 @@ typedef struct {
     const Program *program;
     SimtOp *ops;                  /* one for each instruction */
     struct SimtRoutine *routines; /* likewise, and private to the interpreter */
+    int register_count;           /* no instruction reads a uniform register beyond these */
     Arena arena;
 } SimtCode;
 

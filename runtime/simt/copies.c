@@ -9,6 +9,7 @@ typedef struct CopyPlan {
     AddressRange results, sources;
     int64_t source_shift; /* from the operand's address to the first element that is read */
     Pieces filled, copied;
+    CopyLayout layout;
 } CopyPlan;
 
 /* Appends the pieces of a run, of which the last may overlap the one before. */
@@ -87,12 +88,16 @@ static void plan_copy(Interpreter *in, const Routine *routine, const SimtCopy *c
     CopyPlan *plan = plans_allocate(&in->plans, 1, sizeof *plan);
     uint64_t shift = (uint64_t)copy->source.address - (uint64_t)routine_value(in, routine, 1);
     *plan = (CopyPlan){.sources = {INT64_MIN, INT64_MAX}, .source_shift = (int64_t)shift};
-    plan->is_usable = cut_copy(in, copy, plan);
+    if ((plan->is_usable = cut_copy(in, copy, plan)))
+        loans_lay_out(&plan->layout, copy, &plan->copied);
     plans_add(&in->plans, plan);
 }
 
-static void do_copy(const Interpreter *in, const PendingCopy *copy, const char *source)
+static void do_copy(Interpreter *in, const PendingCopy *copy, const char *source)
 {
+    if (loans_meet_copy(&in->loans, &copy->plan->layout, copy->result - in->loans.shared, source,
+                        copy->may_lend))
+        return;
     const WarpKernels *kernels = in->tile_kernels->warps;
     if (copy->plan->filled.count) {
         uint64_t line[CACHE_LINE / 8];
@@ -122,6 +127,7 @@ void make_room_for_plan(Interpreter *in)
     if (in->plans.used_bytes < PLAN_STORAGE_BYTES / 2)
         return;
     finish_copies(in, INT64_MAX);
+    loans_settle_all(&in->loans);
     plans_clear(&in->plans);
 }
 
@@ -147,9 +153,12 @@ static bool issue(Interpreter *in, const Routine *routine, const CopyPlan *plan)
         return false;
     PendingCopies *copies = &in->copies;
     uint8_t *const *memory = in->block.memory;
+    /* A product reads whole vectors, perhaps beyond the source. */
+    bool may_lend =
+        routine->lends && copies->are_deferred && source <= plan->sources.highest - CACHE_LINE;
     copies->items[copies->count] =
         (PendingCopy){plan, (char *)memory[SPACE_SCRATCHPAD] + result,
-                      plan->filled.count ? fill_pattern(in, routine) : 0, copies->groups};
+                      plan->filled.count ? fill_pattern(in, routine) : 0, copies->groups, may_lend};
     copies->sources[copies->count++] = (Lookahead){
         displaced(memory[routine_operands(routine)[1].space], source), plan->copied.items,
         plan->copied.count ? plan->copied.items + plan->copied.count : plan->copied.items};
@@ -190,6 +199,7 @@ static bool run_copy(Interpreter *in, const Routine *routine, Error *error)
     if (!simt_block_charge(&in->block, (double)shape_elements(&copy.shape), error))
         return false;
     finish_copies(in, INT64_MAX);
+    loans_settle_all(&in->loans);
     copy.result_view.data = in->block.memory[SPACE_SCRATCHPAD] + copy.result.address;
     copy.source_view.data = in->block.memory[copy.source.space] + copy.source.address;
     host_copy_padded(in->host, &copy.shape, &copy.result_view, &copy.source_view, copy.padding.low,

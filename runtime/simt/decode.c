@@ -95,6 +95,19 @@ static bool choose_handler(SimtCode *code, Routine *routine)
     return !is_planned || find_size_registers(routine, &code->arena);
 }
 
+static void count_registers(SimtCode *code, const IsaInstruction *instruction)
+{
+    for (int i = 0; i < instruction->operand_count; i++) {
+        const IsaOperand *operand = &instruction->operands[i];
+        if (operand->value.is_register)
+            code->register_count = (int)max_i64(code->register_count, operand->value.number + 1);
+        for (int item = 0; item < operand->count; item++)
+            if (operand->items[item].is_register)
+                code->register_count =
+                    (int)max_i64(code->register_count, operand->items[item].number + 1);
+    }
+}
+
 static bool decode(SimtCode *code)
 {
     int count = code->program->code.count;
@@ -108,11 +121,19 @@ static bool decode(SimtCode *code)
         const IsaInstruction *instruction = code->ops[i].instruction;
         routine->op = &code->ops[i];
         routine->guard = instruction->guard;
+        count_registers(code, instruction);
         for (int v = 0; v < instruction->operand_count && v < COUNT_OF(routine->values); v++)
             if (!instruction->operands[v].lanes.count)
                 routine->values[v] = instruction->operands[v].value;
         if (!choose_handler(code, routine))
             return false;
+    }
+    for (int i = count - 1, stretch = 0; i >= 0; i--) {
+        SimtOpcode opcode = code->ops[i].opcode;
+        bool steers = (opcode < SIMT_U_SET && opcode != SIMT_BARRIER) || isa_is_link(opcode);
+        code->routines[i].stretch = stretch = steers ? 0 : stretch + 1;
+        if (opcode == SIMT_LAUNCH)
+            decode_loans(code, i);
     }
     return true;
 }

@@ -102,6 +102,17 @@ void fragment_close(Interpreter *in, const IsaOperand *fragment, int warp)
         values_write(in, fragment, warp, in->warps.whole, in->scratch->tiles[0]);
 }
 
+static void settle_matrix(Loans *loans, const SimtMatrix *matrix)
+{
+    Extent extent = {matrix->address, matrix->address};
+    extent_widen_by_nest(&extent, &matrix->rows.nest, matrix->rows.strides, matrix->dtype);
+    extent_widen_by_nest(&extent, &matrix->columns.nest, matrix->columns.strides, matrix->dtype);
+    if (extent_is_near(extent))
+        loans_settle(loans, (Span){extent.lowest, extent.highest + dtype_size(matrix->dtype)});
+    else
+        loans_settle_all(loans);
+}
+
 bool run_fragment_move(Interpreter *in, const Routine *routine, Error *error)
 {
     SimtTiles tiles;
@@ -110,6 +121,8 @@ bool run_fragment_move(Interpreter *in, const Routine *routine, Error *error)
     const SimtMatrix *matrix = &tiles.matrices[0];
     Scratch *scratch = in->scratch;
     bool stores = routine->op->opcode == SIMT_FRAGMENT_STORE;
+    if (matrix->space == SPACE_SCRATCHPAD && in->loans.count)
+        settle_matrix(&in->loans, matrix);
     SimtSpan last = {-1, -1}; /* neighbouring warps share their rows or their columns */
     for (int warp = 0; warp < in->block.warps; warp++) {
         SimtSpan span = simt_tiles_span(&in->block, &tiles, warp);

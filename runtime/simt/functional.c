@@ -10,6 +10,8 @@
 #include "runtime/host/kernels.h"
 #include "runtime/simt/engines.h"
 
+enum { BATCHES = 64 }; /* in a thread's range */
+
 typedef struct {
     alignas(CACHE_LINE) _Atomic int64_t next; /* of its range, which any thread may take from */
     int64_t end;
@@ -31,6 +33,7 @@ typedef struct {
     bool is_limited;
     const SimtLaunch *launch;
     int parts;
+    int64_t batch; /* of blocks that are taken at a time */
     _Atomic int64_t lowest_fault;
 } Run;
 
@@ -74,11 +77,15 @@ static void record_fault(Run *run, Worker *worker, int64_t number, Error error)
 
 static void run_range(Run *run, Worker *worker, Worker *owner)
 {
-    for (int64_t number; (number = owner->next++) < owner->end && number < run->lowest_fault;) {
-        Error error = {0};
-        simt_block_start(worker->block, number);
-        if (!simt_block_run(worker->block, &error))
-            record_fault(run, worker, number, error);
+    for (int64_t first; (first = atomic_fetch_add(&owner->next, run->batch)) < owner->end &&
+                        first < run->lowest_fault;) {
+        int64_t end = min_i64(first + run->batch, owner->end);
+        for (int64_t number = first; number < end && number < run->lowest_fault; number++) {
+            Error error = {0};
+            simt_block_start(worker->block, number);
+            if (!simt_block_run(worker->block, &error))
+                record_fault(run, worker, number, error);
+        }
     }
 }
 
@@ -105,6 +112,7 @@ static bool run_launch(void *context, SimtLaunch *launch, Error *error)
     run->launch = launch;
     run->lowest_fault = INT64_MAX;
     run->parts = (int)min_i64(run->is_limited ? 1 : run->prepared->worker_count, launch->blocks);
+    run->batch = 1 + launch->blocks / (BATCHES * max_i64(run->parts, 1));
     for (int part = 0; part < run->parts; part++) {
         workers[part].next = launch->blocks * part / run->parts;
         workers[part].end = launch->blocks * (part + 1) / run->parts;

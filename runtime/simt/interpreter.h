@@ -6,7 +6,7 @@
 
 #include "runtime/host/warps.h"
 #include "runtime/simt/block.h"
-#include "runtime/simt/plans.h"
+#include "runtime/simt/loans.h"
 
 typedef struct Interpreter Interpreter;
 typedef struct SimtRoutine Routine;
@@ -27,13 +27,14 @@ struct SimtRoutine {
     Handler *run;
     const SimtOp *op;
     IsaLanes guard;
-    int depth;                                /* the regions around it, less its own */
+    int stretch; /* the instructions from this one on that each lead only to the next */
+    int depth;   /* the regions around it, less its own */
     IsaValue values[1 + SCALAR_MAX_OPERANDS]; /* of its first operands */
     union {
         struct {
             WarpMap map;
             WordType type;
-            int op;
+            int op, predicate;
             Conversion conversion;
         } lanes;
         struct {
@@ -41,22 +42,27 @@ struct SimtRoutine {
             Space space;
             int64_t displacement;
             IsaValue base;
+            int offset_register;
         } access;
         /* The registers in the sizes and strides of a tile instruction. */
         ARRAY(uint8_t) sizes;
     };
+    bool lends;       /* its launch has a product that could read a loan */
+    Handler *settled; /* its own handler, where `run` settles loans first */
 };
 
 enum {
     MAX_TILE_ELEMENTS = ISA_LANE_REGISTER_COUNT * SIMT_MAX_WARP,
     SCRATCH_TILE_BYTES = 256 * 1024,
     MAX_PENDING_COPIES = 16,
+    MAX_PATTERN_WARPS = 8,
 };
 
 /* Working memory, of which little is usually touched. */
 typedef struct {
     char tiles[1 + SCALAR_MAX_OPERANDS][SCRATCH_TILE_BYTES];
     int64_t rows[MAX_TILE_ELEMENTS], columns[MAX_TILE_ELEMENTS], depth[MAX_TILE_ELEMENTS];
+    WarpPattern patterns[ISA_LANE_REGISTER_COUNT][MAX_PATTERN_WARPS]; /* by register */
 } Scratch;
 
 typedef struct {
@@ -64,6 +70,7 @@ typedef struct {
     char *result;
     uint64_t fill;
     int64_t group;
+    bool may_lend;
 } PendingCopy;
 
 /* Tile copies that have been issued and not done, oldest first. */
@@ -98,6 +105,7 @@ struct Interpreter {
     LaneMask *existing, *guarded;
     LaneMask *saved; /* [depth][active around the region, waiting for its else][warp] */
     PendingCopies copies;
+    Loans loans;
     Plans plans;
     Scratch *scratch;
     Mapping storage;    /* holds the registers, masks and shared memory */
@@ -110,6 +118,8 @@ void decode_arithmetic(Routine *routine, int width);
 void decode_shuffle(Routine *routine, int width);
 void decode_access(Routine *routine, int width);
 void decode_copy(Routine *routine);
+/* Lets a launch's copies be lent, and has the instructions that would notice settle them. */
+void decode_loans(SimtCode *code, int launch);
 /* For an instruction whose operands are a result and its sources, all of one word or predicates. */
 void decode_rows(WarpMap *map, const IsaInstruction *instruction, int width);
 Handler run_fragment_move, run_fragment_places, run_product;

@@ -82,6 +82,14 @@ static void multiply_planned(Interpreter *in, const Routine *routine, const Prod
                         operand_value(routine_operands(routine)[6].value, in->block.registers) != 0,
                         in->copies.sources,
                         in->copies.count};
+    if (plan->borrower && in->loans.count) {
+        const char *read[] = {factors[0], factors[1]};
+        const Product *product = loans_borrow(&in->loans, &in->plans, plan->borrower, read);
+        data.a = read[0], data.b = read[1];
+        in->tile_kernels->warps->multiply(product, &data);
+        return;
+    }
+    loans_settle_all(&in->loans);
     for (const ProductPart *part = plan->parts; part; part = part->next) {
         data.a = packed(in, part->widening, factors[0]);
         data.b = packed(in, part->packing, factors[1]);
@@ -128,6 +136,7 @@ bool run_product(Interpreter *in, const Routine *routine, Error *error)
         return true;
     }
     SimtTiles tiles;
+    loans_settle_all(&in->loans);
     if (!simt_resolve_tiles(&in->block, &tiles, error) ||
         (!is_direct && !product_decode(in, &tiles, data, error)))
         return false;

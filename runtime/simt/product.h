@@ -8,6 +8,7 @@
 typedef struct ProductPart {
     const struct ProductPart *next;
     Product product;
+    int columns;
     Packing packing;  /* of `b`, without its source; it has no rows if `b` is read in place */
     Packing widening; /* the same for `a` */
 } ProductPart;
@@ -16,6 +17,7 @@ typedef struct {
     bool is_usable;
     AddressRange a, b;
     const ProductPart *parts;
+    Borrower *borrower; /* NULL unless it is one part that packs nothing */
 } ProductPlan;
 
 bool product_has_kernel(const Interpreter *in, DType dtype);

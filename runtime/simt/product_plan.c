@@ -147,6 +147,7 @@ static bool plan_columns(Planner *planner, WarpGrid grid, ProductPart *part)
     ProductVector *vector = plans_allocate(&planner->in->plans, vectors, sizeof *vector);
     if (!count || !vector)
         return false;
+    part->columns = (int)count;
     part->product.vectors = vector;
     part->product.vector_count = (int)vectors;
     bool is_dense = !is_narrow(planner);
@@ -268,6 +269,25 @@ bool product_has_kernel(const Interpreter *in, DType dtype)
            !host_limits_sums(in->host, dtype);
 }
 
+static Span span_of_range(const Planner *planner, AddressRange range)
+{
+    return (Span){-range.lowest, planner->in->block.memory_bytes[SPACE_SCRATCHPAD] - range.highest};
+}
+
+static Borrower *plan_borrowing(const Planner *planner, const ProductPlan *plan)
+{
+    const ProductPart *part = plan->parts;
+    bool is_in_place = !part->next && !part->packing.rows && !part->widening.rows;
+    Borrower *borrower =
+        is_in_place ? plans_allocate(&planner->in->plans, 1, sizeof *borrower) : NULL;
+    if (borrower)
+        *borrower = (Borrower){&part->product,
+                               part->columns,
+                               (int)planner->lanes,
+                               {span_of_range(planner, plan->a), span_of_range(planner, plan->b)}};
+    return borrower;
+}
+
 const ProductPlan *product_plan(Interpreter *in, const SimtTiles *tiles)
 {
     const Extent none = {INT64_MAX, INT64_MIN};
@@ -288,5 +308,6 @@ const ProductPlan *product_plan(Interpreter *in, const SimtTiles *tiles)
                       add_parts(&planner, plan) &&
                       find_range(&planner, planner.a, &tiles->matrices[0].columns, &plan->a) &&
                       find_range(&planner, planner.b, &tiles->matrices[1].rows, &plan->b);
+    plan->borrower = plan->is_usable ? plan_borrowing(&planner, plan) : NULL;
     return plan;
 }

@@ -3,6 +3,7 @@
 #ifndef KILN_RUNTIME_WAFER_FLOOR_PLAN_H
 #define KILN_RUNTIME_WAFER_FLOOR_PLAN_H
 
+#include "runtime/operand.h"
 #include "runtime/wafer/cores.h"
 #include "targets/program.h"
 #include "targets/wafer_mesh.h"
@@ -69,16 +70,6 @@ typedef struct {
 bool floor_plan_make(FloorPlan *plan, const Program *program, const ProgramEntry *entry,
                      Error *error);
 void floor_plan_free(FloorPlan *plan);
-
-/* Addresses from `start` to below `end`. */
-typedef struct {
-    int64_t start, end;
-} Span;
-
-static inline bool spans_meet(Span a, Span b)
-{
-    return max_i64(a.start, b.start) < min_i64(a.end, b.end);
-}
 
 static inline Span port_span(const ProgramTensor *port)
 {

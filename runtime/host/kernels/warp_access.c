@@ -1,4 +1,4 @@
-/* Loads and stores of lane registers, and copies of tiles.
+/* Loads and stores of lane registers.
  *
  * A vector of lanes moves in one go if its words are adjacent, or all one word. Accesses of four
  * words move as they lie, at any addresses, and are transposed into four registers. */
@@ -269,53 +269,117 @@ bool SIMD_NAME(warp_store)(const Warps *warps, const uint64_t *masks, const Warp
     return move(true, warps, masks, access);
 }
 
-ALWAYS_INLINE void copy_sized(int bytes, const Pieces *pieces, char *to, const char *from)
+/* Each window starts at the lowest offset that no earlier one holds. */
+static void find_windows(const uint32_t *offsets, uint32_t *picks, struct PatternWindows *windows)
 {
-    for (const Piece *piece = pieces->items, *end = piece + pieces->count; piece < end; piece++) {
-        char *target = to + piece->to;
-        const char *source = from + piece->from;
-        if (bytes < VEC_BYTES)
-            memcpy(target, source, (size_t)bytes);
+    windows->count = 0;
+    for (uint64_t left = ALL_LANES; left; left &= ~(uint64_t)windows->lanes[windows->count++]) {
+        if (windows->count == min_i64(PATTERN_WINDOWS, VEC_LANES / 2 - 1)) {
+            windows->count = 0;
+            return;
+        }
+        int32_t start = INT32_MAX;
+        for (uint64_t bits = left; bits; bits &= bits - 1)
+            start = (int32_t)min_i64(start, (int32_t)offsets[__builtin_ctzll(bits)]);
+        VecBits distance = (VecBits)vec_load(offsets) - (uint32_t)start;
+        uint64_t held = bits_of_lanes(distance < VEC_BYTES) & left;
+        store_blended(picks, (Vec)(distance / 4), held);
+        windows->starts[windows->count] = start;
+        windows->lanes[windows->count] = (uint16_t)held;
+    }
+}
+
+__attribute__((noinline)) static void learn(WarpPattern *pattern, const uint32_t *offsets,
+                                            int width)
+{
+    int32_t lowest = INT32_MAX, highest = INT32_MIN;
+    uint32_t distances = 0;
+    for (int lane = 0; lane < width; lane++) {
+        lowest = (int32_t)min_i64(lowest, (int32_t)offsets[lane]);
+        highest = (int32_t)max_i64(highest, (int32_t)offsets[lane]);
+        distances |= offsets[lane] - offsets[0];
+    }
+    for (int lane = 0; lane < width; lane += VEC_LANES) {
+        vec_store(pattern->offsets + lane, vec_load(offsets + lane));
+        find_windows(offsets + lane, pattern->picks + lane, &pattern->windows[lane / VEC_LANES]);
+    }
+    pattern->is_learnt = true;
+    pattern->lowest = lowest, pattern->highest = highest, pattern->distances = distances;
+}
+
+ALWAYS_INLINE bool is_known(const WarpPattern *pattern, const uint32_t *offsets, int width)
+{
+    VecBits differences = {0};
+    for (int lane = 0; lane < width; lane += VEC_LANES)
+        differences |=
+            (VecBits)vec_load(offsets + lane) ^ (VecBits)vec_load(pattern->offsets + lane);
+    return pattern->is_learnt && !bits_of_lanes(differences != 0);
+}
+
+ALWAYS_INLINE void load_vector(int words, Lanes lanes, const WarpPattern *pattern, int lane,
+                               uint64_t bits)
+{
+    const struct PatternWindows *windows = &pattern->windows[lane / VEC_LANES];
+    if (words == 4 && bits != ALL_LANES) {
+        Vec loaded[4];
+        move_quads(false, (Lanes){lanes.base, lanes.offsets, (uint32_t *)loaded, VEC_LANES});
         UNROLLED
-        for (int i = 0; i + VEC_BYTES <= bytes; i += VEC_BYTES)
-            vec_store(target + i, vec_load(source + i));
+        for (int i = 0; i < 4; i++)
+            store_blended(lanes.row + i * lanes.width, loaded[i], bits);
+        return;
     }
-}
-
-void SIMD_NAME(warp_copy_pieces)(const Pieces *pieces, char *to, const char *from)
-{
-    switch (pieces->bytes) {
-    case 64: copy_sized(64, pieces, to, from); break;
-    case 32: copy_sized(32, pieces, to, from); break;
-    case 16: copy_sized(16, pieces, to, from); break;
-    case 8: copy_sized(8, pieces, to, from); break;
-    case 4: copy_sized(4, pieces, to, from); break;
-    case 2: copy_sized(2, pieces, to, from); break;
-    default: copy_sized(1, pieces, to, from); break;
+    if (words == 4 || !windows->count) {
+        move_vector(false, words, lanes, bits);
+        return;
     }
-}
-
-ALWAYS_INLINE void move_rows(bool stores, const TileRows *rows)
-{
-    const TileRows r = *rows;
-    const int64_t whole = r.bytes & -VEC_BYTES, rest = (r.bytes - whole) / 4;
-    for (int64_t row = 0; row < r.count; row++) {
-        char *tile = r.tile + row * r.tile_step, *memory = displaced(r.memory, r.offsets[row]);
-        char *to = stores ? memory : tile;
-        const char *from = stores ? tile : memory;
-        for (int64_t i = 0; i < whole; i += VEC_BYTES)
-            vec_store(to + i, vec_load(from + i));
-        if (rest)
-            store_first(to + whole, load_first(from + whole, rest), rest);
+    VecInt picks = (VecInt)vec_load(pattern->picks + lane);
+    Vec value = vec_load(lanes.row);
+    for (int i = 0; i < windows->count; i++) {
+        Vec window = vec_load((const char *)(lanes.base + (uintptr_t)windows->starts[i]));
+        value = blend_by_bits(windows->lanes[i] & bits, permute(window, picks), value);
     }
+    vec_store(lanes.row, value);
 }
 
-void SIMD_NAME(warp_load_rows)(const TileRows *rows)
+ALWAYS_INLINE bool only_idle_exceed(const WarpPattern *pattern, int width, uint64_t mask,
+                                    int64_t last)
 {
-    move_rows(false, rows);
+    uint64_t beyond = 0;
+    for (int lane = 0; lane < width; lane += VEC_LANES)
+        beyond |= bits_of_lanes((VecInt)vec_load(pattern->offsets + lane) > (int32_t)last) << lane;
+    return last >= INT32_MIN && pattern->highest <= last + PATTERN_SLACK_BYTES - VEC_BYTES &&
+           !(beyond & mask);
 }
 
-void SIMD_NAME(warp_store_rows)(const TileRows *rows)
+ALWAYS_INLINE bool load_warps(int words, const Warps *warps, const uint64_t *masks,
+                              const PatternLoad *load)
 {
-    move_rows(true, rows);
+    const int width = warps->width;
+    const uintptr_t base = (uintptr_t)load->memory + (uintptr_t)load->address;
+    uint32_t *own = warps->words;
+    for (int warp = 0; warp < warps->count; warp++, own += warps->warp_words) {
+        WarpPattern *pattern = &load->patterns[warp];
+        const uint32_t *offsets = own + load->offsets;
+        const uint64_t mask = masks[warp];
+        if (!mask)
+            continue;
+        if (!is_known(pattern, offsets, width))
+            learn(pattern, offsets, width);
+        int64_t first = load->address + pattern->lowest;
+        int64_t last = load->size_bytes - 4 * words - load->address; /* of the valid offsets */
+        if (first < 0 ||
+            (pattern->highest > last && !only_idle_exceed(pattern, width, mask, last)) ||
+            ((uint32_t)first | pattern->distances) & (uint32_t)(4 * words - 1))
+            return false;
+        for (int lane = 0; lane < width; lane += VEC_LANES)
+            load_vector(words, (Lanes){base, offsets + lane, own + load->row + lane, width},
+                        pattern, lane, mask >> lane & ALL_LANES);
+    }
+    return true;
+}
+
+bool SIMD_NAME(warp_load_by_pattern)(const Warps *warps, const uint64_t *masks,
+                                     const PatternLoad *load)
+{
+    return load->count == 1 ? load_warps(1, warps, masks, load) : load_warps(4, warps, masks, load);
 }

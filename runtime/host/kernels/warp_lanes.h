@@ -16,6 +16,10 @@ void SIMD_NAME(warp_gather_bits)(const Warps *warps, const uint64_t *masks, int3
                                  uint64_t *bits);
 bool SIMD_NAME(warp_load)(const Warps *warps, const uint64_t *masks, const WarpAccess *access);
 bool SIMD_NAME(warp_store)(const Warps *warps, const uint64_t *masks, const WarpAccess *access);
+bool SIMD_NAME(warp_load_by_pattern)(const Warps *warps, const uint64_t *masks,
+                                     const PatternLoad *load);
+void SIMD_NAME(warp_find_lesser)(const Warps *warps, const uint64_t *masks, const WarpMap *map,
+                                 const uint32_t *uniform, uint64_t *bits);
 void SIMD_NAME(warp_copy_pieces)(const Pieces *pieces, char *to, const char *from);
 void SIMD_NAME(warp_load_rows)(const TileRows *rows);
 void SIMD_NAME(warp_store_rows)(const TileRows *rows);
@@ -43,10 +47,20 @@ ALWAYS_INLINE uint64_t bits_of_lanes(VecInt mask)
 #endif
 }
 
+/* The lanes of `value` whose bit is set, and the others of `rest`. */
+ALWAYS_INLINE Vec blend_by_bits(uint64_t bits, Vec value, Vec rest)
+{
+#if defined(VEC_X86) && VEC_LANES == 16
+    return _mm512_mask_mov_ps(rest, (__mmask16)bits, value);
+#else
+    return vec_select(lanes_of_bits(bits), value, rest);
+#endif
+}
+
 /* Writes the lanes whose bit is set, and writes the others back as they were. */
 ALWAYS_INLINE void store_blended(void *data, Vec value, uint64_t bits)
 {
-    vec_store(data, vec_select(lanes_of_bits(bits), value, vec_load(data)));
+    vec_store(data, blend_by_bits(bits, value, vec_load(data)));
 }
 
 #endif

@@ -223,3 +223,19 @@ void SIMD_NAME(warp_gather_bits)(const Warps *warps, const uint64_t *masks, int3
         bits[warp] = (bits[warp] & ~masks[warp]) | (found & masks[warp]);
     }
 }
+
+void SIMD_NAME(warp_find_lesser)(const Warps *warps, const uint64_t *masks, const WarpMap *map,
+                                 const uint32_t *uniform, uint64_t *bits)
+{
+    const Warps w = *warps;
+    for (int warp = 0; warp < w.count; warp++) {
+        const uint32_t *own = w.words + warp * w.warp_words;
+        uint64_t found = 0;
+        for (int lane = 0; lane < w.width; lane += VEC_LANES) {
+            Vec a = map->wraps[0] ? vec_load(own + map->rows[0] + lane) : vec_from_bits(uniform[0]);
+            Vec b = map->wraps[1] ? vec_load(own + map->rows[1] + lane) : vec_from_bits(uniform[1]);
+            found |= bits_of_lanes((VecInt)a < (VecInt)b) << lane;
+        }
+        bits[warp] = (bits[warp] & ~masks[warp]) | (found & masks[warp]);
+    }
+}
