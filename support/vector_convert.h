@@ -179,35 +179,50 @@ ALWAYS_INLINE VecBits vec_convert(Encoding to, Encoding from, const Conversion *
 // clang-format on
 #define ENCODING_PAIR(to, from) (ENCODING_COUNT * (to) + (from))
 
-/* `count` is at least VEC_LANES. The last vector may overlap the one before it, so it is read first
- * in case the result is the operand. */
+/* Dense rows of at least VEC_LANES elements. The steps between them are in bytes. */
+typedef struct {
+    char *result;
+    const char *operand;
+    int64_t columns, count, result_step, operand_step;
+} ConvertedRows;
+
+/* A row's last vector may overlap the one before it, so it is read first in case the result is the
+ * operand. */
 ALWAYS_INLINE void vec_convert_as(Encoding to, Encoding from, const Conversion *conversion,
-                                  int64_t count, char *result, const char *operand)
+                                  ConvertedRows rows)
 {
     const Conversion c = *conversion;
     const int64_t to_size = encoding_size(to), from_size = encoding_size(from);
-    const int64_t last = count - VEC_LANES;
-    VecBits end = vec_load_words(from_size, operand + last * from_size);
-    for (int64_t i = 0; i < last; i += VEC_LANES)
-        vec_store_words(
-            to_size, result + i * to_size,
-            vec_convert(to, from, &c, vec_load_words(from_size, operand + i * from_size)));
-    vec_store_words(to_size, result + last * to_size, vec_convert(to, from, &c, end));
+    const int64_t last = rows.columns - VEC_LANES;
+    for (int64_t row = 0; row < rows.count; row++) {
+        char *result = rows.result + row * rows.result_step;
+        const char *operand = rows.operand + row * rows.operand_step;
+        VecBits end = vec_load_words(from_size, operand + last * from_size);
+        for (int64_t i = 0; i < last; i += VEC_LANES)
+            vec_store_words(
+                to_size, result + i * to_size,
+                vec_convert(to, from, &c, vec_load_words(from_size, operand + i * from_size)));
+        vec_store_words(to_size, result + last * to_size, vec_convert(to, from, &c, end));
+    }
 }
 
-/* Converts a dense row of at least VEC_LANES elements. */
-static inline void vec_convert_row(const Conversion *c, int64_t count, void *result,
-                                   const void *operand)
+static inline void vec_convert_rows(const Conversion *c, const ConvertedRows *rows)
 {
-#define AS_CASE(to, from)                                                          \
-    case ENCODING_PAIR(ENCODING_##to, ENCODING_##from):                            \
-        vec_convert_as(ENCODING_##to, ENCODING_##from, c, count, result, operand); \
+#define AS_CASE(to, from)                                         \
+    case ENCODING_PAIR(ENCODING_##to, ENCODING_##from):           \
+        vec_convert_as(ENCODING_##to, ENCODING_##from, c, *rows); \
         break;
     switch (ENCODING_PAIR(c->to, c->from)) {
         COMMON_CONVERSIONS(AS_CASE)
-    default: vec_convert_as(c->to, c->from, c, count, result, operand);
+    default: vec_convert_as(c->to, c->from, c, *rows);
     }
 #undef AS_CASE
+}
+
+static inline void vec_convert_row(const Conversion *c, int64_t count, void *result,
+                                   const void *operand)
+{
+    vec_convert_rows(c, &(ConvertedRows){result, operand, count, 1});
 }
 
 #endif

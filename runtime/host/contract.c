@@ -188,6 +188,11 @@ static void wrap_sums(Host *host, const Shape *shape, const View *result)
     host_map(host, SCALAR_SHR, &reached, result, operands);
 }
 
+void host_expect(Host *host, HostRows rows)
+{
+    host->expected = rows;
+}
+
 void host_contract(Host *host, const Shape *shape, const View *result, const View *a, const View *b,
                    bool accumulate)
 {
@@ -209,6 +214,9 @@ void host_contract(Host *host, const Shape *shape, const View *result, const Vie
     work /= sum_group(plan.contraction.sum);
     choose_grid(&plan,
                 host_part_count(host, work, plan.contraction.depthwise ? DEPTHWISE_GRAIN : GRAIN));
+    bool is_one_part = plan.row_parts * plan.column_parts == 1 && plan.contraction.batch_count == 1;
+    plan.contraction.expected = is_one_part ? host->expected : (HostRows){0};
+    host->expected.rows = 0;
     host_run_parts(host, plan.row_parts * plan.column_parts, run_part, &plan);
     if (host_limits_sums(host, a->dtype) && !host->sums.saturates)
         wrap_sums(host, shape, result);

@@ -14,6 +14,7 @@ typedef struct {
     bool accumulate;
     SumKind sum;
     int32_t ceiling; /* as in Strip */
+    HostRows expected;
 } Contraction;
 
 /* One thread's share: some rows and columns of one matrix of the batch. */

@@ -11,6 +11,7 @@ enum {
     BLOCK_COLUMNS = 128, /* at the least, unless the part has fewer */
     BLOCK_DEPTH = MAX_PACKED_DEPTH,
     ROW_RUN = 32 * STRIP_ROWS,
+    MOST_FETCHED_LINES = 32, /* in a turn; more would only wait for each other */
 };
 
 typedef struct {
@@ -38,6 +39,7 @@ typedef struct {
     SumKind sum;
     int64_t depth; /* in elements, where the strip's is in lanes */
     Strip strip;
+    Fetch fetch;
 } Sweep;
 
 /* Moves a strip's results between their places and dense rows. They are probably transposed. */
@@ -200,6 +202,16 @@ static int64_t piece_size(int64_t total, int64_t limit, int64_t unit)
     return total <= limit ? total : round_up(ceil_div(total, ceil_div(total, limit)), unit);
 }
 
+/* Spreads the rows that are expected over so many tiles. */
+static Fetch plan_fetch(const Contraction *c, int64_t tiles)
+{
+    HostRows rows = c->expected;
+    int64_t lines = rows.rows * ceil_div(rows.row_bytes, CACHE_LINE);
+    int64_t turns = lines ? tiles * ceil_div(c->depth_count, FETCH_STEPS * sum_group(c->sum)) : 1;
+    return (Fetch){rows.data,       0,     rows.row_bytes,
+                   rows.step_bytes, lines, min_i64(ceil_div(lines, turns), MOST_FETCHED_LINES)};
+}
+
 void contract_packed(const Kernels *kernels, const Contraction *c, const ContractionPart *part,
                      void *workspace)
 {
@@ -212,6 +224,8 @@ void contract_packed(const Kernels *kernels, const Contraction *c, const Contrac
     int64_t columns = piece_size(
         total, min_i64(MAX_PACKED_COLUMNS, BLOCK_ELEMENTS / ceil_div(depth, group)), width);
     Sweep sweep = {kernels, c, part, workspace, should_pack_a(c, panels)};
+    sweep.fetch = plan_fetch(c, ceil_div(part->row_end - part->row_begin, STRIP_ROWS) * panels);
+    sweep.strip.fetch = &sweep.fetch;
     sweep.strip.b = sweep.space->b;
     sweep.strip.starts = sweep.space->starts;
     sweep.strip.ceiling = c->ceiling;

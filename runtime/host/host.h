@@ -50,6 +50,15 @@ bool host_limits_sums(const Host *host, DType dtype);
 void host_run_each(Host *host, int count, void (*run)(void *context, int part, Host *alone),
                    void *context);
 
+/* Dense rows that will soon be read, and are probably not in the cache. */
+typedef struct {
+    const char *data;
+    int64_t rows, row_bytes, step_bytes;
+} HostRows;
+
+/* The next contraction fetches these as it goes, if it has one thread. */
+void host_expect(Host *host, HostRows rows);
+
 /* result = op(operands...), as scalar_apply defines it. SCALAR_COPY is the strided copy. */
 void host_map(Host *host, ScalarOp op, const Shape *shape, const View *result,
               const View *operands);

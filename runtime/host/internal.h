@@ -17,6 +17,7 @@ struct Host {
     double rest_end, rest_factor;
     char *workspaces;
     HostSums sums;
+    HostRows expected;
 };
 
 /* How many parts `work` is worth, if a part should have at least `grain` of it. */

@@ -107,6 +107,15 @@ typedef struct {
     int32_t *starts; /* packing `b` writes what a sum of quads must add to each column */
 } Packing;
 
+enum { FETCH_STEPS = 32 };
+
+/* Rows that a contraction brings into the cache, a few lines in each FETCH_STEPS along K. */
+typedef struct {
+    const char *row;
+    int64_t done_bytes, row_bytes, step_bytes;
+    int64_t lines_left, lines_a_turn;
+} Fetch;
+
 /* A few rows of a contraction: results[r][c] += a(r, k) * b(k, c) in ascending k, on dense rows of
  * f32 or i32. a(r, k) is at a_rows[r] + a_offsets[k] bytes. `b` is packed in panels of `depth`
  * rows. Entries beyond `rows` repeat the last row. For a sum of groups, k counts those. */
@@ -125,6 +134,7 @@ typedef struct {
      * as in a depthwise convolution. Otherwise it is one f32 or i32. */
     bool depthwise;
     DType a_dtype;
+    Fetch *fetch;
 } Strip;
 
 /* result[c] += a[k] * b[k][c] in ascending k, in f32. The steps along k are in bytes, and the rows

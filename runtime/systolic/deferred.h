@@ -1,5 +1,5 @@
 /* Puts off the copy of a tile of weights into the scratchpad. Constants never change, so a product
- * that reads each element once can read them where they lie, and the copy is often overwritten
+ * can read them where they lie, and the copy is often overwritten
  * before anything else needs it. No value depends on this. */
 #ifndef KILN_RUNTIME_SYSTOLIC_DEFERRED_H
 #define KILN_RUNTIME_SYSTOLIC_DEFERRED_H
@@ -9,9 +9,10 @@
 
 enum { DEFERRED_MAX = 16 };
 
-/* Dense rows of f32. The steps are in elements. */
+/* Dense rows. The steps are in elements. */
 typedef struct {
     char *to, *from;
+    DType dtype;
     int64_t rows, columns, to_step, from_step;
     bool is_staged;
 } DeferredCopy;

@@ -17,6 +17,7 @@
 #include "runtime/systolic/deferred.h"
 #include "runtime/systolic/engines.h"
 #include "runtime/systolic/journaling.h"
+#include "runtime/systolic/lookahead.h"
 #include "runtime/tasks.h"
 
 typedef struct {
@@ -78,6 +79,8 @@ static bool compute(const Engine *engine, const Command *command, Error *error)
         break;
     case SYSTOLIC_MATRIX_MULTIPLY:
     case SYSTOLIC_VECTOR_DOT:
+        host_expect(host, lookahead_weights(&engine->sequencer, command,
+                                            engine->memories->bytes[SPACE_CONSTANT]));
         return host_contract_factors(host, shape, result, operands, command->fold.product->extras,
                                      command->fold.accumulate) ||
                error_no_memory(error);

@@ -27,9 +27,10 @@ bool SIMD_NAME(kernel_convert)(ScalarOp op, const Block *block)
     if (!conversion_plan(&conversion, op, to->dtype, from->dtype))
         return false;
     if (to->stride == 1 && from->stride == 1 && block->columns >= VEC_LANES) {
-        for (int64_t row = 0; row < block->rows; row++)
-            vec_convert_row(&conversion, block->columns, plane_at(to, row, 0),
-                            plane_at(from, row, 0));
+        vec_convert_rows(&conversion,
+                         &(ConvertedRows){to->data, from->data, block->columns, block->rows,
+                                          to->row_stride * dtype_size(to->dtype),
+                                          from->row_stride * dtype_size(from->dtype)});
         return true;
     }
     int64_t columns = min_i64(block->columns, STAGED), rows = STAGED / columns;

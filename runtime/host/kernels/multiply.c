@@ -89,6 +89,30 @@ ALWAYS_INLINE void tile_store(TileKind kind, TileSpan span, Vec sums[][TILE_VECT
     }
 }
 
+/* Into L2 only, since the tile needs all of L1. */
+ALWAYS_INLINE void fetch_some(Fetch *fetch)
+{
+    int64_t count = min_i64(fetch->lines_a_turn, fetch->lines_left);
+    for (fetch->lines_left -= count; count > 0; count--) {
+        if (fetch->done_bytes >= fetch->row_bytes) {
+            fetch->row += fetch->step_bytes;
+            fetch->done_bytes = 0;
+        }
+        __builtin_prefetch(fetch->row + fetch->done_bytes, 0, 2);
+        fetch->done_bytes += CACHE_LINE;
+    }
+}
+
+ALWAYS_INLINE void add_zeros(TileKind kind, TileSpan span, Vec sums[][TILE_VECTORS])
+{
+    UNROLLED
+    for (int r = 0; r < kind.rows; r++) {
+        UNROLLED
+        for (int v = 0; v < span.vectors; v++)
+            sums[r][v] = multiply_add(kind.sum, (Vec){0}, (Vec){0}, sums[r][v], 0);
+    }
+}
+
 LOOP_TEMPLATE void tile(TileKind kind, TileSpan span, const Strip *strip)
 {
     Vec sums[STRIP_ROWS][TILE_VECTORS];
@@ -99,20 +123,21 @@ LOOP_TEMPLATE void tile(TileKind kind, TileSpan span, const Strip *strip)
     tile_load(kind, span, sums, strip);
     const float *b = strip->b + span.column * strip->depth;
     const int64_t *offset = strip->a_offsets, *end = offset + strip->depth;
+    const bool is_bf16 = kind.sum == SUM_BF16 || kind.sum == SUM_BF16_FLUSHING;
     do {
-        /* The missing half of a last bf16 pair turns a sum of -0 into +0. */
-        bool is_bf16 = kind.sum == SUM_BF16 || kind.sum == SUM_BF16_FLUSHING;
-        if (is_bf16 && offset + 1 == end && strip->depth % 2) {
-            UNROLLED
-            for (int r = 0; r < kind.rows; r++) {
-                UNROLLED
-                for (int v = 0; v < span.vectors; v++)
-                    sums[r][v] = multiply_add(kind.sum, (Vec){0}, (Vec){0}, sums[r][v], 0);
-            }
+        const int64_t *pause = end;
+        if (!kind.depthwise && strip->fetch->lines_left) {
+            pause = offset + min_i64(end - offset, FETCH_STEPS);
+            fetch_some(strip->fetch);
         }
-        tile_step(kind, span, sums, a_rows, *offset, b);
-        b += PANEL_WIDTH;
-    } while (++offset < end);
+        do {
+            /* The missing half of a last bf16 pair turns a sum of -0 into +0. */
+            if (is_bf16 && offset + 1 == end && strip->depth % 2)
+                add_zeros(kind, span, sums);
+            tile_step(kind, span, sums, a_rows, *offset, b);
+            b += PANEL_WIDTH;
+        } while (++offset < pause);
+    } while (offset < end);
     tile_store(kind, span, sums, strip);
 }
 
