@@ -18,6 +18,6 @@ const Command command_compile = {"compile",
                                  "MODEL is an ONNX file, or IR text (.kir) from any stage. Without "
                                  "-o the program is written to\n"
                                  "the current directory under the model's name, ending in .kiln.",
-                                 WITH_COMPILING | WITH(EXPLAIN) | WITH(KEEP_VALUES) |
-                                     WITH(OUTPUT_FILE),
+                                 WITH_COMPILING | WITH(EXPLAIN) | WITH(THREADS) |
+                                     WITH(KEEP_VALUES) | WITH(OUTPUT_FILE),
                                  compile};

@@ -105,5 +105,6 @@ const Command command_profile = {
     "--compare takes two programs or models, or one model and two targets.",
     WITH_COMPILING | WITH(ENTRY) | WITH(LENGTH) | WITH(STATE_IN) | WITH(ALL) | WITH(NODES) |
         WITH(CSV) | WITH(TRACE) | WITH(HTML) | WITH(COMPARE) | WITH(SKIP) | WITH(INPUT) |
-        WITH(RANDOM_INPUTS) | WITH(SEED) | WITH(MAX_STEPS) | WITH(GEMM) | WITH_COLLECTIVE,
+        WITH(RANDOM_INPUTS) | WITH(SEED) | WITH(THREADS) | WITH(MAX_STEPS) | WITH(GEMM) |
+        WITH_COLLECTIVE,
     profile};

@@ -11,6 +11,7 @@
 #include "cli/lowering.h"
 #include "cli/report.h"
 #include "passes/pins.h"
+#include "runtime/host/host.h"
 
 bool source_is_program(const char *path)
 {
@@ -314,13 +315,15 @@ static bool spread_over_chips(Invocation *call)
 /* `target` may be NULL. */
 static bool create_options(Invocation *call, const char *target)
 {
-    int64_t level = COMPILE_DEFAULT_LEVEL;
-    if (!call_count(call, OPTION_LEVEL, 0, COMPILE_MAX_LEVEL, &level) ||
+    int64_t level = COMPILE_DEFAULT_LEVEL, threads = 0;
+    if (!call_count(call, OPTION_THREADS, 1, HOST_MAX_THREADS, &threads) ||
+        !call_count(call, OPTION_LEVEL, 0, COMPILE_MAX_LEVEL, &level) ||
         !(target ? api_succeeded(kiln_options_create(target, &call->options), &call->error)
                  : (call->options = api_create_options()) || error_no_memory(&call->error)))
         return false;
     kiln_options_set_monitor(call->options, &call->monitor);
     return apply_options(call) &&
+           api_succeeded(kiln_options_set_threads(call->options, (int)threads), &call->error) &&
            api_succeeded(kiln_options_set_level(call->options, (int)level), &call->error) &&
            disable_passes(call) && spread_over_chips(call) && dumps_apply_options(call);
 }

@@ -200,6 +200,7 @@ static bool read_common_options(Sweep *sweep, Words overrides)
     bool ok = (sweep->option_words || error_no_memory(&call->error)) && source_read_options(call) &&
               source_compile_options(call, &sweep->options);
     sweep->options.monitor = NULL;
+    sweep->options.threads = 1; /* the points have them all */
     call->arguments = given;
     return ok;
 }

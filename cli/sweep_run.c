@@ -4,9 +4,7 @@
 #include <stdlib.h>
 
 #include "cli/sweep.h"
-
-/* No less than the first thread has, whatever the system gives to others. */
-enum { STACK_BYTES = 16 << 20 };
+#include "support/crew.h"
 
 typedef struct {
     SweepWorkload *workload;
@@ -91,23 +89,6 @@ static void *work(void *context)
     return NULL;
 }
 
-/* This thread is one of them, so the work is done even if no other can start. */
-static void work_on_threads(Queue *q, int count)
-{
-    pthread_t *others = ARENA_NEW(&q->sweep->call->arena, pthread_t, count);
-    pthread_attr_t attributes;
-    int started = 0;
-    if (others && pthread_attr_init(&attributes) == 0) {
-        pthread_attr_setstacksize(&attributes, STACK_BYTES);
-        while (started < count - 1 && pthread_create(&others[started], &attributes, work, q) == 0)
-            started++;
-        pthread_attr_destroy(&attributes);
-    }
-    work(q);
-    for (int i = 0; i < started; i++)
-        pthread_join(others[i], NULL);
-}
-
 bool sweep_run(Sweep *sweep, const SweepStore *store, int threads)
 {
     Invocation *call = sweep->call;
@@ -125,7 +106,7 @@ bool sweep_run(Sweep *sweep, const SweepStore *store, int threads)
     if (q.done == q.total)
         return true;
     show_progress(&q);
-    work_on_threads(&q, (int)min_i64(threads, q.total - q.done));
+    crew_work((int)min_i64(threads, q.total - q.done), work, &q);
     progress_clear(&call->progress);
     for (int w = 0; w < workloads; w++) {
         if (q.leases[w].workload)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "passes/pins.h"
+#include "runtime/host/host.h"
 
 const char *kiln_target_name(int index)
 {
@@ -291,6 +292,16 @@ void kiln_options_skip_unsupported(kiln_options *options, int skips)
 void kiln_options_assume_ranges(kiln_options *options, int assumes)
 {
     options->compile.calibration.may_assume = assumes != 0;
+}
+
+kiln_error *kiln_options_set_threads(kiln_options *options, int threads)
+{
+    if (!options)
+        return api_null_argument(__func__);
+    Error error = {0};
+    if (host_check_threads(threads, &error))
+        options->compile.threads = threads;
+    return api_result(&error);
 }
 
 void kiln_options_set_monitor(kiln_options *options, kiln_monitor *monitor)

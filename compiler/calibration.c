@@ -174,8 +174,8 @@ static bool settle(Calibration *calibration, CalibrationRun *run)
     calibration_report(run, "calibrate", 0);
     return samples_read(&run->samples, options->samples, graph, error) &&
            note_misfit(run, calibration) &&
-           (run->host = host_create(0, getenv("KILN_SIMD"), error)) && copy_graph(run) &&
-           learn(run, calibration) &&
+           (run->host = host_create(run->context->threads, getenv("KILN_SIMD"), error)) &&
+           copy_graph(run) && learn(run, calibration) &&
            (!options->saved_ranges ||
             ranges_file_write(&calibration->ranges, options->saved_ranges, error)) &&
            check_fixed_point(run, calibration);

@@ -3,6 +3,7 @@
 #include "compiler/backend.h"
 #include "passes/family.h"
 #include "passes/precision.h"
+#include "runtime/host/host.h"
 #include "runtime/timing.h"
 
 /* These are parts of the pass tile, and are switched off like passes. */
@@ -197,22 +198,24 @@ bool compile_pass_context(const CompileOptions *options, PassContext *context, E
     if (!precision_check_target(&options->precision, options->target, error) ||
         !calibration_check(&options->calibration, &options->precision, error))
         return false;
-    *context = (PassContext){options->target,
-                             is_enabled(options, TILE_SEARCH, TILE_PARTS_LEVEL),
-                             runs_pass(options, "schedule"),
-                             options->arrangement,
-                             !runs_pass(options, "fuse"),
-                             options->precision,
-                             .keeps_on_chip = is_enabled(options, KEEP_ON_CHIP, TILE_PARTS_LEVEL),
-                             .will_cut_panels = runs_pass(options, "panels") && !options->shared,
-                             .pins = options->pins,
-                             .pin_count = options->pin_count,
-                             .explanation = options->explanation,
-                             .has_terms = options->has_terms,
-                             .shared = options->shared,
-                             .parallelism = options->parallelism,
-                             .monitor = options->monitor,
-                             .time_module = time_module};
+    *context =
+        (PassContext){options->target,
+                      is_enabled(options, TILE_SEARCH, TILE_PARTS_LEVEL),
+                      runs_pass(options, "schedule"),
+                      options->arrangement,
+                      !runs_pass(options, "fuse"),
+                      options->precision,
+                      .keeps_on_chip = is_enabled(options, KEEP_ON_CHIP, TILE_PARTS_LEVEL),
+                      .will_cut_panels = runs_pass(options, "panels") && !options->shared,
+                      .pins = options->pins,
+                      .pin_count = options->pin_count,
+                      .explanation = options->explanation,
+                      .has_terms = options->has_terms,
+                      .shared = options->shared,
+                      .parallelism = options->parallelism,
+                      .threads = options->threads ? options->threads : host_usable_processors(),
+                      .monitor = options->monitor,
+                      .time_module = time_module};
     return true;
 }
 

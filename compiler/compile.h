@@ -37,6 +37,7 @@ typedef struct {
     bool *has_terms;               /* is set if that pass changes a product, if not NULL */
     Explanation *explanation;      /* is filled in, if not NULL */
     DumpOptions dump;
+    int threads;            /* of the host; 0 for one on each processor */
     const Monitor *monitor; /* or NULL */
 } CompileOptions;
 

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-enum { MAX_VIEWS = 1 + SCALAR_MAX_OPERANDS };
+enum { MAX_VIEWS = 1 + SCALAR_MAX_OPERANDS, TRANSPOSED_COLUMNS = 64 };
 
 /* Works on one innermost row of each view; the result's comes first. */
 typedef void RowFunction(ScalarOp op, int64_t count, const ScalarRow *rows);
@@ -41,7 +41,23 @@ void reference_map(ScalarOp op, const Shape *shape, const View *result, const Vi
     View views[MAX_VIEWS] = {*result};
     int count = scalar_op_info[op].operand_count;
     memcpy(views + 1, operands, (size_t)count * sizeof(View));
-    for_each_row(map_row, op, *shape, views, 1 + count);
+    int last = shape->rank - 1;
+    bool transposes =
+        op == SCALAR_COPY && last > 0 && operands->strides[last] > 1 && shape_elements(shape) > 0;
+    if (!transposes) {
+        for_each_row(map_row, op, *shape, views, 1 + count);
+        return;
+    }
+    /* Each element of a row is on a line of its own, so only short rows find theirs still cached.
+     */
+    for (int64_t first = 0; first < shape->dims[last]; first += TRANSPOSED_COLUMNS) {
+        Shape strip = *shape;
+        View parts[] = {*result, *operands};
+        strip.dims[last] = min_i64(TRANSPOSED_COLUMNS, shape->dims[last] - first);
+        for (int v = 0; v < COUNT_OF(parts); v++)
+            parts[v].data = view_at(&parts[v], first * parts[v].strides[last]);
+        for_each_row(map_row, op, strip, parts, COUNT_OF(parts));
+    }
 }
 
 void reference_fill(const Shape *shape, const View *result, Scalar value)

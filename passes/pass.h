@@ -41,6 +41,7 @@ struct PassContext {
     bool *has_terms;               /* set by the pass terms if it changes a product; or NULL */
     const SharedConstants *shared; /* NULL unless the program has several entries */
     Parallelism parallelism;       /* settled, or for one chip */
+    int threads;                   /* of the host, that a pass may use */
     const Monitor *monitor;        /* or NULL */
     /* Schedules, plans and times a tiled module, which it takes over even when it fails. Without
      * it the cost model alone ranks tiles. */

@@ -7,6 +7,7 @@
 #include "passes/kernel_writer.h"
 #include "passes/outlook.h"
 #include "passes/rewrite.h"
+#include "passes/tile_batch.h"
 #include "passes/watches.h"
 
 typedef struct {
@@ -19,6 +20,7 @@ typedef struct {
     int first_output;
     Outlook outlook;
     KernelWriter writer;
+    TileBatch *batch; /* in a rehearsal, which writes no kernel */
 } Lowering;
 
 static const char *origin_of(const IrNode *node, const char *otherwise)
@@ -156,6 +158,10 @@ static bool write_sections(Lowering *l, const TileKernel *out, int destination, 
         Contest contest = {kernel, l->context, l->program->tensors.items, l->tensors, destination};
         contest.meets_warmup =
             !i && o->visit == o->kernel_count && l->context->target->cores.warmup_seconds > 0;
+        if (l->batch) {
+            ok = tile_batch_add(l->batch, &contest, error);
+            continue;
+        }
         const TileChoice *choice = tile_choose(&o->chooser, &contest, error);
         ok = choice && (i || explain(l, out, choice, error)) &&
              kernel_write(&l->writer, *out, kernel, &choice->tiling, destination, error);
@@ -186,6 +192,40 @@ static bool lower_kernel(void *context, const Kernel *found, Error *error)
     int destination =
         is_copy ? l->first_output + kernel->copy_to_output : l->tensors[found->store.tensor];
     return write_sections(l, &out, destination, error) || ir_blame_node(anchor, error);
+}
+
+static bool rehearse_kernel(void *context, const Kernel *found, Error *error)
+{
+    Lowering *l = context;
+    return l->batch->taken_forms == l->outlook.chooser.choices.count ||
+           lower_kernel(l, found, error);
+}
+
+/* Goes through the kernels with tensors of its own, only to have their tiles searched in batches.
+ */
+static bool rehearse(Lowering *l, Error *error)
+{
+    const PassContext *context = l->context;
+    if (context->threads < 2 || context->explanation || l->outlook.chooser.choices.count < 2)
+        return true;
+    Lowering own = *l;
+    Arena arena = {0};
+    TileProgram program = *l->program;
+    TileBatch batch = {&own.outlook.chooser};
+    program.tensors.capacity = program.tensors.count; /* so that they move before they grow */
+    own.arena = &arena;
+    own.program = &program;
+    own.batch = &batch;
+    own.tensors = arena_copy(&arena, l->tensors, (size_t)l->graph->nodes.count + 1, sizeof(int));
+    bool ok = (own.tensors || error_no_memory(error)) &&
+              kernels_visit(l->graph, pass_family(context->target)->kernel_rules, rehearse_kernel,
+                            &own, error);
+    if (ok)
+        tile_batch_finish(&batch);
+    l->outlook = own.outlook;
+    l->outlook.visit = 0;
+    arena_free(&arena);
+    return ok;
 }
 
 /* Kernels arrive last first, and so do the tensors that they read. This turns both round. */
@@ -250,7 +290,8 @@ static TileProgram *lower(const IrGraph *graph, const TileChoice *surveyed,
     const PassFamily *family = pass_family(context->target);
     ok = ok && outlook_take(&l.outlook, graph, context, &l.scratch, error);
     l.outlook.chooser.surveyed = surveyed;
-    ok = ok && kernels_visit(graph, family->kernel_rules, lower_kernel, &l, error);
+    ok = ok && rehearse(&l, error) &&
+         kernels_visit(graph, family->kernel_rules, lower_kernel, &l, error);
     if (ok)
         put_in_order(l.program, l.first_output + graph->outputs.count);
     ok = ok && (!family->offer_states || family->offer_states(l.program, arena, error));

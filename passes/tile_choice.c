@@ -98,10 +98,10 @@ static bool explain(TileChoice *choice, Finalist *finalists, int count, const Co
     return true;
 }
 
-static bool search(TileChooser *chooser, const Contest *contest, TileChoice *choice, Error *error)
+bool tile_search(const TileChooser *chooser, Finalists *finalists, const Contest *contest,
+                 TileChoice *choice, Error *error)
 {
     const PassContext *context = contest->context;
-    Finalists *finalists = chooser->finalists;
     if (!gather_finalists(finalists, contest->kernel, *context, error))
         return false;
     if (!finalists->count)
@@ -117,8 +117,7 @@ static bool search(TileChooser *chooser, const Contest *contest, TileChoice *cho
            explain(choice, finalists->items, finalists->count, contest, error);
 }
 
-/* That of the kernel's form, which is new if it is the first. NULL on failure. */
-static TileChoice *find_choice(TileChooser *chooser, const Kernel *kernel, Error *error)
+TileChoice *tile_find_choice(TileChooser *chooser, const Kernel *kernel, Error *error)
 {
     Text *key = &chooser->key;
     key->length = 0;
@@ -142,7 +141,7 @@ static TileChoice *find_choice(TileChooser *chooser, const Kernel *kernel, Error
 
 bool tile_expect(TileChooser *chooser, const Kernel *kernel, double cycles, Error *error)
 {
-    TileChoice *choice = find_choice(chooser, kernel, error);
+    TileChoice *choice = tile_find_choice(chooser, kernel, error);
     if (!choice)
         return false;
     chooser->weight += sqrt(choice->cycles + cycles) - sqrt(choice->cycles);
@@ -153,7 +152,7 @@ bool tile_expect(TileChooser *chooser, const Kernel *kernel, double cycles, Erro
 double tile_least_cost(TileChooser *chooser, const Kernel *kernel, const PassContext *context,
                        Error *error)
 {
-    TileChoice *choice = find_choice(chooser, kernel, error);
+    TileChoice *choice = tile_find_choice(chooser, kernel, error);
     if (!choice || choice->cost > 0)
         return choice ? choice->cost : INFINITY;
     Finalists *finalists = chooser->finalists;
@@ -169,11 +168,14 @@ const TileChoice *tile_choose(TileChooser *chooser, const Contest *contest, Erro
 {
     if (chooser->surveyed)
         return chooser->surveyed++;
-    TileChoice *choice = find_choice(chooser, contest->kernel, error);
+    TileChoice *choice = tile_find_choice(chooser, contest->kernel, error);
     /* The run's first kernel is the last to be chosen, so no other of its form is affected. */
     if (choice && contest->meets_warmup)
         *choice = (TileChoice){.cycles = choice->cycles, .cost = choice->cost};
-    return choice && (choice->is_made || search(chooser, contest, choice, error)) ? choice : NULL;
+    return choice && (choice->is_made ||
+                      tile_search(chooser, chooser->finalists, contest, choice, error))
+               ? choice
+               : NULL;
 }
 
 void tile_chooser_free(TileChooser *chooser)

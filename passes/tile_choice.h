@@ -11,6 +11,7 @@ typedef struct {
     double cycles;             /* estimated, of all kernels of its form */
     double cost;               /* the cost model's best, or 0 until it is asked for */
     bool is_made;
+    bool is_taken; /* by a batch */
 } TileChoice;
 
 /* Starts zeroed but for its arena. */
@@ -29,6 +30,11 @@ bool tile_expect(TileChooser *chooser, const Kernel *kernel, double cycles, Erro
 /* The cost of the best tiling by the cost model alone. Infinite if none fits, or on failure. */
 double tile_least_cost(TileChooser *chooser, const Kernel *kernel, const PassContext *context,
                        Error *error);
+/* That of the kernel's form, which is new if it is the first. NULL on failure. */
+TileChoice *tile_find_choice(TileChooser *chooser, const Kernel *kernel, Error *error);
+/* Makes a choice, in room of the caller's. */
+bool tile_search(const TileChooser *chooser, Finalists *finalists, const Contest *contest,
+                 TileChoice *choice, Error *error);
 /* The choice lasts until the next call. NULL on failure. */
 const TileChoice *tile_choose(TileChooser *chooser, const Contest *contest, Error *error);
 void tile_chooser_free(TileChooser *chooser);

@@ -106,6 +106,8 @@ void kiln_options_keep_values(kiln_options *options, int keeps);
 void kiln_options_skip_unsupported(kiln_options *options, int skips);
 void kiln_options_assume_ranges(kiln_options *options, int assumes);
 
+/* The host's, on which no program depends. The default, 0, is one for each processor. */
+kiln_error *kiln_options_set_threads(kiln_options *options, int threads);
 void kiln_options_set_monitor(kiln_options *options, kiln_monitor *monitor);
 
 /* Later versions may add kinds, which a caller should ignore. */

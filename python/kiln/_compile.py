@@ -137,6 +137,7 @@ def compile(
     skip_unsupported: bool = False,
     assume_ranges: bool = False,
     explain: bool = False,
+    threads: int = 0,
     progress: Progress | None = None,
 ) -> Program:
     """Compiles an ONNX file, or IR text, for a shipped description's name or an XML file.
@@ -158,6 +159,7 @@ def compile(
     attempt("options_set_chips", options, chips, parallel)
     for function, argument in {
         "set_level": level,
+        "set_threads": threads,
         "set_precision": precision,
         "set_calibration": calibrate,
         "set_range_method": range_method,

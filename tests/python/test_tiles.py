@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from command import FAMILIES, ROOT, TARGET, Word, keys_of, refusal, report, succeed
+from command import DEMO, FAMILIES, ROOT, TARGET, Word, keys_of, refusal, report, succeed
 from graphs import assert_close, onnx_runtime
 from networks import Builder, resnet
 from texts import MODEL, run, save
@@ -238,3 +238,14 @@ def test_a_tile_on_chip_is_not_cut_into_short_rows_for_a_few_cycles():
     save(b.finish(b.op("Conv", x, b.normal(8, 64, 1, 1))).model)
     (pool,) = (k for k in explained() if k["name"] == "pool")
     assert pool["stays_on_chip"] and int(fields(pool["chosen"]["tile"])["n"]) >= 16
+
+
+@pytest.mark.parametrize(
+    "words", [["systolic"], ["simt"], ["systolic", "--set", "cores.count=2"], ["tpu-v4"]]
+)
+def test_a_program_does_not_depend_on_the_threads_that_searched(words) -> None:
+    for threads in "13":
+        succeed(
+            "compile", DEMO, "--dim", "batch=8", "-t", *words, "--threads", threads, "-o", threads
+        )
+    assert Path("1").read_bytes() == Path("3").read_bytes()

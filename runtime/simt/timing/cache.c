@@ -112,10 +112,12 @@ static CachePage *use_page(Cache *cache, int64_t key)
     return &cache->pages[index];
 }
 
-/* Most pages are whole or empty, and the baseline of x86-64 counts bits by a call. */
+/* The baseline of x86-64 would count the bits by a call. */
 static int64_t count_sectors(uint64_t sectors)
 {
-    return !sectors ? 0 : sectors == UINT64_MAX ? 64 : __builtin_popcountll(sectors);
+    sectors -= sectors >> 1 & 0x5555555555555555;
+    sectors = (sectors & 0x3333333333333333) + (sectors >> 2 & 0x3333333333333333);
+    return (int64_t)(((sectors + (sectors >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56);
 }
 
 static void make_room(Cache *cache)

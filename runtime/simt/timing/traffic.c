@@ -36,6 +36,13 @@ static int fullest_bank(const int64_t *words, int count, int64_t bank_count)
 {
     if (count && words[count - 1] - words[0] < bank_count)
         return most_repeats(words, count);
+    if (bank_count <= MAX_WORDS && !(bank_count & (bank_count - 1))) {
+        int most = 0, taken[MAX_WORDS];
+        memset(taken, 0, (size_t)bank_count * sizeof *taken);
+        for (int i = 0; i < count; i++)
+            most = (int)max_i64(most, ++taken[words[i] & (bank_count - 1)]);
+        return most;
+    }
     int64_t banks[MAX_WORDS];
     for (int i = 0; i < count; i++)
         insert_sorted(banks, i, words[i] % bank_count, true);

@@ -27,6 +27,14 @@ static const struct {
     {"dma.load spad.f32[0: 64, 1], const.f32[0: 128, 1], [65, 64] fence\n" LOAD_RIGHT
      "vec.copy acc.f32[0: 1], spad.f32[16380: 1], [2]",
      {(2 * 63 + 63 + 1) % 7, 2 * 64 % 7}},
+    /* A product of the matrix unit, whose depth has two dimensions: rows 0, 1, 2 and 3. */
+    {LOAD_LEFT "vec.copy spad.f32[40012: 1], f32(1), [1] fence\n"
+               "mat.mul acc.f32[0: 2, 1, 0, 0], spad.f32[40000: 0, 0, 2, 1], spad.f32[0: 0, 1, "
+               "128, 64], [1, 2, 2, 2], 0",
+     {0 + 2 + 4 + 6, 1 + 3 + 5 + 0}},
+    /* Its steps pass from one row of the tile into the next: elements 0, 40 and 80. */
+    {LOAD_LEFT "vec.dot acc.f32[0: 1, 0], spad.f32[40000: 0, 1], spad.f32[0: 1, 40], [2, 3], 0",
+     {0 + 40 % 7 + (2 + 16) % 7, 1 + 41 % 7 + (2 + 17) % 7}},
     /* More are waiting than can be put off. */
     {LOAD_LEFT ".more: madd r3, r2, 16384, 65536\n"
                "dma.load spad.f32[r3: 64, 1], const.f32[256: 128, 1], [64, 64]\n"
