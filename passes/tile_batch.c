@@ -25,7 +25,8 @@ void tile_batch_finish(TileBatch *batch)
     if (batch->count)
         crew_work((int)min_i64(batch->items->contest.context->threads, batch->count), search_some,
                   batch);
-    batch->count = batch->next = 0;
+    batch->count = 0;
+    batch->next = 0;
 }
 
 bool tile_batch_add(TileBatch *batch, const Contest *contest, Error *error)

@@ -5,33 +5,50 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+/* ASan does not know where a mapping ends, so a fuzzer's memories lie between poisoned margins. */
+#ifdef KILN_FUZZ
+#include <sanitizer/asan_interface.h>
+enum { MARGIN_BYTES = 64 * 1024 };
+#else
+#define ASAN_POISON_MEMORY_REGION(start, bytes) (void)(start)
+#define ASAN_UNPOISON_MEMORY_REGION(start, bytes) (void)(start)
+enum { MARGIN_BYTES = 0 };
+#endif
+
 enum { HUGE_PAGE_BYTES = 2 << 20 };
 
 /* The kernel aligns a mapping for huge pages if its length is a multiple of one. */
 static size_t mapped_bytes(int64_t size_bytes)
 {
-    return (size_t)(size_bytes < HUGE_PAGE_BYTES ? max_i64(size_bytes, 1)
-                                                 : round_up(size_bytes, HUGE_PAGE_BYTES));
+    return 2 * MARGIN_BYTES + (size_t)(size_bytes < HUGE_PAGE_BYTES
+                                           ? max_i64(size_bytes, 1)
+                                           : round_up(size_bytes, HUGE_PAGE_BYTES));
 }
 
 void *memory_reserve(int64_t size_bytes)
 {
-    void *bytes = mmap(NULL, mapped_bytes(size_bytes), PROT_READ | PROT_WRITE,
+    char *start = mmap(NULL, mapped_bytes(size_bytes), PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (bytes == MAP_FAILED)
+    if (start == MAP_FAILED)
         return NULL;
-#ifdef MADV_HUGEPAGE
+#if defined(MADV_HUGEPAGE) && !defined(KILN_FUZZ)
     /* Strided tiles touch many pages. This is only advice, so a refusal does not matter. */
     if (size_bytes >= HUGE_PAGE_BYTES)
-        madvise(bytes, mapped_bytes(size_bytes), MADV_HUGEPAGE);
+        madvise(start, mapped_bytes(size_bytes), MADV_HUGEPAGE);
 #endif
-    return bytes;
+    ASAN_POISON_MEMORY_REGION(start, MARGIN_BYTES);
+    ASAN_POISON_MEMORY_REGION(start + MARGIN_BYTES + size_bytes, MARGIN_BYTES);
+    return start + MARGIN_BYTES;
 }
 
 void memory_release(void *bytes, int64_t size_bytes)
 {
-    if (bytes)
-        munmap(bytes, mapped_bytes(size_bytes));
+    if (!bytes)
+        return;
+    char *start = (char *)bytes - MARGIN_BYTES;
+    ASAN_UNPOISON_MEMORY_REGION(start, MARGIN_BYTES);
+    ASAN_UNPOISON_MEMORY_REGION(start + MARGIN_BYTES + size_bytes, MARGIN_BYTES + 8);
+    munmap(start, mapped_bytes(size_bytes));
 }
 
 int64_t memory_size(const Program *program, Space space)

@@ -35,6 +35,9 @@ void *arena_alloc(Arena *arena, size_t count, size_t size)
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
         return NULL;
+#ifdef KILN_FUZZ /* so that ASan sees where each ends */
+    return add_block(arena, bytes);
+#endif
     bytes = bytes ? (bytes + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1) : ALIGNMENT;
     if (bytes > BLOCK_BYTES / 4)
         return add_block(arena, bytes);

@@ -13,7 +13,8 @@
 
 static bool system_error(Error *error, const char *action, const char *path)
 {
-    return error_set(error, ERROR_FILE, "cannot %s %s: %s", action, path, strerror(errno));
+    return error_set(error, errno == ENOMEM ? ERROR_MEMORY : ERROR_FILE, "cannot %s %s: %s", action,
+                     path, strerror(errno));
 }
 
 static bool read_stream(MappedFile *file, int descriptor, const char *path, Error *error)
@@ -90,8 +91,10 @@ static bool name_temporary(OutputFile *file)
         char leaf[64];
         snprintf(leaf, sizeof leaf, ".kiln-%ld-%d.partial", (long)getpid(), attempt);
         char *name = file_beside(file->destination, leaf);
-        if (!name)
+        if (!name) {
+            errno = ENOMEM;
             return false;
+        }
         bool named;
         if (file->descriptor >= 0) {
             named = linkat(AT_FDCWD, open_file, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;

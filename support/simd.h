@@ -20,13 +20,13 @@
 #endif
 
 /* For a loop of which there are dozens of instances. Instrumented code has just one. */
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(KILN_FUZZ)
 #define LOOP_TEMPLATE static __attribute__((noinline))
 #else
 #define LOOP_TEMPLATE ALWAYS_INLINE
 #endif
 
-#if defined(VEC_LANES) || defined(__SANITIZE_ADDRESS__)
+#if defined(VEC_LANES) || defined(__SANITIZE_ADDRESS__) || defined(KILN_FUZZ)
 #define UNROLLED
 #elif defined(__clang__)
 /* Given a count, Clang unrolls before the constants arrive and leaves arrays in memory. */

@@ -79,12 +79,20 @@ static void write_code(Text *out, const Program *program)
     arena_free(&writer.arena);
 }
 
+static void apply_changes(const ReadRoutine *routine, RecordReader *in, Text *list)
+{
+    if (list->failed)
+        error_no_memory(in->error);
+    else
+        repeats_apply(routine, in, words_of(list), word_count(list));
+}
+
 static void read_stretch(ReadRoutine *routine, RecordReader *in, Program *program)
 {
     Text list = {0}, bytes = {0};
     if (routine->uses) {
         list_code_words(&list, routine->first, routine->size);
-        repeats_apply(routine, in, words_of(&list), word_count(&list));
+        apply_changes(routine, in, &list);
         put_words(&bytes, words_of(&list), word_count(&list));
     } else {
         routine->size = (size_t)record_u32(in) * WORD_BYTES;
@@ -184,7 +192,7 @@ static const char *read_text(ReadRoutine *routine, RecordReader *in, Arena *aren
         return routine->first = record_string(in, arena);
     Text list = {0}, text = {0};
     list_text_words(&list, NULL, routine->first);
-    repeats_apply(routine, in, words_of(&list), word_count(&list));
+    apply_changes(routine, in, &list);
     const uint32_t *words = words_of(&list);
     for (const char *at = routine->first; *at && !list.failed;) {
         size_t plain = strcspn(at, "0123456789");

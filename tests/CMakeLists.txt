@@ -28,6 +28,11 @@ endforeach()
 
 target_link_libraries(targets_test_target_xsd PRIVATE PkgConfig::xml)
 
+foreach(name malloc calloc realloc aligned_alloc memory_reserve arena_alloc arena_copy arena_string
+        arena_grow)
+  target_link_options(api_test_allocation PRIVATE LINKER:--wrap=${name})
+endforeach()
+
 # Its threads spin as they wait for each other, so sharing processors makes it several times slower.
 set_tests_properties(host_test_operations PROPERTIES PROCESSORS 2)
 

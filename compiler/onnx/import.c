@@ -88,7 +88,7 @@ bool onnx_has_prefill(const char *path, const OnnxBindings *bindings)
     Error ignored = {0}; /* the import meets it again */
     const char *entry =
         has_range && onnx_open(&top, path, bindings, &ignored) ? top.importer.inputs.entry : NULL;
-    onnx_close(&top);
+    onnx_close(&top, &ignored);
     error_clear(&ignored);
     return entry && strcmp(entry, ONNX_PREFILL) == 0;
 }
@@ -102,6 +102,8 @@ IrGraph *onnx_import(const char *path, const OnnxBindings *bindings, Error *erro
         graph = top.importer.builder.graph;
         top.importer.builder.graph = NULL;
     }
-    onnx_close(&top);
-    return graph;
+    if (onnx_close(&top, error))
+        return graph;
+    ir_graph_destroy(graph);
+    return NULL;
 }

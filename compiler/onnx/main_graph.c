@@ -123,10 +123,14 @@ bool onnx_open(OnnxMainGraph *top, const char *path, const OnnxBindings *binding
            (prepare(top, error) || error_prefix(error, "%s", path));
 }
 
-void onnx_close(OnnxMainGraph *top)
+bool onnx_close(OnnxMainGraph *top, Error *error)
 {
     arena_free(&top->importer.model.arena);
     ir_graph_destroy(top->importer.builder.graph);
+    if (!top->importer.model.has_lost_text)
+        return true;
+    error_clear(error);
+    return error_no_memory(error);
 }
 
 static void fail_unsupported_type(OnnxImporter *importer, const OnnxInput *input)

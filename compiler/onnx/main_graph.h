@@ -17,8 +17,9 @@ typedef struct {
 
 /* Loads the model and binds its inputs. Call onnx_close either way. An error names the file. */
 bool onnx_open(OnnxMainGraph *top, const char *path, const OnnxBindings *bindings, Error *error);
-/* Also destroys the IR graph, unless the caller has taken it out of the builder. */
-void onnx_close(OnnxMainGraph *top);
+/* Also destroys the IR graph, unless the caller has taken it out of the builder. If a name was lost
+ * for want of memory it fails, in place of whatever that led to. */
+bool onnx_close(OnnxMainGraph *top, Error *error);
 
 /* Imports what the outputs need, in place of any earlier import. Their values may be blocked. */
 bool onnx_import_main_graph(OnnxMainGraph *top, bool leaves_out);

@@ -281,6 +281,7 @@ const char *onnx_node_name(OnnxModel *model, const Onnx__Node *node, int index)
 const char *onnx_keep_text(OnnxModel *model, Text *text)
 {
     const char *kept = text_keep(text, &model->arena);
+    model->has_lost_text |= !kept;
     return kept ? kept : "?";
 }
 

@@ -37,6 +37,7 @@ typedef struct {
     ARRAY(const char *) awaited;
     bool awaits_turn;   /* the latest would need what changes from one turn of a loop to the next */
     bool lacks_weights; /* as in the bindings */
+    bool has_lost_text; /* for want of memory, so that a name may be wrong */
 } OnnxModel;
 
 /* `owner` keeps the files mapped. An error names its file. */

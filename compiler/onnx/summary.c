@@ -42,8 +42,7 @@ bool onnx_list_inputs(const char *path, const OnnxBindings *bindings, OnnxNames 
         ok = onnx_find_input(&top.importer.inputs, fed.items[i]) ||
              onnx_check_no_default(&top.importer.model, top.scope.body, fed.items[i], error);
     ok = ok && list_inputs(&top, arena, inputs, error);
-    onnx_close(&top);
-    return ok;
+    return onnx_close(&top, error) && ok;
 }
 
 /* Outputs. */
@@ -234,6 +233,5 @@ bool onnx_summarize(const char *path, const OnnxBindings *bindings, Arena *arena
     *summary = (OnnxSummary){0};
     bool ok = onnx_open(&inspection.top, path, bindings, error) &&
               (summarize(&inspection) || error_prefix(error, "%s", path));
-    onnx_close(&inspection.top);
-    return ok;
+    return onnx_close(&inspection.top, error) && ok;
 }

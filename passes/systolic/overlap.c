@@ -341,6 +341,8 @@ bool systolic_overlap(TileProgram *program, const Target *target, Arena *arena, 
         c.next_semaphore = may_follow ? c.next_semaphore : 0;
         bool is_ready =
             kernel->is_overlapped && !kernel->mark.kind && renumber_semaphores(&c, kernel);
+        if (error_failed(error))
+            break;
         trace_kernel(&c, k);
         kernel->is_chained = may_follow && is_ready && !needs_barrier(&c, k);
         may_follow = is_ready;

@@ -1,6 +1,7 @@
 """Bad input gets a clear message and status 1, and costs the user no file."""
 
 import contextlib
+import functools
 import os
 import random
 import resource
@@ -131,7 +132,9 @@ def is_writing(process: subprocess.Popen[bytes], folder: Path) -> bool:
 
 def signal_while_writing(words: list[str], folder: Path, number: int) -> bool:
     """Stops the process to look at it, so that it cannot finish between the look and the signal."""
-    with subprocess.Popen([KILN, *words]) as process:
+    # A shell has its background jobs ignore interrupts.
+    heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen([KILN, *words], preexec_fn=heed) as process:
         while process.poll() is None and not is_writing(process, folder):
             pass
         process.send_signal(signal.SIGSTOP)
@@ -143,7 +146,7 @@ def signal_while_writing(words: list[str], folder: Path, number: int) -> bool:
     return was_caught and process.returncode == -number
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_output_survives_a_killed_compile(number: int) -> None:
     b = Builder()
     weights = b.op("Neg", np.ones((2048, 4096), np.float32))
