@@ -13,7 +13,7 @@ import tempfile
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from common import (
     Command,
     Inputs,
     argument_parser,
+    inputs_path,
     kiln_command,
     load_inputs,
     markdown_table,
@@ -33,6 +34,7 @@ from common import (
 
 HERE = Path(__file__).resolve().parent
 WARM_UP_RUNS = 2
+CALIBRATED = {"int8", "int16", "fp8", "fp8-e5m2"}
 
 
 class Settings(NamedTuple):
@@ -40,6 +42,7 @@ class Settings(NamedTuple):
     threads: int
     repeat: int
     rounds: int
+    precision: str
 
     def run_options(self) -> Command:
         return ["--threads", self.threads, "--repeat", WARM_UP_RUNS + self.repeat]
@@ -94,7 +97,16 @@ def measure_kiln(model: Path, settings: Settings) -> Cost:
     inputs = load_inputs(model)
     with tempfile.TemporaryDirectory() as directory:
         program = Path(directory, "model.kiln")
-        options: Command = ["-t", settings.target, "-o", program, *shape_options(inputs)]
+        options: list[str | int | Path] = [
+            "-t",
+            settings.target,
+            "-o",
+            program,
+            *shape_options(inputs),
+        ]
+        options += ["--precision", settings.precision, "--threads", settings.threads]
+        if settings.precision in CALIBRATED:
+            options += ["--calibrate", inputs_path(model)]
         compiled = measure_process(kiln_command("compile", model, *options, "--json"))
         options = [*input_options(inputs, Path(directory)), *settings.run_options()]
         ran = measure_process(kiln_command("run", program, *options, "--json"))
@@ -120,6 +132,11 @@ def measure(model: Path, settings: Settings) -> Result:
     return Result(model.stem, median_cost(kiln_costs), median_cost(onnxruntime_costs))
 
 
+def mean_ratios(results: Sequence[Result]) -> dict[str, float]:
+    ratios = [result.ratios() for result in results]
+    return {name: geometric_mean(each[name] for each in ratios) for name in ratios[0]}
+
+
 def table_row(result: Result) -> list[str]:
     model, kiln, peer = result
     ratios = result.ratios()
@@ -136,11 +153,13 @@ def table_row(result: Result) -> list[str]:
 
 def markdown_report(results: Sequence[Result], settings: Settings) -> str:
     caption = (
-        f"Kiln (`{settings.target}`) / ONNX Runtime {version('onnxruntime')}. "
-        f"CPU: {cpu_name()}. Threads: {settings.threads}."
+        f"Kiln (`{settings.target}`, {settings.precision}) / "
+        f"ONNX Runtime {version('onnxruntime')}. CPU: {cpu_name()}. Threads: {settings.threads}."
     )
     header = ["Model", "Run (ms)", "Ratio", "Compile (s)", "Ratio", "Peak memory (MB)", "Ratio"]
-    return f"{caption}\n\n{markdown_table(header, [table_row(result) for result in results])}"
+    means = [cell for ratio in mean_ratios(results).values() for cell in ("", f"{ratio:.2f}x")]
+    rows = [*map(table_row, results), ["Geometric mean", *means]]
+    return f"{caption}\n\n{markdown_table(header, rows)}"
 
 
 def json_report(results: Sequence[Result], settings: Settings) -> str:
@@ -154,7 +173,8 @@ def json_report(results: Sequence[Result], settings: Settings) -> str:
         for result in results
     ]
     host = {"cpu": cpu_name(), "onnxruntime_version": version("onnxruntime")}
-    return json.dumps({**host, **settings._asdict(), "models": models}, indent=2)
+    figures = {"models": models, "mean_ratios": mean_ratios(results)}
+    return json.dumps({**host, **settings._asdict(), **figures}, indent=2)
 
 
 def main() -> None:
@@ -166,8 +186,9 @@ def main() -> None:
     ]:
         text = f"{meaning} (default: {default})"
         parser.add_argument(flag, type=positive_integer, default=default, metavar="N", help=text)
+    parser.add_argument("--precision", default="native", help="Kiln's alone (default: native)")
     args = parser.parse_args()
-    settings = Settings(args.target, args.threads, args.repeat, args.rounds)
+    settings = Settings(args.target, args.threads, args.repeat, args.rounds, args.precision)
     results = [measure(model, settings) for model in args.models]
     report = json_report if args.json else markdown_report
     print(report(results, settings))

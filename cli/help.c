@@ -118,10 +118,11 @@ static void add_values(Text *text, int option)
         text_format(text, " %s", kiln_target_name(i));
     for (int i = 0; option == OPTION_PRECISION && i < PRECISION_COUNT; i++)
         text_format(text, " %s", precision_info[i].name);
-    for (int i = 0; option == OPTION_DISABLE && pass_at(i); i++) {
-        if (pass_at(i)->level > 0)
-            text_format(text, " %s", pass_at(i)->name);
-    }
+    for (int i = 0; option == OPTION_ARRANGE && compile_arrangements[i]; i++)
+        text_format(text, " %s", compile_arrangements[i]);
+    if (option == OPTION_DISABLE)
+        compile_list_optional(text, " ");
+    text_add(text, option == OPTION_DEVICE ? "host opencl" : "");
     for (const char *at = strchr(value, '|') ? value : ""; *at; at++)
         text_append(text, *at == '|' ? " " : at, 1);
 }

@@ -50,25 +50,32 @@ static bool runs_pass(const CompileOptions *options, const char *name)
     return compile_runs_pass(options, pass_at(i));
 }
 
+void compile_list_optional(Text *text, const char *separator)
+{
+    for (int i = 0; pass_at(i); i++) {
+        int first = 0;
+        while (pass_at(first) != pass_at(i))
+            first++;
+        if (pass_at(i)->level > 0 && first == i)
+            text_format(text, "%s%s", pass_at(i)->name, separator);
+    }
+    text_format(text, TILE_SEARCH "%s" KEEP_ON_CHIP, separator);
+}
+
 static bool check_disabled(const char *name, Error *error)
 {
-    Text known = {0};
     bool found = strcmp(name, TILE_SEARCH) == 0 || strcmp(name, KEEP_ON_CHIP) == 0;
-    for (int i = 0; pass_at(i); i++) {
-        const Pass *pass = pass_at(i);
-        found |= pass->level > 0 && strcmp(pass->name, name) == 0;
-        if (pass->level > 0 && !strstr(text_string(&known), pass->name))
-            text_format(&known, "%s, ", pass->name);
-    }
-    Text shown = {0};
-    text_quote(&shown, name);
-    if (!found)
-        error_set(error, ERROR_INPUT,
-                  "%s cannot be disabled; these can: %s" TILE_SEARCH ", " KEEP_ON_CHIP,
-                  text_string(&shown), text_string(&known));
-    text_free(&shown);
-    text_free(&known);
-    return found;
+    for (int i = 0; pass_at(i); i++)
+        found |= pass_at(i)->level > 0 && strcmp(pass_at(i)->name, name) == 0;
+    if (found)
+        return true;
+    Text message = {0};
+    text_quote(&message, name);
+    text_add(&message, " cannot be disabled; these can: ");
+    compile_list_optional(&message, ", ");
+    error_set(error, ERROR_INPUT, "%s", text_string(&message));
+    text_free(&message);
+    return false;
 }
 
 /* Returns the place of a name among the choices, or -1 with an error that lists them. */
@@ -89,14 +96,16 @@ static int find_choice(const char *name, const char *what, const char *const *ch
     return -1;
 }
 
-static const char *const arrangements[] = {[ARRANGE_AUTO] = "auto",
-                                           [ARRANGE_SIDE_BY_SIDE] = "side-by-side",
-                                           [ARRANGE_IN_TURNS] = "in-turns",
-                                           [ARRANGE_STREAMED] = "streamed"};
+const char *const compile_arrangements[] = {[ARRANGE_AUTO] = "auto",
+                                            [ARRANGE_SIDE_BY_SIDE] = "side-by-side",
+                                            [ARRANGE_IN_TURNS] = "in-turns",
+                                            [ARRANGE_STREAMED] = "streamed",
+                                            NULL};
 
 bool compile_find_arrangement(const char *name, ArrangeMode *mode, Error *error)
 {
-    int found = find_choice(name, "arrangement", arrangements, COUNT_OF(arrangements), error);
+    int found = find_choice(name, "arrangement", compile_arrangements,
+                            COUNT_OF(compile_arrangements) - 1, error);
     if (found >= 0)
         *mode = (ArrangeMode)found;
     return found >= 0;
@@ -333,7 +342,7 @@ static bool note_options(Program *program, const CompileOptions *options, Error 
     for (int i = 0; i < options->disabled_count; i++)
         text_format(&text, "%s%s", i ? "," : " --disable ", options->disabled[i]);
     if (options->arrangement != ARRANGE_AUTO)
-        text_format(&text, " --arrange %s", arrangements[options->arrangement]);
+        text_format(&text, " --arrange %s", compile_arrangements[options->arrangement]);
     if (options->parallelism.chips > 1) {
         text_format(&text, " --chips %d --parallel ", options->parallelism.chips);
         parallelism_print(&text, &options->parallelism);

@@ -46,6 +46,9 @@ static inline bool compile_reads_file(const CompileOptions *options)
     return !options->gemm && !options->collective && !options->imported;
 }
 
+/* By ArrangeMode, and then NULL. */
+extern const char *const compile_arrangements[];
+
 bool compile_find_arrangement(const char *name, ArrangeMode *mode, Error *error);
 /* The error lists those that `target` can run; it may be NULL. */
 bool compile_find_precision(const char *name, const Target *target, Precision *precision,
@@ -56,6 +59,8 @@ bool compile_find_sparsity(const char *name, bool *prunes, Error *error);
 /* Turns off every option that lowers the model's precision, and says whether any was on. */
 bool compile_keep_precision(CompileOptions *options);
 
+/* Appends what can be disabled, with a separator between. */
+void compile_list_optional(Text *text, const char *separator);
 /* Whether the level includes it, and it is not disabled. */
 bool compile_runs_pass(const CompileOptions *options, const Pass *pass);
 /* Fails unless `name` is a pass that runs with these options, or DUMP_IMPORT. */

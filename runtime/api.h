@@ -10,7 +10,9 @@
 
 struct kiln_program {
     Program *program;
+    Program first; /* a shallow copy from before its constants were held, which never changes */
     pthread_mutex_t lock; /* is held while its constants may be produced */
+    atomic_bool is_held;
 };
 
 typedef struct {
@@ -39,8 +41,6 @@ static inline Program *api_program(const kiln_program *program)
 
 /* Takes over a program, even when it fails. Gives NULL for NULL. */
 kiln_program *api_adopt_program(Program *program, Error *error);
-/* A shallow copy, which no other thread changes. */
-Program api_copy_program(const kiln_program *program);
 bool api_hold_constants(const kiln_program *program, const Monitor *monitor, Error *error);
 
 /* An entry that does not exist has no inputs and no outputs. */

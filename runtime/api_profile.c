@@ -91,12 +91,11 @@ kiln_error *kiln_profile_create(const kiln_program *program, const char *entry,
     Error error = {0};
     int64_t lengths[LENGTHS_MAX];
     const kiln_run_options chosen = options ? *options : (kiln_run_options){0};
-    const Program copy = api_copy_program(program);
-    const ProgramEntry *found = program_entry(&copy, entry, &error);
+    const ProgramEntry *found = program_entry(&program->first, entry, &error);
     TimingRequest request = {chosen.machine.limits, .lengths = lengths};
     if (found &&
         api_read_lengths(found, chosen.lengths.items, chosen.lengths.count, lengths, &error))
-        *profile = api_profile_create(&copy, found, request, 0, &error);
+        *profile = api_profile_create(&program->first, found, request, 0, &error);
     return api_result(&error);
 }
 
@@ -213,6 +212,7 @@ int64_t kiln_profile_counter(const kiln_profile *profile, int kernel, kiln_count
     case KILN_END_CYCLE: return account_of(profile, kernel)->end;
     case KILN_OVERLAP_CYCLES: return account_of(profile, kernel)->span_cycles - counts->cycles;
     case KILN_ACTIVE_CYCLES: return active_cycles(counts);
+    case KILN_COUNTER_LIMIT: break;
     case KILN_OPERATIONS: return count_operations(counts);
     }
     return 0;

@@ -1,5 +1,7 @@
 /* The public face of a program: its file and its signatures. */
+#include <errno.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "runtime/api.h"
 #include "targets/program_chips.h"
@@ -8,7 +10,8 @@ kiln_program *api_adopt_program(Program *program, Error *error)
 {
     kiln_program *handle = program ? malloc(sizeof *handle) : NULL;
     if (handle) {
-        *handle = (kiln_program){program, PTHREAD_MUTEX_INITIALIZER};
+        *handle = (kiln_program){program, *program, PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP,
+                                 program->constants.bytes != NULL};
     } else if (program) {
         program_destroy(program);
         error_no_memory(error);
@@ -16,25 +19,36 @@ kiln_program *api_adopt_program(Program *program, Error *error)
     return handle;
 }
 
-static pthread_mutex_t *lock_of(const kiln_program *program)
+/* Its holder may take seconds, so the wait can be cancelled. */
+static bool lock(const kiln_program *program, const Monitor *monitor, Error *error)
 {
-    return (pthread_mutex_t *)&program->lock;
+    const struct timespec pause = {0, 1000000};
+    kiln_program *shared = (kiln_program *)program;
+    for (int status; (status = pthread_mutex_timedlock(&shared->lock, &(struct timespec){0}));) {
+        if (status == EDEADLK)
+            return error_set(error, ERROR_INPUT,
+                             "the program's weights are being worked out, so the callback for that "
+                             "cannot save or run it");
+        if (!monitor_check(monitor, error))
+            return false;
+        nanosleep(&pause, NULL);
+    }
+    return true;
 }
 
-Program api_copy_program(const kiln_program *program)
+static void unlock(const kiln_program *program)
 {
-    pthread_mutex_lock(lock_of(program));
-    Program copy = *program->program;
-    pthread_mutex_unlock(lock_of(program));
-    return copy;
+    pthread_mutex_unlock(&((kiln_program *)program)->lock);
 }
 
 bool api_hold_constants(const kiln_program *program, const Monitor *monitor, Error *error)
 {
-    pthread_mutex_lock(lock_of(program));
-    bool ok = program_hold_constants(program->program, monitor, error);
-    pthread_mutex_unlock(lock_of(program));
-    return ok;
+    if (!program->is_held && lock(program, monitor, error)) {
+        ((kiln_program *)program)->is_held =
+            program_hold_constants(program->program, monitor, error);
+        unlock(program);
+    }
+    return !error_failed(error);
 }
 
 kiln_error *kiln_program_load(const char *path, kiln_program **program)
@@ -53,9 +67,12 @@ kiln_error *kiln_program_save(const kiln_program *program, const char *path, kil
     if (!program || !path)
         return api_null_argument(__func__);
     Error error = {0};
-    pthread_mutex_lock(lock_of(program));
-    program_save(api_program(program), path, monitor, &error);
-    pthread_mutex_unlock(lock_of(program));
+    if (program->is_held) {
+        program_save(program->program, path, monitor, &error);
+    } else if (lock(program, monitor, &error)) {
+        program_save(program->program, path, monitor, &error);
+        unlock(program);
+    }
     return api_result(&error);
 }
 

@@ -118,7 +118,8 @@ typedef enum {
     /* These come with kiln_options_explain. */
     KILN_DIAGNOSTIC_DECISION = 3, /* what a pass did with a node, or why it did not */
     KILN_DIAGNOSTIC_CHOICE = 4,   /* a kernel's tile, or a wafer's placement */
-    KILN_DIAGNOSTIC_RUNNER_UP = 5
+    KILN_DIAGNOSTIC_RUNNER_UP = 5,
+    KILN_DIAGNOSTIC_LIMIT = 0x7fffffff
 } kiln_diagnostic_kind;
 
 typedef struct {

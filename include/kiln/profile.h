@@ -50,7 +50,8 @@ typedef enum {
     KILN_END_CYCLE = 24,
     KILN_OVERLAP_CYCLES = 25,
     KILN_ACTIVE_CYCLES = 26, /* the greatest of its cycles and its busy cycles */
-    KILN_OPERATIONS = 27     /* two for each multiply-add, and the lanes' others */
+    KILN_OPERATIONS = 27,    /* two for each multiply-add, and the lanes' others */
+    KILN_COUNTER_LIMIT = 0x7fffffff
 } kiln_counter;
 
 /* In place of a kernel's index. */

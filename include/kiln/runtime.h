@@ -27,6 +27,7 @@ const char *kiln_version(void);
 
 typedef struct kiln_error kiln_error;
 
+/* Later versions may add to every enum. No struct that a caller allocates will grow. */
 typedef enum {
     KILN_OK = 0,
     KILN_ERROR_INPUT = 1,       /* a malformed model, description, program, tensor or option */
@@ -35,7 +36,8 @@ typedef enum {
     KILN_ERROR_MEMORY = 4,
     KILN_ERROR_EXECUTION = 5, /* a running program faulted or failed a check */
     KILN_ERROR_INTERNAL = 6,  /* a bug in Kiln */
-    KILN_ERROR_CANCELLED = 7
+    KILN_ERROR_CANCELLED = 7,
+    KILN_STATUS_LIMIT = 0x7fffffff
 } kiln_status;
 
 kiln_status kiln_error_status(const kiln_error *error);
@@ -69,7 +71,8 @@ typedef enum {
     KILN_F8E8M0 = 24,
     KILN_U2 = 25,
     KILN_I2 = 26,
-    KILN_TF32 = 48 /* only a format of products: no input or output has it */
+    KILN_TF32 = 48, /* Kiln's own, and only for the operands of kiln_compile_gemm */
+    KILN_DTYPE_LIMIT = 0x7fffffff
 } kiln_dtype;
 
 #define KILN_MAX_RANK 16

@@ -1,10 +1,9 @@
 """Compiling a model."""
 
 import ctypes
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
 from kiln._library import (
     Error,
@@ -15,8 +14,12 @@ from kiln._library import (
     attempt,
     call,
     decode,
+    int32,
     int64,
+    pairs,
+    real,
     strings,
+    text,
 )
 from kiln._program import Program
 from kiln._tensors import borrow
@@ -24,7 +27,6 @@ from kiln._tensors import borrow
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-Dim = int | tuple[int, int] | str
 _KINDS = ["note", "refusal", "omission", "decision", "choice", "runner-up"]
 
 
@@ -57,24 +59,27 @@ def targets() -> list[str]:
     return list(strings("target_name"))
 
 
-def _each(items: StrPath | Iterable[StrPath]) -> Iterable[StrPath]:
+def _each(items: object, what: str) -> list[bytes]:
     """A lone name or path stands for a list of one."""
-    return [items] if isinstance(items, str | os.PathLike) else items
+    if isinstance(items, Iterable) and not isinstance(items, str):
+        return [text(item, what) for item in items]
+    return [text(items, what)]
 
 
-def _bind_dim(options: Handle, name: str, size: Dim) -> None:
+def _bind_dim(options: Handle, name: bytes, size: object) -> None:
     if isinstance(size, str) and "+" in size:
-        attempt("options_bind_sum", options, name, *map(str.strip, size.split("+", 1)))
-    elif isinstance(size, tuple) and len(size) == 2:
-        attempt("options_bind_range", options, name, *map(int64, size))
-    elif hasattr(size, "__index__"):
-        attempt("options_bind_dim", options, name, int64(size.__index__()))
+        addends = [text(part.strip(), "dims") for part in size.split("+", 1)]
+        attempt("options_bind_sum", options, name, *addends)
+    elif isinstance(size, tuple | list) and len(size) == 2:
+        attempt("options_bind_range", options, name, *(int64(end, "dims") for end in size))
+    elif isinstance(size, SupportsIndex):
+        attempt("options_bind_dim", options, name, int64(size, "dims"))
     else:
-        raise Error(f"the size of {name!r} is {size!r}, expected such as 8, (0, 2047) or 'a+b'")
+        raise TypeError(f"dims takes such as 8, (0, 2047) or 'a+b', not {size!r}")
 
 
-def _bind_shape(options: Handle, name: str, shape: Sequence[int]) -> None:
-    dims = (ctypes.c_int64 * len(shape))(*map(int64, shape))
+def _bind_shape(options: Handle, name: bytes, shape: Sequence[SupportsIndex]) -> None:
+    dims = (ctypes.c_int64 * len(shape))(*(int64(size, "each size in shapes") for size in shape))
     attempt("options_bind_shape", options, name, len(dims), dims)
 
 
@@ -94,7 +99,7 @@ def _compile(model: StrPath, options: Handle, progress: Progress | None) -> Prog
     call("options_set_listener", None, options, listener, None)
     call("options_set_monitor", None, options, monitor.handle)
     try:
-        monitor.attempt("compile", model, options, program.place)
+        monitor.attempt("compile", text(model, "model"), options, program.place)
     except Error as error:
         error.diagnostics = tuple(heard)
         raise
@@ -105,9 +110,9 @@ def compile(
     model: StrPath,
     target: StrPath,
     *,
-    settings: Mapping[str, str | int | float] | None = None,
-    dims: Mapping[str, Dim] | None = None,
-    shapes: Mapping[str, Sequence[int]] | None = None,
+    settings: Mapping[str, object] | None = None,
+    dims: Mapping[str, object] | None = None,
+    shapes: Mapping[str, Sequence[SupportsIndex]] | None = None,
     constants: "Mapping[str, ArrayLike] | None" = None,
     state: Mapping[str, str] | Literal["none"] | None = None,
     inputs: Iterable[str] = (),
@@ -147,50 +152,51 @@ def compile(
     the share of it that is done. The model's file must not change while the program exists.
     """
     options = Handle("options")
-    attempt("options_create", target, options.place)
-    for name, setting in (settings or {}).items():
-        attempt("options_set_attribute", options, f"{name}={_spell(setting)}")
-    for name, size in (dims or {}).items():
+    attempt("options_create", text(target, "target"), options.place)
+    for name, setting in pairs(settings, "settings"):
+        attempt("options_set_attribute", options, name + b"=" + text(_spell(setting), "settings"))
+    for name, size in pairs(dims, "dims"):
         _bind_dim(options, name, size)
-    for name, shape in (shapes or {}).items():
+    for name, shape in pairs(shapes, "shapes"):
         _bind_shape(options, name, shape)
-    for name, value in (constants or {}).items():
+    for name, value in pairs(constants, "constants"):
         attempt("options_bind_constant", options, name, ctypes.byref(borrow(value)))
-    attempt("options_set_chips", options, chips, parallel)
-    for function, argument in {
-        "set_level": level,
-        "set_threads": threads,
-        "set_precision": precision,
-        "set_calibration": calibrate,
-        "set_range_method": range_method,
-        "load_ranges": ranges,
-        "save_ranges": save_ranges,
-        "set_outliers": outliers,
-        "set_group_size": None if group_size is None else int64(group_size),
-        "set_max_error": None if max_error is None else float(max_error),
-        "set_pruning": prune,
-        "set_arrangement": arrange,
-        "set_dump_directory": dump_ir,
-        "set_dot_file": dot,
-    }.items():
+    way = None if parallel is None else text(parallel, "parallel")
+    attempt("options_set_chips", options, int32(chips, "chips"), way)
+    for function, convert, what, argument in [
+        ("set_level", int32, "level", level),
+        ("set_threads", int32, "threads", threads),
+        ("set_precision", text, "precision", precision),
+        ("set_calibration", text, "calibrate", calibrate),
+        ("set_range_method", text, "range_method", range_method),
+        ("load_ranges", text, "ranges", ranges),
+        ("save_ranges", text, "save_ranges", save_ranges),
+        ("set_outliers", text, "outliers", outliers),
+        ("set_group_size", int64, "group_size", group_size),
+        ("set_max_error", real, "max_error", max_error),
+        ("set_pruning", text, "prune", prune),
+        ("set_arrangement", text, "arrange", arrange),
+        ("set_dump_directory", text, "dump_ir", dump_ir),
+        ("set_dot_file", text, "dot", dot),
+    ]:
         if argument is not None:
-            attempt(f"options_{function}", options, argument)
-    for function, items in {
-        "cut_input": inputs,
-        "cut_output": outputs,
-        "add_op_library": op_libraries,
-        "disable_pass": disable,
-        "dump_after": dump_after,
-    }.items():
-        for item in _each(items):
+            attempt(f"options_{function}", options, convert(argument, what))
+    for function, what, items in [
+        ("cut_input", "inputs", inputs),
+        ("cut_output", "outputs", outputs),
+        ("add_op_library", "op_libraries", op_libraries),
+        ("disable_pass", "disable", disable),
+        ("dump_after", "dump_after", dump_after),
+    ]:
+        for item in _each(items, what):
             attempt(f"options_{function}", options, item)
-    for function, pairs in {
-        "keep_state": None if state == "none" else state,
-        "set_node_precision": node_precisions,
-        "pin_tile": tiles,
-    }.items():
-        for pair in dict(pairs or {}).items():
-            attempt(f"options_{function}", options, *pair)
+    for function, what, table in [
+        ("keep_state", "state", None if state == "none" else state),
+        ("set_node_precision", "node_precisions", node_precisions),
+        ("pin_tile", "tiles", tiles),
+    ]:
+        for name, value in pairs(table, what):
+            attempt(f"options_{function}", options, name, text(value, what))
     for function, is_on in {
         "find_state": state != "none",
         "keep_values": keep_values,

@@ -5,9 +5,9 @@ import functools
 import os
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsFloat, SupportsIndex
 
 if TYPE_CHECKING:
     from kiln._compile import Diagnostic
@@ -45,37 +45,54 @@ def _function(name: str, result: Any) -> Any:
     return function
 
 
-def _fit(value: int, bits: int) -> int:
-    """ctypes would drop the bits that do not fit."""
-    if not -(1 << bits - 1) <= value < 1 << bits - 1:
-        raise Error(f"{value} is out of range")
-    return value
+def _whole(value: object, what: str, bits: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, SupportsIndex):
+        raise TypeError(f"{what} takes an integer, not {type(value).__name__}")
+    number = value.__index__()
+    if not -(1 << bits - 1) <= number < 1 << bits - 1:
+        raise Error(f"{what}: {number} is out of range")
+    return number
 
 
-def int64(value: int) -> ctypes.c_int64:
-    return ctypes.c_int64(_fit(value, 64))
+# ctypes checks nothing, so a caller's value goes to the library only through one of these.
 
 
-def _argument(value: object) -> object:
-    if isinstance(value, str | os.PathLike):
-        encoded = os.fsencode(value)
-        if b"\0" in encoded:
-            raise Error(f"{value!r} holds a null character")
-        return encoded
-    if isinstance(value, float):
-        return ctypes.c_double(value)
-    if hasattr(value, "__index__"):
-        return _fit(value.__index__(), 32)
-    return value
+def int32(value: object, what: str) -> int:
+    return _whole(value, what, 32)
+
+
+def int64(value: object, what: str) -> ctypes.c_int64:
+    return ctypes.c_int64(_whole(value, what, 64))
+
+
+def real(value: object, what: str) -> ctypes.c_double:
+    if not isinstance(value, SupportsFloat):
+        raise TypeError(f"{what} takes a number, not {type(value).__name__}")
+    return ctypes.c_double(float(value))
+
+
+def text(value: object, what: str) -> bytes:
+    if not isinstance(value, str | os.PathLike):
+        raise TypeError(f"{what} takes a string or a path, not {type(value).__name__}")
+    encoded = os.fsencode(value)
+    if b"\0" in encoded:
+        raise Error(f"{what}: {value!r} holds a null character")
+    return encoded
+
+
+def pairs(value: object, what: str) -> list[tuple[bytes, Any]]:
+    """The items of a dictionary that may be None, by name."""
+    if value is not None and not isinstance(value, Mapping):
+        raise TypeError(f"{what} takes a dictionary, not {type(value).__name__}")
+    return [(text(name, f"a key of {what}"), item) for name, item in (value or {}).items()]
 
 
 def call(name: str, result: Any, *arguments: object) -> Any:
-    """An int is passed as a C int, and a str or a path as a string."""
-    return _function(name, result)(*map(_argument, arguments))
+    return _function(name, result)(*arguments)
 
 
-def decode(text: bytes | None) -> str | None:
-    return None if text is None else os.fsdecode(text)
+def decode(found: bytes | None) -> str | None:
+    return None if found is None else os.fsdecode(found)
 
 
 def string(name: str, *arguments: object) -> str | None:
@@ -111,8 +128,9 @@ def attempt(name: str, *arguments: object) -> None:
         raise Error(message, kind)
 
 
-def _destroy(kind: str, pointer: ctypes.c_void_p, _needed: tuple[object, ...]) -> None:
-    call(f"{kind}_destroy", None, pointer)
+def _destroy(kind: str, pointer: ctypes.c_void_p, process: int, _needed: object) -> None:
+    if process == os.getpid():  # a forked child would wait for threads that it does not have
+        call(f"{kind}_destroy", None, pointer)
 
 
 class Handle:
@@ -122,7 +140,8 @@ class Handle:
         self._as_parameter_ = ctypes.c_void_p()
         self.place = ctypes.byref(self._as_parameter_)
         # At exit, a daemon thread may still be using it.
-        weakref.finalize(self, _destroy, kind, self._as_parameter_, needed).atexit = False
+        finalizer = weakref.finalize(self, _destroy, kind, self._as_parameter_, os.getpid(), needed)
+        finalizer.atexit = False
 
     def __reduce__(self) -> str:
         raise TypeError("this object cannot be pickled; save the program and load it again")
@@ -151,13 +170,16 @@ class Monitor:
 
     def _wait_beside(self, name: str, arguments: tuple[object, ...]) -> None:
         """Python handles signals on the main thread, and only while that is not in C."""
-        done = threading.Event()
+        turn, done = threading.Lock(), threading.Event()
 
         def work() -> None:
-            self._guard(attempt, name, *arguments)
-            done.set()
+            if turn.acquire(blocking=False):
+                self._guard(attempt, name, *arguments)
+                done.set()
 
-        threading.Thread(target=work).start()
+        self._guard(threading.Thread(target=work).start)
+        if self._raised and turn.acquire(blocking=False):
+            return  # it was interrupted before it began, and now never will
         while not done.is_set():
             self._guard(done.wait)
 
@@ -175,7 +197,7 @@ class Monitor:
 def run_options(monitor: Monitor, max_steps: int) -> Handle:
     options = Handle("run_options", monitor.handle)
     attempt("run_options_create", options.place)
-    attempt("run_options_set_max_steps", options, int64(max_steps))
+    attempt("run_options_set_max_steps", options, int64(max_steps, "max_steps"))
     call("run_options_set_monitor", None, options, monitor.handle)
     return options
 

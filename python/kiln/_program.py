@@ -1,6 +1,7 @@
 """A compiled program."""
 
 import ctypes
+import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +15,11 @@ from kiln._library import (
     call,
     int64,
     named,
+    pairs,
     run_options,
     string,
     strings,
+    text,
 )
 from kiln._machine import Machine
 from kiln._profile import Profile, read_profile
@@ -36,6 +39,8 @@ class Program:
     """
 
     def __init__(self, handle: Handle, diagnostics: "tuple[Diagnostic, ...]" = ()) -> None:
+        if not isinstance(handle, Handle):
+            raise TypeError("a Program comes from kiln.compile or kiln.load")
         self._handle = handle
         self._idle: dict[tuple[object, ...], Machine] = {}
         self.diagnostics = diagnostics
@@ -48,10 +53,10 @@ class Program:
     def __repr__(self) -> str:
         return f"<kiln.Program for {self.target!r} with the entries {self.entries}>"
 
-    def _known(self, entry: str | None) -> str | None:
+    def _known(self, entry: str | None) -> bytes | None:
         if entry is not None and entry not in self.entries:
             raise Error(f"the entries are {list(self.entries)}, not {entry!r}")
-        return entry
+        return None if entry is None else text(entry, "entry")
 
     def inputs(self, entry: str | None = None) -> tuple[TensorInfo, ...]:
         return describe_all("program_input", self._handle, self._known(entry))
@@ -67,7 +72,7 @@ class Program:
     def save(self, path: StrPath, *, progress: Progress | None = None) -> None:
         """An existing file is replaced only once the new one is whole."""
         monitor = Monitor(progress)
-        monitor.attempt("program_save", self._handle, path, monitor.handle)
+        monitor.attempt("program_save", self._handle, text(path, "path"), monitor.handle)
 
     def run(
         self,
@@ -82,7 +87,7 @@ class Program:
         max_steps: int = 0,
     ) -> "dict[str, NDArray[Any]]":
         """As `Machine.run` on a new machine, so from an empty state."""
-        key = (threads, device, check, trap_nan, raw, max_steps)
+        key = (os.getpid(), threads, device, check, trap_nan, raw, max_steps)
         machine = self._idle.pop(key, None) or Machine(
             self,
             threads=threads,
@@ -107,15 +112,15 @@ class Program:
         """Simulates one run. A length that is not given is at its most."""
         monitor = Monitor()
         options = run_options(monitor, max_steps)
-        for name, value in (lengths or {}).items():
-            attempt("run_options_set_length", options, name, int64(value))
+        for name, value in pairs(lengths, "lengths"):
+            attempt("run_options_set_length", options, name, int64(value, "lengths"))
         profile = Handle("profile", self._handle)
-        monitor.attempt("profile_create", self._handle, entry, options, profile.place)
+        monitor.attempt("profile_create", self._handle, self._known(entry), options, profile.place)
         return read_profile(profile)
 
 
 def load(path: StrPath) -> Program:
     """Opens a .kiln file, which must not change while the program exists."""
     handle = Handle("program")
-    attempt("program_load", path, handle.place)
+    attempt("program_load", text(path, "path"), handle.place)
     return Program(handle)

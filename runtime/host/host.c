@@ -11,6 +11,16 @@
 #include "runtime/host/warps.h"
 #include "support/clock.h"
 
+/* TSan cannot see the pool's own synchronisation, which lies in a library. */
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#define HAPPENS_BEFORE(token) __tsan_release(token)
+#define HAPPENS_AFTER(token) __tsan_acquire(token)
+#else
+#define HAPPENS_BEFORE(token) (void)(token)
+#define HAPPENS_AFTER(token) (void)(token)
+#endif
+
 enum { HUGE_PAGE_BYTES = 2 << 20 };
 
 static bool choose_level(Host *host, const char *cap, Error *error)
@@ -162,9 +172,11 @@ typedef struct {
 static void run_part(void *context, size_t part)
 {
     Call *call = context;
+    HAPPENS_AFTER(&call->run);
     call->run(call->context, part);
     if (pthread_equal(pthread_self(), call->caller) && --call->left_to_others == 0)
         call->finished = clock_seconds();
+    HAPPENS_BEFORE(&call->context);
 }
 
 /* The pool returns only once every worker has looked in, and one that shares its processor with
@@ -193,7 +205,9 @@ void host_run_parts(Host *host, int count, void (*run)(void *context, size_t par
     }
     /* Without flags the workers spin between calls and leave the denormal mode alone. */
     Call call = {run, context, pthread_self(), count};
+    HAPPENS_BEFORE(&call.run);
     pthreadpool_parallelize_1d(host->pool, run_part, &call, (size_t)count, 0);
+    HAPPENS_AFTER(&call.context);
     if (call.left_to_others == 0)
         rest_after_a_stall(host, call.finished);
 }

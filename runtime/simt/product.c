@@ -44,20 +44,15 @@ static void multiply_span(Interpreter *in, const SimtTiles *tiles, char *const *
     }
 }
 
-static bool multiply_gathered(Interpreter *in, const SimtTiles *tiles, char *const *data,
-                              Error *error)
+static void multiply_gathered(Interpreter *in, const SimtTiles *tiles, char *const *data)
 {
     for (int warp = 0; warp < in->block.warps; warp++) {
         SimtSpan span = simt_tiles_span(&in->block, tiles, warp);
         if (span.rows == 0)
             continue;
-        double points = (double)(span.rows * span.columns) * (double)tiles->matrices->columns.count;
-        if (!simt_block_charge(&in->block, points, error))
-            return false;
         multiply_span(in, tiles, data, span, fragment_open(in, tiles->fragment, warp));
         fragment_close(in, tiles->fragment, warp);
     }
-    return true;
 }
 
 static const char *packed(const Interpreter *in, Packing packing, const char *source)
@@ -133,11 +128,12 @@ bool run_product(Interpreter *in, const Routine *routine, Error *error)
         is_direct && may_plan(in, routine, dtype) ? plans_find(&in->plans) : NULL;
     if (plan && plan->is_usable && address_is_in(a, plan->a) && address_is_in(b, plan->b)) {
         multiply_planned(in, routine, plan, data);
-        return true;
+        return simt_block_charge(&in->block, plan->points, error);
     }
     SimtTiles tiles;
     loans_settle_all(&in->loans);
     if (!simt_resolve_tiles(&in->block, &tiles, error) ||
+        !simt_block_charge(&in->block, product_points(in, &tiles), error) ||
         (!is_direct && !product_decode(in, &tiles, data, error)))
         return false;
     if (may_plan(in, routine, tiles.matrices->dtype) && !(plan = plans_find(&in->plans))) {
@@ -145,8 +141,9 @@ bool run_product(Interpreter *in, const Routine *routine, Error *error)
         plan = product_plan(in, &tiles);
         plans_add(&in->plans, plan);
     }
-    if (!plan || !plan->is_usable)
-        return multiply_gathered(in, &tiles, data, error);
-    multiply_planned(in, routine, plan, data);
+    if (plan && plan->is_usable)
+        multiply_planned(in, routine, plan, data);
+    else
+        multiply_gathered(in, &tiles, data);
     return true;
 }

@@ -15,12 +15,16 @@ typedef struct ProductPart {
 
 typedef struct {
     bool is_usable;
+    double points;
     AddressRange a, b;
     const ProductPart *parts;
     Borrower *borrower; /* NULL unless it is one part that packs nothing */
 } ProductPlan;
 
 bool product_has_kernel(const Interpreter *in, DType dtype);
+
+/* The multiply-adds of all the warps. */
+double product_points(const Interpreter *in, const SimtTiles *tiles);
 
 /* There must be room for a plan. */
 const ProductPlan *product_plan(Interpreter *in, const SimtTiles *tiles);

@@ -122,6 +122,8 @@ def test_completion(prefix, shell):
     assert offers("kiln compile m.onnx -t tpu-v5") == {"tpu-v5e"}
     assert offers("kiln run --output-format ") == {"npy", "pb"}
     assert offers("kiln compile --precision bf") == {"bf16"}
+    assert offers("kiln compile --disable keep") == {"keep-weights", "keep-on-chip"}
+    assert offers("kiln compile --arrange s") == {"side-by-side", "streamed"}
     assert offers("kiln compile ") == set()
 
 

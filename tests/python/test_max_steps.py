@@ -46,6 +46,30 @@ def test_one_huge_instruction(family):
     assert "limit of 5000 steps" in refusal("run", *words)
 
 
+def test_a_sum_of_nothing_into_very_many_results():
+    factor = "spad.f32[0: 0, 0, 0, 1]"
+    code = f"vec.dot spad.f32[0: 1, 1, 1, 0], {factor}, {factor}, [9999, 9999, 9999, 0], 0\n halt"
+    assert "5000 steps" in refusal("run", assemble("systolic", code), "--max-steps", "5000")
+
+
+@pytest.mark.parametrize("command", ["run", "profile"])
+def test_a_huge_grid(command):
+    program = assemble("simt", f"launch {HUGE}, 32, 8, 0\n end\n halt")
+    assert "5000 steps" in refusal(command, program, "--max-steps", "5000")
+
+
+def test_a_product_counts_its_points():
+    """Each of the ten has 16 x 16 x 1024, which is four steps, beside 25 instructions."""
+    code = """launch [1], 32, 9, 4096
+        copy.i32 v8, 0
+        for r2, 0, 10, 1
+        mma frag.f32(v[0:7], 16x16, v8, v8), shared.f32[0: 0, 1], shared.f32[0: 0, 1], [16], [16], [1024], 0
+        end end halt"""  # noqa: E501
+    program = assemble("simt", code)
+    assert "60 steps" in refusal("run", program, "--max-steps", "60")
+    succeed("run", program, "--max-steps", "70")
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_limit_changes_no_value_and_is_met_alike_on_any_threads(family):
     succeed("compile", DEMO, "-t", family, "--dim", "batch=8", "-o", "demo.kiln")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import gc
+import multiprocessing
 import os
 import re
 import signal
@@ -21,6 +22,7 @@ from graphs import Graph, onnx_runtime
 
 pytestmark = pytest.mark.release_only  # Python cannot load a sanitised library
 os.environ["KILN_LIBRARY"] = str(KILN.with_name("libkiln.so"))
+SWITCHES = {"keep_values", "no_weights", "skip_unsupported", "assume_ranges", "explain", "progress"}
 
 
 def compile_demo(target="systolic", **options):
@@ -169,7 +171,6 @@ def test_ranges_are_assumed_only_on_request():
     ("options", "part"),
     [
         ({"target": "sistolic"}, "systolic"),
-        ({"dims": {"batch": "eight"}}, "expected such as 8"),
         ({"dims": {"batch": 1 << 64}}, "out of range"),
         ({"level": 1 << 32}, "out of range"),
         ({"precision": "bf16\0"}, "null character"),
@@ -179,6 +180,40 @@ def test_ranges_are_assumed_only_on_request():
 def test_bad_options_are_refused(options, part):
     with pytest.raises(kiln.Error, match=part):
         compile_demo(**options)
+
+
+@pytest.mark.parametrize("name", sorted(kiln.compile.__kwdefaults__.keys() - SWITCHES))
+@pytest.mark.parametrize("value", [True, b"bytes", [2.5], {"batch": None}, {1: 2}])
+def test_a_value_of_the_wrong_type_is_named(name, value):
+    if (name, value) != ("max_error", True):
+        with pytest.raises((TypeError, kiln.Error), match=f"{name}|batch|no tensor"):
+            compile_demo(**{name: value})
+
+
+def test_a_whole_number_is_no_float_or_string():
+    for wrong in [2.0, "2"]:
+        with pytest.raises(TypeError, match="level takes an integer"):
+            compile_demo(level=wrong)
+        with pytest.raises(TypeError, match="threads takes an integer"):
+            kiln.Machine(compile_demo(), threads=wrong)
+    for make in [kiln.Program, kiln.Machine]:
+        with pytest.raises(TypeError, match="Program"):
+            make("demo.kiln")
+
+
+def test_a_forked_child_runs_the_program_on_threads_of_its_own():
+    program, images = compile_demo(), np.load(IMAGES)
+    machine, expected = kiln.Machine(program, threads=2), program.run(images, threads=2)
+
+    def in_the_child():
+        np.testing.assert_equal(program.run(images, threads=2), expected)
+        with pytest.raises(kiln.Error, match="fork"):
+            machine.run(images)
+
+    child = multiprocessing.get_context("fork").Process(target=in_the_child, daemon=True)
+    child.start()
+    child.join(120)
+    assert child.exitcode == 0
 
 
 def test_bad_runs_are_refused_and_do_no_harm():
@@ -218,6 +253,14 @@ def test_an_exception_from_progress_cancels():
     with pytest.raises(LookupError):
         compile_demo(progress=stop_at_fusion)
     assert (stages[0], stages[-1]) == ("import", "fuse")
+
+
+def test_progress_may_profile_the_program_but_not_save_it_again():
+    program, cycles = compile_demo(), set()
+    program.save("a.kiln", progress=lambda *_: cycles.add(program.profile().cycles))
+    assert cycles == {program.profile().cycles}
+    with pytest.raises(kiln.Error, match="being worked out"):
+        program.save("a.kiln", progress=lambda *_: program.save("b.kiln"))
 
 
 def test_an_interrupt_ends_a_run():

@@ -145,7 +145,9 @@ static bool run_all(Wave *wave, int64_t blocks, int64_t size, WaveTotals *totals
         wave->block_count = min_i64(size, blocks - first);
         wave->is_first = first == 0;
         wave->is_last = first + size >= blocks;
-        bool is_gathered = gather(wave, first, error);
+        bool is_gathered =
+            monitor_check(wave->kinds.sampler->block->launch->limits.monitor, error) &&
+            gather(wave, first, error);
         if (is_gathered)
             time_wave(wave, totals);
         clear_wave(wave);
@@ -173,6 +175,10 @@ bool waves_run(Sampler *sampler, Cache *cache, WaveTotals *totals, Error *error)
 {
     const Target *target = sampler->target;
     const SimtLaunch *launch = sampler->block->launch;
+    /* A block of a known kind runs no instruction, and takes as long as this many points. */
+    const double block_points = 64;
+    if (!simt_block_charge(sampler->block, block_points * (double)launch->blocks, error))
+        return false;
     int64_t size = target->cores.count * simt_occupancy(target, launch->needs).blocks;
     Arena arena = {0};
     int count = sampler->instruction_count;
