@@ -33,7 +33,8 @@ from common import (
 )
 
 HERE = Path(__file__).resolve().parent
-WARM_UP_RUNS = 2
+# A virtual machine may take this long to give two threads a core each.
+WARM_UP_SECONDS = 0.4
 CALIBRATED = {"int8", "int16", "fp8", "fp8-e5m2"}
 
 
@@ -43,9 +44,10 @@ class Settings(NamedTuple):
     repeat: int
     rounds: int
     precision: str
+    warm_up: int = 2
 
     def run_options(self) -> Command:
-        return ["--threads", self.threads, "--repeat", WARM_UP_RUNS + self.repeat]
+        return ["--threads", self.threads, "--repeat", self.warm_up + self.repeat]
 
 
 class Cost(NamedTuple):
@@ -80,8 +82,8 @@ def measure_process(command: Command) -> Any:
     return run_json([sys.executable, "-S", HERE / "measure_process.py", *command])
 
 
-def steady_run_seconds(process: Any) -> float:
-    return float(median(process["output"]["run_seconds"][WARM_UP_RUNS:]))
+def steady_run_seconds(process: Any, settings: Settings) -> float:
+    return float(median(process["output"]["run_seconds"][settings.warm_up :]))
 
 
 def input_options(inputs: Inputs, directory: Path) -> list[str]:
@@ -111,13 +113,13 @@ def measure_kiln(model: Path, settings: Settings) -> Cost:
         options = [*input_options(inputs, Path(directory)), *settings.run_options()]
         ran = measure_process(kiln_command("run", program, *options, "--json"))
     peak_bytes = max(compiled["peak_bytes"], ran["peak_bytes"])
-    return Cost(steady_run_seconds(ran), compiled["seconds"], peak_bytes)
+    return Cost(steady_run_seconds(ran, settings), compiled["seconds"], peak_bytes)
 
 
 def measure_onnxruntime(model: Path, settings: Settings) -> Cost:
     script = HERE / "time_onnxruntime.py"
     ran = measure_process([sys.executable, script, model, *settings.run_options()])
-    return Cost(steady_run_seconds(ran), ran["output"]["load_seconds"], ran["peak_bytes"])
+    return Cost(steady_run_seconds(ran, settings), ran["output"]["load_seconds"], ran["peak_bytes"])
 
 
 def median_cost(costs: Sequence[Cost]) -> Cost:
@@ -125,6 +127,8 @@ def median_cost(costs: Sequence[Cost]) -> Cost:
 
 
 def measure(model: Path, settings: Settings) -> Result:
+    pilot = measure_onnxruntime(model, settings._replace(repeat=1))
+    settings = settings._replace(warm_up=2 + int(WARM_UP_SECONDS / pilot.run_seconds))
     kiln_costs, onnxruntime_costs = [], []
     for _ in range(settings.rounds):
         kiln_costs.append(measure_kiln(model, settings))

@@ -1,7 +1,7 @@
 """Compiling a model."""
 
 import ctypes
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
@@ -79,6 +79,8 @@ def _bind_dim(options: Handle, name: bytes, size: object) -> None:
 
 
 def _bind_shape(options: Handle, name: bytes, shape: Sequence[SupportsIndex]) -> None:
+    if not isinstance(shape, Sized):
+        raise TypeError(f"shapes takes such as (1, 3, 224, 224), not {shape!r}")
     dims = (ctypes.c_int64 * len(shape))(*(int64(size, "each size in shapes") for size in shape))
     attempt("options_bind_shape", options, name, len(dims), dims)
 
