@@ -37,10 +37,8 @@ const char *fuzz_file(const char *name, const uint8_t *data, size_t size)
     return path;
 }
 
-void fuzz_require(bool holds, const char *what, const Error *error)
+void fuzz_fail(const char *what, const Error *error)
 {
-    if (holds)
-        return;
     fprintf(stderr, "fuzz: expected %s: %s\n", what,
             error_failed(error) ? error_message(error) : "");
     abort();

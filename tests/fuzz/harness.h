@@ -11,8 +11,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 const char *fuzz_path(const char *name);
 const char *fuzz_file(const char *name, const uint8_t *data, size_t size);
 
-/* Aborts with the error's message unless the condition holds. */
-void fuzz_require(bool holds, const char *what, const Error *error);
+_Noreturn void fuzz_fail(const char *what, const Error *error);
+
+static inline void fuzz_require(bool holds, const char *what, const Error *error)
+{
+    if (!holds)
+        fuzz_fail(what, error);
+}
+
 /* Clears an error, which must not be internal. */
 void fuzz_accept(Error *error);
 

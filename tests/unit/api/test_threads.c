@@ -99,8 +99,8 @@ END_TEST
 
 static const char *const endless[] = {
     ".target \"systolic\"\n.entry \"main\"\n.loop: jump .loop\n",
-    ".target \"simt\"\n.entry \"main\"\n"
-    "launch [64], 32, 8, 0\n copy.bool p0, false\n loop\n break p0\n end\n end\n halt\n",
+    (".target \"simt\"\n.entry \"main\"\n"
+     "launch [64], 32, 8, 0\n copy.bool p0, false\n loop\n break p0\n end\n end\n halt\n"),
     ".target \"wafer\"\n.entry \"main\"\n.loop: jump .loop\n halt\n",
 };
 
