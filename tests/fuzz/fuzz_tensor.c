@@ -10,9 +10,9 @@ static void write_and_read(const Tensor *tensor, Arena *arena)
     const char *path = fuzz_path("tensor");
     NamedTensors again = {0};
     Error error = {0};
-    fuzz_require(tensor_file_write(path, TENSOR_FORMAT_PB, "x", tensor, &error) &&
-                     tensor_file_read(path, arena, &again, &error) && again.items,
-                 "a file that reads back", &error);
+    if (!tensor_file_write(path, TENSOR_FORMAT_PB, "x", tensor, &error) ||
+        !tensor_file_read(path, arena, &again, &error) || !again.items)
+        fuzz_fail("a file that reads back", &error);
     const Tensor *read = &again.items->tensor;
     fuzz_require(read->dtype == tensor->dtype && shape_equal(&read->shape, &tensor->shape) &&
                      memcmp(read->data, tensor->data, (size_t)tensor_bytes(tensor)) == 0,
