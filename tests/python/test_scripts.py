@@ -159,3 +159,9 @@ def test_nothing_is_installed_if_nothing_is_missing() -> None:
 def test_another_system_gets_a_list() -> None:
     done = provide(NEEDS)
     assert done.returncode == 1 and "clay-dev" in done.stderr and "mawk" not in done.stderr
+
+
+def test_the_scaling_benchmark_grows_the_batch_and_the_layers() -> None:
+    results = json.loads(benchmark("scaling.py", "--layers", "1", "--rounds", "1", "--json"))
+    assert list(results) == ["demo, batch", "decoder, layers"]
+    assert results["decoder, layers"]["run"]["memory"] > 2  # it holds ten times the weights
