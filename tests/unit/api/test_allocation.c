@@ -24,8 +24,10 @@ __attribute__((noinline)) static bool should_fail(void)
     if (!is_armed)
         return false;
     uintptr_t site = 1;
-    for (int count = backtrace(culprit, frames); count > 0; count--)
-        site = site * 1000003 + (uintptr_t)culprit[count - 1];
+    int count = backtrace(culprit, frames + 1);
+    int first = culprit[1] != __builtin_return_address(0); /* a sanitiser adds its own frame */
+    for (int i = first; i < count && i < first + frames; i++)
+        site = site * 1000003 + (uintptr_t)culprit[i];
     size_t slot = site % SITE_SLOTS;
     while (sites[slot] && sites[slot] != site)
         slot = (slot + 1) % SITE_SLOTS;
@@ -130,7 +132,7 @@ static bool attempt(int number, const char *path, bool compiles, bool checks, Ou
     bool is_right = error ? kiln_error_status(error) == KILN_ERROR_MEMORY
                           : memcmp(&outcome, &expected, sizeof outcome) == 0;
     if (!is_right)
-        backtrace_symbols_fd(culprit, frames, STDERR_FILENO);
+        backtrace_symbols_fd(culprit, frames + 1, STDERR_FILENO);
     ck_assert_msg(is_right, "%s", error ? kiln_error_message(error) : "another result");
     kiln_error_destroy(error);
     return has_failed;
