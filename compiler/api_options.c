@@ -115,8 +115,7 @@ kiln_error *kiln_options_set_dump_directory(kiln_options *options, const char *d
 {
     if (!options)
         return api_null_argument(__func__);
-    options->compile.dump.directory = directory ? arena_string(&options->arena, directory) : NULL;
-    return api_unless_out_of_memory(!directory || options->compile.dump.directory);
+    return api_keep_string(&options->arena, &options->compile.dump.directory, directory);
 }
 
 kiln_error *kiln_options_dump_after(kiln_options *options, const char *pass)
@@ -140,8 +139,7 @@ kiln_error *kiln_options_set_dot_file(kiln_options *options, const char *path)
 {
     if (!options)
         return api_null_argument(__func__);
-    options->compile.dump.picture_path = path ? arena_string(&options->arena, path) : NULL;
-    return api_unless_out_of_memory(!path || options->compile.dump.picture_path);
+    return api_keep_string(&options->arena, &options->compile.dump.picture_path, path);
 }
 
 kiln_error *kiln_options_bind_dim(kiln_options *options, const char *name, int64_t size)

@@ -69,8 +69,7 @@ static kiln_error *set_path(kiln_options *options, const char **field, const cha
         error_set(&error, ERROR_INPUT, "the path is empty");
         return api_result(&error);
     }
-    *field = path ? arena_string(&options->arena, path) : NULL;
-    return api_unless_out_of_memory(!path || *field);
+    return api_keep_string(&options->arena, field, path);
 }
 
 kiln_error *kiln_options_set_calibration(kiln_options *options, const char *samples)

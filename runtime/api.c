@@ -75,6 +75,14 @@ void kiln_error_destroy(kiln_error *error)
     free(error);
 }
 
+kiln_error *api_keep_string(Arena *arena, const char **field, const char *string)
+{
+    const char *kept = string ? arena_string(arena, string) : NULL;
+    if (kept || !string)
+        *field = kept;
+    return api_unless_out_of_memory(kept || !string);
+}
+
 static Tensor unchecked_tensor(const kiln_tensor *given)
 {
     Tensor tensor = {(DType)given->dtype, {given->rank}, (void *)given->data};

@@ -30,21 +30,14 @@ kiln_error *kiln_run_options_set_threads(kiln_run_options *options, int threads)
     return api_result(&error);
 }
 
-static kiln_error *keep_string(kiln_run_options *options, const char **field, const char *string)
-{
-    const char *kept = string ? arena_string(&options->arena, string) : NULL;
-    if (kept || !string)
-        *field = kept;
-    return api_unless_out_of_memory(kept || !string);
-}
-
 kiln_error *kiln_run_options_set_simd(kiln_run_options *options, const char *level)
 {
     if (!options)
         return api_null_argument(__func__);
     Error error = {0};
-    return host_check_simd(level, &error) ? keep_string(options, &options->machine.simd_cap, level)
-                                          : api_result(&error);
+    return host_check_simd(level, &error)
+               ? api_keep_string(&options->arena, &options->machine.simd_cap, level)
+               : api_result(&error);
 }
 
 kiln_error *kiln_run_options_set_device(kiln_run_options *options, const char *device)
@@ -53,7 +46,7 @@ kiln_error *kiln_run_options_set_device(kiln_run_options *options, const char *d
         return api_null_argument(__func__);
     Error error = {0};
     return opencl_parse_device(device, &(bool){0}, &(int){0}, &error)
-               ? keep_string(options, &options->machine.device, device)
+               ? api_keep_string(&options->arena, &options->machine.device, device)
                : api_result(&error);
 }
 
