@@ -1,4 +1,5 @@
 /* kiln asm */
+#include "cli/compile_options.h"
 #include "cli/source.h"
 #include "targets/assembly.h"
 
@@ -6,7 +7,7 @@ static bool assemble(Invocation *call)
 {
     Target target;
     const char *path = call_output_path(call, ".kiln");
-    if (!path || !source_optional_target(call, &target))
+    if (!path || !options_load_any_target(call, &target))
         return false;
     call->program = api_adopt_program(
         assembly_load(call->operand, call_option(call, OPTION_TARGET) ? &target : NULL,

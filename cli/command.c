@@ -11,6 +11,15 @@ const Command *const commands[] = {&command_compile, &command_run,    &command_v
                                    &command_opt,     &command_asm,    &command_disasm,
                                    &command_targets, &command_export, NULL};
 
+const char *call_any_option(const Invocation *call, OptionSet options)
+{
+    for (Option o = 0; o < OPTION_COUNT; o++) {
+        if ((options >> o & 1) && call_option(call, o))
+            return option_name(o);
+    }
+    return NULL;
+}
+
 void call_release_program(Invocation *call)
 {
     kiln_machine_destroy(call->machine);

@@ -58,6 +58,9 @@ static inline const char *call_option(const Invocation *call, Option option)
     return option_value(&call->arguments, option);
 }
 
+/* The name of the first of these options that is given, or NULL. */
+const char *call_any_option(const Invocation *call, OptionSet options);
+
 /* Releases the program, with its options, its machine and what compiling it has learnt. */
 void call_release_program(Invocation *call);
 

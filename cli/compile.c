@@ -1,11 +1,12 @@
 /* kiln compile */
+#include "cli/compile_options.h"
 #include "cli/explain.h"
 #include "cli/source.h"
 
 static bool compile(Invocation *call)
 {
     const char *path = call_output_path(call, ".kiln");
-    if (!path || !source_read_options(call) || !source_compile(call) || !source_save(call, path))
+    if (!path || !options_read(call) || !source_compile(call) || !source_save(call, path))
         return false;
     if (call_option(call, OPTION_EXPLAIN))
         explain_report(&call->text, call->json, &call->explanation);

@@ -82,7 +82,8 @@ json_t *conditions_json(const kiln_profile *profile, const char *file)
     report_set(object, "target", report_string(program->target.name));
     report_set(object, "family", json_string(target_family_name(program->target.family)));
     report_set(object, "changes", list_changes(&program->target, file));
-    report_set(object, "precision", report_string(model->precision ? model->precision : "native"));
+    report_set(object, "precision",
+               report_string(model->precision ? model->precision : NATIVE_PRECISION));
     report_set(object, "options", report_string(model->options ? model->options : ""));
     report_set(object, "batch", batch ? json_integer(batch) : json_null());
     for (int i = 0; i < model->dims.count; i++) {

@@ -5,6 +5,9 @@
 #include "cli/report.h"
 #include "compiler/api.h"
 
+/* What reports call the precision where none is asked for. */
+#define NATIVE_PRECISION "native"
+
 /* The size of a dimension with "batch" in its name, or else the first axis that a model's inputs
  * and outputs all share. 0 if there is neither. */
 int64_t conditions_batch(const Program *program);

@@ -26,11 +26,9 @@ static bool export(Invocation *call)
         return call_bad_usage(call, "export needs one of --cuda DIR, --opencl DIR and --vectors "
                                     "DIR, and takes only one");
     const char *name = option_name(kinds[kind].option);
-    for (int option = 0; option < OPTION_COUNT; option++) {
-        if ((kinds[kind].unused >> option & 1) && call_option(call, (Option)option))
-            return call_bad_usage(call, "--%s is for --vectors; --%s runs nothing",
-                                  option_name((Option)option), name);
-    }
+    const char *unused = call_any_option(call, kinds[kind].unused);
+    if (unused)
+        return call_bad_usage(call, "--%s is for --vectors; --%s runs nothing", unused, name);
     const char *directory = call_option(call, kinds[kind].option);
     return directory[0] ? kinds[kind].write(call, directory)
                         : call_bad_usage(call, "--%s needs a directory", name);

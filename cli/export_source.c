@@ -109,11 +109,11 @@ static bool export_source(Invocation *call, const char *directory, Dialect diale
     if (!source_open(call))
         return false;
     const Program *program = api_program(call->program);
-    Listing listing;
+    Listing listing = {0};
     ExportFolder folder;
     progress_update(&call->progress, "export", 0);
-    if (!listing_print(&listing, program, dialect, &call->error) ||
-        !check_program(program, &call->error)) {
+    if (!check_program(program, &call->error) ||
+        !listing_print(&listing, program, dialect, &call->error)) {
         error_prefix(&call->error, "%s", call->operand);
     } else if (export_folder_open(&folder, call, directory, dialects[dialect].name)) {
         fill(&folder, &listing, program);

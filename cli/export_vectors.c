@@ -70,10 +70,8 @@ static bool check_program(const Vectors *vectors)
 bool vectors_records_kernel(const Vectors *vectors, const ProgramKernel *kernel)
 {
     const Words *names = &vectors->call->arguments.values[OPTION_KERNEL];
-    for (int i = 0; kernel && i < names->count; i++)
-        if (strcmp(names->items[i], kernel->name) == 0)
-            return true;
-    return !names->count && vectors->which != WRITES_NONE;
+    return names->count ? kernel && words_find(names, kernel->name) >= 0
+                        : vectors->which != WRITES_NONE;
 }
 
 static const bool *choose_instructions(const Vectors *vectors)

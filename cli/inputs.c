@@ -3,9 +3,10 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "cli/collective.h"
+#include "cli/compile_options.h"
 #include "cli/report.h"
 #include "cli/source.h"
+#include "cli/stand_in.h"
 #include "cli/state.h"
 #include "runtime/api_profile.h"
 #include "runtime/signature.h"
@@ -103,17 +104,8 @@ bool inputs_type_constant(Invocation *call, NamedTensor *given)
 /* Binds the shape, and the type if the file has one. */
 static bool bind_like(Invocation *call, const char *input, const NamedTensor *given)
 {
-    return source_bind_shape(call, input, given->is_untyped ? DTYPE_NONE : given->tensor.dtype,
-                             &given->tensor.shape);
-}
-
-static int find_word(const Words *words, const char *word)
-{
-    for (int i = 0; word && i < words->count; i++) {
-        if (strcmp(words->items[i], word) == 0)
-            return i;
-    }
-    return -1;
+    return options_bind_shape(call, input, given->is_untyped ? DTYPE_NONE : given->tensor.dtype,
+                              &given->tensor.shape);
 }
 
 /* Returns the tensor for each name, whose type is DTYPE_NONE where none was given; or NULL. */
@@ -123,7 +115,7 @@ static NamedTensor *match(Invocation *call, const NamedTensors *given, const Wor
     bool ok = matched || error_no_memory(&call->error);
     for (int i = 0; i < given->count && ok; i++) {
         const char *name = given->items[i].name;
-        int at = find_word(names, name);
+        int at = words_find(names, name);
         if (at >= 0 && matched[at].tensor.dtype != DTYPE_NONE)
             ok = fail_with_names(call, &(Words){0}, "two tensors are given for the input ", name);
         else if (at >= 0)
@@ -132,7 +124,7 @@ static NamedTensor *match(Invocation *call, const NamedTensors *given, const Wor
             ok = fail_with_names(call, names, "there is no input ", name);
     }
     for (int i = 0, at = 0; i < given->count && ok; i++) {
-        if (find_word(names, given->items[i].name) >= 0)
+        if (words_find(names, given->items[i].name) >= 0)
             continue;
         while (at < names->count && matched[at].tensor.dtype != DTYPE_NONE)
             at++;
@@ -172,7 +164,7 @@ static bool list_inputs(Invocation *call, const NamedTensors *given, OnnxPorts *
             return error_no_memory(&call->error);
     }
     CompileOptions options;
-    if (!source_compile_options(call, &options) ||
+    if (!options_resolve(call, &options) ||
         !onnx_list_inputs(call->operand, &options.bindings, (OnnxNames){fed.items, fed.count},
                           &call->arena, ports, &call->error))
         return false;
@@ -194,7 +186,7 @@ static bool bind_unlisted(Invocation *call, const NamedTensors *given, const Onn
     for (int i = 0; i < given->count && ok; i++) {
         NamedTensor named = given->items[i];
         if (may_have_more && named.name && !is_placeholder(named.name) &&
-            find_word(names, named.name) < 0)
+            words_find(names, named.name) < 0)
             ok = bind_like(call, named.name, &named);
         else
             ok = ARRAY_PUSH(&call->arena, others, named) || error_no_memory(&call->error);
@@ -219,7 +211,7 @@ static bool bind_given_shapes(Invocation *call, const NamedTensors *given)
         if (!ok || !check_fit(call, port, &matched[i].tensor) ||
             !(port->is_untyped
                   ? bind_like(call, port->name, &matched[i])
-                  : source_bind_shape(call, port->name, DTYPE_NONE, &matched[i].tensor.shape)))
+                  : options_bind_shape(call, port->name, DTYPE_NONE, &matched[i].tensor.shape)))
             return false;
     }
     return matched != NULL;
@@ -360,7 +352,7 @@ kiln_tensor *inputs_open_program(Invocation *call, bool may_invent, kiln_tensor 
         ok = inputs_read_word(call, words->items[i], &given);
     if (ok && given.count && call_option(call, OPTION_TARGET) && !collective_is_asked(call) &&
         !source_is_program(call->operand) && !file_has_extension(call->operand, ".kir"))
-        ok = source_read_options(call) && bind_given_shapes(call, &given) && source_compile(call);
+        ok = options_read(call) && bind_given_shapes(call, &given) && source_compile(call);
     else
         ok = ok && source_open(call);
     return ok && state_read(call, states)

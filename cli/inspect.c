@@ -1,6 +1,7 @@
 /* kiln inspect */
 #include <inttypes.h>
 
+#include "cli/compile_options.h"
 #include "cli/report.h"
 #include "cli/source.h"
 #include "support/table.h"
@@ -96,12 +97,10 @@ static void report_work(Invocation *call, const OnnxSummary *model)
 static void report_refusals(Invocation *call, const OnnxSummary *model)
 {
     json_t *refusals = report_array(call->json, "unsupported");
-    json_t *cut = report_array(call->json, "suggested_outputs");
     for (int i = 0; i < model->refusals.count; i++)
         report_append(refusals,
                       report_refusal(&call->text, "unsupported", &model->refusals.items[i]));
-    for (int i = 0; i < model->cut.count; i++)
-        report_append(cut, report_string(model->cut.items[i]));
+    report_set(call->json, "suggested_outputs", report_strings(model->cut.items, model->cut.count));
     if (!model->cut.count)
         return;
     text_add(&call->text, "next        to compile only what comes before, add ");
@@ -130,7 +129,7 @@ static bool inspect_model(Invocation *call)
 {
     OnnxSummary model;
     OnnxBindings bindings;
-    if (!source_read_bindings(call, &bindings) ||
+    if (!options_read_bindings(call, &bindings) ||
         (!onnx_summarize(call->operand, &bindings, &call->arena, &model, &call->error) &&
          !model.producer))
         return false;

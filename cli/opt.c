@@ -1,7 +1,7 @@
 /* kiln opt */
+#include "cli/compile_options.h"
 #include "cli/pass_list.h"
 #include "cli/report.h"
-#include "cli/source.h"
 #include "compiler/picture.h"
 #include "ir/text.h"
 
@@ -61,7 +61,7 @@ static bool opt(Invocation *call)
 {
     CompileOptions options;
     PassContext context;
-    return source_read_pass_options(call, &options) &&
+    return options_read_for_passes(call, &options) &&
            compile_pass_context(&options, &context, &call->error) &&
            ir_parse_file(&call->module, call->operand, &call->error) &&
            run_passes(call, &options, &context) && draw(call, &options) &&

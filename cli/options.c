@@ -1,11 +1,30 @@
 #include "cli/options.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "targets/quantity.h"
 
 #define AS_INFO(id, ...) [OPTION_##id] = {__VA_ARGS__},
 const OptionInfo option_info[OPTION_COUNT] = {OPTIONS(AS_INFO)};
+
+int words_find(const Words *words, const char *word)
+{
+    for (int i = 0; word && i < words->count; i++) {
+        if (strcmp(words->items[i], word) == 0)
+            return i;
+    }
+    return -1;
+}
+
+const char *word_trim(Arena *arena, const char *start, size_t length)
+{
+    for (; length && isspace((unsigned char)*start); length--)
+        start++;
+    while (length && isspace((unsigned char)start[length - 1]))
+        length--;
+    return arena_substring(arena, start, length);
+}
 
 const char *option_name(Option option)
 {

@@ -27,7 +27,7 @@
     X(RANGES,        "ranges",        0,   "FILE",         "Read the ranges from such a file.") \
     X(OUTLIERS,      "outliers",      0,   "HOW",          "Treat outliers in a matmul's input: smooth (default), per-token or none.") \
     X(GROUP_SIZE,    "group-size",    0,   "N",            "The weights that share a scale in w8 and w4 (default 128; 0 for a channel).") \
-    X(MAX_ERROR,     "max-error",     0,   "E",            "Keep layers wide until the outputs' relative error is below E, as 0.01 or 1%.") \
+    X(MAX_ERROR,     "max-error",     0,   "E",            "Keep layers wide until the outputs' relative error is at most E, as 0.01 or 1%.") \
     X(PRUNE,         "prune",         0,   "2:4",          "Zero the two smallest of every four weights.") \
     X(TILE,          "tile",          0,   "NODE=TILE",    "Pin a node's tile, as in conv1=m=256,n=64,depth=2.") \
     X(EXPLAIN,       "explain",       0,   NULL,           "Say what each kernel fuses and why not more, and which tiles were timed.") \
@@ -114,6 +114,11 @@ __extension__ typedef unsigned __int128 OptionSet;
     (WITH_TARGET | WITH_BINDINGS | WITH_PASS_OPTIONS | WITH_DUMPS | WITH(CHIPS) | WITH(PARALLEL))
 
 typedef ARRAY(const char *) Words;
+
+/* The index of the first that equals `word`, which may be NULL; or -1. */
+int words_find(const Words *words, const char *word);
+/* A copy without the blanks around it. NULL when memory runs out. */
+const char *word_trim(Arena *arena, const char *start, size_t length);
 
 typedef struct {
     Words operands;

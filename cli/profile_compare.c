@@ -5,14 +5,12 @@
 
 static bool check_usage(Invocation *call)
 {
-    static const Option for_one[] = {OPTION_TRACE, OPTION_HTML,        OPTION_DUMP_IR,   OPTION_DOT,
-                                     OPTION_NODES, OPTION_SAVE_RANGES, OPTION_DUMP_AFTER};
+    const char *for_one = call_any_option(call, WITH_DUMPS | WITH(TRACE) | WITH(HTML) |
+                                                    WITH(NODES) | WITH(SAVE_RANGES));
     int targets = call->arguments.values[OPTION_TARGET].count;
-    for (int i = 0; i < COUNT_OF(for_one); i++) {
-        if (call_option(call, for_one[i]))
-            return call_bad_usage(call, "--%s is for one program, so it does not go with --compare",
-                                  option_name(for_one[i]));
-    }
+    if (for_one)
+        return call_bad_usage(call, "--%s is for one program, so it does not go with --compare",
+                              for_one);
     if (max_i64(targets, call->arguments.operands.count) != SIDES)
         return call_bad_usage(call, "--compare takes two programs or models, or one model and two "
                                     "targets, as in -t systolic -t simt");

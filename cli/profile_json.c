@@ -113,9 +113,7 @@ static json_t *kernel_json(const Profiled *p, int k)
 {
     const ProgramKernel *kernel = &p->program->kernels.items[k];
     json_t *object = json_pack("{siso}", "index", k, "name", report_string(kernel->name));
-    json_t *nodes = report_array(object, "nodes");
-    for (int i = 0; i < kernel->nodes.count; i++)
-        report_append(nodes, report_string(kernel->nodes.items[i]));
+    report_set(object, "nodes", report_strings(kernel->nodes.items, kernel->nodes.count));
     int64_t start = kiln_profile_counter(p->profile, k, KILN_START_CYCLE);
     int64_t end = kiln_profile_counter(p->profile, k, KILN_END_CYCLE);
     report_set(object, "start_cycle", end ? json_integer(start) : json_null());

@@ -9,9 +9,8 @@ static json_t *launch_json(const kiln_profile *profile, int kernel)
     kiln_launch launch;
     if (!kiln_profile_launch(profile, kernel, &launch))
         return json_null();
-    json_t *object = json_object(), *grid = report_array(object, "grid");
-    for (int d = 0; d < COUNT_OF(launch.grid); d++)
-        report_append(grid, json_integer(launch.grid[d]));
+    json_t *object = json_object();
+    report_set(object, "grid", report_integers(launch.grid, COUNT_OF(launch.grid)));
     report_set(object, "threads", json_integer(launch.threads));
     report_set(object, "registers", json_integer(launch.registers));
     report_set(object, "shared_bytes", json_integer(launch.shared_bytes));

@@ -12,18 +12,11 @@ typedef struct {
     int events;
 } Writer;
 
-static int append(const char *bytes, size_t size, void *text)
-{
-    text_append(text, bytes, size);
-    return 0;
-}
-
 /* Takes over `value`. */
 static void add_json(Writer *w, const char *lead, json_t *value)
 {
     text_add(&w->text, lead);
-    w->text.failed |= json_dump_callback(
-        value, append, &w->text, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+    report_dump(&w->text, value, JSON_COMPACT | JSON_REAL_PRECISION(15));
     json_decref(value);
 }
 

@@ -4,8 +4,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "targets/program_chips.h"
-
 void report_set(json_t *object, const char *key, json_t *value)
 {
     json_object_set_new(object, key, value);
@@ -65,13 +63,49 @@ json_t *report_real(double number)
     return isfinite(number) ? json_real(number) : json_null();
 }
 
+json_t *report_strings(const char *const *strings, int count)
+{
+    json_t *array = json_array();
+    for (int i = 0; i < count; i++)
+        report_append(array, report_string(strings[i]));
+    return array;
+}
+
+json_t *report_integers(const int64_t *integers, int count)
+{
+    json_t *array = json_array();
+    for (int i = 0; i < count; i++)
+        report_append(array, json_integer(integers[i]));
+    return array;
+}
+
+static int append_bytes(const char *bytes, size_t size, void *text)
+{
+    text_append(text, bytes, size);
+    return 0;
+}
+
+void report_dump(Text *text, const json_t *value, size_t flags)
+{
+    text->failed |= json_dump_callback(value, append_bytes, text, flags | JSON_ENSURE_ASCII) != 0;
+}
+
+json_t *report_attributes(const Target *target)
+{
+    json_t *object = json_object();
+    TargetAttribute attribute;
+    for (int i = 0; target_attribute(target, i, &attribute); i++)
+        report_set(object, attribute.path,
+                   attribute.word         ? report_string(attribute.word)
+                   : attribute.is_integer ? json_integer((json_int_t)attribute.number)
+                                          : report_real(attribute.number));
+    return object;
+}
+
 json_t *report_tensor_object(const char *name, DType dtype, const Shape *shape)
 {
-    json_t *object = json_pack("{soss}", "name", report_string(name), "type", dtype_name(dtype));
-    json_t *dims = report_array(object, "shape");
-    for (int d = 0; d < shape->rank; d++)
-        report_append(dims, json_integer(shape->dims[d]));
-    return object;
+    return json_pack("{sossso}", "name", report_string(name), "type", dtype_name(dtype), "shape",
+                     report_integers(shape->dims, shape->rank));
 }
 
 json_t *report_tensor(Text *text, const char *label, const char *name, DType dtype,
@@ -123,7 +157,7 @@ void report_likeness(json_t *object, Likeness likeness)
 {
     report_set(object, "sqnr_db", report_real(compare_sqnr_db(likeness.noise)));
     report_set(object, "cosine", report_real(likeness.cosine));
-    report_set(object, "is_exact", json_boolean(likeness.noise == 0));
+    report_set(object, "exact", json_boolean(likeness.noise == 0));
 }
 
 void report_message(Text *text, const char *message)
@@ -228,140 +262,4 @@ static int heaviest_first(const void *left, const void *right)
 void report_sort_ranks(Rank *ranks, size_t count)
 {
     qsort(ranks, count, sizeof *ranks, heaviest_first);
-}
-
-/* Names the lengths of a port's axes, if it has any. */
-static void report_axes(Text *text, json_t *object, const ProgramEntry *entry,
-                        const ProgramTensor *port)
-{
-    if (!memcmp(port->lengths, (LengthId[MAX_RANK]){0}, sizeof port->lengths))
-        return;
-    json_t *names = report_array(object, "lengths");
-    for (int d = 0; d < port->shape.rank; d++) {
-        const char *name =
-            port->lengths[d] ? entry->lengths.items[port->lengths[d] - 1].name : NULL;
-        report_append(names, name ? report_string(name) : json_null());
-        text_add(text, d ? "," : " at most, as [");
-        if (name)
-            text_escape(text, name);
-        else
-            text_format(text, "%" PRId64, port->shape.dims[d]);
-    }
-    text_add(text, "]");
-}
-
-static void report_lengths(Text *text, json_t *array, const Lengths *lengths)
-{
-    for (const Length *length = lengths->items; length < lengths->items + lengths->count;
-         length++) {
-        if (length->kind != LENGTH_GIVEN)
-            continue;
-        text_add(text, "  length    ");
-        text_escape(text, length->name);
-        text_pad_to(text, 32);
-        text_format(text, " %" PRId64 "..%" PRId64 "\n", length->least, length->most);
-        report_append(array,
-                      json_pack("{sosIsI}", "name", report_string(length->name), "least",
-                                (json_int_t)length->least, "most", (json_int_t)length->most));
-    }
-}
-
-/* A cache has many tensors of one kind, so only the first is printed. */
-static void report_states(Text *text, json_t *array, const Program *program,
-                          const ProgramEntry *entry)
-{
-    int count = program_state_count(program, entry);
-    for (int i = 0; i < count; i++) {
-        StatePlace place = program_find_state(program, entry, i);
-        ProgramTensor port = place.state->before;
-        port.shape = program_state_shape(place.state, port.shape);
-        Text line = {0};
-        json_t *object = report_tensor(&line, "  state", port.name, port.dtype, &port.shape);
-        report_axes(&line, object, entry + place.stage, &port);
-        report_set(object, "output", report_string(place.state->after.name));
-        report_append(array, object);
-        if (count > 1)
-            text_format(&line, ", and %d more", count - 1);
-        if (!i)
-            text_format(text, "%s\n", text_string(&line));
-        text_free(&line);
-    }
-}
-
-static void report_ports(Text *text, json_t *array, const char *label, const ProgramEntry *entry,
-                         const ProgramTensor *ports, int count)
-{
-    for (int i = 0; i < count; i++) {
-        Shape shape = program_host_shape(&ports[i], ports[i].shape);
-        json_t *object = report_tensor(text, label, ports[i].name, ports[i].dtype, &shape);
-        report_axes(text, object, entry, &ports[i]);
-        RealScale by = ports[i].by;
-        real_scale_print(text, by);
-        if (by.real) {
-            report_set(object, "real_type", json_string(dtype_name(by.real)));
-            report_set(object, "scale", report_real(by.scale));
-            report_set(object, "zero_point", json_integer(by.zero));
-        }
-        report_append(array, object);
-        text_add(text, "\n");
-    }
-}
-
-static void report_entry(Text *text, json_t *entries, const Program *program,
-                         const ProgramEntry *entry)
-{
-    json_t *object = json_pack("{so}", "name", report_string(entry->name));
-    text_add(text, "entry       ");
-    text_escape(text, entry->name);
-    text_add(text, "\n");
-    report_ports(text, report_array(object, "inputs"), "  input", entry, entry->inputs.items,
-                 entry->inputs.count);
-    report_ports(text, report_array(object, "outputs"), "  output", entry, entry->outputs.items,
-                 entry->outputs.count);
-    if (program_state_count(program, entry))
-        report_states(text, report_array(object, "states"), program, entry);
-    if (entry->lengths.count)
-        report_lengths(text, report_array(object, "lengths"), &entry->lengths);
-    report_append(entries, object);
-}
-
-void report_program(Text *text, json_t *object, const Program *program)
-{
-    text_add(text, "target      ");
-    text_escape(text, program->target.name);
-    text_add(text, "\n");
-    report_set(object, "target", report_string(program->target.name));
-    if (program->chips > 1) {
-        text_format(text, "chips       %d, each with at most the memory below\n", program->chips);
-        if (program->stages.size)
-            text_format(text, "stages      %d\n", program_stage_count(program));
-        report_set(object, "stages", json_integer(program_stage_count(program)));
-        report_set(object, "chips", json_integer(program->chips));
-    }
-    json_t *entries = report_array(object, "entries");
-    for (int i = 0; i < program->entries.count; i += program_stage_count(program))
-        report_entry(text, entries, program, &program->entries.items[i]);
-    text_format(text, "code        %d instruction%s in %d kernel%s\n%-12s", program->code.count,
-                program->code.count == 1 ? "" : "s", program->kernels.count,
-                program->kernels.count == 1 ? "" : "s",
-                program->target.dram.size_bytes ? "DRAM" : "host");
-    text_bytes(text, program_chip_constant_bytes(program));
-    text_add(text, program_lacks_constants(program) ? " of absent constants, " : " of constants, ");
-    text_bytes(text, program_working_bytes(program) + program->state_bytes);
-    text_add(text, " of other tensors\n");
-    if (program->sram_bytes) {
-        text_add(text, "sram        ");
-        text_bytes(text, program->sram_bytes);
-        text_add(text, " of tensors\n");
-    }
-    report_set(object, "instruction_count", json_integer(program->code.count));
-    report_set(object, "kernel_count", json_integer(program->kernels.count));
-    report_set(object, "constant_bytes", json_integer(program_chip_constant_bytes(program)));
-    report_set(object, "has_weights", json_boolean(!program_lacks_constants(program)));
-    report_set(object, "working_bytes", json_integer(program_working_bytes(program)));
-    report_set(object, "working_sram_bytes", json_integer(program->sram_bytes));
-    report_set(object, "state_bytes", json_integer(program->state_bytes));
-    json_t *notes = report_array(object, "notes");
-    for (int i = 0; i < program->notes.count; i++)
-        report_append(notes, report_string(program->notes.items[i]));
 }

@@ -24,6 +24,13 @@ const char *report_text_of(const json_t *object, const char *path);
 json_t *report_string(const char *string);
 json_t *report_real(double number);
 
+json_t *report_strings(const char *const *strings, int count);
+json_t *report_integers(const int64_t *integers, int count);
+/* Appends JSON in ASCII. `flags` are Jansson's. */
+void report_dump(Text *text, const json_t *value, size_t flags);
+
+/* Every value of a description, keyed as --set names it. */
+json_t *report_attributes(const Target *target);
 json_t *report_tensor_object(const char *name, DType dtype, const Shape *shape);
 /* Starts a row with a name and a type in columns, and returns the same as an object. */
 json_t *report_tensor(Text *text, const char *label, const char *name, DType dtype,

@@ -5,7 +5,7 @@
 #include "cli/report.h"
 #include "cli/runner.h"
 #include "cli/state.h"
-#include "cli/trace.h"
+#include "cli/trace_values.h"
 
 enum { SHOWN_VALUES = 8, MAX_REPEATS = 10000000 };
 

@@ -20,7 +20,9 @@ static bool create_machine(Invocation *call, Runner *runner, MachineOptions chos
     runner->entry = call_option(call, OPTION_ENTRY);
     runner->input_count = kiln_program_input_count(call->program, runner->entry);
     runner->output_count = kiln_program_output_count(call->program, runner->entry);
-    runner->own_count = runner->output_count - program_kept_count(api_program(call->program));
+    const Program *program = api_program(call->program);
+    bool keeps_values = api_find_entry(call->program, runner->entry) == program->entries.items;
+    runner->own_count = runner->output_count - (keeps_values ? program_kept_count(program) : 0);
     runner->outputs = ARENA_NEW(&call->arena, kiln_tensor, runner->output_count);
     if (!runner->outputs)
         return error_no_memory(&call->error);

@@ -1,5 +1,6 @@
 #include "cli/state.h"
 
+#include "cli/compile_options.h"
 #include "cli/report.h"
 #include "cli/source.h"
 
@@ -17,7 +18,7 @@ bool state_read_lengths(Invocation *call, GivenLengths *lengths)
     const Words *words = &call->arguments.values[OPTION_LENGTH];
     for (int i = 0; i < words->count; i++) {
         const char *value;
-        NamedLength length = {source_split_binding(call, OPTION_LENGTH, words->items[i], &value)};
+        NamedLength length = {options_split_binding(call, OPTION_LENGTH, words->items[i], &value)};
         if (!length.name || !parse_count(value, strlen(value), &length.value))
             return call_bad_usage(call, "--length %s: the size must be a whole number",
                                   words->items[i]);
@@ -133,7 +134,7 @@ bool state_write(Invocation *call, const NamedTensors *all)
     const char *path = call_option(call, OPTION_STATE_OUT);
     if (!path)
         return true;
-    json_t *list = report_array(call->json, "state");
+    json_t *list = report_array(call->json, "states");
     for (const NamedTensor *named = all->items; named < all->items + all->count; named++)
         report_append(list,
                       report_tensor_object(named->name, named->tensor.dtype, &named->tensor.shape));

@@ -1,24 +1,18 @@
 /* Reads a sweep's axes from the command line. A dimension or an attribute need only exist in one of
  * the models or targets; the others do without it. */
 #include <errno.h>
+#include <strings.h>
 #include <unistd.h>
 
+#include "cli/compile_options.h"
+#include "cli/conditions.h"
 #include "cli/source.h"
 #include "cli/sweep.h"
 #include "targets/target_schema.h"
 
-static bool has_word(const Words *words, int count, const char *word)
-{
-    for (int i = 0; i < count; i++) {
-        if (strcmp(words->items[i], word) == 0)
-            return true;
-    }
-    return false;
-}
-
 static bool add_once(Invocation *call, Words *words, const char *word)
 {
-    return has_word(words, words->count, word) || ARRAY_PUSH(&call->arena, words, word) ||
+    return words_find(words, word) >= 0 || ARRAY_PUSH(&call->arena, words, word) ||
            error_no_memory(&call->error);
 }
 
@@ -119,7 +113,9 @@ static bool add_precision(Invocation *call, Words *names, const char *name)
 {
     Precision precision;
     if (compile_find_precision(name, NULL, &precision, &call->error))
-        return add_once(call, names, precision_info[precision].name);
+        return add_once(call, names,
+                        strcasecmp(name, NATIVE_PRECISION) ? precision_info[precision].name
+                                                           : NATIVE_PRECISION);
     Nearest nearest = {.word = name};
     for (Precision p = 0; p < PRECISION_COUNT; p++)
         nearest_offer(&nearest, precision_info[p].name);
@@ -148,7 +144,7 @@ static bool read_precisions(Sweep *sweep, Words *overrides)
         if (!ok)
             return blame(call, OPTION_PRECISION, word);
     }
-    return (names.count || add_once(call, &names, precision_info[PRECISION_F32].name)) &&
+    return (names.count || add_once(call, &names, NATIVE_PRECISION)) &&
            add_word_axis(sweep, SWEEP_PRECISION, "precision", &names);
 }
 
@@ -197,8 +193,8 @@ static bool read_common_options(Sweep *sweep, Words overrides)
     values[OPTION_CHIPS] = (Words){(const char *[]){"1"}, values[OPTION_CHIPS].count > 0};
     call->only_times = true;
     sweep->option_words = spell_options(call);
-    bool ok = (sweep->option_words || error_no_memory(&call->error)) && source_read_options(call) &&
-              source_compile_options(call, &sweep->options);
+    bool ok = (sweep->option_words || error_no_memory(&call->error)) && options_read(call) &&
+              options_resolve(call, &sweep->options);
     sweep->options.monitor = NULL;
     sweep->options.threads = 1; /* the points have them all */
     call->arguments = given;
@@ -303,10 +299,10 @@ static const TargetField *find_attribute(Sweep *sweep, SweepAxis *axis, int inde
 static bool check_first_use(const Sweep *sweep, const SweepAxis *axis, int index, Option option)
 {
     const char *name = axis->names.items[index];
-    bool is_used = has_word(&axis->names, index, name);
+    bool is_used = words_find(&axis->names, name) < index;
     for (int a = 0; a < sweep->axes.count; a++) {
         const SweepAxis *other = &sweep->axes.items[a];
-        is_used |= other->kind == axis->kind && has_word(&other->names, other->names.count, name);
+        is_used |= other->kind == axis->kind && words_find(&other->names, name) >= 0;
     }
     return !is_used ||
            call_bad_usage(sweep->call, "--%s %s is given twice; list its values once, as %s=A,B",

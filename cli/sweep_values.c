@@ -11,15 +11,6 @@
 /* So that 0.1..0.3:+0.1 reaches its end, however the division rounds. */
 static const double slack_in_steps = 1e-9;
 
-static const char *trimmed(Arena *arena, const char *start, size_t length)
-{
-    for (; length && isspace((unsigned char)*start); length--)
-        start++;
-    while (length && isspace((unsigned char)start[length - 1]))
-        length--;
-    return arena_substring(arena, start, length);
-}
-
 bool sweep_split(const char *list, char separator, Arena *arena, Words *items, Error *error)
 {
     char *plain = arena_string(arena, list);
@@ -29,7 +20,7 @@ bool sweep_split(const char *list, char separator, Arena *arena, Words *items, E
             at += *at == '\\' && at[1] == separator;
             plain[length++] = *at;
         }
-        const char *item = trimmed(arena, plain, length);
+        const char *item = word_trim(arena, plain, length);
         if (!item || !ARRAY_PUSH(arena, items, item))
             break;
         if (!*item)
@@ -52,7 +43,7 @@ typedef struct {
 static bool read_number(Reader *r, Quantity quantity, const char *start, size_t length,
                         double *number)
 {
-    const char *word = trimmed(r->arena, start, length);
+    const char *word = word_trim(r->arena, start, length);
     if (!word)
         return error_no_memory(r->error);
     if (word[0] == '0' && strspn(word, "0123456789") == 3)

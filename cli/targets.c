@@ -1,7 +1,7 @@
 /* kiln targets */
+#include "cli/compile_options.h"
 #include "cli/report.h"
 #include "cli/runner.h"
-#include "cli/source.h"
 #include "cli/targets_tables.h"
 #include "runtime/opencl/detect.h"
 
@@ -26,7 +26,7 @@ static const Figures *load(Invocation *call, int *count)
         return error_no_memory(&call->error), NULL;
     for (int i = 0; i < *count; i++) {
         const char *name = named->count ? named->items[i] : target_shipped_name(i);
-        if (!source_load_target(call, name, &loaded[i]))
+        if (!options_load_target(call, name, &loaded[i]))
             return NULL;
         chips[i] = figures_of(&loaded[i]);
     }

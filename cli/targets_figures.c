@@ -32,19 +32,6 @@ double figures_ridge(const Figures *figures, double peak)
     return figures->dram_bytes ? 2 * peak / figures->dram_bytes_per_second : 0;
 }
 
-static json_t *attributes_json(const Target *target)
-{
-    json_t *attributes = json_object();
-    TargetAttribute attribute;
-    for (int i = 0; target_attribute(target, i, &attribute); i++) {
-        report_set(attributes, attribute.path,
-                   attribute.word         ? report_string(attribute.word)
-                   : attribute.is_integer ? json_integer((json_int_t)attribute.number)
-                                          : report_real(attribute.number));
-    }
-    return attributes;
-}
-
 json_t *figures_json(const Figures *figures)
 {
     const Target *target = figures->target;
@@ -61,11 +48,11 @@ json_t *figures_json(const Figures *figures)
     report_set(object, "peak_macs_per_second", peaks);
     report_set(object, "lane_macs_per_second", report_real(figures->lane_peak));
     report_set(object, "on_chip_bytes", json_integer((json_int_t)target_on_chip_bytes(target)));
-    report_set(object, "dram_size_bytes", json_integer(figures->dram_bytes));
+    report_set(object, "dram_capacity_bytes", json_integer(figures->dram_bytes));
     report_set(object, "dram_bytes_per_second", report_real(figures->dram_bytes_per_second));
     report_set(object, "ridge_operations_per_byte", ridges);
     report_set(object, "area_mm2", report_real(area_estimate(target)));
     report_set(object, "validated", json_boolean(target->validation.points > 0));
-    report_set(object, "attributes", attributes_json(target));
+    report_set(object, "attributes", report_attributes(target));
     return object;
 }

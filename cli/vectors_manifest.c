@@ -1,6 +1,4 @@
 /* manifest.json, which tells a script what the other files hold. */
-#include <stdlib.h>
-
 #include "cli/report.h"
 #include "cli/vectors.h"
 #include "runtime/signature.h"
@@ -10,25 +8,11 @@ static void set_count(json_t *object, const char *key, int64_t count)
     report_set(object, key, json_integer(count));
 }
 
-static json_t *describe_target(const Target *target)
-{
-    json_t *object = json_object();
-    TargetAttribute attribute;
-    for (int i = 0; target_attribute(target, i, &attribute); i++)
-        report_set(object, attribute.path,
-                   attribute.word         ? report_string(attribute.word)
-                   : attribute.is_integer ? json_integer((json_int_t)attribute.number)
-                                          : report_real(attribute.number));
-    return object;
-}
-
 static json_t *describe_port(const Vectors *vectors, const ProgramTensor *port)
 {
     Shape shape = signature_shape(port, vectors->lengths);
     json_t *object = report_tensor_object(port->name, port->dtype, &shape);
-    json_t *room = report_array(object, "room");
-    for (int d = 0; d < port->shape.rank; d++)
-        report_append(room, json_integer(port->shape.dims[d]));
+    report_set(object, "room", report_integers(port->shape.dims, port->shape.rank));
     report_set(object, "address",
                port->address == PROGRAM_IN_PLACE ? json_null() : json_integer(port->address));
     set_count(object, "bytes", tensor_bytes(&(Tensor){port->dtype, port->shape}));
@@ -65,9 +49,7 @@ static json_t *describe_kernel(const Vectors *vectors, const ProgramKernel *kern
     json_t *object =
         json_pack("{sosisisb}", "name", report_string(kernel->name), "start", kernel->start, "end",
                   kernel->end, "recorded", vectors_records_kernel(vectors, kernel));
-    json_t *nodes = report_array(object, "nodes");
-    for (int i = 0; i < kernel->nodes.count; i++)
-        report_append(nodes, report_string(kernel->nodes.items[i]));
+    report_set(object, "nodes", report_strings(kernel->nodes.items, kernel->nodes.count));
     return object;
 }
 
@@ -85,7 +67,7 @@ static json_t *describe(const Vectors *vectors)
     json_t *kernels = report_array(object, "kernels");
     for (int i = 0; i < program->kernels.count; i++)
         report_append(kernels, describe_kernel(vectors, &program->kernels.items[i]));
-    report_set(object, "target", describe_target(&program->target));
+    report_set(object, "target", report_attributes(&program->target));
     return object;
 }
 
@@ -109,10 +91,9 @@ void vectors_list_figures(const Vectors *vectors, VectorsFigure *figures)
 bool vectors_write_manifest(Vectors *vectors)
 {
     json_t *object = describe(vectors);
-    char *dumped = json_dumps(object, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-    Text text = {.failed = !dumped};
-    text_format(&text, "%s\n", dumped ? dumped : "");
-    free(dumped);
+    Text text = {0};
+    report_dump(&text, object, JSON_INDENT(2));
+    text_add(&text, "\n");
     json_decref(object);
     return vectors_put_text(vectors, VECTORS_MANIFEST, &text, &vectors->call->error);
 }

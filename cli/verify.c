@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "cli/compile_options.h"
 #include "cli/layers.h"
 #include "cli/report.h"
 #include "cli/runner.h"
@@ -51,8 +52,8 @@ static bool report_comparison(Invocation *call, json_t *array, const char *name,
                      scalar_load(got->dtype, expected->data, comparison.first_mismatch));
         text_add(&call->text, "\n");
     }
-    report_set(object, "mismatches", json_integer(comparison.mismatches));
-    report_set(object, "nonfinite_mismatches", json_integer(comparison.nonfinite_mismatches));
+    report_set(object, "mismatch_count", json_integer(comparison.mismatches));
+    report_set(object, "nonfinite_mismatch_count", json_integer(comparison.nonfinite_mismatches));
     report_set(object, "largest_error",
                report_real(comparison.nonfinite_mismatches ? NAN : comparison.largest_error));
     report_set(object, "largest_value", report_real(comparison.largest_value));
@@ -122,7 +123,7 @@ static bool verify(Invocation *call)
     progress_update(&call->progress, "run", 0);
     Tensor *expected = ARENA_NEW(&call->arena, Tensor, runner.output_count);
     CompileOptions options;
-    if (!runner_run(call, &runner) || !source_compile_options(call, &options) ||
+    if (!runner_run(call, &runner) || !options_resolve(call, &options) ||
         !compile_read(&call->module, call->operand, &options.bindings, &call->error) ||
         !runner_interpret(call, &runner, &options, (IrHooks){0}, expected))
         return false;

@@ -88,12 +88,6 @@ kiln_error *kiln_compile(const char *path, const kiln_options *options, kiln_pro
     return api_result(&error);
 }
 
-static bool check_type(kiln_dtype dtype, Error *error)
-{
-    return kiln_dtype_name(dtype) ||
-           error_set(error, ERROR_INPUT, "%d is not an element type", (int)dtype);
-}
-
 kiln_error *kiln_compile_gemm(int64_t m, int64_t n, int64_t k, kiln_dtype dtype,
                               const kiln_options *options, kiln_program **program)
 {
@@ -104,7 +98,7 @@ kiln_error *kiln_compile_gemm(int64_t m, int64_t n, int64_t k, kiln_dtype dtype,
     Error error = {0};
     CompileOptions resolved;
     Gemm gemm = {m, n, k, (DType)dtype};
-    if (check_type(dtype, &error) && gemm_check(&gemm, &error) &&
+    if (api_check_type(dtype, &error) && gemm_check(&gemm, &error) &&
         api_compile_options(options, &resolved, &error)) {
         resolved.gemm = &gemm;
         *program = compile_and_tell("gemm", options, resolved, &error);
@@ -122,7 +116,7 @@ kiln_error *kiln_compile_collective(const char *name, int64_t bytes, kiln_dtype 
     Error error = {0};
     CompileOptions resolved;
     Collective collective = {.chips = options->compile.parallelism.chips, .dtype = (DType)dtype};
-    if (check_type(dtype, &error) && collective_find(&collective, name, &error) &&
+    if (api_check_type(dtype, &error) && collective_find(&collective, name, &error) &&
         collective_set_bytes(&collective, bytes, &error) &&
         api_compile_options(options, &resolved, &error)) {
         resolved.collective = &collective;

@@ -45,6 +45,12 @@ void kiln_options_destroy(kiln_options *options)
     free(options);
 }
 
+static kiln_error *add_name(kiln_options *options, OnnxNameList *names, const char *name)
+{
+    name = arena_string(&options->arena, name);
+    return api_unless_out_of_memory(name && ARRAY_PUSH(&options->arena, names, name));
+}
+
 kiln_error *kiln_options_set_attribute(kiln_options *options, const char *setting)
 {
     if (!options || !setting)
@@ -74,8 +80,7 @@ kiln_error *kiln_options_disable_pass(kiln_options *options, const char *pass)
     if (!compile_pass_context(&(CompileOptions){.disabled = &pass, .disabled_count = 1},
                               &(PassContext){0}, &error))
         return api_result(&error);
-    pass = arena_string(&options->arena, pass);
-    return api_unless_out_of_memory(pass && ARRAY_PUSH(&options->arena, &options->disabled, pass));
+    return add_name(options, &options->disabled, pass);
 }
 
 kiln_error *kiln_options_set_arrangement(kiln_options *options, const char *arrangement)
@@ -125,8 +130,7 @@ kiln_error *kiln_options_dump_after(kiln_options *options, const char *pass)
     Error error = {0};
     if (!compile_check_stage(&(CompileOptions){.level = COMPILE_MAX_LEVEL}, pass, &error))
         return api_result(&error);
-    pass = arena_string(&options->arena, pass);
-    return api_unless_out_of_memory(pass && ARRAY_PUSH(&options->arena, &options->dumped, pass));
+    return add_name(options, &options->dumped, pass);
 }
 
 void kiln_options_set_dump_printer(kiln_options *options, kiln_printer *printer, void *context)
@@ -231,10 +235,8 @@ kiln_error *kiln_options_bind_typed_shape(kiln_options *options, const char *inp
     if (dtype_is_onnx(dtype))
         return bind_shape(options, input, (DType)dtype, rank, dims);
     Error error = {0};
-    if (dtype_is_valid(dtype))
-        error_set(&error, ERROR_INPUT, "no input has the type %s", dtype_name((DType)dtype));
-    else
-        error_set(&error, ERROR_INPUT, "%d is not an element type", (int)dtype);
+    if (api_check_type(dtype, &error))
+        error_set(&error, ERROR_INPUT, "no input has the type %s", kiln_dtype_name(dtype));
     return api_result(&error);
 }
 
@@ -251,12 +253,6 @@ kiln_error *kiln_options_bind_constant(kiln_options *options, const char *input,
         arena_copy(&options->arena, value->data, (size_t)tensor_bytes(&binding.value), 1);
     return api_unless_out_of_memory(binding.input && binding.value.data &&
                                     ARRAY_PUSH(&options->arena, &options->constants, binding));
-}
-
-static kiln_error *add_name(kiln_options *options, OnnxNameList *names, const char *name)
-{
-    name = arena_string(&options->arena, name);
-    return api_unless_out_of_memory(name && ARRAY_PUSH(&options->arena, names, name));
 }
 
 kiln_error *kiln_options_cut_input(kiln_options *options, const char *value)

@@ -8,14 +8,13 @@ struct kiln_options {
     Arena arena;
     Target target;
     CompileOptions compile; /* but for its lists, which are below */
-    ARRAY(const char *) disabled, dumped;
     ARRAY(TilePin) pins;
     ARRAY(PrecisionOverride) overrides;
     ARRAY(OnnxDimBinding) dims;
     ARRAY(OnnxShapeBinding) shapes;
     ARRAY(OnnxConstantBinding) constants;
     ARRAY(OnnxStatePair) states;
-    OnnxNameList libraries, inputs, outputs;
+    OnnxNameList disabled, dumped, libraries, inputs, outputs;
     bool skips_unsupported, explains;
     kiln_listener *listener;
     void *listener_context;

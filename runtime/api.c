@@ -95,6 +95,12 @@ const char *kiln_dtype_name(kiln_dtype dtype)
     return dtype_is_onnx(dtype) || dtype == KILN_TF32 ? dtype_name((DType)dtype) : NULL;
 }
 
+bool api_check_type(kiln_dtype dtype, Error *error)
+{
+    return kiln_dtype_name(dtype) ||
+           error_set(error, ERROR_INPUT, "%d is not an element type", (int)dtype);
+}
+
 int64_t kiln_tensor_bytes(const kiln_tensor *given)
 {
     Tensor tensor = unchecked_tensor(given);

@@ -60,6 +60,7 @@ static inline kiln_error *api_unless_out_of_memory(bool ok)
 /* Sets the field to a copy of the string, or to NULL for none. A failure leaves it as it was. */
 kiln_error *api_keep_string(Arena *arena, const char **field, const char *string);
 
+bool api_check_type(kiln_dtype dtype, Error *error);
 kiln_tensor api_public_tensor(const Tensor *tensor);
 /* Checks a caller's tensor. */
 bool api_private_tensor(const kiln_tensor *given, Tensor *tensor, Error *error);

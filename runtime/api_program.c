@@ -10,8 +10,12 @@ kiln_program *api_adopt_program(Program *program, Error *error)
 {
     kiln_program *handle = program ? malloc(sizeof *handle) : NULL;
     if (handle) {
-        *handle = (kiln_program){program, *program, PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP,
-                                 program->constants.bytes != NULL};
+        *handle = (kiln_program){program, *program, .is_held = program->constants.bytes != NULL};
+        pthread_mutexattr_t kind;
+        pthread_mutexattr_init(&kind);
+        pthread_mutexattr_settype(&kind, PTHREAD_MUTEX_ERRORCHECK);
+        pthread_mutex_init(&handle->lock, &kind);
+        pthread_mutexattr_destroy(&kind);
     } else if (program) {
         program_destroy(program);
         error_no_memory(error);

@@ -78,13 +78,13 @@ double kiln_profile_mfu(const kiln_profile *profile);
 double kiln_profile_clock_hz(const kiln_profile *profile);
 double kiln_profile_joules(const kiln_profile *profile, int kernel);
 /* What those went to, the most at index 0: "macs", "operations", "instructions", "registers",
- * "accumulator", "scratchpad", "sram", "cache", "links", "dram", "io" or "static". Puts how many in
- * `joules` unless that is NULL. */
+ * "accumulator", "scratchpad", "sram", "cache", "mesh", "dram", "io", "interconnect" or "static".
+ * Puts how many in `joules` unless that is NULL. */
 const char *kiln_profile_energy_part(const kiln_profile *profile, int kernel, int index,
                                      double *joules);
 /* What the cycles went to, the most at index 0: "matrix", "vector", "issue", "dram", "sram", "dma",
- * "shared", "l2", "links", "io", "latency", "launch", "sync" or "imbalance", which never comes
- * first beside another. Puts how many in `cycles` unless that is NULL. */
+ * "shared", "l2", "mesh", "io", "interconnect", "latency", "launch", "sync" or "imbalance", which
+ * never comes first beside another. Puts how many in `cycles` unless that is NULL. */
 const char *kiln_profile_bound(const kiln_profile *profile, int kernel, int index, int64_t *cycles);
 const char *kiln_profile_assumption(const kiln_profile *profile, int index);
 

@@ -127,7 +127,7 @@ def test_inspect_describes_the_model() -> None:
 
 def test_compile_and_inspect_agree_on_the_program() -> None:
     written = report("compile", DEMO, *DEMO_OPTIONS)
-    assert written.pop("program") == "model.kiln"
+    assert written.pop("file") == "model.kiln"
     assert written["entries"][0]["outputs"] == [{"name": "logits", "type": "f32", "shape": [8, 10]}]
     assert report("inspect", "model.kiln") == written | {"kind": "program"}
 
@@ -215,7 +215,7 @@ def test_a_terminal_shows_progress_and_is_left_clean() -> None:
         output, _ = process.communicate(DEMO.read_bytes())
     os.write(device, b"END")
     assert (seen + read_until(terminal, b"END")).endswith(b"\r\x1b[KEND")
-    assert json.loads(output)["program"] == "a.kiln"
+    assert json.loads(output)["file"] == "a.kiln"
     os.close(device)
     os.close(terminal)
 

@@ -266,7 +266,7 @@ def test_the_signature_carries_the_scales_through_every_form():
     for stage in ["fixed-point", "tile"]:
         dump = next(Path("ir").glob(f"*-{stage}.kir"))
         assert report("compile", dump, *INTEGER, "-o", "dump.kiln")["entries"] == [entry]
-        assert report("verify", dump, *INTEGER)["outputs"][0]["is_exact"]
+        assert report("verify", dump, *INTEGER)["outputs"][0]["exact"]
     text = Path("model.kasm").read_text()
     Path("model.kasm").write_text(text.replace("scale 0.5", "scale 0"))
     assert "positive scale" in refusal("asm", "model.kasm")

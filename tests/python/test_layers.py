@@ -86,7 +86,7 @@ def test_saturation_in_a_quantized_model_leaves_out_a_relu(zero: int) -> None:
     clipped = np.mean((steps > 127) | ((steps < -128) & (zero == 0)))
     assert clipped > 0.01
     assert [layer["saturation"] for layer in result["layers"]][:3] == [pytest.approx(clipped)] * 3
-    assert all(layer["is_exact"] for layer in result["layers"])
+    assert all(layer["exact"] for layer in result["layers"])
 
 
 def test_an_overflow_is_not_reported_as_a_small_error() -> None:
@@ -97,8 +97,8 @@ def test_an_overflow_is_not_reported_as_a_small_error() -> None:
     words = [*TARGET, "--precision", "f16", "--layers"]
     result = verify(b.finish(b.op("Neg", product)), *words)
     output = result["outputs"][0]
-    assert (output["nonfinite_mismatches"], output["largest_error"]) == (8, None)
-    assert (output["sqnr_db"], output["is_exact"]) == (None, False)
+    assert (output["nonfinite_mismatch_count"], output["largest_error"]) == (8, None)
+    assert (output["sqnr_db"], output["exact"]) == (None, False)
     assert result["first_divergent"]["name"] == product
     done = attempt("verify", *WORDS, *words)
     assert done.returncode == 1

@@ -38,7 +38,7 @@ def test_the_figures_follow_from_the_structure():
     assert array["ridge_operations_per_byte"] == {"f16": 30, "i8": 60}
     assert (array["lane_macs_per_second"], array["on_chip_bytes"]) == (50e9, 10 << 20)
     assert mesh["peak_macs_per_second"] == dict.fromkeys(["f32", "bf16", "f16", "i16", "i8"], 16e10)
-    assert (mesh["dram_size_bytes"], mesh["dram_bytes_per_second"]) == (8 << 30, 80e9)
+    assert (mesh["dram_capacity_bytes"], mesh["dram_bytes_per_second"]) == (8 << 30, 80e9)
     assert (array["validated"], mesh["validated"]) == (True, False)
 
 

@@ -1,6 +1,6 @@
 /* run --trace-values: a file for each value that the program keeps, and an index of them all. */
-#ifndef KILN_CLI_TRACE_H
-#define KILN_CLI_TRACE_H
+#ifndef KILN_CLI_TRACE_VALUES_H
+#define KILN_CLI_TRACE_VALUES_H
 
 #include "cli/runner.h"
 #include "support/tensor_file.h"

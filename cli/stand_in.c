@@ -1,21 +1,23 @@
-#include "cli/gemm.h"
+#include "cli/stand_in.h"
 
+#include "cli/compile_options.h"
 #include "cli/source.h"
 #include "compiler/api_options.h"
+#include "compiler/collective.h"
 
 /* These are about a model's inputs, weights, ranges or nodes. */
 #define WITH_MODEL (WITH_BINDINGS | (WITH_LOWERING & ~WITH(PRECISION)) | WITH(SKIP))
 
-bool gemm_stand_in(Invocation *call, Option option)
+/* Messages then call the operand by the option. */
+static bool name_operand(Invocation *call, Option option)
 {
     if (call->operand)
         return call_bad_usage(call, "--%s stands for a model, so leave out either it or %s",
                               option_name(option), call->operand);
-    for (int o = 0; o < OPTION_COUNT; o++) {
-        if ((WITH_MODEL >> o & 1) && call_option(call, (Option)o))
-            return call_bad_usage(call, "--%s needs a model, and --%s has none",
-                                  option_name((Option)o), option_name(option));
-    }
+    const char *unused = call_any_option(call, WITH_MODEL);
+    if (unused)
+        return call_bad_usage(call, "--%s needs a model, and --%s has none", unused,
+                              option_name(option));
     Text name = {0};
     text_format(&name, "--%s %s", option_name(option), call_option(call, option));
     call->operand = text_keep(&name, &call->arena);
@@ -26,7 +28,7 @@ static bool read_sizes(Invocation *call, Gemm *gemm)
 {
     const char *word = call_option(call, OPTION_GEMM);
     Shape sizes;
-    if (!source_parse_shape(word, &sizes) || sizes.rank != 3 || !sizes.dims[0] || !sizes.dims[1] ||
+    if (!options_parse_shape(word, &sizes) || sizes.rank != 3 || !sizes.dims[0] || !sizes.dims[1] ||
         !sizes.dims[2])
         return call_bad_usage(
             call, "--gemm is \"%s\", expected MxNxK: three whole numbers from 1, as in 512x768x64",
@@ -37,7 +39,7 @@ static bool read_sizes(Invocation *call, Gemm *gemm)
 }
 
 /* The operands come in the format, so nothing is left for the passes to lower. */
-bool gemm_take_type(Invocation *call, Option option, DType *dtype)
+static bool take_type(Invocation *call, Option option, DType *dtype)
 {
     PrecisionRequest *request = &call->options->compile.precision;
     const PrecisionInfo *info = &precision_info[request->usual];
@@ -71,9 +73,40 @@ bool gemm_open(Invocation *call)
     Gemm *gemm = ARENA_NEW(&call->arena, Gemm, 1);
     if (!gemm)
         return error_no_memory(&call->error);
-    if (!gemm_stand_in(call, OPTION_GEMM) || !read_sizes(call, gemm) ||
-        !source_read_options(call) || !gemm_take_type(call, OPTION_GEMM, &gemm->operands))
+    if (!name_operand(call, OPTION_GEMM) || !read_sizes(call, gemm) || !options_read(call) ||
+        !take_type(call, OPTION_GEMM, &gemm->operands))
         return false;
     call->options->compile.gemm = gemm;
+    return source_compile(call);
+}
+
+bool collective_is_asked(const Invocation *call)
+{
+    return call_option(call, OPTION_COLLECTIVE) || call_option(call, OPTION_BYTES);
+}
+
+bool collective_open(Invocation *call)
+{
+    if (!call_option(call, OPTION_COLLECTIVE) || !call_option(call, OPTION_BYTES) ||
+        !call_option(call, OPTION_CHIPS) || call_option(call, OPTION_GEMM) ||
+        call_option(call, OPTION_PARALLEL))
+        return call_bad_usage(call, "--collective, --bytes and --chips go together and stand for a "
+                                    "model, as in --collective all-reduce --bytes 1MiB --chips 8");
+    const char *size = call_option(call, OPTION_BYTES);
+    Collective *collective = ARENA_NEW(&call->arena, Collective, 1);
+    int64_t chips = 0;
+    if (!collective)
+        return error_no_memory(&call->error);
+    if ((call->is_bad_usage =
+             !collective_find(collective, call_option(call, OPTION_COLLECTIVE), &call->error)))
+        return error_prefix(&call->error, "--collective");
+    if (!call_count(call, OPTION_CHIPS, 2, MAX_CHIPS, &chips) ||
+        !name_operand(call, OPTION_COLLECTIVE) || !options_read(call) ||
+        !take_type(call, OPTION_COLLECTIVE, &collective->dtype))
+        return false;
+    collective->chips = (int)chips;
+    if ((call->is_bad_usage = !collective_set_bytes(collective, parse_size(size), &call->error)))
+        return error_prefix(&call->error, "--bytes %s", size);
+    call->options->compile.collective = collective;
     return source_compile(call);
 }

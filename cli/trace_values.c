@@ -1,10 +1,9 @@
 /* A file is named by its value, percent-encoded as in a URL so that any name is safe on any file
  * system and can be read back. */
-#include "cli/trace.h"
-
-#include <stdlib.h>
+#include "cli/trace_values.h"
 
 #include "cli/report.h"
+#include "cli/state.h"
 #include "support/table.h"
 
 #define INDEX_FILE "index.json"
@@ -94,10 +93,10 @@ static bool save_index(const Trace *trace, const json_t *index)
 {
     Invocation *call = trace->call;
     Text path = {0}, contents = {0};
-    char *json = json_dumps(index, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-    text_format(&contents, "%s\n", json ? json : "");
+    report_dump(&contents, index, JSON_INDENT(2));
+    text_add(&contents, "\n");
     text_format(&path, "%s/" INDEX_FILE, trace->directory);
-    path.failed |= !json || contents.failed;
+    path.failed |= contents.failed;
     bool ok = check_path(call, &path) &&
               file_write(path.data, contents.data, contents.length, &call->error);
     if (ok) {
@@ -112,7 +111,6 @@ static bool save_index(const Trace *trace, const json_t *index)
                    json_pack("{sosIsI}", "index", report_string(path.data), "saved_count",
                              (json_int_t)saved, "missing_count", (json_int_t)missing));
     }
-    free(json);
     text_free(&contents);
     text_free(&path);
     return ok;
@@ -126,6 +124,8 @@ bool trace_prepare(Invocation *call)
                               "%s does not keep its intermediate values; give the model instead, "
                               "or compile it with --keep-values",
                               call->operand);
+    if (directory && state_entry(call) != api_program(call->program)->entries.items)
+        return call_bad_usage(call, "only the first entry of %s keeps its values", call->operand);
     return !directory || file_make_directory(directory, &call->error);
 }
 
