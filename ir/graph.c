@@ -95,13 +95,7 @@ bool ir_merge_origins(Arena *arena, IrOrigins *first, IrOrigins second)
 
 bool ir_blame_node(const IrNode *node, Error *error)
 {
-    if (!node->origins.count)
-        return false;
-    Text name = {0};
-    text_quote(&name, node->origins.names[0]);
-    error_prefix(error, "node %s", text_string(&name));
-    text_free(&name);
-    return false;
+    return node->origins.count && error_blame(error, "node", node->origins.names[0]);
 }
 
 RealScale ir_port_scale(const IrGraph *graph, const char *name, bool is_output)

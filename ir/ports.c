@@ -191,11 +191,8 @@ static bool verify_port(const IrGraph *graph, const char *name, bool is_output, 
         find_fault(graph, ir_port(graph, name, is_output), &ir_graph_node(graph, value)->type);
     if (!fault)
         return true;
-    Text text = {0};
-    text_quote(&text, name);
-    error_set(error, ERROR_INPUT, "port %s: %s", text_string(&text), fault);
-    text_free(&text);
-    return false;
+    error_set(error, ERROR_INPUT, "%s", fault);
+    return error_blame(error, "port", name);
 }
 
 bool ir_verify_ports(const IrGraph *graph, Error *error)

@@ -49,6 +49,15 @@ bool error_prefix(Error *error, const char *format, ...)
     return false;
 }
 
+bool error_blame(Error *error, const char *what, const char *name)
+{
+    Text quoted = {0};
+    text_quote(&quoted, name);
+    error_prefix(error, "%s %s", what, text_string(&quoted));
+    text_free(&quoted);
+    return false;
+}
+
 const char *error_message(const Error *error)
 {
     if (error->message)

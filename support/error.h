@@ -34,6 +34,8 @@ bool error_set_va(Error *error, ErrorCode code, const char *format, va_list argu
 bool error_no_memory(Error *error);
 /* Puts "context: " in front of the message of a failed error. */
 bool error_prefix(Error *error, const char *format, ...) PRINTF_LIKE(2);
+/* The same with `what "NAME"` for the context, where the name may be any user's text. */
+bool error_blame(Error *error, const char *what, const char *name);
 
 static inline bool error_failed(const Error *error)
 {

@@ -30,21 +30,12 @@ static const char *find_fault(const Lengths *lengths, int index)
     return NULL;
 }
 
-static bool blame(const Length *length, Error *error)
-{
-    Text name = {0};
-    text_quote(&name, length->name);
-    error_prefix(error, "length %s", text_string(&name));
-    text_free(&name);
-    return false;
-}
-
 bool lengths_check(const Lengths *lengths, int index, Error *error)
 {
     const char *fault = find_fault(lengths, index);
     if (fault)
         error_set(error, ERROR_INPUT, "%s", fault);
-    return !fault || blame(&lengths->items[index], error);
+    return !fault || error_blame(error, "length", lengths->items[index].name);
 }
 
 /* Saturates, far outside every range. */
@@ -82,7 +73,7 @@ bool lengths_derive(const Lengths *lengths, int64_t *values, Error *error)
     error_set(error, ERROR_INPUT,
               "it is %" PRId64 ", but the program was compiled for %" PRId64 "..%" PRId64,
               values[culprit], length->least, length->most);
-    return blame(length, error);
+    return error_blame(error, "length", length->name);
 }
 
 static void raise_length(const Lengths *lengths, int64_t *values, int index)

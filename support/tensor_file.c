@@ -52,20 +52,15 @@ static bool read_member(zip_t *archive, zip_uint64_t index, bool is_lenient, Are
     char *extension = strrchr(name, '.');
     if (extension && strcmp(extension, ".npy") == 0)
         *extension = '\0';
-    Text contents = {0}, quoted = {0};
+    Text contents = {0};
     bool ok = unzip(archive, index, &contents, error) &&
               read_npy(text_string(&contents), contents.length, name, arena, tensors, error);
     if (!ok && is_lenient && error->code == ERROR_UNSUPPORTED) {
         error_clear(error);
         ok = append(tensors, arena, (NamedTensor){name}, error);
     }
-    if (!ok) {
-        text_quote(&quoted, name);
-        error_prefix(error, "member %s", text_string(&quoted));
-    }
-    text_free(&quoted);
     text_free(&contents);
-    return ok;
+    return ok || error_blame(error, "member", name);
 }
 
 static zip_t *open_archive(const MappedFile *file, Error *error)

@@ -5,16 +5,6 @@
 #include "support/table.h"
 #include "targets/program_chips.h"
 
-/* Puts `what "NAME"` before the message. */
-static bool blame(const char *what, const char *name, Error *error)
-{
-    Text text = {0};
-    text_quote(&text, name);
-    error_prefix(error, "%s %s", what, text_string(&text));
-    text_free(&text);
-    return false;
-}
-
 static bool check_memory(const Program *program, Error *error)
 {
     int64_t most = min_i64(program->target.sram.size_bytes, max_i64(program->dram_bytes, 0));
@@ -74,14 +64,14 @@ static bool check_kernels(const Program *program, Error *error)
             kernel->end > program->code.count) {
             error_set(error, ERROR_INPUT, "it spans %d to %d, expected a range within %d to %d",
                       kernel->start, kernel->end, free_from, program->code.count);
-            return blame("kernel", kernel->name, error);
+            return error_blame(error, "kernel", kernel->name);
         }
         if (kernel->tasks.count && !check_tasks(&program->target, kernel, error))
-            return blame("kernel", kernel->name, error);
+            return error_blame(error, "kernel", kernel->name);
         Share useful = kernel->useful;
         if ((useful.part || useful.whole) && (useful.part < 1 || useful.part > useful.whole)) {
             error_set(error, ERROR_INPUT, "its useful share must be a positive part of a whole");
-            return blame("kernel", kernel->name, error);
+            return error_blame(error, "kernel", kernel->name);
         }
         free_from = kernel->end;
     }
@@ -102,7 +92,7 @@ static bool check_starts(const Program *program, int *culprit, Error *error)
             continue;
         *culprit = entry->start;
         error_set(error, ERROR_INPUT, "it starts inside a region");
-        blame("entry", entry->name, error);
+        error_blame(error, "entry", entry->name);
     }
     arena_free(&arena);
     return !error_failed(error);
@@ -129,7 +119,7 @@ static bool check_code(const Program *program, Error *error)
         return true;
     const ProgramKernel *kernel = program_kernel_at(program, culprit);
     error_prefix(error, "instruction %d", culprit);
-    return kernel && blame("kernel", kernel->name, error);
+    return kernel && error_blame(error, "kernel", kernel->name);
 }
 
 static bool check_type(const Program *program, const ProgramEntry *entry,
@@ -237,7 +227,7 @@ static bool check_length(const Program *program, const ProgramEntry *entry, int 
         error_set(error, ERROR_INPUT, "an input has it, so the run cannot find it");
     if (length->kind == LENGTH_FOUND)
         check_place(program, length->address, sizeof(int64_t), error);
-    return !error_failed(error) || blame("length", length->name, error);
+    return !error_failed(error) || error_blame(error, "length", length->name);
 }
 
 static bool check_cores(const Target *target, const ProgramEntry *entry, Error *error)
@@ -261,13 +251,13 @@ static bool check_entry(const Program *program, const ProgramEntry *entry, Error
                          entry->start, program->code.count);
     for (int i = 0; i < entry->inputs.count; i++)
         if (!check_tensor(program, entry, &entry->inputs.items[i], error))
-            return blame("input", entry->inputs.items[i].name, error);
+            return error_blame(error, "input", entry->inputs.items[i].name);
     for (int i = 0; i < entry->outputs.count; i++)
         if (!check_tensor(program, entry, &entry->outputs.items[i], error))
-            return blame("output", entry->outputs.items[i].name, error);
+            return error_blame(error, "output", entry->outputs.items[i].name);
     for (int i = 0; i < entry->states.count; i++)
         if (!check_state(program, entry, i, error))
-            return blame("state", entry->states.items[i].before.name, error);
+            return error_blame(error, "state", entry->states.items[i].before.name);
     for (int i = 0; i < entry->lengths.count; i++)
         if (!check_length(program, entry, i, error))
             return false;
@@ -276,7 +266,7 @@ static bool check_entry(const Program *program, const ProgramEntry *entry, Error
 
 bool program_validate_entry(const Program *program, const ProgramEntry *entry, Error *error)
 {
-    return check_entry(program, entry, error) || blame("entry", entry->name, error);
+    return check_entry(program, entry, error) || error_blame(error, "entry", entry->name);
 }
 
 static bool check_entries(const Program *program, Error *error)
@@ -290,7 +280,7 @@ static bool check_entries(const Program *program, Error *error)
         if (i % program_stage_count(program) == 0 &&
             table_get_name(&names, entry->name) != TABLE_MISSING) {
             error_set(error, ERROR_INPUT, "it is declared twice");
-            blame("entry", entry->name, error);
+            error_blame(error, "entry", entry->name);
         } else if (!table_put_name(&names, &arena, entry->name, i)) {
             error_no_memory(error);
         } else {
