@@ -19,9 +19,7 @@ void ir_print_splits(Text *text, const IrGraph *graph)
 void ir_parse_splits(Lexer *lexer, IrGraph *graph)
 {
     while (lexer_accept(lexer, "shared")) {
-        bool is_output = lexer_accept(lexer, "output");
-        if (!is_output)
-            lexer_expect(lexer, "input");
+        bool is_output = ir_parse_is_output(lexer);
         const char *name = lexer_string(lexer, &graph->arena);
         Token token = lexer->token;
         ChipSplit split = split_parse(lexer);
@@ -39,12 +37,8 @@ void tile_print_link(Text *text, TileMark mark)
     if (mark.kind == MARK_AWAIT)
         text_format(text, " pending=%" PRId64, mark.limit);
     for (int a = 0; a < IR_EXCHANGE_LISTS && mark.kind == MARK_EXCHANGE; a++) {
-        if (!mark.lists[a].count)
-            continue;
-        text_format(text, " %s=", ir_op_info[IR_EXCHANGE].attributes[a]);
-        for (int i = 0; i < mark.lists[a].count; i++)
-            text_format(text, "%s%" PRId64, i ? "," : "[", mark.lists[a].items[i]);
-        text_add(text, "]");
+        if (mark.lists[a].count)
+            ir_print_ints(text, ir_op_info[IR_EXCHANGE].attributes[a], mark.lists[a]);
     }
     if (mark.kind == MARK_EXCHANGE && mark.rows)
         text_format(text, " length=%d", mark.rows - 1);

@@ -54,22 +54,13 @@ static const IrNode *run_member(const Drawing *d, IrValue value, int back)
     return node_of(d, value);
 }
 
-/* A dimension may have a user's name. */
-static void add_type(Drawing *d, const IrType *type)
-{
-    Text text = {0};
-    ir_type_print(&text, type);
-    dot_add_name(&d->dot, text_string(&text));
-    text_free(&text);
-}
-
 static void add_constant(Drawing *d, const IrNode *node)
 {
     text_add(d->dot.text, DOT_BREAK "with constant ");
     if (node->op == IR_CONSTANT && !node->is_absent && shape_elements(&node->type.shape) == 1)
         scalar_print(d->dot.text, scalar_load(node->type.dtype, node->data, 0));
     else
-        add_type(d, &node->type);
+        ir_type_print(d->dot.text, &node->type);
 }
 
 static void add_constants(Drawing *d, const IrNode *node)
@@ -94,11 +85,6 @@ static DotStyle style_of(const IrNode *node)
                                             : DOT_LIGHT;
 }
 
-static bool is_bracket(const IrNode *node)
-{
-    return node->op == IR_IF || node->op == IR_ELSE || node->op == IR_LOOP || node->op == IR_END;
-}
-
 static void draw_value(Drawing *d, IrValue value)
 {
     const IrNode *node = node_of(d, value);
@@ -114,9 +100,9 @@ static void draw_value(Drawing *d, IrValue value)
         text_add(text, " ");
         dot_add_name(&d->dot, node->name);
     }
-    if (!is_bracket(node)) {
+    if (!ir_bounds_region(node)) {
         text_add(text, DOT_BREAK);
-        add_type(d, &node->type);
+        ir_type_print(d->dot.text, &node->type);
     }
     add_constants(d, node);
     dot_add_origins(&d->dot, node->origins);
@@ -161,7 +147,7 @@ static void draw_values(Drawing *d)
             d->regions.depth--;
         }
         draw_value(d, v);
-        if (is_bracket(node) && node->op != IR_END)
+        if (ir_bounds_region(node) && node->op != IR_END)
             open_region(d, v);
     }
     enter_group(d, (DotGroup){0});
@@ -180,9 +166,9 @@ static void draw_edges(Drawing *d, IrValue value)
         if (is_carried || node_of(d, input)->is_constant)
             continue;
         dot_edge(&d->dot, 'v', input, 'v', value,
-                 is_bracket(node_of(d, input)) && node->op != IR_RESULT ? "style=dotted"
-                 : ends_loop && i == IR_END_CONDITION                   ? "label=\" go on\""
-                                                                        : "");
+                 ir_bounds_region(node_of(d, input)) && node->op != IR_RESULT ? "style=dotted"
+                 : ends_loop && i == IR_END_CONDITION                         ? "label=\" go on\""
+                                                                              : "");
     }
 }
 

@@ -1,9 +1,9 @@
 /* Parses a module. Nodes go through the builder, so text is checked exactly as models are. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "ir/builder.h"
-#include "ir/ports.h"
 #include "ir/text.h"
 #include "ir/types.h"
 
@@ -38,6 +38,21 @@ static IrValue look_up(Lexer *lexer, const Table *values, Token name)
 IrValue ir_parse_value(Lexer *lexer, const Table *values)
 {
     return look_up(lexer, values, parse_name(lexer));
+}
+
+bool ir_accept_variable(Lexer *lexer, char letter, int number)
+{
+    char name[16];
+    snprintf(name, sizeof name, "%c%d", letter, number);
+    return lexer_accept(lexer, name);
+}
+
+bool ir_parse_is_output(Lexer *lexer)
+{
+    bool is_output = lexer_accept(lexer, "output");
+    if (!is_output)
+        lexer_expect(lexer, "input");
+    return is_output;
 }
 
 IrOrigins ir_parse_origins(Lexer *lexer, Arena *arena)
@@ -82,26 +97,6 @@ static IrOp parse_op(Lexer *lexer, int count)
 ScalarOp ir_parse_scalar_op(Lexer *lexer)
 {
     return (ScalarOp)parse_op(lexer, SCALAR_OP_COUNT);
-}
-
-static IrType parse_type(Parser *p)
-{
-    Lexer *lexer = &p->lexer;
-    Token start = lexer->token;
-    IrType type = {lexer_dtype(lexer)};
-    lexer_expect(lexer, "[");
-    for (int d = 0; lexer_more(lexer, "]", d); d++) {
-        if (d == MAX_RANK) {
-            lexer_fail_at(lexer, start, "a type has at most %d dimensions", MAX_RANK);
-            break;
-        }
-        type.shape.dims[type.shape.rank++] = lexer_integer_in(lexer, 0, MAX_ELEMENTS, "a size");
-    }
-    if (!shape_is_valid(&type.shape)) {
-        lexer_fail_at(lexer, start, "the type has too many elements");
-        type.shape.rank = 0;
-    }
-    return type;
 }
 
 static const MappedFile *side_file(Parser *p, const char *name, Token token)
@@ -225,7 +220,8 @@ static void parse_node(Parser *p)
     Lexer *lexer = &p->lexer;
     Token name = parse_name(lexer);
     lexer_expect(lexer, ":");
-    IrNode node = {.type = parse_type(p)};
+    IrNode node = {.type.dtype = lexer_dtype(lexer)};
+    node.type.shape = lexer_shape(lexer);
     lexer_expect(lexer, "=");
     node.op = parse_op(lexer, IR_OP_COUNT);
     if (node.op == IR_INPUT)
@@ -264,9 +260,7 @@ static void parse_graph(Parser *p)
     }
     ir_parse_ports(lexer, p->graph);
     while (lexer_accept(lexer, "scaled")) {
-        IrPortScale port = {.is_output = lexer_accept(lexer, "output")};
-        if (!port.is_output)
-            lexer_expect(lexer, "input");
+        IrPortScale port = {.is_output = ir_parse_is_output(lexer)};
         port.name = lexer_string(lexer, p->arena);
         port.by = real_scale_parse(lexer);
         if (!ARRAY_PUSH(p->arena, &p->graph->scales, port))

@@ -29,12 +29,6 @@ bool ir_updates_state(const IrGraph *graph, const IrOutput *output);
 /* What the interpreters take a length for. */
 int64_t ir_length_value(const IrGraph *graph, int index);
 
-/* The lengths stand before a graph's nodes, and the ports after its outputs. */
-void ir_print_lengths(Text *text, const IrGraph *graph);
-void ir_print_ports(Text *text, const IrGraph *graph);
-void ir_parse_lengths(Lexer *lexer, IrGraph *graph);
-void ir_parse_ports(Lexer *lexer, IrGraph *graph);
-
 /* Checks each against the type of its tensor. */
 bool ir_verify_ports(const IrGraph *graph, Error *error);
 

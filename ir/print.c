@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
-#include "ir/ports.h"
 #include "ir/text.h"
 #include "ir/types.h"
 
@@ -29,6 +28,14 @@ void ir_print_origins(Text *text, IrOrigins origins, size_t column)
         text_add(text, i ? ", " : " from ");
         text_quote(text, origins.names[i]);
     }
+}
+
+void ir_print_ints(Text *text, const char *name, IrInts list)
+{
+    text_format(text, " %s=[", name);
+    for (int i = 0; i < list.count; i++)
+        text_format(text, "%s%" PRId64, i ? "," : "", list.items[i]);
+    text_add(text, "]");
 }
 
 static int64_t side_file_offset(IrSideFile *side, const IrNode *node, Error *error)
@@ -96,14 +103,10 @@ static void print_attributes(Text *text, const IrNode *node)
         IrInts list = node->attributes[a];
         if (list.count == 0)
             continue;
-        text_format(text, " %s=", names[a]);
-        if (ir_attribute_is_op(node->op, a)) {
-            text_add(text, scalar_op_info[list.items[0]].name);
-            continue;
-        }
-        for (int i = 0; i < list.count; i++)
-            text_format(text, "%s%" PRId64, i ? "," : "[", list.items[i]);
-        text_add(text, "]");
+        if (ir_attribute_is_op(node->op, a))
+            text_format(text, " %s=%s", names[a], scalar_op_info[list.items[0]].name);
+        else
+            ir_print_ints(text, names[a], list);
     }
 }
 

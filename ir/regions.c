@@ -8,11 +8,6 @@ bool ir_scope_sees(const IrScope *scope, const IrGraph *graph, IrValue value)
     return !depth || (depth <= scope->depth && value > scope->openings[depth - 1]);
 }
 
-static bool is_mark(const IrNode *node)
-{
-    return node->op == IR_IF || node->op == IR_ELSE || node->op == IR_LOOP || node->op == IR_END;
-}
-
 /* Whether a node's first input is the mark of a region, and not a tensor. */
 static bool names_region(const IrNode *node)
 {
@@ -62,7 +57,7 @@ static const char *check_place(const IrScope *scope, const IrGraph *graph, const
                                IrValue value)
 {
     for (int i = names_region(node); i < node->input_count; i++) {
-        if (is_mark(ir_graph_node(graph, node->inputs[i])))
+        if (ir_bounds_region(ir_graph_node(graph, node->inputs[i])))
             return "the mark of a region is no tensor";
         if (!ir_scope_sees(scope, graph, node->inputs[i]))
             return "an input lies in a region that has ended";
@@ -81,7 +76,7 @@ bool ir_scope_admit(IrScope *scope, const IrGraph *graph, const IrNode *node, Ir
     if (problem)
         return error_set(error, ERROR_INPUT, "%s: %s", ir_op_info[node->op].name, problem);
     *depth = scope->depth -= node->op == IR_ELSE || node->op == IR_END;
-    if (is_mark(node) && node->op != IR_END)
+    if (ir_bounds_region(node) && node->op != IR_END)
         scope->openings[scope->depth++] = value;
     return true;
 }

@@ -12,6 +12,12 @@ bool ir_scope_sees(const IrScope *scope, const IrGraph *graph, IrValue value);
 bool ir_scope_admit(IrScope *scope, const IrGraph *graph, const IrNode *node, IrValue value,
                     int *depth, Error *error);
 
+/* Such a node gives no tensor. */
+static inline bool ir_bounds_region(const IrNode *node)
+{
+    return node->op == IR_IF || node->op == IR_ELSE || node->op == IR_LOOP || node->op == IR_END;
+}
+
 /* Whether it is the `else` or `end` of the region that `opening` opened. */
 static inline bool ir_closes(const IrNode *node, IrValue opening)
 {

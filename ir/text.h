@@ -36,13 +36,21 @@ void ir_print_reference(Text *text);
 /* What the two halves of the printer and of the parser share. */
 uint32_t ir_hash_data(const void *data, const IrType *type);
 void ir_print_origins(Text *text, IrOrigins origins, size_t column);
+void ir_print_ints(Text *text, const char *name, IrInts list); /* as ` name=[1,2]` */
 void tile_print(Text *text, const TileProgram *program);
+bool ir_accept_variable(Lexer *lexer, char letter, int number); /* such as i0 */
+bool ir_parse_is_output(Lexer *lexer);                          /* `input` or `output` */
 IrOrigins ir_parse_origins(Lexer *lexer, Arena *arena);
 IrInts ir_parse_ints(Lexer *lexer, Arena *arena); /* up to and with the closing bracket */
 ScalarOp ir_parse_scalar_op(Lexer *lexer);
 /* Reads %NAME, which `values` must hold. */
 IrValue ir_parse_value(Lexer *lexer, const Table *values);
 TileProgram *tile_parse(Lexer *lexer, IrGraph *graph, const Table *values);
+/* A graph's lengths stand before its nodes, and its ports and splits after its outputs. */
+void ir_print_lengths(Text *text, const IrGraph *graph);
+void ir_parse_lengths(Lexer *lexer, IrGraph *graph);
+void ir_print_ports(Text *text, const IrGraph *graph);
+void ir_parse_ports(Lexer *lexer, IrGraph *graph);
 void ir_print_splits(Text *text, const IrGraph *graph);
 void ir_parse_splits(Lexer *lexer, IrGraph *graph);
 void tile_print_link(Text *text, TileMark mark);

@@ -1,5 +1,4 @@
 /* Parses the tensors and kernels of a tiled module, verifying each statement at its line. */
-#include <stdio.h>
 
 #include "ir/text.h"
 
@@ -25,25 +24,18 @@ static int parse_choice(Lexer *lexer, const char *const *names)
     return found;
 }
 
-static bool accept_variable(Lexer *lexer, char letter, int number)
-{
-    char name[16];
-    snprintf(name, sizeof name, "%c%d", letter, number);
-    return lexer_accept(lexer, name);
-}
-
 static TileExpr add_variable(Parser *p, TileExpr expr, int64_t factor)
 {
     for (int i = 0; i < 2 * p->depth; i++) {
-        if (accept_variable(p->lexer, i % 2 ? 'n' : 'i', i / 2))
+        if (ir_accept_variable(p->lexer, i % 2 ? 'n' : 'i', i / 2))
             return tile_add_term(&p->builder, expr, (TileTerm){i / 2, i % 2, factor});
     }
     for (int region = 0; region < p->regions && !expr.turn.factor; region++) {
-        if (accept_variable(p->lexer, 't', region))
+        if (ir_accept_variable(p->lexer, 't', region))
             return (TileExpr){expr.constant, expr.count, expr.terms, {region, factor}};
     }
     for (int length = 0; length < p->length_count && !expr.turn.factor; length++) {
-        if (accept_variable(p->lexer, 'l', length))
+        if (ir_accept_variable(p->lexer, 'l', length))
             return (TileExpr){expr.constant, expr.count, expr.terms, tile_length(length, factor)};
     }
     lexer_expected(p->lexer, "a number, or a variable of an enclosing loop");
@@ -118,8 +110,8 @@ static TileStatement parse_head(Parser *p)
         names[op] = tile_op_info[op].name;
     TileStatement statement = {(TileOp)parse_choice(lexer, names)};
     if (statement.op == TILE_FOR) {
-        if (!accept_variable(lexer, 'i', p->depth) || !lexer_accept(lexer, ",") ||
-            !accept_variable(lexer, 'n', p->depth))
+        if (!ir_accept_variable(lexer, 'i', p->depth) || !lexer_accept(lexer, ",") ||
+            !ir_accept_variable(lexer, 'n', p->depth))
             lexer_fail_at(lexer, lexer->token, "this loop's variables are i%d, n%d", p->depth,
                           p->depth);
         statement.loop_kind = (TileLoopKind)parse_choice(lexer, tile_loop_kind_names);
@@ -253,7 +245,7 @@ static void parse_place(Lexer *lexer, TilePlace *place)
 static void parse_mark(Parser *p, TileMark *mark)
 {
     Lexer *lexer = p->lexer;
-    if (mark->kind == MARK_REPEAT && !accept_variable(lexer, 't', p->regions))
+    if (mark->kind == MARK_REPEAT && !ir_accept_variable(lexer, 't', p->regions))
         lexer_fail_at(lexer, lexer->token, "this loop's variable is t%d", p->regions);
     if (mark->kind == MARK_REPEAT && lexer_accept(lexer, "limit") && lexer_expect(lexer, "="))
         mark->limit = lexer_integer_in(lexer, 0, INT64_MAX, "the limit");

@@ -105,27 +105,19 @@ static void print_address(Text *text, int64_t address)
     }
 }
 
-static void print_numbers(Text *text, const char *name, const int64_t *numbers, int count)
-{
-    Shape list = {count};
-    memcpy(list.dims, numbers, (size_t)count * sizeof *numbers);
-    text_format(text, " %s=", name);
-    shape_print(text, &list);
-}
-
 static void print_spread(Text *text, const Spread *spread)
 {
     text_format(text, "    spread %s", spread_kind_names[spread->kind]);
-    print_numbers(text, "shape", spread->shape.dims, spread->shape.rank);
+    ir_print_ints(text, "shape", (IrInts){spread->shape.rank, spread->shape.dims});
     if (spread->kind == SPREAD_LANES) {
-        print_numbers(text, "threads", spread->threads, spread->shape.rank);
-        print_numbers(text, "runs", spread->runs, spread->shape.rank);
+        ir_print_ints(text, "threads", (IrInts){spread->shape.rank, spread->threads});
+        ir_print_ints(text, "runs", (IrInts){spread->shape.rank, spread->runs});
     } else {
-        print_numbers(text, "ranks", spread->ranks, SIDE_COUNT);
-        print_numbers(text, "warps", spread->warps, SIDE_COUNT);
-        print_numbers(text, "fragment", spread->fragment, SIDE_COUNT);
+        ir_print_ints(text, "ranks", (IrInts){SIDE_COUNT, spread->ranks});
+        ir_print_ints(text, "warps", (IrInts){SIDE_COUNT, spread->warps});
+        ir_print_ints(text, "fragment", (IrInts){SIDE_COUNT, spread->fragment});
         if (spread_has_operands(spread))
-            print_numbers(text, "depths", spread->depths, SIDE_COUNT);
+            ir_print_ints(text, "depths", (IrInts){SIDE_COUNT, spread->depths});
     }
     text_add(text, "\n");
 }

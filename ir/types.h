@@ -11,10 +11,9 @@ bool ir_infer_type(const IrGraph *graph, const IrNode *node, IrType *type, Error
  * f32. DTYPE_NONE for a product that takes its operands as they are. */
 DType ir_read_type(const IrGraph *graph, const IrNode *product);
 
-/* Whether no dimension has a run-time length. */
 bool ir_type_equal(const IrType *a, const IrType *b);
 
-/* Prints as f32[1,128,768]; a run-time length as f32[1,"past"<=2048]. */
+/* Prints as f32[1,128,768]. */
 void ir_type_print(Text *text, const IrType *type);
 
 #endif

@@ -112,7 +112,7 @@ static const char *const refusals[][2] = {
     {GRAPH("%y : f32[2] = constant [1]"), "the constant has 1 values, expected 2"},
     {GRAPH("%y : u8[1] = constant [256]"), "expected a value of type u8"},
     {GRAPH("%y : f32[9] = constant \"../a\" at 0"), "must lie beside the text"},
-    {GRAPH("%y : f32[1099511627776,2] = input \"y\""), "too many elements"},
+    {GRAPH("%y : f32[1099511627776,2] = input \"y\""), "more than 1099511627776 elements"},
     {GRAPH("%y : f32[2,3] = exp %x inside %x"),
      "in.kir:3:32: a value can only be inside a later one"},
     {GRAPH("%y : i64[] = length length=[0]"), "length"},
