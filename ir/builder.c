@@ -8,7 +8,7 @@
 static const uint64_t zero;
 static const IrNode poison = {.op = IR_CONSTANT, .type = {DTYPE_F32}, .data = &zero};
 
-static IrValue no_memory(IrBuilder *b)
+IrValue ir_no_memory(IrBuilder *b)
 {
     error_no_memory(b->error);
     return IR_NONE;
@@ -22,13 +22,13 @@ void ir_set_origin(IrBuilder *b, const char *name)
     if (names && names[0])
         b->origins = (IrOrigins){1, names};
     else
-        no_memory(b);
+        ir_no_memory(b);
 }
 
 void ir_add_origins(IrBuilder *b, IrOrigins origins)
 {
     if (!ir_merge_origins(&b->graph->arena, &b->origins, origins))
-        no_memory(b);
+        ir_no_memory(b);
 }
 
 IrValue ir_fail(IrBuilder *b, const char *format, ...)
@@ -51,7 +51,7 @@ void ir_note(IrBuilder *b, const char *format, ...)
     if (!ir_has_origin((IrOrigins){graph->notes.count, graph->notes.items}, text_string(&text))) {
         const char *note = text_keep(&text, &graph->arena);
         if (!note || !ARRAY_PUSH(&graph->arena, &graph->notes, note))
-            no_memory(b);
+            ir_no_memory(b);
     }
     text_free(&text);
 }
@@ -92,7 +92,8 @@ static IrValue append(IrBuilder *b, IrNode *node)
     node->is_own = node->is_constant && is_own;
     node->depth = node->is_constant ? 0 : (uint8_t)depth;
     node->fused_into = 0;
-    return ARRAY_PUSH(&graph->arena, &graph->nodes, node) ? graph->nodes.count - 1 : no_memory(b);
+    return ARRAY_PUSH(&graph->arena, &graph->nodes, node) ? graph->nodes.count - 1
+                                                          : ir_no_memory(b);
 }
 
 IrValue ir_emit(IrBuilder *b, const IrNode *node)
@@ -110,7 +111,7 @@ IrValue ir_emit(IrBuilder *b, const IrNode *node)
         return IR_NONE;
     IrNode *copy = copy_node(&b->graph->arena, node);
     if (!copy)
-        return no_memory(b);
+        return ir_no_memory(b);
     copy->type = type;
     return append(b, copy);
 }
@@ -177,7 +178,7 @@ const void *ir_constant_data(IrBuilder *b, IrValue x)
         return node->data;
     void *data = arena_alloc(&b->graph->arena, (size_t)ir_type_bytes(&node->type), 1);
     if (!data)
-        no_memory(b);
+        ir_no_memory(b);
     if (!data || !ir_evaluate_constant(b->graph, x, data, b->error))
         return NULL;
     *node = (IrNode){IR_CONSTANT, node->type, .data = data, .origins = node->origins,
@@ -207,7 +208,7 @@ bool ir_is_uniform(const IrBuilder *b, IrValue x, Scalar *value)
 IrValue ir_input(IrBuilder *b, const char *name, DType dtype, Shape shape)
 {
     name = arena_string(&b->graph->arena, name);
-    return name ? ir_emit(b, &(IrNode){IR_INPUT, {dtype, shape}, .name = name}) : no_memory(b);
+    return name ? ir_emit(b, &(IrNode){IR_INPUT, {dtype, shape}, .name = name}) : ir_no_memory(b);
 }
 
 void ir_output(IrBuilder *b, const char *name, IrValue x)
@@ -220,7 +221,7 @@ void ir_output(IrBuilder *b, const char *name, IrValue x)
         return;
     name = arena_string(&b->graph->arena, name);
     if (!name || !ARRAY_PUSH(&b->graph->arena, &b->graph->outputs, (IrOutput){name, x}))
-        no_memory(b);
+        ir_no_memory(b);
 }
 
 IrValue ir_borrowed_constant(IrBuilder *b, DType dtype, Shape shape, const void *data)
@@ -235,13 +236,14 @@ IrValue ir_constant(IrBuilder *b, DType dtype, Shape shape, const void *data)
         return x;
     IrNode *node = b->graph->nodes.items[x];
     node->data = arena_copy(&b->graph->arena, data, (size_t)ir_type_bytes(&node->type), 1);
-    return node->data ? x : no_memory(b);
+    return node->data ? x : ir_no_memory(b);
 }
 
 IrValue ir_absent_constant(IrBuilder *b, const char *name, DType dtype, Shape shape)
 {
     name = arena_string(&b->graph->arena, name);
-    return name ? ir_emit(b, &(IrNode){IR_CONSTANT, {dtype, shape}, .name = name}) : no_memory(b);
+    return name ? ir_emit(b, &(IrNode){IR_CONSTANT, {dtype, shape}, .name = name})
+                : ir_no_memory(b);
 }
 
 IrValue ir_scalar(IrBuilder *b, Scalar value)

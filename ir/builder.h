@@ -32,6 +32,8 @@ void ir_set_origin(IrBuilder *b, const char *name);
 void ir_add_origins(IrBuilder *b, IrOrigins origins);
 /* Records an ERROR_INPUT, unless there is an error already, and returns IR_NONE. */
 IrValue ir_fail(IrBuilder *b, const char *format, ...) PRINTF_LIKE(2);
+/* The same for a lack of memory. */
+IrValue ir_no_memory(IrBuilder *b);
 /* Adds to the graph's notes, unless they say so already. */
 void ir_note(IrBuilder *b, const char *format, ...) PRINTF_LIKE(2);
 
@@ -153,8 +155,7 @@ IrValue ir_sort(IrBuilder *b, IrValue x, int axis, int64_t count, bool descendin
 /* Run-time lengths, by their indices in the graph. */
 IrValue ir_length(IrBuilder *b, int length);
 IrValue ir_mask(IrBuilder *b, IrOp fold, IrValue x, int axis, int length);
-/* These take any i64 scalar. The last two are a mask and an update in ordinary ops. */
-IrValue ir_is_before(IrBuilder *b, IrValue x, int axis, IrValue count); /* ready to broadcast */
+/* A mask and an update in ordinary ops, for any i64 scalar. */
 IrValue ir_fill_from(IrBuilder *b, IrValue x, int axis, IrValue count, Scalar fill);
 IrValue ir_place_from(IrBuilder *b, IrValue x, IrValue part, int axis, IrValue start);
 

@@ -46,7 +46,7 @@ IrValue ir_chip_is_below(IrBuilder *b, int count)
     int64_t chips = chip_count(b->graph);
     bool *flags = ARENA_NEW(&b->graph->arena, bool, chips);
     if (!flags)
-        return error_no_memory(b->error), IR_NONE;
+        return ir_no_memory(b);
     for (int chip = 0; chip < chips; chip++)
         flags[chip] = chip < count;
     IrValue all = ir_borrowed_constant(b, DTYPE_BOOL, SHAPE(chips), flags);

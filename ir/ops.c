@@ -202,10 +202,8 @@ IrValue ir_pad_axis(IrBuilder *b, IrValue x, int axis, int64_t before, int64_t a
 
 IrValue ir_shift(IrBuilder *b, IrValue x, int axis, int64_t distance, Scalar fill)
 {
-    int64_t before[MAX_RANK] = {0};
-    before[axis] = distance;
     x = ir_slice_axis(b, x, axis, 0, ir_dim(b, x, axis) - distance, 1);
-    return ir_pad(b, x, before, (int64_t[MAX_RANK]){0}, fill);
+    return ir_pad_axis(b, x, axis, distance, 0, fill);
 }
 
 IrValue ir_concat(IrBuilder *b, const IrValue *parts, int count, int axis)

@@ -135,10 +135,8 @@ static IrValue emit_term(IrBuilder *b, const IrTerm *term)
         return term->value;
     IrNode node = *term->node;
     IrValue *inputs = ARENA_NEW(&b->graph->arena, IrValue, node.input_count);
-    if (!inputs) {
-        error_no_memory(b->error);
-        return IR_NONE;
-    }
+    if (!inputs)
+        return ir_no_memory(b);
     for (int i = 0; i < node.input_count; i++)
         inputs[i] = emit_term(b, &term->inputs[i]);
     node.inputs = inputs;

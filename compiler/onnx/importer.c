@@ -33,12 +33,6 @@ bool onnx_spend(OnnxImporter *importer, int64_t nodes)
     return !onnx_failed(&importer->builder);
 }
 
-static IrValue no_memory(const OnnxImporter *importer)
-{
-    error_no_memory(importer->builder.error);
-    return IR_NONE;
-}
-
 /* Sequences. */
 
 static IrValue add_sequence(OnnxImporter *importer, OnnxSequence sequence)
@@ -47,7 +41,7 @@ static IrValue add_sequence(OnnxImporter *importer, OnnxSequence sequence)
         return onnx_unsupported(&importer->builder, "a sequence holds at most %d tensors",
                                 ONNX_MAX_SEQUENCE);
     if (!sequence.items || !ARRAY_PUSH(&importer->model.arena, &importer->sequences, sequence))
-        return no_memory(importer);
+        return ir_no_memory(&importer->builder);
     return onnx_value_of(ONNX_SEQUENCE, importer->sequences.count - 1);
 }
 
@@ -125,7 +119,7 @@ OnnxList onnx_flatten(OnnxImporter *importer, OnnxList values)
         OnnxList parts = onnx_parts(importer, &values.items[i]);
         for (int p = 0; p < parts.count; p++) {
             if (!ARRAY_PUSH(&importer->model.arena, &all, parts.items[p]))
-                no_memory(importer);
+                ir_no_memory(&importer->builder);
         }
     }
     return (OnnxList){all.items, all.count};
@@ -149,7 +143,7 @@ IrValue onnx_stack(OnnxImporter *importer, OnnxList tensors, int axis)
     IrBuilder *b = &importer->builder;
     IrValue *layers = ARENA_NEW(&importer->model.arena, IrValue, tensors.count);
     if (!layers)
-        return no_memory(importer);
+        return ir_no_memory(&importer->builder);
     for (int i = 0; i < tensors.count && onnx_spend(importer, 1); i++) {
         if (!onnx_same_form(importer, tensors.items[0], tensors.items[i]))
             return ir_fail(b, "%s and %s cannot be stacked",
@@ -175,7 +169,7 @@ IrValue onnx_block(OnnxImporter *importer, const OnnxObstacle *obstacle, OnnxLis
             block.first = onnx_block_of(importer, causes.items[i])->first;
     }
     if (!kept || !ARRAY_PUSH(arena, &importer->blocks, block))
-        return no_memory(importer);
+        return ir_no_memory(&importer->builder);
     return onnx_value_of(ONNX_BLOCKED, importer->blocks.count - 1);
 }
 
@@ -202,5 +196,6 @@ IrValue onnx_block_by_error(OnnxImporter *importer, OnnxObstacle obstacle, OnnxL
     obstacle.refusal.reason = arena_string(arena, error_message(error));
     error_clear(error);
     const OnnxObstacle *kept = arena_copy(arena, &obstacle, 1, sizeof obstacle);
-    return kept && kept->refusal.reason ? onnx_block(importer, kept, causes) : no_memory(importer);
+    return kept && kept->refusal.reason ? onnx_block(importer, kept, causes)
+                                        : ir_no_memory(&importer->builder);
 }

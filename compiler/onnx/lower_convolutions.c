@@ -234,7 +234,7 @@ static IrValue convolve_each_phase(IrBuilder *b, const OnnxNode *node, Transpose
         return ir_fail(b, "the strides multiply to more than %d", MAX_PHASES);
     IrValue *parts = ARENA_NEW(&b->graph->arena, IrValue, shape_elements(&phases));
     if (!parts)
-        return error_no_memory(b->error), IR_NONE;
+        return ir_no_memory(b);
     IrValue x = onnx_channels_last(b, node->inputs[0]),
             weights = phase_weights(b, node->inputs[1], &unstrided);
     int64_t index[MAX_RANK] = {0};

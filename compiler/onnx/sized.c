@@ -30,8 +30,7 @@ IrValue sized_remember(IrBuilder *b, IrValue x, SizeNote note)
         ok = ARRAY_PUSH(sizes->arena, &sizes->notes, NULL);
     if (ok && (sizes->notes.items[x] = arena_copy(sizes->arena, &note, 1, sizeof note)))
         return x;
-    error_no_memory(b->error);
-    return IR_NONE;
+    return ir_no_memory(b);
 }
 
 /* A slice of everything, which the builder's functions neither make nor look through. */

@@ -349,10 +349,8 @@ IrValue sized_emit(IrBuilder *b, const IrNode *node)
         return sized_follow_arithmetic(b, ir_emit(&op.plain, node));
     op.node.inputs = op.inputs =
         arena_copy(sizes_of(b)->arena, node->inputs, (size_t)node->input_count, sizeof(IrValue));
-    if (!op.inputs) {
-        error_no_memory(b->error);
-        return IR_NONE;
-    }
+    if (!op.inputs)
+        return ir_no_memory(b);
     op.dims = sized_note(b, node->inputs[0])->dims;
     return emit_sized(&op);
 }
