@@ -16,11 +16,12 @@
 
 #include "support/shape.h"
 
+/* Program files store extras by these numbers. */
 typedef enum {
-    FACTOR_VALUES,
-    FACTOR_SCALE,
-    FACTOR_ZERO,
-    FACTOR_POSITIONS,
+    FACTOR_VALUES = 0,
+    FACTOR_SCALE = 1,
+    FACTOR_ZERO = 2,
+    FACTOR_POSITIONS = 3,
     FACTOR_PARTS
 } FactorPart;
 

@@ -89,11 +89,11 @@ enum {
  * that overflows their i32, `rescale` saturates. */
 typedef enum {
     ROUNDING_HALF_UP = 1,
-    ROUNDING_HALF_EVEN,
-    ROUNDING_HALF_AWAY,
-    ROUNDING_FLOOR,
-    ROUNDING_TRUNCATE,
-    ROUNDING_DOUBLE
+    ROUNDING_HALF_EVEN = 2,
+    ROUNDING_HALF_AWAY = 3,
+    ROUNDING_FLOOR = 4,
+    ROUNDING_TRUNCATE = 5,
+    ROUNDING_DOUBLE = 6
 } Rounding;
 
 /* The operand c of `rescale`, for a shift of 0 to 63. */

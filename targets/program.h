@@ -66,7 +66,13 @@ typedef struct {
 
 /* The memories whose use the compiler records, in the order of the file. The last two are a core's
  * own, or on a SIMT machine a block's. */
-typedef enum { HELD_DRAM, HELD_SRAM, HELD_SCRATCHPAD, HELD_ACCUMULATOR, HELD_COUNT } Held;
+typedef enum {
+    HELD_DRAM = 0,
+    HELD_SRAM = 1,
+    HELD_SCRATCHPAD = 2,
+    HELD_ACCUMULATOR = 3,
+    HELD_COUNT
+} Held;
 #define PROGRAM_MOST_HELD_BYTES ((int64_t)1 << 56)
 
 /* A stretch of code, and the model's nodes that it computes. Kernels ascend and do not overlap. */
