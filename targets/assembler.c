@@ -229,7 +229,7 @@ static ProgramTensor read_signature(Assembler *assembler, ProgramEntry *entry)
     tensor.split = group_parse_split(lexer);
     tensor.by = real_scale_parse(lexer);
     if (!error_failed(assembler->error) && assembler->dram_directive.kind == TOKEN_END) {
-        int64_t end = tensor.address + shape_elements(shape) * dtype_size(tensor.dtype);
+        int64_t end = tensor.address + program_tensor_bytes(&tensor);
         assembler->program->dram_bytes = max_i64(assembler->program->dram_bytes, end);
     }
     return tensor;

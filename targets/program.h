@@ -24,6 +24,11 @@ typedef struct {
     ChipGroup split; /* if it has one, this is a chip's part of the host's tensor, by first axis */
 } ProgramTensor;
 
+static inline int64_t program_tensor_bytes(const ProgramTensor *tensor)
+{
+    return shape_elements(&tensor->shape) * dtype_size(tensor->dtype);
+}
+
 enum { PROGRAM_IN_PLACE = -1, PROGRAM_STATE_SPLITS = 2 };
 
 /* A tensor that lasts from run to run, at `address` of SPACE_STATE. The two ports are what it is

@@ -5,7 +5,7 @@
 
 static bool is_label(const IsaInstruction *instruction, int operand)
 {
-    return !instruction->extras && instruction->opcode->fields[operand].kind == OPERAND_LABEL;
+    return instruction->opcode->fields[operand].kind == OPERAND_LABEL;
 }
 
 static bool append_instruction(Program *program, IsaInstruction instruction, int shift)

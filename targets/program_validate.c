@@ -147,11 +147,6 @@ static bool check_type(const Program *program, const ProgramEntry *entry,
     return true;
 }
 
-static int64_t bytes_of(const ProgramTensor *tensor)
-{
-    return shape_elements(&tensor->shape) * dtype_size(tensor->dtype);
-}
-
 static bool check_range(int64_t address, int64_t size, int64_t room, const char *space,
                         Error *error)
 {
@@ -174,7 +169,7 @@ static bool check_tensor(const Program *program, const ProgramEntry *entry,
                          const ProgramTensor *tensor, Error *error)
 {
     return check_type(program, entry, tensor, error) &&
-           check_place(program, tensor->address, bytes_of(tensor), error);
+           check_place(program, tensor->address, program_tensor_bytes(tensor), error);
 }
 
 static bool is_like(const ProgramTensor *a, const ProgramTensor *b)
@@ -201,7 +196,8 @@ static bool check_state(const Program *program, const ProgramEntry *entry, int i
         return error_set(
             error, ERROR_INPUT,
             "it must have one place, type, shape and split in every entry, and no scale");
-    return check_range(state->address, bytes_of(ports[0]), program->state_bytes, "state", error);
+    return check_range(state->address, program_tensor_bytes(ports[0]), program->state_bytes,
+                       "state", error);
 }
 
 static bool is_given(const ProgramEntry *entry, int length)

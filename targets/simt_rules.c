@@ -90,7 +90,7 @@ bool simt_check_shuffle(const IsaInstruction *instruction, const Target *target,
 bool simt_check_map(const IsaInstruction *instruction, const Target *target, Error *error)
 {
     (void)target;
-    ScalarOp op = (ScalarOp)(instruction->opcode->number - SIMT_MAP);
+    ScalarOp op = isa_scalar_op(instruction->opcode);
     DType types[SCALAR_MAX_OPERANDS] = {0};
     for (int i = 1; i < instruction->operand_count; i++)
         types[i - 1] = instruction->operands[i].dtype;

@@ -94,7 +94,7 @@ bool mesh_build(Mesh *mesh, const Target *target, Arena *arena, Error *error)
     if (target->defects.rate == 0 && !*target->defects.dead)
         return true;
     Arena scratch = {0};
-    Defects defects = {rows, cols, ARENA_NEW(&scratch, bool, rows *cols),
+    Defects defects = {rows, cols, ARENA_NEW(&scratch, bool, target_core_count(target)),
                        ARENA_NEW(&scratch, int, rows)};
     bool ok = defects.is_dead && defects.live;
     if (ok) {
