@@ -137,6 +137,13 @@ IrValue onnx_forbid_negative(IrBuilder *b, IrValue x)
     return ir_select(b, is_negative, ir_scalar(b, scalar_from_int(DTYPE_I64, INDEX_NEGATIVE)), x);
 }
 
+IrValue onnx_wrap_negative(IrBuilder *b, IrValue x, int64_t size)
+{
+    x = ir_cast(b, x, DTYPE_I64);
+    IrValue is_negative = ir_binary_number(b, IR_LT, x, 0);
+    return ir_select(b, is_negative, ir_binary_number(b, IR_ADD, x, (double)size), x);
+}
+
 /* A lookup in an iota does the checking. */
 IrValue onnx_checked_below(IrBuilder *b, IrValue x, Size limit)
 {

@@ -48,6 +48,8 @@ IrValue onnx_checked_index(IrBuilder *b, IrValue x, int64_t limit);
 IrValue onnx_checked_below(IrBuilder *b, IrValue x, Size limit);
 /* Gives i64 indices, of which a negative one fails a lookup and does not count from the end. */
 IrValue onnx_forbid_negative(IrBuilder *b, IrValue x);
+/* Gives i64 indices, of which a negative one has counted back from `size`. Nothing is checked. */
+IrValue onnx_wrap_negative(IrBuilder *b, IrValue x, int64_t size);
 IrValue onnx_filled(IrBuilder *b, DType dtype, Shape shape, double value);
 /* The same with the sizes of `like`, which may vary. */
 IrValue onnx_filled_like(IrBuilder *b, DType dtype, IrValue like, double value);

@@ -2,6 +2,7 @@
 #include "compiler/onnx/importer.h"
 
 #include "compiler/onnx/compose.h"
+#include "ir/types.h"
 
 OnnxMark onnx_mark(const OnnxImporter *importer)
 {
@@ -84,11 +85,9 @@ bool onnx_same_form(const OnnxImporter *importer, IrValue x, IrValue y)
 {
     OnnxList first = onnx_parts(importer, &x), second = onnx_parts(importer, &y);
     bool is_same = onnx_kind(x) == onnx_kind(y) && first.count == second.count;
-    for (int i = 0; i < first.count && is_same; i++) {
-        const IrType *a = &ir_node(&importer->builder, first.items[i])->type;
-        const IrType *b = &ir_node(&importer->builder, second.items[i])->type;
-        is_same = a->dtype == b->dtype && shape_equal(&a->shape, &b->shape);
-    }
+    for (int i = 0; i < first.count && is_same; i++)
+        is_same = ir_type_equal(&ir_node(&importer->builder, first.items[i])->type,
+                                &ir_node(&importer->builder, second.items[i])->type);
     return is_same;
 }
 
@@ -103,9 +102,8 @@ const char *onnx_form_text(OnnxImporter *importer, IrValue x)
     if (is_sequence)
         text_format(&text, "a sequence of %d (", parts.count);
     for (int i = 0; i < parts.count && i < MOST_SHOWN; i++) {
-        const IrType *type = &ir_node(&importer->builder, parts.items[i])->type;
-        text_format(&text, "%s%s", i ? ", " : "", dtype_name(type->dtype));
-        shape_print(&text, &type->shape);
+        text_add(&text, i ? ", " : "");
+        ir_type_print(&text, &ir_node(&importer->builder, parts.items[i])->type);
     }
     if (is_sequence)
         text_add(&text, parts.count > MOST_SHOWN ? ", ...)" : parts.count ? ")" : "empty)");

@@ -27,10 +27,8 @@ bool onnx_is_decided(IrBuilder *b, IrValue condition, bool *value)
 
 bool onnx_check_carried(IrBuilder *b, const OnnxNode *node, int first, int count)
 {
-    for (int i = first; i < node->input_count; i++) {
-        if (node->inputs[i] == IR_NONE)
-            ir_fail(b, "input %d is required, but omitted", i);
-    }
+    for (int i = first; i < node->input_count; i++)
+        onnx_required_input(b, node, i);
     if (count > node->output_count)
         ir_fail(b, "it carries %d values, but has %d outputs", count, node->output_count);
     return !onnx_failed(b);

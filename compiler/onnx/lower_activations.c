@@ -25,7 +25,7 @@ static IrValue lower_shrink(IrBuilder *b, const OnnxNode *node)
     IrValue is_low = ir_binary_number(b, IR_LT, x, -limit);
     IrValue is_high = ir_binary(b, IR_LT, ir_number(b, ir_dtype(b, x), limit), x);
     IrValue lowered = ir_binary_number(b, IR_SUB, x, bias);
-    IrValue rest = ir_select(b, is_high, lowered, ir_number(b, ir_dtype(b, x), 0));
+    IrValue rest = onnx_keep_where(b, is_high, lowered, 0);
     return ir_select(b, is_low, ir_binary_number(b, IR_ADD, x, bias), rest);
 }
 

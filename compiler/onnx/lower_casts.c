@@ -24,7 +24,7 @@ static IrValue to_power_of_two(IrBuilder *b, const OnnxNode *node, IrValue x, bo
     IrValue held = onnx_saturate(b, x, DTYPE_F8E8M0);
     if (!saturates) {
         IrValue is_within = ir_binary(b, IR_EQ, held, x);
-        held = ir_select(b, is_within, x, ir_number(b, ir_dtype(b, x), NAN));
+        held = onnx_keep_where(b, is_within, x, NAN);
     }
     IrValue nearest = ir_cast(b, held, DTYPE_F8E8M0);
     return rounding == ROUND_NEAREST ? nearest

@@ -268,9 +268,9 @@ static IrValue lower_conv_transpose(IrBuilder *b, const OnnxNode *node)
 }
 
 static const OnnxOperator operators[] = {
-    {"Conv", lower_conv, 2, 3, ONNX_WINDOW_ATTRIBUTES " group kernel_shape"},
+    {"Conv", lower_conv, 2, 3, ONNX_CONV_ATTRIBUTES},
     {"ConvTranspose", lower_conv_transpose, 2, 3,
-     ONNX_WINDOW_ATTRIBUTES " group kernel_shape output_padding output_shape",
+     ONNX_CONV_ATTRIBUTES " output_padding output_shape",
      .note = "It becomes ordinary convolutions, whose multiply-adds at the borders include those "
              "on padding, as `Conv`'s do."},
 };

@@ -73,9 +73,7 @@ static IrValue lower_one_hot(IrBuilder *b, const OnnxNode *node)
         return ir_fail(b, "it needs two values, for off and on");
     values = ir_reshape(b, values, SHAPE(2));
     IrValue off = ir_slice_axis(b, values, 0, 0, 1, 1), on = ir_slice_axis(b, values, 0, 1, 1, 1);
-    IrValue is_negative = ir_binary_number(b, IR_LT, indices, 0);
-    IrValue wrapped = ir_binary_number(b, IR_ADD, indices, (double)depth);
-    indices = onnx_replace_axes(b, ir_select(b, is_negative, wrapped, indices), axis, 0, SHAPE(1));
+    indices = onnx_replace_axes(b, onnx_wrap_negative(b, indices, depth), axis, 0, SHAPE(1));
     IrValue positions = onnx_place_at(b, ir_iota(b, depth), axis, rank);
     return ir_select(b, ir_binary(b, IR_EQ, indices, positions), on, off);
 }
@@ -111,7 +109,7 @@ static IrValue lower_trilu(IrBuilder *b, const OnnxNode *node)
     IrValue diagonal = diagonal_numbers(b, x);
     IrValue is_kept = onnx_flag(b, node, "upper", true) ? ir_binary(b, IR_LE, k, diagonal)
                                                         : ir_binary(b, IR_LE, diagonal, k);
-    return ir_select(b, is_kept, x, ir_number(b, ir_dtype(b, x), 0));
+    return onnx_keep_where(b, is_kept, x, 0);
 }
 
 static IrValue lower_eye_like(IrBuilder *b, const OnnxNode *node)

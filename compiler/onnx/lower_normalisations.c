@@ -137,9 +137,7 @@ static IrValue lower_layer_norm(IrBuilder *b, const OnnxNode *node)
         output_statistics(b, node, x, axes);
     IrValue y = ir_norm(b, x, axes, epsilon(b, node), true);
     y = onnx_apply(b, IR_MUL, y, ir_cast(b, node->inputs[1], ir_dtype(b, x)));
-    if (onnx_input(node, 2) != IR_NONE)
-        y = onnx_apply(b, IR_ADD, y, ir_cast(b, node->inputs[2], ir_dtype(b, x)));
-    return y;
+    return onnx_add_optional(b, y, onnx_input(node, 2));
 }
 
 /* The result has the type of the scale. */

@@ -175,15 +175,6 @@ static BlockTable read_table(IrBuilder *b, const OnnxNode *node)
     return table;
 }
 
-/* The block of each index into `size` elements. A negative one counts from the end. */
-static IrValue blocks_of(IrBuilder *b, IrValue indices, int64_t size, OnnxBlocks blocks)
-{
-    indices = ir_cast(b, indices, DTYPE_I64);
-    IrValue is_negative = ir_binary_number(b, IR_LT, indices, 0);
-    IrValue wrapped = ir_binary_number(b, IR_ADD, indices, (double)size);
-    return onnx_divide(b, ir_select(b, is_negative, wrapped, indices), (double)blocks.size);
-}
-
 static IrValue pick_parameter(IrBuilder *b, IrValue x, IrValue indices, int axis)
 {
     return ir_dim(b, x, axis) == 1 ? x : pick(b, x, indices, axis);
@@ -202,7 +193,8 @@ static IrValue lower_gather_blocks(IrBuilder *b, const OnnxNode *node)
     IrValue y = unpack_last_axis(b, &table, pick(b, table.q, indices, axis));
     bool is_across = axis == table.blocks.axis;
     if (is_across)
-        indices = blocks_of(b, indices, ir_dim(b, table.q, axis), table.blocks);
+        indices = onnx_divide(b, onnx_wrap_negative(b, indices, ir_dim(b, table.q, axis)),
+                              (double)table.blocks.size);
     OnnxQuantization by = {pick_parameter(b, table.by.scale, indices, axis)};
     by.zero = pick_parameter(b, table.by.zero, indices, axis);
     y = is_across ? onnx_dequantize(b, y, by)

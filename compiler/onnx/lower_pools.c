@@ -73,7 +73,7 @@ static IrValue count_elements(IrBuilder *b, Pool pool, bool includes_pads)
     }
     if (are_full)
         return ir_number(b, dtype, full);
-    IrValue ones = ir_broadcast(b, ir_number(b, dtype, 1), plane);
+    IrValue ones = onnx_filled(b, dtype, plane, 1);
     return reduce_places(b, &pool, IR_ADD, slide(b, &pool, ones, (Scalar){dtype}));
 }
 
@@ -149,15 +149,13 @@ static IrValue lower_global_pool(IrBuilder *b, const OnnxNode *node)
     return onnx_channels_first(b, onnx_lp_norm(b, x, space, onnx_int(b, node, "p", 2)));
 }
 
-#define POOL_ATTRIBUTES ONNX_WINDOW_ATTRIBUTES " ceil_mode kernel_shape!"
-
 static const OnnxOperator operators[] = {
-    {"AveragePool", lower_average_pool, 1, 1, POOL_ATTRIBUTES " count_include_pad",
+    {"AveragePool", lower_average_pool, 1, 1, ONNX_POOL_ATTRIBUTES " count_include_pad",
      .is_wide = true},
     {"GlobalAveragePool", lower_global_pool, 1, 1, .op = IR_ADD, .is_wide = true},
     {"GlobalLpPool", lower_global_pool, 1, 1, "p", IR_POW, .is_wide = true},
     {"GlobalMaxPool", lower_global_pool, 1, 1, .op = IR_MAX},
-    {"LpPool", lower_lp_pool, 1, 1, POOL_ATTRIBUTES " p", .is_wide = true},
-    {"MaxPool", lower_max_pool, 1, 1, POOL_ATTRIBUTES " storage_order", .extra_outputs = 1},
+    {"LpPool", lower_lp_pool, 1, 1, ONNX_POOL_ATTRIBUTES " p", .is_wide = true},
+    {"MaxPool", lower_max_pool, 1, 1, ONNX_POOL_ATTRIBUTES " storage_order", .extra_outputs = 1},
 };
 const OnnxOperatorGroup onnx_pools = {"Pools", operators, COUNT_OF(operators)};

@@ -91,13 +91,11 @@ static IrValue lower_nhwc_max_pool(IrBuilder *b, const OnnxNode *node)
     return onnx_channels_last(b, onnx_lower_as(b, node, "MaxPool", &operand, 1));
 }
 
-#define POOL_ATTRIBUTES ONNX_WINDOW_ATTRIBUTES " ceil_mode kernel_shape!"
-
 static const OnnxOperator operators[] = {
-    {"com.microsoft.NhwcMaxPool", lower_nhwc_max_pool, 1, 1, POOL_ATTRIBUTES},
+    {"com.microsoft.NhwcMaxPool", lower_nhwc_max_pool, 1, 1, ONNX_POOL_ATTRIBUTES},
     {"com.microsoft.QLinearAdd", lower_binary, 2, 8, .op = IR_ADD},
     {"com.microsoft.QLinearAveragePool", lower_unary, 2, 5,
-     POOL_ATTRIBUTES " channels_last count_include_pad"},
+     ONNX_POOL_ATTRIBUTES " channels_last count_include_pad"},
     {"com.microsoft.QLinearConcat", lower_concat, 5, ONNX_MANY, "axis!"},
     {"com.microsoft.QLinearGlobalAveragePool", lower_global_average_pool, 5, 5, "channels_last"},
     {"com.microsoft.QLinearLeakyRelu", lower_unary, 2, 5, "alpha"},

@@ -152,17 +152,15 @@ static IrValue lower_qlinear_conv(IrBuilder *b, const OnnxNode *node)
     return onnx_flag(b, node, "channels_last", false) ? onnx_channels_last(b, y) : y;
 }
 
-#define CONV_ATTRIBUTES ONNX_WINDOW_ATTRIBUTES " group kernel_shape"
-
 static const OnnxOperator operators[] = {
-    {"ConvInteger", lower_conv_integer, 2, 4, CONV_ATTRIBUTES},
+    {"ConvInteger", lower_conv_integer, 2, 4, ONNX_CONV_ATTRIBUTES},
     {"MatMulInteger", lower_matmul_integer, 2, 4},
-    {"QLinearConv", lower_qlinear_conv, 8, 9, CONV_ATTRIBUTES},
+    {"QLinearConv", lower_qlinear_conv, 8, 9, ONNX_CONV_ATTRIBUTES},
     {"QLinearMatMul", lower_qlinear_matmul, 8, 8, .note = "8-bit floats are multiplied as `f32`."},
     {"com.microsoft.DynamicQuantizeMatMul", lower_dynamic_matmul, 3, 5},
     {"com.microsoft.MatMulIntegerToFloat", lower_matmul_to_float, 4, 7},
     {"com.microsoft.QGemm", lower_qgemm, 6, 9, "alpha transA transB"},
-    {"com.microsoft.QLinearConv", lower_qlinear_conv, 8, 9, CONV_ATTRIBUTES " channels_last"},
+    {"com.microsoft.QLinearConv", lower_qlinear_conv, 8, 9, ONNX_CONV_ATTRIBUTES " channels_last"},
 };
 const OnnxOperatorGroup onnx_quantized_products = {"Quantized products", operators,
                                                    COUNT_OF(operators)};

@@ -66,7 +66,7 @@ static IrValue lower_reduce_log_sum_exp(IrBuilder *b, const OnnxNode *node)
     uint32_t axes = reduced_axes(b, node);
     IrValue x = onnx_to_real(b, node->inputs[0]), peak = ir_reduce(b, IR_MAX, x, axes);
     IrValue is_finite = ir_binary_number(b, IR_LT, ir_unary(b, IR_ABS, peak), INFINITY);
-    IrValue shift = ir_select(b, is_finite, peak, ir_number(b, ir_dtype(b, x), 0));
+    IrValue shift = onnx_keep_where(b, is_finite, peak, 0);
     IrValue rest = onnx_log_sum_exp(b, ir_binary(b, IR_SUB, x, shift), axes);
     return keep_or_drop(b, node, ir_binary(b, IR_ADD, rest, shift), axes);
 }

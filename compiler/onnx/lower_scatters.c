@@ -68,7 +68,7 @@ static IrValue lower_scatter_nd(IrBuilder *b, const OnnxNode *node)
     int64_t width = onnx_elements(b, x, onnx_axis_range(depth, ir_rank(b, x)));
     IrValue offsets =
         depth ? onnx_flatten_tuples(b, ir_reshape(b, indices, SHAPE(1, count, depth)), x, 0)
-              : ir_broadcast(b, ir_number(b, DTYPE_I64, 0), SHAPE(count));
+              : onnx_filled(b, DTYPE_I64, SHAPE(count), 0);
     offsets = ir_reshape(b, offsets, SHAPE(count, 1));
     updates = ir_reshape(b, updates, SHAPE(count, width));
     IrValue result = scatter(b, node, ir_reshape(b, x, SHAPE(rows, width)), offsets, updates, 0);

@@ -147,7 +147,7 @@ static IrValue pad_with_value(IrBuilder *b, const OnnxNode *node, IrValue x, con
         return ir_pad(b, x, before, after, fill);
     if (ir_is_constant(b, node->inputs[2]) || sized_axes(b, x))
         return ir_pad(b, x, before, after, onnx_constant_scalar(b, node, 2));
-    IrValue everywhere = ir_broadcast(b, ir_number(b, DTYPE_BOOL, 1), ir_shape(b, x));
+    IrValue everywhere = onnx_filled(b, DTYPE_BOOL, ir_shape(b, x), 1);
     IrValue is_inside = ir_pad(b, everywhere, before, after, (Scalar){DTYPE_BOOL});
     IrValue padded = ir_pad(b, x, before, after, fill);
     return ir_select(b, is_inside, padded, onnx_scalar_input(b, node, 2));

@@ -19,26 +19,16 @@ static const OnnxOperatorGroup *const groups[] = {
     &onnx_runtime_layers,   &onnx_runtime_attentions,
     &onnx_quantization,     &onnx_quantized_products,
     &onnx_qlinear,          &onnx_packed_weights,
-    &onnx_quantized_layers,
+    &onnx_quantized_layers, &onnx_control,
+    &onnx_sequences,        &onnx_refusals,
 };
-
-/* These work on graphs and on values that are no tensors, or not at all. */
-static const OnnxOperatorGroup *const last_groups[] = {&onnx_control, &onnx_sequences,
-                                                       &onnx_refusals};
-
-/* NULL after the last. */
-static const OnnxOperatorGroup *group_at(int index)
-{
-    int rest = index - COUNT_OF(groups);
-    return rest < 0 ? groups[index] : rest < COUNT_OF(last_groups) ? last_groups[rest] : NULL;
-}
 
 static const OnnxOperator *find_row(const char *domain, const char *name)
 {
     size_t length = onnx_is_default_domain(domain) ? 0 : strlen(domain);
     const char first = *(length ? domain : name);
-    const OnnxOperatorGroup *group;
-    for (int g = 0; (group = group_at(g)); g++) {
+    for (int g = 0; g < COUNT_OF(groups); g++) {
+        const OnnxOperatorGroup *group = groups[g];
         for (int i = 0; i < group->count; i++) {
             const char *row = group->operators[i].name;
             if (*row != first ||
@@ -164,10 +154,8 @@ static bool check_node(IrBuilder *b, const OnnxNode *node)
     int required = op->may_omit                  ? 0
                    : op->max_inputs == ONNX_MANY ? node->input_count
                                                  : op->min_inputs;
-    for (int i = 0; i < required; i++) {
-        if (onnx_input(node, i) == IR_NONE)
-            ir_fail(b, "input %d is required, but omitted", i);
-    }
+    for (int i = 0; i < required; i++)
+        onnx_required_input(b, node, i);
     check_attributes(b, node);
     return !onnx_failed(b);
 }
@@ -201,8 +189,8 @@ static int count_in_group(const OnnxOperatorGroup *group, bool standard)
 static int count_operators(bool standard)
 {
     int count = 0;
-    for (int g = 0; group_at(g); g++)
-        count += count_in_group(group_at(g), standard);
+    for (int g = 0; g < COUNT_OF(groups); g++)
+        count += count_in_group(groups[g], standard);
     return count;
 }
 
@@ -250,8 +238,8 @@ static void print_row(Text *text, const OnnxOperator *op)
 static void print_groups(Text *text, const char *heading, bool standard)
 {
     text_format(text, "\n## %s\n", heading);
-    const OnnxOperatorGroup *group;
-    for (int g = 0; (group = group_at(g)); g++) {
+    for (int g = 0; g < COUNT_OF(groups); g++) {
+        const OnnxOperatorGroup *group = groups[g];
         if (!count_in_group(group, standard))
             continue;
         text_format(text, "\n### %s\n\n", group->title);

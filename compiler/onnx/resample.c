@@ -163,5 +163,5 @@ IrValue onnx_extrapolate(IrBuilder *b, const OnnxNode *node, IrValue y,
         return y;
     IrValue mask = ir_constant(b, DTYPE_BOOL, SHAPE(axis->to), is_inside);
     mask = onnx_place_at(b, mask, axis->axis, ir_rank(b, y));
-    return ir_select(b, mask, y, ir_number(b, ir_dtype(b, y), sampling->extrapolation));
+    return onnx_keep_where(b, mask, y, sampling->extrapolation);
 }

@@ -412,6 +412,8 @@ void size_require(IrBuilder *b, Size x, SizeRange range)
                 text_string(&name), range.least, range.most);
     else if (own.least != length->least || own.most != length->most)
         ir_note(b, "the model needs %s to be %" PRId64 "..%" PRId64 ", so other runs are refused",
-                text_string(&name), length->least = own.least, length->most = own.most);
+                text_string(&name), own.least, own.most);
+    if (own.least <= own.most)
+        length->least = own.least, length->most = own.most;
     text_free(&name);
 }

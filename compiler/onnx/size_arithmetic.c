@@ -17,7 +17,8 @@ static Size *new_list(IrBuilder *b, const IrNode *node)
     return list;
 }
 
-const Size *sized_list(IrBuilder *b, IrValue x)
+/* The elements of a small constant of integers, or of a value that has them noted; or NULL. */
+static const Size *list_of(IrBuilder *b, IrValue x)
 {
     const IrNode *node = ir_node(b, x);
     if (!node->is_constant || node->is_absent || !is_listable(node) || sized_axes(b, x))
@@ -171,7 +172,7 @@ IrValue sized_follow_arithmetic(IrBuilder *b, IrValue x)
     follows &= is_listable(a.node) && shape_elements(&type->shape) &&
                a.node->input_count <= COUNT_OF(a.lists) && !ir_has_trait(a.node, IR_CONTROL);
     for (int i = 0; i < a.node->input_count && follows; i++)
-        follows = (a.lists[i] = sized_list(b, a.node->inputs[i])) != NULL;
+        follows = (a.lists[i] = list_of(b, a.node->inputs[i])) != NULL;
     Size *list = follows ? new_list(b, a.node) : NULL;
     int64_t index[MAX_RANK] = {0};
     for (int64_t i = 0; list && i < shape_elements(&type->shape); i++) {

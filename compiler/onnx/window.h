@@ -4,7 +4,8 @@
 
 #include "compiler/onnx/node.h"
 
-#define ONNX_WINDOW_ATTRIBUTES "auto_pad dilations pads strides"
+#define ONNX_CONV_ATTRIBUTES "auto_pad dilations pads strides group kernel_shape"
+#define ONNX_POOL_ATTRIBUTES "auto_pad dilations pads strides ceil_mode kernel_shape!"
 
 typedef enum {
     ONNX_PAD_GIVEN,
