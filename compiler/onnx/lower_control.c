@@ -66,7 +66,8 @@ static void check_branches(IrBuilder *b, const OnnxNode *node, const IrValue *fi
 static bool is_same_constant(IrBuilder *b, IrValue x, IrValue y)
 {
     const IrNode *first = ir_match(b, x, IR_CONSTANT), *second = ir_match(b, y, IR_CONSTANT);
-    return first && second && shape_elements(&first->type.shape) <= MAX_RANK &&
+    return first && second && !first->is_absent && !second->is_absent &&
+           shape_elements(&first->type.shape) <= MAX_RANK &&
            memcmp(first->data, second->data, (size_t)ir_type_bytes(&first->type)) == 0;
 }
 
