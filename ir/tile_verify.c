@@ -296,7 +296,7 @@ static const char *check_link(const IrModule *module, TileMark mark)
         return "messages go from an input, an output or a temporary to either of the last two, in "
                "one type";
     if (mark.kind == MARK_AWAIT)
-        return NULL;
+        return module->graph->system.chips > 1 ? NULL : "an await needs several chips";
     const Lengths *lengths = &module->graph->lengths;
     if (mark.rows &&
         (mark.rows > lengths->count || lengths->items[mark.rows - 1].kind == LENGTH_FOUND ||

@@ -126,6 +126,8 @@ static const char *const refusals[][2] = {
     {TILES("store @0[0: 1], $0[0: 1] shape=[4]"), "inputs and constants cannot be written"},
     {TILES("for i0, n0 parallel to=4 step=0 { }"), "a step is a positive number"},
     {TILES("wait load semaphore=0 count=1"), "needs an overlapped kernel"},
+    {"graph \"g\" {} tiles { tensor @0 output f32[4] \"y\" await \"a\" @0, @0 pending=0 }",
+     "an await needs several chips"},
 };
 
 START_TEST(bad_text_is_refused_with_its_place)
