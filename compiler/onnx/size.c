@@ -407,13 +407,14 @@ void size_require(IrBuilder *b, Size x, SizeRange range)
     own = (SizeRange){max_i64(length->least, range.least), min_i64(length->most, range.most)};
     Text name = {0};
     text_escape(&name, length->name);
-    if (own.least > own.most)
+    if (own.least > own.most) {
         ir_fail(b, "it needs %s to be %" PRId64 "..%" PRId64 ", which the ranges do not allow",
                 text_string(&name), range.least, range.most);
-    else if (own.least != length->least || own.most != length->most)
+    } else if (own.least != length->least || own.most != length->most) {
+        length->least = own.least;
+        length->most = own.most;
         ir_note(b, "the model needs %s to be %" PRId64 "..%" PRId64 ", so other runs are refused",
                 text_string(&name), own.least, own.most);
-    if (own.least <= own.most)
-        length->least = own.least, length->most = own.most;
+    }
     text_free(&name);
 }

@@ -89,7 +89,6 @@ bool sized_regroup(IrBuilder *b, IrValue x, const Shape *shape, SizedDims *dims)
 
 /* size_arithmetic.c. Gives a new node the note of its elements, or a value to stand for it. */
 IrValue sized_follow_arithmetic(IrBuilder *b, IrValue x);
-
 IrValue sized_tensor_of(IrBuilder *b, DType dtype, Shape shape, const Size *elements);
 
 #endif
