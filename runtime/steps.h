@@ -15,8 +15,8 @@ static inline int64_t steps_allowed(RunLimits limits)
     return limits.max_steps > 0 ? limits.max_steps : INT64_MAX;
 }
 
-/* An instruction is one step. Where values are computed its nest adds these, or one instruction
- * could take hours. */
+/* An instruction is one step. An engine that goes through its elements adds these first, or one
+ * instruction could take hours. */
 static inline int64_t steps_for_points(double points)
 {
     return points < 0x1p62 ? (int64_t)points >> 16 : (int64_t)1 << 46;

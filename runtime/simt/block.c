@@ -143,6 +143,11 @@ static inline bool may_step(SimtBlock *block)
     return --block->steps_left >= 0 && !monitor_is_cancelled(block->launch->limits.monitor);
 }
 
+bool simt_block_afford(const SimtBlock *block, double points, Error *error)
+{
+    return steps_for_points(points) <= block->steps_left || refuse_steps(block, error);
+}
+
 bool simt_block_charge(SimtBlock *block, double points, Error *error)
 {
     return !block->launch->limits.max_steps ||

@@ -112,6 +112,8 @@ bool simt_block_step(SimtBlock *block, Error *error);
 bool simt_block_skip(SimtBlock *block, Error *error);
 /* Counts the points of the instruction at `next` as further steps. */
 bool simt_block_charge(SimtBlock *block, double points, Error *error);
+/* Fails where that would, but counts nothing: for work on an instruction before it runs. */
+bool simt_block_afford(const SimtBlock *block, double points, Error *error);
 /* Runs to the end, with tile copies taking effect at any time up to their wait. */
 bool simt_block_run(SimtBlock *block, Error *error);
 
@@ -218,6 +220,8 @@ typedef struct {
 
 /* Both sizes are zero if either is, or if the warp is inactive. */
 SimtSpan simt_tiles_span(const SimtBlock *block, const SimtTiles *tiles, int warp);
+/* Of all the warps: the multiply-adds of an mma, or the elements of a load or a store. */
+double simt_tiles_points(const SimtBlock *block, const SimtTiles *tiles);
 
 typedef bool SimtBoxVisitor(void *context, int64_t address, const View *view, const Shape *shape);
 

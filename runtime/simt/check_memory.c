@@ -83,7 +83,8 @@ static bool touch(SimtChecker *checker, const ShadowProbe *probe, Place place, c
 bool check_copy(SimtChecker *checker, Error *error)
 {
     SimtCopy copy;
-    if (!simt_resolve_copy(checker->block, &copy, error))
+    if (!simt_resolve_copy(checker->block, &copy, error) ||
+        !simt_block_afford(checker->block, (double)shape_elements(&copy.shape), error))
         return false;
     ShadowProbe read = check_probe(checker, AGENT_COPY, false);
     ShadowProbe write = check_probe(checker, AGENT_COPY, true);
@@ -131,6 +132,8 @@ static bool touch_tile(SimtChecker *checker, const SimtTiles *tiles, int warp, E
 
 bool check_tile_accesses(SimtChecker *checker, const SimtTiles *tiles, Error *error)
 {
+    if (!simt_block_afford(checker->block, simt_tiles_points(checker->block, tiles), error))
+        return false;
     for (int warp = 0; warp < checker->block->warps; warp++)
         if (!touch_tile(checker, tiles, warp, error))
             return false;

@@ -39,6 +39,8 @@ static bool decode_side(Interpreter *in, SimtTiles *tiles, int side, DType dtype
     SimtAxis *lines = side ? &matrix->columns : &matrix->rows;
     Decoding d = {.depth = depth->count, count_lines(in, tiles, side), dtype};
     d.pitch = decoding_pitch(d.lines);
+    if (!simt_block_charge(&in->block, (double)d.depth * (double)d.lines, error))
+        return false;
     if (d.depth > MAX_ELEMENTS / d.pitch)
         return error_no_memory(error);
     int64_t tables = FACTOR_PARTS * (d.depth + d.lines) * (int64_t)sizeof(int64_t);

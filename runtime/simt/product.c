@@ -133,7 +133,7 @@ bool run_product(Interpreter *in, const Routine *routine, Error *error)
     SimtTiles tiles;
     loans_settle_all(&in->loans);
     if (!simt_resolve_tiles(&in->block, &tiles, error) ||
-        !simt_block_charge(&in->block, product_points(in, &tiles), error) ||
+        !simt_block_charge(&in->block, simt_tiles_points(&in->block, &tiles), error) ||
         (!is_direct && !product_decode(in, &tiles, data, error)))
         return false;
     if (may_plan(in, routine, tiles.matrices->dtype) && !(plan = plans_find(&in->plans))) {

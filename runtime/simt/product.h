@@ -23,9 +23,6 @@ typedef struct {
 
 bool product_has_kernel(const Interpreter *in, DType dtype);
 
-/* The multiply-adds of all the warps. */
-double product_points(const Interpreter *in, const SimtTiles *tiles);
-
 /* There must be room for a plan. */
 const ProductPlan *product_plan(Interpreter *in, const SimtTiles *tiles);
 

@@ -260,16 +260,6 @@ static bool find_range(const Planner *planner, Extent extent, const SimtAxis *de
     return extent_is_near(extent);
 }
 
-double product_points(const Interpreter *in, const SimtTiles *tiles)
-{
-    int64_t results = 0;
-    for (int warp = 0; warp < in->block.warps; warp++) {
-        SimtSpan span = simt_tiles_span(&in->block, tiles, warp);
-        results += span.rows * span.columns;
-    }
-    return (double)results * (double)tiles->matrices->columns.count;
-}
-
 bool product_has_kernel(const Interpreter *in, DType dtype)
 {
     SumKind sum = host_sum_kind(in->host, dtype);
@@ -311,7 +301,7 @@ const ProductPlan *product_plan(Interpreter *in, const SimtTiles *tiles)
                        host_sum_kind(in->host, tiles->matrices[1].dtype)};
     ProductPlan *plan = plans_allocate(&in->plans, 1, sizeof *plan);
     int64_t depth = tiles->matrices[0].columns.count;
-    *plan = (ProductPlan){.points = product_points(in, tiles)};
+    *plan = (ProductPlan){.points = simt_tiles_points(&in->block, tiles)};
     bool has_whole_pairs = planner.sum != SUM_BF16 || depth % 2 == 0;
     plan->is_usable = depth > 0 && depth <= MAX_DEPTH && has_whole_pairs &&
                       planner.tile_columns % (planner.lanes / 2) == 0 &&

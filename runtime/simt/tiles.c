@@ -78,6 +78,16 @@ SimtSpan simt_tiles_span(const SimtBlock *block, const SimtTiles *tiles, int war
     return span;
 }
 
+double simt_tiles_points(const SimtBlock *block, const SimtTiles *tiles)
+{
+    int64_t elements = 0, depth = tiles->matrix_count > 1 ? tiles->matrices->columns.count : 1;
+    for (int warp = 0; warp < block->warps; warp++) {
+        SimtSpan span = simt_tiles_span(block, tiles, warp);
+        elements += span.rows * span.columns;
+    }
+    return (double)elements * (double)depth;
+}
+
 static bool check_places(const SimtBlock *block, const SimtTiles *tiles, Error *error)
 {
     for (int warp = 0; warp < block->warps; warp++) {

@@ -213,17 +213,22 @@ bool conductor_may_step(const Conductor *c, int instruction, Error *error)
            fault_at_limit(c->plan->program, instruction, limits, error);
 }
 
+/* A sum of nothing still writes its results. */
 static double count_points(const Order *order)
 {
     double points = 0;
-    for (const Piece *piece = order->pieces; piece < order->pieces + order->piece_count; piece++)
-        points += (double)box_cores(&piece->box) * (double)shape_elements(&piece->shape);
+    for (const Piece *piece = order->pieces; piece < order->pieces + order->piece_count; piece++) {
+        Shape written = piece_reach(order, piece, ORDER_RESULT);
+        points += (double)box_cores(&piece->box) *
+                  (double)max_i64(shape_elements(&piece->shape), shape_elements(&written));
+    }
     return points;
 }
 
+/* Timing too goes through the elements of a message, to find their senders. */
 static bool execute(const Running *r, Offer *offer, Channel *channel)
 {
-    if (r->c->hooks->computes && r->c->launch->limits.max_steps) {
+    if ((r->c->hooks->computes || offer || channel) && r->c->launch->limits.max_steps) {
         r->c->steps += steps_for_points(count_points(offer ? &offer->order : &r->c->order));
         if (!conductor_may_step(r->c, r->at, r->error))
             return false;

@@ -43,7 +43,7 @@ typedef struct {
     void (*drop)(void *engine, CoreBuffer *buffer);
     void (*retire)(void *engine, Offer *offer, Channel *channel);
     void (*forget)(void *engine, Offer *offer);
-    bool computes; /* values, so that an instruction's points count as steps */
+    bool computes; /* values, so that every instruction's points count as steps */
 } ConductorHooks;
 
 typedef enum { PROGRAM_ENDED, PROGRAM_UNSTARTED, PROGRAM_RUNNING } ProgramStage;

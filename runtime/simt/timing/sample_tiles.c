@@ -133,11 +133,8 @@ static void charge_mma(Sampler *sampler, const SimtTiles *tiles, Charge *charge)
 {
     const Target *target = sampler->target;
     const IsaValue *tile = tiles->fragment->items;
-    int64_t depth = tiles->matrices[0].columns.count, results = 0;
-    for (int w = 0; w < sampler->block->warps; w++) {
-        SimtSpan span = simt_tiles_span(sampler->block, tiles, w);
-        results += span.rows * span.columns;
-    }
+    int64_t depth = tiles->matrices[0].columns.count;
+    double macs = simt_tiles_points(sampler->block, tiles);
     Factors factors = isa_factors(simt_block_op(sampler->block)->instruction);
     MmaFactors read = {format_for_factors(target, &factors).rate};
     Traffic traffic = {0};
@@ -145,9 +142,9 @@ static void charge_mma(Sampler *sampler, const SimtTiles *tiles, Charge *charge)
         read.element_bytes[factors_side(tiles->extras, i)] +=
             read_input(sampler, tiles, i, &traffic);
     int format = format_of_factors(target, &factors);
-    sampler->sample->tally[TALLY_MATRIX_MACS + format] += (double)results * (double)depth;
+    sampler->sample->tally[TALLY_MATRIX_MACS + format] += macs;
     if (factors_are_sparse(&factors) && target->matrix.sparse > 1)
-        sampler->sample->tally[TALLY_SKIPPED_MACS + format] += (double)results * (double)depth / 2;
+        sampler->sample->tally[TALLY_SKIPPED_MACS + format] += macs / 2;
     sampler_charge_traffic(sampler, charge, SPACE_SCRATCHPAD, USE_READ, traffic);
     MmaCost cost = simt_mma_cost_of(target, read, tile[FRAGMENT_ROWS].number,
                                     tile[FRAGMENT_COLUMNS].number, depth);

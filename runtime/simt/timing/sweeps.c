@@ -125,6 +125,9 @@ bool sweeps_finish(Sweeps *sweeps, const Target *target)
 {
     for (int i = 0; i < sweeps->list.count; i++) {
         Sweep *sweep = &sweeps->list.items[i];
+        const Footprint *turn = &sweep->footprint;
+        sweeps->points +=
+            (double)sweep->turns * (double)shape_elements(&turn->runs) * (double)turn->run_bytes;
         finish_sweep(sweep, sweeps->trails[sweep->source.instruction].runs, target);
     }
     return !sweeps->has_failed;

@@ -35,6 +35,7 @@ typedef struct {
     SweepSource source;
     int position; /* how many footprints this run of the instruction has added */
     bool has_begun_some, has_failed;
+    double points; /* from sweeps_finish: a byte counts once for each run that has it */
 } Sweeps;
 
 bool sweeps_start(Sweeps *sweeps, Arena *arena, int instruction_count);

@@ -5,10 +5,12 @@
 
 #include <math.h>
 
+#include "runtime/fault.h"
 #include "runtime/simt/timing/kinds.h"
 #include "runtime/simt/timing/reuse.h"
 
 enum { MAX_KEPT_KINDS = 4 * RECENT_KINDS };
+enum { BLOCK_POINTS = 64 }; /* that take as long as finding a block's kind */
 
 typedef struct {
     const Target *target;
@@ -19,7 +21,8 @@ typedef struct {
     Kind **blocks;
     int64_t block_count;
     bool is_first, is_last;
-    Arena arena; /* for this wave */
+    double points; /* of the launch so far, which become steps when it ends */
+    Arena arena;   /* for this wave */
     ARRAY(Kind *) distinct;
     ReuseOutcome traffic;
 } Wave;
@@ -27,6 +30,17 @@ typedef struct {
 double whole_cycles(double cycles)
 {
     return ceil(round(cycles * 1024) / 1024);
+}
+
+/* A block of a known kind runs no instruction, but the cache goes through all that it touches. */
+static bool count_block(Wave *wave, const Kind *kind, Error *error)
+{
+    const SimtBlock *block = wave->kinds.sampler->block;
+    const SimtLaunch *launch = block->launch;
+    wave->points += kind->sample.sweeps.points;
+    return (steps_for_points(wave->points) <= block->steps_left &&
+            !monitor_is_cancelled(launch->limits.monitor)) ||
+           fault_at_limit(block->code->program, launch->instruction, launch->limits, error);
 }
 
 /* Finds each block's kind, takes it through the cache, and then finds each kind's path. */
@@ -37,7 +51,7 @@ static bool gather(Wave *wave, int64_t first_block, Error *error)
         return error_no_memory(error);
     for (int64_t i = 0; i < wave->block_count; i++) {
         Kind *kind = wave->blocks[i] = kinds_find(&wave->kinds, first_block + i, wave->hits, error);
-        if (!kind)
+        if (!kind || !count_block(wave, kind, error))
             return false;
         if ((!kind->blocks++ && !ARRAY_PUSH(&wave->arena, &wave->distinct, kind)) ||
             !reuse_add_block(&reuse, i, &kind->sample.sweeps, wave->kinds.differences))
@@ -145,9 +159,7 @@ static bool run_all(Wave *wave, int64_t blocks, int64_t size, WaveTotals *totals
         wave->block_count = min_i64(size, blocks - first);
         wave->is_first = first == 0;
         wave->is_last = first + size >= blocks;
-        bool is_gathered =
-            monitor_check(wave->kinds.sampler->block->launch->limits.monitor, error) &&
-            gather(wave, first, error);
+        bool is_gathered = gather(wave, first, error);
         if (is_gathered)
             time_wave(wave, totals);
         clear_wave(wave);
@@ -175,18 +187,15 @@ bool waves_run(Sampler *sampler, Cache *cache, WaveTotals *totals, Error *error)
 {
     const Target *target = sampler->target;
     const SimtLaunch *launch = sampler->block->launch;
-    /* A block of a known kind runs no instruction, and takes as long as this many points. */
-    const double block_points = 64;
-    if (!simt_block_charge(sampler->block, block_points * (double)launch->blocks, error))
-        return false;
     int64_t size = target->cores.count * simt_occupancy(target, launch->needs).blocks;
     Arena arena = {0};
     int count = sampler->instruction_count;
-    Wave wave = {target, cache, {sampler}, count};
+    Wave wave = {target, cache, {sampler}, count, .points = BLOCK_POINTS * (double)launch->blocks};
     wave.hits = ARENA_NEW(&arena, bool, count);
     wave.blocks = ARENA_NEW(&arena, Kind *, min_i64(size, launch->blocks));
     bool ok = wave.hits && wave.blocks ? run_all(&wave, launch->blocks, size, totals, error)
                                        : error_no_memory(error);
+    sampler->block->steps_left -= steps_for_points(wave.points);
     wait_for_least(target, totals);
     kinds_clear(&wave.kinds);
     arena_free(&arena);
