@@ -2,8 +2,6 @@
 #include "runtime/fault.h"
 #include "support/index.h"
 
-#include <inttypes.h>
-
 void fault_cite(Text *message, const Program *program, int instruction)
 {
     const ProgramKernel *kernel = program_kernel_at(program, instruction);
@@ -35,6 +33,12 @@ bool fault_raise(Text *message, Error *error)
     return false;
 }
 
+bool fault_raise_at(Text *message, const Program *program, int instruction, Error *error)
+{
+    fault_cite(message, program, instruction);
+    return fault_raise(message, error);
+}
+
 bool fault_at(const Program *program, int instruction, Error *error, const char *format, ...)
 {
     Text message = {0};
@@ -42,8 +46,7 @@ bool fault_at(const Program *program, int instruction, Error *error, const char 
     va_start(arguments, format);
     text_format_va(&message, format, arguments);
     va_end(arguments);
-    fault_cite(&message, program, instruction);
-    return fault_raise(&message, error);
+    return fault_raise_at(&message, program, instruction, error);
 }
 
 bool fault_bad_index(const Program *program, int instruction, int64_t index, int64_t limit,
@@ -52,8 +55,7 @@ bool fault_bad_index(const Program *program, int instruction, int64_t index, int
     Text message = {0};
     text_format(&message, "%s", index_message(index, limit).text);
     fault_name_nodes(&message, program, instruction);
-    fault_cite(&message, program, instruction);
-    return fault_raise(&message, error);
+    return fault_raise_at(&message, program, instruction, error);
 }
 
 bool fault_at_limit(const Program *program, int instruction, RunLimits limits, Error *error)
@@ -76,6 +78,5 @@ bool fault_between(const Program *program, int first, int second, Error *error, 
     text_format_va(&message, format, arguments);
     va_end(arguments);
     fault_cite(&message, program, first);
-    fault_cite(&message, program, second);
-    return fault_raise(&message, error);
+    return fault_raise_at(&message, program, second, error);
 }

@@ -14,8 +14,9 @@ void fault_cite(Text *message, const Program *program, int instruction);
 /* Appends the model's nodes that an instruction computes, as `, in node "a"`, if it has any. */
 void fault_name_nodes(Text *message, const Program *program, int instruction);
 
-/* These return false. fault_raise frees `message`. */
+/* These return false. The first two free `message`, and the second cites an instruction in it. */
 bool fault_raise(Text *message, Error *error);
+bool fault_raise_at(Text *message, const Program *program, int instruction, Error *error);
 bool fault_at(const Program *program, int instruction, Error *error, const char *format, ...)
     PRINTF_LIKE(4);
 bool fault_bad_index(const Program *program, int instruction, int64_t index, int64_t limit,

@@ -30,8 +30,7 @@ static bool check_transfer(const Program *program, const LinkOrder *order, Error
     const char *name = isa_operand_name(&program->code.items[order->instruction], LINK_TENSOR);
     operand_describe_extent(&message, &(OperandSite){program, name, order->space, size_bytes},
                             extent, order->dtype);
-    fault_cite(&message, program, order->instruction);
-    return fault_raise(&message, error);
+    return fault_raise_at(&message, program, order->instruction, error);
 }
 
 static void read_rows(const IsaOperand *operands, const int64_t *registers, LinkOrder *order)

@@ -60,8 +60,7 @@ static bool blame_culprit(const Trap *trap, Error *error)
     text_format(&message, " gives %s", describe(trap->value));
     if (watch->node_count > 1)
         text_add(&message, "; they are computed as one, which at -O0 they are not");
-    fault_cite(&message, trap->program, trap->instruction);
-    return fault_raise(&message, error);
+    return fault_raise_at(&message, trap->program, trap->instruction, error);
 }
 
 bool trap_pass(Trap *trap, int instruction, const TrapWatch **watch, Error *error)

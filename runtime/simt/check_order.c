@@ -156,6 +156,5 @@ bool check_explain(const SimtChecker *checker, Space space, const ShadowAccess *
                     conflict->kind == CONFLICT_UNWRITTEN ? "unwritten memory" : "one element twice",
                     memory, conflict->address);
     }
-    fault_cite(&message, program, access->instruction);
-    return fault_raise(&message, error);
+    return fault_raise_at(&message, program, access->instruction, error);
 }

@@ -60,8 +60,7 @@ static bool refuse_shape(const Command *command, const Program *program, Error *
 {
     Text message = {0};
     operand_describe_shape(&message, &command->shape);
-    fault_cite(&message, program, command->instruction);
-    return fault_raise(&message, error);
+    return fault_raise_at(&message, program, command->instruction, error);
 }
 
 static bool refuse_extent(const Command *command, const Program *program, int tensor, Extent extent,
@@ -72,8 +71,7 @@ static bool refuse_extent(const Command *command, const Program *program, int te
                         memory_size(program, space)};
     Text message = {0};
     operand_describe_extent(&message, &site, extent, command->views[tensor].dtype);
-    fault_cite(&message, program, command->instruction);
-    return fault_raise(&message, error);
+    return fault_raise_at(&message, program, command->instruction, error);
 }
 
 static bool read_padding(Command *command, const Program *program, const IsaOperand *bounds,

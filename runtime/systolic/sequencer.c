@@ -98,8 +98,7 @@ bool sequencer_deadlock(const Sequencer *sequencer, int instruction,
     for (int unit = FIRST_UNIT; unit < SYSTOLIC_UNIT_COUNT; unit++)
         if (waits[unit])
             fault_cite(&message, program, waits[unit]->instruction);
-    fault_cite(&message, program, instruction);
-    return fault_raise(&message, error);
+    return fault_raise_at(&message, program, instruction, error);
 }
 
 static const IsaInstruction *stopped_at(const Sequencer *sequencer)

@@ -202,8 +202,7 @@ static bool resolve(const Running *r)
     text_add(&message, "a race: memory that a send still reads is written, on ");
     print_cores(&message, &r->rectangle->grid, &order->active);
     fault_cite(&message, r->c->plan->program, reader->order.instruction);
-    fault_cite(&message, r->c->plan->program, r->at);
-    return fault_raise(&message, r->error);
+    return fault_raise_at(&message, r->c->plan->program, r->at, r->error);
 }
 
 bool conductor_may_step(const Conductor *c, int instruction, Error *error)

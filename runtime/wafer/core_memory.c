@@ -122,8 +122,7 @@ static bool check_residents(const Census *c, const Rectangle *rectangle, Error *
                         c->code[resident.instruction].opcode->name);
             print_grid(&message, &rectangle->grid);
             fault_cite(&message, c->plan->program, i);
-            fault_cite(&message, c->plan->program, resident.instruction);
-            return fault_raise(&message, error);
+            return fault_raise_at(&message, c->plan->program, resident.instruction, error);
         }
     }
     return true;

@@ -24,8 +24,7 @@ bool order_raise(const Order *order, const CoreBox *box, Text *message, Error *e
 {
     text_add(message, ", on ");
     print_cores(message, &order->rectangle->grid, box);
-    fault_cite(message, order->plan->program, order->instruction);
-    return fault_raise(message, error);
+    return fault_raise_at(message, order->plan->program, order->instruction, error);
 }
 
 bool order_fault(const Order *order, const CoreBox *box, Error *error, const char *format, ...)

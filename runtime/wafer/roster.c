@@ -80,8 +80,7 @@ static bool mismatch(const Roster *roster, const Order *order, const CoreTile *t
     if (other >= 0)
         print_core(&message, (CorePlace){other % width, other / width});
     text_add(&message, other < 0 ? "no core sends" : " sends already");
-    fault_cite(&message, order->plan->program, order->instruction);
-    return fault_raise(&message, error);
+    return fault_raise_at(&message, order->plan->program, order->instruction, error);
 }
 
 static bool enter_tile(Roster *roster, const Order *send, const CoreTile *tile, Error *error)
