@@ -1,4 +1,4 @@
-/* The list of families. */
+/* The list of families, and how each starts an entry. */
 #include "runtime/family.h"
 
 #include "runtime/simt/engines.h"
@@ -14,4 +14,11 @@ static const RuntimeFamily families[] = {
 const RuntimeFamily *family_of_target(const Target *target)
 {
     return &families[target->family];
+}
+
+void launch_set_registers(const Launch *launch, int64_t *registers)
+{
+    registers[ISA_REGISTER_CHIP] = link_port_chip(launch->port);
+    for (int i = 0; i < launch->entry->lengths.count; i++)
+        registers[ISA_REGISTER_FIRST_LENGTH + i] = launch->lengths[i];
 }

@@ -25,6 +25,9 @@ typedef struct {
     Journal *journal; /* NULL unless a checked run reports its writes */
 } Launch;
 
+/* Sets those that every family has at the start of an entry: the chip's number, and the lengths. */
+void launch_set_registers(const Launch *launch, int64_t *registers);
+
 typedef struct {
     /* Computes the entry's values in `memories`. `shadow` is NULL unless the run is checked. */
     bool (*run)(const Launch *launch, const Memories *memories, Host *host, Shadow *shadow,

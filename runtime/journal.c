@@ -80,11 +80,10 @@ void journal_register(Journal *journal, JournalWrite write)
         deliver(journal, &write);
 }
 
-int journal_result_register(const IsaInstruction *instruction)
+void journal_integer(Journal *journal, uint32_t writer, int number, int64_t value)
 {
-    return instruction->operand_count && instruction->opcode->fields[0].kind == OPERAND_REGISTER
-               ? (int)instruction->operands[0].value.number
-               : -1;
+    journal_register(
+        journal, (JournalWrite){JOURNAL_REGISTER, writer, number, sizeof value, (uint64_t)value});
 }
 
 bool journal_step(Journal *journal, JournalStep step, Error *error)

@@ -84,8 +84,8 @@ void journal_bytes(Journal *journal, Space space, uint32_t writer, int64_t addre
 /* By ascending address, if no dimension's elements lie between those of a shorter stride. */
 void journal_tile(Journal *journal, JournalTile tile, const Shape *nest, const View *values);
 void journal_register(Journal *journal, JournalWrite write);
-/* The register of 64 bits that an instruction has as its result, or -1. */
-int journal_result_register(const IsaInstruction *instruction);
+/* The same for one of 64 bits. */
+void journal_integer(Journal *journal, uint32_t writer, int number, int64_t value);
 
 /* Ends a step, and fails if one of its writes has. */
 bool journal_step(Journal *journal, JournalStep step, Error *error);

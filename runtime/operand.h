@@ -40,6 +40,14 @@ static inline int64_t operand_value(IsaValue value, const int64_t *registers)
     return value.is_register ? registers[value.number] : value.number;
 }
 
+/* The register of 64 bits that an instruction has as its result, or -1. */
+static inline int operand_result_register(const IsaInstruction *instruction)
+{
+    return instruction->operand_count && instruction->opcode->fields[0].kind == OPERAND_REGISTER
+               ? (int)instruction->operands[0].value.number
+               : -1;
+}
+
 static inline void operand_read_list(const IsaOperand *operand, const int64_t *registers,
                                      int64_t *values)
 {

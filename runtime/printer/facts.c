@@ -122,10 +122,10 @@ void facts_follow_lanes(Printer *p, const SimtOp *op)
 static bool blur_uniform(Printer *p, const SimtOp *op)
 {
     const IsaInstruction *instruction = op->instruction;
-    if (!instruction->operand_count || instruction->opcode->fields[0].kind != OPERAND_REGISTER)
+    int result = operand_result_register(instruction);
+    if (result < 0)
         return false;
-    Bounds *bounds = &p->facts.uniforms[instruction->operands[0].value.number].bounds,
-           old = *bounds;
+    Bounds *bounds = &p->facts.uniforms[result].bounds, old = *bounds;
     int zeros = 0;
     if (op->opcode == SIMT_FOR)
         zeros = (int)min_i64(facts_read(p, instruction->operands[1].value).bounds.zeros,

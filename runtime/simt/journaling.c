@@ -9,7 +9,7 @@ static int written_register(const SimtBlock *block, int instruction)
     int opener = ops[instruction].opcode == SIMT_END ? ops[instruction].partner : instruction;
     if (ops[opener].opcode == SIMT_FOR && block->next != opener + 1)
         return -1;
-    return journal_result_register(ops[opener].instruction);
+    return operand_result_register(ops[opener].instruction);
 }
 
 bool simt_journal_step(Journal *journal, const SimtBlock *block, int instruction, uint32_t agent,
@@ -19,9 +19,7 @@ bool simt_journal_step(Journal *journal, const SimtBlock *block, int instruction
         return true;
     int result = written_register(block, instruction);
     if (result >= 0)
-        journal_register(journal,
-                         (JournalWrite){JOURNAL_REGISTER, JOURNAL_NOBODY, result, sizeof(int64_t),
-                                        (uint64_t)block->registers[result]});
+        journal_integer(journal, JOURNAL_NOBODY, result, block->registers[result]);
     return journal_step(journal, (JournalStep){instruction, .agent = agent}, error);
 }
 

@@ -128,8 +128,6 @@ bool simt_walk(const SimtCode *code, const Launch *entry, const Memories *memori
     block->launch = &stream.launch;
     block->next = entry->entry->start;
     block->steps_left = steps;
-    block->registers[ISA_REGISTER_CHIP] = link_port_chip(entry->port);
-    for (int i = 0; i < entry->entry->lengths.count; i++)
-        block->registers[ISA_REGISTER_FIRST_LENGTH + i] = entry->lengths[i];
+    launch_set_registers(entry, block->registers);
     return run_stream(&stream, error);
 }

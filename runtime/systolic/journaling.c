@@ -6,10 +6,9 @@ bool systolic_journal_local(Journal *journal, const Sequencer *sequencer, int in
     if (!journal_wants(journal, instruction))
         return true;
     uint32_t core = (uint32_t)sequencer->core;
-    int result = journal_result_register(&sequencer->program->code.items[instruction]);
+    int result = operand_result_register(&sequencer->program->code.items[instruction]);
     if (result >= 0)
-        journal_register(journal, (JournalWrite){JOURNAL_REGISTER, core, result, sizeof(int64_t),
-                                                 (uint64_t)sequencer->registers[result]});
+        journal_integer(journal, core, result, sequencer->registers[result]);
     return journal_step(journal, (JournalStep){instruction, SYSTOLIC_SEQUENCER, core}, error);
 }
 

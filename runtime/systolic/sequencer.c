@@ -13,10 +13,8 @@ void sequencer_start(Sequencer *sequencer, const Launch *launch, int core)
                              .core_count = program_entry_cores(launch->entry),
                              .next = launch->entry->start,
                              .limits = launch->limits};
-    sequencer->registers[ISA_REGISTER_CHIP] = link_port_chip(launch->port);
+    launch_set_registers(launch, sequencer->registers);
     sequencer->registers[ISA_REGISTER_CORE] = core;
-    for (int i = 0; i < launch->entry->lengths.count; i++)
-        sequencer->registers[ISA_REGISTER_FIRST_LENGTH + i] = launch->lengths[i];
 }
 
 Step sequencer_step(Sequencer *sequencer, Command *command, Error *error)

@@ -70,10 +70,8 @@ static void start_watching(Skipper *s, Loop *loop)
     const Sequencer *first = &s->cores->sequencer;
     watch->register_count = 0;
     for (int i = loop->start; i < loop->end; i++) {
-        const IsaInstruction *instruction = &first->program->code.items[i];
-        if (instruction->operand_count && instruction->opcode->fields[0].kind == OPERAND_REGISTER)
-            watch->register_count =
-                (int)max_i64(watch->register_count, instruction->operands[0].value.number + 1);
+        int result = operand_result_register(&first->program->code.items[i]);
+        watch->register_count = (int)max_i64(watch->register_count, result + 1);
     }
     memcpy(watch->last, first->registers, sizeof watch->last);
     memset(watch->moves, 0, sizeof watch->moves);

@@ -54,8 +54,7 @@ static void note_register(Journal *journal, const CoreRegisters *registers, int 
     int at[GRID_RANK] = {0};
     for (bool more = journal->has_registers; more; more = box_next(&all, box_wide_dims(&all), at)) {
         int64_t value = value_at(registers, registers->values[number], at);
-        journal_register(journal, (JournalWrite){JOURNAL_REGISTER, writer_of(registers->grid, at),
-                                                 number, sizeof value, (uint64_t)value});
+        journal_integer(journal, writer_of(registers->grid, at), number, value);
     }
 }
 
@@ -65,14 +64,12 @@ bool wafer_journal_step(const Conductor *conductor, const Rectangle *rectangle, 
     Journal *journal = conductor->launch->journal;
     if (!journal_wants(journal, instruction))
         return true;
-    int result = journal_result_register(&conductor->plan->program->code.items[instruction]);
+    int result = operand_result_register(&conductor->plan->program->code.items[instruction]);
     if (result >= 0 && rectangle) {
         const Progress *progress = &conductor->progress[conductor_index_of(conductor, rectangle)];
         note_register(journal, &progress->state->registers, result);
     } else if (result >= 0) {
-        journal_register(journal,
-                         (JournalWrite){JOURNAL_REGISTER, JOURNAL_NOBODY, result, sizeof(int64_t),
-                                        (uint64_t)conductor->registers[result]});
+        journal_integer(journal, JOURNAL_NOBODY, result, conductor->registers[result]);
     }
     uint32_t agent = rectangle ? (uint32_t)rectangle->start : JOURNAL_NOBODY;
     return journal_step(journal, (JournalStep){instruction, .agent = agent}, error);

@@ -113,9 +113,7 @@ static bool start(Conductor *c)
         c->channels[i] =
             (Channel){ends, ends->outlets.items, ends->is_kept ? 0 : ends->outlets.count};
     }
-    c->registers[ISA_REGISTER_CHIP] = link_port_chip(c->launch->port);
-    for (int i = 0; i < plan->entry->lengths.count; i++)
-        c->registers[ISA_REGISTER_FIRST_LENGTH + i] = c->launch->lengths[i];
+    launch_set_registers(c->launch, c->registers);
     return true;
 }
 
