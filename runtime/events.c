@@ -62,7 +62,7 @@ static void count_dot(EventCounts *events, const EventNest *nest, double cores)
 {
     Factors factors = isa_factors(nest->instruction);
     int64_t sizes[ROLE_COUNT];
-    factors_measure(nest->shape, nest->instruction->extras, nest->strides, nest->accumulate, sizes);
+    events_measure(nest, sizes);
     double uses[2], decoding[2], reading[2];
     for (int side = 0; side < 2; side++) {
         uses[side] = (double)sizes[side ? ROLE_M : ROLE_N];
@@ -119,7 +119,7 @@ void events_count_matrix(EventCounts *events, const Target *target, const EventN
         events->macs[format] -= cores * (double)shape_elements(nest->shape) / 2;
     if (factors_read_type(&factors) && format < FORMAT_MXFP8) {
         int64_t sizes[ROLE_COUNT];
-        factors_measure(nest->shape, product->extras, nest->strides, nest->accumulate, sizes);
+        events_measure(nest, sizes);
         decode(events, nest, &factors, sizes, passes, cores);
     }
 }

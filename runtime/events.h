@@ -13,6 +13,12 @@ typedef struct {
     bool accumulate;               /* of a product or a reduction */
 } EventNest;
 
+/* A product's size in each role. */
+static inline void events_measure(const EventNest *nest, int64_t *sizes)
+{
+    factors_measure(nest->shape, nest->instruction->extras, nest->strides, nest->accumulate, sizes);
+}
+
 /* How often a product goes over each factor with its extras, and how often it writes each sum. */
 typedef struct {
     double factors[2], sums;

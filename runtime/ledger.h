@@ -79,6 +79,4 @@ void ledger_delay_last(Ledger *ledger, int64_t cycles);
 /* Charges the last visits, frees the ledger's memory, and gives the sum of the counts. */
 TimingCounts ledger_close(Ledger *ledger);
 
-void timing_add_counts(TimingCounts *sum, const TimingCounts *counts);
-
 #endif

@@ -96,6 +96,10 @@ typedef struct {
     EventCounts events;
 } TimingCounts;
 
+void timing_add_counts(TimingCounts *sum, const TimingCounts *counts);
+void timing_add_macs(TimingCounts *counts, const Target *target, int format, int64_t macs,
+                     bool on_matrix_unit);
+
 /* From one run to the next, when they are repeated without end. Only on a mesh do they overlap. */
 static inline int64_t timing_interval_cycles(const TimingCounts *total)
 {

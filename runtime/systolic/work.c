@@ -93,14 +93,22 @@ static ArrayWindow window_of(const Target *target, const Command *command)
     return systolic_find_window(&command->shape, roles, views[TENSOR_A].strides);
 }
 
+/* `strides` is room for a pointer to each tensor's. */
+static EventNest nest_of(const Command *command, const IsaInstruction *instruction,
+                         const int64_t **strides)
+{
+    for (int i = 0; i < command->tensor_count; i++)
+        strides[i] = command->views[i].strides;
+    return (EventNest){instruction, &command->shape, strides,
+                       command_folds(command) && command->fold.accumulate};
+}
+
 static Work product_work(const Target *target, const Command *command)
 {
     const int64_t *strides[MAX_TENSORS];
-    for (int i = 0; i < command->tensor_count; i++)
-        strides[i] = command->views[i].strides;
+    EventNest nest = nest_of(command, command->fold.product, strides);
     int64_t sizes[ROLE_COUNT];
-    factors_measure(&command->shape, command->fold.product->extras, strides,
-                    command->fold.accumulate, sizes);
+    events_measure(&nest, sizes);
     Factors factors = isa_factors(command->fold.product);
     bool on_array = command->unit == SYSTOLIC_MATRIX_UNIT;
     UnitCycles cycles;
@@ -158,15 +166,12 @@ static void count_transfer(EventCounts *events, const Command *command)
 void work_count_events(EventCounts *events, const Program *program, const Command *command)
 {
     const int64_t *strides[MAX_TENSORS];
-    for (int i = 0; i < command->tensor_count; i++)
-        strides[i] = command->views[i].strides;
-    EventNest nest = {&program->code.items[command->instruction], &command->shape, strides,
-                      command_folds(command) && command->fold.accumulate};
+    EventNest nest = nest_of(command, &program->code.items[command->instruction], strides);
     if (command->unit == SYSTOLIC_VECTOR_UNIT) {
         events_count_vector(events, &program->target, &nest, 1);
     } else if (command->unit == SYSTOLIC_MATRIX_UNIT) {
         int64_t sizes[ROLE_COUNT];
-        factors_measure(nest.shape, nest.instruction->extras, strides, nest.accumulate, sizes);
+        events_measure(&nest, sizes);
         ArrayPasses passes =
             systolic_matrix_passes(&program->target, sizes, window_of(&program->target, command));
         events_count_matrix(events, &program->target, &nest,

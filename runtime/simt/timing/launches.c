@@ -70,16 +70,6 @@ static bool can_be_counted(Timer *timer, const SimtLaunch *launch, const WaveTot
     return timer->counted < (double)TIMING_LIMIT;
 }
 
-static void add_macs(TimingCounts *counts, const Target *target, int format, int64_t macs,
-                     bool on_matrix_unit)
-{
-    if (!macs)
-        return;
-    counts->macs += macs;
-    counts->macs_by_type[format] += macs;
-    counts->peak_cycles += (double)macs / cost_peak_macs_per_cycle(target, format, on_matrix_unit);
-}
-
 static void count_macs(TimingCounts *counts, const Target *target, const double *tally,
                        int64_t padding)
 {
@@ -88,8 +78,8 @@ static void count_macs(TimingCounts *counts, const Target *target, const double 
         int64_t wasted = min_i64(max_i64(padding, 0), on_lanes);
         padding -= wasted;
         counts->events.macs[format] = (double)wasted - tally[TALLY_SKIPPED_MACS + format];
-        add_macs(counts, target, format, on_lanes - wasted, false);
-        add_macs(counts, target, format, (int64_t)tally[TALLY_MATRIX_MACS + format], true);
+        timing_add_macs(counts, target, format, on_lanes - wasted, false);
+        timing_add_macs(counts, target, format, (int64_t)tally[TALLY_MATRIX_MACS + format], true);
     }
 }
 

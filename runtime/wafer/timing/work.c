@@ -34,13 +34,11 @@ static double multiply(const Job *job, bool on_units)
     if (macs + (double)counts->macs >= (double)TIMING_LIMIT)
         return INFINITY;
     Factors factors = isa_factors(nest->instruction);
-    int format = format_of_factors(job->target, &factors);
-    counts->macs += (int64_t)macs;
-    counts->macs_by_type[format] += (int64_t)macs;
-    counts->peak_cycles += macs / cost_peak_macs_per_cycle(job->target, format, on_units);
+    timing_add_macs(counts, job->target, format_of_factors(job->target, &factors), (int64_t)macs,
+                    on_units);
 
     int64_t sizes[ROLE_COUNT];
-    factors_measure(nest->shape, nest->instruction->extras, nest->strides, nest->accumulate, sizes);
+    events_measure(nest, sizes);
     if (on_units)
         return multiply_on_units(job, &factors, sizes);
     events_count_vector(&counts->events, job->target, nest, job->cores);
