@@ -6,7 +6,6 @@
 #include "runtime/printer/nests.h"
 #include "runtime/printer/values.h"
 
-enum { RESULT, SOURCE, SHAPE, LOW, HIGH, FILL };
 /* Unrolling lets the compiler keep addresses from one tile to the next, which takes registers.
  * So a kernel that has more of its own than these keeps its copies rolled. */
 enum { MOST_UNROLLED = 16, ROOMY_FOR_ROWS = 176, ROOMY_FOR_BOXES = 136 };
@@ -25,15 +24,15 @@ typedef struct {
 static void read_nest(Printer *p, Copy *copy, bool is_padded)
 {
     const IsaOperand *operands = copy->operands;
-    tile_nest_start(p, &copy->nest, &operands[SHAPE]);
-    for (int t = RESULT; t <= SOURCE; t++) {
+    tile_nest_start(p, &copy->nest, &operands[COPY_SHAPE]);
+    for (int t = COPY_RESULT; t <= COPY_SOURCE; t++) {
         tile_nest_add(p, &copy->nest, t, &operands[t], 0);
         copy->starts[t] = memory_base(p, operands[t].space, facts_read(p, operands[t].value));
     }
     for (int d = 0; d < copy->nest.rank && is_padded; d++) {
         NestDim *dim = &copy->nest.dims[d];
-        dim->low = facts_read(p, operands[LOW].items[d]);
-        dim->high = facts_read(p, operands[HIGH].items[d]);
+        dim->low = facts_read(p, operands[COPY_LOW].items[d]);
+        dim->high = facts_read(p, operands[COPY_HIGH].items[d]);
         dim->is_padded = dim->low.bounds.most > 0 || dim->high.bounds.least < dim->size.bounds.most;
     }
     tile_nest_simplify(p, &copy->nest);
@@ -44,9 +43,10 @@ static bool suits_run(const Copy *copy, int64_t run, bool may_skew)
     int64_t size = dtype_size(copy->dtype);
     const NestDim *last = tile_nest_last(&copy->nest);
     bool suits = run <= last->size.bounds.most;
-    for (int t = RESULT; t <= SOURCE; t++)
-        suits &= term_equals(last->strides[t], size) &&
-                 ((may_skew && t == SOURCE) || (term_is_aligned(copy->starts[t], run * size) &&
+    for (int t = COPY_RESULT; t <= COPY_SOURCE; t++)
+        suits &=
+            term_equals(last->strides[t], size) &&
+            ((may_skew && t == COPY_SOURCE) || (term_is_aligned(copy->starts[t], run * size) &&
                                                 tile_nest_rows_align(&copy->nest, t, run * size)));
     return suits;
 }
@@ -75,7 +75,7 @@ static const char *fill_bits(Printer *p, const Copy *copy, int64_t count)
 {
     int64_t size = dtype_size(copy->dtype);
     uint64_t repeats = low_bits(8 * min_i64(count * size, 8)) / low_bits(8 * size);
-    Term fill = facts_read(p, copy->operands[FILL].value);
+    Term fill = facts_read(p, copy->operands[COPY_FILL].value);
     const char *bits =
         term_is_number(fill)
             ? SAY(p, "0x%" PRIx64 "u",
@@ -91,23 +91,24 @@ static void print_piece(Printer *p, const Copy *copy, const Term *addresses, int
 {
     Writer *w = &p->w;
     int64_t bytes = count * dtype_size(copy->dtype);
-    Space space = copy->operands[SOURCE].space;
+    Space space = copy->operands[COPY_SOURCE].space;
     const char *fill = is_inside ? fill_bits(p, copy, count) : NULL;
-    bool is_aligned = count > 1 || (term_is_aligned(addresses[RESULT], bytes) &&
-                                    term_is_aligned(addresses[SOURCE], bytes));
+    bool is_aligned = count > 1 || (term_is_aligned(addresses[COPY_RESULT], bytes) &&
+                                    term_is_aligned(addresses[COPY_SOURCE], bytes));
     if (is_aligned && bytes >= LEAST_ASYNC_BYTES) {
         LINE(p, "%sCOPY_%s(b%d, %s, %s, %s);", fill ? SAY(p, "if (%s) ", is_inside) : "",
-             copy->is_skewed ? "SKEWED" : "ASYNC", 8 * (int)bytes, term_text(w, addresses[RESULT]),
-             memory_name(space), term_text(w, addresses[SOURCE]));
+             copy->is_skewed ? "SKEWED" : "ASYNC", 8 * (int)bytes,
+             term_text(w, addresses[COPY_RESULT]), memory_name(space),
+             term_text(w, addresses[COPY_SOURCE]));
         if (fill)
-            LINE(p, "else %s = %s;", memory_place(p, SPACE_SCRATCHPAD, bytes, addresses[RESULT]),
-                 fill);
+            LINE(p, "else %s = %s;",
+                 memory_place(p, SPACE_SCRATCHPAD, bytes, addresses[COPY_RESULT]), fill);
         return;
     }
     DType moved = bytes == 1 ? DTYPE_U8 : bytes == 2 ? DTYPE_U16 : copy->dtype;
-    const char *bits = memory_load(p, space, moved, addresses[SOURCE]);
+    const char *bits = memory_load(p, space, moved, addresses[COPY_SOURCE]);
     LINE(p, "%s",
-         memory_store(p, SPACE_SCRATCHPAD, moved, addresses[RESULT],
+         memory_store(p, SPACE_SCRATCHPAD, moved, addresses[COPY_RESULT],
                       fill ? SAY(p, "%s ? %s : %s", is_inside, bits, fill) : bits));
 }
 
@@ -126,7 +127,7 @@ static void print_ragged_piece(Printer *p, const Copy *copy, const Term *address
         return;
     writer_else(w);
     Term e = term_loop(w, "e", term_number(0), term_number(copy->run), 1, 0), at[2];
-    for (int t = RESULT; t <= SOURCE; t++)
+    for (int t = COPY_RESULT; t <= COPY_SOURCE; t++)
         at[t] = term_step(w, addresses[t], e, dtype_size(copy->dtype));
     column = term_add(w, column, e);
     writer_open_if(w, term_less(w, column, last->size));
@@ -146,7 +147,7 @@ static void print_point(Printer *p, const Copy *copy, const TileNest *rows, Term
     }
     point.at[rows->rank] = column;
     Term addresses[2];
-    for (int t = RESULT; t <= SOURCE; t++) {
+    for (int t = COPY_RESULT; t <= COPY_SOURCE; t++) {
         Term offset = tile_nest_offset(p, &copy->nest, t, &point, term_number(0));
         addresses[t] = term_add(w, copy->starts[t], term_let(w, names[t], offset));
     }
@@ -187,7 +188,7 @@ void copies_print(Printer *p, const SimtOp *op)
         LINE(p, "COPY_WAIT(%" PRId64 ");", operands[0].value.number);
     } else {
         int depth = control_open_instruction(p, op->instruction);
-        Copy copy = {operands, operands[RESULT].dtype};
+        Copy copy = {operands, operands[COPY_RESULT].dtype};
         read_nest(p, &copy, op->opcode == SIMT_COPY_PADDED);
         choose_run(p, &copy);
         print_copy(p, &copy);

@@ -146,17 +146,15 @@ static bool print_kernel(Job *job)
 
 void kernel_print(Printer *stream, int launch)
 {
-    const IsaOperand *operands = printer_instruction(stream, launch)->operands;
     Printer *p = malloc(sizeof *p);
     if (!p) {
         stream->w.text.failed = true;
         return;
     }
-    *p = (Printer){
-        .listing = stream->listing,
-        .code = stream->code,
-        .is_kernel = true,
-        .needs = {operands[1].value.number, operands[2].value.number, operands[3].value.number}};
+    *p = (Printer){.listing = stream->listing,
+                   .code = stream->code,
+                   .is_kernel = true,
+                   .needs = simt_launch_needs(printer_instruction(stream, launch))};
     Job job = {stream, p, launch, {.entry = stream->entry}, .parameters = "", .values = ""};
     Writer *w = &stream->w;
     if (print_kernel(&job))

@@ -87,8 +87,9 @@ static void follow_instruction(Survey *s, Tags *tags, const SimtOp *op)
     s->is_blind &= op->opcode != SIMT_THREAD_ID && op->opcode != SIMT_LANE_ID &&
                    opcode->unit != SIMT_MEMORY_UNIT && !simt_is_shuffle(op->opcode) &&
                    op->opcode != SIMT_LOOP && op->opcode != SIMT_IF && !instruction->guard.count;
-    bool accumulates = op->opcode == SIMT_MMA && (instruction->operands[6].value.is_register ||
-                                                  instruction->operands[6].value.number);
+    IsaValue accumulate =
+        op->opcode == SIMT_MMA ? instruction->operands[MMA_ACCUMULATE].value : (IsaValue){0};
+    bool accumulates = accumulate.is_register || accumulate.number;
     bool locates = op->opcode == SIMT_FRAGMENT_ROW || op->opcode == SIMT_FRAGMENT_COLUMN;
     IsaLanes result = isa_result_lanes(instruction);
     Tag tag = {result.first, result.count,

@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-enum { ROWS = 3, COLUMNS, DEPTH, ACCUMULATE };
 enum { UNROLLED_TAPS = 4 };
 
 static int input_count(const Product *product)
@@ -47,16 +46,16 @@ static void read_product(Printer *p, Product *product)
 {
     const IsaOperand *operands = product->instruction->operands;
     product->factors = isa_factors(product->instruction);
-    product->accumulate = facts_read(p, operands[ACCUMULATE].value);
-    tile_nest_start(p, &product->depth, &operands[DEPTH]);
+    product->accumulate = facts_read(p, operands[MMA_ACCUMULATE].value);
+    tile_nest_start(p, &product->depth, &operands[MMA_DEPTH]);
     for (int side = 0; side < SIDE_COUNT; side++)
-        tile_nest_start(p, &product->sides[side], &operands[ROWS + side]);
+        tile_nest_start(p, &product->sides[side], &operands[MMA_ROWS + side]);
     for (int i = 0; i < input_count(product); i++) {
         const IsaOperand *tensor = input_operand(product, i);
         int side = side_of(product, i);
         product->starts[i] = facts_read(p, tensor->value);
-        tile_nest_add(p, &product->sides[side], i, tensor, side ? operands[DEPTH].count : 0);
-        tile_nest_add(p, &product->depth, i, tensor, side ? 0 : operands[ROWS].count);
+        tile_nest_add(p, &product->sides[side], i, tensor, side ? operands[MMA_DEPTH].count : 0);
+        tile_nest_add(p, &product->depth, i, tensor, side ? 0 : operands[MMA_ROWS].count);
     }
     tile_nest_simplify(p, &product->depth);
     for (int side = 0; side < SIDE_COUNT; side++) {

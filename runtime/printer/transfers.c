@@ -155,8 +155,8 @@ void transfers_print(Printer *p, const SimtOp *op)
         bool is_store = op->opcode == SIMT_FRAGMENT_STORE;
         Transfer t = {is_store, fragment_enter(p, &operands[is_store]), &operands[!is_store]};
         for (int side = 0; side < SIDE_COUNT; side++) {
-            tile_nest_start(p, &t.sides[side], &operands[2 + side]);
-            tile_nest_add(p, &t.sides[side], 0, t.tensor, side ? operands[2].count : 0);
+            tile_nest_start(p, &t.sides[side], &operands[MOVE_ROWS + side]);
+            tile_nest_add(p, &t.sides[side], 0, t.tensor, side ? operands[MOVE_ROWS].count : 0);
             tile_nest_simplify(p, &t.sides[side]);
         }
         t.start = memory_base(p, t.tensor->space, facts_read(p, t.tensor->value));

@@ -51,6 +51,13 @@ typedef struct {
     RunLimits limits;
 } SimtLaunch;
 
+static inline BlockNeeds simt_launch_needs(const IsaInstruction *launch)
+{
+    const IsaOperand *operands = launch->operands;
+    return (BlockNeeds){operands[1].value.number, operands[2].value.number,
+                        operands[3].value.number};
+}
+
 /* x varies fastest in a block's number. */
 static inline void simt_find_block_id(const SimtLaunch *launch, int64_t number, int64_t *id)
 {
@@ -166,6 +173,16 @@ static inline bool simt_block_can_access(const SimtBlock *block, Space space, in
 int simt_block_shuffle_source(const SimtBlock *block, int warp, int lane);
 
 /* Tile operands, of the instruction at `next`. Resolving them needs no memory. */
+
+/* The operands of a tile copy, and those that follow the tensors of a fragment's instruction. */
+enum { COPY_RESULT, COPY_SOURCE, COPY_SHAPE, COPY_LOW, COPY_HIGH, COPY_FILL };
+enum { MMA_ROWS = 3, MMA_COLUMNS, MMA_DEPTH, MMA_ACCUMULATE };
+enum { MOVE_ROWS = 2, MOVE_COLUMNS };
+
+static inline bool simt_is_copy(SimtOpcode opcode)
+{
+    return opcode == SIMT_COPY || opcode == SIMT_COPY_PADDED;
+}
 
 /* Both tensors are in bounds: the result over `shape`, and the source over `padding.valid`, which
  * for a plain copy is the whole shape. */

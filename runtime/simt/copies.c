@@ -86,7 +86,8 @@ static void plan_copy(Interpreter *in, const Routine *routine, const SimtCopy *c
 {
     make_room_for_plan(in);
     CopyPlan *plan = plans_allocate(&in->plans, 1, sizeof *plan);
-    uint64_t shift = (uint64_t)copy->source.address - (uint64_t)routine_value(in, routine, 1);
+    uint64_t shift =
+        (uint64_t)copy->source.address - (uint64_t)routine_value(in, routine, COPY_SOURCE);
     *plan = (CopyPlan){.sources = {INT64_MIN, INT64_MAX}, .source_shift = (int64_t)shift};
     if ((plan->is_usable = cut_copy(in, copy, plan)))
         loans_lay_out(&plan->layout, copy, &plan->copied);
@@ -134,7 +135,7 @@ void make_room_for_plan(Interpreter *in)
 /* The fill, repeated to 64 bits. */
 static uint64_t fill_pattern(const Interpreter *in, const Routine *routine)
 {
-    const IsaOperand *fill = &routine_operands(routine)[5];
+    const IsaOperand *fill = &routine_operands(routine)[COPY_FILL];
     uint64_t bits =
         operand_low_bits((uint64_t)operand_value(fill->value, in->block.registers), fill->dtype);
     for (int64_t bytes = dtype_size(fill->dtype); bytes < 8; bytes *= 2)
@@ -145,9 +146,9 @@ static uint64_t fill_pattern(const Interpreter *in, const Routine *routine)
 /* False if the plan does not serve for these addresses. */
 static bool issue(Interpreter *in, const Routine *routine, const CopyPlan *plan)
 {
-    int64_t result = routine_value(in, routine, 0);
+    int64_t result = routine_value(in, routine, COPY_RESULT);
     int64_t source =
-        (int64_t)((uint64_t)routine_value(in, routine, 1) + (uint64_t)plan->source_shift);
+        (int64_t)((uint64_t)routine_value(in, routine, COPY_SOURCE) + (uint64_t)plan->source_shift);
     if (!plan->is_usable || !address_is_in(result, plan->results) ||
         !address_is_in(source, plan->sources))
         return false;
@@ -160,7 +161,7 @@ static bool issue(Interpreter *in, const Routine *routine, const CopyPlan *plan)
         (PendingCopy){plan, (char *)memory[SPACE_SCRATCHPAD] + result,
                       plan->filled.count ? fill_pattern(in, routine) : 0, copies->groups, may_lend};
     copies->sources[copies->count++] = (Lookahead){
-        displaced(memory[routine_operands(routine)[1].space], source), plan->copied.items,
+        displaced(memory[routine_operands(routine)[COPY_SOURCE].space], source), plan->copied.items,
         plan->copied.count ? plan->copied.items + plan->copied.count : plan->copied.items};
     if (!copies->are_deferred || copies->count == MAX_PENDING_COPIES)
         finish_copies(in, INT64_MAX);
@@ -170,11 +171,11 @@ static bool issue(Interpreter *in, const Routine *routine, const CopyPlan *plan)
 static const CopyPlan *find_plan(Interpreter *in, const Routine *routine)
 {
     routine_start_key(in, routine);
-    const IsaOperand *shape = &routine_operands(routine)[2];
+    const IsaOperand *operands = routine_operands(routine), *shape = &operands[COPY_SHAPE];
     for (int d = 0; routine->op->opcode == SIMT_COPY_PADDED && d < shape->count; d++) {
         int64_t size = operand_value(shape->items[d], in->block.registers);
-        for (int bound = 1; bound <= 2; bound++) {
-            IsaValue item = shape[bound].items[d];
+        for (int bound = COPY_LOW; bound <= COPY_HIGH; bound++) {
+            IsaValue item = operands[bound].items[d];
             if (item.is_register)
                 plans_extend_key(&in->plans,
                                  min_i64(max_i64(in->block.registers[item.number], 0), size));

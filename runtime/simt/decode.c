@@ -42,9 +42,9 @@ static void match_regions(SimtCode *code)
     const IsaCode *source = &code->program->code;
     Regions regions = {0};
     for (int i = 0; i < source->count; i++) {
-        int number = source->items[i].opcode->number;
-        SimtOpcode opcode = number >= SIMT_MAP ? SIMT_MAP : (SimtOpcode)number;
-        code->ops[i] = (SimtOp){&source->items[i], opcode, (ScalarOp)(number - (int)opcode)};
+        const IsaOpcode *opcode = source->items[i].opcode;
+        code->ops[i] =
+            (SimtOp){&source->items[i], (SimtOpcode)isa_base_number(opcode), isa_scalar_op(opcode)};
         match(code, &regions, i);
     }
     for (int i = 0; i < source->count; i++) {
@@ -60,7 +60,7 @@ static void match_regions(SimtCode *code)
 static bool find_size_registers(Routine *routine, Arena *arena)
 {
     const IsaInstruction *instruction = routine->op->instruction;
-    int count = routine->op->opcode == SIMT_MMA ? instruction->operand_count : 3;
+    int count = routine->op->opcode == SIMT_MMA ? instruction->operand_count : COPY_LOW;
     for (int i = 0; i < count; i++) {
         const IsaOperand *operand = &instruction->operands[i];
         for (int item = 0; item < operand->count; item++)
@@ -91,7 +91,7 @@ static bool choose_handler(SimtCode *code, Routine *routine)
         routine->run = run_product;
     else
         routine->run = opcode < SIMT_FRAGMENT_ROW ? run_fragment_move : run_fragment_places;
-    bool is_planned = opcode == SIMT_COPY || opcode == SIMT_COPY_PADDED || opcode == SIMT_MMA;
+    bool is_planned = simt_is_copy(opcode) || opcode == SIMT_MMA;
     return !is_planned || find_size_registers(routine, &code->arena);
 }
 

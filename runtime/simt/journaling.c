@@ -127,7 +127,7 @@ bool simt_journal_run_next(const SimtChecker *checker, Error *error)
     const SimtBlock *block = checker->block;
     int instruction = block->next;
     SimtOpcode opcode = simt_block_op(block)->opcode;
-    bool has_run = opcode == SIMT_COPY || opcode == SIMT_COPY_PADDED ? run_copy(checker, error)
+    bool has_run = simt_is_copy(opcode)            ? run_copy(checker, error)
                    : opcode == SIMT_FRAGMENT_STORE ? run_fragment_store(checker, error)
                                                    : run_on_lanes(checker, error);
     return has_run &&

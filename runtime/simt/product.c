@@ -71,12 +71,13 @@ static const char *packed(const Interpreter *in, Packing packing, const char *so
 static void multiply_planned(Interpreter *in, const Routine *routine, const ProductPlan *plan,
                              char *const *factors)
 {
-    ProductData data = {(char *)in->block.lanes,
-                        NULL,
-                        NULL,
-                        operand_value(routine_operands(routine)[6].value, in->block.registers) != 0,
-                        in->copies.sources,
-                        in->copies.count};
+    ProductData data = {
+        (char *)in->block.lanes,
+        NULL,
+        NULL,
+        operand_value(routine_operands(routine)[MMA_ACCUMULATE].value, in->block.registers) != 0,
+        in->copies.sources,
+        in->copies.count};
     if (plan->borrower && in->loans.count) {
         const char *read[] = {factors[0], factors[1]};
         const Product *product = loans_borrow(&in->loans, &in->plans, plan->borrower, read);

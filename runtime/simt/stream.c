@@ -16,15 +16,14 @@ typedef struct {
 
 static bool read_launch(const SimtBlock *block, SimtLaunch *launch, Error *error)
 {
-    const IsaOperand *operands = simt_block_op(block)->instruction->operands;
-    Shape grid = {operands[0].count, {1, 1, 1}};
-    operand_read_list(&operands[0], block->registers, grid.dims);
+    const IsaInstruction *instruction = simt_block_op(block)->instruction;
+    Shape grid = {instruction->operands[0].count, {1, 1, 1}};
+    operand_read_list(&instruction->operands[0], block->registers, grid.dims);
     if (!shape_is_valid(&grid))
         return block_refuse_shape(block, &grid, error);
     memcpy(launch->grid, grid.dims, sizeof launch->grid);
     launch->blocks = shape_elements(&grid);
-    launch->needs =
-        (BlockNeeds){operands[1].value.number, operands[2].value.number, operands[3].value.number};
+    launch->needs = simt_launch_needs(instruction);
     return true;
 }
 

@@ -31,11 +31,12 @@ static bool read_padding(const SimtBlock *block, SimtCopy *copy, Error *error)
     const IsaOperand *operands = op->instruction->operands;
     DType dtype = copy->source_view.dtype;
     if (op->opcode == SIMT_COPY_PADDED) {
-        copy->fill =
-            operand_low_bits((uint64_t)operand_value(operands[5].value, block->registers), dtype);
-        return operand_read_padding(&operands[3], block->registers, &copy->shape,
+        copy->fill = operand_low_bits(
+            (uint64_t)operand_value(operands[COPY_FILL].value, block->registers), dtype);
+        return operand_read_padding(&operands[COPY_LOW], block->registers, &copy->shape,
                                     &copy->source_view, &copy->source.address, &copy->padding) ||
-               block_refuse_extent(block, -1, 1, (Extent){.overflows = true}, dtype, error);
+               block_refuse_extent(block, -1, COPY_SOURCE, (Extent){.overflows = true}, dtype,
+                                   error);
     }
     copy->fill = 0;
     copy->padding.valid = copy->shape;
@@ -49,12 +50,16 @@ static bool read_padding(const SimtBlock *block, SimtCopy *copy, Error *error)
 bool simt_resolve_copy(const SimtBlock *block, SimtCopy *copy, Error *error)
 {
     const IsaOperand *operands = simt_block_op(block)->instruction->operands;
-    operand_read_tensor(&operands[0], block->registers, &copy->result, &copy->result_view);
-    operand_read_tensor(&operands[1], block->registers, &copy->source, &copy->source_view);
-    return read_shape(block, &operands[2], &copy->shape, error) &&
+    operand_read_tensor(&operands[COPY_RESULT], block->registers, &copy->result,
+                        &copy->result_view);
+    operand_read_tensor(&operands[COPY_SOURCE], block->registers, &copy->source,
+                        &copy->source_view);
+    return read_shape(block, &operands[COPY_SHAPE], &copy->shape, error) &&
            read_padding(block, copy, error) &&
-           bound_tensor(block, 0, &copy->shape, &copy->result, &copy->result_view, error) &&
-           bound_tensor(block, 1, &copy->padding.valid, &copy->source, &copy->source_view, error);
+           bound_tensor(block, COPY_RESULT, &copy->shape, &copy->result, &copy->result_view,
+                        error) &&
+           bound_tensor(block, COPY_SOURCE, &copy->padding.valid, &copy->source, &copy->source_view,
+                        error);
 }
 
 int64_t simt_axis_offset(const SimtAxis *axis, int64_t index)
@@ -190,8 +195,9 @@ static bool read_product(const SimtBlock *block, const IsaInstruction *mma, Simt
                          Error *error)
 {
     const IsaOperand *operands = mma->operands;
-    const IsaOperand *rows = &operands[3], *columns = &operands[4], *depth = &operands[5];
-    tiles->accumulate = operand_value(operands[6].value, block->registers) != 0;
+    const IsaOperand *rows = &operands[MMA_ROWS], *columns = &operands[MMA_COLUMNS],
+                     *depth = &operands[MMA_DEPTH];
+    tiles->accumulate = operand_value(operands[MMA_ACCUMULATE].value, block->registers) != 0;
     tiles->is_plain = factors_are_plain(mma->extras, operands[1].dtype, operands[2].dtype);
     for (int i = 0; i < tiles->matrix_count; i++) {
         bool is_of_b = factors_side(mma->extras, i);
@@ -214,8 +220,8 @@ bool simt_resolve_tiles(const SimtBlock *block, SimtTiles *tiles, Error *error)
     tiles->accumulate = false;
     tiles->is_plain = true;
     if (multiplies ? !read_product(block, op->instruction, tiles, error)
-                   : !read_matrix(block, &operands[tensor], &operands[2], &operands[3],
-                                  tiles->matrices, error))
+                   : !read_matrix(block, &operands[tensor], &operands[MOVE_ROWS],
+                                  &operands[MOVE_COLUMNS], tiles->matrices, error))
         return false;
     tiles->rows = tiles->matrices[0].rows.count;
     tiles->columns = tiles->matrices[multiplies].columns.count;

@@ -115,7 +115,7 @@ static void deliver(Clocks *clocks, WarpClock *warp, const SimtOp *op, const Cha
         warp->ready_at[first_cell(lanes) + i] = ready;
     if (op->opcode == SIMT_MMA)
         warp->next_issue = later(warp->next_issue, ready);
-    if (op->opcode == SIMT_COPY || op->opcode == SIMT_COPY_PADDED)
+    if (simt_is_copy(op->opcode))
         clocks->copies_done = later(clocks->copies_done, ready);
     else if (charge->busy[BOUND_SHARED] > 0)
         clocks->shared_done = later(clocks->shared_done, ready);

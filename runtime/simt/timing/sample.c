@@ -83,7 +83,7 @@ static bool charge_work(Sampler *sampler, Charge *charge, bool *runs, Error *err
     bool is_sure = values_choose_lanes(&sampler->values, op->instruction->guard);
     *runs = false;
     count_registers(sampler, op, charge);
-    if (op->opcode == SIMT_COPY || op->opcode == SIMT_COPY_PADDED)
+    if (simt_is_copy(op->opcode))
         return sampler_charge_copy(sampler, charge, error);
     if (op->opcode >= SIMT_LOAD && op->opcode <= SIMT_ATOMIC_XOR) {
         sampler->assumes[ASSUMES_BOTH_BRANCHES] |= !is_sure;

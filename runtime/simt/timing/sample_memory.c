@@ -143,18 +143,17 @@ static void keep_bounds(Sampler *sampler, const IsaOperand *bounds, const Shape 
 /* Gives the term of the source's address. */
 static Term keep_copy(Sampler *sampler, const SimtCopy *copy)
 {
-    enum { RESULT, SOURCE, SHAPE, LOW, HIGH };
     const SimtOp *op = simt_block_op(sampler->block);
     const IsaOperand *operands = op->instruction->operands;
     Values *values = &sampler->values;
-    for (int i = RESULT; i <= SHAPE; i++)
+    for (int i = COPY_RESULT; i <= COPY_SHAPE; i++)
         values_keep_items(values, &operands[i]);
-    for (int i = LOW; op->opcode == SIMT_COPY_PADDED && i <= HIGH; i++)
+    for (int i = COPY_LOW; op->opcode == SIMT_COPY_PADDED && i <= COPY_HIGH; i++)
         keep_bounds(sampler, &operands[i], &copy->shape);
-    for (int i = RESULT; i <= SOURCE; i++)
+    for (int i = COPY_RESULT; i <= COPY_SOURCE; i++)
         term_keep_aligned(values->terms, values_of_uniform(values, operands[i].value),
                           SIMT_MAX_ACCESS_BYTES);
-    return values_of_uniform(values, operands[SOURCE].value);
+    return values_of_uniform(values, operands[COPY_SOURCE].value);
 }
 
 bool sampler_charge_copy(Sampler *sampler, Charge *charge, Error *error)

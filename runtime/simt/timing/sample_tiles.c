@@ -65,12 +65,11 @@ static Term address_term(Sampler *sampler, const IsaOperand *tensor, const SimtM
 
 static void keep_mma(Sampler *sampler, const SimtTiles *tiles, const Term *place)
 {
-    enum { ROWS = 3, COLUMNS, DEPTH };
     const IsaInstruction *mma = simt_block_op(sampler->block)->instruction;
     const IsaOperand *operands = mma->operands;
-    Term row = keep_side(sampler, tiles->fragment, &operands[ROWS], 0, place[0]);
-    Term column = keep_side(sampler, tiles->fragment, &operands[COLUMNS], 1, place[1]);
-    values_keep_items(&sampler->values, &operands[DEPTH]);
+    Term row = keep_side(sampler, tiles->fragment, &operands[MMA_ROWS], 0, place[0]);
+    Term column = keep_side(sampler, tiles->fragment, &operands[MMA_COLUMNS], 1, place[1]);
+    values_keep_items(&sampler->values, &operands[MMA_DEPTH]);
     for (int i = 0; i < tiles->matrix_count; i++) {
         bool is_of_b = factors_side(tiles->extras, i);
         Term address =
@@ -158,13 +157,12 @@ static void charge_mma(Sampler *sampler, const SimtTiles *tiles, Charge *charge)
 
 static void charge_move(Sampler *sampler, const SimtTiles *tiles, const Term *place, Charge *charge)
 {
-    enum { ROWS = 2, COLUMNS };
     const SimtOp *op = simt_block_op(sampler->block);
     const IsaOperand *operands = op->instruction->operands;
     const SimtMatrix *matrix = tiles->matrices;
     Use use = op->opcode == SIMT_FRAGMENT_LOAD ? USE_READ : USE_WRITE;
-    Term row = keep_side(sampler, tiles->fragment, &operands[ROWS], 0, place[0]);
-    Term column = keep_side(sampler, tiles->fragment, &operands[COLUMNS], 1, place[1]);
+    Term row = keep_side(sampler, tiles->fragment, &operands[MOVE_ROWS], 0, place[0]);
+    Term column = keep_side(sampler, tiles->fragment, &operands[MOVE_COLUMNS], 1, place[1]);
     Term term = address_term(sampler, &operands[use == USE_READ], matrix, row, column);
     bool wants_sweeps = sampler_begin_sweeps(sampler, matrix->space, use, term);
     Traffic traffic = {0};
