@@ -39,14 +39,19 @@ static bool takes_every_thread(const Printer *p, int opener)
 
 /* Code that may not run. If it has a barrier and then ends with a branch on which threads differ,
  * PoCL 3.1 sends them all the first one's way. So for OpenCL it ends with another barrier. */
-static void print_branch(Printer *p, int opener, int start)
+static void print_body(Printer *p, int opener, int start)
 {
-    FactsMark before;
-    facts_mark(p, &before);
     control_print(p, start);
     if (p->is_kernel && p->listing->dialect == DIALECT_OPENCL &&
         (p->active || lanes_meet_in(p, opener)))
         LINE(p, "BARRIER();");
+}
+
+static void print_branch(Printer *p, int opener, int start)
+{
+    FactsMark before;
+    facts_mark(p, &before);
+    print_body(p, opener, start);
     facts_leave(p, &before, opener);
 }
 
@@ -116,7 +121,7 @@ static void print_for(Printer *p, int opener)
     facts_blur(p, opener);
     facts_mark(p, &before);
     facts_assign(p, operands[0].value.number, term_variable(turn, counter_bounds(from, to, step)));
-    print_branch(p, opener, opener + 1);
+    print_body(p, opener, opener + 1);
     facts_leave(p, &before, opener);
     writer_close(w, depth);
 }
