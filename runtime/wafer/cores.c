@@ -43,8 +43,8 @@ void print_cores(Text *text, const CoreGrid *grid, const CoreBox *box)
     int corner[GRID_RANK];
     for (int d = 0; d < GRID_RANK; d++)
         corner[d] = shown.high[d] - 1;
-    CorePlace first = grid_place(grid, grid_number(grid, shown.low));
-    CorePlace last = grid_place(grid, grid_number(grid, corner));
+    CorePlace first = grid_core_at(grid, shown.low);
+    CorePlace last = grid_core_at(grid, corner);
     if (box_cores(&shown) == 1)
         print_core(text, first);
     else

@@ -40,12 +40,12 @@ static inline bool box_next(const CoreBox *box, uint32_t dims, int *coordinates)
     return false;
 }
 
-static inline int grid_number(const CoreGrid *grid, const int *coordinates)
+static inline CorePlace grid_core_at(const CoreGrid *grid, const int *coordinates)
 {
     int number = 0;
     for (int d = 0; d < grid->rank; d++)
         number = number * grid->counts[d] + coordinates[d];
-    return number;
+    return grid_place(grid, number);
 }
 
 /* These append "core (3, 4)" or "the 12 cores from (0, 0) to (3, 2)". */

@@ -3,8 +3,6 @@
 
 #include <inttypes.h>
 
-#include "runtime/wafer/roster.h"
-
 typedef struct Holding {
     const CoreGrid *grid;
     int64_t address; /* of the buffer */

@@ -3,7 +3,7 @@
 
 static uint32_t writer_of(const CoreGrid *grid, const int *coordinates)
 {
-    CorePlace place = grid_place(grid, grid_number(grid, coordinates));
+    CorePlace place = grid_core_at(grid, coordinates);
     return (uint32_t)place.y << 16 | (uint32_t)place.x;
 }
 

@@ -66,6 +66,18 @@ void order_narrow(Order *order, int dim, int low, int high)
     }
 }
 
+bool order_next_tile(const Order *order, uint32_t dims, CoreTile *tile)
+{
+    if (tile->piece && box_next(&tile->piece->box, dims, tile->coordinates))
+        return true;
+    int next = tile->piece ? (int)(tile->piece - order->pieces) + 1 : 0;
+    if (next == order->piece_count)
+        return false;
+    tile->piece = &order->pieces[next];
+    memcpy(tile->coordinates, tile->piece->box.low, sizeof tile->coordinates);
+    return true;
+}
+
 static CoreValue read_value(const Reader *r, IsaValue value)
 {
     return registers_read(r->cuts.registers, value);

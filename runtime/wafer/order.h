@@ -106,6 +106,15 @@ Shape piece_reach(const Order *order, const Piece *piece, int tensor);
  * from `low` to below `high`, gives it back to more. */
 void order_narrow(Order *order, int dim, int low, int high);
 
+/* One core's tile of an order, which the cores along dimensions outside `dims` have too. */
+typedef struct {
+    const Piece *piece;
+    int coordinates[GRID_RANK];
+} CoreTile;
+
+/* Steps through the tiles. `tile->piece` starts as NULL. */
+bool order_next_tile(const Order *order, uint32_t dims, CoreTile *tile);
+
 /* The name of the operand that holds a tensor, for messages. */
 const char *order_tensor_name(const Order *order, int tensor);
 /* Ends a message with the cores and the instruction, and raises it. */

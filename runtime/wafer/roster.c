@@ -12,18 +12,6 @@ struct Roster {
     int32_t senders[]; /* 1 + a core's index, or 0 */
 };
 
-bool order_next_tile(const Order *order, uint32_t dims, CoreTile *tile)
-{
-    if (tile->piece && box_next(&tile->piece->box, dims, tile->coordinates))
-        return true;
-    int next = tile->piece ? (int)(tile->piece - order->pieces) + 1 : 0;
-    if (next == order->piece_count)
-        return false;
-    tile->piece = &order->pieces[next];
-    memcpy(tile->coordinates, tile->piece->box.low, sizeof tile->coordinates);
-    return true;
-}
-
 /* A tile's entries as rows, along the dimension in which they lie closest. */
 typedef struct {
     Shape outer;
@@ -62,8 +50,7 @@ static int64_t row_start(const Rows *rows)
 
 static CorePlace place_of(const Order *order, const CoreTile *tile)
 {
-    const CoreGrid *grid = &order->rectangle->grid;
-    return grid_place(grid, grid_number(grid, tile->coordinates));
+    return grid_core_at(&order->rectangle->grid, tile->coordinates);
 }
 
 /* Says which other core sends the element at an entry, if any does. */

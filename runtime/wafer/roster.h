@@ -9,15 +9,6 @@ typedef struct Roster Roster;
 /* Faults if two cores send one element. The roster is freed with free(). */
 Roster *roster_create(const Conductor *conductor, const Channel *channel, Error *error);
 
-/* One core's tile of an order, which the cores along dimensions outside `dims` have too. */
-typedef struct {
-    const Piece *piece;
-    int coordinates[GRID_RANK];
-} CoreTile;
-
-/* Steps through the tiles. `tile->piece` starts as NULL. */
-bool order_next_tile(const Order *order, uint32_t dims, CoreTile *tile);
-
 /* Called for each run of a tile's elements that one core sends. That is named by its index in the
  * logical mesh. */
 typedef void RunVisitor(void *context, int sender, int64_t elements);

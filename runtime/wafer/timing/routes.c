@@ -63,7 +63,7 @@ static Group group_of(const Order *order, const CoreTile *tile, uint32_t dims)
 
 static CorePlace place_at(const Group *group)
 {
-    return grid_place(group->grid, grid_number(group->grid, group->at));
+    return grid_core_at(group->grid, group->at);
 }
 
 /* Whether each row of the rectangle is just the grid's last dimensions. */
