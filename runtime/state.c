@@ -7,7 +7,7 @@
 
 static size_t room_of(const ProgramState *kept)
 {
-    return (size_t)(shape_elements(&kept->before.shape) * dtype_size(kept->before.dtype));
+    return (size_t)signature_room_bytes(&kept->before);
 }
 
 static uint8_t *home_of(const State *state, const ProgramState *kept)

@@ -128,8 +128,7 @@ void host_set_sums(Host *host, HostSums sums)
 
 bool host_limits_sums(const Host *host, DType dtype)
 {
-    return (host->sums.bits < 32 || host->sums.saturates) && dtype_is_integer(dtype) &&
-           dtype_size(dtype) < 4;
+    return host_sums_are_limited(host->sums, dtype);
 }
 
 SumKind host_sum_kind(const Host *host, DType b)

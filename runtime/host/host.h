@@ -40,9 +40,15 @@ typedef struct {
     bool saturates;
 } HostSums;
 
+/* Whether such sums of products of `dtype` differ from those that wrap at 32 bits. */
+static inline bool host_sums_are_limited(HostSums sums, DType dtype)
+{
+    return (sums.bits < 32 || sums.saturates) && dtype_is_integer(dtype) && dtype_size(dtype) < 4;
+}
+
 /* A new host's sums wrap at 32 bits. */
 void host_set_sums(Host *host, HostSums sums);
-/* Whether the host's sums of products of `dtype` differ from a new host's. */
+/* host_sums_are_limited, for its own. */
 bool host_limits_sums(const Host *host, DType dtype);
 
 /* Calls `run` for parts 0 to count - 1 side by side; there are no more of them than threads. Each

@@ -5,6 +5,7 @@
 
 #include "runtime/fault.h"
 #include "runtime/printer/listing.h"
+#include "runtime/signature.h"
 #include "runtime/simt/block.h"
 
 struct OpenClEngine {
@@ -110,8 +111,7 @@ static bool move_tensor(OpenClEngine *engine, bool is_sent, const ProgramTensor 
                         Error *error)
 {
     return tensor->address == PROGRAM_IN_PLACE ||
-           move(engine, is_sent, SPACE_DRAM, tensor->address,
-                tensor_bytes(&(Tensor){tensor->dtype, tensor->shape}), error);
+           move(engine, is_sent, SPACE_DRAM, tensor->address, signature_room_bytes(tensor), error);
 }
 
 static bool move_all(OpenClEngine *engine, bool is_sent, Error *error)

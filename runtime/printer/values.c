@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "runtime/target_host.h"
+
 const char *value_class(DType dtype)
 {
     bool is_wide = dtype_size(dtype) == 8;
@@ -125,9 +127,7 @@ const char *value_convert(Printer *p, ScalarOp op, DType to, DType from, const c
 
 bool value_sums_are_limited(const Printer *p, DType factors)
 {
-    const Target *target = &p->code->program->target;
-    return dtype_is_integer(factors) && dtype_size(factors) < 4 &&
-           (target->arithmetic.sum_bits < 32 || target->arithmetic.overflow == OVERFLOW_SATURATE);
+    return host_sums_are_limited(target_host_sums(&p->code->program->target), factors);
 }
 
 const char *value_multiply_add(Printer *p, DType factors, DType sums, const char *a, const char *b,

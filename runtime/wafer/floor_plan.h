@@ -4,6 +4,7 @@
 #define KILN_RUNTIME_WAFER_FLOOR_PLAN_H
 
 #include "runtime/operand.h"
+#include "runtime/signature.h"
 #include "runtime/wafer/cores.h"
 #include "targets/program.h"
 #include "targets/wafer_mesh.h"
@@ -73,8 +74,7 @@ void floor_plan_free(FloorPlan *plan);
 
 static inline Span port_span(const ProgramTensor *port)
 {
-    return (Span){port->address,
-                  port->address + shape_elements(&port->shape) * dtype_size(port->dtype)};
+    return (Span){port->address, port->address + signature_room_bytes(port)};
 }
 
 /* Of a `buffer`, a `resident` or a `state`: its copies, and the span of them all. */
