@@ -149,7 +149,7 @@ SumKind host_sum_kind(const Host *host, DType b)
 
 const Kernels *host_kernels_within(const Host *host, int width)
 {
-    const Kernels *kernels = host ? host->level.kernels : &kernels_scalar;
+    const Kernels *kernels = host->level.kernels;
     for (int i = 0; !kernels || kernels->lanes > width; i++)
         kernels = processor_level(i).kernels;
     return kernels;

@@ -176,8 +176,7 @@ typedef struct WarpKernels {
 /* How the host's own table best sums products whose second operand has the type `b`. */
 SumKind host_sum_kind(const Host *host, DType b);
 
-/* The host's best table that has no more lanes than `width`, which is at least four. Without
- * a host it is the portable one. */
+/* The host's best table that has no more lanes than `width`, which is at least four. */
 const Kernels *host_kernels_within(const Host *host, int width);
 
 #endif

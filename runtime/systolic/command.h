@@ -10,7 +10,6 @@ enum {
     TENSOR_RESULT = 0,
     TENSOR_SOURCE = 1,
     TENSOR_A = 1,
-    TENSOR_B = 2,
     TENSOR_FILL = 2,
     TENSOR_INDICES = 2,
     MAX_TENSORS = 1 + FACTORS_MAX_INPUTS
