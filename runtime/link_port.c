@@ -44,6 +44,15 @@ static void read_rows(const IsaOperand *operands, const int64_t *registers, Link
     order->step = order->rows > 1 ? strides[0] : order->count;
 }
 
+double link_points(const IsaInstruction *instruction, const int64_t *registers)
+{
+    if (instruction->opcode->number == ISA_LINK_WAIT)
+        return 0;
+    LinkOrder order;
+    read_rows(instruction->operands, registers, &order);
+    return (double)max_i64(order.rows, 0) * (double)max_i64(order.count, 0);
+}
+
 bool links_call(LinkPort *port, const Program *program, LinkCall *call, Error *error)
 {
     const IsaInstruction *instruction = &program->code.items[call->instruction];

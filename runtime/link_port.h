@@ -47,6 +47,9 @@ typedef struct LinkPort {
 /* `port` is NULL in a program for one chip, which makes the instruction a fault. */
 bool links_call(LinkPort *port, const Program *program, LinkCall *call, Error *error);
 
+/* The elements that a link instruction would move, which count as steps where they are moved. */
+double link_points(const IsaInstruction *instruction, const int64_t *registers);
+
 static inline int link_port_chip(const LinkPort *port)
 {
     return port ? port->chip : 0;

@@ -78,7 +78,9 @@ static bool use_link(Stream *stream, Error *error)
     SimtBlock *block = &stream->in.block;
     if (!stream->memories)
         return run_launch(stream, error);
-    return links_call(stream->port, block->code->program,
+    double points = link_points(simt_block_op(block)->instruction, block->registers);
+    return simt_block_charge(block, points, error) &&
+           links_call(stream->port, block->code->program,
                       &(LinkCall){block->next, block->registers}, error) &&
            simt_block_skip(block, error);
 }

@@ -172,6 +172,17 @@ static bool deadlock(const Engine *engine, int instruction, Error *error)
     return sequencer_deadlock(&engine->sequencer, instruction, waits, error);
 }
 
+static bool charge(Sequencer *sequencer, const Command *command, Error *error)
+{
+    if (!sequencer->limits.max_steps || command->opcode == SYSTOLIC_SIGNAL ||
+        command->opcode == SYSTOLIC_WAIT)
+        return true;
+    /* A sum of nothing still writes its results. */
+    int64_t results = shape_elements(command_reach(command, TENSOR_RESULT));
+    return sequencer_charge(sequencer, (double)max_i64(shape_elements(&command->shape), results),
+                            error);
+}
+
 static bool submit(Engine *engine, Command *command, Error *error)
 {
     Ring *held = &engine->held[command->unit];
@@ -350,8 +361,8 @@ static bool run(Engine *engine, Error *error)
         if (step >= STEP_BARRIER)
             return stop(engine, step, command.instruction, error);
         if (step == STEP_FAULT ||
-            (step == STEP_QUEUED && !(sequencer_charge(&engine->sequencer, &command, error) &&
-                                      submit(engine, &command, error))) ||
+            (step == STEP_QUEUED &&
+             !(charge(&engine->sequencer, &command, error) && submit(engine, &command, error))) ||
             (step == STEP_FENCE && !fence(engine, command.instruction, error)))
             return false;
         if (engine->journal && step != STEP_QUEUED &&
@@ -360,6 +371,14 @@ static bool run(Engine *engine, Error *error)
             return false;
     }
     return true;
+}
+
+static bool use_link(const Launch *launch, Sequencer *first, Error *error)
+{
+    LinkCall call = {first->next - 1, first->registers};
+    double points = link_points(&first->program->code.items[call.instruction], call.registers);
+    return sequencer_charge(first, points, error) &&
+           links_call(launch->port, first->program, &call, error);
 }
 
 /* Takes every core through its next barrier, peek or halt. */
@@ -375,8 +394,7 @@ static bool run_cores(const Launch *launch, Engine *engines, Shadow *shadow, Err
     if (shadow)
         shadow_fence(shadow);
     if (engines[0].stop == STEP_LINK)
-        return links_call(launch->port, first->program,
-                          &(LinkCall){first->next - 1, first->registers}, error);
+        return use_link(launch, first, error);
     if (engines[0].stop != STEP_PEEK)
         return true;
     Peek site = {first->program, first->next - 1, first->registers};

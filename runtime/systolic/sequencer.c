@@ -50,17 +50,11 @@ Step sequencer_step(Sequencer *sequencer, Command *command, Error *error)
     }
 }
 
-bool sequencer_charge(Sequencer *sequencer, const Command *command, Error *error)
+bool sequencer_charge(Sequencer *sequencer, double points, Error *error)
 {
-    if (!sequencer->limits.max_steps || command->opcode == SYSTOLIC_SIGNAL ||
-        command->opcode == SYSTOLIC_WAIT)
-        return true;
-    /* A sum of nothing still writes its results. */
-    int64_t points = max_i64(shape_elements(&command->shape),
-                             shape_elements(command_reach(command, TENSOR_RESULT)));
-    int64_t steps = steps_for_points((double)points);
-    if (steps > sequencer->limits.max_steps - sequencer->steps)
-        return fault_at_limit(sequencer->program, command->instruction, sequencer->limits, error);
+    int64_t steps = steps_for_points(points);
+    if (steps > steps_allowed(sequencer->limits) - sequencer->steps)
+        return fault_at_limit(sequencer->program, sequencer->next - 1, sequencer->limits, error);
     sequencer->steps += steps;
     return true;
 }

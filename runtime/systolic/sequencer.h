@@ -36,8 +36,8 @@ void sequencer_start(Sequencer *sequencer, const Launch *launch, int core);
 /* Issues one instruction. The command's `instruction` is always set. */
 Step sequencer_step(Sequencer *sequencer, Command *command, Error *error);
 
-/* Counts the points of a tile command that it has issued as further steps. */
-bool sequencer_charge(Sequencer *sequencer, const Command *command, Error *error);
+/* Counts the points of the tile or link instruction that it has just issued as further steps. */
+bool sequencer_charge(Sequencer *sequencer, double points, Error *error);
 
 bool sequencer_signal(Sequencer *sequencer, const Sync *signal, Error *error);
 

@@ -70,6 +70,8 @@ static bool steer(Conductor *c, int *next, Error *error)
 {
     Peek site = {c->plan->program, (*next)++, c->registers};
     const IsaInstruction *instruction = &site.program->code.items[site.instruction];
+    if (c->hooks->computes && isa_is_link(instruction->opcode->number))
+        c->steps += steps_for_points(link_points(instruction, c->registers));
     if (!conductor_may_step(c, site.instruction, error))
         return false;
     c->steps++;

@@ -1,6 +1,6 @@
 """Whatever an engine goes through element by element counts against --max-steps before it starts.
 
-Each program has a few dozen instructions, and over 5000 x 65,536 points.
+Each program runs a few dozen instructions, and over 500 x 65,536 points.
 """
 
 from pathlib import Path
@@ -34,7 +34,7 @@ FAR_DECODED_ROW = """.target "simt"
 # Only the first block is run, but the cache sees what each of them reads.
 MANY_READERS = """.target "simt"
     .dram 400000000
-    launch [1000000], 32, 8, 64
+    launch [100000], 32, 8, 64
     block.id r2, 0
     u.madd r3, r2, 128, 0
     cp.async shared.f32[0: 0], global.f32[r3: 1000], [60000]
@@ -56,6 +56,14 @@ HUGE_MESSAGE = """.target "wafer"
     buffer 0, 64, 1
     recv spad.u8[0: 1], msg.u8[0: 1], [4], 0, 0
     end halt"""
+HUGE_TRANSFER = """.target "{family}"
+    .chips 2
+    .dram 200000000
+    link.send {space}.u8[0: 1], [100000000], 1, 2, 1, 0, 0
+    link.recv {space}.u8[100000000: 1], [100000000], 1, 2, 1, 0, 0
+    link.wait 0
+    halt"""
+SPACES = {"systolic": "dram", "simt": "global", "wafer": "host"}
 
 CASES = {
     "copy-profile": (TANGLED_COPY, ["profile"]),
@@ -65,6 +73,10 @@ CASES = {
     "readers": (MANY_READERS, ["profile"]),
     "sums": (SUMS_OF_NOTHING, ["run"]),
     "message": (HUGE_MESSAGE, ["profile"]),
+    **{
+        f"link-{family}": (HUGE_TRANSFER.format(family=family, space=space), ["run"])
+        for family, space in SPACES.items()
+    },
 }
 
 
@@ -73,4 +85,4 @@ def test_the_limit_is_met(case):
     code, words = CASES[case]
     Path("a.kasm").write_text(code + "\n")
     succeed("asm", "a.kasm")
-    assert "limit of 5000 steps" in refusal(*words, "a.kiln", "--max-steps", "5000")
+    assert "limit of 500 steps" in refusal(*words, "a.kiln", "--max-steps", "500")
