@@ -3,6 +3,7 @@
 #include "runtime/machine.h"
 
 #include <assert.h>
+#include <fenv.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -51,6 +52,24 @@ static bool prepare(Machine *machine, Error *error)
     return machine->prepared != NULL;
 }
 
+/* The caller may round in another way, or flush denormals. Returns what it is to get back. */
+static fenv_t enter_default_arithmetic(void)
+{
+    fenv_t callers;
+    fegetenv(&callers);
+    fesetenv(FE_DFL_ENV);
+    return callers;
+}
+
+/* Threads keep the arithmetic that they are started with. */
+static Host *create_host(const Program *program, const MachineOptions *options, Error *error)
+{
+    fenv_t callers = enter_default_arithmetic();
+    Host *host = target_host_create(&program->target, options->threads, options->simd_cap, error);
+    fesetenv(&callers);
+    return host;
+}
+
 Machine *machine_create(const Program *program, const MachineOptions *options, Error *error)
 {
     if (options->check && !options->port && !program_check_constants(program, error))
@@ -69,8 +88,7 @@ Machine *machine_create(const Program *program, const MachineOptions *options, E
     if (options->port)
         machine->host = options->host;
     else if (open_device(machine, options->device, error))
-        machine->host =
-            target_host_create(&program->target, options->threads, options->simd_cap, error);
+        machine->host = create_host(program, options, error);
     if (machine->host && (program->chips > 1 || options->peers) && !options->port) {
         if ((machine->system = system_create(program, options, machine->host, error)))
             return machine;
@@ -285,11 +303,9 @@ static bool compute(Machine *machine, const Launch *launch, Shadow *shadow, Erro
            opencl_engine_run(machine->opencl, launch, memories, error);
 }
 
-bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inputs, Tensor *outputs,
-                 Error *error)
+static bool run_chip(Machine *machine, const ProgramEntry *entry, const Tensor *inputs,
+                     Tensor *outputs, Error *error)
 {
-    if (machine->system)
-        return system_run(machine->system, entry, inputs, outputs, error);
     Trap trap = {machine->program};
     Launch launch = {machine->program,
                      entry,
@@ -327,4 +343,14 @@ bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inpu
         state_finish_run(state, entry, launch.lengths);
     memcpy(machine->lengths, launch.lengths, sizeof launch.lengths);
     return succeeded;
+}
+
+bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inputs, Tensor *outputs,
+                 Error *error)
+{
+    fenv_t callers = enter_default_arithmetic();
+    bool ok = machine->system ? system_run(machine->system, entry, inputs, outputs, error)
+                              : run_chip(machine, entry, inputs, outputs, error);
+    fesetenv(&callers);
+    return ok;
 }

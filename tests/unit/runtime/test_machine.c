@@ -1,4 +1,5 @@
 /* Inputs, outputs, lengths and state, as a caller of machine.h sees them. */
+#include <fenv.h>
 #include <stdio.h>
 
 #include "targets/assembly.h"
@@ -159,6 +160,28 @@ START_TEST(a_checked_machine_verifies_the_constants)
 }
 END_TEST
 
+/* 1 + 1e-9 lies far nearer to 1 than to the next f32. The sum is long enough to be shared. */
+START_TEST(the_callers_rounding_mode_changes_no_value_and_is_kept)
+{
+    Error error = {0};
+    Program *program = program_of(".output \"y\" f32[65536] at 0\n"
+                                  "vec.add spad.f32[0: 1], f32(1), f32(1e-9), [65536]  fence\n"
+                                  "dma.store dram.f32[0: 1], spad.f32[0: 1], [65536]");
+    fesetround(FE_UPWARD);
+    Machine *machine = create(program, (MachineOptions){.threads = 2});
+    Tensor y;
+    ASSERT_OK(machine_run(machine, program->entries.items, NULL, &y, &error), &error);
+    ck_assert_int_eq(fegetround(), FE_UPWARD);
+    fesetround(FE_TONEAREST);
+    int wrong = 0;
+    for (int i = 0; i < 65536; i++)
+        wrong += ((float *)y.data)[i] != 1;
+    ck_assert_int_eq(wrong, 0);
+    machine_destroy(machine);
+    program_destroy(program);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, the_example_multiplies, 0, 3);
@@ -167,4 +190,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, only_state_lasts_between_runs);
     tcase_add_test(tests, untouched_memory_costs_nothing);
     tcase_add_test(tests, a_checked_machine_verifies_the_constants);
+    tcase_add_test(tests, the_callers_rounding_mode_changes_no_value_and_is_kept);
 }
