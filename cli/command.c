@@ -119,7 +119,7 @@ const char *call_output_path(Invocation *call, const char *extension)
 {
     const char *path = call_option(call, OPTION_OUTPUT_FILE);
     if (!path) {
-        const char *slash = strrchr(call->operand, '/'), *leaf = slash ? slash + 1 : call->operand;
+        const char *leaf = file_leaf(call->operand);
         const char *dot = strrchr(leaf, '.');
         Text name = {0};
         text_append(&name, leaf, dot && dot != leaf ? (size_t)(dot - leaf) : strlen(leaf));

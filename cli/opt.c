@@ -40,8 +40,7 @@ static bool print_module(Invocation *call, const char *side_path, Text *text)
     if (!side_path)
         return ir_print(text, &call->module, NULL, &call->error);
     LazyFile lazy = {side_path};
-    const char *slash = strrchr(side_path, '/');
-    IrSideFile side = {slash ? slash + 1 : side_path, {write_lazily, &lazy}};
+    IrSideFile side = {file_leaf(side_path), {write_lazily, &lazy}};
     bool ok = ir_print(text, &call->module, &side, &call->error);
     arena_free(&side.arena);
     return lazy.is_open ? output_finish(&lazy.file, &call->error) : ok;

@@ -6,9 +6,8 @@
  * which it was of a pass that stands twice. */
 static int place_after_dump(const char *path, const CompileOptions *options)
 {
-    const char *slash = strrchr(path, '/');
     int number = 0, place = 0, nearest = INT32_MAX;
-    const char *stage = dump_stage_of(slash ? slash + 1 : path, &number);
+    const char *stage = dump_stage_of(file_leaf(path), &number);
     for (int i = 0, count = 0; stage && pass_at(i); i++) {
         count += compile_runs_pass(options, pass_at(i));
         if (strcmp(pass_at(i)->name, stage) == 0 && abs(count - number) < nearest)

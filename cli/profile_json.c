@@ -154,7 +154,7 @@ static json_t *roofline_json(const Profiled *p)
                        report_real(each * target_peak_macs_per_cycle(target, unit)));
     }
     report_set(peaks, "lanes", report_real(each * cores * (double)target->vector.lanes));
-    return json_pack("{sssososb}", "memory", is_mesh(p) ? "links" : "dram", "bytes_per_second",
+    return json_pack("{sssososb}", "memory", is_mesh(p) ? "mesh" : "dram", "bytes_per_second",
                      report_real(is_mesh(p) ? links : target->dram.bytes_per_second), "peaks",
                      peaks, "per_core", is_mesh(p));
 }

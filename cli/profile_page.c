@@ -70,9 +70,8 @@ static json_t *listings_json(const Profiled *profiled, Error *error)
 bool profile_write_page(const Profiled *profiled, const char *path, const char *title, Error *error)
 {
     const Recording *recording = &profiled->profile->recording;
-    const char *slash = strrchr(title, '/');
     json_t *data = json_copy(profiled->json), *bulk = listings_json(profiled, error);
-    report_set(data, "title", report_string(slash ? slash + 1 : title));
+    report_set(data, "title", report_string(file_leaf(title)));
     report_set(data, "timeline",
                timeline_json(&recording->tracks, profiled->program->kernels.count));
     if (recording->links.cycles)

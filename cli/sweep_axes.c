@@ -37,8 +37,7 @@ static bool add_file_axis(Sweep *sweep, SweepKind kind, const char *name, const 
 {
     Words leaves = {0};
     for (int i = 0; i < paths->count; i++) {
-        const char *slash = strrchr(paths->items[i], '/');
-        if (!add_once(sweep->call, &leaves, slash ? slash + 1 : paths->items[i]))
+        if (!add_once(sweep->call, &leaves, file_leaf(paths->items[i])))
             return false;
     }
     return add_word_axis(sweep, kind, name, leaves.count == paths->count ? &leaves : paths);

@@ -61,8 +61,7 @@ static bool import_once(const Sweep *sweep, SweepWorkload *w, const SweepPoint *
     }
     w->is_read = true;
     pthread_mutex_unlock(&w->lock);
-    return !error_failed(&w->error) ||
-           error_set(error, w->error.code, "%s", error_message(&w->error));
+    return !error_failed(&w->error) || error_copy(error, &w->error);
 }
 
 static void describe_graph(const IrGraph *graph, Text *key)

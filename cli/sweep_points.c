@@ -218,7 +218,7 @@ static bool settle_attempt(Error *first, Error *attempt)
     if (ok)
         error_clear(first);
     else
-        error_set(first, attempt->code, "%s", error_message(attempt));
+        error_copy(first, attempt);
     error_clear(attempt);
     return ok;
 }

@@ -1,6 +1,7 @@
 /* The public calls that compile, and the diagnostics that they hand out. */
 #include "compiler/api_options.h"
 #include "compiler/collective.h"
+#include "support/arithmetic.h"
 
 static void tell(const kiln_options *options, kiln_diagnostic diagnostic)
 {
@@ -60,7 +61,9 @@ static kiln_program *compile_and_tell(const char *name, const kiln_options *opti
     resolved.bindings.refusals = &refusals;
     resolved.bindings.omissions = options->skips_unsupported ? &omissions : NULL;
     resolved.explanation = options->explains && options->listener ? &explanation : NULL;
+    fenv_t callers = arithmetic_enter();
     kiln_program *program = api_adopt_program(compile_file(name, &resolved, error), error);
+    arithmetic_leave(&callers);
     if (options->listener && program) {
         tell_nodes(options, KILN_DIAGNOSTIC_OMISSION, &omissions);
         for (int i = 0; kiln_program_note(program, i); i++)

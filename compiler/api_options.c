@@ -5,6 +5,7 @@
 
 #include "passes/pins.h"
 #include "runtime/host/host.h"
+#include "support/arithmetic.h"
 
 const char *kiln_target_name(int index)
 {
@@ -31,10 +32,12 @@ kiln_error *kiln_options_create(const char *target, kiln_options **options)
     *options = api_create_options();
     if (!*options)
         return api_unless_out_of_memory(false);
+    fenv_t callers = arithmetic_enter();
     if (!target_read(&(*options)->target, target, NULL, &error)) {
         kiln_options_destroy(*options);
         *options = NULL;
     }
+    arithmetic_leave(&callers);
     return api_result(&error);
 }
 
@@ -57,8 +60,10 @@ kiln_error *kiln_options_set_attribute(kiln_options *options, const char *settin
         return api_null_argument(__func__);
     Error error = {0};
     Target changed = options->target;
+    fenv_t callers = arithmetic_enter();
     if (target_set(&changed, setting, &error))
         options->target = changed;
+    arithmetic_leave(&callers);
     return api_result(&error);
 }
 

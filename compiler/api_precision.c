@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "compiler/api_options.h"
+#include "support/arithmetic.h"
 
 static const Target *known_target(const kiln_options *options)
 {
@@ -95,7 +96,9 @@ kiln_error *kiln_options_set_range_method(kiln_options *options, const char *met
     if (!options || !method)
         return api_null_argument(__func__);
     Error error = {0};
+    fenv_t callers = arithmetic_enter();
     calibration_find_method(method, &options->compile.calibration, &error);
+    arithmetic_leave(&callers);
     return api_result(&error);
 }
 

@@ -52,7 +52,7 @@ bool api_succeeded(kiln_error *result, Error *error)
 {
     if (!result)
         return true;
-    error_set(error, result->error.code, "%s", kiln_error_message(result));
+    error_copy(error, &result->error);
     kiln_error_destroy(result);
     return false;
 }

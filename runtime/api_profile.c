@@ -5,6 +5,7 @@
 #include "runtime/api_profile.h"
 #include "runtime/energy.h"
 #include "runtime/power_cap.h"
+#include "support/arithmetic.h"
 
 static bool list_lengths(kiln_profile *profile, const ProgramEntry *entry)
 {
@@ -40,8 +41,11 @@ kiln_profile *api_profile_create(const Program *program, const ProgramEntry *ent
     made->recording.tracks.most_slices = most_slices;
     request.recording = &made->recording;
     made->view = program_view_of(program, entry);
-    if (power_cap_simulate(&made->view, entry, request, &made->arena, &made->program, &made->timing,
-                           error) &&
+    fenv_t callers = arithmetic_enter();
+    bool ok = power_cap_simulate(&made->view, entry, request, &made->arena, &made->program,
+                                 &made->timing, error);
+    arithmetic_leave(&callers);
+    if (ok &&
         ((list_lengths(made, entry) && assume_layout(made, program)) || error_no_memory(error)))
         return made;
     monitor_check(request.limits.monitor, error);

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "runtime/api.h"
+#include "support/arithmetic.h"
 #include "targets/program_chips.h"
 
 kiln_program *api_adopt_program(Program *program, Error *error)
@@ -48,8 +49,10 @@ static void unlock(const kiln_program *program)
 bool api_hold_constants(const kiln_program *program, const Monitor *monitor, Error *error)
 {
     if (!program->is_held && lock(program, monitor, error)) {
+        fenv_t callers = arithmetic_enter();
         ((kiln_program *)program)->is_held =
             program_hold_constants(program->program, monitor, error);
+        arithmetic_leave(&callers);
         unlock(program);
     }
     return !error_failed(error);
@@ -74,7 +77,9 @@ kiln_error *kiln_program_save(const kiln_program *program, const char *path, kil
     if (program->is_held) {
         program_save(program->program, path, monitor, &error);
     } else if (lock(program, monitor, &error)) {
+        fenv_t callers = arithmetic_enter();
         program_save(program->program, path, monitor, &error);
+        arithmetic_leave(&callers);
         unlock(program);
     }
     return api_result(&error);

@@ -91,7 +91,7 @@ bool journal_step(Journal *journal, JournalStep step, Error *error)
     close_write(journal);
     if (!error_failed(&journal->error))
         return journal->hooks->step(journal->context, &step, error);
-    error_set(error, journal->error.code, "%s", error_message(&journal->error));
+    error_copy(error, &journal->error);
     error_clear(&journal->error);
     return false;
 }

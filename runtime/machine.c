@@ -3,7 +3,6 @@
 #include "runtime/machine.h"
 
 #include <assert.h>
-#include <fenv.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -13,6 +12,7 @@
 #include "runtime/opencl/engine.h"
 #include "runtime/signature.h"
 #include "runtime/target_host.h"
+#include "support/arithmetic.h"
 #include "targets/program_chips.h"
 
 struct Machine {
@@ -52,21 +52,11 @@ static bool prepare(Machine *machine, Error *error)
     return machine->prepared != NULL;
 }
 
-/* The caller may round in another way, or flush denormals. Returns what it is to get back. */
-static fenv_t enter_default_arithmetic(void)
-{
-    fenv_t callers;
-    fegetenv(&callers);
-    fesetenv(FE_DFL_ENV);
-    return callers;
-}
-
-/* Threads keep the arithmetic that they are started with. */
 static Host *create_host(const Program *program, const MachineOptions *options, Error *error)
 {
-    fenv_t callers = enter_default_arithmetic();
+    fenv_t callers = arithmetic_enter();
     Host *host = target_host_create(&program->target, options->threads, options->simd_cap, error);
-    fesetenv(&callers);
+    arithmetic_leave(&callers);
     return host;
 }
 
@@ -348,9 +338,9 @@ static bool run_chip(Machine *machine, const ProgramEntry *entry, const Tensor *
 bool machine_run(Machine *machine, const ProgramEntry *entry, const Tensor *inputs, Tensor *outputs,
                  Error *error)
 {
-    fenv_t callers = enter_default_arithmetic();
+    fenv_t callers = arithmetic_enter();
     bool ok = machine->system ? system_run(machine->system, entry, inputs, outputs, error)
                               : run_chip(machine, entry, inputs, outputs, error);
-    fesetenv(&callers);
+    arithmetic_leave(&callers);
     return ok;
 }

@@ -19,7 +19,7 @@
 #define BOUNDS(X) \
     X(ISSUE, "issue") X(VECTOR, "vector") X(MATRIX, "matrix") X(SHARED, "shared") X(L2, "l2") \
     X(DRAM, "dram") X(LATENCY, "latency") X(LAUNCH, "launch") \
-    X(SRAM, "sram") X(DMA, "dma") X(LINKS, "links") X(IO, "io") X(SYNC, "sync") \
+    X(SRAM, "sram") X(DMA, "dma") X(MESH, "mesh") X(IO, "io") X(SYNC, "sync") \
     X(IMBALANCE, "imbalance") X(INTERCONNECT, "interconnect")
 // clang-format on
 

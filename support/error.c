@@ -49,6 +49,11 @@ bool error_prefix(Error *error, const char *format, ...)
     return false;
 }
 
+bool error_copy(Error *error, const Error *failed)
+{
+    return error_set(error, failed->code, "%s", error_message(failed));
+}
+
 bool error_blame(Error *error, const char *what, const char *name)
 {
     Text quoted = {0};

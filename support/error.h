@@ -36,6 +36,8 @@ bool error_no_memory(Error *error);
 bool error_prefix(Error *error, const char *format, ...) PRINTF_LIKE(2);
 /* The same with `what "NAME"` for the context, where the name may be any user's text. */
 bool error_blame(Error *error, const char *what, const char *name);
+/* As error_set, with the code and the message of one that has failed. */
+bool error_copy(Error *error, const Error *failed);
 
 static inline bool error_failed(const Error *error)
 {

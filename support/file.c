@@ -213,12 +213,17 @@ bool file_make_directory(const char *path, Error *error)
     return system_error(error, "create the directory", path);
 }
 
-char *file_beside(const char *path, const char *name)
+const char *file_leaf(const char *path)
 {
     const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+char *file_beside(const char *path, const char *name)
+{
     Text text = {0};
-    if (slash && name[0] != '/')
-        text_append(&text, path, (size_t)(slash + 1 - path));
+    if (name[0] != '/')
+        text_append(&text, path, (size_t)(file_leaf(path) - path));
     text_add(&text, name);
     return text_take(&text);
 }
@@ -245,10 +250,9 @@ bool file_is_same(const char *a, const char *b)
 
 bool file_is_same_place(const char *a, const char *b)
 {
-    const char *leaf_a = strrchr(a, '/'), *leaf_b = strrchr(b, '/');
     char *home_a = file_beside(a, "."), *home_b = file_beside(b, ".");
-    bool is_same = home_a && home_b && file_is_same(home_a, home_b) &&
-                   strcmp(leaf_a ? leaf_a + 1 : a, leaf_b ? leaf_b + 1 : b) == 0;
+    bool is_same =
+        home_a && home_b && file_is_same(home_a, home_b) && strcmp(file_leaf(a), file_leaf(b)) == 0;
     free(home_a);
     free(home_b);
     return is_same || file_is_same(a, b);

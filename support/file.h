@@ -47,6 +47,8 @@ bool file_is_directory(const char *path);
 /* Creates a directory and its parents, unless it exists. */
 bool file_make_directory(const char *path, Error *error);
 
+/* What follows the last slash. */
+const char *file_leaf(const char *path);
 /* The path of `name` in the directory that holds `path`, for the caller to free. An absolute name
  * is kept. NULL when memory runs out. */
 char *file_beside(const char *path, const char *name);

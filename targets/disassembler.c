@@ -276,7 +276,7 @@ static bool write_hex(void *context, const void *bytes, size_t size, Error *erro
 static bool write_side_file(Text *text, const Program *program, const AssemblySideFile *side_file,
                             Error *error)
 {
-    const char *slash = strrchr(side_file->path, '/'), *leaf = slash ? slash + 1 : side_file->path;
+    const char *leaf = file_leaf(side_file->path);
     print_quoted_line(text, ".incbin", side_file->name ? side_file->name : leaf);
     OutputFile file;
     if (!output_open(&file, side_file->path, error))

@@ -123,7 +123,7 @@ static bool apply_attributes(Reader *reader, const TargetElement *element, int i
 /* Gives the machine its file's name, or the default if that will not do, but never its base's. */
 static void name_after_file(Reader *reader)
 {
-    const char *slash = strrchr(reader->name, '/'), *leaf = slash ? slash + 1 : reader->name;
+    const char *leaf = file_leaf(reader->name);
     const char *dot = strrchr(leaf, '.');
     char *stem = arena_substring(&reader->arena, leaf, dot ? (size_t)(dot - leaf) : strlen(leaf));
     Error ignored = {0};

@@ -25,7 +25,7 @@ const BOUNDS = new Map([
     ['dram', RED],
     ['sram', ORANGE],
     ['shared', ORANGE],
-    ['links', ORANGE],
+    ['mesh', ORANGE],
     ['dma', SKY],
     ['l2', SKY],
     ['io', SKY],

@@ -45,7 +45,7 @@ function profileSummary(profile) {
     const shown = `on ${system?.chips}; the rest is of one${
         system?.stages > 1 ? ' in each stage' : ''
     }`;
-    const isMesh = profile.roofline.memory === 'links';
+    const isMesh = profile.roofline.memory === 'mesh';
     const memory = profile.memory_bytes.dram > 0 ? 'dram' : 'scratchpad';
     const capacity = `${memoryName(profile, memory)}, of ${bytes(profile.capacity_bytes[memory])}`;
     const traffic = isMesh

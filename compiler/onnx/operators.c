@@ -218,7 +218,8 @@ static void print_introduction(Text *text)
     text_format(text,
                 ".\nFormulas and sums on `f16` and `bf16` are computed in `f32` and rounded once. "
                 "A tensor has at most %d\ndimensions.\n\n"
-                "Every shape is fixed at compile time. An operand that decides one, such as the "
+                "A shape is fixed at compile time, or has [run-time lengths](lengths.md). An "
+                "operand that decides one, such as the "
                 "second of `Reshape`, may\nbe computed from constants and from other shapes. If it "
                 "depends on an input of the model, bind that\ninput with `--const NAME=FILE`.\n",
                 MAX_RANK);

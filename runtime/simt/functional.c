@@ -122,7 +122,7 @@ static bool run_launch(void *context, SimtLaunch *launch, Error *error)
     for (int part = 0; part < run->parts; part++) {
         Worker *worker = &workers[part];
         if (error_failed(&worker->error) && worker->faulty == run->lowest_fault)
-            error_set(error, worker->error.code, "%s", error_message(&worker->error));
+            error_copy(error, &worker->error);
         error_clear(&worker->error);
     }
     if (error_failed(error))

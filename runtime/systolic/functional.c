@@ -284,7 +284,7 @@ static bool share_tasks(Engine *engine, TaskShares shares, Error *error)
     /* The first error is the one that a lone thread meets. */
     for (int part = 0; part < shares.parts; part++) {
         if (error_failed(&workers[part].error))
-            error_set(error, workers[part].error.code, "%s", error_message(&workers[part].error));
+            error_copy(error, &workers[part].error);
         error_clear(&workers[part].error);
         if (part + 1 < shares.parts)
             free_queues(&workers[part].engine);

@@ -3,17 +3,28 @@
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 from command import KILN, ROOT
+
+
+def blocks_of(page: str) -> list[tuple[str, str]]:
+    """The language and the text of each."""
+    return re.findall(r"^```(\w*)\n(.*?)^```", page, flags=re.MULTILINE | re.DOTALL)
+
+
+def environment_with_kiln() -> dict[str, str]:
+    """Its `kiln` and `python` are those of the tests."""
+    places = [KILN.parent, Path(sys.executable).parent, os.environ["PATH"]]
+    return os.environ | {"PATH": os.pathsep.join(map(str, places))}
 
 
 def check_excerpts(page: str) -> None:
     """Each block of commands is followed by an excerpt of their output. Its lines start lines of
     that, in order, and `...` leaves some out."""
     Path("examples").symlink_to(ROOT / "examples")
-    environment = os.environ | {"PATH": f"{KILN.parent}{os.pathsep}{os.environ['PATH']}"}
-    blocks = re.findall(r"^```(\w*)\n(.*?)^```", page, flags=re.MULTILINE | re.DOTALL)
+    environment, blocks = environment_with_kiln(), blocks_of(page)
     assert blocks and [kind for kind, _ in blocks] == ["sh", ""] * (len(blocks) // 2)
     for (_, commands), (_, excerpt) in zip(blocks[::2], blocks[1::2], strict=True):
         output = subprocess.check_output(["sh", "-ec", commands], env=environment, text=True)

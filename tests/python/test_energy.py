@@ -39,7 +39,7 @@ def test_multiply_adds_are_priced_by_their_type(family: str, precision: str, pic
         ("simt", "dram", "dram", "dram_bytes"),
         ("simt", "cache", "cache", "l2_bytes"),
         ("tpu-v4", "sram", "sram", "sram_bytes"),
-        ("wafer", "links", "link", "link_bytes"),
+        ("wafer", "mesh", "link", "link_bytes"),
         ("wafer", "io", "io", "io_bytes"),
     ],
 )
@@ -57,7 +57,7 @@ def test_a_byte_costs_what_the_description_says(target, part, attribute, counter
     [
         ("systolic", {"accumulator", "dram"}),
         ("simt", {"registers", "cache", "dram"}),
-        ("wafer", {"links", "io"}),
+        ("wafer", {"mesh", "io"}),
     ],
 )
 def test_parts_and_kernels_add_up(family: str, own_parts: set[str]):

@@ -1,9 +1,11 @@
 """The Python module, on the library of the build."""
 
+import ctypes
 import dataclasses
 import gc
 import multiprocessing
 import os
+import platform
 import re
 import signal
 import threading
@@ -103,6 +105,21 @@ def test_each_type_goes_in_and_comes_out(dtype):
     assert turned.dtype == dtype
     assert turned.tobytes() == graph.feeds["x0"].T.tobytes()
     np.testing.assert_array_equal(wide, graph.feeds["x0"].astype(np.float32))
+
+
+def test_the_callers_rounding_mode_changes_no_program():
+    options = ["--precision", "int8", "--calibrate", IMAGES, "--set", "dram.sustained=0.1"]
+    succeed("compile", DEMO, *DEMO_OPTIONS, *options, "-o", "nearest.kiln")
+    libm, towards_zero = ctypes.CDLL("libm.so.6"), {"x86_64": 0xC00, "aarch64": 0xC00000}
+    assert libm.fesetround(towards_zero[platform.machine()]) == 0
+    try:
+        program = compile_demo(
+            precision="int8", calibrate=IMAGES, settings={"dram.sustained": "0.1"}
+        )
+        program.save("towards-zero.kiln")
+    finally:
+        libm.fesetround(0)
+    assert Path("towards-zero.kiln").read_bytes() == Path("nearest.kiln").read_bytes()
 
 
 def test_scalars_empty_tensors_and_constants():

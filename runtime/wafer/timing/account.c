@@ -9,7 +9,7 @@ static Bound bound_of(const Traffic *traffic)
     int busiest = 0;
     for (int store = 1; store < WAFER_STORE_COUNT; store++)
         busiest = traffic->store_cycles[store] > traffic->store_cycles[busiest] ? store : busiest;
-    return !traffic->store_cycles[busiest] ? BOUND_LINKS
+    return !traffic->store_cycles[busiest] ? BOUND_MESH
            : busiest == WAFER_HOST         ? BOUND_IO
                                            : BOUND_DRAM;
 }
@@ -71,7 +71,7 @@ int64_t account_rectangle(Accountant *a, int kernel, const RectangleTrace *trace
         Bound bound = bound_of(step->traffic);
         weights[bound] += (double)(at.end - at.moves_at);
         tracks_add(&a->recording->tracks,
-                   lane->tracks[bound == BOUND_LINKS ? LINKS_TRACK : EDGE_TRACK],
+                   lane->tracks[bound == BOUND_MESH ? LINKS_TRACK : EDGE_TRACK],
                    (Slice){origin + at.moves_at, origin + at.end, at.end - at.moves_at, kernel,
                            SLICE_NO_INSTRUCTION});
     }
