@@ -9,7 +9,7 @@ enum { LEAST_KEYS_TO_SKIP = 256 };
 
 typedef struct {
     const PassContext *context;
-    MaskMemory *masks;
+    MaskMemory masks;
 } Joiner;
 
 const char *pass_decline_attention(const PassContext *context, const IrNode *scores,
@@ -63,7 +63,7 @@ static IrValue attend(IrBuilder *b, IrValue scores, IrValue values, int64_t hori
 
 /* Grouped queries may lie one after another in the rows, under a reshape of their masked scores.
  * The groups then get an axis of their own again. IR_NONE if the mask is not causal. */
-static IrValue attend_causally(IrBuilder *b, IrValue scores, IrValue values, const Joiner *joiner,
+static IrValue attend_causally(IrBuilder *b, IrValue scores, IrValue values, Joiner *joiner,
                                const Rewriter *rewriter)
 {
     Shape shape = ir_shape(b, scores), grouped = ir_shape(b, values);
@@ -76,7 +76,7 @@ static IrValue attend_causally(IrBuilder *b, IrValue scores, IrValue values, con
         queries < 2 || shape.dims[rank - 2] % queries || rank == MAX_RANK ||
         rewrite_is_shared(rewriter, masked))
         return IR_NONE;
-    int64_t horizon = causal_mask_find(b, &masked, joiner->masks);
+    int64_t horizon = causal_mask_find(b, &masked, &joiner->masks);
     if (horizon == NO_HORIZON)
         return IR_NONE;
     shape.dims[rank] = keys, shape.dims[rank - 1] = queries, shape.dims[rank - 2] /= queries;
@@ -89,7 +89,7 @@ static IrValue attend_causally(IrBuilder *b, IrValue scores, IrValue values, con
 
 static IrValue join(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
-    const Joiner *joiner = rewrite_context(rewriter);
+    Joiner *joiner = rewrite_context(rewriter);
     IrValue weights = node->inputs[0], values = node->inputs[1];
     const IrNode *softmax = find_softmax(b, weights, rewriter);
     int rank = node->type.shape.rank;
@@ -123,8 +123,6 @@ bool pass_attention(IrModule *module, const PassContext *context, Error *error)
     if (!context->target || !pass_family(context->target)->decline_attention ||
         context->stores_every_value)
         return true;
-    MaskMemory masks = {0};
-    Joiner joiner = {context, &masks};
-    return rewrite_graph(module->graph, &(RuleSet){&rule, 1, .max_rounds = 1, .context = &joiner},
-                         error);
+    Joiner joiner = {context};
+    return rewrite_once(module->graph, &rule, 1, &joiner, error);
 }

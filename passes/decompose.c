@@ -177,8 +177,7 @@ bool pass_decompose(IrModule *module, const PassContext *context, Error *error)
 {
     static const Rule rules[] = {
         {RULE_ANY_OP, remove_empty}, {RULE_ANY_OP, expand}, {IR_END, prepare_end}};
-    RuleSet set = {rules, COUNT_OF(rules), .max_rounds = 1, .context = context};
-    return rewrite_graph(module->graph, &set, error) &&
+    return rewrite_once(module->graph, rules, COUNT_OF(rules), context, error) &&
            decompose_factors(module->graph, context->target, error) &&
            decompose_links(module->graph, context, error) &&
            decompose_lengths(module->graph, context->target, error);

@@ -237,7 +237,7 @@ static bool needs_encoding(const IrGraph *graph, const IrNode *node)
 
 static IrValue encode(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
-    Encoder *encoder = *(Encoder *const *)rewrite_context(rewriter);
+    Encoder *encoder = rewrite_context(rewriter);
     const Target *target = encoder->target;
     if (!needs_encoding(b->graph, node))
         return IR_NONE;
@@ -266,10 +266,8 @@ bool decompose_factors(IrGraph *graph, const Target *target, Error *error)
     bool is_needed = false;
     for (IrValue v = 0; v < graph->nodes.count && !is_needed; v++)
         is_needed = needs_encoding(graph, ir_graph_node(graph, v));
-    Encoder encoder = {target}, *context = &encoder;
-    bool ok =
-        !is_needed ||
-        rewrite_graph(graph, &(RuleSet){&rule, 1, .max_rounds = 1, .context = &context}, error);
+    Encoder encoder = {target};
+    bool ok = !is_needed || rewrite_once(graph, &rule, 1, &encoder, error);
     arena_free(&encoder.arena);
     return ok;
 }

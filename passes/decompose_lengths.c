@@ -48,8 +48,7 @@ static bool expand_updates(IrGraph *graph, Error *error)
     for (int i = graph->outputs.count - 1; i >= 0; i--)
         is_in_place[graph->outputs.items[i].value] =
             ir_updates_state(graph, &graph->outputs.items[i]);
-    bool ok =
-        rewrite_graph(graph, &(RuleSet){&rule, 1, .max_rounds = 1, .context = is_in_place}, error);
+    bool ok = rewrite_once(graph, &rule, 1, is_in_place, error);
     free(is_in_place);
     return ok;
 }
@@ -96,23 +95,23 @@ static IrValue copy_last_input(IrBuilder *b, const IrNode *node, const Rewriter 
 static bool copy_for_keepers(IrGraph *graph, Error *error)
 {
     static const Rule rules[] = {{IR_UPDATE, copy_last_input}, {IR_EXCHANGE, copy_last_input}};
-    return rewrite_graph(graph, &(RuleSet){rules, COUNT_OF(rules), .max_rounds = 1}, error);
+    return rewrite_once(graph, rules, COUNT_OF(rules), NULL, error);
 }
 
 typedef struct {
     const Demand *demands;
-    bool *has_selected;
+    bool has_selected;
 } Masks;
 
 static IrValue resolve_mask(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
-    const Masks *masks = rewrite_context(rewriter);
+    Masks *masks = rewrite_context(rewriter);
     if (demand_spares_mask(b->graph, node, &masks->demands[rewrite_old_value(rewriter)])) {
         IrNode limit = *node;
         limit.op = IR_LIMIT;
         return ir_emit(b, &limit);
     }
-    *masks->has_selected = true;
+    masks->has_selected = true;
     Scalar fill = scalar_identity((ScalarOp)attribute(node, IR_MASK_OP), node->type.dtype);
     return ir_fill_from(b, node->inputs[0], attribute(node, IR_MASK_AXIS),
                         ir_length(b, attribute(node, IR_MASK_LENGTH)), fill);
@@ -122,14 +121,11 @@ static IrValue resolve_mask(IrBuilder *b, const IrNode *node, const Rewriter *re
 static bool resolve_masks(IrGraph *graph, Error *error)
 {
     static const Rule rules[] = {{IR_MASK, resolve_mask}, {IR_LIMIT, resolve_mask}};
-    for (bool has_selected = true; has_selected && !error_failed(error);) {
+    for (Masks masks = {.has_selected = true}; masks.has_selected && !error_failed(error);) {
         Demand *demands = demand_of_values(graph, error);
-        Masks masks = {demands, &has_selected};
-        has_selected = false;
+        masks = (Masks){demands};
         if (!error_failed(error))
-            rewrite_graph(graph,
-                          &(RuleSet){rules, COUNT_OF(rules), .max_rounds = 1, .context = &masks},
-                          error);
+            rewrite_once(graph, rules, COUNT_OF(rules), &masks, error);
         free(demands);
     }
     return !error_failed(error);

@@ -176,7 +176,7 @@ bool decompose_links(IrGraph *graph, const PassContext *context, Error *error)
     free(demands);
     if (links.read_types && !error_failed(error)) {
         find_read_types(graph, links.read_types);
-        rewrite_graph(graph, &(RuleSet){rules, COUNT_OF(rules), 1, .context = &links}, error);
+        rewrite_once(graph, rules, COUNT_OF(rules), &links, error);
     }
     arena_free(&arena);
     return !error_failed(error);

@@ -186,5 +186,5 @@ static const Rule rules[] = {{IR_MATMUL, scale_in_matmul},
 bool pass_keep_weights(IrModule *module, const PassContext *context, Error *error)
 {
     (void)context;
-    return rewrite_graph(module->graph, &(RuleSet){rules, COUNT_OF(rules), .max_rounds = 1}, error);
+    return rewrite_once(module->graph, rules, COUNT_OF(rules), NULL, error);
 }

@@ -226,7 +226,7 @@ static IrValue lower_carrier(Lowering *l, IrBuilder *b, const IrNode *node, Plan
 /* Nothing may stand among a region's own nodes, so their users narrow them. */
 static IrValue lower(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
-    Lowering *l = *(Lowering *const *)rewrite_context(rewriter);
+    Lowering *l = rewrite_context(rewriter);
     Plan plan = l->plans[rewrite_old_value(rewriter)];
     if (node->is_constant || ir_has_trait(node, IR_CONTROL))
         return IR_NONE;
@@ -262,10 +262,9 @@ static bool lower_to(IrGraph *graph, DType format, const PassContext *context, E
     if (!is_needed)
         return true;
     Lowering lowering = {format}, *l = &lowering;
-    RuleSet set = {rules, COUNT_OF(rules), .max_rounds = 1, .context = &l};
     bool ok = rewrite_drop_dead(graph, true, error) &&
               (make_plans(l, graph, context) || error_no_memory(error)) &&
-              rewrite_graph(graph, &set, error);
+              rewrite_once(graph, rules, COUNT_OF(rules), l, error);
     arena_free(&l->arena);
     return ok;
 }

@@ -27,6 +27,5 @@ static IrValue round_product(IrBuilder *b, const IrNode *node, const Rewriter *r
 bool precision_imitate(IrGraph *graph, const PassContext *context, Error *error)
 {
     static const Rule rules[] = {{RULE_ANY_OP, round_product}};
-    RuleSet set = {rules, COUNT_OF(rules), .max_rounds = 1, .context = context};
-    return rewrite_graph(graph, &set, error);
+    return rewrite_once(graph, rules, COUNT_OF(rules), context, error);
 }

@@ -78,6 +78,6 @@ static IrValue prune(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 bool pass_prune(IrModule *module, const PassContext *context, Error *error)
 {
     static const Rule rules[] = {{IR_MATMUL, prune}, {IR_CONV, prune}};
-    RuleSet set = {rules, COUNT_OF(rules), .max_rounds = 1, .context = context};
-    return !context->precision.prunes || rewrite_graph(module->graph, &set, error);
+    return !context->precision.prunes ||
+           rewrite_once(module->graph, rules, COUNT_OF(rules), context, error);
 }

@@ -133,26 +133,25 @@ static Blocked quantize_blocks(IrBuilder *b, IrValue x, int axis, const Precisio
 /* The products that read one input follow each other, and share its smoothed form. */
 typedef struct {
     const PassContext *context;
-    IrValue *last; /* an input, its factors and that form */
+    IrValue input, factors, smoothed; /* the last */
 } Blocker;
 
-static IrValue smooth_operands(IrBuilder *b, const IrNode *node, const Blocker *blocker,
-                               IrValue *inputs)
+static IrValue smooth_operands(IrBuilder *b, const IrNode *node, Blocker *blocker, IrValue *inputs)
 {
-    IrValue *last = blocker->last, x = inputs[0];
-    if (last[0] != x || !ir_scope_sees(&b->graph->scope, b->graph, last[2])) {
+    IrValue x = inputs[0];
+    if (blocker->input != x || !ir_scope_sees(&b->graph->scope, b->graph, blocker->smoothed)) {
         IrValue factors = outliers_find_factors(b, node, blocker->context);
         if (factors == IR_NONE)
             return IR_NONE;
         IrValue inverses = ir_binary(b, IR_DIV, ir_number(b, DTYPE_F32, 1), factors);
-        last[0] = x, last[1] = factors;
-        last[2] =
+        blocker->input = x, blocker->factors = factors;
+        blocker->smoothed =
             ir_cast(b, ir_binary(b, IR_MUL, ir_cast(b, x, DTYPE_F32), inverses), ir_dtype(b, x));
     }
-    IrValue column = ir_reshape(b, last[1], SHAPE(ir_elements(b, last[1]), 1));
-    inputs[0] = last[2];
+    IrValue column = ir_reshape(b, blocker->factors, SHAPE(ir_elements(b, blocker->factors), 1));
+    inputs[0] = blocker->smoothed;
     inputs[1] = ir_binary(b, IR_MUL, ir_cast(b, inputs[1], DTYPE_F32), column);
-    return last[1];
+    return blocker->factors;
 }
 
 static IrValue multiply(IrBuilder *b, Blocked x, Blocked y)
@@ -166,7 +165,7 @@ static IrValue multiply(IrBuilder *b, Blocked x, Blocked y)
 
 static IrValue multiply_blocks(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
-    const Blocker *blocker = rewrite_context(rewriter);
+    Blocker *blocker = rewrite_context(rewriter);
     const PassContext *context = blocker->context;
     if (!is_blocked(b, node, context))
         return IR_NONE;
@@ -200,7 +199,7 @@ static IrValue multiply_blocks(IrBuilder *b, const IrNode *node, const Rewriter 
 bool quantize_blocked(IrGraph *graph, const PassContext *context, Error *error)
 {
     static const Rule rules[] = {{IR_CONV, conv_as_matmul}, {IR_MATMUL, multiply_blocks}};
-    Blocker blocker = {context, (IrValue[]){IR_NONE, IR_NONE, IR_NONE}};
-    return rewrite_graph(graph, &(RuleSet){&rules[0], 1, 1, .context = context}, error) &&
-           rewrite_graph(graph, &(RuleSet){&rules[1], 1, 1, .context = &blocker}, error);
+    Blocker blocker = {context, IR_NONE, IR_NONE, IR_NONE};
+    return rewrite_once(graph, &rules[0], 1, context, error) &&
+           rewrite_once(graph, &rules[1], 1, &blocker, error);
 }

@@ -268,7 +268,7 @@ static IrValue multiply(Quantizer *z, IrBuilder *b, const IrNode *node, const Qu
 /* Nothing may stand among a region's own nodes, so their readers quantize them. */
 static IrValue lower(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
-    Quantizer *z = *(Quantizer *const *)rewrite_context(rewriter);
+    Quantizer *z = rewrite_context(rewriter);
     const QuantizedValue *plan = &z->values[rewrite_old_value(rewriter)];
     if (node->is_constant || node->op == IR_INPUT || ir_has_trait(node, IR_CONTROL))
         return IR_NONE;
@@ -295,8 +295,7 @@ bool quantize_scaled(IrGraph *graph, Precision precision, const PassContext *con
     static const Rule rule = {RULE_ANY_OP, lower};
     Quantizer quantizer = {precision, context}, *z = &quantizer;
     z->values = quantize_plan(graph, precision, context, &z->arena, error);
-    bool ok = z->values &&
-              rewrite_graph(graph, &(RuleSet){&rule, 1, .max_rounds = 1, .context = &z}, error);
+    bool ok = z->values && rewrite_once(graph, &rule, 1, z, error);
     arena_free(&z->arena);
     return ok;
 }

@@ -33,6 +33,5 @@ static IrValue recognise(IrBuilder *b, const IrNode *node, const Rewriter *rewri
 bool pass_recognise(IrModule *module, const PassContext *context, Error *error)
 {
     static const Rule rules[] = {{RULE_ANY_OP, recognise}};
-    RuleSet set = {rules, COUNT_OF(rules), .max_rounds = 1, .context = context};
-    return rewrite_graph(module->graph, &set, error);
+    return rewrite_once(module->graph, rules, COUNT_OF(rules), context, error);
 }

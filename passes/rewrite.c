@@ -17,9 +17,9 @@ struct Rewriter {
     bool changed;
 };
 
-const void *rewrite_context(const Rewriter *rewriter)
+void *rewrite_context(const Rewriter *rewriter)
 {
-    return rewriter->set->context;
+    return (void *)rewriter->set->context;
 }
 
 IrValue rewrite_old_value(const Rewriter *rewriter)
@@ -238,6 +238,12 @@ bool rewrite_graph(IrGraph *graph, const RuleSet *set, Error *error)
         arena_free(&rewriter.scratch);
     }
     return !error_failed(error) && rewrite_drop_dead(graph, true, error);
+}
+
+bool rewrite_once(IrGraph *graph, const Rule *rules, int rule_count, const void *context,
+                  Error *error)
+{
+    return rewrite_graph(graph, &(RuleSet){rules, rule_count, 1, .context = context}, error);
 }
 
 bool rewrite_drop_dead(IrGraph *graph, bool keep_inputs, Error *error)

@@ -29,12 +29,16 @@ typedef struct {
 } RuleSet;
 
 bool rewrite_graph(IrGraph *graph, const RuleSet *set, Error *error);
+/* The same in one round, and without sharing. */
+bool rewrite_once(IrGraph *graph, const Rule *rules, int rule_count, const void *context,
+                  Error *error);
 
 /* For a rule that guards others: what the first of them to fire gives, or IR_NONE. */
 IrValue rewrite_try_rules(IrBuilder *b, const IrNode *node, const Rewriter *rewriter,
                           const Rule *rules, int rule_count);
 
-const void *rewrite_context(const Rewriter *rewriter);
+/* Rules may change it, unless what the pass gave is const. */
+void *rewrite_context(const Rewriter *rewriter);
 
 /* The number that the node being rewritten had when this round began. */
 IrValue rewrite_old_value(const Rewriter *rewriter);

@@ -74,8 +74,7 @@ bool sensitivity_rewrite(IrGraph *graph, const Rule *rules, int rule_count, Erro
     sensitivity_find(graph, is_sensitive);
     static const Rule rule = {RULE_ANY_OP, apply_guarded};
     Guarded guarded = {rules, rule_count, is_sensitive};
-    bool ok =
-        rewrite_graph(graph, &(RuleSet){&rule, 1, .max_rounds = 1, .context = &guarded}, error);
+    bool ok = rewrite_once(graph, &rule, 1, &guarded, error);
     free(is_sensitive);
     return ok;
 }

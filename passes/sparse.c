@@ -21,6 +21,7 @@ typedef struct {
     Arena arena;
     Table known;               /* from weights and their axis to their place in `compressed` */
     ARRAY(IrValue) compressed; /* values and positions, in pairs */
+    int8_t *sides;             /* for each old value, the operand to compress or -1 */
 } Sparsifier;
 
 /* The operand that may be compressed, or -1. */
@@ -160,18 +161,12 @@ static IrValue with_positions(IrBuilder *b, const IrNode *node, int side, const 
     return rewrite_with_inputs(b, &sparse, inputs);
 }
 
-typedef struct {
-    Sparsifier *sparsifier;
-    const int8_t *sides; /* for each old value, the operand to compress or -1 */
-} Choices;
-
 static IrValue sparsify(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
-    const Choices *choices = rewrite_context(rewriter);
-    int side = (int)choices->sides[rewrite_old_value(rewriter)];
-    const IrValue *compressed = side < 0 ? NULL
-                                         : compress_once(choices->sparsifier, b, node->inputs[side],
-                                                         node->type.shape.rank - 1 - side);
+    Sparsifier *s = rewrite_context(rewriter);
+    int side = (int)s->sides[rewrite_old_value(rewriter)];
+    const IrValue *compressed =
+        side < 0 ? NULL : compress_once(s, b, node->inputs[side], node->type.shape.rank - 1 - side);
     return compressed ? with_positions(b, node, side, compressed) : IR_NONE;
 }
 
@@ -217,13 +212,12 @@ bool pass_sparse(IrModule *module, const PassContext *context, Error *error)
         return true;
     double bytes = count_weight_bytes(&b);
     Sparsifier s = {context, bytes, must_stream(context, bytes)};
-    int8_t *sides = ARENA_NEW(&s.arena, int8_t, graph->nodes.count + 1);
+    int8_t *sides = s.sides = ARENA_NEW(&s.arena, int8_t, graph->nodes.count + 1);
     bool has_any = false, ok = sides || error_no_memory(error);
     for (IrValue v = 0; sides && v < graph->nodes.count; v++)
         has_any |= (sides[v] = (int8_t)choose_side(&s, &b, ir_node(&b, v))) >= 0;
     if (has_any)
-        ok = rewrite_graph(
-            graph, &(RuleSet){&rule, 1, .max_rounds = 1, .context = &(Choices){&s, sides}}, error);
+        ok = rewrite_once(graph, &rule, 1, &s, error);
     arena_free(&s.arena);
     return ok;
 }

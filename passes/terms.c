@@ -168,7 +168,7 @@ static IrValue convolve_along(Splitter *s, IrBuilder *b, const IrNode *node, Ter
 
 static IrValue split(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
-    Splitter *s = *(Splitter *const *)rewrite_context(rewriter);
+    Splitter *s = rewrite_context(rewriter);
     if (!lacks_type(s->context->target, b->graph, node))
         return IR_NONE;
     TermsPlan plan = choose(s, b, node);
@@ -212,8 +212,8 @@ bool pass_terms(IrModule *module, const PassContext *context, Error *error)
         is_needed = lacks_type(target, graph, ir_graph_node(graph, v));
     if (!is_needed || !target_has_matrix_unit(target))
         return true;
-    Splitter splitter = {context, .spare_bytes = spare_bytes(target, graph)}, *s = &splitter;
-    bool ok = rewrite_graph(graph, &(RuleSet){&rule, 1, .max_rounds = 1, .context = &s}, error);
+    Splitter splitter = {context, .spare_bytes = spare_bytes(target, graph)};
+    bool ok = rewrite_once(graph, &rule, 1, &splitter, error);
     arena_free(&splitter.arena);
     return ok;
 }

@@ -81,7 +81,7 @@ static bool share_tensors(IrGraph *graph, const PassContext *context, Error *err
     const int *ways = &context->parallelism.ways[PARALLEL_TENSOR];
     if (*ways == 1)
         return true;
-    if (!rewrite_graph(graph, &(RuleSet){padding, COUNT_OF(padding), 1, .context = ways}, error))
+    if (!rewrite_once(graph, padding, COUNT_OF(padding), ways, error))
         return false;
     ChipGroup all = parallelism_group(&context->parallelism, PARALLEL_TENSOR);
     int64_t teams = partition_ways_of_heads(graph, all.size, error);
@@ -91,7 +91,7 @@ static bool share_tensors(IrGraph *graph, const PassContext *context, Error *err
     return share_out(graph, PARALLEL_TENSOR, (ChipGroup){team.stride * team.size, teams}, context,
                      error) &&
            share_out(graph, PARALLEL_TENSOR, team, context, error) &&
-           (team.size == 1 || rewrite_graph(graph, &(RuleSet){sums, COUNT_OF(sums), 1}, error));
+           (team.size == 1 || rewrite_once(graph, sums, COUNT_OF(sums), NULL, error));
 }
 
 bool pass_partition(IrModule *module, const PassContext *context, Error *error)
