@@ -46,8 +46,7 @@ static void follow_marks(Grouper *g)
 static bool find_groups(Grouper *g, const Target *target, Error *error)
 {
     Error failure = {0};
-    if (!kernels_visit(g->graph, target ? pass_family(target)->kernel_rules : 0, claim_members, g,
-                       &failure))
+    if (!kernels_visit(g->graph, pass_kernel_rules(target), claim_members, g, &failure))
         follow_marks(g);
     for (IrValue v = 0; v < g->graph->nodes.count; v++)
         g->groups[v].number = g->groups[v].number == SHARED ? 0 : g->groups[v].number;

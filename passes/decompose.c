@@ -99,11 +99,6 @@ static IrValue expand_norm(IrBuilder *b, const IrNode *node)
     return ir_cast(b, divide_rows(b, x, ir_unary(b, IR_SQRT, spread)), node->type.dtype);
 }
 
-static bool has_rule(const PassContext *context, unsigned rule)
-{
-    return context->target && pass_family(context->target)->kernel_rules & rule;
-}
-
 /* Cores that share a table join their rows by a maximum, which a storage type does not have. Its
  * elements take a byte each, so they go as bytes. */
 static IrValue gather_as_bytes(IrBuilder *b, const IrNode *node)
@@ -129,7 +124,8 @@ static IrValue expand(IrBuilder *b, const IrNode *node, const Rewriter *rewriter
     case IR_CONV: return decompose_conv(b, node, (Share){0});
     case IR_SCATTER: return decompose_scatter(b, node, few_pairs);
     case IR_GATHER:
-        return dtype_is_storage(node->type.dtype) && has_rule(context, KERNELS_LONE_GATHERS)
+        return dtype_is_storage(node->type.dtype) &&
+                       pass_kernel_rules(context->target) & KERNELS_LONE_GATHERS
                    ? gather_as_bytes(b, node)
                    : IR_NONE;
     case IR_SCAN: return decompose_scan(b, node);
@@ -153,7 +149,8 @@ static IrValue replace_row(IrBuilder *b, IrValue stack, IrValue row, IrValue loo
  * first. Where a row cannot be stored alone, the whole stack is. */
 static IrValue prepare_end(IrBuilder *b, const IrNode *end, const Rewriter *rewriter)
 {
-    bool stores_whole = has_rule(rewrite_context(rewriter), KERNELS_WHOLE_STORES);
+    const PassContext *context = rewrite_context(rewriter);
+    bool stores_whole = pass_kernel_rules(context->target) & KERNELS_WHOLE_STORES;
     if (!ir_ends_loop(b->graph, end))
         return IR_NONE;
     IrValue loop = end->inputs[IR_END_LOOP];

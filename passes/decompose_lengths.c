@@ -133,8 +133,7 @@ static bool resolve_masks(IrGraph *graph, Error *error)
 
 bool decompose_lengths(IrGraph *graph, const Target *target, Error *error)
 {
-    bool has_keepers =
-        target && pass_family(target)->kernel_rules & KERNELS_KEEPERS && ir_state_count(graph);
+    bool has_keepers = pass_kernel_rules(target) & KERNELS_KEEPERS && ir_state_count(graph);
     return (!graph->lengths.count ||
             (expand_updates(graph, error) && resolve_masks(graph, error))) &&
            (!has_keepers || copy_for_keepers(graph, error)) &&

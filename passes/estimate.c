@@ -62,7 +62,7 @@ Work estimate_arithmetic(const Kernel *kernel, const Target *target)
     Work work = {0};
     for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count;
          step++) {
-        bool is_slow = target && scalar_op_info[step->op].traits & SCALAR_SLOW;
+        bool is_slow = target && kernel_step_is_slow(step);
         if (step->kind == STEP_MAP || (kernel_step_reduces(step) && step->kind != STEP_CONTRACT))
             work.lane_operations +=
                 kernel_points(kernel, step->axes | kernel_folded_axes(kernel, step)) *
@@ -106,7 +106,7 @@ Work estimate_kernel(const Kernel *kernel, const IrGraph *graph, const Target *t
 double estimate_stored_bytes(const Kernel *kernel)
 {
     return kernel_points(kernel, kernel_access_axes(&kernel->store)) *
-           (double)dtype_size(kernel->steps[kernel->step_count - 1].dtype);
+           (double)dtype_size(kernel_result_dtype(kernel));
 }
 
 void estimate_add_tensor(Work *work, const Target *target, double bytes)

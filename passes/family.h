@@ -56,6 +56,12 @@ extern const PassFamily systolic_passes, simt_passes, wafer_passes;
 
 const PassFamily *pass_family(const Target *target);
 
+/* None without a target. */
+static inline unsigned pass_kernel_rules(const Target *target)
+{
+    return target ? pass_family(target)->kernel_rules : 0;
+}
+
 /* Lays a kernel's buffers out from `starts` in each memory. */
 bool pass_place_buffers(TileKernel *kernel, const int64_t *starts, const Target *target,
                         Error *error);

@@ -44,7 +44,7 @@ static bool mark_members(void *context, const Kernel *kernel, Error *error)
 bool pass_fuse(IrModule *module, const PassContext *context, Error *error)
 {
     IrGraph *graph = module->graph;
-    unsigned rules = context->target ? pass_family(context->target)->kernel_rules : 0;
+    unsigned rules = pass_kernel_rules(context->target);
     for (IrValue v = 0; v < graph->nodes.count; v++)
         graph->nodes.items[v]->fused_into = 0;
     Fuser fuser = {graph, context};

@@ -224,6 +224,21 @@ static inline bool kernel_step_reduces(const KernelStep *step)
     return step->kind == STEP_REDUCE || step->kind == STEP_CONTRACT || step->kind == STEP_PICK;
 }
 
+static inline bool kernel_step_is_slow(const KernelStep *step)
+{
+    return step->kind == STEP_MAP && scalar_op_info[step->op].traits & SCALAR_SLOW;
+}
+
+static inline uint32_t kernel_all_axes(const Kernel *kernel)
+{
+    return (1u << kernel->nest.rank) - 1;
+}
+
+static inline DType kernel_result_dtype(const Kernel *kernel)
+{
+    return kernel->steps[kernel->step_count - 1].dtype;
+}
+
 static inline bool kernel_has_lengths(const Kernel *kernel)
 {
     bool has = false;
@@ -264,9 +279,9 @@ static inline uint32_t kernel_folded_axes(const Kernel *kernel, const KernelStep
 static inline uint32_t kernel_whole_axes(const Kernel *kernel)
 {
     const KernelAttention *attention = &kernel->attention;
-    return attention->scores ? ((1u << kernel->nest.rank) - 1) &
-                                   ~(kernel->steps[attention->first].axes | kernel->reduced)
-                             : kernel->unsplit;
+    return attention->scores
+               ? kernel_all_axes(kernel) & ~(kernel->steps[attention->first].axes | kernel->reduced)
+               : kernel->unsplit;
 }
 
 /* Whether one step is part of a factor of another. */
@@ -314,6 +329,12 @@ static inline uint32_t kernel_access_axes(const KernelAccess *access)
     for (int d = 0; d < access->rank; d++)
         axes |= access->dims[d].axes;
     return axes;
+}
+
+/* Whether the result runs along the reduced axes too, as that of a softmax does. */
+static inline bool kernel_stores_rows(const Kernel *kernel)
+{
+    return kernel_access_axes(&kernel->store) & kernel->reduced;
 }
 
 /* The whole of an axis, of which the nest may have one core's block. */

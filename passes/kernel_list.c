@@ -60,7 +60,7 @@ bool kernel_list_make(KernelList *list, IrGraph *graph, const PassContext *conte
 {
     *list = (KernelList){0};
     Lister lister = {list, context->target, arena};
-    unsigned rules = context->target ? pass_family(context->target)->kernel_rules : 0;
+    unsigned rules = pass_kernel_rules(context->target);
     rules |= context->stores_every_value ? 0 : KERNELS_CHOOSE;
     if (!users_find(&list->users, graph, arena, error) ||
         !kernels_visit(graph, rules, add_kernel, &lister, error))

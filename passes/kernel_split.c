@@ -32,11 +32,10 @@ static int find_only_reduction(const Kernel *kernel)
 bool kernel_can_split(const Kernel *kernel, KernelSplit split)
 {
     int index = find_only_reduction(kernel);
-    if (index == NO_STEP || kernel_has_lengths(kernel) ||
-        (kernel_access_axes(&kernel->store) & kernel->reduced))
+    if (index == NO_STEP || kernel_has_lengths(kernel) || kernel_stores_rows(kernel))
         return false;
     const KernelStep *step = &kernel->steps[index];
-    bool can = (step->axes | kernel->reduced) == (1u << kernel->nest.rank) - 1;
+    bool can = (step->axes | kernel->reduced) == kernel_all_axes(kernel);
     int64_t extent = kernel->nest.dims[split.axis];
     if (split.stretch == extent)
         return can && extent > 0;
@@ -136,10 +135,9 @@ static int copy_step(Splitter *s, int index)
     KernelStep step = s->kernel->steps[index];
     for (int i = 0; i < step.input_count; i++)
         step.inputs[i] = copy_step(s, step.inputs[i]);
-    step.access =
-        index == s->reduction
-            ? dense_access(s, IR_NONE, ((1u << s->part->nest.rank) - 1) & ~s->part->reduced)
-            : move_access(s, &step.access);
+    step.access = index == s->reduction
+                      ? dense_access(s, IR_NONE, kernel_all_axes(s->part) & ~s->part->reduced)
+                      : move_access(s, &step.access);
     return append_step(s, index, &step);
 }
 
@@ -174,7 +172,7 @@ static void make_finish(const Kernel *kernel, Cut cut, IrValue partials, Kernel 
 {
     Splitter s = start_part(kernel, cut, ~kernel->reduced, part);
     const KernelStep *reduction = &kernel->steps[s.reduction];
-    uint32_t all = (1u << part->nest.rank) - 1;
+    uint32_t all = kernel_all_axes(part);
     part->reduced = cut.count > 1;
     KernelStep step = {STEP_LOAD, .dtype = reduction->dtype,
                        .access = dense_access(&s, partials, all)};

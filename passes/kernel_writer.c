@@ -44,7 +44,7 @@ static bool add_split_kernel(KernelWriter *w, TileKernel out, const Kernel *kern
     IrValue partials = w->partials;
     kernel_split(kernel, tiling->split, partials, parts);
     const Kernel *first = &parts[PART_STRETCHES];
-    TileTensor tensor = {TILE_TEMPORARY, out.name, first->steps[first->step_count - 1].dtype,
+    TileTensor tensor = {TILE_TEMPORARY, out.name, kernel_result_dtype(first),
                          parts[PART_FINISH].nest, .address = TILE_UNPLANNED};
     w->tensors[partials] = w->program->tensors.count;
     bool ok = ARRAY_PUSH(w->arena, &w->program->tensors, tensor) || error_no_memory(error);

@@ -31,8 +31,7 @@ bool outlook_arrange(Outlook *o, const Kernel *found, Error *error)
 
 static bool visit_all(Outlook *o, KernelVisitor *visit, void *context, Error *error)
 {
-    bool ok = kernels_visit(o->graph, pass_family(o->context->target)->kernel_rules, visit, context,
-                            error);
+    bool ok = kernels_visit(o->graph, pass_kernel_rules(o->context->target), visit, context, error);
     o->kernel_count = o->visit;
     o->visit = 0;
     return ok;

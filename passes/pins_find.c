@@ -70,8 +70,7 @@ const int *pins_find_claims(const IrGraph *graph, const PassContext *context, Ar
     if (!finder.claims || !finder.kernel)
         error_no_memory(error);
     else if (context->pin_count)
-        kernels_visit(graph, pass_family(context->target)->kernel_rules, raise_claims, &finder,
-                      error);
+        kernels_visit(graph, pass_kernel_rules(context->target), raise_claims, &finder, error);
     for (int p = 0; p < context->pin_count && finder.claims && !error_failed(error); p++) {
         if (!finder.claims[p])
             refuse_name(graph, context->pins[p].node, error);

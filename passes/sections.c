@@ -84,7 +84,7 @@ static double cost_of(const Sections *sections, const Kernel *whole, Kernel *roo
                       TileChooser *costs, const PassContext *context, Error *error)
 {
     sections_take(room, whole, sections, 0);
-    uint32_t all = (1u << whole->nest.rank) - 1;
+    uint32_t all = kernel_all_axes(whole);
     return tile_least_cost(costs, room, context, error) * kernel_points(whole, all) /
            kernel_points(room, all);
 }

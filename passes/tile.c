@@ -217,9 +217,9 @@ static bool rehearse(Lowering *l, Error *error)
     own.program = &program;
     own.batch = &batch;
     own.tensors = arena_copy(&arena, l->tensors, (size_t)l->graph->nodes.count + 1, sizeof(int));
-    bool ok = (own.tensors || error_no_memory(error)) &&
-              kernels_visit(l->graph, pass_family(context->target)->kernel_rules, rehearse_kernel,
-                            &own, error);
+    bool ok =
+        (own.tensors || error_no_memory(error)) &&
+        kernels_visit(l->graph, pass_kernel_rules(context->target), rehearse_kernel, &own, error);
     if (ok)
         tile_batch_finish(&batch);
     l->outlook = own.outlook;

@@ -148,6 +148,12 @@ const TargetFormat *tiling_matrix_format(const Kernel *kernel, const Target *tar
     return format_find(target, format_of_factors(target, &factors));
 }
 
+TargetFormat tiling_reached_format(const Kernel *kernel, const Target *target)
+{
+    Factors factors = kernel_factors(kernel);
+    return format_for_factors(target, &factors);
+}
+
 void tiling_measure_product(const Kernel *kernel, ContractionMapping mapping, const int64_t *sizes,
                             int64_t by_role[ROLE_COUNT])
 {

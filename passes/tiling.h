@@ -148,6 +148,8 @@ ContractionRole tiling_role_in(const Kernel *kernel, const KernelStep *product,
 ContractionRole tiling_role(const Kernel *kernel, ContractionMapping mapping, int axis);
 /* The matrix unit's format for the kernel's contraction, or NULL. */
 const TargetFormat *tiling_matrix_format(const Kernel *kernel, const Target *target);
+/* For a kernel that has one: the same, at the rate that its factors reach. */
+TargetFormat tiling_reached_format(const Kernel *kernel, const Target *target);
 /* The sizes by role of the kernel's contraction, for a tile of these sizes by axis. */
 void tiling_measure_product(const Kernel *kernel, ContractionMapping mapping, const int64_t *sizes,
                             int64_t by_role[ROLE_COUNT]);

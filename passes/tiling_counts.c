@@ -67,6 +67,5 @@ double tile_load_bytes(const TileCounts *counts, const KernelStep *step)
 double tile_store_bytes(const TileCounts *counts)
 {
     const Kernel *kernel = counts->kernel;
-    return transfer_bytes(counts, &kernel->store, kernel->steps[kernel->step_count - 1].dtype,
-                          false);
+    return transfer_bytes(counts, &kernel->store, kernel_result_dtype(kernel), false);
 }

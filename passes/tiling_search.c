@@ -115,8 +115,7 @@ static void build_ladder(Search *s, ContractionRole role)
     ladder->rungs[0] = (Rung){0, 1, grain};
     bool is_cut_up = role == ROLE_K && !kernel_is_plain(kernel); /* its axes stand for one */
     /* Off the matrix unit, a contiguous axis does best in whole bursts. */
-    int64_t burst =
-        space->target->dram.burst_bytes / dtype_size(kernel->steps[kernel->step_count - 1].dtype);
+    int64_t burst = space->target->dram.burst_bytes / dtype_size(kernel_result_dtype(kernel));
     int64_t unit = space->granules[role] ? space->granules[role]
                    : role == ROLE_M      ? 1
                                          : max_i64(burst, 1);

@@ -11,15 +11,6 @@ enum {
     MOST_ELEMENTS = 16384,
 };
 
-/* The size of each class of the kernel's product. */
-static void measure_product(const Kernel *kernel, double *sizes)
-{
-    for (int role = 0; role < ROLE_COUNT; role++)
-        sizes[role] = 1;
-    for (int a = 0; a < kernel->nest.rank; a++)
-        sizes[kernel_axis_role(kernel, a)] *= (double)kernel->nest.dims[a];
-}
-
 /* The reduced axes that move within a window. Tiles that have all of them load each pixel once. */
 static uint32_t find_taps(const Kernel *kernel)
 {
@@ -37,9 +28,9 @@ static uint32_t find_taps(const Kernel *kernel)
 /* The loops of the larger operand go outside, so that blocks which run together share it. */
 static ContractionRole outer_class(const Kernel *kernel)
 {
-    double sizes[ROLE_COUNT] = {0};
+    int64_t sizes[ROLE_COUNT] = {0};
     if (kernel->contraction >= 0)
-        measure_product(kernel, sizes);
+        tiling_measure_product(kernel, MAP_MATRIX, kernel->nest.dims, sizes);
     return sizes[ROLE_N] > sizes[ROLE_M] ? ROLE_N : ROLE_M;
 }
 
@@ -149,9 +140,9 @@ RankedTiling simt_choose_whole(const Kernel *kernel, const PassContext *context,
         try_mapping(&c, MAP_MATRIX);
     } else if (format && simt_suits_fragments(kernel)) {
         try_mapping(&c, MAP_MATRIX);
-        double sizes[ROLE_COUNT];
-        measure_product(kernel, sizes);
-        bool is_thin = fmin(sizes[ROLE_M], sizes[ROLE_N]) < (double)target->matrix.shape[0];
+        int64_t sizes[ROLE_COUNT];
+        tiling_measure_product(kernel, MAP_MATRIX, kernel->nest.dims, sizes);
+        bool is_thin = min_i64(sizes[ROLE_M], sizes[ROLE_N]) < target->matrix.shape[0];
         bool has_m_in_lanes =
             kernel_axis_role(kernel, (int)max_i64(simt_lane_axis(kernel), 0)) == ROLE_M;
         if (tiling_tries(kernel, MAP_MATRIX_SWAPPED,

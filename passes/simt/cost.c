@@ -54,15 +54,6 @@ static void add_arithmetic(const Estimate *e, WarpWork *work, double count, DTyp
     work->waits += (double)e->target->vector.latency_cycles;
 }
 
-static int64_t stride_along(const KernelAccess *access, int axis)
-{
-    for (const KernelDim *dim = access->dims; dim < access->dims + access->rank; dim++) {
-        if (axes_have(dim->axes, axis))
-            return abs_i64(dim->stride * access->factors[axis]);
-    }
-    return 0;
-}
-
 /* Each value of a fragment is one access, in which the lanes run along the rows of the fragment. */
 static double fragment_access_bytes(const Estimate *e, const KernelAccess *access, DType dtype)
 {
@@ -72,10 +63,12 @@ static double fragment_access_bytes(const Estimate *e, const KernelAccess *acces
             warp = e->target->cores.warp;
     int64_t columns = spread->fragment[SIDE_COLUMNS],
             grain = gcd_i64(burst, gcd_i64(columns, warp) * size);
-    int64_t step =
-        spread->ranks[SIDE_COLUMNS] ? stride_along(access, e->tiling->spread_axes[last]) : 0;
+    int64_t step = spread->ranks[SIDE_COLUMNS]
+                       ? abs_i64(kernel_access_stride(access, e->tiling->spread_axes[last]))
+                       : 0;
     for (int d = 0; d < last && step == 1; d++)
-        grain = gcd_i64(grain, stride_along(access, e->tiling->spread_axes[d]) * size);
+        grain =
+            gcd_i64(grain, abs_i64(kernel_access_stride(access, e->tiling->spread_axes[d])) * size);
     if (step != 1)
         return (double)(burst * (step ? min_i64(columns, warp) : ceil_div(warp, columns)));
     double rows = 1 + (double)(warp - gcd_i64(columns, warp)) / (double)columns;
@@ -220,7 +213,7 @@ static void add_op(Estimate *e, WarpWork *work, const PlanOp *op)
     if (step->kind == STEP_GATHER || step->kind == STEP_IOTA)
         add_arithmetic(e, work, SLOTS_PER_INDEX * values, DTYPE_I32, false);
     if (step->kind == STEP_MAP)
-        add_arithmetic(e, work, values, step->dtype, scalar_op_info[step->op].traits & SCALAR_SLOW);
+        add_arithmetic(e, work, values, step->dtype, kernel_step_is_slow(step));
     if (kernel_step_reduces(step))
         (step->kind == STEP_REDUCE ? add_reduction : add_product)(e, work, step);
 }
@@ -246,8 +239,8 @@ static void add_work(Estimate *e)
         precedes_product &= op->step != e->kernel->contraction;
     }
     uint32_t stored = kernel_access_axes(&e->kernel->store);
-    add_access(e, has_turns && (stored & e->kernel->reduced) ? &e->turn : &e->once,
-               &e->kernel->store, stored, e->kernel->steps[e->kernel->step_count - 1].dtype, 1);
+    add_access(e, has_turns && kernel_stores_rows(e->kernel) ? &e->turn : &e->once,
+               &e->kernel->store, stored, kernel_result_dtype(e->kernel), 1);
     /* The first load's wait is the block's fill, and later ones are started early if they may be.
      */
     e->once.loads = survey->space->copies > 1 ? 0 : (int)max_i64(e->once.loads - 1, 0);

@@ -87,7 +87,7 @@ static bool is_staged(const KernelAccess *access, int lane_axis)
 static void find_frames(const Kernel *kernel, uint32_t *frames)
 {
     for (int s = 0; s < kernel->step_count; s++)
-        frames[s] = ((1u << kernel->nest.rank) - 1) & ~kernel->reduced;
+        frames[s] = kernel_all_axes(kernel) & ~kernel->reduced;
     for (int s = kernel->contraction; s >= 0; s--) {
         const KernelStep *step = &kernel->steps[s];
         for (int i = 0; i < step->input_count; i++)

@@ -119,7 +119,7 @@ static int64_t deal_threads(Trials *t, int lane_dim, int64_t along_lanes, int64_
 static int64_t longest_run(const Trials *t, int axis)
 {
     const Kernel *kernel = t->kernel;
-    int64_t size = dtype_size(kernel->steps[kernel->step_count - 1].dtype);
+    int64_t size = dtype_size(kernel_result_dtype(kernel));
     for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count;
          step++) {
         if (kernel_step_is_transfer(step) && axes_have(step->axes, axis))

@@ -171,8 +171,7 @@ static void survey_factors(TileSurvey *survey, const Tiling *tiling)
 {
     const Kernel *kernel = survey->space->kernel;
     const KernelStep *product = &kernel->steps[kernel->contraction];
-    Factors factors = kernel_factors(kernel);
-    survey->factors.rate = format_for_factors(survey->space->target, &factors).rate;
+    survey->factors.rate = tiling_reached_format(kernel, survey->space->target).rate;
     for (int i = 0; i < factors_input_count(product->extras); i++) {
         const KernelStep *step = &kernel->steps[product->inputs[i]];
         double depth = 1, stored = 1;
@@ -245,7 +244,6 @@ void simt_survey(TileSurvey *survey, const TileSpace *space, const TilePlan *pla
     }
     if (tiling->mapping != MAP_VECTOR)
         survey_factors(survey, tiling);
-    bool stores_rows = kernel_access_axes(&kernel->store) & kernel->reduced;
-    survey->moved_bytes +=
-        tile_store_bytes(&survey->counts) * (stores_rows ? survey->counts.row_trips : 1);
+    survey->moved_bytes += tile_store_bytes(&survey->counts) *
+                           (kernel_stores_rows(kernel) ? survey->counts.row_trips : 1);
 }

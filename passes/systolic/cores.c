@@ -80,7 +80,7 @@ static void note_axis(Sharer *s, Stop *stop)
     if (t < MOST_EXTENTS && stop->extent % s->context->target->cores.count) {
         s->tally_count += t == s->tally_count;
         s->tallies[t].extent = stop->extent;
-        s->tallies[t].points += kernel_points(kernel, (1u << kernel->nest.rank) - 1);
+        s->tallies[t].points += kernel_points(kernel, kernel_all_axes(kernel));
     }
 }
 
@@ -196,7 +196,7 @@ static double stored_burst_bytes(const Sharer *s)
         for (int a = 0; a < kernel->nest.rank; a++)
             run *= kernel_access_stride(&kernel->store, a) == run ? kernel->nest.dims[a] : 1;
     }
-    run *= dtype_size(kernel->steps[kernel->step_count - 1].dtype);
+    run *= dtype_size(kernel_result_dtype(kernel));
     return estimate_stored_bytes(kernel) / (double)run *
            (double)round_up(run, max_i64(s->target.dram.burst_bytes, 1));
 }

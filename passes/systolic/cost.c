@@ -96,8 +96,7 @@ static double vector_cycles(const Estimate *e, const KernelStep *step)
 {
     int64_t results = tile_elements(e, step->axes);
     if (step->kind == STEP_MAP || step->kind == STEP_IOTA)
-        return cost_vector_cycles(e->target, results,
-                                  scalar_op_info[step->op].traits & SCALAR_SLOW);
+        return cost_vector_cycles(e->target, results, kernel_step_is_slow(step));
     if (step->kind == STEP_CONTRACT && !kernel_is_plain(e->kernel))
         return tiling_dot_cycles(e->kernel, e->target, e->counts.mean_sizes);
     int64_t elements = tile_elements(e, step->axes | kernel_folded_axes(e->kernel, step));
@@ -246,9 +245,8 @@ static void charge_all(Estimate *e)
         charge_op(e, o);
     const PlanOp *last = &e->plan->ops[e->plan->op_count - 1];
     const KernelStep *result = &e->kernel->steps[last->step];
-    double stores =
-        e->counts.trips[e->tiling->order_count] *
-        (kernel_access_axes(&e->kernel->store) & e->kernel->reduced ? e->counts.row_trips : 1);
+    double stores = e->counts.trips[e->tiling->order_count] *
+                    (kernel_stores_rows(e->kernel) ? e->counts.row_trips : 1);
     charge(e, e->plan->op_count,
            stores_in_place(e->plan) ? (Labour){UNIT_STORE, 0, 1}
                                     : transfer(e, result, &e->measures[e->plan->op_count],
@@ -448,10 +446,8 @@ double systolic_tiling_cost(const TileSpace *space, const TilePlan *plan, Tiling
     Estimate e;
     e.tiling = tiling, e.kernel = space->kernel, e.target = space->target, e.plan = plan;
     e.dram_latency = cost_dram_latency_cycles(e.target);
-    if (tiling->mapping != MAP_VECTOR) {
-        Factors factors = kernel_factors(e.kernel);
-        e.format = format_for_factors(e.target, &factors);
-    }
+    if (tiling->mapping != MAP_VECTOR)
+        e.format = tiling_reached_format(e.kernel, e.target);
     bool attends = kernel_is_attention(e.kernel);
     tiling->piece = 0, tiling->holds_keys = false;
     if (attends && tiling->mapping != MAP_VECTOR && (space->copies > 1 || space->least_copies))

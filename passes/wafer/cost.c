@@ -94,7 +94,7 @@ static void add_sums(Sketch *sketch, const Form *form, const Target *target, con
     const Tiling *tiling = &sketch->tiling;
     const Kernel *kernel = &form->kernel;
     double rounds = count_along(tiling->blocks, tiling->sizes, step->axes) *
-                    (kernel_access_axes(&kernel->store) & kernel->reduced ? 2 : 1);
+                    (kernel_stores_rows(kernel) ? 2 : 1);
     Transfer sums =
         make_transfer(tiling, form, target, &step->access, step->dtype, tiling->sizes, rounds);
     for (int a = 0; a < kernel->nest.rank; a++) {
@@ -140,11 +140,10 @@ void sketch_estimate(Sketch *sketch, const Form *form, const Target *target)
         for (int a = 0; a < kernel->nest.rank && kernel_step_reduces(step); a++)
             elements *=
                 axes_have(kernel->reduced, a) && step->kind != STEP_PICK ? tiling->sizes[a] : 1;
-        bool is_slow = step->kind == STEP_MAP && scalar_op_info[step->op].traits & SCALAR_SLOW;
-        double cycles =
-            step->kind == STEP_CONTRACT && !kernel_is_plain(kernel)
-                ? tiling_dot_cycles(kernel, target, tiling->sizes)
-                : cost_vector_cycles(target, elements << (step->kind == STEP_PICK), is_slow);
+        double cycles = step->kind == STEP_CONTRACT && !kernel_is_plain(kernel)
+                            ? tiling_dot_cycles(kernel, target, tiling->sizes)
+                            : cost_vector_cycles(target, elements << (step->kind == STEP_PICK),
+                                                 kernel_step_is_slow(step));
         if (step->kind == STEP_CONTRACT && form->format.rate > 0)
             cycles = choose_unit(&sketch->tiling, form, target, cycles);
         sketch->core_cycles += count_rounds(tiling, kernel, op) * (CONTROL_CYCLES + cycles);
@@ -156,8 +155,8 @@ void sketch_estimate(Sketch *sketch, const Form *form, const Target *target)
     if (tiling->halo_step)
         add_exchange(sketch, form, target);
     Transfer *leaving = &sketch->transfers[sketch->transfer_count++];
-    *leaving = make_transfer(tiling, form, target, &kernel->store,
-                             kernel->steps[kernel->step_count - 1].dtype, tiling->blocks, 1);
+    *leaving = make_transfer(tiling, form, target, &kernel->store, kernel_result_dtype(kernel),
+                             tiling->blocks, 1);
     leaving->supply = form->is_output ? wafer_supply(target, WAFER_HOST) : (Supply){0};
     leaving->period = leaving->period_tiles = 1;
     leaving->rounds = form->is_output;

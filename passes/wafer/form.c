@@ -30,11 +30,10 @@ static void measure(Form *form, const Target *target)
             elements *= kernel_step_reduces(step) && axes_have(kernel->reduced, a)
                             ? (double)kernel->nest.dims[a]
                             : 1;
-        bool is_slow = step->kind == STEP_MAP && scalar_op_info[step->op].traits & SCALAR_SLOW;
-        double cycles =
-            step->kind == STEP_CONTRACT && !kernel_is_plain(kernel)
-                ? tiling_dot_cycles(kernel, target, kernel->nest.dims)
-                : elements * cost_vector_cycles(target, 1, is_slow) / (double)target->vector.lanes;
+        double cycles = step->kind == STEP_CONTRACT && !kernel_is_plain(kernel)
+                            ? tiling_dot_cycles(kernel, target, kernel->nest.dims)
+                            : elements * cost_vector_cycles(target, 1, kernel_step_is_slow(step)) /
+                                  (double)target->vector.lanes;
         if (step->kind == STEP_CONTRACT && form->format.rate > 0)
             cycles = fmin(cycles, elements / form->format.rate /
                                       (double)(target->matrix.count * target->matrix.macs));
@@ -129,10 +128,8 @@ bool form_prepare(Form *form, const Target *target, int64_t most_cores, int cuts
     form->has_channel_batch =
         form->kernel.contraction >= 0 && store->rank &&
         form->roles[__builtin_ctz(store->dims[store->rank - 1].axes)] == ROLE_BATCH;
-    if (tiling_matrix_format(&form->kernel, target)) {
-        Factors factors = kernel_factors(&form->kernel);
-        form->format = format_for_factors(target, &factors);
-    }
+    if (tiling_matrix_format(&form->kernel, target))
+        form->format = tiling_reached_format(&form->kernel, target);
     measure(form, target);
     double ratio = finest_ratio;
     while (count_cuts(form, most_cores, ratio) > cuts)
