@@ -172,3 +172,41 @@ double tiling_dot_cycles(const Kernel *kernel, const Target *target, const int64
     Factors factors = kernel_factors(kernel);
     return cost_dot_cycles(target, &factors, by_role);
 }
+
+/* Without a contraction, the innermost axes of the store and of the largest load are classes of
+ * their own, so that a transposing tile can be wide in both. */
+void tiling_classify_axes(const Kernel *kernel, ContractionRole *classes)
+{
+    int streaming = kernel_streaming_axis(kernel), innermost = -1;
+    for (int a = 0; a < kernel->nest.rank; a++) {
+        if (kernel->contraction >= 0)
+            classes[a] = kernel_axis_role(kernel, a);
+        else if (axes_have(kernel->reduced, a))
+            classes[a] = ROLE_K;
+        else
+            classes[innermost = a] = a == streaming ? ROLE_BATCH : ROLE_M;
+    }
+    if (innermost >= 0)
+        classes[innermost] = ROLE_N;
+}
+
+ContractionRole tiling_outer_class(const Tiling *tiling, const Kernel *kernel)
+{
+    ContractionRole classes[MAX_RANK], outer = ROLE_COUNT;
+    tiling_classify_axes(kernel, classes);
+    for (const int *axis = tiling->order; axis < tiling->order + tiling->order_count; axis++) {
+        if (classes[*axis] == ROLE_BATCH || !tiling_splits(tiling, kernel, *axis))
+            continue;
+        if (outer != ROLE_COUNT && classes[*axis] != outer)
+            return outer;
+        outer = classes[*axis];
+    }
+    return ROLE_COUNT;
+}
+
+ContractionRole tiling_dealt_class(const Tiling *tiling, const Kernel *kernel)
+{
+    ContractionRole classes[MAX_RANK];
+    tiling_classify_axes(kernel, classes);
+    return tiling->dealt ? classes[tiling->order[tiling->dealt - 1]] : ROLE_K;
+}

@@ -141,6 +141,15 @@ int64_t tiling_buffer_bytes(const Tiling *tiling, const Kernel *kernel, const Pl
 /* The dimensions of the spread that these axes are. */
 uint32_t tiling_spread_dims(const Tiling *tiling, uint32_t axes);
 
+/* Sorts the axes into four classes: a contraction's batch, M, N and K, or their like. */
+void tiling_classify_axes(const Kernel *kernel, ContractionRole *classes);
+/* ROLE_M or ROLE_N, whichever has its loops outside the other's; ROLE_COUNT unless both have any.
+ */
+ContractionRole tiling_outer_class(const Tiling *tiling, const Kernel *kernel);
+
+/* The class of the loop that is dealt to the cores, or ROLE_K if none is. */
+ContractionRole tiling_dealt_class(const Tiling *tiling, const Kernel *kernel);
+
 /* The same as below, in either of attention's contractions; ROLE_COUNT if it lacks the axis. */
 ContractionRole tiling_role_in(const Kernel *kernel, const KernelStep *product,
                                ContractionMapping mapping, int axis);

@@ -45,14 +45,6 @@ static inline bool tiling_rules_out(double bound, double ceiling)
     return bound * (1 - 1e-9) >= ceiling;
 }
 
-void tiling_classify_axes(const Kernel *kernel, ContractionRole *classes);
-/* ROLE_M or ROLE_N, whichever has its loops outside the other's; ROLE_COUNT unless both have any.
- */
-ContractionRole tiling_outer_class(const Tiling *tiling, const Kernel *kernel);
-
-/* The class of the loop that is dealt to the cores, or ROLE_K if none is. */
-ContractionRole tiling_dealt_class(const Tiling *tiling, const Kernel *kernel);
-
 /* Whether to try a mapping that the family would, or would not, try by itself. */
 static inline bool tiling_tries(const Kernel *kernel, ContractionMapping mapping, bool by_itself)
 {
