@@ -1,20 +1,13 @@
-/* Gathers a model's kernels and places them all: side by side, or in turns with their weights
- * resident or streamed. */
+/* Gathers a model's kernels as sites, and those that are alike as forms. */
 #include "passes/wafer/survey.h"
-
-#include <math.h>
 
 #include "ir/collective.h"
 #include "ir/ports.h"
-#include "passes/family.h"
-#include "passes/wafer/trials.h"
 #include "passes/wafer/wafer.h"
 #include "support/table.h"
 
 /* About how many cuts of a kernel are ranked, with the search and without. */
 enum { SEARCHED_CUTS = 12000, LITERAL_CUTS = 600 };
-/* By how much the estimates of two kinds of arrangement may misjudge one against the other. */
-static const double DOUBT = 1.4;
 
 /* Sites are numbered as they are visited, so from the last. A mark counts as the site before it. */
 typedef struct {
@@ -280,83 +273,10 @@ static bool find_peak(Survey *survey, Error *error)
     return true;
 }
 
-/* Whether one input at a time, in so many cycles, is as good. */
-static bool rivals(double cycles, double latency, double interval)
+bool survey_take(Survey *survey, const IrGraph *graph, const PassContext *context, Arena *arena,
+                 Error *error)
 {
-    return arrangement_score(cycles, cycles) <= arrangement_score(latency, interval);
-}
-
-/* Replaces the best if taking turns gains enough. Where the estimates leave that in doubt, the
- * timing engine is asked. */
-static bool challenge(Trials *trials, Arrangement *best, Arrangement *other, double least_gain)
-{
-    double cycles = least_gain * other->interval;
-    bool wins = rivals(cycles, best->latency, best->interval);
-    if (rivals(cycles / DOUBT, best->latency, best->interval) &&
-        !rivals(cycles * DOUBT, best->latency, best->interval)) {
-        trials_renew(trials);
-        if (trials_afford(trials, other->effort + (best->times.cycles ? 0 : best->effort)) &&
-            !(trials_time(trials, best) && trials_time(trials, other)))
-            return false;
-    }
-    if (best->times.cycles && other->times.cycles)
-        wins = rivals(least_gain * (double)other->times.cycles, (double)best->times.cycles,
-                      (double)best->times.interval_cycles);
-    if (wins)
-        *best = *other;
-    return true;
-}
-
-/* Kernels take turns only for a gain, and weights that could stay are streamed only for a large
- * one. A search that could not win is left out. */
-static bool arrange_best(const Survey *survey, Trials *trials, Arrangement *best)
-{
-    if (!arrange_side_by_side(survey, trials, best))
-        return false;
-    double least_cycles = best->least_in_turns;
-    for (int is_streamed = 0; is_streamed <= 1; is_streamed++) {
-        double least_gain = is_streamed ? 1.5 : 1.1;
-        Arrangement other;
-        if (is_streamed)
-            least_cycles = fmax(least_cycles, wafer_supply_cycles(survey->target, survey->supply,
-                                                                  (double)survey->constant_bytes));
-        if (rivals(least_gain * least_cycles / DOUBT, best->latency, best->interval) &&
-            !(arrange_in_turns(survey, is_streamed, &other) &&
-              challenge(trials, best, &other, least_gain)))
-            return false;
-    }
-    return true;
-}
-
-static bool arrange(const Survey *survey, Trials *trials, Arrangement *result, Error *error)
-{
-    ArrangeMode mode = trials->context->arrangement;
-    bool ok = mode == ARRANGE_AUTO ? arrange_best(survey, trials, result)
-              : mode == ARRANGE_SIDE_BY_SIDE
-                  ? arrange_side_by_side(survey, trials, result)
-                  : arrange_in_turns(survey, mode == ARRANGE_STREAMED, result);
-    if (!ok)
-        return error_no_memory(error);
-    return !isinf(result->interval) ||
-           survey_refuse(survey, mode == ARRANGE_AUTO ? ARRANGE_STREAMED : mode, result, error);
-}
-
-const TileChoice *wafer_survey(const IrGraph *graph, const PassContext *context, GraphTimer *timer,
-                               Arena *arena, Error *error)
-{
-    Survey survey = {graph, context->target, arena, context->will_overlap};
-    if (!mesh_build(&survey.mesh, context->target, arena, error) ||
-        !collect_sites(&survey, context, error) || !find_peak(&survey, error))
-        return NULL;
-    Trials trials = {&survey, context, timer, ARENA_NEW(arena, TileChoice, survey.sites.count)};
-    if (!trials.choices)
-        error_no_memory(error);
-    if (!trials.choices || !survey.sites.count)
-        return trials.choices;
-    trials_renew(&trials);
-    Arrangement arrangement;
-    if (!arrange(&survey, &trials, &arrangement, error) ||
-        (context->explanation && !trials_explain(&trials, &arrangement, error)))
-        return NULL;
-    return trials_choose(&trials, &arrangement);
+    *survey = (Survey){graph, context->target, arena, context->will_overlap};
+    return mesh_build(&survey->mesh, context->target, arena, error) &&
+           collect_sites(survey, context, error) && find_peak(survey, error);
 }

@@ -38,6 +38,10 @@ typedef struct {
     int peak_site;
 } Survey;
 
+/* It lives in `arena`. */
+bool survey_take(Survey *survey, const IrGraph *graph, const PassContext *context, Arena *arena,
+                 Error *error);
+
 static inline int64_t survey_cores(const Survey *survey)
 {
     return (int64_t)survey->mesh.width * survey->mesh.height;
