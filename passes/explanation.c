@@ -22,7 +22,7 @@ static const char *const reasons[CUT_COUNT] = {
     [CUT_RESHAPED] = "no one nest of loops walks it on both sides of a view",
 };
 
-const char *explanation_keep(Explanation *explanation, const char *string)
+static const char *keep(Explanation *explanation, const char *string)
 {
     const char *copy = arena_string(&explanation->arena, string);
     explanation->has_failed |= !copy;
@@ -31,7 +31,7 @@ const char *explanation_keep(Explanation *explanation, const char *string)
 
 const char *explanation_take(Explanation *explanation, Text *text)
 {
-    const char *kept = explanation_keep(explanation, text_string(text));
+    const char *kept = keep(explanation, text_string(text));
     explanation->has_failed |= text->failed;
     text_free(text);
     return kept;
@@ -39,7 +39,7 @@ const char *explanation_take(Explanation *explanation, Text *text)
 
 static const char *name_of(Explanation *explanation, const IrNode *node)
 {
-    return explanation_keep(explanation, ir_node_label(node));
+    return keep(explanation, ir_node_label(node));
 }
 
 void explanation_restart(Explanation *explanation)
@@ -61,10 +61,8 @@ void pass_remark(const PassContext *context, const IrNode *node, const char *for
     text_format_va(&text, format, arguments);
     va_end(arguments);
     Remark remark = {explanation->pass, name_of(explanation, node),
-                     explanation_keep(explanation, text_string(&text))};
-    explanation->has_failed |=
-        text.failed || !ARRAY_PUSH(&explanation->arena, &explanation->remarks, remark);
-    text_free(&text);
+                     explanation_take(explanation, &text)};
+    explanation->has_failed |= !ARRAY_PUSH(&explanation->arena, &explanation->remarks, remark);
 }
 
 void explanation_note_cuts(Explanation *explanation, const Kernel *kernel)
@@ -100,12 +98,11 @@ ExplainedKernel *explanation_add_kernel(Explanation *explanation, const IrGraph 
                                         const Kernel *kernel, const TileKernel *named)
 {
     Arena *arena = &explanation->arena;
-    ExplainedKernel out = {explanation_keep(explanation, named->name),
-                           .cores = kernel->portion.cores,
+    ExplainedKernel out = {keep(explanation, named->name), .cores = kernel->portion.cores,
                            .stays_on_chip = kernel->store.is_resident};
     bool ok = true;
     for (int i = 0; i < named->origins.count && ok; i++)
-        ok = ARRAY_PUSH(arena, &out.nodes, explanation_keep(explanation, named->origins.names[i]));
+        ok = ARRAY_PUSH(arena, &out.nodes, keep(explanation, named->origins.names[i]));
     for (const KernelStep *step = kernel->steps; step < kernel->steps + kernel->step_count && ok;
          step++) {
         IrValue value = step->access.tensor;

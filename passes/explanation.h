@@ -43,9 +43,7 @@ typedef struct {
     ARRAY(KernelCut) cuts;                /* by value, as fusion found them */
 } Explanation;
 
-/* A copy in the explanation's arena; empty when memory runs out. */
-const char *explanation_keep(Explanation *explanation, const char *string);
-/* The same, and frees the text. */
+/* Frees the text, and gives a copy in the explanation's arena; empty when memory runs out. */
 const char *explanation_take(Explanation *explanation, Text *text);
 /* Forgets all, for another attempt. It may be NULL. */
 void explanation_restart(Explanation *explanation);

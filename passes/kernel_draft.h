@@ -33,14 +33,6 @@ typedef struct {
     Request requests[KERNEL_MAX_STEPS]; /* the first is stored */
 } KernelDraft;
 
-/* Renumbers the axes: the new axis a steps as `factors[a]` indices of the old axis `sources[a]`. */
-typedef struct {
-    Shape nest;
-    int sources[MAX_RANK];
-    int64_t factors[MAX_RANK];
-} AxisChange;
-
-void draft_change_axes(KernelDraft *draft, const AxisChange *change);
 /* Makes one axis two. False if the nest is full, or the axis ends at a length. */
 bool draft_split_axis(KernelDraft *draft, AxisSplit split);
 

@@ -2,6 +2,13 @@
  * and chooses the layout of each value's tiles. */
 #include "passes/kernel_draft.h"
 
+/* Renumbers the axes: the new axis a steps as `factors[a]` indices of the old axis `sources[a]`. */
+typedef struct {
+    Shape nest;
+    int sources[MAX_RANK];
+    int64_t factors[MAX_RANK];
+} AxisChange;
+
 static void change_affine(Affine *affine, const void *context)
 {
     const AxisChange *change = context;
@@ -19,7 +26,7 @@ static uint32_t change_mask(uint32_t axes, const AxisChange *change)
     return changed;
 }
 
-void draft_change_axes(KernelDraft *draft, const AxisChange *change)
+static void change_axes(KernelDraft *draft, const AxisChange *change)
 {
     index_map_visit(&draft->store, change_affine, change);
     for (int i = 0; i < draft->request_count; i++)
@@ -52,7 +59,7 @@ bool draft_split_axis(KernelDraft *draft, AxisSplit split)
             append_axis(&change, a, draft->nest.dims[a] / split.inner, split.inner);
         append_axis(&change, a, a == split.axis ? split.inner : draft->nest.dims[a], 1);
     }
-    draft_change_axes(draft, &change);
+    change_axes(draft, &change);
     return true;
 }
 
@@ -99,7 +106,7 @@ static void merge_axes(KernelDraft *draft)
             extent *= change.nest.dims[--change.nest.rank];
         append_axis(&change, a, extent, 1);
     }
-    draft_change_axes(draft, &change);
+    change_axes(draft, &change);
 }
 
 static void add_dim(KernelAccess *access, uint32_t axes, int64_t stride)
@@ -244,7 +251,7 @@ static void move_axis_last(KernelDraft *draft, int axis)
             append_axis(&change, a, draft->nest.dims[a], 1);
     }
     append_axis(&change, axis, draft->nest.dims[axis], 1);
-    draft_change_axes(draft, &change);
+    change_axes(draft, &change);
 }
 
 /* Sorts dimensions by the lowest place of any of their axes. */

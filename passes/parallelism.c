@@ -66,7 +66,7 @@ void parallelism_print(Text *text, const Parallelism *parallelism)
     }
 }
 
-bool parallelism_is_settled(const Parallelism *parallelism)
+static bool is_settled(const Parallelism *parallelism)
 {
     int64_t chips = 1;
     for (int kind = 0; kind < PARALLEL_KINDS; kind++)
@@ -76,7 +76,7 @@ bool parallelism_is_settled(const Parallelism *parallelism)
 
 bool parallelism_allows(const Parallelism *request, const Parallelism *settled)
 {
-    bool allows = parallelism_is_settled(settled);
+    bool allows = is_settled(settled);
     for (int kind = 0; kind < PARALLEL_KINDS; kind++) {
         int asked = request->ways[kind], ways = settled->ways[kind];
         allows &= asked == WAYS_ANY || asked == ways || (asked == WAYS_SEVERAL && ways > 1);

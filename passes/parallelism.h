@@ -24,9 +24,7 @@ bool parallelism_parse(Parallelism *parallelism, const char *text, Error *error)
 /* Appends those of a settled one in that form. */
 void parallelism_print(Text *text, const Parallelism *parallelism);
 
-/* Whether every kind has a number of ways, and those make up the chips. */
-bool parallelism_is_settled(const Parallelism *parallelism);
-/* The same for one that a request allows. */
+/* Whether every kind has a number of ways that the request allows, and those make up the chips. */
 bool parallelism_allows(const Parallelism *request, const Parallelism *settled);
 ChipGroup parallelism_group(const Parallelism *settled, ParallelKind kind);
 
