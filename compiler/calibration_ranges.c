@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "compiler/calibration.h"
-#include "passes/fixed/number.h"
+#include "ir/masks.h"
 
 enum { CHUNK = 1024 };
 static const double default_percentile = 99.99;
@@ -131,7 +131,7 @@ static bool add_range(const CalibrationRun *run, Ranges *ranges, const char *nam
         run->options->percentile > 0 ? run->options->percentile : default_percentile;
     ValueRange range = {name, .channel_count = watch.channel_count, {watch.channels, rms, means}};
     histogram_choose(watch.histogram, RANGE_MIN_MAX, 0, &range.low, &range.high);
-    if (!interval_is_masked((Interval){range.low, range.high}))
+    if (!ir_is_mask_fill(range.low, range.high))
         histogram_choose(watch.histogram, method_for(run, watch), percentile, &range.low,
                          &range.high);
     if (run->options->max_error > 0 && !run->options->method && range_peak(&range) < FLT_MAX / 2)

@@ -3,6 +3,7 @@
  * first is dumped and explained. */
 #include "compiler/backend.h"
 #include "compiler/compile_steps.h"
+#include "passes/reverse.h"
 #include "support/file.h"
 
 /* What the first entry leaves for the second, for each stage. */
@@ -47,14 +48,8 @@ static bool add_part(Program **program, const char *path, CompileOptions options
 /* The code is in the order in which it runs, but each entry starts with the stage of chip 0. */
 static void reverse_stages(Program *program, int stages)
 {
-    for (ProgramEntry *run = program->entries.items;
-         run < program->entries.items + program->entries.count; run += stages) {
-        for (int i = 0; i < stages / 2; i++) {
-            ProgramEntry swapped = run[i];
-            run[i] = run[stages - 1 - i];
-            run[stages - 1 - i] = swapped;
-        }
-    }
+    for (int first = 0; first < program->entries.count; first += stages)
+        REVERSE(program->entries.items + first, stages);
 }
 
 static Program *compile_parts(const char *path, CompileOptions options, int entries, Error *error)

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "passes/match.h"
+
 /* How an element of a mask hides a score. */
 enum { HIDES_IF_FALSE, HIDES_IF_TRUE, HIDES_IF_HUGE };
 enum { MOST_DEPTH = 8, MOST_EXACT_KEYS = 1 << 24 };
@@ -39,14 +41,6 @@ static IrValue skip_views(const Finder *f, IrValue x)
             return x;
         x = node->inputs[0];
     }
-}
-
-static bool is_number(const IrBuilder *b, IrValue x, double *number)
-{
-    Scalar value;
-    bool is_uniform = ir_is_uniform(b, x, &value);
-    *number = is_uniform ? scalar_to_double(value) : NAN;
-    return is_uniform;
 }
 
 /* Whether the elements of a constant vector go up by one from `*first`, along one of the last axes.
@@ -133,7 +127,7 @@ static MaskScan scan_select(const Finder *f, const IrNode *node, int depth, IrVa
 {
     double fill;
     for (int side = 2; side > 0; side--) {
-        if (!is_number(f->b, node->inputs[side], &fill) || !(fill <= HUGE_FILL))
+        if (!match_uniform(f->b, node->inputs[side], &fill) || !(fill <= HUGE_FILL))
             continue;
         MaskScan own = scan(f, node->inputs[0], side == 2 ? HIDES_IF_FALSE : HIDES_IF_TRUE, depth);
         own.is_finite = !isinf(fill);
@@ -154,7 +148,7 @@ static MaskScan scan(const Finder *f, IrValue x, int reading, int depth)
     MaskScan own = node->op == IR_SELECT && reading == HIDES_IF_HUGE
                        ? scan_select(f, node, depth, &kept)
                        : hides_nothing;
-    if (kept != IR_NONE && is_number(f->b, kept, &rest) && rest == 0)
+    if (kept != IR_NONE && match_uniform(f->b, kept, &rest) && rest == 0)
         return own;
     if (node->is_constant)
         return scan_constant(f, x, reading);
@@ -181,8 +175,8 @@ static bool may_be_masked(const IrBuilder *b, IrValue x)
     for (;;) {
         const IrNode *node = ir_node(b, x);
         double factor;
-        bool scales =
-            (node->op == IR_MUL || node->op == IR_DIV) && is_number(b, node->inputs[1], &factor);
+        bool scales = (node->op == IR_MUL || node->op == IR_DIV) &&
+                      match_uniform(b, node->inputs[1], &factor);
         if (!scales && node->op != IR_CAST && node->op != IR_RESHAPE)
             return node->op != IR_MATMUL && node->op != IR_TANH;
         x = node->inputs[0];

@@ -57,8 +57,7 @@ static IrValue remove_empty(IrBuilder *b, const IrNode *node, const Rewriter *re
 /* Division is slow on the lanes, so a row is multiplied by one reciprocal. */
 static IrValue divide_rows(IrBuilder *b, IrValue x, IrValue divisors)
 {
-    IrValue one = ir_number(b, ir_dtype(b, x), 1);
-    return ir_binary(b, IR_MUL, x, ir_binary(b, IR_DIV, one, divisors));
+    return ir_binary(b, IR_MUL, x, rewrite_reciprocal(b, divisors));
 }
 
 /* Shifting by the peak keeps exp from overflowing. */

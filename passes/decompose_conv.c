@@ -13,11 +13,7 @@ static IrValue conv_windows(IrBuilder *b, const IrNode *conv)
 /* The conv's result with other dimensions in place of its channels. */
 static Shape at_each_position(const IrNode *conv, Shape tail)
 {
-    Shape shape = conv->type.shape;
-    shape.rank--;
-    for (int d = 0; d < tail.rank; d++)
-        shape.dims[shape.rank++] = tail.dims[d];
-    return shape;
+    return rewrite_with_tail(conv->type.shape, conv->type.shape.rank - 1, tail);
 }
 
 static IrValue multiply(IrBuilder *b, IrValue x, IrValue weights, Share useful)

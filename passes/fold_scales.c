@@ -171,8 +171,7 @@ static IrValue multiply_by_reciprocal(IrBuilder *b, const IrNode *node, const Re
     IrValue divisor = node->inputs[1];
     if (ir_elements(b, divisor) == shape_elements(&node->type.shape) || !inverts_safely(b, divisor))
         return IR_NONE;
-    IrValue one = ir_number(b, node->type.dtype, 1);
-    return ir_binary(b, IR_MUL, node->inputs[0], ir_binary(b, IR_DIV, one, divisor));
+    return ir_binary(b, IR_MUL, node->inputs[0], rewrite_reciprocal(b, divisor));
 }
 
 /* The scale of an operand that could not absorb it goes to the other operand. It never goes to the

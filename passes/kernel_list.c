@@ -1,6 +1,7 @@
 #include "passes/kernel_list.h"
 
 #include "passes/family.h"
+#include "passes/reverse.h"
 
 typedef struct {
     KernelList *list;
@@ -65,12 +66,7 @@ bool kernel_list_make(KernelList *list, IrGraph *graph, const PassContext *conte
     if (!users_find(&list->users, graph, arena, error) ||
         !kernels_visit(graph, rules, add_kernel, &lister, error))
         return false;
-    ListedKernel *kernels = list->kernels.items;
-    for (int i = 0, j = list->kernels.count - 1; i < j; i++, j--) {
-        ListedKernel kernel = kernels[i];
-        kernels[i] = kernels[j];
-        kernels[j] = kernel;
-    }
+    REVERSE(list->kernels.items, list->kernels.count);
     list->lives = ARENA_NEW(arena, TensorLife, graph->nodes.count);
     list->live_bytes = ARENA_NEW(arena, int64_t, list->kernels.count + 2);
     if (!list->lives || !list->live_bytes)

@@ -99,15 +99,6 @@ bool kernel_write(KernelWriter *writer, TileKernel out, const Kernel *kernel,
                : add_kernel(writer, out, kernel, tiling->parts, destination, error);
 }
 
-void kernel_reverse_all(TileProgram *program)
-{
-    for (int i = 0, j = program->kernels.count - 1; i < j; i++, j--) {
-        TileKernel kernel = program->kernels.items[i];
-        program->kernels.items[i] = program->kernels.items[j];
-        program->kernels.items[j] = kernel;
-    }
-}
-
 /* Tells apart the kernels that only store a value for a branch or a loop. */
 static const char *purpose_of(const IrGraph *graph, const Kernel *kernel)
 {

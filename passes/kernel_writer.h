@@ -17,8 +17,6 @@ typedef struct {
 /* `out` has its name, origins and depth. */
 bool kernel_write(KernelWriter *writer, TileKernel out, const Kernel *kernel,
                   const KernelTiling *tiling, int destination, Error *error);
-/* Puts the kernels that were written in the order in which they run. */
-void kernel_reverse_all(TileProgram *program);
 
 /* Both give NULL when memory runs out. */
 const char *kernel_name(Arena *arena, const IrGraph *graph, const Kernel *kernel);

@@ -2,13 +2,18 @@
 
 enum { MAX_MEMBERS = 32 };
 
-bool match_number(const IrBuilder *b, IrValue x, double *number)
+bool match_uniform(const IrBuilder *b, IrValue x, double *number)
 {
     Scalar value;
-    if (!dtype_is_float(ir_dtype(b, x)) || !ir_is_uniform(b, x, &value))
+    if (!ir_is_uniform(b, x, &value))
         return false;
     *number = scalar_to_double(value);
     return true;
+}
+
+bool match_number(const IrBuilder *b, IrValue x, double *number)
+{
+    return dtype_is_float(ir_dtype(b, x)) && match_uniform(b, x, number);
 }
 
 bool match_equals(const IrBuilder *b, IrValue x, double number)

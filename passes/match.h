@@ -4,7 +4,9 @@
 
 #include "passes/rewrite.h"
 
-/* Whether `x` is one float throughout, and if so which. */
+/* Whether `x` is one value throughout, and if so which. */
+bool match_uniform(const IrBuilder *b, IrValue x, double *number);
+/* The same, for a float. */
 bool match_number(const IrBuilder *b, IrValue x, double *number);
 bool match_equals(const IrBuilder *b, IrValue x, double number);
 

@@ -182,14 +182,6 @@ static bool may_pack(const Packer *p, const IrNode *node)
            target_matrix_format(p->context->target, x->type.dtype);
 }
 
-static Shape with_tail(Shape shape, int kept, Shape tail)
-{
-    shape.rank = kept;
-    for (int d = 0; d < tail.rank; d++)
-        shape.dims[shape.rank++] = tail.dims[d];
-    return shape;
-}
-
 /* [taps..., C, (G, count, O)] -> [taps..., (count, C), (G, count, O)], zero off the diagonal. */
 static IrValue block_diagonal(IrBuilder *b, IrValue weights, int64_t packs, int64_t count)
 {
@@ -200,11 +192,11 @@ static IrValue block_diagonal(IrBuilder *b, IrValue weights, int64_t packs, int6
         return weights;
     weights = ir_reshape(
         b, weights,
-        with_tail(shape, space, SHAPE(1, inputs, packs, count, outputs / packs / count)));
+        rewrite_with_tail(shape, space, SHAPE(1, inputs, packs, count, outputs / packs / count)));
     IrValue rows = ir_coordinate(b, count, 0, 5), columns = ir_coordinate(b, count, 3, 5);
     IrValue is_diagonal = ir_binary(b, IR_EQ, rows, columns);
     weights = ir_select(b, is_diagonal, weights, ir_number(b, ir_dtype(b, weights), 0));
-    return ir_reshape(b, weights, with_tail(shape, space, SHAPE(count * inputs, outputs)));
+    return ir_reshape(b, weights, rewrite_with_tail(shape, space, SHAPE(count * inputs, outputs)));
 }
 
 /* [taps..., C, (G, O)] -> [longer taps..., C, (G, positions, O)] */
@@ -213,8 +205,8 @@ static IrValue shifted_copies(IrBuilder *b, IrValue weights, int64_t packs, Pack
 {
     Shape shape = ir_shape(b, weights);
     int last = shape.rank - 1;
-    weights =
-        ir_reshape(b, weights, with_tail(shape, last, SHAPE(packs, shape.dims[last] / packs)));
+    weights = ir_reshape(b, weights,
+                         rewrite_with_tail(shape, last, SHAPE(packs, shape.dims[last] / packs)));
     IrValue copies[MOST_POSITIONS];
     for (int64_t i = 0; i < packing.positions; i++) {
         int64_t before[MAX_RANK] = {0}, after[MAX_RANK] = {0};
@@ -225,7 +217,7 @@ static IrValue shifted_copies(IrBuilder *b, IrValue weights, int64_t packs, Pack
     weights = ir_concat(b, copies, (int)packing.positions, last + 1);
     return ir_reshape(
         b, weights,
-        with_tail(ir_shape(b, weights), last, SHAPE(shape.dims[last] * packing.positions)));
+        rewrite_with_tail(ir_shape(b, weights), last, SHAPE(shape.dims[last] * packing.positions)));
 }
 
 /* Puts the positions that were channels back along their axis. */
@@ -237,7 +229,8 @@ static IrValue unpack(IrBuilder *b, IrValue x, int64_t packs, Packing packing)
         return x;
     shape.dims[last] /= packing.positions;
     x = ir_reshape(
-        b, x, with_tail(shape, last, SHAPE(packs, packing.positions, shape.dims[last] / packs)));
+        b, x,
+        rewrite_with_tail(shape, last, SHAPE(packs, packing.positions, shape.dims[last] / packs)));
     shape.dims[1 + packing.axis] *= packing.positions;
     return ir_reshape(b, ir_move_axis(b, x, last + 1, 2 + packing.axis), shape);
 }

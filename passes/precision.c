@@ -13,6 +13,7 @@
 
 #include "ir/regions.h"
 #include "passes/exactness.h"
+#include "passes/match.h"
 #include "passes/precision_constants.h"
 #include "passes/rewrite.h"
 
@@ -48,11 +49,9 @@ static int operand_count(const IrNode *node)
 /* A fill that rounding would change must not be rounded for the users that are not products. */
 static bool has_exact_fill(const IrGraph *graph, const IrNode *pad, DType format)
 {
-    Scalar fill;
-    if (!ir_is_uniform(&(IrBuilder){(IrGraph *)graph}, pad->inputs[1], &fill))
-        return false;
-    double value = scalar_to_double(fill);
-    return scalar_to_double(scalar_from_double(format, value)) == value;
+    double fill;
+    return match_uniform(&(IrBuilder){(IrGraph *)graph}, pad->inputs[1], &fill) &&
+           scalar_to_double(scalar_from_double(format, fill)) == fill;
 }
 
 /* What picks a part of a wide tensor comes before the cast, which then has less to do. */

@@ -143,7 +143,7 @@ static IrValue smooth_operands(IrBuilder *b, const IrNode *node, Blocker *blocke
         IrValue factors = outliers_find_factors(b, node, blocker->context);
         if (factors == IR_NONE)
             return IR_NONE;
-        IrValue inverses = ir_binary(b, IR_DIV, ir_number(b, DTYPE_F32, 1), factors);
+        IrValue inverses = rewrite_reciprocal(b, factors);
         blocker->input = x, blocker->factors = factors;
         blocker->smoothed =
             ir_cast(b, ir_binary(b, IR_MUL, ir_cast(b, x, DTYPE_F32), inverses), ir_dtype(b, x));

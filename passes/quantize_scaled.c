@@ -172,7 +172,7 @@ static NarrowOperand per_token(Quantizer *z, IrBuilder *b, const IrNode *product
     double growth = quantize_largest(dtype) / token_top(z, b, product);
     if (growth > 1)
         operand.scale = ir_binary_number(b, IR_MUL, operand.scale, growth);
-    IrValue inverse = ir_binary(b, IR_DIV, ir_number(b, DTYPE_F32, 1), operand.scale);
+    IrValue inverse = rewrite_reciprocal(b, operand.scale);
     operand.q = ir_saturate(b, ir_binary(b, IR_MUL, x, inverse), dtype);
     return twin_of(z, b, x)->per_token = operand;
 }

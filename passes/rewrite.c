@@ -72,6 +72,19 @@ IrValue rewrite_merge_transposes(IrBuilder *b, const IrNode *node, const Rewrite
     return rewrite_transpose(b, node->inputs[0], node->attributes[0].items);
 }
 
+IrValue rewrite_reciprocal(IrBuilder *b, IrValue x)
+{
+    return ir_binary(b, IR_DIV, ir_number(b, ir_dtype(b, x), 1), x);
+}
+
+Shape rewrite_with_tail(Shape shape, int kept, Shape tail)
+{
+    shape.rank = kept;
+    for (int d = 0; d < tail.rank; d++)
+        shape.dims[shape.rank++] = tail.dims[d];
+    return shape;
+}
+
 IrWindow rewrite_conv_window(const IrBuilder *b, const IrNode *conv)
 {
     IrWindow window = {conv->type.shape.rank - 2};

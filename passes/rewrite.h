@@ -58,6 +58,12 @@ IrValue rewrite_transpose(IrBuilder *b, IrValue x, const int64_t *order);
 /* The rule that does so. */
 RuleFunction rewrite_merge_transposes;
 
+/* 1 / x */
+IrValue rewrite_reciprocal(IrBuilder *b, IrValue x);
+
+/* The first `kept` dimensions of a shape, and then those of `tail`. */
+Shape rewrite_with_tail(Shape shape, int kept, Shape tail);
+
 IrWindow rewrite_conv_window(const IrBuilder *b, const IrNode *conv);
 
 /* Moves the outputs and the taps to the new numbers of their values. */

@@ -3,6 +3,7 @@
  * row-major order, which a reshape leaves alone. Dense weights fail at the first group or so. */
 #include "passes/sparse_pattern.h"
 
+#include "passes/match.h"
 #include "support/factors.h"
 
 enum { MAX_STEPS = 256 };
@@ -84,20 +85,12 @@ static bool follow_input(Search *s, IrValue x, Groups groups)
            follow(s, x, groups.step * strides[groups.dim]);
 }
 
-static bool uniform_number(const Search *s, IrValue x, double *number)
-{
-    Scalar value;
-    bool is_uniform = ir_is_uniform(s->b, x, &value);
-    *number = is_uniform ? scalar_to_double(value) : 0;
-    return is_uniform;
-}
-
 /* Whether an elementwise op gives zero wherever one of its inputs is. A factor or a divisor is
  * taken to be a finite scale. */
 static bool keeps_zeros(const Search *s, const IrNode *node, int input)
 {
     double other = 0;
-    bool is_number = node->input_count == 2 && uniform_number(s, node->inputs[!input], &other);
+    bool is_number = node->input_count == 2 && match_uniform(s->b, node->inputs[!input], &other);
     switch (node->op) {
     case IR_CAST:
     case IR_SATURATE: return magnitude_bits(node->type.dtype);
@@ -132,7 +125,7 @@ static bool follow_node(Search *s, const IrNode *node, Groups groups)
                lists[IR_SLICE_STEPS].items[groups.dim] == 1 &&
                follow_input(s, node->inputs[0], groups);
     case IR_PAD:
-        return uniform_number(s, node->inputs[1], &fill) && fill == 0 &&
+        return match_uniform(s->b, node->inputs[1], &fill) && fill == 0 &&
                lists[IR_PAD_BEFORE].items[groups.dim] % extent == 0 &&
                follow_input(s, node->inputs[0], groups);
     case IR_CONCAT:

@@ -6,6 +6,7 @@
 #include "passes/family.h"
 #include "passes/kernel_writer.h"
 #include "passes/outlook.h"
+#include "passes/reverse.h"
 #include "passes/rewrite.h"
 #include "passes/tile_batch.h"
 #include "passes/watches.h"
@@ -231,13 +232,9 @@ static bool rehearse(Lowering *l, Error *error)
 /* Kernels arrive last first, and so do the tensors that they read. This turns both round. */
 static void put_in_order(TileProgram *program, int first_free_tensor)
 {
-    kernel_reverse_all(program);
+    REVERSE(program->kernels.items, program->kernels.count);
+    REVERSE(program->tensors.items + first_free_tensor, program->tensors.count - first_free_tensor);
     int mirror = first_free_tensor + program->tensors.count - 1;
-    for (int i = first_free_tensor; i < mirror - i; i++) {
-        TileTensor tensor = program->tensors.items[i];
-        program->tensors.items[i] = program->tensors.items[mirror - i];
-        program->tensors.items[mirror - i] = tensor;
-    }
     for (int k = 0; k < program->kernels.count; k++) {
         const TileStatements *statements = &program->kernels.items[k].statements;
         TileMark *mark = &program->kernels.items[k].mark;

@@ -6,6 +6,7 @@
 #include "ir/builder.h"
 #include "passes/family.h"
 #include "passes/kernel_writer.h"
+#include "passes/reverse.h"
 
 /* A kernel on its own, whose accesses name the tensors of its program directly. */
 typedef struct {
@@ -53,7 +54,7 @@ static bool write_trial(Trial *trial, IrModule *module, const Contest *contest,
     ok = (ok || error_no_memory(error)) &&
          kernel_write(&writer, (TileKernel){"trial"}, kernel, tiling, 0, error);
     if (ok)
-        kernel_reverse_all(module->tiles);
+        REVERSE(module->tiles->kernels.items, module->tiles->kernels.count);
     return ok;
 }
 

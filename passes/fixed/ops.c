@@ -141,9 +141,7 @@ static Fixed divide(FixedLowering *l, IrValue old, Fixed x, Fixed y)
 {
     IrBuilder *b = &l->r.b;
     if (y.q == IR_NONE)
-        return fixed_times(
-            &l->f, x,
-            fixed_constant(b, ir_binary(b, IR_DIV, ir_number(b, DTYPE_F64, 1), y.offset)));
+        return fixed_times(&l->f, x, fixed_constant(b, rewrite_reciprocal(b, y.offset)));
     bool is_bounded = y.interval.low > 0 || y.interval.high < 0;
     Interval inverse = {1 / y.interval.high, 1 / y.interval.low,
                         y.interval.is_guess || !is_bounded};

@@ -27,15 +27,6 @@ static Shape local_shape(const Applier *a, Shape shape, Split split)
     return shape;
 }
 
-/* The runs of a whole tensor, of each of which a chip has a share. */
-static int64_t count_runs(const Shape *shape, Split split)
-{
-    int64_t runs = split.sections;
-    for (int d = 0; d < split.dim; d++)
-        runs *= shape->dims[d];
-    return runs;
-}
-
 static IrValue swap_first_axes(IrBuilder *b, IrValue x, int64_t first, int64_t second)
 {
     x = ir_reshape(b, x, SHAPE(first, second, ir_elements(b, x) / max_i64(first * second, 1)));
@@ -46,14 +37,14 @@ static IrValue swap_first_axes(IrBuilder *b, IrValue x, int64_t first, int64_t s
 static IrValue sort_by_chip(Applier *a, IrValue x, Split split)
 {
     Shape shape = ir_shape(&a->b, x);
-    return swap_first_axes(&a->b, x, count_runs(&shape, split), a->group.size);
+    return swap_first_axes(&a->b, x, split_runs(&shape, split), a->group.size);
 }
 
 /* The reverse, for the chips' parts end to end, which make up `shape`. */
 static IrValue interleave(Applier *a, IrValue parts, Shape shape, Split split)
 {
     return ir_reshape(
-        &a->b, swap_first_axes(&a->b, parts, a->group.size, count_runs(&shape, split)), shape);
+        &a->b, swap_first_axes(&a->b, parts, a->group.size, split_runs(&shape, split)), shape);
 }
 
 static IrValue across(Applier *a, IrOp op, IrValue x)

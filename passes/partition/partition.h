@@ -23,6 +23,15 @@ static inline bool split_equal(Split a, Split b)
     return a.sections == b.sections && a.dim == b.dim;
 }
 
+/* The runs of a whole tensor, of each of which a chip has a share. */
+static inline int64_t split_runs(const Shape *shape, Split split)
+{
+    int64_t runs = split.sections;
+    for (int d = 0; d < split.dim; d++)
+        runs *= shape->dims[d];
+    return runs;
+}
+
 /* Whether each chip has whole matrices of an operand of this product. */
 static inline bool split_keeps_heads(Split split, const IrNode *product)
 {

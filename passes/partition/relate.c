@@ -89,9 +89,7 @@ static int label_of(const IrNode *node, int slot, int dim)
 static bool relate_reshape(const Shape *from, const Shape *to, int64_t ways, Split given,
                            Split *split)
 {
-    int64_t runs = given.sections;
-    for (int d = 0; d < given.dim; d++)
-        runs *= from->dims[d];
+    int64_t runs = split_runs(from, given);
     for (int d = 0; d < to->rank; d++) {
         *split = (Split){runs, d};
         if (to->dims[d] % (runs * ways) == 0)

@@ -3,6 +3,7 @@
 
 #include "ir/collective.h"
 #include "ir/ports.h"
+#include "passes/reverse.h"
 #include "passes/wafer/wafer.h"
 #include "support/table.h"
 
@@ -244,11 +245,7 @@ static bool collect_sites(Survey *survey, const PassContext *context, Error *err
     Site *sites = survey->sites.items;
     for (int i = 0, last = survey->sites.count - 1; i <= last; i++)
         sites[i].last_reader = last - sites[i].last_reader;
-    for (int i = 0, j = survey->sites.count - 1; i < j; i++, j--) {
-        Site site = sites[i];
-        sites[i] = sites[j];
-        sites[j] = site;
-    }
+    REVERSE(sites, survey->sites.count);
     for (int s = 0; s < survey->sites.count; s++)
         find_sources(&c, &sites[s], s);
     survey->supply = wafer_constant_supply(survey->target, survey->constant_bytes);
