@@ -171,8 +171,9 @@ static Fixed carry(FixedLowering *l, IrValue old)
         x = fixed_of(b, fixed_at(&l->f, x, FIXED_LOGIT_STEP), FIXED_LOGIT_STEP, 0, x.interval);
     int64_t zero;
     x = fixed_make_uniform(&l->f, x, &scale, &zero);
-    IrValue inputs[] = {ir_broadcast(b, x.q, fixed_input_of(l, node, 0)->type.shape),
-                        node->input_count > 1 ? rebuild_value(&l->r, node->inputs[1]) : IR_NONE};
+    IrValue inputs[] = {ir_broadcast(b, x.q, fixed_input_of(l, node, 0)->type.shape), IR_NONE};
+    if (node->input_count > 1)
+        inputs[1] = rebuild_value(&l->r, node->inputs[1]);
     if (node->op == IR_PAD && fixed_is_number(l, node->inputs[1], &fill)) {
         if (isfinite(fill) && fill != 0)
             return real_on_one_step(l, old, union_of_operands(l, node));
@@ -191,8 +192,8 @@ static Fixed gather_constant(FixedLowering *l, const IrNode *node)
     IrBuilder *b = &l->r.b;
     IrValue table = ir_cast(b, rebuild_value(&l->r, node->inputs[0]), DTYPE_F32);
     IrValue sizes = ir_unary(b, IR_ABS, table);
-    sizes = ir_select(b, ir_binary_number(b, IR_LT, sizes, INFINITY), sizes,
-                      ir_number(b, DTYPE_F32, 0));
+    IrValue is_finite = ir_binary_number(b, IR_LT, sizes, INFINITY);
+    sizes = ir_select(b, is_finite, sizes, ir_number(b, DTYPE_F32, 0));
     for (int d = 0; d < ir_rank(b, sizes); d++)
         sizes = ir_reduce(b, IR_MAX, sizes, 1u << d);
     double peak = interval_peak(fixed_constant(b, sizes).interval);

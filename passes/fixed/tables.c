@@ -225,10 +225,13 @@ Fixed fixed_negative_power(FixedBuilder *f, Fixed x, double exponent, Interval r
     apply_op(&inverse, logs);
     IrValue q = fixed_centred(f, x, &step);
     Fixed y = fixed_log(f, fixed_of(b, ir_unary(b, IR_ABS, q), step, 0, x.interval), copies_table);
-    y = fixed_plus(f, fixed_times(f, y, fixed_number(b, exponent)), fixed_number(b, -logs[0]));
+    y = fixed_times(f, y, fixed_number(b, exponent));
+    y = fixed_plus(f, y, fixed_number(b, -logs[0]));
     y = look_up_in(f, y, (Interval){-11, 1}, (TableFunction){apply_op, &op, copies_table});
-    if (fmod(exponent, 2) == -1)
-        y.q = ir_select(b, ir_binary_number(b, IR_LT, q, 0), ir_unary(b, IR_NEG, y.q), y.q);
+    if (fmod(exponent, 2) == -1) {
+        IrValue is_negative = ir_binary_number(b, IR_LT, q, 0);
+        y.q = ir_select(b, is_negative, ir_unary(b, IR_NEG, y.q), y.q);
+    }
     y = fixed_times(f, y, fixed_number(b, peak));
     y.interval = result;
     return y;
