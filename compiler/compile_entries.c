@@ -93,6 +93,8 @@ Program *compile_entries(const char *path, CompileOptions options, Error *error)
         return program;
     error_clear(error);
     explanation_restart(options.explanation);
+    if (options.bindings.omissions)
+        options.bindings.omissions->nodes.count = 0;
     options.keeps_products_whole = true;
     return compile_parts(path, options, entries, error);
 }
