@@ -205,8 +205,10 @@ static bool read_text(Text *text, const char *path, Error *error)
 bool ranges_file_read(Ranges *ranges, const char *path, Error *error)
 {
     Text text = {0};
-    if (!read_text(&text, path, error))
+    if (!read_text(&text, path, error)) {
+        text_free(&text);
         return false;
+    }
     tidy(text.data, text.length);
     json_error_t problem;
     json_t *root = json_loadb(text_string(&text), text.length,
