@@ -92,7 +92,7 @@ static IrValue absorb_in_sum(IrBuilder *b, Fold *fold, const IrNode *node)
 
 static bool keeps_its_type(const IrBuilder *b, const IrNode *product)
 {
-    return !ir_read_type(b->graph, product) &&
+    return match_is_plain_product(b, product) &&
            ir_dtype(b, product->inputs[0]) == product->type.dtype;
 }
 

@@ -8,6 +8,7 @@
 #include "ir/types.h"
 #include "passes/decompose.h"
 #include "passes/dequantized.h"
+#include "passes/match.h"
 #include "passes/rewrite.h"
 
 /* Whether a value is bytes that are stored as they are: neither widened nor unpacked. */
@@ -43,7 +44,7 @@ static IrValue compute_on_device(IrBuilder *b, IrValue x, int *steps)
 static IrValue keep_operands(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
     (void)rewriter;
-    if (node->is_constant || ir_read_type(b->graph, node) || node->input_count != 2 ||
+    if (node->is_constant || !match_is_plain_product(b, node) ||
         dtype_size(ir_dtype(b, node->inputs[0])) == 1)
         return IR_NONE;
     IrValue inputs[2];
@@ -115,8 +116,7 @@ static bool match_weights(IrBuilder *b, IrValue x, Dequantized *found)
 static IrValue scale_in_matmul(IrBuilder *b, const IrNode *node, const Rewriter *rewriter)
 {
     (void)rewriter;
-    if (node->is_constant || node->input_count != 2 || ir_read_type(b->graph, node) ||
-        ir_useful_share(node).whole)
+    if (node->is_constant || !match_is_plain_product(b, node) || ir_useful_share(node).whole)
         return IR_NONE;
     int side = ir_is_constant(b, node->inputs[1]), rank = node->type.shape.rank;
     int axis = rank - 1 - side;

@@ -2,6 +2,7 @@
 #ifndef KILN_PASSES_MATCH_H
 #define KILN_PASSES_MATCH_H
 
+#include "ir/types.h"
 #include "passes/rewrite.h"
 
 /* Whether `x` is one value throughout, and if so which. */
@@ -32,6 +33,12 @@ bool match_claim(IrBuilder *b, const IrNode *root, const Rewriter *rewriter, con
 
 #define MATCH_CLAIM(b, root, rewriter, ...) \
     match_claim(b, root, rewriter, (IrValue[]){__VA_ARGS__}, COUNT_OF(((IrValue[]){__VA_ARGS__})))
+
+/* Whether a matmul or a conv has just its two operands, and reads them as they are. */
+static inline bool match_is_plain_product(const IrBuilder *b, const IrNode *product)
+{
+    return product->input_count == 2 && !ir_read_type(b->graph, product);
+}
 
 /* f32 or f64: a rule that moves roundings costs these nothing that matters. */
 static inline bool match_is_wide_float(DType dtype)

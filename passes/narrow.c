@@ -11,6 +11,7 @@
 
 #include "ir/types.h"
 #include "passes/dequantized.h"
+#include "passes/match.h"
 #include "passes/pass.h"
 #include "passes/rewrite.h"
 
@@ -50,7 +51,7 @@ static bool are_alike(const IrBuilder *b, NarrowOperand x, NarrowOperand y)
 static bool may_narrow(const IrBuilder *b, const IrNode *node, int64_t depth)
 {
     DType dtype = ir_dtype(b, node->inputs[0]);
-    return !node->is_constant && !ir_read_type(b->graph, node) && depth > 0 &&
+    return !node->is_constant && match_is_plain_product(b, node) && depth > 0 &&
            (dtype == DTYPE_I32 || (dtype == DTYPE_F32 && depth <= MAX_EXACT_DEPTH));
 }
 

@@ -109,7 +109,7 @@ IrValue recognise_weighted_sum(IrBuilder *b, const IrNode *node, const Rewriter 
 {
     IrValue given = node->inputs[0], v = node->inputs[1];
     Weights weights;
-    if (ir_read_type(b->graph, node) || dtype_is_storage(ir_dtype(b, v)) ||
+    if (!match_is_plain_product(b, node) || dtype_is_storage(ir_dtype(b, v)) ||
         !match_weights(b, given, &weights) ||
         (weights.is_guarded ? ir_elements(b, v) > ir_elements(b, given) : !weights.is_reshaped))
         return IR_NONE;

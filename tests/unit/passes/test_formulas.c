@@ -35,6 +35,9 @@ static const PassCase folded[] = {
     {WEIGHTS SCALED("2")},
     {WEIGHTS SCALED("0.001")},
     {WEIGHTS "%p : f32[2,3] = matmul %a, %w %q : f32[2,3] = matmul %p, %w " HALF "%y : f32[2,3] = mul %q, %c"},
+    /* a sparse product, whose positions are a third input */
+    {"%a : f32[2,16] = input \"a\" %w : f32[8,4] = constant absent %at : u2x4[2,4] = constant absent "
+     "%p : f32[2,4] = matmul %a, %w, %at scales=[1,2,0,8] " HALF "%y : f32[2,4] = mul %p, %c"},
     /* a subtraction that may be exact */
     {AB "%m : f32[] = constant [1000000] %s : f32[2,3] = sub %a, %m " HALF "%y : f32[2,3] = mul %s, %c"},
     {DIVIDED("3"), AB "%d : f32[] = constant [3] %o : f32[] = constant [1] %r : f32[] = div %o, %d %y : f32[2,3] = mul %a, %r"},
