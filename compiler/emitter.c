@@ -56,12 +56,12 @@ int emitter_add(Emitter *e, int opcode, const IsaOperand *operands, int count)
     return emitter_append(e, opcode, (IsaInstruction){NULL, count, operands});
 }
 
-int emitter_add_statement(Emitter *e, const EmitterPattern *pattern, const TileStatement *statement,
+int emitter_add_statement(Emitter *e, int opcode, const TileStatement *statement,
                           const IsaOperand *operands, int count)
 {
     int op = tile_has_scalar_op(statement->op) ? (int)statement->scalar_op : 0;
     return emitter_append(
-        e, pattern->opcode + op,
+        e, opcode + op,
         (IsaInstruction){NULL, count, operands, .extras = (uint8_t)statement->extras});
 }
 
@@ -224,11 +224,19 @@ IsaOperand emitter_list(Emitter *e, const TileStatement *statement, int index)
     return (IsaOperand){items[0]};
 }
 
-int emitter_operands(Emitter *e, const TileStatement *statement, const char *pattern,
-                     IsaOperand *operands)
+/* A digit is one of a statement's operands, `r` all of them, `x` a product's extras, and A to D are
+ * its lists. */
+static const char *const operand_orders[TILE_OP_COUNT] = {
+    [TILE_LOAD] = "rA",       [TILE_LOAD_PART] = "rA",    [TILE_LOAD_PADDED] = "01ABC2",
+    [TILE_GATHER] = "01A2BC", [TILE_STORE] = "rA",        [TILE_IOTA] = "rABC",
+    [TILE_MAP] = "rA",        [TILE_REDUCE] = "rAB",      [TILE_PICK] = "rABCD",
+    [TILE_DOT] = "012ABx",    [TILE_MULTIPLY] = "012ABx", [TILE_COMBINE] = "0A",
+};
+
+int emitter_operands(Emitter *e, const TileStatement *statement, IsaOperand *operands)
 {
     int count = 0;
-    for (const char *at = pattern; *at; at++) {
+    for (const char *at = operand_orders[statement->op]; *at; at++) {
         for (int i = *at == 'x' ? 3 : 0; *at >= 'a' && i < tile_ref_count(statement); i++)
             operands[count++] = emitter_ref(e, &statement->refs[i]);
         if (*at < 'a')

@@ -72,24 +72,17 @@ IsaOperand emitter_items(Emitter *e, const IsaValue *items, int count);
 IsaOperand emitter_ref(Emitter *e, const TileRef *ref);
 /* One of a statement's lists, or its value if it has one element by nature. */
 IsaOperand emitter_list(Emitter *e, const TileStatement *statement, int index);
-/* A statement's operands in the order of `pattern`, where a digit is one of its operands, `r` all
- * of them, `x` a product's extras, and A to D are its lists. Returns how many there are. */
-int emitter_operands(Emitter *e, const TileStatement *statement, const char *pattern,
-                     IsaOperand *operands);
+/* A statement's operands, in the order in which every family's instruction for it takes them.
+ * Returns how many there are. */
+int emitter_operands(Emitter *e, const TileStatement *statement, IsaOperand *operands);
 
-/* How a statement becomes an instruction; `operands` is as emitter_operands takes it. */
-typedef struct {
-    int opcode;
-    const char *operands;
-} EmitterPattern;
+/* Those of a vector unit, for an array of opcodes by TileOp. */
+#define EMITTER_VECTOR_OPCODES                                                                     \
+    [TILE_IOTA] = ISA_VECTOR_IOTA, [TILE_MAP] = ISA_VECTOR_MAP, [TILE_REDUCE] = ISA_VECTOR_REDUCE, \
+    [TILE_DOT] = ISA_VECTOR_DOT
 
-/* Those of a vector unit, for an array of patterns by TileOp. */
-#define EMITTER_VECTOR_PATTERNS                                                   \
-    [TILE_IOTA] = {ISA_VECTOR_IOTA, "rABC"}, [TILE_MAP] = {ISA_VECTOR_MAP, "rA"}, \
-    [TILE_REDUCE] = {ISA_VECTOR_REDUCE, "rAB"}, [TILE_DOT] = {ISA_VECTOR_DOT, "012ABx"}
-
-/* Adds the instruction that a pattern makes of a statement, and returns its index. */
-int emitter_add_statement(Emitter *e, const EmitterPattern *pattern, const TileStatement *statement,
+/* Adds a statement's instruction, with its scalar op and its extras, and returns its index. */
+int emitter_add_statement(Emitter *e, int opcode, const TileStatement *statement,
                           const IsaOperand *operands, int count);
 
 /* These return the instruction's index. The first copies the operands; the last is for instructions

@@ -33,7 +33,7 @@ void simt_lower_copy(Lowering *l, const TileStatement *statement)
         simt_barrier(l);
     bool is_padded = statement->op == TILE_LOAD_PADDED;
     IsaOperand operands[ISA_MAX_OPERANDS];
-    int count = emitter_operands(&l->e, statement, is_padded ? "01ABC2" : "rA", operands);
+    int count = emitter_operands(&l->e, statement, operands);
     emitter_add(&l->e, is_padded ? SIMT_COPY_PADDED : SIMT_COPY, operands, count);
     buffer->is_arriving = true;
 }

@@ -117,8 +117,7 @@ void simt_emit_mma(Lowering *l, const Walk *walk, const TileStatement *statement
     operands[4] = sizes_of(l, walk, dims.columns);
     operands[5] = sizes_of(l, walk, dims.depth);
     operands[6] = emitter_list(&l->e, statement, 1);
-    emitter_add_statement(&l->e, &(EmitterPattern){SIMT_MMA}, statement, operands,
-                          FIELDS + inputs - 2);
+    emitter_add_statement(&l->e, SIMT_MMA, statement, operands, FIELDS + inputs - 2);
 }
 
 static void lower_map(Lowering *l, const TileStatement *statement)

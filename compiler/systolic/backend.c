@@ -34,25 +34,24 @@ static void land(Emitter *e, int branch)
     emitter_patch(e, branch, 2, e->program->code.count);
 }
 
-static const EmitterPattern patterns[TILE_OP_COUNT] = {
-    [TILE_LOAD] = {SYSTOLIC_LOAD, "rA"},
-    [TILE_LOAD_PADDED] = {SYSTOLIC_LOAD_PADDED, "01ABC2"},
-    [TILE_GATHER] = {SYSTOLIC_GATHER, "01A2BC"},
-    [TILE_STORE] = {SYSTOLIC_STORE, "rA"},
-    [TILE_MULTIPLY] = {SYSTOLIC_MATRIX_MULTIPLY, "012ABx"},
-    EMITTER_VECTOR_PATTERNS,
+static const int opcodes[TILE_OP_COUNT] = {
+    [TILE_LOAD] = SYSTOLIC_LOAD,
+    [TILE_LOAD_PADDED] = SYSTOLIC_LOAD_PADDED,
+    [TILE_GATHER] = SYSTOLIC_GATHER,
+    [TILE_STORE] = SYSTOLIC_STORE,
+    [TILE_MULTIPLY] = SYSTOLIC_MATRIX_MULTIPLY,
+    EMITTER_VECTOR_OPCODES,
 };
 
 static void lower_work(Lowering *l, const TileStatement *statement)
 {
-    const EmitterPattern *pattern = &patterns[statement->op];
     IsaOperand operands[ISA_MAX_OPERANDS];
-    int count = emitter_operands(&l->e, statement, pattern->operands, operands);
+    int count = emitter_operands(&l->e, statement, operands);
     unsigned unit = 1u << tile_op_info[statement->op].unit;
     if (!l->e.kernel->is_overlapped && (l->busy & ~unit))
         emitter_add(&l->e, SYSTOLIC_FENCE, NULL, 0);
     l->busy = unit;
-    int work = emitter_add_statement(&l->e, pattern, statement, operands, count);
+    int work = emitter_add_statement(&l->e, opcodes[statement->op], statement, operands, count);
     emitter_watch(&l->e, work, statement->watch);
 }
 
@@ -90,7 +89,7 @@ static void open_loop(Lowering *l, int index)
     Emitter *e = &l->e;
     const TileStatement *statements = e->kernel->statements.items;
     for (int s = index + 1, end = tile_loop_end(e->kernel, index); s < end; s++) {
-        if (patterns[statements[s].op].operands)
+        if (opcodes[statements[s].op])
             l->busy |= 1u << tile_op_info[statements[s].op].unit;
     }
     EmitterLoop loop = {emitter_register(e), .step = statements[index].lists[1].items->constant};

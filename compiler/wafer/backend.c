@@ -56,7 +56,7 @@ static void lower_preload(Lowering *l, const TileStatement *load, uint32_t deman
     widest.lists[0].items = sizes;
     IsaOperand operands[ISA_MAX_OPERANDS];
     l->e.names_messages = false;
-    emitter_add(&l->e, WAFER_PRELOAD, operands, emitter_operands(&l->e, &widest, "rA", operands));
+    emitter_add(&l->e, WAFER_PRELOAD, operands, emitter_operands(&l->e, &widest, operands));
     l->working = working;
     memcpy(l->e.loops, loops, sizeof loops);
 }
@@ -113,7 +113,7 @@ static void lower_load(Lowering *l, const TileStatement *load)
     bool is_padded = load->op == TILE_LOAD_PADDED;
     IsaOperand operands[ISA_MAX_OPERANDS];
     l->e.names_messages = flow->writers.count > 0;
-    int count = emitter_operands(&l->e, load, is_padded ? "01ABC2" : "rA", operands);
+    int count = emitter_operands(&l->e, load, operands);
     if (load == wafer_hold(l->e.tiles, l->e.kernel)) {
         emitter_add(&l->e, WAFER_HOLD, operands, count);
         return;
@@ -133,7 +133,7 @@ static void lower_store(Lowering *l, const TileStatement *store)
     const TensorFlow *flow = &l->flows->tensors[store->refs[0].index];
     IsaOperand operands[ISA_MAX_OPERANDS];
     l->e.names_messages = true;
-    int count = flow->readers.count ? emitter_operands(&l->e, store, "rA", operands) : 0;
+    int count = flow->readers.count ? emitter_operands(&l->e, store, operands) : 0;
     for (int r = 0; r < flow->readers.count; r++) {
         operands[count] =
             number(flow->readers.items[r].releases ? MAX_ELEMENTS : flow->readers.items[r].rounds);
@@ -145,7 +145,7 @@ static void lower_store(Lowering *l, const TileStatement *store)
     if (tensor->state || (tensor->kind != TILE_OUTPUT && !flow->is_sent))
         return;
     l->e.names_messages = false;
-    count = emitter_operands(&l->e, store, "rA", operands);
+    count = emitter_operands(&l->e, store, operands);
     operands[count++] = number(route_of_edge(l->e.kernel));
     emitter_add(&l->e, WAFER_OUT, operands, count);
 }
@@ -155,7 +155,7 @@ static void lower_combine(Lowering *l, const TileStatement *combine, uint32_t de
     int loop = (int)combine->lists[1].items->constant;
     IsaOperand operands[ISA_MAX_OPERANDS];
     lowering_choose_cores(l, demand | 1u << loop);
-    int count = emitter_operands(&l->e, combine, "0A", operands);
+    int count = emitter_operands(&l->e, combine, operands);
     operands[count] = number(loop);
     int work = emitter_add(&l->e, WAFER_REDUCE + (int)combine->scalar_op, operands, count + 1);
     emitter_watch(&l->e, work, combine->watch);
@@ -167,12 +167,12 @@ static void lower_combine(Lowering *l, const TileStatement *combine, uint32_t de
 
 static void lower_vector(Lowering *l, const TileStatement *statement)
 {
-    static const EmitterPattern patterns[TILE_OP_COUNT] = {
-        EMITTER_VECTOR_PATTERNS, [TILE_PICK] = {WAFER_VECTOR_PICK, "rABCD"},
-        [TILE_MULTIPLY] = {WAFER_MATRIX_MULTIPLY, "012ABx"}};
+    static const int opcodes[TILE_OP_COUNT] = {
+        EMITTER_VECTOR_OPCODES, [TILE_PICK] = WAFER_VECTOR_PICK,
+        [TILE_MULTIPLY] = WAFER_MATRIX_MULTIPLY};
     IsaOperand operands[ISA_MAX_OPERANDS];
-    int count = emitter_operands(&l->e, statement, patterns[statement->op].operands, operands);
-    int work = emitter_add_statement(&l->e, &patterns[statement->op], statement, operands, count);
+    int count = emitter_operands(&l->e, statement, operands);
+    int work = emitter_add_statement(&l->e, opcodes[statement->op], statement, operands, count);
     emitter_watch(&l->e, work, statement->watch);
 }
 
