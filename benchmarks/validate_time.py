@@ -123,8 +123,10 @@ def plot(chips: Mapping[str, Groups], found: Ratios, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--plot", type=Path, metavar="FILE.svg", help="needs Matplotlib")
-    arguments = parser.parse_args()
     chips = groups_by_chip()
+    parser.add_argument("--chip", choices=list(chips), help="take only its rows")
+    arguments = parser.parse_args()
+    chips = {arguments.chip: chips[arguments.chip]} if arguments.chip else chips
     found: dict[Product, float] = {}
     for chip, groups in chips.items():
         products = [product for group in groups.values() for product in group]

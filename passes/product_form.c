@@ -48,9 +48,9 @@ bool product_find_form(ProductForm *form, const IrGraph *graph, const IrNode *ma
         return false;
     for (int i = 0; i < matmul->input_count; i++) {
         int input = factors_input(form->extras, ir_input_side(matmul, i), ir_input_part(matmul, i));
-        form->inputs[input] = i;
-        if (!(form->spans[input] = find_span(form, graph, matmul, i)))
+        if (input < 0 || !(form->spans[input] = find_span(form, graph, matmul, i)))
             return false;
+        form->inputs[input] = i;
         add_step(form, form->spans[input]);
     }
     add_step(form, form->factors.block = find_grain(form));

@@ -36,6 +36,10 @@ endforeach()
 # Its threads spin as they wait for each other, so sharing processors makes it several times slower.
 set_tests_properties(host_test_operations PROPERTIES PROCESSORS 2)
 
+# The manual's test runs these benchmarks.
+add_custom_target(benchmarks ALL)
+add_dependencies(benchmarks host_kernels tile_search)
+
 # The example sees the public header and nothing else. Its classes must be those of labels.txt.
 add_executable(classify ${PROJECT_SOURCE_DIR}/examples/api/classify.c)
 set_target_properties(classify PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/include)
