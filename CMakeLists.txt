@@ -34,6 +34,7 @@ if(KILN_SANITIZE)
   add_link_options(-fsanitize=${KILN_SANITIZE})
 endif()
 if(KILN_FUZZ)
+  # Adding 0 to NULL, as a walk over an empty array does, is reported and is no finding.
   add_compile_options(-fsanitize=fuzzer-no-link -fsanitize-recover=pointer-overflow)
   add_compile_definitions(KILN_FUZZ)
 endif()
