@@ -86,7 +86,10 @@ typedef struct {
     const char *memory;
     int64_t size_bytes, address;
     int32_t row, offsets, count;
-    WarpPattern *patterns; /* one for each warp */
+    WarpPattern *patterns; /* one for each warp of a block */
+    /* The warps may be those of several blocks, whose memories lie so far apart. */
+    int block_warps;
+    int64_t block_bytes;
 } PatternLoad;
 
 /* A tile copy, cut into pieces of one size: a power of two, up to CACHE_LINE bytes. */

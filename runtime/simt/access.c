@@ -141,7 +141,7 @@ static bool run_load(Interpreter *in, const Routine *routine, Error *error)
            run_by_lanes(in, routine, error);
 }
 
-static bool run_shared_load(Interpreter *in, const Routine *routine, Error *error)
+bool load_by_pattern(Interpreter *in, const Routine *routine)
 {
     const SimtBlock *block = &in->block;
     const WarpAccess *lanes = &routine->access.lanes;
@@ -153,10 +153,16 @@ static bool run_shared_load(Interpreter *in, const Routine *routine, Error *erro
                         lanes->row,
                         lanes->offsets,
                         lanes->count,
-                        in->scratch->patterns[routine->access.offset_register]};
-    return (block->warps <= MAX_PATTERN_WARPS && address == (int32_t)address &&
-            in->kernels->load_by_pattern(&in->warps, routine_masks(in, routine), &load)) ||
-           run_load(in, routine, error);
+                        in->scratch->patterns[routine->access.offset_register],
+                        in->gang.warps,
+                        in->gang.shared_step};
+    return load.block_warps <= MAX_PATTERN_WARPS && address == (int32_t)address &&
+           in->kernels->load_by_pattern(&in->warps, routine_masks(in, routine), &load);
+}
+
+bool run_shared_load(Interpreter *in, const Routine *routine, Error *error)
+{
+    return load_by_pattern(in, routine) || run_load(in, routine, error);
 }
 
 static bool may_learn(const IsaOperand *data, const IsaOperand *address)

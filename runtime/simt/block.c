@@ -20,6 +20,9 @@ SimtBlock *simt_block_create(const SimtCode *code, const Memories *memories, Err
     }
     SimtBlock *block = &in->block;
     block->code = code;
+    in->gang.uniform_words = SIMT_GRID_RANK + code->register_count;
+    block->id = in->gang.uniforms = in->scratch->uniforms;
+    block->registers = block->id + SIMT_GRID_RANK;
     block->width = (int)code->program->target.cores.warp;
     for (Space space = SPACE_DRAM; space < SPACE_SCRATCHPAD; space++) {
         block->memory[space] = memories ? memories->bytes[space] : NULL;
@@ -56,26 +59,26 @@ bool mapping_reserve(Mapping *mapping, int64_t size_bytes, Error *error)
 
 /* The storage holds the masks, the registers and shared memory. Products and loads read whole
  * vectors, so there is room after that. */
-static bool lay_out_storage(Interpreter *in, BlockNeeds needs, Error *error)
+static bool lay_out_storage(Interpreter *in, BlockNeeds needs, int size, Error *error)
 {
     enum { MASK_SETS = ISA_PREDICATE_COUNT + 3 + 2 * (SIMT_MAX_NESTING + 1) };
     SimtBlock *block = &in->block;
-    int warps = block->warps;
+    Gang *gang = &in->gang;
+    int warps = block->predicate_step = size * gang->warps;
     bool has_memory = block->memory[SPACE_DRAM] != NULL;
     int64_t lanes_at = round_up(MASK_SETS * warps * (int64_t)sizeof(LaneMask), CACHE_LINE);
     int64_t shared_at = round_up(lanes_at + warps * block->warp_words * 4, CACHE_LINE);
-    if (!mapping_reserve(&in->storage,
-                         shared_at +
-                             (has_memory ? needs.shared_bytes + PATTERN_SLACK_BYTES : CACHE_LINE),
-                         error))
+    gang->shared_step = round_up(needs.shared_bytes, CACHE_LINE);
+    int64_t rest = has_memory ? size * gang->shared_step + PATTERN_SLACK_BYTES : CACHE_LINE;
+    if (!mapping_reserve(&in->storage, shared_at + rest, error))
         return false;
-    block->predicates = (LaneMask *)in->storage.bytes;
-    block->active = block->predicates + ISA_PREDICATE_COUNT * warps;
-    in->existing = block->active + warps;
+    gang->predicates = (LaneMask *)in->storage.bytes;
+    gang->active = gang->predicates + ISA_PREDICATE_COUNT * warps;
+    in->existing = gang->active + warps;
     in->guarded = in->existing + warps;
     in->saved = in->guarded + warps;
-    block->lanes = (uint32_t *)in->storage.bytes + lanes_at / 4 + SPARE_COUNT * block->width;
-    block->memory[SPACE_SCRATCHPAD] = has_memory ? (uint8_t *)in->storage.bytes + shared_at : NULL;
+    gang->lanes = (uint32_t *)in->storage.bytes + lanes_at / 4 + SPARE_COUNT * block->width;
+    gang->shared = has_memory ? in->storage.bytes + shared_at : NULL;
     block->memory_bytes[SPACE_SCRATCHPAD] = needs.shared_bytes;
     return true;
 }
@@ -94,22 +97,29 @@ static void number_lanes(Interpreter *in, int warp, int threads)
 
 bool simt_block_bind(SimtBlock *block, const SimtLaunch *launch, Host *host, Error *error)
 {
+    return simt_gang_bind(block, launch, 1, host, error);
+}
+
+bool simt_gang_bind(SimtBlock *block, const SimtLaunch *launch, int size, Host *host, Error *error)
+{
     Interpreter *in = interpreter_of(block);
     int width = block->width;
     block->launch = launch;
     block->steps_left = launch->steps_left;
-    block->warps = (int)ceil_div(launch->needs.threads, width);
+    in->gang.warps = (int)ceil_div(launch->needs.threads, width);
     block->warp_words = (launch->needs.registers + SPARE_COUNT) * width;
-    if (!lay_out_storage(in, launch->needs, error))
+    if (!lay_out_storage(in, launch->needs, size, error))
         return false;
-    in->warps = (Warps){block->lanes, block->warp_words, block->warps, width, low_bits(width)};
-    for (int warp = 0; warp < block->warps; warp++)
-        number_lanes(in, warp, (int)min_i64(width, launch->needs.threads - warp * width));
+    in->warps = (Warps){.warp_words = block->warp_words, .width = width, low_bits(width)};
+    for (int member = size - 1; member >= 0; member--) {
+        gang_point_at(in, member, 1);
+        for (int warp = 0; warp < block->warps; warp++)
+            number_lanes(in, warp, (int)min_i64(width, launch->needs.threads - warp * width));
+    }
     in->host = host;
     in->tile_kernels = host_kernels_within(host, MAX_LANES);
     in->kernels = host_kernels_within(host, width)->warps;
     in->loans.kernels = in->tile_kernels->warps;
-    in->loans.shared = (char *)block->memory[SPACE_SCRATCHPAD];
     plans_clear(&in->plans);
     return true;
 }

@@ -84,14 +84,15 @@ typedef struct {
     const SimtCode *code;
     const SimtLaunch *launch;
     int width, warps;
-    int64_t number, id[SIMT_GRID_RANK];
-    int next;       /* the instruction to run */
-    bool has_ended; /* it has run the launch's `end` */
+    int64_t number, *id; /* of SIMT_GRID_RANK */
+    int next;            /* the instruction to run */
+    bool has_ended;      /* it has run the launch's `end` */
     int64_t steps_left;
-    int64_t registers[ISA_REGISTER_COUNT];
+    int64_t *registers;
     uint32_t *lanes;      /* [warp][register][lane] */
     int64_t warp_words;   /* from one warp's registers to the next's */
     LaneMask *predicates; /* [predicate][warp] */
+    int predicate_step;   /* from one predicate's masks to the next's */
     LaneMask *active;     /* [warp] */
     bool is_converged;    /* whether every thread is active */
     /* By space. That of SPACE_SCRATCHPAD is the block's own, of the launch's size. */
@@ -106,6 +107,8 @@ void simt_block_destroy(SimtBlock *block);
 
 /* Readies the storage for a launch's blocks. It borrows both arguments until the next call. */
 bool simt_block_bind(SimtBlock *block, const SimtLaunch *launch, Host *host, Error *error);
+/* The same with room for a gang of so many. */
+bool simt_gang_bind(SimtBlock *block, const SimtLaunch *launch, int size, Host *host, Error *error);
 /* What starts unwritten keeps old contents. */
 void simt_block_start(SimtBlock *block, int64_t number);
 
@@ -123,6 +126,12 @@ bool simt_block_charge(SimtBlock *block, double points, Error *error);
 bool simt_block_afford(const SimtBlock *block, double points, Error *error);
 /* Runs to the end, with tile copies taking effect at any time up to their wait. */
 bool simt_block_run(SimtBlock *block, Error *error);
+
+/* How many of a launch's blocks are best run as one gang; 1 if its code or its limit allows none.
+ */
+int simt_gang_size(const SimtLaunch *launch);
+/* Runs the blocks from `first` on. Returns how many came before the first that faulted. */
+int simt_gang_run(SimtBlock *block, int64_t first, int count, Error *error);
 
 /* Raises a fault at an instruction, naming the block, the thread unless that is negative, and the
  * nodes. It returns false and frees `cause`. */
@@ -142,7 +151,7 @@ static inline uint32_t *simt_block_row(const SimtBlock *block, int warp, int num
 
 static inline LaneMask *simt_block_predicate(const SimtBlock *block, int warp, int number)
 {
-    return &block->predicates[number * block->warps + warp];
+    return &block->predicates[number * block->predicate_step + warp];
 }
 
 /* The active lanes in which a guard or a condition holds; all of them if there is none. */

@@ -60,7 +60,7 @@ static void match_regions(SimtCode *code)
 static bool find_size_registers(Routine *routine, Arena *arena)
 {
     const IsaInstruction *instruction = routine->op->instruction;
-    int count = routine->op->opcode == SIMT_MMA ? instruction->operand_count : COPY_LOW;
+    int count = simt_is_copy(routine->op->opcode) ? COPY_LOW : instruction->operand_count;
     for (int i = 0; i < count; i++) {
         const IsaOperand *operand = &instruction->operands[i];
         for (int item = 0; item < operand->count; item++)
@@ -91,7 +91,8 @@ static bool choose_handler(SimtCode *code, Routine *routine)
         routine->run = run_product;
     else
         routine->run = opcode < SIMT_FRAGMENT_ROW ? run_fragment_move : run_fragment_places;
-    bool is_planned = simt_is_copy(opcode) || opcode == SIMT_MMA;
+    bool is_planned =
+        simt_is_copy(opcode) || opcode == SIMT_MMA || routine->run == run_fragment_move;
     return !is_planned || find_size_registers(routine, &code->arena);
 }
 
@@ -132,8 +133,10 @@ static bool decode(SimtCode *code)
         SimtOpcode opcode = code->ops[i].opcode;
         bool steers = (opcode < SIMT_U_SET && opcode != SIMT_BARRIER) || isa_is_link(opcode);
         code->routines[i].stretch = stretch = steers ? 0 : stretch + 1;
-        if (opcode == SIMT_LAUNCH)
+        if (opcode == SIMT_LAUNCH) {
             decode_loans(code, i);
+            decode_gang(code, i);
+        }
     }
     return true;
 }

@@ -102,30 +102,97 @@ void fragment_close(Interpreter *in, const IsaOperand *fragment, int warp)
         values_write(in, fragment, warp, in->warps.whole, in->scratch->tiles[0]);
 }
 
-static void settle_matrix(Loans *loans, const SimtMatrix *matrix)
+bool fragment_make_key(Interpreter *in, const Routine *routine, const IsaOperand *fragment)
 {
-    Extent extent = {matrix->address, matrix->address};
-    extent_widen_by_nest(&extent, &matrix->rows.nest, matrix->rows.strides, matrix->dtype);
-    extent_widen_by_nest(&extent, &matrix->columns.nest, matrix->columns.strides, matrix->dtype);
-    if (extent_is_near(extent))
-        loans_settle(loans, (Span){extent.lowest, extent.highest + dtype_size(matrix->dtype)});
-    else
-        loans_settle_all(loans);
+    const SimtBlock *block = &in->block;
+    routine_start_key(in, routine);
+    for (int warp = 0; warp < block->warps; warp++) {
+        uint64_t place = (uint64_t)fragment_place(block, fragment, warp, FRAGMENT_ROW_AT) << 32 |
+                         fragment_place(block, fragment, warp, FRAGMENT_COLUMN_AT);
+        if (block->active[warp] && (block->active[warp] != in->warps.whole || place == UINT64_MAX))
+            return false;
+        plans_extend_key(&in->plans, block->active[warp] ? (int64_t)place : -1);
+    }
+    return true;
 }
 
-bool run_fragment_move(Interpreter *in, const Routine *routine, Error *error)
+/* The offsets from a matrix's address at which its elements lie. */
+static Extent extent_of(const SimtMatrix *matrix)
 {
-    SimtTiles tiles;
-    if (!simt_resolve_tiles(&in->block, &tiles, error))
+    Extent extent = {0};
+    extent_widen_by_nest(&extent, &matrix->rows.nest, matrix->rows.strides, matrix->dtype);
+    extent_widen_by_nest(&extent, &matrix->columns.nest, matrix->columns.strides, matrix->dtype);
+    return extent;
+}
+
+/* The move of a fragment of words whose columns are adjacent, for any address in a range. */
+typedef struct {
+    AddressRange addresses; /* empty if it cannot be planned */
+    Span reach;             /* from the address */
+    int count;
+    struct WarpRows {
+        TileRows rows; /* without `memory` */
+        int64_t first_column;
+    } warps[];
+} MovePlan;
+
+static bool plan_warp(Interpreter *in, const SimtTiles *tiles, int warp, MovePlan *plan)
+{
+    const SimtMatrix *matrix = tiles->matrices;
+    SimtSpan span = simt_tiles_span(&in->block, tiles, warp);
+    if (span.rows == 0)
+        return true;
+    int64_t *rows = plans_allocate(&in->plans, span.rows, sizeof *rows),
+            *columns = in->scratch->columns;
+    if (!rows)
         return false;
-    const SimtMatrix *matrix = &tiles.matrices[0];
+    axis_offsets(&matrix->rows, matrix->dtype, span.row, span.rows, rows);
+    axis_offsets(&matrix->columns, matrix->dtype, span.column, span.columns, columns);
+    plan->warps[plan->count++] = (struct WarpRows){
+        {fragment_open(in, tiles->fragment, warp), NULL,
+         tiles->fragment->items[FRAGMENT_COLUMNS].number * 4, span.rows, span.columns * 4, rows},
+        columns[0]};
+    return offsets_are_dense(columns, span.columns, 4);
+}
+
+static void plan_move(Interpreter *in, const SimtTiles *tiles, Extent extent)
+{
+    make_room_for_plan(in);
+    MovePlan *plan = plans_allocate(
+        &in->plans, 1, (int64_t)(sizeof *plan + (size_t)in->block.warps * sizeof *plan->warps));
+    *plan = (MovePlan){{0, -1}};
+    bool is_usable = extent_is_near(extent) && tiles->rows && tiles->columns;
+    for (int warp = 0; warp < in->block.warps && is_usable; warp++)
+        is_usable = plan_warp(in, tiles, warp, plan);
+    if (is_usable) {
+        plan->addresses = address_range(extent, 4, in->block.memory_bytes[tiles->matrices->space]);
+        plan->reach = (Span){extent.lowest, extent.highest + 4};
+    }
+    plans_add(&in->plans, plan);
+}
+
+static void move_as_planned(Interpreter *in, const MovePlan *plan, Space space, int64_t address,
+                            bool stores)
+{
+    const WarpKernels *kernels = in->tile_kernels->warps;
+    if (space == SPACE_SCRATCHPAD && in->loans.count)
+        loans_settle(&in->loans, (Span){address + plan->reach.start, address + plan->reach.end});
+    for (const struct WarpRows *warp = plan->warps; warp < plan->warps + plan->count; warp++) {
+        TileRows rows = warp->rows;
+        rows.memory = displaced(in->block.memory[space], address + warp->first_column);
+        (stores ? kernels->store_rows : kernels->load_rows)(&rows);
+    }
+}
+
+static void move_unplanned(Interpreter *in, const SimtTiles *tiles, bool stores)
+{
+    const SimtMatrix *matrix = tiles->matrices;
     Scratch *scratch = in->scratch;
-    bool stores = routine->op->opcode == SIMT_FRAGMENT_STORE;
-    if (matrix->space == SPACE_SCRATCHPAD && in->loans.count)
-        settle_matrix(&in->loans, matrix);
+    if (matrix->space == SPACE_SCRATCHPAD)
+        loans_settle_all(&in->loans);
     SimtSpan last = {-1, -1}; /* neighbouring warps share their rows or their columns */
     for (int warp = 0; warp < in->block.warps; warp++) {
-        SimtSpan span = simt_tiles_span(&in->block, &tiles, warp);
+        SimtSpan span = simt_tiles_span(&in->block, tiles, warp);
         if (span.rows == 0)
             continue;
         if (span.row != last.row)
@@ -140,11 +207,31 @@ bool run_fragment_move(Interpreter *in, const Routine *routine, Error *error)
                        scratch->columns,
                        span.rows,
                        span.columns};
-        patch_move(in, &patch, fragment_open(in, tiles.fragment, warp),
-                   tiles.fragment->items[FRAGMENT_COLUMNS].number, stores);
+        patch_move(in, &patch, fragment_open(in, tiles->fragment, warp),
+                   tiles->fragment->items[FRAGMENT_COLUMNS].number, stores);
         if (!stores)
-            fragment_close(in, tiles.fragment, warp);
+            fragment_close(in, tiles->fragment, warp);
     }
+}
+
+bool run_fragment_move(Interpreter *in, const Routine *routine, Error *error)
+{
+    bool stores = routine->op->opcode == SIMT_FRAGMENT_STORE;
+    const IsaOperand *tensor = &routine_operands(routine)[!stores];
+    int64_t address = routine_value(in, routine, !stores);
+    bool has_key = dtype_size(tensor->dtype) == 4 &&
+                   fragment_make_key(in, routine, &routine_operands(routine)[stores]);
+    const MovePlan *plan = has_key ? plans_find(&in->plans) : NULL;
+    if (plan && address_is_in(address, plan->addresses)) {
+        move_as_planned(in, plan, tensor->space, address, stores);
+        return true;
+    }
+    SimtTiles tiles;
+    if (!simt_resolve_tiles(&in->block, &tiles, error))
+        return false;
+    if (has_key && !plan)
+        plan_move(in, &tiles, extent_of(tiles.matrices));
+    move_unplanned(in, &tiles, stores);
     return true;
 }
 

@@ -10,7 +10,7 @@
 #include "runtime/host/kernels.h"
 #include "runtime/simt/engines.h"
 
-enum { BATCHES = 64 }; /* in a thread's range */
+enum { BATCHES = 64, LEAST_GANGS = 8 }; /* in a thread's range */
 
 typedef struct {
     alignas(CACHE_LINE) _Atomic int64_t next; /* of its range, which any thread may take from */
@@ -32,7 +32,7 @@ typedef struct {
     Host *host;
     bool is_limited;
     const SimtLaunch *launch;
-    int parts;
+    int parts, gang;
     int64_t batch; /* of blocks that are taken at a time */
     _Atomic int64_t lowest_fault;
 } Run;
@@ -75,17 +75,27 @@ static void record_fault(Run *run, Worker *worker, int64_t number, Error error)
         continue;
 }
 
+static void run_blocks(Run *run, Worker *worker, int64_t first, int count)
+{
+    Error error = {0};
+    if (run->gang > 1) {
+        first += simt_gang_run(worker->block, first, count, &error);
+    } else {
+        simt_block_start(worker->block, first);
+        simt_block_run(worker->block, &error);
+    }
+    if (error_failed(&error))
+        record_fault(run, worker, first, error);
+}
+
 static void run_range(Run *run, Worker *worker, Worker *owner)
 {
     for (int64_t first; (first = atomic_fetch_add(&owner->next, run->batch)) < owner->end &&
                         first < run->lowest_fault;) {
         int64_t end = min_i64(first + run->batch, owner->end);
-        for (int64_t number = first; number < end && number < run->lowest_fault; number++) {
-            Error error = {0};
-            simt_block_start(worker->block, number);
-            if (!simt_block_run(worker->block, &error))
-                record_fault(run, worker, number, error);
-        }
+        for (int64_t number = first; number < end && number < run->lowest_fault;
+             number += run->gang)
+            run_blocks(run, worker, number, (int)min_i64(run->gang, end - number));
     }
 }
 
@@ -96,7 +106,7 @@ static void run_worker(void *context, int part, Host *alone)
     Error error = {0};
     if (!worker->block)
         worker->block = simt_block_create(run->prepared->code, run->memories, &error);
-    if (!worker->block || !simt_block_bind(worker->block, run->launch, alone, &error)) {
+    if (!worker->block || !simt_gang_bind(worker->block, run->launch, run->gang, alone, &error)) {
         record_fault(run, worker, -1, error);
         return;
     }
@@ -112,7 +122,9 @@ static bool run_launch(void *context, SimtLaunch *launch, Error *error)
     run->launch = launch;
     run->lowest_fault = INT64_MAX;
     run->parts = (int)min_i64(run->is_limited ? 1 : run->prepared->worker_count, launch->blocks);
-    run->batch = 1 + launch->blocks / (BATCHES * max_i64(run->parts, 1));
+    int64_t share = launch->blocks / max_i64(run->parts, 1);
+    run->gang = share ? (int)min_i64(simt_gang_size(launch), 1 + share / LEAST_GANGS) : 1;
+    run->batch = round_up(1 + share / BATCHES, run->gang);
     for (int part = 0; part < run->parts; part++) {
         workers[part].next = launch->blocks * part / run->parts;
         workers[part].end = launch->blocks * (part + 1) / run->parts;

@@ -23,10 +23,14 @@ enum {
     SPARE_COUNT = -SPARE_OPERANDS
 };
 
+/* How a gang runs an instruction. A launch is GANG_APART if its blocks cannot form gangs. */
+typedef enum { GANG_APART, GANG_IDLE, GANG_UNIFORM, GANG_TOGETHER, GANG_SHARED_LOAD } GangWay;
+
 struct SimtRoutine {
     Handler *run;
     const SimtOp *op;
     IsaLanes guard;
+    GangWay way;
     int stretch; /* the instructions from this one on that each lead only to the next */
     int depth;   /* the regions around it, less its own */
     IsaValue values[1 + SCALAR_MAX_OPERANDS]; /* of its first operands */
@@ -56,6 +60,7 @@ enum {
     SCRATCH_TILE_BYTES = 256 * 1024,
     MAX_PENDING_COPIES = 16,
     MAX_PATTERN_WARPS = 8,
+    GANG_MOST_BLOCKS = 16,
 };
 
 /* Working memory, of which little is usually touched. */
@@ -63,6 +68,7 @@ typedef struct {
     char tiles[1 + SCALAR_MAX_OPERANDS][SCRATCH_TILE_BYTES];
     int64_t rows[MAX_TILE_ELEMENTS], columns[MAX_TILE_ELEMENTS], depth[MAX_TILE_ELEMENTS];
     WarpPattern patterns[ISA_LANE_REGISTER_COUNT][MAX_PATTERN_WARPS]; /* by register */
+    int64_t uniforms[GANG_MOST_BLOCKS * (SIMT_GRID_RANK + ISA_REGISTER_COUNT)];
 } Scratch;
 
 typedef struct {
@@ -90,6 +96,17 @@ typedef struct {
 
 bool mapping_reserve(Mapping *mapping, int64_t size_bytes, Error *error);
 
+/* The storage of the blocks that run together, which may be just one. Each pointer is to the
+ * first's. */
+typedef struct {
+    int warps; /* of each */
+    uint32_t *lanes;
+    LaneMask *predicates, *active;
+    char *shared;
+    int64_t *uniforms; /* its id, and then its uniform registers */
+    int64_t shared_step, uniform_words;
+} Gang;
+
 struct Interpreter {
     SimtBlock block; /* first, so that a pointer to it is a pointer to this */
     int following;   /* the instruction after the one being run */
@@ -110,7 +127,11 @@ struct Interpreter {
     Scratch *scratch;
     Mapping storage;    /* holds the registers, masks and shared memory */
     Mapping decoded[2]; /* the factors of an `mma` */
+    Gang gang;
 };
+
+/* Makes `block` stand for so many of the gang, with the uniform values of the first of those. */
+void gang_point_at(Interpreter *in, int member, int count);
 
 /* Each of these chooses the handler of a routine, and fills in what that needs. */
 void decode_control(Routine *routine, const SimtOp *ops);
@@ -120,9 +141,12 @@ void decode_access(Routine *routine, int width);
 void decode_copy(Routine *routine);
 /* Lets a launch's copies be lent, and has the instructions that would notice settle them. */
 void decode_loans(SimtCode *code, int launch);
+void decode_gang(SimtCode *code, int launch);
 /* For an instruction whose operands are a result and its sources, all of one word or predicates. */
 void decode_rows(WarpMap *map, const IsaInstruction *instruction, int width);
-Handler run_fragment_move, run_fragment_places, run_product;
+Handler run_fragment_move, run_fragment_places, run_product, run_shared_load;
+/* The quick way of that last one, which serves a whole gang too. False if it does not apply. */
+bool load_by_pattern(Interpreter *in, const Routine *routine);
 
 /* Does the copies that are pending, and forgets old plans if there is little room for a new one. */
 void make_room_for_plan(Interpreter *in);
@@ -196,6 +220,10 @@ void patch_move(const Interpreter *in, const Patch *patch, void *tile, int64_t t
 /* A warp's fragment as a dense tile: its registers, or a staged copy that closing writes back. */
 void *fragment_open(Interpreter *in, const IsaOperand *fragment, int warp);
 void fragment_close(Interpreter *in, const IsaOperand *fragment, int warp);
+
+/* The key has each warp's place, or a place that no fragment has for a warp that is inactive. A
+ * warp that is partly active, or truly at that place, is a fault, and has no key. */
+bool fragment_make_key(Interpreter *in, const Routine *routine, const IsaOperand *fragment);
 
 /* `item` is FRAGMENT_ROW_AT or FRAGMENT_COLUMN_AT. */
 static inline uint32_t fragment_place(const SimtBlock *block, const IsaOperand *fragment, int warp,

@@ -94,26 +94,10 @@ static void multiply_planned(Interpreter *in, const Routine *routine, const Prod
     }
 }
 
-/* The key has each warp's place, or a place that no fragment has for a warp that is inactive. A
- * warp that is partly active, or truly at that place, is a fault, and has no key. */
-static bool make_key(Interpreter *in, const Routine *routine)
-{
-    const SimtBlock *block = &in->block;
-    const IsaOperand *fragment = routine_operands(routine);
-    routine_start_key(in, routine);
-    for (int warp = 0; warp < block->warps; warp++) {
-        uint64_t place = (uint64_t)fragment_place(block, fragment, warp, FRAGMENT_ROW_AT) << 32 |
-                         fragment_place(block, fragment, warp, FRAGMENT_COLUMN_AT);
-        if (block->active[warp] && (block->active[warp] != in->warps.whole || place == UINT64_MAX))
-            return false;
-        plans_extend_key(&in->plans, block->active[warp] ? (int64_t)place : -1);
-    }
-    return true;
-}
-
 static bool may_plan(Interpreter *in, const Routine *routine, DType dtype)
 {
-    return product_has_kernel(in, dtype) && make_key(in, routine);
+    return product_has_kernel(in, dtype) &&
+           fragment_make_key(in, routine, routine_operands(routine));
 }
 
 /* Direct factors need no resolving where a plan serves for their addresses. */

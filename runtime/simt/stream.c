@@ -4,6 +4,7 @@
 
 typedef struct {
     Interpreter in;
+    int64_t id[SIMT_GRID_RANK], registers[ISA_REGISTER_COUNT];
     SimtLaunch launch; /* the next one */
     SimtLaunchFunction *function;
     void *context;
@@ -122,6 +123,7 @@ bool simt_walk(const SimtCode *code, const Launch *entry, const Memories *memori
                      .port = entry->port,
                      .journal = entry->journal};
     SimtBlock *block = &stream.in.block;
+    block->id = stream.id, block->registers = stream.registers;
     int64_t steps = steps_allowed(entry->limits);
     stream.launch = (SimtLaunch){code, .registers = block->registers, .steps_left = steps,
                                  .limits = entry->limits};

@@ -8,20 +8,19 @@ static bool offsets_are_valid(const Warps *warps, const uint64_t *masks, const W
 {
     const Warps w = *warps;
     const uint32_t low = (uint32_t)access->low, span = (uint32_t)access->high - low;
-    VecInt too_far = {0};
-    VecBits seen = {0};
+    VecBits too_far = {0}, seen = {0};
     for (int warp = 0; warp < w.count; warp++) {
         const uint32_t *offsets = w.words + warp * w.warp_words + access->offsets;
         for (int lane = 0; lane < w.width; lane += VEC_LANES) {
             VecBits distance = (VecBits)vec_load(offsets + lane) - low;
             if (masks[warp] != w.whole)
                 distance &= (VecBits)lanes_of_bits(masks[warp] >> lane);
-            too_far |= distance > span;
+            too_far |= (VecBits)(distance > span);
             seen |= distance;
         }
     }
-    return !bits_of_lanes(too_far |
-                          ((seen & (uint32_t)(access->count * access->element_bytes - 1)) != 0));
+    return !any_bit_is_set(too_far |
+                           (seen & (uint32_t)(access->count * access->element_bytes - 1)));
 }
 
 /* One vector of lanes. */
@@ -111,6 +110,16 @@ ALWAYS_INLINE void move_quads(bool stores, Lanes lanes)
     }
 }
 
+/* Every lane's address is read, whether its bit is set or not. */
+ALWAYS_INLINE void load_some_quads(Lanes lanes, uint64_t bits)
+{
+    Vec loaded[4];
+    move_quads(false, (Lanes){lanes.base, lanes.offsets, (uint32_t *)loaded, VEC_LANES});
+    UNROLLED
+    for (int i = 0; i < 4; i++)
+        store_blended(lanes.row + i * lanes.width, loaded[i], bits);
+}
+
 /* Returns false, having done nothing, if the lanes are scattered. */
 ALWAYS_INLINE bool move_run(bool stores, Lanes lanes)
 {
@@ -132,7 +141,13 @@ ALWAYS_INLINE bool move_run(bool stores, Lanes lanes)
 
 ALWAYS_INLINE void move_vector(bool stores, int words, Lanes lanes, uint64_t bits)
 {
-    if (bits != ALL_LANES) {
+    if (words == 4 && !stores && bits && bits != ALL_LANES) {
+        Vec offsets = blend_by_bits(bits, vec_load(lanes.offsets),
+                                    vec_broadcast(lanes.offsets + __builtin_ctzll(bits)));
+        uint32_t safe[VEC_LANES]; /* an idle lane reads where an active one does */
+        vec_store(safe, offsets);
+        load_some_quads((Lanes){lanes.base, safe, lanes.row, lanes.width}, bits);
+    } else if (bits != ALL_LANES) {
         for (; bits; bits &= bits - 1)
             move_lane(stores, words, lanes, __builtin_ctzll(bits));
     } else if (words == 4) {
@@ -307,38 +322,52 @@ __attribute__((noinline)) static void learn(WarpPattern *pattern, const uint32_t
     pattern->lowest = lowest, pattern->highest = highest, pattern->distances = distances;
 }
 
-ALWAYS_INLINE bool is_known(const WarpPattern *pattern, const uint32_t *offsets, int width)
+/* The same warp of so many blocks in a row. */
+typedef struct {
+    uint32_t *words;
+    uintptr_t base;
+    int64_t word_step, base_step;
+    int count;
+} Alike;
+
+ALWAYS_INLINE bool are_same(const uint32_t *offsets, const uint32_t *others, int width)
 {
     VecBits differences = {0};
     for (int lane = 0; lane < width; lane += VEC_LANES)
-        differences |=
-            (VecBits)vec_load(offsets + lane) ^ (VecBits)vec_load(pattern->offsets + lane);
-    return pattern->is_learnt && !bits_of_lanes(differences != 0);
+        differences |= (VecBits)vec_load(offsets + lane) ^ (VecBits)vec_load(others + lane);
+    return !any_bit_is_set(differences);
 }
 
-ALWAYS_INLINE void load_vector(int words, Lanes lanes, const WarpPattern *pattern, int lane,
-                               uint64_t bits)
+ALWAYS_INLINE void pick_from_windows(Alike alike, int32_t row, const WarpPattern *pattern, int lane,
+                                     uint64_t bits)
 {
     const struct PatternWindows *windows = &pattern->windows[lane / VEC_LANES];
-    if (words == 4 && bits != ALL_LANES) {
-        Vec loaded[4];
-        move_quads(false, (Lanes){lanes.base, lanes.offsets, (uint32_t *)loaded, VEC_LANES});
-        UNROLLED
-        for (int i = 0; i < 4; i++)
-            store_blended(lanes.row + i * lanes.width, loaded[i], bits);
+    const VecInt picks = (VecInt)vec_load(pattern->picks + lane);
+    for (int i = 0, count = windows->count; i < count; i++) {
+        const uint64_t held = windows->lanes[i] & bits;
+        uintptr_t window = alike.base + (uintptr_t)windows->starts[i];
+        uint32_t *result = alike.words + row + lane;
+        for (int left = alike.count; left;
+             left--, window += (uintptr_t)alike.base_step, result += alike.word_step)
+            store_blended(result, permute(vec_load((const char *)window), picks), held);
+    }
+}
+
+ALWAYS_INLINE void load_vectors(int words, int width, Alike alike, int32_t row,
+                                const WarpPattern *pattern, int lane, uint64_t bits)
+{
+    if (words == 1 && pattern->windows[lane / VEC_LANES].count) {
+        pick_from_windows(alike, row, pattern, lane, bits);
         return;
     }
-    if (words == 4 || !windows->count) {
-        move_vector(false, words, lanes, bits);
-        return;
+    Lanes lanes = {alike.base, pattern->offsets + lane, alike.words + row + lane, width};
+    for (int left = alike.count; left;
+         left--, lanes.base += (uintptr_t)alike.base_step, lanes.row += alike.word_step) {
+        if (words == 4 && bits != ALL_LANES)
+            load_some_quads(lanes, bits);
+        else
+            move_vector(false, words, lanes, bits);
     }
-    VecInt picks = (VecInt)vec_load(pattern->picks + lane);
-    Vec value = vec_load(lanes.row);
-    for (int i = 0; i < windows->count; i++) {
-        Vec window = vec_load((const char *)(lanes.base + (uintptr_t)windows->starts[i]));
-        value = blend_by_bits(windows->lanes[i] & bits, permute(window, picks), value);
-    }
-    vec_store(lanes.row, value);
 }
 
 ALWAYS_INLINE bool only_idle_exceed(const WarpPattern *pattern, int width, uint64_t mask,
@@ -351,29 +380,43 @@ ALWAYS_INLINE bool only_idle_exceed(const WarpPattern *pattern, int width, uint6
            !(beyond & mask);
 }
 
-ALWAYS_INLINE bool load_warps(int words, const Warps *warps, const uint64_t *masks,
+ALWAYS_INLINE bool is_in_bounds(int words, const PatternLoad *load, const WarpPattern *pattern,
+                                int width, uint64_t mask)
+{
+    int64_t first = load->address + pattern->lowest;
+    int64_t last = load->size_bytes - 4 * words - load->address; /* of the valid offsets */
+    return first >= 0 &&
+           (pattern->highest <= last || only_idle_exceed(pattern, width, mask, last)) &&
+           !(((uint32_t)first | pattern->distances) & (uint32_t)(4 * words - 1));
+}
+
+/* The same warp of each block mostly has the same offsets and mask, which are then checked once. */
+ALWAYS_INLINE bool load_warps(int words, int width, const Warps *warps, const uint64_t *masks,
                               const PatternLoad *load)
 {
-    const int width = warps->width;
-    const uintptr_t base = (uintptr_t)load->memory + (uintptr_t)load->address;
-    uint32_t *own = warps->words;
-    for (int warp = 0; warp < warps->count; warp++, own += warps->warp_words) {
-        WarpPattern *pattern = &load->patterns[warp];
-        const uint32_t *offsets = own + load->offsets;
-        const uint64_t mask = masks[warp];
-        if (!mask)
-            continue;
-        if (!is_known(pattern, offsets, width))
-            learn(pattern, offsets, width);
-        int64_t first = load->address + pattern->lowest;
-        int64_t last = load->size_bytes - 4 * words - load->address; /* of the valid offsets */
-        if (first < 0 ||
-            (pattern->highest > last && !only_idle_exceed(pattern, width, mask, last)) ||
-            ((uint32_t)first | pattern->distances) & (uint32_t)(4 * words - 1))
-            return false;
-        for (int lane = 0; lane < width; lane += VEC_LANES)
-            load_vector(words, (Lanes){base, offsets + lane, own + load->row + lane, width},
-                        pattern, lane, mask >> lane & ALL_LANES);
+    const int step = load->block_warps, end = warps->count;
+    for (int first = 0; first < step; first++) {
+        WarpPattern *pattern = &load->patterns[first];
+        Alike alike = {warps->words + first * warps->warp_words,
+                       (uintptr_t)load->memory + (uintptr_t)load->address, step * warps->warp_words,
+                       load->block_bytes};
+        for (int warp = first; warp < end;) {
+            const uint32_t *offsets = alike.words + load->offsets;
+            const uint64_t mask = masks[warp];
+            for (alike.count = 1;
+                 (warp += step) < end && masks[warp] == mask &&
+                 are_same(offsets, offsets + alike.count * alike.word_step, width);)
+                alike.count++;
+            if (mask && !(pattern->is_learnt && are_same(offsets, pattern->offsets, width)))
+                learn(pattern, offsets, width);
+            if (mask && !is_in_bounds(words, load, pattern, width, mask))
+                return false;
+            for (int lane = 0; lane < width && mask; lane += VEC_LANES)
+                load_vectors(words, width, alike, load->row, pattern, lane,
+                             mask >> lane & ALL_LANES);
+            alike.words += alike.count * alike.word_step;
+            alike.base += (uintptr_t)(alike.count * alike.base_step);
+        }
     }
     return true;
 }
@@ -381,5 +424,9 @@ ALWAYS_INLINE bool load_warps(int words, const Warps *warps, const uint64_t *mas
 bool SIMD_NAME(warp_load_by_pattern)(const Warps *warps, const uint64_t *masks,
                                      const PatternLoad *load)
 {
-    return load->count == 1 ? load_warps(1, warps, masks, load) : load_warps(4, warps, masks, load);
+    enum { USUAL_WIDTH = 32 };
+    if (load->count == 1 && warps->width == USUAL_WIDTH)
+        return load_warps(1, USUAL_WIDTH, warps, masks, load);
+    return load->count == 1 ? load_warps(1, warps->width, warps, masks, load)
+                            : load_warps(4, warps->width, warps, masks, load);
 }

@@ -30,7 +30,11 @@ enum { ALL_LANES = (1 << VEC_LANES) - 1 };
 /* The lanes whose bit is set among the low VEC_LANES. */
 ALWAYS_INLINE VecInt lanes_of_bits(uint64_t bits)
 {
+#if defined(VEC_X86) && VEC_LANES == 16
+    return (VecInt)_mm512_movm_epi32((__mmask16)bits);
+#else
     return ((((VecInt){0} + 1) << lane_numbers()) & (int32_t)(bits & ALL_LANES)) != 0;
+#endif
 }
 
 ALWAYS_INLINE uint64_t bits_of_lanes(VecInt mask)
@@ -44,6 +48,25 @@ ALWAYS_INLINE uint64_t bits_of_lanes(VecInt mask)
     for (int i = 0; i < VEC_LANES; i++)
         bits |= (uint64_t)(mask[i] & 1) << i;
     return bits;
+#endif
+}
+
+/* These two spare AVX-512 a round trip from a mask to a vector. */
+ALWAYS_INLINE bool any_bit_is_set(VecBits value)
+{
+#if defined(VEC_X86) && VEC_LANES == 16
+    return _mm512_test_epi32_mask((__m512i)value, (__m512i)value);
+#else
+    return bits_of_lanes(value != 0);
+#endif
+}
+
+ALWAYS_INLINE uint64_t bits_of_lesser(VecInt a, VecInt b)
+{
+#if defined(VEC_X86) && VEC_LANES == 16
+    return _mm512_cmplt_epi32_mask((__m512i)a, (__m512i)b);
+#else
+    return bits_of_lanes(a < b);
 #endif
 }
 

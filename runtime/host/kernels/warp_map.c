@@ -228,13 +228,15 @@ void SIMD_NAME(warp_find_lesser)(const Warps *warps, const uint64_t *masks, cons
                                  const uint32_t *uniform, uint64_t *bits)
 {
     const Warps w = *warps;
+    const WarpMap m = *map;
+    const Vec fixed[] = {vec_from_bits(uniform[0]), vec_from_bits(uniform[1])};
     for (int warp = 0; warp < w.count; warp++) {
         const uint32_t *own = w.words + warp * w.warp_words;
         uint64_t found = 0;
         for (int lane = 0; lane < w.width; lane += VEC_LANES) {
-            Vec a = map->wraps[0] ? vec_load(own + map->rows[0] + lane) : vec_from_bits(uniform[0]);
-            Vec b = map->wraps[1] ? vec_load(own + map->rows[1] + lane) : vec_from_bits(uniform[1]);
-            found |= bits_of_lanes((VecInt)a < (VecInt)b) << lane;
+            Vec a = m.wraps[0] ? vec_load(own + m.rows[0] + lane) : fixed[0];
+            Vec b = m.wraps[1] ? vec_load(own + m.rows[1] + lane) : fixed[1];
+            found |= bits_of_lesser((VecInt)a, (VecInt)b) << lane;
         }
         bits[warp] = (bits[warp] & ~masks[warp]) | (found & masks[warp]);
     }
