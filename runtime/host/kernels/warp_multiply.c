@@ -40,6 +40,7 @@ typedef struct {
     const ProductData *data;
     const ProductRow *rows;
     const ProductVector *vectors;
+    const Lookahead *ahead; /* with at most one piece for each step */
 } Tile;
 
 ALWAYS_INLINE void move_sums(bool stores, bool is_split, int rows, int vectors,
@@ -66,7 +67,29 @@ ALWAYS_INLINE void move_sums(bool stores, bool is_split, int rows, int vectors,
     }
 }
 
+/* Into L2 only: the rows of a tile often lie a multiple of a page apart, and share a set of L1. */
+ALWAYS_INLINE void fetch(const char *source, const Piece *piece)
+{
+    __builtin_prefetch(source + piece->from, 0, 2);
+}
+
 /* The vectors of a tile are adjacent in `b`. */
+ALWAYS_INLINE void add_step(SumKind sum, int rows, int vectors, Vec sums[][MOST_VECTORS],
+                            const char *const *a, const char *b, const ProductStep *step)
+{
+    Vec b_row[MOST_VECTORS];
+    UNROLLED
+    for (int v = 0; v < vectors; v++)
+        b_row[v] = vec_load(b + step->b + v * VEC_BYTES);
+    UNROLLED
+    for (int r = 0; r < rows; r++) {
+        Vec element = vec_broadcast(a[r] + step->a);
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            sums[r][v] = multiply_add(sum, element, b_row[v], sums[r][v], 0);
+    }
+}
+
 ALWAYS_INLINE void add_products(int rows, int vectors, Vec sums[][MOST_VECTORS], Tile tile)
 {
     const char *a[MOST_ROWS], *b = tile.data->b + tile.vectors[0].b;
@@ -74,19 +97,12 @@ ALWAYS_INLINE void add_products(int rows, int vectors, Vec sums[][MOST_VECTORS],
     for (int r = 0; r < rows; r++)
         a[r] = tile.data->a + tile.rows[r].a;
     const ProductStep *step = tile.product->steps, *end = step + tile.product->depth;
-    do {
-        Vec b_row[MOST_VECTORS];
-        UNROLLED
-        for (int v = 0; v < vectors; v++)
-            b_row[v] = vec_load(b + step->b + v * VEC_BYTES);
-        UNROLLED
-        for (int r = 0; r < rows; r++) {
-            Vec element = vec_broadcast(a[r] + step->a);
-            UNROLLED
-            for (int v = 0; v < vectors; v++)
-                sums[r][v] = multiply_add(tile.sum, element, b_row[v], sums[r][v], 0);
-        }
-    } while (++step < end);
+    for (const Piece *piece = tile.ahead->next; piece < tile.ahead->end; piece++, step++) {
+        fetch(tile.ahead->source, piece);
+        add_step(tile.sum, rows, vectors, sums, a, b, step);
+    }
+    for (; step < end; step++)
+        add_step(tile.sum, rows, vectors, sums, a, b, step);
 }
 
 ALWAYS_INLINE void add_starts(int rows, int vectors, Vec sums[][MOST_VECTORS], Tile tile)
@@ -123,7 +139,7 @@ LOOP_TEMPLATE void multiply_tile(int rows, int vectors, Tile tile)
 }
 
 typedef void TileFunction(const Product *product, const ProductData *data, const ProductRow *rows,
-                          const ProductVector *vectors);
+                          const ProductVector *vectors, const Lookahead *ahead);
 
 // clang-format off
 #if VEC_REGISTERS == 32
@@ -138,12 +154,12 @@ typedef void TileFunction(const Product *product, const ProductData *data, const
                           EACH_TALL_TILE(X, sum)
 // clang-format on
 
-#define AS_FUNCTION(sum, height, width)                                                          \
-    static void tile_##sum##_##height##x##width(const Product *product, const ProductData *data, \
-                                                const ProductRow *rows,                          \
-                                                const ProductVector *vectors)                    \
-    {                                                                                            \
-        multiply_tile(height, width, (Tile){SUM_##sum, product, data, rows, vectors});           \
+#define AS_FUNCTION(sum, height, width)                                                       \
+    static void tile_##sum##_##height##x##width(                                              \
+        const Product *product, const ProductData *data, const ProductRow *rows,              \
+        const ProductVector *vectors, const Lookahead *ahead)                                 \
+    {                                                                                         \
+        multiply_tile(height, width, (Tile){SUM_##sum, product, data, rows, vectors, ahead}); \
     }
 #define AS_FUNCTIONS(sum) EACH_TILE(AS_FUNCTION, sum)
 AS_FUNCTIONS(FLOAT)
@@ -164,17 +180,26 @@ static int panel_width(const Product *product, int first)
     return width;
 }
 
-/* Into L2 only: the rows of a tile often lie a multiple of a page apart, and share a set of L1. */
-ALWAYS_INLINE void look_ahead(const ProductData *data, int64_t count)
+/* Takes so many pieces, and returns some for a tile to fetch between its steps: many at once would
+ * wait for each other. */
+ALWAYS_INLINE Lookahead look_ahead(const ProductData *data, int64_t count, int depth)
 {
+    Lookahead left = {0};
     for (int i = 0; i < data->lookahead_count && count > 0; i++) {
         Lookahead *ahead = &data->lookaheads[i];
         const Piece *piece = ahead->next, *end = piece + min_i64(count, ahead->end - piece);
         count -= end - piece;
-        for (; piece < end; piece++)
-            __builtin_prefetch(ahead->source + piece->from, 0, 2);
         ahead->next = end;
+        if (end - piece > left.end - left.next) {
+            for (; left.next < left.end; left.next++)
+                fetch(left.source, left.next);
+            left = (Lookahead){ahead->source, end - min_i64(depth, end - piece), end};
+            end = left.next;
+        }
+        for (; piece < end; piece++)
+            fetch(ahead->source, piece);
     }
+    return left;
 }
 
 void SIMD_NAME(warp_multiply)(const Product *product, const ProductData *data)
@@ -191,9 +216,9 @@ void SIMD_NAME(warp_multiply)(const Product *product, const ProductData *data)
         const ProductRow *rows = product->rows;
         for (int strip = 0; strip < strips; strip++) {
             int count = height + (strip < taller);
-            look_ahead(data, share * width);
-            tiles[product->sum][count - 1][width - 1](product, data, rows,
-                                                      product->vectors + first);
+            Lookahead ahead = look_ahead(data, share * width, product->depth);
+            tiles[product->sum][count - 1][width - 1](product, data, rows, product->vectors + first,
+                                                      &ahead);
             rows += count;
         }
     }
