@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "runtime/api_profile.h"
 #include "targets/assembly.h"
@@ -95,23 +96,40 @@ static bool are_small(const ProgramTensor *tensors, int count)
     return small;
 }
 
-static void run(const kiln_program *program, const char *entry, bool checks)
+/* Gives a hash of the outputs, or 0 if the run fails. */
+static uint64_t run(const kiln_program *program, const char *entry, MachineOptions chosen)
 {
     static const uint64_t zeros[MAX_CHIPS_RUN * MAX_BYTES / 64];
     kiln_tensor inputs[MAX_PORTS], outputs[MAX_PORTS];
     int count = 0;
     for (; kiln_program_input(program, entry, count, &inputs[count % MAX_PORTS]); count++)
         inputs[count].data = zeros;
-    kiln_run_options options = {
-        .machine = {1, .check = checks, .limits = {MAX_STEPS}, .traps = checks}};
     kiln_machine *machine;
     Error error = {0};
-    if (api_succeeded(kiln_machine_create(program, &options, &machine), &error))
-        api_succeeded(kiln_machine_run(machine, entry, inputs, count, outputs,
-                                       kiln_program_output_count(program, entry)),
+    int output_count = kiln_program_output_count(program, entry);
+    uint64_t hash =
+        api_succeeded(
+            kiln_machine_create(program, &(kiln_run_options){.machine = chosen}, &machine),
+            &error) &&
+        api_succeeded(kiln_machine_run(machine, entry, inputs, count, outputs, output_count),
                       &error);
+    for (int i = 0; i < output_count && hash; i++)
+        hash =
+            XXH3_64bits_withSeed(outputs[i].data, (size_t)kiln_tensor_bytes(&outputs[i]), hash) | 1;
     kiln_machine_destroy(machine);
     fuzz_accept(&error);
+    return hash;
+}
+
+/* A program that passes the checks within the limit needs neither, and so takes the fastest ways.
+ */
+static void run_every_way(const kiln_program *program, const char *entry)
+{
+    run(program, entry, (MachineOptions){1, .limits = {MAX_STEPS}});
+    uint64_t checked = run(
+        program, entry, (MachineOptions){1, .check = true, .limits = {MAX_STEPS}, .traps = true});
+    uint64_t plain = checked ? run(program, entry, (MachineOptions){1}) : 0;
+    fuzz_require(!plain || plain == checked, "the outputs of the checked run", &(Error){0});
 }
 
 static void use_entry(const kiln_program *handle, const ProgramEntry *entry)
@@ -126,8 +144,8 @@ static void use_entry(const kiln_program *handle, const ProgramEntry *entry)
     for (const ProgramEntry *stage = entry; stage < entry + program_stage_count(program); stage++)
         is_small = is_small && are_small(stage->inputs.items, stage->inputs.count) &&
                    are_small(stage->outputs.items, stage->outputs.count);
-    for (int checks = 0; checks < 2 && is_small; checks++)
-        run(handle, entry->name, checks);
+    if (is_small)
+        run_every_way(handle, entry->name);
 }
 
 void fuzz_use_program(Program *program)
