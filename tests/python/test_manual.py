@@ -59,7 +59,7 @@ SMALLER = {
     "large_page.py": "large_page.py --kernels 20 -t systolic --rounds 1",
     "onnxruntime.py": "onnxruntime.py --rounds 1 --repeat 1",
     "generation.py": "generation.py --prompt QWERTY --tokens 4 --rounds 1",
-    "--rounds 7": "--rounds 1 --layers 1",
+    "--rounds 3": "--rounds 1 --layers 1",
     "models/*.onnx": "models/resnet50.onnx",
     "host_kernels 2 avx2": "host_kernels 1 scalar add",
     "--plot docs/validation.svg": "--chip tpu-v6e",

@@ -161,6 +161,32 @@ static void copy_tiles(const Block *block, int64_t size)
     }
 }
 
+/* Each row goes as two parts, which may overlap. */
+ALWAYS_INLINE void copy_in_two(const Block *block, int64_t size, size_t part)
+{
+    const Plane to = block->planes[0], from = block->planes[1];
+    const int64_t second = block->columns * size - (int64_t)part, rows = block->rows;
+    for (int64_t row = 0; row < rows; row++) {
+        char *target = to.data + row * to.row_stride * size, parts[2][CACHE_LINE / 2];
+        const char *source = from.data + row * from.row_stride * size;
+        memcpy(parts[0], source, part);
+        memcpy(parts[1], source + second, part);
+        memcpy(target, parts[0], part);
+        memcpy(target + second, parts[1], part);
+    }
+}
+
+/* Dense rows of at least 8 bytes, and less than a vector. */
+static void copy_short_rows(const Block *block, int64_t size)
+{
+    if (block->columns * size >= 32)
+        copy_in_two(block, size, 32);
+    else if (block->columns * size >= 16)
+        copy_in_two(block, size, 16);
+    else
+        copy_in_two(block, size, 8);
+}
+
 void SIMD_NAME(kernel_copy)(const Block *block)
 {
     const Plane *to = &block->planes[0], *from = &block->planes[1];
@@ -170,6 +196,8 @@ void SIMD_NAME(kernel_copy)(const Block *block)
         copy_dense_rows(block, size);
     else if (long_rows && from->stride == 0)
         fill_dense_rows(block, size);
+    else if (to->stride == 1 && from->stride == 1 && block->columns * size >= 8)
+        copy_short_rows(block, size);
     else if (block->rows > 1 && abs_i64(from->row_stride) < abs_i64(from->stride))
         copy_tiles(block, size);
     else
