@@ -108,13 +108,22 @@ static bool read_targets(Sweep *sweep)
     return add_file_axis(sweep, SWEEP_TARGET, "target", &sweep->targets);
 }
 
+/* The model's own has two names, of which the first that is given stands. */
+static bool add_found_precision(Invocation *call, Words *names, const char *name,
+                                Precision precision)
+{
+    const char *usual = precision_info[precision].name;
+    if (precision == PRECISION_F32 &&
+        (words_find(names, usual) >= 0 || words_find(names, NATIVE_PRECISION) >= 0))
+        return true;
+    return add_once(call, names, strcasecmp(name, NATIVE_PRECISION) ? usual : NATIVE_PRECISION);
+}
+
 static bool add_precision(Invocation *call, Words *names, const char *name)
 {
     Precision precision;
     if (compile_find_precision(name, NULL, &precision, &call->error))
-        return add_once(call, names,
-                        strcasecmp(name, NATIVE_PRECISION) ? precision_info[precision].name
-                                                           : NATIVE_PRECISION);
+        return add_found_precision(call, names, name, precision);
     Nearest nearest = {.word = name};
     for (Precision p = 0; p < PRECISION_COUNT; p++)
         nearest_offer(&nearest, precision_info[p].name);

@@ -207,7 +207,7 @@ static bool copy_inputs(Machine *machine, const Launch *launch, const Tensor *in
     }
     for (int i = 0; i < entry->inputs.count && ok; i++) {
         const ProgramTensor *input = &entry->inputs.items[i];
-        int64_t size = signature_room_bytes(input);
+        int64_t size = program_tensor_bytes(input);
         if (tensor_bytes(&given[i]) < size)
             memset(place_of(machine, input), 0, (size_t)size);
         lengths_spread(place_of(machine, input), &input->shape, &given[i]);

@@ -11,12 +11,6 @@
 bool signature_bind(const ProgramEntry *entry, const Tensor *inputs, const Shape *held,
                     int64_t *lengths, Error *error);
 
-/* The room that a tensor has in the machine, whatever its lengths are. */
-static inline int64_t signature_room_bytes(const ProgramTensor *tensor)
-{
-    return shape_elements(&tensor->shape) * dtype_size(tensor->dtype);
-}
-
 static inline Shape signature_shape(const ProgramTensor *tensor, const int64_t *lengths)
 {
     return lengths_shape(&tensor->shape, tensor->lengths, lengths);

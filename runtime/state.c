@@ -7,7 +7,7 @@
 
 static size_t room_of(const ProgramState *kept)
 {
-    return (size_t)signature_room_bytes(&kept->before);
+    return (size_t)program_tensor_bytes(&kept->before);
 }
 
 static uint8_t *home_of(const State *state, const ProgramState *kept)

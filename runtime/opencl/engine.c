@@ -111,7 +111,7 @@ static bool move_tensor(OpenClEngine *engine, bool is_sent, const ProgramTensor 
                         Error *error)
 {
     return tensor->address == PROGRAM_IN_PLACE ||
-           move(engine, is_sent, SPACE_DRAM, tensor->address, signature_room_bytes(tensor), error);
+           move(engine, is_sent, SPACE_DRAM, tensor->address, program_tensor_bytes(tensor), error);
 }
 
 static bool move_all(OpenClEngine *engine, bool is_sent, Error *error)

@@ -74,7 +74,7 @@ void floor_plan_free(FloorPlan *plan);
 
 static inline Span port_span(const ProgramTensor *port)
 {
-    return (Span){port->address, port->address + signature_room_bytes(port)};
+    return (Span){port->address, port->address + program_tensor_bytes(port)};
 }
 
 /* Of a `buffer`, a `resident` or a `state`: its copies, and the span of them all. */

@@ -96,14 +96,26 @@ static bool are_small(const ProgramTensor *tensors, int count)
     return small;
 }
 
+/* Zeros and ones, which suit every type and are mostly safe as indices. */
+static const void *make_up(const kiln_tensor *input, Arena *arena)
+{
+    DType dtype = (DType)input->dtype;
+    int64_t count = max_i64(kiln_tensor_bytes(input), 0) / dtype_size(dtype);
+    void *data = arena_alloc(arena, (size_t)count + 1, (size_t)dtype_size(dtype));
+    Scalar one = scalar_from_double(dtype, 1);
+    for (int64_t i = 0; data && i < count; i += 1 + i % 7 % 3)
+        scalar_store(one, data, i);
+    return data;
+}
+
 /* Gives a hash of the outputs, or 0 if the run fails. */
 static uint64_t run(const kiln_program *program, const char *entry, MachineOptions chosen)
 {
-    static const uint64_t zeros[MAX_CHIPS_RUN * MAX_BYTES / 64];
+    Arena arena = {0};
     kiln_tensor inputs[MAX_PORTS], outputs[MAX_PORTS];
     int count = 0;
     for (; kiln_program_input(program, entry, count, &inputs[count % MAX_PORTS]); count++)
-        inputs[count].data = zeros;
+        inputs[count].data = make_up(&inputs[count], &arena);
     kiln_machine *machine;
     Error error = {0};
     int output_count = kiln_program_output_count(program, entry);
@@ -117,6 +129,7 @@ static uint64_t run(const kiln_program *program, const char *entry, MachineOptio
         hash =
             XXH3_64bits_withSeed(outputs[i].data, (size_t)kiln_tensor_bytes(&outputs[i]), hash) | 1;
     kiln_machine_destroy(machine);
+    arena_free(&arena);
     fuzz_accept(&error);
     return hash;
 }
@@ -129,7 +142,7 @@ static void run_every_way(const kiln_program *program, const char *entry)
     uint64_t checked = run(
         program, entry, (MachineOptions){1, .check = true, .limits = {MAX_STEPS}, .traps = true});
     uint64_t plain = checked ? run(program, entry, (MachineOptions){1}) : 0;
-    fuzz_require(!plain || plain == checked, "the outputs of the checked run", &(Error){0});
+    fuzz_require(plain == checked, "the outputs of the checked run", &(Error){0});
 }
 
 static void use_entry(const kiln_program *handle, const ProgramEntry *entry)

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from command import DEMO, DEMO_OPTIONS, FAMILIES, IMAGES, ROOT, keys_of, report, succeed
+from command import DEMO, DEMO_OPTIONS, FAMILIES, IMAGES, ROOT, attempt, keys_of, report, succeed
 from decoders import write_decoder
 from graphs import onnx_runtime
 from networks import Builder, attention
@@ -121,12 +121,28 @@ def json_keys(folder):
     uses = [["compile", DEMO, *DEMO_OPTIONS, "--explain"], ["inspect", DEMO], ["targets", "h100"]]
     uses += [["verify", DEMO, *DEMO_OPTIONS, "--precision", "bf16", "--layers"]]
     uses += [["run", DEMO, *DEMO_OPTIONS, "-i", IMAGES], ["sweep", DEMO, *DEMO_OPTIONS]]
+    first, ir = folder / "simt-image/program.kiln", ROOT / "examples/ir/layer.kir"
+    uses += [["opt", ir], ["disasm", first], ["asm", ROOT / "examples/assembly/matmul.kasm"]]
+    uses += [["export", first, "--random-inputs", "--writes", "none", "--vectors", "out"]]
+    uses += [["profile", "--compare", first, first], ["run", "absent.kiln"]]
     for program in sorted(folder.glob("*/program.kiln")):
         uses += [["profile", program], ["inspect", program]]
     for command, *words in uses:
         with tempfile.TemporaryDirectory() as scratch:
-            found = report(command, *words, cwd=scratch)
+            found = json.loads(attempt(command, *words, "--json", cwd=scratch).stdout)
         yield from (f"{command} {key}" for key in keys_of(without_shares(found)))
+
+
+def csv_columns(folder):
+    """Those of the kernels name every bound and every part of the energy."""
+    program = folder / "simt-image/program.kiln"
+    uses = {"kernels": ["profile", program], "nodes": ["profile", program, "--nodes"]}
+    uses |= {"compare": ["profile", "--compare", program, program]}
+    uses |= {"sweep": ["sweep", DEMO, *DEMO_OPTIONS]}
+    for table, words in uses.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            heading = succeed(*words, "--csv", cwd=scratch).splitlines()[0]
+        yield from (f"{table} {column}" for column in heading.split(","))
 
 
 def without_shares(value):
@@ -147,6 +163,7 @@ def present_names(folder):
     names = {f"c {' '.join(text.split())}" for text in c_declarations()}
     names |= {f"python {name}" for name in python_names()}
     names |= {f"json {key}" for key in json_keys(folder)}
+    names |= {f"csv {column}" for column in csv_columns(folder)}
     names |= {f"target {target['name']}" for target in report("targets")["targets"]}
     for command in re.findall(r"^  (\w+)", succeed("--help"), flags=re.MULTILINE):
         flags = re.findall(r"^  (?:(-\w), | +)(--[\w-]+)", succeed(command, "-h"), re.MULTILINE)

@@ -1,6 +1,7 @@
 """What earlier releases promised still holds. scripts/test-released runs their programs."""
 
 import json
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -41,9 +42,22 @@ def test_the_stored_outputs_are_those_of_onnx_runtime(program):
         np.testing.assert_allclose(stored, expected, atol=tolerance * np.abs(expected).max())
 
 
+def parts_of(path):
+    """Its sections, as docs/program-file.md lays them out, and each field of its target."""
+    data, parts = path.read_bytes(), set()
+    for index in range(struct.unpack_from("<I", data, 12)[0]):
+        tag, _, at, size = struct.unpack_from("<4sIQQ", data, 24 + 24 * index)
+        end = at + size
+        while at < end:
+            size = 8 + struct.unpack_from("<I", data, at + 4)[0] if tag == b"TRGT" else size
+            parts.add((tag, data[at : at + size]))
+            at += size
+    return parts
+
+
 @pytest.mark.parametrize("program", PROGRAMS, ids=label)
 def test_a_program_opens_whole(program):
-    """Nothing of it is lost on the way through assembly."""
+    """Nothing of it is lost on the way through assembly. Its target may gain fields."""
     succeed("disasm", program, "-o", "again.kasm")
     succeed("asm", "again.kasm")
-    assert Path("again.kiln").read_bytes() == program.read_bytes()
+    assert len(parts_of(program)) > 50 and parts_of(program) <= parts_of(Path("again.kiln"))

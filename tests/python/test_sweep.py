@@ -482,3 +482,12 @@ def test_another_sweep_leaves_an_interrupted_ones_points():
     assert "s.csv.partial stays" in attempt(*SMALL, "--dim=batch=3").stderr
     assert report(*SIX)["reused_count"] == 6
     assert TABLE.read_bytes() == whole
+
+
+@pytest.mark.parametrize(
+    ("words", "names"),
+    [([], ["native"]), (["--precision", "fp32,native,bf16"], ["f32", "bf16"])],
+)
+def test_the_models_own_precision_is_one_point(words, names):
+    axes = report("sweep", DEMO, "-t", "systolic", "--dim", "batch=1", "--dry-run", *words)["axes"]
+    assert [value["text"] for value in axes[2]["values"]] == names

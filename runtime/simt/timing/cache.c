@@ -158,7 +158,7 @@ static uint64_t lasting_sectors(const Cache *cache, Space space, int64_t page)
     int64_t page_bytes = PAGE_SECTORS * cache->sector_bytes, start = page * page_bytes;
     for (int i = 0; i < cache->entry->outputs.count; i++) {
         const ProgramTensor *output = &cache->entry->outputs.items[i];
-        int64_t end = output->address + signature_room_bytes(output);
+        int64_t end = output->address + program_tensor_bytes(output);
         if (end > max_i64(start, output->address) && output->address < start + page_bytes)
             sectors |= sectors_in_page(page, output->address / cache->sector_bytes,
                                        (end - 1) / cache->sector_bytes);
