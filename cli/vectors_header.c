@@ -38,8 +38,7 @@ static void print_ports(Text *text, const char *role, const ProgramTensor *ports
         snprintf(prefix, sizeof prefix, "%s_%d_", role, i);
         print_word(text, prefix, "name", ports[i].name);
         print_number(text, prefix, "address", ports[i].address);
-        print_number(text, prefix, "bytes",
-                     tensor_bytes(&(Tensor){ports[i].dtype, ports[i].shape}));
+        print_number(text, prefix, "bytes", program_tensor_bytes(&ports[i]));
     }
 }
 

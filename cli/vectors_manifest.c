@@ -15,7 +15,7 @@ static json_t *describe_port(const Vectors *vectors, const ProgramTensor *port)
     report_set(object, "room", report_integers(port->shape.dims, port->shape.rank));
     report_set(object, "address",
                port->address == PROGRAM_IN_PLACE ? json_null() : json_integer(port->address));
-    set_count(object, "bytes", tensor_bytes(&(Tensor){port->dtype, port->shape}));
+    set_count(object, "bytes", program_tensor_bytes(port));
     if (port->by.real) {
         report_set(object, "scale", report_real(port->by.scale));
         set_count(object, "zero_point", port->by.zero);

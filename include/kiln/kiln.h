@@ -65,6 +65,7 @@ kiln_error *kiln_options_set_range_method(kiln_options *options, const char *met
 /* Keeps layers wide until the outputs' relative error is at most this; 0 sets no limit. */
 kiln_error *kiln_options_set_max_error(kiln_options *options, double max_error);
 
+/* A binding does not replace an earlier one: kiln_compile refuses two that disagree. */
 kiln_error *kiln_options_bind_dim(kiln_options *options, const char *name, int64_t size);
 /* Leaves the size to each run, which may take any from `least` to `most`. */
 kiln_error *kiln_options_bind_range(kiln_options *options, const char *name, int64_t least,

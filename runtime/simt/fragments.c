@@ -155,8 +155,9 @@ static bool plan_warp(Interpreter *in, const SimtTiles *tiles, int warp, MovePla
     return offsets_are_dense(columns, span.columns, 4);
 }
 
-static void plan_move(Interpreter *in, const SimtTiles *tiles, Extent extent)
+static void plan_move(Interpreter *in, const SimtTiles *tiles)
 {
+    Extent extent = extent_of(tiles->matrices);
     make_room_for_plan(in);
     MovePlan *plan = plans_allocate(
         &in->plans, 1, (int64_t)(sizeof *plan + (size_t)in->block.warps * sizeof *plan->warps));
@@ -230,7 +231,7 @@ bool run_fragment_move(Interpreter *in, const Routine *routine, Error *error)
     if (!simt_resolve_tiles(&in->block, &tiles, error))
         return false;
     if (has_key && !plan)
-        plan_move(in, &tiles, extent_of(tiles.matrices));
+        plan_move(in, &tiles);
     move_unplanned(in, &tiles, stores);
     return true;
 }

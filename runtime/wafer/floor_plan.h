@@ -4,7 +4,6 @@
 #define KILN_RUNTIME_WAFER_FLOOR_PLAN_H
 
 #include "runtime/operand.h"
-#include "runtime/signature.h"
 #include "runtime/wafer/cores.h"
 #include "targets/program.h"
 #include "targets/wafer_mesh.h"

@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-#include "runtime/signature.h"
-
 /* A wave that overflows the cache with more pages than this loses its oldest, to bound memory. */
 enum { PAGE_SECTORS = 64, MAX_WAVE_PAGES = 1 << 22, SPACE_SHIFT = 56 };
 
