@@ -30,7 +30,7 @@ static const Column kernel_columns[] = {
     {"dram_bytes"},
     {"sram_bytes"},
     {"l2_bytes"},
-    {"link_bytes"},
+    {"mesh_bytes"},
     {"io_bytes"},
     {"matrix_busy_cycles"},
     {"vector_busy_cycles"},

@@ -43,7 +43,7 @@ static const struct {
     {"l2_bytes", KILN_L2_BYTES, ON_SIMT},
     {"cores", KILN_CORES, ON_WAFER},
     {"interval_cycles", KILN_INTERVAL_CYCLES, ON_WAFER},
-    {"link_bytes", KILN_LINK_BYTES, ON_WAFER},
+    {"mesh_bytes", KILN_MESH_BYTES, ON_WAFER},
     {"io_bytes", KILN_IO_BYTES, ON_WAFER},
     {"io_busy_cycles", KILN_IO_BUSY_CYCLES, ON_WAFER},
 };

@@ -80,8 +80,8 @@ void profile_wafer_print_summary(Text *text, const kiln_profile *profile)
     print_place(text, at.fullest_core);
     text_add(text, ", with ");
     text_bytes(text, at.fullest_bytes);
-    text_add(text, "\nlinks       ");
-    text_bytes(text, kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_LINK_BYTES));
+    text_add(text, "\nmesh        ");
+    text_bytes(text, kiln_profile_counter(profile, KILN_WHOLE_ENTRY, KILN_MESH_BYTES));
     text_add(text, " carried");
     if (at.link_cycles) {
         text_add(text, "; the busiest is ");

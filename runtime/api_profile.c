@@ -207,7 +207,7 @@ int64_t kiln_profile_counter(const kiln_profile *profile, int kernel, kiln_count
     case KILN_L2_BYTES: return counts->grid.l2_bytes;
     case KILN_CORES: return counts->mesh.cores;
     case KILN_INTERVAL_CYCLES: return counts->mesh.interval_cycles;
-    case KILN_LINK_BYTES: return counts->mesh.link_bytes;
+    case KILN_MESH_BYTES: return counts->mesh.link_bytes;
     case KILN_IO_BYTES: return counts->mesh.io_bytes;
     case KILN_IO_BUSY_CYCLES: return counts->mesh.io_busy_cycles;
     case KILN_SRAM_BYTES: return counts->sram_bytes;

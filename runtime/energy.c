@@ -49,7 +49,7 @@ static void price_traffic(const Target *target, const TimingCounts *counts, doub
     parts[ENERGY_SCRATCHPAD] = events->scratchpad_bytes * target->energy.scratchpad;
     parts[ENERGY_SRAM] = (double)counts->sram_bytes * target->energy.sram;
     parts[ENERGY_CACHE] = (double)counts->grid.l2_bytes * target->energy.cache;
-    parts[ENERGY_MESH] = (double)counts->mesh.link_bytes * target->energy.link;
+    parts[ENERGY_MESH] = (double)counts->mesh.link_bytes * target->energy.mesh;
     parts[ENERGY_IO] = (double)counts->mesh.io_bytes * target->energy.io;
     parts[ENERGY_INTERCONNECT] = events->sent_joules;
     parts[ENERGY_DRAM] = (double)counts->dram_bytes * target->energy.dram;

@@ -150,7 +150,7 @@ typedef struct {
     struct {
         double scale; /* of all that is spent on the chip */
         double instruction, macs[PRICED_COUNT], operations[PRICED_LANE_COUNT];  /* joules each */
-        double registers, accumulator, scratchpad, sram, cache, dram, link, io; /* joules a byte */
+        double registers, accumulator, scratchpad, sram, cache, dram, mesh, io; /* joules a byte */
     } energy;
     struct {
         double static_watts, cap_watts;

@@ -292,8 +292,8 @@ static const TargetField energy_fields[] = {
      AT(energy.cache), PER_BYTE, SIMT},
     {1606, "dram", "40 pJ/B", "A byte to or from DRAM; about 160 pJ/B for DDR",
      AT(energy.dram), PER_BYTE, NOT_WAFER},
-    {1607, "link", "0.8 pJ/B", "A byte across one link",
-     AT(energy.link), PER_BYTE, WAFER},
+    {1607, "mesh", "0.8 pJ/B", "A byte across one link of the mesh",
+     AT(energy.mesh), PER_BYTE, WAFER},
     {1608, "io", "80 pJ/B", "A byte to or from the host",
      AT(energy.io), PER_BYTE, WAFER},
 };

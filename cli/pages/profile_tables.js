@@ -65,7 +65,7 @@ function kernelColumns(profile) {
             show: (value) => quantity(value, ''),
         },
         (family !== 'wafer' || hasAny('dram_bytes')) && summedColumn('DRAM', 'dram_bytes', bytes),
-        family === 'wafer' && summedColumn('Links', 'link_bytes', bytes),
+        family === 'wafer' && summedColumn('Mesh', 'mesh_bytes', bytes),
         family === 'wafer' && { title: 'Cores', value: (kernel) => kernel.cores, show: count },
         family === 'simt' &&
         { title: 'Occupancy', value: (kernel) => kernel.launch?.occupancy, show: percent },

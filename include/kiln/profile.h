@@ -37,7 +37,7 @@ typedef enum {
     /* Between successive inputs in the steady state. A kernel's is the time for which one input
      * keeps its cores busy. */
     KILN_INTERVAL_CYCLES = 17,
-    KILN_LINK_BYTES = 18, /* each byte once for every link that it crosses */
+    KILN_MESH_BYTES = 18, /* each byte once for every link that it crosses */
     KILN_IO_BYTES = 19,   /* to and from the host, without what is loaded beforehand */
     KILN_IO_BUSY_CYCLES = 20,
     /* Only systolic machines have these, for the memory that their cores share. */

@@ -17,7 +17,7 @@
   <io bandwidth="32 GB/s"/> <!-- PCIe 4 x16, one way -->
   <links topology="full" chips="4" bandwidth="32 GB/s"/> <!-- assumed: two of the ten links to each neighbour -->
   <network topology="ring" bandwidth="32 GB/s" latency="1 us"/> <!-- assumed -->
-  <energy scale="1" link="6 pJ/B"/> <!-- assumed: the exchange spans the chip -->
+  <energy scale="1" mesh="6 pJ/B"/> <!-- assumed: the exchange spans the chip -->
   <power static="60 W" cap="300 W"/> <!-- assumed -->
   <process node="7 nm"/>
 </target>

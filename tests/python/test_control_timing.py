@@ -52,7 +52,7 @@ def test_a_counted_loop_is_neither_unrolled_nor_assumed(family):
     assert counted["macs"] == 50 * PRODUCT
     assert ["routed" in text for text in counted["assumptions"]] == [True] * (family == "wafer")
     two, three, fifty = (profile(family, n=turns) for turns in (2, 3, 50))
-    for key in ("cycles", "link_bytes") if family == "wafer" else ("instructions",):
+    for key in ("cycles", "mesh_bytes") if family == "wafer" else ("instructions",):
         assert fifty[key] == two[key] + 48 * (three[key] - two[key])
     names = [kernel["name"] for kernel in counted["kernels"]]
     assert len(names) < 8

@@ -39,7 +39,7 @@ def test_multiply_adds_are_priced_by_their_type(family: str, precision: str, pic
         ("simt", "dram", "dram", "dram_bytes"),
         ("simt", "cache", "cache", "l2_bytes"),
         ("tpu-v4", "sram", "sram", "sram_bytes"),
-        ("wafer", "mesh", "link", "link_bytes"),
+        ("wafer", "mesh", "mesh", "mesh_bytes"),
         ("wafer", "io", "io", "io_bytes"),
     ],
 )

@@ -25,7 +25,7 @@ def test_the_cache_never_crosses_the_edge(decoder: Path, arrangement: str) -> No
     succeed("compile", decoder, *mesh(32), *dims, "--arrange", arrangement, "-o", PROGRAM)
     few, many = (report("profile", PROGRAM, "--length", f"past={past}") for past in (0, 1024))
     assert many["macs"] - few["macs"] == 1024 * 2 * 2 * 64  # two products in each of two layers
-    assert many["link_bytes"] - few["link_bytes"] > 1024 * CACHE_BYTES_PER_TOKEN
+    assert many["mesh_bytes"] - few["mesh_bytes"] > 1024 * CACHE_BYTES_PER_TOKEN
     assert many["cycles"] > few["cycles"]
     assert many["energy_joules"] > few["energy_joules"]
     assert many["io_bytes"] - few["io_bytes"] <= 1024 * 8 * 2  # the mask, for each layer

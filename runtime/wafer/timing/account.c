@@ -17,7 +17,7 @@ static Bound bound_of(const Traffic *traffic)
 static Lane *take_lane(Accountant *a, int64_t start, int64_t end)
 {
     static const char *const names[LANE_TRACKS] = {
-        [COMPUTE_TRACK] = "compute", [LINKS_TRACK] = "links", [EDGE_TRACK] = "edge"};
+        [COMPUTE_TRACK] = "compute", [LINKS_TRACK] = "mesh", [EDGE_TRACK] = "edge"};
     int index = 0;
     while (index < a->lane_count && a->lanes[index].free_at > start)
         index++;

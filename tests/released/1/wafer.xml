@@ -11,7 +11,7 @@
   </io>
   <links topology="switch" chips="8" wrap="1" bandwidth="100 GB/s" sustained="0.85" pair="1" latency="1 us" gap="500 ns" handshake="0 s" eager="0.5" energy="80 pJ/B"/>
   <network topology="switch" wrap="1" bandwidth="25 GB/s" sustained="0.85" pair="1" latency="5 us" gap="1 us" handshake="0 s" eager="0.5" energy="320 pJ/B"/>
-  <energy scale="1" instruction="10 pJ" scratchpad="1.1 pJ/B" link="800 fJ/B" io="80 pJ/B">
+  <energy scale="1" instruction="10 pJ" scratchpad="1.1 pJ/B" mesh="800 fJ/B" io="80 pJ/B">
     <mac i8="100 fJ" i16="400 fJ" i32="1.5 pJ" i64="6 pJ" f4="150 fJ" f8="300 fJ" bf16="590 fJ" f16="720 fJ" tf32="800 fJ" f32="1.69 pJ" f64="6.5 pJ"/>
     <operation i8="40 fJ" i16="80 fJ" i32="200 fJ" i64="500 fJ" bf16="160 fJ" f16="250 fJ" f32="850 fJ" f64="3.2 pJ"/>
   </energy>
