@@ -161,7 +161,7 @@ void tiling_measure_product(const Kernel *kernel, ContractionMapping mapping, co
         by_role[role] = 1;
     for (int a = 0; a < kernel->nest.rank; a++) {
         int64_t *size = &by_role[tiling_role(kernel, mapping, a)];
-        *size = min_i64(*size, MAX_ELEMENTS / sizes[a]) * sizes[a];
+        *size = min_i64(*size, MAX_ELEMENTS / max_i64(sizes[a], 1)) * sizes[a];
     }
 }
 

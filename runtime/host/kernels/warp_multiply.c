@@ -184,7 +184,8 @@ static int panel_width(const Product *product, int first)
  * wait for each other. */
 ALWAYS_INLINE Lookahead look_ahead(const ProductData *data, int64_t count, int depth)
 {
-    Lookahead left = {0};
+    static const Piece none; /* null pointers may not be subtracted or ordered */
+    Lookahead left = {NULL, &none, &none};
     for (int i = 0; i < data->lookahead_count && count > 0; i++) {
         Lookahead *ahead = &data->lookaheads[i];
         const Piece *piece = ahead->next, *end = piece + min_i64(count, ahead->end - piece);

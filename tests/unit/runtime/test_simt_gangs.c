@@ -1,4 +1,5 @@
-/* Blocks without branches run in gangs, and planned fragments move by tables. Neither may show. */
+/* Blocks without branches run in gangs, which no value or fault may show. Nor may the planned move
+ * of a fragment hide a fault. */
 #include <string.h>
 
 #include "tests/unit/runtime/launching.h"
