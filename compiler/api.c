@@ -1,4 +1,6 @@
 /* The public calls that compile, and the diagnostics that they hand out. */
+#include <inttypes.h>
+
 #include "compiler/api_options.h"
 #include "compiler/collective.h"
 #include "support/arithmetic.h"
@@ -44,8 +46,12 @@ static void tell_explanation(const kiln_options *options, const Explanation *exp
     }
     for (int i = 0; i < explanation->placements.count; i++) {
         const ExplainedPlacement *placement = &explanation->placements.items[i];
-        tell(options,
-             (kiln_diagnostic){kind_of_rank(i), NULL, "tile", placement->text, placement->cycles});
+        Text timed = {0};
+        text_format(&timed, "%s; an input every %" PRId64 " cycles", placement->text,
+                    placement->interval_cycles);
+        const char *message = placement->cycles && !timed.failed ? timed.data : placement->text;
+        tell(options, (kiln_diagnostic){kind_of_rank(i), NULL, "tile", message, placement->cycles});
+        text_free(&timed);
     }
     for (int k = explanation->kernels.count - 1; k >= 0; k--)
         tell_kernel(options, &explanation->kernels.items[k]);

@@ -86,7 +86,9 @@ def _bind_shape(options: Handle, name: bytes, shape: Sequence[SupportsIndex]) ->
 
 
 def _spell(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return str(value)
 
 
 def _compile(model: StrPath, options: Handle, progress: Progress | None) -> Program:

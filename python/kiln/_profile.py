@@ -38,11 +38,11 @@ class KernelProfile(_Figures):
 class SystemProfile:
     """All the chips of a program together."""
 
-    macs: float
-    dram_bytes: float
+    macs: int
+    dram_bytes: int
     energy_joules: float
-    messages: float
-    sent_bytes: float
+    messages: int
+    sent_bytes: int
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,14 @@ def _read_figures(profile: Handle, kernel: int) -> dict[str, Any]:
     }
 
 
+def _read_system(profile: Handle) -> SystemProfile | None:
+    figures = (ctypes.c_double * 5)()
+    if not call("profile_system", ctypes.c_int, profile, figures):
+        return None
+    macs, dram_bytes, joules, messages, sent_bytes = figures
+    return SystemProfile(round(macs), round(dram_bytes), joules, round(messages), round(sent_bytes))
+
+
 def read_profile(profile: Handle) -> Profile:
     kernels = [
         KernelProfile(
@@ -81,13 +89,11 @@ def read_profile(profile: Handle) -> Profile:
         )
         for index, name in enumerate(strings("profile_kernel_name", profile))
     ]
-    system = (ctypes.c_double * 5)()
-    has_system = call("profile_system", ctypes.c_int, profile, system)
     return Profile(
         seconds=call("profile_seconds", ctypes.c_double, profile),
         mfu=call("profile_mfu", ctypes.c_double, profile),
         assumptions=strings("profile_assumption", profile),
         kernels=tuple(kernels),
-        system=SystemProfile(*system) if has_system else None,
+        system=_read_system(profile),
         **_read_figures(profile, _WHOLE_ENTRY),
     )

@@ -54,6 +54,7 @@ def test_a_run_agrees_with_onnx_runtime(family):
         ({}, []),
         ({"settings": {"scratchpad.size": "256KiB", "matrix.rows": 32}},
          ["--set", "scratchpad.size=256KiB", "--set", "matrix.rows=32"]),
+        ({"settings": {"arithmetic.floats": True}}, ["--set", "arithmetic.floats=yes"]),
         ({"level": 1, "disable": "fuse"}, ["-O1", "--disable", "fuse"]),
         ({"precision": "int8", "calibrate": IMAGES, "range_method": "minmax", "max_error": 0.01},
          ["--precision", "int8", "--calibrate", IMAGES, "--range-method", "minmax",
@@ -82,6 +83,7 @@ def assert_within(figures, printed):
             assert_within(value, printed[key])
         else:
             assert (list(value) if isinstance(value, tuple) else value) == printed[key], key
+            assert isinstance(value, int) == isinstance(printed[key], int), key
 
 
 @pytest.mark.parametrize(("family", "chips"), [*((x, 1) for x in FAMILIES), ("systolic", 2)])
@@ -176,6 +178,13 @@ def test_an_explanation_has_the_choices_of_the_command():
         (kernel["name"], kernel["chosen"]["tile"], kernel["chosen"]["cycles"]) for kernel in printed
     ]
     assert not compile_demo().diagnostics
+
+
+def test_a_placement_is_told_with_its_interval():
+    program = kiln.compile(DEMO, "wafer", dims={"batch": 1}, explain=True)
+    (chosen,) = (x for x in program.diagnostics if x.kind == "choice" and x.node is None)
+    interval = report("profile", DEMO, "-t", "wafer", "--dim", "batch=1")["interval_cycles"]
+    assert chosen.message.endswith(f"; an input every {interval} cycles")
 
 
 def test_ranges_are_assumed_only_on_request():
