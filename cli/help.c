@@ -1,5 +1,7 @@
 #include "cli/help.h"
 
+#include "cli/vectors.h"
+
 static bool takes(const Command *command, int option)
 {
     return command_options(command) >> option & 1;
@@ -38,14 +40,18 @@ void help_print_command(Text *text, const Command *command)
     }
 }
 
-/* As one line, so that none of it can start a request. */
+/* None of it can start a request. Lines are joined, but for indented ones, which are examples. */
 static void add_roff(Text *text, const char *words)
 {
-    for (; *words; words++) {
-        if (*words == '-' || *words == '\\')
+    for (const char *line = words; *words; words++) {
+        if (*words == '-' || *words == '\\') {
             text_add(text, *words == '-' ? "\\-" : "\\e");
-        else
-            text_append(text, *words == '\n' ? " " : words, 1);
+        } else if (*words == '\n') {
+            text_add(text, *line == ' ' || words[1] == ' ' ? "\n.br\n\\&" : " ");
+            line = words + 1;
+        } else {
+            text_append(text, words, 1);
+        }
     }
 }
 
@@ -120,6 +126,12 @@ static void add_values(Text *text, int option)
         text_format(text, " %s", precision_info[i].name);
     for (int i = 0; option == OPTION_ARRANGE && compile_arrangements[i]; i++)
         text_format(text, " %s", compile_arrangements[i]);
+    for (int i = 0; option == OPTION_OUTLIERS && compile_outliers[i]; i++)
+        text_format(text, " %s", compile_outliers[i]);
+    for (int i = 0; option == OPTION_WRITES && i < WRITES_COUNT; i++)
+        text_format(text, " %s", vectors_writes_names[i]);
+    for (int i = 0; (option == OPTION_PASSES || option == OPTION_DUMP_AFTER) && pass_at(i); i++)
+        text_format(text, " %s", pass_at(i)->name);
     if (option == OPTION_DISABLE)
         compile_list_optional(text, " ");
     text_add(text, option == OPTION_DEVICE ? "host opencl" : "");
@@ -159,7 +171,9 @@ void help_print_completion(Text *text)
         text->failed |= values.failed;
         text_free(&values);
     }
-    text_add(text, "        esac\n    fi\n"
+    text_add(text, "        targets) offers='");
+    add_values(text, OPTION_TARGET);
+    text_add(text, "' ;;\n        esac\n    fi\n"
                    "    COMPREPLY=($(compgen -W \"$offers\" -- \"$word\"))\n"
                    "}\n"
                    "if [ -n \"${ZSH_VERSION-}\" ]; then\n"

@@ -22,6 +22,17 @@ static const Command *find_command(Invocation *call, const char *name)
     return NULL;
 }
 
+/* The first --set that has no =, or NULL. */
+static const char *find_bare_setting(const Invocation *call)
+{
+    const Words *settings = &call->arguments.values[OPTION_SET];
+    for (int i = 0; i < settings->count; i++) {
+        if (!strchr(settings->items[i], '='))
+            return settings->items[i];
+    }
+    return NULL;
+}
+
 static void run_command(Invocation *call, const Command *command, int count, char **words)
 {
     const Words *operands = &call->arguments.operands;
@@ -33,10 +44,14 @@ static void run_command(Invocation *call, const Command *command, int count, cha
         report_set(call->json, "help", report_string(text_string(&call->text)));
     } else if (call_option(call, OPTION_CSV) && call_option(call, OPTION_JSON)) {
         call_bad_usage(call, "--csv and --json both go to standard output; choose one");
+    } else if (find_bare_setting(call)) {
+        call_bad_usage(call, "--set %s lacks an =, as in --set scratchpad.size=2MiB",
+                       find_bare_setting(call));
     } else if (operands->count > 1 && !strstr(command->operand, "...") &&
                !call_option(call, OPTION_COMPARE)) {
-        call_bad_usage(call, "%s takes one %s, but \"%s\" is a second", command->name,
-                       command->operand, operands->items[1]);
+        call_bad_usage(call, "%s takes one %s, but \"%s\" is a second%s", command->name,
+                       command->operand, operands->items[1],
+                       command->options & WITH(INPUT) ? "; inputs follow -i" : "");
     } else if (operands->count == 0 && command->operand[0] != '[' &&
                !call_option(call, OPTION_GEMM) && !call_option(call, OPTION_COLLECTIVE)) {
         call_bad_usage(call, "%s needs a %s; see `kiln %s --help`", command->name, command->operand,

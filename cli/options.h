@@ -21,7 +21,7 @@
     X(LEVEL,         "level",         'O', "N",            "Optimise at level 0, 1 or 2 (default 2).") \
     X(DISABLE,       "disable",       0,   "PASS",         "Skip a pass, such as fuse, tile-search, keep-on-chip or overlap.") \
     X(PRECISION,     "precision",     0,   "[NODE=]FORMAT", "Lower products, or those of one node, to bf16, int8, fp8, w4 or another format.") \
-    X(CALIBRATE,     "calibrate",     0,   "DIR",          "Find the ranges of activations from these sample inputs.") \
+    X(CALIBRATE,     "calibrate",     0,   "DIR",          "Find the ranges of activations from the sample inputs there, or in one file.") \
     X(RANGE_METHOD,  "range-method",  0,   "METHOD",       "Choose ranges by minmax, percentile[=P] or mse (default: mse for int8).") \
     X(SAVE_RANGES,   "save-ranges",   0,   "FILE",         "Write those ranges as JSON.") \
     X(RANGES,        "ranges",        0,   "FILE",         "Read the ranges from such a file.") \
@@ -46,7 +46,7 @@
     X(OUTPUT_DIR,    "output",        'o', "DIR",          "Write output_0.npy, output_1.npy, ... into this directory.") \
     X(OUTPUT_FORMAT, "output-format", 0,   "npy|pb",       "The format of those files (default npy).") \
     X(THREADS,       "threads",       0,   "N",            "Host threads (default: one for each processor).") \
-    X(DEVICE,        "device",        0,   "DEVICE",       "Run on `opencl`, or on `opencl:N` of several, and not on the `host`.") \
+    X(DEVICE,        "device",        0,   "DEVICE",       "Take the `opencl` device, or `opencl:N` of several, and not the `host`.") \
     X(REPEAT,        "repeat",        0,   "N",            "Do all the work N times over.") \
     X(MAX_STEPS,     "max-steps",     0,   "N",            "Fail if a run, or its simulation, has not ended within so many steps.") \
     X(CHECK,         "check",         0,   NULL,           "Fail on a race, a read of unwritten memory or damaged weights.") \
@@ -55,7 +55,7 @@
     X(TRACE_VALUES,  "trace-values",  0,   "DIR",          "Write the model's intermediate values into this directory, under their names.") \
     X(KEEP_VALUES,   "keep-values",   0,   NULL,           "Make the intermediate values further outputs, for `run --trace-values`.") \
     X(LAYERS,        "layers",        0,   NULL,           "Show each layer's SQNR, cosine and saturation, and name the first that diverges.") \
-    X(ALL,           "all",           0,   NULL,           "List every kernel and node in order, not only the costliest.") \
+    X(ALL,           "all",           0,   NULL,           "List every kernel, node or point in order, and not only the chief ones.") \
     X(CSV,           "csv",           0,   NULL,           "Print the table as CSV.") \
     X(NODES,         "nodes",         0,   NULL,           "List the model's nodes in place of the kernels, and what became of each.") \
     X(TRACE,         "trace",         0,   "FILE",         "Write a timeline for Perfetto, with a track for each unit.") \

@@ -40,6 +40,16 @@ static void print_for_editing(Text *text, Target target)
     target_print_xml(text, &target);
 }
 
+static bool print_named(Invocation *call, const char *side_path, Text *text)
+{
+    (void)side_path;
+    Target target;
+    if (!options_load_target(call, call->operand, &target))
+        return false;
+    print_for_editing(text, target);
+    return !text->failed || error_no_memory(&call->error);
+}
+
 /* The notes go inside the root element, since a description starts with that. */
 static void print_detected(Text *text, const Target *target, const char *notes)
 {
@@ -88,8 +98,11 @@ static bool targets(Invocation *call)
                               "--detect finds its own target, and takes no other and no --schema");
     if (detects)
         return call_deliver_text(call, print_device);
-    if (call_option(call, OPTION_DEVICE) || call_option(call, OPTION_OUTPUT_FILE))
-        return call_bad_usage(call, "--device and -o are for --detect");
+    if (call_option(call, OPTION_DEVICE))
+        return call_bad_usage(call, "--device is for --detect");
+    bool writes = call_option(call, OPTION_OUTPUT_FILE);
+    if (writes && call->arguments.operands.count != 1)
+        return call_bad_usage(call, "-o writes a description, so name one target or add --detect");
     if (call_option(call, OPTION_SCHEMA))
         return print_schema(call);
     if (!call->operand && call_option(call, OPTION_SET))
@@ -103,6 +116,8 @@ static bool targets(Invocation *call)
         return false;
     for (int i = 0; i < count; i++)
         report_append(array, figures_json(&chips[i]));
+    if (writes)
+        return call_deliver_text(call, print_named);
     if (!call->operand)
         tables_list(&call->text, chips, count);
     else if (count > 1)

@@ -39,6 +39,10 @@ install(FILES ${PROJECT_BINARY_DIR}/kiln-config-version.cmake DESTINATION ${pack
 file(RELATIVE_PATH includes_from_here ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 foreach(library ${libraries})
+  set(description ${PROJECT_DESCRIPTION})
+  if(library STREQUAL kiln-runtime)
+    set(description "Runs and times the programs that Kiln compiles")
+  endif()
   configure_file(cmake/kiln.pc.in ${library}.pc @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/${library}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endforeach()

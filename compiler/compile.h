@@ -46,8 +46,8 @@ static inline bool compile_reads_file(const CompileOptions *options)
     return !options->gemm && !options->collective && !options->imported;
 }
 
-/* By ArrangeMode, and then NULL. */
-extern const char *const compile_arrangements[];
+/* By ArrangeMode and by Outliers, and then NULL. */
+extern const char *const compile_arrangements[], *const compile_outliers[];
 
 bool compile_find_arrangement(const char *name, ArrangeMode *mode, Error *error);
 /* The error lists those that `target` can run; it may be NULL. */

@@ -48,11 +48,15 @@ bool compile_find_precision(const char *name, const Target *target, Precision *p
     return false;
 }
 
+const char *const compile_outliers[] = {[OUTLIERS_SMOOTH] = "smooth",
+                                        [OUTLIERS_PER_TOKEN] = "per-token",
+                                        [OUTLIERS_NONE] = "none",
+                                        NULL};
+
 bool compile_find_outliers(const char *name, Outliers *outliers, Error *error)
 {
-    static const char *const names[] = {
-        [OUTLIERS_SMOOTH] = "smooth", [OUTLIERS_PER_TOKEN] = "per-token", [OUTLIERS_NONE] = "none"};
-    int found = find_choice(name, "way with outliers", names, COUNT_OF(names), error);
+    int found = find_choice(name, "way with outliers", compile_outliers,
+                            COUNT_OF(compile_outliers) - 1, error);
     if (found >= 0)
         *outliers = (Outliers)found;
     return found >= 0;

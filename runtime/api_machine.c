@@ -77,7 +77,7 @@ kiln_error *kiln_machine_run(kiln_machine *machine, const char *entry, const kil
     const ProgramEntry *found = program_entry(machine->program, entry, &error);
     if (found && (input_count != found->inputs.count || output_count != found->outputs.count))
         error_set(&error, ERROR_INPUT,
-                  "the entry has %d inputs and %d outputs, but %d and %d were given",
+                  "the entry's inputs and outputs number %d and %d, but %d and %d were given",
                   found->inputs.count, found->outputs.count, input_count, output_count);
     else if (found)
         machine->last_run =

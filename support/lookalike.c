@@ -21,6 +21,7 @@ static const Signature signatures[] = {
     {TEXT, "<!doctype", {"an HTML page", RAW_FILE, true}},
     {TEXT, "<html", {"an HTML page", RAW_FILE, true}},
     {TEXT, "<?xml", {"XML text", RAW_FILE}},
+    {TEXT, "<target", {"a chip's description", "give it to -t, or to `kiln targets`"}},
     {8, "{\"", {"a safetensors file"}},
     {TEXT, "{\"", {"JSON text", RAW_FILE}},
     {0, "PK\3\4", {"a zip archive, such as a PyTorch checkpoint"}},

@@ -295,7 +295,8 @@ static bool bind_dim(Binder *binder, const OnnxDimBinding *dim)
     OnnxSymbol *symbol = need_symbol(binder, dim->name, source);
     if (!symbol)
         return false;
-    if (symbol->source && (symbol->slack != dim->slack || symbol->addends[0] || dim->addends[0]))
+    if (symbol->source && (symbol->size != dim->size || symbol->slack != dim->slack ||
+                           symbol->addends[0] || dim->addends[0]))
         return error_set(binder->error, ERROR_INPUT, "%s is given twice", source);
     symbol->slack = dim->slack;
     for (int i = 0; i < 2 && dim->addends[0]; i++) {
@@ -444,7 +445,7 @@ void onnx_print_open_sizes(OnnxModel *model, const OnnxPort *port, Table *report
         lines->failed |= !table_put_name(reported, &model->arena, symbol, 0);
         text_format(lines, "\n  %s (axis %d of input %s): add", onnx_quote(model, symbol), d,
                     onnx_quote(model, port->name));
-        onnx_print_flag(lines, "--dim", symbol, "N");
+        onnx_print_flag(lines, "--dim", symbol, strcmp(symbol, "N") == 0 ? "SIZE" : "N");
     }
     if (!needs_shape)
         return;

@@ -55,8 +55,8 @@ kiln_error *kiln_options_set_group_size(kiln_options *options, int64_t size);
 kiln_error *kiln_options_set_outliers(kiln_options *options, const char *method);
 /* "2:4", or "none", the default. */
 kiln_error *kiln_options_set_pruning(kiln_options *options, const char *pattern);
-/* A directory of sample inputs, and files of ranges. kiln_compile reads and writes them, and NULL
- * stands for none. */
+/* A directory or a file of sample inputs, and files of ranges. kiln_compile reads and writes them,
+ * and NULL stands for none. */
 kiln_error *kiln_options_set_calibration(kiln_options *options, const char *samples);
 kiln_error *kiln_options_load_ranges(kiln_options *options, const char *path);
 kiln_error *kiln_options_save_ranges(kiln_options *options, const char *path);

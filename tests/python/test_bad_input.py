@@ -24,6 +24,7 @@ from networks import Builder
         pytest.param(DEMO.read_bytes()[:5000], "truncated", id="truncated"),
         pytest.param(b"<!DOCTYPE html><title>404</title>", "HTML", id="web page"),
         pytest.param(IMAGES.read_bytes(), "NumPy", id="tensor"),
+        pytest.param(b'<target name="mine"/>', "kiln targets", id="description"),
         pytest.param(b"hello world", "not an ONNX model", id="text"),
     ],
 )
@@ -37,6 +38,18 @@ def test_a_file_that_is_no_model(contents: bytes, part: str) -> None:
 def test_an_unbound_dimension_is_named_with_its_flag() -> None:
     assert "--dim batch=N" in refusal("compile", DEMO, *TARGET)
     assert 'did you mean "batch"?' in refusal("compile", DEMO, *TARGET, "--dim", "bach=1")
+
+
+def test_slips_on_the_command_line() -> None:
+    assert "--dim batch is given twice" in refusal("compile", DEMO, *DEMO_OPTIONS, "--dim=batch=77")
+    assert "inputs follow -i" in refusal("run", DEMO, IMAGES, *TARGET, status=2)
+    for words in (["compile", DEMO, *DEMO_OPTIONS], ["targets", "simt"]):
+        assert "lacks an =" in refusal(*words, "--set", "scratchpad.size", status=2)
+    b = Builder()
+    model = b.finish(b.op("Relu", b.input("x", b.normal(3)))).model
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "N"
+    onnx.save(model, "n.onnx")
+    assert "add --dim N=SIZE" in refusal("compile", "n.onnx", *TARGET)
 
 
 def test_unsupported_operators_are_listed_together() -> None:

@@ -95,7 +95,7 @@ def test_a_program_without_weights_is_refused() -> None:
         ("run P --device cuda", "kiln export --cuda"),
         ("targets simt --detect", "finds its own target"),
         ("targets --detect --device host", "not the host"),
-        ("targets --device opencl", "are for --detect"),
+        ("targets --device opencl", "is for --detect"),
     ],
 )
 def test_bad_usage(words: str, part: str) -> None:

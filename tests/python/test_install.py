@@ -103,6 +103,7 @@ def test_the_man_page_has_every_command_and_option(prefix):
     assert re.findall(r"^ {7}kiln (\w+) [A-Z[]", done.stdout, flags=re.MULTILINE)[1:] == commands
     listed = set(re.findall(r"^ {7}(?:-\w, )?(--[\w-]+)", done.stdout, flags=re.MULTILINE))
     assert listed == set().union(*map(options_of, commands))
+    assert "--dim batch=1..8:+1" in map(str.strip, done.stdout.splitlines())
 
 
 @pytest.mark.parametrize("shell", [pytest.param(x, marks=needs(x)) for x in ["bash", "zsh"]])
@@ -124,6 +125,10 @@ def test_completion(prefix, shell):
     assert offers("kiln compile --precision bf") == {"bf16"}
     assert offers("kiln compile --disable keep") == {"keep-weights", "keep-on-chip"}
     assert offers("kiln compile --arrange s") == {"side-by-side", "streamed"}
+    assert offers("kiln compile --outliers ") == {"smooth", "per-token", "none"}
+    assert offers("kiln export --writes ") == {"all", "memory", "none"}
+    assert offers("kiln opt --passes fus") == {"fuse"}
+    assert offers("kiln targets wse") == {"wse-2", "wse-3"}
     assert offers("kiln compile ") == set()
 
 

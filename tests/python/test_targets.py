@@ -66,6 +66,13 @@ def test_a_setting_changes_them_all_and_voids_their_validation():
     assert "did you mean" in refusal("targets", "array.xml", "h10")
 
 
+def test_a_description_is_written_to_a_file_but_not_over_its_source():
+    assert report("targets", "array.xml", "-o", "copy.xml")["file"] == "copy.xml"
+    assert Path("copy.xml").read_text() == succeed("targets", "array.xml")
+    assert "would overwrite" in refusal("targets", "array.xml", "-o", "array.xml", status=2)
+    assert "name one target" in refusal("targets", *FILES, "-o", "both.xml", status=2)
+
+
 def test_the_list_has_every_chip_and_fits_a_terminal():
     table, _ = succeed("targets").split("\n\n")
     rows = {line.split()[0]: line.split()[1:] for line in table.splitlines()[1:]}
