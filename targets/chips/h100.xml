@@ -26,5 +26,5 @@
   <energy scale="1.7" dram="32 pJ/B"/> <!-- assumed: so that large products are near the cap -->
   <power static="120 W" cap="700 W"/> <!-- assumed: static -->
   <process node="5 nm"/> <!-- assumed -->
-  <validation points="70" error="0.066"/>
+  <validation points="70" error="0.065"/>
 </target>

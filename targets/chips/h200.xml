@@ -4,5 +4,5 @@
        Published: the peaks of the H100.
        Left out: what h100 leaves out. -->
   <dram size="141 GiB" bandwidth="4800 GB/s"/>
-  <validation points="100" error="0.073"/>
+  <validation points="100" error="0.072"/>
 </target>
