@@ -31,6 +31,21 @@ static void pair_dense_dimensions(Nest *nest)
     }
 }
 
+/* A block of a few short, dense rows costs more to start than to do, so the longest other dimension
+ * becomes its rows. Their neighbours are still cached when their turn comes. */
+static void lengthen_blocks(Nest *nest)
+{
+    enum { LEAST_ELEMENTS = 128, MOST_ROWS = 64 };
+    const int64_t *dims = nest->shape.dims;
+    int last = nest->shape.rank - 1, longest = last - 1;
+    if (last < 2 || abs_i64(nest->views[1].strides[last]) > 1 ||
+        dims[last] * dims[last - 1] >= LEAST_ELEMENTS)
+        return;
+    for (int d = last - 2; d > 0; d--)
+        longest = dims[d] > dims[longest] && dims[d] <= MOST_ROWS ? d : longest;
+    nest_move(nest, longest, last - 1);
+}
+
 void host_map(Host *host, ScalarOp op, const Shape *shape, const View *result, const View *operands)
 {
     if (shape_elements(shape) == 0)
@@ -43,6 +58,7 @@ void host_map(Host *host, ScalarOp op, const Shape *shape, const View *result, c
     nest_init(&nest, shape, views, count);
     if (!nest_has_few_long_rows(&nest))
         nest_simplify(&nest);
+    lengthen_blocks(&nest);
     pair_dense_dimensions(&nest);
     nest_run(host, &nest, map_block, op);
 }

@@ -56,6 +56,7 @@ static void insert_dim(Fold *fold, int at, int64_t size, int64_t result_stride, 
  */
 static void reduce(const Job *job, const SheetNest *nest, bool folds_rows)
 {
+    enum { SHORT_ROW = 16 };
     const int64_t *kept = nest->views[0].strides, *strides = nest->views[1].strides;
     Fold fold = {{0}, {nest->views[0], nest->views[1]}};
     for (int d = 0; d < nest->shape.rank; d++) {
@@ -71,9 +72,12 @@ static void reduce(const Job *job, const SheetNest *nest, bool folds_rows)
         insert_dim(&fold, 0, 1, 1, 0);
     if (!folds_rows && !fold.views[0].strides[fold.shape.rank - 1])
         fold.views[0].strides[fold.shape.rank - 1] = 1; /* all that is kept is one element */
+    /* Successive short rows that share a result would each wait for the last one's store. */
+    int inner = !folds_rows;
+    inner += inner && fold.shape.rank > 1 && fold.shape.dims[fold.shape.rank - 1] < SHORT_ROW;
     for (int d = 0; d < nest->shape.rank; d++) {
         if (!kept[d] && (nest->shape.dims[d] != 1 || (folds_rows && d == nest->shape.rank - 1)))
-            insert_dim(&fold, fold.shape.rank - !folds_rows, nest->shape.dims[d], 0, strides[d]);
+            insert_dim(&fold, fold.shape.rank - inner, nest->shape.dims[d], 0, strides[d]);
     }
     host_reduce(job->host, job->order->op, &fold.shape, &fold.views[0], &fold.views[1],
                 job->order->accumulate);
