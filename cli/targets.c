@@ -14,9 +14,11 @@ static bool print_schema(Invocation *call)
     return true;
 }
 
-/* Those on the command line, or else the shipped ones. NULL on failure. */
+/* Those on the command line, or else the shipped ones, which it puts in the JSON too. NULL on
+ * failure. */
 static const Figures *load(Invocation *call, int *count)
 {
+    json_t *array = report_array(call->json, "targets");
     const Words *named = &call->arguments.operands;
     for (*count = named->count; !named->count && target_shipped_name(*count);)
         ++*count;
@@ -30,6 +32,8 @@ static const Figures *load(Invocation *call, int *count)
             return NULL;
         chips[i] = figures_of(&loaded[i]);
     }
+    for (int i = 0; i < *count; i++)
+        report_append(array, figures_json(&chips[i]));
     return chips;
 }
 
@@ -43,10 +47,11 @@ static void print_for_editing(Text *text, Target target)
 static bool print_named(Invocation *call, const char *side_path, Text *text)
 {
     (void)side_path;
-    Target target;
-    if (!options_load_target(call, call->operand, &target))
+    int count;
+    const Figures *chip = load(call, &count);
+    if (!chip)
         return false;
-    print_for_editing(text, target);
+    print_for_editing(text, *chip->target);
     return !text->failed || error_no_memory(&call->error);
 }
 
@@ -109,15 +114,12 @@ static bool targets(Invocation *call)
         return call_bad_usage(call,
                               "--set needs a target to change, as in `kiln targets %s --set ...`",
                               target_shipped_name(0));
-    json_t *array = report_array(call->json, "targets");
+    if (writes)
+        return call_deliver_text(call, print_named);
     int count;
     const Figures *chips = load(call, &count);
     if (!chips)
         return false;
-    for (int i = 0; i < count; i++)
-        report_append(array, figures_json(&chips[i]));
-    if (writes)
-        return call_deliver_text(call, print_named);
     if (!call->operand)
         tables_list(&call->text, chips, count);
     else if (count > 1)

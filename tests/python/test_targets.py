@@ -69,6 +69,8 @@ def test_a_setting_changes_them_all_and_voids_their_validation():
 def test_a_description_is_written_to_a_file_but_not_over_its_source():
     assert report("targets", "array.xml", "-o", "copy.xml")["file"] == "copy.xml"
     assert Path("copy.xml").read_text() == succeed("targets", "array.xml")
+    assert "did you mean" in refusal("targets", "h10", "-o", "copy.xml")
+    assert Path("copy.xml").read_text() == succeed("targets", "array.xml")
     assert "would overwrite" in refusal("targets", "array.xml", "-o", "array.xml", status=2)
     assert "name one target" in refusal("targets", *FILES, "-o", "both.xml", status=2)
 
